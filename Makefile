@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BEACON_REFERENCE_DATA ?= ../shared/data
+BIN := .venv/bin
+ESA := $(BEACON_REFERENCE_DATA)/esa
+
+.PHONY: run test lint model-esa model-simulated data benchmarks
+
+run: .venv/installed
+	$(BIN)/beacon app
+
+test: .venv/installed
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Test tools come with the first run, so that no later target needs the network.
+.venv/installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -e ".[dev]"
+	touch $@
+
+model-esa: .venv/installed
+	$(BIN)/beacon train $(ESA)/test_data.csv.gz --outcomes $(ESA)/test_data_private.csv --base-rate 0.021 \
+		--description "Trained on an extract of ESA's Collision Avoidance Challenge test set: 14 of its 103 columns, nothing inside 2 days, and enriched with high-risk events." \
+		--output models/esa
+
+model-simulated: .venv/installed
+	$(BIN)/beacon simulate --events 13000 --seed 1 --output build/simulated_seed_1.parquet
+	$(BIN)/beacon train build/simulated_seed_1.parquet --threshold -5 \
+		--description "Trained on simulated traffic, for the demo. It says nothing about real data." \
+		--output models/simulated
+
+data: .venv/installed
+	$(BIN)/python scripts/build_data.py
+
+benchmarks: .venv/installed
+	$(BIN)/pip install --quiet -e ".[bench]"
+	$(BIN)/python -m benchmarks

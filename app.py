@@ -1,0 +1,26 @@
+"""BEACON's navigation and shared sidebar. Run it with `beacon app` or `streamlit run app.py`."""
+
+import streamlit as st
+
+from beacon_core.errors import BeaconError
+from beacon_core.ui.navigation import SECTIONS, page_path
+from beacon_core.ui.text import plain
+
+
+def main() -> None:
+    st.set_page_config(layout="wide", initial_sidebar_state=210)
+    pages = {
+        section: [st.Page(page_path(name), title=title, default=name == "queue") for name, title in titles.items()]
+        for section, titles in SECTIONS.items()
+    }
+    page = st.navigation(pages, expanded=True)
+    st.set_page_config(page_title=f"{page.title} · BEACON")
+    st.sidebar.caption("**BEACON** is research software, not validated for operations. Times are UTC.")
+    try:
+        page.run()
+    except (BeaconError, OSError) as error:
+        st.error(plain(error))
+
+
+# Without this, a deep link on a cold server would skip this file and run a page on its own.
+app = st.App(main)

@@ -1,0 +1,1 @@
+"""BEACON: satellite conjunction triage. The public interface is `beacon_core.api`."""

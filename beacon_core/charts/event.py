@@ -1,0 +1,194 @@
+"""Charts of one event. `messages` is its slice of the message table with `pc`, `probability` and `uncertainty`."""
+
+from collections.abc import Iterator
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from beacon_core.charts import style
+from beacon_core.charts.style import Trace, axis, figure, guide, line, literal
+from beacon_core.encounter.probability import collision_probability
+from beacon_core.readers.geometry import plane_of
+from beacon_core.schema import AXIS_WORDS, RISK_FLOOR, RTN, has_placeholder, numbers
+
+_HEIGHT = 290
+_LOWEST_PC = 1e-12
+_CIRCLE = np.linspace(0, 2 * np.pi, 181)
+_DOTS = {"mode": "lines+markers"}
+
+
+def _days_axis(messages: pd.DataFrame) -> Trace:
+    days = messages["time_to_tca"]
+    return axis("Days before TCA", range=[days.max() + 0.3, min(days.min(), 0) - 0.1], hoverformat=".2f")
+
+
+def _each_series(messages: pd.DataFrame, colour: str) -> Iterator[tuple[pd.DataFrame, Trace]]:
+    """Series are never joined by a line: the jump between two is no trend."""
+    looks = cycle(
+        zip((colour, style.PURPLE, style.GREEN, style.SKY), ("circle", "square", "diamond", "cross"), strict=True)
+    )
+    for (name, rows), (own, symbol) in zip(messages.groupby("series"), looks, strict=False):
+        named = {"name": literal(name), "showlegend": messages["series"].nunique() > 1}
+        yield rows, _DOTS | named | {"line": {"color": own}, "marker": {"symbol": symbol, "size": 7}}
+
+
+def _pc_axis(title: str, lowest: float, highest: float) -> Trace:
+    low, high = np.floor(np.log10(lowest)), np.ceil(np.log10(highest))
+    ticks = 10.0 ** np.arange(high, low - 1, -max(1, (high - low) // 5))
+    return axis(
+        title, type="log", range=[low - 0.4, high + 0.3], tickvals=ticks, ticktext=[f"{tick:.0e}" for tick in ticks]
+    )
+
+
+def pc_history(messages: pd.DataFrame, red_pc: float, yellow_pc: float) -> go.Figure:
+    x = _days_axis(messages)
+    traces = [
+        line(
+            x["range"],
+            [pc, pc],
+            name=f"{name} from {pc:.0e}",
+            line={"color": style.BAND_COLOURS[name], "dash": dash, "width": 1.3},
+        )
+        | {"hoverinfo": "skip"}
+        for name, pc, dash in (("red", red_pc, "dash"), ("yellow", yellow_pc, "dot"))
+    ]
+    floor = min(_LOWEST_PC, yellow_pc / 100)
+    for rows, look in _each_series(messages, style.ORANGE):
+        look["marker"]["symbol"] = np.where(rows["pc"] < floor, "triangle-down-open", look["marker"]["symbol"]).tolist()
+        words = [f"{pc:.1e}" for pc in rows["pc"]]
+        traces.append(line(rows["time_to_tca"], rows["pc"].clip(lower=floor), **look, text=words, hoverinfo="x+text"))
+    lowest = max(np.fmin(messages["pc"].min(), yellow_pc / 10), floor)
+    return figure(traces, x, _pc_axis("Pc", lowest, np.fmax(messages["pc"].max(), red_pc * 10)), height=_HEIGHT)
+
+
+def probability_history(messages: pd.DataFrame) -> go.Figure:
+    traces = []
+    for rows, look in _each_series(messages, style.BLUE):
+        rows = rows.dropna(subset="probability")
+        traces += style.band(rows["time_to_tca"], rows["probability"].to_numpy(), rows["uncertainty"].to_numpy(), look)
+        traces.append(line(rows["time_to_tca"], rows["probability"], **look, hoverinfo="x+y"))
+    top = min(1.02, max(0.05, 1.15 * (messages["probability"] + messages["uncertainty"]).max()))
+    y = axis("Chance of ending high-risk", tickformat=".0%", hoverformat=".1%", range=[-top / 50, top])
+    return figure(traces, _days_axis(messages), y, height=_HEIGHT)
+
+
+def miss_history(messages: pd.DataFrame) -> go.Figure:
+    traces = [
+        line(rows["time_to_tca"], rows["miss_distance"], **look) for rows, look in _each_series(messages, style.GREY)
+    ]
+    return figure(
+        traces, _days_axis(messages), axis("Miss distance, m", rangemode="tozero", tickformat=",.0f"), height=_HEIGHT
+    )
+
+
+def sigma_history(series: pd.DataFrame) -> go.Figure:
+    real = series[~has_placeholder(series)]
+    traces = [
+        line(real["time_to_tca"], numbers(real, f"{side}_sigma_{name}"), **_DOTS, name=f"{who} {AXIS_WORDS[name]}")
+        | {"line": {"color": colour, "dash": dash, "width": 1.5}, "marker": {"symbol": symbol, "size": 5}}
+        for side, who, dash in (("c", "chaser", "solid"), ("t", "target", "dot"))
+        for name, colour, symbol in zip(
+            RTN, (style.VERMILION, style.SKY, style.GREEN), ("circle", "square", "diamond"), strict=True
+        )
+    ]
+    return figure(traces, _days_axis(series), axis("Sigma, m", type="log", dtick=1, tickformat=","), height=_HEIGHT)
+
+
+def encounter_plane(series: pd.DataFrame, *, true_scale: bool) -> go.Figure:
+    """The last message's ellipses about its miss, earlier ones fading behind it, and the disc at the origin."""
+    series = series.dropna(subset="plane_sigma_major")
+    plane = plane_of(series)
+
+    def ellipse(at: int, sigmas: float) -> tuple[np.ndarray, np.ndarray]:
+        points = sigmas * (plane.sigma_major[at] * np.cos(_CIRCLE) + 1j * plane.sigma_minor[at] * np.sin(_CIRCLE))
+        points = points * np.exp(1j * np.radians(plane.angle[at])) + plane.miss_x[at] + 1j * plane.miss_y[at]
+        return points.real, points.imag
+
+    earlier = np.unique(np.linspace(0, len(series) - 1, 6).astype(int))[:-1]
+    quiet = {"hoverinfo": "skip"}
+    traces = [
+        line(*ellipse(at, 1), name="earlier 1 sigma", showlegend=order == 0, legendgroup="earlier", **quiet)
+        | {"line": {"color": style.faded(style.GREY, 0.3 + 0.1 * order), "width": 1}}
+        for order, at in enumerate(earlier)
+    ]
+    traces += [
+        line(*ellipse(-1, sigmas), name=f"{sigmas} sigma", line={"color": style.BLUE, "dash": dash}, **quiet)
+        for sigmas, dash in ((1, "solid"), (3, "dash"))
+    ]
+    words = [f"{days:.2f} days before TCA" for days in series["time_to_tca"]]
+    dots = {"size": [4] * (len(series) - 1) + [10], "color": style.BLUE}
+    traces.append(
+        line(
+            plane.miss_x,
+            plane.miss_y,
+            **_DOTS,
+            name="miss",
+            text=words,
+            marker=dots,
+            line={"color": style.faded(style.BLUE, 0.35), "width": 1},
+        )
+    )
+    radius, red = numbers(series, "radius")[-1], style.BAND_COLOURS["red"]
+    if np.isfinite(radius):
+        disc = {"fill": "toself", "line": {"color": red}, "name": f"hard body, {radius:g} m"}
+        traces.append(line(radius * np.cos(_CIRCLE), radius * np.sin(_CIRCLE), **disc, **quiet))
+    traces.append(
+        line([0], [0], mode="markers", name="target", marker={"color": red, "symbol": "cross-thin-open", "size": 11})
+    )
+    y = axis("Upward, m", tickformat=",") | ({"scaleanchor": "x"} if true_scale else {})
+    return figure(traces, axis("Sideways, m", tickformat=","), y, height=360)
+
+
+def pc_against_scale(message: pd.DataFrame) -> go.Figure:
+    """For a table of one message."""
+    factor = np.logspace(-2, 2, 121)
+    pc = np.maximum(collision_probability(plane_of(message).scaled(factor), numbers(message, "radius")), 10**RISK_FLOOR)
+    peak, now = int(pc.argmax()), len(factor) // 2
+    y = _pc_axis("BEACON's own Pc", max(min(pc[now], pc[-1]) / 10, pc[peak] * 1e-12), pc[peak])
+    traces = [
+        line(
+            factor,
+            pc,
+            line={"color": style.ORANGE},
+            showlegend=False,
+            hovertemplate="%{x:.2f}: %{y:.1e}<extra></extra>",
+        ),
+        guide([1, 1], 10 ** np.array(y["range"]), f"as reported, {pc[now]:.1e}"),
+        line(
+            [factor[peak]],
+            [pc[peak]],
+            mode="markers",
+            name=f"highest, {pc[peak]:.1e}",
+            marker={"color": style.VERMILION, "size": 9},
+        ),
+    ]
+    return figure(traces, axis("Every sigma multiplied by", type="log", dtick=1), y, height=360)
+
+
+def reasons(shares: pd.DataFrame) -> go.Figure:
+    """`shares` has words, value and factor."""
+    push = np.log10(shares["factor"].to_numpy(dtype=float))
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": push,
+        "y": (shares["words"] + ": " + shares["value"]).tolist(),
+        "text": [f"odds \u00d7 {factor:.2f}" for factor in shares["factor"]],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "hoverinfo": "skip",
+        "marker": {"color": np.where(push > 0, style.VERMILION, style.SKY).tolist()},
+    }
+    room = 0.3 * max(np.ptp(np.append(push, 0)), 0.01)
+    x = axis("Lowers or raises the odds, against a typical event", showticklabels=False, showgrid=False, zeroline=True)
+    x["range"] = [min(push.min(), 0) - room, max(push.max(), 0) + room]
+    return figure([bars], x, axis("", autorange="reversed"), height=_HEIGHT)
+
+
+def member_spread(probabilities: np.ndarray) -> go.Figure:
+    dots = line(probabilities, np.arange(len(probabilities)) % 3, mode="markers", hoverinfo="x")
+    dots["marker"] = {"color": style.faded(style.BLUE, 0.6), "size": 9}
+    x = axis("", tickformat=".1~%", hoverformat=".2%", range=[0, min(1.02, max(0.02, probabilities.max() * 1.15))])
+    return figure([dots], x, {"visible": False, "range": [-1, 3]}, height=80)

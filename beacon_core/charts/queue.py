@@ -1,0 +1,30 @@
+"""The queue's chart."""
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from beacon_core.charts.style import BLUE, GREY, axis, figure, literal
+
+_MOST_POINTS = 1500
+
+
+def probability_against_uncertainty(queue: pd.DataFrame) -> go.Figure:
+    """Of a long queue, only the likeliest events: the rest all sit at the origin."""
+    scored = queue[["event_id", "probability", "uncertainty", "review"]].dropna().nlargest(_MOST_POINTS, "probability")
+    kinds = (("Not under review", False, GREY, "circle-open"), ("Under review", True, BLUE, "diamond"))
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": name,
+            "x": rows["probability"].to_numpy(),
+            "y": rows["uncertainty"].to_numpy() * 100,
+            "text": [literal(event_id) for event_id in rows["event_id"].tolist()],
+            "marker": {"color": colour, "symbol": symbol, "size": 7},
+            "hovertemplate": "%{text}<br>%{x:.1%} ± %{y:.1f} points<extra></extra>",
+        }
+        for name, review, colour, symbol in kinds
+        for rows in [scored[scored["review"] == review]]
+    ]
+    x = axis("Chance of ending high-risk", tickformat=".0%", rangemode="tozero")
+    return figure(traces, x, axis("Uncertainty, percentage points", rangemode="tozero"), height=340, showlegend=True)

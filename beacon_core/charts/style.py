@@ -1,0 +1,95 @@
+"""One palette and one frame for every chart. Colours are Okabe and Ito's, and a line's dash repeats its meaning."""
+
+import html
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from beacon_core.evaluation.evidence import METHOD_WORDS
+
+BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY = (
+    "#1f83c4",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+    "#8b949e",
+)
+BAND_COLOURS = {"red": "#d92d20", "yellow": "#d9a400", "green": GREEN, "unknown": GREY}
+_METHODS = {
+    "ensemble": (BLUE, "solid", "circle"),
+    "raw": (SKY, "dashdot", "circle-open"),
+    "served": (GREEN, "dashdot", "triangle-up"),
+    "single": (SKY, "longdash", "cross"),
+    "ablation": (VERMILION, "dot", "x"),
+    "risk": (ORANGE, "dash", "square"),
+    "risk_sigmoid": (ORANGE, "dash", "square"),
+    "uncertainty": (PURPLE, "longdash", "diamond"),
+    "random": (GREY, "dot", "star"),
+}
+Trace = dict[str, Any]
+
+
+def literal(text: object) -> str:
+    """Plotly renders some HTML in labels, and users' text must stay text."""
+    return html.escape(str(text), quote=False)
+
+
+def faded(colour: str, opacity: float) -> str:
+    return f"rgba({','.join(str(int(colour[i : i + 2], 16)) for i in (1, 3, 5))},{opacity})"
+
+
+def method_style(method: str, **line: Any) -> Trace:
+    colour, dash, symbol = _METHODS[method]
+    return {
+        "name": METHOD_WORDS[method],
+        "legendgroup": method,
+        "line": {"color": colour, "dash": dash, "width": 2.2} | line,
+        "marker": {"color": colour, "symbol": symbol, "size": 8},
+    }
+
+
+def line(x: Any, y: Any, **style: Any) -> Trace:
+    return {"type": "scatter", "mode": "lines", "x": np.asarray(x), "y": np.asarray(y)} | style
+
+
+def guide(x: Any, y: Any, name: str, dash: str = "dot") -> Trace:
+    return line(x, y, name=name, line={"color": GREY, "dash": dash, "width": 1.3}, hoverinfo="skip")
+
+
+def band(x: Any, mean: np.ndarray, sd: np.ndarray, style: Trace) -> list[Trace]:
+    """One sd either side of a share, under the line that has this style."""
+    edge = {"width": 0, "shape": style["line"].get("shape", "linear")}
+    shared = {"line": edge, "showlegend": False, "hoverinfo": "skip", "legendgroup": style.get("legendgroup")}
+    sd = np.nan_to_num(sd)
+    fill = {"fill": "tonexty", "fillcolor": faded(style["line"]["color"], 0.13)}
+    return [line(x, np.clip(mean - sd, 0, 1), **shared), line(x, np.clip(mean + sd, 0, 1), **shared, **fill)]
+
+
+def marker_line(x: float) -> Trace:
+    """A shape: an upright line at the chosen value."""
+    return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": {"color": GREY, "width": 1.5}}
+
+
+def axis(title: str, **options: Any) -> Trace:
+    return {"title": {"text": title}, "automargin": True, "zeroline": False} | options
+
+
+def log_share_axis(title: str, lowest: float) -> Trace:
+    ticks = 10.0 ** np.arange(np.ceil(np.log10(lowest)), 1)
+    words = [f"{tick * 100:.10f}".rstrip("0").rstrip(".") + "%" for tick in ticks]
+    return axis(title, type="log", range=[np.log10(lowest), 0.06], tickvals=ticks, ticktext=words, showgrid=True)
+
+
+def figure(traces: list[Trace], x: Trace, y: Trace, *, height: int = 380, **layout: Any) -> go.Figure:
+    frame = {
+        "height": height,
+        "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+        "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.01, "x": 0, "traceorder": "normal"},
+        "xaxis": x,
+        "yaxis": y,
+    }
+    # Checking every property costs more than all else that a control does, so the tests check instead.
+    return go.Figure({"data": traces, "layout": frame | layout}, _validate=False)

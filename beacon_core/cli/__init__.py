@@ -1,0 +1,1 @@
+"""The `beacon` command: arguments in, one core call, output."""

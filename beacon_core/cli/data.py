@@ -1,0 +1,66 @@
+"""Commands that move data: import, convert, fetch, simulate."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from beacon_core.cli import options
+from beacon_core.cli.console import progress_bars, report_load, say, write_table
+from beacon_core.errors import BeaconError
+
+
+def import_(paths: options.Paths = None, radius: options.Radius = None) -> None:
+    """Add messages or outcomes to the workspace. Repeats are skipped, so it is safe to run again."""
+    from beacon_core.readers.load import load
+    from beacon_core.triage.workspace import Workspace
+
+    loaded = load(paths or [], radius_m=radius, name_parts=True, messages_required=False)
+    report_load(loaded)
+    say(Workspace().add(loaded).in_words())
+
+
+def convert(paths: options.Paths = None, radius: options.Radius = None, output: options.Output = None) -> None:
+    """Write the message table, with BEACON's own Pc."""
+    from beacon_core.readers.geometry import with_esa_geometry
+    from beacon_core.schema import COLUMNS, ESSENTIAL
+
+    messages = with_esa_geometry(options.read(paths, radius_m=radius).messages, radius)
+    always = (*ESSENTIAL, "message_id", "computed_pc")
+    names = [name for name in COLUMNS if name in always or (name in messages and messages[name].notna().any())]
+    write_table(messages.reindex(columns=names), output)
+
+
+def fetch(
+    url: Annotated[str | None, Option(help="A mirror of the archive. Its checksum must be the same.")] = None,
+) -> None:
+    """Download and verify ESA's archive (221 MB), and print where it is."""
+    from beacon_core.readers import archive
+
+    with progress_bars() as progress:
+        path = archive.fetch_archive(url=url or archive.URL, md5=archive.MD5, progress=progress)
+    print(path)
+
+
+def simulate(
+    events: Annotated[int, Option(min=1, help="How many close approaches.")],
+    output: Annotated[Path, Option(help="A .csv, .csv.gz or .parquet table, or a .kvn file of CCSDS messages.")],
+    seed: options.Seed = 0,
+    start: Annotated[
+        str | None, Option(metavar="TIME", help="TCAs follow this time, 50 a day. By default they are all past.")
+    ] = None,
+) -> None:
+    """Write simulated traffic."""
+    from beacon_core.readers.values import to_time
+    from beacon_core.simulation.kvn import to_kvn
+    from beacon_core.simulation.traffic import MAX_EVENTS, simulate_fields, simulate_messages
+    from beacon_core.triage.export import write_file
+
+    if events > MAX_EVENTS:
+        raise BeaconError(f"At most {MAX_EVENTS:,} events at a time. Use several seeds for more.")
+    first = None if start is None else to_time(start)
+    if output.suffix.lower() in (".kvn", ".cdm", ".txt"):
+        write_file(output, "\n".join(to_kvn(simulate_fields(events, seed=seed, start=first))).encode())
+    else:
+        write_table(simulate_messages(events, seed=seed, start=first), output)
+    say(f"Wrote {events:,} simulated event(s) to {output}.")

@@ -1,0 +1,110 @@
+"""Commands that make and show evidence: train, evaluate, audit."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from beacon_core.cli import options
+from beacon_core.cli.console import printable, progress_bars, say, write_table
+from beacon_core.errors import BeaconError
+
+
+def train(
+    output: Annotated[Path, Option(metavar="DIR", help="The bundle's folder. An earlier bundle there is replaced.")],
+    paths: options.Paths = None,
+    outcomes: options.Outcomes = None,
+    threshold: Annotated[float, Option(help="An event is high-risk if its final log10 Pc reaches this.")] = -6,
+    base_rate: options.BaseRate = None,
+    keep_stale: Annotated[
+        bool, Option("--keep-stale", help="Keep events whose messages stop early. This leaks.")
+    ] = False,
+    splits: Annotated[int, Option(min=0, max=200, help="Repeated splits for the evidence; 0 fits only.")] = 20,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run the study on this Dask scheduler.")] = None,
+    description: Annotated[str, Option(help="A sentence about the data, for the model card.")] = "",
+    workspace: options.UseWorkspace = False,
+) -> None:
+    """Train a model, and write it with its evidence as a bundle."""
+    from beacon_core.evaluation import training
+    from beacon_core.evaluation.printout import bundle_text
+    from beacon_core.evaluation.splits import cluster
+    from beacon_core.model.bundle import read_bundle
+    from beacon_core.triage.workspace import Workspace
+
+    loaded = options.read(paths, workspace=workspace, outcomes=outcomes)
+    recipe = training.Recipe(
+        threshold=threshold,
+        base_rate=base_rate,
+        keep_stale=keep_stale,
+        splits=splits,
+        seed=seed,
+        description=description,
+    )
+    manoeuvred = Workspace().manoeuvred() if workspace else ()
+    with cluster(scheduler), progress_bars() as progress:
+        training.train(loaded, output, recipe, manoeuvred=manoeuvred, jobs=jobs or -1, progress=progress)
+    say(bundle_text(read_bundle(output), brief=True))
+
+
+def evaluate(
+    paths: options.Paths = None,
+    outcomes: options.Outcomes = None,
+    model: options.ModelName = None,
+    base_rate: options.BaseRate = None,
+    output: Annotated[
+        Path | None, Option(help="Also write horizon, method, metric, mean, sd and positives to this file.")
+    ] = None,
+    workspace: options.UseWorkspace = False,
+) -> None:
+    """Print a model's stored evidence, or backtest it on finished events."""
+    from beacon_core.evaluation.backtest import run_backtest
+    from beacon_core.evaluation.evidence import Evidence, read_evidence
+    from beacon_core.evaluation.printout import bundle_text, evidence_text
+    from beacon_core.model.bundle import REAL_MODEL, find_bundle, read_bundle
+    from beacon_core.model.labels import label_events
+    from beacon_core.triage.scoring import model_warnings, open_model
+    from beacon_core.triage.workspace import Workspace
+
+    evidence: Evidence | None
+    if paths or workspace or outcomes:
+        loaded = options.read(paths, workspace=workspace, outcomes=outcomes)
+        fixed, manoeuvred = open_model(model, loaded.messages), Workspace().manoeuvred() if workspace else ()
+        labels = label_events(loaded.messages, loaded.outcomes, fixed.card.threshold, manoeuvred=manoeuvred)
+        evidence = backtest = run_backtest(fixed, loaded.messages, labels, base_rate=base_rate)
+        for warning in model_warnings(fixed.card, backtest.simulated):
+            say(f"Warning: {warning}")
+        unresolved = int((~labels["resolved"]).sum())
+        text = f"Backtest of {fixed.version}; {unresolved:,} unresolved event(s) left out.\n{evidence_text(backtest)}"
+    else:
+        bundle = read_bundle(find_bundle(model or REAL_MODEL))
+        evidence, text = read_evidence(bundle), bundle_text(bundle)
+    print(printable(text))
+    if output is not None:
+        if evidence is None:
+            raise BeaconError("This bundle has no evidence to write. Train it again with --splits 20.")
+        write_table(evidence.table(), output)
+
+
+def audit(
+    table: Annotated[Path, Argument(help="A CSV, Parquet or xlsx table.")],
+    label: Annotated[str, Option(metavar="COLUMN", help="The class to predict.")],
+    group: Annotated[str, Option(metavar="COLUMN", help="Rows that share this are not independent.")],
+    output: options.Output = None,
+    repeats: Annotated[int, Option(min=2, max=50, help="Seeds for each split.")] = 5,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+) -> None:
+    """Compare a split by row with a split by group, on any table."""
+    from beacon_core.evaluation.audit import run_audit
+    from beacon_core.evaluation.printout import audit_text
+    from beacon_core.readers.tables import read_any_table
+
+    rows = read_any_table(table)
+    with progress_bars() as progress:
+        result = run_audit(
+            rows, label=label, group=group, repeats=repeats, seed=seed, jobs=jobs or -1, progress=progress
+        )
+    say(audit_text(result))
+    write_table(result.comparison(), output)

@@ -1,0 +1,1 @@
+"""Frames, the encounter plane and collision probability, in NumPy and SciPy only."""

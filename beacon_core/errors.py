@@ -1,0 +1,14 @@
+"""The one error that users see, and the shape of a progress report."""
+
+from collections.abc import Callable
+
+# What is being done, how much of it is finished, and the total.
+Progress = Callable[[str, int, int], None]
+
+
+class BeaconError(Exception):
+    """Bad input or an impossible request. The message names the cause and what to do next."""
+
+
+def no_progress(task: str, done: int, total: int) -> None:
+    """The progress report of a caller who wants none."""

@@ -1,0 +1,94 @@
+"""What a review budget catches, and what budget a recall needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.evaluation import metrics
+from beacon_core.evaluation.measures import TOP_PERCENTS
+from beacon_core.evaluation.study import TEST_SHARE
+from beacon_core.model.calibration import Sigmoid, base_rate_shift
+
+SHARES = np.arange(201) / 200
+METHODS = ("ensemble", "served", "risk", "uncertainty", "random")
+
+
+@dataclass(frozen=True)
+class BudgetCurves:
+    """For each method, recall by split and share in SHARES. `cut_off` is the model's probability at each share."""
+
+    rate: float
+    recall: dict[str, np.ndarray]
+    cut_off: np.ndarray
+    resampled_gains: np.ndarray
+
+    def band(self, method: str) -> tuple[np.ndarray, np.ndarray]:
+        """Mean recall and its standard deviation over splits."""
+        recall = self.recall[method]
+        return recall.mean(axis=0), recall.std(axis=0, ddof=min(1, len(recall) - 1))
+
+    def best_possible(self) -> np.ndarray:
+        return np.minimum(SHARES / self.rate, 1)
+
+    def at(self, share: float, events: float) -> pd.DataFrame:
+        """By method: recall, sd, and among that many events the caught, the missed and the reviews per catch."""
+        rows = {method: [np.interp(share, SHARES, line) for line in self.band(method)] for method in METHODS}
+        table = pd.DataFrame.from_dict(rows, orient="index", columns=["recall", "sd"])
+        caught = table["recall"] * self.rate * events
+        per_catch = share * events / caught.where(caught > 0)
+        return table.assign(caught=caught, missed=self.rate * events - caught, reviews_per_catch=per_catch)
+
+    def cut_off_at(self, share: float) -> float:
+        return float(np.interp(share, SHARES, self.cut_off))
+
+    def needed(self, target: float, events: float) -> pd.DataFrame:
+        """By method: the smallest share whose mean recall reaches the target, as reviews, and those saved."""
+        share = pd.Series({method: SHARES[np.argmax(self.band(method)[0] >= target - 1e-9)] for method in METHODS})
+        return pd.DataFrame({"share": share, "reviews": share * events, "saved": (share["risk"] - share) * events})
+
+    def escalation(self) -> pd.DataFrame:
+        """Mean and sd of the share caught, by method and then by percentage escalated."""
+        return pd.concat({percent: self.at(percent / 100, 1)[["recall", "sd"]] for percent in TOP_PERCENTS}, axis=1)
+
+    def gain_over_risk(self, share: float) -> tuple[float, float, float]:
+        """The model's recall minus current risk's, with its 95% interval."""
+        gains = np.array([np.interp(share, SHARES, row) for row in self.recall["ensemble"] - self.recall["risk"]])
+        if len(self.resampled_gains):
+            low, high = np.quantile([np.interp(share, SHARES, row) for row in self.resampled_gains], [0.025, 0.975])
+            return gains.mean(), low, high
+        return gains.mean(), *metrics.corrected_interval(gains, TEST_SHARE)
+
+
+def budget_curves(scores: pd.DataFrame, base_rate: float | None, *, resample: bool = False) -> BudgetCurves:
+    """Curves from one horizon's scores, reweighted so that `base_rate` of events are high-risk if that is given."""
+    splits = [split for _, split in scores.groupby("split") if split["label"].any()]
+    recall = {
+        method: np.array([_recall(split["label"].to_numpy(), split[method].to_numpy(), base_rate) for split in splits])
+        for method in METHODS
+    }
+    label, ours, theirs = (scores[name].to_numpy() for name in ("label", "ensemble", "risk"))
+    gains = [
+        _recall(label[draw], ours[draw], base_rate) - _recall(label[draw], theirs[draw], base_rate)
+        for draw in (metrics.resamples(label) if resample else ())
+    ]
+    cut_off = np.mean([_cut_off(split, base_rate) for split in splits], axis=0)
+    return BudgetCurves(base_rate or float(label.mean()), recall, cut_off, np.array(gains))
+
+
+def _weights(label: np.ndarray, base_rate: float | None) -> np.ndarray:
+    own = label.mean()
+    return np.ones(len(label)) if base_rate is None else np.where(label, base_rate / own, (1 - base_rate) / (1 - own))
+
+
+def _recall(label: np.ndarray, score: np.ndarray, base_rate: float | None) -> np.ndarray:
+    weight = _weights(label, base_rate)
+    return metrics.caught_at(label, score, SHARES, weight) / weight[label].sum()
+
+
+def _cut_off(split: pd.DataFrame, base_rate: float | None) -> np.ndarray:
+    label, fit = split["label"].to_numpy(), split.iloc[0]
+    reviewed, _, score = metrics.gain_curve(label, split["ensemble"].to_numpy(dtype=float), _weights(label, base_rate))
+    last = np.searchsorted(reviewed[1:], metrics.review_count(SHARES, len(label)) - 1e-9)
+    shift = 0.0 if base_rate is None else base_rate_shift(fit["assumed_rate"], base_rate)
+    return Sigmoid(fit["slope"], fit["intercept"])(score[np.minimum(last, len(score) - 1)], shift)

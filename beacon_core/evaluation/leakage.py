@@ -1,0 +1,193 @@
+"""How much a split that ignores groups inflates a score, on any table of rows in groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.errors import Progress, no_progress
+from beacon_core.evaluation import metrics
+from beacon_core.evaluation.curves import RECALL_LEVELS
+from beacon_core.evaluation.splits import run_all, stratified_test_side
+from beacon_core.model.ensemble import REPEATABLE, lightgbm
+
+TEST_SHARE = 0.2
+SCORED_SHARE = 1 / 3
+REPEATS = 5
+LEAK_PERCENTS = tuple(range(0, 101, 10))
+DEFINITIONS = {
+    "row": f"{TEST_SHARE:.0%} of the rows of each class, drawn at random, are tested",
+    "group": f"{TEST_SHARE:.0%} of the groups of each class, drawn at random, are tested whole",
+    "slider": (
+        "a third of each test group's rows are tested; for the leaked share of test groups the other rows enter "
+        "training, each in place of a random training row"
+    ),
+}
+
+
+@dataclass(frozen=True)
+class GroupedRows:
+    """`label` and `group` are codes from 0. With two classes, 1 is the positive one."""
+
+    matrix: np.ndarray
+    label: np.ndarray
+    group: np.ndarray
+    classes: list[str]
+    categorical: tuple[int, ...] = ()
+    control: np.ndarray | None = None
+
+    def strata(self) -> np.ndarray:
+        """Each group's rarest class, so that rare classes reach both sides."""
+        rarity = np.argsort(np.argsort(np.bincount(self.label), kind="stable"))
+        return pd.Series(rarity[self.label]).groupby(self.group).min().to_numpy()
+
+    def groups_by_class(self) -> np.ndarray:
+        return pd.Series(self.group).groupby(self.label).nunique().to_numpy()
+
+
+@dataclass(frozen=True)
+class Leakage:
+    """Every figure is a fit. `split` is row, group or slider; `leak` is the slider's percentage, else 0.
+
+    results: split, leak, seed, metric, value. The metric `control` is current risk's PR-AUC.
+    curves: leak, recall, precision, as the mean over seeds (two classes only).
+    definitions: split, leak, seed, train_rows, test_rows, test_groups, shared_groups, definition.
+    """
+
+    classes: list[str]
+    rows: int
+    groups: int
+    results: pd.DataFrame
+    curves: pd.DataFrame
+    definitions: pd.DataFrame
+
+    @property
+    def main_metric(self) -> str:
+        return "pr_auc" if len(self.classes) == 2 else "macro_f1"
+
+    def summary(self) -> pd.DataFrame:
+        """split, leak, metric, mean, sd."""
+        values = self.results.groupby(["split", "leak", "metric"], sort=False)["value"]
+        return pd.DataFrame({"mean": values.mean(), "sd": values.std()}).reset_index()
+
+    def comparison(self) -> pd.DataFrame:
+        """The row split against the group split: split, metric, mean, sd."""
+        summary = self.summary()
+        return summary[(summary["split"] != "slider") & (summary["metric"] != "control")].drop(columns="leak")
+
+    def mean(self, metric: str, split: str = "slider", leak: int = 0) -> float:
+        rows = self.results
+        return float(
+            rows["value"][(rows["metric"] == metric) & (rows["split"] == split) & (rows["leak"] == leak)].mean()
+        )
+
+
+def split_rows(data: GroupedRows, split: str, leak: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the training and the test rows. For one seed, the slider's test rows and training size never change."""
+    if split == "row":
+        test = stratified_test_side(data.label, TEST_SHARE, seed)
+        return ~test, test
+    strata = data.strata()
+    test_group = stratified_test_side(strata, TEST_SHARE, seed)
+    held = test_group[data.group]
+    if split == "group":
+        return ~held, held
+
+    random = np.random.default_rng([seed, 1])
+    test = held & (_shuffled_share(data.group, random) < SCORED_SHARE)
+    turn = np.ones(len(strata))
+    turn[test_group] = _shuffled_share(strata[test_group], random, middle=True)
+    train = ~held
+    leaving = random.permutation(np.flatnonzero(train))
+    entering = np.flatnonzero(held & ~test & (turn[data.group] < leak / 100))
+    entering = random.permutation(entering)[: len(leaving) // 2]  # one huge test group must not replace everything
+    train[leaving[: len(entering)]], train[entering] = False, True
+    return train, test
+
+
+def _shuffled_share(keys: np.ndarray, random: np.random.Generator, *, middle: bool = False) -> np.ndarray:
+    """For each item, the share of those with its key that come before it in a random order."""
+    draws = pd.Series(random.random(len(keys))).groupby(keys)
+    return ((draws.rank() - (0.5 if middle else 1)) / draws.transform("size")).to_numpy()
+
+
+def memorising_fit(data: GroupedRows, train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
+    """Class probabilities of the test rows from a LightGBM that has room to memorise: its defaults, nearly."""
+    many = len(data.classes) > 2
+    objective = {"objective": "multiclass" if many else "binary", "num_class": len(data.classes) if many else 1}
+    # Without any penalty, the boosting of a rare class can diverge.
+    settings = {**objective, "lambda_l2": 0.1, "feature_pre_filter": False, "seed": seed, **REPEATABLE}
+    rows = lightgbm().Dataset(data.matrix[train], data.label[train], categorical_feature=list(data.categorical))
+    booster = lightgbm().train(settings, rows, 100, keep_training_booster=True)
+    probability = booster.predict(data.matrix[test], num_threads=1)
+    return probability if many else np.column_stack([1 - probability, probability])
+
+
+def class_scores(data: GroupedRows, label: np.ndarray, guess: np.ndarray) -> dict[str, float]:
+    """Accuracy and F1. A class in one group cannot be tested honestly, so it stays out of every macro-F1."""
+    counts = [np.bincount(codes, minlength=len(data.classes)) for codes in (label[label == guess], label, guess)]
+    f1 = np.where(counts[1] > 0, 2 * counts[0] / np.maximum(counts[1] + counts[2], 1), np.nan)
+    testable = f1[(data.groups_by_class() > 1) & np.isfinite(f1)]
+    found = {
+        "accuracy": float(np.mean(label == guess)),
+        "macro_f1": float(testable.mean()) if len(testable) else np.nan,
+    }
+    return found | {f"f1_{name}": float(value) for name, value in zip(data.classes, f1, strict=True)}
+
+
+def run_leakage(
+    data: GroupedRows, *, repeats: int = REPEATS, seed: int = 0, jobs: int = 1, progress: Progress = no_progress
+) -> Leakage:
+    settings = [("row", 0), ("group", 0), *(("slider", leak) for leak in LEAK_PERCENTS)]
+    plan = [(split, leak, seed + repeat) for split, leak in settings for repeat in range(repeats)]
+    fits = run_all("Leakage fits", _run_one, [(data, *step) for step in plan], jobs, progress)
+    results, curves, definitions = [], [], []
+    for step, (values, precision, sizes) in zip(plan, fits, strict=True):
+        results += [(*step, metric, value) for metric, value in values.items()]
+        definitions.append((*step, *sizes, DEFINITIONS[step[0]]))
+        if step[0] == "slider" and precision is not None:
+            curves += [(step[1], *point) for point in zip(RECALL_LEVELS, precision, strict=True)]
+    steps, counts = ["split", "leak", "seed"], ["train_rows", "test_rows", "test_groups", "shared_groups"]
+    curve = (
+        pd.DataFrame(curves, columns=["leak", "recall", "precision"]).groupby(["leak", "recall"], as_index=False).mean()
+    )
+    return Leakage(
+        data.classes,
+        len(data.label),
+        int(data.group.max()) + 1,
+        pd.DataFrame(results, columns=[*steps, "metric", "value"]),
+        curve,
+        pd.DataFrame(definitions, columns=[*steps, *counts, "definition"]),
+    )
+
+
+def _run_one(
+    data: GroupedRows, split: str, leak: int, seed: int
+) -> tuple[dict[str, float], np.ndarray | None, list[int]]:
+    train, test = split_rows(data, split, leak, seed)
+    probability, label = memorising_fit(data, train, test, seed), data.label[test]
+    values, precision = class_scores(data, label, probability.argmax(axis=1)), None
+    if len(data.classes) == 2 and label.any():
+        values["pr_auc"] = metrics.average_precision(label == 1, probability[:, 1])
+        precision = metrics.precision_at(label == 1, probability[:, 1], RECALL_LEVELS)
+        if data.control is not None:
+            values["control"] = metrics.average_precision(label == 1, data.control[test])
+    tested = np.unique(data.group[test])
+    return (
+        values,
+        precision,
+        [int(train.sum()), int(test.sum()), len(tested), int(np.isin(tested, data.group[train]).sum())],
+    )
+
+
+def schematic_dots(leak: int) -> pd.DataFrame:
+    """The slider's own split of a toy table, to draw: group, position, side. Ten test groups and four others."""
+    sizes = np.resize([9, 6, 8, 9, 7], 50)
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    toy = GroupedRows(np.empty((len(group), 0)), np.zeros(len(group), dtype=int), group, ["toy"])
+    train, test = split_rows(toy, "slider", leak, seed=0)
+    held = np.isin(group, group[test])
+    side = np.select([test, train & held, train], ["tested", "leaked", "training"], "unused")
+    shown = np.concatenate([np.unique(group[~held])[:4], np.unique(group[held])])
+    dots = pd.DataFrame({"group": pd.Index(shown).get_indexer(group), "side": side})
+    return dots.assign(position=pd.Series(group).groupby(group).cumcount())[dots["group"] >= 0]

@@ -1,0 +1,46 @@
+"""Do events given a probability of p end high-risk that often?"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import betaincinv
+
+# Nearly all positives are in the top bin, so its halves are split off three times.
+_TAIL_SPLITS = np.array([2, 4, 8])
+
+
+def reliability_bins(
+    label: np.ndarray,
+    probability: np.ndarray,
+    *,
+    event: np.ndarray | None = None,
+    bins: int = 10,
+    quantile: bool = True,
+) -> pd.DataFrame:
+    """One row a filled bin: start, end, predicted, observed, rows, events, positives, and a 95% interval low to high.
+
+    Ties stay together. An event that is in several splits counts once in all: its rows share a weight of one.
+    """
+    if quantile:
+        levels = np.concatenate([np.arange(1, bins) / bins, 1 - 1 / (bins * _TAIL_SPLITS)])
+        edges = np.unique(np.quantile(probability, levels, method="lower"))
+    else:
+        edges = np.arange(1, bins) / bins
+    _, which = np.unique(np.searchsorted(edges, probability), return_inverse=True)
+    weight = np.ones(len(label)) if event is None else 1 / np.bincount(event)[event]
+    events, positives = np.bincount(which, weight), np.bincount(which, weight * label)
+    negatives = np.bincount(which, weight * ~label)
+    span = pd.Series(probability).groupby(which)
+    return pd.DataFrame(
+        {
+            "start": span.min(),
+            "end": span.max(),
+            "predicted": np.bincount(which, weight * probability) / events,
+            "observed": positives / events,
+            "rows": np.bincount(which),
+            "events": events,
+            "positives": positives,
+            # Clopper-Pearson
+            "low": np.where(positives > 0, betaincinv(np.maximum(positives, 1e-9), negatives + 1, 0.025), 0.0),
+            "high": np.where(negatives > 0, betaincinv(positives + 1, np.maximum(negatives, 1e-9), 0.975), 1.0),
+        }
+    )

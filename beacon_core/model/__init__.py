@@ -1,0 +1,1 @@
+"""Labels, features, the ensemble, its calibration and its bundle."""

@@ -1,0 +1,173 @@
+"""A bundle is a folder of plain, hashed files: a model, its card, and whatever evidence came with it."""
+
+import gzip
+import hashlib
+import io
+import json
+import re
+import shutil
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from beacon_core import paths
+from beacon_core.errors import BeaconError
+from beacon_core.model.calibration import Sigmoid
+from beacon_core.model.domain import Domain
+from beacon_core.model.ensemble import Ensemble, lightgbm
+from beacon_core.model.predictor import Predictor
+
+FORMAT_VERSION = 1
+MAX_BYTES = 8_000_000
+REAL_MODEL, SIMULATED_MODEL = "esa", "simulated"
+_MANIFEST = "manifest.json"
+# Per-node training statistics are a third of a model's text, and neither scoring nor explaining reads them.
+_UNUSED_LINES = re.compile(r"^(tree_sizes|split_gain|leaf_weight|internal_value|internal_weight)=.*\n", re.M)
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a model was trained on, and what it assumes."""
+
+    description: str
+    sources: list[str]
+    simulated: bool
+    leaky: bool
+    seed: int
+    threshold: float
+    base_rate: float
+    training_rate: float
+    messages: int
+    events: int
+    high_risk_events: int
+    events_left_out: int
+    importance: dict[str, float]
+    domain: Domain
+    sigmoid: Sigmoid
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A bundle's files, already checked against their hashes."""
+
+    name: str
+    digest: str
+    card: Card
+    files: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    digest: str
+    card: Card
+    predictor: Predictor
+
+    @property
+    def version(self) -> str:
+        return f"{self.name}@{self.digest[:8]}"
+
+
+def model_files(card: Card, ensemble: Ensemble) -> dict[str, bytes]:
+    members = [_UNUSED_LINES.sub("", member.model_to_string()) for member in ensemble.members]
+    seen = np.empty(len(ensemble.keys), dtype=[("key", "<u8"), ("members", "<u4")])
+    seen["key"], seen["members"] = ensemble.keys, ensemble.saw @ (1 << np.arange(len(members)))
+    buffer = io.BytesIO()
+    np.save(buffer, seen, allow_pickle=False)
+    return {
+        "card.json": json.dumps(asdict(card), indent=1).encode(),
+        "members.json.gz": gzip.compress(
+            json.dumps({"features": ensemble.features, "members": members}).encode(), mtime=0
+        ),
+        "seen.npy.gz": gzip.compress(buffer.getvalue(), mtime=0),
+    }
+
+
+def check_destination(folder: Path) -> None:
+    """Only an earlier bundle may be replaced."""
+    if not folder.exists():
+        return
+    own = {_MANIFEST, *_manifest(folder)["files"]} if (folder / _MANIFEST).is_file() else set()
+    if not folder.is_dir() or any(path.name not in own for path in folder.iterdir()):
+        raise BeaconError(f"{folder} exists and holds more than a model bundle. Choose a new or empty folder.")
+
+
+def write_bundle(folder: Path, files: dict[str, bytes]) -> None:
+    """Write beside the destination and rename, so that a reader finds the old bundle or the new, never a mix."""
+    check_destination(folder)
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in sorted(files.items())}
+    files = files | {_MANIFEST: json.dumps({"format_version": FORMAT_VERSION, "files": hashes}, indent=1).encode()}
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    work = Path(tempfile.mkdtemp(prefix=".writing-", dir=folder.parent))
+    new, old = work / "new", work / "old"
+    try:
+        new.mkdir()
+        for name, content in files.items():
+            (new / name).write_bytes(content)
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
+    finally:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        shutil.rmtree(work)
+
+
+def available_bundles() -> dict[str, Path]:
+    """Shipped and saved bundles by name. A saved one never hides a shipped one."""
+    found: dict[str, Path] = {}
+    for root in (paths.SHIPPED_MODELS, paths.saved_models()):
+        for manifest in sorted(root.glob(f"*/{_MANIFEST}")):
+            found.setdefault(manifest.parent.name, manifest.parent)
+    return found
+
+
+def find_bundle(name: str | Path) -> Path:
+    known = available_bundles()
+    if isinstance(name, str) and name in known:
+        return known[name]
+    if not Path(name).is_dir():
+        raise BeaconError(f"There is no model '{name}'. Give a bundle's folder, or one of: {', '.join(known)}.")
+    return Path(name)
+
+
+def read_bundle(folder: Path) -> Bundle:
+    """Every file is checked first, because LightGBM aborts the process on a damaged model."""
+    hashes = _manifest(folder)["files"]
+    files = {}
+    for name in {*hashes, "card.json", "members.json.gz", "seen.npy.gz"}:
+        if Path(name).name != name or not (folder / name).is_file():
+            raise _damaged(folder, f"{name} is missing")
+        files[name] = (folder / name).read_bytes()
+        if hashlib.sha256(files[name]).hexdigest() != hashes.get(name):
+            raise _damaged(folder, f"{name} does not match its hash")
+    fields = json.loads(files["card.json"])
+    card = Card(**fields | {"domain": Domain(**fields["domain"]), "sigmoid": Sigmoid(**fields["sigmoid"])})
+    return Bundle(folder.resolve().name, hashlib.sha256(json.dumps(hashes).encode()).hexdigest(), card, files)
+
+
+def load_model(bundle: Bundle) -> Model:
+    stored = json.loads(gzip.decompress(bundle.files["members.json.gz"]))
+    members = [lightgbm().Booster(model_str=text) for text in stored["members"]]
+    seen = np.load(io.BytesIO(gzip.decompress(bundle.files["seen.npy.gz"])), allow_pickle=False)
+    saw = (seen["members"][:, None] >> np.arange(len(members))) & 1 == 1
+    ensemble, card = Ensemble(stored["features"], members, seen["key"].copy(), saw), bundle.card
+    return Model(bundle.name, bundle.digest, card, Predictor(ensemble, card.sigmoid, card.domain, card.training_rate))
+
+
+def _manifest(folder: Path) -> dict:
+    try:
+        manifest = json.loads((folder / _MANIFEST).read_bytes())
+        version = int(manifest["format_version"])
+        if version <= FORMAT_VERSION:
+            return {"files": dict(manifest["files"].items())}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise _damaged(folder, f"{_MANIFEST} is missing or unreadable") from error
+    raise BeaconError(f"The model in {folder} has format {version}, from a newer BEACON. Upgrade to open it.")
+
+
+def _damaged(folder: Path, cause: str) -> BeaconError:
+    return BeaconError(f"The model bundle in {folder} is damaged: {cause}. Restore it from a copy, or train it again.")

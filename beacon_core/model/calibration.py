@@ -1,0 +1,51 @@
+"""From a score to a probability, and from one base rate to another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from beacon_core.errors import BeaconError
+
+_LEAST_SLOPE = 1e-3
+
+
+@dataclass(frozen=True)
+class Sigmoid:
+    slope: float
+    intercept: float
+
+    def __call__(self, score: np.ndarray, shift: float = 0.0) -> np.ndarray:
+        return expit(self.slope * score + self.intercept + shift)
+
+
+def fit_sigmoid(
+    score: np.ndarray, label: np.ndarray, *, least_slope: float = _LEAST_SLOPE, soften: bool = True
+) -> Sigmoid:
+    """Platt scaling. His softened targets keep separable data finite, and a positive slope keeps the order."""
+    from scipy.optimize import minimize  # slow to import, and scoring does not need it
+
+    positives = label.sum()
+    target = np.where(label, (positives + 1) / (positives + 2), 1 / (len(label) - positives + 2)) if soften else label
+    centre, scale = score.mean(), score.std() or 1.0
+    standard = (score - centre) / scale
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = weights[0] * standard + weights[1]
+        error = expit(odds) - target
+        return float(np.sum(np.logaddexp(0, odds) - target * odds)), np.array([(error * standard).sum(), error.sum()])
+
+    bounds = [(least_slope * scale, None), (None, None)]
+    fit = minimize(loss, [1.0, logit(target.mean())], jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-13)
+    return Sigmoid(float(fit.x[0] / scale), float(fit.x[1] - fit.x[0] * centre / scale))
+
+
+def check_base_rate(rate: float) -> None:
+    if not 0 < rate < 1:
+        raise BeaconError(f"The base rate must be a share between 0 and 1, such as 0.021 for 2.1%, not {rate:g}.")
+
+
+def base_rate_shift(old_rate: float, new_rate: float) -> float:
+    """What to add to log-odds that were calibrated where `old_rate` of events are high-risk."""
+    check_base_rate(new_rate)
+    return float(logit(new_rate) - logit(old_rate))

@@ -1,0 +1,1 @@
+"""Files in, one message table out."""

@@ -1,0 +1,167 @@
+"""Checked CDM fields into message-table columns. Geometry comes from the two states, not the rounded print."""
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.encounter import frames
+from beacon_core.encounter.plane import determinant, is_positive_definite, mahalanobis_distance, project
+from beacon_core.readers.fields import COVARIANCE, OBJECTS, ORBIT_FIT, RELATIVE_STATE, STATE, add_fault
+from beacon_core.readers.geometry import plane_columns, relative_columns
+from beacon_core.schema import STATE_AXES, risk_from_pc
+
+_INERTIAL = ("EME2000", "GCRF", "ICRF", "ICRF3", "J2000", "TEME")
+
+
+def messages_from_fields(fields: pd.DataFrame) -> pd.DataFrame:
+    """One message a row. `event_id` is the message's own, if it has one; `risk` is the stated one, if any."""
+    faults = fields["faults"].to_numpy(dtype=object, copy=True)
+    full = fields["SUMMARY_ONLY"].isna().to_numpy()
+    stated_pc = fields["COLLISION_PROBABILITY"]
+    stated_pc = stated_pc.mask((stated_pc == 0) & fields["COLLISION_PROBABILITY_METHOD"].isna())
+    columns = {
+        "event_id": fields["CONJUNCTION_ID"],
+        "time_to_tca": (fields["TCA"] - fields["CREATION_DATE"]) / pd.Timedelta(days=1),
+        "risk": risk_from_pc(stated_pc.to_numpy()),
+        "message_id": fields["MESSAGE_ID"],
+        "created": fields["CREATION_DATE"],
+        "tca": fields["TCA"],
+        "provider": fields["ORIGINATOR"].fillna("unknown provider"),
+        "summary_only": fields["SUMMARY_ONLY"],
+        "stated_pc": stated_pc,
+        "radius": _radius(fields),
+    }
+    columns["series"] = _series(fields, columns["provider"])
+    # Damaged values may overflow or divide by zero; what comes out as NaN is flagged below.
+    with np.errstate(all="ignore"):
+        states, covariances = [], []
+        for side, prefix in OBJECTS.items():
+            states.append(_state(fields, side, faults, full))
+            covariances.append(_covariance(fields, side, faults, full))
+            own: dict[str, pd.Series] = _described(fields, side) | _orbit(*states[-1]) | _spread(covariances[-1])
+            add_fault(faults, own["id"].isna().to_numpy(), f"{side}_OBJECT_DESIGNATOR is missing")
+            own["id"] = own["id"].fillna(own["name"]).fillna("unknown")
+            columns |= {f"{prefix}_{name}": values for name, values in own.items()}
+        columns |= _encounter(fields, states, [covariance[:, :3, :3] for covariance in covariances], faults)
+    messages = pd.DataFrame({**columns, "faults": pd.Series(faults, dtype="str").mask(faults == "")})
+    return messages.replace([np.inf, -np.inf], np.nan)
+
+
+def _radius(fields: pd.DataFrame) -> pd.Series:
+    """The combined radius, else the sum of the objects' own, else of their exclusion volumes."""
+
+    def positive(name: str) -> pd.Series:
+        return fields[name].where(fields[name] > 0)
+
+    own = positive("SAT1_HBR") + positive("SAT2_HBR")
+    excluded = positive("SAT1_EXCLUSION_VOLUME_RADIUS") + positive("SAT2_EXCLUSION_VOLUME_RADIUS")
+    return positive("HBR").fillna(own).fillna(excluded)
+
+
+def _series(fields: pd.DataFrame, provider: pd.Series) -> pd.Series:
+    """The provider, then any named ephemerides in an order that is the same from either direction."""
+    first, second = (fields[f"{side}_EPHEMERIS_NAME"].fillna("") for side in OBJECTS)
+    for name in (first.where(first <= second, second), second.where(first <= second, first)):
+        provider = provider.where(name == "", provider + " / " + name)
+    return provider
+
+
+def _state(fields: pd.DataFrame, side: str, faults: np.ndarray, full: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Position and inertial velocity in SI units, NaN where they cannot be used."""
+    names = [f"{side}_{key}" for key in STATE]
+    state = fields[names].to_numpy(dtype=float) * 1000
+    missing = _report_missing(faults, state, names, full, "state vector")
+    position, velocity = state[:, :3], state[:, 3:]
+    zeroed = ~missing & ~((frames.length(position) > 0.9 * frames.EARTH_RADIUS_M) & (frames.length(velocity) > 0))
+    add_fault(faults, zeroed, f"{side} state vector is zeroed or inside the Earth")
+    frame = fields[f"{side}_REF_FRAME"].fillna("").str.upper()
+    fixed = frame.str.startswith("ITRF").to_numpy()
+    unknown = ~missing & ~fixed & ~frame.isin(_INERTIAL).to_numpy()
+    add_fault(faults, unknown, f"{side}_REF_FRAME is missing or unknown")
+    velocity = np.where(fixed[:, None], frames.inertial_velocity(position, velocity), velocity)
+    unusable = (missing | zeroed | unknown)[:, None]
+    return np.where(unusable, np.nan, position), np.where(unusable, np.nan, velocity)
+
+
+def _covariance(fields: pd.DataFrame, side: str, faults: np.ndarray, full: np.ndarray) -> np.ndarray:
+    names = [f"{side}_{key}" for key in COVARIANCE]
+    values = fields[names].to_numpy(dtype=float)
+    missing = _report_missing(faults, values[:, :6], names[:6], full, "covariance")
+    rows, columns = np.array(list(COVARIANCE.values())).T
+    covariance = np.empty((len(fields), 6, 6))
+    covariance[:, rows, columns] = covariance[:, columns, rows] = values
+    indefinite = ~missing & ~is_positive_definite(covariance[:, :3, :3])
+    add_fault(faults, indefinite, f"{side} covariance is not positive definite")
+    return covariance
+
+
+def _report_missing(
+    faults: np.ndarray, values: np.ndarray, names: list[str], full: np.ndarray, what: str
+) -> np.ndarray:
+    absent = np.isnan(values)
+    add_fault(faults, full & absent.all(axis=1), f"{names[0][:4]} {what} is missing")
+    partly = absent.any(axis=1) & ~absent.all(axis=1)
+    add_fault(faults, partly, [f"{names[at]} is missing from the {what}" for at in absent[partly].argmax(axis=1)])
+    return absent.any(axis=1)
+
+
+def _described(fields: pd.DataFrame, side: str) -> dict[str, pd.Series]:
+    age_days = (fields["CREATION_DATE"] - fields[f"{side}_TIME_LASTOB_END"]) / pd.Timedelta(days=1)
+    at_least = np.floor(age_days.round(3)).clip(0, 2) + 0.0
+    return {
+        "id": fields[f"{side}_OBJECT_DESIGNATOR"],
+        "name": fields[f"{side}_OBJECT_NAME"],
+        "object_type": fields[f"{side}_OBJECT_TYPE"].str.upper(),
+        "time_lastob_start": at_least.map({0: 1.0, 1: 2.0, 2: 180.0}),  # ESA's buckets
+        "time_lastob_end": at_least,
+        "rcs_estimate": fields[f"{side}_AREA_PC"],
+        "span": 2 * fields[f"{side}_HBR"],
+        **{key.lower(): fields[f"{side}_{key}"] for key in ORBIT_FIT},
+    }
+
+
+def _orbit(position: np.ndarray, velocity: np.ndarray) -> dict[str, np.ndarray]:
+    semi_major_m, eccentricity, inclination = frames.orbit_shape(position, velocity)
+    return {
+        "j2k_sma": semi_major_m / 1000,
+        "j2k_ecc": eccentricity,
+        "j2k_inc": inclination,
+        "h_apo": (semi_major_m * (1 + eccentricity) - frames.EARTH_RADIUS_M) / 1000,
+        "h_per": (semi_major_m * (1 - eccentricity) - frames.EARTH_RADIUS_M) / 1000,
+    }
+
+
+def _spread(covariance: np.ndarray) -> dict[str, np.ndarray]:
+    sigma = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
+    columns = {f"sigma_{axis}": sigma[:, i] for i, axis in enumerate(STATE_AXES)}
+    for key, (i, j) in COVARIANCE.items():
+        if i != j:
+            columns[key.lower()] = covariance[:, i, j] / (sigma[:, i] * sigma[:, j])
+    return columns | {"position_covariance_det": determinant(covariance[:, :3, :3])}
+
+
+def _encounter(
+    fields: pd.DataFrame, states: list[tuple[np.ndarray, np.ndarray]], covariances: list[np.ndarray], faults: np.ndarray
+) -> dict[str, np.ndarray]:
+    target_axes, chaser_axes = (frames.rtn_axes(*state) for state in states)
+    position, velocity = (frames.rotate(target_axes, chaser - target) for target, chaser in zip(*states, strict=True))
+    first, second = (fields[f"{side}_REF_FRAME"].fillna("").str.upper().str[:4].to_numpy() for side in OBJECTS)
+    mixed = np.isfinite(frames.length(position)) & (first != second)
+    add_fault(faults, mixed, "the two states are in different reference frames")
+    stated_miss = fields["MISS_DISTANCE"].to_numpy()
+    contradicted = ~mixed & (np.abs(frames.length(position) - stated_miss) > 100 + 0.2 * stated_miss)
+    add_fault(faults, contradicted, "the states contradict MISS_DISTANCE")
+    position[mixed | contradicted] = np.nan
+    add_fault(faults, frames.length(velocity) == 0, "the relative speed is zero")
+
+    combined = covariances[0] + frames.rotate_covariance(target_axes @ chaser_axes.mT, covariances[1])
+    relative = np.hstack([position, velocity])
+    printed = fields[list(RELATIVE_STATE)].to_numpy(dtype=float)
+    relative = np.where(np.isnan(relative).any(axis=1)[:, None], printed, relative)
+    return {
+        "miss_distance": fields["MISS_DISTANCE"].fillna(pd.Series(frames.length(relative[:, :3]))).to_numpy(),
+        "relative_speed": fields["RELATIVE_SPEED"].fillna(pd.Series(frames.length(relative[:, 3:]))).to_numpy(),
+        "mahalanobis_distance": mahalanobis_distance(position, combined),
+        "geocentric_latitude": np.degrees(np.arcsin(frames.unit(states[0][0])[:, 2])),
+        **relative_columns(relative[:, :3], relative[:, 3:]),
+        **plane_columns(project(position, velocity, combined)),
+    }

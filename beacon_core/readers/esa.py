@@ -1,0 +1,101 @@
+"""ESA-style tables: messages and outcomes."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.errors import BeaconError
+from beacon_core.readers.tables import Table
+from beacon_core.readers.values import clean_text, heading, to_ids, to_numbers, to_times
+from beacon_core.schema import COLUMNS, DEFAULT_THRESHOLD, ESSENTIAL, RISK_FLOOR
+
+SCHEMA_NAMES = {heading(name): name for name in COLUMNS}
+OUTCOME_HEADINGS = ("true_risk", "high_risk", "threshold")
+OUTCOME_COLUMNS = ("event_id", "final_risk", "high_risk", "threshold", "time_to_tca")
+MAX_DAYS_TO_TCA = 30
+_YES_NO = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
+
+
+def part_of_archive(file_name: str) -> str | None:
+    """`train` or `test` for a file of ESA's challenge, whose ids restart in each part."""
+    found = re.match(r"(train|test)_(data|part)", re.split(r"[/\\]", file_name)[-1].lower())
+    return found[1] if found else None
+
+
+def messages_from(table: Table) -> pd.DataFrame:
+    cells = _rows_with_content(table)
+    if missing := [name for name in ESSENTIAL if name not in cells]:
+        seen = ", ".join(name.strip()[:30] for name in table.headings[:8])
+        raise BeaconError(f"it has no column {' or '.join(missing)} (its columns begin: {seen})")
+    if cells.empty:
+        raise BeaconError("it has a header but no rows")
+    columns = {SCHEMA_NAMES[name]: _typed(cells, name, table.decimal) for name in cells if name in SCHEMA_NAMES}
+    for name in ("event_id", "time_to_tca"):
+        _refuse(cells, name, columns[name].isna(), "is empty")
+    _check_days(cells, columns["time_to_tca"])
+    columns["risk"] = _as_risk(cells, "risk", columns["risk"])
+    return pd.DataFrame(columns)
+
+
+def outcomes_from(table: Table) -> pd.DataFrame:
+    """One row an event, with OUTCOME_COLUMNS. `threshold` is the one that `high_risk` was made with."""
+    cells = _rows_with_content(table)
+    if "event_id" not in cells or not {"true_risk", "high_risk"} & set(cells):
+        raise BeaconError("an outcomes file needs the column event_id, and true_risk or high_risk")
+    if "high_risk" in cells:
+        cells["high_risk"] = clean_text(cells["high_risk"]).str.lower().replace(_YES_NO)
+    cells = cells.reindex(columns=["event_id", "time_to_tca", *OUTCOME_HEADINGS])
+    found = {name: _typed(cells, name, table.decimal) for name in cells}
+    _refuse(cells, "event_id", found["event_id"].isna(), "is empty")
+    _refuse(cells, "high_risk", found["high_risk"].notna() & ~found["high_risk"].isin([0, 1]), "is not 0 or 1")
+    _check_days(cells, found["time_to_tca"])
+    found["final_risk"] = _as_risk(cells, "true_risk", found["true_risk"])
+    found["threshold"] = found["threshold"].fillna(DEFAULT_THRESHOLD)
+    return pd.DataFrame(found)[list(OUTCOME_COLUMNS)].dropna(subset=["final_risk", "high_risk"], how="all")
+
+
+def _rows_with_content(table: Table) -> pd.DataFrame:
+    cells = table.cells.rename(columns=heading)
+    if "event_id" not in cells:
+        return cells
+    nameless = cells[clean_text(cells["event_id"]).isna()]
+    blank = nameless.index[nameless.apply(clean_text).isna().all(axis=1)] if len(nameless) else []
+    return cells.drop(index=blank) if len(blank) else cells
+
+
+def _typed(cells: pd.DataFrame, name: str, decimal: str) -> pd.Series:
+    kind = COLUMNS[SCHEMA_NAMES[name]].kind if name in SCHEMA_NAMES else "number"
+    if kind == "text":
+        text = to_ids(cells[name]) if name.endswith("_id") else clean_text(cells[name])
+        # Undo the apostrophe that keeps a formula-like cell as text in our own CSV files.
+        return text.str.replace(r"^'([=+@-])", r"\1", regex=True)
+    if kind == "time":
+        parsed, bad = to_times(cells[name])
+        _refuse(cells, name, bad, "is not a time, or could be two; write it as 2025-06-14T08:00:00")
+        return parsed
+    parsed, bad = to_numbers(cells[name], decimal=decimal)
+    _refuse(cells, name, bad, f"is not a plain number with the decimal mark '{decimal}'")
+    infinite = np.isinf(parsed)
+    return parsed.mask(infinite) if infinite.any() and not name.endswith("risk") else parsed
+
+
+def _refuse(cells: pd.DataFrame, name: str, bad: pd.Series, problem: str) -> None:
+    if bad.any():
+        row = bad.idxmax()
+        value = "" if pd.isna(cells.at[row, name]) else f" '{str(cells.at[row, name])[:40]}'"
+        others = f" ({bad.sum():,} rows like it)" if bad.sum() > 1 else ""
+        raise BeaconError(f"in data row {row}{others}, {name}{value} {problem}")
+
+
+def _as_risk(cells: pd.DataFrame, name: str, risk: pd.Series) -> pd.Series:
+    # Zero would be a certain collision, so it can only be a probability of none.
+    _refuse(cells, name, risk >= 0, "looks like a probability; it must be log10 of Pc, such as -5 for 1e-05")
+    return risk.clip(lower=RISK_FLOOR)
+
+
+def _check_days(cells: pd.DataFrame, days: pd.Series) -> None:
+    problem = f"is beyond {MAX_DAYS_TO_TCA} days; the unit must be days, not hours, minutes or seconds"
+    _refuse(cells, "time_to_tca", days.abs() > MAX_DAYS_TO_TCA, problem)
+    if days.max() <= 0:
+        _refuse(cells, "time_to_tca", days < -1, "is negative throughout; it must count the days left before TCA")

@@ -1,0 +1,111 @@
+"""Encounter geometry and our own Pc, as columns of the message table."""
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.encounter import frames
+from beacon_core.encounter.plane import Plane, project
+from beacon_core.encounter.probability import collision_probability, maximum_probability
+from beacon_core.errors import BeaconError
+from beacon_core.schema import RTN, numbers, risk_from_pc
+
+PLANE_COLUMNS = tuple(f"plane_{name}" for name in Plane._fields)
+MAX_RADIUS_M = 1000
+
+
+def check_radius(radius_m: float | None) -> None:
+    if radius_m is not None and not 0 < radius_m <= MAX_RADIUS_M:
+        raise BeaconError(f"The radius must be above 0 and at most {MAX_RADIUS_M} metres, not {radius_m:g}.")
+
+
+def plane_columns(plane: Plane) -> dict[str, np.ndarray]:
+    return dict(zip(PLANE_COLUMNS, plane, strict=True))
+
+
+def plane_of(messages: pd.DataFrame) -> Plane:
+    return Plane(*(numbers(messages, name) for name in PLANE_COLUMNS))
+
+
+def relative_columns(position: np.ndarray, velocity: np.ndarray) -> dict[str, np.ndarray]:
+    azimuth, elevation = frames.approach_angles(velocity)
+    columns = {f"relative_position_{axis}": position[:, i] for i, axis in enumerate(RTN)}
+    columns |= {f"relative_velocity_{axis}": velocity[:, i] for i, axis in enumerate(RTN)}
+    return columns | {"azimuth": azimuth, "elevation": elevation}
+
+
+def relative_state(messages: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Relative position and velocity in the target's frame, and the chaser's axes in that frame."""
+    position, velocity = (
+        np.column_stack([numbers(messages, f"relative_{what}_{axis}") for axis in RTN])
+        for what in ("position", "velocity")
+    )
+    orbit_m = numbers(messages, "t_j2k_sma") * 1000
+    return position, velocity, frames.chaser_axes(position, velocity, np.where(orbit_m > 0, orbit_m, np.nan))
+
+
+def position_covariance(messages: pd.DataFrame, prefix: str) -> np.ndarray:
+    sigma = np.column_stack([numbers(messages, f"{prefix}_sigma_{axis}") for axis in RTN])
+    correlation = np.ones((len(messages), 3, 3))
+    for i, j in ((1, 0), (2, 0), (2, 1)):
+        correlation[:, i, j] = correlation[:, j, i] = numbers(messages, f"{prefix}_c{RTN[i]}_{RTN[j]}")
+    return correlation * sigma[:, :, None] * sigma[:, None, :]
+
+
+def with_esa_geometry(messages: pd.DataFrame, radius_m: float | None = None) -> pd.DataFrame:
+    """Add the plane, radius and our Pc to ESA's rows, which have sigmas and correlations but no states."""
+    position, velocity, axes = relative_state(messages)
+    combined = position_covariance(messages, "t") + frames.rotate_covariance(
+        axes.mT, position_covariance(messages, "c")
+    )
+    columns = plane_columns(project(position, velocity, combined))
+    columns["radius"] = (numbers(messages, "t_span") + numbers(messages, "c_span")) / 2
+    # A CDM without a plane was refused one for a reason.
+    stateless = ~messages["provider"].notna().to_numpy() if "provider" in messages else True
+    filled = {name: _fill(messages, name, np.where(stateless, values, np.nan)) for name, values in columns.items()}
+    return with_own_pc(messages.assign(**filled), radius_m=radius_m)
+
+
+def with_own_pc(
+    messages: pd.DataFrame, *, radius_m: float | None = None, default_radius_m: float | None = None
+) -> pd.DataFrame:
+    """Add our Pc wherever there is a plane and a radius. It becomes the risk where no Pc was stated.
+
+    `radius_m` replaces the messages' radius; `default_radius_m` serves only those without one.
+    """
+    check_radius(radius_m)
+    if "plane_sigma_major" not in messages:
+        return messages
+    before, risk = numbers(messages, "computed_pc"), numbers(messages, "risk")
+    radius = _fill(messages, "radius", default_radius_m or np.nan) if radius_m is None else np.full(len(risk), radius_m)
+    due = np.isnan(before) | (radius != numbers(messages, "radius"))
+    plane = plane_of(messages)
+    with np.errstate(all="ignore"):  # a damaged table may hold any number
+        fresh = collision_probability(plane, np.where(due, radius, np.nan))
+        highest, scaling = maximum_probability(plane, radius)
+    done = np.isfinite(fresh)
+    was_ours = np.isnan(numbers(messages, "stated_pc")) & (np.abs(risk - risk_from_pc(before)) < 1e-9)
+    maximum = risk_from_pc(highest)
+    return messages.assign(
+        radius=radius,
+        computed_pc=np.where(done, fresh, before),
+        risk=np.where(done & (np.isnan(risk) | was_ours), risk_from_pc(fresh), risk),
+        max_risk_estimate=np.where(done & np.isfinite(before), maximum, _fill(messages, "max_risk_estimate", maximum)),
+        max_risk_scaling=_fill(messages, "max_risk_scaling", scaling),
+    )
+
+
+def mirrored(messages: pd.DataFrame) -> pd.DataFrame:
+    """The same messages seen from the other object."""
+    position, velocity, axes = relative_state(messages)
+    other = {"t_": "c_", "c_": "t_"}
+    swapped = messages.rename(columns=lambda name: other.get(name[:2], name[:2]) + name[2:])
+    return swapped.assign(
+        **relative_columns(-frames.rotate(axes, position), -frames.rotate(axes, velocity)),
+        plane_miss_y=-numbers(messages, "plane_miss_y"),
+        plane_angle=-numbers(messages, "plane_angle"),
+    )
+
+
+def _fill(messages: pd.DataFrame, name: str, values: np.ndarray | float) -> np.ndarray:
+    present = numbers(messages, name)
+    return np.where(np.isnan(present), values, present)

@@ -1,0 +1,70 @@
+"""Space-Track's `cdm` and `cdm_public` records, from JSON or a table, into raw fields."""
+
+import json
+
+import pandas as pd
+
+from beacon_core.errors import BeaconError
+from beacon_core.readers.fields import NUMBER_FIELDS, field_name
+from beacon_core.readers.values import heading
+
+_PUBLIC_KEYS = {
+    "CDM_ID": "CDM_ID",
+    "CREATED": "CREATION_DATE",
+    "MIN_RNG": "MISS_DISTANCE",
+    "PC": "COLLISION_PROBABILITY",
+    **{f"SAT_{n}_ID": f"SAT{n}_OBJECT_DESIGNATOR" for n in (1, 2)},
+    **{f"SAT_{n}_NAME": f"SAT{n}_OBJECT_NAME" for n in (1, 2)},
+}
+LANDMARKS = frozenset({"sat_1_id", "sat_2_id", "sat1_object_designator", "sat2_object_designator"})
+
+
+def field_for(name: str) -> str:
+    """The field that a heading feeds; empty if none."""
+    key = name.upper()
+    if key[:5] in ("SAT1_", "SAT2_"):
+        return field_name(key[5:], int(key[3]))
+    return _PUBLIC_KEYS.get(key) or field_name(key, 0)
+
+
+def records_from_json(text: str) -> pd.DataFrame:
+    try:
+        try:
+            document = json.loads(text)
+        except json.JSONDecodeError as error:
+            if error.msg != "Extra data":
+                raise
+            document = [json.loads(line) for line in text.splitlines() if line.strip()]
+    except RecursionError as error:
+        raise BeaconError("the JSON is nested too deeply") from error
+    except ValueError as error:
+        raise BeaconError(f"the JSON is damaged ({error})") from error
+    records = document if isinstance(document, list) else [document]
+    if not all(isinstance(record, dict) for record in records):
+        raise BeaconError("the JSON is not a list of Space-Track records")
+    headings = {key: heading(key) for key in set().union(*records) if field_for(heading(key))}
+    if not LANDMARKS & set(headings.values()):
+        raise BeaconError("the JSON holds no Space-Track cdm or cdm_public record")
+    rows = [
+        {headings[key]: str(value) for key, value in record.items() if key in headings and value is not None}
+        for record in records
+    ]
+    return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="str")
+
+
+def raw_fields(records: pd.DataFrame, file: str) -> pd.DataFrame:
+    """Raw fields of records that are indexed by their position in the file."""
+    columns: dict[str, pd.Series] = {}
+    for name, values in records.rename(columns=heading).items():
+        field = field_for(name)
+        if "comment" in name:  # "Exclusion Volume Radius = 5.0 [m]"
+            values = values.astype("str").str.replace(r"^[^=:]*[=:]", "", regex=True)
+            values = values.str.replace(r"\[.*", "", regex=True) if field in NUMBER_FIELDS else values
+        if field:
+            columns[field] = columns[field].astype(object).fillna(values) if field in columns else values
+    raw = pd.DataFrame(columns)
+    if "CDM_ID" in raw:
+        raw["MESSAGE_ID"] = raw.get("MESSAGE_ID", raw["CDM_ID"]).fillna(raw["CDM_ID"])
+    if "sat_1_id" in map(heading, records):
+        raw = raw.assign(SUMMARY_ONLY=1.0, ORIGINATOR="Space-Track public")
+    return raw.assign(file=file, position=raw.index)

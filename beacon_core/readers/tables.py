@@ -1,0 +1,194 @@
+"""Any table, as CSV, Parquet or xlsx, into a DataFrame. What the columns mean is for the callers."""
+
+import csv
+import re
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv as pcsv
+import pyarrow.parquet as pq
+
+from beacon_core.errors import BeaconError
+from beacon_core.readers.sources import Source, decode, one_file
+from beacon_core.readers.values import clean_text, heading, to_numbers
+
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 2_000
+_LAYOUT_CHARACTERS = 2**18
+_HEADER_WITHIN_ROWS = 50
+_SEPARATORS = ",;\t|"
+
+# Given a heading: "text" to keep its cells as typed, "number" to parse them, None to leave the column out.
+Treatment = Callable[[str], str | None]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The kept cells under their original headings, indexed by data row from 1, and every heading in the file."""
+
+    cells: pd.DataFrame
+    headings: list[str]
+    decimal: str = "."
+
+
+def read_table(source: Source, treatment: Treatment, landmarks: frozenset[str] = frozenset()) -> Table:
+    """The table in a file. Its header is the first row with a landmark heading, or else the first full row."""
+    magic = source.read(4)
+    try:
+        if magic == b"PAR1":
+            table = _read_parquet(source, treatment)
+        elif magic == b"PK\x03\x04":
+            table = _read_workbook(source, treatment, landmarks)
+        elif magic == b"\xd0\xcf\x11\xe0":
+            raise BeaconError("it is an old .xls workbook; save it as .xlsx or CSV")
+        else:
+            table = _read_csv(source, treatment, landmarks)
+    except (ValueError, KeyError, OSError, csv.Error, pa.ArrowException, zipfile.BadZipFile, ParseError) as error:
+        raise BeaconError(f"it is damaged or not a table ({str(error).strip()})") from error
+    _check_rows(len(table.cells))
+    return replace(table, cells=table.cells.set_axis(pd.RangeIndex(1, len(table.cells) + 1)))
+
+
+def read_any_table(item: Path | Source) -> pd.DataFrame:
+    """One table of unknown columns, each as numbers if all its cells are, and otherwise as text."""
+    source = one_file(item)
+    try:
+        table = read_table(source, lambda name: "text" if name else None)
+    except BeaconError as error:
+        raise BeaconError(f"{item.name}: {error}.") from error
+    columns = {}
+    for name, cells in table.cells.items():
+        text = clean_text(cells)
+        parsed, bad = to_numbers(text, decimal=table.decimal)
+        is_id = text.str.fullmatch(r"0\d+|\d{16,}").any()  # as numbers, 007 and 7 would be one group
+        columns[str(name).strip()] = text if bad.any() or is_id else parsed
+    return pd.DataFrame(columns).dropna(how="all").reset_index(drop=True)
+
+
+def _check_rows(count: int) -> None:
+    if count > MAX_ROWS:
+        raise BeaconError(f"it has more than the limit of {MAX_ROWS:,} rows; split it")
+
+
+def _kept(names: list[str], treatment: Treatment) -> dict[int, str]:
+    """The position and treatment of each column to keep."""
+    if len(names) > MAX_COLUMNS:
+        raise BeaconError(f"it has more than the limit of {MAX_COLUMNS:,} columns")
+    headings = [re.sub(r"^unnamed:_\d+$", "", heading(name)) for name in names]
+    kept = {position: how for position, name in enumerate(headings) if (how := treatment(name))}
+    for position in kept:
+        if headings.index(headings[position]) != position:
+            raise BeaconError(f"it has two columns named {headings[position]}; remove one")
+    return kept
+
+
+def _header_row(rows: list[list[str]], landmarks: frozenset[str]) -> tuple[int, int]:
+    """How much the best candidate looks like a header, and its position."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    marks = [len(landmarks.intersection(map(heading, row[:MAX_COLUMNS]))) for row in rows]
+    if max(marks, default=0):
+        position = marks.index(max(marks))
+        return MAX_COLUMNS * marks[position] + filled[position], position
+    widest = max(filled, default=0)
+    # One short of the widest row, because an index column has no heading.
+    position = next((i for i, count in enumerate(filled) if count >= max(widest - 1, min(widest, 2))), 0)
+    return min(filled[position : position + 2], default=0), position
+
+
+def _read_parquet(source: Source, treatment: Treatment) -> Table:
+    with source.open() as stream:
+        file = pq.ParquetFile(stream)
+        _check_rows(file.metadata.num_rows)
+        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level")]
+        cells = file.read([names[position] for position in _kept(names, treatment)]).to_pandas(ignore_metadata=True)
+    return Table(cells, names)
+
+
+def _read_workbook(source: Source, treatment: Treatment, landmarks: frozenset[str]) -> Table:
+    with source.open() as stream:
+        sheets = pd.read_excel(stream, sheet_name=None, header=None, dtype=object, engine="openpyxl")
+    found = []
+    for title, sheet in sheets.items():
+        rows = sheet.head(_HEADER_WITHIN_ROWS).fillna("").astype(str).to_numpy().tolist()
+        if rows:
+            found.append((*_header_row(rows, landmarks), rows, title))
+    if not found:
+        raise BeaconError("the workbook is empty")
+    rivals = [str(title) for likeness, _, _, title in found if likeness >= 3 * MAX_COLUMNS]
+    if len(rivals) > 1:
+        raise BeaconError(f"sheets {' and '.join(rivals)} each hold such a table; save them as separate files")
+    _, position, rows, title = max(found, key=lambda candidate: candidate[0])
+    kept = list(_kept(rows[position], treatment))
+    cells = sheets[title].iloc[position + 1 :, kept].set_axis([rows[position][column] for column in kept], axis=1)
+    return Table(cells, rows[position])
+
+
+def _read_csv(source: Source, treatment: Treatment, landmarks: frozenset[str]) -> Table:
+    text = decode(source.head())
+    lines = re.split(r"\r\n|\r|\n", str(text)[:_LAYOUT_CHARACTERS])[: 4 * _HEADER_WITHIN_ROWS]
+    layouts = []
+    for separator in _SEPARATORS:
+        rows = [next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), []) for line in lines]
+        layouts.append((*_header_row(rows[:_HEADER_WITHIN_ROWS], landmarks), separator, rows))
+    likeness, position, separator, rows = max(layouts, key=lambda layout: layout[0])
+    names, body = rows[position], [row for row in rows[position + 1 :] if any(row)]
+    if not any(name.strip() for name in names):
+        raise BeaconError("it is empty")
+    if not body or (landmarks and likeness < MAX_COLUMNS):
+        return Table(pd.DataFrame(columns=[names[column] for column in _kept(names, treatment)]), names)
+    if not any(cell.strip() for row in body for cell in row[len(names) :]):
+        names = names + [""] * (len(body[0]) - len(names))  # a separator at the end of each row
+
+    kept = _kept(names, treatment)
+    decimal = _decimal_mark([row[column].strip() for row in body for column in kept if column < len(row)])
+    layout = pcsv.ReadOptions(
+        skip_rows=position + 1, column_names=[str(i) for i in range(len(names))], encoding=text.encoding
+    )
+    try:
+        cells = _parse_csv(source, layout, separator, decimal, kept)
+    except pa.ArrowInvalid:  # a cell is no plain number; as text, the caller can clean it or name it
+        cells = _parse_csv(source, layout, separator, decimal, dict.fromkeys(kept, "text"))
+    return Table(cells.set_axis([names[column] for column in kept], axis=1), names, decimal)
+
+
+def _decimal_mark(cells: list[str]) -> str:
+    """The mark that more cells plainly use. 1,234 and 1.234 could be thousands, so they have no vote."""
+    plain = [re.fullmatch(r"[-+\u2212]?\d*([.,])\d+(e[-+]?\d+)?", cell, re.I) for cell in cells]
+    marks = [found[1] for found in plain if found and not re.fullmatch(r"\W?[1-9]\d{0,2}[.,]\d{3}", found[0])]
+    return "," if marks.count(",") > marks.count(".") else "."
+
+
+def _parse_csv(
+    source: Source, layout: pcsv.ReadOptions, separator: str, decimal: str, kept: dict[int, str]
+) -> pd.DataFrame:
+    ragged = []
+
+    def on_ragged_row(row: pcsv.InvalidRow) -> str:
+        if not row.text.strip(separator + ' \t"') or row.text.startswith("#"):
+            return "skip"
+        ragged.append(f"the row '{row.text[:60]}' has {row.actual_columns} cells, not {row.expected_columns}")
+        return "error"
+
+    types = {str(column): pa.float64() if how == "number" else pa.large_string() for column, how in kept.items()}
+    parsing = pcsv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged_row)
+    converting = pcsv.ConvertOptions(
+        include_columns=list(types), column_types=types, decimal_point=decimal, strings_can_be_null=True
+    )
+    batches, count = [], 0
+    try:
+        file = pa.BufferReader(source.content) if isinstance(source.content, bytes) else pa.OSFile(str(source.content))
+        with file, pcsv.open_csv(file, layout, parsing, converting) as reader:
+            for batch in reader:
+                batches.append(batch)
+                count += len(batch)
+                _check_rows(count)
+    except pa.ArrowInvalid as error:
+        if ragged:
+            raise BeaconError(ragged[0]) from error
+        raise
+    return pa.Table.from_batches(batches, reader.schema).to_pandas(split_blocks=True)

@@ -1,0 +1,98 @@
+"""Numbers, times and ids as people and spreadsheets write them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from beacon_core.errors import BeaconError
+from beacon_core.schema import TIME_DTYPE
+
+MISSING = ("", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "nat", "-")
+_NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
+_DAY_OF_YEAR = r"^(\d{4})-(\d{3})(?!\d)"
+_YEAR_LAST = r"^(\d{1,2})([/.-])(\d{1,2})[/.-]\d{2}"
+_LEAP_SECOND = r"(23:59):60"
+
+
+def heading(text: object) -> str:
+    """A column name or key in one spelling: `Time to TCA ` becomes `time_to_tca`."""
+    return re.sub(r"[\s-]+", "_", str(text).strip("\ufeff\"' \t\xa0")).lower()
+
+
+def clean_text(values: pd.Series) -> pd.Series:
+    """Trimmed text, with every spelling of 'no value' as NaN."""
+    text = values.astype("str").str.strip()
+    return text.mask(text.str.lower().isin(MISSING))
+
+
+def to_ids(values: pd.Series) -> pd.Series:
+    """Ids as text. Leading zeros stay; the `.0` that a spreadsheet adds goes."""
+    return clean_text(values).str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+
+
+def to_numbers(values: pd.Series, *, decimal: str = ".") -> tuple[pd.Series, pd.Series]:
+    """The numbers, and which cells held something that is no number."""
+    if pd.api.types.is_numeric_dtype(values):
+        return values.astype(float), pd.Series(False, index=values.index)
+    text = values.astype("str")
+    if decimal == ",":  # a point is then a thousands mark, which must not pass as a decimal one
+        text = text.str.replace(".", "_").str.replace(",", ".")
+    try:
+        return _cast(text), pd.Series(False, index=values.index)
+    except pa.ArrowInvalid:
+        text = clean_text(text).str.replace("\u2212", "-")
+        readable = text.str.fullmatch(_NUMBER, case=False)
+        return _cast(text.where(readable)), text.notna() & ~readable
+
+
+def _cast(text: pd.Series) -> pd.Series:
+    return pd.Series(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False), index=text.index)
+
+
+def to_times(values: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """UTC times, and which cells held something that is no time or could be two."""
+    if pd.api.types.is_datetime64_any_dtype(values):
+        return pd.to_datetime(values, utc=True).astype(TIME_DTYPE), pd.Series(False, index=values.index)
+    text = clean_text(values)
+    # A bare number could be a year, a spreadsheet's day count or an epoch.
+    dated = text.mask(text.str.fullmatch(r"[+-]?\d*[.,]?\d*|now|today", case=False))
+    parsed = _parse(dated, format="ISO8601")
+    unusual = dated.notna() & parsed.isna()
+    if unusual.any():
+        parsed[unusual] = _unusual_times(dated[unusual])
+    parsed = parsed.where(parsed.dt.year.between(1957, 2200))
+    return parsed, text.notna() & parsed.isna()
+
+
+def to_time(text: str) -> pd.Timestamp:
+    """One time typed by a user."""
+    if text.strip().lower() == "now":
+        return pd.Timestamp.now("UTC")
+    parsed = to_times(pd.Series([text]))[0].iloc[0]
+    if pd.isna(parsed):
+        raise BeaconError(f"'{text}' is not a time, or could be two. Write it as 2025-06-14T08:00, in UTC.")
+    return parsed
+
+
+def _parse(text: pd.Series, **options: object) -> pd.Series:
+    return pd.to_datetime(text, utc=True, errors="coerce", **options).astype(TIME_DTYPE)
+
+
+def _unusual_times(text: pd.Series) -> pd.Series:
+    text = text.str.upper().str.replace(_LEAP_SECOND, r"\1:59", regex=True)
+    text = text.str.replace(_DAY_OF_YEAR, _calendar_date, regex=True)
+    text = text.where(text.str.contains(r"\d{4}") & text.str.contains(r"\d:\d\d"))
+    parts = text.str.extract(_YEAR_LAST)
+    first, second = pd.to_numeric(parts[0]), pd.to_numeric(parts[2])
+    day_first = bool((first > 12).any() or (parts[1] == ".").any())
+    if day_first == bool((second > 12).any()):  # nothing in the column settles day against month
+        text = text.mask(first.notna() & (first != second))
+    parsed = _parse(text.where(first.isna()), format="mixed")
+    return parsed.fillna(_parse(text.where(first.notna()), format="mixed", dayfirst=day_first))
+
+
+def _calendar_date(match: re.Match[str]) -> str:
+    date = str(np.datetime64(f"{match[1]}-01-01") + np.timedelta64(int(match[2]) - 1, "D"))
+    return date if date.startswith(match[1]) else "no such day"

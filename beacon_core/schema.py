@@ -1,0 +1,164 @@
+"""The message table: one row a message, under ESA's column names and units, plus what a CCSDS message adds.
+
+Only `event_id`, `time_to_tca` and `risk` are always there. Rows are sorted by event, then series, then oldest first.
+`t_` is the target (the protected satellite) and `c_` the chaser.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+RISK_FLOOR = -30.0
+RED_PC = 1e-4
+YELLOW_PC = 1e-7
+DEFAULT_THRESHOLD = -6.0
+# Providers write ten Earth radii, 63,781,363 m, where they have no covariance.
+PLACEHOLDER_SIGMA_M = 1e7
+SIMULATED_PROVIDER = "BEACON-SIMULATION"
+TIME_DTYPE = "datetime64[us, UTC]"
+ESSENTIAL = ("event_id", "time_to_tca", "risk")
+RTN = ("r", "t", "n")
+STATE_AXES = (*RTN, "rdot", "tdot", "ndot")
+AXIS_WORDS = {"r": "radial", "t": "along-track", "n": "cross-track"}
+AXIS_WORDS |= {f"{axis}dot": f"{word} velocity" for axis, word in AXIS_WORDS.items()}
+
+
+@dataclass(frozen=True)
+class Column:
+    unit: str
+    meaning: str
+    kind: Literal["number", "text", "time"] = "number"
+
+
+def _object_columns(prefix: str, who: str) -> dict[str, Column]:
+    columns = {
+        "id": Column("", "catalogue number", "text"),
+        "name": Column("", "name", "text"),
+        "object_type": Column("", "type", "text"),
+        "time_lastob_start": Column("d", "age of last observation, at most"),
+        "time_lastob_end": Column("d", "age of last observation, at least"),
+        "recommended_od_span": Column("d", "recommended orbit-fit span"),
+        "actual_od_span": Column("d", "orbit-fit span"),
+        "obs_available": Column("", "observations available"),
+        "obs_used": Column("", "observations used"),
+        "residuals_accepted": Column("%", "residuals accepted"),
+        "weighted_rms": Column("", "weighted RMS of the orbit fit"),
+        "rcs_estimate": Column("m²", "radar cross-section"),
+        "cd_area_over_mass": Column("m²/kg", "drag area-to-mass"),
+        "cr_area_over_mass": Column("m²/kg", "solar area-to-mass"),
+        "sedr": Column("W/kg", "energy dissipation rate"),
+        "j2k_sma": Column("km", "semi-major axis"),
+        "j2k_ecc": Column("", "eccentricity"),
+        "j2k_inc": Column("deg", "inclination"),
+        "h_apo": Column("km", "apogee height"),
+        "h_per": Column("km", "perigee height"),
+        "span": Column("m", "diameter"),
+        "position_covariance_det": Column("m⁶", "position covariance determinant"),
+    }
+    for index, axis in enumerate(STATE_AXES):
+        columns[f"sigma_{axis}"] = Column("m" if axis in RTN else "m/s", f"{AXIS_WORDS[axis]} sigma")
+        for other in STATE_AXES[:index]:
+            columns[f"c{axis}_{other}"] = Column("", f"correlation of {AXIS_WORDS[axis]} and {AXIS_WORDS[other]} error")
+    return {f"{prefix}_{name}": Column(c.unit, f"{who}'s {c.meaning}", c.kind) for name, c in columns.items()}
+
+
+COLUMNS: dict[str, Column] = {
+    "event_id": Column("", "the close approach that the message is about", "text"),
+    "time_to_tca": Column("d", "time to closest approach (TCA)"),
+    "risk": Column("log10 Pc", "current risk"),
+    "mission_id": Column("", "mission", "text"),
+    "message_id": Column("", "the provider's id of the message, not always unique", "text"),
+    "created": Column("UTC", "creation time", "time"),
+    "tca": Column("UTC", "time of closest approach", "time"),
+    "provider": Column("", "who issued the message", "text"),
+    "series": Column("", "provider and ephemerides; trends are read within one series only", "text"),
+    "summary_only": Column("", "1 for a public summary row, which has no states or covariance"),
+    "faults": Column("", "what was wrong with the message as read", "text"),
+    "stated_pc": Column("", "the provider's collision probability"),
+    "computed_pc": Column("", "BEACON's own 2D collision probability"),
+    "radius": Column("m", "combined hard-body radius"),
+    "max_risk_estimate": Column("log10 Pc", "highest risk over all covariance scales"),
+    "max_risk_scaling": Column("", "covariance scale of the highest risk"),
+    "miss_distance": Column("m", "miss distance"),
+    "relative_speed": Column("m/s", "relative speed"),
+    "mahalanobis_distance": Column("", "miss distance in sigmas"),
+    **{f"relative_position_{axis}": Column("m", f"{AXIS_WORDS[axis]} miss") for axis in RTN},
+    **{f"relative_velocity_{axis}": Column("m/s", f"{AXIS_WORDS[axis]} relative velocity") for axis in RTN},
+    "geocentric_latitude": Column("deg", "latitude of the encounter"),
+    "azimuth": Column("deg", "azimuth of the approach"),
+    "elevation": Column("deg", "elevation of the approach"),
+    "plane_miss_x": Column("m", "horizontal miss in the encounter plane"),
+    "plane_miss_y": Column("m", "upward miss in the encounter plane"),
+    "plane_sigma_major": Column("m", "longer sigma in the encounter plane"),
+    "plane_sigma_minor": Column("m", "shorter sigma in the encounter plane"),
+    "plane_angle": Column("deg", "angle of the longer sigma from the horizontal"),
+    **_object_columns("t", "target"),
+    **_object_columns("c", "chaser"),
+    "F10": Column("sfu", "10.7 cm solar flux"),
+    "F3M": Column("sfu", "81-day mean of the solar flux"),
+    "SSN": Column("", "sunspot number"),
+    "AP": Column("", "geomagnetic index"),
+}
+
+
+def numbers(messages: pd.DataFrame, name: str) -> np.ndarray:
+    """A numeric column, all NaN where the table lacks it."""
+    return messages[name].to_numpy(dtype=float) if name in messages else np.full(len(messages), np.nan)
+
+
+def texts(messages: pd.DataFrame, name: str) -> pd.Series:
+    """A text column, empty where a value or the column is missing."""
+    return messages[name].fillna("") if name in messages else pd.Series("", index=messages.index, dtype="str")
+
+
+def times(messages: pd.DataFrame, name: str) -> pd.Series:
+    """A time column, all NaT where the table lacks it."""
+    return messages[name] if name in messages else pd.Series(pd.NaT, index=messages.index, dtype=TIME_DTYPE)
+
+
+def risk_from_pc(pc: np.ndarray) -> np.ndarray:
+    return np.log10(np.maximum(pc, 10.0**RISK_FLOOR))
+
+
+def has_placeholder(messages: pd.DataFrame) -> np.ndarray:
+    """Whether each covariance is a placeholder. Without sigmas, miss over Mahalanobis distance gives it away."""
+    found = numbers(messages, "miss_distance") > PLACEHOLDER_SIGMA_M * numbers(messages, "mahalanobis_distance")
+    found &= numbers(messages, "mahalanobis_distance") > 0
+    for name in ("t_sigma_r", "t_sigma_t", "c_sigma_r", "c_sigma_t"):
+        found |= numbers(messages, name) > PLACEHOLDER_SIGMA_M
+    return found
+
+
+def is_simulated(messages: pd.DataFrame) -> np.ndarray:
+    return (texts(messages, "provider") == SIMULATED_PROVIDER).to_numpy()
+
+
+def run_starts(*keys: pd.Series) -> np.ndarray:
+    """True on each row whose keys differ from those of the row before."""
+    starts = np.arange(len(keys[0])) == 0
+    for key in keys:
+        starts[1:] |= np.asarray(key.array[1:] != key.array[:-1], dtype=bool)
+    return starts
+
+
+def sort_messages(messages: pd.DataFrame) -> pd.DataFrame:
+    """The table's one order, so that no result depends on the order of rows or columns in a file."""
+    ids = messages["event_id"]
+    keys = pd.DataFrame(
+        {
+            "length": ids.str.len(),  # so that 9 comes before 10
+            "event": ids,
+            "series": texts(messages, "series"),
+            "created": times(messages, "created"),
+            "elapsed": -messages["time_to_tca"],
+            "risk": messages["risk"],  # of two messages at one moment, the worse counts as the newer
+            "miss": -numbers(messages, "miss_distance"),
+        }
+    ).reset_index(drop=True)
+    order = keys.sort_values(list(keys), na_position="first").index.to_numpy()
+    ordered = messages[[name for name in COLUMNS if name in messages]]
+    if (np.diff(order) != 1).any():
+        ordered = ordered.take(order)
+    return ordered.reset_index(drop=True)

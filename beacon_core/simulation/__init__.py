@@ -1,0 +1,1 @@
+"""Simulated traffic and the simulated video-tracks table."""

@@ -1,0 +1,19 @@
+"""The shipped demo: a few weeks of simulated traffic, and the moment at which it opens."""
+
+import pandas as pd
+
+from beacon_core import paths
+from beacon_core.readers.load import Loaded
+from beacon_core.schema import sort_messages
+
+DEMO_EVENTS, DEMO_SEED = 1050, 2
+DEMO_START = pd.Timestamp("2025-06-01", tz="UTC")
+DEMO_CLOCK = pd.Timestamp("2025-06-12 08:00", tz="UTC")
+
+
+def demo_traffic() -> Loaded:
+    messages = pd.read_parquet(paths.DEMO_TRAFFIC)
+    files = pd.DataFrame(
+        [{"file": paths.DEMO_TRAFFIC.name, "status": "read", "detail": f"{len(messages):,} message(s)"}]
+    )
+    return Loaded(sort_messages(messages), files=files)

@@ -1,0 +1,1 @@
+"""The queue, its flags, decisions, the workspace and the handover."""

@@ -1,0 +1,47 @@
+"""Tables as files. Users' text stays text in a spreadsheet."""
+
+import gzip
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from beacon_core.errors import BeaconError
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    """CSV in UTF-8. A text cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = {}
+    for name, values in table.items():
+        if isinstance(values.dtype, pd.DatetimeTZDtype):
+            values = values.dt.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        elif not pd.api.types.is_numeric_dtype(values):
+            values = values.astype("str").str.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
+        safe[name] = values
+    return pd.DataFrame(safe).to_csv(index=False, lineterminator="\n").encode()
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Replace the file whole, or not at all."""
+    if path.exists() and not path.is_file() and not path.is_dir():  # a pipe or a device
+        path.write_bytes(content)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def table_bytes(table: pd.DataFrame, file_name: str) -> bytes:
+    """The table in the format that the name's ending asks for."""
+    name = file_name.lower()
+    if name.endswith(".parquet"):
+        return table.to_parquet(index=False, compression="zstd")
+    if name.endswith(".gz"):
+        return gzip.compress(to_csv(table), mtime=0)
+    if name.endswith((".xlsx", ".xls", ".zip", ".json", ".html", ".xml")):
+        raise BeaconError(f"{file_name}: tables are written as .csv, .csv.gz or .parquet.")
+    return to_csv(table)

@@ -1,0 +1,1 @@
+"""Streamlit pieces and caches that pages share."""

@@ -1,0 +1,83 @@
+"""Leakage results that are not in a bundle: the video example, a user's table, and a rerun on the loaded data."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core import paths
+from beacon_core.evaluation.audit import Audit, run_audit
+from beacon_core.evaluation.evidence import from_json
+from beacon_core.evaluation.lab import Lab, run_lab
+from beacon_core.model.labels import label_events
+from beacon_core.readers.sources import Source
+from beacon_core.readers.tables import read_any_table
+from beacon_core.simulation import video
+from beacon_core.triage.workspace import Workspace
+from beacon_core.ui import datasets, pieces
+from beacon_core.ui.text import plain
+
+
+@dataclass(frozen=True)
+class Rerun:
+    lab: Lab | None
+    words: str
+
+
+@st.cache_resource(show_spinner=False)
+def example_audit() -> Audit:
+    return from_json(Audit, paths.EXAMPLE_AUDIT.read_bytes())
+
+
+@st.cache_resource(show_spinner=False)
+def example_table() -> pd.DataFrame:
+    return video.simulate_video_tracks()
+
+
+def example_words() -> str:
+    audit = example_audit()
+    return (
+        f"Feature vectors of {audit.rows:,} simulated object crops from {video.FRAMES} frames of drone video, "
+        f"in {audit.groups} tracks of near-duplicates and {len(audit.classes)} classes. A group is a track."
+    )
+
+
+def own_table() -> tuple[Audit, str]:
+    """Ask for a table and its columns; stop until it has been audited."""
+    state = st.session_state
+    with st.expander("Table, label and group", expanded="audit" not in state):
+        upload = st.file_uploader("A CSV, Parquet or xlsx table whose rows come in groups")
+        if upload and state.get("audit_file") != upload.file_id:
+            state.pop("audit", None)
+            state["audit_table"] = upload.name, read_any_table(Source(upload.name, upload.getvalue()))
+            state["audit_file"] = upload.file_id
+        if "audit_table" not in state:
+            st.stop()
+        name, table = state["audit_table"]
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            label = st.selectbox("Label: the class to predict", list(table), None)
+            group = st.selectbox("Group: rows that share it are not independent", list(table), None)
+            asked = st.button("Compare the splits", type="primary", disabled=None in (label, group))
+    if asked and label and group:
+        with pieces.progress_bar() as progress:
+            state["audit"] = run_audit(table, label=label, group=group, jobs=-1, progress=progress), label, group
+        st.rerun()
+    if "audit" not in state:
+        st.stop()
+    audit, label, group = state["audit"]
+    st.caption(plain(f"Your table {name}: {audit.rows:,} rows, label {label}, grouped by {group}."))
+    return audit, group
+
+
+def rerun_control(threshold: float) -> Rerun | None:
+    state = st.session_state
+    if "rerun" in state:
+        st.sidebar.button("Back to stored results", on_click=state.pop, args=("rerun",))
+    elif st.sidebar.button("Rerun on loaded data"):
+        data = datasets.current_dataset()
+        messages, manoeuvred = data.loaded.messages, Workspace().manoeuvred(data.scope)
+        with pieces.progress_bar() as progress:
+            labels = label_events(messages, data.loaded.outcomes, threshold, manoeuvred=manoeuvred)
+            state["rerun"] = Rerun(run_lab(messages, labels, jobs=-1, progress=progress), data.words)
+        st.rerun()
+    return state.get("rerun")

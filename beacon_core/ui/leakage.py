@@ -1,0 +1,79 @@
+"""The leakage slider and what surrounds it, for conjunction messages and for any table."""
+
+import streamlit as st
+
+from beacon_core.charts import leakage as charts
+from beacon_core.evaluation import findings
+from beacon_core.evaluation.audit import Audit, metric_words
+from beacon_core.evaluation.leakage import TEST_SHARE, Leakage, schematic_dots
+from beacon_core.ui import pieces
+from beacon_core.ui.text import plain
+
+
+@st.fragment
+def slider_section(leakage: Leakage, group: str, row: str) -> None:
+    """`group` and `row` are what to call them, such as event and message."""
+    headline, controls = st.empty(), st.columns([3, 1, 1, 1], vertical_alignment="center", gap="medium")
+    label = f"Test {group}s with their other {row}s in training: 0% is grouped, 100% is naive"
+    leak = controls[0].slider(label, 0, 100, 0, 10, format="%d%%", key="leak", bind="query-params")
+    metric = metric_words(leakage.main_metric)
+    honest, reported, naive = (leakage.mean(leakage.main_metric, leak=at) for at in (0, leak, 100))
+    headline.markdown(
+        f"**The same model on the same test {row}s has a {metric} of {honest:.2f} when {group}s are kept whole, "
+        f"and reports {naive:.2f} when their other {row}s are in training.**"
+    )
+    controls[1].metric(f"Reported {metric}", f"{reported:.2f}")
+    controls[2].metric(f"Honest {metric}", f"{honest:.2f}")
+    controls[3].metric("Gap", f"{reported - honest:+.2f}")
+    left, middle, right = st.columns([3, 4, 4])
+    with left:
+        pieces.chart(charts.schematic(schematic_dots(leak), group, row), "A sketch of the split")
+    with middle:
+        pieces.chart(charts.score_against_leak(leakage, leak), "Scores against the leak")
+    with right:
+        draw = charts.two_curves if len(leakage.curves) else charts.class_f1
+        pieces.chart(draw(leakage, leak), "The honest and the reported result")
+    changes = (
+        f"{metric_words(name)} {leakage.mean(name):.2f} to {leakage.mean(name, leak=leak):.2f}"
+        for name in dict.fromkeys(("accuracy", "macro_f1", leakage.main_metric))
+    )
+    seeds = leakage.definitions["seed"].nunique()
+    st.caption(
+        f"Which metric notices, at {leak}%: {', '.join(changes)}. Each position is {seeds} real fit(s); bands are one sd."
+    )
+
+
+def plain_comparison(leakage: Leakage, group_column: str) -> None:
+    st.subheader("A random split by row, against a split by group", anchor=False)
+    left, right = st.columns(2)
+    with left:
+        pieces.table(findings.comparison_table(leakage), "row_against_group", file=leakage.comparison())
+    with right:
+        by_row = f"train_test_split(rows, test_size={TEST_SHARE}, stratify=label)"
+        by_group = (
+            f"StratifiedGroupKFold({round(1 / TEST_SHARE)}, shuffle=True).split(rows, label, rows[{group_column!r}])"
+        )
+        st.code(
+            f"# By row: siblings land on both sides\n{by_row}\n\n# By group: each stays on one side\n{by_group}",
+            wrap_lines=True,
+        )
+        pieces.download(leakage.definitions, "split_definitions", "Download each split's definition and seed")
+
+
+def audit_section(audit: Audit, group_column: str) -> None:
+    slider_section(audit, "group", "row")
+    for note in audit.notes:
+        st.caption(plain(note))
+    plain_comparison(audit, group_column)
+    st.subheader("Five questions", anchor=False)
+    for question, answer in audit.answers.itertuples(index=False):
+        st.markdown(f"**{question}** {plain(answer)}")
+    left, right = st.columns(2)
+    with left:
+        names = {"feature": "Feature", "same_group": "Next value is a sibling's", "macro_f1_alone": "Macro-F1 alone"}
+        rows = audit.features.sort_values("same_group", ascending=False).round(2)
+        pieces.table(rows, "audit_features", column_config=names, height=290)
+    with right:
+        pieces.table(
+            audit.class_counts.rename(columns=lambda name: name.replace("_", " ").capitalize()), "audit_classes"
+        )

@@ -1,0 +1,68 @@
+"""Which bundle a session uses, and the caches behind it."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from beacon_core.model import bundle as bundles
+from beacon_core.model.bundle import Bundle, Model
+from beacon_core.ui.launcher import LAUNCH
+
+FOLLOW_DATA = "follow the data"
+
+
+def bundle_folders() -> dict[str, Path]:
+    folders = bundles.available_bundles()
+    if LAUNCH.model is not None and LAUNCH.model not in [folder.resolve() for folder in folders.values()]:
+        folders[f"{LAUNCH.model.name} (from the command line)"] = LAUNCH.model
+    return folders
+
+
+def chosen_name() -> str:
+    """The user's choice, from the Model page, the URL or the command line; else FOLLOW_DATA."""
+    folders = bundle_folders()
+    if "model_choice" not in st.session_state:
+        launched = next((name for name, folder in folders.items() if folder.resolve() == LAUNCH.model), FOLLOW_DATA)
+        st.session_state["model_choice"] = st.query_params.get("model", launched)
+    name = st.session_state["model_choice"]
+    if name in folders:
+        st.query_params["model"] = name
+        return name
+    st.query_params.pop("model", None)
+    return FOLLOW_DATA
+
+
+def active_name(simulated_data: bool) -> str:
+    name = chosen_name()
+    return name if name != FOLLOW_DATA else bundles.SIMULATED_MODEL if simulated_data else bundles.REAL_MODEL
+
+
+def bundle_named(name: str) -> Bundle:
+    folder = bundle_folders().get(name) or bundles.find_bundle(name)
+    return _bundle(folder, folder.stat().st_mtime_ns)
+
+
+def model_named(name: str) -> Model:
+    bundle = bundle_named(name)
+    return _model(bundle.name, bundle.digest, bundle)
+
+
+@st.cache_resource(max_entries=6, show_spinner=False)
+def _bundle(folder: Path, changed_ns: int) -> Bundle:
+    return bundles.read_bundle(folder)
+
+
+@st.cache_resource(max_entries=3, show_spinner="Loading the model")
+def _model(name: str, digest: str, _stored: Bundle) -> Model:
+    return bundles.load_model(_stored)
+
+
+def choice_control() -> None:
+    st.session_state["model_picker"] = chosen_name()
+    st.selectbox(
+        "Model in use",
+        [FOLLOW_DATA, *bundle_folders()],
+        key="model_picker",
+        on_change=lambda: st.session_state.update(model_choice=st.session_state["model_picker"]),
+        width=260,
+    )

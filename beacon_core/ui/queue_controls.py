@@ -1,0 +1,103 @@
+"""The queue's controls. Each lives in the URL."""
+
+import math
+from dataclasses import dataclass
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core.evaluation.metrics import review_count
+from beacon_core.model.snapshots import HORIZON_WORDS
+from beacon_core.triage.decisions import REOPENED, STATUSES, UNDECIDED
+from beacon_core.triage.queue import ORDERS
+from beacon_core.triage.settings import MOST_REVIEWS
+from beacon_core.ui import pieces
+from beacon_core.ui.desk import Desk
+from beacon_core.ui.navigation import page_path
+
+A_DAY, PERCENT = "a day", "%"
+_PAGE_ROWS = 500
+_HORIZON_HELP = "A look-back: each event as it stood that long before its TCA. Early is its first message."
+
+
+@dataclass(frozen=True)
+class Choices:
+    unit: str
+    budget: int
+    order: str
+    horizon: str
+    satellites: list[str]
+    search: str
+    statuses: list[str]
+    uncertain_share: float
+    with_past: bool
+    reveal: bool
+
+    def reviews(self, events: int) -> int:
+        return self.budget if self.unit == A_DAY else int(review_count(self.budget / 100, events))
+
+
+def draw(desk: Desk) -> Choices:
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    slider_slot, units = row.container(), [A_DAY, PERCENT]
+    unit = row.selectbox("Budget in", units, int(desk.as_of is None), key="unit", width=92, bind="query-params")
+    if unit == A_DAY:
+        usual = desk.settings.reviews_a_day
+        most = max(100, usual, math.ceil((pieces.early_number("budget", 0, MOST_REVIEWS) or 0) / 100) * 100)
+        budget = slider_slot.slider("Reviews a day", 0, most, usual, key="budget", bind="query-params")
+    else:
+        budget = slider_slot.slider("Share to review", 0, 100, 10, format="%d%%", key="percent", bind="query-params")
+    order = row.selectbox("Order by", list(ORDERS), key="order", width=130, bind="query-params")
+    horizons = list(HORIZON_WORDS)
+    horizon = row.selectbox(
+        "Horizon",
+        horizons,
+        horizons.index(desk.default_horizon()),
+        HORIZON_WORDS.__getitem__,
+        key="horizon",
+        help=_HORIZON_HELP,
+        width=100,
+        bind="query-params",
+    )
+    names = desk.scored(horizon).satellites
+    satellites = row.multiselect(
+        "Satellite", names, key="satellite", placeholder="All", disabled=not names, width=170, bind="query-params"
+    )
+    search = row.text_input("Search", key="search", placeholder="Id, name or flag", width=150, bind="query-params")
+    with row.popover("More"):
+        statuses = st.multiselect(
+            "Status", [UNDECIDED, REOPENED, *STATUSES], key="status", placeholder="All", bind="query-params"
+        )
+        uncertain = st.slider(
+            "Also review the most uncertain", 0, 20, 0, format="%d%%", key="uncertain", bind="query-params"
+        )
+        pieces.base_rate_control(desk.base_rate)
+
+    timed = desk.as_of is not None and not desk.all_past
+    with_past = timed and st.sidebar.toggle(
+        f"Past events ({desk.past_events(horizon):,})", key="past", bind="query-params"
+    )
+    reveal = st.sidebar.toggle("Reveal outcomes", key="reveal", bind="query-params")
+    return Choices(unit, budget, order, horizon, satellites, search, statuses, uncertain / 100, with_past, reveal)
+
+
+def one_page(queue: pd.DataFrame) -> pd.DataFrame:
+    """A long queue is drawn a page at a time, so that a control stays quick."""
+    if len(queue) <= _PAGE_ROWS:
+        return queue
+    start = st.selectbox(
+        "Rows",
+        range(0, len(queue), _PAGE_ROWS),
+        format_func=lambda first: f"Rows {first + 1:,} to {min(first + _PAGE_ROWS, len(queue)):,} of {len(queue):,}",
+        label_visibility="collapsed",
+        width=260,
+    )
+    return queue.iloc[start : start + _PAGE_ROWS]
+
+
+def apply_budget(percent: float, events_a_day: int) -> None:
+    """A button that takes this budget to the queue."""
+    reviews = min(int(review_count(percent / 100, events_a_day)), MOST_REVIEWS)
+    if st.button(f"Apply {reviews:,} a day to the queue"):
+        st.session_state.update(unit=A_DAY, budget=reviews)
+        st.switch_page(page_path("queue"))

@@ -1,0 +1,61 @@
+"""With time to review only a few close approaches today, which ones?"""
+
+import streamlit as st
+
+from beacon_core.charts.queue import probability_against_uncertainty
+from beacon_core.triage import queue as queues
+from beacon_core.ui import pieces, queue_controls, queue_notes, queue_table
+from beacon_core.ui.deciding import decision_form
+from beacon_core.ui.desk import open_desk, source_line
+
+pieces.follow_click()
+st.title("Queue", anchor=False)
+desk = open_desk(with_past=pieces.early_switch("past"))
+source_line(desk)
+notices, headline = st.container(), st.container()
+
+choices = queue_controls.draw(desk)
+shift = desk.shift(choices.horizon, choices.order, with_past=choices.with_past or desk.all_past)
+listed = queues.of_satellites(shift.queue, choices.satellites)
+budget = choices.reviews(len(listed))
+queue = queues.mark_review(listed, budget - shift.used_today, uncertain_share=choices.uncertain_share)
+totals = queues.totals(queue)
+
+with notices:
+    queue_notes.notices(desk, choices.horizon)
+with headline:
+    queue_notes.headline(desk, totals, budget, shift.used_today)
+queue_notes.cut_off_line(desk, totals, choices.horizon, budget - shift.used_today)
+
+shown = queues.search(queues.with_status(queue, choices.statuses), choices.search)
+if queue.empty:
+    st.info("No event is open at this time and horizon. Move the clock, show past events, or load newer messages.")
+    st.stop()
+if shown.empty:
+    st.info("No event matches. Clear the search or the status filter.")
+    st.stop()
+
+outcomes = desk.outcomes() if choices.reveal else None
+if outcomes is not None:
+    queue_notes.outcome_line(queues.catch(queue, outcomes))
+grid, form = st.container(), st.container()
+with st.container(horizontal=True, vertical_alignment="center"):
+    pieces.download(shown, "queue", columns=queues.DOWNLOAD_COLUMNS)
+    page = queue_controls.one_page(shown)
+with grid:
+    selected = queue_table.draw(page, desk, outcomes)
+with form:
+    if len(selected):
+        decision_form(desk, selected)
+    else:
+        st.caption("Tick events to record a decision on them.")
+
+if totals.without_probability < totals.events:
+    st.subheader("Chance against uncertainty", anchor=False)
+    pieces.chart(
+        probability_against_uncertainty(queue), "Each event's chance of ending high-risk against its uncertainty"
+    )
+    st.caption(
+        "Uncertainty is how far the ensemble's members disagree. It is not a confidence interval, and it largely "
+        "follows the chance itself. A chance holds if the event is tracked into its last day."
+    )

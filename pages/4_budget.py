@@ -1,0 +1,55 @@
+"""How many reviews does it take?"""
+
+import streamlit as st
+from streamlit import column_config as column
+
+from beacon_core.charts import evidence as charts
+from beacon_core.evaluation import findings
+from beacon_core.evaluation.curves import uncertainty_shares
+from beacon_core.ui import pieces
+from beacon_core.ui.evidence import basis_line, open_view
+from beacon_core.ui.queue_controls import apply_budget
+
+view = open_view("Review budget")
+headline = st.empty()
+
+with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+    percent = st.slider("Share of events reviewed", 0.5, 50.0, 10.0, 0.5, "%g%%", key="k", bind="query-params")
+    daily = st.number_input("Events a day", 1, 10_000, 200, key="daily", width=130, bind="query-params")
+    own_rate = st.toggle("At the data's own base rate", key="own_rate", bind="query-params")
+    apply_budget(percent, daily)
+curves = view.budget(None if own_rate else view.base_rate)
+headline.markdown(f"**{findings.budget_sentence(curves, percent)}**")
+
+pieces.chart(charts.recall_against_budget(curves, percent), "Recall against the share of events reviewed")
+st.caption(findings.budget_limits(curves, percent, reweighted=not own_rate))
+tenths = {name: column.NumberColumn(format="%.1f") for name in ("Caught a day", "Missed a day", "Reviews per catch")}
+pieces.table(findings.budget_table(curves, percent, daily), "budget", column_config=tenths)
+basis_line(view)
+
+st.subheader("The budget that a target needs", anchor=False)
+left, right = st.columns([1, 2], gap="large")
+target = left.slider("High-risk events to catch", 50, 100, 90, format="%d%%", key="target", bind="query-params")
+with right:
+    pieces.table(findings.needed_table(curves, target, daily), "budget_needed")
+
+left, right = st.columns(2, gap="large")
+with left:
+    st.subheader("Escalation: the share of high-risk events caught", anchor=False)
+    pieces.table(findings.escalation_table(curves), "escalation")
+with right:
+    st.subheader("Uncertainty of high-risk and routine events", anchor=False)
+    pieces.chart(charts.uncertainty_distribution(uncertainty_shares(view.scores())), "The distribution of uncertainty")
+
+with st.expander("Method"):
+    st.markdown(
+        """
+- **Model** ranks every event by its chance. **Served order** is what the queue does: red and unscored events go
+  first whatever their chance, which is safe and costs slots.
+- Reweighting gives high-risk and routine events weights that make the base rate the queue's. The number of reviews
+  rounds up, and tied events count by their expected value. Bands are one sd over splits.
+- The interval of the gain is corrected for overlapping splits (Nadeau and Bengio). A backtest's comes from resampling.
+- Uncertainty is the members' disagreement. It largely follows the chance, so escalating by it finds much the same
+  events.
+"""
+    )

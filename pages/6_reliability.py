@@ -1,0 +1,68 @@
+"""Do events given a chance of p end high-risk that often?"""
+
+import streamlit as st
+from streamlit import column_config as column
+
+from beacon_core.charts import evidence as charts
+from beacon_core.evaluation import findings
+from beacon_core.evaluation.evidence import METHOD_WORDS
+from beacon_core.evaluation.measures import FORECASTS
+from beacon_core.evaluation.reliability import reliability_bins
+from beacon_core.ui import pieces
+from beacon_core.ui.evidence import basis_line, open_view
+
+view = open_view("Reliability")
+scores = view.scores()
+st.markdown(f"**{findings.forecast_sentence(view.evidence, view.horizon)}**")
+
+with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+    beside = st.pills(
+        "Beside the calibrated model",
+        ["raw", "risk_sigmoid"],
+        selection_mode="multi",
+        default=["raw"],
+        format_func=METHOD_WORDS.__getitem__,
+        key="beside",
+        bind="query-params",
+    )
+    count = st.slider("Bins", 3, 20, 10, key="bins", bind="query-params")
+    equal_width = st.toggle("Equal-width bins", key="equal_width", bind="query-params")
+    log = st.toggle("Log axes", True, key="log", bind="query-params")
+
+label, event = scores["label"].to_numpy(), scores["event"].to_numpy()
+bins = {
+    method: reliability_bins(
+        label, scores[FORECASTS[method]].to_numpy(), event=event, bins=count, quantile=not equal_width
+    )
+    for method in ("ensemble", *beside)
+}
+pieces.chart(charts.reliability(bins, log=log), "Observed against predicted chance, by bin")
+st.caption(findings.bins_sentence(bins["ensemble"], view.slope(), quantile=not equal_width))
+
+left, right = st.columns(2)
+with left:
+    pieces.table(view.metrics(findings.FORECAST_METRICS, ".4f"), "calibration")
+    basis_line(view)
+with right:
+    names = {"predicted": "Predicted", "observed": "Observed", "low": "95% from", "high": "95% to"}
+    columns = {name: column.NumberColumn(words, format="percent", step=0.0001) for name, words in names.items()}
+    columns |= {
+        "events": column.NumberColumn("Events", format="%.0f"),
+        "positives": column.NumberColumn("High-risk", format="%.1f"),
+    }
+    pieces.table(
+        bins["ensemble"][list(columns)][::-1], "reliability_bins", file=bins["ensemble"], column_config=columns
+    )
+
+with st.expander("Method"):
+    st.markdown(
+        """
+- Quantile bins hold equal numbers of events and keep ties together. Nearly all high-risk events are in the top one,
+  so it is halved three more times. A triangle on the floor is a bin with no high-risk event.
+- Splits repeat events. Each counts once, shared between the bins that it fell in, so counts can be fractions.
+  Intervals are binomial (Clopper-Pearson).
+- The fair baselines are current risk through a sigmoid of its own, and the base rate. In a backtest both are fitted
+  on the very events that they are scored on, which favours them.
+- A study is at its data's own base rate; a backtest is at the one that the queue assumes.
+"""
+    )

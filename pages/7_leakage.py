@@ -1,0 +1,73 @@
+"""A live demonstration of how a naive split lies."""
+
+import streamlit as st
+
+from beacon_core.evaluation import findings
+from beacon_core.simulation import video
+from beacon_core.ui import audits, leakage, models, pieces
+from beacon_core.ui.evidence import bundle_line, results_control, stored_evidence, stored_lab
+from beacon_core.ui.text import plain
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    st.title("Split leakage", anchor=False)
+    subject = st.segmented_control(
+        "Data",
+        ["Conjunctions", "Video example", "Your table"],
+        default="Conjunctions",
+        required=True,
+        key="subject",
+        label_visibility="collapsed",
+        bind="query-params",
+    )
+
+if subject == "Video example":
+    st.caption(f":orange-badge[Simulated] {audits.example_words()}")
+    leakage.audit_section(audits.example_audit(), video.GROUP)
+    pieces.download(audits.example_table(), "simulated_video_tracks", "Download this table")
+    st.stop()
+if subject == "Your table":
+    audit, group = audits.own_table()
+    leakage.audit_section(audit, group)
+    st.stop()
+
+bundle = models.bundle_named(results_control([]))
+rerun = audits.rerun_control(bundle.card.threshold)
+if rerun:
+    lab, evidence = rerun.lab, None
+    st.caption(f"Rerun on {plain(rerun.words)}.")
+else:
+    lab, evidence = stored_lab(bundle.digest, bundle), stored_evidence(bundle.digest, bundle)
+    bundle_line(bundle)
+if lab is None:
+    st.info("There are no leakage results here. They need splits, and at least five resolved high-risk events.")
+    st.stop()
+
+leakage.slider_section(lab, "event", "message")
+st.caption(
+    "The honest score differs from the other pages' because this is another model, one LightGBM with room to "
+    "memorise the raw columns, and it is scored per message."
+)
+leakage.plain_comparison(lab, "event_id")
+
+st.subheader("Other ways to fool yourself", anchor=False)
+left, right = st.columns(2)
+with left:
+    pieces.table(findings.other_leaks_table(lab), "other_leaks")
+with right:
+    st.markdown(
+        "**The answer as an input.** The final risk is left among the features, and events are still kept whole."
+    )
+    st.markdown(f"**Stale labels.** {findings.stale_sentence(lab)}")
+    if evidence is not None:
+        st.markdown(f"**One split only.** {findings.one_split_sentence(evidence)}")
+
+with st.expander("Method"):
+    st.markdown(
+        """
+- A fifth of the events are test events, and a third of their messages are tested. Those messages, the model's
+  settings and the number of training messages never change, so only the leak moves the score.
+- At each position, that share of the test events have their other messages moved into training, each in place of a
+  random training message. Current risk is fitted to nothing, so it stays flat.
+- Stale labels are measured on 2-day snapshots, out of fold by event, with and without the unresolved events.
+"""
+    )

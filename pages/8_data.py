@@ -1,0 +1,39 @@
+"""Load messages, and see what was read, skipped and why."""
+
+import streamlit as st
+
+from beacon_core.triage.workspace import Workspace
+from beacon_core.ui import datasets, loading
+from beacon_core.ui.settings_form import settings_form
+from beacon_core.ui.text import plain
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    st.title("Data", anchor=False)
+    loading.source_control()
+summary = st.container()
+
+left, right = st.columns([3, 2], gap="large")
+with left:
+    st.subheader("Upload", anchor=False)
+    loading.upload_control()
+with right:
+    st.subheader("ESA's archive", anchor=False)
+    st.caption("Real messages from 2015 to 2019, with outcomes. This downloads 221 MB from zenodo.org, once.")
+    loading.archive_control()
+    st.subheader("Examples", anchor=False)
+    st.caption("A few simulated CCSDS messages, to try the upload with.")
+    loading.examples_control()
+
+data = loading.dataset_in_brief()
+with summary:
+    st.caption(f"Showing {plain(data.words)}.")
+    loading.totals(data)
+for warning in data.loaded.warnings:
+    st.warning(plain(warning))
+if data.kind != datasets.WORKSPACE:
+    st.subheader("What was read", anchor=False)
+    loading.file_report(data.loaded.files, "files")
+
+st.subheader("Settings", anchor=False)
+st.caption("Kept in the workspace, and used for all data.")
+settings_form(Workspace())

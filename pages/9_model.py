@@ -1,0 +1,37 @@
+"""Which model is in use, what it was trained on, and training another."""
+
+import streamlit as st
+
+from beacon_core.charts.evidence import importance
+from beacon_core.evaluation.printout import card_table, importance_by_meaning
+from beacon_core.triage.scoring import model_warnings
+from beacon_core.ui import loading, models, pieces, training
+from beacon_core.ui.text import plain
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    st.title("Model", anchor=False)
+    models.choice_control()
+data = loading.dataset_in_brief()
+bundle = models.bundle_named(models.active_name(data.simulated))
+card = bundle.card
+nature = "simulated" if card.simulated else "real"
+st.caption(f"Model {plain(bundle.name)}, trained on {nature} data, ranks {plain(data.words)}.")
+for warning in model_warnings(card, data.simulated):
+    st.warning(warning)
+
+left, right = st.columns(2, gap="large")
+with left:
+    st.subheader("Card", anchor=False)
+    if card.description:
+        st.markdown(plain(card.description))
+    rows = card_table(bundle)
+    st.table(rows.map(plain).set_index("Item"), hide_header=True, border="horizontal")
+    pieces.download(rows, "model_card")
+with right:
+    st.subheader("What it relies on", anchor=False)
+    shares = importance_by_meaning(card)
+    pieces.chart(importance(shares), "Feature importance")
+    pieces.download(shares.reset_index(), "feature_importance")
+
+st.subheader("Train on the loaded data", anchor=False)
+training.training_form(card.threshold)
