@@ -8,7 +8,7 @@ from beacon_core.ui.text import plain
 
 
 def main() -> None:
-    st.set_page_config(layout="wide", initial_sidebar_state=210)
+    st.set_page_config(layout="wide", initial_sidebar_state=232)
     pages = {
         section: [st.Page(page_path(name), title=title, default=name == "queue") for name, title in titles.items()]
         for section, titles in SECTIONS.items()

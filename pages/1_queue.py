@@ -38,24 +38,29 @@ if shown.empty:
 outcomes = desk.outcomes() if choices.reveal else None
 if outcomes is not None:
     queue_notes.outcome_line(queues.catch(queue, outcomes))
-grid, form = st.container(), st.container()
-with st.container(horizontal=True, vertical_alignment="center"):
-    pieces.download(shown, "queue", columns=queues.DOWNLOAD_COLUMNS)
-    page = queue_controls.one_page(shown)
-with grid:
-    selected = queue_table.draw(page, desk, outcomes)
-with form:
-    if len(selected):
-        decision_form(desk, selected)
-    else:
-        st.caption("Tick events to record a decision on them.")
-
-if totals.without_probability < totals.events:
-    st.subheader("Chance against uncertainty", anchor=False)
-    pieces.chart(
-        probability_against_uncertainty(queue), "Each event's chance of ending high-risk against its uncertainty"
-    )
-    st.caption(
-        "Uncertainty is how far the ensemble's members disagree. It is not a confidence interval, and it largely "
-        "follows the chance itself. A chance holds if the event is tracked into its last day."
-    )
+table_tab, chart_tab = st.tabs(
+    ["Table", "Chance against uncertainty"], key="view", on_change="rerun", bind="query-params"
+)
+# Only the open tab is drawn: a chart costs as much as all the rest of the page.
+if chart_tab.open:
+    with chart_tab:
+        if totals.without_probability == totals.events:
+            st.info("The model gives none of these events a chance. Their flags say why.")
+        else:
+            pieces.chart(probability_against_uncertainty(queue), "Chance of ending high-risk against uncertainty")
+            st.caption(
+                "Uncertainty is how far the ensemble's members disagree. It is not a confidence interval, and it "
+                "largely follows the chance itself. A chance holds if the event is tracked into its last day."
+            )
+else:
+    grid, form = table_tab.container(), table_tab.container()
+    with table_tab.container(horizontal=True, vertical_alignment="center"):
+        pieces.download(shown, "queue", columns=queues.DOWNLOAD_COLUMNS)
+        page = queue_controls.one_page(shown)
+    with grid:
+        selected = queue_table.draw(page, desk, outcomes)
+    with form:
+        if len(selected):
+            decision_form(desk, selected)
+        else:
+            st.caption("Tick events to record a decision on them.")

@@ -20,7 +20,10 @@ decision_form(desk, row)
 left, right = st.columns(2)
 with left:
     st.subheader("Pc, message by message", anchor=False)
-    pieces.chart(charts.pc_history(messages, desk.settings.red_pc, desk.settings.yellow_pc), "Pc history")
+    if detail.has("pc"):
+        pieces.chart(charts.pc_history(messages, desk.settings.red_pc, desk.settings.yellow_pc), "Pc history")
+    else:
+        st.caption("No message has a usable Pc.")
 with right:
     st.subheader("The model's chance after each message", anchor=False)
     if detail.has("probability"):
@@ -33,7 +36,7 @@ if len(detail.reasons):
     pieces.chart(charts.reasons(detail.reasons), "The largest contributions to the model's chance")
 
 left, right = st.columns(2)
-if series["plane_sigma_major"].notna().any():
+if detail.series_has("plane_sigma_major"):
     with left:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             st.subheader("Encounter plane", anchor=False)
@@ -41,17 +44,17 @@ if series["plane_sigma_major"].notna().any():
         pieces.chart(
             charts.encounter_plane(series, true_scale=true_scale), "Covariance ellipses and the hard-body disc"
         )
-    if series["computed_pc"].notna().iloc[-1]:
+    if detail.series_has("computed_pc"):
         with right:
             st.subheader("Pc against covariance scale", anchor=False)
-            pieces.chart(charts.pc_against_scale(series.tail(1)), "Pc as the covariance is scaled")
+            pieces.chart(charts.pc_against_scale(series), "Pc as the covariance is scaled")
 
 left, right = st.columns(2)
 if detail.has("miss_distance"):
     with left:
         st.subheader("Miss distance", anchor=False)
         pieces.chart(charts.miss_history(messages), "Miss distance over time")
-if detail.has("c_sigma_t"):
+if detail.series_has("c_sigma_t"):
     with right:
         st.subheader("Position sigmas", anchor=False)
         pieces.chart(charts.sigma_history(series), "Position sigmas over time")

@@ -30,7 +30,7 @@ with left:
 with right:
     st.subheader("What it relies on", anchor=False)
     shares = importance_by_meaning(card)
-    pieces.chart(importance(shares), "Feature importance")
+    pieces.chart(importance(shares.head(15)), "Feature importance")
     pieces.download(shares.reset_index(), "feature_importance")
 
 st.subheader("Train on the loaded data", anchor=False)

@@ -11,9 +11,9 @@ from beacon_core.charts import style
 from beacon_core.charts.style import Trace, axis, figure, guide, line, literal
 from beacon_core.encounter.probability import collision_probability
 from beacon_core.readers.geometry import plane_of
-from beacon_core.schema import AXIS_WORDS, RISK_FLOOR, RTN, has_placeholder, numbers
+from beacon_core.schema import AXIS_WORDS, RISK_FLOOR, RTN, numbers
 
-_HEIGHT = 290
+_HEIGHT = 310
 _LOWEST_PC = 1e-12
 _CIRCLE = np.linspace(0, 2 * np.pi, 181)
 _DOTS = {"mode": "lines+markers"}
@@ -79,21 +79,21 @@ def miss_history(messages: pd.DataFrame) -> go.Figure:
         line(rows["time_to_tca"], rows["miss_distance"], **look) for rows, look in _each_series(messages, style.GREY)
     ]
     return figure(
-        traces, _days_axis(messages), axis("Miss distance, m", rangemode="tozero", tickformat=",.0f"), height=_HEIGHT
+        traces, _days_axis(messages), axis("Miss distance, m", rangemode="tozero", tickformat="~s"), height=_HEIGHT
     )
 
 
 def sigma_history(series: pd.DataFrame) -> go.Figure:
-    real = series[~has_placeholder(series)]
     traces = [
-        line(real["time_to_tca"], numbers(real, f"{side}_sigma_{name}"), **_DOTS, name=f"{who} {AXIS_WORDS[name]}")
+        line(series["time_to_tca"], numbers(series, f"{side}_sigma_{name}"), **_DOTS, name=f"{who} {AXIS_WORDS[name]}")
         | {"line": {"color": colour, "dash": dash, "width": 1.5}, "marker": {"symbol": symbol, "size": 5}}
         for side, who, dash in (("c", "chaser", "solid"), ("t", "target", "dot"))
         for name, colour, symbol in zip(
             RTN, (style.VERMILION, style.SKY, style.GREEN), ("circle", "square", "diamond"), strict=True
         )
     ]
-    return figure(traces, _days_axis(series), axis("Sigma, m", type="log", dtick=1, tickformat=","), height=_HEIGHT)
+    y = axis("Sigma, m", type="log", dtick=1, tickformat="~s")
+    return figure(traces, _days_axis(series), y, height=_HEIGHT, **style.LONG_LEGEND)
 
 
 def encounter_plane(series: pd.DataFrame, *, true_scale: bool) -> go.Figure:
@@ -137,12 +137,13 @@ def encounter_plane(series: pd.DataFrame, *, true_scale: bool) -> go.Figure:
     traces.append(
         line([0], [0], mode="markers", name="target", marker={"color": red, "symbol": "cross-thin-open", "size": 11})
     )
-    y = axis("Upward, m", tickformat=",") | ({"scaleanchor": "x"} if true_scale else {})
-    return figure(traces, axis("Sideways, m", tickformat=","), y, height=360)
+    y = axis("Upward, m", tickformat="~s") | ({"scaleanchor": "x"} if true_scale else {})
+    return figure(traces, axis("Sideways, m", tickformat="~s"), y, height=360, **style.LONG_LEGEND)
 
 
-def pc_against_scale(message: pd.DataFrame) -> go.Figure:
-    """For a table of one message."""
+def pc_against_scale(series: pd.DataFrame) -> go.Figure:
+    """For the last message that has our own Pc."""
+    message = series.dropna(subset="computed_pc").tail(1)
     factor = np.logspace(-2, 2, 121)
     pc = np.maximum(collision_probability(plane_of(message).scaled(factor), numbers(message, "radius")), 10**RISK_FLOOR)
     peak, now = int(pc.argmax()), len(factor) // 2
@@ -184,11 +185,13 @@ def reasons(shares: pd.DataFrame) -> go.Figure:
     room = 0.3 * max(np.ptp(np.append(push, 0)), 0.01)
     x = axis("Lowers or raises the odds, against a typical event", showticklabels=False, showgrid=False, zeroline=True)
     x["range"] = [min(push.min(), 0) - room, max(push.max(), 0) + room]
-    return figure([bars], x, axis("", autorange="reversed"), height=_HEIGHT)
+    return figure([bars], x, axis("", autorange="reversed"), height=_HEIGHT, **style.LONG_LABELS)
 
 
 def member_spread(probabilities: np.ndarray) -> go.Figure:
     dots = line(probabilities, np.arange(len(probabilities)) % 3, mode="markers", hoverinfo="x")
     dots["marker"] = {"color": style.faded(style.BLUE, 0.6), "size": 9}
-    x = axis("", tickformat=".1~%", hoverformat=".2%", range=[0, min(1.02, max(0.02, probabilities.max() * 1.15))])
-    return figure([dots], x, {"visible": False, "range": [-1, 3]}, height=80)
+    x = axis(
+        "", tickformat=".1~%", nticks=4, hoverformat=".2%", range=[0, min(1.02, max(0.02, probabilities.max() * 1.15))]
+    )
+    return figure([dots], x, {"visible": False, "range": [-1, 3]}, height=70, margin={"l": 8, "r": 8, "t": 0, "b": 26})

@@ -10,18 +10,20 @@ from beacon_core.evaluation.budget import METHODS, SHARES, BudgetCurves
 from beacon_core.evaluation.evidence import Evidence
 from beacon_core.model.snapshots import HORIZON_WORDS
 
-_LOWEST_SHOWN = 1e-4
 _UNIT = [0, 1.02]
 
 
 def recall_against_budget(curves: BudgetCurves, percent: float) -> go.Figure:
     share = percent / 100
-    traces = [guide(SHARES, curves.best_possible(), "Best possible", "solid")]
+    widest = min(1, max(0.3, share * 1.3))
+    shown = slice(np.searchsorted(SHARES, widest) + 1)
+    traces = [guide(SHARES[shown], curves.best_possible()[shown], "Best possible", "solid")]
     for method in METHODS:
-        mean, sd = curves.band(method)
-        traces += band(SHARES, mean, sd, method_style(method)) if method in ("ensemble", "risk", "uncertainty") else []
-        traces.append(line(SHARES, mean, **method_style(method), hovertemplate="%{y:.0%}"))
-    x = axis("Share of events reviewed", tickformat=".0%", hoverformat=".1%", range=[0, min(1, max(0.3, share * 1.3))])
+        mean, sd = (values[shown] for values in curves.band(method))
+        if method in ("ensemble", "risk", "uncertainty"):
+            traces += band(SHARES[shown], mean, sd, method_style(method))
+        traces.append(line(SHARES[shown], mean, **method_style(method), hovertemplate="%{y:.0%}"))
+    x = axis("Share of events reviewed", tickformat=".0%", hoverformat=".1%", range=[0, widest])
     y = axis("High-risk events caught", tickformat=".0%", range=_UNIT)
     return figure(traces, x, y, shapes=[style.marker_line(share)], hovermode="x unified")
 
@@ -83,11 +85,8 @@ def pr_auc_by_horizon(evidence: Evidence, methods: list[str]) -> go.Figure:
 
 def reliability(bins_by_method: dict[str, pd.DataFrame], *, log: bool) -> go.Figure:
     """On log axes, a bin with no positives is a triangle on the floor, with its interval above it."""
-    floor = (
-        min(_LOWEST_SHOWN, *(max(bins["predicted"].min(), 1e-7) for bins in bins_by_method.values())) / 1.5
-        if log
-        else 0
-    )
+    lowest = min(bins["predicted"].min() for bins in bins_by_method.values())
+    floor = float(np.clip(lowest / 2, 1e-7, 1e-3)) if log else 0
     traces = [guide([floor, 1], [floor, 1], "Perfect")]
     for method, bins in bins_by_method.items():
         look, empty = method_style(method, width=1.2), (bins["positives"] == 0) & log
@@ -96,9 +95,13 @@ def reliability(bins_by_method: dict[str, pd.DataFrame], *, log: bool) -> go.Fig
             "array": (bins["high"] - observed).to_numpy(),
             "arrayminus": (observed - bins["low"].clip(lower=floor)).to_numpy(),
         }
+        # A legend takes its symbol from the first point, so it gets a trace of its own.
+        traces.append(line([None], [None], **method_style(method), mode="markers"))
+        look["showlegend"] = False
         look["marker"]["symbol"] = np.where(empty, "triangle-down-open", look["marker"]["symbol"]).tolist()
         words = [
-            f"{row.positives:.0f} high-risk of {row.events:,.0f}<br>predicted {row.predicted:.2%}, observed {row.observed:.2%}"
+            f"{row.positives:.1f} high-risk of {row.events:,.0f}<br>"
+            f"predicted {row.predicted:.2%}, observed {row.observed:.2%}"
             for row in bins.itertuples()
         ]
         errors = reach | {"thickness": 1, "width": 2, "color": style.faded(look["line"]["color"], 0.6)}
@@ -129,4 +132,4 @@ def importance(shares: pd.Series) -> go.Figure:
         "marker": {"color": style.BLUE},
     }
     x = axis("Share of the trees' gain", tickformat=".0%", hoverformat=".1%")
-    return figure([bars], x, axis("", autorange="reversed", dtick=1), height=70 + 22 * len(shares))
+    return figure([bars], x, axis("", autorange="reversed", dtick=1), height=70 + 22 * len(shares), **style.LONG_LABELS)

@@ -1,6 +1,5 @@
 """Charts of the leakage lab."""
 
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -9,17 +8,29 @@ from beacon_core.charts.style import axis, band, figure, line, method_style
 from beacon_core.evaluation.audit import metric_words
 from beacon_core.evaluation.leakage import Leakage
 
-_HEIGHT = 300
+_HEIGHT = 340
 _LOOKS = {"pr_auc": (style.BLUE, "solid"), "macro_f1": (style.PURPLE, "dashdot"), "accuracy": (style.GREY, "longdash")}
+_MARKS = {
+    "training": f'<circle r="5.5" fill="{style.GREY}"/>',
+    "tested": f'<path d="M-5-5h10v10h-10z" fill="{style.BLUE}"/>',
+    "leaked": f'<path d="M0-7l7 7l-7 7l-7-7z" fill="{style.VERMILION}"/>',
+    "unused": f'<circle r="4.5" fill="none" stroke="{style.GREY}"/>',
+}
 
 
-def score_against_leak(leakage: Leakage, leak: int) -> go.Figure:
-    slider = leakage.summary().query("split == 'slider'")
+def scores_at(leakage: Leakage, leak: int) -> go.Figure:
+    """The score against the leak, beside the honest and the reported result."""
+    detail = _two_curves if len(leakage.curves) else _class_f1
+    return style.side_by_side(_score_against_leak(leakage, leak), detail(leakage, leak))
+
+
+def _score_against_leak(leakage: Leakage, leak: int) -> go.Figure:
+    slider = leakage.summary[leakage.summary["split"] == "slider"]
     traces = []
     for metric in (*_LOOKS, "control"):
         rows = slider[slider["metric"] == metric]
         if len(rows):
-            look = method_style("risk") | {"name": "Current risk's PR-AUC"}
+            look = method_style("risk") | {"name": "Current risk"}
             if metric != "control":
                 look = {"name": metric_words(metric), "line": dict(zip(("color", "dash"), _LOOKS[metric], strict=True))}
             traces += band(rows["leak"], rows["mean"].to_numpy(), rows["sd"].to_numpy(), look)
@@ -35,7 +46,7 @@ def score_against_leak(leakage: Leakage, leak: int) -> go.Figure:
     )
 
 
-def two_curves(leakage: Leakage, leak: int) -> go.Figure:
+def _two_curves(leakage: Leakage, leak: int) -> go.Figure:
     traces = []
     for name, at, colour, dash in (
         ("Honest", 0, style.BLUE, "solid"),
@@ -48,7 +59,7 @@ def two_curves(leakage: Leakage, leak: int) -> go.Figure:
     return figure(traces, axis("Recall", range=[0, 1]), axis("Precision", range=[0, 1.03]), height=_HEIGHT)
 
 
-def class_f1(leakage: Leakage, leak: int) -> go.Figure:
+def _class_f1(leakage: Leakage, leak: int) -> go.Figure:
     bars = [
         {"type": "bar", "name": name, "marker": {"color": colour, "pattern": {"shape": pattern}}}
         | {
@@ -63,25 +74,17 @@ def class_f1(leakage: Leakage, leak: int) -> go.Figure:
     return figure(bars, axis("", type="category"), axis("F1", range=[0, 1.03], hoverformat=".2f"), height=_HEIGHT)
 
 
-def schematic(dots: pd.DataFrame, group_word: str, row_word: str) -> go.Figure:
-    """`dots` has group, position and side."""
-    looks = {
-        "training": (style.GREY, "circle"),
-        "tested": (style.BLUE, "square"),
-        "leaked": (style.VERMILION, "diamond"),
-        "unused": (style.GREY, "circle-open"),
-    }
-    traces = [
-        line(rows["position"], rows["group"], mode="markers", name=side, hoverinfo="name")
-        | {"marker": {"color": colour, "symbol": symbol, "size": 9}}
-        for side, (colour, symbol) in looks.items()
-        for rows in [dots[dots["side"] == side]]
+def schematic(dots: pd.DataFrame) -> str:
+    """An SVG of `dots`, which has group, position and side. As a figure it would double the slider's delay."""
+
+    def mark(side: str, x: float, y: float) -> str:
+        return f'<g transform="translate({x} {y})">{_MARKS[side]}</g>'
+
+    marks = [
+        mark(side, 14 + 24 * at, 56 + 19 * group) for group, side, at in dots[["group", "side", "position"]].to_numpy()
     ]
-    hidden = {"showticklabels": False, "showgrid": False}
-    limits = {"range": [np.max(dots["group"]) + 0.7, -0.7]}
-    return figure(
-        traces,
-        axis(f"One dot a {row_word}", **hidden),
-        axis(f"One line a {group_word}".replace("a e", "an e"), **hidden, **limits),
-        height=_HEIGHT,
-    )
+    for index, side in enumerate(_MARKS):
+        x, y = 14 + 100 * (index % 2), 10 + 18 * (index // 2)
+        marks.append(mark(side, x, y) + f'<text x="{x + 12}" y="{y + 4}" fill="{style.GREY}">{side}</text>')
+    frame = 'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 220 316" font-family="sans-serif" font-size="13"'
+    return f"<svg {frame}>{''.join(marks)}</svg>"

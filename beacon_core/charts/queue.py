@@ -27,4 +27,4 @@ def probability_against_uncertainty(queue: pd.DataFrame) -> go.Figure:
         for rows in [scored[scored["review"] == review]]
     ]
     x = axis("Chance of ending high-risk", tickformat=".0%", rangemode="tozero")
-    return figure(traces, x, axis("Uncertainty, percentage points", rangemode="tozero"), height=340, showlegend=True)
+    return figure(traces, x, axis("Uncertainty, percentage points", rangemode="tozero"), height=420, showlegend=True)

@@ -30,6 +30,8 @@ _METHODS = {
     "random": (GREY, "dot", "star"),
 }
 Trace = dict[str, Any]
+LONG_LEGEND: Trace = {"margin": {"l": 72, "r": 16, "t": 44, "b": 56}}
+LONG_LABELS: Trace = {"margin": {"l": 8, "r": 16, "t": 8, "b": 56}}
 
 
 def literal(text: object) -> str:
@@ -74,7 +76,7 @@ def marker_line(x: float) -> Trace:
 
 
 def axis(title: str, **options: Any) -> Trace:
-    return {"title": {"text": title}, "automargin": True, "zeroline": False} | options
+    return {"title": {"text": title, "standoff": 16}, "automargin": not title, "zeroline": False} | options
 
 
 def log_share_axis(title: str, lowest: float) -> Trace:
@@ -86,10 +88,23 @@ def log_share_axis(title: str, lowest: float) -> Trace:
 def figure(traces: list[Trace], x: Trace, y: Trace, *, height: int = 380, **layout: Any) -> go.Figure:
     frame = {
         "height": height,
-        "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+        # Margins that fit themselves make Plotly draw several times over.
+        "margin": {"l": 72, "r": 16, "t": 44, "b": 56, "autoexpand": False},
         "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.01, "x": 0, "traceorder": "normal"},
         "xaxis": x,
         "yaxis": y,
     }
     # Checking every property costs more than all else that a control does, so the tests check instead.
     return go.Figure({"data": traces, "layout": frame | layout}, _validate=False)
+
+
+def side_by_side(left: go.Figure, right: go.Figure) -> go.Figure:
+    """Two figures as one, which a browser draws in little more than the time of either."""
+    first, second = left.to_dict(), right.to_dict()
+    layout, other = first["layout"], second["layout"]
+    moved = [trace | {"xaxis": "x2", "yaxis": "y2", "legend": "legend2"} for trace in second["data"]]
+    layout["xaxis"]["domain"] = [0, 0.48]
+    layout["xaxis2"] = other["xaxis"] | {"domain": [0.6, 1], "anchor": "y2"}
+    layout["yaxis2"] = other["yaxis"] | {"anchor": "x2"}
+    layout["legend2"] = other["legend"] | {"x": 1, "xanchor": "right", "orientation": "v"}
+    return go.Figure({"data": first["data"] + moved, "layout": layout}, _validate=False)

@@ -8,6 +8,7 @@ from typer import Option
 from beacon_core.cli import options
 from beacon_core.cli.console import progress_bars, report_load, say, write_table
 from beacon_core.errors import BeaconError
+from beacon_core.words import counted
 
 
 def import_(paths: options.Paths = None, radius: options.Radius = None) -> None:
@@ -63,4 +64,4 @@ def simulate(
         write_file(output, "\n".join(to_kvn(simulate_fields(events, seed=seed, start=first))).encode())
     else:
         write_table(simulate_messages(events, seed=seed, start=first), output)
-    say(f"Wrote {events:,} simulated event(s) to {output}.")
+    say(f"Wrote {counted(events, 'simulated event')} to {output}.")

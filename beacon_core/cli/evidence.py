@@ -8,6 +8,7 @@ from typer import Argument, Option
 from beacon_core.cli import options
 from beacon_core.cli.console import printable, progress_bars, say, write_table
 from beacon_core.errors import BeaconError
+from beacon_core.words import counted
 
 
 def train(
@@ -76,7 +77,8 @@ def evaluate(
         for warning in model_warnings(fixed.card, backtest.simulated):
             say(f"Warning: {warning}")
         unresolved = int((~labels["resolved"]).sum())
-        text = f"Backtest of {fixed.version}; {unresolved:,} unresolved event(s) left out.\n{evidence_text(backtest)}"
+        text = f"Backtest of {fixed.version}; {counted(unresolved, 'unresolved event')} left out.\n"
+        text += evidence_text(backtest)
     else:
         bundle = read_bundle(find_bundle(model or REAL_MODEL))
         evidence, text = read_evidence(bundle), bundle_text(bundle)

@@ -18,8 +18,10 @@ def app(
     radius: options.Radius = None,
 ) -> None:
     """Open the dashboard: on PATH, else on the workspace, else on simulated traffic."""
+    from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.ui.launcher import serve
 
+    import_lightgbm_alone()
     serve(options.read(paths, radius_m=radius) if paths else None, model, port)
 
 
@@ -36,12 +38,14 @@ def score(
     workspace: options.UseWorkspace = False,
 ) -> None:
     """Write the ranked queue, one row an event."""
+    from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.readers.values import to_time
     from beacon_core.triage.queue import public_queue
     from beacon_core.triage.scoring import COLUMNS_READ, open_model
     from beacon_core.triage.settings import Settings
     from beacon_core.triage.workspace import Workspace
 
+    import_lightgbm_alone()
     moment = None if as_of is None else to_time(as_of)
     settings = Workspace().settings() if workspace else Settings()
     settings = settings if base_rate is None else replace(settings, base_rate=base_rate)

@@ -8,7 +8,7 @@ from beacon_core.encounter.frames import length, rotate, rotate_covariance, unit
 
 
 class Plane(NamedTuple):
-    """Miss and combined covariance in metres. `y` is as nearly radial as the plane allows, and `angle` is in degrees."""
+    """Miss and combined sigmas in metres, and `angle` in degrees. `y` is as nearly radial as the plane allows."""
 
     miss_x: np.ndarray
     miss_y: np.ndarray

@@ -8,6 +8,7 @@ import pandas as pd
 from beacon_core.errors import BeaconError, Progress, no_progress
 from beacon_core.evaluation.leakage import REPEATS, GroupedRows, Leakage, class_scores, run_leakage, split_rows
 from beacon_core.readers.values import heading, to_ids
+from beacon_core.words import counted
 
 MOST_CLASSES = 50
 MOST_ROWS = 200_000
@@ -63,7 +64,7 @@ def run_audit(
         | {"fewest_test_groups": np.min(tested, axis=1), "most_test_groups": np.max(tested, axis=1)}
     )
     answers = pd.DataFrame(_answers(data, leakage, features, class_counts).items(), columns=["question", "answer"])
-    return Audit(**vars(leakage), notes=notes, features=features, class_counts=class_counts, answers=answers)
+    return Audit(**leakage.parts(), notes=notes, features=features, class_counts=class_counts, answers=answers)
 
 
 def _column(table: pd.DataFrame, wanted: str) -> str:
@@ -82,8 +83,10 @@ def _prepare(table: pd.DataFrame, label: str, group: str) -> tuple[GroupedRows, 
         )
     notes = []
     for name, role in ((label, "label"), (group, "group")):
+        if table[name].isna().all():
+            raise BeaconError(f"In the column '{name}', no row has a {role}.")
         if missing := int(table[name].isna().sum()):
-            notes.append(f"{missing:,} row(s) without a {role} were left out.")
+            notes.append(f"Left out {counted(missing, 'row')} without a {role}.")
             table = table[table[name].notna()]
     values = table[label]
     fractional = pd.api.types.is_float_dtype(values) and (values % 1 != 0).any() and values.nunique() > 10
@@ -97,7 +100,9 @@ def _prepare(table: pd.DataFrame, label: str, group: str) -> tuple[GroupedRows, 
     counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     group_codes = pd.factorize(table[group])[0]
     if (groups := len(np.unique(group_codes))) < LEAST_GROUPS:
-        raise BeaconError(f"'{group}' has only {groups} group(s). A split by group needs at least {LEAST_GROUPS}.")
+        raise BeaconError(
+            f"'{group}' has only {counted(groups, 'group')}. A split by group needs at least {LEAST_GROUPS}."
+        )
     if len(counts) < 2:
         raise BeaconError(f"The label '{label}' has only one class, so there is nothing to predict.")
     inputs = table.drop(columns=[label, group]).dropna(axis=1, how="all")
@@ -164,14 +169,15 @@ def _answers(data: GroupedRows, leakage: Leakage, features: pd.DataFrame, class_
             f"and the largest {sizes.max():,}."
         ),
         "Which features identify a group?": (
-            f"{listed('same_group', IDENTIFYING, '.0%')}. The figure is how often the row with the next value is a sibling."
+            f"{listed('same_group', IDENTIFYING, '.0%')}. "
+            "The figure is how often the row with the next value is a sibling."
         ),
         "Which predict the label suspiciously well alone?": (
             f"{listed('macro_f1_alone', SUSPICIOUS, '.2f')}. The figure is macro-F1 on unseen groups; "
             f"{SUSPICIOUS} or more is suspicious."
         ),
         "How many groups of the rarest class does a test set hold?": (
-            f"{' to '.join(map(str, held))} of the {rarest['groups']:,} group(s) of '{rarest['class']}'."
+            f"{' to '.join(map(str, held))} of the {counted(rarest['groups'], 'group')} of '{rarest['class']}'."
         ),
         "How far does the seed move the result?": (
             f"Split by group, {metric_words(leakage.main_metric)} runs from {by_seed['value'].min():.2f} "

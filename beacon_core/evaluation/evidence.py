@@ -36,7 +36,7 @@ class Evidence:
     horizons: horizon, events, positives, seen (in the model's training), reason and remedy (empty if supported).
     per_split: horizon, split, method, metric, value.
     gains: horizon, method, metric, mean, low, high: the paired difference from current risk, with its 95% interval.
-    sigmoids: horizon, split, slope, intercept, assumed_rate (that they hold for), risk_slope, risk_intercept, base_rate.
+    sigmoids: horizon, split, slope, intercept, their assumed_rate, risk_slope, risk_intercept, base_rate.
     scores: horizon, split, event (a number without meaning), label, and a score for each method.
     """
 

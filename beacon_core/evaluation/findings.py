@@ -12,6 +12,7 @@ from beacon_core.evaluation.lab import Lab
 from beacon_core.evaluation.leakage import Leakage
 from beacon_core.evaluation.metrics import calibration_slope
 from beacon_core.model.snapshots import horizon_phrase
+from beacon_core.words import counted
 
 RANKING_METRICS = {"pr_auc": "PR-AUC"} | {
     f"{kind}_{percent}": f"{kind.capitalize()}, top {percent}%"
@@ -68,7 +69,10 @@ def bins_sentence(bins: pd.DataFrame, calibration_slope: float, *, quantile: boo
         if quantile
         else f" Equal-width bins put {crowd:.0%} of events in one bin, and leave the rest too thin to judge."
     )
-    return f"The calibration slope is {calibration_slope:.2f}, where 1 is right and less is overconfident. Bars are 95% intervals.{why}"
+    return (
+        f"The calibration slope is {calibration_slope:.2f}, where 1 is right and less is overconfident. "
+        f"Bars are 95% intervals.{why}"
+    )
 
 
 def forecast_sentence(evidence: Evidence, horizon: str) -> str:
@@ -95,10 +99,11 @@ def budget_limits(curves: BudgetCurves, percent: float, *, reweighted: bool) -> 
         if reweighted
         else f"At the data's own base rate of {curves.rate:.2%}"
     )
+    best = percent / 100 / curves.rate
+    ceiling = f", no ranking catches more than {best:.0%} in the top {percent:g}%" if best < 1 else ""
     return (
-        f"{rate}, no ranking catches more than {min(percent / 100 / curves.rate, 1):.0%} in the top {percent:g}%. "
-        f"The cut-off is a chance of {curves.cut_off_at(percent / 100):.1%}. This is recall at one horizon, not over "
-        "a whole week, in which an event has several chances to be caught."
+        f"{rate}{ceiling}. The cut-off is a chance of {curves.cut_off_at(percent / 100):.1%}. This is recall at one "
+        "horizon, not over a whole week, in which an event has several chances to be caught."
     )
 
 
@@ -137,8 +142,8 @@ def basis(evidence: Evidence, horizon: str) -> str:
             "members that never saw them."
         )
     return (
-        f"{whole}. Mean ± sd over {evidence.splits} split(s), each testing about {mean['all', 'events']:.0f} events "
-        f"with {mean['all', 'positives']:.0f} high-risk."
+        f"{whole}. Mean ± sd over {counted(evidence.splits, 'split')}, "
+        f"each testing about {mean['all', 'events']:,.0f} events with {mean['all', 'positives']:.0f} high-risk."
     )
 
 
@@ -188,8 +193,9 @@ def one_split_sentence(evidence: Evidence) -> str:
     rows = evidence.per_split
     values = rows["value"][(rows["horizon"] == horizon) & (rows["method"] == "ensemble") & (rows["metric"] == "pr_auc")]
     return (
-        f"Over {len(values)} honest split(s), the ensemble's PR-AUC {horizon_phrase(horizon)} runs from {values.min():.2f} "
-        f"to {values.max():.2f}, around a mean of {values.mean():.2f}. Any one of them could have been the result reported."
+        f"Over {counted(len(values), 'honest split')}, the ensemble's PR-AUC {horizon_phrase(horizon)} "
+        f"runs from {values.min():.2f} to {values.max():.2f}, around a mean of {values.mean():.2f}. "
+        "Any one of them could have been the result reported."
     )
 
 

@@ -85,7 +85,7 @@ def run_lab(
     positives = int(labels["high_risk"].to_numpy()[timeline.event[stale]].sum())
     simulated = bool(is_simulated(messages).any())
     return Lab(
-        **vars(leakage), simulated=simulated, other_leaks=other, stale_events=len(stale), stale_positives=positives
+        **leakage.parts(), simulated=simulated, other_leaks=other, stale_events=len(stale), stale_positives=positives
     )
 
 

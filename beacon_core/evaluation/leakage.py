@@ -1,6 +1,8 @@
 """How much a split that ignores groups inflates a score, on any table of rows in groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,6 +67,7 @@ class Leakage:
     def main_metric(self) -> str:
         return "pr_auc" if len(self.classes) == 2 else "macro_f1"
 
+    @cached_property
     def summary(self) -> pd.DataFrame:
         """split, leak, metric, mean, sd."""
         values = self.results.groupby(["split", "leak", "metric"], sort=False)["value"]
@@ -72,14 +75,19 @@ class Leakage:
 
     def comparison(self) -> pd.DataFrame:
         """The row split against the group split: split, metric, mean, sd."""
-        summary = self.summary()
+        summary = self.summary
         return summary[(summary["split"] != "slider") & (summary["metric"] != "control")].drop(columns="leak")
 
     def mean(self, metric: str, split: str = "slider", leak: int = 0) -> float:
-        rows = self.results
-        return float(
-            rows["value"][(rows["metric"] == metric) & (rows["split"] == split) & (rows["leak"] == leak)].mean()
-        )
+        return self._means.get((split, leak, metric), np.nan)
+
+    @cached_property
+    def _means(self) -> dict[tuple[str, int, str], float]:
+        return self.summary.set_index(["split", "leak", "metric"])["mean"].to_dict()
+
+    def parts(self) -> dict[str, Any]:
+        """The fields, for a result that extends this one."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 def split_rows(data: GroupedRows, split: str, leak: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +104,7 @@ def split_rows(data: GroupedRows, split: str, leak: int, seed: int) -> tuple[np.
     random = np.random.default_rng([seed, 1])
     test = held & (_shuffled_share(data.group, random) < SCORED_SHARE)
     turn = np.ones(len(strata))
-    turn[test_group] = _shuffled_share(strata[test_group], random, middle=True)
+    turn[test_group] = _shuffled_share(strata[test_group], random, jitter=True)
     train = ~held
     leaving = random.permutation(np.flatnonzero(train))
     entering = np.flatnonzero(held & ~test & (turn[data.group] < leak / 100))
@@ -105,10 +113,13 @@ def split_rows(data: GroupedRows, split: str, leak: int, seed: int) -> tuple[np.
     return train, test
 
 
-def _shuffled_share(keys: np.ndarray, random: np.random.Generator, *, middle: bool = False) -> np.ndarray:
-    """For each item, the share of those with its key that come before it in a random order."""
+def _shuffled_share(keys: np.ndarray, random: np.random.Generator, *, jitter: bool = False) -> np.ndarray:
+    """For each item, the share of those with its key that come before it in a random order.
+
+    With `jitter`, a random part of the item itself counts too, so that a key with one item is not always first.
+    """
     draws = pd.Series(random.random(len(keys))).groupby(keys)
-    return ((draws.rank() - (0.5 if middle else 1)) / draws.transform("size")).to_numpy()
+    return ((draws.rank() - 1 + jitter * random.random(len(keys))) / draws.transform("size")).to_numpy()
 
 
 def memorising_fit(data: GroupedRows, train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
@@ -180,6 +191,7 @@ def _run_one(
     )
 
 
+@cache
 def schematic_dots(leak: int) -> pd.DataFrame:
     """The slider's own split of a toy table, to draw: group, position, side. Ten test groups and four others."""
     sizes = np.resize([9, 6, 8, 9, 7], 50)

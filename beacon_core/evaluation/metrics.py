@@ -101,7 +101,7 @@ def corrected_interval(differences: np.ndarray, test_share: float) -> tuple[floa
 
 
 def resamples(label: np.ndarray) -> Iterator[np.ndarray]:
-    """Seeded draws of events, within each class. None for a handful of positives, whose interval would be too narrow."""
+    """Seeded draws within each class. None for a handful of positives, whose interval would be too narrow."""
     random, classes = np.random.default_rng(0), (np.flatnonzero(label), np.flatnonzero(~label))
     for _ in range(_RESAMPLES if label.sum() >= _LEAST_TO_RESAMPLE else 0):
         yield np.concatenate([random.choice(rows, len(rows)) for rows in classes])

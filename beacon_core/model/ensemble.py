@@ -1,5 +1,6 @@
 """The bootstrap ensemble: LightGBM members, each fitted on a resample of events."""
 
+import sys
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -13,7 +14,7 @@ from beacon_core.model.features import OPTIONAL, RISING
 
 MEMBERS = 20
 LEAST_LEFT_OUT = 4
-ROUNDS = 200
+ROUNDS = 120
 BLANKED_SHARE = 0.15
 # An event has one first message against about five later snapshots, and it is where a model helps most.
 FIRST_MESSAGE_WEIGHT = 3.0
@@ -38,9 +39,21 @@ def lightgbm() -> ModuleType:
         import lightgbm
     except OSError as error:
         raise BeaconError(
-            "LightGBM needs the system's OpenMP library. Install it with `apt install libgomp1` or `brew install libomp`."
+            "LightGBM needs the system's OpenMP library. "
+            "Install it with `apt install libgomp1` or `brew install libomp`."
         ) from error
     return lightgbm
+
+
+def import_lightgbm_alone() -> None:
+    """Save a second by importing LightGBM without its scikit-learn estimators. Only for a process that is ours."""
+    if "sklearn" in sys.modules:
+        return
+    sys.modules["sklearn"] = None  # type: ignore[assignment]
+    try:
+        lightgbm()
+    finally:
+        del sys.modules["sklearn"]
 
 
 @dataclass(frozen=True)

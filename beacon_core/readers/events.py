@@ -5,6 +5,7 @@ import pandas as pd
 
 from beacon_core.readers.geometry import mirrored
 from beacon_core.schema import numbers, risk_from_pc, run_starts, texts, times
+from beacon_core.words import counted
 
 WINDOW = pd.Timedelta(minutes=15)
 # Formation flyers have distinct encounters three minutes apart.
@@ -67,7 +68,7 @@ def group_events(messages: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
 
 
 def identity(messages: pd.DataFrame) -> pd.DataFrame:
-    """What a repeat shares with its original. A message id is no part of it, and nor is a Pc that depends on our radius."""
+    """What a repeat shares with its original: not its message id, nor a Pc that depends on our radius."""
     dated = times(messages, "created").notna().to_numpy()
     stated, risk = numbers(messages, "stated_pc"), numbers(messages, "risk")
     ours = np.isnan(stated) & dated & np.isfinite(numbers(messages, "plane_sigma_major"))
@@ -129,8 +130,9 @@ def interleaved(tables: list[pd.DataFrame]) -> list[str]:
 def warning(ids: pd.Series, cause: str) -> str:
     distinct = ids.unique()
     return (
-        f"Messages contradict each other under {len(distinct):,} event id(s), such as {', '.join(distinct[:3])}: "
-        f"{cause}. An id is taken as one event; if these are different events, give them different ids."
+        f"Messages contradict each other under {counted(len(distinct), 'event id')}, "
+        f"such as {', '.join(distinct[:3])}: {cause}. "
+        "An id is taken as one event; if these are different events, give them different ids."
     )
 
 

@@ -15,6 +15,7 @@ from beacon_core.readers.sources import Source, Unpacker, decode, one_file
 from beacon_core.readers.tables import MAX_ROWS, Table, read_table
 from beacon_core.readers.values import clean_text, heading
 from beacon_core.schema import COLUMNS, ESSENTIAL, sort_messages
+from beacon_core.words import counted
 
 _LANDMARKS = frozenset({*ESSENTIAL, "true_risk", "high_risk"}) | spacetrack.LANDMARKS
 _BINARY_TABLES = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -74,7 +75,7 @@ def load(
     every = pd.concat(tables, ignore_index=True) if tables else no_messages()
     messages = sort_messages(with_own_pc(events.without_repeats(every), radius_m=radius_m))
     if len(messages) < len(every):
-        warnings.append(f"{len(every) - len(messages):,} repeated message(s) were counted once.")
+        warnings.append(f"Dropped {counted(len(every) - len(messages), 'repeat')} of other messages.")
     matched = _matched_outcomes(outcome_tables, messages, warnings)
     return Loaded(messages, matched, files, (*warnings, *events.contradictions(messages)))
 
@@ -149,14 +150,14 @@ class _Reader:
             messages = esa.messages_from(table)
             self.tables.append((name, messages))
             unknown = sorted(headings - set(esa.SCHEMA_NAMES) - {""})
-            ignored = f"; ignored the column(s) {', '.join(unknown[:10])}" if unknown else ""
-            self.notes.append((name, "read", f"{len(messages):,} message(s){ignored}"))
+            ignored = f"; ignored: {', '.join(unknown[:10])}" if unknown else ""
+            self.notes.append((name, "read", f"{counted(len(messages), 'message')}{ignored}"))
         else:
             raise BeaconError("it is not a conjunction message, or a table with event_id, time_to_tca and risk")
 
     def _add_outcomes(self, name: str, table: Table) -> None:
         self.outcomes.append((name, esa.outcomes_from(table)))
-        self.notes.append((name, "read", f"{len(self.outcomes[-1][1]):,} outcome(s)"))
+        self.notes.append((name, "read", f"{counted(len(self.outcomes[-1][1]), 'outcome')}"))
 
     def _add_cdms(self, raw: pd.DataFrame, decimal: str = ".") -> None:
         fields, refused = check_fields(raw, decimal)
@@ -166,7 +167,7 @@ class _Reader:
         messages = messages_from_fields(fields)
         self.cdms.append(messages)
         counts = fields["file"].value_counts(sort=False)
-        self.notes += [(str(name), "read", f"{count:,} message(s)") for name, count in counts.items()]
+        self.notes += [(str(name), "read", f"{counted(count, 'message')}") for name, count in counts.items()]
         flagged = pd.concat([fields["file"], messages["faults"]], axis=1).dropna().drop_duplicates()
         self.notes += [(name, "flagged", faults) for name, faults in flagged.itertuples(index=False)]
 

@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -20,6 +22,7 @@ MAX_FILES = 500_000
 # Messages and tables pack at most some tens to one; a zip bomb about a thousand.
 MAX_PACKING_RATIO = 200
 _SMALL_ENOUGH_BYTES = 16 * 2**20
+_BROKEN_ARCHIVE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
@@ -53,17 +56,13 @@ class Source:
 
 def decode(content: bytes) -> charset_normalizer.CharsetMatch:
     """Bytes as text: `str()` of the result is the text and `.encoding` its encoding."""
+    # Among these three, what decodes at all is nearly certain, so the sample that is judged can be tiny.
     match = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=32, threshold=100
+        content, 1, 32, threshold=100, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
     ).best()
     if match is None:
         raise BeaconError("it is not text in UTF-8, UTF-16 or Windows-1252")
     return match
-
-
-def is_workbook(source: Source) -> bool:
-    with source.open() as stream:
-        return zipfile.is_zipfile(stream) and "xl/workbook.xml" in zipfile.ZipFile(stream).namelist()
 
 
 @dataclass
@@ -79,13 +78,25 @@ class Unpacker:
             if isinstance(item, Source):
                 yield from self._open(item, 0)
             elif item.is_dir():
-                for path in sorted(item.rglob("*")):
-                    if not path.is_dir() and self._wanted(path.relative_to(item).as_posix()):
-                        yield from self._open(Source(str(path), path), 0)
+                yield from self._folder(item)
             elif item.exists():
                 yield from self._open(Source(str(item), item), 0)
             else:
                 raise BeaconError(f"{item}: no such file or folder.")
+
+    def _folder(self, item: Path) -> Iterator[Source]:
+        for folder, folders, names in os.walk(item, onerror=self._unlisted):
+            folders.sort()
+            links = (Path(folder, name) for name in folders if Path(folder, name).is_symlink())
+            self.skipped += [(str(link), "links to folders are not followed") for link in links]
+            inner = Path(folder).relative_to(item).as_posix()
+            for name in sorted(names):
+                if self._wanted(f"{inner}/{name}".removeprefix("./")):
+                    path = Path(folder, name)
+                    yield from self._open(Source(str(path), path), 0)
+
+    def _unlisted(self, error: OSError) -> None:
+        self.skipped.append((str(error.filename), f"it could not be opened ({error.strerror})"))
 
     def _wanted(self, inner_path: str) -> bool:
         parts = inner_path.split("/")
@@ -112,7 +123,7 @@ class Unpacker:
                 yield from self._unzip(source, depth)
             else:
                 yield source
-        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:
+        except _BROKEN_ARCHIVE as error:
             self.skipped.append((source.name, f"it could not be opened ({error})"))
 
     def _allowance(self, source: Source) -> int:
@@ -137,7 +148,7 @@ class Unpacker:
         with source.open() as stream, zipfile.ZipFile(stream) as archive:
             members = [info for info in archive.infolist() if not info.is_dir() and self._wanted(info.filename)]
             self._spend(source, sum(info.file_size for info in members))
-            if is_workbook(source):
+            if "xl/workbook.xml" in archive.namelist():
                 yield source
                 return
             for info in sorted(members, key=lambda info: info.filename):
@@ -145,7 +156,7 @@ class Unpacker:
                 try:
                     with archive.open(info) as member:
                         content = member.read(info.file_size)  # never more than was declared and paid for
-                except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:
+                except _BROKEN_ARCHIVE as error:
                     self.skipped.append((name, f"it could not be unpacked ({error})"))
                     continue
                 yield from self._open(Source(name, content), depth + 1)

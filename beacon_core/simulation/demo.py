@@ -5,8 +5,9 @@ import pandas as pd
 from beacon_core import paths
 from beacon_core.readers.load import Loaded
 from beacon_core.schema import sort_messages
+from beacon_core.words import counted
 
-DEMO_EVENTS, DEMO_SEED = 1050, 2
+DEMO_EVENTS, DEMO_SEED = 1050, 59  # a seed that has red events open at the clock
 DEMO_START = pd.Timestamp("2025-06-01", tz="UTC")
 DEMO_CLOCK = pd.Timestamp("2025-06-12 08:00", tz="UTC")
 
@@ -14,6 +15,6 @@ DEMO_CLOCK = pd.Timestamp("2025-06-12 08:00", tz="UTC")
 def demo_traffic() -> Loaded:
     messages = pd.read_parquet(paths.DEMO_TRAFFIC)
     files = pd.DataFrame(
-        [{"file": paths.DEMO_TRAFFIC.name, "status": "read", "detail": f"{len(messages):,} message(s)"}]
+        [{"file": paths.DEMO_TRAFFIC.name, "status": "read", "detail": f"{counted(len(messages), 'message')}"}]
     )
     return Loaded(sort_messages(messages), files=files)

@@ -32,7 +32,8 @@ _TABLES = (
     "CREATE INDEX decisions_by_event ON decisions (scope, event_id)",
     "CREATE INDEX decisions_by_time ON decisions (scope, decided_at)",
     *(
-        f"CREATE TRIGGER no_{verb} BEFORE {verb} ON decisions BEGIN SELECT RAISE(ABORT, 'decisions are only appended'); END"
+        f"CREATE TRIGGER no_{verb} BEFORE {verb} ON decisions "
+        "BEGIN SELECT RAISE(ABORT, 'decisions are only appended'); END"
         for verb in ("update", "delete")
     ),
     "CREATE TABLE handovers (scope TEXT NOT NULL, at INTEGER NOT NULL)",

@@ -13,9 +13,9 @@ from beacon_core.model.predictor import explain
 from beacon_core.model.snapshots import Timeline
 from beacon_core.readers.geometry import with_esa_geometry
 from beacon_core.readers.load import Loaded
-from beacon_core.schema import texts
+from beacon_core.schema import has_placeholder, numbers, texts
 from beacon_core.triage.scoring import created_by, score_rows
-from beacon_core.triage.words import pc_words
+from beacon_core.words import pc_words
 
 _REASONS_SHOWN = 8
 
@@ -37,8 +37,12 @@ class EventDetail:
         return name in self.messages and bool(self.messages[name].notna().any())
 
     def series(self) -> pd.DataFrame:
-        """The messages of the series that speaks for the event."""
-        return self.messages[self.messages["series"] == self.messages["series"].iloc[self.current]]
+        """The messages of the series that speaks for the event, less those with a placeholder covariance."""
+        own = self.messages["series"] == self.messages["series"].iloc[self.current]
+        return self.messages[own & ~has_placeholder(self.messages)]
+
+    def series_has(self, name: str) -> bool:
+        return bool(np.isfinite(numbers(self.series(), name)).any())
 
 
 def describe_event(

@@ -16,7 +16,7 @@ MOST_BEND = 0.5
 MEANINGS = {
     "no radius": "The message states no Pc, and has no hard-body radius to compute one with. Give a radius.",
     "Pc mismatch": "The stated Pc and BEACON's own differ by more than ten times.",
-    "2D Pc doubtful": "The encounter is too long, or the covariance too curved, for a 2D Pc. The truth may be far higher.",
+    "2D Pc doubtful": "The encounter is too long or curved for a 2D Pc. The true Pc may be far higher.",
     "slow encounter": f"The relative speed is below {SLOW_SPEED_M_S:g} m/s.",
     "dilution": "The covariance is so large that it lowers the Pc. Better tracking could raise it.",
     "high RMS": "An orbit fit's weighted RMS is above the limit for its kind of object.",
@@ -56,7 +56,7 @@ def message_flags(messages: pd.DataFrame) -> dict[str, np.ndarray]:
 
 
 def doubts_2d_method(messages: pd.DataFrame) -> np.ndarray:
-    """Whether crossing the along-track sigma takes long, or the orbit bends away within it by much of the shorter sigma."""
+    """Whether the along-track sigma takes long to cross, or the orbit bends within it by much of the minor sigma."""
     along = np.fmax(numbers(messages, "t_sigma_t"), numbers(messages, "c_sigma_t"))
     orbit_m = EARTH_RADIUS_M + 1000 * np.nan_to_num(numbers(messages, "t_h_per")).clip(0)
     bends = along**2 / (2 * orbit_m) > MOST_BEND * numbers(messages, "plane_sigma_minor")

@@ -11,6 +11,7 @@ from beacon_core.triage.decisions import OPEN_STATUSES, REOPENED, UNDECIDED, app
 from beacon_core.triage.queue import base_rate_of, rank_events
 from beacon_core.triage.scoring import score_events
 from beacon_core.triage.settings import Settings
+from beacon_core.words import counted
 
 CHANGES = ("new", "escalated", "eased", "gone quiet", "reopened", "past TCA")
 ACTION, APPENDIX = "action", "appendix"
@@ -26,7 +27,7 @@ COLUMNS = [
 
 @dataclass(frozen=True)
 class Handover:
-    """`rows` has COLUMNS, by deadline. `counts` is by change, over all events; green ones are counted but not listed."""
+    """`rows` has COLUMNS, by deadline. `counts` is by change; green events are counted but not listed."""
 
     since: pd.Timestamp
     as_of: pd.Timestamp
@@ -50,7 +51,11 @@ class Handover:
 
     def alarms(self) -> list[str]:
         reds = self.undecided_reds()
-        return [alarm for alarm in (reds and f"{reds} red event(s) are undecided.", self.feed_warning) if alarm]
+        return [
+            alarm
+            for alarm in (reds and f"No decision yet on {counted(reds, 'red event')}.", self.feed_warning)
+            if alarm
+        ]
 
 
 def default_since(last_handover: pd.Timestamp | None, as_of: pd.Timestamp) -> pd.Timestamp:

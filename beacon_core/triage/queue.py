@@ -10,6 +10,7 @@ from beacon_core.model.bundle import Model
 from beacon_core.model.order import GO_BY_PC, RED, UNSCORED, must_see_rules, served_places
 from beacon_core.triage.scoring import Scored, score_events
 from beacon_core.triage.settings import Settings
+from beacon_core.words import counted
 
 BUDGET, UNCERTAIN = "budget", "uncertain"
 MUST_SEE = (RED, GO_BY_PC, UNSCORED)
@@ -22,7 +23,7 @@ DOWNLOAD_COLUMNS = [*PUBLIC_COLUMNS, "review", "status", "reason", "decided_by",
 
 
 def rank_events(scored: Scored, settings: Settings, *, order: str = "model") -> pd.DataFrame:
-    """Every event in the served order, with PUBLIC_COLUMNS and the scored ones. `rule` names only the must-see rules."""
+    """Every event in the served order, with PUBLIC_COLUMNS and the scored ones. `rule` is a must-see one or empty."""
     model, events = scored.model, scored.events
     probability, uncertainty = model.predictor.summarise(scored.members, base_rate_of(scored, settings))
     standing = events["standing"].to_numpy()
@@ -58,14 +59,13 @@ def public_queue(
     queue = still_ahead(ranked, as_of)
     later = messages["event_id"].nunique() - len(ranked) - scored.left_out
     absent = {
-        "have no message at this horizon": scored.left_out,
-        "are past TCA": len(ranked) - len(queue),
-        "have no message yet": later,
+        "no message at this horizon": scored.left_out,
+        "past TCA": len(ranked) - len(queue),
+        "no message yet": later,
     }
-    notes = [
-        f"{len(queue):,} event(s) ranked by model {model.name}, assuming a base rate of {base_rate_of(scored, settings):.2%}."
-    ]
-    notes += [f"{count:,} event(s) {why} and are not listed." for why, count in absent.items() if count]
+    rate = base_rate_of(scored, settings)
+    notes = [f"{counted(len(queue), 'event')} ranked by model {model.name}, assuming a base rate of {rate:.2%}."]
+    notes += [f"Not listed: {counted(count, 'event')}, {why}." for why, count in absent.items() if count]
     notes += [f"Warning: {warning}" for warning in scored.warnings]
     if as_of is not None and queue["tca"].isna().any():
         notes.append("Warning: some messages have no absolute times, so the as-of time does not apply to them.")

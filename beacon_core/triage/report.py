@@ -7,7 +7,7 @@ import pandas as pd
 
 from beacon_core.triage.decisions import duration_words
 from beacon_core.triage.handover import ACTION, APPENDIX, Handover
-from beacon_core.triage.words import chance_words, pc_words
+from beacon_core.words import chance_words, pc_words
 
 ROWS_ON_ONE_PAGE = 14
 

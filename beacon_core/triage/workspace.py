@@ -21,6 +21,7 @@ from beacon_core.schema import COLUMNS, ESSENTIAL, sort_messages, times
 from beacon_core.triage.database import check_intact, insert, microseconds, select, transaction
 from beacon_core.triage.decisions import STATUSES
 from beacon_core.triage.settings import Settings
+from beacon_core.words import counted
 
 WORKSPACE_SCOPE, DEMO_SCOPE = "workspace", "demo"
 QUIET_FEED = pd.Timedelta(hours=12)
@@ -38,8 +39,9 @@ class Imported:
 
     def in_words(self) -> str:
         return (
-            f"Added {self.new_messages:,} message(s), {self.new_events:,} new event(s) and {self.outcomes:,} outcome(s); "
-            f"{self.already_there:,} message(s) were already in the workspace."
+            f"Added {counted(self.new_messages, 'message')}, {counted(self.new_events, 'new event')} "
+            f"and {counted(self.outcomes, 'outcome')}. "
+            f"Already in the workspace: {counted(self.already_there, 'message')}."
         )
 
 
@@ -121,7 +123,7 @@ class Workspace:
 
     def load(self, *, tca_from: pd.Timestamp | None = None, radius_m: float | None = None) -> Loaded:
         """Every event, or those with a TCA from that time on or with none."""
-        wanted = "SELECT event_id FROM events WHERE last_tca >= ? UNION ALL SELECT event_id FROM events WHERE last_tca IS NULL"
+        wanted = "SELECT event_id FROM events WHERE last_tca >= ? OR last_tca IS NULL"
         start = _ALL_TIME if tca_from is None else microseconds(tca_from)
         with transaction(self.path) as db:
             messages = select(db, f"SELECT {', '.join(COLUMNS)} FROM messages WHERE event_id IN ({wanted})", start)
@@ -157,11 +159,12 @@ class Workspace:
             insert(db, "INSERT INTO decisions", table)
 
     def decisions(self, scope: str, *, tca_from: pd.Timestamp | None = None) -> pd.DataFrame:
-        """Oldest first. With `tca_from`, those on events that `load` leaves out and made before that time are skipped."""
+        """Oldest first. With `tca_from`, only those made since then or on an event that `load` would give."""
         with transaction(self.path) as db:
             if tca_from is None or scope != WORKSPACE_SCOPE:
                 return select(db, "SELECT * FROM decisions WHERE scope = ? ORDER BY decided_at, id", scope)
-            query = """SELECT * FROM decisions WHERE id IN (SELECT id FROM decisions WHERE scope = ?1 AND decided_at >= ?2
+            query = """SELECT * FROM decisions WHERE id IN (
+                SELECT id FROM decisions WHERE scope = ?1 AND decided_at >= ?2
                 UNION SELECT id FROM events CROSS JOIN decisions USING (event_id)
                 WHERE scope = ?1 AND (last_tca >= ?2 OR last_tca IS NULL)) ORDER BY decided_at, id"""
             return select(db, query, scope, microseconds(tca_from))

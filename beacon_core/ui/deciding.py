@@ -9,6 +9,7 @@ from beacon_core.triage.workspace import MAX_NAME, MAX_NOTE
 from beacon_core.ui.datasets import DEMO, WORKSPACE
 from beacon_core.ui.desk import Desk
 from beacon_core.ui.text import plain
+from beacon_core.words import counted
 
 
 def decision_form(desk: Desk, rows: pd.DataFrame) -> None:
@@ -39,10 +40,17 @@ def _record(desk: Desk, rows: pd.DataFrame, status: str) -> None:
     at = desk.now if replaying else pd.Timestamp.now("UTC")
     try:
         desk.store.decide(
-            desk.data.scope, rows, status=status, name=state["analyst"], note=state["note"], at=at, model=desk.model.version, base_rate=desk.base_rate
+            desk.data.scope,
+            rows,
+            status=status,
+            name=state["analyst"],
+            note=state["note"],
+            at=at,
+            model=desk.model.version,
+            base_rate=desk.base_rate,
         )
     except (BeaconError, OSError) as error:
         state["decision_problem"] = error
         return
     state.update(note="", selected=[], decisions_made=state.get("decisions_made", 0) + 1)
-    st.toast(f"Recorded: {status}, for {len(rows)} event(s).")
+    st.toast(f"Recorded: {status}, for {counted(len(rows), 'event')}.")

@@ -10,17 +10,16 @@ from beacon_core.triage.decisions import UNDECIDED, duration_words
 from beacon_core.triage.event import EventDetail
 from beacon_core.triage.flags import in_plain_words
 from beacon_core.triage.queue import objects
-from beacon_core.triage.words import chance_words, pc_words
 from beacon_core.triage.workspace import Workspace
 from beacon_core.ui import pieces
 from beacon_core.ui.datasets import WORKSPACE, current_kind
 from beacon_core.ui.desk import Desk, open_desk, source_line
 from beacon_core.ui.text import plain
-
+from beacon_core.words import chance_words, pc_words
 
 
 def choose_event() -> tuple[Desk, str, pd.DataFrame]:
-    """Draw the page's head, and return the event's row of the queue. Without a choice it is the first in the queue."""
+    """Draw the page's head, and return the event's row of the queue. Without a choice it is the first that has a Pc."""
     wanted = st.session_state.get("event") or st.query_params.get("event")
     tca = Workspace().tca_of(wanted) if wanted and current_kind() == WORKSPACE else None
     desk = open_desk(tca_from=tca)
@@ -41,14 +40,15 @@ def choose_event() -> tuple[Desk, str, pd.DataFrame]:
     if wanted and not (queue["event_id"] == wanted).any():
         title.title("Event", anchor=False)
         st.info(
-            f"Event {plain(wanted)} has no message in {plain(desk.data.words)} at this time and horizon. Choose another, or move the clock."
+            f"Event {plain(wanted)} has no message in {plain(desk.data.words)} at this time and horizon. "
+            "Choose another, or move the clock."
         )
     options = pd.concat([ahead, queue[queue["event_id"] == wanted]]).drop_duplicates("event_id")
     labels = dict(zip(options["event_id"], (options["event_id"] + "  " + objects(options)).str.strip(), strict=True))
     if not labels:
         st.info("No event is open at this time. Move the clock, or load newer messages on the Data page.")
         st.stop()
-    shown = wanted or next(iter(labels))
+    shown = wanted or options.sort_values("usable", ascending=False, kind="stable")["event_id"].iloc[0]
     st.query_params["event"] = st.session_state["event"] = shown
     st.session_state["event_picker"] = shown if shown in labels else None
     picker.selectbox("Event", list(labels), None, labels.__getitem__, key="event_picker", on_change=_picked)
@@ -99,7 +99,7 @@ def verdict(desk: Desk, event: pd.Series, detail: EventDetail) -> None:
         spread.metric("Members' spread", f"± {event['uncertainty'] * 100:.1f} points", help=about)
         with spread:
             pieces.chart(member_spread(detail.member_probabilities), "Each member's chance")
-    notes = [plain(text) for text in in_plain_words(event["flags"])]
+    notes = [plain(text) for text in in_plain_words(event["flags"].replace(event["withheld"], "", 1))]
     if event["status"] != UNDECIDED:
         reason = f": {plain(event['reason'])}" if event["reason"] else ""
         notes.insert(0, f"**Status: {event['status']}**{reason}. Last decided by {plain(event['decided_by'])}.")

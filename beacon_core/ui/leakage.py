@@ -8,6 +8,7 @@ from beacon_core.evaluation.audit import Audit, metric_words
 from beacon_core.evaluation.leakage import TEST_SHARE, Leakage, schematic_dots
 from beacon_core.ui import pieces
 from beacon_core.ui.text import plain
+from beacon_core.words import counted
 
 
 @st.fragment
@@ -25,21 +26,18 @@ def slider_section(leakage: Leakage, group: str, row: str) -> None:
     controls[1].metric(f"Reported {metric}", f"{reported:.2f}")
     controls[2].metric(f"Honest {metric}", f"{honest:.2f}")
     controls[3].metric("Gap", f"{reported - honest:+.2f}")
-    left, middle, right = st.columns([3, 4, 4])
-    with left:
-        pieces.chart(charts.schematic(schematic_dots(leak), group, row), "A sketch of the split")
-    with middle:
-        pieces.chart(charts.score_against_leak(leakage, leak), "Scores against the leak")
+    left, right = st.columns([1, 4])
+    left.image(charts.schematic(schematic_dots(leak)), f"A sketch: one line per {group}, one dot per {row}.", width=210)
     with right:
-        draw = charts.two_curves if len(leakage.curves) else charts.class_f1
-        pieces.chart(draw(leakage, leak), "The honest and the reported result")
+        pieces.chart(charts.scores_at(leakage, leak), "Scores against the leak; the honest and the reported result")
     changes = (
-        f"{metric_words(name)} {leakage.mean(name):.2f} to {leakage.mean(name, leak=leak):.2f}"
+        f"{metric_words(name)} {leakage.mean(name):.2f} to {leakage.mean(name, leak=100):.2f}"
         for name in dict.fromkeys(("accuracy", "macro_f1", leakage.main_metric))
     )
     seeds = leakage.definitions["seed"].nunique()
     st.caption(
-        f"Which metric notices, at {leak}%: {', '.join(changes)}. Each position is {seeds} real fit(s); bands are one sd."
+        f"Which metric notices, from honest to naive: {', '.join(changes)}. "
+        f"Each position is {counted(seeds, 'real fit')}; bands are one sd."
     )
 
 

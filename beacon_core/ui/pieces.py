@@ -14,6 +14,8 @@ from beacon_core.triage.export import to_csv
 from beacon_core.ui.navigation import page_path
 
 _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown": "gray"}
+# The theme's badge colours are too pale in a grid for a red to stand out.
+_CELL_COLOURS = ["#d92d20", "#fbe38e", "#bfe8d2", "#d5dae0"]
 BASE_RATE_HELP = (
     "The share of screened events that end high-risk. It moves probabilities, not the order. It is the rate of "
     "unfiltered screening: for a feed already cut at some Pc, that feed's own rate overcorrects."
@@ -53,9 +55,7 @@ def band_badge(band: str) -> str:
 
 def band_column(label: str = "Band") -> Any:
     """For a column of one-item lists."""
-    return st.column_config.MultiselectColumn(
-        label, options=list(_BADGE_COLOURS), color=list(_BADGE_COLOURS.values()), width=80
-    )
+    return st.column_config.MultiselectColumn(label, options=list(_BADGE_COLOURS), color=_CELL_COLOURS, width=80)
 
 
 def time_column(label: str) -> Any:

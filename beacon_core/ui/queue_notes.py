@@ -10,6 +10,7 @@ from beacon_core.ui.clock import set_clock
 from beacon_core.ui.datasets import WORKSPACE
 from beacon_core.ui.desk import Desk
 from beacon_core.ui.text import plain
+from beacon_core.words import counted
 
 
 def notices(desk: Desk, horizon: str) -> None:
@@ -21,7 +22,7 @@ def notices(desk: Desk, horizon: str) -> None:
     skipped, doubts = (loaded.files["status"] == "skipped").sum(), sum("contradict" in text for text in loaded.warnings)
     if skipped or doubts:
         with st.container(horizontal=True, vertical_alignment="center"):
-            said = [f"{skipped:,} file(s) or message(s) could not be read"] * bool(skipped) + [
+            said = [f"{skipped:,} of the files or messages could not be read"] * bool(skipped) + [
                 "some messages contradict each other"
             ] * bool(doubts)
             st.markdown(f":orange-badge[Check] {' and '.join(said).capitalize()}.", width="content")
@@ -35,7 +36,7 @@ def notices(desk: Desk, horizon: str) -> None:
 def headline(desk: Desk, totals: Totals, budget: int, used: int) -> None:
     expected = (
         f"The sum of the chances of ending high-risk, at a base rate of {desk.base_rate:.2%}. "
-        f"It leaves out the {totals.without_probability:,} event(s) that have no chance given."
+        f"It leaves out the {counted(totals.without_probability, 'event')} with no chance given."
     )
     scored = totals.without_probability < totals.events
     cells = st.container(horizontal=True, horizontal_alignment="distribute")
@@ -60,26 +61,28 @@ def cut_off_line(desk: Desk, totals: Totals, horizon: str, slots: int) -> None:
     parts = []
     if totals.must_see > max(slots, 0):
         parts.append(
-            f":orange-badge[Over budget] {totals.must_see:,} must be seen (red, go by Pc or unscored), and the budget has room for {max(slots, 0):,}."
+            f":orange-badge[Over budget] {totals.must_see:,} must be seen (red, go by Pc or unscored), "
+            f"and the budget has room for {max(slots, 0):,}."
         )
     if totals.cut_off_rank:
         parts.append(f"The cut-off is after rank {totals.cut_off_rank:,}.")
     parts.append(
-        f"Chances assume a base rate of {desk.base_rate:.2%}; {totals.without_probability:,} event(s) have none."
+        f"Chances assume a base rate of {desk.base_rate:.2%}; "
+        f"none is given for {counted(totals.without_probability, 'event')}."
     )
     if horizon != "latest":
-        parts.append(f"Looking back {horizon_phrase(horizon)} leaves out {desk.scored(horizon).left_out:,} event(s).")
+        parts.append(
+            f"Looking back {horizon_phrase(horizon)} leaves out {counted(desk.scored(horizon).left_out, 'event')}."
+        )
     if desk.data.kind != WORKSPACE or not desk.clock.is_set:
         later = int((~created_by(desk.data.loaded.messages, desk.as_of)).sum())
-        parts += [f"{later:,} later message(s) are not used."] * bool(later)
+        parts += [f"The clock hides {counted(later, 'later message')}."] * bool(later)
     st.caption(" ".join(parts))
 
 
 def outcome_line(catch: Catch) -> None:
     if not catch.resolved:
-        st.info(
-            "None of these events has a known outcome. Load an outcomes file with them, or messages from their last day."
-        )
+        st.info("No outcome is known. Load an outcomes file with these events, or messages from their last day.")
         return
     st.markdown(
         f"**{catch.high_risk:,} of these events ended high-risk, and the review set holds {catch.caught:,} of them.** "

@@ -12,8 +12,8 @@ from beacon_core.triage.queue import BUDGET, MUST_SEE, UNCERTAIN, objects
 from beacon_core.ui import pieces
 from beacon_core.ui.desk import Desk
 
-_LOWEST_DRAWN = -12
-_BELOW = "below cut-off"
+_LOWEST_DRAWN = -10
+_BELOW = "below cut"
 _RULE_COLOURS = dict(
     zip((*MUST_SEE, BUDGET, UNCERTAIN, "decided"), ("red", "orange", "orange", "blue", "violet", "green"), strict=True)
 )
@@ -33,11 +33,11 @@ def draw(queue: pd.DataFrame, desk: Desk, outcomes: pd.DataFrame | None) -> pd.D
 
     key += f" {st.session_state.get('decisions_made', 0)}"
     selected = queue["event_id"].isin(st.session_state.get("selected", []))
-    opener = column.ButtonColumn("", width=58, type="tertiary", on_click=open_event, key=f"open {key}")
+    opener = column.ButtonColumn("", width=52, type="tertiary", on_click=open_event, key=f"open {key}")
     st.dataframe(
         _cells(queue, desk, outcomes),
         key=key,
-        height=min(38 + 31 * len(queue), 470),
+        height=min(38 + 31 * len(queue), 412),
         row_height=31,
         hide_index=True,
         placeholder="",
@@ -106,36 +106,36 @@ def _columns(desk: Desk) -> dict:
         zip((UNDECIDED, "reopened", *STATUSES), ("gray", "red", "blue", "orange", "green", "violet"), strict=True)
     )
     return {
-        "rank": column.NumberColumn("Rank", width=48),
-        "rule": badges("Review", _RULE_COLOURS | {_BELOW: "gray"}, 108, "The rule that puts the event under review."),
+        "rank": column.NumberColumn("#", width=38),
+        "rule": badges("Review", _RULE_COLOURS | {_BELOW: "gray"}, 92, "The rule that puts the event under review."),
         "ended": badges("Ended", {"high-risk": "red", "routine": "gray", "unresolved": "yellow"}, 92),
         "event_id": column.TextColumn("Event"),
-        "objects": column.TextColumn("Objects", width=205),
+        "objects": column.TextColumn("Objects", width=188),
         "countdown": column.TextColumn("TCA in", width=84),
         "time_to_tca": column.NumberColumn(
             "To TCA", format="%.2f d", width=68, help="From the message shown to closest approach."
         ),
-        "pc": column.NumberColumn("Pc", format="%.1e", width=64, help="The collision probability."),
+        "pc": column.NumberColumn("Pc", format="%.1e", width=58, help="The collision probability."),
         "band": pieces.band_column(),
         "history": column.LineChartColumn(
-            "Pc trend", width=80, y_min=_LOWEST_DRAWN, y_max=-2, color="orange", help="From 1e-12 to 1e-02."
+            "Trend", width=60, y_min=_LOWEST_DRAWN, y_max=-2, color="orange", help="Pc by message, from 1e-10 to 1e-02."
         ),
         "probability": column.NumberColumn(
             "Chance",
             format="%.1f%%",
-            width=68,
+            width=62,
             help=f"The model's chance of ending high-risk: a final Pc of {threshold} or more.",
         ),
         "uncertainty": column.NumberColumn(
             "Uncert.",
             format="± %.1f",
-            width=64,
+            width=60,
             help="How far the members disagree, in percentage points. Not a confidence interval.",
         ),
         "deadline": column.TextColumn("Decide in", width=86, help="Time left to the decision deadline."),
         "age": column.NumberColumn("Age", format="%.0f h", width=48, help="Since the last message."),
         "status": badges("Status", statuses, 98),
-        "flags": column.TextColumn("Flags", width=330),
+        "flags": column.TextColumn("Flags", width=300),
         "series": column.TextColumn("Worst series"),
         "tca": pieces.time_column("TCA"),
         "mission_id": column.TextColumn("Mission"),

@@ -1,0 +1,3 @@
+from beacon_core.cli.main import main
+
+main()
