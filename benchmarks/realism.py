@@ -1,4 +1,4 @@
-"""Real traffic beside simulated: `python benchmarks/realism.py REFERENCE_DATA`.
+"""Real traffic beside simulated: `python -m benchmarks.realism REFERENCE_DATA`.
 
 ESA's extract stops at 2 days and holds only resolved events, of which 6.9% are high-risk. The simulated traffic is cut
 and reweighted to match before anything is compared.

@@ -1,0 +1,17 @@
+"""`python -m benchmarks [NAME...]`. Each figure is a ratio to a baseline measured in the same run."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import app, parsing, scoring, study, workspace
+
+BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in (app, scoring, parsing, study, workspace)}
+
+if __name__ == "__main__":
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # users have compiled modules
+    for name in sys.argv[1:] or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["BEACON_HOME"] = str(Path(folder) / "home")
+            BENCHMARKS[name].run(Path(folder))

@@ -1,0 +1,37 @@
+"""The full study on the real extract: the share of CPU time inside LightGBM, and two workers against one."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from benchmarks.timing import REFERENCE, report, seconds
+
+
+def run(folder: Path) -> None:
+    import lightgbm
+
+    from beacon_core.evaluation.training import Recipe, train
+    from beacon_core.readers.load import load
+
+    loaded = load([REFERENCE / "esa" / "test_data.csv.gz", REFERENCE / "esa" / "test_data_private.csv"])
+    inside = []
+
+    def timed(function: Callable[..., Any]) -> Callable[..., Any]:
+        def wrapper(*arguments: Any, **options: Any) -> Any:
+            start = time.process_time()
+            result = function(*arguments, **options)
+            inside.append(time.process_time() - start)
+            return result
+
+        return wrapper
+
+    start = time.process_time()
+    with (
+        patch("lightgbm.train", timed(lightgbm.train)),
+        patch("lightgbm.Booster.predict", timed(lightgbm.Booster.predict)),
+    ):
+        one = seconds(lambda: train(loaded, folder / "one", Recipe(), jobs=1), 1)
+    report("CPU time in LightGBM's train and predict, of all", sum(inside), time.process_time() - start)
+    report("One worker against two", one, seconds(lambda: train(loaded, folder / "two", Recipe(), jobs=2), 1))

@@ -1,0 +1,103 @@
+import io
+import re
+import subprocess
+
+import pandas as pd
+from playwright.sync_api import expect
+
+from benchmarks.driving import serving, settled
+from tests.support import HOSTILE, cdm, zipped
+
+# The grid is a canvas, so it is clicked by position.
+TICK_X, OPEN_X, OBJECTS_X, HEADER_Y, FIRST_ROW_Y = 18, 98, 300, 17, 50
+
+
+def click_grid(page, x, y):
+    settled(page).get_by_test_id("data-grid-canvas").first.wait_for()
+    page.wait_for_timeout(700)
+    box = page.get_by_test_id("stDataFrame").first.bounding_box()
+    page.mouse.move(box["x"] + x, box["y"] + y, steps=3)
+    page.mouse.click(box["x"] + x, box["y"] + y, delay=60)
+
+
+def metric(page, label):
+    return page.get_by_test_id("stMetric").filter(has_text=label).get_by_test_id("stMetricValue").first
+
+
+def downloaded(page, label="Download CSV"):
+    with page.expect_download() as download:
+        settled(page).get_by_role("button", name=label).first.click()
+    return download.value.path().read_text()
+
+
+def soon(**offset):
+    return (pd.Timestamp.now("UTC") + pd.Timedelta(**offset)).strftime("%Y-%m-%dT%H:%M:%S")
+
+
+def test_real_events_and_the_budget(app, page, command, reference):
+    path = reference / "esa" / "test_data.csv.gz"
+    page.goto(app(path))
+    expect(metric(page, "Events")).to_have_text("2,167")
+    expect(metric(page, "To review")).to_have_text("217")
+    before = pd.read_csv(io.StringIO(downloaded(page)))
+    page.get_by_role("slider").first.press("ArrowRight")
+    expect(metric(page, "To review")).to_have_text("239")
+    after = pd.read_csv(io.StringIO(downloaded(page)))
+    assert (before["review"].sum(), after["review"].sum()) == (217, 239)
+    scored = subprocess.run([*command, "score", path], capture_output=True, check=True).stdout
+    assert pd.read_csv(io.BytesIO(scored))["event_id"].equals(after["event_id"])
+
+
+def test_upload_sort_and_click_lands_on_that_event(app, page):
+    messages = {f"{n}.kvn": cdm(pc, pair=(n, 900)) for n, pc in ((3, 3e-4), (2, 2e-5), (1, 1e-12))} | {
+        "junk.txt": "hello"
+    }
+    page.goto(f"{app()}/data")
+    upload = {"name": "day.zip", "mimeType": "application/zip", "buffer": zipped(messages)}
+    settled(page).locator("input[type=file]").set_input_files(upload)
+    expect(metric(page, "Skipped")).to_have_text("1")
+    page.get_by_role("link", name="Go to the queue").click()
+    expect(page.get_by_text("Every event in these files is past")).to_be_visible()
+    click_grid(page, OBJECTS_X, HEADER_Y)
+    click_grid(page, OPEN_X, FIRST_ROW_Y)
+    expect(page.locator("h1")).to_have_text("SAT 1 / SAT 900")
+    expect(page).to_have_url(re.compile("event=1-900-20250304T120000"))
+    expect(page.get_by_text("Encounter plane")).to_be_visible()
+
+
+def test_a_decision_survives_a_restart_and_an_import_shows_by_itself(page, command, tmp_path):
+    def add(text):
+        (tmp_path / "new.kvn").write_text(text)
+        subprocess.run([*command, "import", tmp_path / "new.kvn"], check=True)
+
+    add(cdm(3e-4, soon(hours=-1), soon(days=3), SAT1_OBJECT_NAME=HOSTILE))
+    with serving([*command, "app", "--port"], tmp_path) as url:
+        page.goto(url)
+        click_grid(page, TICK_X, FIRST_ROW_Y)
+        page.get_by_placeholder("Your name").fill(HOSTILE)
+        page.get_by_placeholder("Note").fill(HOSTILE)
+        page.get_by_role("button", name="Escalate").click()
+        expect(metric(page, "Budget used")).to_have_text("1 of 20")
+        add(cdm(1e-9, soon(hours=-1), soon(days=4), pair=(5, 6)))
+        expect(metric(page, "Events")).to_have_text("2")
+        page.goto("about:blank")
+    with serving([*command, "app", "--port"], tmp_path) as url:
+        page.goto(f"{url}/event")
+        expect(page.get_by_text("Status: escalate")).to_be_visible()
+        main = settled(page).get_by_test_id("stMain")
+        assert main.inner_text().replace("\u2060", "").count(HOSTILE) >= 2
+        assert main.locator("img, a[href*=example]").count() == 0
+        page.goto(f"{url}/handover")
+        assert "&lt;img src=x&gt;" in downloaded(page, "Download HTML")
+
+
+def test_auditing_an_uploaded_table(app, page):
+    rows = "".join(f"p{i // 6},{'ab'[i // 6 % 2]},{(i // 6 * 37) % 23}\n" for i in range(120))
+    page.goto(f"{app()}/leakage?subject=Your+table")
+    upload = {"name": "t.csv", "mimeType": "text/csv", "buffer": f"patient,kind,x\n{rows}".encode()}
+    settled(page).locator("input[type=file]").set_input_files(upload)
+    for box, column in (("Label", "kind"), ("Group", "patient")):
+        page.get_by_role("combobox", name=box).click()
+        page.get_by_role("option", name=column).click()
+    page.get_by_role("button", name="Compare the splits").click()
+    expect(page.get_by_text("20 groups in 120 rows")).to_be_visible()

@@ -1,0 +1,50 @@
+import socket
+import sys
+
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from beacon_core.paths import APP_ROOT
+from beacon_core.ui.navigation import SECTIONS
+from benchmarks.driving import serving, settled
+
+
+def test_every_page_is_filled_without_any_data(app, page):
+    page.goto(app())
+    expect(page.get_by_text("This traffic is simulated")).to_be_visible()
+    for title in (title for titles in SECTIONS.values() for title in titles.values()):
+        page.get_by_test_id("stSidebarNav").get_by_role("link", name=title, exact=True).click()
+        expect(page).to_have_title(f"{title} · BEACON")
+        expect(settled(page).locator("[data-testid=stDataFrame], [data-testid=stTable]").first).to_be_visible()
+        if title not in ("Handover", "Data"):
+            expect(page.locator(".js-plotly-plot .trace").first).to_be_attached()
+        expect(page.locator("[data-testid=stAlertContentError], [data-testid=stException]")).to_have_count(0)
+
+
+def test_streamlit_run_serves_a_deep_link_on_loopback_only(page, tmp_path):
+    with serving(
+        [sys.executable, "-m", "streamlit", "run", str(APP_ROOT / "app.py"), "--server.port"], tmp_path
+    ) as url:
+        page.goto(f"{url}/reliability?at=early")
+        expect(page.get_by_text("Brier score at the first message")).to_be_visible()
+        expect(page.get_by_text("not validated for operations")).to_be_visible()
+        sockets = [
+            c for child in psutil.Process().children() for c in child.net_connections() if c.type == socket.SOCK_STREAM
+        ]
+        assert {c.laddr.ip for c in sockets if c.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_dragging_the_leakage_slider_raises_the_score(app, page):
+    page.goto(f"{app()}/leakage")
+    reported = settled(page).get_by_test_id("stMetricValue").first
+    honest = reported.inner_text()
+    box = page.get_by_test_id("stSlider").bounding_box()
+    thumb = page.get_by_test_id("stSliderThumbValue").bounding_box()
+    page.mouse.move(thumb["x"] + thumb["width"] / 2, thumb["y"] + thumb["height"] + 6)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"], thumb["y"] + thumb["height"] + 6, steps=8)
+    page.mouse.up()
+    expect(reported).not_to_have_text(honest)
+    assert float(reported.inner_text()) - float(honest) == pytest.approx(0.48, abs=0.1)
+    assert "leak=100" in page.url

@@ -1,0 +1,55 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from beacon_core.model.bundle import find_bundle, load_model, read_bundle
+from beacon_core.readers.load import Loaded, load
+from beacon_core.simulation.traffic import simulate_messages
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def unavailable(reason):
+    """CI sets BEACON_REQUIRE_ALL, so that nothing is skipped there."""
+    (pytest.fail if os.environ.get("BEACON_REQUIRE_ALL") else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("BEACON_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def reference():
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("BEACON_REFERENCE_DATA", default)).resolve()
+    if not (folder / "esa").is_dir():
+        unavailable("no reference data: set BEACON_REFERENCE_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    names = (os.environ.get("BEACON_CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None) or unavailable("no Chromium: set BEACON_CHROMIUM")
+
+
+@pytest.fixture(scope="session")
+def extract(reference):
+    return load([reference / "esa" / "test_data.csv.gz"], outcomes=reference / "esa" / "test_data_private.csv")
+
+
+@pytest.fixture(scope="session")
+def esa_model():
+    return load_model(read_bundle(find_bundle("esa")))
+
+
+@pytest.fixture(scope="session")
+def traffic():
+    """Simulated events. At a threshold of -9 they hold enough positives to train on."""
+    return Loaded(simulate_messages(400, seed=7))

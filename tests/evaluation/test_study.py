@@ -1,0 +1,148 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+
+from beacon_core.evaluation import findings, study
+from beacon_core.evaluation.backtest import run_backtest
+from beacon_core.evaluation.budget import budget_curves
+from beacon_core.evaluation.evidence import evidence_files, read_evidence
+from beacon_core.evaluation.splits import cluster, stratified_test_side
+from beacon_core.model import predictor
+from beacon_core.model.bundle import find_bundle, read_bundle
+from beacon_core.model.examples import build_examples
+from beacon_core.model.labels import label_events
+from beacon_core.readers.load import load
+from tests.support import LOW_THRESHOLD
+
+
+@pytest.fixture(scope="module")
+def examples(traffic):
+    messages = traffic.messages[["event_id", "time_to_tca", "risk", "miss_distance"]]
+    return build_examples(messages, label_events(messages, traffic.outcomes, LOW_THRESHOLD))
+
+
+@pytest.fixture(scope="module")
+def serial(examples):
+    return study.run_study(examples, threshold=LOW_THRESHOLD, splits=2)
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return read_evidence(read_bundle(find_bundle("esa")))
+
+
+def assert_same(first, second):
+    for name in ("scores", "per_split", "gains", "sigmoids"):
+        pd.testing.assert_frame_equal(getattr(first, name), getattr(second, name), check_exact=True)
+
+
+def test_parallel_equals_serial(examples, serial):
+    assert_same(study.run_study(examples, threshold=LOW_THRESHOLD, splits=2, jobs=2), serial)
+
+
+def test_a_dask_cluster_equals_serial(examples, serial):
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options |= {"processes": False, "protocol": "tcp"}  # workers in threads, but every task crosses a socket
+    with LocalCluster(**options) as local, cluster(local.scheduler_address):
+        assert_same(study.run_study(examples, threshold=LOW_THRESHOLD, splits=2, jobs=-1), serial)
+        assert local.scheduler.n_tasks > 0
+
+
+def test_nothing_that_is_fitted_sees_a_test_event(examples):
+    """With the test events' labels flipped, every score and every sigmoid must stay as it was."""
+    test = stratified_test_side(examples.label, study.TEST_SHARE, 0)
+    assert test.mean() == pytest.approx(0.15, abs=0.01)
+    scores, sigmoids, _ = study.run_split(examples, ["2"], LOW_THRESHOLD, 0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(study, "stratified_test_side", lambda *_: test)
+        again = study.run_split(replace(examples, label=examples.label ^ test), ["2"], LOW_THRESHOLD, 0)
+    assert test[scores["event"]].all()
+    pd.testing.assert_frame_equal(scores.drop(columns="label"), again[0].drop(columns="label"))
+    pd.testing.assert_frame_equal(sigmoids, again[1])
+
+
+def test_shuffled_labels_show_no_gain_over_chance(examples, serial):
+    assert serial.summary("2").loc[("ensemble", "roc_auc"), "mean"] > 0.9
+    pooled = []
+    for seed in range(4):
+        shuffled = replace(
+            examples, label=np.random.default_rng(seed).permutation(np.arange(len(examples.label)) % 2 == 0)
+        )
+        assert shuffled.label.sum() > predictor.LEAST_OF_EACH_CLASS
+        pooled.append(study.run_study(shuffled, threshold=LOW_THRESHOLD, splits=1, seed=seed).table())
+    mean = pd.concat(pooled).groupby(["method", "metric"])["mean"].mean()
+    assert mean["ensemble", "roc_auc"] == pytest.approx(0.5, abs=0.08)
+    assert mean["ensemble", "pr_auc"] - mean["random", "pr_auc"] < 0.1
+
+
+def test_stored_scores_hold_no_ids_and_shrink_to_fit(serial):
+    columns = {"horizon", "split", "event", "label", "risk", "ensemble", "uncertainty", "served", "single", "ablation"}
+    assert set(serial.scores) == columns
+    shell = read_bundle(find_bundle("esa"))
+    whole = evidence_files(serial, 10**7)
+    assert_same(read_evidence(replace(shell, files=whole)), serial)
+    cut = read_evidence(replace(shell, files=evidence_files(serial, sum(map(len, whole.values())) - 1)))
+    assert (cut.scores["split"].nunique(), cut.per_split["split"].nunique()) == (1, 2)
+
+
+@pytest.mark.parametrize("horizon", ["2", "3", "early"])
+def test_the_shipped_model_is_calibrated_and_beats_calibrated_risk(shipped, horizon):
+    assert shipped.gain(horizon, "brier")["mean"] < 0
+    assert 0.8 < findings.slope(shipped.scores_at(horizon)) < 1.25
+
+
+def test_budget_curves_agree_with_the_summaries_and_respect_the_ceiling(shipped):
+    own, reweighted = (budget_curves(shipped.scores_at("2"), rate) for rate in (None, 0.021))
+    assert own.at(0.1, 1).loc["risk", "recall"] == pytest.approx(
+        shipped.summary("2").loc[("risk", "recall_10"), "mean"]
+    )
+    assert own.gain_over_risk(0.1) == pytest.approx(tuple(shipped.gain("2", "recall_10")))
+    assert own.best_possible()[10] == pytest.approx(0.73, abs=0.015)
+    assert reweighted.at(0.05, 1).loc["ensemble", "recall"] > own.best_possible()[10] - 0.1
+    day = reweighted.at(0.1, 1000).loc["ensemble"]
+    assert day["caught"] + day["missed"] == pytest.approx(21)
+    assert day["reviews_per_catch"] == pytest.approx(100 / day["caught"])
+    assert reweighted.at(reweighted.needed(0.9, 1).loc["ensemble", "share"], 1).loc["ensemble", "recall"] > 0.9 - 1e-9
+    assert (np.diff(reweighted.cut_off) <= 0).all()
+
+
+def test_reweighting_equals_repeating_the_routine_events(shipped):
+    split = shipped.scores_at("2").query("split == 0")
+    repeated = pd.concat([split, *[split[~split["label"]]] * 3])
+    weighted, plain = budget_curves(split, repeated["label"].mean()), budget_curves(repeated, None)
+    # Only the rounding up of K differs, by less than one event in 325.
+    np.testing.assert_allclose(weighted.recall["risk"][0, 20:], plain.recall["risk"][0, 20:], atol=0.003)
+    assert weighted.recall["risk"][0, 10] > budget_curves(split, None).recall["risk"][0, 10] + 0.2
+
+
+@pytest.mark.parametrize(
+    ("gain", "words"),
+    [
+        ((0.1, 0.02, 0.2), "a clear gain"),
+        ((0.1, -0.02, 0.2), "spans zero"),
+        ((-0.01, -0.1, 0.1), "current risk is ahead"),
+        ((-0.1, -0.2, -0.01), "current risk wins"),
+        ((0.1, np.nan, np.nan), "no interval"),
+    ],
+)
+def test_a_loss_or_a_tie_is_said_as_one(gain, words):
+    assert words in findings.verdict(*gain)
+
+
+def test_backtest_on_the_training_part(reference, esa_model):
+    loaded = load([reference / "esa" / "train_part.csv.gz", reference / "esa" / "train_part_outcomes.csv"])
+    evidence = run_backtest(esa_model, loaded.messages, label_events(loaded.messages, loaded.outcomes, -6))
+    mean = evidence.summary("2")["mean"]
+    assert evidence.counts("2")[["events", "positives"]].tolist() == [1891, 13]
+    assert mean["risk", "pr_auc"] == pytest.approx(0.12, abs=0.005)
+    assert mean["ensemble", "pr_auc"] > mean["risk", "pr_auc"]
+
+
+def test_a_backtest_on_the_training_data_says_so_and_does_not_flatter(extract, esa_model, shipped):
+    evidence = run_backtest(esa_model, extract.messages, label_events(extract.messages, extract.outcomes, -6))
+    assert evidence.counts("2")["seen"] == 2167
+    ours, held_out = (e.summary("2").loc[("ensemble", "pr_auc"), "mean"] for e in (evidence, shipped))
+    assert ours < held_out + 0.03

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from beacon_core.errors import BeaconError
+from beacon_core.model import ensemble
+from beacon_core.model.calibration import Sigmoid, base_rate_shift, fit_sigmoid
+from beacon_core.model.examples import build_examples
+from beacon_core.model.labels import label_events
+from beacon_core.model.predictor import check_enough, explain, fit_predictor
+from tests.support import LOW_THRESHOLD
+
+
+def examples_of(loaded, threshold=LOW_THRESHOLD):
+    return build_examples(loaded.messages, label_events(loaded.messages, loaded.outcomes, threshold))
+
+
+@pytest.fixture(scope="module")
+def fitted(traffic):
+    examples = examples_of(traffic)
+    return examples, fit_predictor(examples, np.flatnonzero(examples.trains), seed=0)
+
+
+def test_every_event_is_left_out_of_at_least_four_members():
+    weights = ensemble.bootstrap_weights(5000, np.random.default_rng(0))
+    assert weights.shape == (5000, 20)
+    assert (weights == 0).sum(axis=1).min() == 4
+    assert weights.mean() == pytest.approx(1, abs=0.03)
+
+
+def test_a_training_event_is_scored_only_by_members_that_never_saw_it(fitted):
+    examples, predictor = fitted
+    keys = examples.key[examples.event]
+    scores = predictor.ensemble.member_scores(examples.features, keys)
+    saw = predictor.ensemble.saw[np.searchsorted(predictor.ensemble.keys, keys)]
+    np.testing.assert_array_equal(np.isnan(scores), saw)
+    assert np.isfinite(predictor.ensemble.member_scores(examples.features, keys + 1)).all()
+
+
+def test_the_score_never_falls_as_risk_rises(fitted):
+    examples, predictor = fitted
+    raised = examples.features.copy()
+    raised[["risk", "risk_close_up", "risk_max"]] += 1.5
+    low, high = (
+        predictor.ensemble.member_scores(f, examples.key[examples.event] + 1) for f in (examples.features, raised)
+    )
+    assert (high >= low).all()
+
+
+def test_probability_and_uncertainty(fitted):
+    _, predictor = fitted
+    scores = np.array([[-1.0, 1.0, np.nan], [np.nan] * 3])
+    probability, uncertainty = predictor.summarise(scores, predictor.training_rate)
+    assert probability[0] == pytest.approx(expit(predictor.sigmoid.intercept))
+    assert uncertainty[0] == pytest.approx(np.std(predictor.sigmoid(scores[0, :2])))
+    assert np.isnan([probability[1], uncertainty[1]]).all()
+
+
+def test_contributions_account_for_the_difference_between_two_events(fitted):
+    examples, predictor = fitted
+    rows, unseen = examples.features.iloc[[0, examples.features["risk"].argmax()]], np.uint64(1)
+    factors = [explain(predictor, rows.iloc[[i]], unseen)["factor"].prod() for i in (0, 1)]
+    scores = predictor.ensemble.member_scores(rows, np.array([unseen] * 2)).mean(axis=1)
+    assert np.log(factors[1] / factors[0]) == pytest.approx(predictor.sigmoid.slope * (scores[1] - scores[0]))
+
+
+def test_the_sigmoid_agrees_with_scikit_learn_and_never_reorders():
+    random = np.random.default_rng(0)
+    score = random.normal(size=4000)
+    label = random.random(4000) < expit(1.7 * score - 3)
+    theirs, ours = (
+        LogisticRegression(C=1e9, tol=1e-9).fit(score[:, None], label),
+        fit_sigmoid(score, label, soften=False),
+    )
+    assert [ours.slope, ours.intercept] == pytest.approx([theirs.coef_[0, 0], theirs.intercept_[0]], abs=1e-3)
+    assert fit_sigmoid(-score, label).slope > 0
+
+
+def test_the_base_rate_shift_is_bayes_rule():
+    assert Sigmoid(1, 0)(np.array([0.0]), base_rate_shift(0.5, 0.1))[0] == pytest.approx(0.1)
+    with pytest.raises(BeaconError, match="between 0 and 1"):
+        base_rate_shift(0.5, 2.1)
+
+
+def test_too_few_positives_are_counted(traffic):
+    examples = examples_of(traffic, -5)
+    with pytest.raises(BeaconError, match=f"Too few high-risk events to train on: {examples.label.sum()} of"):
+        check_enough(examples, -5)

@@ -1,0 +1,199 @@
+import json
+import re
+
+import plotly.graph_objects as go
+import pytest
+import streamlit as st
+from streamlit.testing.v1 import AppTest
+
+from beacon_core.readers.load import load
+from beacon_core.triage import scoring
+from beacon_core.triage.workspace import DEMO_SCOPE, WORKSPACE_SCOPE, Workspace
+from beacon_core.ui import desk
+from beacon_core.ui.launcher import LAUNCH
+from beacon_core.ui.navigation import SECTIONS, page_path
+from tests.support import LOW_THRESHOLD, cdm, read
+
+PAGES = [name for titles in SECTIONS.values() for name in titles]
+BARE = "event_id,time_to_tca,risk\n1,3,-5\n1,0.5,-4\n2,4,\n2,0.4,-9\n3,1,-30\n"
+
+
+@pytest.fixture
+def launch(monkeypatch):
+    def given(loaded):
+        st.cache_resource.clear()
+        monkeypatch.setattr(LAUNCH, "loaded", loaded)
+
+    return given
+
+
+def visit(name, **choices):
+    app = AppTest.from_string("from app import main; main()", default_timeout=120)
+    app.run()
+    for key, value in choices.items():
+        app.session_state[key] = value
+    return sound(app.switch_page(str(page_path(name))).run())
+
+
+def sound(app):
+    assert not app.exception, app.exception[0].stack_trace
+    for chart in app.get("plotly_chart"):  # charts skip Plotly's checks when they are drawn
+        spec = json.loads(chart.proto.spec)
+        go.Figure({"data": spec["data"], "layout": {k: v for k, v in spec["layout"].items() if k != "template"}})
+    return app
+
+
+def words(app):
+    kinds = (app.title, app.markdown, app.caption, app.info, app.warning, app.error, app.success)
+    return re.sub(r"\\(.)|\u2060", r"\1", " ".join(element.value for kind in kinds for element in kind))
+
+
+def metric(app, label):
+    return next(element.value for element in app.metric if element.label == label)
+
+
+def press(app, label):
+    return sound(next(button for button in app.button if button.label.startswith(label)).click().run())
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_every_page_is_filled_on_the_first_run(name, home):
+    app = visit(name)
+    assert not app.error
+    assert not app.info
+    assert len(app.dataframe) + len(app.table)
+    assert ("Results on real data" if name in SECTIONS["Evidence"] else "simulated") in words(app)
+    assert not home.exists()
+
+
+@pytest.mark.parametrize("name", ["queue", "event", "handover", "data", "model"])
+@pytest.mark.parametrize(
+    "content", [BARE, cdm(None, SAT2_X=None), "workspace"], ids=["bare", "unscored", "old workspace"]
+)
+def test_no_page_breaks_on_thin_data(launch, name, content):
+    Workspace().add(read(cdm())) if content == "workspace" else launch(read(content))
+    assert not visit(name).error
+
+
+@pytest.mark.parametrize("folder", ["cdm", "esa/full_width_rows.csv", "esa/complete_events.csv"])
+def test_real_events_open(launch, reference, folder):
+    launch(load([reference / folder]))
+    app = sound(visit("event").selectbox(key="horizon").select("latest").run())
+    picker = app.selectbox(key="event_picker")
+    for index in range(0, len(picker.options), 1 + len(picker.options) // 6):
+        assert not sound(app.selectbox(key="event_picker").select_index(index).run()).error
+
+
+def test_controls_change_the_queue_without_rescoring(monkeypatch):
+    app = visit("queue")
+    monkeypatch.setattr(desk, "score_events", None)
+    monkeypatch.setattr(scoring, "build_features", None)
+    assert metric(sound(app.slider(key="budget").set_value(40).run()), "To review") == "40"
+    before = float(metric(app, "High-risk expected inside"))
+    assert (
+        float(metric(sound(app.number_input(key="base_rate").set_value(5.0).run()), "High-risk expected inside"))
+        > before
+    )
+    assert "Over budget" in words(sound(app.slider(key="budget").set_value(0).run()))
+    sound(app.selectbox(key="order").select("uncertainty").run())
+    sound(app.multiselect(key="satellite").select("SIM-CEDAR").run())
+    assert app.dataframe[0].value["objects"].str.startswith("SIM-CEDAR").all()
+    assert "No event matches" in words(sound(app.text_input(key="search").input("(nothing").run()))
+
+
+def test_the_demo_replays_and_reveals():
+    app = visit("queue")
+    assert "ended" not in app.dataframe[0].value
+    assert "ended high-risk, and the review set holds" in words(sound(app.toggle(key="reveal").set_value(True).run()))
+    assert "2025-06-12 16:00" in words(press(app, "+8 h"))
+    open_events = int(metric(app, "Events"))
+    assert int(metric(sound(app.toggle(key="past").set_value(True).run()), "Events")) > open_events
+
+
+def test_a_finished_table_opens_at_two_days(launch):
+    launch(read(BARE))
+    app = visit("queue")
+    assert app.selectbox(key="horizon").value == "2"
+    assert "leaves out 1 event" in words(app)
+    app = visit("event", event="1")
+    assert len(app.dataframe[0].value) == 1
+    assert "It ended" not in words(app)
+    assert "It ended **high-risk**" in words(sound(app.toggle(key="reveal 1").set_value(True).run()))
+
+
+def test_files_that_are_all_past_are_listed_and_can_be_replayed(launch):
+    launch(read(cdm(), cdm(pair=(5, 6), created="2025-03-02T00:00:00")))
+    app = visit("queue")
+    assert metric(app, "Events") == "2"
+    assert metric(press(app, "Replay"), "Events") == "1"
+
+
+def test_a_decision_needs_a_name_and_stays_out_of_the_workspace():
+    app = visit("event")
+    assert "Give your name" in words(press(app, "Watch"))
+    app.text_input(key="analyst").input("A")
+    assert "Status: watch" in words(press(app, "Watch"))
+    assert [len(Workspace().decisions(scope)) for scope in (DEMO_SCOPE, WORKSPACE_SCOPE)] == [1, 0]
+    assert metric(visit("queue"), "Budget used") == "1 of 20"
+
+
+def test_the_workspace_opens_at_the_present_and_sees_an_import():
+    Workspace().add(read(cdm()))
+    app = visit("queue")
+    assert "No message has arrived" in words(app)
+    assert metric(app, "Events") == "0"
+    Workspace().add(read(cdm(pair=(5, 6), tca="2150-01-01T00:00:00")))
+    assert metric(sound(app.run()), "Events") == "1"
+    assert "SAT 111 / SAT 222" in words(visit("event", event="111-222-20250304T120000"))
+
+
+def test_a_damaged_workspace_gets_a_message(home):
+    home.mkdir()
+    Workspace().path.write_text("nonsense" * 100)
+    assert "left untouched" in words(visit("queue"))
+
+
+@pytest.mark.parametrize("name", ["budget", "precision_recall", "reliability"])
+def test_evidence_by_horizon_bundle_and_backtest(name):
+    app = visit(name)
+    assert "no 1-day horizon" in words(sound(app.segmented_control(key="at").set_value("1").run()))
+    for results in ("simulated", "backtest on the loaded data"):
+        sound(app.selectbox(key="results").select(results).run())
+        assert "simulated" in words(app)
+        assert "Results on real data" not in words(app)
+        assert app.get("plotly_chart")
+
+
+def test_evidence_controls():
+    app = visit("precision_recall")
+    assert "interval spans zero" in words(app)
+    sound(app.selectbox(key="split").select(3).run())
+    assert "Equal-width bins put" in words(sound(visit("reliability").toggle(key="equal_width").set_value(True).run()))
+    app = visit("budget")
+    app.slider(key="k").set_value(5.0)
+    app.toggle(key="own_rate").set_value(True)
+    assert "no ranking catches more than 7" in words(sound(app.number_input(key="daily").set_value(3000).run()))
+    assert metric(press(app, "Apply 150 a day"), "To review") == "150"
+
+
+def test_training_and_rerunning_the_lab_on_the_loaded_data(launch, traffic):
+    launch(read(traffic.messages[["event_id", "time_to_tca", "risk", "provider"]].to_parquet()))
+    app = visit("model")
+    assert "Too few high-risk events" in words(press(app, "Train"))
+    app.number_input[0].set_value(LOW_THRESHOLD)
+    app.number_input[1].set_value(0)
+    assert "Model my-model" in words(press(app, "Train"))
+    sound(app.switch_page(str(page_path("leakage"))).run())
+    assert "no leakage results" in words(app)
+    assert "Rerun on file0 (simulated)" in words(press(app, "Rerun"))
+    assert app.get("plotly_chart")
+
+
+def test_the_video_example_and_settings():
+    assert "macro-F1" in words(
+        sound(visit("leakage").segmented_control(key="subject").set_value("Video example").run())
+    )
+    app = visit("data")
+    app.number_input[2].set_value(9)
+    press(app, "Save settings")
+    assert metric(visit("queue"), "Budget used") == "0 of 9"

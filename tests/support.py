@@ -1,0 +1,91 @@
+"""Made-up inputs and short ways to run things."""
+
+import io
+import zipfile
+
+import pandas as pd
+
+from beacon_core.cli.main import main
+from beacon_core.readers.load import load
+from beacon_core.readers.sources import Source
+from beacon_core.triage.queue import rank_events
+from beacon_core.triage.scoring import score_events
+from beacon_core.triage.settings import Settings
+
+LOW_THRESHOLD = -9.0
+HOSTILE = '=HYPERLINK("x") **bold** ![i](http://127.0.0.1:9/i.png) <img src=x> :red[r] www.example.com'
+
+
+def cdm(pc=1e-5, created="2025-03-01T00:00:00", tca="2025-03-04T12:00:00", pair=(111, 222), **changes):
+    """A KVN message of two objects that cross at right angles, 100 m apart. A change of None removes a key."""
+    fields = {"CCSDS_CDM_VERS": "1.0", "CREATION_DATE": created, "ORIGINATOR": "ALPHA", "MESSAGE_ID": f"M-{created}"}
+    fields |= {"TCA": tca, "MISS_DISTANCE": "100 [m]", "RELATIVE_SPEED": "10677 [m/s]", "COLLISION_PROBABILITY": pc}
+    fields |= {"CONJUNCTION_ID": None, "COLLISION_PROBABILITY_METHOD": "FOSTER-1992", "COMMENT HBR": "10 [m]"}
+    for side, number in zip("12", pair, strict=True):
+        lower = number == min(pair)
+        own = {"OBJECT": f"OBJECT{side}", "OBJECT_DESIGNATOR": number, "OBJECT_NAME": f"SAT {number}"}
+        own |= {"OBJECT_TYPE": "PAYLOAD", "EPHEMERIS_NAME": "NONE", "REF_FRAME": "EME2000", "HBR": None}
+        own |= {"COMMENT Exclusion Volume Radius": None, "WEIGHTED_RMS": 1.0, "OBS_AVAILABLE": 300 if lower else 30}
+        own |= {"RESIDUALS_ACCEPTED": 99, "TIME_LASTOB_END": created, "X": 7000 if lower else 7000.1, "Y": 0, "Z": 0}
+        own |= {"X_DOT": 0, "Y_DOT": 7.55 * lower, "Z_DOT": 7.55 * (not lower)}
+        own |= {"CR_R": 900 if lower else 1600, "CT_R": 0, "CT_T": 1e4 if lower else 9e4, "CN_R": 0, "CN_T": 0}
+        fields |= {f"SAT{side}_{key}": value for key, value in (own | {"CN_N": 400}).items()}
+    fields |= changes
+    lines = (f"{key.removeprefix('SAT1_').removeprefix('SAT2_')} = {v}" for key, v in fields.items() if v is not None)
+    return "\n".join(lines) + "\n"
+
+
+def read(*contents, **options):
+    """Load texts or bytes as if each were a file; a pair gives the file its name."""
+    named = [item if isinstance(item, tuple) else (f"file{i}", item) for i, item in enumerate(contents)]
+    return load([Source(name, c.encode() if isinstance(c, str) else c) for name, c in named], **options)
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def esa_archive(messages):
+    """Whole series in the layout of ESA's archive, with ids that restart in each part."""
+    table = messages.select_dtypes("number").assign(event_id=pd.factorize(messages["event_id"])[0])
+    table["provider"] = messages["provider"]
+    last = table.groupby("event_id").tail(1)
+    tested = last["event_id"][(last["time_to_tca"] < 1) & (last["event_id"] % 5 == 0)]
+
+    def renumbered(rows):
+        return rows.assign(event_id=pd.factorize(rows["event_id"])[0])
+
+    test = renumbered(table[table["event_id"].isin(tested)])
+    private = test.groupby("event_id").tail(1).rename(columns={"risk": "true_risk"})
+    train = renumbered(table[~table["event_id"].isin(tested)])
+    top = "Collision Avoidance Challenge - Dataset"
+    return zipped(
+        {
+            f"{top}/kelvins_competition_data/train_data.zip": zipped({"train_data.csv": train.to_csv(index=False)}),
+            f"{top}/kelvins_competition_data/test_data.csv": test[test["time_to_tca"] >= 2].to_csv(index=False),
+            f"{top}/kelvins_competition_data/test_data_private.csv": private.to_csv(index=False),
+            f"{top}/raw_data/raw.csv": "event_id,time_to_tca,risk\n999999,1,-3\n",
+        }
+    )
+
+
+def queue_of(messages, model, settings=None, **options):
+    return rank_events(score_events(messages, model, **options), settings or Settings())
+
+
+def beacon(capsys, *arguments):
+    """Exit code, standard output and standard error of a command."""
+    code = 0
+    try:
+        main([str(argument) for argument in arguments])
+    except SystemExit as stop:
+        code = stop.code
+    return (code, *capsys.readouterr())
+
+
+def utc(text):
+    return pd.Timestamp(text, tz="UTC")

@@ -1,0 +1,156 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from beacon_core.readers.load import load
+from beacon_core.triage import queue as queues
+from beacon_core.triage.scoring import COLUMNS_READ, score_events
+from beacon_core.triage.settings import Settings
+from tests.support import cdm, queue_of, read, utc
+
+MIXED = """event_id,time_to_tca,risk,relative_speed,c_h_per,c_sigma_t
+low,3,-20,9000,700,900
+likely,2.2,-4.5,9000,700,900
+red,4,-3,9000,700,900
+near-red,0.5,-2,9000,700,900
+near-yellow,1.5,-5.5,9000,700,900
+near-low,1,-9,9000,700,900
+slow,3,-8,5,700,900
+high,3,-12,9000,35786,900
+far,12,-15,9000,700,900
+blank,5,,9000,700,900
+placeholder,4.5,-14,9000,700,63781363
+"""
+SCORES = ["event_id", "risk", "probability", "uncertainty"]
+
+
+def reviewed(queue, slots, **options):
+    return queues.mark_review(queue.assign(pending=True), slots, **options)
+
+
+def test_the_served_order(esa_model):
+    queue = queue_of(read(MIXED).messages, esa_model).set_index("event_id")
+    must_see = {
+        "near-red": "red",
+        "near-yellow": "go by Pc",
+        "red": "red",
+        "placeholder": "unscored",
+        "blank": "unscored",
+    }
+    assert queue.index.tolist() == [*must_see, "likely", "low", "slow", "near-low", "high", "far"]
+    assert queue["rule"][:5].to_dict() == must_see
+    assert queue[["probability", "uncertainty"]].dropna(how="all").index.tolist() == ["red", "likely", "low"]
+    reasons = {
+        "near-low": "inside 2 days: go by Pc",
+        "slow": "far slower",
+        "high": "far higher",
+        "far": "beyond 8 days",
+    }
+    for name, reason in (reasons | {"placeholder": "placeholder", "blank": "no Pc", "low": "missing inputs"}).items():
+        assert queue.loc[name, "flags"].startswith(reason)
+    assert queue.loc[["placeholder", "blank"], "band"].tolist() == ["unknown", "unknown"]
+
+
+def test_the_budget(esa_model):
+    queue = queue_of(read(MIXED).messages, esa_model)
+    assert reviewed(queue, 0)["review"].tolist() == [True] * 5 + [False] * 6
+    six = reviewed(queue, 6)
+    assert six["rule"][5:7].tolist() == ["budget", ""]
+    totals = queues.totals(six)
+    assert (totals.must_see, totals.under_review, totals.cut_off_rank, totals.without_probability) == (5, 6, 6, 8)
+    assert (totals.expected_inside, totals.expected_outside) == pytest.approx(
+        (queue["probability"][:6].sum(), queue["probability"][6])
+    )
+    assert reviewed(queue, 0, uncertain_share=1)["rule"][5:].tolist() == ["uncertain"] * 2 + [""] * 4
+
+
+def test_other_orders_and_base_rates(traffic, esa_model):
+    scored = score_events(traffic.messages, esa_model, horizon="2")
+    for order, column in queues.ORDERS.items():
+        queue = queues.rank_events(scored, Settings(), order=order)
+        assert queue[column][queue["rule"] == ""].dropna().is_monotonic_decreasing
+    rare, common = (queues.rank_events(scored, Settings(base_rate=rate)) for rate in (0.005, 0.1))
+    assert rare["event_id"].equals(common["event_id"])
+    assert (rare["probability"].dropna() < common["probability"].dropna()).all()
+
+
+@pytest.mark.parametrize("horizon", ["2", "3", "early"])
+def test_nothing_later_and_no_reordering_changes_a_score(traffic, esa_model, horizon):
+    messages = traffic.messages[traffic.messages["event_id"] < "SIM7-00080"]
+    expected = queue_of(messages, esa_model, horizon=horizon)[SCORES]
+    known = (
+        messages.groupby("event_id").head(1)
+        if horizon == "early"
+        else messages[messages["time_to_tca"] >= int(horizon)]
+    )
+    outcome = messages.assign(true_risk=messages.groupby("event_id")["risk"].transform("last"), high_risk=1)
+    shuffled = messages.sample(frac=1, random_state=0).sample(frac=1, axis=1, random_state=0)
+    for table in (known, outcome, shuffled):
+        found = queue_of(read(table.to_parquet(index=False)).messages, esa_model, horizon=horizon)
+        pd.testing.assert_frame_equal(found[SCORES], expected)
+
+
+def test_parsing_only_the_needed_columns_changes_nothing(traffic, esa_model):
+    content = traffic.messages.to_parquet()
+    whole, part = (
+        queue_of(read(content, **options).messages, esa_model) for options in ({}, {"columns": COLUMNS_READ})
+    )
+    pd.testing.assert_frame_equal(whole[queues.PUBLIC_COLUMNS], part[queues.PUBLIC_COLUMNS])
+
+
+def test_a_horizon_counts_what_it_leaves_out(esa_model):
+    assert score_events(read(MIXED).messages, esa_model, horizon="3").left_out == 4
+
+
+def test_the_worst_series_sets_the_band_and_is_named(esa_model):
+    row = queue_of(read(cdm(3e-4), cdm(1e-12, "2025-03-02T00:00:00", ORIGINATOR="BETA")).messages, esa_model).iloc[0]
+    assert (row["band"], row["series"], row["last_heard"]) == ("red", "ALPHA", utc("2025-03-02"))
+    assert "series disagree" in row["flags"]
+
+
+@pytest.mark.parametrize("later", [{"pc": None, "COMMENT HBR": None}, {"pc": 1e-14, "SAT2_CT_T": 4e15}])
+@pytest.mark.parametrize(
+    ("pc", "band", "rule"), [(3e-4, "red", "red"), (1e-6, "yellow", "unscored"), (1e-9, "unknown", "unscored")]
+)
+def test_a_newer_message_without_a_usable_pc_never_clears_a_band(esa_model, later, pc, band, rule):
+    row = queue_of(read(cdm(pc), cdm(created="2025-03-02T00:00:00", **later)).messages, esa_model).iloc[0]
+    assert (row["band"], row["rule"]) == (band, rule)
+    assert np.isnan(row["probability"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "flag"),
+    [
+        ({"pc": 1e-9}, "Pc mismatch"),
+        ({"SAT2_WEIGHTED_RMS": 1.6}, "high RMS"),
+        ({"SAT2_RESIDUALS_ACCEPTED": 79}, "few residuals"),
+        ({"SAT2_TIME_LASTOB_END": "2025-02-20T00:00:00"}, "old observation"),
+        ({"SAT2_CR_R": 1e4}, "dilution"),
+        ({"RELATIVE_SPEED": 3}, "slow encounter"),
+        ({"SAT2_CT_T": 1e10}, "2D Pc doubtful"),
+    ],
+)
+def test_quality_flags(esa_model, changes, flag):
+    plain, flagged = (queue_of(read(cdm(**{"pc": 6e-4} | c)).messages, esa_model)["flags"][0] for c in ({}, changes))
+    assert flag in flagged
+    assert plain == "missing inputs"
+
+
+def test_the_clock(esa_model):
+    messages = read(cdm(1e-9), cdm(3e-4, "2025-03-02T00:00:00"), cdm(pair=(5, 6), tca="2025-03-01T06:00:00")).messages
+
+    def bands(moment):
+        as_of = moment and utc(moment)
+        return queues.public_queue(messages, esa_model, Settings(), horizon="latest", as_of=as_of)[0]["band"].tolist()
+
+    moments = (None, "2025-02-01", "2025-03-01 03:00", "2025-03-01 12:00", "2025-03-03", "2025-04-01")
+    assert list(map(bands, moments)) == [["yellow", "red"], [], ["yellow", "green"], ["green"], ["red"], []]
+
+
+def test_complete_events_inside_two_days(reference, esa_model):
+    messages = load([reference / "esa" / "complete_events.csv"]).messages
+    for count in range(1, 22):
+        queue = reviewed(queue_of(messages.groupby("event_id").head(count), esa_model), 0)
+        assert queue["probability"][queue["time_to_tca"] < 2].isna().all()
+        assert queue["review"][queue["risk"] >= -4].all()
+    assert (queue["band"] == "red").sum() == 2
