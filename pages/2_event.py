@@ -31,7 +31,7 @@ with right:
     else:
         st.caption(f"The model gives none for this event ({event['withheld']}).")
 
-if len(detail.reasons):
+if not event["withheld"]:
     st.subheader("Why this rank", anchor=False)
     pieces.chart(charts.reasons(detail.reasons), "The largest contributions to the model's chance")
 

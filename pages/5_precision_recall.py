@@ -38,6 +38,12 @@ with right:
 basis_line(view)
 pieces.table(view.metrics(findings.RANKING_METRICS), "ranking", file=view.evidence.table())
 
+st.subheader("As the queue serves it", anchor=False)
+st.markdown(
+    f"{findings.ranking_sentence(view.evidence, view.horizon, 'served')} The queue puts red and unscored events "
+    "first whatever the model says."
+)
+
 if "ablation" in scores:
     st.subheader("Without current risk", anchor=False)
     st.markdown(findings.ranking_sentence(view.evidence, view.horizon, "ablation"))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError, Progress, no_progress
 from beacon_core.evaluation.leakage import REPEATS, GroupedRows, Leakage, class_scores, run_leakage, split_rows
-from beacon_core.readers.values import heading, to_ids
+from beacon_core.readers.values import heading, to_ids, to_numbers, to_times
 from beacon_core.words import counted
 
 MOST_CLASSES = 50
@@ -15,6 +15,7 @@ MOST_ROWS = 200_000
 LEAST_GROUPS = 5
 IDENTIFYING = 0.5
 SUSPICIOUS = 0.9
+_MOST_STRAY = 0.05
 _METRIC_WORDS = {"pr_auc": "PR-AUC", "macro_f1": "macro-F1", "accuracy": "accuracy"}
 
 
@@ -95,7 +96,7 @@ def _prepare(table: pd.DataFrame, label: str, group: str) -> tuple[GroupedRows, 
             f"The label '{label}' has {values.nunique():,} different values, so it looks continuous. "
             f"An audit needs classes, {MOST_CLASSES} at most: cut it into bands first."
         )
-    text = to_ids(values)
+    text = to_ids(values) if pd.api.types.is_numeric_dtype(values) else values.astype("str")
     text = text.groupby(text.str.lower()).transform("first")  # Car and car are one class
     counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     group_codes = pd.factorize(table[group])[0]
@@ -109,6 +110,7 @@ def _prepare(table: pd.DataFrame, label: str, group: str) -> tuple[GroupedRows, 
     if inputs.columns.empty:
         raise BeaconError("The table has no columns besides the label and the group.")
 
+    inputs = pd.DataFrame({name: _as_quantity(column, notes) for name, column in inputs.items()})
     categorical = tuple(i for i, name in enumerate(inputs) if not pd.api.types.is_numeric_dtype(inputs[name]))
     columns = [
         pd.factorize(inputs[name], sort=True)[0] + 1 if i in categorical else inputs[name]
@@ -117,6 +119,8 @@ def _prepare(table: pd.DataFrame, label: str, group: str) -> tuple[GroupedRows, 
     matrix = np.column_stack(columns).astype(float)
     matrix[np.isinf(matrix)] = np.nan
     data = GroupedRows(matrix, counts.index.get_indexer(text), group_codes, counts.index.tolist(), categorical)
+    if categorical:
+        notes.append(f"Taken as categories: {', '.join(inputs.columns[list(categorical)][:20])}.")
     lonely = counts.index[data.groups_by_class() == 1].tolist()
     if len(counts) - len(lonely) < 2:
         raise BeaconError(
@@ -127,6 +131,21 @@ def _prepare(table: pd.DataFrame, label: str, group: str) -> tuple[GroupedRows, 
     if len(counts) == 2:
         notes.append(f"PR-AUC takes the rarer class, '{counts.index[1]}', as positive.")
     return data, list(inputs), notes
+
+
+def _as_quantity(column: pd.Series, notes: list[str]) -> pd.Series:
+    """Dates, and numbers with a few stray cells, as numbers. As categories they would lose their order."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    moments, no_time = to_times(column)
+    days = (moments - moments.min()) / pd.Timedelta(days=1)
+    readings = [to_numbers(column), to_numbers(column, decimal=","), (days, no_time)]
+    values, stray = min(readings, key=lambda reading: reading[1].sum())
+    if stray.sum() > _MOST_STRAY * column.count() or values.isna().all():
+        return column
+    if stray.any():
+        notes.append(f"In {column.name}, took {counted(stray.sum(), 'stray cell')} as missing.")
+    return values
 
 
 def _same_group(values: np.ndarray, group: np.ndarray, seed: int) -> float:

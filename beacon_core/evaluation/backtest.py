@@ -9,6 +9,7 @@ from beacon_core.evaluation.evidence import Evidence, with_probabilities
 from beacon_core.evaluation.metrics import resamples
 from beacon_core.model.bundle import Model
 from beacon_core.model.calibration import base_rate_shift, fit_sigmoid
+from beacon_core.model.domain import withheld_reasons
 from beacon_core.model.examples import build_examples
 from beacon_core.schema import is_simulated
 
@@ -23,11 +24,12 @@ def run_backtest(
     examples = build_examples(messages, labels)
     if len(examples.label) == 0:
         raise BeaconError("No event is finished: each needs a message in its last day and one before, or an outcome.")
-    horizons = measures.horizon_table(examples, least_positives=1).set_index("horizon")
+    horizons = measures.horizon_table(examples, least_positives=1).set_index("horizon").assign(withheld=0)
 
     parts, sigmoids = [], []
     for horizon, rows in examples.at.items():
         horizons.loc[horizon, "seen"] = predictor.ensemble.trained_on(examples.key[examples.event[rows]]).sum()
+        horizons.loc[horizon, "withheld"] = (withheld_reasons(examples.facts.iloc[rows], predictor.domain) != "").sum()
         nearest = predictor.domain.nearest_days
         if not horizons.loc[horizon, "reason"] and examples.facts["days"].iloc[rows].median() < nearest:
             horizons.loc[horizon, "reason"] = f"The model gives no probability inside {nearest:g} days."
@@ -59,9 +61,7 @@ def run_backtest(
     ]
     simulated = bool(is_simulated(messages).any())
     table = measures.gain_table(gains)
-    return Evidence(
-        "backtest", threshold, simulated, model.card.leaky, 1, horizons.reset_index(), per_split, table, fits, scores
-    )
+    return Evidence("backtest", threshold, simulated, False, 1, horizons.reset_index(), per_split, table, fits, scores)
 
 
 def _interval(rows: pd.DataFrame, horizon: str, method: str, metric: str) -> tuple[float, float]:

@@ -33,7 +33,8 @@ _RESULTS, _SCORES = "evidence.json.gz", "scores.parquet"
 class Evidence:
     """`kind` is "study" (repeated splits) or "backtest" (a fixed model, as one split).
 
-    horizons: horizon, events, positives, seen (in the model's training), reason and remedy (empty if supported).
+    horizons: horizon, events, positives, seen (in the model's training), reason and remedy (empty if supported);
+        in a backtest also withheld (outside what the model was trained for).
     per_split: horizon, split, method, metric, value.
     gains: horizon, method, metric, mean, low, high: the paired difference from current risk, with its 95% interval.
     sigmoids: horizon, split, slope, intercept, their assumed_rate, risk_slope, risk_intercept, base_rate.

@@ -26,7 +26,7 @@ MISLEADING_METRICS = {"accuracy": "Accuracy", "roc_auc": "ROC-AUC"}
 def verdict(mean: float, low: float, high: float) -> str:
     """For a gain where more is better."""
     if np.isnan(low):
-        return ("current risk is ahead, " if mean < 0 else "") + "with no interval to say how sure that is"
+        return ("current risk is ahead, " if mean < 0 else "") + "on too little data for an interval"
     if high < 0:
         return "current risk wins"
     if low > 0:
@@ -46,9 +46,10 @@ def _gain_words(gain: Iterable[float], style: str, scale: float = 1, unit: str =
 
 def ranking_sentence(evidence: Evidence, horizon: str, method: str = "ensemble") -> str:
     mean = evidence.summary(horizon)["mean"]
-    opening = "Without risk or anything derived from it, the" if method == "ablation" else "The"
+    openings = {"ablation": "Without risk or anything derived from it, the model's", "served": "The served order's"}
+    opening = openings.get(method, "The model's")
     return (
-        f"{opening} model's PR-AUC {horizon_phrase(horizon)} is {mean[method, 'pr_auc']:.2f} against current risk's "
+        f"{opening} PR-AUC {horizon_phrase(horizon)} is {mean[method, 'pr_auc']:.2f} against current risk's "
         f"{mean['risk', 'pr_auc']:.2f}: {_gain_words(evidence.gain(horizon, 'pr_auc', method), '+.3f')}."
     )
 
@@ -139,7 +140,8 @@ def basis(evidence: Evidence, horizon: str) -> str:
     if evidence.kind == "backtest":
         return (
             f"{whole}. {counts['seen']:,} were in training, going by their first message, and are scored by the "
-            "members that never saw them."
+            "members that never saw them; a rounded or trimmed copy of a training event goes unrecognised and "
+            f"flatters the model. Its figures include {counts['withheld']:,} to which the queue gives no chance."
         )
     return (
         f"{whole}. Mean ± sd over {counted(evidence.splits, 'split')}, "

@@ -10,7 +10,7 @@ from beacon_core.model.calibration import fit_sigmoid
 
 _TINY = 1e-15
 _RESAMPLES = 400
-_LEAST_TO_RESAMPLE = 5
+_LEAST_TO_RESAMPLE = 20
 
 
 def gain_curve(label: np.ndarray, score: np.ndarray, weight: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
@@ -97,11 +97,12 @@ def corrected_interval(differences: np.ndarray, test_share: float) -> tuple[floa
         return np.nan, np.nan
     error = np.sqrt((1 / count + test_share / (1 - test_share)) * differences.var(ddof=1))
     reach = float(stdtrit(count - 1, 0.975) * error)
-    return float(differences.mean() - reach), float(differences.mean() + reach)
+    # Every metric here lies between 0 and 1.
+    return max(float(differences.mean() - reach), -1), min(float(differences.mean() + reach), 1)
 
 
 def resamples(label: np.ndarray) -> Iterator[np.ndarray]:
-    """Seeded draws within each class. None for a handful of positives, whose interval would be too narrow."""
+    """Seeded draws within each class. None below twenty positives, whose interval would be too narrow."""
     random, classes = np.random.default_rng(0), (np.flatnonzero(label), np.flatnonzero(~label))
     for _ in range(_RESAMPLES if label.sum() >= _LEAST_TO_RESAMPLE else 0):
         yield np.concatenate([random.choice(rows, len(rows)) for rows in classes])

@@ -40,7 +40,10 @@ def evidence_text(evidence: Evidence, *, brief: bool = False) -> str:
         if row.reason:
             lines.append(f"Not measured. {row.reason} {row.remedy}")
             continue
-        lines += [findings.basis(evidence, row.horizon), findings.ranking_sentence(evidence, row.horizon)]
+        lines += [
+            findings.basis(evidence, row.horizon),
+            *(findings.ranking_sentence(evidence, row.horizon, method) for method in ("ensemble", "served")),
+        ]
         if brief:
             continue
         scores = evidence.scores_at(row.horizon)

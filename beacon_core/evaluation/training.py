@@ -54,6 +54,8 @@ def train(
 
     progress("Fitting the ensemble", 0, 1)
     predictor = fit_predictor(examples, np.flatnonzero(examples.trains), recipe.seed)
+    if not any(predictor.ensemble.importance().values()):
+        raise BeaconError("These events are too few to learn anything from: every one would get the same chance.")
     progress("Fitting the ensemble", 1, 1)
     used = examples.label[np.unique(examples.event[examples.trains])]
     read = loaded.files["file"][loaded.files["status"] == "read"]

@@ -26,6 +26,8 @@ def label_events(
     # A public summary just stops when the risk falls, and an event that is still ahead has not ended.
     ahead = (times(messages, "tca") > pd.Timestamp.now("UTC")).to_numpy()
     telling = np.isfinite(timeline.risk) & (timeline.days >= 0) & (numbers(messages, "summary_only") != 1) & ~ahead
+    # A placeholder's Pc overrules no real one. A series of nothing else counts as it stands, as in ESA's labels.
+    telling &= timeline.usable | np.isnan(timeline.standing)
     last_day = telling & (timeline.days < RESOLVED_WITHIN_DAYS)
     final_risk, label_days = np.full((2, timeline.event_count), np.nan)
     for allowed in (telling, last_day):  # a series tracked into the last day overrules one that stopped

@@ -30,7 +30,7 @@ def messages_from_fields(fields: pd.DataFrame) -> pd.DataFrame:
         "stated_pc": stated_pc,
         "radius": _radius(fields),
     }
-    columns["series"] = _series(fields, columns["provider"])
+    columns["series"] = _series(fields, columns["provider"]).str.upper()
     # Damaged values may overflow or divide by zero; what comes out as NaN is flagged below.
     with np.errstate(all="ignore"):
         states, covariances = [], []
@@ -59,7 +59,7 @@ def _radius(fields: pd.DataFrame) -> pd.Series:
 
 def _series(fields: pd.DataFrame, provider: pd.Series) -> pd.Series:
     """The provider, then any named ephemerides in an order that is the same from either direction."""
-    first, second = (fields[f"{side}_EPHEMERIS_NAME"].fillna("") for side in OBJECTS)
+    first, second = (fields[f"{side}_EPHEMERIS_NAME"].fillna("").str.upper() for side in OBJECTS)
     for name in (first.where(first <= second, second), second.where(first <= second, first)):
         provider = provider.where(name == "", provider + " / " + name)
     return provider

@@ -14,6 +14,7 @@ SCHEMA_NAMES = {heading(name): name for name in COLUMNS}
 OUTCOME_HEADINGS = ("true_risk", "high_risk", "threshold")
 OUTCOME_COLUMNS = ("event_id", "final_risk", "high_risk", "threshold", "time_to_tca")
 MAX_DAYS_TO_TCA = 30
+_TOTAL = r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?"
 _YES_NO = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 
 
@@ -32,7 +33,11 @@ def messages_from(table: Table) -> pd.DataFrame:
         raise BeaconError("it has a header but no rows")
     columns = {SCHEMA_NAMES[name]: _typed(cells, name, table.decimal) for name in cells if name in SCHEMA_NAMES}
     for name in ("event_id", "time_to_tca"):
-        _refuse(cells, name, columns[name].isna(), "is empty")
+        _refuse(cells, name, columns[name].isna(), "has no usable value")
+    _refuse(cells, "event_id", columns["event_id"].str.fullmatch(_TOTAL, case=False), "is a total; remove that row")
+    if "provider" in columns:
+        named = columns["provider"].str.upper()
+        columns["series"] = columns.get("series", named).fillna(named)
     _check_days(cells, columns["time_to_tca"])
     columns["risk"] = _as_risk(cells, "risk", columns["risk"])
     return pd.DataFrame(columns)
@@ -47,7 +52,7 @@ def outcomes_from(table: Table) -> pd.DataFrame:
         cells["high_risk"] = clean_text(cells["high_risk"]).str.lower().replace(_YES_NO)
     cells = cells.reindex(columns=["event_id", "time_to_tca", *OUTCOME_HEADINGS])
     found = {name: _typed(cells, name, table.decimal) for name in cells}
-    _refuse(cells, "event_id", found["event_id"].isna(), "is empty")
+    _refuse(cells, "event_id", found["event_id"].isna(), "has no usable value")
     _refuse(cells, "high_risk", found["high_risk"].notna() & ~found["high_risk"].isin([0, 1]), "is not 0 or 1")
     _check_days(cells, found["time_to_tca"])
     found["final_risk"] = _as_risk(cells, "true_risk", found["true_risk"])
@@ -83,7 +88,8 @@ def _typed(cells: pd.DataFrame, name: str, decimal: str) -> pd.Series:
 def _refuse(cells: pd.DataFrame, name: str, bad: pd.Series, problem: str) -> None:
     if bad.any():
         row = bad.idxmax()
-        value = "" if pd.isna(cells.at[row, name]) else f" '{str(cells.at[row, name])[:40]}'"
+        cell = cells.at[row, name]
+        value = "" if pd.isna(cell) or cell == "" else f" '{str(cell)[:40]}'"
         others = f" ({bad.sum():,} rows like it)" if bad.sum() > 1 else ""
         raise BeaconError(f"in data row {row}{others}, {name}{value} {problem}")
 

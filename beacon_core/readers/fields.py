@@ -63,7 +63,7 @@ def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, l
     raw = raw.reindex(columns=[*FIELDS, "file", "position", "repeated"]).reset_index(drop=True)
     faults = np.full(len(raw), "", dtype=object)
     refusals = faults.copy()
-    fields = {name: clean_text(raw[name]) for name in TEXT_FIELDS}
+    fields = {name: (to_ids if name.endswith("_ID") else clean_text)(raw[name]) for name in TEXT_FIELDS}
     for name in (*NUMBER_FIELDS, *TIME_FIELDS):
         if name in TIME_FIELDS:
             fields[name], unreadable = to_times(raw[name])

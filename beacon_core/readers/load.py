@@ -14,11 +14,13 @@ from beacon_core.readers.geometry import with_own_pc
 from beacon_core.readers.sources import Source, Unpacker, decode, one_file
 from beacon_core.readers.tables import MAX_ROWS, Table, read_table
 from beacon_core.readers.values import clean_text, heading
-from beacon_core.schema import COLUMNS, ESSENTIAL, sort_messages
+from beacon_core.schema import COLUMNS, ESSENTIAL, RISK_FLOOR, sort_messages
 from beacon_core.words import counted
 
 _LANDMARKS = frozenset({*ESSENTIAL, "true_risk", "high_risk"}) | spacetrack.LANDMARKS
 _BINARY_TABLES = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# Without new tracking a final risk can equal an earlier one, but not for this share of events.
+_CHANCE_REPEATS = 0.25
 _KVN_CHARACTERS_A_BATCH = 2**26
 
 
@@ -58,6 +60,7 @@ def load(
     reader.notes += [(name, "skipped", reason) for name, reason in unpacker.skipped]
 
     parts = {esa.part_of_archive(name) for name, _ in reader.tables + reader.outcomes} - {None}
+    name_parts |= any(table["event_id"].str.fullmatch(r"(train|test)-\d+").any() for _, table in reader.tables)
     tables, outcome_tables = (
         [_with_part(name, table) if name_parts or len(parts) > 1 else table for name, table in named]
         for named in (reader.tables, reader.outcomes)
@@ -194,7 +197,20 @@ def _matched_outcomes(tables: list[pd.DataFrame], messages: pd.DataFrame, warnin
     if (twice := outcomes["event_id"].duplicated()).any():
         raise BeaconError(f"Event {outcomes['event_id'][twice].iloc[0]} has two different outcomes. Keep one.")
     if len(messages) and (strays := (~outcomes["event_id"].isin(ids)).sum()):
-        warnings.append(f"{strays:,} of {len(outcomes):,} outcomes belong to no loaded event.")
+        example = f"such as {outcomes['event_id'][~outcomes['event_id'].isin(ids)].iloc[0]}; ids look like {ids[0]}"
+        warnings.append(f"{strays:,} of {len(outcomes):,} outcomes belong to no loaded event, {example}.")
+    undated = outcomes[outcomes["time_to_tca"].isna() & (outcomes["final_risk"] > RISK_FLOOR)]
+    last = (
+        messages[["event_id", "time_to_tca", "risk"]]
+        .drop_duplicates("event_id", keep="last")
+        .merge(undated, on="event_id")
+    )
+    copied = ((last["risk"] - last["final_risk"]).abs() < 1e-6) & (last["time_to_tca_x"] >= 1)
+    if copied.sum() > _CHANCE_REPEATS * len(last):
+        warnings.append(
+            f"{copied.sum():,} outcomes just repeat a message from a day or more before TCA. Such stale labels flatter "
+            "every result. Add the last message's time_to_tca to the outcomes, so that they are left out."
+        )
     return outcomes
 
 

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.sources import Source, decode, one_file
-from beacon_core.readers.values import clean_text, heading, to_numbers
+from beacon_core.readers.values import heading, to_numbers
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
@@ -63,10 +63,12 @@ def read_any_table(item: Path | Source) -> pd.DataFrame:
         raise BeaconError(f"{item.name}: {error}.") from error
     columns = {}
     for name, cells in table.cells.items():
-        text = clean_text(cells)
+        text = cells.astype("str").str.strip()
         parsed, bad = to_numbers(text, decimal=table.decimal)
         is_id = text.str.fullmatch(r"0\d+|\d{16,}").any()  # as numbers, 007 and 7 would be one group
-        columns[str(name).strip()] = text if bad.any() or is_id else parsed
+        # In a column of words, "none" is a word like any other.
+        words = text.mask(text.str.lower().isin(("", "nan", "null", "n/a", "#n/a")))
+        columns[str(name).strip()] = words if bad.any() or is_id or parsed.isna().all() else parsed
     return pd.DataFrame(columns).dropna(how="all").reset_index(drop=True)
 
 
@@ -176,9 +178,7 @@ def _parse_csv(
 
     types = {str(column): pa.float64() if how == "number" else pa.large_string() for column, how in kept.items()}
     parsing = pcsv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged_row)
-    converting = pcsv.ConvertOptions(
-        include_columns=list(types), column_types=types, decimal_point=decimal, strings_can_be_null=True
-    )
+    converting = pcsv.ConvertOptions(include_columns=list(types), column_types=types, decimal_point=decimal)
     batches, count = [], 0
     try:
         file = pa.BufferReader(source.content) if isinstance(source.content, bytes) else pa.OSFile(str(source.content))

@@ -23,7 +23,7 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 def write_file(path: Path, content: bytes) -> None:
     """Replace the file whole, or not at all."""
-    if path.exists() and not path.is_file() and not path.is_dir():  # a pipe or a device
+    if path.exists() and not path.is_file():  # a pipe or a device, or a folder that will refuse by name
         path.write_bytes(content)
         return
     path.parent.mkdir(parents=True, exist_ok=True)

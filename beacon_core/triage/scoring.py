@@ -41,11 +41,15 @@ def created_by(messages: pd.DataFrame, as_of: pd.Timestamp | None) -> np.ndarray
 
 
 def score_rows(
-    model: Model, messages: pd.DataFrame, timeline: Timeline, rows: np.ndarray
+    model: Model, messages: pd.DataFrame, timeline: Timeline, rows: np.ndarray, days: np.ndarray | None = None
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """For any messages: the domain inputs with `withheld` and `seen`, and the members' log-odds."""
+    """For any messages: the domain inputs with `withheld` and `seen`, and the members' log-odds.
+
+    `days` is how near TCA each event is known to be, where that is nearer than the message itself.
+    """
     ensemble = model.predictor.ensemble
     facts = domain_inputs(messages, timeline, rows)
+    facts = facts if days is None else facts.assign(days=days)
     withheld = withheld_reasons(facts, model.predictor.domain)
     keys, inside = event_keys(timeline)[timeline.event[rows]], withheld == ""
     members = np.full((len(rows), len(ensemble.members)), np.nan)
@@ -58,7 +62,6 @@ def score_events(
 ) -> Scored:
     timeline, existing = Timeline(messages), created_by(messages, as_of)
     rows = timeline.snapshots(horizon, existing)
-    facts, members = score_rows(model, messages, timeline, rows)
     snapshots = messages.iloc[rows].reset_index(drop=True)
 
     # What each event's series had said by its horizon.
@@ -67,6 +70,8 @@ def score_events(
     standing = pd.Series(timeline.standing[newest]).groupby(timeline.event[newest])
     peak = pd.Series(timeline.standing[known]).groupby(timeline.event[known]).max()
     heard = times(messages, "created").iloc[newest].groupby(timeline.event[newest]).max()
+    nearest = pd.Series(timeline.days[newest]).groupby(timeline.event[newest]).min()
+    facts, members = score_rows(model, messages, timeline, rows, nearest.to_numpy())
 
     wanted = [name for name in OPTIONAL_COLUMNS if name in model.predictor.ensemble.features]
     lacking = np.any([np.isnan(numbers(snapshots, name)) for name in wanted] or [np.zeros(len(rows), bool)], axis=0)

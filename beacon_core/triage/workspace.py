@@ -36,12 +36,14 @@ class Imported:
     already_there: int
     new_events: int
     outcomes: int
+    stray_outcomes: int
 
     def in_words(self) -> str:
+        stray = f" Outcomes that match no event there: {self.stray_outcomes:,}; check their ids."
         return (
             f"Added {counted(self.new_messages, 'message')}, {counted(self.new_events, 'new event')} "
             f"and {counted(self.outcomes, 'outcome')}. "
-            f"Already in the workspace: {counted(self.already_there, 'message')}."
+            f"Already in the workspace: {counted(self.already_there, 'message')}.{stray if self.stray_outcomes else ''}"
         )
 
 
@@ -93,9 +95,9 @@ class Workspace:
                 by_event.last().assign(last_tca=by_event["tca"].max()).reset_index(),
             )
             insert(db, "INSERT OR REPLACE INTO outcomes", loaded.outcomes)
-            return Imported(
-                added, len(messages) - added, db.execute(count).fetchone()[0] - before, len(loaded.outcomes)
-            )
+            stray = db.execute("SELECT count(*) FROM outcomes WHERE event_id NOT IN (SELECT event_id FROM events)")
+            new_events = db.execute(count).fetchone()[0] - before
+            return Imported(added, len(messages) - added, new_events, len(loaded.outcomes), stray.fetchone()[0])
 
     def revision(self) -> int:
         """Grows with every import that adds something; 0 while there are no messages."""

@@ -66,7 +66,8 @@ def test_an_audit_finds_the_gap_and_its_cause():
     assert audit.features["feature"].tolist() == ["noise", "serial", "site"]
     assert audit.features.query("same_group > 0.5")["feature"].tolist() == ["serial"]
     assert audit.notes[0] == "Left out 3 rows without a label."
-    assert audit.notes[1].endswith("left out of macro-F1: 7.")
+    assert audit.notes[1] == "Taken as categories: site."
+    assert audit.notes[2].endswith("left out of macro-F1: 7.")
     assert audit.answers["answer"][0].startswith("60 groups in 717 rows")
     assert audit.answers["answer"][3] == "0 of the 1 group of '7'."
 
@@ -127,3 +128,12 @@ def test_the_video_example():
     assert (audit.rows, audit.groups) == (len(table), table["track_id"].nunique())
     sag, collapse = (audit.mean(metric, "row") - audit.mean(metric, "group") for metric in ("accuracy", "macro_f1"))
     assert collapse > 2 * sag > 0
+
+
+def test_dates_and_numbers_with_a_stray_cell_keep_their_order():
+    table = grouped_table(30, 8)
+    days = table["label"] * 50 + table["noise"] * 40
+    stray = days.astype(str).mask(table.index == 0, "?")
+    for column in (stray, (pd.Timestamp("2024-01-01") + pd.to_timedelta(days, unit="D")).astype(str)):
+        audit = run_audit(table[["label", "group"]].assign(x=column), label="label", group="group", repeats=2)
+        assert audit.mean("pr_auc", "group") > 0.95

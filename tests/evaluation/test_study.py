@@ -125,7 +125,7 @@ def test_reweighting_equals_repeating_the_routine_events(shipped):
         ((0.1, -0.02, 0.2), "spans zero"),
         ((-0.01, -0.1, 0.1), "current risk is ahead"),
         ((-0.1, -0.2, -0.01), "current risk wins"),
-        ((0.1, np.nan, np.nan), "no interval"),
+        ((0.1, np.nan, np.nan), "too little data"),
     ],
 )
 def test_a_loss_or_a_tie_is_said_as_one(gain, words):

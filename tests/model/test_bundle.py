@@ -77,3 +77,10 @@ def test_a_bundle_of_format_1_still_opens_whole():
     assert queue_of(messages, bundle.load_model(stored))["probability"][0] == pytest.approx(0.145045, abs=1e-6)
     assert len(read_evidence(stored).scores_at("2"))
     assert read_lab(stored).mean("pr_auc", leak=100) > 0
+
+
+def test_a_model_that_learnt_nothing_is_not_written(tmp_path):
+    rows = "".join(f"{i},3,{-5 - i}\n{i},0.5,{-5 if i < 10 else -20}\n" for i in range(20))
+    with pytest.raises(BeaconError, match="too few to learn anything"):
+        train(read("event_id,time_to_tca,risk\n" + rows), tmp_path / "m", Recipe(splits=0))
+    assert not (tmp_path / "m").exists()

@@ -115,3 +115,8 @@ def test_esas_published_baseline(extract):
 def test_resolved_events_of_the_training_part(reference):
     labels = labels_of(load([reference / "esa" / "train_part.csv.gz", reference / "esa" / "train_part_outcomes.csv"]))
     assert (len(labels), labels["resolved"].sum(), labels["high_risk"][labels["resolved"]].sum()) == (2712, 1891, 13)
+
+
+def test_a_placeholder_never_replaces_a_real_final_risk():
+    table = "event_id,time_to_tca,risk,c_sigma_t\na,0.8,-3,900\na,0.2,-14,63781363\nb,2,-3,900\nb,0.2,-14,63781363\n"
+    assert labels_of(read(table))[["final_risk", "resolved"]].to_numpy().tolist() == [[-3, True], [-3, False]]

@@ -44,6 +44,7 @@ DIALECTS = {
     "day of year": (FIRST + SECOND).replace("2025-03-04T12:00:00", "2025-063T12:00:00Z"),
     "padded ids": (FIRST + SECOND).replace("DESIGNATOR = ", "DESIGNATOR = 000"),
     "unknown keyword": (FIRST + SECOND).replace("\nTCA", "\nNOVELTY = 1\nTCA"),
+    "lower-case ephemeris": (FIRST + SECOND).replace("= NONE", "= none"),
     "UTF-16": (FIRST + SECOND).encode("utf-16"),
     "XML": as_xml(FIRST, SECOND).encode("latin-1"),
     "JSON": json.dumps(RECORDS),

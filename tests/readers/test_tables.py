@@ -74,8 +74,9 @@ REFUSED = {
     "miss_distance '31.816' is not a plain number": SAVED_AS["semicolons and decimal commas"].replace(
         "31816", "31.816"
     ),
-    "data row 3, event_id is empty": CLEAN.replace("\n12,", "\n,"),
-    "time_to_tca is empty": CLEAN.replace("3.75", ""),
+    "data row 3, event_id has no usable": CLEAN.replace("\n12,", "\n,"),
+    "is a total": CLEAN + "Total,10.5,-43.75,33016.5,\n",
+    "time_to_tca has no usable": CLEAN.replace("3.75", ""),
     "has 6 cells, not 5": CLEAN.replace("4.25", "4,25"),
     "two columns named risk": CLEAN.replace("miss_distance", "Risk"),
     "no rows": HEADER,
@@ -157,7 +158,7 @@ def test_esas_archive_and_its_folder_keep_the_parts_apart(traffic, tmp_path):
 def test_outcomes_find_ids_that_lost_their_zeros_and_must_agree():
     loaded = read(CLEAN, "event_id,high_risk\n7,Yes\n12.0,no\n99,0\n")
     assert loaded.outcomes[["event_id", "high_risk"]].to_numpy().tolist() == [["007", 1], ["12", 0], ["99", 0]]
-    assert "1 of 3 outcomes belong to no loaded event." in loaded.warnings
+    assert loaded.warnings == ("1 of 3 outcomes belong to no loaded event, such as 99; ids look like 12.",)
     with pytest.raises(BeaconError, match="two different outcomes"):
         read(CLEAN, "event_id,true_risk\n12,-5\n12,-9\n")
 
@@ -194,3 +195,18 @@ def test_a_damaged_table_gives_a_result_or_our_error(how, at, length, junk):
         assert np.isfinite(read(content[:at] + junk + content[at + length :]).messages["time_to_tca"]).all()
     except BeaconError as error:
         assert str(error)
+
+
+def test_outcomes_that_repeat_an_early_message_are_called_stale():
+    assert "stale labels" in read(CLEAN, "event_id,true_risk\n007,-6.25\n").warnings[0]
+    assert not read(CLEAN, "event_id,true_risk,time_to_tca\n007,-6.25,2.5\n").warnings
+
+
+def test_esas_outcomes_find_a_table_that_already_names_the_parts():
+    loaded = read(CLEAN.replace("\n12,", "\ntest-12,"), ("test_data_private.csv", "event_id,true_risk\n12,-9\n"))
+    assert loaded.outcomes["event_id"].tolist() == ["test-12"]
+
+
+def test_any_table_keeps_none_as_a_word():
+    table = tables.read_any_table(sources.Source("t", b"grade;x\nnone;1,5\nmild;none\n;2,5\n"))
+    assert table.astype(object).fillna(-1).to_dict("list") == {"grade": ["none", "mild", -1], "x": [1.5, -1, 2.5]}

@@ -154,3 +154,14 @@ def test_complete_events_inside_two_days(reference, esa_model):
         assert queue["probability"][queue["time_to_tca"] < 2].isna().all()
         assert queue["review"][queue["risk"] >= -4].all()
     assert (queue["band"] == "red").sum() == 2
+
+
+def test_providers_in_a_table_are_series(esa_model):
+    table = "event_id,provider,time_to_tca,risk\na,P,4,-3\na,Q,3.9,-20\nb,P,4,-3\nb,p,3.9,-20\n"
+    assert queue_of(read(table).messages, esa_model)["band"].tolist() == ["red", "green"]
+
+
+def test_an_older_series_never_hides_that_tca_is_near(esa_model):
+    messages = read(cdm(9e-5), cdm(8e-5, "2025-03-04T00:00:00", ORIGINATOR="BETA")).messages
+    row = queue_of(messages, esa_model).iloc[0]
+    assert (row["rule"], row["time_to_tca"], row["series"]) == ("go by Pc", 0.5, "ALPHA")

@@ -154,3 +154,8 @@ def test_a_workspace_of_format_1_still_opens_whole(tmp_path):
     assert store.decisions(WORKSPACE_SCOPE)[["status", "note"]].to_numpy().tolist() == [["watch", "A note."]]
     assert (store.settings().reviews_a_day, store.last_handover(WORKSPACE_SCOPE, NOW)) == (7, NOW)
     assert store.add(read(cdm(), "event_id,time_to_tca,risk\n1,3,-9\n")).new_messages == 0
+
+
+def test_outcomes_that_match_nothing_are_counted():
+    imported = Workspace().add(read(cdm(), "event_id,true_risk\n5,-9\n"))
+    assert "match no event there: 1" in imported.in_words()
