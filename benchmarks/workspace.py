@@ -26,7 +26,9 @@ def run(folder: Path) -> None:
         queue = still_ahead(
             rank_events(score_events(store.load(tca_from=now).messages, model, as_of=now), settings), now
         )
-        apply_decisions(queue, store.decisions(WORKSPACE_SCOPE, tca_from=now), settings, base_rate=0.01, now=now)
+        apply_decisions(
+            queue, store.decisions(WORKSPACE_SCOPE, tca_from=now), settings, model="m", base_rate=0.01, now=now
+        )
 
     spans = []
     for days in (365, 7):

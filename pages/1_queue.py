@@ -35,6 +35,9 @@ if shown.empty:
     st.info("No event matches. Clear the search or the status filter.")
     st.stop()
 
+if len(shown) < len(shift.queue):
+    st.markdown(f":blue-badge[Filtered] Showing {len(shown):,} of {len(shift.queue):,} events.")
+
 outcomes = desk.outcomes() if choices.reveal else None
 if outcomes is not None:
     queue_notes.outcome_line(queues.catch(queue, outcomes))
@@ -61,6 +64,7 @@ else:
         selected = queue_table.draw(page, desk, outcomes)
     with form:
         if len(selected):
-            decision_form(desk, selected)
+            decision_form(desk, selected, choices.horizon)
+            queue_notes.ticked_line(selected)
         else:
             st.caption("Tick events to record a decision on them.")

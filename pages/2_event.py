@@ -15,7 +15,7 @@ detail = describe_event(
 messages, series = detail.messages, detail.series()
 
 event_pieces.verdict(desk, event, detail)
-decision_form(desk, row)
+decision_form(desk, row, horizon, note_key=f"note on {event['event_id']}")
 
 left, right = st.columns(2)
 with left:

@@ -7,11 +7,16 @@ from beacon_core.triage.report import to_html
 from beacon_core.ui import handover as parts
 from beacon_core.ui import pieces
 from beacon_core.ui.desk import source_line
+from beacon_core.ui.queue_notes import replay_offer
+from beacon_core.ui.text import plain
 
 pieces.follow_click()
 st.title("Handover", anchor=False)
 desk, since = parts.open_period()
 source_line(desk)
+if desk.all_past:
+    replay_offer(desk, "so there is nothing to hand over now")
+    st.stop()
 if desk.as_of is None:
     st.info("A handover needs messages with absolute times, such as CCSDS messages. This table has only days to TCA.")
     pieces.link("data", "Load other data, or switch to the demo")
@@ -20,10 +25,10 @@ if desk.as_of is None:
 handover = parts.handover_of(desk, since)
 st.markdown(
     f"**Since {since:%Y-%m-%d %H:%M} UTC: {len(handover.section(ACTION)):,} of {handover.open_events:,} open events "
-    "need a decision or are being followed.**"
+    "are red, need a decision or are being followed.**"
 )
-for alarm in handover.alarms():
-    st.warning(alarm)
+for warning in handover.alarms() + handover.warnings:
+    st.warning(plain(warning))
 with st.container(horizontal=True, horizontal_alignment="distribute"):
     for change, count in (handover.counts | {"routine yellow": handover.routine_yellows()}).items():
         st.metric(change[0].upper() + change[1:], f"{count:,}", width="content")
@@ -32,8 +37,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.subheader("Open decisions, by deadline", anchor=False)
     st.download_button("Download HTML", lambda: to_html(handover), "handover.html", "text/html", on_click="ignore")
     pieces.download(handover.rows, "handover")
-    about = "The next handover will start from this moment."
-    st.button("Mark as handed over", on_click=parts.mark_done, args=(desk,), type="primary", help=about)
+    parts.mark_button(desk)
 parts.section_table(handover, ACTION, "Nothing needs action.")
 
 with st.expander(

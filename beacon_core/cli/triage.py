@@ -75,7 +75,7 @@ def report(
     from beacon_core.readers.values import to_time
     from beacon_core.simulation.demo import DEMO_CLOCK, demo_traffic
     from beacon_core.triage.export import to_csv, write_file
-    from beacon_core.triage.handover import build_handover, default_since
+    from beacon_core.triage.handover import default_since, stored_handover
     from beacon_core.triage.report import to_html
     from beacon_core.triage.scoring import open_model
     from beacon_core.triage.workspace import DEMO_SCOPE, WORKSPACE_SCOPE, Workspace
@@ -85,22 +85,16 @@ def report(
     store, scope = Workspace(), DEMO_SCOPE if demo else WORKSPACE_SCOPE
     end = to_time(as_of) if as_of else DEMO_CLOCK if demo else pd.Timestamp.now("UTC")
     start = to_time(since) if since else default_since(store.last_handover(scope, end), end)
-    contents = store.contents(end)
-    if not demo and not contents.messages:
+    if not demo and not store.revision():
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`, or try --demo.")
     messages = (demo_traffic() if demo else store.load(tca_from=start)).messages
-    handover = build_handover(
-        messages,
-        open_model(model, messages),
-        store.decisions(scope, tca_from=start),
-        store.settings(),
-        since=start,
-        as_of=end,
-        feed_warning=None if demo else contents.feed_warning(end),
-    )
+    chosen = open_model(model, messages)
+    handover = stored_handover(store, scope, messages, chosen, store.settings(), since=start, as_of=end)
     write_file(output, to_csv(handover.rows) if output.suffix.lower() == ".csv" else to_html(handover))
     if mark:
         store.mark_handover(scope, end)
+    for text in handover.warnings:
+        say(f"Warning: {text}")
     for text in handover.alarms():
         say(f"Alarm: {text}")
     if alarm and handover.alarms():

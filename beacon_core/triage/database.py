@@ -18,7 +18,7 @@ _WAIT_SECONDS = 120
 _SQL_TYPES = {"number": "REAL", "text": "TEXT", "time": "INTEGER"}
 _MESSAGE_COLUMNS = ", ".join(f"{name} {_SQL_TYPES[column.kind]}" for name, column in COLUMNS.items())
 _TABLES = (
-    f"CREATE TABLE messages (digest BLOB NOT NULL UNIQUE, {_MESSAGE_COLUMNS})",
+    f"CREATE TABLE messages (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, {_MESSAGE_COLUMNS})",
     "CREATE INDEX messages_by_event ON messages (event_id)",
     "CREATE INDEX messages_by_creation ON messages (created)",
     "CREATE TABLE events (event_id TEXT PRIMARY KEY, t_id TEXT, c_id TEXT, tca INTEGER, last_tca INTEGER)",
@@ -36,7 +36,7 @@ _TABLES = (
         "BEGIN SELECT RAISE(ABORT, 'decisions are only appended'); END"
         for verb in ("update", "delete")
     ),
-    "CREATE TABLE handovers (scope TEXT NOT NULL, at INTEGER NOT NULL)",
+    "CREATE TABLE handovers (scope TEXT NOT NULL, at INTEGER NOT NULL, last_message INTEGER NOT NULL)",
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value)",
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",

@@ -35,8 +35,7 @@ def worsening(before: pd.DataFrame, now: pd.DataFrame, settings: Settings) -> np
         side[name].to_numpy(dtype=float) for name in ("pc", "probability") for side in (before, now)
     )
     band = severity(now["band"]) > severity(before["band"])
-    # Far below yellow, even many decades mean nothing.
-    pc = new_pc >= MARKED_PC_FACTOR * np.maximum(old_pc, settings.yellow_pc / 100)
+    pc = _pc_rose(old_pc, new_pc, settings)
     chance = new_chance - old_chance >= MARKED_PROBABILITY_RISE
     reasons = np.full(len(now), "", dtype=object)
     for at in np.flatnonzero(band | pc | chance):
@@ -49,13 +48,33 @@ def worsening(before: pd.DataFrame, now: pd.DataFrame, settings: Settings) -> np
     return reasons
 
 
+def relapse(pc_then: float, risks_since: np.ndarray, settings: Settings) -> str:
+    """Why an event got markedly worse at any message since a decision, even if it has eased again; else empty."""
+    path = np.append(np.log10(pc_then), risks_since)
+    path = path[np.isfinite(path)]
+    if len(path) < 2:
+        return ""
+    bands = settings.band(path)
+    levels = np.array([_SEVERITY[band] for band in bands])
+    rises = np.flatnonzero(np.diff(levels) > 0)
+    if len(rises):
+        return f"band went from {bands[rises[-1]]} to {bands[rises[-1] + 1]}"
+    first, peak = 10 ** path[0], 10 ** path.max()
+    return f"Pc rose from {first:.1e} to {peak:.1e}" if _pc_rose(first, peak, settings) else ""
+
+
+def _pc_rose(old: np.ndarray, new: np.ndarray, settings: Settings) -> np.ndarray:
+    # Far below yellow, even many decades mean nothing.
+    return new >= MARKED_PC_FACTOR * np.maximum(old, settings.yellow_pc / 100)
+
+
 def start_of_day(now: pd.Timestamp, settings: Settings) -> pd.Timestamp:
     offset = pd.Timedelta(hours=settings.day_starts_hour)
     return (now - offset).floor("D") + offset
 
 
 def apply_decisions(
-    queue: pd.DataFrame, decisions: pd.DataFrame, settings: Settings, *, base_rate: float, now: pd.Timestamp
+    queue: pd.DataFrame, decisions: pd.DataFrame, settings: Settings, *, model: str, base_rate: float, now: pd.Timestamp
 ) -> Shift:
     """`decisions` are the workspace's rows, oldest first. Those made after `now` do not exist yet."""
     decisions = decisions[decisions["decided_at"] <= now]
@@ -66,9 +85,12 @@ def apply_decisions(
     last = decisions.drop_duplicates("event_id", keep="last").set_index("event_id").loc[current["event_id"]]
     last = last.set_axis(current.index)
 
-    # Compared at today's base rate, so that changing the setting reopens nothing.
+    # Chances are compared within one model and at today's base rate, so that changing either reopens nothing.
     comparable = expit(logit(last["probability"]) - logit(last["base_rate"]) + logit(base_rate))
-    reason = pd.Series(worsening(last.assign(probability=comparable), current, settings), index=last.index, dtype="str")
+    worse_now = worsening(last.assign(probability=comparable.where(last["model"] == model)), current, settings)
+    paths = zip(worse_now, last["pc"], last["time_to_tca"], current["history"], current["history_days"], strict=True)
+    worse = [why or relapse(pc, risks[days < then], settings) for why, pc, then, risks, days in paths]
+    reason = pd.Series(worse, index=last.index, dtype="str")
     status = last["status"].mask(reason != "", REOPENED)
     due = status.isin(OPEN_STATUSES) & (deadline[decided] - NEAR_DEADLINE <= now) & (last["decided_at"] < today)
     due &= last["decided_at"] < deadline[decided]  # a decision taken after the deadline is the last word

@@ -9,8 +9,9 @@ from beacon_core.errors import BeaconError
 from beacon_core.model.bundle import Model
 from beacon_core.triage.decisions import OPEN_STATUSES, REOPENED, UNDECIDED, apply_decisions, severity, worsening
 from beacon_core.triage.queue import base_rate_of, rank_events
-from beacon_core.triage.scoring import score_events
+from beacon_core.triage.scoring import future_warnings, model_warnings, score_events
 from beacon_core.triage.settings import Settings
+from beacon_core.triage.workspace import WORKSPACE_SCOPE, Workspace
 from beacon_core.words import counted
 
 CHANGES = ("new", "escalated", "eased", "gone quiet", "reopened", "past TCA")
@@ -37,6 +38,7 @@ class Handover:
     counts: dict[str, int]
     rows: pd.DataFrame
     feed_warning: str | None
+    warnings: list[str]
 
     def section(self, name: str) -> pd.DataFrame:
         return self.rows[self.rows["section"] == name]
@@ -71,20 +73,23 @@ def build_handover(
     since: pd.Timestamp,
     as_of: pd.Timestamp,
     feed_warning: str | None = None,
+    messages_then: pd.DataFrame | None = None,
 ) -> Handover:
+    """`messages_then` are those that the last shift had, where that is known. Others may have arrived late."""
     if since > as_of:
         raise BeaconError(
             f"The handover would start at {since:%Y-%m-%d %H:%M}, after its end at {as_of:%Y-%m-%d %H:%M}."
         )
 
-    def queue_at(moment: pd.Timestamp) -> pd.DataFrame:
-        scored = score_events(messages, model, as_of=moment)
-        queue = rank_events(scored, settings)
-        return apply_decisions(queue, decisions, settings, base_rate=base_rate_of(scored, settings), now=moment).queue
+    def queue_at(moment: pd.Timestamp, held: pd.DataFrame) -> pd.DataFrame:
+        scored = score_events(held, model, as_of=moment)
+        basis = {"base_rate": base_rate_of(scored, settings), "now": moment}
+        return apply_decisions(rank_events(scored, settings), decisions, settings, model=model.version, **basis).queue
 
-    now = queue_at(as_of)
+    now = queue_at(as_of, messages)
     now = now[~(now["tca"] < since)].reset_index(drop=True)
-    before = queue_at(since).set_index("event_id").reindex(now["event_id"]).reset_index()
+    before = queue_at(since, messages if messages_then is None else messages_then)
+    before = before.set_index("event_id").reindex(now["event_id"]).reset_index()
     ahead, known = ~(now["tca"] < as_of), before["band"].notna()
     worse = worsening(before, now, settings)
     eased = (severity(now["band"]) < severity(before["band"])) & (before["band"] != "unknown")
@@ -100,7 +105,7 @@ def build_handover(
     detail = np.where(eased, "band went from " + before["band"] + " to " + now["band"], worse)
     reopened, undecided = now["status"] == REOPENED, now["status"] == UNDECIDED
     action = ahead & (reopened | now["status"].isin(OPEN_STATUSES) | (undecided & (now["rule"] != "")))
-    action |= ahead & undecided & (now["probability"] >= LIKELY)
+    action |= ahead & ((now["band"] == "red") | (undecided & (now["probability"] >= LIKELY)))
     # An event that was ever red or yellow stays on the report until its TCA.
     listed = action | now["worst_band"].isin(["yellow", "red"]) | ~undecided
     rows = now.assign(
@@ -113,4 +118,30 @@ def build_handover(
     )[listed].sort_values(["section", "past", "deadline", "rank"])
     counts = {change: int(raised[change].sum()) for change in CHANGES}
     simulated = bool(now["simulated"].any())
-    return Handover(since, as_of, model.version, simulated, int(ahead.sum()), counts, rows[COLUMNS], feed_warning)
+    warnings = [*model_warnings(model.card, bool(now["simulated"].all())), *future_warnings(messages)]
+    open_events = int(ahead.sum())
+    return Handover(since, as_of, model.version, simulated, open_events, counts, rows[COLUMNS], feed_warning, warnings)
+
+
+def stored_handover(
+    store: Workspace,
+    scope: str,
+    messages: pd.DataFrame,
+    model: Model,
+    settings: Settings,
+    *,
+    since: pd.Timestamp,
+    as_of: pd.Timestamp,
+) -> Handover:
+    """The handover of these messages, with what the workspace knows of them."""
+    own = scope == WORKSPACE_SCOPE
+    return build_handover(
+        messages,
+        model,
+        store.decisions(scope, tca_from=since),
+        settings,
+        since=since,
+        as_of=as_of,
+        feed_warning=store.contents(as_of).feed_warning(as_of) if own else None,
+        messages_then=store.messages_at_handover(since) if own else None,
+    )

@@ -161,11 +161,14 @@ class Catch:
 
 
 def catch(queue: pd.DataFrame, outcomes: pd.DataFrame) -> Catch:
-    """How the listed events ended, and how many of the high-risk ones are under review or dealt with."""
+    """How the listed events ended, and how many of the high-risk ones are under review or were taken up."""
     ended = queue["event_id"].map(outcomes["ended"])
     high, unresolved = ended == "high-risk", int((ended == "unresolved").sum())
     return Catch(
-        len(queue) - unresolved, unresolved, int(high.sum()), int((high & (queue["review"] | ~queue["pending"])).sum())
+        len(queue) - unresolved,
+        unresolved,
+        int(high.sum()),
+        int((high & (queue["review"] | (~queue["pending"] & (queue["status"] != "dismiss")))).sum()),
     )
 
 

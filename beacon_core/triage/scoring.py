@@ -14,6 +14,7 @@ from beacon_core.model.snapshots import Timeline, lack_of_support
 from beacon_core.readers.geometry import PLANE_COLUMNS
 from beacon_core.schema import ESSENTIAL, is_simulated, numbers, texts, times
 from beacon_core.triage import flags
+from beacon_core.words import counted
 
 _DESCRIBING = ("mission_id", "t_id", "t_name", "c_id", "c_name", "series", "message_id")
 # All that a queue needs from a table; the rest need not be parsed.
@@ -79,8 +80,8 @@ def score_events(
         "missing inputs": lacking & (facts["withheld"] == "").to_numpy(),
         "seen in training": facts["seen"].to_numpy(),
     }
-    starts = np.searchsorted(timeline.series, timeline.series[rows])
-    history = np.where(timeline.usable, timeline.risk, timeline.standing).round(2)
+    spans = list(map(slice, np.searchsorted(timeline.series, timeline.series[rows]), rows + 1))
+    history = timeline.standing
     name, number, mission = (
         texts(snapshots, column).replace("", np.nan) for column in ("t_name", "t_id", "mission_id")
     )
@@ -99,9 +100,8 @@ def score_events(
         flags=pd.array(
             flags.join_flags([facts["withheld"].to_numpy(), texts(snapshots, "faults").to_numpy()], raised), dtype="str"
         ),
-        history=pd.Series(
-            [part[np.isfinite(part)] for part in map(history.__getitem__, map(slice, starts, rows + 1))], dtype=object
-        ),
+        history=pd.Series([history[span] for span in spans], dtype=object),
+        history_days=pd.Series([timeline.days[span] for span in spans], dtype=object),
     )
     present = len(np.unique(timeline.event[existing]))
     warnings = model_warnings(model.card, bool(events["simulated"].all()))
@@ -126,3 +126,11 @@ def model_warnings(card: Card, on_simulated_data: bool) -> list[str]:
     if card.leaky:
         found.append("This model is leaky: it was trained with stale labels kept in.")
     return found
+
+
+def future_warnings(messages: pd.DataFrame) -> list[str]:
+    """A wrong creation date would otherwise hide a message, red or not, behind the clock."""
+    early = messages["event_id"][~created_by(messages, pd.Timestamp.now("UTC") + pd.Timedelta(minutes=5))]
+    if early.empty:
+        return []
+    return [f"Not used yet: {counted(len(early), 'message')} dated in the future, such as for event {early.iloc[0]}."]

@@ -17,7 +17,7 @@ from beacon_core.readers import events
 from beacon_core.readers.esa import OUTCOME_COLUMNS
 from beacon_core.readers.geometry import with_own_pc
 from beacon_core.readers.load import Loaded
-from beacon_core.schema import COLUMNS, ESSENTIAL, sort_messages, times
+from beacon_core.schema import COLUMNS, ESSENTIAL, TIME_DTYPE, sort_messages, times
 from beacon_core.triage.database import check_intact, insert, microseconds, select, transaction
 from beacon_core.triage.decisions import STATUSES
 from beacon_core.triage.settings import Settings
@@ -27,7 +27,9 @@ WORKSPACE_SCOPE, DEMO_SCOPE = "workspace", "demo"
 QUIET_FEED = pd.Timedelta(hours=12)
 MAX_NAME, MAX_NOTE = 100, 2000
 _BASIS = ["event_id", "message_id", "created", "time_to_tca", "series", "band", "pc", "probability"]
-_ALL_TIME = -(2**62)
+_FOR_EVER = 2**62
+_UPSERT_EVENTS = """INSERT INTO events ON CONFLICT (event_id) DO UPDATE SET tca = coalesce(excluded.tca, tca),
+    last_tca = iif(excluded.tca IS NULL, min(last_tca, excluded.last_tca), max(last_tca, excluded.last_tca))"""
 
 
 @dataclass(frozen=True)
@@ -81,19 +83,9 @@ class Workspace:
             digests = _digests(messages)
             added = insert(db, "INSERT OR IGNORE INTO messages", messages.assign(digest=digests))
 
-            by_event = (
-                messages.reindex(columns=["event_id", "t_id", "c_id"])
-                .assign(tca=times(messages, "tca"))
-                .groupby("event_id")
-            )
             count = "SELECT count(*) FROM events"
             before = db.execute(count).fetchone()[0]
-            insert(
-                db,
-                "INSERT INTO events ON CONFLICT (event_id) DO UPDATE SET tca = coalesce(excluded.tca, tca), "
-                "last_tca = max(last_tca, excluded.last_tca)",
-                by_event.last().assign(last_tca=by_event["tca"].max()).reset_index(),
-            )
+            insert(db, _UPSERT_EVENTS, _event_rows(messages))
             insert(db, "INSERT OR REPLACE INTO outcomes", loaded.outcomes)
             stray = db.execute("SELECT count(*) FROM outcomes WHERE event_id NOT IN (SELECT event_id FROM events)")
             new_events = db.execute(count).fetchone()[0] - before
@@ -123,12 +115,16 @@ class Workspace:
             newest = _time(db, "SELECT max(created) FROM messages WHERE created <= ?", microseconds(now))
         return Contents(count, total, past, newest)
 
-    def load(self, *, tca_from: pd.Timestamp | None = None, radius_m: float | None = None) -> Loaded:
-        """Every event, or those with a TCA from that time on or with none."""
-        wanted = "SELECT event_id FROM events WHERE last_tca >= ? OR last_tca IS NULL"
-        start = _ALL_TIME if tca_from is None else microseconds(tca_from)
+    def load(
+        self, *, tca_from: pd.Timestamp | None = None, radius_m: float | None = None, last_message: int = _FOR_EVER
+    ) -> Loaded:
+        """Every event, or those with a TCA from that time on."""
+        wanted = "SELECT event_id FROM events WHERE last_tca >= ?"
+        start = -_FOR_EVER if tca_from is None else microseconds(tca_from)
         with transaction(self.path) as db:
-            messages = select(db, f"SELECT {', '.join(COLUMNS)} FROM messages WHERE event_id IN ({wanted})", start)
+            # The plus keeps SQLite on the index of events, rather than scanning every id.
+            query = f"SELECT {', '.join(COLUMNS)} FROM messages WHERE event_id IN ({wanted}) AND +id <= ?"
+            messages = select(db, query, start, last_message)
             outcomes = select(
                 db, f"SELECT {', '.join(OUTCOME_COLUMNS)} FROM outcomes WHERE event_id IN ({wanted})", start
             )
@@ -168,7 +164,7 @@ class Workspace:
             query = """SELECT * FROM decisions WHERE id IN (
                 SELECT id FROM decisions WHERE scope = ?1 AND decided_at >= ?2
                 UNION SELECT id FROM events CROSS JOIN decisions USING (event_id)
-                WHERE scope = ?1 AND (last_tca >= ?2 OR last_tca IS NULL)) ORDER BY decided_at, id"""
+                WHERE scope = ?1 AND last_tca >= ?2) ORDER BY decided_at, id"""
             return select(db, query, scope, microseconds(tca_from))
 
     def decisions_on(self, scope: str, event_id: str) -> pd.DataFrame:
@@ -181,8 +177,18 @@ class Workspace:
         return frozenset(decisions["event_id"][decisions["status"] == "manoeuvred"])
 
     def mark_handover(self, scope: str, at: pd.Timestamp) -> None:
+        if scope == WORKSPACE_SCOPE and at > pd.Timestamp.now("UTC"):
+            raise BeaconError("A handover cannot be marked in the future: the changes up to then would be skipped.")
         with transaction(self.path, write=True) as db:
-            db.execute("INSERT INTO handovers VALUES (?, ?)", (scope, microseconds(at)))
+            statement = "INSERT INTO handovers SELECT ?, ?, coalesce(max(id), 0) FROM messages"
+            db.execute(statement, (scope, microseconds(at)))
+
+    def messages_at_handover(self, at: pd.Timestamp) -> pd.DataFrame | None:
+        """The open events' messages that had been imported when a handover was marked at that time, if one was."""
+        with transaction(self.path) as db:
+            query = "SELECT max(last_message) FROM handovers WHERE scope = ? AND at = ?"
+            last = db.execute(query, (WORKSPACE_SCOPE, microseconds(at))).fetchone()[0]
+        return None if last is None else self.load(tca_from=at, last_message=last).messages
 
     def last_handover(self, scope: str, before: pd.Timestamp) -> pd.Timestamp | None:
         with transaction(self.path) as db:
@@ -202,6 +208,15 @@ def scope_of_files(messages: pd.DataFrame) -> str:
     digest = hashlib.blake2b("\n".join(messages["event_id"].unique()).encode(), digest_size=8)
     digest.update((messages["time_to_tca"].to_numpy() * 1e6).round().astype("<i8").tobytes())
     return f"files:{digest.hexdigest()}"
+
+
+def _event_rows(messages: pd.DataFrame) -> pd.DataFrame:
+    """A message without a date was written before now, so its TCA is at the latest its lead time from now."""
+    latest = pd.Timestamp.now("UTC") + pd.to_timedelta(messages["time_to_tca"], unit="D")
+    rows = messages.reindex(columns=["event_id", "t_id", "c_id"]).assign(tca=times(messages, "tca"), latest=latest)
+    by_event = rows.groupby("event_id")
+    last_tca = by_event["tca"].max().fillna(by_event["latest"].min().astype(TIME_DTYPE))
+    return by_event[["t_id", "c_id", "tca"]].last().assign(last_tca=last_tca).reset_index()
 
 
 def _digests(messages: pd.DataFrame) -> list[bytes]:

@@ -12,6 +12,7 @@ from beacon_core.schema import is_simulated, times
 from beacon_core.simulation.demo import demo_traffic
 from beacon_core.triage.workspace import DEMO_SCOPE, WORKSPACE_SCOPE, Workspace, scope_of_files
 from beacon_core.ui.launcher import LAUNCH
+from beacon_core.ui.navigation import keep_in_url
 
 FILES, WORKSPACE, DEMO = "Files", "Workspace", "Demo"
 
@@ -42,7 +43,7 @@ def describe(kind: str, key: str, loaded: Loaded) -> Dataset:
     )
     scope = {DEMO: DEMO_SCOPE, WORKSPACE: WORKSPACE_SCOPE}.get(kind) or scope_of_files(messages)
     span = (messages["created"].min(), messages["tca"].max()) if dated.any() else (None, None)
-    finished = not dated.any() and is_finished_table(messages, loaded.outcomes)
+    finished = kind == FILES and not dated.any() and is_finished_table(messages, loaded.outcomes)
     return Dataset(kind, key, scope, loaded, bool(len(messages) and simulated.all()), words, finished, *span)
 
 
@@ -53,16 +54,20 @@ def available_kinds() -> list[str]:
 
 
 def current_kind() -> str:
+    """It is in the URL whenever it is not the default."""
     kinds = available_kinds()
-    return st.session_state["data_kind"] if st.session_state.get("data_kind") in kinds else kinds[0]
+    chosen = st.session_state.setdefault("data_kind", st.query_params.get("data"))
+    kind = chosen if chosen in kinds else kinds[0]
+    keep_in_url("data", None if kind == kinds[0] else kind)
+    return kind
 
 
 def switch_to(kind: str) -> None:
     st.session_state["data_kind"] = kind
     # These choices belong to the data that they were made on.
-    for key in ("clock", "horizon", "satellite", "search", "status", "event", "since", "past", "reveal"):
+    for key in ("clock", "horizon", "satellite", "search", "status", "event", "since", "past", "reveal", "unit"):
         st.session_state.pop(key, None)
-    st.query_params.clear()
+    st.query_params.from_dict({})
 
 
 def open_files(loaded: Loaded) -> None:

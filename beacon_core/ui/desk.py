@@ -6,10 +6,11 @@ import pandas as pd
 import streamlit as st
 
 from beacon_core.model.bundle import Model
+from beacon_core.model.snapshots import horizon_phrase
 from beacon_core.triage.decisions import Shift, apply_decisions
 from beacon_core.triage.event import outcomes_of
 from beacon_core.triage.queue import rank_events, still_ahead
-from beacon_core.triage.scoring import Scored, created_by, score_events
+from beacon_core.triage.scoring import Scored, created_by, future_warnings, score_events
 from beacon_core.triage.settings import Settings
 from beacon_core.triage.workspace import Workspace
 from beacon_core.ui import datasets, models, pieces
@@ -45,6 +46,18 @@ class Desk:
         last = self.data.last_tca
         return self.data.kind == datasets.FILES and last is not None and last < self.now
 
+    def is_look_back(self, horizon: str) -> bool:
+        """Whether live events are shown as they once stood. A finished table has no present to hide."""
+        return horizon != "latest" and not self.data.finished
+
+    def warnings(self, horizon: str) -> list[str]:
+        look_back = (
+            f"This is a look-back {horizon_phrase(horizon)}. Newer messages, and any red that they bring, are hidden. "
+            "Set the horizon to latest to see events as they stand."
+        )
+        found = [*self.scored(horizon).warnings, *future_warnings(self.data.loaded.messages)]
+        return found + [look_back] * self.is_look_back(horizon)
+
     def default_horizon(self) -> str:
         return "2" if self.data.finished else "latest"
 
@@ -74,15 +87,16 @@ class Desk:
 
 
 def open_desk(*, tca_from: pd.Timestamp | None = None, with_past: bool = False) -> Desk:
-    """Draws the clock in the sidebar. A workspace loads past events only if they are asked for."""
+    """Draws the clock and the base rate in the sidebar. A workspace loads past events only if they are asked for."""
     kind, store = datasets.current_kind(), Workspace()
     clock = read_clock(kind)
     data = datasets.current_dataset(None if with_past else min(tca_from or clock.as_of, clock.as_of))
-    timed = data.last_tca is not None or (kind == datasets.WORKSPACE and data.loaded.messages.empty)
+    timed = data.last_tca is not None or kind == datasets.WORKSPACE
     if timed:
         clock_control(clock, kind)
     model = models.model_named(models.active_name(data.simulated))
     desk = Desk(data, clock, clock.as_of if timed else None, model, session_settings(), store)
+    pieces.base_rate_control(desk.base_rate)
     _watch(
         store.revision(),
         store.decision_count(),
@@ -136,7 +150,9 @@ def _shift(key: str, settings: str, order: str, with_past: bool, moment: tuple, 
     decisions = _desk.store.decisions(
         _desk.data.scope, tca_from=None if with_past else _desk.now - pd.Timedelta(days=1)
     )
-    return apply_decisions(queue, decisions, _desk.settings, base_rate=_desk.base_rate, now=_desk.now)
+    return apply_decisions(
+        queue, decisions, _desk.settings, model=_desk.model.version, base_rate=_desk.base_rate, now=_desk.now
+    )
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)

@@ -14,13 +14,14 @@ from beacon_core.triage.workspace import Workspace
 from beacon_core.ui import pieces
 from beacon_core.ui.datasets import WORKSPACE, current_kind
 from beacon_core.ui.desk import Desk, open_desk, source_line
+from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.text import plain
 from beacon_core.words import chance_words, pc_words
 
 
 def choose_event() -> tuple[Desk, str, pd.DataFrame]:
     """Draw the page's head, and return the event's row of the queue. Without a choice it is the first that has a Pc."""
-    wanted = st.session_state.get("event") or st.query_params.get("event")
+    wanted = st.query_params.get("event") or st.session_state.get("event")
     tca = Workspace().tca_of(wanted) if wanted and current_kind() == WORKSPACE else None
     desk = open_desk(tca_from=tca)
     head = st.container(horizontal=True, vertical_alignment="bottom")
@@ -49,7 +50,8 @@ def choose_event() -> tuple[Desk, str, pd.DataFrame]:
         st.info("No event is open at this time. Move the clock, or load newer messages on the Data page.")
         st.stop()
     shown = wanted or options.sort_values("usable", ascending=False, kind="stable")["event_id"].iloc[0]
-    st.query_params["event"] = st.session_state["event"] = shown
+    st.session_state["event"] = shown
+    keep_in_url("event", shown)
     st.session_state["event_picker"] = shown if shown in labels else None
     picker.selectbox("Event", list(labels), None, labels.__getitem__, key="event_picker", on_change=_picked)
     if shown not in labels:
@@ -57,16 +59,16 @@ def choose_event() -> tuple[Desk, str, pd.DataFrame]:
     row = queue[queue["event_id"] == shown]
     title.title(plain(objects(row).iloc[0] or f"Event {shown}"), anchor=False)
     source_line(desk)
-    for warning in desk.scored(horizon).warnings:
+    for warning in desk.warnings(horizon):
         st.warning(plain(warning))
-    if horizon != "latest":
+    if horizon != "latest" and desk.data.finished:
         st.caption(f"As it stood {horizon_phrase(horizon)}. Later messages are hidden.")
     return desk, horizon, row
 
 
 def _picked() -> None:
     st.session_state["event"] = st.session_state["event_picker"]
-    st.query_params.pop("event", None)
+    keep_in_url("event", st.session_state["event"])
 
 
 def verdict(desk: Desk, event: pd.Series, detail: EventDetail) -> None:

@@ -93,6 +93,7 @@ def open_view(title: str) -> View:
         )
         st.stop()
 
+    pieces.base_rate_control(settings.base_rate or card.base_rate)
     supported = evidence.supported()
     with horizon_slot:
         horizon = pieces.horizon_control(

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from beacon_core.triage.handover import Handover, build_handover, default_since
+from beacon_core.triage.handover import Handover, default_since, stored_handover
 from beacon_core.triage.report import readable_rows
 from beacon_core.triage.workspace import WORKSPACE_SCOPE, Workspace
 from beacon_core.ui import datasets, pieces
@@ -29,16 +29,19 @@ def open_period() -> tuple[Desk, pd.Timestamp]:
 
 
 def handover_of(desk: Desk, since: pd.Timestamp) -> Handover:
-    quiet = desk.store.contents(desk.now).feed_warning(desk.now) if desk.data.kind == datasets.WORKSPACE else None
-    decisions = desk.store.decisions(desk.data.scope, tca_from=since)
+    data = desk.data
     with st.spinner("Comparing the two shifts"):
-        messages = desk.data.loaded.messages
-        return build_handover(
-            messages, desk.model, decisions, desk.settings, since=since, as_of=desk.now, feed_warning=quiet
-        )
+        period = {"since": since, "as_of": desk.now}
+        return stored_handover(desk.store, data.scope, data.loaded.messages, desk.model, desk.settings, **period)
 
 
-def mark_done(desk: Desk) -> None:
+def mark_button(desk: Desk) -> None:
+    replaying = desk.data.kind == datasets.WORKSPACE and desk.clock.is_set
+    about = "Set the clock to Now first." if replaying else "The next handover will start from this moment."
+    st.button("Mark as handed over", on_click=_mark, args=(desk,), type="primary", help=about, disabled=replaying)
+
+
+def _mark(desk: Desk) -> None:
     desk.store.mark_handover(desk.data.scope, desk.now)
     st.session_state["since"] = None
     st.toast("Handed over. Changes now count from this moment.")
@@ -52,6 +55,7 @@ def section_table(handover: Handover, section: str, when_empty: str) -> None:
 
     def open_event() -> None:
         st.session_state["open_event"] = rows["Event"].iloc[st.session_state[f"open {section}"]["row"]]
+        st.session_state["horizon"] = "latest"  # the row shows the event as it stands
 
     opener = st.column_config.ButtonColumn("", width=58, type="tertiary", on_click=open_event, key=f"open {section}")
     shown = rows.assign(Band=[[band] for band in rows["Band"]])

@@ -17,6 +17,7 @@ from beacon_core.triage.workspace import Workspace
 from beacon_core.ui import datasets, pieces
 from beacon_core.ui.datasets import Dataset
 from beacon_core.ui.text import plain
+from beacon_core.words import counted
 
 _WORST_FIRST = {"skipped": 0, "flagged": 1, "read": 2}
 
@@ -52,13 +53,11 @@ def upload_control() -> None:
             state.update(upload_ids=ids, upload_sources=sources)
             st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
-        if st.button(
-            "Add to the workspace",
-            disabled=not (sources or state.get("upload_sources")),
-            help="Keep these messages for later shifts.",
-        ):
+        held = sources or state.get("upload_sources", [])  # the uploader forgets its files on a page change
+        label = f"Add {counted(len(held), 'file')} to the workspace" if held else "Add to the workspace"
+        if st.button(label, disabled=not held, help="Keep these messages for later shifts. This cannot be undone."):
             with st.spinner("Importing"):
-                loaded = load(sources or state["upload_sources"], name_parts=True, messages_required=False)
+                loaded = load(held, name_parts=True, messages_required=False)
                 state["imported"] = Workspace().add(loaded).in_words(), loaded.files
             datasets.switch_to(datasets.WORKSPACE)
             st.rerun()

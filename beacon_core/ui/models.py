@@ -7,6 +7,7 @@ import streamlit as st
 from beacon_core.model import bundle as bundles
 from beacon_core.model.bundle import Bundle, Model
 from beacon_core.ui.launcher import LAUNCH
+from beacon_core.ui.navigation import keep_in_url
 
 FOLLOW_DATA = "follow the data"
 
@@ -25,11 +26,8 @@ def chosen_name() -> str:
         launched = next((name for name, folder in folders.items() if folder.resolve() == LAUNCH.model), FOLLOW_DATA)
         st.session_state["model_choice"] = st.query_params.get("model", launched)
     name = st.session_state["model_choice"]
-    if name in folders:
-        st.query_params["model"] = name
-        return name
-    st.query_params.pop("model", None)
-    return FOLLOW_DATA
+    keep_in_url("model", name if name in folders else None)
+    return name if name in folders else FOLLOW_DATA
 
 
 def active_name(simulated_data: bool) -> str:

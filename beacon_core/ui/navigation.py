@@ -1,6 +1,8 @@
-"""The pages, in screen order."""
+"""The pages in screen order, and moving between them."""
 
 from pathlib import Path
+
+import streamlit as st
 
 from beacon_core.paths import APP_ROOT
 
@@ -14,8 +16,23 @@ SECTIONS = {
     },
     "Setup": {"data": "Data", "model": "Model"},
 }
+_SHARED = ("data", "model")
 
 
 def page_path(name: str) -> Path:
     names = [page for titles in SECTIONS.values() for page in titles]
     return APP_ROOT / "pages" / f"{names.index(name) + 1}_{name}.py"
+
+
+def keep_in_url(name: str, value: str | None) -> None:
+    """For a choice that no bound control holds. Every write is a step in the browser's history, so only changes are."""
+    if value is None:
+        st.query_params.pop(name, None)
+    elif st.query_params.get(name) != value:
+        st.query_params[name] = value
+
+
+def go_to(page: str, **choices: str) -> None:
+    """Change page, taking along the data and the model. Bound controls take their own values along."""
+    shared = {name: st.query_params[name] for name in _SHARED if name in st.query_params}
+    st.switch_page(page_path(page), query_params=shared | choices)

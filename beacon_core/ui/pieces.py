@@ -11,7 +11,7 @@ import streamlit as st
 from beacon_core.errors import Progress
 from beacon_core.model.snapshots import HORIZON_WORDS
 from beacon_core.triage.export import to_csv
-from beacon_core.ui.navigation import page_path
+from beacon_core.ui.navigation import go_to, page_path
 
 _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown": "gray"}
 # The theme's badge colours are too pale in a grid for a red to stand out.
@@ -77,8 +77,8 @@ def horizon_control(key: str, horizons: Sequence[str], default: str, **options: 
 
 
 def base_rate_control(assumed: float) -> None:
-    st.number_input(
-        "Base rate, %",
+    st.sidebar.expander("Base rate").number_input(
+        "High-risk events, %",
         0.01,
         50.0,
         None,
@@ -91,7 +91,7 @@ def base_rate_control(assumed: float) -> None:
 
 
 def early_number(key: str, low: float, high: float) -> float | None:
-    """A bound control's value before the control is drawn, or on a page that does not draw it."""
+    """A bound control's value before the control is drawn."""
     if key in st.session_state:
         return st.session_state[key]
     value = pd.to_numeric(st.query_params.get(key, ""), errors="coerce")
@@ -119,4 +119,4 @@ def follow_click() -> None:
     """Go to the event whose Open button was clicked. A callback cannot change page itself."""
     if "open_event" in st.session_state:
         st.session_state["event"] = st.session_state.pop("open_event")
-        st.switch_page(page_path("event"))
+        go_to("event", event=st.session_state["event"])

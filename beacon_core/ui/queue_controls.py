@@ -13,7 +13,7 @@ from beacon_core.triage.queue import ORDERS
 from beacon_core.triage.settings import MOST_REVIEWS
 from beacon_core.ui import pieces
 from beacon_core.ui.desk import Desk
-from beacon_core.ui.navigation import page_path
+from beacon_core.ui.navigation import go_to
 
 A_DAY, PERCENT = "a day", "%"
 _PAGE_ROWS = 500
@@ -71,7 +71,6 @@ def draw(desk: Desk) -> Choices:
         uncertain = st.slider(
             "Also review the most uncertain", 0, 20, 0, format="%d%%", key="uncertain", bind="query-params"
         )
-        pieces.base_rate_control(desk.base_rate)
 
     timed = desk.as_of is not None and not desk.all_past
     with_past = timed and st.sidebar.toggle(
@@ -100,4 +99,4 @@ def apply_budget(percent: float, events_a_day: int) -> None:
     reviews = min(int(review_count(percent / 100, events_a_day)), MOST_REVIEWS)
     if st.button(f"Apply {reviews:,} a day to the queue"):
         st.session_state.update(unit=A_DAY, budget=reviews)
-        st.switch_page(page_path("queue"))
+        go_to("queue", unit=A_DAY, budget=str(reviews))

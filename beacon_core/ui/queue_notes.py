@@ -1,5 +1,6 @@
 """What the queue page says about its table."""
 
+import pandas as pd
 import streamlit as st
 
 from beacon_core.model.snapshots import horizon_phrase
@@ -14,7 +15,7 @@ from beacon_core.words import counted
 
 
 def notices(desk: Desk, horizon: str) -> None:
-    for warning in desk.scored(horizon).warnings:
+    for warning in desk.warnings(horizon):
         st.warning(plain(warning))
     if desk.data.kind == WORKSPACE and (quiet := desk.store.contents(desk.now).feed_warning(desk.now)):
         st.warning(quiet)
@@ -27,9 +28,13 @@ def notices(desk: Desk, horizon: str) -> None:
             ] * bool(doubts)
             st.markdown(f":orange-badge[Check] {' and '.join(said).capitalize()}.", width="content")
             pieces.link("data", "See which on the Data page")
+    replay_offer(desk, "so all are listed")
+
+
+def replay_offer(desk: Desk, consequence: str) -> None:
     if desk.all_past and desk.data.first_created is not None:
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown("Every event in these files is past, so all are listed.", width="content")
+            st.markdown(f"Every event in these files is past, {consequence}.", width="content")
             st.button("Replay from the start", on_click=set_clock, args=(desk.data.first_created,), size="small")
 
 
@@ -88,3 +93,9 @@ def outcome_line(catch: Catch) -> None:
         f"**{catch.high_risk:,} of these events ended high-risk, and the review set holds {catch.caught:,} of them.** "
         f"{catch.unresolved:,} are unresolved."
     )
+
+
+def ticked_line(selected: pd.DataFrame) -> None:
+    named = [f"rank {rank} ({band})" for rank, band in selected[["rank", "band"]].head(8).to_numpy()]
+    more = " and more" if len(selected) > len(named) else ""
+    st.caption(f"Deciding on {counted(len(selected), 'event')}: {', '.join(named)}{more}.")

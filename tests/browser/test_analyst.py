@@ -70,9 +70,14 @@ def test_a_decision_survives_a_restart_and_an_import_shows_by_itself(page, comma
         (tmp_path / "new.kvn").write_text(text)
         subprocess.run([*command, "import", tmp_path / "new.kvn"], check=True)
 
-    add(cdm(3e-4, soon(hours=-1), soon(days=3), SAT1_OBJECT_NAME=HOSTILE))
+    tca = soon(days=3)
+    add(cdm(3e-4, soon(hours=-1), tca, SAT1_OBJECT_NAME=HOSTILE))
     with serving([*command, "app", "--port"], tmp_path) as url:
         page.goto(url)
+        click_grid(page, TICK_X, FIRST_ROW_Y)
+        expect(page.get_by_text("Deciding on 1 event: rank 1 (red)")).to_be_visible()
+        add(cdm(9e-4, soon(minutes=-30), tca, SAT1_OBJECT_NAME=HOSTILE))
+        expect(page.get_by_text("Tick events to record")).to_be_visible()  # a new message takes the tick off
         click_grid(page, TICK_X, FIRST_ROW_Y)
         page.get_by_placeholder("Your name").fill(HOSTILE)
         page.get_by_placeholder("Note").fill(HOSTILE)
@@ -101,3 +106,25 @@ def test_auditing_an_uploaded_table(app, page):
         page.get_by_role("option", name=column).click()
     page.get_by_role("button", name="Compare the splits").click()
     expect(page.get_by_text("20 groups in 120 rows")).to_be_visible()
+
+
+def test_a_view_survives_a_click_and_a_reload(app, page):
+    page.goto(f"{app()}/?base_rate=5&budget=7&clock=2025-06-13T08:00")
+    expect(metric(page, "Budget used")).to_have_text("0 of 7")
+    click_grid(page, OPEN_X, FIRST_ROW_Y)
+    expect(page).to_have_url(re.compile(r"/event\?.*event=SIM"))
+    title = settled(page).locator("h1").inner_text()
+    assert "base_rate=5" in page.url
+    page.reload()
+    expect(page.locator("h1")).to_have_text(title)
+    expect(page.get_by_text("2025-06-13 08:00 UTC")).to_be_visible()
+    page.get_by_role("link", name="Queue").click()
+    expect(page.get_by_text("Chances assume a base rate of 5.00%")).to_be_visible()
+
+
+def test_a_budget_applied_from_the_evidence_is_in_the_url(app, page):
+    page.goto(f"{app()}/budget?k=25&daily=1000")
+    settled(page).get_by_role("button", name="Apply 250 a day").click()
+    expect(metric(page, "Budget used")).to_have_text("0 of 250")
+    page.reload()
+    expect(metric(page, "Budget used")).to_have_text("0 of 250")

@@ -197,3 +197,9 @@ def test_the_video_example_and_settings():
     app.number_input[2].set_value(9)
     press(app, "Save settings")
     assert metric(visit("queue"), "Budget used") == "0 of 9"
+
+
+def test_a_look_back_on_live_events_warns_and_takes_no_decision():
+    app = sound(visit("event").selectbox(key="horizon").select("early").run())
+    assert "any red that they bring, are hidden" in words(app)
+    assert "Dismiss" not in [button.label for button in app.button]

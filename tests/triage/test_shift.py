@@ -4,9 +4,10 @@ import io
 import pandas as pd
 import pytest
 
+from beacon_core.errors import BeaconError
 from beacon_core.triage.decisions import apply_decisions, worsening
 from beacon_core.triage.export import to_csv
-from beacon_core.triage.handover import ACTION, APPENDIX, build_handover
+from beacon_core.triage.handover import ACTION, APPENDIX, build_handover, stored_handover
 from beacon_core.triage.queue import mark_review
 from beacon_core.triage.report import to_html
 from beacon_core.triage.settings import Settings
@@ -35,7 +36,9 @@ def shift_at(esa_model):
             queue_of(messages, esa_model, settings, as_of=utc(now)),
             Workspace().decisions(WORKSPACE_SCOPE),
         )
-        return apply_decisions(queue, decisions, settings, base_rate=settings.base_rate or 0.021, now=utc(now))
+        return apply_decisions(
+            queue, decisions, settings, model="m", base_rate=settings.base_rate or 0.021, now=utc(now)
+        )
 
     return shift
 
@@ -114,3 +117,37 @@ def test_users_text_stays_text_in_the_report_and_the_csv(decided, esa_model):
     row = next(csv.DictReader(io.StringIO(to_csv(handover.rows).decode())))
     assert (row["note"], row["decided_by"], row["event_id"]) == ("'" + HOSTILE, "'" + HOSTILE, "'@SUM(A1)")
     assert read(to_csv(messages)).messages["event_id"][0] == "@SUM(A1)"
+
+
+@pytest.mark.parametrize(
+    ("pcs", "reason"),
+    [((3e-4, 1e-10, 2e-4), "band went from green to red"), ((2e-6, 5e-4, 3e-6), "band went from yellow to red")],
+)
+def test_a_worsening_at_any_time_since_the_decision_reopens(decided, shift_at, pcs, reason):
+    messages = read(
+        *(cdm(pc, f"2025-03-01T{hour}:00:00") for pc, hour in zip(pcs, ("00", "08", "16"), strict=True))
+    ).messages
+    decided(messages, "dismiss")
+    assert shift_at(messages, "2025-03-01 17:00").queue["reason"][0] == reason
+    decided(messages, "dismiss", at="2025-03-01 18:00")
+    assert shift_at(messages, "2025-03-01 19:00").queue["status"][0] == "dismiss"
+
+
+def test_a_dismissed_red_stays_on_the_first_page(decided, esa_model):
+    messages = read(cdm(3e-4)).messages
+    decided(messages, "dismiss")
+    handover = handover_of(messages, esa_model)
+    assert (handover.section(ACTION)["status"].tolist(), handover.alarms()) == (["dismiss"], [])
+
+
+def test_a_message_that_arrives_after_the_handover_is_a_change_whenever_it_was_written(esa_model):
+    store, since = Workspace(), utc("2025-03-01 12:00")
+    store.add(read(cdm(1e-10)))
+    store.mark_handover(WORKSPACE_SCOPE, since)
+    store.add(read(cdm(3e-3, "2025-03-01T11:00:00"), cdm(pair=(5, 6)), cdm(pair=(7, 8), created="2150-01-01T00:00:00")))
+    period = {"since": since, "as_of": utc("2025-03-01 13:00")}
+    handover = stored_handover(store, WORKSPACE_SCOPE, store.load().messages, esa_model, Settings(), **period)
+    assert (handover.counts["new"], handover.counts["escalated"]) == (1, 1)
+    assert "1 message dated in the future" in handover.warnings[0]
+    with pytest.raises(BeaconError, match="in the future"):
+        store.mark_handover(WORKSPACE_SCOPE, utc("2150-01-01"))

@@ -159,3 +159,9 @@ def test_a_workspace_of_format_1_still_opens_whole(tmp_path):
 def test_outcomes_that_match_nothing_are_counted():
     imported = Workspace().add(read(cdm(), "event_id,true_risk\n5,-9\n"))
     assert "match no event there: 1" in imported.in_words()
+
+
+def test_an_undated_event_is_past_once_its_lead_time_has_gone_by():
+    Workspace().add(read("event_id,time_to_tca,risk\n1,3,-4\n1,2,-4\n"))
+    today = pd.Timestamp.now("UTC")
+    assert [Workspace().contents(today + pd.Timedelta(days=days)).past_events for days in (1.9, 2.1)] == [0, 1]
