@@ -22,6 +22,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         format_func=METHOD_WORDS.__getitem__,
         key="methods",
         width="stretch",
+        wrap=True,
         bind="query-params",
     )
     seeds = list(view.precision("ensemble"))

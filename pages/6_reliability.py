@@ -39,20 +39,17 @@ bins = {
 pieces.chart(charts.reliability(bins, log=log), "Observed against predicted chance, by bin")
 st.caption(findings.bins_sentence(bins["ensemble"], view.slope(), quantile=not equal_width))
 
-left, right = st.columns(2)
-with left:
-    pieces.table(view.metrics(findings.FORECAST_METRICS, ".4f"), "calibration")
-    basis_line(view)
-with right:
-    names = {"predicted": "Predicted", "observed": "Observed", "low": "95% from", "high": "95% to"}
-    columns = {name: column.NumberColumn(words, format="percent", step=0.0001) for name, words in names.items()}
-    columns |= {
-        "events": column.NumberColumn("Events", format="%.0f"),
-        "positives": column.NumberColumn("High-risk", format="%.1f"),
-    }
-    pieces.table(
-        bins["ensemble"][list(columns)][::-1], "reliability_bins", file=bins["ensemble"], column_config=columns
-    )
+pieces.table(view.metrics(findings.FORECAST_METRICS, ".4f"), "calibration")
+basis_line(view)
+
+st.subheader("The model's bins", anchor=False)
+names = {"predicted": "Predicted", "observed": "Observed", "low": "95% from", "high": "95% to"}
+columns = {name: column.NumberColumn(words, format="percent", step=0.0001) for name, words in names.items()}
+columns |= {
+    "events": column.NumberColumn("Events", format="%.0f"),
+    "positives": column.NumberColumn("High-risk", format="%.1f"),
+}
+pieces.table(bins["ensemble"][list(columns)][::-1], "reliability_bins", file=bins["ensemble"], column_config=columns)
 
 with st.expander("Method"):
     st.markdown(

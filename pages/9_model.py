@@ -19,7 +19,7 @@ st.caption(f"Model {plain(bundle.name)}, trained on {nature} data, ranks {plain(
 for warning in model_warnings(card, data.simulated):
     st.warning(warning)
 
-left, right = st.columns(2, gap="large")
+left, right = st.columns([5, 6], gap="medium")
 with left:
     st.subheader("Card", anchor=False)
     if card.description:

@@ -194,4 +194,4 @@ def member_spread(probabilities: np.ndarray) -> go.Figure:
     x = axis(
         "", tickformat=".1~%", nticks=4, hoverformat=".2%", range=[0, min(1.02, max(0.02, probabilities.max() * 1.15))]
     )
-    return figure([dots], x, {"visible": False, "range": [-1, 3]}, height=70, margin={"l": 8, "r": 8, "t": 0, "b": 26})
+    return figure([dots], x, {"visible": False, "range": [-1, 3]}, height=70, margin={"l": 8, "r": 18, "t": 0, "b": 26})

@@ -71,7 +71,12 @@ def _class_f1(leakage: Leakage, leak: int) -> go.Figure:
             (f"Reported at {leak}%", leak, style.VERMILION, "/"),
         )
     ]
-    return figure(bars, axis("", type="category"), axis("F1", range=[0, 1.03], hoverformat=".2f"), height=_HEIGHT)
+    return figure(
+        bars,
+        axis("", type="category", tickangle=-35),
+        axis("F1", range=[-0.22, 1.03], tickvals=[0, 0.5, 1], hoverformat=".2f"),
+        height=_HEIGHT,
+    )
 
 
 def schematic(dots: pd.DataFrame) -> str:

@@ -5,12 +5,13 @@ import plotly.graph_objects as go
 
 from beacon_core.charts.style import BLUE, GREY, axis, figure, literal
 
-_MOST_POINTS = 1500
+_MOST_POINTS = 5000
 
 
 def probability_against_uncertainty(queue: pd.DataFrame) -> go.Figure:
-    """Of a long queue, only the likeliest events: the rest all sit at the origin."""
-    scored = queue[["event_id", "probability", "uncertainty", "review"]].dropna().nlargest(_MOST_POINTS, "probability")
+    """Of a very long queue, those under review and then the likeliest: the rest all sit at the origin."""
+    scored = queue[["event_id", "probability", "uncertainty", "review"]].dropna()
+    scored = scored.sort_values(["review", "probability"]).tail(_MOST_POINTS)
     kinds = (("Not under review", False, GREY, "circle-open"), ("Under review", True, BLUE, "diamond"))
     traces = [
         {

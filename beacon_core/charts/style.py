@@ -106,5 +106,8 @@ def side_by_side(left: go.Figure, right: go.Figure) -> go.Figure:
     layout["xaxis"]["domain"] = [0, 0.48]
     layout["xaxis2"] = other["xaxis"] | {"domain": [0.6, 1], "anchor": "y2"}
     layout["yaxis2"] = other["yaxis"] | {"anchor": "x2"}
-    layout["legend2"] = other["legend"] | {"x": 1, "xanchor": "right", "orientation": "v"}
+    # Each legend sits in a lower corner of its own panel, where a rising or falling curve leaves room.
+    corner = {"orientation": "v", "y": 0.01, "yanchor": "bottom", "traceorder": "normal", "tracegroupgap": 0}
+    layout["legend"], layout["legend2"] = corner | {"x": 0.48, "xanchor": "right"}, corner | {"x": 0.61}
+    layout["margin"] |= {"t": 12}
     return go.Figure({"data": first["data"] + moved, "layout": layout}, _validate=False)

@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from beacon_core.model.bundle import Model
-from beacon_core.model.snapshots import horizon_phrase
+from beacon_core.model.snapshots import HORIZON_WORDS, horizon_phrase
 from beacon_core.triage.decisions import Shift, apply_decisions
 from beacon_core.triage.event import outcomes_of
 from beacon_core.triage.queue import rank_events, still_ahead
@@ -58,9 +58,6 @@ class Desk:
         found = [*self.scored(horizon).warnings, *future_warnings(self.data.loaded.messages)]
         return found + [look_back] * self.is_look_back(horizon)
 
-    def default_horizon(self) -> str:
-        return "2" if self.data.finished else "latest"
-
     def scored(self, horizon: str) -> Scored:
         return _scored(self._key(horizon), self, horizon)
 
@@ -110,6 +107,23 @@ def session_settings() -> Settings:
     """The workspace's settings, with the base rate of this session's control if it is set."""
     settings, percent = Workspace().settings(), pieces.early_number("base_rate", 0.01, 50)
     return settings if percent is None else replace(settings, base_rate=percent / 100)
+
+
+def horizon_choice(desk: Desk) -> str:
+    """A finished table opens at 2 days, so as not to show the answer."""
+    horizons = list(HORIZON_WORDS)
+    default = horizons.index("2" if desk.data.finished else "latest")
+    about = "A look-back: each event as it stood that long before its TCA. Early is its first message."
+    return st.selectbox(
+        "Horizon",
+        horizons,
+        default,
+        HORIZON_WORDS.__getitem__,
+        key="horizon",
+        help=about,
+        width=100,
+        bind="query-params",
+    )
 
 
 def source_line(desk: Desk) -> None:

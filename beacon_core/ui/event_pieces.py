@@ -5,7 +5,7 @@ import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.charts.event import member_spread
-from beacon_core.model.snapshots import HORIZON_WORDS, horizon_phrase
+from beacon_core.model.snapshots import horizon_phrase
 from beacon_core.triage.decisions import UNDECIDED, duration_words
 from beacon_core.triage.event import EventDetail
 from beacon_core.triage.flags import in_plain_words
@@ -13,7 +13,7 @@ from beacon_core.triage.queue import objects
 from beacon_core.triage.workspace import Workspace
 from beacon_core.ui import pieces
 from beacon_core.ui.datasets import WORKSPACE, current_kind
-from beacon_core.ui.desk import Desk, open_desk, source_line
+from beacon_core.ui.desk import Desk, horizon_choice, open_desk, source_line
 from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.text import plain
 from beacon_core.words import chance_words, pc_words
@@ -26,16 +26,8 @@ def choose_event() -> tuple[Desk, str, pd.DataFrame]:
     desk = open_desk(tca_from=tca)
     head = st.container(horizontal=True, vertical_alignment="bottom")
     title, picker = head.container(), head.container(width=330)
-    horizons = list(HORIZON_WORDS)
-    horizon = head.selectbox(
-        "Horizon",
-        horizons,
-        horizons.index(desk.default_horizon()),
-        HORIZON_WORDS.__getitem__,
-        key="horizon",
-        width=100,
-        bind="query-params",
-    )
+    with head:
+        horizon = horizon_choice(desk)
     queue = desk.shift(horizon).queue
     ahead = queue if desk.all_past else queue[~(queue["tca"] < desk.now)]
     if wanted and not (queue["event_id"] == wanted).any():
@@ -76,10 +68,12 @@ def verdict(desk: Desk, event: pd.Series, detail: EventDetail) -> None:
     if pd.isna(event["tca"]):
         when.metric("Time to TCA", f"{event['time_to_tca']:.2f} days")
     else:
-        left, deadline = duration_words(pd.Series([event["tca"], event["deadline"]]) - desk.now)
+        spans = [event["tca"] - desk.now, event["deadline"] - desk.now, desk.now - event["last_heard"]]
+        left, deadline, age = duration_words(pd.Series(spans, dtype="timedelta64[us]"))
         when.metric("TCA in", "past" if left == "passed" else left)
         when.caption(
             f"{event['tca']:%Y-%m-%d %H:%M:%S} UTC  \nDeadline{' has' if deadline == 'passed' else ' in'} {deadline}"
+            + (f"  \nLast message {age} ago" if age and left != "passed" else "")
         )
     message = detail.messages.iloc[detail.current]
     pc.metric(f"Pc {pieces.band_badge(event['band'])}", pc_words(event["pc"]))
@@ -89,13 +83,13 @@ def verdict(desk: Desk, event: pd.Series, detail: EventDetail) -> None:
         if pd.notna(message.get(name))
     ]
     pc.caption("  \n".join(filter(None, [", ".join(sources), event["series"] and f"Series {plain(event['series'])}"])))
-    chance.metric("Chance of ending high-risk", chance_words(event["probability"]))
+    chance.metric("High-risk chance", chance_words(event["probability"]))
     if event["withheld"]:
         chance.caption(event["withheld"][:1].upper() + event["withheld"][1:] + ".")
         spread.metric("Members' spread", "none")
     else:
         chance.caption(
-            f"Of a final Pc of {10**desk.model.card.threshold:.0e} or more, at a base rate of {desk.base_rate:.2%}."
+            f"Of ending at a Pc of {10**desk.model.card.threshold:.0e} or more, at a base rate of {desk.base_rate:.2%}."
         )
         about = "The members' standard deviation: model disagreement, not a confidence interval. One dot a member."
         spread.metric("Members' spread", f"± {event['uncertainty'] * 100:.1f} points", help=about)

@@ -13,7 +13,7 @@ from beacon_core.evaluation.evidence import Evidence, read_evidence
 from beacon_core.evaluation.lab import Lab, read_lab
 from beacon_core.model.bundle import REAL_MODEL, Bundle, Model
 from beacon_core.model.labels import label_events
-from beacon_core.model.snapshots import STUDY_HORIZONS
+from beacon_core.model.snapshots import HORIZON_WORDS, STUDY_HORIZONS
 from beacon_core.triage.scoring import model_warnings
 from beacon_core.triage.workspace import Workspace
 from beacon_core.ui import datasets, models, pieces
@@ -96,8 +96,18 @@ def open_view(title: str) -> View:
     pieces.base_rate_control(settings.base_rate or card.base_rate)
     supported = evidence.supported()
     with horizon_slot:
-        horizon = pieces.horizon_control(
-            "at", STUDY_HORIZONS, "2" if "2" in supported else supported[0], label_visibility="collapsed"
+        horizon = (
+            st.segmented_control(
+                "Horizon",
+                STUDY_HORIZONS,
+                default="2" if "2" in supported else supported[0],
+                required=True,
+                format_func=HORIZON_WORDS.__getitem__,
+                key="at",
+                label_visibility="collapsed",
+                bind="query-params",
+            )
+            or supported[0]
         )
     if horizon not in supported:
         st.info(f"{evidence.counts(horizon)['reason']} {evidence.counts(horizon)['remedy']}")

@@ -23,11 +23,13 @@ def slider_section(leakage: Leakage, group: str, row: str) -> None:
         f"**The same model on the same test {row}s has a {metric} of {honest:.2f} when {group}s are kept whole, "
         f"and reports {naive:.2f} when their other {row}s are in training.**"
     )
-    controls[1].metric(f"Reported {metric}", f"{reported:.2f}")
-    controls[2].metric(f"Honest {metric}", f"{honest:.2f}")
+    controls[1].metric("Reported", f"{reported:.2f}")
+    controls[2].metric("Honest", f"{honest:.2f}")
     controls[3].metric("Gap", f"{reported - honest:+.2f}")
     left, right = st.columns([1, 4])
-    left.image(charts.schematic(schematic_dots(leak)), f"A sketch: one line per {group}, one dot per {row}.", width=210)
+    left.image(
+        charts.schematic(schematic_dots(leak)), f"A sketch: one line per {group}, one dot per {row}.", width="stretch"
+    )
     with right:
         pieces.chart(charts.scores_at(leakage, leak), "Scores against the leak; the honest and the reported result")
     changes = (

@@ -1,6 +1,6 @@
 """Small pieces that several pages draw."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,7 +9,6 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from beacon_core.errors import Progress
-from beacon_core.model.snapshots import HORIZON_WORDS
 from beacon_core.triage.export import to_csv
 from beacon_core.ui.navigation import go_to, page_path
 
@@ -60,20 +59,6 @@ def band_column(label: str = "Band") -> Any:
 
 def time_column(label: str) -> Any:
     return st.column_config.DatetimeColumn(f"{label} (UTC)", format="YYYY-MM-DD HH:mm", timezone="UTC")
-
-
-def horizon_control(key: str, horizons: Sequence[str], default: str, **options: Any) -> str:
-    chosen = st.segmented_control(
-        "Horizon",
-        horizons,
-        default=default,
-        required=True,
-        format_func=HORIZON_WORDS.__getitem__,
-        key=key,
-        bind="query-params",
-        **options,
-    )
-    return chosen or default
 
 
 def base_rate_control(assumed: float) -> None:

@@ -7,17 +7,15 @@ import pandas as pd
 import streamlit as st
 
 from beacon_core.evaluation.metrics import review_count
-from beacon_core.model.snapshots import HORIZON_WORDS
 from beacon_core.triage.decisions import REOPENED, STATUSES, UNDECIDED
 from beacon_core.triage.queue import ORDERS
 from beacon_core.triage.settings import MOST_REVIEWS
 from beacon_core.ui import pieces
-from beacon_core.ui.desk import Desk
+from beacon_core.ui.desk import Desk, horizon_choice
 from beacon_core.ui.navigation import go_to
 
 A_DAY, PERCENT = "a day", "%"
 _PAGE_ROWS = 500
-_HORIZON_HELP = "A look-back: each event as it stood that long before its TCA. Early is its first message."
 
 
 @dataclass(frozen=True)
@@ -48,17 +46,8 @@ def draw(desk: Desk) -> Choices:
     else:
         budget = slider_slot.slider("Share to review", 0, 100, 10, format="%d%%", key="percent", bind="query-params")
     order = row.selectbox("Order by", list(ORDERS), key="order", width=130, bind="query-params")
-    horizons = list(HORIZON_WORDS)
-    horizon = row.selectbox(
-        "Horizon",
-        horizons,
-        horizons.index(desk.default_horizon()),
-        HORIZON_WORDS.__getitem__,
-        key="horizon",
-        help=_HORIZON_HELP,
-        width=100,
-        bind="query-params",
-    )
+    with row:
+        horizon = horizon_choice(desk)
     names = desk.scored(horizon).satellites
     satellites = row.multiselect(
         "Satellite", names, key="satellite", placeholder="All", disabled=not names, width=170, bind="query-params"

@@ -56,10 +56,8 @@ def headline(desk: Desk, totals: Totals, budget: int, used: int) -> None:
     cells.metric(
         "Budget used", f"{used:,} of {budget:,}", width="content", help="Events decided since the start of the day."
     )
-    for side, count in (("inside", totals.expected_inside), ("outside", totals.expected_outside)):
-        cells.metric(
-            f"High-risk expected {side}", f"{count:.1f}" if scored else "none given", help=expected, width="content"
-        )
+    counts = f"{totals.expected_inside:.1f} / {totals.expected_outside:.1f}" if scored else "none given"
+    cells.metric("High-risk expected in / outside review", counts, help=expected, width="content")
 
 
 def cut_off_line(desk: Desk, totals: Totals, horizon: str, slots: int) -> None:

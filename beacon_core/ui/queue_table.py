@@ -42,7 +42,8 @@ def draw(queue: pd.DataFrame, desk: Desk, outcomes: pd.DataFrame | None) -> pd.D
         row_height=31,
         hide_index=True,
         placeholder="",
-        column_config=_columns(desk) | {"open": opener},
+        column_config=_columns(desk)
+        | {"open": opener, "rank": column.NumberColumn("#", width=38 if queue["rank"].max() < 1000 else 56)},
         on_select=remember,
         selection_default={"selection": {"rows": np.flatnonzero(selected).tolist()}},
         alt="The ranked queue of close approaches",
@@ -107,11 +108,10 @@ def _columns(desk: Desk) -> dict:
 
     threshold = f"{10**desk.model.card.threshold:.0e}"
     return {
-        "rank": column.NumberColumn("#", width=38),
         "rule": badges("Review", _RULE_COLOURS, 100, "The rule that puts the event under review, or its decision."),
         "ended": badges("Ended", {"high-risk": "red", "routine": "gray", "unresolved": "yellow"}, 92),
         "event_id": column.TextColumn("Event"),
-        "objects": column.TextColumn("Objects", width=188),
+        "objects": column.TextColumn("Objects"),
         "countdown": column.TextColumn("TCA in", width=84),
         "time_to_tca": column.NumberColumn(
             "To TCA", format="%.2f d", width=68, help="From the message shown to closest approach."

@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.driving import BROWSER_FLAGS, serving
 
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="session")

@@ -89,11 +89,12 @@ def test_controls_change_the_queue_without_rescoring(monkeypatch):
     monkeypatch.setattr(desk, "score_events", None)
     monkeypatch.setattr(scoring, "build_features", None)
     assert metric(sound(app.slider(key="budget").set_value(40).run()), "To review") == "40"
-    before = float(metric(app, "High-risk expected inside"))
-    assert (
-        float(metric(sound(app.number_input(key="base_rate").set_value(5.0).run()), "High-risk expected inside"))
-        > before
+    expected = "High-risk expected in / outside review"
+    before, after = (
+        metric(app, expected),
+        metric(sound(app.number_input(key="base_rate").set_value(5.0).run()), expected),
     )
+    assert float(after.split()[0]) > float(before.split()[0])
     assert "Over budget" in words(sound(app.slider(key="budget").set_value(0).run()))
     sound(app.selectbox(key="order").select("uncertainty").run())
     sound(app.multiselect(key="satellite").select("SIM-CEDAR").run())
