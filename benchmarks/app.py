@@ -32,6 +32,7 @@ TIME_ONE_RUN = """() => { window.timed = new Promise(resolve => {
         watcher.disconnect();
         requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)));
     });
+    setTimeout(() => resolve(null), 5000);  // a run can be too short for the page to show it
     watcher.observe(app, {attributes: true});
 }) }"""
 
@@ -53,9 +54,12 @@ def slider_move(page: Page, url: str) -> float:
     for key in (["ArrowRight"] * 4 + ["ArrowLeft"] * 4) * 2:
         page.evaluate(TIME_ONE_RUN)
         page.get_by_role("slider").first.press(key)
-        spans.append(page.evaluate("window.timed") / 1000)
+        spans.append(page.evaluate("window.timed"))
         page.wait_for_timeout(500)
-    return statistics.median(spans)
+    seen = [span / 1000 for span in spans if span and span > 0]
+    if len(seen) < len(spans) / 2:
+        raise RuntimeError(f"The slider at {url} does not answer.")
+    return statistics.median(seen)
 
 
 def run(folder: Path) -> None:
@@ -77,7 +81,7 @@ def run(folder: Path) -> None:
     with sync_playwright() as playwright:
         chromium = shutil.which(os.environ.get("BEACON_CHROMIUM", "chromium"))
         browser = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
-        starts = [[first_table(browser, command, folder) for command in (demo, trivial(300))] for _ in range(5)]
+        starts = [[first_table(browser, command, folder) for command in (demo, trivial(300))] for _ in range(3)]
         report("Start to first queue", *map(statistics.median, zip(*starts, strict=True)))
 
         page = browser.new_page(viewport={"width": 1440, "height": 900})

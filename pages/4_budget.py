@@ -11,20 +11,29 @@ from beacon_core.ui.evidence import basis_line, open_view
 from beacon_core.ui.queue_controls import apply_budget
 
 view = open_view("Review budget")
-headline = st.empty()
-
-with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-    percent = st.slider("Share of events reviewed", 0.5, 50.0, 10.0, 0.5, "%g%%", key="k", bind="query-params")
-    daily = st.number_input("Events a day", 1, 10_000, 200, key="daily", width=130, bind="query-params")
-    own_rate = st.toggle("At the data's own base rate", key="own_rate", bind="query-params")
-    apply_budget(percent, daily)
+daily = st.sidebar.number_input("Events a day", 1, 10_000, 200, key="daily", bind="query-params")
+own_rate = st.sidebar.toggle("At the data's own base rate", key="own_rate", bind="query-params")
 curves = view.budget(None if own_rate else view.base_rate)
-headline.markdown(f"**{findings.budget_sentence(curves, percent)}**")
 
-pieces.chart(charts.recall_against_budget(curves, percent), "Recall against the share of events reviewed")
-st.caption(findings.budget_limits(curves, percent, reweighted=not own_rate))
-tenths = {name: column.NumberColumn(format="%.1f") for name in ("Caught a day", "Missed a day", "Reviews per catch")}
-pieces.table(findings.budget_table(curves, percent, daily), "budget", column_config=tenths)
+
+@st.fragment
+def chosen_budget() -> None:
+    """A fragment, so that the slider redraws nothing else."""
+    headline = st.empty()
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        label = f"Share reviewed, of {daily:,} events a day (set in the sidebar)"
+        percent = st.slider(label, 0.5, 50.0, 10.0, 0.5, "%g%%", key="k", bind="query-params")
+        apply_budget(percent, daily)
+    headline.markdown(f"**{findings.budget_sentence(curves, percent)}**")
+    pieces.chart(charts.recall_against_budget(curves, percent), "Recall against the share of events reviewed")
+    st.caption(findings.budget_limits(curves, percent, reweighted=not own_rate))
+    tenths = {
+        name: column.NumberColumn(format="%.1f") for name in ("Caught a day", "Missed a day", "Reviews per catch")
+    }
+    pieces.table(findings.budget_table(curves, percent, daily), "budget", column_config=tenths)
+
+
+chosen_budget()
 basis_line(view)
 
 st.subheader("The budget that a target needs", anchor=False)
