@@ -69,10 +69,9 @@ def cut_off_line(desk: Desk, totals: Totals, horizon: str, slots: int) -> None:
         )
     if totals.cut_off_rank:
         parts.append(f"The cut-off is after rank {totals.cut_off_rank:,}.")
-    parts.append(
-        f"Chances assume a base rate of {desk.base_rate:.2%}; "
-        f"none is given for {counted(totals.without_probability, 'event')}."
-    )
+    parts.append(f"Chances assume a base rate of {desk.base_rate:.2%}.")
+    if totals.without_probability:
+        parts.append(f"None is given for {counted(totals.without_probability, 'event')}.")
     if horizon != "latest":
         parts.append(
             f"Looking back {horizon_phrase(horizon)} leaves out {counted(desk.scored(horizon).left_out, 'event')}."

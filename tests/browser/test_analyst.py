@@ -9,7 +9,7 @@ from benchmarks.driving import serving, settled
 from tests.support import HOSTILE, cdm, zipped
 
 # The grid is a canvas, so it is clicked by position.
-TICK_X, OPEN_X, OBJECTS_X, HEADER_Y, FIRST_ROW_Y = 18, 98, 300, 17, 50
+TICK_X, OPEN_X, OBJECTS_X, HEADER_Y, FIRST_ROW_Y = 18, 98, 255, 17, 50
 
 
 def click_grid(page, x, y):
