@@ -32,9 +32,8 @@ def report_load(loaded: "Loaded") -> None:
         say(f"{status.capitalize()}: {file}: {detail}.")
     for status, count in problems["status"][_MOST_NOTES:].value_counts().items():
         say(f"And {count:,} more {status}; the app's Data page lists them all.")
-    for file, detail in loaded.files[loaded.files["detail"].str.contains("; ignored")][["file", "detail"]][
-        :5
-    ].to_numpy():
+    with_ignored_columns = loaded.files[loaded.files["detail"].str.contains("; ignored")]
+    for file, _, detail in with_ignored_columns.head(5).itertuples(index=False):
         say(f"Read: {file}: {detail}.")
     for warning in loaded.warnings:
         say(f"Warning: {warning}")

@@ -79,8 +79,8 @@ def load(
     messages = sort_messages(with_own_pc(events.without_repeats(every), radius_m=radius_m))
     if len(messages) < len(every):
         warnings.append(f"Dropped {counted(len(every) - len(messages), 'repeat')} of other messages.")
-    matched = _matched_outcomes(outcome_tables, messages, warnings)
-    return Loaded(messages, matched, files, (*warnings, *events.contradictions(messages)))
+    matched, outcome_warnings = _matched_outcomes(outcome_tables, messages)
+    return Loaded(messages, matched, files, (*warnings, *outcome_warnings, *events.contradictions(messages)))
 
 
 def no_messages() -> pd.DataFrame:
@@ -183,9 +183,10 @@ def _with_part(name: str, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(event_id=ids.where(~ids.str.isdigit(), f"{part}-" + ids))
 
 
-def _matched_outcomes(tables: list[pd.DataFrame], messages: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
+def _matched_outcomes(tables: list[pd.DataFrame], messages: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The outcomes under the messages' ids, and warnings about them."""
     if not tables:
-        return pd.DataFrame(columns=esa.OUTCOME_COLUMNS)
+        return pd.DataFrame(columns=esa.OUTCOME_COLUMNS), []
     outcomes = pd.concat(tables, ignore_index=True)
     ids = pd.Series(messages["event_id"].unique(), dtype="str")
     # A spreadsheet may have dropped the leading zeros from one of the two files.
@@ -196,22 +197,24 @@ def _matched_outcomes(tables: list[pd.DataFrame], messages: pd.DataFrame, warnin
     outcomes = outcomes.drop_duplicates()
     if (twice := outcomes["event_id"].duplicated()).any():
         raise BeaconError(f"Event {outcomes['event_id'][twice].iloc[0]} has two different outcomes. Keep one.")
+    warnings = []
     if len(messages) and (strays := (~outcomes["event_id"].isin(ids)).sum()):
         example = f"such as {outcomes['event_id'][~outcomes['event_id'].isin(ids)].iloc[0]}; ids look like {ids[0]}"
         warnings.append(f"{strays:,} of {len(outcomes):,} outcomes belong to no loaded event, {example}.")
-    undated = outcomes[outcomes["time_to_tca"].isna() & (outcomes["final_risk"] > RISK_FLOOR)]
-    last = (
-        messages[["event_id", "time_to_tca", "risk"]]
-        .drop_duplicates("event_id", keep="last")
-        .merge(undated, on="event_id")
-    )
-    copied = ((last["risk"] - last["final_risk"]).abs() < 1e-6) & (last["time_to_tca_x"] >= 1)
-    if copied.sum() > _CHANCE_REPEATS * len(last):
-        warnings.append(
-            f"{copied.sum():,} outcomes just repeat a message from a day or more before TCA. Such stale labels flatter "
-            "every result. Add the last message's time_to_tca to the outcomes, so that they are left out."
-        )
-    return outcomes
+    return outcomes, warnings + _stale_warnings(outcomes, messages)
+
+
+def _stale_warnings(outcomes: pd.DataFrame, messages: pd.DataFrame) -> list[str]:
+    undated = outcomes.loc[outcomes["time_to_tca"].isna() & (outcomes["final_risk"] > RISK_FLOOR)]
+    last = messages[list(ESSENTIAL)].drop_duplicates("event_id", keep="last")
+    last = last.merge(undated[["event_id", "final_risk"]], on="event_id")
+    copied = ((last["risk"] - last["final_risk"]).abs() < 1e-6) & (last["time_to_tca"] >= 1)
+    if copied.sum() <= _CHANCE_REPEATS * len(last):
+        return []
+    return [
+        f"{copied.sum():,} outcomes just repeat a message from a day or more before TCA. Such stale labels flatter "
+        "every result. Add the last message's time_to_tca to the outcomes, so that they are left out."
+    ]
 
 
 def _nothing_read(files: pd.DataFrame) -> str:

@@ -81,7 +81,6 @@ def score_events(
         "seen in training": facts["seen"].to_numpy(),
     }
     spans = list(map(slice, np.searchsorted(timeline.series, timeline.series[rows]), rows + 1))
-    history = timeline.standing
     name, number, mission = (
         texts(snapshots, column).replace("", np.nan) for column in ("t_name", "t_id", "mission_id")
     )
@@ -100,7 +99,7 @@ def score_events(
         flags=pd.array(
             flags.join_flags([facts["withheld"].to_numpy(), texts(snapshots, "faults").to_numpy()], raised), dtype="str"
         ),
-        history=pd.Series([history[span] for span in spans], dtype=object),
+        history=pd.Series([timeline.standing[span] for span in spans], dtype=object),
         history_days=pd.Series([timeline.days[span] for span in spans], dtype=object),
     )
     present = len(np.unique(timeline.event[existing]))
