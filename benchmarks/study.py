@@ -12,7 +12,7 @@ from benchmarks.timing import REFERENCE, report, seconds
 def run(folder: Path) -> None:
     import lightgbm
 
-    from beacon_core.evaluation.training import Recipe, train
+    from beacon_core.desk.training import Recipe, train
     from beacon_core.readers.load import load
 
     loaded = load([REFERENCE / "esa" / "test_data.csv.gz", REFERENCE / "esa" / "test_data_private.csv"])

@@ -4,13 +4,14 @@ import streamlit as st
 
 from beacon_core.charts.queue import probability_against_uncertainty
 from beacon_core.triage import queue as queues
-from beacon_core.ui import pieces, queue_controls, queue_notes, queue_table
-from beacon_core.ui.deciding import decision_form
-from beacon_core.ui.desk import open_desk, source_line
+from beacon_core.ui import widgets
+from beacon_core.ui.session import open_desk, source_line
+from beacon_core.ui.triage import queue_controls, queue_notes, queue_table
+from beacon_core.ui.triage.deciding import decision_form
 
-pieces.follow_click()
+widgets.follow_click()
 st.title("Queue", anchor=False)
-desk = open_desk(with_past=pieces.early_switch("past"))
+desk = open_desk(with_past=widgets.early_switch("past"))
 source_line(desk)
 notices, headline = st.container(), st.container()
 
@@ -50,7 +51,7 @@ if chart_tab.open:
         if totals.without_probability == totals.events:
             st.info("The model gives none of these events a chance. Their flags say why.")
         else:
-            pieces.chart(probability_against_uncertainty(queue), "Chance of ending high-risk against uncertainty")
+            widgets.chart(probability_against_uncertainty(queue), "Chance of ending high-risk against uncertainty")
             st.caption(
                 "Uncertainty is how far the ensemble's members disagree. It is not a confidence interval, and it "
                 "largely follows the chance itself. A chance holds if the event is tracked into its last day."
@@ -58,7 +59,7 @@ if chart_tab.open:
 else:
     grid, form = table_tab.container(), table_tab.container()
     with table_tab.container(horizontal=True, vertical_alignment="center"):
-        pieces.download(shown, "queue", columns=queues.DOWNLOAD_COLUMNS)
+        widgets.download(shown, "queue", columns=queues.DOWNLOAD_COLUMNS)
         page = queue_controls.one_page(shown)
     with grid:
         selected = queue_table.draw(page, desk, outcomes)

@@ -4,36 +4,37 @@ import streamlit as st
 
 from beacon_core.charts import event as charts
 from beacon_core.triage.event import describe_event
-from beacon_core.ui import event_pieces, pieces
-from beacon_core.ui.deciding import decision_form
+from beacon_core.ui import widgets
+from beacon_core.ui.triage import event_sections
+from beacon_core.ui.triage.deciding import decision_form
 
-desk, horizon, row = event_pieces.choose_event()
+desk, horizon, row = event_sections.choose_event()
 event = row.iloc[0]
 detail = describe_event(
     desk.data.loaded, event["event_id"], desk.model, base_rate=desk.base_rate, horizon=horizon, as_of=desk.as_of
 )
 messages, series = detail.messages, detail.series()
 
-event_pieces.verdict(desk, event, detail)
+event_sections.verdict(desk, event, detail)
 decision_form(desk, row, horizon, note_key=f"note on {event['event_id']}")
 
 left, right = st.columns(2)
 with left:
     st.subheader("Pc, message by message", anchor=False)
     if detail.has("pc"):
-        pieces.chart(charts.pc_history(messages, desk.settings.red_pc, desk.settings.yellow_pc), "Pc history")
+        widgets.chart(charts.pc_history(messages, desk.settings.red_pc, desk.settings.yellow_pc), "Pc history")
     else:
         st.caption("No message has a usable Pc.")
 with right:
     st.subheader("The model's chance after each message", anchor=False)
     if detail.has("probability"):
-        pieces.chart(charts.probability_history(messages), "Chance of ending high-risk after each message")
+        widgets.chart(charts.probability_history(messages), "Chance of ending high-risk after each message")
     else:
         st.caption(f"The model gives none for this event ({event['withheld']}).")
 
 if not event["withheld"]:
     st.subheader("Why this rank", anchor=False)
-    pieces.chart(charts.reasons(detail.reasons), "The largest contributions to the model's chance")
+    widgets.chart(charts.reasons(detail.reasons), "The largest contributions to the model's chance")
 
 left, right = st.columns(2)
 if detail.series_has("plane_sigma_major"):
@@ -41,25 +42,25 @@ if detail.series_has("plane_sigma_major"):
         with st.container(horizontal=True, vertical_alignment="bottom"):
             st.subheader("Encounter plane", anchor=False)
             true_scale = st.toggle("True scale", key="true_scale", bind="query-params")
-        pieces.chart(
+        widgets.chart(
             charts.encounter_plane(series, true_scale=true_scale), "Covariance ellipses and the hard-body disc"
         )
     if detail.series_has("computed_pc"):
         with right:
             st.subheader("Pc against covariance scale", anchor=False)
-            pieces.chart(charts.pc_against_scale(series), "Pc as the covariance is scaled")
+            widgets.chart(charts.pc_against_scale(series), "Pc as the covariance is scaled")
 
 left, right = st.columns(2)
 if detail.has("miss_distance"):
     with left:
         st.subheader("Miss distance", anchor=False)
-        pieces.chart(charts.miss_history(messages), "Miss distance over time")
+        widgets.chart(charts.miss_history(messages), "Miss distance over time")
 if detail.series_has("c_sigma_t"):
     with right:
         st.subheader("Position sigmas", anchor=False)
-        pieces.chart(charts.sigma_history(series), "Position sigmas over time")
+        widgets.chart(charts.sigma_history(series), "Position sigmas over time")
 
 st.subheader("Messages", anchor=False)
-event_pieces.message_table(messages)
-event_pieces.decision_history(desk, event["event_id"])
-event_pieces.outcome(detail)
+event_sections.message_table(messages)
+event_sections.decision_history(desk, event["event_id"])
+event_sections.outcome(detail)

@@ -2,15 +2,15 @@
 
 import streamlit as st
 
+from beacon_core.desk.report import to_html
 from beacon_core.triage.handover import ACTION, APPENDIX
-from beacon_core.triage.report import to_html
-from beacon_core.ui import handover as parts
-from beacon_core.ui import pieces
-from beacon_core.ui.desk import source_line
-from beacon_core.ui.queue_notes import replay_offer
+from beacon_core.ui import widgets
+from beacon_core.ui.session import source_line
 from beacon_core.ui.text import plain
+from beacon_core.ui.triage import handover as parts
+from beacon_core.ui.triage.queue_notes import replay_offer
 
-pieces.follow_click()
+widgets.follow_click()
 st.title("Handover", anchor=False)
 desk, since = parts.open_period()
 source_line(desk)
@@ -19,7 +19,7 @@ if desk.all_past:
     st.stop()
 if desk.as_of is None:
     st.info("A handover needs messages with absolute times, such as CCSDS messages. This table has only days to TCA.")
-    pieces.link("data", "Load other data, or switch to the demo")
+    widgets.link("data", "Load other data, or switch to the demo")
     st.stop()
 
 handover = parts.handover_of(desk, since)
@@ -36,7 +36,7 @@ with st.container(horizontal=True, horizontal_alignment="distribute"):
 with st.container(horizontal=True, vertical_alignment="center"):
     st.subheader("Open decisions, by deadline", anchor=False)
     st.download_button("Download HTML", lambda: to_html(handover), "handover.html", "text/html", on_click="ignore")
-    pieces.download(handover.rows, "handover")
+    widgets.download(handover.rows, "handover")
     parts.mark_button(desk)
 parts.section_table(handover, ACTION, "Nothing needs action.")
 

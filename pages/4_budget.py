@@ -4,11 +4,11 @@ import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.charts import evidence as charts
-from beacon_core.evaluation import findings
+from beacon_core.evaluation import wording
 from beacon_core.evaluation.curves import uncertainty_shares
-from beacon_core.ui import pieces
-from beacon_core.ui.evidence import basis_line, open_view
-from beacon_core.ui.queue_controls import apply_budget
+from beacon_core.ui import widgets
+from beacon_core.ui.evidence.view import basis_line, open_view
+from beacon_core.ui.triage.queue_controls import apply_budget
 
 view = open_view("Review budget")
 daily = st.sidebar.number_input("Events a day", 1, 10_000, 200, key="daily", bind="query-params")
@@ -24,13 +24,13 @@ def chosen_budget() -> None:
         label = f"Share reviewed, of {daily:,} events a day (set in the sidebar)"
         percent = st.slider(label, 0.5, 50.0, 10.0, 0.5, "%g%%", key="k", bind="query-params")
         apply_budget(percent, daily)
-    headline.markdown(f"**{findings.budget_sentence(curves, percent)}**")
-    pieces.chart(charts.recall_against_budget(curves, percent), "Recall against the share of events reviewed")
-    st.caption(findings.budget_limits(curves, percent, reweighted=not own_rate))
+    headline.markdown(f"**{wording.budget_sentence(curves, percent)}**")
+    widgets.chart(charts.recall_against_budget(curves, percent), "Recall against the share of events reviewed")
+    st.caption(wording.budget_limits(curves, percent, reweighted=not own_rate))
     tenths = {
         name: column.NumberColumn(format="%.1f") for name in ("Caught a day", "Missed a day", "Reviews per catch")
     }
-    pieces.table(findings.budget_table(curves, percent, daily), "budget", column_config=tenths)
+    widgets.table(wording.budget_table(curves, percent, daily), "budget", column_config=tenths)
 
 
 chosen_budget()
@@ -40,15 +40,15 @@ st.subheader("The budget that a target needs", anchor=False)
 left, right = st.columns([1, 2], gap="large")
 target = left.slider("High-risk events to catch", 50, 100, 90, format="%d%%", key="target", bind="query-params")
 with right:
-    pieces.table(findings.needed_table(curves, target, daily), "budget_needed")
+    widgets.table(wording.needed_table(curves, target, daily), "budget_needed")
 
 left, right = st.columns(2, gap="large")
 with left:
     st.subheader("Escalation: the share of high-risk events caught", anchor=False)
-    pieces.table(findings.escalation_table(curves), "escalation")
+    widgets.table(wording.escalation_table(curves), "escalation")
 with right:
     st.subheader("Uncertainty of high-risk and routine events", anchor=False)
-    pieces.chart(charts.uncertainty_distribution(uncertainty_shares(view.scores())), "The distribution of uncertainty")
+    widgets.chart(charts.uncertainty_distribution(uncertainty_shares(view.scores())), "The distribution of uncertainty")
 
 with st.expander("Method"):
     st.markdown(

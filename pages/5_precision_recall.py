@@ -3,14 +3,14 @@
 import streamlit as st
 
 from beacon_core.charts import evidence as charts
-from beacon_core.evaluation import findings
+from beacon_core.evaluation import wording
 from beacon_core.evaluation.evidence import METHOD_WORDS
-from beacon_core.ui import pieces
-from beacon_core.ui.evidence import basis_line, open_view
+from beacon_core.ui import widgets
+from beacon_core.ui.evidence.view import basis_line, open_view
 
 view = open_view("Precision-recall")
 scores = view.scores()
-st.markdown(f"**{findings.ranking_sentence(view.evidence, view.horizon)}**")
+st.markdown(f"**{wording.ranking_sentence(view.evidence, view.horizon)}**")
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
     offered = [method for method in ("ensemble", "risk", "ablation", "single", "served") if method in scores]
@@ -33,27 +33,27 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
 left, right = st.columns([3, 2])
 with left:
     curves = {method: view.precision(method) for method in methods}
-    pieces.chart(charts.precision_recall(curves, scores["label"].mean(), split), "Precision against recall")
+    widgets.chart(charts.precision_recall(curves, scores["label"].mean(), split), "Precision against recall")
 with right:
-    pieces.chart(charts.pr_auc_by_horizon(view.evidence, methods), "PR-AUC by horizon, one dot a split")
+    widgets.chart(charts.pr_auc_by_horizon(view.evidence, methods), "PR-AUC by horizon, one dot a split")
 basis_line(view)
-pieces.table(view.metrics(findings.RANKING_METRICS), "ranking", file=view.evidence.table())
+widgets.table(view.metrics(wording.RANKING_METRICS), "ranking", file=view.evidence.table())
 
 st.subheader("As the queue serves it", anchor=False)
 st.markdown(
-    f"{findings.ranking_sentence(view.evidence, view.horizon, 'served')} The queue puts red and unscored events "
+    f"{wording.ranking_sentence(view.evidence, view.horizon, 'served')} The queue puts red and unscored events "
     "first whatever the model says."
 )
 
 if "ablation" in scores:
     st.subheader("Without current risk", anchor=False)
-    st.markdown(findings.ranking_sentence(view.evidence, view.horizon, "ablation"))
+    st.markdown(wording.ranking_sentence(view.evidence, view.horizon, "ablation"))
 
 st.subheader("Why not accuracy or ROC-AUC", anchor=False)
 left, right = st.columns([2, 3], gap="large")
-left.markdown(findings.always_no_sentence(view.evidence, view.horizon))
+left.markdown(wording.always_no_sentence(view.evidence, view.horizon))
 with right:
-    pieces.table(view.metrics(findings.MISLEADING_METRICS), "always_no")
+    widgets.table(view.metrics(wording.MISLEADING_METRICS), "always_no")
 
 with st.expander("Method"):
     st.markdown(

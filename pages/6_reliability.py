@@ -4,16 +4,16 @@ import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.charts import evidence as charts
-from beacon_core.evaluation import findings
+from beacon_core.evaluation import wording
 from beacon_core.evaluation.evidence import METHOD_WORDS
-from beacon_core.evaluation.measures import FORECASTS
+from beacon_core.evaluation.held_out import FORECASTS
 from beacon_core.evaluation.reliability import reliability_bins
-from beacon_core.ui import pieces
-from beacon_core.ui.evidence import basis_line, open_view
+from beacon_core.ui import widgets
+from beacon_core.ui.evidence.view import basis_line, open_view
 
 view = open_view("Reliability")
 scores = view.scores()
-st.markdown(f"**{findings.forecast_sentence(view.evidence, view.horizon)}**")
+st.markdown(f"**{wording.forecast_sentence(view.evidence, view.horizon)}**")
 
 with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
     beside = st.pills(
@@ -36,10 +36,10 @@ bins = {
     )
     for method in ("ensemble", *beside)
 }
-pieces.chart(charts.reliability(bins, log=log), "Observed against predicted chance, by bin")
-st.caption(findings.bins_sentence(bins["ensemble"], view.slope(), quantile=not equal_width))
+widgets.chart(charts.reliability(bins, log=log), "Observed against predicted chance, by bin")
+st.caption(wording.bins_sentence(bins["ensemble"], view.slope(), quantile=not equal_width))
 
-pieces.table(view.metrics(findings.FORECAST_METRICS, ".4f"), "calibration")
+widgets.table(view.metrics(wording.FORECAST_METRICS, ".4f"), "calibration")
 basis_line(view)
 
 st.subheader("The model's bins", anchor=False)
@@ -49,7 +49,7 @@ columns |= {
     "events": column.NumberColumn("Events", format="%.0f"),
     "positives": column.NumberColumn("High-risk", format="%.1f"),
 }
-pieces.table(bins["ensemble"][list(columns)][::-1], "reliability_bins", file=bins["ensemble"], column_config=columns)
+widgets.table(bins["ensemble"][list(columns)][::-1], "reliability_bins", file=bins["ensemble"], column_config=columns)
 
 with st.expander("Method"):
     st.markdown(

@@ -2,10 +2,12 @@
 
 import streamlit as st
 
-from beacon_core.evaluation import findings
+from beacon_core.evaluation import wording
+from beacon_core.leakage import summaries
 from beacon_core.simulation import video
-from beacon_core.ui import audits, leakage, models, pieces
-from beacon_core.ui.evidence import bundle_line, results_control, stored_evidence, stored_lab
+from beacon_core.ui import models, widgets
+from beacon_core.ui.evidence import leakage_inputs, leakage_sections
+from beacon_core.ui.evidence.view import bundle_line, results_control, stored_evidence, stored_lab
 from beacon_core.ui.text import plain
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -21,17 +23,17 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     )
 
 if subject == "Video example":
-    st.caption(f":orange-badge[Simulated] {audits.example_words()}")
-    leakage.audit_section(audits.example_audit(), video.GROUP)
-    pieces.download(audits.example_table(), "simulated_video_tracks", "Download this table")
+    st.caption(f":orange-badge[Simulated] {leakage_inputs.example_words()}")
+    leakage_sections.audit_section(leakage_inputs.example_audit(), video.GROUP)
+    widgets.download(leakage_inputs.example_table(), "simulated_video_tracks", "Download this table")
     st.stop()
 if subject == "Your table":
-    audit, group = audits.own_table()
-    leakage.audit_section(audit, group)
+    audit, group = leakage_inputs.own_table()
+    leakage_sections.audit_section(audit, group)
     st.stop()
 
 bundle = models.bundle_named(results_control([]))
-rerun = audits.rerun_control(bundle.card.threshold)
+rerun = leakage_inputs.rerun_control(bundle.card.threshold)
 if rerun:
     lab, evidence = rerun.lab, None
     st.caption(f"Rerun on {plain(rerun.words)}.")
@@ -42,24 +44,24 @@ if lab is None:
     st.info("There are no leakage results here. They need splits, and at least five resolved high-risk events.")
     st.stop()
 
-leakage.slider_section(lab, "event", "message")
+leakage_sections.slider_section(lab, "event", "message")
 st.caption(
     "The honest score differs from the other pages' because this is another model, one LightGBM with room to "
     "memorise the raw columns, and it is scored per message."
 )
-leakage.plain_comparison(lab, "event_id")
+leakage_sections.plain_comparison(lab, "event_id")
 
 st.subheader("Other ways to fool yourself", anchor=False)
 left, right = st.columns(2)
 with left:
-    pieces.table(findings.other_leaks_table(lab), "other_leaks")
+    widgets.table(summaries.other_leaks_table(lab), "other_leaks")
 with right:
     st.markdown(
         "**The answer as an input.** The final risk is left among the features, and events are still kept whole."
     )
-    st.markdown(f"**Stale labels.** {findings.stale_sentence(lab)}")
+    st.markdown(f"**Stale labels.** {summaries.stale_sentence(lab)}")
     if evidence is not None:
-        st.markdown(f"**One split only.** {findings.one_split_sentence(evidence)}")
+        st.markdown(f"**One split only.** {wording.one_split_sentence(evidence)}")
 
 with st.expander("Method"):
     st.markdown(

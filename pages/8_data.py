@@ -3,8 +3,9 @@
 import streamlit as st
 
 from beacon_core.triage.workspace import Workspace
-from beacon_core.ui import datasets, loading
-from beacon_core.ui.settings_form import settings_form
+from beacon_core.ui import datasets
+from beacon_core.ui.setup import loading
+from beacon_core.ui.setup.settings_form import settings_form
 from beacon_core.ui.text import plain
 
 with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -3,9 +3,10 @@
 import streamlit as st
 
 from beacon_core.charts.evidence import importance
-from beacon_core.evaluation.printout import card_table, importance_by_meaning
+from beacon_core.model.card_tables import card_table, importance_by_meaning
 from beacon_core.triage.scoring import model_warnings
-from beacon_core.ui import loading, models, pieces, training
+from beacon_core.ui import models, widgets
+from beacon_core.ui.setup import loading, training
 from beacon_core.ui.text import plain
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -26,12 +27,12 @@ with left:
         st.markdown(plain(card.description))
     rows = card_table(bundle)
     st.table(rows.map(plain).set_index("Item"), hide_header=True, border="horizontal")
-    pieces.download(rows, "model_card")
+    widgets.download(rows, "model_card")
 with right:
     st.subheader("What it relies on", anchor=False)
     shares = importance_by_meaning(card)
-    pieces.chart(importance(shares.head(15)), "Feature importance")
-    pieces.download(shares.reset_index(), "feature_importance")
+    widgets.chart(importance(shares.head(15)), "Feature importance")
+    widgets.download(shares.reset_index(), "feature_importance")
 
 st.subheader("Train on the loaded data", anchor=False)
 training.training_form(card.threshold)

@@ -5,8 +5,8 @@ import shutil
 import pandas as pd
 
 from beacon_core import paths
-from beacon_core.evaluation.audit import run_audit
 from beacon_core.evaluation.evidence import to_json
+from beacon_core.leakage.any_table import run_audit
 from beacon_core.simulation import video
 from beacon_core.simulation.demo import DEMO_EVENTS, DEMO_SEED, DEMO_START
 from beacon_core.simulation.kvn import to_kvn

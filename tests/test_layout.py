@@ -1,12 +1,14 @@
 import ast
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["api", "cli", "ui", "triage", "charts", "evaluation", "model", "simulation", "readers", "encounter"]
-SOURCES = sorted((ROOT / "beacon_core").rglob("*.py"))
+SOURCES = sorted([*(ROOT / "beacon_core").rglob("*.py"), *(ROOT / "pages").glob("*.py"), ROOT / "app.py"])
 
 
 def imports(path):
@@ -17,20 +19,38 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def layer(name):
-    return LAYERS.index(name) if name in LAYERS else len(LAYERS)
+def folder_of(path):
+    parts = path.relative_to(ROOT).parts
+    return parts[1] if parts[0] == "beacon_core" else "pages"
 
 
-@pytest.mark.parametrize("path", SOURCES, ids=lambda path: str(path.relative_to(ROOT)))
-def test_a_folder_imports_only_from_those_below_it(path):
-    own = path.relative_to(ROOT).parts[1].removesuffix(".py")
-    for name in imports(path):
-        top, second = [*name.split("."), ""][:2]
-        assert top != "beacon_core" or layer(second) >= layer(own), name
-        assert top != "streamlit" or own == "ui", name
-        assert top != "pickle", name
-        if own == "encounter":
-            assert top in ("numpy", "scipy", "math", "typing") or second == "encounter", name
+def lint_imports(folder):
+    program = Path(sys.executable).with_name("lint-imports")
+    return subprocess.run([program, "--no-cache"], cwd=folder, capture_output=True, text=True)
+
+
+def test_a_folder_imports_only_from_those_below_it():
+    result = lint_imports(ROOT)
+    assert result.returncode == 0, result.stdout
+
+
+def test_the_contract_sees_a_relative_import(tmp_path):
+    shutil.copytree(ROOT / "beacon_core", tmp_path / "beacon_core")
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    (tmp_path / "beacon_core" / "readers" / "stray.py").write_text("from ..ui import text\n")
+    result = lint_imports(tmp_path)
+    assert (result.returncode, "readers.stray -> beacon_core.ui.text" in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(("name", "folders"), [("streamlit", {"ui", "pages"}), ("pickle", set())])
+def test_who_may_import_what(name, folders):
+    users = [path for path in SOURCES if any(f"{found}.".startswith(f"{name}.") for found in imports(path))]
+    assert set(map(folder_of, users)) <= folders
+
+
+def test_the_physics_needs_only_numpy_and_scipy():
+    found = {name.split(".")[0] for path in SOURCES if folder_of(path) == "encounter" for name in imports(path)}
+    assert found <= {"numpy", "scipy", "math", "typing", "beacon_core"}
 
 
 def test_links_between_docs_lead_somewhere():

@@ -5,8 +5,8 @@ import plotly.graph_objects as go
 
 from beacon_core.charts import style
 from beacon_core.charts.style import axis, band, figure, line, method_style
-from beacon_core.evaluation.audit import metric_words
-from beacon_core.evaluation.leakage import Leakage
+from beacon_core.leakage.any_table import metric_words
+from beacon_core.leakage.slider import Leakage
 
 _HEIGHT = 340
 _LOOKS = {"pr_auc": (style.BLUE, "solid"), "macro_f1": (style.PURPLE, "dashdot"), "accuracy": (style.GREY, "longdash")}

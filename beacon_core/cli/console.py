@@ -40,7 +40,7 @@ def report_load(loaded: "Loaded") -> None:
 
 
 def write_table(table: "pd.DataFrame", output: Path | None) -> None:
-    from beacon_core.triage.export import table_bytes, to_csv, write_file
+    from beacon_core.desk.export import table_bytes, to_csv, write_file
 
     if output is None:
         sys.stdout.buffer.write(to_csv(table))

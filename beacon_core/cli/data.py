@@ -52,10 +52,10 @@ def simulate(
     ] = None,
 ) -> None:
     """Write simulated traffic."""
+    from beacon_core.desk.export import write_file
     from beacon_core.readers.values import to_time
     from beacon_core.simulation.kvn import to_kvn
     from beacon_core.simulation.traffic import MAX_EVENTS, simulate_fields, simulate_messages
-    from beacon_core.triage.export import write_file
 
     if events > MAX_EVENTS:
         raise BeaconError(f"At most {MAX_EVENTS:,} events at a time. Use several seeds for more.")

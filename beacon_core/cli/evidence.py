@@ -28,8 +28,8 @@ def train(
     workspace: options.UseWorkspace = False,
 ) -> None:
     """Train a model, and write it with its evidence as a bundle."""
-    from beacon_core.evaluation import training
-    from beacon_core.evaluation.printout import bundle_text
+    from beacon_core.cli.terminal_text import bundle_text
+    from beacon_core.desk import training
     from beacon_core.evaluation.splits import cluster
     from beacon_core.model.bundle import read_bundle
     from beacon_core.triage.workspace import Workspace
@@ -60,9 +60,9 @@ def evaluate(
     workspace: options.UseWorkspace = False,
 ) -> None:
     """Print a model's stored evidence, or backtest it on finished events."""
+    from beacon_core.cli.terminal_text import bundle_text, evidence_text
     from beacon_core.evaluation.backtest import run_backtest
     from beacon_core.evaluation.evidence import Evidence, read_evidence
-    from beacon_core.evaluation.printout import bundle_text, evidence_text
     from beacon_core.model.bundle import REAL_MODEL, find_bundle, read_bundle
     from beacon_core.model.labels import label_events
     from beacon_core.triage.scoring import model_warnings, open_model
@@ -99,8 +99,8 @@ def audit(
     jobs: options.Jobs = None,
 ) -> None:
     """Compare a split by row with a split by group, on any table."""
-    from beacon_core.evaluation.audit import run_audit
-    from beacon_core.evaluation.printout import audit_text
+    from beacon_core.cli.terminal_text import audit_text
+    from beacon_core.leakage.any_table import run_audit
     from beacon_core.readers.tables import read_any_table
 
     rows = read_any_table(table)

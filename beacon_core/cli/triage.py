@@ -72,11 +72,11 @@ def report(
     """Write the handover of the workspace."""
     import pandas as pd
 
+    from beacon_core.desk.export import to_csv, write_file
+    from beacon_core.desk.report import to_html
     from beacon_core.readers.values import to_time
     from beacon_core.simulation.demo import DEMO_CLOCK, demo_traffic
-    from beacon_core.triage.export import to_csv, write_file
     from beacon_core.triage.handover import default_since, stored_handover
-    from beacon_core.triage.report import to_html
     from beacon_core.triage.scoring import open_model
     from beacon_core.triage.workspace import DEMO_SCOPE, WORKSPACE_SCOPE, Workspace
 

@@ -1,1 +1,1 @@
-"""How far the ranking can be trusted: metrics, the repeated study, leakage and the evidence files."""
+"""How far the ranking can be trusted: metrics, the repeated study, backtests and the evidence files."""

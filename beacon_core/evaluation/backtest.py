@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
-from beacon_core.evaluation import measures
+from beacon_core.evaluation import held_out
 from beacon_core.evaluation.evidence import Evidence, with_probabilities
 from beacon_core.evaluation.metrics import resamples
 from beacon_core.model.bundle import Model
@@ -24,7 +24,7 @@ def run_backtest(
     examples = build_examples(messages, labels)
     if len(examples.label) == 0:
         raise BeaconError("No event is finished: each needs a message in its last day and one before, or an outcome.")
-    horizons = measures.horizon_table(examples, least_positives=1).set_index("horizon").assign(withheld=0)
+    horizons = held_out.horizon_table(examples, least_positives=1).set_index("horizon").assign(withheld=0)
 
     parts, sigmoids = [], []
     for horizon, rows in examples.at.items():
@@ -36,7 +36,7 @@ def run_backtest(
             horizons.loc[horizon, "remedy"] = "Train a model on this data."
         if horizons.loc[horizon, "reason"]:
             continue
-        part = measures.held_out_scores(predictor, examples, rows, threshold=threshold, base_rate=base_rate)
+        part = held_out.held_out_scores(predictor, examples, rows, threshold=threshold, base_rate=base_rate)
         parts.append(part.assign(horizon=horizon, split=0))
         baseline = fit_sigmoid(part["risk"].to_numpy(dtype=float), part["label"].to_numpy())
         sigmoids.append(
@@ -54,13 +54,13 @@ def run_backtest(
 
     scores, fits = pd.concat(parts, ignore_index=True), pd.DataFrame(sigmoids)
     rows_with_probabilities = with_probabilities(scores, fits)
-    per_split = measures.measure_splits(rows_with_probabilities)
+    per_split = held_out.measure_splits(rows_with_probabilities)
     gains = [
         (horizon, method, metric, difference[0], *_interval(rows_with_probabilities, horizon, method, metric))
-        for horizon, method, metric, difference in measures.paired_differences(per_split)
+        for horizon, method, metric, difference in held_out.paired_differences(per_split)
     ]
     simulated = bool(is_simulated(messages).any())
-    table = measures.gain_table(gains)
+    table = held_out.gain_table(gains)
     return Evidence("backtest", threshold, simulated, False, 1, horizons.reset_index(), per_split, table, fits, scores)
 
 
@@ -68,6 +68,6 @@ def _interval(rows: pd.DataFrame, horizon: str, method: str, metric: str) -> tup
     rows = rows[rows["horizon"] == horizon]
     ours, theirs = ("probability", "risk_sigmoid") if metric == "brier" else (method, "risk")
     label, first, second = (rows[name].to_numpy() for name in ("label", ours, theirs))
-    value = measures.METRICS[metric]
+    value = held_out.METRICS[metric]
     gains = [value(label[draw], first[draw]) - value(label[draw], second[draw]) for draw in resamples(label)]
     return (float(np.quantile(gains, 0.025)), float(np.quantile(gains, 0.975))) if gains else (np.nan, np.nan)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.evaluation import metrics
-from beacon_core.evaluation.measures import TOP_PERCENTS
+from beacon_core.evaluation.held_out import TOP_PERCENTS
 from beacon_core.evaluation.study import TEST_SHARE
 from beacon_core.model.calibration import Sigmoid, base_rate_shift
 

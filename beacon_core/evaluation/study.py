@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import Progress, no_progress
-from beacon_core.evaluation import measures
+from beacon_core.evaluation import held_out
 from beacon_core.evaluation.evidence import Evidence, with_probabilities
 from beacon_core.evaluation.metrics import corrected_interval
 from beacon_core.evaluation.splits import run_all, stratified_test_side
@@ -32,7 +32,7 @@ def run_study(
     progress: Progress = no_progress,
 ) -> Evidence | None:
     """Split i uses seed `seed + i`. None if the data supports no horizon."""
-    horizons = measures.horizon_table(examples, _LEAST_POSITIVES)
+    horizons = held_out.horizon_table(examples, _LEAST_POSITIVES)
     supported = horizons["horizon"][horizons["reason"] == ""].tolist()
     if not supported:
         return None
@@ -44,10 +44,10 @@ def run_study(
     scores = scores.sort_values(["split", "horizon", "event"], ignore_index=True)
     gains = [
         (horizon, method, metric, differences.mean(), *corrected_interval(differences, TEST_SHARE))
-        for horizon, method, metric, differences in measures.paired_differences(per_split)
+        for horizon, method, metric, differences in held_out.paired_differences(per_split)
         if len(differences)
     ]
-    gain_table = measures.gain_table(gains)
+    gain_table = held_out.gain_table(gains)
     return Evidence("study", threshold, simulated, leaky, splits, horizons, per_split, gain_table, sigmoids, scores)
 
 
@@ -67,13 +67,13 @@ def run_split(examples: Examples, horizons: list[str], threshold: float, seed: i
         rows, fitted = at[in_test[at]], at[~in_test[at]]
         if len(rows) == 0:
             continue
-        part = measures.held_out_scores(
+        part = held_out.held_out_scores(
             predictor, examples, rows, threshold=threshold, base_rate=predictor.training_rate
         )
         matrix = examples.features.iloc[rows]
         for name, rival in rivals.items():
             scores = [member.predict(matrix[rival.features], raw_score=True, num_threads=1) for member in rival.members]
-            part[name] = measures.stored_precision(np.mean(scores, axis=0))
+            part[name] = held_out.stored_precision(np.mean(scores, axis=0))
         parts.append(part.assign(horizon=horizon, split=seed))
         label = examples.label[examples.event[fitted]]
         baseline = fit_sigmoid(examples.facts["risk"].to_numpy()[fitted], label)
@@ -85,5 +85,5 @@ def run_split(examples: Examples, horizons: list[str], threshold: float, seed: i
                 "risk_intercept": baseline.intercept,
             }
         )
-    held_out, fits = pd.concat(parts), pd.DataFrame(sigmoids)
-    return held_out, fits, measures.measure_splits(with_probabilities(held_out, fits))
+    tested, fits = pd.concat(parts), pd.DataFrame(sigmoids)
+    return tested, fits, held_out.measure_splits(with_probabilities(tested, fits))

@@ -1,1 +1,1 @@
-"""Streamlit pieces and caches that pages share."""
+"""Streamlit only. What every section shares is here, and the rest is in a folder for each section."""

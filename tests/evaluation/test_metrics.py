@@ -6,10 +6,10 @@ from scipy import stats
 from sklearn import metrics as theirs
 from sklearn.calibration import calibration_curve
 
-from beacon_core.evaluation import measures, metrics
+from beacon_core.evaluation import held_out, metrics
 from beacon_core.evaluation.reliability import reliability_bins
 
-EVERY = measures.METRICS | {
+EVERY = held_out.METRICS | {
     "roc_auc": metrics.roc_auc,
     "accuracy": metrics.accuracy,
     "slope": metrics.calibration_slope,
@@ -53,7 +53,7 @@ class TestInvariants:
         label = np.arange(100) < 20
         expected = {"pr_auc": 0.2, "roc_auc": 0.5, "accuracy": 0.8, "brier": 0.16, "ece": 0, "slope": np.nan}
         expected["log_loss"] = stats.entropy([0.2, 0.8])
-        for percent in measures.TOP_PERCENTS:
+        for percent in held_out.TOP_PERCENTS:
             expected |= {f"recall_{percent}": percent / 100, f"precision_{percent}": 0.2}
         assert EVERY[name](label, np.full(100, 0.2)) == pytest.approx(expected[name], nan_ok=True)
 

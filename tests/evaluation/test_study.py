@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from distributed import LocalCluster
 
-from beacon_core.evaluation import findings, study
+from beacon_core.evaluation import study, wording
 from beacon_core.evaluation.backtest import run_backtest
 from beacon_core.evaluation.budget import budget_curves
 from beacon_core.evaluation.evidence import evidence_files, read_evidence
@@ -91,7 +91,7 @@ def test_stored_scores_hold_no_ids_and_shrink_to_fit(serial):
 @pytest.mark.parametrize("horizon", ["2", "3", "early"])
 def test_the_shipped_model_is_calibrated_and_beats_calibrated_risk(shipped, horizon):
     assert shipped.gain(horizon, "brier")["mean"] < 0
-    assert 0.8 < findings.slope(shipped.scores_at(horizon)) < 1.25
+    assert 0.8 < wording.slope(shipped.scores_at(horizon)) < 1.25
 
 
 def test_budget_curves_agree_with_the_summaries_and_respect_the_ceiling(shipped):
@@ -129,7 +129,7 @@ def test_reweighting_equals_repeating_the_routine_events(shipped):
     ],
 )
 def test_a_loss_or_a_tie_is_said_as_one(gain, words):
-    assert words in findings.verdict(*gain)
+    assert words in wording.verdict(*gain)
 
 
 def test_backtest_on_the_training_part(reference, esa_model):

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from beacon_core import paths
+from beacon_core.desk.training import Recipe, train
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation.evidence import read_evidence
-from beacon_core.evaluation.lab import read_lab
-from beacon_core.evaluation.training import Recipe, train
+from beacon_core.leakage.conjunctions import read_lab
 from beacon_core.model import bundle
 from beacon_core.model.examples import build_examples
 from beacon_core.model.labels import label_events

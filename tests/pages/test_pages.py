@@ -9,7 +9,7 @@ from streamlit.testing.v1 import AppTest
 from beacon_core.readers.load import load
 from beacon_core.triage import scoring
 from beacon_core.triage.workspace import DEMO_SCOPE, WORKSPACE_SCOPE, Workspace
-from beacon_core.ui import desk
+from beacon_core.ui import session
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import SECTIONS, page_path
 from tests.support import LOW_THRESHOLD, cdm, read
@@ -86,7 +86,7 @@ def test_real_events_open(launch, reference, folder):
 
 def test_controls_change_the_queue_without_rescoring(monkeypatch):
     app = visit("queue")
-    monkeypatch.setattr(desk, "score_events", None)
+    monkeypatch.setattr(session, "score_events", None)
     monkeypatch.setattr(scoring, "build_features", None)
     assert metric(sound(app.slider(key="budget").set_value(40).run()), "To review") == "40"
     expected = "High-risk expected in / outside review"

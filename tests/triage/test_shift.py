@@ -4,12 +4,12 @@ import io
 import pandas as pd
 import pytest
 
+from beacon_core.desk.export import to_csv
+from beacon_core.desk.report import to_html
 from beacon_core.errors import BeaconError
 from beacon_core.triage.decisions import apply_decisions, worsening
-from beacon_core.triage.export import to_csv
 from beacon_core.triage.handover import ACTION, APPENDIX, build_handover, stored_handover
 from beacon_core.triage.queue import mark_review
-from beacon_core.triage.report import to_html
 from beacon_core.triage.settings import Settings
 from beacon_core.triage.workspace import WORKSPACE_SCOPE, Workspace
 from tests.support import HOSTILE, cdm, queue_of, read, utc

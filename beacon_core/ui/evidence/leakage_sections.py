@@ -3,10 +3,10 @@
 import streamlit as st
 
 from beacon_core.charts import leakage as charts
-from beacon_core.evaluation import findings
-from beacon_core.evaluation.audit import Audit, metric_words
-from beacon_core.evaluation.leakage import TEST_SHARE, Leakage, schematic_dots
-from beacon_core.ui import pieces
+from beacon_core.leakage import summaries
+from beacon_core.leakage.any_table import Audit, metric_words
+from beacon_core.leakage.slider import TEST_SHARE, Leakage, schematic_dots
+from beacon_core.ui import widgets
 from beacon_core.ui.text import plain
 from beacon_core.words import counted
 
@@ -31,7 +31,7 @@ def slider_section(leakage: Leakage, group: str, row: str) -> None:
         charts.schematic(schematic_dots(leak)), f"A sketch: one line per {group}, one dot per {row}.", width="stretch"
     )
     with right:
-        pieces.chart(charts.scores_at(leakage, leak), "Scores against the leak; the honest and the reported result")
+        widgets.chart(charts.scores_at(leakage, leak), "Scores against the leak; the honest and the reported result")
     changes = (
         f"{metric_words(name)} {leakage.mean(name):.2f} to {leakage.mean(name, leak=100):.2f}"
         for name in dict.fromkeys(("accuracy", "macro_f1", leakage.main_metric))
@@ -47,7 +47,7 @@ def plain_comparison(leakage: Leakage, group_column: str) -> None:
     st.subheader("A random split by row, against a split by group", anchor=False)
     left, right = st.columns(2)
     with left:
-        pieces.table(findings.comparison_table(leakage), "row_against_group", file=leakage.comparison())
+        widgets.table(summaries.comparison_table(leakage), "row_against_group", file=leakage.comparison())
     with right:
         by_row = f"train_test_split(rows, test_size={TEST_SHARE}, stratify=label)"
         by_group = (
@@ -57,7 +57,7 @@ def plain_comparison(leakage: Leakage, group_column: str) -> None:
             f"# By row: siblings land on both sides\n{by_row}\n\n# By group: each stays on one side\n{by_group}",
             wrap_lines=True,
         )
-        pieces.download(leakage.definitions, "split_definitions", "Download each split's definition and seed")
+        widgets.download(leakage.definitions, "split_definitions", "Download each split's definition and seed")
 
 
 def audit_section(audit: Audit, group_column: str) -> None:
@@ -72,8 +72,8 @@ def audit_section(audit: Audit, group_column: str) -> None:
     with left:
         names = {"feature": "Feature", "same_group": "Next value is a sibling's", "macro_f1_alone": "Macro-F1 alone"}
         rows = audit.features.sort_values("same_group", ascending=False).round(2)
-        pieces.table(rows, "audit_features", column_config=names, height=290)
+        widgets.table(rows, "audit_features", column_config=names, height=290)
     with right:
-        pieces.table(
+        widgets.table(
             audit.class_counts.rename(columns=lambda name: name.replace("_", " ").capitalize()), "audit_classes"
         )

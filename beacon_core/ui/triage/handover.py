@@ -3,12 +3,12 @@
 import pandas as pd
 import streamlit as st
 
+from beacon_core.desk.report import readable_rows
 from beacon_core.triage.handover import Handover, default_since, stored_handover
-from beacon_core.triage.report import readable_rows
 from beacon_core.triage.workspace import WORKSPACE_SCOPE, Workspace
-from beacon_core.ui import datasets, pieces
+from beacon_core.ui import datasets, widgets
 from beacon_core.ui.clock import EARLIEST, LATEST, read_clock
-from beacon_core.ui.desk import Desk, open_desk
+from beacon_core.ui.session import Desk, open_desk
 
 
 def open_period() -> tuple[Desk, pd.Timestamp]:
@@ -60,7 +60,7 @@ def section_table(handover: Handover, section: str, when_empty: str) -> None:
     opener = st.column_config.ButtonColumn("", width=58, type="tertiary", on_click=open_event, key=f"open {section}")
     shown = rows.assign(Band=[[band] for band in rows["Band"]])
     shown.insert(0, "open", "Open")
-    columns = {"open": opener, "Band": pieces.band_column()}
+    columns = {"open": opener, "Band": widgets.band_column()}
     st.dataframe(
         shown,
         hide_index=True,

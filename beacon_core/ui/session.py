@@ -13,7 +13,7 @@ from beacon_core.triage.queue import rank_events, still_ahead
 from beacon_core.triage.scoring import Scored, created_by, future_warnings, score_events
 from beacon_core.triage.settings import Settings
 from beacon_core.triage.workspace import Workspace
-from beacon_core.ui import datasets, models, pieces
+from beacon_core.ui import datasets, models, widgets
 from beacon_core.ui.clock import Clock, clock_control, read_clock
 from beacon_core.ui.datasets import Dataset
 from beacon_core.ui.text import plain
@@ -93,7 +93,7 @@ def open_desk(*, tca_from: pd.Timestamp | None = None, with_past: bool = False) 
         clock_control(clock, kind)
     model = models.model_named(models.active_name(data.simulated))
     desk = Desk(data, clock, clock.as_of if timed else None, model, session_settings(), store)
-    pieces.base_rate_control(desk.base_rate)
+    widgets.base_rate_control(desk.base_rate)
     _watch(
         store.revision(),
         store.decision_count(),
@@ -105,7 +105,7 @@ def open_desk(*, tca_from: pd.Timestamp | None = None, with_past: bool = False) 
 
 def session_settings() -> Settings:
     """The workspace's settings, with the base rate of this session's control if it is set."""
-    settings, percent = Workspace().settings(), pieces.early_number("base_rate", 0.01, 50)
+    settings, percent = Workspace().settings(), widgets.early_number("base_rate", 0.01, 50)
     return settings if percent is None else replace(settings, base_rate=percent / 100)
 
 
@@ -136,7 +136,7 @@ def source_line(desk: Desk) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.markdown(f":orange-badge[Simulated] This traffic is simulated, shown{when}; {model}.", width="content")
-        pieces.link("data", "Load your own on the Data page")
+        widgets.link("data", "Load your own on the Data page")
 
 
 @st.fragment(run_every=_WATCH_SECONDS)

@@ -5,7 +5,7 @@ import streamlit as st
 from beacon_core.readers.geometry import MAX_RADIUS_M
 from beacon_core.triage.settings import MOST_REVIEWS, Settings
 from beacon_core.triage.workspace import Workspace
-from beacon_core.ui.pieces import BASE_RATE_HELP
+from beacon_core.ui.widgets import BASE_RATE_HELP
 
 
 def settings_form(store: Workspace) -> None:

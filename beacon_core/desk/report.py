@@ -39,7 +39,7 @@ def to_html(handover: Handover) -> bytes:
     action = readable_rows(handover, ACTION)
     red = action["Band"] == "red"
     first_page = red | ((~red).cumsum() <= ROWS_ON_ONE_PAGE - red.sum())
-    template = resources.files("beacon_core.triage").joinpath("report.html.j2").read_text(encoding="utf-8")
+    template = resources.files("beacon_core.desk").joinpath("report.html.j2").read_text(encoding="utf-8")
     page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(template)
     tables = {
         "action": action[first_page],

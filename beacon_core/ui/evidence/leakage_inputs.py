@@ -6,15 +6,15 @@ import pandas as pd
 import streamlit as st
 
 from beacon_core import paths
-from beacon_core.evaluation.audit import Audit, run_audit
 from beacon_core.evaluation.evidence import from_json
-from beacon_core.evaluation.lab import Lab, run_lab
+from beacon_core.leakage.any_table import Audit, run_audit
+from beacon_core.leakage.conjunctions import Lab, run_lab
 from beacon_core.model.labels import label_events
 from beacon_core.readers.sources import Source
 from beacon_core.readers.tables import read_any_table
 from beacon_core.simulation import video
 from beacon_core.triage.workspace import Workspace
-from beacon_core.ui import datasets, pieces
+from beacon_core.ui import datasets, widgets
 from beacon_core.ui.text import plain
 
 
@@ -59,7 +59,7 @@ def own_table() -> tuple[Audit, str]:
             group = st.selectbox("Group: rows that share it are not independent", list(table), None)
             asked = st.button("Compare the splits", type="primary", disabled=None in (label, group))
     if asked and label and group:
-        with pieces.progress_bar() as progress:
+        with widgets.progress_bar() as progress:
             state["audit"] = run_audit(table, label=label, group=group, jobs=-1, progress=progress), label, group
         st.rerun()
     if "audit" not in state:
@@ -76,7 +76,7 @@ def rerun_control(threshold: float) -> Rerun | None:
     elif st.sidebar.button("Rerun on loaded data"):
         data = datasets.current_dataset()
         messages, manoeuvred = data.loaded.messages, Workspace().manoeuvred(data.scope)
-        with pieces.progress_bar() as progress:
+        with widgets.progress_bar() as progress:
             labels = label_events(messages, data.loaded.outcomes, threshold, manoeuvred=manoeuvred)
             state["rerun"] = Rerun(run_lab(messages, labels, jobs=-1, progress=progress), data.words)
         st.rerun()

@@ -9,8 +9,8 @@ from streamlit import column_config as column
 
 from beacon_core.triage.decisions import REOPENED, STATUSES, UNDECIDED, duration_words
 from beacon_core.triage.queue import BUDGET, MUST_SEE, UNCERTAIN, objects
-from beacon_core.ui import pieces
-from beacon_core.ui.desk import Desk
+from beacon_core.ui import widgets
+from beacon_core.ui.session import Desk
 
 _LOWEST_DRAWN = -10
 _BELOW = "below cut"
@@ -117,7 +117,7 @@ def _columns(desk: Desk) -> dict:
             "To TCA", format="%.2f d", width=68, help="From the message shown to closest approach."
         ),
         "pc": column.NumberColumn("Pc", format="%.1e", width=58, help="The collision probability."),
-        "band": pieces.band_column(),
+        "band": widgets.band_column(),
         "history": column.LineChartColumn(
             "Trend", width=60, y_min=_LOWEST_DRAWN, y_max=-2, color="orange", help="Pc by message, from 1e-10 to 1e-02."
         ),
@@ -138,6 +138,6 @@ def _columns(desk: Desk) -> dict:
         "status": column.TextColumn("Status"),
         "flags": column.TextColumn("Flags", width=300),
         "series": column.TextColumn("Worst series"),
-        "tca": pieces.time_column("TCA"),
+        "tca": widgets.time_column("TCA"),
         "mission_id": column.TextColumn("Mission"),
     }

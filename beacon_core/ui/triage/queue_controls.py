@@ -10,9 +10,9 @@ from beacon_core.evaluation.metrics import review_count
 from beacon_core.triage.decisions import REOPENED, STATUSES, UNDECIDED
 from beacon_core.triage.queue import ORDERS
 from beacon_core.triage.settings import MOST_REVIEWS
-from beacon_core.ui import pieces
-from beacon_core.ui.desk import Desk, horizon_choice
+from beacon_core.ui import widgets
 from beacon_core.ui.navigation import go_to
+from beacon_core.ui.session import Desk, horizon_choice
 
 A_DAY, PERCENT = "a day", "%"
 _PAGE_ROWS = 500
@@ -41,7 +41,7 @@ def draw(desk: Desk) -> Choices:
     unit = row.selectbox("Budget in", units, int(desk.as_of is None), key="unit", width=92, bind="query-params")
     if unit == A_DAY:
         usual = desk.settings.reviews_a_day
-        most = max(100, usual, math.ceil((pieces.early_number("budget", 0, MOST_REVIEWS) or 0) / 100) * 100)
+        most = max(100, usual, math.ceil((widgets.early_number("budget", 0, MOST_REVIEWS) or 0) / 100) * 100)
         budget = slider_slot.slider("Reviews a day", 0, most, usual, key="budget", bind="query-params")
     else:
         budget = slider_slot.slider("Share to review", 0, 100, 10, format="%d%%", key="percent", bind="query-params")

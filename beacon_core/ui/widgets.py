@@ -8,8 +8,8 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from beacon_core.desk.export import to_csv
 from beacon_core.errors import Progress
-from beacon_core.triage.export import to_csv
 from beacon_core.ui.navigation import go_to, page_path
 
 _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown": "gray"}

@@ -14,7 +14,7 @@ from beacon_core.readers.geometry import with_own_pc
 from beacon_core.readers.load import Loaded, load
 from beacon_core.readers.sources import Source
 from beacon_core.triage.workspace import Workspace
-from beacon_core.ui import datasets, pieces
+from beacon_core.ui import datasets, widgets
 from beacon_core.ui.datasets import Dataset
 from beacon_core.ui.text import plain
 from beacon_core.words import counted
@@ -61,7 +61,7 @@ def upload_control() -> None:
                 state["imported"] = Workspace().add(loaded).in_words(), loaded.files
             datasets.switch_to(datasets.WORKSPACE)
             st.rerun()
-        pieces.link("queue", "Go to the queue")
+        widgets.link("queue", "Go to the queue")
     if "imported" in state:
         words, files = state["imported"]
         st.success(words)
@@ -72,7 +72,7 @@ def upload_control() -> None:
 def archive_control() -> None:
     if st.button("Open ESA's archive" if archive.cached_archive().exists() else "Fetch ESA's archive"):
         try:
-            with pieces.progress_bar() as progress:
+            with widgets.progress_bar() as progress:
                 path = archive.fetch_archive(url=archive.URL, md5=archive.MD5, progress=progress)
         except BeaconError as error:
             st.error(plain(error))
@@ -117,7 +117,7 @@ def totals(data: Dataset) -> None:
 def file_report(files: pd.DataFrame, name: str) -> None:
     rows = files.sort_values("status", key=lambda status: status.map(_WORST_FIRST), kind="stable")
     shown = rows.assign(file=rows["file"].str.replace(r".*[/\\]", "", regex=True))
-    pieces.table(shown.rename(columns=str.capitalize), name, file=rows)
+    widgets.table(shown.rename(columns=str.capitalize), name, file=rows)
 
 
 def _open(loaded: Loaded) -> None:

@@ -5,11 +5,11 @@ import re
 import streamlit as st
 
 from beacon_core import paths
+from beacon_core.desk.training import Recipe, train
 from beacon_core.errors import BeaconError
-from beacon_core.evaluation.training import Recipe, train
 from beacon_core.model.bundle import available_bundles
 from beacon_core.triage.workspace import Workspace
-from beacon_core.ui import datasets, pieces
+from beacon_core.ui import datasets, widgets
 
 
 def training_form(threshold: float) -> None:
@@ -29,7 +29,7 @@ def training_form(threshold: float) -> None:
     if name in available_bundles():
         raise BeaconError(f"There is already a model named {name}. Choose another name.")
     data, recipe = datasets.current_dataset(), Recipe(threshold=threshold, splits=splits)
-    with pieces.progress_bar() as progress:
+    with widgets.progress_bar() as progress:
         card = train(
             data.loaded,
             paths.saved_models() / name,

@@ -8,9 +8,9 @@ import pandas as pd
 
 from beacon_core.errors import Progress, no_progress
 from beacon_core.evaluation.evidence import from_json, to_json
-from beacon_core.evaluation.leakage import REPEATS, GroupedRows, Leakage, memorising_fit, run_leakage, split_rows
 from beacon_core.evaluation.metrics import average_precision
 from beacon_core.evaluation.splits import run_all
+from beacon_core.leakage.slider import REPEATS, GroupedRows, Leakage, memorising_fit, run_leakage, split_rows
 from beacon_core.model.bundle import Bundle
 from beacon_core.model.examples import input_messages
 from beacon_core.model.labels import RESOLVED_WITHIN_DAYS, before_label

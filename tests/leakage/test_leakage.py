@@ -7,11 +7,11 @@ from sklearn.metrics import f1_score
 
 from beacon_core import paths
 from beacon_core.errors import BeaconError
-from beacon_core.evaluation import findings
-from beacon_core.evaluation.audit import Audit, run_audit
 from beacon_core.evaluation.evidence import from_json
-from beacon_core.evaluation.lab import read_lab, run_lab
-from beacon_core.evaluation.leakage import LEAK_PERCENTS, GroupedRows, class_scores, split_rows
+from beacon_core.leakage import summaries
+from beacon_core.leakage.any_table import Audit, run_audit
+from beacon_core.leakage.conjunctions import read_lab, run_lab
+from beacon_core.leakage.slider import LEAK_PERCENTS, GroupedRows, class_scores, split_rows
 from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.model.labels import label_events
 from beacon_core.readers.load import load
@@ -109,7 +109,7 @@ def test_the_stored_lab_on_real_data():
     assert len({lab.mean("control", leak=leak) for leak in LEAK_PERCENTS}) == 1
     assert (lab.definitions.query("leak == 0 and split != 'row'")["shared_groups"] == 0).all()
     assert lab.other_leaks["leaky"][0] > 0.99
-    assert "no stale labels" in findings.stale_sentence(lab)
+    assert "no stale labels" in summaries.stale_sentence(lab)
 
 
 def test_stale_labels_in_the_training_part(reference):

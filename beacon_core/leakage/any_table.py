@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError, Progress, no_progress
-from beacon_core.evaluation.leakage import REPEATS, GroupedRows, Leakage, class_scores, run_leakage, split_rows
+from beacon_core.leakage.slider import REPEATS, GroupedRows, Leakage, class_scores, run_leakage, split_rows
 from beacon_core.readers.values import heading, to_ids, to_numbers, to_times
 from beacon_core.words import counted
 

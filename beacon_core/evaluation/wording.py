@@ -5,11 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from beacon_core.evaluation.audit import metric_words
 from beacon_core.evaluation.budget import BudgetCurves
 from beacon_core.evaluation.evidence import METHOD_WORDS, Evidence
-from beacon_core.evaluation.lab import Lab
-from beacon_core.evaluation.leakage import Leakage
 from beacon_core.evaluation.metrics import calibration_slope
 from beacon_core.model.snapshots import horizon_phrase
 from beacon_core.words import counted
@@ -198,41 +195,4 @@ def one_split_sentence(evidence: Evidence) -> str:
         f"Over {counted(len(values), 'honest split')}, the ensemble's PR-AUC {horizon_phrase(horizon)} "
         f"runs from {values.min():.2f} to {values.max():.2f}, around a mean of {values.mean():.2f}. "
         "Any one of them could have been the result reported."
-    )
-
-
-def comparison_table(leakage: Leakage) -> pd.DataFrame:
-    """The split by row beside the split by group, one row a metric."""
-    rows = leakage.comparison()
-    cells = rows.assign(text=[spread(*pair, ".2f") for pair in zip(rows["mean"], rows["sd"], strict=True)])
-    order = sorted(cells["metric"].unique(), key=lambda metric: metric != leakage.main_metric)
-    table = cells.pivot(index="metric", columns="split", values="text").loc[order]
-    return pd.DataFrame(
-        {"Metric": map(metric_words, order), "Split by row": table["row"].array, "Split by group": table["group"].array}
-    )
-
-
-def other_leaks_table(lab: Lab) -> pd.DataFrame:
-    words = {
-        ("answer", "model"): "The answer as an input",
-        ("stale", "model"): "Stale labels: a model of time and risk",
-        ("stale", "risk"): "Stale labels: current risk",
-    }
-    rows = [
-        (
-            words[row.leak, row.scorer],
-            spread(row.honest, row.honest_sd or np.nan, ".2f"),
-            spread(row.leaky, row.leaky_sd or np.nan, ".2f"),
-        )
-        for row in lab.other_leaks.itertuples()
-    ]
-    return pd.DataFrame(rows, columns=["Leak", "Honest PR-AUC", "With the leak"])
-
-
-def stale_sentence(lab: Lab) -> str:
-    if not lab.stale_events:
-        return "This data has no stale labels: no event's 2-day snapshot is also its last message."
-    return (
-        f"{lab.stale_events:,} events, {lab.stale_positives:,} of them high-risk, stop so early that their 2-day "
-        "snapshot is also their label."
     )

@@ -11,10 +11,10 @@ from beacon_core.triage.event import EventDetail
 from beacon_core.triage.flags import in_plain_words
 from beacon_core.triage.queue import objects
 from beacon_core.triage.workspace import Workspace
-from beacon_core.ui import pieces
+from beacon_core.ui import widgets
 from beacon_core.ui.datasets import WORKSPACE, current_kind
-from beacon_core.ui.desk import Desk, horizon_choice, open_desk, source_line
 from beacon_core.ui.navigation import keep_in_url
+from beacon_core.ui.session import Desk, horizon_choice, open_desk, source_line
 from beacon_core.ui.text import plain
 from beacon_core.words import chance_words, pc_words
 
@@ -76,7 +76,7 @@ def verdict(desk: Desk, event: pd.Series, detail: EventDetail) -> None:
             + (f"  \nLast message {age} ago" if age and left != "passed" else "")
         )
     message = detail.messages.iloc[detail.current]
-    pc.metric(f"Pc {pieces.band_badge(event['band'])}", pc_words(event["pc"]))
+    pc.metric(f"Pc {widgets.band_badge(event['band'])}", pc_words(event["pc"]))
     sources = [
         f"{who} {pc_words(message[name])}"
         for who, name in (("Stated", "stated_pc"), ("BEACON's", "computed_pc"))
@@ -94,7 +94,7 @@ def verdict(desk: Desk, event: pd.Series, detail: EventDetail) -> None:
         about = "The members' standard deviation: model disagreement, not a confidence interval. One dot a member."
         spread.metric("Members' spread", f"± {event['uncertainty'] * 100:.1f} points", help=about)
         with spread:
-            pieces.chart(member_spread(detail.member_probabilities), "Each member's chance")
+            widgets.chart(member_spread(detail.member_probabilities), "Each member's chance")
     notes = [plain(text) for text in in_plain_words(event["flags"].replace(event["withheld"], "", 1))]
     if event["status"] != UNDECIDED:
         reason = f": {plain(event['reason'])}" if event["reason"] else ""
@@ -105,7 +105,7 @@ def verdict(desk: Desk, event: pd.Series, detail: EventDetail) -> None:
 
 def message_table(messages: pd.DataFrame) -> None:
     columns = {
-        "created": pieces.time_column("Created"),
+        "created": widgets.time_column("Created"),
         "time_to_tca": column.NumberColumn("Days to TCA", format="%.2f"),
         "pc": column.NumberColumn("Pc", format="%.1e"),
         "stated_pc": column.NumberColumn("Stated Pc", format="%.1e"),
@@ -118,7 +118,7 @@ def message_table(messages: pd.DataFrame) -> None:
     }
     shown = messages.assign(probability=messages["probability"] * 100).reindex(columns=list(columns))
     shown = shown.replace("", None).dropna(axis=1, how="all").sort_values("time_to_tca")
-    pieces.table(shown, "messages", file=messages.dropna(axis=1, how="all"), column_config=columns)
+    widgets.table(shown, "messages", file=messages.dropna(axis=1, how="all"), column_config=columns)
 
 
 def decision_history(desk: Desk, event_id: str) -> None:
@@ -126,13 +126,13 @@ def decision_history(desk: Desk, event_id: str) -> None:
     if len(decisions):
         st.subheader("Decisions", anchor=False)
         columns = {
-            "decided_at": pieces.time_column("When"),
+            "decided_at": widgets.time_column("When"),
             **{name: column.TextColumn(name.capitalize()) for name in ("status", "name", "note", "band")},
             "pc": column.NumberColumn("Pc then", format="%.1e"),
             "message_id": column.TextColumn("Message"),
             "model": column.TextColumn("Model"),
         }
-        pieces.table(
+        widgets.table(
             decisions[list(columns)][::-1], "decisions", file=decisions.drop(columns="id"), column_config=columns
         )
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from beacon_core.errors import BeaconError, Progress, no_progress
 from beacon_core.evaluation.evidence import evidence_files
-from beacon_core.evaluation.lab import lab_files, run_lab
-from beacon_core.evaluation.leakage import REPEATS
 from beacon_core.evaluation.study import run_study
+from beacon_core.leakage.conjunctions import lab_files, run_lab
+from beacon_core.leakage.slider import REPEATS
 from beacon_core.model.bundle import MAX_BYTES, Card, check_destination, model_files, write_bundle
 from beacon_core.model.calibration import check_base_rate
 from beacon_core.model.examples import build_examples

@@ -6,10 +6,10 @@ import streamlit as st
 from beacon_core.model.snapshots import horizon_phrase
 from beacon_core.triage.queue import Catch, Totals
 from beacon_core.triage.scoring import created_by
-from beacon_core.ui import pieces
+from beacon_core.ui import widgets
 from beacon_core.ui.clock import set_clock
 from beacon_core.ui.datasets import WORKSPACE
-from beacon_core.ui.desk import Desk
+from beacon_core.ui.session import Desk
 from beacon_core.ui.text import plain
 from beacon_core.words import counted
 
@@ -27,7 +27,7 @@ def notices(desk: Desk, horizon: str) -> None:
                 "some messages contradict each other"
             ] * bool(doubts)
             st.markdown(f":orange-badge[Check] {' and '.join(said).capitalize()}.", width="content")
-            pieces.link("data", "See which on the Data page")
+            widgets.link("data", "See which on the Data page")
     replay_offer(desk, "so all are listed")
 
 

@@ -7,7 +7,7 @@ from beacon_core.errors import BeaconError
 from beacon_core.triage.decisions import STATUSES
 from beacon_core.triage.workspace import MAX_NAME, MAX_NOTE
 from beacon_core.ui.datasets import DEMO, WORKSPACE
-from beacon_core.ui.desk import Desk
+from beacon_core.ui.session import Desk
 from beacon_core.ui.text import plain
 from beacon_core.words import counted
 

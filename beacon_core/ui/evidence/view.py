@@ -5,20 +5,20 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
-from beacon_core.evaluation import findings
+from beacon_core.evaluation import wording
 from beacon_core.evaluation.backtest import run_backtest
 from beacon_core.evaluation.budget import BudgetCurves, budget_curves
 from beacon_core.evaluation.curves import pr_by_split
 from beacon_core.evaluation.evidence import Evidence, read_evidence
-from beacon_core.evaluation.lab import Lab, read_lab
+from beacon_core.leakage.conjunctions import Lab, read_lab
 from beacon_core.model.bundle import REAL_MODEL, Bundle, Model
 from beacon_core.model.labels import label_events
 from beacon_core.model.snapshots import HORIZON_WORDS, STUDY_HORIZONS
 from beacon_core.triage.scoring import model_warnings
 from beacon_core.triage.workspace import Workspace
-from beacon_core.ui import datasets, models, pieces
+from beacon_core.ui import datasets, models, widgets
 from beacon_core.ui.datasets import Dataset
-from beacon_core.ui.desk import session_settings
+from beacon_core.ui.session import session_settings
 from beacon_core.ui.text import plain
 
 BACKTEST = "backtest on the loaded data"
@@ -93,7 +93,7 @@ def open_view(title: str) -> View:
         )
         st.stop()
 
-    pieces.base_rate_control(settings.base_rate or card.base_rate)
+    widgets.base_rate_control(settings.base_rate or card.base_rate)
     supported = evidence.supported()
     with horizon_slot:
         horizon = (
@@ -122,7 +122,7 @@ def basis_line(view: View) -> None:
         if stored < view.evidence.splits
         else ""
     )
-    st.caption(findings.basis(view.evidence, view.horizon) + fewer)
+    st.caption(wording.basis(view.evidence, view.horizon) + fewer)
 
 
 @st.cache_resource(max_entries=6, show_spinner=False)
@@ -161,10 +161,10 @@ def _precision(key: str, method: str, _view: View) -> pd.DataFrame:
 
 @st.cache_resource(max_entries=16, show_spinner=False)
 def _slope(key: str, _view: View) -> float:
-    return findings.slope(_view.scores())
+    return wording.slope(_view.scores())
 
 
 @st.cache_resource(max_entries=64, show_spinner=False)
 def _metrics(key: str, names: dict[str, str], style: str, _view: View) -> pd.DataFrame:
-    build = findings.ranking_table if "pr_auc" in names else findings.metric_table
+    build = wording.ranking_table if "pr_auc" in names else wording.metric_table
     return build(_view.evidence, _view.horizon, names, style)

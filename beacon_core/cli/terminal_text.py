@@ -1,0 +1,74 @@
+"""The evidence as plain text, for a terminal."""
+
+from beacon_core.evaluation import wording
+from beacon_core.evaluation.budget import budget_curves
+from beacon_core.evaluation.evidence import Evidence, read_evidence
+from beacon_core.leakage import summaries
+from beacon_core.leakage.any_table import Audit, metric_words
+from beacon_core.leakage.conjunctions import Lab, read_lab
+from beacon_core.leakage.slider import LEAK_PERCENTS, Leakage
+from beacon_core.model.bundle import Bundle
+from beacon_core.model.snapshots import HORIZON_WORDS
+
+LEAKY = "LEAKY: stale labels were kept in, so these figures flatter every method."
+
+
+def bundle_text(bundle: Bundle, *, brief: bool = False) -> str:
+    card, evidence, lab = bundle.card, read_evidence(bundle), read_lab(bundle)
+    kind = "simulated" if card.simulated else "real"
+    lines = [
+        f"Model {bundle.name}: trained on {card.events:,} {kind} events, {card.high_risk_events:,} of them high-risk "
+        f"at a threshold of {card.threshold:g}; {card.events_left_out:,} left out as unresolved or without a snapshot.",
+        *filter(None, [card.description]),
+    ]
+    if evidence is None:
+        lines += [LEAKY] * card.leaky + ["It has no stored evidence."]
+    else:
+        lines.append(evidence_text(evidence, brief=brief))
+    if lab is not None and not brief:
+        lines.append(lab_text(lab))
+    return "\n".join(lines)
+
+
+def evidence_text(evidence: Evidence, *, brief: bool = False) -> str:
+    lines = [LEAKY] * evidence.leaky + ["These results are on simulated traffic."] * evidence.simulated
+    for row in evidence.horizons.itertuples():
+        lines.append(f"\n== {HORIZON_WORDS[row.horizon]} ==")
+        if row.reason:
+            lines.append(f"Not measured. {row.reason} {row.remedy}")
+            continue
+        lines += [
+            wording.basis(evidence, row.horizon),
+            *(wording.ranking_sentence(evidence, row.horizon, method) for method in ("ensemble", "served")),
+        ]
+        if brief:
+            continue
+        scores = evidence.scores_at(row.horizon)
+        lines += [
+            wording.forecast_sentence(evidence, row.horizon),
+            f"Calibration slope: {wording.slope(scores):.2f}.",
+        ]
+        tables = (
+            wording.ranking_table(evidence, row.horizon),
+            wording.metric_table(evidence, row.horizon, wording.FORECAST_METRICS, ".4f"),
+            wording.escalation_table(budget_curves(scores, None)),
+            wording.metric_table(evidence, row.horizon, wording.MISLEADING_METRICS),
+        )
+        lines += ["\n" + table.to_string(index=False) for table in tables]
+    return "\n".join(lines)
+
+
+def lab_text(lab: Lab) -> str:
+    tables = (summaries.comparison_table(lab), summaries.other_leaks_table(lab))
+    parts = ["\n== Leakage ==", _slider_text(lab), summaries.stale_sentence(lab)]
+    return "\n".join(parts + ["\n" + table.to_string(index=False) for table in tables])
+
+
+def audit_text(audit: Audit) -> str:
+    answers = [f"{question} {answer}" for question, answer in audit.answers.itertuples(index=False)]
+    return "\n".join([*audit.notes, _slider_text(audit), *answers])
+
+
+def _slider_text(leakage: Leakage) -> str:
+    steps = ", ".join(f"{leak}%: {leakage.mean(leakage.main_metric, leak=leak):.2f}" for leak in LEAK_PERCENTS)
+    return f"{metric_words(leakage.main_metric)} by the share of test groups leaked into training. {steps}."

@@ -1,0 +1,1 @@
+"""The parts of the Data and Model pages."""

@@ -1,0 +1,1 @@
+"""The parts of the Queue, Event and Handover pages."""
