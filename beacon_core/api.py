@@ -7,23 +7,33 @@ from pathlib import Path
 
 import pandas as pd
 
+from beacon_core.desk.clock import Clock
+from beacon_core.desk.datasets import DataKind, Dataset
+from beacon_core.desk.listing import list_queue
+from beacon_core.desk.models import open_model
 from beacon_core.errors import BeaconError
 from beacon_core.model.snapshots import HORIZON_WORDS
-from beacon_core.readers.load import load
-from beacon_core.readers.sources import Source
-from beacon_core.readers.values import to_time
-from beacon_core.triage.queue import public_queue
-from beacon_core.triage.scoring import open_model
+from beacon_core.readers.load import Loaded, checked_table, load
+from beacon_core.readers.notes import FileStatus, with_status
+from beacon_core.triage.forecast import forecast_events
+from beacon_core.triage.history import Moment, build_histories
+from beacon_core.triage.queue import rank_events
 from beacon_core.triage.settings import Settings
 
 __all__ = ["BeaconError", "read_messages", "score"]
 
 
 def read_messages(*paths: str | PathLike[str], radius_m: float | None = None) -> pd.DataFrame:
-    """The message table of files, folders or archives. Whatever was skipped or doubtful raises a UserWarning."""
+    """The message table of files, folders or archives: one row a message, with the columns of `beacon convert`.
+
+    `radius_m` replaces the combined hard-body radius in BEACON's own Pc. Whatever was skipped or doubtful raises a
+    UserWarning, and BeaconError is raised if nothing could be read. For example:
+
+        messages = read_messages("inbox/", "monday.zip")
+    """
     loaded = load(map(Path, paths), radius_m=radius_m)
-    skipped = loaded.files[loaded.files["status"] == "skipped"]
-    for text in (*(skipped["file"] + ": " + skipped["detail"]), *loaded.warnings):
+    skipped = [f"{note.file}: {note.detail}" for note in with_status(loaded.notes, FileStatus.SKIPPED)]
+    for text in (*skipped, *loaded.warnings, *loaded.contradictions):
         warnings.warn(text, stacklevel=2)
     return loaded.messages
 
@@ -36,14 +46,23 @@ def score(
     as_of: str | datetime | None = None,
     base_rate: float | None = None,
 ) -> pd.DataFrame:
-    """The ranked queue of a message table, with the columns of `beacon score`. The table is checked as a file is."""
+    """The ranked queue of a message table: one row an event, with the columns of `beacon score`.
+
+    The table is checked as a file is. The other arguments are that command's options. For example:
+
+        queue = score(read_messages("inbox/"), as_of="now")
+        reds = queue[queue["band"] == "red"]
+    """
     if str(horizon) not in HORIZON_WORDS:
         raise BeaconError(f"The horizon is one of {', '.join(HORIZON_WORDS)}, not {horizon!r}.")
-    checked = load([Source("the table", messages.to_parquet(index=False))]).messages
-    chosen = open_model(model if model is None or isinstance(model, str) else Path(model), checked)
-    moment = None if as_of is None else to_time(str(as_of))
-    queue, notes = public_queue(checked, chosen, Settings(base_rate=base_rate), horizon=str(horizon), as_of=moment)
-    for note in notes:
-        if note.startswith("Warning: "):
-            warnings.warn(note.removeprefix("Warning: "), stacklevel=2)
-    return queue
+    data = Dataset(DataKind.FILES, Loaded(checked_table(messages)))
+    chosen = open_model(model if model is None or isinstance(model, str) else Path(model), data)
+    moment = Moment(horizon=str(horizon))
+    if as_of is not None:
+        clock = Clock.typed(str(as_of))
+        moment = Moment(clock.now(), clock.set_to is None, str(horizon))
+    forecast = forecast_events(build_histories(data.messages, moment), chosen)
+    listing = list_queue(rank_events(forecast, Settings(base_rate=base_rate)), moment.as_of)
+    for warning in listing.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return listing.queue

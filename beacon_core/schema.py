@@ -18,6 +18,8 @@ DEFAULT_THRESHOLD = -6.0
 PLACEHOLDER_SIGMA_M = 1e7
 SIMULATED_PROVIDER = "BEACON-SIMULATION"
 TIME_DTYPE = "datetime64[us, UTC]"
+# pandas warns when a column is added to a table held in more pieces than about this. A copy is in a few.
+_MOST_PIECES = 95
 ESSENTIAL = ("event_id", "time_to_tca", "risk")
 RTN = ("r", "t", "n")
 STATE_AXES = (*RTN, "rdot", "tdot", "ndot")
@@ -73,7 +75,7 @@ COLUMNS: dict[str, Column] = {
     "created": Column("UTC", "creation time", "time"),
     "tca": Column("UTC", "time of closest approach", "time"),
     "provider": Column("", "who issued the message", "text"),
-    "series": Column("", "provider and ephemerides; trends are read within one series only", "text"),
+    "series": Column("", "provider and newest ephemerides; trends are read within one series only", "text"),
     "summary_only": Column("", "1 for a public summary row, which has no states or covariance"),
     "faults": Column("", "what was wrong with the message as read", "text"),
     "stated_pc": Column("", "the provider's collision probability"),
@@ -100,6 +102,15 @@ COLUMNS: dict[str, Column] = {
     "F3M": Column("sfu", "81-day mean of the solar flux"),
     "SSN": Column("", "sunspot number"),
     "AP": Column("", "geomagnetic index"),
+    "t_ephemeris": Column("", "the operator's ephemeris of the target; empty for the catalogue's orbit", "text"),
+    "c_ephemeris": Column("", "the operator's ephemeris of the chaser; empty for the catalogue's orbit", "text"),
+}
+# Only a workspace's table has these.
+ARRIVAL_COLUMNS: dict[str, Column] = {
+    "stored_as": Column("", "the workspace's number for the message"),
+    "arrival": Column("", "its place in the order of arrival"),
+    "arrived": Column("UTC", "when it was imported", "time"),
+    "ends": Column("UTC", "its TCA; without one, its arrival plus its lead time", "time"),
 }
 
 
@@ -110,12 +121,19 @@ def numbers(messages: pd.DataFrame, name: str) -> np.ndarray:
 
 def texts(messages: pd.DataFrame, name: str) -> pd.Series:
     """A text column, empty where a value or the column is missing."""
-    return messages[name].fillna("") if name in messages else pd.Series("", index=messages.index, dtype="str")
+    if name in messages:
+        return messages[name].astype("str").fillna("")
+    return pd.Series("", index=messages.index, dtype="str")
 
 
 def times(messages: pd.DataFrame, name: str) -> pd.Series:
     """A time column, all NaT where the table lacks it."""
     return messages[name] if name in messages else pd.Series(pd.NaT, index=messages.index, dtype=TIME_DTYPE)
+
+
+def with_columns(messages: pd.DataFrame, **columns: object) -> pd.DataFrame:
+    """Like `assign`. A large table is held column by column, to save a copy, and `assign` warns about that."""
+    return pd.DataFrame(dict(messages.items()) | columns, index=messages.index, copy=False)
 
 
 def risk_from_pc(pc: np.ndarray) -> np.ndarray:
@@ -155,10 +173,16 @@ def sort_messages(messages: pd.DataFrame) -> pd.DataFrame:
             "elapsed": -messages["time_to_tca"],
             "risk": messages["risk"],  # of two messages at one moment, the worse counts as the newer
             "miss": -numbers(messages, "miss_distance"),
+            **{name: messages[name] for name in ("t_ephemeris", "c_ephemeris") if name in messages},
         }
     ).reset_index(drop=True)
     order = keys.sort_values(list(keys), na_position="first").index.to_numpy()
-    ordered = messages[[name for name in COLUMNS if name in messages]]
+    ordered = messages[[name for name in COLUMNS | ARRIVAL_COLUMNS if name in messages]]
     if (np.diff(order) != 1).any():
         ordered = ordered.take(order)
-    return ordered.reset_index(drop=True)
+    ordered = ordered.reset_index(drop=True)
+    return ordered.copy() if ordered.shape[1] > _MOST_PIECES else ordered
+
+
+def no_messages() -> pd.DataFrame:
+    return pd.DataFrame(columns=ESSENTIAL, dtype=float).astype({"event_id": "str"})

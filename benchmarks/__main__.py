@@ -5,9 +5,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, parsing, scoring, study, workspace
+from benchmarks import app, parsing, scale, scoring, study, tricks, workspace
 
-BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in (app, scoring, parsing, study, workspace)}
+BENCHMARKS = {
+    module.__name__.rpartition(".")[2]: module for module in (app, scoring, parsing, study, workspace, scale, tricks)
+}
 
 if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # users have compiled modules

@@ -13,10 +13,11 @@ def run(folder: Path) -> None:
     import lightgbm
 
     from beacon_core.desk.training import Recipe, train
+    from beacon_core.model.labels import label_events
     from beacon_core.readers.load import load
 
     loaded = load([REFERENCE / "esa" / "test_data.csv.gz", REFERENCE / "esa" / "test_data_private.csv"])
-    inside = []
+    labels, inside = label_events(loaded.messages, loaded.outcomes, Recipe().threshold), []
 
     def timed(function: Callable[..., Any]) -> Callable[..., Any]:
         def wrapper(*arguments: Any, **options: Any) -> Any:
@@ -32,6 +33,6 @@ def run(folder: Path) -> None:
         patch("lightgbm.train", timed(lightgbm.train)),
         patch("lightgbm.Booster.predict", timed(lightgbm.Booster.predict)),
     ):
-        one = seconds(lambda: train(loaded, folder / "one", Recipe(), jobs=1), 1)
+        one = seconds(lambda: train(loaded, labels, folder / "one", Recipe(), jobs=1), 1)
     report("CPU time in LightGBM's train and predict, of all", sum(inside), time.process_time() - start)
-    report("One worker against two", one, seconds(lambda: train(loaded, folder / "two", Recipe(), jobs=2), 1))
+    report("One worker against two", one, seconds(lambda: train(loaded, labels, folder / "two", Recipe(), jobs=2), 1))

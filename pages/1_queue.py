@@ -4,29 +4,32 @@ import streamlit as st
 
 from beacon_core.charts.queue import probability_against_uncertainty
 from beacon_core.triage import queue as queues
+from beacon_core.triage import review
+from beacon_core.triage.columns import DOWNLOAD_COLUMNS
 from beacon_core.ui import widgets
-from beacon_core.ui.session import open_desk, source_line
+from beacon_core.ui.session import clocked_desk, session_board, source_line
 from beacon_core.ui.triage import queue_controls, queue_notes, queue_table
-from beacon_core.ui.triage.deciding import decision_form
+from beacon_core.ui.triage.deciding import begin_afresh, decision_form, decision_problem
 
 widgets.follow_click()
 st.title("Queue", anchor=False)
-desk = open_desk(with_past=widgets.early_switch("past"))
-source_line(desk)
+begin_afresh("the queue")
+board = session_board(clocked_desk(), with_past=widgets.early_switch("past"))
+source_line(board)
 notices, headline = st.container(), st.container()
 
-choices = queue_controls.draw(desk)
-shift = desk.shift(choices.horizon, choices.order, with_past=choices.with_past or desk.all_past)
-listed = queues.of_satellites(shift.queue, choices.satellites)
-budget = choices.reviews(len(listed))
-queue = queues.mark_review(listed, budget - shift.used_today, uncertain_share=choices.uncertain_share)
-totals = queues.totals(queue)
+choices = queue_controls.draw(board)
+whole = board.queue(choices.horizon, choices.order, with_past=choices.with_past)
+listed = queues.of_satellites(whole, choices.satellites)
+budget, used = choices.reviews(int((~listed["past"]).sum())), board.reviews_used()
+queue = review.mark_review(listed, budget - used, uncertain_share=choices.uncertain_share)
+totals = review.totals(queue)
 
 with notices:
-    queue_notes.notices(desk, choices.horizon)
+    queue_notes.notices(board, choices.horizon, whole)
 with headline:
-    queue_notes.headline(desk, totals, budget, shift.used_today)
-queue_notes.cut_off_line(desk, totals, choices.horizon, budget - shift.used_today)
+    queue_notes.headline(board, totals, budget, used)
+queue_notes.cut_off_line(board, totals, choices.horizon, budget - used)
 
 shown = queues.search(queues.with_status(queue, choices.statuses), choices.search)
 if queue.empty:
@@ -36,12 +39,12 @@ if shown.empty:
     st.info("No event matches. Clear the search or the status filter.")
     st.stop()
 
-if len(shown) < len(shift.queue):
-    st.markdown(f":blue-badge[Filtered] Showing {len(shown):,} of {len(shift.queue):,} events.")
+if len(shown) < len(whole):
+    st.markdown(f":blue-badge[Filtered] Showing {len(shown):,} of {len(whole):,} events.")
 
-outcomes = desk.outcomes() if choices.reveal else None
+outcomes = board.endings() if choices.reveal else None
 if outcomes is not None:
-    queue_notes.outcome_line(queues.catch(queue, outcomes))
+    queue_notes.outcome_line(review.catch(queue, outcomes))
 table_tab, chart_tab = st.tabs(
     ["Table", "Chance against uncertainty"], key="view", on_change="rerun", bind="query-params"
 )
@@ -59,13 +62,15 @@ if chart_tab.open:
 else:
     grid, form = table_tab.container(), table_tab.container()
     with table_tab.container(horizontal=True, vertical_alignment="center"):
-        widgets.download(shown, "queue", columns=queues.DOWNLOAD_COLUMNS)
+        widgets.download(shown, "queue", columns=DOWNLOAD_COLUMNS)
         page = queue_controls.one_page(shown)
     with grid:
-        selected = queue_table.draw(page, desk, outcomes)
+        selected = queue_table.draw(page, board, choices.horizon, outcomes)
     with form:
+        decision_problem()
+        queue_notes.unticked_line(queue_table.unticked(page))
         if len(selected):
-            decision_form(desk, selected, choices.horizon)
+            decision_form(board, selected, choices.horizon)
             queue_notes.ticked_line(selected)
         else:
             st.caption("Tick events to record a decision on them.")

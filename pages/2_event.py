@@ -3,26 +3,25 @@
 import streamlit as st
 
 from beacon_core.charts import event as charts
-from beacon_core.triage.event import describe_event
 from beacon_core.ui import widgets
 from beacon_core.ui.triage import event_sections
-from beacon_core.ui.triage.deciding import decision_form
+from beacon_core.ui.triage.deciding import decision_form, decision_problem
 
-desk, horizon, row = event_sections.choose_event()
+board, horizon, row = event_sections.choose_event()
 event = row.iloc[0]
-detail = describe_event(
-    desk.data.loaded, event["event_id"], desk.model, base_rate=desk.base_rate, horizon=horizon, as_of=desk.as_of
-)
-messages, series = detail.messages, detail.series()
+detail = board.describe(event["event_id"], horizon)
+messages, series, settings = detail.messages, detail.series(), board.desk.settings
 
-event_sections.verdict(desk, event, detail)
-decision_form(desk, row, horizon, note_key=f"note on {event['event_id']}")
+event_sections.verdict(board, event, detail)
+decision_problem()
+decision_form(board, row, horizon, note_key=f"note on {event['event_id']}")
+event_sections.series_table(board, detail)
 
 left, right = st.columns(2)
 with left:
     st.subheader("Pc, message by message", anchor=False)
     if detail.has("pc"):
-        widgets.chart(charts.pc_history(messages, desk.settings.red_pc, desk.settings.yellow_pc), "Pc history")
+        widgets.chart(charts.pc_history(messages, settings.red_pc, settings.yellow_pc), "Pc history")
     else:
         st.caption("No message has a usable Pc.")
 with right:
@@ -30,7 +29,7 @@ with right:
     if detail.has("probability"):
         widgets.chart(charts.probability_history(messages), "Chance of ending high-risk after each message")
     else:
-        st.caption(f"The model gives none for this event ({event['withheld']}).")
+        st.caption(f"The model gives none for this event ({event_sections.why_no_chance(board, event)}).")
 
 if not event["withheld"]:
     st.subheader("Why this rank", anchor=False)
@@ -62,5 +61,6 @@ if detail.series_has("c_sigma_t"):
 
 st.subheader("Messages", anchor=False)
 event_sections.message_table(messages)
-event_sections.decision_history(desk, event["event_id"])
-event_sections.outcome(detail)
+event_sections.as_received(board, event)
+event_sections.decision_history(board, event["event_id"])
+event_sections.outcome(board.ending(event["event_id"]))

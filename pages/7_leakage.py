@@ -38,7 +38,7 @@ if rerun:
     lab, evidence = rerun.lab, None
     st.caption(f"Rerun on {plain(rerun.words)}.")
 else:
-    lab, evidence = stored_lab(bundle.digest, bundle), stored_evidence(bundle.digest, bundle)
+    lab, evidence = stored_lab(bundle), stored_evidence(bundle)
     bundle_line(bundle)
 if lab is None:
     st.info("There are no leakage results here. They need splits, and at least five resolved high-risk events.")

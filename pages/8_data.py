@@ -2,21 +2,23 @@
 
 import streamlit as st
 
-from beacon_core.triage.workspace import Workspace
-from beacon_core.ui import datasets
-from beacon_core.ui.setup import loading
+from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.desk import open_desk
+from beacon_core.ui import sources
+from beacon_core.ui.setup import imports, loading
 from beacon_core.ui.setup.settings_form import settings_form
 from beacon_core.ui.text import plain
 
+desk = open_desk()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     st.title("Data", anchor=False)
-    loading.source_control()
+    loading.source_control(desk)
 summary = st.container()
 
 left, right = st.columns([3, 2], gap="large")
 with left:
     st.subheader("Upload", anchor=False)
-    loading.upload_control()
+    loading.upload_control(desk)
 with right:
     st.subheader("ESA's archive", anchor=False)
     st.caption("Real messages from 2015 to 2019, with outcomes. This downloads 221 MB from zenodo.org, once.")
@@ -25,16 +27,17 @@ with right:
     st.caption("A few simulated CCSDS messages, to try the upload with.")
     loading.examples_control()
 
-data = loading.dataset_in_brief()
+data = sources.current_dataset(desk, desk.now())
 with summary:
     st.caption(f"Showing {plain(data.words)}.")
-    loading.totals(data)
-for warning in data.loaded.warnings:
+    loading.totals(desk, data)
+for warning in data.loaded.warnings + data.loaded.contradictions:
     st.warning(plain(warning))
-if data.kind != datasets.WORKSPACE:
+if data.kind is not DataKind.WORKSPACE:
     st.subheader("What was read", anchor=False)
-    loading.file_report(data.loaded.files, "files")
+    imports.file_report(data.loaded.notes, "files")
+imports.imports_section(desk)
 
 st.subheader("Settings", anchor=False)
 st.caption("Kept in the workspace, and used for all data.")
-settings_form(Workspace())
+settings_form(desk)

@@ -3,17 +3,19 @@
 import streamlit as st
 
 from beacon_core.charts.evidence import importance
+from beacon_core.desk.desk import open_desk
 from beacon_core.model.card_tables import card_table, importance_by_meaning
-from beacon_core.triage.scoring import model_warnings
-from beacon_core.ui import models, widgets
-from beacon_core.ui.setup import loading, training
+from beacon_core.triage.forecast import model_warnings
+from beacon_core.ui import models, sources, widgets
+from beacon_core.ui.setup import training
 from beacon_core.ui.text import plain
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
     st.title("Model", anchor=False)
     models.choice_control()
-data = loading.dataset_in_brief()
-bundle = models.bundle_named(models.active_name(data.simulated))
+desk = open_desk()
+data = sources.current_dataset(desk, desk.now())
+bundle = models.bundle_named(models.active_name(data))
 card = bundle.card
 nature = "simulated" if card.simulated else "real"
 st.caption(f"Model {plain(bundle.name)}, trained on {nature} data, ranks {plain(data.words)}.")
@@ -35,4 +37,4 @@ with right:
     widgets.download(shares.reset_index(), "feature_importance")
 
 st.subheader("Train on the loaded data", anchor=False)
-training.training_form(card.threshold)
+training.training_form(desk, card.threshold)

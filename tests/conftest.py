@@ -8,6 +8,7 @@ from hypothesis import settings
 from beacon_core.model.bundle import find_bundle, load_model, read_bundle
 from beacon_core.readers.load import Loaded, load
 from beacon_core.simulation.traffic import simulate_messages
+from tests.support import Analyst
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -53,3 +54,8 @@ def esa_model():
 def traffic():
     """Simulated events. At a threshold of -9 they hold enough positives to train on."""
     return Loaded(simulate_messages(400, seed=7))
+
+
+@pytest.fixture
+def analyst(esa_model):
+    return Analyst(esa_model)

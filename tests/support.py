@@ -1,15 +1,27 @@
 """Made-up inputs and short ways to run things."""
 
 import io
+import json
+import re
 import zipfile
+from dataclasses import replace
 
 import pandas as pd
 
 from beacon_core.cli.main import main
+from beacon_core.desk import deciding
+from beacon_core.desk.board import open_board
+from beacon_core.desk.clock import Clock
+from beacon_core.desk.desk import open_desk
+from beacon_core.desk.importing import ImportOptions
+from beacon_core.desk.training import Recipe, train
+from beacon_core.model.labels import label_events
 from beacon_core.readers.load import load
 from beacon_core.readers.sources import Source
+from beacon_core.triage.decisions import Status
+from beacon_core.triage.forecast import forecast_events
+from beacon_core.triage.history import Moment, build_histories
 from beacon_core.triage.queue import rank_events
-from beacon_core.triage.scoring import score_events
 from beacon_core.triage.settings import Settings
 
 LOW_THRESHOLD = -9.0
@@ -35,10 +47,30 @@ def cdm(pc=1e-5, created="2025-03-01T00:00:00", tca="2025-03-04T12:00:00", pair=
     return "\n".join(lines) + "\n"
 
 
-def read(*contents, **options):
-    """Load texts or bytes as if each were a file; a pair gives the file its name."""
+def summary(pc, created="2025-03-01T00:00:00", tca="2025-03-04T12:00:00", pair=(111, 222), **changes):
+    """A row of Space-Track's cdm_public, as JSON."""
+    record = {"CDM_ID": re.sub(r"\D", "", created), "CREATED": created, "TCA": tca, "MIN_RNG": 100, "PC": pc}
+    for side, number in zip("12", pair, strict=True):
+        record |= {f"SAT_{side}_ID": number, f"SAT_{side}_NAME": f"SAT {number}"}
+    return json.dumps([record | changes])
+
+
+def as_record(kvn):
+    record, prefix = {}, ""
+    for key, value in (line.split(" = ") for line in kvn.splitlines()):
+        prefix = f"SAT{value[-1]}_" if key == "OBJECT" else prefix
+        record[prefix + key.replace(" ", "_")] = re.sub(r" \[.*", "", value)
+    return record
+
+
+def as_files(*contents):
+    """Texts or bytes as if each were a file; a pair gives the file its name."""
     named = [item if isinstance(item, tuple) else (f"file{i}", item) for i, item in enumerate(contents)]
-    return load([Source(name, c.encode() if isinstance(c, str) else c) for name, c in named], **options)
+    return [Source(name, content.encode() if isinstance(content, str) else content) for name, content in named]
+
+
+def read(*contents, **options):
+    return load(as_files(*contents), **options)
 
 
 def zipped(files):
@@ -73,8 +105,65 @@ def esa_archive(messages):
     )
 
 
-def queue_of(messages, model, settings=None, **options):
-    return rank_events(score_events(messages, model, **options), settings or Settings())
+def forecast_of(messages, model, **moment):
+    return forecast_events(build_histories(messages, Moment(**moment)), model)
+
+
+def queue_of(messages, model, settings=None, **moment):
+    return rank_events(forecast_of(messages, model, **moment), settings or Settings()).queue
+
+
+def train_on(loaded, folder, **recipe):
+    recipe = Recipe(**recipe)
+    return train(loaded, label_events(loaded.messages, loaded.outcomes, recipe.threshold), folder, recipe)
+
+
+class Analyst:
+    """Works in the workspace through the desk, as a page does. The test moves the real time by setting `time`."""
+
+    def __init__(self, model, time="2025-03-01 06:00"):
+        self.model, self.time = model, time
+
+    @property
+    def desk(self):
+        now = utc(self.time)
+        return replace(open_desk(Clock(real=lambda: now)), user="A")
+
+    def receive(self, *contents, **options):
+        return self.desk.import_files(as_files(*contents), ImportOptions(**options))
+
+    def change_settings(self, **changes):
+        self.desk.save_settings(replace(self.desk.settings, **changes))
+
+    def messages(self):
+        return self.desk.workspace().messages
+
+    def board(self):
+        return open_board(self.desk, self.desk.workspace(), self.model)
+
+    def queue(self):
+        return self.board().queue()
+
+    def event(self):
+        (row,) = self.queue().to_dict("records")
+        return row
+
+    def decide(self, status, where="rank > 0", note="", board=None):
+        """On the rows of the queue that match; `board` is an earlier screen."""
+        board = board or self.board()
+        seen = deciding.on_screen(board, board.queue().query(where))
+        return deciding.decide(replace(board, desk=self.desk), seen, Status(status), note)
+
+    def handover(self, since=None, mark=False):
+        board = self.board()
+        handover = board.handover(self.desk.period(None, since and utc(since)))
+        if mark:
+            board.mark_handed_over(handover)
+        return handover
+
+    def alarms(self):
+        """Those about events and imports. Few tests keep the feed alive."""
+        return [alarm.kind.name for alarm in self.handover().alarms if alarm.kind.name != "QUIET_FEED"]
 
 
 def beacon(capsys, *arguments):
@@ -89,3 +178,8 @@ def beacon(capsys, *arguments):
 
 def utc(text):
     return pd.Timestamp(text, tz="UTC")
+
+
+def soon(**offset):
+    """A time this far from the real present, as a message would write it."""
+    return (pd.Timestamp.now("UTC") + pd.Timedelta(**offset)).strftime("%Y-%m-%dT%H:%M:%S")

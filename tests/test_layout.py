@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from beacon_core.store.migrations import FORMAT_VERSION
+
 ROOT = Path(__file__).parents[1]
 SOURCES = sorted([*(ROOT / "beacon_core").rglob("*.py"), *(ROOT / "pages").glob("*.py"), ROOT / "app.py"])
 
@@ -42,10 +44,29 @@ def test_the_contract_sees_a_relative_import(tmp_path):
     assert (result.returncode, "readers.stray -> beacon_core.ui.text" in result.stdout) == (1, True)
 
 
-@pytest.mark.parametrize(("name", "folders"), [("streamlit", {"ui", "pages"}), ("pickle", set())])
+@pytest.mark.parametrize(
+    ("name", "folders"),
+    [
+        ("streamlit", {"ui", "pages"}),
+        ("pickle", set()),
+        ("sqlite3", {"store"}),
+        ("beacon_core.store", {"store", "desk"}),
+    ],
+)
 def test_who_may_import_what(name, folders):
     users = [path for path in SOURCES if any(f"{found}.".startswith(f"{name}.") for found in imports(path))]
     assert set(map(folder_of, users)) <= folders
+
+
+def test_only_the_desks_clock_reads_the_real_time():
+    readers = [path for path in SOURCES if re.search(r"Timestamp\.now|datetime\.now|time\.time\(", path.read_text())]
+    assert readers == [ROOT / "beacon_core" / "desk" / "clock.py"]
+
+
+def test_a_migration_imports_nothing_that_can_change():
+    steps = sorted((ROOT / "beacon_core" / "store" / "migrations").glob("m[0-9]*.py"))
+    assert len(steps) == FORMAT_VERSION
+    assert {name.split(".")[0] for step in steps for name in imports(step)} <= sys.stdlib_module_names
 
 
 def test_the_physics_needs_only_numpy_and_scipy():

@@ -2,40 +2,49 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from beacon_core.errors import Progress
+from beacon_core.words import CONTROL_CHARACTERS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from beacon_core.readers.load import Loaded
+    from beacon_core.readers.notes import FileNote
 
 _MOST_NOTES = 50
 
 
+class Alarmed(Exception):
+    """Ends a command with exit code 1, which means an alarm and nothing else."""
+
+
 def printable(text: str) -> str:
     """Text from a file must not steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+    return re.sub(CONTROL_CHARACTERS, "?", text)
 
 
 def say(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def report_load(loaded: "Loaded") -> None:
-    problems = loaded.files[loaded.files["status"] != "read"].sort_values("status", ascending=False, kind="stable")
-    for file, status, detail in problems.head(_MOST_NOTES).itertuples(index=False):
-        say(f"{status.capitalize()}: {file}: {detail}.")
-    for status, count in problems["status"][_MOST_NOTES:].value_counts().items():
+def report_files(notes: "Sequence[FileNote]") -> None:
+    from beacon_core.readers.notes import FileStatus, worst_first
+
+    problems = [note for note in worst_first(notes) if note.status is not FileStatus.READ]
+    with_ignored_columns = [note for note in notes if note.ignored_columns]
+    for note in problems[:_MOST_NOTES] + with_ignored_columns[:5]:
+        say(f"{note.status.capitalize()}: {note.file}: {note.in_words()}.")
+    for status, count in Counter(note.status for note in problems[_MOST_NOTES:]).items():
         say(f"And {count:,} more {status}; the app's Data page lists them all.")
-    with_ignored_columns = loaded.files[loaded.files["detail"].str.contains("; ignored")]
-    for file, _, detail in with_ignored_columns.head(5).itertuples(index=False):
-        say(f"Read: {file}: {detail}.")
-    for warning in loaded.warnings:
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
         say(f"Warning: {warning}")
 
 

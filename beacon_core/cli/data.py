@@ -1,4 +1,4 @@
-"""Commands that move data: import, convert, fetch, simulate."""
+"""Commands that move data: convert, fetch, simulate."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,19 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from beacon_core.cli import options
-from beacon_core.cli.console import progress_bars, report_load, say, write_table
+from beacon_core.cli.console import progress_bars, say, write_table
 from beacon_core.errors import BeaconError
 from beacon_core.words import counted
-
-
-def import_(paths: options.Paths = None, radius: options.Radius = None) -> None:
-    """Add messages or outcomes to the workspace. Repeats are skipped, so it is safe to run again."""
-    from beacon_core.readers.load import load
-    from beacon_core.triage.workspace import Workspace
-
-    loaded = load(paths or [], radius_m=radius, name_parts=True, messages_required=False)
-    report_load(loaded)
-    say(Workspace().add(loaded).in_words())
 
 
 def convert(paths: options.Paths = None, radius: options.Radius = None, output: options.Output = None) -> None:
@@ -26,7 +16,8 @@ def convert(paths: options.Paths = None, radius: options.Radius = None, output: 
     from beacon_core.readers.geometry import with_esa_geometry
     from beacon_core.schema import COLUMNS, ESSENTIAL
 
-    messages = with_esa_geometry(options.read(paths, radius_m=radius).messages, radius)
+    data = options.read(options.desk_for(workspace=False), paths, radius_m=radius)
+    messages = with_esa_geometry(data.messages, radius)
     always = (*ESSENTIAL, "message_id", "computed_pc")
     names = [name for name in COLUMNS if name in always or (name in messages and messages[name].notna().any())]
     write_table(messages.reindex(columns=names), output)
@@ -52,14 +43,14 @@ def simulate(
     ] = None,
 ) -> None:
     """Write simulated traffic."""
+    from beacon_core.desk.clock import Clock
     from beacon_core.desk.export import write_file
-    from beacon_core.readers.values import to_time
     from beacon_core.simulation.kvn import to_kvn
     from beacon_core.simulation.traffic import MAX_EVENTS, simulate_fields, simulate_messages
 
     if events > MAX_EVENTS:
         raise BeaconError(f"At most {MAX_EVENTS:,} events at a time. Use several seeds for more.")
-    first = None if start is None else to_time(start)
+    first = None if start is None else Clock.typed(start).now()
     if output.suffix.lower() in (".kvn", ".cdm", ".txt"):
         write_file(output, "\n".join(to_kvn(simulate_fields(events, seed=seed, start=first))).encode())
     else:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from beacon_core.cli import options
-from beacon_core.cli.console import printable, progress_bars, say, write_table
+from beacon_core.cli.console import printable, progress_bars, say, warn, write_table
 from beacon_core.errors import BeaconError
 from beacon_core.words import counted
 
@@ -32,9 +32,9 @@ def train(
     from beacon_core.desk import training
     from beacon_core.evaluation.splits import cluster
     from beacon_core.model.bundle import read_bundle
-    from beacon_core.triage.workspace import Workspace
 
-    loaded = options.read(paths, workspace=workspace, outcomes=outcomes)
+    desk = options.desk_for(workspace)
+    data = options.read(desk, paths, workspace=workspace, outcomes=outcomes)
     recipe = training.Recipe(
         threshold=threshold,
         base_rate=base_rate,
@@ -43,9 +43,9 @@ def train(
         seed=seed,
         description=description,
     )
-    manoeuvred = Workspace().manoeuvred() if workspace else ()
+    labels = desk.labels(data, threshold, with_decisions=workspace)
     with cluster(scheduler), progress_bars() as progress:
-        training.train(loaded, output, recipe, manoeuvred=manoeuvred, jobs=jobs or -1, progress=progress)
+        training.train(data.loaded, labels, output, recipe, jobs=jobs or -1, progress=progress)
     say(bundle_text(read_bundle(output), brief=True))
 
 
@@ -61,21 +61,20 @@ def evaluate(
 ) -> None:
     """Print a model's stored evidence, or backtest it on finished events."""
     from beacon_core.cli.terminal_text import bundle_text, evidence_text
+    from beacon_core.desk.models import open_model
     from beacon_core.evaluation.backtest import run_backtest
     from beacon_core.evaluation.evidence import Evidence, read_evidence
     from beacon_core.model.bundle import REAL_MODEL, find_bundle, read_bundle
-    from beacon_core.model.labels import label_events
-    from beacon_core.triage.scoring import model_warnings, open_model
-    from beacon_core.triage.workspace import Workspace
+    from beacon_core.triage.forecast import model_warnings
 
     evidence: Evidence | None
     if paths or workspace or outcomes:
-        loaded = options.read(paths, workspace=workspace, outcomes=outcomes)
-        fixed, manoeuvred = open_model(model, loaded.messages), Workspace().manoeuvred() if workspace else ()
-        labels = label_events(loaded.messages, loaded.outcomes, fixed.card.threshold, manoeuvred=manoeuvred)
-        evidence = backtest = run_backtest(fixed, loaded.messages, labels, base_rate=base_rate)
-        for warning in model_warnings(fixed.card, backtest.simulated):
-            say(f"Warning: {warning}")
+        desk = options.desk_for(workspace)
+        data = options.read(desk, paths, workspace=workspace, outcomes=outcomes)
+        fixed = open_model(model, data)
+        labels = desk.labels(data, fixed.card.threshold, with_decisions=workspace)
+        evidence = backtest = run_backtest(fixed, data.messages, labels, base_rate=base_rate)
+        warn(model_warnings(fixed.card, backtest.simulated))
         unresolved = int((~labels["resolved"]).sum())
         text = f"Backtest of {fixed.version}; {counted(unresolved, 'unresolved event')} left out.\n"
         text += evidence_text(backtest)

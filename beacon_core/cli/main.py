@@ -2,11 +2,12 @@
 
 import os
 import sys
+import traceback
 
 import typer
 
-from beacon_core.cli import data, evidence, triage
-from beacon_core.cli.console import say
+from beacon_core.cli import data, evidence, triage, workspace
+from beacon_core.cli.console import Alarmed, say
 from beacon_core.errors import BeaconError
 
 app = typer.Typer(
@@ -19,7 +20,8 @@ app = typer.Typer(
 app.command()(triage.app)
 app.command()(triage.score)
 app.command()(triage.report)
-app.command("import")(data.import_)
+app.command("import")(workspace.import_)
+app.command()(workspace.backup)
 app.command()(data.convert)
 app.command()(data.fetch)
 app.command()(data.simulate)
@@ -29,11 +31,19 @@ app.command()(evidence.audit)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Exits 0 if all is calm, 1 for an alarm, 2 for bad input or a failure that has a name, and 3 for any other."""
     try:
         app(arguments, prog_name="beacon")
+    except Alarmed:
+        sys.exit(1)
+    except SystemExit as stop:  # the libraries use 1 for a closed pipe, an abort or a port in use
+        sys.exit(2 if stop.code == 1 else stop.code)
     except BeaconError as error:
         say(f"Error: {error}")
         sys.exit(2)
     except OSError as error:
         say(f"Error: {error.strerror or error}" + (f": {os.fsdecode(error.filename)}" if error.filename else ""))
         sys.exit(2)
+    except Exception:
+        say(f"{traceback.format_exc()}Error: BEACON failed unexpectedly. This is a fault in BEACON, not an alarm.")
+        sys.exit(3)

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from beacon_core.cli.console import report_load
+from beacon_core.cli.console import report_files, warn
 from beacon_core.errors import BeaconError
 
 if TYPE_CHECKING:
+    from beacon_core.desk.datasets import Dataset
+    from beacon_core.desk.desk import Desk
     from beacon_core.readers.load import Loaded
 
 Paths = Annotated[
@@ -28,32 +30,60 @@ Seed = Annotated[int, Option(min=0, max=2**30, help="The same seed gives the sam
 Jobs = Annotated[int | None, Option(min=-1, help="Worker processes. By default, one a core.")]
 
 
+def desk_for(workspace: bool, as_of: str | None = None) -> "Desk":
+    """Files are judged by the usual settings, with only the default radius taken from the workspace."""
+    from beacon_core.desk.clock import Clock
+    from beacon_core.desk.desk import open_desk
+    from beacon_core.triage.settings import Settings
+
+    clock = Clock.typed(as_of)
+    if workspace:
+        return open_desk(clock)
+    try:
+        radius_m = open_desk().settings.default_radius_m
+    except (BeaconError, OSError) as error:
+        warn([f"No default radius is used. {error}"])
+        radius_m = None
+    return open_desk(clock, Settings(default_radius_m=radius_m))
+
+
+def read_files(
+    paths: list[Path] | None,
+    *,
+    outcomes: Path | None = None,
+    radius_m: float | None = None,
+    columns: Collection[str] | None = None,
+) -> "Loaded":
+    """What PATH names, with its problems reported."""
+    from beacon_core.readers.load import load
+    from beacon_core.schema import COLUMNS
+
+    if not paths:
+        raise BeaconError("Give a PATH: a file, a folder or an archive.")
+    loaded = load(paths, outcomes=outcomes, radius_m=radius_m, columns=columns or COLUMNS)
+    report_files(loaded.notes)
+    warn(loaded.warnings + loaded.contradictions)
+    return loaded
+
+
 def read(
+    desk: "Desk",
     paths: list[Path] | None,
     *,
     workspace: bool = False,
     outcomes: Path | None = None,
     radius_m: float | None = None,
     columns: Collection[str] | None = None,
-) -> "Loaded":
-    """What PATH or --workspace names, with its problems reported."""
-    from beacon_core.readers.load import load
+) -> "Dataset":
+    """What PATH or --workspace names."""
     from beacon_core.schema import COLUMNS
 
-    if bool(paths) == workspace:
-        raise BeaconError(
-            "Give either a PATH or --workspace." if workspace else "Give a PATH: a file, a folder or an archive."
-        )
+    if not workspace:
+        return desk.files(read_files(paths, outcomes=outcomes, radius_m=radius_m, columns=columns))
     if paths:
-        loaded = load(paths, outcomes=outcomes, radius_m=radius_m, columns=columns or COLUMNS)
-        report_load(loaded)
-        return loaded
-
-    from beacon_core.triage.workspace import Workspace
-
+        raise BeaconError("Give either a PATH or --workspace.")
     if outcomes is not None:
         raise BeaconError("Add outcomes to the workspace with `beacon import FILE`, not with --outcomes.")
-    loaded = Workspace().load(radius_m=radius_m)
-    if loaded.messages.empty:
+    if not desk.has_messages():
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`.")
-    return loaded
+    return desk.workspace(columns=columns or COLUMNS, radius_m=radius_m)

@@ -4,11 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Exit, Option
+from typer import Option
 
 from beacon_core.cli import options
-from beacon_core.cli.console import say, write_table
+from beacon_core.cli.console import Alarmed, say, warn, write_table
 from beacon_core.errors import BeaconError
+
+_IMPORT_REMEDY = " See `beacon import --list`, and clear this with `beacon import --acknowledge`."
 
 
 def app(
@@ -22,7 +24,7 @@ def app(
     from beacon_core.ui.launcher import serve
 
     import_lightgbm_alone()
-    serve(options.read(paths, radius_m=radius) if paths else None, model, port)
+    serve(options.read_files(paths, radius_m=radius) if paths else None, model, port)
 
 
 def score(
@@ -38,22 +40,23 @@ def score(
     workspace: options.UseWorkspace = False,
 ) -> None:
     """Write the ranked queue, one row an event."""
+    from beacon_core.desk.board import open_board
+    from beacon_core.desk.listing import list_queue
+    from beacon_core.desk.models import open_model
     from beacon_core.model.ensemble import import_lightgbm_alone
-    from beacon_core.readers.values import to_time
-    from beacon_core.triage.queue import public_queue
-    from beacon_core.triage.scoring import COLUMNS_READ, open_model
-    from beacon_core.triage.settings import Settings
-    from beacon_core.triage.workspace import Workspace
+    from beacon_core.triage.forecast import COLUMNS_READ
 
     import_lightgbm_alone()
-    moment = None if as_of is None else to_time(as_of)
-    settings = Workspace().settings() if workspace else Settings()
-    settings = settings if base_rate is None else replace(settings, base_rate=base_rate)
-    messages = options.read(paths, workspace=workspace, radius_m=radius, columns=COLUMNS_READ).messages
-    queue, notes = public_queue(messages, open_model(model, messages), settings, horizon=horizon, as_of=moment)
-    for note in notes:
+    desk = options.desk_for(workspace, as_of)
+    if base_rate is not None:
+        desk = replace(desk, settings=replace(desk.settings, base_rate=base_rate))
+    data = options.read(desk, paths, workspace=workspace, radius_m=radius, columns=COLUMNS_READ)
+    board = open_board(desk, data, open_model(model, data), clocked=as_of is not None)
+    listing = list_queue(board.ranking(horizon), None if as_of is None else board.now)
+    for note in listing.notes:
         say(note)
-    write_table(queue, output)
+    warn(listing.warnings + board.future_warnings())
+    write_table(listing.queue, output)
 
 
 def report(
@@ -64,38 +67,37 @@ def report(
     ] = None,
     model: options.ModelName = None,
     alarm: Annotated[
-        bool, Option("--alarm", help="Exit 1 if a red event is undecided or the feed has gone quiet.")
+        bool, Option("--alarm", help="Exit 1 if a red event needs a decision, the feed is quiet or an import failed.")
     ] = False,
     mark: Annotated[bool, Option("--mark", help="Record this as the handover that the next one starts from.")] = False,
     demo: Annotated[bool, Option("--demo", help="Report on the simulated demo traffic, at its clock.")] = False,
 ) -> None:
     """Write the handover of the workspace."""
-    import pandas as pd
-
+    from beacon_core.desk.board import open_board
+    from beacon_core.desk.clock import Clock
     from beacon_core.desk.export import to_csv, write_file
+    from beacon_core.desk.models import open_model
     from beacon_core.desk.report import to_html
-    from beacon_core.readers.values import to_time
-    from beacon_core.simulation.demo import DEMO_CLOCK, demo_traffic
-    from beacon_core.triage.handover import default_since, stored_handover
-    from beacon_core.triage.scoring import open_model
-    from beacon_core.triage.workspace import DEMO_SCOPE, WORKSPACE_SCOPE, Workspace
+    from beacon_core.model.ensemble import import_lightgbm_alone
+    from beacon_core.triage.alarms import AlarmKind
+    from beacon_core.triage.forecast import COLUMNS_READ
+    from beacon_core.triage.handover import CSV_COLUMNS
 
     if output.suffix.lower() not in (".html", ".htm", ".csv"):
         raise BeaconError(f"{output}: a report is written as .html or .csv.")
-    store, scope = Workspace(), DEMO_SCOPE if demo else WORKSPACE_SCOPE
-    end = to_time(as_of) if as_of else DEMO_CLOCK if demo else pd.Timestamp.now("UTC")
-    start = to_time(since) if since else default_since(store.last_handover(scope, end), end)
-    if not demo and not store.revision():
+    import_lightgbm_alone()
+    desk = options.desk_for(workspace=True, as_of=as_of or None)
+    if not (demo or desk.has_messages() or desk.import_alarms()):
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`, or try --demo.")
-    messages = (demo_traffic() if demo else store.load(tca_from=start)).messages
-    chosen = open_model(model, messages)
-    handover = stored_handover(store, scope, messages, chosen, store.settings(), since=start, as_of=end)
-    write_file(output, to_csv(handover.rows) if output.suffix.lower() == ".csv" else to_html(handover))
+    period = desk.period(desk.demo() if demo else None, Clock.typed(since).now() if since else None)
+    data = desk.demo() if demo else desk.workspace(period.since, columns=COLUMNS_READ)
+    board = open_board(desk, data, open_model(model, data))
+    handover = board.handover(period)
+    write_file(output, to_csv(handover.rows[CSV_COLUMNS]) if output.suffix.lower() == ".csv" else to_html(handover))
     if mark:
-        store.mark_handover(scope, end)
-    for text in handover.warnings:
-        say(f"Warning: {text}")
-    for text in handover.alarms():
-        say(f"Alarm: {text}")
-    if alarm and handover.alarms():
-        raise Exit(1)
+        board.mark_handed_over(handover)
+    warn(handover.warnings)
+    for raised in handover.alarms:
+        say(f"Alarm: {raised.words}" + (_IMPORT_REMEDY if raised.kind is AlarmKind.IMPORT else ""))
+    if alarm and handover.alarms:
+        raise Alarmed

@@ -4,9 +4,11 @@ import gzip
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.words import CONTROL_CHARACTERS
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
@@ -14,9 +16,13 @@ def to_csv(table: pd.DataFrame) -> bytes:
     safe = {}
     for name, values in table.items():
         if isinstance(values.dtype, pd.DatetimeTZDtype):
-            values = values.dt.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+            written = np.datetime_as_string(values.to_numpy("datetime64[us]"), timezone="UTC")
+            values = pd.Series(written, index=values.index).where(values.notna())
         elif not pd.api.types.is_numeric_dtype(values):
-            values = values.astype("str").str.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
+            # A lone carriage return is not quoted, and would start a row. Other controls could steer a terminal.
+            values = values.astype("str").str.replace(r"\r\n?", "\n", regex=True)
+            values = values.str.replace(CONTROL_CHARACTERS, "?", regex=True)
+            values = values.str.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
         safe[name] = values
     return pd.DataFrame(safe).to_csv(index=False, lineterminator="\n").encode()
 

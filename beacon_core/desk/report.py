@@ -5,29 +5,26 @@ from importlib import resources
 import jinja2
 import pandas as pd
 
-from beacon_core.triage.decisions import duration_words
-from beacon_core.triage.handover import ACTION, APPENDIX, Handover
-from beacon_core.words import chance_words, pc_words
+from beacon_core.triage.handover import Handover, Section
+from beacon_core.triage.settings import Band
+from beacon_core.words import chance_words, duration_words, pc_words
 
 ROWS_ON_ONE_PAGE = 14
 
 
-def readable_rows(handover: Handover, section: str) -> pd.DataFrame:
+def readable_rows(handover: Handover, section: Section) -> pd.DataFrame:
     """A section as text, the same on the page and on paper."""
     rows = handover.section(section)
-    faded = rows["worst_band"].isin(["yellow", "red"]) & (rows["worst_band"] != rows["band"])
-    unscored = rows["flags"].str.replace(r";.*", "", regex=True).where(rows["rule"] == "unscored", "")
-    why = pd.concat([rows["change"], rows["detail"], unscored, ("was " + rows["worst_band"]).where(faded, "")], axis=1)
     return pd.DataFrame(
         {
-            "Deadline in": duration_words(rows["deadline"] - handover.as_of),
+            "Deadline in": duration_words(rows["deadline"] - handover.period.until),
             "TCA (UTC)": rows["tca"].dt.strftime("%m-%d %H:%M").fillna(""),
             "Objects": (rows["t_name"] + " / " + rows["c_name"]).str.strip(" /"),
             "Band": rows["band"],
             "Pc": rows["pc"].map(pc_words),
             "Chance": rows["probability"].map(chance_words),
             "Status": rows["status"],
-            "What changed": ["; ".join(filter(None, parts)) for parts in why.fillna("").to_numpy().tolist()],
+            "What changed": rows["story"],
             "Note": (rows["decided_by"] + ": " + rows["note"]).str.removesuffix(": "),
             "Event": rows["event_id"],
         }
@@ -36,14 +33,14 @@ def readable_rows(handover: Handover, section: str) -> pd.DataFrame:
 
 def to_html(handover: Handover) -> bytes:
     """If the actions overflow the first page, the reds stay on it and the latest of the others follow."""
-    action = readable_rows(handover, ACTION)
-    red = action["Band"] == "red"
+    action = readable_rows(handover, Section.ACTION)
+    red = action["Band"] == Band.RED
     first_page = red | ((~red).cumsum() <= ROWS_ON_ONE_PAGE - red.sum())
     template = resources.files("beacon_core.desk").joinpath("report.html.j2").read_text(encoding="utf-8")
     page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(template)
     tables = {
         "action": action[first_page],
         "overflow": action[~first_page],
-        "appendix": readable_rows(handover, APPENDIX),
+        "appendix": readable_rows(handover, Section.APPENDIX),
     }
     return page.render(handover=handover, **{name: rows.to_dict("records") for name, rows in tables.items()}).encode()

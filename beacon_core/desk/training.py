@@ -1,11 +1,10 @@
 """Train a model, gather its evidence, and write both as one bundle."""
 
-import re
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from beacon_core.errors import BeaconError, Progress, no_progress
 from beacon_core.evaluation.evidence import evidence_files
@@ -15,7 +14,6 @@ from beacon_core.leakage.slider import REPEATS
 from beacon_core.model.bundle import MAX_BYTES, Card, check_destination, model_files, write_bundle
 from beacon_core.model.calibration import check_base_rate
 from beacon_core.model.examples import build_examples
-from beacon_core.model.labels import label_events
 from beacon_core.model.predictor import check_enough, fit_predictor
 from beacon_core.readers.load import Loaded
 from beacon_core.schema import DEFAULT_THRESHOLD, RISK_FLOOR, is_simulated
@@ -32,23 +30,25 @@ class Recipe:
     seed: int = 0
     description: str = ""
 
+    def __post_init__(self) -> None:
+        if not RISK_FLOOR < self.threshold < 0:
+            raise BeaconError(f"The threshold is log10 of a Pc, such as -6 for 1e-06, not {self.threshold:g}.")
+        if self.base_rate is not None:
+            check_base_rate(self.base_rate)
+
 
 def train(
     loaded: Loaded,
+    labels: pd.DataFrame,
     folder: Path,
     recipe: Recipe,
     *,
-    manoeuvred: Collection[str] = (),
     jobs: int = -1,
     progress: Progress = no_progress,
 ) -> Card:
-    if not RISK_FLOOR < recipe.threshold < 0:
-        raise BeaconError(f"The threshold is log10 of a Pc, such as -6 for 1e-06, not {recipe.threshold:g}.")
-    if recipe.base_rate is not None:
-        check_base_rate(recipe.base_rate)
+    """`labels` are those of `Desk.labels` at the recipe's threshold."""
     check_destination(folder)
     messages = loaded.messages
-    labels = label_events(messages, loaded.outcomes, recipe.threshold, manoeuvred=manoeuvred)
     examples = build_examples(messages, labels, keep_stale=recipe.keep_stale)
     check_enough(examples, recipe.threshold)
 
@@ -58,10 +58,9 @@ def train(
         raise BeaconError("These events are too few to learn anything from: every one would get the same chance.")
     progress("Fitting the ensemble", 1, 1)
     used = examples.label[np.unique(examples.event[examples.trains])]
-    read = loaded.files["file"][loaded.files["status"] == "read"]
     card = Card(
         description=recipe.description,
-        sources=sorted({re.split(r"[/\\]", name)[-1] for name in read})[:20],
+        sources=sorted(set(loaded.files_read()))[:20],
         simulated=bool(is_simulated(messages).any()),
         leaky=recipe.keep_stale,
         seed=recipe.seed,

@@ -9,7 +9,7 @@ from beacon_core.evaluation.evidence import Evidence, with_probabilities
 from beacon_core.evaluation.metrics import resamples
 from beacon_core.model.bundle import Model
 from beacon_core.model.calibration import base_rate_shift, fit_sigmoid
-from beacon_core.model.domain import withheld_reasons
+from beacon_core.model.domain import Withheld, withheld_reasons
 from beacon_core.model.examples import build_examples
 from beacon_core.schema import is_simulated
 
@@ -29,7 +29,8 @@ def run_backtest(
     parts, sigmoids = [], []
     for horizon, rows in examples.at.items():
         horizons.loc[horizon, "seen"] = predictor.ensemble.trained_on(examples.key[examples.event[rows]]).sum()
-        horizons.loc[horizon, "withheld"] = (withheld_reasons(examples.facts.iloc[rows], predictor.domain) != "").sum()
+        withheld = withheld_reasons(examples.facts.iloc[rows], predictor.domain) != Withheld.NO
+        horizons.loc[horizon, "withheld"] = withheld.sum()
         nearest = predictor.domain.nearest_days
         if not horizons.loc[horizon, "reason"] and examples.facts["days"].iloc[rows].median() < nearest:
             horizons.loc[horizon, "reason"] = f"The model gives no probability inside {nearest:g} days."

@@ -29,7 +29,7 @@ METHOD_WORDS = {
 _RESULTS, _SCORES = "evidence.json.gz", "scores.parquet"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evidence:
     """`kind` is "study" (repeated splits) or "backtest" (a fixed model, as one split).
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.evaluation import metrics
-from beacon_core.model.domain import withheld_reasons
+from beacon_core.model.domain import Withheld, withheld_reasons
 from beacon_core.model.examples import Examples
 from beacon_core.model.order import must_see_rules, served_places
 from beacon_core.model.predictor import Predictor
@@ -61,8 +61,9 @@ def held_out_scores(
     event, facts = examples.event[rows], examples.facts.iloc[rows]
     members = predictor.ensemble.member_scores(examples.features.iloc[rows], examples.key[event], threads=1)
     score = np.nanmean(members, axis=1)
-    scored = withheld_reasons(facts, predictor.domain) == ""
-    must_see = must_see_rules(facts, scored, red_risk=np.log10(RED_PC), threshold=threshold) != ""
+    scored = withheld_reasons(facts, predictor.domain) == Withheld.NO
+    standing, usable = facts["standing"].to_numpy(), facts["usable"].to_numpy()
+    must_see = must_see_rules(standing, usable, scored, red_risk=np.log10(RED_PC), threshold=threshold) != ""
     places = served_places(
         must_see, facts["days"].to_numpy(), np.where(scored, score, np.nan), facts["risk"].to_numpy()
     )

@@ -22,6 +22,7 @@ STALE_HORIZON = "2"
 _FOLDS = 5
 _CLASSES = ["routine", "high-risk"]
 _NOT_INPUTS = {"F10", "F3M", "SSN", "AP", "summary_only", "stated_pc", "computed_pc"}
+_INPUTS = {name for name, column in COLUMNS.items() if column.kind == "number"} - _NOT_INPUTS
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def run_lab(
     if len(rows) > MOST_MESSAGES:  # whole events, at random
         kept = np.random.default_rng(seed).random(timeline.event_count) < MOST_MESSAGES / len(rows)
         rows = rows[kept[timeline.event[rows]]]
-    names = [name for name in messages if COLUMNS[name].kind == "number" and name not in _NOT_INPUTS]
+    names = [name for name in messages if name in _INPUTS]
     data = _grouped(messages[names].iloc[rows].dropna(axis=1, how="all"), timeline, labels, rows)
     if data.label.all() or not data.label.any() or data.groups_by_class().min() < _FOLDS:
         return None

@@ -48,7 +48,7 @@ class Card:
     sigmoid: Sigmoid
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bundle:
     """A bundle's files, already checked against their hashes."""
 
@@ -57,17 +57,17 @@ class Bundle:
     card: Card
     files: dict[str, bytes]
 
-
-@dataclass(frozen=True)
-class Model:
-    name: str
-    digest: str
-    card: Card
-    predictor: Predictor
-
     @property
     def version(self) -> str:
         return f"{self.name}@{self.digest[:8]}"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    version: str
+    card: Card
+    predictor: Predictor
 
 
 def model_files(card: Card, ensemble: Ensemble) -> dict[str, bytes]:
@@ -155,7 +155,7 @@ def load_model(bundle: Bundle) -> Model:
     seen = np.load(io.BytesIO(gzip.decompress(bundle.files["seen.npy.gz"])), allow_pickle=False)
     saw = (seen["members"][:, None] >> np.arange(len(members))) & 1 == 1
     ensemble, card = Ensemble(stored["features"], members, seen["key"].copy(), saw), bundle.card
-    return Model(bundle.name, bundle.digest, card, Predictor(ensemble, card.sigmoid, card.domain, card.training_rate))
+    return Model(bundle.name, bundle.version, card, Predictor(ensemble, card.sigmoid, card.domain, card.training_rate))
 
 
 def _manifest(folder: Path) -> dict:

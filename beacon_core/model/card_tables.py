@@ -21,7 +21,7 @@ def card_table(bundle: Bundle) -> pd.DataFrame:
         "Highest perigee": "not known" if domain.highest_km is None else f"{domain.highest_km:,.0f} km",
         "Ensemble": f"{MEMBERS} LightGBM members on {len(card.importance)} features, seed {card.seed}",
         "Stale labels": "kept in: leaky" if card.leaky else "left out",
-        "Version": f"{bundle.name}@{bundle.digest[:8]}",
+        "Version": bundle.version,
     }
     return pd.DataFrame(rows.items(), columns=["Item", "Value"])
 

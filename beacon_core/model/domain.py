@@ -1,6 +1,7 @@
 """What a model was trained for. Outside it, no probability is given."""
 
 from dataclasses import dataclass
+from enum import IntEnum, auto
 
 import numpy as np
 import pandas as pd
@@ -19,13 +20,39 @@ class Domain:
     highest_km: float | None
 
 
+class Withheld(IntEnum):
+    """Why an event gets no chance."""
+
+    NO = 0
+    NO_PC = auto()
+    PLACEHOLDER = auto()
+    SUMMARY = auto()
+    TOO_NEAR = auto()
+    TOO_FAR = auto()
+    TOO_SLOW = auto()
+    TOO_HIGH = auto()
+
+    def in_words(self, domain: Domain) -> str:
+        nearest = f"{domain.nearest_days:g} day{'' if domain.nearest_days == 1 else 's'}"
+        return {
+            Withheld.NO: "",
+            Withheld.NO_PC: "no Pc in the newest message",
+            Withheld.PLACEHOLDER: "placeholder covariance: its Pc means nothing",
+            Withheld.SUMMARY: "public summary: go by Pc",
+            Withheld.TOO_NEAR: f"inside {nearest}: go by Pc",
+            Withheld.TOO_FAR: f"beyond {domain.furthest_days + 1:g} days: go by Pc",
+            Withheld.TOO_SLOW: "far slower than the training data: go by Pc",
+            Withheld.TOO_HIGH: "far higher orbit than the training data: go by Pc",
+        }[self]
+
+
 def domain_inputs(messages: pd.DataFrame, timeline: Timeline, rows: np.ndarray) -> pd.DataFrame:
     """What decides whether each row gets a probability, and its place in the served order."""
     return pd.DataFrame(
         {
             "days": timeline.days[rows],
             "risk": timeline.risk[rows],
-            "standing": timeline.standing[rows],
+            "standing": timeline.standing_of(rows),
             "usable": timeline.usable[rows],
             "speed": numbers(messages, "relative_speed")[rows],
             "height": np.fmax(numbers(messages, "t_h_per")[rows], numbers(messages, "c_h_per")[rows]),
@@ -44,15 +71,14 @@ def domain_of(facts: pd.DataFrame) -> Domain:
 
 
 def withheld_reasons(facts: pd.DataFrame, domain: Domain) -> np.ndarray:
-    """Why each row gets no probability; empty where it gets one."""
-    nearest = f"{domain.nearest_days:g} day{'' if domain.nearest_days == 1 else 's'}"
+    """A Withheld for each row: the first that applies."""
     reasons = {
-        "no Pc in the newest message": facts["risk"].isna(),
-        "placeholder covariance: its Pc means nothing": ~facts["usable"],
-        "public summary: go by Pc": facts["summary"],
-        f"inside {nearest}: go by Pc": facts["days"] < domain.nearest_days,
-        f"beyond {domain.furthest_days + 1:g} days: go by Pc": facts["days"] > domain.furthest_days + 1,
-        "far slower than the training data: go by Pc": facts["speed"] < (domain.slowest_m_s or 0) / 2,
-        "far higher orbit than the training data: go by Pc": facts["height"] > (domain.highest_km or np.inf) * 1.5,
+        Withheld.NO_PC: facts["risk"].isna(),
+        Withheld.PLACEHOLDER: ~facts["usable"],
+        Withheld.SUMMARY: facts["summary"],
+        Withheld.TOO_NEAR: facts["days"] < domain.nearest_days,
+        Withheld.TOO_FAR: facts["days"] > domain.furthest_days + 1,
+        Withheld.TOO_SLOW: facts["speed"] < (domain.slowest_m_s or 0) / 2,
+        Withheld.TOO_HIGH: facts["height"] > (domain.highest_km or np.inf) * 1.5,
     }
-    return np.select([rows.to_numpy() for rows in reasons.values()], list(reasons), "").astype(object)
+    return np.select([rows.to_numpy() for rows in reasons.values()], list(map(int, reasons)), int(Withheld.NO))

@@ -14,7 +14,12 @@ _SAME_MOMENT_DAYS = 1e-6
 
 
 def label_events(
-    messages: pd.DataFrame, outcomes: pd.DataFrame, threshold: float, *, manoeuvred: Collection[str] = ()
+    messages: pd.DataFrame,
+    outcomes: pd.DataFrame,
+    threshold: float,
+    *,
+    manoeuvred: Collection[str] = (),
+    now: pd.Timestamp | None = None,
 ) -> pd.DataFrame:
     """One row an event, in the table's order.
 
@@ -24,10 +29,11 @@ def label_events(
     timeline = Timeline(messages)
     first = timeline.first_rows()
     # A public summary just stops when the risk falls, and an event that is still ahead has not ended.
-    ahead = (times(messages, "tca") > pd.Timestamp.now("UTC")).to_numpy()
+    ahead = np.zeros(len(messages), dtype=bool) if now is None else (times(messages, "tca") > now).to_numpy()
     telling = np.isfinite(timeline.risk) & (timeline.days >= 0) & (numbers(messages, "summary_only") != 1) & ~ahead
     # A placeholder's Pc overrules no real one. A series of nothing else counts as it stands, as in ESA's labels.
     telling &= timeline.usable | np.isnan(timeline.standing)
+    telling = timeline.without_candidates(telling)
     last_day = telling & (timeline.days < RESOLVED_WITHIN_DAYS)
     final_risk, label_days = np.full((2, timeline.event_count), np.nan)
     for allowed in (telling, last_day):  # a series tracked into the last day overrules one that stopped

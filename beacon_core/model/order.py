@@ -1,16 +1,29 @@
 """The served order: a model must never calm an analyst about a message that is alarming on its face."""
 
+from enum import StrEnum
+
 import numpy as np
-import pandas as pd
-
-RED, GO_BY_PC, UNSCORED = "red", "go by Pc", "unscored"
 
 
-def must_see_rules(facts: pd.DataFrame, scored: np.ndarray, *, red_risk: float, threshold: float) -> np.ndarray:
+class Rule(StrEnum):
+    """What puts an event under review."""
+
+    RED = "red"
+    GO_BY_PC = "go by Pc"
+    UNSCORED = "unscored"
+    BUDGET = "budget"
+    UNCERTAIN = "uncertain"
+
+
+MUST_SEE = (Rule.RED, Rule.GO_BY_PC, Rule.UNSCORED)
+
+
+def must_see_rules(
+    standing_risk: np.ndarray, usable: np.ndarray, scored: np.ndarray, *, red_risk: float, threshold: float
+) -> np.ndarray:
     """The rule that puts each event under review whatever the budget; empty for the others."""
-    standing, usable = facts["standing"].to_numpy(), facts["usable"].to_numpy()
-    conditions = [standing >= red_risk, ~usable, ~scored & (standing >= threshold)]
-    return np.select(conditions, [RED, UNSCORED, GO_BY_PC], "").astype(object)
+    conditions = [standing_risk >= red_risk, ~usable, ~scored & (standing_risk >= threshold)]
+    return np.select(conditions, [Rule.RED.value, Rule.UNSCORED.value, Rule.GO_BY_PC.value], "").astype(object)
 
 
 def served_places(must_see: np.ndarray, soonest: np.ndarray, score: np.ndarray, risk: np.ndarray) -> np.ndarray:

@@ -1,15 +1,20 @@
 """Which message speaks for an event at a given horizon."""
 
+import copy
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from beacon_core.schema import has_placeholder, numbers, run_starts, texts
+from beacon_core.readers.series import has_ephemeris, is_candidate, is_from_space_force, own_series
+from beacon_core.schema import has_placeholder, numbers, run_starts, texts, times
 
 Horizon = Literal["latest", "1", "2", "3", "early"]
 STUDY_HORIZONS: tuple[Horizon, ...] = ("1", "2", "3", "early")
 HORIZON_WORDS: dict[str, str] = {"latest": "latest", "1": "1 day", "2": "2 days", "3": "3 days", "early": "early"}
+# Two ephemerides that are screened this close together may be alternatives, either of which could be flown.
+ALTERNATIVES_WITHIN_S = 4 * 3600
+_EPOCH = pd.Timestamp(0, tz="UTC")
 
 
 def horizon_phrase(horizon: str) -> str:
@@ -17,7 +22,10 @@ def horizon_phrase(horizon: str) -> str:
 
 
 class Timeline:
-    """The layout of a sorted message table: for each row, its event, its series and the risk that stands there."""
+    """The layout of a sorted message table: for each row, its event, its series and the risk that stands there.
+
+    `source` is the row whose Pc stands in the series after each row, or -1, and `standing` is its risk.
+    """
 
     def __init__(self, messages: pd.DataFrame) -> None:
         opens_event = run_starts(messages["event_id"])
@@ -27,8 +35,21 @@ class Timeline:
         self.days = numbers(messages, "time_to_tca")
         self.risk = numbers(messages, "risk")
         self.usable = np.isfinite(self.risk) & ~has_placeholder(messages)
-        # A message without a usable risk leaves the one before it standing.
-        self.standing = pd.Series(np.where(self.usable, self.risk, np.nan)).groupby(self.series).ffill().to_numpy()
+        self.candidate = is_candidate(messages)
+        self._summary = numbers(messages, "summary_only") == 1
+        self._replaces_summary = is_from_space_force(messages) & ~self._summary & ~self.candidate & self.usable
+        written = ((times(messages, "created") - _EPOCH) / pd.Timedelta(seconds=1)).to_numpy()
+        self._written_s = np.where(np.isnan(written), -86_400 * self.days, written)
+        self._named = has_ephemeris(messages)
+        self._ephemeris = pd.factorize(own_series(messages))[0] if self._named.any() else self.series
+        self._settle(self.usable)
+
+    def limited_to(self, allowed: np.ndarray) -> "Timeline":
+        """The same layout, in which only the allowed messages' Pcs can stand."""
+        limited = copy.copy(self)
+        if not allowed.all():
+            limited._settle(self.usable & allowed)
+        return limited
 
     def first_rows(self) -> np.ndarray:
         """Each event's first message."""
@@ -46,15 +67,63 @@ class Timeline:
         rows = np.flatnonzero(allowed)
         return rows[np.diff(self.series[rows], append=-1) != 0]
 
+    def without_candidates(self, allowed: np.ndarray) -> np.ndarray:
+        """A candidate burn is not the orbit being flown, so it counts only where its event has nothing else."""
+        has_other = np.bincount(self.event[allowed & ~self.candidate], minlength=self.event_count) > 0
+        return allowed & ~(self.candidate & has_other[self.event])
+
+    def contending_rows(self, allowed: np.ndarray) -> np.ndarray:
+        """The last allowed message of each series that may set its event's band.
+
+        Public summaries stop when the Pc falls. So one gives way to a full message from the same source that is as new.
+        """
+        rows = self.newest_rows(self.without_candidates(allowed))
+        full = np.flatnonzero(allowed & self._replaces_summary)
+        full_written_s = np.full(self.event_count, np.nan)
+        np.fmax.at(full_written_s, self.event[full], self._written_s[full])
+        written_s = np.where(self.source[rows] >= 0, self._written_s[self.source[rows]], -np.inf)
+        return rows[~(self._summary[rows] & (full_written_s[self.event[rows]] >= written_s))]
+
     def snapshots(self, horizon: str, allowed: np.ndarray | None = None) -> np.ndarray:
-        """One row for each event that has a message at the horizon: the newest of its worst series."""
+        """One row for each event that has a message at the horizon: the one that speaks for its worst series."""
         known = self.known_at(horizon)
-        rows = self.newest_rows(known if allowed is None else known & allowed)
-        return self._one_an_event(rows, np.nan_to_num(self.standing[rows], nan=-np.inf))
+        known = known if allowed is None else known & allowed
+        rows = self.contending_rows(known)
+        rows = self._one_an_event(rows, np.nan_to_num(self.standing[rows], nan=-np.inf))
+        return np.where(self.usable[rows] & known[self.source[rows]], self.source[rows], rows)
+
+    def standing_of(self, snapshots: np.ndarray) -> np.ndarray:
+        """The risk that each snapshot stands for: its own if that is usable, or else the last that was."""
+        return np.where(self.usable[snapshots], self.risk[snapshots], self.standing[snapshots])
 
     def _one_an_event(self, rows: np.ndarray, preference: np.ndarray) -> np.ndarray:
         rows = rows[np.lexsort((-self.days[rows], preference, self.event[rows]))]
         return rows[np.diff(self.event[rows], append=-1) != 0]
+
+    def _settle(self, telling: np.ndarray) -> None:
+        """A series' newest usable Pc stands. A message without one leaves the one before it standing."""
+        position = np.arange(len(telling))
+        last = np.maximum.accumulate(np.where(telling, position, -1))
+        named = np.flatnonzero(telling & self._named)
+        position[named] = self._worst_alternative(named)
+        self.source = np.where((last >= 0) & (self.series[last] == self.series), position[last], -1)
+        self.standing = np.where(self.source >= 0, self.risk[self.source], np.nan)
+
+    def _worst_alternative(self, rows: np.ndarray) -> np.ndarray:
+        """For each row, the worst of the ephemerides screened with it, each by its own newest message."""
+        places = pd.Series(np.arange(len(rows)))
+        replaced_at = places.groupby([self.series[rows], self._ephemeris[rows]]).shift(-1).to_numpy()
+        worst, later = rows.copy(), places.to_numpy()
+        for back in range(1, len(rows)):
+            later = later[later >= back]
+            this, other = rows[later], rows[later - back]
+            together = self._written_s[this] - self._written_s[other] <= ALTERNATIVES_WITHIN_S
+            later = later[together & (self.series[this] == self.series[other])]
+            if len(later) == 0:
+                break
+            worse = ~(replaced_at[later - back] <= later) & (self.risk[rows[later - back]] > self.risk[worst[later]])
+            worst[later[worse]] = rows[later[worse] - back]
+        return worst
 
 
 def lack_of_support(horizon: str, snapshot_days: np.ndarray) -> str | None:

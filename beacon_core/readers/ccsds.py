@@ -1,7 +1,8 @@
 """CCSDS conjunction messages, KVN and XML, into raw fields: one row a message, one text column a keyword."""
 
 import re
-from xml.etree.ElementTree import Element, ParseError
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, ParseError, tostring
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from beacon_core.errors import BeaconError
 from beacon_core.readers.fields import FIELDS, NUMBER_FIELDS, field_name
 
 MAX_XML_DEPTH = 32
-_FIRST_KEY = "CCSDS_CDM_VERS"
+MAX_MESSAGE_CHARACTERS = 2**24
+_FIRST_KEY = re.compile(rb"CCSDS[ _]+CDM[ _]+VERS\s*=")
 _KVN_LINE = re.compile(r"^\s*(CCSDS_CDM_VERS|CREATION_DATE|TCA|OBJECT_DESIGNATOR)\s*=", re.I | re.M)
 _POSITIONS = {name: position for position, name in enumerate(FIELDS)}
 _IS_NUMBER = np.array([name in NUMBER_FIELDS for name in FIELDS])
@@ -23,56 +25,92 @@ def is_kvn(text: str) -> bool:
     return _KVN_LINE.search(text[:20_000]) is not None
 
 
-def xml_as_kvn(text: str) -> str:
-    """The messages of an XML document as KVN, so that one parser serves both."""
+def split_kvn(parts: Iterator[str]) -> Iterator[str]:
+    """The text of each message in a file that is read part by part.
+
+    The first keyword need not begin a line: files that were joined leave a byte-order mark or a cut line before it.
+    """
+    text = ""
+    for part in parts:
+        if len(text) > MAX_MESSAGE_CHARACTERS:
+            raise BeaconError(f"a message in it is longer than the limit of {MAX_MESSAGE_CHARACTERS:,} characters")
+        text += part
+        upper, start = text.encode("ascii", "replace").upper(), 0  # one byte a character, and quick to search
+        for found in _FIRST_KEY.finditer(upper):
+            line_start = max(upper.rfind(end, start, found.start()) for end in (b"\n", b"\r")) + 1
+            before = upper[max(line_start, start) : found.start()]
+            in_comment = before.lstrip().startswith(b"COMMENT") and before.endswith(b" ")
+            if found.start() > start and not in_comment:
+                yield text[start : found.start()]
+                start = found.start()
+        text = text[start:]
+    yield text
+
+
+def xml_messages(text: str) -> Iterator[tuple[str, str]]:
+    """Each message of an XML document as KVN, so that one parser serves both, and as it was received."""
     try:
         root = ElementTree.fromstring(re.sub(r"^\s*<\?xml[^>]*>", "", text), forbid_dtd=True)
     except DefusedXmlException as error:
         raise BeaconError("XML with a DOCTYPE or entities is refused") from error
     except (ParseError, ValueError) as error:
         raise BeaconError(f"the XML is damaged ({error})") from error
-    lines = _lines(root, 1)
-    if f"{_FIRST_KEY} =" not in lines:
+    _check_depth(root)
+    elements = [element for element in root.iter() if _tag(element) == "CDM"]
+    if not elements:
         raise BeaconError("the XML holds no cdm element")
-    return "\n".join(lines)
+    for element in elements:
+        received = text if len(elements) == 1 else tostring(element, encoding="unicode").strip()
+        yield "\n".join(_lines(element)) + "\n", received
 
 
-def _lines(element: Element, depth: int) -> list[str]:
-    if depth > MAX_XML_DEPTH:
+def _check_depth(root: Element) -> None:
+    level = [root]
+    for _ in range(MAX_XML_DEPTH):
+        level = [child for element in level for child in element]
+    if level:
         raise BeaconError(f"the XML is nested more than {MAX_XML_DEPTH} deep")
-    tag = element.tag.rpartition("}")[2].upper()
+
+
+def _tag(element: Element) -> str:
+    return element.tag.rpartition("}")[2].upper()
+
+
+def _lines(element: Element) -> list[str]:
+    tag = _tag(element)
     value = " ".join((element.text or "").split())
     if tag == "COMMENT":
         return [f"COMMENT {value}"]
-    lines = [f"{_FIRST_KEY} ="] if tag == "CDM" else [f"{tag} = {value}"] if value else []
+    lines = [f"{tag} = {value}"] if value else []
     for child in element:
-        lines += _lines(child, depth + 1)
+        lines += _lines(child)
     if tag == "SEGMENT":  # its comments may come before it says which object it is
         lines.sort(key=lambda line: not line.startswith("OBJECT ="))
     return lines
 
 
-def parse_kvn(texts: list[str], files: list[str]) -> pd.DataFrame:
-    """The raw fields of every message in the texts, with `file`, `position` in it, and a `repeated` keyword if any.
+def parse_kvn(texts: list[str]) -> pd.DataFrame:
+    """The raw fields of each text that holds a message, indexed by its place among the texts.
+
+    `repeated` is a keyword that has two values. `open_ended` says that the last line has no end, and `maybe_cut` that
+    either this is so or the second covariance is not reached.
 
     All lines go through Arrow at once, which is several times as fast as a loop. Printed units are dropped: they
     are often wrong, and the standard fixes them.
     """
-    by_file = pc.split_pattern(pa.array([_one_line_end(text) for text in texts], pa.large_string()), "\n")
-    lines, file_of_line = pc.ascii_ltrim_whitespace(by_file.flatten()), pc.list_parent_indices(by_file).to_numpy()
+    by_message = pc.split_pattern(pa.array([_one_line_end(text) for text in texts], pa.large_string()), "\n")
+    lines, message = pc.ascii_ltrim_whitespace(by_message.flatten()), pc.list_parent_indices(by_message).to_numpy()
     comment = pc.starts_with(pc.ascii_upper(pc.utf8_slice_codeunits(lines, 0, 7)), "COMMENT")
     keyed = pc.replace_substring_regex(lines.filter(comment), r"^\w+[\s=]*([^=:]*)[=:]", r"COMMENT \1=")
     pairs = pc.split_pattern(pc.replace_with_mask(lines, comment, keyed), "=", max_splits=1)
     offsets, parts = pairs.offsets.to_numpy(), pairs.values
     paired = np.diff(offsets) == 2
-    key_at, file_of_line = offsets[:-1][paired], file_of_line[paired]
+    key_at, message = offsets[:-1][paired], message[paired]
 
     encoded = parts.take(key_at).dictionary_encode()
     codes = encoded.indices.to_numpy()
-    keys = ["_".join(key.upper().split()) for key in encoded.dictionary.to_pylist()]
-    opens_file = np.diff(file_of_line, prepend=-1) != 0
-    opens_message = opens_file | np.array([key == _FIRST_KEY for key in keys], dtype=bool)[codes]
-    message = np.cumsum(opens_message) - 1
+    keys = ["_".join(key.strip("\ufeff").upper().split()) for key in encoded.dictionary.to_pylist()]
+    opens_message = np.diff(message, prepend=-1) != 0
 
     names_object = np.array([key == "OBJECT" for key in keys], dtype=bool)[codes]
     marks = np.zeros(len(codes), dtype=int)
@@ -85,7 +123,7 @@ def parse_kvn(texts: list[str], files: list[str]) -> pd.DataFrame:
     message, position, values = message[known], position[known], parts.take(key_at[known] + 1)
     without_unit = pc.list_element(pc.split_pattern(values, "[", max_splits=1), 0)
     values = pc.utf8_trim_whitespace(pc.if_else(_IS_NUMBER[position], without_unit, values))
-    value_at = np.full((len(FIELDS), opens_message.sum()), -1)
+    value_at = np.full((len(FIELDS), len(texts)), -1)
     value_at[position, message] = np.arange(len(message))
     columns = {name: values.take(pa.array(at, mask=at < 0)) for name, at in zip(FIELDS, value_at, strict=True)}
     raw = pa.table(columns).to_pandas()
@@ -93,10 +131,9 @@ def parse_kvn(texts: list[str], files: list[str]) -> pd.DataFrame:
     overwritten = pc.not_equal(values, values.take(value_at[position, message])).to_numpy(False)
     repeated = np.full(len(raw), None, dtype=object)
     repeated[message[overwritten]] = np.array(FIELDS)[position[overwritten]]
-    raw = raw.assign(file=np.array(files, dtype=object)[file_of_line[opens_message]], repeated=repeated)
-    # Comments above a file's first keyword open no message of their own.
-    raw = raw[(value_at >= 0).any(axis=0)]
-    return raw.assign(position=raw.groupby("file").cumcount() + 1)
+    open_ended = np.array([not text.rstrip("\ufeff \t").endswith(("\n", "\r")) for text in texts])
+    raw = raw.assign(repeated=repeated, open_ended=open_ended, maybe_cut=open_ended | raw["SAT2_CN_N"].isna())
+    return raw[(value_at >= 0).any(axis=0)]  # a title or comments above a file's first message are none
 
 
 def _one_line_end(text: str) -> str:

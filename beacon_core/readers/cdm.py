@@ -7,6 +7,7 @@ from beacon_core.encounter import frames
 from beacon_core.encounter.plane import determinant, is_positive_definite, mahalanobis_distance, project
 from beacon_core.readers.fields import COVARIANCE, OBJECTS, ORBIT_FIT, RELATIVE_STATE, STATE, add_fault
 from beacon_core.readers.geometry import plane_columns, relative_columns
+from beacon_core.readers.series import series_name
 from beacon_core.schema import STATE_AXES, risk_from_pc
 
 _INERTIAL = ("EME2000", "GCRF", "ICRF", "ICRF3", "J2000", "TEME")
@@ -30,7 +31,7 @@ def messages_from_fields(fields: pd.DataFrame) -> pd.DataFrame:
         "stated_pc": stated_pc,
         "radius": _radius(fields),
     }
-    columns["series"] = _series(fields, columns["provider"]).str.upper()
+    columns["series"] = series_name(columns["provider"], *(fields[f"{side}_EPHEMERIS_NAME"] for side in OBJECTS))
     # Damaged values may overflow or divide by zero; what comes out as NaN is flagged below.
     with np.errstate(all="ignore"):
         states, covariances = [], []
@@ -55,14 +56,6 @@ def _radius(fields: pd.DataFrame) -> pd.Series:
     own = positive("SAT1_HBR") + positive("SAT2_HBR")
     excluded = positive("SAT1_EXCLUSION_VOLUME_RADIUS") + positive("SAT2_EXCLUSION_VOLUME_RADIUS")
     return positive("HBR").fillna(own).fillna(excluded)
-
-
-def _series(fields: pd.DataFrame, provider: pd.Series) -> pd.Series:
-    """The provider, then any named ephemerides in an order that is the same from either direction."""
-    first, second = (fields[f"{side}_EPHEMERIS_NAME"].fillna("").str.upper() for side in OBJECTS)
-    for name in (first.where(first <= second, second), second.where(first <= second, first)):
-        provider = provider.where(name == "", provider + " / " + name)
-    return provider
 
 
 def _state(fields: pd.DataFrame, side: str, faults: np.ndarray, full: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -107,8 +100,11 @@ def _report_missing(
 def _described(fields: pd.DataFrame, side: str) -> dict[str, pd.Series]:
     age_days = (fields["CREATION_DATE"] - fields[f"{side}_TIME_LASTOB_END"]) / pd.Timedelta(days=1)
     at_least = np.floor(age_days.round(3)).clip(0, 2) + 0.0
+    catalogue_number = fields[f"{side}_NORAD_ID"]
+    is_number = catalogue_number.str.fullmatch(r"[A-Z]?0*[1-9]\d*")
     return {
-        "id": fields[f"{side}_OBJECT_DESIGNATOR"],
+        "id": catalogue_number.where(is_number, fields[f"{side}_OBJECT_DESIGNATOR"]),
+        "ephemeris": fields[f"{side}_EPHEMERIS_NAME"],
         "name": fields[f"{side}_OBJECT_NAME"],
         "object_type": fields[f"{side}_OBJECT_TYPE"].str.upper(),
         "time_lastob_start": at_least.map({0: 1.0, 1: 2.0, 2: 180.0}),  # ESA's buckets

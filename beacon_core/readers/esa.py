@@ -7,13 +7,14 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.tables import Table
-from beacon_core.readers.values import clean_text, heading, to_ids, to_numbers, to_times
-from beacon_core.schema import COLUMNS, DEFAULT_THRESHOLD, ESSENTIAL, RISK_FLOOR
+from beacon_core.readers.values import clean_text, heading, to_ids, to_numbers, to_times, to_words
+from beacon_core.schema import COLUMNS, DEFAULT_THRESHOLD, ESSENTIAL, RISK_FLOOR, numbers, times
 
 SCHEMA_NAMES = {heading(name): name for name in COLUMNS}
 OUTCOME_HEADINGS = ("true_risk", "high_risk", "threshold")
 OUTCOME_COLUMNS = ("event_id", "final_risk", "high_risk", "threshold", "time_to_tca")
 MAX_DAYS_TO_TCA = 30
+PART_PREFIX = "(?:train|test)-"
 _TOTAL = r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?"
 _YES_NO = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 
@@ -24,6 +25,19 @@ def part_of_archive(file_name: str) -> str | None:
     return found[1] if found else None
 
 
+def has_part(ids: pd.Series) -> bool:
+    return bool(ids.str.fullmatch(rf"{PART_PREFIX}\d+").any())
+
+
+def with_part(file_name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """The table with `train-` or `test-` before each bare number, if its file is named as ESA's are."""
+    part = part_of_archive(file_name)
+    if part is None:
+        return table
+    ids = table["event_id"]
+    return table.assign(event_id=ids.where(~ids.str.isdigit(), f"{part}-" + ids))
+
+
 def messages_from(table: Table) -> pd.DataFrame:
     cells = _rows_with_content(table)
     if missing := [name for name in ESSENTIAL if name not in cells]:
@@ -31,6 +45,8 @@ def messages_from(table: Table) -> pd.DataFrame:
         raise BeaconError(f"it has no column {' or '.join(missing)} (its columns begin: {seen})")
     if cells.empty:
         raise BeaconError("it has a header but no rows")
+    if twice := [name for name in cells.columns[cells.columns.duplicated()] if name in SCHEMA_NAMES]:
+        raise BeaconError(f"it has two columns named {twice[0]}; remove one")
     columns = {SCHEMA_NAMES[name]: _typed(cells, name, table.decimal) for name in cells if name in SCHEMA_NAMES}
     for name in ("event_id", "time_to_tca"):
         _refuse(cells, name, columns[name].isna(), "has no usable value")
@@ -38,9 +54,12 @@ def messages_from(table: Table) -> pd.DataFrame:
     if "provider" in columns:
         named = columns["provider"].str.upper()
         columns["series"] = columns.get("series", named).fillna(named)
-    _check_days(cells, columns["time_to_tca"])
-    columns["risk"] = _as_risk(cells, "risk", columns["risk"])
-    return pd.DataFrame(columns)
+    messages = pd.DataFrame(columns, copy=False)
+    # The checks guard against a wrong unit. A row whose other columns bear its value out has the right one.
+    by_dates = (times(messages, "tca") - times(messages, "created")) / pd.Timedelta(days=1)
+    _check_days(cells, messages["time_to_tca"].mask((by_dates - messages["time_to_tca"]).abs() < 0.01))
+    certain = (np.fmax(numbers(messages, "stated_pc"), numbers(messages, "computed_pc")) == 1) & (messages["risk"] == 0)
+    return messages.assign(risk=_as_risk(cells, "risk", messages["risk"].mask(certain)).mask(certain, 0.0))
 
 
 def outcomes_from(table: Table) -> pd.DataFrame:
@@ -72,7 +91,7 @@ def _rows_with_content(table: Table) -> pd.DataFrame:
 def _typed(cells: pd.DataFrame, name: str, decimal: str) -> pd.Series:
     kind = COLUMNS[SCHEMA_NAMES[name]].kind if name in SCHEMA_NAMES else "number"
     if kind == "text":
-        text = to_ids(cells[name]) if name.endswith("_id") else clean_text(cells[name])
+        text = to_ids(cells[name]) if name.endswith("_id") else to_words(cells[name])
         # Undo the apostrophe that keeps a formula-like cell as text in our own CSV files.
         return text.str.replace(r"^'([=+@-])", r"\1", regex=True)
     if kind == "time":

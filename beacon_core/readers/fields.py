@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from beacon_core.readers.values import clean_text, to_ids, to_numbers, to_times
+from beacon_core.readers.values import to_ids, to_numbers, to_times, to_words
 from beacon_core.schema import RTN, STATE_AXES
 
 OBJECTS = {"SAT1": "t", "SAT2": "c"}
@@ -32,14 +32,20 @@ NUMBER_FIELDS = (
 TIME_FIELDS = ("CREATION_DATE", "TCA", *_both("TIME_LASTOB_END"))
 TEXT_FIELDS = (
     *("ORIGINATOR", "MESSAGE_ID", "CONJUNCTION_ID", "COLLISION_PROBABILITY_METHOD"),
-    *_both("OBJECT_DESIGNATOR", "OBJECT_NAME", "OBJECT_TYPE", "EPHEMERIS_NAME", "REF_FRAME"),
+    *_both("OBJECT_DESIGNATOR", "NORAD_ID", "OBJECT_NAME", "OBJECT_TYPE", "EPHEMERIS_NAME", "REF_FRAME"),
 )
 FIELDS = (*NUMBER_FIELDS, *TIME_FIELDS, *TEXT_FIELDS)
+_CARRIED = ("file", "position", "text")
 _KNOWN = frozenset(FIELDS)
 _ALIASES = {
     "EVENT_ID": "CONJUNCTION_ID",
     "COMMENT_EVENT_ID": "CONJUNCTION_ID",
     "COMMENT_CONJUNCTION_ID": "CONJUNCTION_ID",
+    **{
+        f"{comment}{key}": "NORAD_ID"
+        for comment in ("", "COMMENT_")
+        for key in ("NORAD_ID", "NORAD_CAT_ID", "NORAD_CATALOG_NUMBER", "CATALOG_NUMBER", "SATCAT_ID")
+    },
     "COMMENT_HBR": "HBR",
     "COMMENT_OPERATOR_HARD_BODY_RADIUS": "HBR",
     "COMMENT_EXCLUSION_VOLUME_RADIUS": "EXCLUSION_VOLUME_RADIUS",
@@ -58,13 +64,17 @@ def add_fault(faults: np.ndarray, rows: np.ndarray, fault: str | list[str]) -> N
         faults[rows] = np.where(faults[rows] == "", "", faults[rows] + "; ") + np.array(fault, dtype=object)
 
 
-def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, list[tuple[str, str]]]:
-    """Typed fields of the usable messages, with `file` and `faults`; and the file and cause of each refused one."""
-    raw = raw.reindex(columns=[*FIELDS, "file", "position", "repeated"]).reset_index(drop=True)
+def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, list[tuple[int, str]]]:
+    """Typed fields of the usable messages, with `faults` and their place; and the file and cause of each refusal."""
+    raw = raw.reindex(columns=[*FIELDS, *_CARRIED, "repeated", "open_ended", "maybe_cut"]).reset_index(drop=True)
     faults = np.full(len(raw), "", dtype=object)
     refusals = faults.copy()
-    fields = {name: (to_ids if name.endswith("_ID") else clean_text)(raw[name]) for name in TEXT_FIELDS}
+    fields = {name: (to_ids if name.endswith("_ID") else to_words)(raw[name]) for name in TEXT_FIELDS}
+    absent = raw.columns[raw.count() == 0]
     for name in (*NUMBER_FIELDS, *TIME_FIELDS):
+        if name in absent and name in NUMBER_FIELDS:
+            fields[name] = np.full(len(raw), np.nan)
+            continue
         if name in TIME_FIELDS:
             fields[name], unreadable = to_times(raw[name])
             bad, problem = unreadable.to_numpy(), "is not a valid, unambiguous time"
@@ -82,10 +92,14 @@ def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, l
             add_fault(refusals, fields[name].isna().to_numpy() & ~bad, f"{name} is missing")
     repeated = raw["repeated"].notna().to_numpy()
     add_fault(refusals, repeated, [f"{name} appears twice with different values" for name in raw["repeated"][repeated]])
-    for name in _both("OBJECT_DESIGNATOR"):
+    says_nothing = raw[["MISS_DISTANCE", "COLLISION_PROBABILITY", "SAT1_OBJECT_DESIGNATOR"]].isna().all(axis=1)
+    cut_in_tca = (raw["open_ended"].eq(True) & says_nothing).to_numpy() & (refusals == "")
+    add_fault(refusals, cut_in_tca, "it is cut short before it names an object or a Pc")
+    for name in _both("OBJECT_DESIGNATOR", "NORAD_ID"):
         fields[name] = to_ids(fields[name]).str.replace(r"^0+(\d+)$", r"\1", regex=True)
 
     refused = refusals != ""
     causes = [f"message {at}: {cause}" for at, cause in zip(raw["position"][refused], refusals[refused], strict=True)]
-    usable = pd.DataFrame({**fields, "file": raw["file"], "faults": faults})[~refused]
+    carried = {name: raw[name] for name in _CARRIED} | {"maybe_cut": raw["maybe_cut"].eq(True)}
+    usable = pd.DataFrame({**fields, **carried, "faults": faults})[~refused]
     return usable.reset_index(drop=True), list(zip(raw["file"][refused], causes, strict=True))

@@ -7,9 +7,11 @@ from beacon_core.encounter import frames
 from beacon_core.encounter.plane import Plane, project
 from beacon_core.encounter.probability import collision_probability, maximum_probability
 from beacon_core.errors import BeaconError
-from beacon_core.schema import RTN, numbers, risk_from_pc
+from beacon_core.schema import RTN, numbers, risk_from_pc, with_columns
 
 PLANE_COLUMNS = tuple(f"plane_{name}" for name in Plane._fields)
+# What it takes to see a message from the other object.
+MIRROR_COLUMNS = ("t_j2k_sma", *(f"relative_{what}_{axis}" for what in ("position", "velocity") for axis in RTN))
 MAX_RADIUS_M = 1000
 
 
@@ -62,21 +64,22 @@ def with_esa_geometry(messages: pd.DataFrame, radius_m: float | None = None) -> 
     # A CDM without a plane was refused one for a reason.
     stateless = ~messages["provider"].notna().to_numpy() if "provider" in messages else True
     filled = {name: _fill(messages, name, np.where(stateless, values, np.nan)) for name, values in columns.items()}
-    return with_own_pc(messages.assign(**filled), radius_m=radius_m)
+    return with_own_pc(with_columns(messages, **filled), radius_m=radius_m)
 
 
 def with_own_pc(
-    messages: pd.DataFrame, *, radius_m: float | None = None, default_radius_m: float | None = None
+    messages: pd.DataFrame, *, radius_m: np.ndarray | float | None = None, default_radius_m: float | None = None
 ) -> pd.DataFrame:
     """Add our Pc wherever there is a plane and a radius. It becomes the risk where no Pc was stated.
 
-    `radius_m` replaces the messages' radius; `default_radius_m` serves only those without one.
+    `radius_m` replaces the messages' radius wherever it is a number; `default_radius_m` serves only those without one.
     """
-    check_radius(radius_m)
     if "plane_sigma_major" not in messages:
         return messages
     before, risk = numbers(messages, "computed_pc"), numbers(messages, "risk")
-    radius = _fill(messages, "radius", default_radius_m or np.nan) if radius_m is None else np.full(len(risk), radius_m)
+    radius = _fill(messages, "radius", default_radius_m or np.nan)
+    if radius_m is not None:
+        radius = np.where(np.isnan(radius_m), radius, radius_m)
     due = np.isnan(before) | (radius != numbers(messages, "radius"))
     plane = plane_of(messages)
     with np.errstate(all="ignore"):  # a damaged table may hold any number
@@ -85,7 +88,8 @@ def with_own_pc(
     done = np.isfinite(fresh)
     was_ours = np.isnan(numbers(messages, "stated_pc")) & (np.abs(risk - risk_from_pc(before)) < 1e-9)
     maximum = risk_from_pc(highest)
-    return messages.assign(
+    return with_columns(
+        messages,
         radius=radius,
         computed_pc=np.where(done, fresh, before),
         risk=np.where(done & (np.isnan(risk) | was_ours), risk_from_pc(fresh), risk),
@@ -97,13 +101,21 @@ def with_own_pc(
 def mirrored(messages: pd.DataFrame) -> pd.DataFrame:
     """The same messages seen from the other object."""
     position, velocity, axes = relative_state(messages)
-    other = {"t_": "c_", "c_": "t_"}
-    swapped = messages.rename(columns=lambda name: other.get(name[:2], name[:2]) + name[2:])
-    return swapped.assign(
+    return with_columns(
+        messages.rename(columns=_other_side),
         **relative_columns(-frames.rotate(axes, position), -frames.rotate(axes, velocity)),
         plane_miss_y=-numbers(messages, "plane_miss_y"),
         plane_angle=-numbers(messages, "plane_angle"),
     )
+
+
+def with_other_side(names: set[str]) -> frozenset[str]:
+    """These columns and the other object's, since any message may have to be turned round."""
+    return frozenset(names | set(map(_other_side, names)))
+
+
+def _other_side(name: str) -> str:
+    return {"t_": "c_", "c_": "t_"}.get(name[:2], name[:2]) + name[2:]
 
 
 def _fill(messages: pd.DataFrame, name: str, values: np.ndarray | float) -> np.ndarray:

@@ -1,36 +1,31 @@
-"""Turn paths and uploads into a flat run of plain files, opening folders, zips and gzips within stated limits."""
+"""Files as they lie on disk or were uploaded, and finding them in folders."""
 
-import gzip
+import hashlib
 import io
-import lzma
 import os
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import IO
 
 import charset_normalizer
 
 from beacon_core.errors import BeaconError
+from beacon_core.readers.notes import FileStatus
 
 MAX_FILE_BYTES = 4 * 2**30
-MAX_UNPACKED_BYTES = 2 * 2**30
-MAX_NESTING = 4
 MAX_FILES = 500_000
-# Messages and tables pack at most some tens to one; a zip bomb about a thousand.
-MAX_PACKING_RATIO = 200
-_SMALL_ENOUGH_BYTES = 16 * 2**20
-_BROKEN_ARCHIVE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+SMALL_ENOUGH_BYTES = 16 * 2**20
+RAW_DATA_CAUSE = "ESA's raw_data folder repeats the competition files"
 
 
 @dataclass(frozen=True)
 class Source:
-    """A named file, on disk or in memory."""
+    """A named file, on disk or in memory. One `in_folder` was found there, rather than asked for by name."""
 
     name: str
     content: Path | bytes
+    in_folder: bool = False
 
     def open(self) -> IO[bytes]:
         return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
@@ -43,15 +38,31 @@ class Source:
 
     def head(self) -> bytes:
         """All of a small file, or whole lines from the start of a large one."""
-        head = self.read(_SMALL_ENOUGH_BYTES)
+        head = self.read(SMALL_ENOUGH_BYTES)
         if len(head) == self.size:
             return head
         end = head.rfind(b"\n") % len(head)
         return head[: end + end % 2]  # an even length also keeps UTF-16 whole
 
+    def digest(self) -> str:
+        if isinstance(self.content, bytes):
+            return hashlib.sha256(self.content).hexdigest()
+        with self.content.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+
     @property
     def size(self) -> int:
         return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Something that was found and not opened."""
+
+    name: str
+    cause: str
+    status: FileStatus = FileStatus.SKIPPED
+    in_folder: bool = True
 
 
 def decode(content: bytes) -> charset_normalizer.CharsetMatch:
@@ -65,108 +76,88 @@ def decode(content: bytes) -> charset_normalizer.CharsetMatch:
     return match
 
 
-@dataclass
-class Unpacker:
-    """One load's walk through its files. What it leaves out is in `skipped`, as name and reason."""
-
-    skipped: list[tuple[str, str]] = field(default_factory=list)
-    _unpacked_bytes: int = 0
-    _files: int = 0
-
-    def walk(self, items: Iterable[Path | Source]) -> Iterator[Source]:
-        for item in items:
-            if isinstance(item, Source):
-                yield from self._open(item, 0)
-            elif item.is_dir():
-                yield from self._folder(item)
-            elif item.exists():
-                yield from self._open(Source(str(item), item), 0)
-            else:
-                raise BeaconError(f"{item}: no such file or folder.")
-
-    def _folder(self, item: Path) -> Iterator[Source]:
-        for folder, folders, names in os.walk(item, onerror=self._unlisted):
-            folders.sort()
-            links = (Path(folder, name) for name in folders if Path(folder, name).is_symlink())
-            self.skipped += [(str(link), "links to folders are not followed") for link in links]
-            inner = Path(folder).relative_to(item).as_posix()
-            for name in sorted(names):
-                if self._wanted(f"{inner}/{name}".removeprefix("./")):
-                    path = Path(folder, name)
-                    yield from self._open(Source(str(path), path), 0)
-
-    def _unlisted(self, error: OSError) -> None:
-        self.skipped.append((str(error.filename), f"it could not be opened ({error.strerror})"))
-
-    def _wanted(self, inner_path: str) -> bool:
-        parts = inner_path.split("/")
-        if "raw_data" in parts[:-1] and (len(parts) == 2 or "Collision Avoidance Challenge" in inner_path):
-            self.skipped.append((inner_path, "ESA's raw_data folder repeats the competition files"))
-            return False
-        return not any(part == "__MACOSX" or (part.startswith(".") and part.strip(".")) for part in parts)
-
-    def _open(self, source: Source, depth: int) -> Iterator[Source]:
-        self._files += 1
-        if self._files > MAX_FILES:
-            raise BeaconError(f"{source.name}: more than {MAX_FILES:,} files in one load. Load fewer at a time.")
-        if depth > MAX_NESTING:
-            raise BeaconError(f"{source.name}: archives are nested more than {MAX_NESTING} deep. Unpack them first.")
-        try:
-            if isinstance(source.content, Path) and source.size <= _SMALL_ENOUGH_BYTES:
-                source = Source(source.name, source.read())
-            if source.size > MAX_FILE_BYTES:
-                raise BeaconError(f"{source.name}: larger than the limit of {MAX_FILE_BYTES >> 30} GB. Split it.")
-            magic = source.read(4)
-            if magic[:2] == b"\x1f\x8b":
-                yield from self._open(Source(source.name, self._gunzip(source)), depth + 1)
-            elif magic in (b"PK\x03\x04", b"PK\x05\x06"):
-                yield from self._unzip(source, depth)
-            else:
-                yield source
-        except _BROKEN_ARCHIVE as error:
-            self.skipped.append((source.name, f"it could not be opened ({error})"))
-
-    def _allowance(self, source: Source) -> int:
-        by_ratio = max(_SMALL_ENOUGH_BYTES, MAX_PACKING_RATIO * source.size)
-        return min(by_ratio, MAX_UNPACKED_BYTES - self._unpacked_bytes)
-
-    def _spend(self, source: Source, size: int) -> None:
-        if size > self._allowance(source):
-            raise BeaconError(
-                f"{source.name}: it unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB, or more than "
-                f"{MAX_PACKING_RATIO} times its own size, and is refused. If you trust it, unpack it yourself."
-            )
-        self._unpacked_bytes += size
-
-    def _gunzip(self, source: Source) -> bytes:
-        with source.open() as packed, gzip.open(packed) as stream:
-            content = stream.read(self._allowance(source) + 1)
-        self._spend(source, len(content))
-        return content
-
-    def _unzip(self, source: Source, depth: int) -> Iterator[Source]:
-        with source.open() as stream, zipfile.ZipFile(stream) as archive:
-            members = [info for info in archive.infolist() if not info.is_dir() and self._wanted(info.filename)]
-            self._spend(source, sum(info.file_size for info in members))
-            if "xl/workbook.xml" in archive.namelist():
-                yield source
-                return
-            for info in sorted(members, key=lambda info: info.filename):
-                name = f"{source.name}/{PurePosixPath(info.filename)}"
-                try:
-                    with archive.open(info) as member:
-                        content = member.read(info.file_size)  # never more than was declared and paid for
-                except _BROKEN_ARCHIVE as error:
-                    self.skipped.append((name, f"it could not be unpacked ({error})"))
-                    continue
-                yield from self._open(Source(name, content), depth + 1)
+def find_files(items: Iterable[Path | Source]) -> Iterator[Source | LeftOut]:
+    """Every file that the paths and uploads name, folders in name order. A small one comes already in memory."""
+    count = 0
+    for item in items:
+        for found in _files_of(item):
+            count += 1
+            if count > MAX_FILES:
+                raise BeaconError(f"{found.name}: more than {MAX_FILES:,} files in one load. Load fewer at a time.")
+            yield found
 
 
-def one_file(item: Path | Source) -> Source:
-    """The single file that a path or upload holds, unpacked."""
-    unpacker = Unpacker()
-    sources = list(unpacker.walk([item]))
-    if len(sources) != 1:
-        cause = unpacker.skipped[0][1] if unpacker.skipped else f"it holds {len(sources)} files"
-        raise BeaconError(f"{item.name}: expected one table, but {cause}.")
-    return sources[0]
+def is_missing(item: Path | Source) -> bool:
+    return isinstance(item, Path) and not item.exists()
+
+
+def check_present(items: Iterable[Path | Source]) -> None:
+    for item in filter(is_missing, items):
+        raise BeaconError(f"{name_of(item)}: no such file or folder.")
+
+
+def is_hidden(name: str) -> bool:
+    return name == "__MACOSX" or (name.startswith(".") and bool(name.strip(".")))
+
+
+def is_esa_raw_data(folder: str, neighbours: Iterable[str]) -> bool:
+    """Anyone may have a folder named raw_data. Only ESA's lies beside the competition's."""
+    return folder == "raw_data" and "kelvins_competition_data" in neighbours
+
+
+def _files_of(item: Path | Source) -> Iterator[Source | LeftOut]:
+    if isinstance(item, Source):
+        yield item
+    elif item.is_dir():
+        yield from _in_folder(item)
+    else:
+        yield replace(_opened(item), in_folder=False)
+
+
+def _in_folder(folder: Path) -> Iterator[Source | LeftOut]:
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: (entry.is_dir(), entry.name))
+    except OSError as error:
+        yield LeftOut(name_of(folder), f"it could not be opened ({error.strerror})")
+        return
+    names = {entry.name for entry in entries}
+    for entry in entries:
+        path = folder / entry.name
+        if is_hidden(entry.name):
+            continue
+        if entry.is_file():
+            yield _opened(path)
+        elif not entry.is_dir():  # reading a pipe or a device might never end
+            yield LeftOut(name_of(path), "it is a pipe, a device or a broken link, not a plain file")
+        elif entry.is_symlink():
+            yield LeftOut(name_of(path), "links to folders are not followed")
+        elif is_esa_raw_data(entry.name, names):
+            yield LeftOut(name_of(path), RAW_DATA_CAUSE, FileStatus.IGNORED)
+        else:
+            yield from _in_folder(path)
+
+
+def _opened(path: Path) -> Source | LeftOut:
+    name = name_of(path)
+    try:
+        with open(path, "rb", opener=_without_waiting) as stream:
+            size = os.fstat(stream.fileno()).st_size
+            if size > MAX_FILE_BYTES:
+                return LeftOut(name, f"it is larger than the limit of {MAX_FILE_BYTES >> 30} GB; split it")
+            return Source(name, stream.read() if size <= SMALL_ENOUGH_BYTES else path, in_folder=True)
+    except OSError as error:
+        return LeftOut(name, f"it could not be opened ({error.strerror})")
+
+
+def _without_waiting(path: str, flags: int) -> int:
+    """A pipe that nobody writes to then reads as empty, where a plain open would wait for ever."""
+    if os.name != "posix":
+        return os.open(path, flags)
+    descriptor = os.open(path, flags | os.O_NONBLOCK)
+    os.set_blocking(descriptor, True)
+    return descriptor
+
+
+def name_of(item: Path | Source) -> str:
+    """A file's name on disk need not be valid text."""
+    return item.name if isinstance(item, Source) else os.fsencode(item).decode(errors="replace")

@@ -1,6 +1,9 @@
 """Space-Track's `cdm` and `cdm_public` records, from JSON or a table, into raw fields."""
 
 import json
+import re
+from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -16,6 +19,7 @@ _PUBLIC_KEYS = {
     **{f"SAT_{n}_ID": f"SAT{n}_OBJECT_DESIGNATOR" for n in (1, 2)},
     **{f"SAT_{n}_NAME": f"SAT{n}_OBJECT_NAME" for n in (1, 2)},
 }
+_NOT_BLANK = re.compile(r"[^\s\ufeff]")
 LANDMARKS = frozenset({"sat_1_id", "sat_2_id", "sat1_object_designator", "sat2_object_designator"})
 
 
@@ -27,33 +31,48 @@ def field_for(name: str) -> str:
     return _PUBLIC_KEYS.get(key) or field_name(key, 0)
 
 
-def records_from_json(text: str) -> pd.DataFrame:
+def records_from_json(text: str) -> tuple[pd.DataFrame, Iterator[str]]:
+    """The keys that BEACON uses, by position from 1, and the text of each whole record."""
     try:
-        try:
-            document = json.loads(text)
-        except json.JSONDecodeError as error:
-            if error.msg != "Extra data":
-                raise
-            document = [json.loads(line) for line in text.splitlines() if line.strip()]
+        records = [record for document in _documents(text) for record in _as_list(document)]
     except RecursionError as error:
         raise BeaconError("the JSON is nested too deeply") from error
     except ValueError as error:
         raise BeaconError(f"the JSON is damaged ({error})") from error
-    records = document if isinstance(document, list) else [document]
     if not all(isinstance(record, dict) for record in records):
         raise BeaconError("the JSON is not a list of Space-Track records")
     headings = {key: heading(key) for key in set().union(*records) if field_for(heading(key))}
     if not LANDMARKS & set(headings.values()):
         raise BeaconError("the JSON holds no Space-Track cdm or cdm_public record")
     rows = [
-        {headings[key]: str(value) for key, value in record.items() if key in headings and value is not None}
+        {headings[key]: _valid_text(value) for key, value in record.items() if key in headings and value is not None}
         for record in records
     ]
-    return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="str")
+    return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="str"), map(record_text, records)
 
 
-def raw_fields(records: pd.DataFrame, file: str) -> pd.DataFrame:
-    """Raw fields of records that are indexed by their position in the file."""
+def record_text(record: dict) -> str:
+    return json.dumps(record, default=str)
+
+
+def _documents(text: str) -> Iterator[Any]:
+    """One document, or several in a row, as in JSON lines."""
+    decoder, at = json.JSONDecoder(), 0
+    while start := _NOT_BLANK.search(text, at):
+        document, at = decoder.raw_decode(text, start.start())
+        yield document
+
+
+def _as_list(document: Any) -> list:
+    return document if isinstance(document, list) else [document]
+
+
+def _valid_text(value: object) -> str:
+    """JSON can spell half of a character, which no other format can hold."""
+    return str(value).encode(errors="replace").decode()
+
+
+def raw_fields(records: pd.DataFrame) -> pd.DataFrame:
     columns: dict[str, pd.Series] = {}
     for name, values in records.rename(columns=heading).items():
         field = field_for(name)
@@ -67,4 +86,4 @@ def raw_fields(records: pd.DataFrame, file: str) -> pd.DataFrame:
         raw["MESSAGE_ID"] = raw.get("MESSAGE_ID", raw["CDM_ID"]).fillna(raw["CDM_ID"])
     if "sat_1_id" in map(heading, records):
         raw = raw.assign(SUMMARY_ONLY=1.0, ORIGINATOR="Space-Track public")
-    return raw.assign(file=file, position=raw.index)
+    return raw

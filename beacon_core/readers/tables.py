@@ -1,10 +1,14 @@
 """Any table, as CSV, Parquet or xlsx, into a DataFrame. What the columns mean is for the callers."""
 
 import csv
+import os
 import re
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import islice
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
@@ -14,7 +18,8 @@ import pyarrow.csv as pcsv
 import pyarrow.parquet as pq
 
 from beacon_core.errors import BeaconError
-from beacon_core.readers.sources import Source, decode, one_file
+from beacon_core.readers.sources import Source, decode
+from beacon_core.readers.unpacking import one_file
 from beacon_core.readers.values import heading, to_numbers
 
 MAX_ROWS = 5_000_000
@@ -23,8 +28,15 @@ _LAYOUT_CHARACTERS = 2**18
 _HEADER_WITHIN_ROWS = 50
 _SEPARATORS = ",;\t|"
 
-# Given a heading: "text" to keep its cells as typed, "number" to parse them, None to leave the column out.
-Treatment = Callable[[str], str | None]
+
+class Treatment(Enum):
+    TEXT = auto()  # kept as typed
+    NUMBER = auto()
+    SPARE = auto()  # as text, and only the first of several columns under one heading
+
+
+# How to treat the column under a heading; None leaves it out.
+Choice = Callable[[str], Treatment | None]
 
 
 @dataclass(frozen=True)
@@ -35,8 +47,12 @@ class Table:
     headings: list[str]
     decimal: str = "."
 
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Table":
+        return cls(_numbered(frame), [str(name) for name in frame.columns])
 
-def read_table(source: Source, treatment: Treatment, landmarks: frozenset[str] = frozenset()) -> Table:
+
+def read_table(source: Source, treatment: Choice, landmarks: frozenset[str] = frozenset()) -> Table:
     """The table in a file. Its header is the first row with a landmark heading, or else the first full row."""
     magic = source.read(4)
     try:
@@ -51,14 +67,14 @@ def read_table(source: Source, treatment: Treatment, landmarks: frozenset[str] =
     except (ValueError, KeyError, OSError, csv.Error, pa.ArrowException, zipfile.BadZipFile, ParseError) as error:
         raise BeaconError(f"it is damaged or not a table ({str(error).strip()})") from error
     _check_rows(len(table.cells))
-    return replace(table, cells=table.cells.set_axis(pd.RangeIndex(1, len(table.cells) + 1)))
+    return table
 
 
 def read_any_table(item: Path | Source) -> pd.DataFrame:
     """One table of unknown columns, each as numbers if all its cells are, and otherwise as text."""
     source = one_file(item)
     try:
-        table = read_table(source, lambda name: "text" if name else None)
+        table = read_table(source, lambda name: Treatment.TEXT if name else None)
     except BeaconError as error:
         raise BeaconError(f"{item.name}: {error}.") from error
     columns = {}
@@ -72,19 +88,23 @@ def read_any_table(item: Path | Source) -> pd.DataFrame:
     return pd.DataFrame(columns).dropna(how="all").reset_index(drop=True)
 
 
+def _numbered(cells: pd.DataFrame) -> pd.DataFrame:
+    return cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
+
+
 def _check_rows(count: int) -> None:
     if count > MAX_ROWS:
         raise BeaconError(f"it has more than the limit of {MAX_ROWS:,} rows; split it")
 
 
-def _kept(names: list[str], treatment: Treatment) -> dict[int, str]:
+def _kept(names: list[str], treatment: Choice) -> dict[int, Treatment]:
     """The position and treatment of each column to keep."""
     if len(names) > MAX_COLUMNS:
         raise BeaconError(f"it has more than the limit of {MAX_COLUMNS:,} columns")
     headings = [re.sub(r"^unnamed:_\d+$", "", heading(name)) for name in names]
     kept = {position: how for position, name in enumerate(headings) if (how := treatment(name))}
-    for position in kept:
-        if headings.index(headings[position]) != position:
+    for position in [position for position in kept if headings.index(headings[position]) != position]:
+        if kept.pop(position) is not Treatment.SPARE:
             raise BeaconError(f"it has two columns named {headings[position]}; remove one")
     return kept
 
@@ -102,35 +122,51 @@ def _header_row(rows: list[list[str]], landmarks: frozenset[str]) -> tuple[int, 
     return min(filled[position : position + 2], default=0), position
 
 
-def _read_parquet(source: Source, treatment: Treatment) -> Table:
+def _read_parquet(source: Source, treatment: Choice) -> Table:
     with source.open() as stream:
         file = pq.ParquetFile(stream)
         _check_rows(file.metadata.num_rows)
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level")]
-        cells = file.read([names[position] for position in _kept(names, treatment)]).to_pandas(ignore_metadata=True)
-    return Table(cells, names)
+        # Column by column, so that a large table is never held twice.
+        kept = [names[position] for position in _kept(names, treatment)]
+        cells = {name: file.read([name]).column(0).to_pandas() for name in kept}
+    return Table(_numbered(pd.DataFrame(cells, copy=False)), names)
 
 
-def _read_workbook(source: Source, treatment: Treatment, landmarks: frozenset[str]) -> Table:
-    with source.open() as stream:
-        sheets = pd.read_excel(stream, sheet_name=None, header=None, dtype=object, engine="openpyxl")
-    found = []
-    for title, sheet in sheets.items():
-        rows = sheet.head(_HEADER_WITHIN_ROWS).fillna("").astype(str).to_numpy().tolist()
-        if rows:
-            found.append((*_header_row(rows, landmarks), rows, title))
-    if not found:
-        raise BeaconError("the workbook is empty")
-    rivals = [str(title) for likeness, _, _, title in found if likeness >= 3 * MAX_COLUMNS]
-    if len(rivals) > 1:
-        raise BeaconError(f"sheets {' and '.join(rivals)} each hold such a table; save them as separate files")
-    _, position, rows, title = max(found, key=lambda candidate: candidate[0])
-    kept = list(_kept(rows[position], treatment))
-    cells = sheets[title].iloc[position + 1 :, kept].set_axis([rows[position][column] for column in kept], axis=1)
-    return Table(cells, rows[position])
+def _read_workbook(source: Source, treatment: Choice, landmarks: frozenset[str]) -> Table:
+    """Row by row, as one stray cell in a far corner makes a sheet's rectangle too large to hold."""
+    import openpyxl  # slow to import, and only workbooks need it
+    from openpyxl.cell.cell import ERROR_CODES
+
+    with source.open() as stream, closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
+        found = []
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()
+            head = islice(sheet.iter_rows(values_only=True), _HEADER_WITHIN_ROWS)
+            rows = [["" if cell is None else str(cell) for cell in row[: MAX_COLUMNS + 1]] for row in head]
+            if any(map(any, rows)):
+                found.append((*_header_row(rows, landmarks), rows, sheet))
+        if not found:
+            raise BeaconError("the workbook is empty")
+        rivals = [sheet.title for likeness, _, _, sheet in found if likeness >= 3 * MAX_COLUMNS]
+        if len(rivals) > 1:
+            raise BeaconError(f"sheets {' and '.join(rivals)} each hold such a table; save them as separate files")
+        _, position, rows, sheet = max(found, key=lambda candidate: candidate[0])
+        names = rows[position]
+        while names and not names[-1]:
+            names.pop()
+        kept = list(_kept(names, treatment))
+        body = {}
+        for number, row in enumerate(
+            sheet.iter_rows(position + 2, max_col=max(kept, default=0) + 1, values_only=True), 1
+        ):
+            _check_rows(number)
+            if row.count(None) < len(row):
+                body[number] = [None if row[column] in ERROR_CODES else row[column] for column in kept]
+    return Table(pd.DataFrame(body.values(), list(body), [names[column] for column in kept], dtype=object), names)
 
 
-def _read_csv(source: Source, treatment: Treatment, landmarks: frozenset[str]) -> Table:
+def _read_csv(source: Source, treatment: Choice, landmarks: frozenset[str]) -> Table:
     text = decode(source.head())
     lines = re.split(r"\r\n|\r|\n", str(text)[:_LAYOUT_CHARACTERS])[: 4 * _HEADER_WITHIN_ROWS]
     layouts = []
@@ -154,8 +190,8 @@ def _read_csv(source: Source, treatment: Treatment, landmarks: frozenset[str]) -
     try:
         cells = _parse_csv(source, layout, separator, decimal, kept)
     except pa.ArrowInvalid:  # a cell is no plain number; as text, the caller can clean it or name it
-        cells = _parse_csv(source, layout, separator, decimal, dict.fromkeys(kept, "text"))
-    return Table(cells.set_axis([names[column] for column in kept], axis=1), names, decimal)
+        cells = _parse_csv(source, layout, separator, decimal, dict.fromkeys(kept, Treatment.TEXT))
+    return Table(_numbered(cells.set_axis([names[column] for column in kept], axis=1)), names, decimal)
 
 
 def _decimal_mark(cells: list[str]) -> str:
@@ -166,7 +202,7 @@ def _decimal_mark(cells: list[str]) -> str:
 
 
 def _parse_csv(
-    source: Source, layout: pcsv.ReadOptions, separator: str, decimal: str, kept: dict[int, str]
+    source: Source, layout: pcsv.ReadOptions, separator: str, decimal: str, kept: dict[int, Treatment]
 ) -> pd.DataFrame:
     ragged = []
 
@@ -176,12 +212,15 @@ def _parse_csv(
         ragged.append(f"the row '{row.text[:60]}' has {row.actual_columns} cells, not {row.expected_columns}")
         return "error"
 
-    types = {str(column): pa.float64() if how == "number" else pa.large_string() for column, how in kept.items()}
+    types = {
+        str(column): pa.float64() if how is Treatment.NUMBER else pa.large_string() for column, how in kept.items()
+    }
     parsing = pcsv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged_row)
     converting = pcsv.ConvertOptions(include_columns=list(types), column_types=types, decimal_point=decimal)
     batches, count = [], 0
     try:
-        file = pa.BufferReader(source.content) if isinstance(source.content, bytes) else pa.OSFile(str(source.content))
+        content = source.content
+        file = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(os.fsencode(content))
         with file, pcsv.open_csv(file, layout, parsing, converting) as reader:
             for batch in reader:
                 batches.append(batch)

@@ -5,14 +5,16 @@ import re
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from beacon_core.errors import BeaconError
 from beacon_core.schema import TIME_DTYPE
 
-MISSING = ("", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "nat", "-")
+_MISSING = pa.array(["", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "nat", "-"], pa.large_string())
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 _DAY_OF_YEAR = r"^(\d{4})-(\d{3})(?!\d)"
 _YEAR_LAST = r"^(\d{1,2})([/.-])(\d{1,2})[/.-]\d{2}"
+_CONTROL = r"[\x00-\x1f\x7f-\x9f]+"
 _LEAP_SECOND = r"(23:59):60"
 
 
@@ -23,13 +25,19 @@ def heading(text: object) -> str:
 
 def clean_text(values: pd.Series) -> pd.Series:
     """Trimmed text, with every spelling of 'no value' as NaN."""
-    text = values.astype("str").str.strip()
-    return text.mask(text.str.lower().isin(MISSING))
+    text = pc.utf8_trim_whitespace(pa.array(values.astype("str"), pa.large_string()))
+    text = pc.if_else(pc.is_in(pc.utf8_lower(text), _MISSING), None, text)
+    return pd.Series(pd.array(text, dtype="str"), index=values.index, name=values.name)
+
+
+def to_words(values: pd.Series) -> pd.Series:
+    """A name or an id on one line. A control character could steer a terminal, or start a row in a spreadsheet."""
+    return clean_text(values.astype("str").str.replace(_CONTROL, " ", regex=True))
 
 
 def to_ids(values: pd.Series) -> pd.Series:
     """Ids as text. Leading zeros stay; the `.0` that a spreadsheet adds goes."""
-    return clean_text(values).str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+    return to_words(values).str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
 
 
 def to_numbers(values: pd.Series, *, decimal: str = ".") -> tuple[pd.Series, pd.Series]:
@@ -68,8 +76,6 @@ def to_times(values: pd.Series) -> tuple[pd.Series, pd.Series]:
 
 def to_time(text: str) -> pd.Timestamp:
     """One time typed by a user."""
-    if text.strip().lower() == "now":
-        return pd.Timestamp.now("UTC")
     parsed = to_times(pd.Series([text]))[0].iloc[0]
     if pd.isna(parsed):
         raise BeaconError(f"'{text}' is not a time, or could be two. Write it as 2025-06-14T08:00, in UTC.")

@@ -4,6 +4,7 @@ import pandas as pd
 
 from beacon_core import paths
 from beacon_core.readers.load import Loaded
+from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.schema import sort_messages
 from beacon_core.words import counted
 
@@ -14,7 +15,5 @@ DEMO_CLOCK = pd.Timestamp("2025-06-12 08:00", tz="UTC")
 
 def demo_traffic() -> Loaded:
     messages = pd.read_parquet(paths.DEMO_TRAFFIC)
-    files = pd.DataFrame(
-        [{"file": paths.DEMO_TRAFFIC.name, "status": "read", "detail": f"{counted(len(messages), 'message')}"}]
-    )
-    return Loaded(sort_messages(messages), files=files)
+    note = FileNote(paths.DEMO_TRAFFIC.name, FileStatus.READ, counted(len(messages), "message"))
+    return Loaded(sort_messages(messages), notes=(note,))

@@ -1,1 +1,1 @@
-"""The queue, its flags, decisions, the workspace and the handover."""
+"""Pure rules: histories, changes, flags, the order, the budget, decisions, alarms and the handover."""

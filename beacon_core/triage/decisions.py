@@ -1,71 +1,85 @@
 """What earlier decisions mean for today's queue."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from beacon_core.triage.settings import BANDS, Settings
+from beacon_core.schema import numbers, times
+from beacon_core.triage import columns
+from beacon_core.triage.queue import Ranking
+from beacon_core.triage.settings import Band, Settings
+from beacon_core.triage.worsening import Earlier, Worsening, find_worsenings
 
-STATUSES = ("watch", "escalate", "dismiss", "manoeuvred")
-UNDECIDED, REOPENED = "undecided", "reopened"
-OPEN_STATUSES = ("watch", "escalate")
 NEAR_DEADLINE = pd.Timedelta(hours=24)
-MARKED_PC_FACTOR = 10
-MARKED_PROBABILITY_RISE = 0.10
-_SEVERITY = {band: rank for rank, band in enumerate(BANDS)}
+_SAME_MOMENT_DAYS = 1e-9
+_SIGHT = ["seen_arrival", "seen_created", "time_to_tca"]
 
 
-@dataclass(frozen=True)
-class Shift:
-    """The queue with: status, decided_by, note, reason (why it is back), deadline, and pending (takes a slot)."""
-
-    queue: pd.DataFrame
-    used_today: int
-
-
-def severity(bands: pd.Series) -> np.ndarray:
-    return bands.map(_SEVERITY).to_numpy(dtype=float)
+class Status(StrEnum):
+    UNDECIDED = "undecided"
+    REOPENED = "reopened"
+    WATCH = "watch"
+    ESCALATE = "escalate"
+    DISMISS = "dismiss"
+    MANOEUVRED = "manoeuvred"
 
 
-def worsening(before: pd.DataFrame, now: pd.DataFrame, settings: Settings) -> np.ndarray:
-    """Why each event is markedly worse than before; empty where it is not. Both have band, pc and probability."""
-    old_pc, new_pc, old_chance, new_chance = (
-        side[name].to_numpy(dtype=float) for name in ("pc", "probability") for side in (before, now)
+CHOICES = (Status.WATCH, Status.ESCALATE, Status.DISMISS, Status.MANOEUVRED)
+FOLLOWED = (Status.WATCH, Status.ESCALATE)
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """`last` has each decided event's last decision, with a count of its `decisions`. Both are by event number."""
+
+    ranking: Ranking
+    last: pd.DataFrame
+    reopenings: dict[int, Worsening]
+
+
+def basis_of(rows: pd.DataFrame, model: str, base_rate: float) -> pd.DataFrame:
+    """What a decision on each of these rows of the queue says that its author saw."""
+    shown = ["event_id", "stored_as", "message_id", "created", "time_to_tca", "series", "band", "pc", "probability"]
+    return rows[shown].assign(
+        seen_arrival=rows["last_arrival"],
+        seen_created=rows["last_heard"],
+        base_rate=base_rate,
+        model=model,
     )
-    band = severity(now["band"]) > severity(before["band"])
-    pc = _pc_rose(old_pc, new_pc, settings)
-    chance = new_chance - old_chance >= MARKED_PROBABILITY_RISE
-    reasons = np.full(len(now), "", dtype=object)
-    for at in np.flatnonzero(band | pc | chance):
-        if band[at]:
-            reasons[at] = f"band went from {before['band'].iloc[at]} to {now['band'].iloc[at]}"
-        elif pc[at]:
-            reasons[at] = f"Pc rose from {old_pc[at]:.1e} to {new_pc[at]:.1e}"
-        else:
-            reasons[at] = f"chance of ending high-risk rose from {old_chance[at]:.0%} to {new_chance[at]:.0%}"
-    return reasons
 
 
-def relapse(pc_then: float, risks_since: np.ndarray, settings: Settings) -> str:
-    """Why an event got markedly worse at any message since a decision, even if it has eased again; else empty."""
-    path = np.append(np.log10(pc_then), risks_since)
-    path = path[np.isfinite(path)]
-    if len(path) < 2:
-        return ""
-    bands = settings.band(path)
-    levels = np.array([_SEVERITY[band] for band in bands])
-    rises = np.flatnonzero(np.diff(levels) > 0)
-    if len(rises):
-        return f"band went from {bands[rises[-1]]} to {bands[rises[-1] + 1]}"
-    first, peak = 10 ** path[0], 10 ** path.max()
-    return f"Pc rose from {first:.1e} to {peak:.1e}" if _pc_rose(first, peak, settings) else ""
+def weigh_decisions(ranking: Ranking, decisions: pd.DataFrame) -> Verdicts:
+    """`decisions` have a `status` and the columns of `basis_of`, oldest first."""
+    histories = ranking.forecast.histories
+    last = decisions.drop_duplicates("event_id", keep="last")
+    last = last.assign(decisions=last["event_id"].map(decisions["event_id"].value_counts()))
+    last = last.merge(histories.events[["event_id", "event"]], on="event_id").set_index("event")
+    if last.empty:
+        return Verdicts(ranking, last, {})
+
+    # Chances are compared within one model and at today's base rate, so that changing either reopens nothing.
+    chance = expit(logit(last["probability"]) - logit(last["base_rate"]) + logit(ranking.base_rate))
+    earlier = Earlier(
+        seen=_seen(histories.messages, last[_SIGHT].reindex(histories.timeline.event)),
+        event=last.index.to_numpy(),
+        risk=np.log10(last["pc"].to_numpy()),
+        severity=last["band"].map({band.value: band.severity for band in Band}).to_numpy(),
+        chance=chance.where(last["model"] == ranking.forecast.model.version).to_numpy(),
+        manoeuvred=(last["status"] == Status.MANOEUVRED).to_numpy(),
+    )
+    return Verdicts(ranking, last, find_worsenings(ranking, earlier))
 
 
-def _pc_rose(old: np.ndarray, new: np.ndarray, settings: Settings) -> np.ndarray:
-    # Far below yellow, even many decades mean nothing.
-    return new >= MARKED_PC_FACTOR * np.maximum(old, settings.yellow_pc / 100)
+def _seen(messages: pd.DataFrame, sight: pd.DataFrame) -> np.ndarray:
+    """A message was seen if it had arrived and the clock did not hide it. `sight` has one row a message."""
+    sight = sight.set_axis(messages.index)
+    created = times(messages, "created")
+    by_lead_time = messages["time_to_tca"] >= sight["time_to_tca"] - _SAME_MOMENT_DAYS
+    shown = (created <= sight["seen_created"]).where(created.notna() & sight["seen_created"].notna(), by_lead_time)
+    return shown.to_numpy(dtype=bool) & ~(numbers(messages, "arrival") > sight["seen_arrival"].to_numpy())
 
 
 def start_of_day(now: pd.Timestamp, settings: Settings) -> pd.Timestamp:
@@ -73,51 +87,56 @@ def start_of_day(now: pd.Timestamp, settings: Settings) -> pd.Timestamp:
     return (now - offset).floor("D") + offset
 
 
-def apply_decisions(
-    queue: pd.DataFrame, decisions: pd.DataFrame, settings: Settings, *, model: str, base_rate: float, now: pd.Timestamp
-) -> Shift:
-    """`decisions` are the workspace's rows, oldest first. Those made after `now` do not exist yet."""
-    decisions = decisions[decisions["decided_at"] <= now]
-    today = start_of_day(now, settings)
+def reviews_used(decisions: pd.DataFrame, now: pd.Timestamp, settings: Settings) -> int:
+    return decisions["event_id"][decisions["decided_at"] >= start_of_day(now, settings)].nunique()
+
+
+def apply_decisions(verdicts: Verdicts, now: pd.Timestamp | None) -> pd.DataFrame:
+    """The ranked queue with columns.DECIDED. Without a `now`, nothing is past or near a deadline."""
+    queue, settings = verdicts.ranking.queue, verdicts.ranking.settings
     deadline = queue["tca"] - pd.Timedelta(hours=settings.deadline_hours)
-    decided = queue["event_id"].isin(decisions["event_id"]).to_numpy()
-    current = queue[decided]
-    last = decisions.drop_duplicates("event_id", keep="last").set_index("event_id").loc[current["event_id"]]
-    last = last.set_axis(current.index)
+    past = pd.Series(False, index=queue.index) if now is None else queue["ends"] < now
+    decided = queue["event"].isin(verdicts.last.index)
 
-    # Chances are compared within one model and at today's base rate, so that changing either reopens nothing.
-    comparable = expit(logit(last["probability"]) - logit(last["base_rate"]) + logit(base_rate))
-    worse_now = worsening(last.assign(probability=comparable.where(last["model"] == model)), current, settings)
-    paths = zip(worse_now, last["pc"], last["time_to_tca"], current["history"], current["history_days"], strict=True)
-    worse = [why or relapse(pc, risks[days < then], settings) for why, pc, then, risks, days in paths]
-    reason = pd.Series(worse, index=last.index, dtype="str")
-    status = last["status"].mask(reason != "", REOPENED)
-    due = status.isin(OPEN_STATUSES) & (deadline[decided] - NEAR_DEADLINE <= now) & (last["decided_at"] < today)
-    due &= last["decided_at"] < deadline[decided]  # a decision taken after the deadline is the last word
-    reason = reason.mask(due, "deadline is near")
+    def spread(values: pd.Series, default: object) -> pd.Series:
+        return values.reindex(queue.index, fill_value=default)
 
-    def spread(values: pd.Series, default: str) -> pd.Series:
-        return values.astype("str").reindex(queue.index, fill_value=default)
+    events = queue["event"][decided]
+    last = verdicts.last.loc[events].set_axis(events.index)
+    reopened = events.isin(list(verdicts.reopenings))
+    status = last["status"].mask(reopened, Status.REOPENED.value)
+    reason = events.map({event: why.in_words() for event, why in verdicts.reopenings.items()}).astype("str")
+    near = overdue = pd.Series(False, index=events.index)
+    if now is not None and len(last):
+        followed = status.isin(FOLLOWED) & ~past[decided]
+        near = followed & _near_deadline(last, deadline[decided], now, settings)
+        overdue = followed & _overdue(last, deadline[decided], now, settings)
+        timing = np.where(deadline[decided] < now, "deadline has passed", "deadline is near")
+        reason = reason.mask(near | overdue, timing)
 
-    reasons = spread(reason, "")
+    recalled = spread(reopened | near | overdue, False) & ~past
     queue = queue.assign(
-        status=spread(status, UNDECIDED),
+        status=spread(status, Status.UNDECIDED.value),
         decided_by=spread(last["name"], ""),
         note=spread(last["note"], ""),
-        reason=reasons,
+        reason=spread(reason.fillna(""), ""),
         deadline=deadline,
-        pending=~decided | (reasons != ""),
+        past=past,
+        overdue=spread(overdue, False),
+        recalled=recalled,
+        pending=(~decided & ~past) | recalled,
     )
-    return Shift(queue, decisions["event_id"][decisions["decided_at"] >= today].nunique())
+    return columns.declared(queue, columns.DECIDED)
 
 
-def duration_words(spans: pd.Series, passed: str = "passed") -> pd.Series:
-    """`2 d 05 h` or `3 h 20 min`; empty where unknown."""
+def _near_deadline(last: pd.DataFrame, deadline: pd.Series, now: pd.Timestamp, settings: Settings) -> pd.Series:
+    """A followed event is looked at once a day as its deadline nears. A decision after it is the last word."""
+    stale = (last["decided_at"] < start_of_day(now, settings)) & (last["decided_at"] < deadline)
+    return stale & (now >= deadline - NEAR_DEADLINE)
 
-    def words(minutes: float) -> str:
-        if minutes < 0:
-            return passed
-        hours, rest = divmod(int(minutes), 60)
-        return f"{hours // 24} d {hours % 24:02d} h" if hours >= 24 else f"{hours} h {rest:02d} min"
 
-    return (spans / pd.Timedelta(minutes=1)).map(words, na_action="ignore").astype("str").fillna("")
+def _overdue(last: pd.DataFrame, deadline: pd.Series, now: pd.Timestamp, settings: Settings) -> pd.Series:
+    """Inside the alarm window, an event must be decided again. Starting to watch a red there settles nothing."""
+    opens = deadline - pd.Timedelta(hours=settings.alarm_hours)
+    only_watched = (last["decisions"] == 1) & (last["status"] == Status.WATCH) & (last["band"] == Band.RED)
+    return (now >= opens) & ((last["decided_at"] < opens) | only_watched)

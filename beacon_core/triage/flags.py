@@ -1,10 +1,15 @@
 """Quality flags. They inform, and never change a rank."""
 
+import enum
+from functools import cache
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from beacon_core.encounter.frames import EARTH_RADIUS_M
-from beacon_core.readers.events import SLOW_SPEED_M_S
+from beacon_core.model.domain import Domain, Withheld
+from beacon_core.readers.grouping import SLOW_SPEED_M_S
 from beacon_core.schema import has_placeholder, numbers, risk_from_pc, texts
 
 RMS_LIMITS = {"PAYLOAD": 1.5, "ROCKET BODY": 2.0}
@@ -13,19 +18,6 @@ LEAST_RESIDUALS_PERCENT = 80
 LONG_ENCOUNTER_S = 60
 MOST_BEND = 0.5
 
-MEANINGS = {
-    "no radius": "The message states no Pc, and has no hard-body radius to compute one with. Give a radius.",
-    "Pc mismatch": "The stated Pc and BEACON's own differ by more than ten times.",
-    "2D Pc doubtful": "The encounter is too long or curved for a 2D Pc. The true Pc may be far higher.",
-    "slow encounter": f"The relative speed is below {SLOW_SPEED_M_S:g} m/s.",
-    "dilution": "The covariance is so large that it lowers the Pc. Better tracking could raise it.",
-    "high RMS": "An orbit fit's weighted RMS is above the limit for its kind of object.",
-    "few residuals": f"An orbit fit accepted under {LEAST_RESIDUALS_PERCENT}% of its residuals.",
-    "old observation": "An object's last observation was two days old or more.",
-    "series disagree": "Providers or ephemerides put this event in different bands. The worst is shown.",
-    "missing inputs": "Some optional model inputs are missing, so the probability leans more on risk alone.",
-    "seen in training": "The model was trained on this event, so only the members that never saw it score it.",
-}
 COLUMNS_READ = {
     *(f"{side}_{name}" for side in "tc" for name in ("weighted_rms", "object_type", "residuals_accepted")),
     *(f"{side}_{name}" for side in "tc" for name in ("time_lastob_end", "sigma_r", "sigma_t", "h_per")),
@@ -33,7 +25,59 @@ COLUMNS_READ = {
 }
 
 
-def message_flags(messages: pd.DataFrame) -> dict[str, np.ndarray]:
+class Flag(enum.Flag):
+    DISAGREE = enum.auto()
+    CANDIDATE = enum.auto()
+    NO_RADIUS = enum.auto()
+    MISMATCH = enum.auto()
+    DOUBTFUL_2D = enum.auto()
+    SLOW = enum.auto()
+    DILUTION = enum.auto()
+    HIGH_RMS = enum.auto()
+    FEW_RESIDUALS = enum.auto()
+    OLD_OBSERVATION = enum.auto()
+    MISSING_INPUTS = enum.auto()
+    IN_TRAINING = enum.auto()
+
+
+class Wording(NamedTuple):
+    label: str
+    meaning: str
+
+
+WORDING = {
+    Flag.DISAGREE: Wording(
+        "series disagree", "Providers or ephemerides put this event in different bands. The worst is shown."
+    ),
+    Flag.CANDIDATE: Wording(
+        "candidate burn", "Only a candidate burn has been screened, not the orbit that is being flown."
+    ),
+    Flag.NO_RADIUS: Wording(
+        "no radius", "The message states no Pc, and has no hard-body radius to compute one with. Give a radius."
+    ),
+    Flag.MISMATCH: Wording("Pc mismatch", "The stated Pc and BEACON's own differ by more than ten times."),
+    Flag.DOUBTFUL_2D: Wording(
+        "2D Pc doubtful", "The encounter is too long or curved for a 2D Pc. The true Pc may be far higher."
+    ),
+    Flag.SLOW: Wording("slow encounter", f"The relative speed is below {SLOW_SPEED_M_S:g} m/s."),
+    Flag.DILUTION: Wording(
+        "dilution", "The covariance is so large that it lowers the Pc. Better tracking could raise it."
+    ),
+    Flag.HIGH_RMS: Wording("high RMS", "An orbit fit's weighted RMS is above the limit for its kind of object."),
+    Flag.FEW_RESIDUALS: Wording(
+        "few residuals", f"An orbit fit accepted under {LEAST_RESIDUALS_PERCENT}% of its residuals."
+    ),
+    Flag.OLD_OBSERVATION: Wording("old observation", "An object's last observation was two days old or more."),
+    Flag.MISSING_INPUTS: Wording(
+        "missing inputs", "Some optional model inputs are missing, so the probability leans more on risk alone."
+    ),
+    Flag.IN_TRAINING: Wording(
+        "seen in training", "The model was trained on this event, so only the members that never saw it score it."
+    ),
+}
+
+
+def message_flags(messages: pd.DataFrame) -> dict[Flag, np.ndarray]:
     """The flags that a message raises by itself."""
 
     def either(name: str) -> np.ndarray:
@@ -44,14 +88,14 @@ def message_flags(messages: pd.DataFrame) -> dict[str, np.ndarray]:
     stated, computed = (risk_from_pc(numbers(messages, name)) for name in ("stated_pc", "computed_pc"))
     real_covariance = ~has_placeholder(messages)
     return {
-        "no radius": np.isnan(numbers(messages, "risk")) & np.isfinite(numbers(messages, "plane_sigma_major")),
-        "Pc mismatch": np.abs(stated - computed) > 1,
-        "2D Pc doubtful": doubts_2d_method(messages) & real_covariance,
-        "slow encounter": numbers(messages, "relative_speed") < SLOW_SPEED_M_S,
-        "dilution": (numbers(messages, "max_risk_scaling") < 1) & real_covariance,
-        "high RMS": (either("weighted_rms") > limits).any(axis=0),
-        "few residuals": (either("residuals_accepted") < LEAST_RESIDUALS_PERCENT).any(axis=0),
-        "old observation": (either("time_lastob_end") >= 2).any(axis=0),
+        Flag.NO_RADIUS: np.isnan(numbers(messages, "risk")) & np.isfinite(numbers(messages, "plane_sigma_major")),
+        Flag.MISMATCH: np.abs(stated - computed) > 1,
+        Flag.DOUBTFUL_2D: doubts_2d_method(messages) & real_covariance,
+        Flag.SLOW: numbers(messages, "relative_speed") < SLOW_SPEED_M_S,
+        Flag.DILUTION: (numbers(messages, "max_risk_scaling") < 1) & real_covariance,
+        Flag.HIGH_RMS: (either("weighted_rms") > limits).any(axis=0),
+        Flag.FEW_RESIDUALS: (either("residuals_accepted") < LEAST_RESIDUALS_PERCENT).any(axis=0),
+        Flag.OLD_OBSERVATION: (either("time_lastob_end") >= 2).any(axis=0),
     }
 
 
@@ -63,13 +107,30 @@ def doubts_2d_method(messages: pd.DataFrame) -> np.ndarray:
     return bends | (along > LONG_ENCOUNTER_S * numbers(messages, "relative_speed"))
 
 
-def join_flags(leading: list[np.ndarray], flags: dict[str, np.ndarray]) -> np.ndarray:
-    """One text a row: the leading texts, then the name of each raised flag."""
-    columns = [*leading, *(np.where(raised, name, "") for name, raised in flags.items() if raised.any())]
-    return np.array(
-        ["; ".join(filter(None, row)) for row in zip(*(c.tolist() for c in columns), strict=True)], dtype=object
-    )
+def as_bits(raised: dict[Flag, np.ndarray]) -> np.ndarray:
+    """One number a row, which `Flag(number)` turns back into its flags."""
+    return np.sum([flag.value * rows for flag, rows in raised.items()], axis=0)
 
 
-def in_plain_words(flags: str) -> list[str]:
-    return [MEANINGS.get(flag, f"{flag[:1].upper()}{flag[1:]}.") for flag in flags.split("; ") if flag]
+def withheld_words(withheld: pd.Series, domain: Domain) -> list[str]:
+    words = {reason: reason.in_words(domain) for reason in Withheld}
+    return [words[reason] for reason in withheld.tolist()]
+
+
+def flag_words(events: pd.DataFrame, domain: Domain) -> pd.Series:
+    """The public `flags` column, from `withheld`, `faults` and `raised`."""
+
+    @cache
+    def words(withheld: int, faults: str, raised: int) -> str:
+        leading = [WORDING[flag].label for flag in Flag(raised) & Flag.DISAGREE]
+        others = [WORDING[flag].label for flag in Flag(raised) & ~Flag.DISAGREE]
+        return "; ".join(filter(None, [*leading, Withheld(withheld).in_words(domain), faults, *others]))
+
+    parts = (events[name].tolist() for name in ("withheld", "faults", "raised"))
+    return pd.Series(list(map(words, *parts)), index=events.index, dtype="str")
+
+
+def in_sentences(event: pd.Series) -> list[str]:
+    """What an event's faults and flags mean."""
+    faults = [f"In the message, {event['faults']}."] if event["faults"] else []
+    return faults + [WORDING[flag].meaning for flag in Flag(int(event["raised"]))]

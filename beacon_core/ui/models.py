@@ -4,6 +4,8 @@ from pathlib import Path
 
 import streamlit as st
 
+from beacon_core.desk.datasets import Dataset
+from beacon_core.desk.models import default_model
 from beacon_core.model import bundle as bundles
 from beacon_core.model.bundle import Bundle, Model
 from beacon_core.ui.launcher import LAUNCH
@@ -30,9 +32,9 @@ def chosen_name() -> str:
     return name if name in folders else FOLLOW_DATA
 
 
-def active_name(simulated_data: bool) -> str:
+def active_name(data: Dataset) -> str:
     name = chosen_name()
-    return name if name != FOLLOW_DATA else bundles.SIMULATED_MODEL if simulated_data else bundles.REAL_MODEL
+    return name if name != FOLLOW_DATA else default_model(data)
 
 
 def bundle_named(name: str) -> Bundle:
@@ -41,8 +43,7 @@ def bundle_named(name: str) -> Bundle:
 
 
 def model_named(name: str) -> Model:
-    bundle = bundle_named(name)
-    return _model(bundle.name, bundle.digest, bundle)
+    return _model(bundle_named(name))
 
 
 @st.cache_resource(max_entries=6, show_spinner=False)
@@ -50,9 +51,9 @@ def _bundle(folder: Path, changed_ns: int) -> Bundle:
     return bundles.read_bundle(folder)
 
 
-@st.cache_resource(max_entries=3, show_spinner="Loading the model")
-def _model(name: str, digest: str, _stored: Bundle) -> Model:
-    return bundles.load_model(_stored)
+@st.cache_resource(max_entries=3, show_spinner="Loading the model", hash_funcs={Bundle: lambda bundle: bundle.version})
+def _model(bundle: Bundle) -> Model:
+    return bundles.load_model(bundle)
 
 
 def choice_control() -> None:

@@ -1,6 +1,6 @@
 """Small pieces that several pages draw."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -32,9 +32,13 @@ def table(rows: pd.DataFrame, name: str, *, file: pd.DataFrame | None = None, **
 
 
 def download(rows: pd.DataFrame, name: str, label: str = "Download CSV", columns: list[str] | None = None) -> None:
+    download_button(lambda: to_csv(rows[columns or list(rows)]), name, label)
+
+
+def download_button(content: Callable[[], bytes], name: str, label: str = "Download CSV") -> None:
     st.download_button(
         label,
-        lambda: to_csv(rows[columns or list(rows)]),
+        content,
         f"{name}.csv",
         "text/csv",
         key=f"download {name}",

@@ -1,12 +1,15 @@
 import io
+import itertools
 import re
 import subprocess
 
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
+from beacon_core.desk.desk import open_desk
 from benchmarks.driving import serving, settled
-from tests.support import HOSTILE, cdm, zipped
+from tests.support import HOSTILE, cdm, soon, zipped
 
 # The grid is a canvas, so it is clicked by position.
 TICK_X, OPEN_X, OBJECTS_X, HEADER_Y, FIRST_ROW_Y = 18, 98, 255, 17, 50
@@ -28,10 +31,6 @@ def downloaded(page, label="Download CSV"):
     with page.expect_download() as download:
         settled(page).get_by_role("button", name=label).first.click()
     return download.value.path().read_text()
-
-
-def soon(**offset):
-    return (pd.Timestamp.now("UTC") + pd.Timedelta(**offset)).strftime("%Y-%m-%dT%H:%M:%S")
 
 
 def test_real_events_and_the_budget(app, page, command, reference):
@@ -128,3 +127,57 @@ def test_a_budget_applied_from_the_evidence_is_in_the_url(app, page):
     expect(metric(page, "Budget used")).to_have_text("0 of 250")
     page.reload()
     expect(metric(page, "Budget used")).to_have_text("0 of 250")
+
+
+@pytest.fixture
+def arrives(command, tmp_path):
+    """Imports a message from another process, as cron would. Each is a minute newer than the one before."""
+    minutes, tca = itertools.count(-60), soon(days=3)
+
+    def arrive(pc, **changes):
+        (tmp_path / "new.kvn").write_text(cdm(pc, soon(minutes=next(minutes)), tca, **changes))
+        subprocess.run([*command, "import", tmp_path / "new.kvn"], check=True)
+
+    return arrive
+
+
+def decisions():
+    return open_desk().store.decisions("workspace")[["status", "note", "band"]].to_numpy().tolist()
+
+
+@pytest.mark.parametrize("redrawn", [False, True], ids=["on the old screen", "after the page redrew itself"])
+def test_an_import_that_lands_during_a_decision(app, page, arrives, redrawn):
+    arrives(2e-7)
+    if not redrawn:
+        page.add_init_script("window.setInterval = () => 0")  # so the page never asks whether something has landed
+    page.goto(f"{app()}/event")
+    settled(page).get_by_placeholder("Your name").fill("A")
+    page.get_by_placeholder("Note").press_sequentially("barely yellow")
+    arrives(7e-3)
+    expect(metric(page, "Pc")).to_have_text("7.0e-03" if redrawn else "2.0e-07")
+    page.get_by_role("button", name="Dismiss").dblclick()
+    expect(page.get_by_text("Not recorded")).to_contain_text("band went from yellow to red")
+    expect(metric(page, "Pc")).to_have_text("7.0e-03")
+    expect(settled(page).get_by_placeholder("Note")).to_have_value("barely yellow")
+    assert decisions() == []
+
+    page.get_by_placeholder("Note").fill("burn planned")
+    for _ in range(2):
+        page.get_by_role("button", name="Escalate").click()
+        page.wait_for_timeout(700)
+    expect(settled(page).get_by_text("Status: escalate")).to_be_visible()
+    assert decisions() == [["escalate", "burn planned", "red"]]
+
+
+def test_an_import_that_lands_during_a_handover(app, page, arrives):
+    def new_in(report):
+        return pd.read_csv(io.StringIO(report)).query("change == 'new'")["t_name"].tolist()
+
+    arrives(3e-4)
+    page.goto(f"{app()}/handover")
+    assert new_in(downloaded(page)) == ["SAT 111"]
+    arrives(7e-3, pair=(5, 6))
+    expect(metric(page, "New")).to_have_text("2")
+    settled(page).get_by_role("button", name="Mark as handed over").click()
+    expect(metric(page, "New")).to_have_text("1")
+    assert new_in(downloaded(page)) == ["SAT 5"]

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from beacon_core.paths import APP_ROOT
 from beacon_core.ui.navigation import SECTIONS
 from benchmarks.driving import serving, settled
+from tests.test_released import ROUTES
 
 
 def test_every_page_is_filled_without_any_data(app, page):
@@ -48,3 +49,11 @@ def test_dragging_the_leakage_slider_raises_the_score(app, page):
     expect(reported).not_to_have_text(honest)
     assert float(reported.inner_text()) - float(honest) == pytest.approx(0.48, abs=0.1)
     assert "leak=100" in page.url
+
+
+def test_every_released_route_opens_its_page(app, page):
+    url = app()
+    for route, title in ROUTES.items():
+        page.goto(f"{url}/{route}")
+        expect(page).to_have_title(f"{title} · BEACON")
+        expect(settled(page).get_by_text("Page not found")).to_have_count(0)

@@ -1,16 +1,17 @@
 import io
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from beacon_core import paths
+from beacon_core.desk import report as report_module
 from beacon_core.evaluation.evidence import read_evidence
 from beacon_core.model.bundle import read_bundle
-from beacon_core.triage.workspace import WORKSPACE_SCOPE, Workspace
-from tests.support import LOW_THRESHOLD, beacon, cdm, esa_archive, queue_of, utc
+from tests.support import LOW_THRESHOLD, beacon, cdm, esa_archive, queue_of, soon, summary
 
 ROOT = Path(__file__).parents[2]
 
@@ -65,6 +66,11 @@ def test_the_model_follows_the_data(capsys):
         ("audit red.kvn --label a --group b", "no column"),
         ("app nowhere.csv", "no such file"),
         ("import", "no files"),
+        ("import nowhere.kvn", "no such file"),
+        ("import red.kvn --list", "just one of"),
+        ("import red.kvn --radius 0", "radius must be"),
+        ("import --undo 1", "no workspace yet"),
+        ("backup --output b.sqlite", "no workspace yet"),
     ],
 )
 def test_bad_input_exits_2_with_a_message(capsys, arguments, cause):
@@ -92,36 +98,26 @@ def test_training_on_simulated_traffic_in_the_archives_layout_gives_four_horizon
     assert all(words in printed for words in ("LEAKY", "simulated", "Always no", "Stale labels"))
 
 
-def test_a_manoeuvred_event_gives_no_label(capsys, traffic, esa_model):
-    Workspace().add(traffic)
-    finished = queue_of(traffic.messages, esa_model).query("time_to_tca < 1").head(3)
+def test_a_manoeuvred_event_gives_no_label(capsys, traffic, analyst):
+    analyst.receive(traffic.messages.to_parquet())
+    finished = queue_of(traffic.messages, analyst.model).query("time_to_tca < 1 and simulated")["event_id"][:3].tolist()
     events = []
     for _ in range(2):
         beacon(capsys, "train", "--workspace", "--output", "m", "--threshold", LOW_THRESHOLD, "--splits", 0)
         events.append(read_bundle(Path("m")).card.events)
-        basis = {"at": utc("2025-01-01"), "model": "m", "base_rate": 0.02}
-        Workspace().decide(WORKSPACE_SCOPE, finished, status="manoeuvred", name="A", note="", **basis)
+        analyst.decide("manoeuvred", f"event_id in {finished}")
     assert events[0] - events[1] == 3
 
 
-def test_the_alarm_and_the_last_handover(capsys, esa_model):
+def test_the_alarm_and_the_last_handover(capsys, analyst):
     def report(as_of, *more):
         return beacon(capsys, "report", "--as-of", as_of, "--output", "r.html", *more)
 
     assert "Added 1 message, 1 new event" in beacon(capsys, "import", "red.kvn")[2]
     assert report("2025-03-01T06:00")[0] == 0
     assert report("2025-03-01T06:00", "--alarm", "--mark")[::2] == (1, "Alarm: No decision yet on 1 red event.\n")
-    rows = queue_of(Workspace().load().messages, esa_model)
-    Workspace().decide(
-        WORKSPACE_SCOPE,
-        rows,
-        status="escalate",
-        name="A",
-        note="",
-        at=utc("2025-03-01 07:00"),
-        model="m",
-        base_rate=0.021,
-    )
+    analyst.time = "2025-03-01 07:00"
+    analyst.decide("escalate")
     assert report("2025-03-01T08:00", "--alarm")[0] == 0
     assert "2025-03-01 06:00 to 2025-03-01 08:00" in Path("r.html").read_text()
     code, _, err = report("2025-03-01T13:00", "--alarm")
@@ -162,3 +158,96 @@ def test_every_command_in_any_doc_has_real_options(capsys):
             code, usage, _ = beacon(capsys, command, "--help")
             assert code == 0, f"{page.name}: {command}"
             assert all(option in usage for option in re.findall(r"--[a-z-]+", rest)), f"{page.name}: {command}{rest}"
+
+
+def alarm(capsys, *more):
+    return beacon(capsys, "report", "--alarm", "--output", "r.csv", *more)[::2]
+
+
+def test_a_red_that_is_dated_ahead_alarms_unless_a_time_hides_it(capsys):
+    Path("ahead.kvn").write_text(cdm(1e-2, soon(hours=2), soon(days=2)))
+    beacon(capsys, "import", "ahead.kvn")
+    code, err = alarm(capsys)
+    assert (code, "No decision yet on 1 red event" in err, "dated in the future" in err) == (1, True, True)
+    assert alarm(capsys, "--as-of", soon(minutes=1))[0] == 0
+
+
+def test_a_reopened_red_alarms(capsys, analyst):
+    analyst.time, tca = soon(minutes=-5), soon(days=3)
+    analyst.receive(cdm(3e-4, soon(hours=-2), tca))
+    analyst.decide("manoeuvred")
+    assert alarm(capsys)[0] == 0
+    analyst.receive(cdm(4e-4, soon(hours=-1), tca))
+    assert alarm(capsys) == (1, "Alarm: Worse since the last decision: 1 red event.\n")
+
+
+@pytest.mark.parametrize(
+    ("error", "code"), [(ZeroDivisionError(), 3), (BrokenPipeError(32, "closed"), 2), (EOFError(), 2)]
+)
+def test_no_failure_exits_like_an_alarm(capsys, monkeypatch, error, code):
+    def fail(_):
+        raise error
+
+    monkeypatch.setattr(report_module, "to_html", fail)
+    for stream in ("stdout", "stderr"):  # a closed pipe makes Typer wrap these
+        monkeypatch.setattr(sys, stream, getattr(sys, stream))
+    assert beacon(capsys, "report", "--demo", "--alarm", "--output", "r.html")[0] == code
+
+
+def test_a_skipped_file_is_listed_and_alarms_once(capsys):
+    Path("inbox").mkdir()
+    Path("inbox/good.kvn").write_text(cdm(1e-9, soon(hours=-1), soon(days=3)))
+    Path("inbox/bad\x1b[2J.kvn").write_text(cdm(tca=None))
+    assert beacon(capsys, "import", "inbox")[0] == 0
+    code, err = alarm(capsys)
+    assert (code, "Import 1 failed or skipped" in err) == (1, True)
+    listed = beacon(capsys, "import", "--list")[1]
+    assert "added 1 message, 1 new event and 0 outcomes. Skipped 1. Not yet acknowledged." in listed
+    assert "Skipped: inbox/bad?[2J.kvn: message 1: TCA is missing." in listed
+    assert "Acknowledged 1 import." in beacon(capsys, "import", "--acknowledge")[2]
+    for again in (["inbox"], ["inbox", "--again"], sorted(Path("inbox").iterdir())):
+        assert (beacon(capsys, "import", *again)[0], alarm(capsys)[0]) == (0, 0)
+
+
+def test_a_missing_path_fails_and_alarms_but_keeps_nothing_else_out(capsys):
+    code, _, err = beacon(capsys, "import", "gone", "red.kvn")
+    assert (code, "Added 1 message" in err, "gone: no such file" in err) == (2, True, True)
+    assert "Import 1 failed or skipped" in alarm(capsys)[1]
+
+
+def test_an_import_that_reads_nothing_alarms_in_an_empty_workspace(capsys):
+    Path("bad.kvn").write_text(cdm(tca=None))
+    assert (beacon(capsys, "import", "bad.kvn")[0], alarm(capsys)[0]) == (2, 1)
+
+
+def test_tables_whose_ids_clash_are_offered_a_prefix(capsys):
+    for name, risk in (("a.csv", -3), ("b.csv", -20)):
+        Path(name).write_text(f"event_id,time_to_tca,risk\n0,3,{risk}\n")
+    beacon(capsys, "import", "a.csv")
+    code, _, err = beacon(capsys, "import", "b.csv")
+    assert (code, "--prefix" in err) == (2, True)
+    assert beacon(capsys, "import", "b.csv", "--prefix", "b-")[0] == 0
+    assert frame(beacon(capsys, "score", "--workspace")[1])["event_id"].tolist() == ["0", "b-0"]
+
+
+def test_the_default_radius_reaches_files_and_a_damaged_workspace_does_not_stop_them(capsys, analyst):
+    Path("bare.kvn").write_text(cdm(None, **{"COMMENT HBR": None}))
+    assert frame(beacon(capsys, "score", "bare.kvn")[1])["band"][0] == "unknown"
+    analyst.change_settings(default_radius_m=10.0)
+    assert frame(beacon(capsys, "score", "bare.kvn")[1])["band"][0] == "red"
+    assert frame(beacon(capsys, "convert", "bare.kvn")[1])["radius"][0] == 10
+    paths.workspace_file().write_text("nonsense" * 100)
+    code, _, err = beacon(capsys, "score", "bare.kvn")
+    assert (code, "No default radius is used" in err) == (0, True)
+
+
+def test_a_name_stays_one_cell_and_never_steers_the_terminal(capsys):
+    names = ("a\r=1+1", "b\x1b[2J\x9b", "c\ud83d")
+    Path("s.json").write_text(
+        "\n".join(summary(1e-2, pair=(1, 2 + n), SAT_2_NAME=name) for n, name in enumerate(names))
+    )
+    assert beacon(capsys, "import", "s.json")[0] == 0
+    for command in ("score s.json", "score --workspace", "convert s.json"):
+        out = beacon(capsys, *command.split())[1]
+        assert sorted(frame(out)["c_name"]) == ["a =1+1", "b [2J", "c?"]
+        assert out.replace("\n", "").isprintable()

@@ -4,18 +4,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import LocalCluster
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import brier_score_loss
 
 from beacon_core.evaluation import study, wording
 from beacon_core.evaluation.backtest import run_backtest
 from beacon_core.evaluation.budget import budget_curves
 from beacon_core.evaluation.evidence import evidence_files, read_evidence
+from beacon_core.evaluation.metrics import roc_auc
 from beacon_core.evaluation.splits import cluster, stratified_test_side
-from beacon_core.model import predictor
 from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.model.examples import build_examples
 from beacon_core.model.labels import label_events
 from beacon_core.readers.load import load
-from tests.support import LOW_THRESHOLD
+from beacon_core.triage.settings import Settings
+from tests.support import LOW_THRESHOLD, queue_of
 
 
 @pytest.fixture(scope="module")
@@ -68,12 +72,12 @@ def test_shuffled_labels_show_no_gain_over_chance(examples, serial):
     assert serial.summary("2").loc[("ensemble", "roc_auc"), "mean"] > 0.9
     pooled = []
     for seed in range(4):
-        shuffled = replace(
-            examples, label=np.random.default_rng(seed).permutation(np.arange(len(examples.label)) % 2 == 0)
-        )
-        assert shuffled.label.sum() > predictor.LEAST_OF_EACH_CLASS
-        pooled.append(study.run_study(shuffled, threshold=LOW_THRESHOLD, splits=1, seed=seed).table())
-    mean = pd.concat(pooled).groupby(["method", "metric"])["mean"].mean()
+        label = np.random.default_rng(seed).permutation(np.arange(len(examples.label)) % 2 == 0)
+        pooled.append(study.run_study(replace(examples, label=label), threshold=LOW_THRESHOLD, splits=1, seed=seed))
+    scores = pd.concat([evidence.scores for evidence in pooled])
+    # The raw scores, since calibration could flatten away a leak and leave a ranking of nothing but ties.
+    assert roc_auc(scores["label"].to_numpy(), scores["ensemble"].to_numpy()) == pytest.approx(0.5, abs=0.08)
+    mean = pd.concat([evidence.table() for evidence in pooled]).groupby(["method", "metric"])["mean"].mean()
     assert mean["ensemble", "roc_auc"] == pytest.approx(0.5, abs=0.08)
     assert mean["ensemble", "pr_auc"] - mean["random", "pr_auc"] < 0.1
 
@@ -89,9 +93,16 @@ def test_stored_scores_hold_no_ids_and_shrink_to_fit(serial):
 
 
 @pytest.mark.parametrize("horizon", ["2", "3", "early"])
-def test_the_shipped_model_is_calibrated_and_beats_calibrated_risk(shipped, horizon):
-    assert shipped.gain(horizon, "brier")["mean"] < 0
-    assert 0.8 < wording.slope(shipped.scores_at(horizon)) < 1.25
+def test_the_shipped_model_is_calibrated_and_beats_calibrated_risk(extract, esa_model, horizon):
+    """The model is run as the queue runs it. Each event is scored only by the members that never saw it."""
+    labels = label_events(extract.messages, extract.outcomes, -6).set_index("event_id")["high_risk"] == 1
+    own_rate = Settings(base_rate=labels.mean())
+    queue = queue_of(extract.messages, esa_model, own_rate, horizon=horizon).dropna(subset="probability")
+    label, chance, risk = labels[queue["event_id"]].to_numpy(), queue["probability"].to_numpy(), queue[["risk"]]
+    assert chance.sum() == pytest.approx(label.sum(), rel=0.2)
+    assert 0.8 < LogisticRegression(C=1e9).fit(logit(chance)[:, None], label).coef_[0, 0] < 1.25
+    by_risk = LogisticRegression(C=1e9).fit(risk, label).predict_proba(risk)[:, 1]
+    assert brier_score_loss(label, chance) < brier_score_loss(label, by_risk)
 
 
 def test_budget_curves_agree_with_the_summaries_and_respect_the_ceiling(shipped):

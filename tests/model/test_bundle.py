@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from beacon_core import paths
-from beacon_core.desk.training import Recipe, train
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation.evidence import read_evidence
 from beacon_core.leakage.conjunctions import read_lab
@@ -13,14 +12,14 @@ from beacon_core.model import bundle
 from beacon_core.model.examples import build_examples
 from beacon_core.model.labels import label_events
 from beacon_core.model.predictor import fit_predictor
-from tests.support import LOW_THRESHOLD, queue_of, read
+from tests.support import LOW_THRESHOLD, queue_of, read, train_on
 
 STORED = Path(__file__).parents[1] / "stored"
 
 
 def test_the_same_seed_gives_the_same_bytes_and_they_score_as_the_fit_did(traffic, tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
-        train(traffic, tmp_path / name, Recipe(threshold=LOW_THRESHOLD, splits=0, seed=seed))
+        train_on(traffic, tmp_path / name, threshold=LOW_THRESHOLD, splits=0, seed=seed)
     a, b, c = (bundle.read_bundle(tmp_path / name) for name in "abc")
     assert a.files == b.files != c.files
 
@@ -71,6 +70,21 @@ def test_a_failed_write_keeps_the_old_bundle_and_other_folders_are_never_replace
         bundle.write_bundle(tmp_path / "m", {})
 
 
+def test_the_old_bundle_is_put_back_if_the_new_one_cannot_take_its_place(tmp_path, monkeypatch):
+    bundle.write_bundle(tmp_path / "m", {"a": b"old"})
+    rename = Path.rename
+
+    def failing(path, target):
+        if path.name == "new":
+            raise OSError("the disk is gone")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", failing)
+    with pytest.raises(OSError, match="the disk is gone"):
+        bundle.write_bundle(tmp_path / "m", {"a": b"new"})
+    assert (tmp_path / "m" / "a").read_bytes() == b"old"
+
+
 def test_a_bundle_of_format_1_still_opens_whole():
     stored = bundle.read_bundle(STORED / "bundle_1")
     messages = read("event_id,time_to_tca,risk,miss_distance\n1,5,-9,900\n1,3,-7,500\n").messages
@@ -82,5 +96,5 @@ def test_a_bundle_of_format_1_still_opens_whole():
 def test_a_model_that_learnt_nothing_is_not_written(tmp_path):
     rows = "".join(f"{i},3,{-5 - i}\n{i},0.5,{-5 if i < 10 else -20}\n" for i in range(20))
     with pytest.raises(BeaconError, match="too few to learn anything"):
-        train(read("event_id,time_to_tca,risk\n" + rows), tmp_path / "m", Recipe(splits=0))
+        train_on(read("event_id,time_to_tca,risk\n" + rows), tmp_path / "m", splits=0)
     assert not (tmp_path / "m").exists()

@@ -8,7 +8,7 @@ from beacon_core.model.features import FEATURES, FROM_RISK, build_features
 from beacon_core.model.labels import label_events
 from beacon_core.model.snapshots import Timeline, lack_of_support
 from beacon_core.readers.load import load
-from tests.support import cdm, read
+from tests.support import cdm, read, utc
 
 SERIES = """event_id,time_to_tca,risk
 whole,5,-9
@@ -57,7 +57,9 @@ def test_high_risk_fits_one_threshold_only():
 
 def test_what_gives_no_label():
     assert labels_of(read(SERIES), manoeuvred={"whole"})["resolved"].sum() == 1
-    assert not labels_of(read(cdm(created="2150-01-01T00:00:00", tca="2150-01-01T06:00:00")))["resolved"].any()
+    assert not labels_of(
+        read(cdm(created="2150-01-01T00:00:00", tca="2150-01-01T06:00:00")), now=utc("2150-01-01 05:00")
+    )["resolved"].any()
     public = (
         '[{"CREATED":"2025-01-01 00:00:00","TCA":"2025-01-01T06:00:00","PC":"0.001","SAT_1_ID":"1","SAT_2_ID":"2"}]'
     )
@@ -120,3 +122,8 @@ def test_resolved_events_of_the_training_part(reference):
 def test_a_placeholder_never_replaces_a_real_final_risk():
     table = "event_id,time_to_tca,risk,c_sigma_t\na,0.8,-3,900\na,0.2,-14,63781363\nb,2,-3,900\nb,0.2,-14,63781363\n"
     assert labels_of(read(table))[["final_risk", "resolved"]].to_numpy().tolist() == [[-3, True], [-3, False]]
+
+
+def test_a_candidate_burn_is_not_how_an_event_ended():
+    burn = cdm(1e-12, "2025-03-04T06:00:00", SAT1_EPHEMERIS_NAME="SAT_special_1")
+    assert labels_of(read(cdm(3e-4), burn))[["final_risk", "resolved"]].round(1).to_numpy().tolist() == [[-3.5, False]]

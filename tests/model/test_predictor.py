@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -87,3 +90,17 @@ def test_too_few_positives_are_counted(traffic):
     examples = examples_of(traffic, -5)
     with pytest.raises(BeaconError, match=f"Too few high-risk events to train on: {examples.label.sum()} of"):
         check_enough(examples, -5)
+
+
+def test_lightgbm_imported_alone_scores_and_leaves_scikit_learn_importable():
+    script = """
+import sys
+from beacon_core.model.ensemble import import_lightgbm_alone
+import_lightgbm_alone()
+assert "lightgbm" in sys.modules and "sklearn" not in sys.modules
+from beacon_core import api
+import pandas
+assert 0 < api.score(pandas.DataFrame({"event_id": [1], "time_to_tca": [3], "risk": [-5]}))["probability"][0] < 1
+import sklearn.tree
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

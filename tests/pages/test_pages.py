@@ -6,13 +6,14 @@ import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
+from beacon_core import paths
+from beacon_core.desk.datasets import DEMO_SCOPE, WORKSPACE_SCOPE
+from beacon_core.desk.desk import open_desk
 from beacon_core.readers.load import load
-from beacon_core.triage import scoring
-from beacon_core.triage.workspace import DEMO_SCOPE, WORKSPACE_SCOPE, Workspace
-from beacon_core.ui import session
+from beacon_core.triage import forecast
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import SECTIONS, page_path
-from tests.support import LOW_THRESHOLD, cdm, read
+from tests.support import LOW_THRESHOLD, as_files, cdm, read, soon
 
 PAGES = [name for titles in SECTIONS.values() for name in titles]
 BARE = "event_id,time_to_tca,risk\n1,3,-5\n1,0.5,-4\n2,4,\n2,0.4,-9\n3,1,-30\n"
@@ -71,7 +72,7 @@ def test_every_page_is_filled_on_the_first_run(name, home):
     "content", [BARE, cdm(None, SAT2_X=None), "workspace"], ids=["bare", "unscored", "old workspace"]
 )
 def test_no_page_breaks_on_thin_data(launch, name, content):
-    Workspace().add(read(cdm())) if content == "workspace" else launch(read(content))
+    open_desk().import_files(as_files(cdm())) if content == "workspace" else launch(read(content))
     assert not visit(name).error
 
 
@@ -86,8 +87,7 @@ def test_real_events_open(launch, reference, folder):
 
 def test_controls_change_the_queue_without_rescoring(monkeypatch):
     app = visit("queue")
-    monkeypatch.setattr(session, "score_events", None)
-    monkeypatch.setattr(scoring, "build_features", None)
+    monkeypatch.setattr(forecast, "build_features", None)
     assert metric(sound(app.slider(key="budget").set_value(40).run()), "To review") == "40"
     expected = "High-risk expected in / outside review"
     before, after = (
@@ -134,23 +134,23 @@ def test_a_decision_needs_a_name_and_stays_out_of_the_workspace():
     assert "Give your name" in words(press(app, "Watch"))
     app.text_input(key="analyst").input("A")
     assert "Status: watch" in words(press(app, "Watch"))
-    assert [len(Workspace().decisions(scope)) for scope in (DEMO_SCOPE, WORKSPACE_SCOPE)] == [1, 0]
+    assert [len(open_desk().store.decisions(scope)) for scope in (DEMO_SCOPE, WORKSPACE_SCOPE)] == [1, 0]
     assert metric(visit("queue"), "Budget used") == "1 of 20"
 
 
 def test_the_workspace_opens_at_the_present_and_sees_an_import():
-    Workspace().add(read(cdm()))
+    open_desk().import_files(as_files(cdm()))
     app = visit("queue")
     assert "No message has arrived" in words(app)
     assert metric(app, "Events") == "0"
-    Workspace().add(read(cdm(pair=(5, 6), tca="2150-01-01T00:00:00")))
+    open_desk().import_files(as_files(cdm(pair=(5, 6), tca="2150-01-01T00:00:00")))
     assert metric(sound(app.run()), "Events") == "1"
     assert "SAT 111 / SAT 222" in words(visit("event", event="111-222-20250304T120000"))
 
 
 def test_a_damaged_workspace_gets_a_message(home):
     home.mkdir()
-    Workspace().path.write_text("nonsense" * 100)
+    paths.workspace_file().write_text("nonsense" * 100)
     assert "left untouched" in words(visit("queue"))
 
 
@@ -204,3 +204,64 @@ def test_a_look_back_on_live_events_warns_and_takes_no_decision():
     app = sound(visit("event").selectbox(key="horizon").select("early").run())
     assert "any red that they bring, are hidden" in words(app)
     assert "Dismiss" not in [button.label for button in app.button]
+
+
+@pytest.fixture
+def present(analyst):
+    analyst.time = soon(minutes=-1)
+    return analyst
+
+
+def test_past_events_take_no_slot():
+    def under_review(app):
+        rows = app.dataframe[0].value
+        return set(rows["event_id"][rows["rule"].str[0].isin(["red", "go by Pc", "unscored", "budget"])])
+
+    app = sound(visit("queue").slider(key="budget").set_value(60).run())
+    before = under_review(app)
+    sound(app.toggle(key="past").set_value(True).run())
+    assert (len(before), under_review(app), metric(app, "To review")) == (60, before, "60")
+
+
+def test_a_reopened_event_below_the_cut_is_counted_and_under_review(present):
+    tca = soon(days=4)
+    present.receive(cdm(1e-12, soon(hours=-3), tca), cdm(5e-5, soon(hours=-3), tca, (5, 6)))
+    present.decide("dismiss", "t_id == '111'")
+    present.receive(cdm(2e-7, soon(hours=-2), tca))
+    app = sound(visit("queue").slider(key="budget").set_value(0).run())
+    assert (metric(app, "Reopened"), metric(app, "To review")) == ("1", "1")
+    assert app.dataframe[0].value[["rank", "rule"]].to_numpy().tolist() == [[2, ["reopened"]], [1, ["below cut"]]]
+
+
+def test_an_event_opens_by_its_alias_with_its_series_and_its_text(present):
+    tca = soon(days=4)
+    first = cdm(3e-4, soon(hours=-30), tca, CONJUNCTION_ID="N-5")
+    present.receive(first, cdm(1e-9, soon(hours=-1), tca, CONJUNCTION_ID="S-9", ORIGINATOR="BETA"))
+    present.receive(cdm(1e-12, soon(hours=-2), tca, SAT1_EPHEMERIS_NAME="a_special_1"))
+    app = visit("event", event="S-9")
+    assert (app.session_state["event"], app.code[0].value.strip()) == ("N-5", first.strip())
+    assert "From an older message, of 1 d 06 h ago" in words(app)
+    assert app.dataframe[0].value["Role"].tolist() == ["sets the band", "not the worst", "candidate burn"]
+
+
+def test_imports_are_listed_acknowledged_and_undone(present):
+    present.receive(cdm(3e-4, soon(hours=-1), soon(days=4)), "hello")
+    assert "Import 1 failed or skipped" in words(visit("queue"))
+    app = visit("data")
+    assert app.dataframe[1].value["Status"].tolist() == ["skipped"]
+    assert "failed or skipped" not in words(press(app, "Acknowledge")) + words(visit("queue"))
+    assert press(app, "Take it back").dataframe[1].value["Result"][0].startswith("Undone")
+    assert not present.desk.has_messages()
+
+
+def test_the_default_radius_reaches_files_that_are_already_open(launch, analyst):
+    launch(read(cdm(None, **{"COMMENT HBR": None})))
+    app = visit("queue")
+    assert metric(app, "Red / yellow") == "0 / 0"
+    analyst.change_settings(default_radius_m=10.0)
+    assert metric(sound(app.run()), "Red / yellow") == "1 / 0"
+
+
+def test_the_handover_says_worsened():
+    labels = [element.label for element in visit("handover").metric]
+    assert ("Worsened" in labels, "Escalated" in labels) == (True, False)

@@ -9,15 +9,8 @@ from hypothesis import strategies as st
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.load import load
-from tests.support import cdm, queue_of, read, utc, zipped
-
-
-def as_record(kvn):
-    record, prefix = {}, ""
-    for key, value in (line.split(" = ") for line in kvn.splitlines()):
-        prefix = f"SAT{value[-1]}_" if key == "OBJECT" else prefix
-        record[prefix + key.replace(" ", "_")] = re.sub(r" \[.*", "", value)
-    return record
+from beacon_core.readers.notes import notes_table
+from tests.support import as_record, cdm, queue_of, read, utc, zipped
 
 
 def as_xml(*kvns):
@@ -119,7 +112,7 @@ def test_one_bad_message_does_not_stop_the_others():
     two_in_one = cdm(pair=(5, 6)) + cdm(pair=(7, 8), CCSDS_CDM_VERS=None)
     loaded = read(("day.kvn", FIRST + cdm(tca="2025-02-30T00:00:00") + SECOND + two_in_one), ("x.json", "[{"))
     assert len(loaded.messages) == 2
-    causes = " | ".join(loaded.files["file"] + " " + loaded.files["detail"])
+    causes = " | ".join(f"{note.file} {note.detail}" for note in loaded.notes)
     assert "day.kvn message 2: TCA '2025-02-30T00:00:00' is not a valid" in causes
     assert "appears twice" in causes
     assert "x.json the JSON is damaged" in causes
@@ -150,7 +143,7 @@ def test_grouping():
     assert events(cdm(), cdm(tca="2025-03-04T12:16:00", **later)) == 2
     assert events(cdm(RELATIVE_SPEED=2), cdm(tca="2025-03-04T12:03:00", RELATIVE_SPEED=2)) == 2
     assert events(cdm(), cdm(pair=(111, 333))) == 2
-    assert events(cdm(CONJUNCTION_ID="A"), cdm(CONJUNCTION_ID="B", **later)) == 2
+    assert events(cdm(CONJUNCTION_ID="A"), cdm(CONJUNCTION_ID="B", **later)) == 1
     in_comment = cdm(**later).replace("\nTCA", "\nCOMMENT Event ID: E-7\nTCA")
     assert read(cdm(), in_comment).messages["event_id"].tolist() == ["E-7", "E-7"]
 
@@ -186,7 +179,7 @@ def test_a_damaged_message_gives_a_queue_or_our_error(esa_model, dialect, at, le
 
 @pytest.mark.parametrize("folder", ["nasa_real", "nasa_samples", "standard", "spacetrack"])
 def test_every_reference_file_loads(reference, folder):
-    files = load([reference / "cdm" / folder]).files
+    files = notes_table(load([reference / "cdm" / folder]).notes)
     assert "skipped" not in set(files["status"])
     assert files["file"].nunique() == len(list((reference / "cdm" / folder).iterdir()))
 
@@ -204,7 +197,7 @@ def test_every_reference_file_loads(reference, folder):
     ],
 )
 def test_each_broken_reference_file_has_its_cause(reference, name, cause):
-    files = load([reference / "cdm" / "broken"]).files
+    files = notes_table(load([reference / "cdm" / "broken"]).notes)
     assert files["detail"][files["file"].str.endswith(name)].str.contains(cause).any()
 
 

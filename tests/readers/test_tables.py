@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beacon_core.errors import BeaconError
-from beacon_core.readers import sources, tables
+from beacon_core.readers import sources, tables, unpacking
 from beacon_core.readers.load import load
 from beacon_core.readers.values import to_times
 from tests.support import esa_archive, read, utc, zipped
@@ -101,14 +101,14 @@ def test_a_blank_risk_keeps_its_row():
 
 def test_a_file_too_large_to_hold_is_streamed(tmp_path, monkeypatch):
     for encoding in ("utf-8", "utf-16"):
-        monkeypatch.setattr(sources, "_SMALL_ENOUGH_BYTES", len(CLEAN.encode(encoding)) - 9)
+        monkeypatch.setattr(sources, "SMALL_ENOUGH_BYTES", len(CLEAN.encode(encoding)) - 9)
         (tmp_path / "big.csv").write_bytes(CLEAN.encode(encoding))
         pd.testing.assert_frame_equal(load([tmp_path / "big.csv"]).messages, read(CLEAN).messages)
 
 
 def test_limits(monkeypatch):
     nested = CLEAN
-    for _ in range(sources.MAX_NESTING + 1):
+    for _ in range(unpacking.MAX_NESTING + 1):
         nested = zipped({"inner": nested})
     with pytest.raises(BeaconError, match="nested more than"):
         read(nested)
@@ -140,7 +140,7 @@ def test_an_id_in_two_files_is_one_event_and_a_repeat_counts_once():
 )
 def test_contradictions_under_one_id_are_named(other, cause):
     header = "event_id,time_to_tca,risk,mission_id,relative_speed\n"
-    assert cause in " ".join(read(header + "1,3,-5,5,9000", header + other).warnings)
+    assert cause in " ".join(read(header + "1,3,-5,5,9000", header + other).contradictions)
 
 
 def test_esas_archive_and_its_folder_keep_the_parts_apart(traffic, tmp_path):
@@ -159,8 +159,10 @@ def test_outcomes_find_ids_that_lost_their_zeros_and_must_agree():
     loaded = read(CLEAN, "event_id,high_risk\n7,Yes\n12.0,no\n99,0\n")
     assert loaded.outcomes[["event_id", "high_risk"]].to_numpy().tolist() == [["007", 1], ["12", 0], ["99", 0]]
     assert loaded.warnings == ("1 of 3 outcomes belong to no loaded event, such as 99; ids look like 12.",)
-    with pytest.raises(BeaconError, match="two different outcomes"):
-        read(CLEAN, "event_id,true_risk\n12,-5\n12,-9\n")
+    disputed = read(CLEAN, "event_id,true_risk\n12,-5\n12,-9\n7,-3\n", "event_id,high_risk\n7,1\n")
+    assert disputed.outcomes[["event_id", "final_risk", "high_risk"]].to_numpy().tolist() == [["007", -3, 1]]
+    assert "event 12 has two different outcomes" in disputed.notes[-1].detail
+    assert read(CLEAN, "event_id,true_risk\n7,-3\n", "event_id,high_risk\n7,0\n").outcomes.empty
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from beacon_core import api
+from beacon_core.desk.desk import open_desk
+from beacon_core.readers.geometry import mirrored
 from beacon_core.readers.load import load
 from beacon_core.triage import queue as queues
-from beacon_core.triage.scoring import COLUMNS_READ, score_events
+from beacon_core.triage import review
+from beacon_core.triage.columns import PUBLIC_COLUMNS
+from beacon_core.triage.decisions import apply_decisions, weigh_decisions
+from beacon_core.triage.forecast import COLUMNS_READ
 from beacon_core.triage.settings import Settings
-from tests.support import cdm, queue_of, read, utc
+from tests.support import cdm, forecast_of, queue_of, read, utc
 
 MIXED = """event_id,time_to_tca,risk,relative_speed,c_h_per,c_sigma_t
 low,3,-20,9000,700,900
@@ -24,8 +30,9 @@ placeholder,4.5,-14,9000,700,63781363
 SCORES = ["event_id", "risk", "probability", "uncertainty"]
 
 
-def reviewed(queue, slots, **options):
-    return queues.mark_review(queue.assign(pending=True), slots, **options)
+def undecided(messages, model):
+    ranking = queues.rank_events(forecast_of(messages, model), Settings())
+    return apply_decisions(weigh_decisions(ranking, open_desk().store.decisions("none")), None)
 
 
 def test_the_served_order(esa_model):
@@ -52,24 +59,24 @@ def test_the_served_order(esa_model):
 
 
 def test_the_budget(esa_model):
-    queue = queue_of(read(MIXED).messages, esa_model)
-    assert reviewed(queue, 0)["review"].tolist() == [True] * 5 + [False] * 6
-    six = reviewed(queue, 6)
+    queue = undecided(read(MIXED).messages, esa_model)
+    assert review.mark_review(queue, 0)["review"].tolist() == [True] * 5 + [False] * 6
+    six = review.mark_review(queue, 6)
     assert six["rule"][5:7].tolist() == ["budget", ""]
-    totals = queues.totals(six)
-    assert (totals.must_see, totals.under_review, totals.cut_off_rank, totals.without_probability) == (5, 6, 6, 8)
+    totals = review.totals(six)
+    assert (totals.forced, totals.under_review, totals.cut_off_rank, totals.without_probability) == (5, 6, 6, 8)
     assert (totals.expected_inside, totals.expected_outside) == pytest.approx(
         (queue["probability"][:6].sum(), queue["probability"][6])
     )
-    assert reviewed(queue, 0, uncertain_share=1)["rule"][5:].tolist() == ["uncertain"] * 2 + [""] * 4
+    assert review.mark_review(queue, 0, uncertain_share=1)["rule"][5:].tolist() == ["uncertain"] * 2 + [""] * 4
 
 
 def test_other_orders_and_base_rates(traffic, esa_model):
-    scored = score_events(traffic.messages, esa_model, horizon="2")
+    scored = forecast_of(traffic.messages, esa_model, horizon="2")
     for order, column in queues.ORDERS.items():
-        queue = queues.rank_events(scored, Settings(), order=order)
+        queue = queues.rank_events(scored, Settings(), order=order).queue
         assert queue[column][queue["rule"] == ""].dropna().is_monotonic_decreasing
-    rare, common = (queues.rank_events(scored, Settings(base_rate=rate)) for rate in (0.005, 0.1))
+    rare, common = (queues.rank_events(scored, Settings(base_rate=rate)).queue for rate in (0.005, 0.1))
     assert rare["event_id"].equals(common["event_id"])
     assert (rare["probability"].dropna() < common["probability"].dropna()).all()
 
@@ -91,15 +98,16 @@ def test_nothing_later_and_no_reordering_changes_a_score(traffic, esa_model, hor
 
 
 def test_parsing_only_the_needed_columns_changes_nothing(traffic, esa_model):
-    content = traffic.messages.to_parquet()
+    turned = mirrored(traffic.messages[1::3])
+    content = pd.concat([traffic.messages.drop(turned.index), turned]).to_parquet()
     whole, part = (
         queue_of(read(content, **options).messages, esa_model) for options in ({}, {"columns": COLUMNS_READ})
     )
-    pd.testing.assert_frame_equal(whole[queues.PUBLIC_COLUMNS], part[queues.PUBLIC_COLUMNS])
+    pd.testing.assert_frame_equal(whole[PUBLIC_COLUMNS], part[PUBLIC_COLUMNS])
 
 
 def test_a_horizon_counts_what_it_leaves_out(esa_model):
-    assert score_events(read(MIXED).messages, esa_model, horizon="3").left_out == 4
+    assert forecast_of(read(MIXED).messages, esa_model, horizon="3").histories.left_out == 4
 
 
 def test_the_worst_series_sets_the_band_and_is_named(esa_model):
@@ -136,12 +144,11 @@ def test_quality_flags(esa_model, changes, flag):
     assert plain == "missing inputs"
 
 
-def test_the_clock(esa_model):
+def test_the_clock():
     messages = read(cdm(1e-9), cdm(3e-4, "2025-03-02T00:00:00"), cdm(pair=(5, 6), tca="2025-03-01T06:00:00")).messages
 
     def bands(moment):
-        as_of = moment and utc(moment)
-        return queues.public_queue(messages, esa_model, Settings(), horizon="latest", as_of=as_of)[0]["band"].tolist()
+        return api.score(messages, as_of=moment)["band"].tolist()
 
     moments = (None, "2025-02-01", "2025-03-01 03:00", "2025-03-01 12:00", "2025-03-03", "2025-04-01")
     assert list(map(bands, moments)) == [["yellow", "red"], [], ["yellow", "green"], ["green"], ["red"], []]
@@ -150,7 +157,7 @@ def test_the_clock(esa_model):
 def test_complete_events_inside_two_days(reference, esa_model):
     messages = load([reference / "esa" / "complete_events.csv"]).messages
     for count in range(1, 22):
-        queue = reviewed(queue_of(messages.groupby("event_id").head(count), esa_model), 0)
+        queue = review.mark_review(undecided(messages.groupby("event_id").head(count), esa_model), 0)
         assert queue["probability"][queue["time_to_tca"] < 2].isna().all()
         assert queue["review"][queue["risk"] >= -4].all()
     assert (queue["band"] == "red").sum() == 2

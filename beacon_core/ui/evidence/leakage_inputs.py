@@ -9,12 +9,11 @@ from beacon_core import paths
 from beacon_core.evaluation.evidence import from_json
 from beacon_core.leakage.any_table import Audit, run_audit
 from beacon_core.leakage.conjunctions import Lab, run_lab
-from beacon_core.model.labels import label_events
 from beacon_core.readers.sources import Source
 from beacon_core.readers.tables import read_any_table
 from beacon_core.simulation import video
-from beacon_core.triage.workspace import Workspace
-from beacon_core.ui import datasets, widgets
+from beacon_core.ui import sources, widgets
+from beacon_core.ui.session import session_desk
 from beacon_core.ui.text import plain
 
 
@@ -74,10 +73,10 @@ def rerun_control(threshold: float) -> Rerun | None:
     if "rerun" in state:
         st.sidebar.button("Back to stored results", on_click=state.pop, args=("rerun",))
     elif st.sidebar.button("Rerun on loaded data"):
-        data = datasets.current_dataset()
-        messages, manoeuvred = data.loaded.messages, Workspace().manoeuvred(data.scope)
+        desk = session_desk()
+        data = sources.current_dataset(desk)
         with widgets.progress_bar() as progress:
-            labels = label_events(messages, data.loaded.outcomes, threshold, manoeuvred=manoeuvred)
-            state["rerun"] = Rerun(run_lab(messages, labels, jobs=-1, progress=progress), data.words)
+            labels = desk.labels(data, threshold)
+            state["rerun"] = Rerun(run_lab(data.messages, labels, jobs=-1, progress=progress), data.words)
         st.rerun()
     return state.get("rerun")

@@ -1,10 +1,13 @@
 """What the evidence pages share: the choice of results, the horizon, and cached views of the stored scores."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import pandas as pd
 import streamlit as st
 
+from beacon_core.desk.datasets import Dataset
+from beacon_core.desk.desk import Desk
 from beacon_core.evaluation import wording
 from beacon_core.evaluation.backtest import run_backtest
 from beacon_core.evaluation.budget import BudgetCurves, budget_curves
@@ -12,13 +15,10 @@ from beacon_core.evaluation.curves import pr_by_split
 from beacon_core.evaluation.evidence import Evidence, read_evidence
 from beacon_core.leakage.conjunctions import Lab, read_lab
 from beacon_core.model.bundle import REAL_MODEL, Bundle, Model
-from beacon_core.model.labels import label_events
 from beacon_core.model.snapshots import HORIZON_WORDS, STUDY_HORIZONS
-from beacon_core.triage.scoring import model_warnings
-from beacon_core.triage.workspace import Workspace
-from beacon_core.ui import datasets, models, widgets
-from beacon_core.ui.datasets import Dataset
-from beacon_core.ui.session import session_settings
+from beacon_core.triage.forecast import model_warnings
+from beacon_core.ui import models, sources, widgets
+from beacon_core.ui.session import session_desk
 from beacon_core.ui.text import plain
 
 BACKTEST = "backtest on the loaded data"
@@ -28,25 +28,24 @@ BACKTEST = "backtest on the loaded data"
 class View:
     """One horizon of one body of evidence. `base_rate` is the one that the queue assumes with this model."""
 
-    key: str
     evidence: Evidence
     horizon: str
     base_rate: float
 
     def scores(self) -> pd.DataFrame:
-        return _scores(self.key, self)
+        return _scores(self.evidence, self.horizon)
 
     def budget(self, base_rate: float | None) -> BudgetCurves:
-        return _budget(self.key, base_rate, self)
+        return _budget(self.evidence, self.horizon, base_rate)
 
     def precision(self, method: str) -> pd.DataFrame:
-        return _precision(self.key, method, self)
+        return _precision(self.evidence, self.horizon, method)
 
     def slope(self) -> float:
-        return _slope(self.key, self)
+        return _slope(self.evidence, self.horizon)
 
     def metrics(self, names: dict[str, str], style: str = ".3f") -> pd.DataFrame:
-        return _metrics(self.key, names, style, self)
+        return _metrics(self.evidence, self.horizon, tuple(names.items()), style)
 
 
 def results_control(extra: list[str]) -> str:
@@ -69,31 +68,32 @@ def bundle_line(bundle: Bundle) -> None:
 
 def open_view(title: str) -> View:
     """Draw the page's head. Where there is nothing to show, say why and stop."""
-    choice, settings = results_control([BACKTEST]), session_settings()
+    choice, desk = results_control([BACKTEST]), session_desk()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.title(title, anchor=False)
         horizon_slot = st.container(width="content")
     evidence: Evidence | None
     if choice == BACKTEST:
-        data = datasets.current_dataset()
-        model = models.model_named(models.active_name(data.simulated))
-        card, manoeuvred = model.card, Workspace().manoeuvred(data.scope)
+        data = sources.current_dataset(desk)
+        model = models.model_named(models.active_name(data))
+        card = model.card
         st.caption(f"Backtest of model {plain(model.name)} on {plain(data.words)}.")
         for warning in model_warnings(card, data.simulated):
             st.warning(warning)
-        key = f"{data.key} {model.version} {settings.base_rate} {len(manoeuvred)}"
-        evidence = _backtest(key, data, model, manoeuvred, settings.base_rate)
+        with st.spinner("Backtesting"):
+            evidence = _backtest(desk, data, model, desk.revision().decisions)
     else:
         bundle = models.bundle_named(choice)
         bundle_line(bundle)
-        key, card, evidence = bundle.digest, bundle.card, stored_evidence(bundle.digest, bundle)
+        card, evidence = bundle.card, stored_evidence(bundle)
     if evidence is None:
         st.info(
             "This model has no stored evidence. Train it again with splits, or choose other results in the sidebar."
         )
         st.stop()
 
-    widgets.base_rate_control(settings.base_rate or card.base_rate)
+    base_rate = desk.settings.base_rate or card.base_rate
+    widgets.base_rate_control(base_rate)
     supported = evidence.supported()
     with horizon_slot:
         horizon = (
@@ -112,7 +112,7 @@ def open_view(title: str) -> View:
     if horizon not in supported:
         st.info(f"{evidence.counts(horizon)['reason']} {evidence.counts(horizon)['remedy']}")
         st.stop()
-    return View(f"{key} {horizon}", evidence, horizon, settings.base_rate or card.base_rate)
+    return View(evidence, horizon, base_rate)
 
 
 def basis_line(view: View) -> None:
@@ -125,46 +125,44 @@ def basis_line(view: View) -> None:
     st.caption(wording.basis(view.evidence, view.horizon) + fewer)
 
 
-@st.cache_resource(max_entries=6, show_spinner=False)
-def stored_evidence(digest: str, _bundle: Bundle) -> Evidence | None:
-    return read_evidence(_bundle)
+@lru_cache(maxsize=6)
+def stored_evidence(bundle: Bundle) -> Evidence | None:
+    return read_evidence(bundle)
 
 
-@st.cache_resource(max_entries=6, show_spinner=False)
-def stored_lab(digest: str, _bundle: Bundle) -> Lab | None:
-    return read_lab(_bundle)
+@lru_cache(maxsize=6)
+def stored_lab(bundle: Bundle) -> Lab | None:
+    return read_lab(bundle)
 
 
-@st.cache_resource(max_entries=3, show_spinner="Backtesting")
-def _backtest(
-    key: str, _data: Dataset, _model: Model, _manoeuvred: frozenset[str], base_rate: float | None
-) -> Evidence:
-    loaded = _data.loaded
-    labels = label_events(loaded.messages, loaded.outcomes, _model.card.threshold, manoeuvred=_manoeuvred)
-    return run_backtest(_model, loaded.messages, labels, base_rate=base_rate)
+@lru_cache(maxsize=3)
+def _backtest(desk: Desk, data: Dataset, model: Model, decisions: tuple) -> Evidence:
+    """`decisions` stands for the store's, since a manoeuvred event gives no label."""
+    labels = desk.labels(data, model.card.threshold)
+    return run_backtest(model, data.messages, labels, base_rate=desk.settings.base_rate)
 
 
-@st.cache_resource(max_entries=16, show_spinner=False)
-def _scores(key: str, _view: View) -> pd.DataFrame:
-    return _view.evidence.scores_at(_view.horizon)
+@lru_cache(maxsize=16)
+def _scores(evidence: Evidence, horizon: str) -> pd.DataFrame:
+    return evidence.scores_at(horizon)
 
 
-@st.cache_resource(max_entries=32, show_spinner=False)
-def _budget(key: str, base_rate: float | None, _view: View) -> BudgetCurves:
-    return budget_curves(_view.scores(), base_rate, resample=_view.evidence.kind == "backtest")
+@lru_cache(maxsize=32)
+def _budget(evidence: Evidence, horizon: str, base_rate: float | None) -> BudgetCurves:
+    return budget_curves(_scores(evidence, horizon), base_rate, resample=evidence.kind == "backtest")
 
 
-@st.cache_resource(max_entries=64, show_spinner=False)
-def _precision(key: str, method: str, _view: View) -> pd.DataFrame:
-    return pr_by_split(_view.scores(), method)
+@lru_cache(maxsize=64)
+def _precision(evidence: Evidence, horizon: str, method: str) -> pd.DataFrame:
+    return pr_by_split(_scores(evidence, horizon), method)
 
 
-@st.cache_resource(max_entries=16, show_spinner=False)
-def _slope(key: str, _view: View) -> float:
-    return wording.slope(_view.scores())
+@lru_cache(maxsize=16)
+def _slope(evidence: Evidence, horizon: str) -> float:
+    return wording.slope(_scores(evidence, horizon))
 
 
-@st.cache_resource(max_entries=64, show_spinner=False)
-def _metrics(key: str, names: dict[str, str], style: str, _view: View) -> pd.DataFrame:
-    build = wording.ranking_table if "pr_auc" in names else wording.metric_table
-    return build(_view.evidence, _view.horizon, names, style)
+@lru_cache(maxsize=64)
+def _metrics(evidence: Evidence, horizon: str, names: tuple[tuple[str, str], ...], style: str) -> pd.DataFrame:
+    build = wording.ranking_table if "pr_auc" in dict(names) else wording.metric_table
+    return build(evidence, horizon, dict(names), style)

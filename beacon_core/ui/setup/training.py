@@ -5,14 +5,14 @@ import re
 import streamlit as st
 
 from beacon_core import paths
+from beacon_core.desk.desk import Desk
 from beacon_core.desk.training import Recipe, train
 from beacon_core.errors import BeaconError
 from beacon_core.model.bundle import available_bundles
-from beacon_core.triage.workspace import Workspace
-from beacon_core.ui import datasets, widgets
+from beacon_core.ui import sources, widgets
 
 
-def training_form(threshold: float) -> None:
+def training_form(desk: Desk, threshold: float) -> None:
     if done := st.session_state.pop("trained", None):
         st.success(done)
     with st.form("train", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
@@ -28,15 +28,9 @@ def training_form(threshold: float) -> None:
         raise BeaconError("A model's name may hold letters, digits, - and _.")
     if name in available_bundles():
         raise BeaconError(f"There is already a model named {name}. Choose another name.")
-    data, recipe = datasets.current_dataset(), Recipe(threshold=threshold, splits=splits)
+    data, recipe = sources.current_dataset(desk), Recipe(threshold=threshold, splits=splits)
     with widgets.progress_bar() as progress:
-        card = train(
-            data.loaded,
-            paths.saved_models() / name,
-            recipe,
-            manoeuvred=Workspace().manoeuvred(data.scope),
-            progress=progress,
-        )
+        card = train(data.loaded, desk.labels(data, threshold), paths.saved_models() / name, recipe, progress=progress)
     st.session_state["model_choice"] = name
     st.session_state["trained"] = (
         f"Trained on {card.events:,} events, {card.high_risk_events:,} of them high-risk. It is now in use."

@@ -1,62 +1,92 @@
 """The form that records a decision, on the queue and on the event page."""
 
+from dataclasses import replace
+
 import pandas as pd
 import streamlit as st
 
+from beacon_core.desk import deciding
+from beacon_core.desk.board import Board
 from beacon_core.errors import BeaconError
-from beacon_core.triage.decisions import STATUSES
-from beacon_core.triage.workspace import MAX_NAME, MAX_NOTE
-from beacon_core.ui.datasets import DEMO, WORKSPACE
-from beacon_core.ui.session import Desk
+from beacon_core.triage.decisions import CHOICES, Status
 from beacon_core.ui.text import plain
 from beacon_core.words import counted
 
 
-def decision_form(desk: Desk, rows: pd.DataFrame, horizon: str, *, note_key: str = "note") -> None:
-    if desk.is_look_back(horizon):
-        st.caption("A decision rests on the newest message. Set the horizon to latest to decide.")
+def decision_form(board: Board, rows: pd.DataFrame, horizon: str, *, note_key: str = "note") -> None:
+    if refusal := deciding.why_not(board, horizon):
+        st.caption(refusal)
         return
-    if desk.data.kind == WORKSPACE and desk.clock.is_set:
-        st.caption("Decisions are recorded at the present time. Set the clock to Now to decide.")
-        return
+    seen = deciding.on_screen(board, rows)
+    first_seen = _first_seen(board, seen)
+    # After a warning the buttons are new ones, so that the rest of a double click cannot answer it.
+    attempt = st.session_state.get("decision_warnings", 0)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.text_input(
             "Your name",
             key="analyst",
-            max_chars=MAX_NAME,
+            max_chars=deciding.MAX_NAME,
             placeholder="Your name",
             width=160,
             label_visibility="collapsed",
             persist_state="session",
         )
-        st.text_input("Note", key=note_key, max_chars=MAX_NOTE, placeholder="Note", label_visibility="collapsed")
-        for status in STATUSES:
-            st.button(
-                status.capitalize(), on_click=_record, args=(desk, rows, status, note_key), key=f"decide {status}"
-            )
-    if problem := st.session_state.pop("decision_problem", None):
-        st.error(plain(problem))
-
-
-def _record(desk: Desk, rows: pd.DataFrame, status: str, note_key: str) -> None:
-    """`rows` are those that were on screen, so the record holds what the analyst saw."""
-    state = st.session_state
-    replaying = desk.as_of is not None and (desk.clock.is_set or desk.data.kind == DEMO)
-    at = desk.now if replaying else pd.Timestamp.now("UTC")
-    try:
-        desk.store.decide(
-            desk.data.scope,
-            rows,
-            status=status,
-            name=state["analyst"],
-            note=state[note_key],
-            at=at,
-            model=desk.model.version,
-            base_rate=desk.base_rate,
+        st.text_input(
+            "Note",
+            key=note_key,
+            max_chars=deciding.MAX_NOTE,
+            placeholder="Note",
+            label_visibility="collapsed",
+            persist_state="session",
         )
+        for status in CHOICES:
+            arguments = (board, seen, first_seen, status, note_key)
+            st.button(status.capitalize(), on_click=_record, args=arguments, key=f"decide {status} {attempt}")
+
+
+def decision_problem() -> None:
+    """Why the last click recorded nothing. It goes above the form, and stays until the analyst moves on."""
+    slot, problem = st.empty(), st.session_state.get("decision_problem")
+    if isinstance(problem, deciding.StaleScreenError):
+        slot.warning(plain(problem))
+    elif problem is not None:
+        slot.error(plain(problem))
+
+
+def begin_afresh(subject: str) -> None:
+    """Call it with what the page is about. A warning, and what was first seen, belong to one subject."""
+    if st.session_state.get("decision_subject") != subject:
+        st.session_state["decision_subject"] = subject
+        _forget("decision_problem", "first_seen")
+
+
+def _first_seen(board: Board, seen: pd.DataFrame) -> pd.DataFrame:
+    """The page redraws itself when an import lands, perhaps while the analyst is looking at the keyboard."""
+    about = (board.data.scope, board.desk.settings, seen["event_id"].tolist())
+    held = st.session_state.get("first_seen")
+    if held is None or held[0] != about:
+        held = st.session_state["first_seen"] = about, seen
+    return held[1]
+
+
+def _record(board: Board, seen: pd.DataFrame, first_seen: pd.DataFrame, status: Status, note_key: str) -> None:
+    state = st.session_state
+    board = replace(board, desk=replace(board.desk, user=state["analyst"]))
+    try:
+        recorded = deciding.decide(board, seen, status, state[note_key], first_seen=first_seen)
+    except deciding.StaleScreenError as error:
+        _forget("first_seen")
+        state.update(decision_problem=error, decision_warnings=state.get("decision_warnings", 0) + 1)
+        return
     except (BeaconError, OSError) as error:
         state["decision_problem"] = error
         return
+    _forget("decision_problem", "first_seen")
     state[note_key] = ""
-    state.update(selected=[], decisions_made=state.get("decisions_made", 0) + 1)
-    st.toast(f"Recorded: {status}, for {counted(len(rows), 'event')}.")
+    state.update(selected={}, decisions_made=state.get("decisions_made", 0) + 1)
+    st.toast(f"Recorded: {status}, for {counted(recorded, 'event')}." if recorded else "That is already recorded.")
+
+
+def _forget(*keys: str) -> None:
+    for key in keys:
+        st.session_state.pop(key, None)

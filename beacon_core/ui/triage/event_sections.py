@@ -1,39 +1,47 @@
 """The parts of the event page that are not charts."""
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.charts.event import member_spread
+from beacon_core.desk.board import Board
+from beacon_core.desk.datasets import DataKind
+from beacon_core.model.domain import Withheld
 from beacon_core.model.snapshots import horizon_phrase
-from beacon_core.triage.decisions import UNDECIDED, duration_words
-from beacon_core.triage.event import EventDetail
-from beacon_core.triage.flags import in_plain_words
+from beacon_core.schema import ARRIVAL_COLUMNS
+from beacon_core.triage.columns import DECISION_COLUMNS
+from beacon_core.triage.decisions import Status
+from beacon_core.triage.event_detail import Ending, EventDetail
+from beacon_core.triage.flags import in_sentences
 from beacon_core.triage.queue import objects
-from beacon_core.triage.workspace import Workspace
 from beacon_core.ui import widgets
-from beacon_core.ui.datasets import WORKSPACE, current_kind
 from beacon_core.ui.navigation import keep_in_url
-from beacon_core.ui.session import Desk, horizon_choice, open_desk, source_line
+from beacon_core.ui.session import clocked_desk, horizon_choice, session_board, source_line
+from beacon_core.ui.sources import current_kind
 from beacon_core.ui.text import plain
-from beacon_core.words import chance_words, pc_words
+from beacon_core.ui.triage.deciding import begin_afresh
+from beacon_core.words import chance_words, duration_words, pc_words
 
 
-def choose_event() -> tuple[Desk, str, pd.DataFrame]:
+def choose_event() -> tuple[Board, str, pd.DataFrame]:
     """Draw the page's head, and return the event's row of the queue. Without a choice it is the first that has a Pc."""
     wanted = st.query_params.get("event") or st.session_state.get("event")
-    tca = Workspace().tca_of(wanted) if wanted and current_kind() == WORKSPACE else None
-    desk = open_desk(tca_from=tca)
+    desk = clocked_desk()
+    stored = desk.find_event(wanted) if wanted and current_kind(desk) is DataKind.WORKSPACE else None
+    wanted = stored.event_id if stored else wanted  # it may have been named by an alias
+    board = session_board(desk, open_at=stored.ends if stored else None)
     head = st.container(horizontal=True, vertical_alignment="bottom")
     title, picker = head.container(), head.container(width=330)
     with head:
-        horizon = horizon_choice(desk)
-    queue = desk.shift(horizon).queue
-    ahead = queue if desk.all_past else queue[~(queue["tca"] < desk.now)]
+        horizon = horizon_choice(board)
+    queue = board.queue(horizon, with_past=True)
+    ahead = queue[~queue["past"]]
     if wanted and not (queue["event_id"] == wanted).any():
         title.title("Event", anchor=False)
         st.info(
-            f"Event {plain(wanted)} has no message in {plain(desk.data.words)} at this time and horizon. "
+            f"Event {plain(wanted)} has no message in {plain(board.data.words)} at this time and horizon. "
             "Choose another, or move the clock."
         )
     options = pd.concat([ahead, queue[queue["event_id"] == wanted]]).drop_duplicates("event_id")
@@ -44,18 +52,20 @@ def choose_event() -> tuple[Desk, str, pd.DataFrame]:
     shown = wanted or options.sort_values("usable", ascending=False, kind="stable")["event_id"].iloc[0]
     st.session_state["event"] = shown
     keep_in_url("event", shown)
+    begin_afresh(f"event {shown}")
     st.session_state["event_picker"] = shown if shown in labels else None
     picker.selectbox("Event", list(labels), None, labels.__getitem__, key="event_picker", on_change=_picked)
     if shown not in labels:
         st.stop()
     row = queue[queue["event_id"] == shown]
     title.title(plain(objects(row).iloc[0] or f"Event {shown}"), anchor=False)
-    source_line(desk)
-    for warning in desk.warnings(horizon):
-        st.warning(plain(warning))
-    if horizon != "latest" and desk.data.finished:
+    source_line(board)
+    with st.container():
+        for warning in board.warnings(horizon):
+            st.warning(plain(warning))
+    if horizon != "latest" and board.data.finished:
         st.caption(f"As it stood {horizon_phrase(horizon)}. Later messages are hidden.")
-    return desk, horizon, row
+    return board, horizon, row
 
 
 def _picked() -> None:
@@ -63,12 +73,12 @@ def _picked() -> None:
     keep_in_url("event", st.session_state["event"])
 
 
-def verdict(desk: Desk, event: pd.Series, detail: EventDetail) -> None:
+def verdict(board: Board, event: pd.Series, detail: EventDetail) -> None:
     when, pc, chance, spread = st.columns(4, border=True)
     if pd.isna(event["tca"]):
         when.metric("Time to TCA", f"{event['time_to_tca']:.2f} days")
     else:
-        spans = [event["tca"] - desk.now, event["deadline"] - desk.now, desk.now - event["last_heard"]]
+        spans = [event["tca"] - board.now, event["deadline"] - board.now, board.now - event["last_heard"]]
         left, deadline, age = duration_words(pd.Series(spans, dtype="timedelta64[us]"))
         when.metric("TCA in", "past" if left == "passed" else left)
         when.caption(
@@ -82,25 +92,68 @@ def verdict(desk: Desk, event: pd.Series, detail: EventDetail) -> None:
         for who, name in (("Stated", "stated_pc"), ("BEACON's", "computed_pc"))
         if pd.notna(message.get(name))
     ]
-    pc.caption("  \n".join(filter(None, [", ".join(sources), event["series"] and f"Series {plain(event['series'])}"])))
+    lines = [", ".join(sources), event["series"] and f"Series {plain(event['series'])}"]
+    if event["standing_since"] < event["last_heard"] and pd.notna(event["pc"]) and not event["past"]:
+        lines.append(f"From an older message, of {_ages(board, [event['standing_since']])[0]} ago")
+    pc.caption("  \n".join(filter(None, lines)))
     chance.metric("High-risk chance", chance_words(event["probability"]))
     if event["withheld"]:
-        chance.caption(event["withheld"][:1].upper() + event["withheld"][1:] + ".")
+        reason = why_no_chance(board, event)
+        chance.caption(f"{reason[:1].upper()}{reason[1:]}.")
         spread.metric("Members' spread", "none")
     else:
-        chance.caption(
-            f"Of ending at a Pc of {10**desk.model.card.threshold:.0e} or more, at a base rate of {desk.base_rate:.2%}."
-        )
+        high_risk = 10**board.model.card.threshold
+        chance.caption(f"Of ending at a Pc of {high_risk:.0e} or more, at a base rate of {board.base_rate:.2%}.")
         about = "The members' standard deviation: model disagreement, not a confidence interval. One dot a member."
         spread.metric("Members' spread", f"± {event['uncertainty'] * 100:.1f} points", help=about)
         with spread:
             widgets.chart(member_spread(detail.member_probabilities), "Each member's chance")
-    notes = [plain(text) for text in in_plain_words(event["flags"].replace(event["withheld"], "", 1))]
-    if event["status"] != UNDECIDED:
+    notes = [plain(text) for text in in_sentences(event)]
+    if event["status"] != Status.UNDECIDED:
         reason = f": {plain(event['reason'])}" if event["reason"] else ""
         notes.insert(0, f"**Status: {event['status']}**{reason}. Last decided by {plain(event['decided_by'])}.")
+    slot = st.empty()  # always there, so that the form below keeps its place and what is being typed in it
     if notes:
-        st.markdown("\n".join(f"- {note}" for note in notes))
+        slot.markdown("\n".join(f"- {note}" for note in notes))
+
+
+def why_no_chance(board: Board, event: pd.Series) -> str:
+    return Withheld(event["withheld"]).in_words(board.model.card.domain)
+
+
+def _ages(board: Board, created: list[pd.Timestamp] | pd.Series) -> list[str]:
+    return duration_words(board.now - pd.Series(created), "dated ahead").tolist()
+
+
+def series_table(board: Board, detail: EventDetail) -> None:
+    rows = detail.by_series
+    if len(rows) < 2:
+        return
+    st.subheader("Series", anchor=False)
+    shown = pd.DataFrame(
+        {
+            "Series": rows["series"],
+            "Role": rows["role"],
+            "Band": [[band] for band in board.desk.settings.band(np.log10(rows["pc"].to_numpy()))],
+            "Pc": rows["pc"].map(pc_words),
+            "Age": _ages(board, rows["created"]),
+        }
+    )
+    widgets.table(shown, "series", file=rows, column_config={"Band": widgets.band_column()}, row_height=31)
+
+
+def as_received(board: Board, event: pd.Series) -> None:
+    original = board.desk.original(event["stored_as"])
+    if original is None:
+        return
+    with st.expander("The message shown, as received"):
+        if original.file is None:
+            st.caption("An earlier release stored it without its text. Import its file again to complete it.")
+            return
+        place = f"{'Message' if original.text else 'Row'} {original.position} of {plain(original.file)}"
+        st.caption(f"{place}. It arrived at {original.arrived:%Y-%m-%d %H:%M} UTC, in import {original.import_number}.")
+        if original.text:
+            st.code(original.text, language=None, height=360)
 
 
 def message_table(messages: pd.DataFrame) -> None:
@@ -118,11 +171,12 @@ def message_table(messages: pd.DataFrame) -> None:
     }
     shown = messages.assign(probability=messages["probability"] * 100).reindex(columns=list(columns))
     shown = shown.replace("", None).dropna(axis=1, how="all").sort_values("time_to_tca")
-    widgets.table(shown, "messages", file=messages.dropna(axis=1, how="all"), column_config=columns)
+    file = messages.drop(columns=list(ARRIVAL_COLUMNS), errors="ignore").dropna(axis=1, how="all")
+    widgets.table(shown, "messages", file=file, column_config=columns)
 
 
-def decision_history(desk: Desk, event_id: str) -> None:
-    decisions = desk.store.decisions_on(desk.data.scope, event_id)
+def decision_history(board: Board, event_id: str) -> None:
+    decisions = board.decisions[board.decisions["event_id"] == event_id]
     if len(decisions):
         st.subheader("Decisions", anchor=False)
         columns = {
@@ -133,16 +187,13 @@ def decision_history(desk: Desk, event_id: str) -> None:
             "model": column.TextColumn("Model"),
         }
         widgets.table(
-            decisions[list(columns)][::-1], "decisions", file=decisions.drop(columns="id"), column_config=columns
+            decisions[list(columns)][::-1], "decisions", file=decisions[DECISION_COLUMNS], column_config=columns
         )
 
 
-def outcome(detail: EventDetail) -> None:
-    if detail.outcome["ended"] != "unresolved" and st.toggle(
-        "Reveal how this event ended", key=f"reveal {detail.outcome.name}"
-    ):
-        final = detail.outcome["final_pc"]
+def outcome(ending: pd.Series) -> None:
+    if ending["ended"] != Ending.UNRESOLVED and st.toggle("Reveal how this event ended", key=f"reveal {ending.name}"):
+        final = ending["final_pc"]
         st.markdown(
-            f"It ended **{detail.outcome['ended']}**"
-            + (f", with a final Pc of {pc_words(final)}." if pd.notna(final) else ".")
+            f"It ended **{ending['ended']}**" + (f", with a final Pc of {pc_words(final)}." if pd.notna(final) else ".")
         )

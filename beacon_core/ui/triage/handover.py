@@ -1,53 +1,86 @@
-"""The handover page's period and tables."""
+"""The handover page's period, downloads and tables."""
+
+from collections.abc import Callable
 
 import pandas as pd
 import streamlit as st
 
-from beacon_core.desk.report import readable_rows
-from beacon_core.triage.handover import Handover, default_since, stored_handover
-from beacon_core.triage.workspace import WORKSPACE_SCOPE, Workspace
-from beacon_core.ui import datasets, widgets
-from beacon_core.ui.clock import EARLIEST, LATEST, read_clock
-from beacon_core.ui.session import Desk, open_desk
+from beacon_core.desk.board import Board
+from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.export import to_csv
+from beacon_core.desk.report import readable_rows, to_html
+from beacon_core.errors import BeaconError
+from beacon_core.triage.changes import Period
+from beacon_core.triage.handover import CSV_COLUMNS, Handover, Section
+from beacon_core.ui import sources, widgets
+from beacon_core.ui.clock import EARLIEST, LATEST
+from beacon_core.ui.session import clocked_desk, session_board
+from beacon_core.ui.text import plain
 
 
-def open_period() -> tuple[Desk, pd.Timestamp]:
-    """The desk, with enough of the past loaded, and when the handover starts."""
-    kind = datasets.current_kind()
-    as_of = read_clock(kind).as_of
-    scope = WORKSPACE_SCOPE if kind == datasets.WORKSPACE else datasets.current_dataset().scope
+def open_period() -> tuple[Board, Period]:
+    """The board, with enough of the past loaded, and the period that the handover covers."""
+    desk = clocked_desk()
     about = "Empty means since the last handover, or else a day back."
     chosen = st.sidebar.datetime_input(
         "Since (UTC)", None, EARLIEST, LATEST, key="since", format="YYYY-MM-DD", help=about, bind="query-params"
     )
-    since = (
-        default_since(Workspace().last_handover(scope, as_of), as_of)
-        if chosen is None
-        else pd.Timestamp(chosen, tz="UTC")
+    kind = sources.current_kind(desk)
+    data = None if kind is DataKind.WORKSPACE else sources.dataset_of(desk, kind)
+    try:
+        period = desk.period(data, None if chosen is None else pd.Timestamp(chosen, tz="UTC"))
+    except BeaconError:
+        session_board(desk)  # the clock's control, with which to mend it
+        raise
+    return session_board(desk, open_at=period.since), period
+
+
+def buttons(board: Board, handover: Handover) -> None:
+    """The next shift reads what was downloaded, so that is where its own period must start."""
+    downloaded = _downloaded(board)
+
+    def noting(form: str, write: Callable[[Handover], bytes]) -> Callable[[], bytes]:
+        def content() -> bytes:
+            downloaded[form] = handover
+            return write(handover)
+
+        return content
+
+    st.download_button("Download HTML", noting("html", to_html), "handover.html", "text/html", on_click="ignore")
+    widgets.download_button(noting("csv", lambda report: to_csv(report.rows[CSV_COLUMNS])), "handover")
+    replaying = board.data.kind is DataKind.WORKSPACE and not board.live
+    about = "The next handover starts where the report that you downloaded ends, or else where this page does."
+    st.button(
+        "Mark as handed over",
+        on_click=_mark,
+        args=(board, handover),
+        type="primary",
+        help="Set the clock to Now first." if replaying else about,
+        disabled=replaying,
     )
-    return open_desk(tca_from=since), since
 
 
-def handover_of(desk: Desk, since: pd.Timestamp) -> Handover:
-    data = desk.data
-    with st.spinner("Comparing the two shifts"):
-        period = {"since": since, "as_of": desk.now}
-        return stored_handover(desk.store, data.scope, data.loaded.messages, desk.model, desk.settings, **period)
+def _downloaded(board: Board) -> dict[str, Handover]:
+    """The latest download in each form. A download is made in a thread that cannot reach the session itself."""
+    return st.session_state.setdefault(f"downloaded {board.data.scope} {board.desk.clock.set_to}", {})
 
 
-def mark_button(desk: Desk) -> None:
-    replaying = desk.data.kind == datasets.WORKSPACE and desk.clock.is_set
-    about = "Set the clock to Now first." if replaying else "The next handover will start from this moment."
-    st.button("Mark as handed over", on_click=_mark, args=(desk,), type="primary", help=about, disabled=replaying)
-
-
-def _mark(desk: Desk) -> None:
-    desk.store.mark_handover(desk.data.scope, desk.now)
+def _mark(board: Board, on_screen: Handover) -> None:
+    downloaded = _downloaded(board)
+    # One of an earlier period was followed by someone else's mark.
+    current = [report for report in downloaded.values() if report.period.until > on_screen.period.since]
+    handed = min([*current, on_screen], key=lambda report: report.period.until)
+    try:
+        board.mark_handed_over(handed)
+    except (BeaconError, OSError) as error:
+        st.error(plain(error))
+        return
+    downloaded.clear()
     st.session_state["since"] = None
-    st.toast("Handed over. Changes now count from this moment.")
+    st.toast(f"Handed over. Changes now count from {handed.period.until:%H:%M} UTC, where that report ends.")
 
 
-def section_table(handover: Handover, section: str, when_empty: str) -> None:
+def section_table(handover: Handover, section: Section, when_empty: str) -> None:
     rows = readable_rows(handover, section)
     if rows.empty:
         st.caption(when_empty)

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
+from beacon_core.desk.board import Board
 from beacon_core.evaluation.metrics import review_count
-from beacon_core.triage.decisions import REOPENED, STATUSES, UNDECIDED
+from beacon_core.triage.decisions import Status
 from beacon_core.triage.queue import ORDERS
 from beacon_core.triage.settings import MOST_REVIEWS
 from beacon_core.ui import widgets
 from beacon_core.ui.navigation import go_to
-from beacon_core.ui.session import Desk, horizon_choice
+from beacon_core.ui.session import horizon_choice
 
 A_DAY, PERCENT = "a day", "%"
 _PAGE_ROWS = 500
@@ -35,35 +36,35 @@ class Choices:
         return self.budget if self.unit == A_DAY else int(review_count(self.budget / 100, events))
 
 
-def draw(desk: Desk) -> Choices:
+def draw(board: Board) -> Choices:
     row = st.container(horizontal=True, vertical_alignment="bottom")
     slider_slot, units = row.container(), [A_DAY, PERCENT]
-    unit = row.selectbox("Budget in", units, int(desk.as_of is None), key="unit", width=92, bind="query-params")
+    unit = row.selectbox("Budget in", units, int(board.as_of is None), key="unit", width=92, bind="query-params")
     if unit == A_DAY:
-        usual = desk.settings.reviews_a_day
+        usual = board.desk.settings.reviews_a_day
         most = max(100, usual, math.ceil((widgets.early_number("budget", 0, MOST_REVIEWS) or 0) / 100) * 100)
         budget = slider_slot.slider("Reviews a day", 0, most, usual, key="budget", bind="query-params")
     else:
         budget = slider_slot.slider("Share to review", 0, 100, 10, format="%d%%", key="percent", bind="query-params")
     order = row.selectbox("Order by", list(ORDERS), key="order", width=130, bind="query-params")
     with row:
-        horizon = horizon_choice(desk)
-    names = desk.scored(horizon).satellites
+        horizon = horizon_choice(board)
+    names = board.forecast(horizon).satellites
     satellites = row.multiselect(
         "Satellite", names, key="satellite", placeholder="All", disabled=not names, width=170, bind="query-params"
     )
     search = row.text_input("Search", key="search", placeholder="Id, name or flag", width=150, bind="query-params")
     with row.popover("More"):
         statuses = st.multiselect(
-            "Status", [UNDECIDED, REOPENED, *STATUSES], key="status", placeholder="All", bind="query-params"
+            "Status", [status.value for status in Status], key="status", placeholder="All", bind="query-params"
         )
         uncertain = st.slider(
             "Also review the most uncertain", 0, 20, 0, format="%d%%", key="uncertain", bind="query-params"
         )
 
-    timed = desk.as_of is not None and not desk.all_past
+    timed = board.as_of is not None and not board.all_past
     with_past = timed and st.sidebar.toggle(
-        f"Past events ({desk.past_events(horizon):,})", key="past", bind="query-params"
+        f"Past events ({board.past_events(horizon):,})", key="past", bind="query-params"
     )
     reveal = st.sidebar.toggle("Reveal outcomes", key="reveal", bind="query-params")
     return Choices(unit, budget, order, horizon, satellites, search, statuses, uncertain / 100, with_past, reveal)

@@ -3,44 +3,45 @@
 import pandas as pd
 import streamlit as st
 
+from beacon_core.desk.board import Board
+from beacon_core.desk.datasets import DataKind
 from beacon_core.model.snapshots import horizon_phrase
-from beacon_core.triage.queue import Catch, Totals
-from beacon_core.triage.scoring import created_by
+from beacon_core.readers.notes import FileStatus, with_status
+from beacon_core.triage.alarms import AlarmKind, event_alarms
+from beacon_core.triage.review import Catch, Totals
 from beacon_core.ui import widgets
 from beacon_core.ui.clock import set_clock
-from beacon_core.ui.datasets import WORKSPACE
-from beacon_core.ui.session import Desk
 from beacon_core.ui.text import plain
 from beacon_core.words import counted
 
 
-def notices(desk: Desk, horizon: str) -> None:
-    for warning in desk.warnings(horizon):
+def notices(board: Board, horizon: str, queue: pd.DataFrame) -> None:
+    """Undecided and reopened reds lead the table itself, so their alarms are not repeated here."""
+    overdue = [alarm for alarm in event_alarms(queue) if alarm.kind is AlarmKind.OVERDUE]
+    for warning in [alarm.words for alarm in overdue + board.feed_alarms()] + board.warnings(horizon):
         st.warning(plain(warning))
-    if desk.data.kind == WORKSPACE and (quiet := desk.store.contents(desk.now).feed_warning(desk.now)):
-        st.warning(quiet)
-    loaded = desk.data.loaded
-    skipped, doubts = (loaded.files["status"] == "skipped").sum(), sum("contradict" in text for text in loaded.warnings)
-    if skipped or doubts:
+    loaded, problems = board.data.loaded, [alarm.words for alarm in board.desk.import_alarms()]
+    if skipped := with_status(loaded.notes, FileStatus.SKIPPED):
+        problems.append(f"{len(skipped):,} of the files or messages could not be read.")
+    if loaded.contradictions:
+        problems.append("Some messages contradict each other.")
+    if problems:
         with st.container(horizontal=True, vertical_alignment="center"):
-            said = [f"{skipped:,} of the files or messages could not be read"] * bool(skipped) + [
-                "some messages contradict each other"
-            ] * bool(doubts)
-            st.markdown(f":orange-badge[Check] {' and '.join(said).capitalize()}.", width="content")
+            st.markdown(f":orange-badge[Check] {' '.join(problems)}", width="content")
             widgets.link("data", "See which on the Data page")
-    replay_offer(desk, "so all are listed")
+    replay_offer(board, "so all are listed")
 
 
-def replay_offer(desk: Desk, consequence: str) -> None:
-    if desk.all_past and desk.data.first_created is not None:
+def replay_offer(board: Board, consequence: str) -> None:
+    if board.all_past:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"Every event in these files is past, {consequence}.", width="content")
-            st.button("Replay from the start", on_click=set_clock, args=(desk.data.first_created,), size="small")
+            st.button("Replay from the start", on_click=set_clock, args=(board.data.creation_times[0],), size="small")
 
 
-def headline(desk: Desk, totals: Totals, budget: int, used: int) -> None:
+def headline(board: Board, totals: Totals, budget: int, used: int) -> None:
     expected = (
-        f"The sum of the chances of ending high-risk, at a base rate of {desk.base_rate:.2%}. "
+        f"The sum of the chances of ending high-risk, at a base rate of {board.base_rate:.2%}. "
         f"It leaves out the {counted(totals.without_probability, 'event')} with no chance given."
     )
     scored = totals.without_probability < totals.events
@@ -51,8 +52,10 @@ def headline(desk: Desk, totals: Totals, budget: int, used: int) -> None:
         "To review",
         f"{totals.under_review:,}",
         width="content",
-        help="Undecided, reopened or near a deadline, above the cut-off.",
+        help="Undecided events above the cut-off, and all that are reopened or followed near their deadline.",
     )
+    about = "Events that got worse after a decision. They are under review whatever the budget."
+    cells.metric("Reopened", f"{totals.reopened:,}", width="content", help=about)
     cells.metric(
         "Budget used", f"{used:,} of {budget:,}", width="content", help="Events decided since the start of the day."
     )
@@ -60,25 +63,22 @@ def headline(desk: Desk, totals: Totals, budget: int, used: int) -> None:
     cells.metric("High-risk expected in / outside review", counts, help=expected, width="content")
 
 
-def cut_off_line(desk: Desk, totals: Totals, horizon: str, slots: int) -> None:
-    parts = []
-    if totals.must_see > max(slots, 0):
+def cut_off_line(board: Board, totals: Totals, horizon: str, slots: int) -> None:
+    parts, histories = [], board.forecast(horizon).histories
+    if totals.forced > max(slots, 0):
         parts.append(
-            f":orange-badge[Over budget] {totals.must_see:,} must be seen (red, go by Pc or unscored), "
-            f"and the budget has room for {max(slots, 0):,}."
+            f":orange-badge[Over budget] {totals.forced:,} must be seen (red, go by Pc, unscored or back "
+            f"after a decision), and the budget has room for {max(slots, 0):,}."
         )
     if totals.cut_off_rank:
         parts.append(f"The cut-off is after rank {totals.cut_off_rank:,}.")
-    parts.append(f"Chances assume a base rate of {desk.base_rate:.2%}.")
+    parts.append(f"Chances assume a base rate of {board.base_rate:.2%}.")
     if totals.without_probability:
         parts.append(f"None is given for {counted(totals.without_probability, 'event')}.")
     if horizon != "latest":
-        parts.append(
-            f"Looking back {horizon_phrase(horizon)} leaves out {counted(desk.scored(horizon).left_out, 'event')}."
-        )
-    if desk.data.kind != WORKSPACE or not desk.clock.is_set:
-        later = int((~created_by(desk.data.loaded.messages, desk.as_of)).sum())
-        parts += [f"The clock hides {counted(later, 'later message')}."] * bool(later)
+        parts.append(f"Looking back {horizon_phrase(horizon)} leaves out {counted(histories.left_out, 'event')}.")
+    if histories.hidden and (board.live or board.data.kind is not DataKind.WORKSPACE):
+        parts.append(f"The clock hides {counted(histories.hidden, 'later message')}.")
     st.caption(" ".join(parts))
 
 
@@ -96,3 +96,10 @@ def ticked_line(selected: pd.DataFrame) -> None:
     named = [f"rank {rank} ({band})" for rank, band in selected[["rank", "band"]].head(8).to_numpy()]
     more = " and more" if len(selected) > len(named) else ""
     st.caption(f"Deciding on {counted(len(selected), 'event')}: {', '.join(named)}{more}.")
+
+
+def unticked_line(event_ids: list[str]) -> None:
+    slot = st.empty()
+    if event_ids:
+        changed = f"{counted(len(event_ids), 'ticked event')}, such as {plain(event_ids[0])}"
+        slot.warning(f"Changed since you ticked: {changed}. The tick is off and your note is kept. Look again.")

@@ -1,48 +1,60 @@
 """The queue as a grid, and the events selected in it."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 from streamlit import column_config as column
 
-from beacon_core.triage.decisions import REOPENED, STATUSES, UNDECIDED, duration_words
-from beacon_core.triage.queue import BUDGET, MUST_SEE, UNCERTAIN, objects
+from beacon_core.desk.board import Board
+from beacon_core.model.order import Rule
+from beacon_core.triage.decisions import FOLLOWED, Status
+from beacon_core.triage.event_detail import Ending
+from beacon_core.triage.queue import objects
 from beacon_core.ui import widgets
-from beacon_core.ui.session import Desk
+from beacon_core.words import duration_words
 
 _LOWEST_DRAWN = -10
-_BELOW = "below cut"
-_RULE_COLOURS = dict(zip((*MUST_SEE, BUDGET, UNCERTAIN), ("red", "orange", "orange", "blue", "violet"), strict=True))
-_RULE_COLOURS |= {REOPENED: "red", _BELOW: "gray"} | dict.fromkeys(STATUSES, "green")
+_BELOW, _PAST, _DUE = "below cut", "past", "due"
+_REVIEW_COLOURS = {
+    Rule.RED: "red",
+    Rule.GO_BY_PC: "orange",
+    Rule.UNSCORED: "orange",
+    Rule.BUDGET: "blue",
+    Rule.UNCERTAIN: "violet",
+    Status.REOPENED: "red",
+    _DUE: "orange",
+    **dict.fromkeys(FOLLOWED, "blue"),
+    **dict.fromkeys((Status.DISMISS, Status.MANOEUVRED, _BELOW, _PAST), "gray"),
+}
 
 
-def draw(queue: pd.DataFrame, desk: Desk, outcomes: pd.DataFrame | None) -> pd.DataFrame:
+def draw(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFrame | None) -> pd.DataFrame:
     """Draw these rows, and return the selected ones. A click on Open goes to the event's page."""
-    ids = queue["event_id"].tolist()
-    # A tick is on an event as it stood. A new message takes it off, so that nobody dismisses what they have not seen.
-    states = [f"{event_id} {days} {pc}" for event_id, days, pc in queue[["event_id", "time_to_tca", "pc"]].to_numpy()]
+    ids, states = queue["event_id"].tolist(), _states(queue)
     # Streamlit reports positions, which hold only for the rows that were drawn; so other rows are another grid.
-    key = "grid " + hashlib.blake2b("\n".join(states).encode(), digest_size=8).hexdigest()
+    key = "grid " + hashlib.blake2b("\n".join(ids + states).encode(), digest_size=8).hexdigest()
 
     def open_event() -> None:
         st.session_state["open_event"] = ids[st.session_state[f"open {key}"]["row"]]
 
     def remember() -> None:
-        st.session_state["selected"] = [states[row] for row in st.session_state[key]["selection"]["rows"]]
+        st.session_state["selected"] = {ids[row]: states[row] for row in st.session_state[key]["selection"]["rows"]}
 
     key += f" {st.session_state.get('decisions_made', 0)}"
-    selected = pd.Index(states).isin(st.session_state.get("selected", []))
+    ticks = st.session_state.get("selected", {})
+    selected = np.array([ticks.get(event_id) == state for event_id, state in zip(ids, states, strict=True)])
     opener = column.ButtonColumn("", width=52, type="tertiary", on_click=open_event, key=f"open {key}")
     st.dataframe(
-        _cells(queue, desk, outcomes),
+        _cells(queue, board, horizon, outcomes),
         key=key,
         height=min(38 + 31 * len(queue), 412),
         row_height=31,
         hide_index=True,
         placeholder="",
-        column_config=_columns(desk)
+        column_config=_columns(board)
         | {"open": opener, "rank": column.NumberColumn("#", width=38 if queue["rank"].max() < 1000 else 56)},
         on_select=remember,
         selection_default={"selection": {"rows": np.flatnonzero(selected).tolist()}},
@@ -51,10 +63,26 @@ def draw(queue: pd.DataFrame, desk: Desk, outcomes: pd.DataFrame | None) -> pd.D
     return queue[selected]
 
 
-def _cells(queue: pd.DataFrame, desk: Desk, outcomes: pd.DataFrame | None) -> pd.DataFrame:
+def unticked(queue: pd.DataFrame) -> list[str]:
+    """The events that lost their tick because they changed."""
+    ticks = st.session_state.get("selected", {})
+    rows = queue[queue["event_id"].isin(list(ticks))]
+    return [
+        event_id for event_id, state in zip(rows["event_id"], _states(rows), strict=True) if ticks[event_id] != state
+    ]
+
+
+def _states(queue: pd.DataFrame) -> list[str]:
+    """A tick is on an event as it stood. A new message takes it off, so nobody dismisses what they have not seen."""
+    return [" ".join(map(str, state)) for state in queue[["last_arrival", "time_to_tca", "pc"]].to_numpy().tolist()]
+
+
+def _cells(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFrame | None) -> pd.DataFrame:
     rule = queue["rule"].mask(queue["rule"] == "", _BELOW)
-    rule = rule.where(queue["pending"] & (queue["status"] != REOPENED), queue["status"])
-    named, timed = (queue["c_id"] != "").any(), desk.as_of is not None and queue["tca"].notna().any()
+    rule = rule.where(queue["status"] == Status.UNDECIDED, queue["status"])
+    rule = rule.mask(queue["recalled"] & (queue["status"] != Status.REOPENED), _DUE).mask(queue["past"], _PAST)
+    trend = board.forecast(horizon).histories.trend
+    named, timed = (queue["c_id"] != "").any(), board.as_of is not None and queue["tca"].notna().any()
     cells = {"rank": queue["rank"], "open": "Open", "rule": _badges(rule)}
     if outcomes is not None:
         cells["ended"] = _badges(queue["event_id"].map(outcomes["ended"]))
@@ -62,23 +90,23 @@ def _cells(queue: pd.DataFrame, desk: Desk, outcomes: pd.DataFrame | None) -> pd
         cells["objects"] = objects(queue).replace("", np.nan).fillna(queue["event_id"])
     else:
         cells["event_id"] = queue["event_id"]
-    if timed and not desk.all_past:
-        cells["countdown"] = duration_words(queue["tca"] - desk.now, "past")
+    if timed and not board.all_past:
+        cells["countdown"] = duration_words(queue["tca"] - board.now, "past")
     else:
         cells["time_to_tca"] = queue["time_to_tca"]
     cells |= {
         "pc": queue["pc"],
         "band": _badges(queue["band"]),
-        "history": _lists(list(map(_sparkline, queue["history"])), queue.index),
+        "history": _lists([_sparkline(trend(row)) for row in queue["row"].tolist()], queue.index),
         "probability": queue["probability"] * 100,
         "uncertainty": queue["uncertainty"] * 100,
     }
-    if timed and not desk.all_past:
-        cells["deadline"] = duration_words(queue["deadline"] - desk.now)
-        cells["age"] = (desk.now - queue["last_heard"]) / pd.Timedelta(hours=1)
-    cells["flags"] = (queue["reason"] + "; " + queue["flags"]).str.strip("; ")
+    if timed and not board.all_past:
+        cells["deadline"] = duration_words(queue["deadline"] - board.now)
+        cells["age"] = (board.now - queue["standing_since"]) / pd.Timedelta(hours=1)
+    cells["flags"] = ["; ".join(filter(None, parts)) for parts in zip(queue["reason"], queue["flags"], strict=True)]
     extras = {
-        "status": (queue["status"] != UNDECIDED).any(),
+        "status": (queue["status"] != Status.UNDECIDED).any(),
         "series": queue["series"].nunique() > 1,
         "tca": timed,
         "event_id": named,
@@ -100,16 +128,16 @@ def _lists(values: list, index: pd.Index) -> pd.Series:
     return pd.Series(values, index=index, dtype=object)
 
 
-def _columns(desk: Desk) -> dict:
-    def badges(label: str, colours: dict[str, str], width: int, about: str | None = None) -> object:
+def _columns(board: Board) -> dict:
+    def badges(label: str, colours: dict[Any, str], width: int, about: str | None = None) -> object:
         return column.MultiselectColumn(
-            label, options=list(colours), color=list(colours.values()), width=width, help=about
+            label, options=list(map(str, colours)), color=list(colours.values()), width=width, help=about
         )
 
-    threshold = f"{10**desk.model.card.threshold:.0e}"
+    threshold = f"{10**board.model.card.threshold:.0e}"
     return {
-        "rule": badges("Review", _RULE_COLOURS, 100, "The rule that puts the event under review, or its decision."),
-        "ended": badges("Ended", {"high-risk": "red", "routine": "gray", "unresolved": "yellow"}, 92),
+        "rule": badges("Review", _REVIEW_COLOURS, 100, "The rule that puts the event under review, or its decision."),
+        "ended": badges("Ended", dict(zip(Ending, ("red", "gray", "yellow"), strict=True)), 92),
         "event_id": column.TextColumn("Event"),
         "objects": column.TextColumn("Objects"),
         "countdown": column.TextColumn("TCA in", width=84),
@@ -134,7 +162,7 @@ def _columns(desk: Desk) -> dict:
             help="How far the members disagree, in percentage points. Not a confidence interval.",
         ),
         "deadline": column.TextColumn("Decide in", width=86, help="Time left to the decision deadline."),
-        "age": column.NumberColumn("Age", format="%.0f h", width=48, help="Since the last message."),
+        "age": column.NumberColumn("Age", format="%.0f h", width=48, help="Since the message whose Pc stands."),
         "status": column.TextColumn("Status"),
         "flags": column.TextColumn("Flags", width=300),
         "series": column.TextColumn("Worst series"),

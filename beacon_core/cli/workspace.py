@@ -1,0 +1,79 @@
+"""Commands that keep the workspace: import, backup."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from beacon_core.cli import options
+from beacon_core.cli.console import printable, report_files, say, warn
+from beacon_core.errors import BeaconError
+from beacon_core.words import counted
+
+if TYPE_CHECKING:
+    from beacon_core.desk.desk import Desk
+    from beacon_core.desk.importing import ImportReport
+
+
+def import_(
+    paths: options.Paths = None,
+    radius: options.Radius = None,
+    prefix: Annotated[str, Option(metavar="TEXT", help="Put this before the ids in tables whose ids are taken.")] = "",
+    again: Annotated[bool, Option("--again", help="Also read files that are unchanged or were undone.")] = False,
+    list_: Annotated[bool, Option("--list", help="List the imports so far, with what they skipped.")] = False,
+    undo: Annotated[int | None, Option(metavar="N", min=1, help="Take back import N. Decisions stay.")] = None,
+    acknowledge: Annotated[
+        bool, Option("--acknowledge", help="Clear the alarm for imports that failed or skipped something.")
+    ] = False,
+) -> None:
+    """Add messages or outcomes to the workspace. Repeats are skipped, so it is safe to run again."""
+    from beacon_core.desk.importing import ImportOptions
+
+    importing = bool(paths) or radius is not None or bool(prefix) or again
+    if sum([importing, list_, undo is not None, acknowledge]) > 1:
+        raise BeaconError("Give just one of PATH, --list, --undo and --acknowledge.")
+    desk = options.desk_for(workspace=True)
+    if list_:
+        _print_imports(desk)
+    elif undo is not None:
+        say(f"Undid import {undo}: {counted(desk.undo_import(undo), 'message')} taken out. Decisions are kept.")
+    elif acknowledge:
+        say(f"Acknowledged {counted(desk.acknowledge_imports(), 'import')}.")
+    else:
+        _report(desk.import_files(paths or [], ImportOptions(radius_m=radius, prefix=prefix, again=again)))
+
+
+def backup(output: Annotated[Path, Option(help="The copy's file. An earlier one is replaced.")]) -> None:
+    """Write a consistent copy of the workspace. It is safe at any moment, during an import too."""
+    options.desk_for(workspace=True).back_up(output)
+    say(f"Backed up the workspace to {output}.")
+
+
+def _report(report: "ImportReport") -> None:
+    from beacon_core.readers.notes import FileStatus, with_status
+
+    if report.failure is None or with_status(report.notes, FileStatus.READ):
+        report_files(report.notes)
+        warn(report.warnings)
+        say(report.in_words())
+    if report.kept_out:
+        say(f"Left out, as their import was undone: {counted(report.kept_out, 'message')}. --again brings them back.")
+    advice = "\nTo give a prefix, add for example --prefix week2-" if report.id_clash else ""
+    if report.failure is not None:
+        raise BeaconError(report.failure + advice)
+    if advice:
+        say(advice.strip())
+
+
+def _print_imports(desk: "Desk") -> None:
+    from beacon_core.desk.import_list import summary
+
+    records = desk.imports()
+    notes = desk.import_notes([record.number for record in records])
+    for record in records:
+        when = "" if record.started is None else f"{record.started:%Y-%m-%d %H:%M} UTC, "
+        print(printable(f"Import {record.number}: {when}{record.source}: {summary(record)}"))
+        for note in notes[record.number]:
+            print(printable(f"    {note.status.capitalize()}: {note.file}: {note.detail}."))
+    if not records:
+        say("Nothing has been imported yet.")

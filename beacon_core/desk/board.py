@@ -1,0 +1,209 @@
+"""One dataset on the desk, with its model, at one moment: its queue, its events and its handover.
+
+Each stage is cached by its real arguments, so a control that changes only the last stage rescores nothing.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import pandas as pd
+
+from beacon_core.desk.datasets import DataKind, Dataset
+from beacon_core.desk.desk import Desk
+from beacon_core.errors import BeaconError
+from beacon_core.model.bundle import Model
+from beacon_core.model.labels import label_events
+from beacon_core.model.snapshots import horizon_phrase
+from beacon_core.store.decisions import HandedOver
+from beacon_core.triage.alarms import Alarm, event_alarms, feed_alarms
+from beacon_core.triage.changes import Period
+from beacon_core.triage.decisions import Verdicts, apply_decisions, reviews_used, weigh_decisions
+from beacon_core.triage.event_detail import EventDetail, describe_event, endings
+from beacon_core.triage.forecast import Forecast, forecast_events
+from beacon_core.triage.handover import Handover, build_handover
+from beacon_core.triage.history import Moment, build_histories, written_by
+from beacon_core.triage.queue import Ranking, numbered, rank_events
+from beacon_core.triage.settings import Settings
+from beacon_core.words import counted
+
+_CLOCKS_DIFFER_BY = pd.Timedelta(minutes=5)
+
+
+@dataclass(frozen=True, eq=False)
+class _Ledger:
+    """Decisions as they were at one revision of the store."""
+
+    decisions: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Board:
+    """`as_of` is None where no clock applies. It is `live` if that is the real present."""
+
+    desk: Desk
+    data: Dataset
+    model: Model
+    as_of: pd.Timestamp | None
+    live: bool
+
+    @property
+    def now(self) -> pd.Timestamp:
+        return self.desk.clock.real() if self.as_of is None else self.as_of
+
+    @property
+    def base_rate(self) -> float:
+        return self.desk.settings.base_rate or self.model.card.base_rate
+
+    @property
+    def all_past(self) -> bool:
+        """Files whose events are all over are listed whole, rather than as an empty queue."""
+        last = self.data.last_tca
+        return self.data.kind is DataKind.FILES and last is not None and last < self.now
+
+    @property
+    def is_replay(self) -> bool:
+        return self.as_of is not None and not self.live
+
+    def is_look_back(self, horizon: str) -> bool:
+        """Whether live events are shown as they once stood. A finished table has no present to hide."""
+        return horizon != "latest" and not self.data.finished
+
+    def moment(self, horizon: str) -> Moment:
+        """Set back to the newest message by then, as scores change with messages and not with every tick."""
+        created = self.data.creation_times
+        if self.as_of is None or len(created) == 0 or created[-1] <= self.as_of:
+            return Moment(horizon=horizon)
+        known = created.searchsorted(self.as_of.floor("us"), side="right")
+        return Moment(created[known - 1] if known else created[0] - pd.Timedelta(seconds=1), self.live, horizon)
+
+    def forecast(self, horizon: str = "latest") -> Forecast:
+        return _forecast(self.data, self.model, self.moment(horizon))
+
+    def ranking(self, horizon: str = "latest", order: str = "model") -> Ranking:
+        return _ranking(self.forecast(horizon), self.desk.settings, order)
+
+    def verdicts(self, horizon: str = "latest", order: str = "model") -> Verdicts:
+        return _verdicts(self.ranking(horizon, order), self._ledger, len(self.decisions))
+
+    def queue(self, horizon: str = "latest", order: str = "model", *, with_past: bool = False) -> pd.DataFrame:
+        """With columns.DECIDED. Past events come last."""
+        return _queue(self.verdicts(horizon, order), None if self.all_past else self.as_of, with_past)
+
+    @cached_property
+    def decisions(self) -> pd.DataFrame:
+        """Oldest first. In a replay, those made after the clock's time do not exist yet."""
+        decisions = self._ledger.decisions
+        return decisions[decisions["decided_at"] <= self.now] if self.is_replay else decisions
+
+    @cached_property
+    def _ledger(self) -> _Ledger:
+        return _ledger(self.desk, self.data, self.desk.revision().decisions, self.now.floor("D") - pd.Timedelta(days=1))
+
+    def reviews_used(self) -> int:
+        return reviews_used(self.decisions, self.now, self.desk.settings)
+
+    def past_events(self, horizon: str) -> int:
+        if self.data.kind is DataKind.WORKSPACE:
+            return self.desk.contents().past_events
+        return int((self.forecast(horizon).events["ends"] < self.now).sum())
+
+    def endings(self) -> pd.DataFrame:
+        return _endings(self.data, self.model.card.threshold, self.desk.clock.real().floor("h"))
+
+    def ending(self, event_id: str) -> pd.Series:
+        messages = self._messages_of(event_id)
+        return _endings_of(messages, self.data.loaded.outcomes, self.model.card.threshold, self.desk.clock.real()).iloc[
+            0
+        ]
+
+    def describe(self, event_id: str, horizon: str) -> EventDetail:
+        history = build_histories(self._messages_of(event_id), self.moment(horizon))
+        return describe_event(history, self.model, self.base_rate)
+
+    def _messages_of(self, event_id: str) -> pd.DataFrame:
+        return self.data.messages[self.data.messages["event_id"] == event_id].reset_index(drop=True)
+
+    def warnings(self, horizon: str = "latest") -> list[str]:
+        found = [*self.forecast(horizon).warnings, *self.future_warnings()]
+        if self.is_look_back(horizon):
+            found.append(
+                f"This is a look-back {horizon_phrase(horizon)}. Newer messages, and any red that they bring, are "
+                "hidden. Set the horizon to latest to see events as they stand."
+            )
+        return found
+
+    def future_warnings(self) -> list[str]:
+        soon, created = self.desk.clock.real() + _CLOCKS_DIFFER_BY, self.data.creation_times
+        if self.as_of is None or len(created) == 0 or created[-1] <= soon:
+            return []
+        ids = self.data.messages["event_id"][~written_by(self.data.messages, soon)]
+        effect = (
+            "counts at once only if it makes its event worse" if self.live else "is hidden until the clock reaches it"
+        )
+        return [f"{counted(len(ids), 'message')} dated in the future, such as for event {ids.iloc[0]}. Each {effect}."]
+
+    def feed_alarms(self) -> list[Alarm]:
+        if self.data.kind is not DataKind.WORKSPACE:
+            return []
+        return feed_alarms(self.desk.store.last_fresh(self.now), self.now)
+
+    def handover(self, period: Period) -> Handover:
+        """The dataset must hold the events that were open at the period's start."""
+        verdicts = self.verdicts()
+        queue = apply_decisions(verdicts, period.until)
+        alarms = event_alarms(queue) + self.feed_alarms()
+        if self.data.kind is DataKind.WORKSPACE:
+            alarms += self.desk.import_alarms()
+        return build_handover(
+            verdicts, queue, period, last_arrival=self.data.last_arrival, alarms=alarms, warnings=self.warnings()
+        )
+
+    def mark_handed_over(self, handover: Handover) -> None:
+        """The next period starts where this report ends, whatever has arrived since it was made."""
+        if self.data.kind is DataKind.WORKSPACE and handover.period.until > self.desk.clock.real():
+            raise BeaconError("A handover cannot be marked in the future: the changes up to then would be skipped.")
+        self.desk.store.append_handover(self.data.scope, HandedOver(handover.period.until, handover.last_arrival))
+
+
+def open_board(desk: Desk, data: Dataset, model: Model, *, clocked: bool = True) -> Board:
+    if not clocked or (data.last_tca is None and data.kind is not DataKind.WORKSPACE):
+        return Board(desk, data, model, None, False)
+    return Board(desk, data, model, desk.now(data.kind), desk.clock.set_to is None and data.kind is not DataKind.DEMO)
+
+
+@lru_cache(maxsize=8)
+def _forecast(data: Dataset, model: Model, moment: Moment) -> Forecast:
+    return forecast_events(build_histories(data.messages, moment), model)
+
+
+@lru_cache(maxsize=8)
+def _ranking(forecast: Forecast, settings: Settings, order: str) -> Ranking:
+    return rank_events(forecast, settings, order)
+
+
+@lru_cache(maxsize=8)
+def _ledger(desk: Desk, data: Dataset, revision: tuple, yesterday: pd.Timestamp) -> _Ledger:
+    """`revision` stands for the store's decisions, so that they are read again only when there is a new one."""
+    ends = data.messages["ends"].min() if "ends" in data.messages else pd.NaT
+    return _Ledger(desk.decisions(data, open_at=ends if ends < yesterday else yesterday))
+
+
+@lru_cache(maxsize=8)
+def _verdicts(ranking: Ranking, ledger: _Ledger, count: int) -> Verdicts:
+    return weigh_decisions(ranking, ledger.decisions[:count])
+
+
+@lru_cache(maxsize=8)
+def _queue(verdicts: Verdicts, now: pd.Timestamp | None, with_past: bool) -> pd.DataFrame:
+    queue = apply_decisions(verdicts, now)
+    return numbered(queue.sort_values("past", kind="stable") if with_past else queue[~queue["past"]])
+
+
+@lru_cache(maxsize=4)
+def _endings(data: Dataset, threshold: float, now: pd.Timestamp) -> pd.DataFrame:
+    return _endings_of(data.messages, data.loaded.outcomes, threshold, now)
+
+
+def _endings_of(messages: pd.DataFrame, outcomes: pd.DataFrame, threshold: float, now: pd.Timestamp) -> pd.DataFrame:
+    fitting = outcomes[outcomes["final_risk"].notna() | (outcomes["threshold"] == threshold)]
+    return endings(label_events(messages, fitting, threshold, now=now))

@@ -1,0 +1,108 @@
+"""The three things that can lie on the desk: some files, the workspace, or the demo."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cache, cached_property, lru_cache
+
+import pandas as pd
+
+from beacon_core.model.labels import is_finished_table
+from beacon_core.readers.geometry import with_own_pc
+from beacon_core.readers.load import Loaded
+from beacon_core.schema import is_simulated, sort_messages, times
+from beacon_core.simulation.demo import demo_traffic
+from beacon_core.store.workspace import Workspace
+
+WORKSPACE_SCOPE, DEMO_SCOPE = "workspace", "demo"
+
+
+class DataKind(StrEnum):
+    FILES = "Files"
+    WORKSPACE = "Workspace"
+    DEMO = "Demo"
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """It never changes, so caches go by the object itself. `last_arrival` is 0 outside the workspace."""
+
+    kind: DataKind
+    loaded: Loaded
+    last_arrival: int = 0
+
+    @property
+    def messages(self) -> pd.DataFrame:
+        return self.loaded.messages
+
+    @cached_property
+    def scope(self) -> str:
+        """What decisions on it are filed under. For files it is the same wherever those messages are opened from."""
+        if self.kind is not DataKind.FILES:
+            return DEMO_SCOPE if self.kind is DataKind.DEMO else WORKSPACE_SCOPE
+        digest = hashlib.blake2b("\n".join(self.messages["event_id"].unique()).encode(), digest_size=8)
+        digest.update((self.messages["time_to_tca"].to_numpy() * 1e6).round().astype("<i8").tobytes())
+        return f"files:{digest.hexdigest()}"
+
+    @cached_property
+    def simulated(self) -> bool:
+        return bool(len(self.messages) and is_simulated(self.messages).all())
+
+    @cached_property
+    def words(self) -> str:
+        files = self.loaded.files_read()
+        name = {
+            DataKind.DEMO: "demo traffic",
+            DataKind.WORKSPACE: "the workspace",
+            DataKind.FILES: files[0] if len(files) == 1 else f"{len(files):,} files",
+        }[self.kind]
+        if self.messages.empty:
+            return name
+        nature = "simulated" if self.simulated else "partly simulated" if is_simulated(self.messages).any() else "real"
+        return f"{name} ({nature})"
+
+    @cached_property
+    def creation_times(self) -> pd.DatetimeIndex:
+        """In order, of the messages that have both that and a TCA."""
+        created = times(self.messages, "created")
+        return pd.DatetimeIndex(created[created.notna() & times(self.messages, "tca").notna()]).sort_values()
+
+    @cached_property
+    def last_tca(self) -> pd.Timestamp | None:
+        return self.messages["tca"].max() if len(self.creation_times) else None
+
+    @cached_property
+    def finished(self) -> bool:
+        """Whether these are undated files whose latest messages are the answers."""
+        undated_files = self.kind is DataKind.FILES and self.last_tca is None
+        return undated_files and is_finished_table(self.messages, self.loaded.outcomes)
+
+
+@cache
+def demo_dataset() -> Dataset:
+    return Dataset(DataKind.DEMO, demo_traffic())
+
+
+@lru_cache(maxsize=4)
+def files_dataset(loaded: Loaded, default_radius_m: float | None) -> Dataset:
+    return Dataset(DataKind.FILES, with_default_radius(loaded, default_radius_m))
+
+
+@lru_cache(maxsize=3)
+def workspace_dataset(
+    store: Workspace,
+    revision: int | None,
+    open_at: pd.Timestamp | None,
+    columns: frozenset[str],
+    radius_m: float | None,
+    default_radius_m: float | None,
+) -> Dataset:
+    """`revision` stands for the store's content, so that it is read again only when that changes."""
+    loaded, last_arrival = store.load(open_at=open_at, columns=columns, radius_m=radius_m)
+    return Dataset(DataKind.WORKSPACE, with_default_radius(loaded, default_radius_m), last_arrival)
+
+
+def with_default_radius(loaded: Loaded, radius_m: float | None) -> Loaded:
+    if radius_m is None:
+        return loaded
+    return replace(loaded, messages=sort_messages(with_own_pc(loaded.messages, default_radius_m=radius_m)))

@@ -1,0 +1,85 @@
+"""Record a decision. It covers only what its author saw."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from beacon_core.desk.board import Board
+from beacon_core.desk.datasets import DataKind, with_default_radius
+from beacon_core.errors import BeaconError
+from beacon_core.triage.decisions import CHOICES, Status, basis_of, weigh_decisions
+from beacon_core.triage.forecast import forecast_events
+from beacon_core.triage.history import Moment, build_histories
+from beacon_core.triage.queue import rank_events
+from beacon_core.triage.worsening import Worsening
+
+MAX_NAME, MAX_NOTE = 100, 2000
+_MOST_NAMED = 3
+
+
+class StaleScreenError(BeaconError):
+    """Some events are worse than the analyst saw them. `worsenings` is by event id."""
+
+    def __init__(self, worsenings: dict[str, Worsening]) -> None:
+        self.worsenings = worsenings
+        named = [f"{event_id} ({how.in_words()})" for event_id, how in worsenings.items()]
+        more = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
+        super().__init__(
+            f"Not recorded. While you were deciding, this got worse: {', '.join(named[:_MOST_NAMED])}{more}. "
+            "Look at it again, then decide."
+        )
+
+
+def why_not(board: Board, horizon: str) -> str | None:
+    """Why no decision can be taken on this view; None if one can."""
+    if board.is_look_back(horizon):
+        return "A decision rests on the newest message. Set the horizon to latest to decide."
+    if board.data.kind is DataKind.WORKSPACE and not board.live:
+        return "Decisions are recorded at the present time. Set the clock to Now to decide."
+    return None
+
+
+def on_screen(board: Board, rows: pd.DataFrame) -> pd.DataFrame:
+    """What the analyst sees of these rows of the queue, to hand to `decide` later."""
+    return basis_of(rows, board.model.version, board.base_rate)
+
+
+def decide(
+    board: Board, seen: pd.DataFrame, status: Status, note: str, *, first_seen: pd.DataFrame | None = None
+) -> int:
+    """Append a decision on each event, by the desk's user. Returns how many were new: a double click is one.
+
+    A page may redraw itself while a note is being typed. `first_seen` is what it showed when the analyst began.
+    """
+    desk, name = board.desk, board.desk.user.strip()
+    if status not in CHOICES:
+        raise BeaconError(f"A decision is one of: {', '.join(CHOICES)}.")
+    if refusal := why_not(board, "latest"):
+        raise BeaconError(refusal)
+    if not name:
+        raise BeaconError("Give your name, so that the next shift knows whom to ask.")
+    if len(name) > MAX_NAME or len(note) > MAX_NOTE:
+        raise BeaconError(f"A name has at most {MAX_NAME} characters and a note {MAX_NOTE:,}.")
+    if board.data.kind is DataKind.WORKSPACE:
+        for basis in (first_seen, seen):
+            if basis is not None:
+                _check_not_worse(board, basis.assign(status=status.value))
+    real = desk.clock.real()
+    record = {"scope": board.data.scope, "status": status.value, "name": name, "note": note.strip()}
+    at = board.now if board.is_replay else real
+    return desk.store.append_decisions(seen.assign(**record, decided_at=at, recorded_at=real))
+
+
+def _check_not_worse(board: Board, drafts: pd.DataFrame) -> None:
+    """A decision that would be reopened the moment it is stored is not stored."""
+    store = board.desk.store
+    ids = store.events_of(drafts["stored_as"].astype(int).tolist())
+    if None in ids:
+        raise BeaconError("Not recorded. The import of the message shown was undone. Look again, then decide.")
+    settings = replace(store.settings(), base_rate=board.base_rate)
+    loaded = with_default_radius(store.load(event_ids=list(filter(None, ids)))[0], settings.default_radius_m)
+    histories = build_histories(loaded.messages, Moment(board.desk.clock.real(), live=True))
+    ranking = rank_events(forecast_events(histories, board.model), settings)
+    verdicts = weigh_decisions(ranking, drafts.assign(event_id=pd.array(ids, dtype="str")))
+    if verdicts.reopenings:
+        raise StaleScreenError({verdicts.last.at[event, "event_id"]: how for event, how in verdicts.reopenings.items()})

@@ -1,0 +1,129 @@
+"""One user, one store, one clock. Work on a queue goes on from here, in board.py."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from beacon_core import paths
+from beacon_core.desk import datasets, file_decisions
+from beacon_core.desk.clock import Clock
+from beacon_core.desk.datasets import WORKSPACE_SCOPE, DataKind, Dataset
+from beacon_core.desk.importing import ImportOptions, ImportReport, import_files
+from beacon_core.model.labels import label_events
+from beacon_core.readers.load import Loaded
+from beacon_core.readers.notes import FileNote
+from beacon_core.readers.sources import Source
+from beacon_core.schema import COLUMNS
+from beacon_core.simulation.demo import DEMO_CLOCK
+from beacon_core.store.imports import ImportRecord
+from beacon_core.store.messages import Original
+from beacon_core.store.workspace import Contents, Revision, StoredEvent, Workspace
+from beacon_core.triage.alarms import Alarm, import_alarms
+from beacon_core.triage.changes import Period
+from beacon_core.triage.decisions import Status
+from beacon_core.triage.handover import DEFAULT_PERIOD
+from beacon_core.triage.settings import Settings
+
+
+@dataclass(frozen=True)
+class Desk:
+    store: Workspace
+    clock: Clock
+    settings: Settings
+    user: str = ""
+
+    def now(self, kind: DataKind = DataKind.WORKSPACE) -> pd.Timestamp:
+        """The demo has a moment of its own, until the clock is set."""
+        return DEMO_CLOCK if kind is DataKind.DEMO and self.clock.set_to is None else self.clock.now()
+
+    def revision(self) -> Revision:
+        return self.store.revision()
+
+    def has_messages(self) -> bool:
+        return self.revision().messages is not None
+
+    def contents(self) -> Contents:
+        return self.store.contents(self.now())
+
+    def demo(self) -> Dataset:
+        return datasets.demo_dataset()
+
+    def files(self, loaded: Loaded) -> Dataset:
+        return datasets.files_dataset(loaded, self.settings.default_radius_m)
+
+    def workspace(
+        self, open_at: pd.Timestamp | None = None, *, columns: Collection[str] = COLUMNS, radius_m: float | None = None
+    ) -> Dataset:
+        """Every event, or at least those that are not over at that time."""
+        start = None if open_at is None else open_at.floor("D")
+        return datasets.workspace_dataset(
+            self.store, self.revision().messages, start, frozenset(columns), radius_m, self.settings.default_radius_m
+        )
+
+    def find_event(self, name: str) -> StoredEvent | None:
+        return self.store.find_event(name)
+
+    def original(self, stored_as: float) -> Original | None:
+        return None if pd.isna(stored_as) else self.store.original(int(stored_as))
+
+    def decisions(self, data: Dataset, open_at: pd.Timestamp | None = None) -> pd.DataFrame:
+        """Oldest first. `open_at` spares a workspace those on its events that were over by then."""
+        if data.kind is DataKind.FILES:
+            return file_decisions.decisions_on(data, self.store)
+        return self.store.decisions(data.scope, open_at=open_at if data.kind is DataKind.WORKSPACE else None)
+
+    def labels(self, data: Dataset, threshold: float, *, with_decisions: bool = True) -> pd.DataFrame:
+        """How each event ended, to train or test on. What a manoeuvred one would have come to is unknown."""
+        manoeuvred = []
+        if with_decisions:
+            decisions = self.decisions(data)
+            manoeuvred = decisions["event_id"][decisions["status"] == Status.MANOEUVRED].tolist()
+        return label_events(
+            data.messages, data.loaded.outcomes, threshold, manoeuvred=manoeuvred, now=self.clock.real()
+        )
+
+    def period(self, data: Dataset | None, since: pd.Timestamp | None = None) -> Period:
+        """Up to now: from a chosen time, else the last handover, else a day back. No data means the workspace."""
+        scopes: tuple[str, ...] = (WORKSPACE_SCOPE if data is None else data.scope,)
+        if data is not None and data.kind is DataKind.FILES:
+            scopes = file_decisions.scopes_of(data, self.store)
+        now = self.now(DataKind.WORKSPACE if data is None else data.kind)
+        handed = self.store.last_handover(scopes, now if since is None else since)
+        if handed is not None and since in (None, handed.at):
+            return Period(handed.at, now, handed.last_arrival)
+        return Period(now - DEFAULT_PERIOD if since is None else since, now)
+
+    def import_files(self, items: Sequence[Path | Source], options: ImportOptions | None = None) -> ImportReport:
+        return import_files(self.store, items, options or ImportOptions(), self.clock)
+
+    def imports(self) -> list[ImportRecord]:
+        return self.store.imports()
+
+    def import_notes(self, numbers: list[int]) -> dict[int, list[FileNote]]:
+        return self.store.import_notes(numbers)
+
+    def import_alarms(self) -> list[Alarm]:
+        return import_alarms(list(self.revision().imports))
+
+    def acknowledge_imports(self, numbers: Collection[int] | None = None) -> int:
+        """Clear the alarm of those imports, or of all. Returns how many had one."""
+        alarming = [number for number in self.revision().imports if numbers is None or number in numbers]
+        self.store.acknowledge(alarming, self.clock.real())
+        return len(alarming)
+
+    def undo_import(self, number: int) -> int:
+        return self.store.undo_import(number, self.clock.real())
+
+    def save_settings(self, settings: Settings) -> None:
+        self.store.save_settings(settings)
+
+    def back_up(self, target: Path) -> None:
+        self.store.back_up(target)
+
+
+def open_desk(clock: Clock | None = None, settings: Settings | None = None) -> Desk:
+    """On the user's own workspace, with its settings unless others are given."""
+    store = Workspace(paths.workspace_file())
+    return Desk(store, clock or Clock(), settings or store.settings())

@@ -1,0 +1,152 @@
+"""Count each message once, however many copies of it came, and whether whole or cut short."""
+
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.readers.fields import OBJECTS
+from beacon_core.schema import numbers, risk_from_pc, texts, times
+
+# What tells a CDM's copies apart. A table's rows have none of these.
+COPY_COLUMNS = ("copy_kind", "stated_values", "t_designator", "c_designator")
+# With those, all that this module reads.
+COMPARED_COLUMNS = (
+    *("provider", "series", "message_id", "created", "tca", "time_to_tca"),
+    *("risk", "stated_pc", "miss_distance", "plane_sigma_major"),
+)
+# Stored counts are compared with new ones, so this list never changes.
+_COUNTED = (
+    *("miss_distance", "relative_speed", "stated_pc"),
+    *(f"{side}_{name}" for side in "tc" for name in ("name", "object_type", "j2k_sma", "sigma_n", "sigma_ndot")),
+)
+
+
+class CopyKind(IntEnum):
+    """From the least trusted. These numbers are stored."""
+
+    WITHOUT_TEXT = 0  # from a workspace of format 1
+    MAYBE_CUT = 1
+    WHOLE = 2
+
+
+def copy_columns(fields: pd.DataFrame, messages: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "copy_kind": np.where(fields["maybe_cut"], CopyKind.MAYBE_CUT, CopyKind.WHOLE).astype(float),
+            "stated_values": messages[list(_COUNTED)].notna().sum(axis=1).astype(float),
+            **{f"{prefix}_designator": fields[f"{side}_OBJECT_DESIGNATOR"] for side, prefix in OBJECTS.items()},
+        }
+    )
+
+
+def whole_copies(messages: pd.DataFrame) -> np.ndarray:
+    """For each message, the position of the fuller copy that it gives way to, or else its own."""
+    whole, kind = np.arange(len(messages)), numbers(messages, "copy_kind")
+    if not (kind < CopyKind.WHOLE).any():
+        return whole
+    stamp = ["provider", "created", "tca", "message_id"]
+    rows = messages.reindex(columns=[*stamp, *COPY_COLUMNS, "stated_pc", "miss_distance"]).assign(at=whole)
+    rows = rows[np.isfinite(kind)]
+    rows = rows[rows.duplicated(stamp, keep=False)]
+    rows = rows.assign(
+        rank=len(CopyKind) * rows["stated_values"] + rows["copy_kind"],
+        stamp=rows.groupby(stamp, dropna=False).ngroup(),
+        **{name: texts(rows, name).astype("str") for name in ("t_designator", "c_designator")},
+    ).drop(columns=stamp)
+    outranked = (rows["copy_kind"] < CopyKind.WHOLE) & (rows["rank"] < rows.groupby("stamp")["rank"].transform("max"))
+    pairs = rows[outranked].merge(rows, on="stamp", suffixes=("", "_whole"))
+    pairs = pairs[(pairs["rank"] < pairs["rank_whole"]) & _could_be_one_message(pairs)]
+    best = pairs.sort_values(["rank_whole", "stated_pc_whole", "t_designator_whole", "c_designator_whole"])
+    best = best.drop_duplicates("at", keep="last")
+    whole[best["at"]] = best["at_whole"]
+    while (whole[whole] != whole).any():
+        whole = whole[whole]
+    return whole
+
+
+def _could_be_one_message(pairs: pd.DataFrame) -> np.ndarray:
+    """MESSAGE_ID is not unique, so all that the shorter copy says must agree. Its last value may itself be cut."""
+
+    def same(name: str) -> pd.Series:
+        return (pairs[name] == pairs[f"{name}_whole"]) | (pairs[name].isna() & pairs[f"{name}_whole"].isna())
+
+    first, second, whole_first, whole_second = (
+        pairs[f"{side}_designator{suffix}"].to_numpy(dtype=str) for suffix in ("", "_whole") for side in "tc"
+    )
+    begins = np.strings.startswith
+    cut_in_first = (second == "") & begins(whole_first, np.strings.lstrip(first, "0"))
+    cut_in_second = (first == whole_first) & begins(whole_second, np.strings.lstrip(second, "0"))
+    cut_in_second &= (second == whole_second) | (pairs["stated_values"] < pairs["stated_values_whole"]).to_numpy()
+    turned = (first == whole_second) & (second == whole_first)
+    agrees = (same("stated_pc") & (same("miss_distance") | pairs["miss_distance"].isna())).to_numpy()
+    return (first == "") & (second == "") | (cut_in_first | cut_in_second | turned) & agrees
+
+
+def without_cut_copies(messages: pd.DataFrame) -> pd.DataFrame:
+    """A whole copy that says nothing new about the Pc counts as having arrived with the first."""
+    whole = whole_copies(messages)
+    cut = np.flatnonzero(whole != np.arange(len(messages)))
+    if len(cut) == 0:
+        return messages
+    inherited = {}
+    if "arrival" in messages:
+        has_pc = np.isfinite(numbers(messages, "risk"))
+        alike = cut[(has_pc[cut] == has_pc[whole[cut]]) & (texts(messages, "t_designator").to_numpy()[cut] != "")]
+        inherited["arrival"] = messages["arrival"].to_numpy(copy=True)
+        np.minimum.at(inherited["arrival"], whole[alike], inherited["arrival"][alike])
+        # Format 1 did not record --radius apart from the message's own. The larger never lowers a Pc.
+        radius, chosen = numbers(messages, "radius"), numbers(messages, "chosen_radius").copy()
+        old = cut[(numbers(messages, "copy_kind")[cut] == CopyKind.WITHOUT_TEXT) & np.isnan(chosen[whole[cut]])]
+        old = old[~(radius[old] <= radius[whole[old]])]
+        chosen[whole[old]] = radius[old]
+        inherited["chosen_radius"] = chosen
+    return messages.assign(**inherited)[whole == np.arange(len(messages))]
+
+
+def identity(messages: pd.DataFrame) -> pd.DataFrame:
+    """What a repeat shares with its original: not its message id, nor a Pc that depends on our radius."""
+    dated = times(messages, "created").notna().to_numpy()
+    stated, risk = numbers(messages, "stated_pc"), numbers(messages, "risk")
+    ours = np.isnan(stated) & dated & np.isfinite(numbers(messages, "plane_sigma_major"))
+    return pd.DataFrame(
+        {
+            "event_id": messages["event_id"],
+            "series": texts(messages, "series"),
+            "created": times(messages, "created"),
+            "time_to_tca": messages["time_to_tca"].round(8),
+            "risk": np.where(ours, np.nan, np.where(np.isnan(stated), risk, risk_from_pc(stated))).round(6),
+            "miss": np.where(dated, numbers(messages, "miss_distance"), np.nan).round(2),
+            "sigma": np.where(ours, numbers(messages, "plane_sigma_major"), np.nan).round(2),
+        }
+    )
+
+
+def without_repeats(messages: pd.DataFrame, turned: np.ndarray | None = None) -> pd.DataFrame:
+    """Each message once. Copies complete each other, in an order that does not depend on how they came.
+
+    A copy that was `turned` to face its event's way has an approximate geometry, so it comes after one that was not.
+    """
+    keys = identity(messages)
+    is_copy = keys.duplicated(keep=False).to_numpy()
+    if not is_copy.any():
+        return messages
+    copies = messages[is_copy].reset_index(drop=True)
+    group = keys[is_copy].groupby(list(keys), dropna=False, sort=False).ngroup().to_numpy()
+    preference = pd.DataFrame(
+        {
+            "turned": False if turned is None else turned[is_copy],
+            "kind": -numbers(copies, "copy_kind"),
+            "radius": -numbers(copies, "radius"),
+            "message": texts(copies, "message_id"),
+            "sigma": numbers(copies, "mahalanobis_distance"),
+        }
+    )
+    order = preference.sort_values(list(preference)).index
+    merged = copies.take(order).groupby(group[order]).first()
+    if "arrival" in copies:
+        merged[["arrival", "arrived", "ends"]] = copies[["arrival", "arrived", "ends"]].groupby(group).min()
+        # The radius that was asked for last is on the copy that was imported with it.
+        asked = copies.sort_values("radius_import")
+        merged["chosen_radius"] = asked["chosen_radius"].groupby(group[asked.index]).last()
+    return pd.concat([messages[~is_copy], merged], ignore_index=True)

@@ -1,0 +1,221 @@
+"""Any mix of files into batches of messages, each still on its own. Formats are recognised by content."""
+
+import io
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.errors import BeaconError
+from beacon_core.readers import ccsds, esa, spacetrack, tables
+from beacon_core.readers.cdm import messages_from_fields
+from beacon_core.readers.copies import copy_columns
+from beacon_core.readers.fields import check_fields
+from beacon_core.readers.notes import FileNote, FileStatus
+from beacon_core.readers.sources import LeftOut, Source, decode
+from beacon_core.readers.tables import Table, Treatment, read_table
+from beacon_core.readers.unpacking import unpack
+from beacon_core.readers.values import clean_text, heading
+from beacon_core.schema import COLUMNS, ESSENTIAL
+from beacon_core.words import counted
+
+# Raise this when a file may read differently, so that a workspace reads its unchanged files once more.
+READER_VERSION = 1
+_LANDMARKS = frozenset({*ESSENTIAL, "true_risk", "high_risk"}) | spacetrack.LANDMARKS
+_BINARY_TABLES = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_KVN_CHARACTERS_A_BATCH = 2**24
+_RECORDS_A_BATCH = 20_000
+
+
+@dataclass(frozen=True)
+class FileRef:
+    """A plain file, and the caller's key for the file on disk that held it."""
+
+    name: str
+    origin: str = ""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Messages under their providers' own ids, from one `table` or from any number of files of CDMs.
+
+    They have the message table's columns, `file` (a place in `Reader.files`) and `position` in it. CDMs also have
+    copies.COPY_COLUMNS, and their `text` if the reader keeps it.
+    """
+
+    messages: pd.DataFrame
+    table: FileRef | None = None
+
+
+class Reader:
+    """Give it each file, then call `finish`. Messages are small and many, so they wait to be parsed together."""
+
+    def __init__(self, columns: Collection[str] = COLUMNS, *, keep_text: bool = False) -> None:
+        self.files: list[FileRef] = []
+        self.notes: list[FileNote] = []
+        self.outcomes: list[tuple[FileRef, pd.DataFrame]] = []
+        self._columns, self._keep_text = columns, keep_text
+        self._kvn: list[tuple[int, str, str]] = []  # the file, the message as KVN, and as it was received
+        self._kvn_characters = 0
+        self._kvn_files: set[int] = set()
+        self._kvn_found: Counter[int] = Counter()
+        self._records: list[pd.DataFrame] = []
+        self._record_count = 0
+        self._cdms_read: Counter[int] = Counter()
+        self._total = 0
+
+    def read(self, found: Source | LeftOut, origin: str = "") -> Iterator[Batch]:
+        for inner in unpack(found):
+            if isinstance(inner, LeftOut):
+                self.notes.append(FileNote(inner.name, inner.status, inner.cause, origin))
+            else:
+                self.files.append(FileRef(inner.name, origin))
+                yield from map(self._within_limit, self._read_or_skip(inner, len(self.files) - 1))
+
+    def finish(self) -> Iterator[Batch]:
+        yield from map(self._within_limit, self._parse_waiting())
+        for file, count in self._cdms_read.items():
+            self._note(file, FileStatus.READ, counted(count, "message"), messages=count)
+        for file in sorted(self._kvn_files - set(self._kvn_found)):
+            self._note(file, FileStatus.SKIPPED, "it holds no message")
+
+    def read_outcomes(self, source: Source) -> None:
+        """A file that the user says holds outcomes."""
+        self.files.append(FileRef(source.name))
+        try:
+            self._add_outcomes(len(self.files) - 1, read_table(source, self._treatment, _LANDMARKS))
+        except BeaconError as error:
+            raise BeaconError(f"{source.name}: {error}.") from error
+
+    def _within_limit(self, batch: Batch) -> Batch:
+        self._total += len(batch.messages)
+        if self._total > tables.MAX_ROWS:
+            raise BeaconError(
+                f"These files hold more than the limit of {tables.MAX_ROWS:,} messages. Load fewer at a time."
+            )
+        return batch
+
+    def _note(self, file: int, status: FileStatus, detail: str, **facts: Any) -> None:
+        self.notes.append(FileNote(self.files[file].name, status, detail, self.files[file].origin, **facts))
+
+    def _read_or_skip(self, source: Source, file: int) -> Iterator[Batch]:
+        try:
+            yield from self._read_file(source, file)
+        except BeaconError as error:
+            self._note(file, FileStatus.SKIPPED, str(error))
+        except Exception as error:  # whatever one file does to a library, it must not keep the others out
+            self._note(file, FileStatus.SKIPPED, f"it is damaged or not a message ({type(error).__name__})")
+
+    def _read_file(self, source: Source, file: int) -> Iterator[Batch]:
+        head = "" if source.read(4) in _BINARY_TABLES else str(decode(source.head()))
+        opening = head.lstrip()[:1]
+        is_whole = len(source.head()) == source.size
+        if opening in ("{", "[", "<"):
+            text = head if is_whole else str(decode(source.read()))
+            if opening == "<":
+                yield from self._add_kvn(file, ccsds.xml_messages(text))
+            else:
+                yield from self._add_records(file, *spacetrack.records_from_json(text))
+        elif ccsds.is_kvn(head):
+            pieces = ccsds.split_kvn(iter([head]) if is_whole else _text_in_parts(source))
+            yield from self._add_kvn(file, ((piece, piece) for piece in pieces))
+        else:
+            yield from self._add_table(source, file)
+
+    def _add_kvn(self, file: int, messages: Iterator[tuple[str, str]]) -> Iterator[Batch]:
+        for kvn, received in messages:
+            self._kvn_files.add(file)
+            self._kvn.append((file, kvn, received))
+            self._kvn_characters += len(kvn)
+            if self._kvn_characters > _KVN_CHARACTERS_A_BATCH:
+                yield from self._parse_waiting()
+
+    def _add_records(self, file: int, records: pd.DataFrame, texts: Iterator[str]) -> Iterator[Batch]:
+        self._records.append(self._raw_fields(file, records, texts))
+        self._record_count += len(records)
+        if self._record_count > _RECORDS_A_BATCH:
+            yield from self._parse_waiting()
+
+    def _raw_fields(self, file: int, records: pd.DataFrame, texts: Iterator[str]) -> pd.DataFrame:
+        raw = spacetrack.raw_fields(records).assign(file=file, position=records.index)
+        return raw.assign(text=list(texts)) if self._keep_text else raw
+
+    def _parse_waiting(self) -> Iterator[Batch]:
+        if self._kvn:
+            yield from self._cdms(self._waiting_kvn_fields())
+        if self._records:
+            yield from self._cdms(pd.concat(self._records, ignore_index=True))
+        self._kvn, self._kvn_characters, self._records, self._record_count = [], 0, [], 0
+
+    def _waiting_kvn_fields(self) -> pd.DataFrame:
+        files, texts, received = zip(*self._kvn, strict=True)
+        raw = ccsds.parse_kvn(list(texts))
+        positions = []
+        for at in raw.index:
+            self._kvn_found[files[at]] += 1
+            positions.append(self._kvn_found[files[at]])
+        raw = raw.assign(file=np.array(files)[raw.index], position=positions)
+        return raw.assign(text=[received[at] for at in raw.index]) if self._keep_text else raw
+
+    def _cdms(self, raw: pd.DataFrame, decimal: str = ".") -> Iterator[Batch]:
+        fields, refused = check_fields(raw, decimal)
+        for file, cause in refused:
+            self._note(file, FileStatus.SKIPPED, cause)
+        if fields.empty:
+            return
+        messages = messages_from_fields(fields)
+        places = fields[["file", "position", "text"] if self._keep_text else ["file", "position"]]
+        messages = pd.concat([messages, copy_columns(fields, messages), places], axis=1)
+        self._cdms_read.update(messages["file"].tolist())
+        for file, faults in messages[["file", "faults"]].dropna().drop_duplicates().itertuples(index=False):
+            self._note(file, FileStatus.FLAGGED, faults)
+        yield Batch(messages)
+
+    def _treatment(self, name: str) -> Treatment | None:
+        column = esa.SCHEMA_NAMES.get(name, "")
+        if column in self._columns:
+            return Treatment.NUMBER if COLUMNS[column].kind == "number" else Treatment.TEXT
+        return Treatment.TEXT if name in esa.OUTCOME_HEADINGS or spacetrack.field_for(name) else None
+
+    def _add_table(self, source: Source, file: int) -> Iterator[Batch]:
+        table = read_table(source, self._treatment, _LANDMARKS)
+        headings = set(map(heading, table.headings))
+        if headings & spacetrack.LANDMARKS and "risk" not in headings:
+            records = table.cells[table.cells.apply(clean_text).notna().any(axis=1)]
+            if records.empty:
+                raise BeaconError("it has a header but no rows")
+            yield from self._cdms(self._raw_fields(file, records, _rows_as_text(source, records.index)), table.decimal)
+        elif headings & {"true_risk", "high_risk"} and "risk" not in headings:
+            self._add_outcomes(file, table)
+        elif headings & _LANDMARKS:
+            messages = esa.messages_from(table)
+            del table  # as large as the messages, and this generator would hold it while they are used
+            unknown = tuple(sorted(headings - set(esa.SCHEMA_NAMES) - {""}))
+            count = len(messages)
+            self._note(file, FileStatus.READ, counted(count, "message"), messages=count, ignored_columns=unknown)
+            places = pd.DataFrame({"file": file, "position": messages.index}, index=messages.index)
+            yield Batch(pd.concat([messages, places], axis=1), self.files[file])
+        else:
+            raise BeaconError("it is not a conjunction message, or a table with event_id, time_to_tca and risk")
+
+    def _add_outcomes(self, file: int, table: Table) -> None:
+        outcomes = esa.outcomes_from(table)
+        self.outcomes.append((self.files[file], outcomes))
+        self._note(file, FileStatus.READ, counted(len(outcomes), "outcome"))
+
+
+def _text_in_parts(source: Source) -> Iterator[str]:
+    encoding = decode(source.head()).encoding
+    with io.TextIOWrapper(source.open(), encoding, errors="replace", newline="") as stream:
+        while part := stream.read(_KVN_CHARACTERS_A_BATCH):
+            yield part
+
+
+def _rows_as_text(source: Source, rows: pd.Index) -> Iterator[str]:
+    """Each row as a JSON record, with the columns that BEACON does not use as well."""
+    whole = read_table(source, lambda name: Treatment.SPARE if name else None, _LANDMARKS).cells
+    for record in whole.loc[rows].to_dict("records"):
+        yield spacetrack.record_text({key: None if pd.isna(value) else value for key, value in record.items()})

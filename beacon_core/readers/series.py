@@ -1,0 +1,72 @@
+"""A series is a provider and, for each object, the kind of orbit. An ephemeris file's name is not the series."""
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.schema import texts, times
+
+EPHEMERIS_COLUMNS = ("t_ephemeris", "c_ephemeris")
+# Space-Track's convention: `special` marks a candidate burn, and `oper` the orbit that is being flown.
+_CANDIDATE = r"(?:^|[^A-Z0-9])SPECIAL(?:[^A-Z0-9]|$)"
+_SPACE_FORCE = r"(?:^|[^A-Z0-9])(?:[CJ]SPOC|1[89](?:TH)?[ _-]*(?:SDS|SPCS))(?:[^A-Z0-9]|$)"
+
+
+def series_name(provider: pd.Series, first: pd.Series, second: pd.Series) -> pd.Series:
+    """The provider, then any named ephemerides in an order that is the same from either direction."""
+    name, first, second = (part.fillna("").str.upper() for part in (provider, first, second))
+    for ephemeris in (first.where(first <= second, second), second.where(first <= second, first)):
+        name = name.where(ephemeris == "", name + " / " + ephemeris)
+    return name
+
+
+def has_ephemeris(messages: pd.DataFrame) -> np.ndarray:
+    return np.any([texts(messages, name) != "" for name in EPHEMERIS_COLUMNS], axis=0)
+
+
+def own_series(messages: pd.DataFrame) -> pd.Series:
+    """Each message's series, named after the ephemerides of that very message."""
+    named = has_ephemeris(messages)
+    if not named.any():
+        return texts(messages, "series")
+    parts = (texts(messages, name) for name in ("provider", *EPHEMERIS_COLUMNS))
+    return texts(messages, "series").mask(named, series_name(*parts))
+
+
+def joined_series(messages: pd.DataFrame) -> pd.Series:
+    """One name for all messages of a series: that of its newest. The messages face their event's way."""
+    rows = pd.DataFrame(
+        {
+            "event_id": messages["event_id"],
+            "provider": texts(messages, "provider").str.upper(),
+            **{name: _orbit_kind(texts(messages, name)) for name in EPHEMERIS_COLUMNS},
+            "created": times(messages, "created"),
+            "name": own_series(messages),
+        }
+    )[has_ephemeris(messages)]
+    key = ["event_id", "provider", *EPHEMERIS_COLUMNS]
+    rows = rows.sort_values(["created", "name"])
+    rows["name"] = rows.groupby(key)["name"].transform("last")
+    # Two operators may give their files one name.
+    first_kind = rows.groupby(["event_id", "name"])["t_ephemeris"].transform("max")
+    names = rows["name"].mask(rows["t_ephemeris"] != first_kind, rows["name"] + " / SECONDARY")
+    return names.reindex(messages.index).fillna(texts(messages, "series"))
+
+
+def is_candidate(messages: pd.DataFrame) -> np.ndarray:
+    """Whether each message screens a burn that is only being considered."""
+    return np.any([_matches(texts(messages, name), _CANDIDATE) for name in EPHEMERIS_COLUMNS], axis=0)
+
+
+def is_from_space_force(messages: pd.DataFrame) -> np.ndarray:
+    """Whether each message is from the source of the public summaries."""
+    return _matches(texts(messages, "provider"), _SPACE_FORCE)
+
+
+def _orbit_kind(ephemeris: pd.Series) -> np.ndarray:
+    """0 for the catalogue's orbit, 1 for an operator's, 2 for a candidate burn."""
+    return (ephemeris != "").to_numpy().astype(int) + _matches(ephemeris, _CANDIDATE)
+
+
+def _matches(values: pd.Series, pattern: str) -> np.ndarray:
+    codes, distinct = pd.factorize(values)
+    return pd.Series(distinct, dtype="str").str.upper().str.contains(pattern).to_numpy(dtype=bool)[codes]

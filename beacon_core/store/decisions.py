@@ -1,0 +1,89 @@
+"""Stored decisions and handovers. Both are only ever appended.
+
+Each has a scope, so that those on the demo or on one-off files stay apart from the workspace's.
+"""
+
+import sqlite3
+from dataclasses import dataclass
+
+import pandas as pd
+
+from beacon_core.store.rows import Kind, as_frame, as_time, insert, microseconds
+
+_KINDS: dict[str, Kind] = {
+    "event_id": "text",
+    **dict.fromkeys(("scope", "status", "name", "note"), "text"),
+    **dict.fromkeys(("decided_at", "recorded_at"), "time"),
+    "message_id": "text",
+    "created": "time",
+    "time_to_tca": "number",
+    **dict.fromkeys(("series", "band"), "text"),
+    **dict.fromkeys(("pc", "probability", "base_rate"), "number"),
+    "model": "text",
+    **dict.fromkeys(("stored_as", "seen_arrival"), "number"),
+    "seen_created": "time",
+}
+# A decision follows the message that it rested on, through every join and split of events.
+_EVENT = "coalesce(m.event_id, d.event_id)"
+_SELECT = f"""SELECT {_EVENT}, {", ".join(f"d.{name}" for name in list(_KINDS)[1:])}
+    FROM decisions d LEFT JOIN messages m ON m.id = d.stored_as"""
+_OLDEST_FIRST = "ORDER BY decided_at, d.id"
+_SAME_CLICK = pd.Timedelta(seconds=10)
+
+
+@dataclass(frozen=True)
+class HandedOver:
+    """When a shift ended, and the last arrival that its report held."""
+
+    at: pd.Timestamp
+    last_arrival: int
+
+
+def read_decisions(db: sqlite3.Connection, scope: str, open_at: pd.Timestamp | None) -> pd.DataFrame:
+    """Oldest first. With `open_at`, only those made since then, or on a stored event that was still open."""
+    query, parameters = f"{_SELECT} WHERE scope = :scope", {"scope": scope, "start": open_at and microseconds(open_at)}
+    if open_at is not None:
+        query += f" AND (decided_at >= :start OR (SELECT ends FROM events WHERE event_id = {_EVENT}) >= :start)"
+    return as_frame(db.execute(f"{query} {_OLDEST_FIRST}", parameters).fetchall(), _KINDS)
+
+
+def read_format_1_file_decisions(db: sqlite3.Connection) -> pd.DataFrame:
+    query = f"{_SELECT} WHERE scope GLOB 'files:*' AND seen_arrival IS NULL {_OLDEST_FIRST}"
+    return as_frame(db.execute(query).fetchall(), _KINDS)
+
+
+def append_decisions(db: sqlite3.Connection, rows: pd.DataFrame) -> int:
+    """Returns how many were new. A second click, which says nothing more, is the same decision."""
+    fresh = rows[[not _repeats_the_last(db, row) for _, row in rows.iterrows()]]
+    insert(db, "decisions", fresh[list(_KINDS)])
+    return len(fresh)
+
+
+def _repeats_the_last(db: sqlite3.Connection, row: pd.Series) -> bool:
+    last = db.execute(
+        """SELECT status, name, seen_arrival, time_to_tca, band, note, decided_at, recorded_at FROM decisions
+        WHERE scope = ? AND event_id = ? ORDER BY id DESC""",
+        (row["scope"], row["event_id"]),
+    ).fetchone()
+    if last is None:
+        return False
+    *basis, note, decided_at, recorded_at = last
+    same = basis == row[["status", "name", "seen_arrival", "time_to_tca", "band"]].tolist() and row["note"] in (
+        "",
+        note,
+    )
+    gaps = (row["decided_at"] - as_time(decided_at), row["recorded_at"] - as_time(recorded_at))
+    return same and all(abs(gap) <= _SAME_CLICK for gap in gaps)
+
+
+def append_handover(db: sqlite3.Connection, scope: str, handed: HandedOver) -> None:
+    db.execute("INSERT INTO handovers VALUES (?, ?, ?)", (scope, microseconds(handed.at), handed.last_arrival))
+
+
+def last_handover(db: sqlite3.Connection, scopes: tuple[str, ...], by: pd.Timestamp) -> HandedOver | None:
+    row = db.execute(
+        f"""SELECT at, last_arrival FROM handovers WHERE scope IN ({", ".join("?" * len(scopes))}) AND at <= ?
+        ORDER BY at DESC, rowid DESC""",
+        (*scopes, microseconds(by)),
+    ).fetchone()
+    return None if row is None else HandedOver(as_time(row[0]), row[1])

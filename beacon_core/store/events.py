@@ -1,0 +1,104 @@
+"""Keep each stored message filed under its event, as messages come and go."""
+
+import sqlite3
+
+import pandas as pd
+
+from beacon_core.readers.assembly import assemble
+from beacon_core.readers.grouping import GROUPING_COLUMNS, find_clusters, pair_keys
+from beacon_core.readers.naming import KnownIds, Naming, name_events
+from beacon_core.readers.series import EPHEMERIS_COLUMNS
+from beacon_core.store.messages import read_received
+from beacon_core.store.rows import fill_scratch, plain_values, scalar
+
+_COLUMNS = (*GROUPING_COLUMNS, *EPHEMERIS_COLUMNS)
+
+
+def regroup_migrated(db: sqlite3.Connection) -> None:
+    """File the messages that a migration left without a pair."""
+    if not scalar(db, "SELECT 1 FROM messages WHERE pair IS NULL"):
+        return
+    rows = _as_labelled(read_received(db, "pair IS NULL", (), _COLUMNS, with_label=True))
+    ids = rows["stored_as"].astype(int).tolist()
+    db.executemany("UPDATE messages SET pair = ? WHERE id = ?", zip(pair_keys(rows)["pair"].tolist(), ids, strict=True))
+    del rows
+    fill_scratch(db, "changed", ids)
+    regroup(db)
+
+
+def regroup(db: sqlite3.Connection) -> pd.DataFrame:
+    """Group again around the messages in `temp.changed`. Returns the events concerned, each message once."""
+    _find_touched_pairs(db)
+    db.execute("UPDATE revision SET token = random()")
+    touched = "pair IN temp.touched"
+    before = [
+        row[0] for row in db.execute(f"SELECT DISTINCT event_id FROM messages WHERE {touched} AND event_id NOTNULL")
+    ]
+    db.executemany("UPDATE events SET messages = 0, ends = NULL WHERE event_id = ?", ((name,) for name in before))
+
+    rows = read_received(db, touched, (), _COLUMNS, with_label=True)
+    if len(rows):
+        known = KnownIds(
+            dict(db.execute("SELECT event_id, age FROM events")),
+            dict(db.execute("SELECT alias, event_id FROM aliases")),
+        )
+        labelled = _as_labelled(rows)
+        naming = name_events(labelled, find_clusters(labelled), rows["event_id"], known)
+        _save_naming(db, rows, naming)
+        rows = assemble(rows.assign(event_id=naming.ids))
+        _save_events(db, rows)
+    _release_empty_events(db)
+    return rows
+
+
+def _as_labelled(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(event_id=rows["label"] if "label" in rows else pd.Series(index=rows.index, dtype="str"))
+
+
+def _find_touched_pairs(db: sqlite3.Connection) -> None:
+    """A cut copy may lack an object, so pairs are also linked by a message's times, and by sharing an event."""
+    fill_scratch(db, "touched", [])
+    db.execute("INSERT OR IGNORE INTO temp.touched SELECT pair FROM messages WHERE id IN temp.changed")
+    db.execute(
+        """INSERT OR IGNORE INTO temp.touched SELECT pair FROM messages
+        WHERE (created, tca) IN (SELECT created, tca FROM messages WHERE id IN temp.changed AND created NOTNULL)"""
+    )
+    linked = """INSERT OR IGNORE INTO temp.touched SELECT pair FROM messages
+        WHERE event_id IN (SELECT event_id FROM messages WHERE pair IN temp.touched)"""
+    while db.execute(linked).rowcount:
+        pass
+
+
+def _save_naming(db: sqlite3.Connection, rows: pd.DataFrame, naming: Naming) -> None:
+    moved = naming.ids != rows["event_id"]
+    changes = zip(naming.ids[moved].tolist(), rows["stored_as"][moved].astype(int).tolist(), strict=True)
+    db.executemany("UPDATE messages SET event_id = ? WHERE id = ?", changes)
+    db.executemany("DELETE FROM aliases WHERE alias = ?", ((name,) for name in naming.ids[moved].unique()))
+    for alias, event_id in naming.aliases.items():
+        for table in ("messages", "aliases", "outcomes"):
+            db.execute(f"UPDATE {table} SET event_id = ? WHERE event_id = ?", (event_id, alias))
+        db.execute("DELETE FROM events WHERE event_id = ?", (alias,))
+        db.execute("INSERT OR REPLACE INTO aliases VALUES (?, ?)", (alias, event_id))
+
+
+def _save_events(db: sqlite3.Connection, messages: pd.DataFrame) -> None:
+    """An undated message was written before it arrived, so each gives a time by which its event is over."""
+    by_event = messages.groupby("event_id", sort=False)
+    ends = by_event["ends"].min()
+    if "tca" in messages:
+        ends = by_event["tca"].max().fillna(ends)
+    db.executemany(
+        """INSERT INTO events (event_id, messages, ends) VALUES (?, ?, ?)
+        ON CONFLICT (event_id) DO UPDATE SET messages = excluded.messages, ends = excluded.ends""",
+        zip(ends.index.tolist(), by_event.size().tolist(), plain_values(ends), strict=True),
+    )
+
+
+def _release_empty_events(db: sqlite3.Connection) -> None:
+    """An undone event gives up its id, unless it was decided on: no other event may inherit those decisions."""
+    query = """SELECT event_id FROM events WHERE ends IS NULL AND NOT EXISTS (
+        SELECT 1 FROM messages JOIN decisions ON stored_as = messages.id WHERE messages.event_id = events.event_id)"""
+    released = db.execute(query).fetchall()
+    db.executemany("UPDATE messages SET event_id = NULL WHERE event_id = ?", released)
+    for table in ("aliases", "events"):
+        db.executemany(f"DELETE FROM {table} WHERE event_id = ?", released)

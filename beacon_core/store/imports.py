@@ -1,0 +1,126 @@
+"""The record of imports: listing them, taking one back, and the problems that nobody has seen yet."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+import pandas as pd
+
+from beacon_core.errors import BeaconError
+from beacon_core.readers.notes import FileNote, FileStatus
+from beacon_core.store.connection import WAIT_SECONDS, explained
+from beacon_core.store.events import regroup
+from beacon_core.store.rows import as_time, fill_scratch, microseconds
+
+INTERRUPTED = "It was stopped before it finished, and added nothing."
+_TO_ATTEND = "acknowledged IS NULL AND (alarming OR state = 'running')"
+
+
+class ImportState(StrEnum):
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    UNDONE = "undone"
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`skipped` counts files and messages that could not be read."""
+
+    new_messages: int = 0
+    already_there: int = 0
+    new_events: int = 0
+    outcomes: int = 0
+    skipped: int = 0
+
+
+@dataclass(frozen=True)
+class ImportRecord:
+    """`alarming` says that it failed or skipped something, and that nobody has acknowledged it."""
+
+    number: int
+    started: pd.Timestamp | None
+    source: str
+    state: ImportState
+    failure: str
+    tally: Tally
+    alarming: bool
+
+
+@contextmanager
+def import_lock(path: Path) -> Iterator[None]:
+    """One import at a time. The system lets go of the lock when a process dies, which is how a killed one is known."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with explained(path), closing(sqlite3.connect(_lock_file(path), WAIT_SECONDS, isolation_level=None)) as lock:
+        lock.execute("BEGIN EXCLUSIVE")
+        yield
+
+
+def _lock_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.lock")
+
+
+def _is_importing(path: Path) -> bool:
+    if not _lock_file(path).exists():
+        return False
+    try:
+        with closing(sqlite3.connect(_lock_file(path), 0)) as lock:
+            lock.execute("SELECT count(*) FROM sqlite_master")
+    except sqlite3.DatabaseError as error:
+        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+    return False
+
+
+def list_imports(db: sqlite3.Connection, path: Path, *, only_alarming: bool = False) -> list[ImportRecord]:
+    """Oldest first. Call it in a transaction, which keeps a running import from finishing meanwhile."""
+    rows = db.execute(
+        f"""SELECT id, started, source, state, failure, undone, {_TO_ATTEND}, new_messages, already_there, new_events,
+        outcomes, skipped FROM imports WHERE {_TO_ATTEND if only_alarming else 1} ORDER BY id"""
+    ).fetchall()
+    records = []
+    for number, started, source, stored_state, failure, undone, to_attend, *counts in rows:
+        state = ImportState.UNDONE if undone else ImportState(stored_state)
+        if state is ImportState.RUNNING and not _is_importing(path):
+            state, failure = ImportState.FAILED, INTERRUPTED
+        alarming = bool(to_attend) and state is not ImportState.RUNNING
+        records.append(ImportRecord(number, as_time(started), source, state, failure, Tally(*counts), alarming))
+    return [record for record in records if record.alarming or not only_alarming]
+
+
+def notes_by_import(db: sqlite3.Connection, numbers: list[int]) -> dict[int, list[FileNote]]:
+    """What each import skipped, flagged or ignored."""
+    query = "SELECT file, status, detail FROM import_notes WHERE import = ? ORDER BY rowid"
+    return {
+        number: [FileNote(file, FileStatus(status), detail) for file, status, detail in db.execute(query, (number,))]
+        for number in numbers
+    }
+
+
+def acknowledge(db: sqlite3.Connection, numbers: list[int], now: pd.Timestamp) -> None:
+    db.executemany("UPDATE imports SET acknowledged = ? WHERE id = ?", ((microseconds(now), at) for at in numbers))
+
+
+def undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
+    """Take back what only this import brought. Returns how many messages went. Nothing is deleted."""
+    found = db.execute("SELECT state, undone FROM imports WHERE id = ?", (min(number, 2**62),)).fetchone()
+    if found is None:
+        raise BeaconError(f"There is no import {number}.")
+    if found[1] or found[0] != ImportState.DONE:
+        raise BeaconError(f"Import {number} {'is already undone' if found[1] else 'added nothing to undo'}.")
+    held = "SELECT coalesce(sum(messages), 0) FROM events"
+    before = db.execute(held).fetchone()[0]
+    statement = "UPDATE imports SET undone = ?1, acknowledged = coalesce(acknowledged, ?1) WHERE id = ?2"
+    db.execute(statement, (microseconds(now), number))
+    fill_scratch(db, "changed", [])
+    db.execute("INSERT INTO temp.changed SELECT message FROM deliveries WHERE import = ?", (number,))
+    standing = "FROM deliveries JOIN imports ON imports.id = import WHERE message = messages.id AND undone IS NULL"
+    db.execute(
+        f"""UPDATE messages SET live = EXISTS (SELECT 1 {standing}),
+        (chosen_radius, radius_import) = (SELECT radius, import {standing} AND radius NOTNULL ORDER BY import DESC)
+        WHERE id IN temp.changed"""
+    )
+    regroup(db)
+    return before - db.execute(held).fetchone()[0]

@@ -1,0 +1,220 @@
+"""One import on its way in. Messages wait in a temporary table, so the workspace is locked only for the last step."""
+
+import hashlib
+import sqlite3
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from beacon_core.readers.clashes import CLASH_COLUMNS
+from beacon_core.readers.geometry import with_own_pc
+from beacon_core.readers.grouping import pair_keys
+from beacon_core.readers.notes import FileNote, FileStatus
+from beacon_core.readers.reader import FileRef
+from beacon_core.schema import texts, times
+from beacon_core.store import outcomes
+from beacon_core.store.connection import check_intact, connected, within
+from beacon_core.store.events import regroup
+from beacon_core.store.imports import INTERRUPTED, Tally, import_lock
+from beacon_core.store.messages import read_received
+from beacon_core.store.packing import Layout
+from beacon_core.store.rows import fill_scratch, microseconds, plain_values, scalar
+
+_BATCH = 10_000
+_DAY_IN_MICROSECONDS = 86_400 * 10**6
+
+
+class FileRecord(NamedTuple):
+    """A file is `settled` if all of it was taken."""
+
+    digest: str
+    reader: int
+    messages: int
+    settled: bool
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a file with this content was last imported. It is `undone` if no import of it stands."""
+
+    reader: int
+    messages: int
+    settled: bool
+    radius_m: float | None
+    prefix: str
+    undone: bool
+
+
+@dataclass(frozen=True)
+class Added:
+    """`held_back` has the number of messages that belong to an undone import, by their file's origin."""
+
+    messages: int
+    already_there: int
+    events: int
+    held_back: dict[str, int]
+
+
+@contextmanager
+def open_intake(path: Path) -> Iterator["Intake"]:
+    with import_lock(path), connected(path, create=True) as db:
+        yield Intake(db, path)
+
+
+class Intake:
+    """`begin`, `stage` each batch, and then inside `committing`: `add_messages`, `add_outcomes` and `finish`."""
+
+    def __init__(self, db: sqlite3.Connection, path: Path) -> None:
+        self._db, self._path = db, path
+        self._layouts: dict[int, str] = {}
+        self.number: int | None = None
+
+    def last_reading(self, digest: str) -> Reading | None:
+        row = self._db.execute(
+            """SELECT reader, messages, settled, radius, prefix, undone NOTNULL FROM import_files
+            JOIN imports ON id = import WHERE digest = ? ORDER BY undone NOTNULL, import DESC""",
+            (digest,),
+        ).fetchone()
+        return None if row is None else Reading(*row)
+
+    def begin(self, source: str, now: pd.Timestamp, radius_m: float | None, prefix: str) -> None:
+        """Put the import on record first, so that one that is killed leaves a trace."""
+        check_intact(self._db, self._path)
+        with within(self._db, write=True) as db:
+            # We hold the lock, so any other that is still running is dead.
+            db.execute(
+                "UPDATE imports SET state = 'failed', failure = ?, alarming = 1 WHERE state = 'running'", (INTERRUPTED,)
+            )
+            statement = "INSERT INTO imports (started, source, state, radius, prefix) VALUES (?, ?, 'running', ?, ?)"
+            number = db.execute(statement, (microseconds(now), source, radius_m, prefix)).lastrowid
+        self.number = number
+        self._db.execute(
+            """CREATE TEMP TABLE staged
+            (file, position, digest, pair, created, tca, time_to_tca, layout, numbers, texts, text)"""
+        )
+
+    def fail(self, failure: str) -> None:
+        with within(self._db, write=True) as db:
+            statement = "UPDATE imports SET state = 'failed', failure = ?, alarming = 1 WHERE id = ?"
+            db.execute(statement, (failure, self.number))
+
+    def stage(self, messages: pd.DataFrame) -> None:
+        """`messages` are a reader's batch."""
+        with within(self._db):
+            for start in range(0, len(messages), _BATCH):
+                self._stage(messages.iloc[start : start + _BATCH])
+
+    def _stage(self, messages: pd.DataFrame) -> None:
+        table = with_own_pc(messages.drop(columns=["file", "position", "text"], errors="ignore"))
+        layout = Layout.of(table)
+        self._layouts[layout.id] = layout.to_json()
+        blobs, joined = layout.pack(table)
+        received = plain_values(messages["text"]) if "text" in messages else [None] * len(table)
+        opening = layout.id.to_bytes(8)
+        digests = [
+            hashlib.blake2b(text.strip().encode() if text else opening + blob + words.encode(), digest_size=16).digest()
+            for text, blob, words in zip(received, blobs, joined, strict=True)
+        ]
+        places = (messages[name].astype(int).tolist() for name in ("file", "position"))
+        keys = (pair_keys(table)["pair"], times(table, "created"), times(table, "tca"), table["time_to_tca"])
+        self._db.executemany(
+            f"INSERT INTO temp.staged VALUES (?, ?, ?, ?, ?, ?, ?, {layout.id}, ?, ?, ?)",
+            zip(*places, digests, *map(plain_values, keys), blobs, joined, received, strict=True),
+        )
+
+    def stored_under(self, ids: pd.Series) -> pd.DataFrame:
+        """The messages of the events that have these ids or aliases, under those, with what shows a clash."""
+        with within(self._db) as db:
+            fill_scratch(db, "wanted", ids.unique().tolist())
+            condition = """event_id IN temp.wanted OR pair IN (SELECT 'id:' || value FROM temp.wanted)
+                OR event_id IN (SELECT event_id FROM aliases WHERE alias IN temp.wanted)"""
+            rows = read_received(db, condition, (), CLASH_COLUMNS, with_label=True)
+        # An undated event that had to take a suffix still answers to its table's id.
+        return rows.assign(event_id=texts(rows, "label").where(times(rows, "tca").isna(), rows["event_id"]))
+
+    def known_ids(self) -> tuple[pd.Series, dict[str, str]]:
+        """Every event's id, and each alias's event."""
+        return outcomes.known_ids(self._db)
+
+    def stored_outcomes(self) -> pd.DataFrame:
+        return outcomes.read_outcomes(self._db, "1", ())
+
+    def committing(self) -> AbstractContextManager[sqlite3.Connection]:
+        return within(self._db, write=True)
+
+    def add_messages(
+        self, files: list[FileRef], now: pd.Timestamp, *, refused: Collection[FileRef], unasked: Collection[str]
+    ) -> Added:
+        """The files whose origin is among the `unasked` do not bring back what was undone."""
+        db = self._db
+        db.execute("CREATE TEMP TABLE files (file INTEGER PRIMARY KEY, name, origin, asked)")
+        taken = [
+            (at, file.name, file.origin, file.origin not in unasked)
+            for at, file in enumerate(files)
+            if file not in refused
+        ]
+        db.executemany("INSERT INTO temp.files VALUES (?, ?, ?, ?)", taken)
+        db.executemany("INSERT OR IGNORE INTO layouts VALUES (?, ?)", self._layouts.items())
+        staged = "temp.staged s CROSS JOIN temp.files USING (file)"
+        db.execute(
+            f"""INSERT OR IGNORE INTO messages (digest, live, pair, created, tca, time_to_tca)
+            SELECT digest, 0, pair, created, tca, time_to_tca FROM {staged}"""
+        )
+        matched = f"{staged} CROSS JOIN messages USING (digest)"
+        db.execute(
+            f"INSERT OR IGNORE INTO contents SELECT id, layout, numbers, texts FROM {matched} WHERE arrival IS NULL"
+        )
+        db.execute(
+            f"INSERT OR IGNORE INTO originals SELECT id, name, position, text FROM {matched} WHERE arrival IS NULL"
+        )
+        welcome = "(live OR asked OR arrival IS NULL)"
+        db.execute(f"INSERT OR IGNORE INTO deliveries SELECT id, ? FROM {matched} WHERE {welcome}", (self.number,))
+        held_back = dict(db.execute(f"SELECT origin, count(*) FROM {matched} WHERE NOT {welcome} GROUP BY origin"))
+        offered = scalar(db, f"SELECT count(*) FROM {staged}") - sum(held_back.values())
+
+        arrival, last_event = self._mark_arrived(now), scalar(db, "SELECT coalesce(max(age), 0) FROM events")
+        touched = regroup(db)
+        new = int((touched["arrival"] == arrival).sum())
+        new_events = scalar(db, "SELECT count(*) FROM events WHERE age > ?", last_event)
+        return Added(new, offered - new, new_events, held_back)
+
+    def _mark_arrived(self, now: pd.Timestamp) -> int:
+        """Make this import's new messages live, note them in `temp.changed`, and give their place of arrival."""
+        db, delivered = self._db, "id IN (SELECT message FROM deliveries WHERE import = :number)"
+        arrival = scalar(db, "SELECT coalesce(max(arrival), 0) + 1 FROM messages")
+        values = {"number": self.number, "arrival": arrival, "now": microseconds(now)}
+        values["radius"] = scalar(db, "SELECT radius FROM imports WHERE id = ?", self.number)
+        fill_scratch(db, "changed", [])
+        db.execute(f"INSERT INTO temp.changed SELECT id FROM messages WHERE {delivered} AND NOT live", values)
+        db.execute(
+            f"""UPDATE messages SET live = 1, arrival = :arrival, arrived = :now,
+            fresh = min(coalesce(created, :now), :now),
+            ends = coalesce(tca, :now + CAST(time_to_tca * {_DAY_IN_MICROSECONDS} AS INTEGER))
+            WHERE id IN temp.changed""",
+            values,
+        )
+        if values["radius"] is not None:
+            db.execute(
+                f"UPDATE messages SET chosen_radius = :radius, radius_import = :number WHERE {delivered}", values
+            )
+        return arrival
+
+    def add_outcomes(self, table: pd.DataFrame) -> int:
+        """Returns how many of the workspace's outcomes now match no event."""
+        return outcomes.add_outcomes(self._db, table.assign(**{"import": self.number}))
+
+    def finish(self, tally: Tally, alarming: bool, notes: list[FileNote], files: list[FileRecord]) -> None:
+        db, values = self._db, asdict(tally) | {"alarming": alarming}
+        changes = ", ".join(f"{name} = :{name}" for name in values)
+        db.execute(f"UPDATE imports SET state = 'done', {changes} WHERE id = :id", values | {"id": self.number})
+        problems = [note for note in notes if note.status is not FileStatus.READ]
+        db.executemany(
+            "INSERT INTO import_notes VALUES (?, ?, ?, ?)",
+            ((self.number, note.file, note.status.value, note.detail) for note in problems),
+        )
+        statement = "INSERT INTO import_files (import, digest, reader, messages, settled) VALUES (?, ?, ?, ?, ?)"
+        db.executemany(statement, ((self.number, *file) for file in files))

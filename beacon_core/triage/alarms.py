@@ -1,0 +1,59 @@
+"""What must wake someone. Each alarm can be cleared by dealing with it."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import pandas as pd
+
+from beacon_core.triage.decisions import Status
+from beacon_core.triage.settings import Band
+from beacon_core.words import counted
+
+QUIET_FEED = pd.Timedelta(hours=12)
+
+
+class AlarmKind(Enum):
+    UNDECIDED = auto()
+    REOPENED = auto()
+    OVERDUE = auto()
+    QUIET_FEED = auto()
+    IMPORT = auto()
+
+
+@dataclass(frozen=True)
+class Alarm:
+    kind: AlarmKind
+    words: str
+    event_ids: tuple[str, ...] = ()
+
+
+def event_alarms(queue: pd.DataFrame) -> list[Alarm]:
+    """`queue` has columns.DECIDED."""
+    reds = queue[(queue["band"] == Band.RED) & ~queue["past"]]
+    kinds = (
+        (AlarmKind.UNDECIDED, reds["status"] == Status.UNDECIDED, "No decision yet on {}."),
+        (AlarmKind.REOPENED, reds["status"] == Status.REOPENED, "Worse since the last decision: {}."),
+        (AlarmKind.OVERDUE, reds["overdue"], "Watched or escalated, and near or past the deadline: {}. Decide again."),
+    )
+    return [
+        Alarm(kind, sentence.format(counted(rows.sum(), "red event")), tuple(reds["event_id"][rows]))
+        for kind, rows, sentence in kinds
+        if rows.any()
+    ]
+
+
+def feed_alarms(last_fresh: pd.Timestamp | None, now: pd.Timestamp) -> list[Alarm]:
+    """A message is as fresh as the earlier of its creation and its arrival, so no date can make a dead feed live."""
+    if last_fresh is None or now - last_fresh < QUIET_FEED:
+        return []
+    hours = (now - last_fresh) / pd.Timedelta(hours=1)
+    words = f"No message has arrived for {hours:,.0f} hours: the newest is from {last_fresh:%Y-%m-%d %H:%M} UTC."
+    return [Alarm(AlarmKind.QUIET_FEED, words)]
+
+
+def import_alarms(numbers: list[int]) -> list[Alarm]:
+    """`numbers` are those of the imports with a problem that nobody has acknowledged."""
+    if not numbers:
+        return []
+    which = f"Import {numbers[0]}" if len(numbers) == 1 else f"{len(numbers):,} imports, up to number {max(numbers)},"
+    return [Alarm(AlarmKind.IMPORT, f"{which} failed or skipped what may have been a message.")]

@@ -1,0 +1,121 @@
+"""What has happened to each event since the last shift, as records."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.errors import BeaconError
+from beacon_core.schema import numbers, times
+from beacon_core.triage.decisions import Verdicts
+from beacon_core.triage.forecast import forecast_events
+from beacon_core.triage.history import Moment, build_histories, written_by
+from beacon_core.triage.queue import Ranking
+from beacon_core.triage.settings import Band
+from beacon_core.triage.worsening import MARKED_CHANCE_RISE, Earlier, Worsening, find_worsenings
+
+SILENT_AFTER = pd.Timedelta(hours=24)
+
+
+class ChangeKind(Enum):
+    """The values are those of the handover's CSV, which is public."""
+
+    NEW = "new"
+    WORSENED = "escalated"
+    EASED = "eased"
+    SILENT = "gone quiet"
+    REOPENED = "reopened"
+    PAST = "past TCA"
+
+    @property
+    def label(self) -> str:
+        """For people, who would take "escalated" for the decision."""
+        return "worsened" if self is ChangeKind.WORSENED else self.value
+
+
+@dataclass(frozen=True)
+class Easing:
+    band_before: Band
+    band_after: Band
+
+    def in_words(self) -> str:
+        return f"band went from {self.band_before} to {self.band_after}"
+
+
+@dataclass(frozen=True)
+class Change:
+    event: int
+    kind: ChangeKind
+    detail: Worsening | Easing | None = None
+
+
+@dataclass(frozen=True)
+class Period:
+    """If it starts at a handover, `seen_arrival` is the last arrival that the shift before had on its screen."""
+
+    since: pd.Timestamp
+    until: pd.Timestamp
+    seen_arrival: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.since > self.until:
+            since, until = (f"{time:%Y-%m-%d %H:%M}" for time in (self.since, self.until))
+            raise BeaconError(f"The handover would start at {since}, after its end at {until}.")
+
+    def seen(self, messages: pd.DataFrame) -> np.ndarray:
+        written = written_by(messages, self.since)
+        if self.seen_arrival is not None:
+            return written & ~(numbers(messages, "arrival") > self.seen_arrival)
+        undated_news = times(messages, "created").isna() & (times(messages, "arrived") > self.since)
+        return written & ~undated_news.to_numpy()
+
+
+def find_changes(verdicts: Verdicts, period: Period) -> list[Change]:
+    """In the order of ChangeKind. An event that is over has no change but that, and none if it was over before."""
+    ranking = verdicts.ranking
+    queue = ranking.queue.set_index("event")
+    ahead = queue[~(queue["ends"] < period.until)]
+    earlier = _at_the_start(ranking, period, ahead.index.to_numpy())
+    severity = ranking.settings.severity(np.log10(ahead["pc"][earlier.event].to_numpy()))
+    eased = np.flatnonzero((severity < earlier.severity) & (earlier.severity != Band.UNKNOWN.severity))
+    silent = (ahead["last_heard"] + SILENT_AFTER).between(period.since, period.until)
+    past = queue["ends"].between(period.since, period.until, inclusive="left")
+
+    changes = [Change(event, ChangeKind.NEW) for event in ahead.index.difference(earlier.event)]
+    changes += [Change(event, ChangeKind.WORSENED, how) for event, how in find_worsenings(ranking, earlier).items()]
+    for at in eased:
+        easing = Easing(Band.of_severity(earlier.severity[at]), Band.of_severity(severity[at]))
+        changes.append(Change(int(earlier.event[at]), ChangeKind.EASED, easing))
+    changes += [Change(event, ChangeKind.SILENT) for event in ahead.index[silent]]
+    for event, how in verdicts.reopenings.items():
+        is_news = how.row is None or not earlier.seen[how.row] or verdicts.last.at[event, "decided_at"] > period.since
+        if is_news and event in ahead.index:
+            changes.append(Change(event, ChangeKind.REOPENED, how))
+    return changes + [Change(event, ChangeKind.PAST) for event in queue.index[past]]
+
+
+def _at_the_start(ranking: Ranking, period: Period, events: np.ndarray) -> Earlier:
+    """Those of the events that the last shift knew, as it saw them."""
+    histories, settings = ranking.forecast.histories, ranking.settings
+    seen = period.seen(histories.messages) & histories.known
+    then = histories.timeline.limited_to(seen)
+    rows = then.snapshots("latest", seen)
+    rows = rows[np.isin(then.event[rows], events)]
+    event, risk = then.event[rows], settings.risk_in_force(then.standing_of(rows), then.usable[rows])
+    chance = _chances_then(ranking, seen).reindex(event).to_numpy()
+    return Earlier(seen, event, risk, settings.severity(risk), chance, np.zeros(len(event), dtype=bool))
+
+
+def _chances_then(ranking: Ranking, seen: np.ndarray) -> pd.Series:
+    """By event number. Scoring is slow, so only for those with news whose chance is high enough to have risen."""
+    histories, queue = ranking.forecast.histories, ranking.queue
+    likely = queue[queue["probability"] >= MARKED_CHANCE_RISE]
+    event = histories.timeline.event
+    changed = np.intersect1d(likely["event"], event[histories.known & ~seen])
+    messages = histories.messages[seen & np.isin(event, changed)].reset_index(drop=True)
+    if messages.empty:
+        return pd.Series(dtype=float)
+    forecast = forecast_events(build_histories(messages, Moment()), ranking.forecast.model)
+    chance, _ = forecast.model.predictor.summarise(forecast.members, ranking.base_rate)
+    return pd.Series(chance, index=likely.set_index("event_id")["event"][forecast.events["event_id"]].to_numpy())

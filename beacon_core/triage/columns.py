@@ -1,0 +1,77 @@
+"""The queue is built in stages, one row an event. Each stage adds the columns that are declared here, and no others."""
+
+import pandas as pd
+
+# triage.history
+HISTORY = {
+    "event": "the event's number in its timeline",
+    "event_id": "its id",
+    "row": "the position in the message table of the message shown",
+    "stored_as": "the workspace's number for that message",
+    **dict.fromkeys(
+        ("message_id", "created", "tca", "series", "miss_distance", "mission_id", "t_id", "t_name", "c_id", "c_name"),
+        "from the message shown",
+    ),
+    "satellite": "the primary's name, else its number, else its mission",
+    "simulated": "whether it is simulated",
+    "time_to_tca": "days from the newest message of any series to TCA",
+    "ends": "when it is over; empty for an undated event outside a workspace",
+    "usable": "whether the message shown has a usable Pc",
+    "message_risk": "log10 of that message's own Pc, usable or not",
+    "standing_risk": "log10 of the last usable Pc of the series that stands",
+    "standing_since": "when the message with that Pc was written",
+    "mildest_risk": "the same for the mildest series that could stand",
+    "peak_risk": "the highest that it has been, candidate burns aside",
+    "last_heard": "when the newest message of any series was written",
+    "last_arrival": "the place of its latest arrival; 0 outside a workspace",
+}
+# triage.forecast
+FORECAST = HISTORY | {
+    "withheld": "why the model gives no chance, as a domain.Withheld",
+    "faults": "what was wrong with the message as read",
+    "raised": "its flags.Flag bits",
+}
+# triage.queue.rank_events
+RANKED = FORECAST | {
+    "rank": "its place in the served order, from 1",
+    "pc": "the Pc that stands",
+    "risk": "its log10; where none stands, that of the message's own",
+    "band": "a settings.Band",
+    "worst_band": "the band of its peak",
+    "probability": "the chance of ending high-risk",
+    "uncertainty": "the members' standard deviation",
+    "rule": "an order.Rule if it must be seen, else empty",
+    "flags": "the reason for no chance, the faults and the flags, in words",
+}
+# triage.decisions.apply_decisions
+DECIDED = RANKED | {
+    "status": "a decisions.Status",
+    "decided_by": "who decided last",
+    "note": "what they wrote",
+    "reason": "why a decided event is back, in words",
+    "deadline": "when the decision is due",
+    "past": "whether it is over",
+    "overdue": "whether it is followed, and not decided again since the alarm window opened",
+    "recalled": "whether a decided event is back under review, whatever the budget",
+    "pending": "whether it can take a review slot",
+}
+# triage.review.mark_review, which also names the rule of those that the budget lets in
+REVIEWED = DECIDED | {"review": "whether it is under review"}
+
+# These are public. New columns go at the end.
+PUBLIC_COLUMNS = [
+    *("rank", "event_id", "time_to_tca", "risk", "probability", "uncertainty", "flags", "pc", "band", "rule"),
+    *("mission_id", "t_id", "t_name", "c_id", "c_name", "tca", "created", "series", "miss_distance", "simulated"),
+]
+DOWNLOAD_COLUMNS = [*PUBLIC_COLUMNS, "review", "status", "reason", "decided_by", "note", "deadline"]
+DECISION_COLUMNS = [
+    *("scope", "event_id", "status", "name", "note", "decided_at", "recorded_at", "message_id", "created"),
+    *("time_to_tca", "series", "band", "pc", "probability", "base_rate", "model"),
+]
+
+
+def declared(table: pd.DataFrame, stage: dict[str, str]) -> pd.DataFrame:
+    """The table, once it is certain to have just that stage's columns."""
+    if strays := set(table.columns) ^ set(stage):
+        raise AssertionError(f"columns missing or not declared: {sorted(strays)}")
+    return table

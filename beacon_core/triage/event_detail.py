@@ -1,0 +1,127 @@
+"""Everything about one event, message by message."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.model.bundle import Model
+from beacon_core.model.examples import event_keys
+from beacon_core.model.features import FEATURES, build_features
+from beacon_core.model.predictor import explain
+from beacon_core.readers.geometry import with_esa_geometry
+from beacon_core.readers.series import own_series
+from beacon_core.schema import has_placeholder, numbers, texts, times, with_columns
+from beacon_core.triage.forecast import score_rows
+from beacon_core.triage.history import Histories
+from beacon_core.words import pc_words
+
+_REASONS_SHOWN = 8
+
+
+class Ending(StrEnum):
+    HIGH_RISK = "high-risk"
+    ROUTINE = "routine"
+    UNRESOLVED = "unresolved"
+
+
+class Role(StrEnum):
+    """What a series' Pc means for its event."""
+
+    STANDS = "sets the band"
+    MILDER = "not the worst"
+    GAVE_WAY = "gave way to a full message"
+    CANDIDATE = "candidate burn"
+
+
+@dataclass(frozen=True)
+class EventDetail:
+    """`messages` are those known at the moment shown, with `pc`, `probability` and `uncertainty` after each.
+
+    `current` is the position of the one that speaks for the event. `reasons` has words, value and factor.
+    `by_series` has series, role, pc and created: a row for each series, and for each candidate burn.
+    """
+
+    messages: pd.DataFrame
+    current: int
+    member_probabilities: np.ndarray
+    reasons: pd.DataFrame
+    by_series: pd.DataFrame
+
+    def has(self, name: str) -> bool:
+        return name in self.messages and bool(self.messages[name].notna().any())
+
+    def series(self) -> pd.DataFrame:
+        """The series that speaks for the event, up to its message that does, less any placeholder covariance."""
+        rows = self.messages[: self.current + 1]
+        return rows[(rows["series"] == rows["series"].iloc[-1]) & ~has_placeholder(rows)]
+
+    def series_has(self, name: str) -> bool:
+        return bool(np.isfinite(numbers(self.series(), name)).any())
+
+
+def describe_event(history: Histories, model: Model, base_rate: float) -> EventDetail:
+    """`history` is that of one event."""
+    messages, timeline, predictor = history.messages, history.timeline, model.predictor
+    rows, shown_row = np.flatnonzero(history.known), history.events["row"].to_numpy()
+    current = int(np.searchsorted(rows, shown_row[0]))
+    members = score_rows(model, messages, timeline, rows).members
+    probability, uncertainty = predictor.summarise(members, base_rate)
+
+    reasons = pd.DataFrame(columns=["words", "value", "factor"])
+    if np.isfinite(probability[current]):
+        features = build_features(messages, timeline, shown_row)
+        shares = explain(predictor, features, event_keys(timeline)[0])[:_REASONS_SHOWN]
+        values = [_value_words(name, value) for name, value in shares["value"].items()]
+        reasons = shares.assign(words=[FEATURES[name].meaning for name in shares.index], value=values)
+    shown = with_columns(
+        with_esa_geometry(messages.iloc[rows].reset_index(drop=True)),
+        series=texts(messages, "series").iloc[rows].array,
+        pc=10.0 ** np.where(timeline.usable, timeline.risk, np.nan)[rows],
+        probability=probability,
+        uncertainty=uncertainty,
+    )
+    votes = predictor.member_probabilities(members[current], base_rate)
+    return EventDetail(shown, current, votes[np.isfinite(votes)], reasons, _by_series(history))
+
+
+def _by_series(history: Histories) -> pd.DataFrame:
+    timeline, known, names = history.timeline, history.known, own_series(history.messages)
+    newest, contending = timeline.newest_rows(known & ~timeline.candidate), timeline.contending_rows(known)
+    standing = timeline.series[history.events["row"].iloc[0]]
+    found = []
+    for row in newest:
+        role = Role.MILDER if row in contending else Role.GAVE_WAY
+        source = timeline.source[row] if timeline.source[row] >= 0 else row
+        found.append((source, Role.STANDS if timeline.series[row] == standing else role))
+    found += [(row, Role.CANDIDATE) for row in names[known & timeline.candidate].drop_duplicates(keep="last").index]
+    found.sort(key=lambda entry: list(Role).index(entry[1]))
+    rows = [row for row, _ in found]
+    return pd.DataFrame(
+        {
+            "series": names.iloc[rows].array,
+            "role": [role.value for _, role in found],
+            "pc": 10.0 ** np.where(timeline.usable, timeline.risk, np.nan)[rows],
+            "created": times(history.messages, "created").iloc[rows].array,
+        }
+    )
+
+
+def endings(labels: pd.DataFrame) -> pd.DataFrame:
+    """By event id: `ended`, an Ending, and `final_pc`."""
+    labels = labels.set_index("event_id")
+    conditions = [~labels["resolved"], labels["high_risk"] == 1]
+    ended = np.select(conditions, [Ending.UNRESOLVED.value, Ending.HIGH_RISK.value], Ending.ROUTINE.value)
+    return pd.DataFrame({"ended": ended, "final_pc": 10.0 ** labels["final_risk"].where(labels["resolved"])})
+
+
+def _value_words(name: str, value: float) -> str:
+    unit = FEATURES[name].unit
+    if np.isnan(value):
+        return "not available"
+    if unit == "log10 Pc":
+        return f"Pc {pc_words(10**value)}"
+    if unit == "log10 m":
+        return f"{10**value:,.0f} m"
+    return f"{value:,.0f} {unit}".strip() if abs(value) >= 100 else f"{value:.3g} {unit}".strip()

@@ -1,0 +1,122 @@
+"""Each event's one history, over all its series, as it is known at a moment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.model.snapshots import Timeline
+from beacon_core.readers.series import own_series
+from beacon_core.schema import is_simulated, numbers, texts, times
+from beacon_core.triage import columns
+
+_DESCRIBING = ("mission_id", "t_id", "t_name", "c_id", "c_name", "message_id")
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Messages written after `as_of` are hidden; None hides none. `horizon` looks back from each event's TCA.
+
+    At a `live` moment a later message has arrived all the same, so its date is wrong or its provider's clock is.
+    It then counts if it makes its event worse, and waits for its time if it would calm it.
+    """
+
+    as_of: pd.Timestamp | None = None
+    live: bool = False
+    horizon: str = "latest"
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """`known` marks the messages that count, and `timeline` goes by those alone. `events` has columns.HISTORY.
+
+    `hidden` messages were written after the moment. `left_out` events have messages, but none at the horizon.
+    """
+
+    messages: pd.DataFrame
+    moment: Moment
+    timeline: Timeline
+    known: np.ndarray
+    events: pd.DataFrame
+    hidden: int
+    left_out: int
+
+    def trend(self, row: int) -> np.ndarray:
+        """The risk that stood after each message of that message's series."""
+        series = self.timeline.series
+        rows = slice(*np.searchsorted(series, [series[row], series[row] + 1]))
+        return self.timeline.standing[rows][self.known[rows]]
+
+
+def written_by(messages: pd.DataFrame, as_of: pd.Timestamp | None) -> np.ndarray:
+    """Which messages existed at that time. One without a creation time always did."""
+    return np.ones(len(messages), dtype=bool) if as_of is None else ~(times(messages, "created") > as_of).to_numpy()
+
+
+def build_histories(messages: pd.DataFrame, moment: Moment) -> Histories:
+    everything, present = Timeline(messages), written_by(messages, moment.as_of)
+    if moment.live and not present.all():
+        present = present | _worse_ahead(everything, present)
+    known = present & everything.known_at(moment.horizon)
+    timeline = everything.limited_to(known)
+    events = _events(messages, timeline, known)
+    left_out = len(np.unique(timeline.event[present])) - len(events)
+    return Histories(messages, moment, timeline, known, events, int((~present).sum()), left_out)
+
+
+def _worse_ahead(timeline: Timeline, present: np.ndarray) -> np.ndarray:
+    """Of each series' messages that are dated ahead, the worst, if its event is milder or has no other."""
+    so_far = timeline.limited_to(present)
+    rows = so_far.snapshots("latest", present)
+    to_beat = np.full(timeline.event_count, np.nan)
+    to_beat[timeline.event[rows]] = np.nan_to_num(so_far.standing_of(rows), nan=-np.inf)
+
+    risk = np.where(timeline.usable, timeline.risk, -np.inf)
+    ahead = np.flatnonzero(~present)
+    ahead = ahead[np.lexsort((risk[ahead], timeline.series[ahead]))]
+    worst = ahead[np.diff(timeline.series[ahead], append=-1) != 0]
+    admitted = np.zeros(len(present), dtype=bool)
+    admitted[worst] = ~(risk[worst] <= to_beat[timeline.event[worst]])
+    return admitted
+
+
+def _events(messages: pd.DataFrame, timeline: Timeline, known: np.ndarray) -> pd.DataFrame:
+    rows = timeline.snapshots("latest", known)
+    shown, event = messages.iloc[rows].reset_index(drop=True), timeline.event[rows]
+    newest, contending = timeline.newest_rows(known), timeline.contending_rows(known)
+    every, flown = np.flatnonzero(known), np.flatnonzero(timeline.without_candidates(known))
+
+    def by_event(values: np.ndarray | pd.Series, among: np.ndarray, how: str) -> pd.Series:
+        chosen = pd.Series(values).iloc[among]
+        return chosen.groupby(timeline.event[among]).agg(how).reindex(event).reset_index(drop=True)
+
+    created, source = times(messages, "created"), timeline.source[rows]
+    # Providers disagree on TCA by minutes, and an event is not over until all say so.
+    ends = by_event(times(messages, "tca"), newest, "max").fillna(by_event(times(messages, "ends"), every, "min"))
+    name, number, mission = (texts(shown, column).replace("", np.nan) for column in ("t_name", "t_id", "mission_id"))
+    events = pd.DataFrame(
+        {
+            "event": event,
+            "event_id": shown["event_id"],
+            "row": rows,
+            "stored_as": numbers(shown, "stored_as"),
+            **{column: texts(shown, column) for column in _DESCRIBING},
+            "created": times(shown, "created"),
+            "tca": times(shown, "tca"),
+            "series": own_series(shown),
+            "miss_distance": numbers(shown, "miss_distance"),
+            "satellite": name.fillna(number).fillna("Mission " + mission).fillna(""),
+            "simulated": is_simulated(shown),
+            "time_to_tca": by_event(timeline.days, newest, "min"),
+            "ends": ends,
+            "usable": timeline.usable[rows],
+            "message_risk": timeline.risk[rows],
+            "standing_risk": timeline.standing_of(rows),
+            "standing_since": created.iloc[np.where(timeline.usable[rows] | (source < 0), rows, source)].array,
+            "mildest_risk": by_event(timeline.standing, contending, "min"),
+            "peak_risk": by_event(timeline.standing, flown, "max"),
+            "last_heard": by_event(created, newest, "max"),
+            "last_arrival": by_event(numbers(messages, "arrival"), every, "max").fillna(0),
+        }
+    )
+    return columns.declared(events, columns.HISTORY)

@@ -1,0 +1,105 @@
+"""The Data page's imports: adding uploads to the workspace, the list of those so far, and taking one back."""
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.desk import Desk
+from beacon_core.desk.import_list import ImportRecord, can_be_undone, summary
+from beacon_core.desk.importing import MAX_PREFIX, ImportOptions, ImportReport
+from beacon_core.readers.notes import FileNote, notes_table
+from beacon_core.readers.sources import Source
+from beacon_core.ui import sources, widgets
+from beacon_core.ui.text import plain
+from beacon_core.words import counted
+
+_MOST_OFFERED = 500
+
+
+def add_control(desk: Desk, held: list[Source]) -> None:
+    report: ImportReport | None = st.session_state.get("imported")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        prefix = ""
+        if report is not None and report.id_clash:
+            prefix = st.text_input(
+                "Prefix for the ids",
+                placeholder="Prefix, such as week2-",
+                max_chars=MAX_PREFIX,
+                width=200,
+                label_visibility="collapsed",
+            )
+        label = f"Add {counted(len(held), 'file')} to the workspace" if held else "Add to the workspace"
+        if st.button(label, disabled=not held, help="Keep these messages for later shifts. You can undo it below."):
+            with st.spinner("Importing"):
+                report = st.session_state["imported"] = desk.import_files(held, ImportOptions(prefix=prefix))
+            if report.failure is None:
+                sources.switch_to(DataKind.WORKSPACE)
+            st.rerun()
+        widgets.link("queue", "Go to the queue")
+    if report is not None:
+        _show_result(report)
+
+
+def _show_result(report: ImportReport) -> None:
+    if report.failure is not None:
+        st.error(plain(report.failure))
+    elif report.tally.skipped:
+        st.warning(f"{report.in_words()} Skipped: {report.tally.skipped:,}, listed under Imports.")
+    else:
+        st.success(report.in_words())
+    for warning in report.warnings:
+        st.warning(plain(warning))
+
+
+def imports_section(desk: Desk) -> None:
+    records = desk.imports()[::-1]
+    if not records:
+        return
+    st.subheader("Imports", anchor=False)
+    if alarming := [record.number for record in records if record.alarming]:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.warning(desk.import_alarms()[0].words)
+            if st.button("Acknowledge", type="primary", help="Clears the alarm. The list keeps what was skipped."):
+                desk.acknowledge_imports(st.session_state.get("alarming_shown", alarming))
+                st.rerun()
+    st.session_state["alarming_shown"] = alarming  # a click must not clear what failed after the page was drawn
+    _imports_table(records)
+
+    offered = {record.number: record for record in sorted(records, key=lambda each: not each.alarming)[:_MOST_OFFERED]}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        number = st.selectbox("Import", list(offered), format_func=lambda at: f"{at}: {offered[at].source}", width=420)
+        with st.popover(f"Undo import {number}", disabled=not can_be_undone(offered[number])):
+            st.markdown("This takes out the messages and outcomes that only this import brought. Decisions stay.")
+            if st.button("Take it back", key=f"undo {number}"):
+                st.session_state["undone"] = (
+                    f"Undid import {number}: {counted(desk.undo_import(number), 'message')} taken out."
+                )
+                st.session_state.pop("imported", None)
+                st.rerun()
+    if undone := st.session_state.pop("undone", None):
+        st.toast(undone)
+    if offered[number].failure:
+        st.error(plain(offered[number].failure))
+    elif notes := desk.import_notes([number])[number]:
+        file_report(notes, "import_problems")
+    else:
+        st.caption(f"Import {number} skipped and flagged nothing.")
+
+
+def _imports_table(records: list[ImportRecord]) -> None:
+    rows = pd.DataFrame(
+        {
+            "Import": [record.number for record in records],
+            "started": pd.to_datetime([record.started for record in records], utc=True),
+            "Result": [words[:1].upper() + words[1:] for words in map(summary, records)],
+            "From": [record.source for record in records],
+        }
+    )
+    columns = {"Import": st.column_config.NumberColumn(width=60), "started": widgets.time_column("Started")}
+    widgets.table(rows, "imports", column_config=columns, row_height=31, height=min(38 + 31 * len(rows), 200))
+
+
+def file_report(notes: list[FileNote] | tuple[FileNote, ...], name: str) -> None:
+    rows = notes_table(notes)
+    shown = rows.assign(file=rows["file"].str.replace(r".*[/\\]", "", regex=True))
+    widgets.table(shown.rename(columns=str.capitalize), name, file=rows)

@@ -1,0 +1,59 @@
+"""Which messages a session shows: its own upload, the command line's files, the workspace, or the demo."""
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core.desk.datasets import DataKind, Dataset
+from beacon_core.desk.desk import Desk
+from beacon_core.readers.load import Loaded
+from beacon_core.ui.launcher import LAUNCH
+from beacon_core.ui.navigation import keep_in_url
+
+
+def available_kinds(desk: Desk) -> list[DataKind]:
+    """The first is the default."""
+    kinds = []
+    if _open_files() is not None:
+        kinds.append(DataKind.FILES)
+    if desk.has_messages():
+        kinds.append(DataKind.WORKSPACE)
+    return [*kinds, DataKind.DEMO]
+
+
+def current_kind(desk: Desk) -> DataKind:
+    """It is in the URL whenever it is not the default."""
+    kinds = available_kinds(desk)
+    chosen = st.session_state.setdefault("data_kind", st.query_params.get("data"))
+    kind = DataKind(chosen) if chosen in kinds else kinds[0]
+    keep_in_url("data", None if kind is kinds[0] else kind.value)
+    return kind
+
+
+def switch_to(kind: DataKind) -> None:
+    st.session_state["data_kind"] = kind
+    # These choices belong to the data that they were made on.
+    for key in ("clock", "horizon", "satellite", "search", "status", "event", "since", "past", "reveal", "unit"):
+        st.session_state.pop(key, None)
+    st.query_params.from_dict({})
+
+
+def show_files(loaded: Loaded) -> None:
+    st.session_state["uploaded"] = loaded
+    switch_to(DataKind.FILES)
+
+
+def dataset_of(desk: Desk, kind: DataKind, open_at: pd.Timestamp | None = None) -> Dataset:
+    """With `open_at`, a workspace may leave out the events that were over by then."""
+    if kind is DataKind.WORKSPACE:
+        with st.spinner("Reading the workspace"):
+            return desk.workspace(open_at)
+    files = _open_files()
+    return desk.files(files) if kind is DataKind.FILES and files is not None else desk.demo()
+
+
+def current_dataset(desk: Desk, open_at: pd.Timestamp | None = None) -> Dataset:
+    return dataset_of(desk, current_kind(desk), open_at)
+
+
+def _open_files() -> Loaded | None:
+    return st.session_state.get("uploaded", LAUNCH.loaded)

@@ -1,0 +1,131 @@
+"""The samples in tests/stored were written by the release with format 1, and are never regenerated."""
+
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from beacon_core import paths
+from beacon_core.desk.board import open_board
+from beacon_core.desk.clock import Clock
+from beacon_core.desk.datasets import WORKSPACE_SCOPE
+from beacon_core.store.decisions import HandedOver
+from tests.cases import CASES, at
+from tests.support import cdm, read, utc
+from tests.triage.test_identity import RIGHT, verdicts, without_ids
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def install(name):
+    paths.home().mkdir()
+    return Path(shutil.copy(STORED / name, paths.workspace_file()))
+
+
+def dump(path):
+    with closing(sqlite3.connect(path)) as db:
+        return [db.execute("PRAGMA user_version").fetchone(), *db.iterdump()]
+
+
+def apart(name):
+    """A case with objects and ids of its own, so that all the cases fit in one workspace."""
+    number = list(CASES).index(name) + 10
+    texts = CASES[name]
+    for old in ("111", "222", "333", "777", "888", "1001", "E1", "Q11", "Q22"):
+        texts = [text.replace(f" {old}", f" {number}{old}").replace(f'"{old}', f'"{number}{old}') for text in texts]
+    return [text.replace("M-2025", f"M{number}-2025") for text in texts]
+
+
+def test_a_workspace_of_format_1_still_opens_whole(analyst):
+    path = install("workspace_1.sqlite")
+    before, desk = dump(path), analyst.desk
+    loaded = desk.workspace().loaded
+    assert loaded.messages[["event_id", "risk"]].to_numpy().tolist() == [["1", -9], ["111-222-20250304T120000", -5]]
+    assert loaded.outcomes["final_risk"].tolist() == [-7]
+    assert analyst.queue()[["status", "note"]].to_numpy().tolist() == [["watch", "A note."], ["undecided", ""]]
+    assert desk.settings.reviews_a_day == 7
+    assert desk.store.last_handover((WORKSPACE_SCOPE,), desk.now()) == HandedOver(utc("2025-03-01 06:00"), 2)
+    assert dump(path.with_name("workspace.format-1.sqlite")) == before
+
+    assert desk.original(2).text is None
+    again = analyst.receive(cdm(), "event_id,time_to_tca,risk\n1,3,-9\n").tally
+    assert (again.new_messages, again.new_events, len(analyst.messages())) == (0, 0, 2)
+    assert desk.original(analyst.messages()["stored_as"][1]).text == cdm()
+
+
+def test_a_killed_migration_loses_nothing(analyst):
+    path = install("workspace_1_cases.sqlite")
+    before = dump(path)
+    die_at_the_last_step = """
+import os
+from beacon_core.cli.main import main
+from beacon_core.store import connection
+connection.regroup_migrated = lambda db: db.execute("UPDATE contents SET numbers = zeroblob(200000)") and os._exit(9)
+main(["import", "--list"])
+"""
+    assert subprocess.run([sys.executable, "-c", die_at_the_last_step]).returncode == 9
+    assert path.stat().st_size > (STORED / "workspace_1_cases.sqlite").stat().st_size  # it had begun to write
+    assert dump(path) == dump(path.with_name("workspace.format-1.sqlite")) == before
+    assert len(analyst.board().decisions) == 3
+
+
+@pytest.fixture
+def migrated(analyst):
+    """It was given `apart` of every case, one file at a time, and `cdm(None, pair=(5, 6))` with a radius of 20 m.
+
+    At 20:00 on 1 March, three events were dismissed and the shift was handed over. So was the one event that the
+    file of "unknown designator" then made, opened by itself.
+    """
+    install("workspace_1_cases.sqlite")
+    analyst.time = "2025-03-01 21:00"
+    return analyst
+
+
+def test_migration_groups_by_todays_rules_and_decisions_follow_their_messages(migrated):
+    queue = migrated.queue().set_index("event_id")
+    assert queue.loc[["101001", "101001-2"], ["t_id", "band", "status"]].to_numpy().tolist() == [
+        ["10111", "red", "undecided"],
+        ["10777", "red", "dismiss"],
+    ]
+    assert queue.loc[["0", "0-2"], ["band", "status"]].to_numpy().tolist() == [
+        ["red", "undecided"],
+        ["green", "dismiss"],
+    ]
+    assert (migrated.desk.find_event("S-9").event_id, queue.at["N-5", "status"]) == ("N-5", "dismiss")
+    messages = migrated.messages()
+    for name in ("drifting TCA", "ephemeris per upload", "public, then operator", "cut in the Pc"):
+        own = messages[messages["t_id"] == f"{list(CASES).index(name) + 10}111"].reset_index(drop=True)
+        found = verdicts(own, migrated.model)[["band", "series", "messages"]]
+        assert list(found.itertuples(index=False, name=None)) == RIGHT[name]
+    assert not any(migrated.handover().counts.values())
+
+
+def test_importing_the_originals_again_completes_the_rows_and_changes_no_decision(migrated):
+    decided = migrated.queue().query("status != 'undecided'")[["event_id", "status"]]
+    originals = [text for name in CASES for text in apart(name)]
+    report = migrated.receive(*originals, cdm(None, pair=(5, 6)))
+    assert report.tally.new_messages == 2  # those that the old reader skipped
+    messages = migrated.messages()
+    assert messages.query("t_id == '5'")["radius"].tolist() == [20]
+    pd.testing.assert_frame_equal(without_ids(messages.query("t_id != '5'")), without_ids(read(*originals).messages))
+    assert all(migrated.desk.original(number).text for number in messages["stored_as"])
+    pd.testing.assert_frame_equal(
+        migrated.queue().query("status != 'undecided'")[list(decided)].reset_index(drop=True),
+        decided.reset_index(drop=True),
+    )
+
+
+def test_decisions_on_files_survive_the_new_grouping(migrated):
+    def statuses(*texts):
+        desk = replace(migrated.desk, clock=Clock(utc(migrated.time)))
+        data = desk.files(read(*texts))
+        return open_board(desk, data, migrated.model).queue()["status"].tolist(), desk.period(data).since
+
+    assert statuses(*CASES["unknown designator"]) == (["undecided", "dismiss"], utc("2025-03-01 20:00"))
+    assert statuses(cdm(3e-4, at(5))) == (["undecided"], utc("2025-02-28 21:00"))
