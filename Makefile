@@ -15,6 +15,7 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Test tools come with the first run, so that no later target needs the network.
 .venv/installed: pyproject.toml requirements.txt

@@ -5,9 +5,9 @@ import streamlit as st
 from beacon_core.triage.handover import Section
 from beacon_core.ui import widgets
 from beacon_core.ui.session import source_line
-from beacon_core.ui.text import plain
 from beacon_core.ui.triage import handover as parts
 from beacon_core.ui.triage.queue_notes import replay_offer
+from beacon_core.words import counted
 
 widgets.follow_click()
 st.title("Handover", anchor=False)
@@ -26,8 +26,7 @@ st.markdown(
     f"**Since {period.since:%Y-%m-%d %H:%M} UTC: {len(handover.section(Section.ACTION)):,} of "
     f"{handover.open_events:,} open events are red, need a decision or are being followed.**"
 )
-for warning in [alarm.words for alarm in handover.alarms] + handover.warnings:
-    st.warning(plain(warning))
+widgets.warnings([alarm.words for alarm in handover.alarms] + handover.warnings)
 with st.container(horizontal=True, horizontal_alignment="distribute"):
     for change, count in handover.figures().items():
         st.metric(change[0].upper() + change[1:], f"{count:,}", width="content")
@@ -38,6 +37,6 @@ with st.container(horizontal=True, vertical_alignment="center"):
     parts.buttons(board, handover)
 parts.section_table(handover, Section.ACTION, "Nothing needs action.")
 
-others = len(handover.section(Section.APPENDIX))
-with st.expander(f"Appendix: {others:,} other events that worsened, were decided, or were ever red or yellow"):
+others = counted(len(handover.section(Section.APPENDIX)), "other event")
+with st.expander(f"Appendix: {others}, worsened, decided or once red or yellow"):
     parts.section_table(handover, Section.APPENDIX, "There are none.")

@@ -14,6 +14,7 @@ from beacon_core.readers.geometry import plane_of
 from beacon_core.schema import AXIS_WORDS, RISK_FLOOR, RTN, numbers
 
 _HEIGHT = 310
+_LEGEND_LINE, _MOST_LEGEND_LINES = 20, 8
 _LOWEST_PC = 1e-12
 _CIRCLE = np.linspace(0, 2 * np.pi, 181)
 _DOTS = {"mode": "lines+markers"}
@@ -27,11 +28,20 @@ def _days_axis(messages: pd.DataFrame) -> Trace:
 def _each_series(messages: pd.DataFrame, colour: str) -> Iterator[tuple[pd.DataFrame, Trace]]:
     """Series are never joined by a line: the jump between two is no trend."""
     looks = cycle(
-        zip((colour, style.PURPLE, style.GREEN, style.SKY), ("circle", "square", "diamond", "cross"), strict=True)
+        zip((colour, style.PURPLE, style.SKY, style.VERMILION), ("circle", "square", "diamond", "cross"), strict=True)
     )
     for (name, rows), (own, symbol) in zip(messages.groupby("series"), looks, strict=False):
         named = {"name": literal(name), "showlegend": messages["series"].nunique() > 1}
         yield rows, _DOTS | named | {"line": {"color": own}, "marker": {"symbol": symbol, "size": 7}}
+
+
+def _room_for_series(messages: pd.DataFrame) -> Trace:
+    """A line of the legend for each series, as their names can be long."""
+    count = min(messages["series"].nunique(), _MOST_LEGEND_LINES)
+    extra = _LEGEND_LINE * (count - 1)
+    legend = {"orientation": "v", "yanchor": "bottom", "y": 1.01, "x": 0}
+    margin = {"l": 72, "r": 16, "t": 28 + extra, "b": 56, "autoexpand": False}
+    return {"height": _HEIGHT + extra, "legend": legend, "margin": margin}
 
 
 def _pc_axis(title: str, lowest: float, highest: float) -> Trace:
@@ -48,10 +58,12 @@ def pc_history(messages: pd.DataFrame, red_pc: float, yellow_pc: float) -> go.Fi
         line(
             x["range"],
             [pc, pc],
-            name=f"{name} from {pc:.0e}",
+            mode="lines+text",
+            text=["", f"{name} from {pc:.0e}"],
+            textposition="top left",
             line={"color": style.BAND_COLOURS[name], "dash": dash, "width": 1.3},
         )
-        | {"hoverinfo": "skip"}
+        | {"hoverinfo": "skip", "showlegend": False}
         for name, pc, dash in (("red", red_pc, "dash"), ("yellow", yellow_pc, "dot"))
     ]
     floor = min(_LOWEST_PC, yellow_pc / 100)
@@ -60,7 +72,8 @@ def pc_history(messages: pd.DataFrame, red_pc: float, yellow_pc: float) -> go.Fi
         words = [f"{pc:.1e}" for pc in rows["pc"]]
         traces.append(line(rows["time_to_tca"], rows["pc"].clip(lower=floor), **look, text=words, hoverinfo="x+text"))
     lowest = max(np.fmin(messages["pc"].min(), yellow_pc / 10), floor)
-    return figure(traces, x, _pc_axis("Pc", lowest, np.fmax(messages["pc"].max(), red_pc * 10)), height=_HEIGHT)
+    y = _pc_axis("Pc", lowest, np.fmax(messages["pc"].max(), red_pc * 10))
+    return figure(traces, x, y, **_room_for_series(messages))
 
 
 def probability_history(messages: pd.DataFrame) -> go.Figure:
@@ -71,16 +84,15 @@ def probability_history(messages: pd.DataFrame) -> go.Figure:
         traces.append(line(rows["time_to_tca"], rows["probability"], **look, hoverinfo="x+y"))
     top = min(1.02, max(0.05, 1.15 * (messages["probability"] + messages["uncertainty"]).max()))
     y = axis("Chance of ending high-risk", tickformat=".0%", hoverformat=".1%", range=[-top / 50, top])
-    return figure(traces, _days_axis(messages), y, height=_HEIGHT)
+    return figure(traces, _days_axis(messages), y, **_room_for_series(messages))
 
 
 def miss_history(messages: pd.DataFrame) -> go.Figure:
     traces = [
         line(rows["time_to_tca"], rows["miss_distance"], **look) for rows, look in _each_series(messages, style.GREY)
     ]
-    return figure(
-        traces, _days_axis(messages), axis("Miss distance, m", rangemode="tozero", tickformat="~s"), height=_HEIGHT
-    )
+    y = axis("Miss distance, m", rangemode="tozero", tickformat="~s")
+    return figure(traces, _days_axis(messages), y, **_room_for_series(messages))
 
 
 def sigma_history(series: pd.DataFrame) -> go.Figure:

@@ -11,6 +11,7 @@ import streamlit as st
 from beacon_core.desk.export import to_csv
 from beacon_core.errors import Progress
 from beacon_core.ui.navigation import go_to, page_path
+from beacon_core.ui.text import plain
 
 _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown": "gray"}
 # The theme's badge colours are too pale in a grid for a red to stand out.
@@ -46,6 +47,13 @@ def download_button(content: Callable[[], bytes], name: str, label: str = "Downl
         type="tertiary",
         icon=":material/download:",
     )
+
+
+def warnings(texts: list[str]) -> None:
+    """All in one box. Its place is kept while there are none, so that nothing below loses what is being typed."""
+    slot = st.empty()
+    if texts:
+        slot.warning("  \n".join(map(plain, texts)))
 
 
 def link(page: str, label: str) -> None:

@@ -60,9 +60,7 @@ def choose_event() -> tuple[Board, str, pd.DataFrame]:
     row = queue[queue["event_id"] == shown]
     title.title(plain(objects(row).iloc[0] or f"Event {shown}"), anchor=False)
     source_line(board)
-    with st.container():
-        for warning in board.warnings(horizon):
-            st.warning(plain(warning))
+    widgets.warnings(board.warnings(horizon))
     if horizon != "latest" and board.data.finished:
         st.caption(f"As it stood {horizon_phrase(horizon)}. Later messages are hidden.")
     return board, horizon, row

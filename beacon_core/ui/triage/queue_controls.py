@@ -46,14 +46,14 @@ def draw(board: Board) -> Choices:
         budget = slider_slot.slider("Reviews a day", 0, most, usual, key="budget", bind="query-params")
     else:
         budget = slider_slot.slider("Share to review", 0, 100, 10, format="%d%%", key="percent", bind="query-params")
-    order = row.selectbox("Order by", list(ORDERS), key="order", width=130, bind="query-params")
+    order = row.selectbox("Order by", list(ORDERS), key="order", width=112, bind="query-params")
     with row:
         horizon = horizon_choice(board)
     names = board.forecast(horizon).satellites
     satellites = row.multiselect(
-        "Satellite", names, key="satellite", placeholder="All", disabled=not names, width=170, bind="query-params"
+        "Satellite", names, key="satellite", placeholder="All", disabled=not names, width=130, bind="query-params"
     )
-    search = row.text_input("Search", key="search", placeholder="Id, name or flag", width=150, bind="query-params")
+    search = row.text_input("Search", key="search", placeholder="Id, name or flag", width=135, bind="query-params")
     with row.popover("More"):
         statuses = st.multiselect(
             "Status", [status.value for status in Status], key="status", placeholder="All", bind="query-params"

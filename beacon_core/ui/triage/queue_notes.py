@@ -18,8 +18,7 @@ from beacon_core.words import counted
 def notices(board: Board, horizon: str, queue: pd.DataFrame) -> None:
     """Undecided and reopened reds lead the table itself, so their alarms are not repeated here."""
     overdue = [alarm for alarm in event_alarms(queue) if alarm.kind is AlarmKind.OVERDUE]
-    for warning in [alarm.words for alarm in overdue + board.feed_alarms()] + board.warnings(horizon):
-        st.warning(plain(warning))
+    widgets.warnings([alarm.words for alarm in overdue + board.feed_alarms()] + board.warnings(horizon))
     loaded, problems = board.data.loaded, [alarm.words for alarm in board.desk.import_alarms()]
     if skipped := with_status(loaded.notes, FileStatus.SKIPPED):
         problems.append(f"{len(skipped):,} of the files or messages could not be read.")
