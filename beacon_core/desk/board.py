@@ -21,12 +21,10 @@ from beacon_core.triage.decisions import Verdicts, apply_decisions, reviews_used
 from beacon_core.triage.event_detail import EventDetail, describe_event, endings
 from beacon_core.triage.forecast import Forecast, forecast_events
 from beacon_core.triage.handover import Handover, build_handover
-from beacon_core.triage.history import Moment, build_histories, written_by
+from beacon_core.triage.history import CLOCKS_DIFFER_BY, Moment, build_histories, written_by
 from beacon_core.triage.queue import Ranking, numbered, rank_events
 from beacon_core.triage.settings import Settings
 from beacon_core.words import counted
-
-_CLOCKS_DIFFER_BY = pd.Timedelta(minutes=5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +50,7 @@ class Board:
 
     @property
     def base_rate(self) -> float:
-        return self.desk.settings.base_rate or self.model.card.base_rate
+        return self.desk.settings.base_rate_for(self.model.card)
 
     @property
     def all_past(self) -> bool:
@@ -74,7 +72,8 @@ class Board:
         if self.as_of is None or len(created) == 0 or created[-1] <= self.as_of:
             return Moment(horizon=horizon)
         known = created.searchsorted(self.as_of.floor("us"), side="right")
-        return Moment(created[known - 1] if known else created[0] - pd.Timedelta(seconds=1), self.live, horizon)
+        newest = created[known - 1] if known else created[0] - pd.Timedelta(seconds=1)
+        return Moment(newest, self.live, horizon, self.desk.settings.red_risk)
 
     def forecast(self, horizon: str = "latest") -> Forecast:
         return _forecast(self.data, self.model, self.moment(horizon))
@@ -111,10 +110,8 @@ class Board:
         return _endings(self.data, self.model.card.threshold, self.desk.clock.real().floor("h"))
 
     def ending(self, event_id: str) -> pd.Series:
-        messages = self._messages_of(event_id)
-        return _endings_of(messages, self.data.loaded.outcomes, self.model.card.threshold, self.desk.clock.real()).iloc[
-            0
-        ]
+        messages, threshold = self._messages_of(event_id), self.model.card.threshold
+        return _endings_of(messages, self.data.loaded.outcomes, threshold, self.desk.clock.real()).iloc[0]
 
     def describe(self, event_id: str, horizon: str) -> EventDetail:
         history = build_histories(self._messages_of(event_id), self.moment(horizon))
@@ -133,13 +130,16 @@ class Board:
         return found
 
     def future_warnings(self) -> list[str]:
-        soon, created = self.desk.clock.real() + _CLOCKS_DIFFER_BY, self.data.creation_times
-        if self.as_of is None or len(created) == 0 or created[-1] <= soon:
+        soon, created = self.desk.clock.real() + CLOCKS_DIFFER_BY, self.data.creation_times
+        if len(created) == 0 or created[-1] <= soon:
             return []
         ids = self.data.messages["event_id"][~written_by(self.data.messages, soon)]
-        effect = (
-            "counts at once only if it makes its event worse" if self.live else "is hidden until the clock reaches it"
-        )
+        if self.as_of is None:
+            effect = "is taken as the newest of its series"
+        elif self.live:
+            effect = "counts at once only if it is red or makes its event worse"
+        else:
+            effect = "is hidden until the clock reaches it"
         return [f"{counted(len(ids), 'message')} dated in the future, such as for event {ids.iloc[0]}. Each {effect}."]
 
     def feed_alarms(self) -> list[Alarm]:
@@ -166,7 +166,7 @@ class Board:
 
 
 def open_board(desk: Desk, data: Dataset, model: Model, *, clocked: bool = True) -> Board:
-    if not clocked or (data.last_tca is None and data.kind is not DataKind.WORKSPACE):
+    if not clocked or (len(data.creation_times) == 0 and data.kind is not DataKind.WORKSPACE):
         return Board(desk, data, model, None, False)
     return Board(desk, data, model, desk.now(data.kind), desk.clock.set_to is None and data.kind is not DataKind.DEMO)
 
@@ -190,6 +190,7 @@ def _ledger(desk: Desk, data: Dataset, revision: tuple, yesterday: pd.Timestamp)
 
 @lru_cache(maxsize=8)
 def _verdicts(ranking: Ranking, ledger: _Ledger, count: int) -> Verdicts:
+    """Decisions are in order of time, so the first `count` are those that exist by the clock."""
     return weigh_decisions(ranking, ledger.decisions[:count])
 
 

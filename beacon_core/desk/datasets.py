@@ -63,13 +63,12 @@ class Dataset:
 
     @cached_property
     def creation_times(self) -> pd.DatetimeIndex:
-        """In order, of the messages that have both that and a TCA."""
-        created = times(self.messages, "created")
-        return pd.DatetimeIndex(created[created.notna() & times(self.messages, "tca").notna()]).sort_values()
+        return pd.DatetimeIndex(times(self.messages, "created").dropna()).sort_values()
 
     @cached_property
     def last_tca(self) -> pd.Timestamp | None:
-        return self.messages["tca"].max() if len(self.creation_times) else None
+        last = times(self.messages, "tca").max()
+        return last if len(self.creation_times) and pd.notna(last) else None
 
     @cached_property
     def finished(self) -> bool:

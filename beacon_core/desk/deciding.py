@@ -78,7 +78,7 @@ def _check_not_worse(board: Board, drafts: pd.DataFrame) -> None:
         raise BeaconError("Not recorded. The import of the message shown was undone. Look again, then decide.")
     settings = replace(store.settings(), base_rate=board.base_rate)
     loaded = with_default_radius(store.load(event_ids=list(filter(None, ids)))[0], settings.default_radius_m)
-    histories = build_histories(loaded.messages, Moment(board.desk.clock.real(), live=True))
+    histories = build_histories(loaded.messages, Moment(board.desk.clock.real(), live=True, red_risk=settings.red_risk))
     ranking = rank_events(forecast_events(histories, board.model), settings)
     verdicts = weigh_decisions(ranking, drafts.assign(event_id=pd.array(ids, dtype="str")))
     if verdicts.reopenings:

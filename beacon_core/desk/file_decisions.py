@@ -25,8 +25,8 @@ def _adopted(data: Dataset, store: Workspace) -> pd.DataFrame:
     """The decisions of each older scope all of whose messages are in these files, under today's ids."""
     older = store.format_1_file_decisions()
     older = older[older["scope"] != data.scope]
-    if older.empty:
-        return older
+    if older.empty or len(data.creation_times) == 0:  # undated tables hash as they always did
+        return older[:0]
     older = older.assign(event_id=_events_now(older, data.messages))
     return older[older["event_id"].notna().groupby(older["scope"]).transform("all")]
 
@@ -43,5 +43,6 @@ def _events_now(decisions: pd.DataFrame, messages: pd.DataFrame) -> pd.Series:
     # Messages may share a time and an id. The Pc that was decided on tells them apart, and then the event's id.
     found["gap"] = (found["risk"] - np.log10(found["pc"])).abs().round(6)
     found["renamed"] = found["event_now"] != found["event_id"]
+    found = found[found["created"].notna() | (found["gap"] == 0)]
     best = found.sort_values(["gap", "renamed"]).drop_duplicates("decision").set_index("decision")
     return best["event_now"].reindex(decisions.index)

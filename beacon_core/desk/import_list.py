@@ -1,15 +1,10 @@
 """Past imports in words, the same on the Data page and in a terminal."""
 
 from beacon_core.store.imports import ImportRecord, ImportState
-from beacon_core.words import counted
 
 
 def summary(record: ImportRecord) -> str:
-    tally = record.tally
-    added = (
-        f"{counted(tally.new_messages, 'message')}, {counted(tally.new_events, 'new event')} "
-        f"and {counted(tally.outcomes, 'outcome')}"
-    )
+    tally, added = record.tally, record.tally.in_words()
     words = {
         ImportState.RUNNING: "still running.",
         ImportState.DONE: f"added {added}.",

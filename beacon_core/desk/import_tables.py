@@ -24,8 +24,8 @@ class Checked:
 
 
 class IncomingTables:
-    def __init__(self, intake: Intake, prefix: str) -> None:
-        self._intake, self._prefix = intake, prefix
+    def __init__(self, intake: Intake, prefix: str, now: pd.Timestamp) -> None:
+        self._intake, self._prefix, self._now = intake, prefix, now
         self._undated: dict[FileRef, pd.DataFrame] = {}
         self._ids: list[str] = []  # without the prefix
         self._refused: dict[FileRef, Clash] = {}
@@ -73,7 +73,8 @@ class IncomingTables:
         dated = times(stored, "tca").notna()
         if dated.any():
             return Clash(stored["event_id"][dated].unique().tolist(), "events with dates have them")
-        return clashes.find_clash(pd.concat([clashes.undated_rows(stored), self._taken()]), undated)
+        over = stored["event_id"][stored["ends"] < self._now].unique()
+        return clashes.find_clash(pd.concat([clashes.undated_rows(stored), self._taken()]), undated, over)
 
     def _taken(self) -> pd.DataFrame:
         tables = [table for file, table in self._undated.items() if file not in self._refused]

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.import_tables import IncomingTables
@@ -59,8 +59,7 @@ class ImportReport:
     def in_words(self) -> str:
         tally = self.tally
         parts = [
-            f"Added {counted(tally.new_messages, 'message')}, {counted(tally.new_events, 'new event')} "
-            f"and {counted(tally.outcomes, 'outcome')}.",
+            f"Added {tally.in_words()}.",
             f"Already in the workspace: {counted(tally.already_there, 'message')}.",
         ]
         if self.unchanged_files:
@@ -92,8 +91,9 @@ class _Import:
 
     def __init__(self, intake: Intake, items: Sequence[Path | Source], options: ImportOptions, clock: Clock) -> None:
         self._intake, self._items, self._options, self._clock = intake, items, options, clock
-        self._reader, self._tables = Reader(keep_text=True), IncomingTables(intake, options.prefix)
-        self._origins: dict[str, Reading | None] = {}
+        self._reader, self._tables = Reader(keep_text=True), IncomingTables(intake, options.prefix, clock.real())
+        self._read: set[tuple[str, str]] = set()  # origins with their names
+        self._reported_before: set[str] = set()
         self._unasked: set[str] = set()
         self._passed_over: list[Reading] = []
 
@@ -131,14 +131,16 @@ class _Import:
 
     def _origin_if_due(self, found: Source | LeftOut) -> str | None:
         """The file's origin, unless there is no reason to read it."""
-        origin = _origin_of(found)
+        origin, name = _origin_of(found), PurePath(found.name).name
         asked = self._options.again or not found.in_folder
         # A path that cannot be opened has no content to be unchanged, so it is a failure every time.
-        last = None if isinstance(found, LeftOut) and not found.in_folder else self._intake.last_reading(origin)
+        last = None if isinstance(found, LeftOut) and not found.in_folder else self._intake.last_reading(origin, name)
         if last is not None and not self._is_due(last, asked):
             self._passed_over.append(last)
             return None
-        self._origins[origin] = last
+        self._read.add((origin, name))
+        if last is not None and not last.settled:
+            self._reported_before.add(origin)
         if not asked:
             self._unasked.add(origin)
         return origin
@@ -147,15 +149,17 @@ class _Import:
         if last.undone:
             return asked
         options = self._options
-        other_options = options.radius_m not in (None, last.radius_m) or options.prefix not in ("", last.prefix)
-        return options.again or other_options or last.reader != READER_VERSION or (asked and not last.settled)
+        if options.again or last.reader != READER_VERSION or options.radius_m not in (None, last.radius_m):
+            return True
+        # A prefix on a folder is for the tables that were refused. The others would come in a second time.
+        other_prefix = options.prefix not in ("", last.prefix)
+        return (asked and other_prefix) if last.settled else (asked or other_prefix)
 
     def _commit(self, unchanged_files: int, held: int, undone: int) -> ImportReport:
         checked = self._tables.check(self._reader.outcomes)
         refused_names = {(file.name, file.origin) for file in checked.refused}
         notes = [note for note in self._reader.notes if (note.file, note.origin) not in refused_names] + checked.notes
         skipped = with_status(notes, FileStatus.SKIPPED)
-        earlier = [self._origins[note.origin] for note in skipped]
         with self._intake.committing():
             added = self._intake.add_messages(
                 self._reader.files, self._clock.real(), refused=checked.refused, unasked=self._unasked
@@ -163,7 +167,7 @@ class _Import:
             strays = self._intake.add_outcomes(checked.outcomes)
             tally = Tally(added.messages, added.already_there + held, added.events, len(checked.outcomes), len(skipped))
             unsettled = {note.origin for note in skipped} | set(added.held_back)
-            alarming = any(last is None or last.settled for last in earlier)
+            alarming = any(note.origin not in self._reported_before for note in skipped)
             self._intake.finish(tally, alarming, notes, self._file_records(notes, unsettled))
         return ImportReport(
             number=self._intake.number,
@@ -182,7 +186,8 @@ class _Import:
         for note in notes:
             messages[note.origin] += note.messages
         return [
-            FileRecord(origin, READER_VERSION, messages[origin], origin not in unsettled) for origin in self._origins
+            FileRecord(origin, name, READER_VERSION, messages[origin], origin not in unsettled)
+            for origin, name in self._read
         ]
 
     def _failure(self, notes: list[FileNote]) -> str | None:

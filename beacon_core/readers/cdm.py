@@ -40,7 +40,7 @@ def messages_from_fields(fields: pd.DataFrame) -> pd.DataFrame:
             covariances.append(_covariance(fields, side, faults, full))
             own: dict[str, pd.Series] = _described(fields, side) | _orbit(*states[-1]) | _spread(covariances[-1])
             add_fault(faults, own["id"].isna().to_numpy(), f"{side}_OBJECT_DESIGNATOR is missing")
-            own["id"] = own["id"].fillna(own["name"]).fillna("unknown")
+            own["id"] = own["id"].fillna("unknown")
             columns |= {f"{prefix}_{name}": values for name, values in own.items()}
         columns |= _encounter(fields, states, [covariance[:, :3, :3] for covariance in covariances], faults)
     messages = pd.DataFrame({**columns, "faults": pd.Series(faults, dtype="str").mask(faults == "")})

@@ -1,5 +1,6 @@
 """Notice an id that covers two close approaches, in tables that have nothing but ids to go by."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,22 +51,29 @@ def between_tables(tables: list[pd.DataFrame]) -> list[str]:
     return [clash.as_warning() for clash in found if clash.ids]
 
 
-def find_clash(stored: pd.DataFrame, incoming: pd.DataFrame) -> Clash | None:
-    """Why an undated table cannot be about the events that already have its ids; None if it can."""
+def find_clash(stored: pd.DataFrame, incoming: pd.DataFrame, over: Collection[str] = ()) -> Clash | None:
+    """Why an undated table cannot be about the events that already have its ids; None if it can.
+
+    `over` are the ids of the stored events that have ended.
+    """
     shared = np.intersect1d(stored["event_id"].unique().tolist(), incoming["event_id"].unique().tolist()).tolist()
     if not shared:
         return None
     stored, incoming = (table[table["event_id"].isin(shared)] for table in (stored, incoming))
     # Rows that are already there prove nothing, whatever their neighbours say.
     held = pd.MultiIndex.from_frame(_moments(stored))
-    rows, follows = _interleaved([stored, incoming[~pd.MultiIndex.from_frame(_moments(incoming)).isin(held)]])
+    is_repeat = pd.MultiIndex.from_frame(_moments(incoming)).isin(held)
+    rows, follows = _interleaved([stored, incoming[~is_repeat]])
     for cause, suspect in _contradictions(rows).items():
         if ids := _ids(rows, suspect & follows):
             return Clash(ids, cause)
     for cause, suspect in (_speed_jumps(rows) | _risk_jumps(rows)).items():
         if len(ids := _ids(rows, suspect & follows)) > _JUMPS_BY_CHANCE * len(shared):
             return Clash(ids, cause)
-    return None
+    nearest, nearest_stored = (table.groupby("event_id")["time_to_tca"].min() for table in (incoming, stored))
+    restarted = nearest.index[nearest > nearest_stored].intersection(list(over))
+    ids = restarted.difference(incoming["event_id"][is_repeat]).tolist()
+    return Clash(ids, "events that are over would start again") if len(ids) > _JUMPS_BY_CHANCE * len(shared) else None
 
 
 def _moments(table: pd.DataFrame) -> pd.DataFrame:

@@ -15,6 +15,7 @@ COMPARED_COLUMNS = (
     *("provider", "series", "message_id", "created", "tca", "time_to_tca"),
     *("risk", "stated_pc", "miss_distance", "plane_sigma_major"),
 )
+_STAMP = ["provider", "created", "tca", "message_id"]
 # Stored counts are compared with new ones, so this list never changes.
 _COUNTED = (
     *("miss_distance", "relative_speed", "stated_pc"),
@@ -42,45 +43,60 @@ def copy_columns(fields: pd.DataFrame, messages: pd.DataFrame) -> pd.DataFrame:
 
 def whole_copies(messages: pd.DataFrame) -> np.ndarray:
     """For each message, the position of the fuller copy that it gives way to, or else its own."""
-    whole, kind = np.arange(len(messages)), numbers(messages, "copy_kind")
-    if not (kind < CopyKind.WHOLE).any():
+    whole = np.arange(len(messages))
+    if not (numbers(messages, "copy_kind") < CopyKind.WHOLE).any():
         return whole
-    stamp = ["provider", "created", "tca", "message_id"]
-    rows = messages.reindex(columns=[*stamp, *COPY_COLUMNS, "stated_pc", "miss_distance"]).assign(at=whole)
-    rows = rows[np.isfinite(kind)]
-    rows = rows[rows.duplicated(stamp, keep=False)]
-    rows = rows.assign(
-        rank=len(CopyKind) * rows["stated_values"] + rows["copy_kind"],
-        stamp=rows.groupby(stamp, dropna=False).ngroup(),
-        **{name: texts(rows, name).astype("str") for name in ("t_designator", "c_designator")},
-    ).drop(columns=stamp)
-    outranked = (rows["copy_kind"] < CopyKind.WHOLE) & (rows["rank"] < rows.groupby("stamp")["rank"].transform("max"))
-    pairs = rows[outranked].merge(rows, on="stamp", suffixes=("", "_whole"))
-    pairs = pairs[(pairs["rank"] < pairs["rank_whole"]) & _could_be_one_message(pairs)]
-    best = pairs.sort_values(["rank_whole", "stated_pc_whole", "t_designator_whole", "c_designator_whole"])
-    best = best.drop_duplicates("at", keep="last")
+    pairs = _with_fuller_rivals(messages)
+    pairs = pairs[_could_be_one_message(pairs)]
+    fullest_last = pairs.sort_values(["rank_whole", "stated_pc_whole", "t_designator_whole", "c_designator_whole"])
+    best = fullest_last.drop_duplicates("at", keep="last")
     whole[best["at"]] = best["at_whole"]
-    while (whole[whole] != whole).any():
+    while (whole[whole] != whole).any():  # the fuller copy may itself give way
         whole = whole[whole]
     return whole
 
 
+def _with_fuller_rivals(messages: pd.DataFrame) -> pd.DataFrame:
+    """A row for each copy that may be cut and each fuller message with its stamp, whose columns end in `_whole`."""
+    rows = messages.reindex(columns=[*_STAMP, *COPY_COLUMNS, "stated_pc", "miss_distance"])
+    rows = rows.assign(at=np.arange(len(rows))).dropna(subset="copy_kind")
+    rows = rows[rows.duplicated(_STAMP, keep=False)]
+    rows = rows.assign(
+        rank=len(CopyKind) * rows["stated_values"] + rows["copy_kind"],  # by values, and then by kind
+        stamp=rows.groupby(_STAMP, dropna=False).ngroup(),
+        t_designator=texts(rows, "t_designator"),
+        c_designator=texts(rows, "c_designator"),
+    ).drop(columns=_STAMP)
+    outranked = rows["rank"] < rows.groupby("stamp")["rank"].transform("max")
+    pairs = rows[outranked & (rows["copy_kind"] < CopyKind.WHOLE)].merge(rows, on="stamp", suffixes=("", "_whole"))
+    return pairs[pairs["rank"] < pairs["rank_whole"]]
+
+
 def _could_be_one_message(pairs: pd.DataFrame) -> np.ndarray:
     """MESSAGE_ID is not unique, so all that the shorter copy says must agree. Its last value may itself be cut."""
+    first, second = (pairs[f"{side}_designator"].to_numpy(dtype=str) for side in "tc")
+    whole_first, whole_second = (pairs[f"{side}_designator_whole"].to_numpy(dtype=str) for side in "tc")
+    says_less = (pairs["stated_values"] < pairs["stated_values_whole"]).to_numpy()
 
-    def same(name: str) -> pd.Series:
-        return (pairs[name] == pairs[f"{name}_whole"]) | (pairs[name].isna() & pairs[f"{name}_whole"].isna())
+    def begins(whole: np.ndarray, part: np.ndarray) -> np.ndarray:
+        return np.strings.startswith(whole, np.strings.lstrip(part, "0"))
 
-    first, second, whole_first, whole_second = (
-        pairs[f"{side}_designator{suffix}"].to_numpy(dtype=str) for suffix in ("", "_whole") for side in "tc"
-    )
-    begins = np.strings.startswith
-    cut_in_first = (second == "") & begins(whole_first, np.strings.lstrip(first, "0"))
-    cut_in_second = (first == whole_first) & begins(whole_second, np.strings.lstrip(second, "0"))
-    cut_in_second &= (second == whole_second) | (pairs["stated_values"] < pairs["stated_values_whole"]).to_numpy()
-    turned = (first == whole_second) & (second == whole_first)
-    agrees = (same("stated_pc") & (same("miss_distance") | pairs["miss_distance"].isna())).to_numpy()
-    return (first == "") & (second == "") | (cut_in_first | cut_in_second | turned) & agrees
+    cut_before_objects = (first == "") & (second == "")
+    cut_in_first = (second == "") & begins(whole_first, first)
+    cut_in_second = (first == whole_first) & begins(whole_second, second) & says_less
+    same_objects = (first == whole_first) & (second == whole_second)
+    turned_round = (first == whole_second) & (second == whole_first)
+
+    same_pc = (pairs["stated_pc"].fillna(-1) == pairs["stated_pc_whole"].fillna(-1)).to_numpy()
+    same_miss = (pairs["miss_distance"].isna() | (pairs["miss_distance"] == pairs["miss_distance_whole"])).to_numpy()
+    return cut_before_objects | ((cut_in_first | cut_in_second | same_objects | turned_round) & same_pc & same_miss)
+
+
+def misleading_copies(messages: pd.DataFrame) -> np.ndarray:
+    """The cut copies that gave way, and had shown another Pc or left an object out."""
+    whole, stated = whole_copies(messages), np.nan_to_num(numbers(messages, "stated_pc"), nan=-1)
+    lacks_an_object = (texts(messages, "c_designator") == "").to_numpy()
+    return (whole != np.arange(len(whole))) & ((stated != stated[whole]) | lacks_an_object)
 
 
 def without_cut_copies(messages: pd.DataFrame) -> pd.DataFrame:

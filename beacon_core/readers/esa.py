@@ -54,6 +54,11 @@ def messages_from(table: Table) -> pd.DataFrame:
     if "provider" in columns:
         named = columns["provider"].str.upper()
         columns["series"] = columns.get("series", named).fillna(named)
+    if "tca" in columns:
+        # A blank cell must not part a row from its event.
+        for name in {"tca", "t_id", "c_id"} & set(columns):
+            if columns[name].hasnans:
+                columns[name] = columns[name].fillna(columns[name].groupby(columns["event_id"]).transform("last"))
     messages = pd.DataFrame(columns, copy=False)
     # The checks guard against a wrong unit. A row whose other columns bear its value out has the right one.
     by_dates = (times(messages, "tca") - times(messages, "created")) / pd.Timedelta(days=1)

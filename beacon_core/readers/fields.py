@@ -70,11 +70,7 @@ def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, l
     faults = np.full(len(raw), "", dtype=object)
     refusals = faults.copy()
     fields = {name: (to_ids if name.endswith("_ID") else to_words)(raw[name]) for name in TEXT_FIELDS}
-    absent = raw.columns[raw.count() == 0]
     for name in (*NUMBER_FIELDS, *TIME_FIELDS):
-        if name in absent and name in NUMBER_FIELDS:
-            fields[name] = np.full(len(raw), np.nan)
-            continue
         if name in TIME_FIELDS:
             fields[name], unreadable = to_times(raw[name])
             bad, problem = unreadable.to_numpy(), "is not a valid, unambiguous time"

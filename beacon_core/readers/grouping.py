@@ -28,9 +28,6 @@ def object_keys(messages: pd.DataFrame, side: str) -> pd.Series:
     keys = given.str.upper().str.lstrip("0")
     unknown = keys.isin(UNKNOWN_DESIGNATORS).to_numpy()[codes]
     keys = keys.take(codes).set_axis(messages.index)
-    if not given.str.isdigit().all():
-        # The name stands in for a designator that is missing.
-        unknown |= ((texts(messages, f"{side}_id") == texts(messages, f"{side}_name")) & ~keys.str.isdigit()).to_numpy()
     return keys.mask(unknown, _UNKNOWN + texts(messages, f"{side}_name").str.upper()) if unknown.any() else keys
 
 

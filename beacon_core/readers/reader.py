@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +26,7 @@ from beacon_core.words import counted
 READER_VERSION = 1
 _LANDMARKS = frozenset({*ESSENTIAL, "true_risk", "high_risk"}) | spacetrack.LANDMARKS
 _BINARY_TABLES = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_KVN_CHARACTERS_A_BATCH = 2**24
+_KVN_CHARACTERS_A_BATCH = 2**26
 _RECORDS_A_BATCH = 20_000
 
 
@@ -62,7 +62,7 @@ class Reader:
         self._kvn_characters = 0
         self._kvn_files: set[int] = set()
         self._kvn_found: Counter[int] = Counter()
-        self._records: list[pd.DataFrame] = []
+        self._records: list[tuple[int, pd.DataFrame]] = []
         self._record_count = 0
         self._cdms_read: Counter[int] = Counter()
         self._total = 0
@@ -106,8 +106,12 @@ class Reader:
             yield from self._read_file(source, file)
         except BeaconError as error:
             self._note(file, FileStatus.SKIPPED, str(error))
-        except Exception as error:  # whatever one file does to a library, it must not keep the others out
-            self._note(file, FileStatus.SKIPPED, f"it is damaged or not a message ({type(error).__name__})")
+        except Exception as error:
+            self._skip_as_damaged(file, error)
+
+    def _skip_as_damaged(self, file: int, error: Exception) -> None:
+        """Whatever one file does to a library, it must not keep the others out."""
+        self._note(file, FileStatus.SKIPPED, f"it is damaged or not a message ({type(error).__name__})")
 
     def _read_file(self, source: Source, file: int) -> Iterator[Batch]:
         head = "" if source.read(4) in _BINARY_TABLES else str(decode(source.head()))
@@ -134,7 +138,7 @@ class Reader:
                 yield from self._parse_waiting()
 
     def _add_records(self, file: int, records: pd.DataFrame, texts: Iterator[str]) -> Iterator[Batch]:
-        self._records.append(self._raw_fields(file, records, texts))
+        self._records.append((file, self._raw_fields(file, records, texts)))
         self._record_count += len(records)
         if self._record_count > _RECORDS_A_BATCH:
             yield from self._parse_waiting()
@@ -144,14 +148,31 @@ class Reader:
         return raw.assign(text=list(texts)) if self._keep_text else raw
 
     def _parse_waiting(self) -> Iterator[Batch]:
-        if self._kvn:
-            yield from self._cdms(self._waiting_kvn_fields())
-        if self._records:
-            yield from self._cdms(pd.concat(self._records, ignore_index=True))
+        kvn, records = self._kvn, self._records
         self._kvn, self._kvn_characters, self._records, self._record_count = [], 0, [], 0
+        yield from self._parse_together(kvn, self._kvn_fields)
+        yield from self._parse_together(records, lambda part: pd.concat([raw for _, raw in part], ignore_index=True))
 
-    def _waiting_kvn_fields(self) -> pd.DataFrame:
-        files, texts, received = zip(*self._kvn, strict=True)
+    def _parse_together(
+        self, waiting: list[tuple], to_fields: Callable[[list[tuple]], pd.DataFrame]
+    ) -> Iterator[Batch]:
+        """Each entry begins with its file. If the batch fails, its halves are tried, until the cause stands alone."""
+        try:
+            batches = list(self._cdms(to_fields(waiting))) if waiting else []
+        except Exception as error:
+            if len(waiting) == 1:
+                self._skip_as_damaged(waiting[0][0], error)
+                return
+            middle = len(waiting) // 2
+            batches = [
+                batch
+                for half in (waiting[:middle], waiting[middle:])
+                for batch in self._parse_together(half, to_fields)
+            ]
+        yield from batches
+
+    def _kvn_fields(self, waiting: list[tuple]) -> pd.DataFrame:
+        files, texts, received = zip(*waiting, strict=True)
         raw = ccsds.parse_kvn(list(texts))
         positions = []
         for at in raw.index:

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from beacon_core.schema import texts, times
+from beacon_core.readers.copies import CopyKind
+from beacon_core.schema import numbers, texts, times
 
 EPHEMERIS_COLUMNS = ("t_ephemeris", "c_ephemeris")
 # Space-Track's convention: `special` marks a candidate burn, and `oper` the orbit that is being flown.
@@ -34,22 +35,32 @@ def own_series(messages: pd.DataFrame) -> pd.Series:
 
 def joined_series(messages: pd.DataFrame) -> pd.Series:
     """One name for all messages of a series: that of its newest. The messages face their event's way."""
+    first, second = (texts(messages, name) for name in EPHEMERIS_COLUMNS)
     rows = pd.DataFrame(
         {
             "event_id": messages["event_id"],
             "provider": texts(messages, "provider").str.upper(),
-            **{name: _orbit_kind(texts(messages, name)) for name in EPHEMERIS_COLUMNS},
+            "kinds": pd.Series(10 * _orbit_kind(first) + _orbit_kind(second), messages.index).astype("str"),
+            "side_unknown": (numbers(messages, "copy_kind") == CopyKind.WITHOUT_TEXT)
+            & ((first == "") | (second == "")),
             "created": times(messages, "created"),
             "name": own_series(messages),
         }
-    )[has_ephemeris(messages)]
-    key = ["event_id", "provider", *EPHEMERIS_COLUMNS]
-    rows = rows.sort_values(["created", "name"])
-    rows["name"] = rows.groupby(key)["name"].transform("last")
+    )[has_ephemeris(messages)].sort_values(["created", "name"])
+    if rows["side_unknown"].any():
+        rows["kinds"] = _kinds_by_name(rows)
+    rows["name"] = rows.groupby(["event_id", "provider", "kinds"])["name"].transform("last")
     # Two operators may give their files one name.
-    first_kind = rows.groupby(["event_id", "name"])["t_ephemeris"].transform("max")
-    names = rows["name"].mask(rows["t_ephemeris"] != first_kind, rows["name"] + " / SECONDARY")
+    first_kinds = rows.groupby(["event_id", "name"])["kinds"].transform("first")
+    names = rows["name"].mask(rows["kinds"] != first_kinds, rows["name"] + " / OTHER OBJECT")
     return names.reindex(messages.index).fillna(texts(messages, "series"))
+
+
+def _kinds_by_name(rows: pd.DataFrame) -> pd.Series:
+    """Workspace format 1 did not keep whose ephemeris it was, so names must be alike but for their digits."""
+    stem = rows["name"].str.replace(r"\d", "", regex=True)
+    known = rows["kinds"].mask(rows["side_unknown"])
+    return known.fillna(known.groupby([rows["event_id"], stem]).transform("first")).fillna(stem)
 
 
 def is_candidate(messages: pd.DataFrame) -> np.ndarray:

@@ -114,7 +114,7 @@ def _files_of(item: Path | Source) -> Iterator[Source | LeftOut]:
         yield replace(_opened(item), in_folder=False)
 
 
-def _in_folder(folder: Path) -> Iterator[Source | LeftOut]:
+def _in_folder(folder: Path | str) -> Iterator[Source | LeftOut]:
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: (entry.is_dir(), entry.name))
     except OSError as error:
@@ -122,7 +122,7 @@ def _in_folder(folder: Path) -> Iterator[Source | LeftOut]:
         return
     names = {entry.name for entry in entries}
     for entry in entries:
-        path = folder / entry.name
+        path = entry.path.removeprefix(f".{os.sep}")
         if is_hidden(entry.name):
             continue
         if entry.is_file():
@@ -137,14 +137,14 @@ def _in_folder(folder: Path) -> Iterator[Source | LeftOut]:
             yield from _in_folder(path)
 
 
-def _opened(path: Path) -> Source | LeftOut:
+def _opened(path: Path | str) -> Source | LeftOut:
     name = name_of(path)
     try:
-        with open(path, "rb", opener=_without_waiting) as stream:
+        with open(path, "rb", buffering=0, opener=_without_waiting) as stream:
             size = os.fstat(stream.fileno()).st_size
             if size > MAX_FILE_BYTES:
                 return LeftOut(name, f"it is larger than the limit of {MAX_FILE_BYTES >> 30} GB; split it")
-            return Source(name, stream.read() if size <= SMALL_ENOUGH_BYTES else path, in_folder=True)
+            return Source(name, stream.read() if size <= SMALL_ENOUGH_BYTES else Path(path), in_folder=True)
     except OSError as error:
         return LeftOut(name, f"it could not be opened ({error.strerror})")
 
@@ -158,6 +158,6 @@ def _without_waiting(path: str, flags: int) -> int:
     return descriptor
 
 
-def name_of(item: Path | Source) -> str:
+def name_of(item: Path | str | Source) -> str:
     """A file's name on disk need not be valid text."""
     return item.name if isinstance(item, Source) else os.fsencode(item).decode(errors="replace")

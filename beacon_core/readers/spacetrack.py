@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.fields import NUMBER_FIELDS, field_name
-from beacon_core.readers.values import heading
+from beacon_core.readers.values import clean_text, heading
+from beacon_core.schema import texts
 
 _PUBLIC_KEYS = {
     "CDM_ID": "CDM_ID",
@@ -81,9 +83,13 @@ def raw_fields(records: pd.DataFrame) -> pd.DataFrame:
             values = values.str.replace(r"\[.*", "", regex=True) if field in NUMBER_FIELDS else values
         if field:
             columns[field] = columns[field].astype(object).fillna(values) if field in columns else values
-    raw = pd.DataFrame(columns)
+    raw = pd.DataFrame(columns, index=records.index)
     if "CDM_ID" in raw:
         raw["MESSAGE_ID"] = raw.get("MESSAGE_ID", raw["CDM_ID"]).fillna(raw["CDM_ID"])
-    if "sat_1_id" in map(heading, records):
-        raw = raw.assign(SUMMARY_ONLY=1.0, ORIGINATOR="Space-Track public")
+    by_heading = records.rename(columns=heading)
+    if "sat_1_id" in by_heading:
+        # One file may hold full messages beside the summaries.
+        is_summary = clean_text(texts(by_heading, "sat1_object_designator")).isna()
+        raw["SUMMARY_ONLY"] = np.where(is_summary, 1.0, np.nan)
+        raw["ORIGINATOR"] = texts(raw, "ORIGINATOR").mask(is_summary, "Space-Track public")
     return raw

@@ -44,7 +44,7 @@ def to_numbers(values: pd.Series, *, decimal: str = ".") -> tuple[pd.Series, pd.
     """The numbers, and which cells held something that is no number."""
     if pd.api.types.is_numeric_dtype(values):
         return values.astype(float), pd.Series(False, index=values.index)
-    text = values.astype("str")
+    text = values if values.dtype == "str" else values.astype("str")
     if decimal == ",":  # a point is then a thousands mark, which must not pass as a decimal one
         text = text.str.replace(".", "_").str.replace(",", ".")
     try:

@@ -23,12 +23,14 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("stored_as", "seen_arrival"), "number"),
     "seen_created": "time",
 }
+# What has since become of the message that it rested on, and of its event.
+_SINCE: dict[str, Kind] = {"withdrawn": "number", "joined": "number"}
 # A decision follows the message that it rested on, through every join and split of events.
-_EVENT = "coalesce(m.event_id, d.event_id)"
-_SELECT = f"""SELECT {_EVENT}, {", ".join(f"d.{name}" for name in list(_KINDS)[1:])}
-    FROM decisions d LEFT JOIN messages m ON m.id = d.stored_as"""
+_SELECT = f"""SELECT coalesce(m.event_id, d.event_id), {", ".join(f"d.{name}" for name in list(_KINDS)[1:])},
+    NOT m.live OR m.superseded, d.id <= e.joined_after
+    FROM decisions d LEFT JOIN messages m ON m.id = d.stored_as LEFT JOIN events e ON e.event_id = m.event_id"""
 _OLDEST_FIRST = "ORDER BY decided_at, d.id"
-_SAME_CLICK = pd.Timedelta(seconds=10)
+_SAME_CLICK = pd.Timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,13 @@ def read_decisions(db: sqlite3.Connection, scope: str, open_at: pd.Timestamp | N
     """Oldest first. With `open_at`, only those made since then, or on a stored event that was still open."""
     query, parameters = f"{_SELECT} WHERE scope = :scope", {"scope": scope, "start": open_at and microseconds(open_at)}
     if open_at is not None:
-        query += f" AND (decided_at >= :start OR (SELECT ends FROM events WHERE event_id = {_EVENT}) >= :start)"
-    return as_frame(db.execute(f"{query} {_OLDEST_FIRST}", parameters).fetchall(), _KINDS)
+        query += " AND (decided_at >= :start OR e.ends >= :start)"
+    return as_frame(db.execute(f"{query} {_OLDEST_FIRST}", parameters).fetchall(), _KINDS | _SINCE)
 
 
 def read_format_1_file_decisions(db: sqlite3.Connection) -> pd.DataFrame:
     query = f"{_SELECT} WHERE scope GLOB 'files:*' AND seen_arrival IS NULL {_OLDEST_FIRST}"
-    return as_frame(db.execute(query).fetchall(), _KINDS)
+    return as_frame(db.execute(query).fetchall(), _KINDS | _SINCE)
 
 
 def append_decisions(db: sqlite3.Connection, rows: pd.DataFrame) -> int:
@@ -68,12 +70,9 @@ def _repeats_the_last(db: sqlite3.Connection, row: pd.Series) -> bool:
     if last is None:
         return False
     *basis, note, decided_at, recorded_at = last
-    same = basis == row[["status", "name", "seen_arrival", "time_to_tca", "band"]].tolist() and row["note"] in (
-        "",
-        note,
-    )
+    same_basis = basis == row[["status", "name", "seen_arrival", "time_to_tca", "band"]].tolist()
     gaps = (row["decided_at"] - as_time(decided_at), row["recorded_at"] - as_time(recorded_at))
-    return same and all(abs(gap) <= _SAME_CLICK for gap in gaps)
+    return same_basis and row["note"] in ("", note) and all(abs(gap) <= _SAME_CLICK for gap in gaps)
 
 
 def append_handover(db: sqlite3.Connection, scope: str, handed: HandedOver) -> None:

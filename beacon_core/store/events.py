@@ -5,6 +5,7 @@ import sqlite3
 import pandas as pd
 
 from beacon_core.readers.assembly import assemble
+from beacon_core.readers.copies import misleading_copies
 from beacon_core.readers.grouping import GROUPING_COLUMNS, find_clusters, pair_keys
 from beacon_core.readers.naming import KnownIds, Naming, name_events
 from beacon_core.readers.series import EPHEMERIS_COLUMNS
@@ -36,6 +37,11 @@ def regroup(db: sqlite3.Connection) -> pd.DataFrame:
     ]
     db.executemany("UPDATE events SET messages = 0, ends = NULL WHERE event_id = ?", ((name,) for name in before))
 
+    # An undated event is its id, so a table that replaces an undone one gets the same events back.
+    db.execute(
+        """UPDATE messages SET event_id = (SELECT max(event_id) FROM messages other WHERE other.pair = messages.pair)
+        WHERE id IN temp.changed AND tca IS NULL AND event_id IS NULL"""
+    )
     rows = read_received(db, touched, (), _COLUMNS, with_label=True)
     if len(rows):
         known = KnownIds(
@@ -44,6 +50,8 @@ def regroup(db: sqlite3.Connection) -> pd.DataFrame:
         )
         labelled = _as_labelled(rows)
         naming = name_events(labelled, find_clusters(labelled), rows["event_id"], known)
+        _mark_superseded(db, rows)
+        _mark_joins(db, {alias: event_id for alias, event_id in naming.aliases.items() if alias in known.ages})
         _save_naming(db, rows, naming)
         rows = assemble(rows.assign(event_id=naming.ids))
         _save_events(db, rows)
@@ -67,6 +75,22 @@ def _find_touched_pairs(db: sqlite3.Connection) -> None:
         WHERE event_id IN (SELECT event_id FROM messages WHERE pair IN temp.touched)"""
     while db.execute(linked).rowcount:
         pass
+
+
+def _mark_superseded(db: sqlite3.Connection, rows: pd.DataFrame) -> None:
+    db.execute("UPDATE messages SET superseded = 0 WHERE superseded AND pair IN temp.touched")
+    numbers = rows["stored_as"][misleading_copies(rows)].astype(int).tolist()
+    db.executemany("UPDATE messages SET superseded = 1 WHERE id = ?", ((number,) for number in numbers))
+
+
+def _mark_joins(db: sqlite3.Connection, joins: dict[str, str]) -> None:
+    """A decision on one part of an event must not pass for one on a part that was decided otherwise, or not at all."""
+    last_status = """SELECT status FROM messages JOIN decisions ON stored_as = messages.id WHERE messages.event_id = ?
+        ORDER BY decided_at DESC, decisions.id DESC"""
+    statement = "UPDATE events SET joined_after = (SELECT max(id) FROM decisions) WHERE event_id = ?"
+    for part, event_id in joins.items():
+        if scalar(db, last_status, part) != scalar(db, last_status, event_id):
+            db.execute(statement, (event_id,))
 
 
 def _save_naming(db: sqlite3.Connection, rows: pd.DataFrame, naming: Naming) -> None:

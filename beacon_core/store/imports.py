@@ -14,6 +14,7 @@ from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.store.connection import WAIT_SECONDS, explained
 from beacon_core.store.events import regroup
 from beacon_core.store.rows import as_time, fill_scratch, microseconds
+from beacon_core.words import counted
 
 INTERRUPTED = "It was stopped before it finished, and added nothing."
 _TO_ATTEND = "acknowledged IS NULL AND (alarming OR state = 'running')"
@@ -35,6 +36,10 @@ class Tally:
     new_events: int = 0
     outcomes: int = 0
     skipped: int = 0
+
+    def in_words(self) -> str:
+        added = f"{counted(self.new_messages, 'message')}, {counted(self.new_events, 'new event')}"
+        return f"{added} and {counted(self.outcomes, 'outcome')}"
 
 
 @dataclass(frozen=True)
@@ -123,4 +128,6 @@ def undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
         WHERE id IN temp.changed"""
     )
     regroup(db)
+    # A table that clashed with this import may fit now, so it must not pass as already read.
+    db.execute("UPDATE import_files SET reader = 0 WHERE NOT settled")
     return before - db.execute(held).fetchone()[0]

@@ -15,7 +15,7 @@ from beacon_core.readers.geometry import with_own_pc
 from beacon_core.readers.grouping import pair_keys
 from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.readers.reader import FileRef
-from beacon_core.schema import texts, times
+from beacon_core.schema import times
 from beacon_core.store import outcomes
 from beacon_core.store.connection import check_intact, connected, within
 from beacon_core.store.events import regroup
@@ -25,6 +25,9 @@ from beacon_core.store.packing import Layout
 from beacon_core.store.rows import fill_scratch, microseconds, plain_values, scalar
 
 _BATCH = 10_000
+# The staged rows of the files that were not refused, and the same beside their stored messages.
+_TAKEN = "temp.staged CROSS JOIN temp.files USING (file)"
+_MATCHED = f"{_TAKEN} CROSS JOIN messages USING (digest)"
 _DAY_IN_MICROSECONDS = 86_400 * 10**6
 
 
@@ -32,6 +35,7 @@ class FileRecord(NamedTuple):
     """A file is `settled` if all of it was taken."""
 
     digest: str
+    name: str
     reader: int
     messages: int
     settled: bool
@@ -73,11 +77,13 @@ class Intake:
         self._layouts: dict[int, str] = {}
         self.number: int | None = None
 
-    def last_reading(self, digest: str) -> Reading | None:
+    def last_reading(self, digest: str, name: str) -> Reading | None:
+        """Two bad files may be alike, as empty ones are. So one that was not settled is known by its name too."""
         row = self._db.execute(
             """SELECT reader, messages, settled, radius, prefix, undone NOTNULL FROM import_files
-            JOIN imports ON id = import WHERE digest = ? ORDER BY undone NOTNULL, import DESC""",
-            (digest,),
+            JOIN imports ON id = import WHERE digest = ? AND (settled OR name = ?)
+            ORDER BY undone NOTNULL, import DESC""",
+            (digest, name),
         ).fetchone()
         return None if row is None else Reading(*row)
 
@@ -127,14 +133,13 @@ class Intake:
         )
 
     def stored_under(self, ids: pd.Series) -> pd.DataFrame:
-        """The messages of the events that have these ids or aliases, under those, with what shows a clash."""
+        """The messages of the events that have these ids or aliases, with what shows a clash."""
         with within(self._db) as db:
             fill_scratch(db, "wanted", ids.unique().tolist())
-            condition = """event_id IN temp.wanted OR pair IN (SELECT 'id:' || value FROM temp.wanted)
-                OR event_id IN (SELECT event_id FROM aliases WHERE alias IN temp.wanted)"""
-            rows = read_received(db, condition, (), CLASH_COLUMNS, with_label=True)
-        # An undated event that had to take a suffix still answers to its table's id.
-        return rows.assign(event_id=texts(rows, "label").where(times(rows, "tca").isna(), rows["event_id"]))
+            condition = (
+                "event_id IN temp.wanted OR event_id IN (SELECT event_id FROM aliases WHERE alias IN temp.wanted)"
+            )
+            return read_received(db, condition, (), CLASH_COLUMNS)
 
     def known_ids(self) -> tuple[pd.Series, dict[str, str]]:
         """Every event's id, and each alias's event."""
@@ -152,35 +157,32 @@ class Intake:
         """The files whose origin is among the `unasked` do not bring back what was undone."""
         db = self._db
         db.execute("CREATE TEMP TABLE files (file INTEGER PRIMARY KEY, name, origin, asked)")
-        taken = [
-            (at, file.name, file.origin, file.origin not in unasked)
-            for at, file in enumerate(files)
-            if file not in refused
-        ]
-        db.executemany("INSERT INTO temp.files VALUES (?, ?, ?, ?)", taken)
-        db.executemany("INSERT OR IGNORE INTO layouts VALUES (?, ?)", self._layouts.items())
-        staged = "temp.staged s CROSS JOIN temp.files USING (file)"
-        db.execute(
-            f"""INSERT OR IGNORE INTO messages (digest, live, pair, created, tca, time_to_tca)
-            SELECT digest, 0, pair, created, tca, time_to_tca FROM {staged}"""
-        )
-        matched = f"{staged} CROSS JOIN messages USING (digest)"
-        db.execute(
-            f"INSERT OR IGNORE INTO contents SELECT id, layout, numbers, texts FROM {matched} WHERE arrival IS NULL"
-        )
-        db.execute(
-            f"INSERT OR IGNORE INTO originals SELECT id, name, position, text FROM {matched} WHERE arrival IS NULL"
-        )
+        for place, file in enumerate(files):
+            if file not in refused:
+                values = (place, file.name, file.origin, file.origin not in unasked)
+                db.execute("INSERT INTO temp.files VALUES (?, ?, ?, ?)", values)
+        self._store_new_copies()
         welcome = "(live OR asked OR arrival IS NULL)"
-        db.execute(f"INSERT OR IGNORE INTO deliveries SELECT id, ? FROM {matched} WHERE {welcome}", (self.number,))
-        held_back = dict(db.execute(f"SELECT origin, count(*) FROM {matched} WHERE NOT {welcome} GROUP BY origin"))
-        offered = scalar(db, f"SELECT count(*) FROM {staged}") - sum(held_back.values())
+        db.execute(f"INSERT OR IGNORE INTO deliveries SELECT id, ? FROM {_MATCHED} WHERE {welcome}", (self.number,))
+        held_back = dict(db.execute(f"SELECT origin, count(*) FROM {_MATCHED} WHERE NOT {welcome} GROUP BY origin"))
+        offered = scalar(db, f"SELECT count(*) FROM {_TAKEN}") - sum(held_back.values())
 
         arrival, last_event = self._mark_arrived(now), scalar(db, "SELECT coalesce(max(age), 0) FROM events")
         touched = regroup(db)
         new = int((touched["arrival"] == arrival).sum())
         new_events = scalar(db, "SELECT count(*) FROM events WHERE age > ?", last_event)
         return Added(new, offered - new, new_events, held_back)
+
+    def _store_new_copies(self) -> None:
+        """They have no arrival yet, which tells them from those that were here before."""
+        db, new = self._db, f"{_MATCHED} WHERE arrival IS NULL"
+        db.executemany("INSERT OR IGNORE INTO layouts VALUES (?, ?)", self._layouts.items())
+        db.execute(
+            f"""INSERT OR IGNORE INTO messages (digest, live, pair, created, tca, time_to_tca)
+            SELECT digest, 0, pair, created, tca, time_to_tca FROM {_TAKEN}"""
+        )
+        db.execute(f"INSERT OR IGNORE INTO contents SELECT id, layout, numbers, texts FROM {new}")
+        db.execute(f"INSERT OR IGNORE INTO originals SELECT id, name, position, text FROM {new}")
 
     def _mark_arrived(self, now: pd.Timestamp) -> int:
         """Make this import's new messages live, note them in `temp.changed`, and give their place of arrival."""
@@ -216,5 +218,7 @@ class Intake:
             "INSERT INTO import_notes VALUES (?, ?, ?, ?)",
             ((self.number, note.file, note.status.value, note.detail) for note in problems),
         )
-        statement = "INSERT INTO import_files (import, digest, reader, messages, settled) VALUES (?, ?, ?, ?, ?)"
+        statement = (
+            "INSERT INTO import_files (import, digest, name, reader, messages, settled) VALUES (?, ?, ?, ?, ?, ?)"
+        )
         db.executemany(statement, ((self.number, *file) for file in files))

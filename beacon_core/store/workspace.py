@@ -112,9 +112,9 @@ class Workspace:
     def intake(self) -> AbstractContextManager[Intake]:
         return open_intake(self.path)
 
-    def imports(self, *, only_alarming: bool = False) -> list[ImportRecord]:
+    def imports(self) -> list[ImportRecord]:
         with transaction(self.path) as db:
-            return imports.list_imports(db, self.path, only_alarming=only_alarming)
+            return imports.list_imports(db, self.path)
 
     def import_notes(self, numbers: list[int]) -> dict[int, list[FileNote]]:
         with transaction(self.path) as db:

@@ -24,7 +24,6 @@ class AlarmKind(Enum):
 class Alarm:
     kind: AlarmKind
     words: str
-    event_ids: tuple[str, ...] = ()
 
 
 def event_alarms(queue: pd.DataFrame) -> list[Alarm]:
@@ -36,9 +35,7 @@ def event_alarms(queue: pd.DataFrame) -> list[Alarm]:
         (AlarmKind.OVERDUE, reds["overdue"], "Watched or escalated, and near or past the deadline: {}. Decide again."),
     )
     return [
-        Alarm(kind, sentence.format(counted(rows.sum(), "red event")), tuple(reds["event_id"][rows]))
-        for kind, rows, sentence in kinds
-        if rows.any()
+        Alarm(kind, sentence.format(counted(rows.sum(), "red event"))) for kind, rows, sentence in kinds if rows.any()
     ]
 
 

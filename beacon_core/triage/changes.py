@@ -67,8 +67,12 @@ class Period:
         written = written_by(messages, self.since)
         if self.seen_arrival is not None:
             return written & ~(numbers(messages, "arrival") > self.seen_arrival)
-        undated_news = times(messages, "created").isna() & (times(messages, "arrived") > self.since)
-        return written & ~undated_news.to_numpy()
+        arrived = times(messages, "arrived")
+        came_later = (arrived > self.since).to_numpy()
+        if came_later.all():
+            # All of it was imported afterwards, as for a replay, so only the messages' own dates can tell.
+            came_later = times(messages, "created").isna().to_numpy()
+        return written & ~came_later
 
 
 def find_changes(verdicts: Verdicts, period: Period) -> list[Change]:
@@ -104,7 +108,8 @@ def _at_the_start(ranking: Ranking, period: Period, events: np.ndarray) -> Earli
     rows = rows[np.isin(then.event[rows], events)]
     event, risk = then.event[rows], settings.risk_in_force(then.standing_of(rows), then.usable[rows])
     chance = _chances_then(ranking, seen).reindex(event).to_numpy()
-    return Earlier(seen, event, risk, settings.severity(risk), chance, np.zeros(len(event), dtype=bool))
+    no = np.zeros(len(event), dtype=bool)
+    return Earlier(seen, event, risk, settings.severity(risk), chance, manoeuvred=no, withdrawn=no, joined=no)
 
 
 def _chances_then(ranking: Ranking, seen: np.ndarray) -> pd.Series:

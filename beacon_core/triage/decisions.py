@@ -69,6 +69,8 @@ def weigh_decisions(ranking: Ranking, decisions: pd.DataFrame) -> Verdicts:
         severity=last["band"].map({band.value: band.severity for band in Band}).to_numpy(),
         chance=chance.where(last["model"] == ranking.forecast.model.version).to_numpy(),
         manoeuvred=(last["status"] == Status.MANOEUVRED).to_numpy(),
+        withdrawn=numbers(last, "withdrawn") == 1,
+        joined=numbers(last, "joined") == 1,
     )
     return Verdicts(ranking, last, find_worsenings(ranking, earlier))
 

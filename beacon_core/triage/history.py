@@ -9,7 +9,9 @@ from beacon_core.model.snapshots import Timeline
 from beacon_core.readers.series import own_series
 from beacon_core.schema import is_simulated, numbers, texts, times
 from beacon_core.triage import columns
+from beacon_core.triage.settings import Settings
 
+CLOCKS_DIFFER_BY = pd.Timedelta(minutes=5)
 _DESCRIBING = ("mission_id", "t_id", "t_name", "c_id", "c_name", "message_id")
 
 
@@ -18,12 +20,13 @@ class Moment:
     """Messages written after `as_of` are hidden; None hides none. `horizon` looks back from each event's TCA.
 
     At a `live` moment a later message has arrived all the same, so its date is wrong or its provider's clock is.
-    It then counts if it makes its event worse, and waits for its time if it would calm it.
+    It then counts if it reaches `red_risk` or makes its event worse, and waits for its time if it would calm it.
     """
 
     as_of: pd.Timestamp | None = None
     live: bool = False
     horizon: str = "latest"
+    red_risk: float = Settings().red_risk
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +59,8 @@ def written_by(messages: pd.DataFrame, as_of: pd.Timestamp | None) -> np.ndarray
 def build_histories(messages: pd.DataFrame, moment: Moment) -> Histories:
     everything, present = Timeline(messages), written_by(messages, moment.as_of)
     if moment.live and not present.all():
-        present = present | _worse_ahead(everything, present)
+        present = present | _worse_ahead(everything, present, moment.red_risk)
+    present = present & ~_overtaken(messages, everything, present)
     known = present & everything.known_at(moment.horizon)
     timeline = everything.limited_to(known)
     events = _events(messages, timeline, known)
@@ -64,8 +68,8 @@ def build_histories(messages: pd.DataFrame, moment: Moment) -> Histories:
     return Histories(messages, moment, timeline, known, events, int((~present).sum()), left_out)
 
 
-def _worse_ahead(timeline: Timeline, present: np.ndarray) -> np.ndarray:
-    """Of each series' messages that are dated ahead, the worst, if its event is milder or has no other."""
+def _worse_ahead(timeline: Timeline, present: np.ndarray, red_risk: float) -> np.ndarray:
+    """Of each series' messages that are dated ahead, the worst, if it is red, or its event is milder or new."""
     so_far = timeline.limited_to(present)
     rows = so_far.snapshots("latest", present)
     to_beat = np.full(timeline.event_count, np.nan)
@@ -76,8 +80,22 @@ def _worse_ahead(timeline: Timeline, present: np.ndarray) -> np.ndarray:
     ahead = ahead[np.lexsort((risk[ahead], timeline.series[ahead]))]
     worst = ahead[np.diff(timeline.series[ahead], append=-1) != 0]
     admitted = np.zeros(len(present), dtype=bool)
-    admitted[worst] = ~(risk[worst] <= to_beat[timeline.event[worst]])
+    admitted[worst] = (risk[worst] >= red_risk) | ~(risk[worst] <= to_beat[timeline.event[worst]])
     return admitted
+
+
+def _overtaken(messages: pd.DataFrame, timeline: Timeline, present: np.ndarray) -> np.ndarray:
+    """A message that was dated after its own arrival never replaces a worse one that was written once it was here."""
+    created, arrived = times(messages, "created"), times(messages, "arrived")
+    misdated = (created > arrived + CLOCKS_DIFFER_BY).to_numpy()
+    overtaken = np.zeros(len(messages), dtype=bool)
+    if (misdated & present).any():
+        rows = pd.DataFrame({"event": timeline.event, "risk": timeline.risk, "created": created, "arrived": arrived})
+        suspects, sound = rows[misdated & present].reset_index(names="row"), rows[~misdated & present & timeline.usable]
+        pairs = suspects.merge(sound, on="event", suffixes=("", "_sound"))
+        in_between = pairs["created_sound"].between(pairs["arrived"], pairs["created"])
+        overtaken[pairs["row"][in_between & (pairs["risk_sound"] > pairs["risk"])]] = True
+    return overtaken
 
 
 def _events(messages: pd.DataFrame, timeline: Timeline, known: np.ndarray) -> pd.DataFrame:

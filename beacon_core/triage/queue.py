@@ -26,7 +26,7 @@ class Ranking:
 
 def rank_events(forecast: Forecast, settings: Settings, order: str = "model") -> Ranking:
     model, events = forecast.model, forecast.events
-    base_rate = settings.base_rate or model.card.base_rate
+    base_rate = settings.base_rate_for(model.card)
     probability, uncertainty = model.predictor.summarise(forecast.members, base_rate)
     standing, mildest, usable = (events[name].to_numpy() for name in ("standing_risk", "mildest_risk", "usable"))
     in_force = settings.risk_in_force(standing, usable)

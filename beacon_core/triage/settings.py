@@ -6,6 +6,7 @@ from enum import StrEnum
 import numpy as np
 
 from beacon_core.errors import BeaconError
+from beacon_core.model.bundle import Card
 from beacon_core.model.calibration import check_base_rate
 from beacon_core.readers.geometry import check_radius
 from beacon_core.schema import RED_PC, YELLOW_PC
@@ -59,6 +60,9 @@ class Settings:
     @property
     def yellow_risk(self) -> float:
         return float(np.log10(self.yellow_pc)) - ROUNDING
+
+    def base_rate_for(self, card: Card) -> float:
+        return self.base_rate or card.base_rate
 
     def severity(self, risk: np.ndarray) -> np.ndarray:
         conditions = [risk >= self.red_risk, risk >= self.yellow_risk, ~np.isnan(risk)]

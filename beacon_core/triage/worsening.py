@@ -22,9 +22,11 @@ class Cause(Enum):
     PC = auto()
     RED_AFTER_BURN = auto()
     CHANCE = auto()
-    # These two need no new message.
+    # These need no worse message.
     THRESHOLD = auto()
     RECALCULATED = auto()
+    WITHDRAWN = auto()
+    JOINED = auto()
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class Worsening:
             Cause.CHANCE: f"chance of ending high-risk rose from {self.before:.0%} to {self.after:.0%}",
             Cause.THRESHOLD: f"a changed threshold makes it {self.band_after}, where it was {self.band_before}",
             Cause.RECALCULATED: f"{change} with no new message, through a radius, regrouping or an undone import",
+            Cause.WITHDRAWN: "the message that was decided on has been undone, or was cut short",
+            Cause.JOINED: "it has been joined with an event that was decided differently, or not at all",
         }[self.cause]
         return f"{words} in series {self.series}" if self.series else words
 
@@ -62,6 +66,7 @@ class Earlier:
     """What someone saw of some events. `seen` has one entry a message, and the other arrays one an event in `event`.
 
     `severity` is that of the band under the thresholds of the time. `chance` is NaN where it cannot be compared.
+    `withdrawn` and `joined` say that what was seen is no longer this event as it stands.
     """
 
     seen: np.ndarray
@@ -70,6 +75,8 @@ class Earlier:
     severity: np.ndarray
     chance: np.ndarray
     manoeuvred: np.ndarray
+    withdrawn: np.ndarray
+    joined: np.ndarray
 
 
 def find_worsenings(ranking: Ranking, earlier: Earlier) -> dict[int, Worsening]:
@@ -89,48 +96,66 @@ def _is_worse(
     return (now > before) & (matters | (now == Band.RED.severity)), matters & (risk - start >= TENFOLD)
 
 
+@dataclass(frozen=True)
+class _Steps:
+    """One entry for each new message with a usable Pc. `which` is its event's place in Earlier."""
+
+    row: np.ndarray
+    which: np.ndarray
+    start: np.ndarray
+    previous: np.ndarray
+    risk: np.ndarray
+
+
+def _steps(histories: Histories, earlier: Earlier, rows: np.ndarray) -> _Steps:
+    """For each of those messages: where its series started, where it was a step before, and where it is now."""
+    timeline = histories.timeline
+    series, which = timeline.series[rows], pd.Index(earlier.event).get_indexer(timeline.event[rows])
+    seen = earlier.seen & histories.known
+    seen_rows = timeline.newest_rows(seen)
+    last_seen = pd.Series(seen_rows, timeline.series[seen_rows]).reindex(series, fill_value=-1).to_numpy()
+    as_seen = np.where(last_seen >= 0, timeline.limited_to(seen).standing[last_seen], np.nan)
+
+    # A new series starts from the Pc decided on. So does a summary that had given way to a milder full message.
+    known_candidate = timeline.candidate[rows] & ~np.isnan(as_seen)
+    start = np.where(known_candidate, as_seen, np.fmin(as_seen, earlier.risk[which]))
+
+    # A message that came late, behind a newer one that was seen, is no step of the trend: it is judged on its own.
+    late = rows < last_seen
+    risk = np.where(late, timeline.risk[rows], timeline.standing[rows])
+    follows_a_step = (np.diff(series, prepend=-1) == 0) & ~np.roll(late, 1)
+    return _Steps(rows, which, start, np.where(follows_a_step, np.roll(risk, 1), start), risk)
+
+
 def _in_any_series(
     histories: Histories, earlier: Earlier, is_news: np.ndarray, settings: Settings
 ) -> dict[int, Worsening]:
     timeline = histories.timeline
-    rows = np.flatnonzero(is_news & timeline.usable)
-    if len(rows) == 0:
-        return {}
-    event, series = timeline.event[rows], timeline.series[rows]
-    which = pd.Index(earlier.event).get_indexer(event)
-    decided_on = earlier.risk[which]
+    steps = _steps(histories, earlier, np.flatnonzero(is_news & timeline.usable))
+    band, pc = _is_worse(steps.start, steps.previous, steps.risk, earlier.risk[steps.which], settings)
+    after_burn = earlier.manoeuvred[steps.which] & (timeline.risk[steps.row] >= settings.red_risk)
+    before = np.where(band, steps.previous, steps.start)
+    hits = pd.DataFrame(
+        {
+            "event": timeline.event[steps.row],
+            "row": steps.row,
+            "cause": np.select([band, pc], [Cause.BAND.value, Cause.PC.value], Cause.RED_AFTER_BURN.value),
+            "before": 10**before,
+            "after": 10**steps.risk,
+            "band_before": settings.severity(before),
+            "band_after": settings.severity(steps.risk),
+            "changes_band": band,
+        }
+    )[band | pc | after_burn]
+    gravest = hits.sort_values(["band_after", "changes_band", "after"]).drop_duplicates("event", keep="last")
 
-    seen = earlier.seen & histories.known
-    last_seen = np.full(timeline.series[-1] + 1, -1)
-    seen_rows = timeline.newest_rows(seen)
-    last_seen[timeline.series[seen_rows]] = seen_rows
-    start = np.where(last_seen[series] >= 0, timeline.limited_to(seen).standing[last_seen[series]], np.nan)
-    # A new series starts from the Pc decided on. So does a summary that had given way to a milder full message.
-    start = np.where(timeline.candidate[rows] & ~np.isnan(start), start, np.fmin(start, decided_on))
-
-    # A message that came late, behind a newer one that was seen, is no step of the trend: it is judged on its own.
-    late = rows < last_seen[series]
-    risk = np.where(late, timeline.risk[rows], timeline.standing[rows])
-    continues = (np.diff(series, prepend=-1) == 0) & ~np.roll(late, 1)
-    previous = np.where(continues, np.roll(risk, 1), start)
-
-    band, pc = _is_worse(start, previous, risk, decided_on, settings)
-    after_burn = earlier.manoeuvred[which] & (timeline.risk[rows] >= settings.red_risk)
-    hits = np.flatnonzero(band | pc | after_burn)
-    hits = hits[np.lexsort((risk[hits], band[hits], settings.severity(risk[hits]), event[hits]))]
-    hits = hits[np.diff(event[hits], append=-1) != 0]  # the gravest of each event
-
-    before = np.where(band, previous, start)[hits]
-    causes = np.select([band[hits], pc[hits]], [Cause.BAND.value, Cause.PC.value], Cause.RED_AFTER_BURN.value)
     series_count = np.bincount(timeline.event[timeline.newest_rows(histories.known)])
-    names = own_series(histories.messages.iloc[rows[hits]]).where(series_count[event[hits]] > 1, "").tolist()
-    then, now = settings.band(before), settings.band(risk[hits])
-    return {
-        int(event[at]): Worsening(
-            Cause(causes[i]), 10 ** before[i], 10 ** risk[at], Band(then[i]), Band(now[i]), int(rows[at]), names[i]
-        )
-        for i, at in enumerate(hits)
-    }
+    names = own_series(histories.messages.iloc[gravest["row"]]).where(series_count[gravest["event"]] > 1, "")
+    found = {}
+    for hit, name in zip(gravest.itertuples(), names.tolist(), strict=True):
+        bands = Band.of_severity(hit.band_before), Band.of_severity(hit.band_after)
+        found[hit.event] = Worsening(Cause(hit.cause), hit.before, hit.after, *bands, hit.row, name)
+    return found
 
 
 def _as_a_whole(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict[int, Worsening]:
@@ -149,6 +174,8 @@ def _as_a_whole(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict
         Cause.PC: pc,
         Cause.THRESHOLD: severity > earlier.severity,
         Cause.CHANCE: chance - earlier.chance >= MARKED_CHANCE_RISE,
+        Cause.WITHDRAWN: earlier.withdrawn & (severity > Band.GREEN.severity),
+        Cause.JOINED: earlier.joined & (severity > Band.GREEN.severity),
     }
     found = {}
     for at in np.flatnonzero(np.any(list(causes.values()), axis=0)):

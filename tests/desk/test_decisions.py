@@ -11,7 +11,7 @@ from beacon_core.errors import BeaconError
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.review import mark_review, totals
 from beacon_core.triage.worsening import Cause
-from tests.cases import at
+from tests.cases import at, cut
 from tests.support import cdm, read, summary, utc
 
 NO_PC = {"pc": None, "COMMENT HBR": None}
@@ -270,3 +270,50 @@ def test_on_files_a_decision_covers_what_the_clock_showed(analyst):
     moments = ("2025-03-01 00:30", "2025-03-01 07:00", "2025-03-01 17:00")
     assert [board(time).queue()["status"][0] for time in moments] == ["undecided", "dismiss", "reopened"]
     assert analyst.board().decisions.empty
+
+
+@pytest.mark.parametrize("end", ["1.5e-0", "OBJECT = OBJECT2"])
+@pytest.mark.parametrize("earlier", [[], [cdm(3e-4)]], ids=["alone", "beside its event"])
+def test_dismissing_a_cut_copy_does_not_dismiss_the_whole(analyst, earlier, end):
+    whole = cdm("1.5e-02", at(1))
+    analyst.receive(*earlier, cut(whole, end))
+    analyst.decide("dismiss", "c_id == 'unknown'")
+    analyst.receive(whole)
+    assert analyst.alarms() == ["REOPENED"]
+
+
+@pytest.mark.parametrize(("other", "status"), [(None, "reopened"), ("escalate", "reopened"), ("dismiss", "dismiss")])
+def test_a_dismissal_does_not_spread_over_a_join(analyst, other, status):
+    analyst.receive(cdm(3e-4, CONJUNCTION_ID="A"), cdm(3e-4, tca="2025-03-04T12:20:00", CONJUNCTION_ID="B"))
+    if other:
+        analyst.decide(other, "event_id == 'A'")
+    analyst.decide("dismiss", "event_id == 'B'")
+    analyst.receive(cdm(3e-4, tca="2025-03-04T12:10:00"))
+    assert analyst.event()["status"] == status
+    analyst.decide("dismiss")
+    assert analyst.alarms() == []
+
+
+def test_a_decision_on_a_message_that_was_since_undone_does_not_cover_the_rest(analyst):
+    analyst.receive(cdm(3e-4))
+    test_message = analyst.receive(cdm(5e-2, at(1)))
+    analyst.decide("dismiss")
+    analyst.desk.undo_import(test_message.number)
+    assert (analyst.alarms(), "has been undone" in analyst.event()["reason"]) == (["REOPENED"], True)
+
+
+def test_a_misdated_green_never_replaces_a_red_that_was_written_after_it_arrived(analyst):
+    analyst.receive(cdm(1e-9, at(12)))
+    analyst.time = "2025-03-01 11:30"
+    analyst.receive(cdm(5e-3, at(11)))
+    analyst.time = "2025-03-01 13:30"
+    assert analyst.alarms() == ["UNDECIDED"]
+    analyst.receive(cdm(1e-9, at(13)))
+    assert analyst.alarms() == []
+
+
+def test_a_red_that_is_dated_ahead_is_news_even_below_the_pc_that_stands(analyst):
+    analyst.receive(*series(1e-3, ("B", 1e-10)))
+    analyst.decide("dismiss")
+    analyst.receive(*series(("B", 8e-4), start=8))
+    assert analyst.alarms() == ["REOPENED"]

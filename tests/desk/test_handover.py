@@ -44,7 +44,8 @@ def test_the_handover(analyst):
     assert [alarm.words for alarm in handover.alarms] == ["No decision yet on 1 red event."]
     html = to_html(handover).decode()
     assert ("worsened; band went from green to yellow" in html, "escalated" in html) == (True, False)
-    assert analyst.handover("2025-03-02 03:00").figures()["reopened"] == 0
+    analyst.time = "2025-03-02 08:00"
+    assert analyst.handover("2025-03-02 07:00").figures()["reopened"] == 0
 
 
 def test_every_event_that_counts_as_worsened_is_listed_a_spike_too(analyst):
@@ -178,3 +179,10 @@ def test_no_sequence_leaves_a_new_red_out_of_review_or_out_of_both_handovers(esa
             assert row["review"] or not arose
         rows = analyst.handover().rows
         assert turned_red(messages, handed) <= set(rows["t_id"][rows["change"].str.contains("new|escalated")])
+
+
+def test_without_a_marked_handover_a_late_arrival_is_still_new(analyst):
+    analyst.receive(cdm(1e-9))
+    analyst.time = "2025-03-02 18:00"
+    analyst.receive(cdm(3e-4, pair=(5, 6)))
+    assert changes(analyst.handover(), Section.ACTION)["SAT 5"].startswith("new")

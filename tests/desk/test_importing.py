@@ -217,3 +217,45 @@ def test_esas_parts_stay_apart_over_two_imports(analyst):
 
 def test_outcomes_that_match_nothing_are_counted(analyst):
     assert "match no event there: 1" in analyst.receive(cdm(), "event_id,true_risk\n5,-9\n").in_words()
+
+
+def test_a_message_that_breaks_its_batch_is_skipped_alone(monkeypatch):
+    assert len(read(cdm(3e-4), '[{"SAT_1_ID": null}]').messages) == 1
+    convert = reader.messages_from_fields
+    monkeypatch.setattr(
+        reader, "messages_from_fields", lambda rows: None if "BAD" in set(rows["ORIGINATOR"]) else convert(rows)
+    )
+    loaded = read(cdm(), cdm(ORIGINATOR="BAD"), cdm(pair=(5, 6)))
+    assert (len(loaded.messages), [note.file for note in with_status(loaded.notes, FileStatus.SKIPPED)]) == (
+        2,
+        ["file1"],
+    )
+
+
+def test_another_bad_file_alarms_even_if_it_is_just_like_the_last(analyst, inbox):
+    for name in ("mon.kvn", "fri.kvn"):
+        (inbox / name).touch()
+        analyst.desk.import_files([inbox])
+        assert analyst.desk.acknowledge_imports() == 1
+
+
+def test_an_id_that_starts_again_after_its_event_is_over_is_a_clash(analyst):
+    analyst.receive("event_id,time_to_tca,risk\n1,2,-9\n1,0.5,-9\n")
+    analyst.time = "2025-03-20 06:00"
+    assert analyst.receive("event_id,time_to_tca,risk\n1,4,-2.5\n1,3,-2.5\n").id_clash
+    assert not analyst.receive("event_id,time_to_tca,risk\n1,0.2,-9\n").id_clash
+
+
+@pytest.mark.parametrize("remedy", ["prefix", "undo"])
+def test_both_remedies_for_a_clash_work_on_a_folder(analyst, tmp_path, remedy):
+    (tmp_path / "tables").mkdir()
+    for name, risk in (("a", -9), ("b", -3)):
+        (tmp_path / "tables" / f"{name}.csv").write_text(f"event_id,time_to_tca,risk\n1,3,{risk}\n")
+        (tmp_path / "tables" / f"{name}_outcomes.csv").write_text(f"event_id,true_risk\n1,{risk}\n")
+        analyst.desk.import_files([tmp_path / "tables"])
+    analyst.decide("dismiss")
+    if remedy == "undo":
+        analyst.desk.undo_import(1)
+    report = analyst.desk.import_files([tmp_path / "tables"], ImportOptions(prefix="b-" if remedy == "prefix" else ""))
+    expected = [["b-1", "undecided"], ["1", "dismiss"]] if remedy == "prefix" else [["1", "reopened"]]
+    assert (analyst.queue()[["event_id", "status"]].to_numpy().tolist(), report.stray_outcomes) == (expected, 0)

@@ -97,13 +97,13 @@ def test_migration_groups_by_todays_rules_and_decisions_follow_their_messages(mi
         ["red", "undecided"],
         ["green", "dismiss"],
     ]
-    assert (migrated.desk.find_event("S-9").event_id, queue.at["N-5", "status"]) == ("N-5", "dismiss")
+    assert (migrated.desk.find_event("S-9").event_id, queue.at["N-5", "status"]) == ("N-5", "reopened")
     messages = migrated.messages()
     for name in ("drifting TCA", "ephemeris per upload", "public, then operator", "cut in the Pc"):
         own = messages[messages["t_id"] == f"{list(CASES).index(name) + 10}111"].reset_index(drop=True)
         found = verdicts(own, migrated.model)[["band", "series", "messages"]]
         assert list(found.itertuples(index=False, name=None)) == RIGHT[name]
-    assert not any(migrated.handover().counts.values())
+    assert {name: count for name, count in migrated.handover().figures().items() if count} == {"reopened": 1}
 
 
 def test_importing_the_originals_again_completes_the_rows_and_changes_no_decision(migrated):

@@ -1,5 +1,6 @@
 """What makes an event and which Pc stands, in files and in a workspace that gets the files one at a time."""
 
+import json
 import os
 import tempfile
 from unittest.mock import patch
@@ -9,9 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from beacon_core.readers.assembly import assemble
 from beacon_core.schema import COLUMNS
 from tests.cases import CASES, at, reversed_cdm
-from tests.support import Analyst, cdm, forecast_of, queue_of, read, summary
+from tests.support import Analyst, as_record, cdm, forecast_of, queue_of, read, summary
 
 # Each event's band, series and number of messages, by its first message.
 RIGHT = {
@@ -185,3 +187,29 @@ def test_any_order_batching_and_repetition_of_imports_gives_the_same(esa_model, 
     pd.testing.assert_frame_equal(without_ids(found), without_ids(expected))
     shown = ["band", "pc", "probability", "rule", "series", "t_id", "messages"]
     pd.testing.assert_frame_equal(verdicts(found, esa_model)[shown], verdicts(expected, esa_model)[shown])
+
+
+def test_a_full_message_in_a_file_of_summaries_stays_a_full_message(esa_model):
+    mixed = json.dumps([*json.loads(summary(3e-4, pair=(5, 6))), as_record(cdm(3e-3))])
+    messages = read(mixed, cdm(1e-9, at(1), ORIGINATOR="CSpOC")).messages
+    assert queue_of(messages, esa_model)[["band", "series"]].to_numpy().tolist() == [
+        ["red", "ALPHA"],
+        ["red", "SPACE-TRACK PUBLIC"],
+    ]
+
+
+def test_a_blank_cell_or_a_name_as_designator_does_not_split_an_event():
+    table = "event_id,time_to_tca,risk,tca,t_id,c_id\n1,3,-9,2025-03-04T12:00,5,6\n1,2,-3,,5,\n"
+    named = [
+        cdm(created=at(n), tca=f"2025-03-04T12:0{n}:00", SAT1_OBJECT_DESIGNATOR="ISS", SAT1_OBJECT_NAME="ISS")
+        for n in (0, 1)
+    ]
+    assert [read(*files).messages["event_id"].nunique() for files in ([table], named)] == [1, 1]
+
+
+def test_rows_of_format_1_join_a_series_only_by_the_likeness_of_their_ephemerides():
+    def series(old_name, new_name):
+        old, new = read(own(5e-3, 0, old_name)).messages, read(own(1e-9, 8, new_name, side=2)).messages
+        return assemble(pd.concat([old.assign(copy_kind=0.0), new]))["series"].nunique()
+
+    assert [series("THEIRS_1", "THEIRS_2"), series("THEIRS_1", "OURS_2")] == [1, 2]

@@ -26,15 +26,18 @@ _TABLES = (
         alarming INTEGER NOT NULL DEFAULT 0, acknowledged INTEGER, undone INTEGER)""",
     "CREATE INDEX imports_to_attend ON imports (id) WHERE acknowledged IS NULL AND (alarming OR state = 'running')",
     # A file is known by its content. It is `settled` if all of it was taken. `reader` is the version that read it.
-    """CREATE TABLE import_files (digest TEXT NOT NULL, import INTEGER NOT NULL, reader INTEGER NOT NULL,
-        messages INTEGER NOT NULL, settled INTEGER NOT NULL, PRIMARY KEY (digest, import)) WITHOUT ROWID""",
+    """CREATE TABLE import_files (digest TEXT NOT NULL, import INTEGER NOT NULL, name TEXT NOT NULL,
+        reader INTEGER NOT NULL, messages INTEGER NOT NULL, settled INTEGER NOT NULL,
+        PRIMARY KEY (digest, import, name)) WITHOUT ROWID""",
     """CREATE TABLE import_notes (import INTEGER NOT NULL, file TEXT NOT NULL, status TEXT NOT NULL,
         detail TEXT NOT NULL)""",
     "CREATE INDEX notes_by_import ON import_notes (import)",
     # One row a copy of a message. It is `live` while an import that delivered it stands.
+    # It is `superseded` if it was cut short, and its whole copy says something else.
     """CREATE TABLE messages (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, live INTEGER NOT NULL,
         event_id TEXT, pair TEXT, created INTEGER, tca INTEGER, time_to_tca REAL, arrival INTEGER, arrived INTEGER,
-        fresh INTEGER, ends INTEGER, chosen_radius REAL, radius_import INTEGER)""",
+        fresh INTEGER, ends INTEGER, chosen_radius REAL, radius_import INTEGER,
+        superseded INTEGER NOT NULL DEFAULT 0)""",
     """CREATE TABLE deliveries (message INTEGER NOT NULL, import INTEGER NOT NULL, PRIMARY KEY (message, import))
         WITHOUT ROWID""",
     "CREATE TABLE originals (message INTEGER PRIMARY KEY, file TEXT NOT NULL, position INTEGER NOT NULL, text TEXT)",
@@ -42,8 +45,9 @@ _TABLES = (
     "CREATE TABLE layouts (id INTEGER PRIMARY KEY, columns TEXT NOT NULL)",
     """CREATE TABLE contents (message INTEGER PRIMARY KEY, layout INTEGER NOT NULL, numbers BLOB NOT NULL,
         texts TEXT NOT NULL)""",
+    # Decisions up to number `joined_after` were made on parts of the event that were decided differently.
     """CREATE TABLE events (age INTEGER PRIMARY KEY AUTOINCREMENT, event_id TEXT NOT NULL UNIQUE,
-        messages INTEGER NOT NULL, ends INTEGER)""",
+        messages INTEGER NOT NULL, ends INTEGER, joined_after INTEGER NOT NULL DEFAULT 0)""",
     "CREATE TABLE aliases (alias TEXT PRIMARY KEY, event_id TEXT NOT NULL)",
     """CREATE TABLE outcomes (import INTEGER NOT NULL, event_id TEXT NOT NULL, final_risk REAL, high_risk REAL,
         threshold REAL, time_to_tca REAL)""",
@@ -124,7 +128,7 @@ def _pack_messages(db: sqlite3.Connection) -> None:
 
 
 def _ephemerides(row: dict[str, Any]) -> dict[str, str]:
-    """Format 1 kept their names inside the series, and not whose they were. One alone is taken as the primary's."""
+    """Format 1 kept their names inside the series, and not whose they were. One alone goes in the first column."""
     opening = f"{(row['provider'] or '').upper()} / "
     if not (row["series"] or "").startswith(opening):
         return {}
@@ -141,7 +145,7 @@ def _as_a_copy(row: dict[str, Any]) -> dict[str, object]:
     designators = {f"{side}_designator": row[f"{side}_id"] for side in "tc"}
     for number, side in enumerate("tc", 1):
         if f"SAT{number}_OBJECT_DESIGNATOR is missing" in (row["faults"] or ""):
-            designators[f"{side}_designator"] = None
+            designators |= {f"{side}_designator": None, f"{side}_id": "unknown"}
     return designators | {
         "copy_kind": 0,
         "stated_values": sum(row[name] is not None for name in _COUNTED),

@@ -92,7 +92,7 @@ def open_view(title: str) -> View:
         )
         st.stop()
 
-    base_rate = desk.settings.base_rate or card.base_rate
+    base_rate = desk.settings.base_rate_for(card)
     widgets.base_rate_control(base_rate)
     supported = evidence.supported()
     with horizon_slot:
