@@ -67,8 +67,7 @@ else:
     with grid:
         selected = queue_table.draw(page, board, choices.horizon, outcomes)
     with form:
-        decision_problem()
-        queue_notes.unticked_line(queue_table.unticked(page))
+        decision_problem(queue_table.unticked_words(page))
         if len(selected):
             decision_form(board, selected, choices.horizon)
             queue_notes.ticked_line(selected)

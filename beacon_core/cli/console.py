@@ -28,6 +28,12 @@ def printable(text: str) -> str:
     return re.sub(CONTROL_CHARACTERS, "?", text)
 
 
+def show(text: str) -> None:
+    """Text that is a command's result. What the terminal cannot encode is no reason to fail."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(text).encode(encoding, "replace").decode(encoding))
+
+
 def say(text: str) -> None:
     print(printable(text), file=sys.stderr)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from beacon_core.cli import options
-from beacon_core.cli.console import printable, progress_bars, say, warn, write_table
+from beacon_core.cli.console import progress_bars, say, show, warn, write_table
 from beacon_core.errors import BeaconError
 from beacon_core.words import counted
 
@@ -81,7 +81,7 @@ def evaluate(
     else:
         bundle = read_bundle(find_bundle(model or REAL_MODEL))
         evidence, text = read_evidence(bundle), bundle_text(bundle)
-    print(printable(text))
+    show(text)
     if output is not None:
         if evidence is None:
             raise BeaconError("This bundle has no evidence to write. Train it again with --splits 20.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from beacon_core.cli import options
-from beacon_core.cli.console import printable, report_files, say, warn
+from beacon_core.cli.console import report_files, say, show, warn
 from beacon_core.errors import BeaconError
 from beacon_core.words import counted
 
@@ -72,8 +72,8 @@ def _print_imports(desk: "Desk") -> None:
     notes = desk.import_notes([record.number for record in records])
     for record in records:
         when = "" if record.started is None else f"{record.started:%Y-%m-%d %H:%M} UTC, "
-        print(printable(f"Import {record.number}: {when}{record.source}: {summary(record)}"))
+        show(f"Import {record.number}: {when}{record.source}: {summary(record)}")
         for note in notes[record.number]:
-            print(printable(f"    {note.status.capitalize()}: {note.file}: {note.detail}."))
+            show(f"    {note.status.capitalize()}: {note.file}: {note.detail}.")
     if not records:
         say("Nothing has been imported yet.")

@@ -9,7 +9,7 @@ def summary(record: ImportRecord) -> str:
         ImportState.RUNNING: "still running.",
         ImportState.DONE: f"added {added}.",
         ImportState.UNDONE: f"undone; it had added {added}.",
-        ImportState.FAILED: f"failed. {record.failure}",
+        ImportState.FAILED: f"failed. {record.failure.removesuffix('.')}.",
     }[record.state]
     skipped = f" Skipped {tally.skipped:,}." if tally.skipped else ""
     return words + skipped + (" Not yet acknowledged." if record.alarming else "")

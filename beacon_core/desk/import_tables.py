@@ -50,7 +50,7 @@ class IncomingTables:
         for file, table in tables:
             disputed = disputed_ids(pd.concat([stored, table.drop_duplicates("event_id")], ignore_index=True))
             if ids := disputed.intersection(table["event_id"]).tolist():
-                clash = Clash(ids, "other outcomes")
+                clash = Clash(ids, "their outcomes differ")
                 self._refused |= dict.fromkeys((file, *self._tables_with(ids)), clash)
         # The outcomes of a refused table would land on the events that already have its ids.
         for refused in [file for file in self._refused if file in self._undated]:
@@ -64,9 +64,20 @@ class IncomingTables:
             for file, clash in self._refused.items()
         ]
         taken = sort_messages(self._taken())
-        return Checked(
-            set(self._refused), outcomes, notes, clashes.within_events(taken) + stale_warnings(outcomes, taken)
-        )
+        warnings = [*clashes.within_events(taken), *stale_warnings(outcomes, taken), *self._doubts_about(outcomes)]
+        return Checked(set(self._refused), outcomes, notes, warnings)
+
+    def _doubts_about(self, outcomes: pd.DataFrame) -> list[str]:
+        """Outcomes that come alone may be meant for a table that was given a prefix."""
+        if self._ids or self._prefix or outcomes.empty:
+            return []
+        ids, _ = self._intake.known_ids()
+        return [
+            f"These outcomes went to the events with no prefix, but would also fit those under {prefix}. "
+            "If they belong there, undo this import and import them with that prefix."
+            for prefix in self._intake.prefixes()
+            if (prefix + outcomes["event_id"]).isin(ids).any()
+        ]
 
     def _clash_with_held(self, undated: pd.DataFrame) -> Clash | None:
         stored = self._intake.stored_under(undated["event_id"])

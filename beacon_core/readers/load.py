@@ -21,6 +21,10 @@ from beacon_core.schema import COLUMNS
 from beacon_core.words import counted
 
 
+class OutcomesOnlyError(BeaconError):
+    """The files hold outcomes and no messages. A workspace can take them, but there is nothing to show."""
+
+
 @dataclass(frozen=True, eq=False)
 class Loaded:
     """`outcomes` has esa.OUTCOME_COLUMNS. `contradictions` are warnings that one id may cover two events."""
@@ -52,7 +56,7 @@ def load(
     if outcomes is not None:
         reader.read_outcomes(one_file(outcomes))
     if not batches:
-        raise BeaconError(nothing_read(reader.notes))
+        raise (OutcomesOnlyError if reader.outcomes else BeaconError)(nothing_read(reader.notes))
 
     named = _has_both_parts(batches, reader)
     parts = [

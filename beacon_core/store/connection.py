@@ -44,7 +44,7 @@ _TROUBLE_BY_CODE = {
 class StoreError(BeaconError):
     """The file could not be used. Nothing in it was changed."""
 
-    def __init__(self, path: Path, trouble: Trouble, cause: str) -> None:
+    def __init__(self, path: Path, trouble: Trouble, cause: str, what: str = "The workspace") -> None:
         self.path, self.trouble = path, trouble
         said = {
             Trouble.BUSY: "is busy with another import. Try again.",
@@ -64,7 +64,7 @@ class StoreError(BeaconError):
             Trouble.NEWER: f"has {cause}, from a newer BEACON. Upgrade to open it.",
             Trouble.OTHER: f"could not be used ({cause}), and was left untouched.",
         }[trouble]
-        super().__init__(f"The workspace {path} {said}")
+        super().__init__(f"{what} {path} {said}")
 
 
 def exists(path: Path) -> bool:
@@ -72,13 +72,13 @@ def exists(path: Path) -> bool:
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def explained(path: Path, what: str = "The workspace") -> Iterator[None]:
     """Turns SQLite's errors into ours, by their code."""
     try:
         yield
     except sqlite3.DatabaseError as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        raise StoreError(path, _TROUBLE_BY_CODE.get(code, Trouble.OTHER), str(error)) from error
+        raise StoreError(path, _TROUBLE_BY_CODE.get(code, Trouble.OTHER), str(error), what) from error
 
 
 @contextmanager
@@ -122,22 +122,18 @@ def check_intact(db: sqlite3.Connection, path: Path) -> None:
         raise StoreError(path, Trouble.DAMAGED, " ".join(finding.split()))
 
 
-def back_up(path: Path, target: Path) -> None:
+def back_up(path: Path, target: Path, what: str = "The backup") -> None:
     """Copy the last committed state, whatever else is going on. The target is replaced whole or not at all."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
         with connected(path, migrate=False) as db, within(db):
             check_intact(db, path)
-            with explained(target), closing(_connect(draft)) as copy:
+            with explained(target, what), closing(_connect(draft)) as copy:
                 db.backup(copy)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def backup_before_migration(path: Path, version: int) -> Path:
-    return path.with_name(f"{path.stem}.format-{version}{path.suffix}")
 
 
 def _connect(where: Path | str) -> sqlite3.Connection:
@@ -165,7 +161,8 @@ def _migrate(db: sqlite3.Connection, path: Path) -> None:
         if version == migrations.FORMAT_VERSION:
             return
         if version:
-            back_up(path, backup_before_migration(path, version))
+            copy = path.with_name(f"{path.stem}.format-{version}{path.suffix}")
+            back_up(path, copy, "The workspace needs an upgrade, which begins with a backup. That backup")
         _take_steps(db, version)
 
 

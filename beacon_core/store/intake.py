@@ -145,6 +145,11 @@ class Intake:
         """Every event's id, and each alias's event."""
         return outcomes.known_ids(self._db)
 
+    def prefixes(self) -> list[str]:
+        """Those that the standing imports used."""
+        query = "SELECT DISTINCT prefix FROM imports WHERE prefix != '' AND undone IS NULL"
+        return [row[0] for row in self._db.execute(query)]
+
     def stored_outcomes(self) -> pd.DataFrame:
         return outcomes.read_outcomes(self._db, "1", ())
 
@@ -222,3 +227,11 @@ class Intake:
             "INSERT INTO import_files (import, digest, name, reader, messages, settled) VALUES (?, ?, ?, ?, ?, ?)"
         )
         db.executemany(statement, ((self.number, *file) for file in files))
+        # Taking in every file that an earlier import skipped deals with that import's alarm.
+        db.execute(
+            """UPDATE imports SET acknowledged = (SELECT started FROM imports WHERE id = ?1)
+            WHERE acknowledged IS NULL AND alarming AND state = 'done' AND id < ?1 AND NOT EXISTS (
+                SELECT 1 FROM import_files skipped WHERE import = imports.id AND NOT settled AND NOT EXISTS (
+                    SELECT 1 FROM import_files WHERE digest = skipped.digest AND import = ?1 AND settled))""",
+            (self.number,),
+        )

@@ -75,8 +75,9 @@ def test_a_decision_survives_a_restart_and_an_import_shows_by_itself(page, comma
         page.goto(url)
         click_grid(page, TICK_X, FIRST_ROW_Y)
         expect(page.get_by_text("Deciding on 1 event: rank 1 (red)")).to_be_visible()
-        add(cdm(9e-4, soon(minutes=-30), tca, SAT1_OBJECT_NAME=HOSTILE))
+        add(cdm(9e-3, soon(minutes=-30), tca, SAT1_OBJECT_NAME=HOSTILE))
         expect(page.get_by_text("Tick events to record")).to_be_visible()  # a new message takes the tick off
+        expect(page.get_by_text("Changed since you ticked: rank 1")).to_be_visible()
         click_grid(page, TICK_X, FIRST_ROW_Y)
         page.get_by_placeholder("Your name").fill(HOSTILE)
         page.get_by_placeholder("Note").fill(HOSTILE)
@@ -177,6 +178,7 @@ def test_an_import_that_lands_during_a_handover(app, page, arrives):
     page.goto(f"{app()}/handover")
     assert new_in(downloaded(page)) == ["SAT 111"]
     arrives(7e-3, pair=(5, 6))
+    page.reload()
     expect(metric(page, "New")).to_have_text("2")
     settled(page).get_by_role("button", name="Mark as handed over").click()
     expect(metric(page, "New")).to_have_text("1")

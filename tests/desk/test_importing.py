@@ -184,6 +184,7 @@ def test_nothing_is_written_of_a_table_whose_ids_are_other_events(analyst, secon
 
     report = analyst.receive(*as_csv(*undated(2)), prefix="b-")
     assert (report.tally.new_events, report.tally.outcomes, report.stray_outcomes) == (400, 400, 0)
+    assert analyst.alarms() == []
 
 
 def test_a_clash_within_one_import_or_with_a_dated_event_keeps_only_that_table_out(analyst):
@@ -259,3 +260,9 @@ def test_both_remedies_for_a_clash_work_on_a_folder(analyst, tmp_path, remedy):
     report = analyst.desk.import_files([tmp_path / "tables"], ImportOptions(prefix="b-" if remedy == "prefix" else ""))
     expected = [["b-1", "undecided"], ["1", "dismiss"]] if remedy == "prefix" else [["1", "reopened"]]
     assert (analyst.queue()[["event_id", "status"]].to_numpy().tolist(), report.stray_outcomes) == (expected, 0)
+
+
+def test_outcomes_that_come_alone_and_fit_two_tables_say_so(analyst):
+    analyst.receive(*as_csv(undated(1, 3)[0]))
+    analyst.receive(*as_csv(undated(2, 3)[0]), prefix="b-")
+    assert "would also fit those under b-" in analyst.receive(*as_csv(undated(2, 3)[1])).warnings[0]

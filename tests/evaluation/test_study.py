@@ -75,8 +75,9 @@ def test_shuffled_labels_show_no_gain_over_chance(examples, serial):
         label = np.random.default_rng(seed).permutation(np.arange(len(examples.label)) % 2 == 0)
         pooled.append(study.run_study(replace(examples, label=label), threshold=LOW_THRESHOLD, splits=1, seed=seed))
     scores = pd.concat([evidence.scores for evidence in pooled])
-    # The raw scores, since calibration could flatten away a leak and leave a ranking of nothing but ties.
-    assert roc_auc(scores["label"].to_numpy(), scores["ensemble"].to_numpy()) == pytest.approx(0.5, abs=0.08)
+    # The rivals too: they are not scored out of bag, so a test event that reached training would show in them.
+    for method in ("ensemble", "single", "ablation"):
+        assert roc_auc(scores["label"].to_numpy(), scores[method].to_numpy()) == pytest.approx(0.5, abs=0.08)
     mean = pd.concat([evidence.table() for evidence in pooled]).groupby(["method", "metric"])["mean"].mean()
     assert mean["ensemble", "roc_auc"] == pytest.approx(0.5, abs=0.08)
     assert mean["ensemble", "pr_auc"] - mean["random", "pr_auc"] < 0.1

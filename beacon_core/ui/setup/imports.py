@@ -7,6 +7,7 @@ from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import Desk
 from beacon_core.desk.import_list import ImportRecord, can_be_undone, summary
 from beacon_core.desk.importing import MAX_PREFIX, ImportOptions, ImportReport
+from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import FileNote, notes_table
 from beacon_core.readers.sources import Source
 from beacon_core.ui import sources, widgets
@@ -17,32 +18,42 @@ _MOST_OFFERED = 500
 
 
 def add_control(desk: Desk, held: list[Source]) -> None:
-    report: ImportReport | None = st.session_state.get("imported")
     with st.container(horizontal=True, vertical_alignment="center"):
-        prefix = ""
-        if report is not None and report.id_clash:
-            prefix = st.text_input(
-                "Prefix for the ids",
-                placeholder="Prefix, such as week2-",
-                max_chars=MAX_PREFIX,
-                width=200,
-                label_visibility="collapsed",
-            )
         label = f"Add {counted(len(held), 'file')} to the workspace" if held else "Add to the workspace"
-        if st.button(label, disabled=not held, help="Keep these messages for later shifts. You can undo it below."):
+        asked = st.button(label, disabled=not held, help="Keep these messages for later shifts. You can undo it below.")
+        prefix = st.text_input(
+            "Prefix for the ids in tables",
+            placeholder="Id prefix (optional)",
+            max_chars=MAX_PREFIX,
+            width=160,
+            label_visibility="collapsed",
+            disabled=not held,
+            key=f"prefix {st.session_state.get('tried_ids')}",
+        )
+        widgets.link("queue", "Go to the queue")
+    if asked:
+        try:
             with st.spinner("Importing"):
                 report = st.session_state["imported"] = desk.import_files(held, ImportOptions(prefix=prefix))
-            if report.failure is None:
-                sources.switch_to(DataKind.WORKSPACE)
-            st.rerun()
-        widgets.link("queue", "Go to the queue")
-    if report is not None:
-        _show_result(report)
+        except (BeaconError, OSError) as error:
+            st.error(plain(error))
+            return
+        if report.failure is None:
+            sources.switch_to(DataKind.WORKSPACE)
+        st.rerun()
+    if "imported" in st.session_state:
+        _show_result(st.session_state["imported"])
 
 
 def _show_result(report: ImportReport) -> None:
+    if report.id_clash:
+        st.warning(
+            "A table was left out, because the workspace holds other events under its ids. To keep them apart, type a "
+            "prefix such as week2- above, and add it again. The cause is under Imports."
+        )
     if report.failure is not None:
-        st.error(plain(report.failure))
+        if not report.id_clash:
+            st.error(plain(report.failure))
     elif report.tally.skipped:
         st.warning(f"{report.in_words()} Skipped: {report.tally.skipped:,}, listed under Imports.")
     else:
@@ -65,9 +76,12 @@ def imports_section(desk: Desk) -> None:
     st.session_state["alarming_shown"] = alarming  # a click must not clear what failed after the page was drawn
     _imports_table(records)
 
-    offered = {record.number: record for record in sorted(records, key=lambda each: not each.alarming)[:_MOST_OFFERED]}
+    offered = {record.number: record for record in records[:_MOST_OFFERED]}
+    first_shown = next((place for place, record in enumerate(offered.values()) if record.alarming), 0)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        number = st.selectbox("Import", list(offered), format_func=lambda at: f"{at}: {offered[at].source}", width=420)
+        number = st.selectbox(
+            "Import", list(offered), first_shown, format_func=lambda at: f"{at}: {offered[at].source}", width=420
+        )
         with st.popover(f"Undo import {number}", disabled=not can_be_undone(offered[number])):
             st.markdown("This takes out the messages and outcomes that only this import brought. Decisions stay.")
             if st.button("Take it back", key=f"undo {number}"):

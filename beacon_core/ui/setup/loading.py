@@ -10,7 +10,7 @@ from beacon_core.desk.datasets import DataKind, Dataset
 from beacon_core.desk.desk import Desk
 from beacon_core.errors import BeaconError
 from beacon_core.readers import archive
-from beacon_core.readers.load import load
+from beacon_core.readers.load import OutcomesOnlyError, load
 from beacon_core.readers.notes import FileStatus, with_status
 from beacon_core.readers.sources import Source
 from beacon_core.ui import sources, widgets
@@ -45,6 +45,8 @@ def upload_control(desk: Desk) -> None:
         try:
             with st.spinner("Reading"):
                 sources.show_files(load(files))
+        except OutcomesOnlyError:
+            st.info("These are outcomes. Upload their messages too, or add them to the workspace if it has those.")
         except BeaconError as error:
             st.error(plain(error))
         else:

@@ -44,20 +44,27 @@ def decision_form(board: Board, rows: pd.DataFrame, horizon: str, *, note_key: s
             st.button(status.capitalize(), on_click=_record, args=arguments, key=f"decide {status} {attempt}")
 
 
-def decision_problem() -> None:
-    """Why the last click recorded nothing. It goes above the form, and stays until the analyst moves on."""
+def decision_problem(otherwise: str = "") -> None:
+    """Why the last click recorded nothing, or else another warning. It stays until the analyst moves on."""
     slot, problem = st.empty(), st.session_state.get("decision_problem")
     if isinstance(problem, deciding.StaleScreenError):
         slot.warning(plain(problem))
     elif problem is not None:
         slot.error(plain(problem))
+    elif otherwise:
+        slot.warning(plain(otherwise))
 
 
 def begin_afresh(subject: str) -> None:
     """Call it with what the page is about. A warning, and what was first seen, belong to one subject."""
     if st.session_state.get("decision_subject") != subject:
         st.session_state["decision_subject"] = subject
-        _forget("decision_problem", "first_seen")
+        look_again()
+
+
+def look_again() -> None:
+    """The analyst has turned to the events anew."""
+    _forget("decision_problem", "first_seen")
 
 
 def _first_seen(board: Board, seen: pd.DataFrame) -> pd.DataFrame:
@@ -81,7 +88,7 @@ def _record(board: Board, seen: pd.DataFrame, first_seen: pd.DataFrame, status: 
     except (BeaconError, OSError) as error:
         state["decision_problem"] = error
         return
-    _forget("decision_problem", "first_seen")
+    look_again()
     state[note_key] = ""
     state.update(selected={}, decisions_made=state.get("decisions_made", 0) + 1)
     st.toast(f"Recorded: {status}, for {counted(recorded, 'event')}." if recorded else "That is already recorded.")

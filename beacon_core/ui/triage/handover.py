@@ -1,10 +1,13 @@
 """The handover page's period, downloads and tables."""
 
+import uuid
 from collections.abc import Callable
+from pathlib import Path
 
 import pandas as pd
 import streamlit as st
 
+from beacon_core import paths
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.export import to_csv
@@ -37,11 +40,11 @@ def open_period() -> tuple[Board, Period]:
 
 def buttons(board: Board, handover: Handover) -> None:
     """The next shift reads what was downloaded, so that is where its own period must start."""
-    downloaded = _downloaded(board)
+    downloaded, session = _downloaded(board), st.session_state.setdefault("session_name", uuid.uuid4().hex)
 
     def noting(form: str, write: Callable[[Handover], bytes]) -> Callable[[], bytes]:
         def content() -> bytes:
-            downloaded[form] = handover
+            downloaded[session, form] = handover
             return write(handover)
 
         return content
@@ -60,15 +63,20 @@ def buttons(board: Board, handover: Handover) -> None:
     )
 
 
-def _downloaded(board: Board) -> dict[str, Handover]:
-    """The latest download in each form. A download is made in a thread that cannot reach the session itself."""
-    return st.session_state.setdefault(f"downloaded {board.data.scope} {board.desk.clock.set_to}", {})
+@st.cache_resource(show_spinner=False)
+def _downloads(workspace: Path, scope: str, clock: pd.Timestamp | None) -> dict[tuple[str, str], Handover]:
+    """The latest by session and form. The server keeps them, so that a reload of the page forgets none."""
+    return {}
+
+
+def _downloaded(board: Board) -> dict[tuple[str, str], Handover]:
+    return _downloads(paths.workspace_file(), board.data.scope, board.desk.clock.set_to)
 
 
 def _mark(board: Board, on_screen: Handover) -> None:
     downloaded = _downloaded(board)
-    # One of an earlier period was followed by someone else's mark.
-    current = [report for report in downloaded.values() if report.period.until > on_screen.period.since]
+    # One of an earlier period has been followed by another mark.
+    current = [report for report in list(downloaded.values()) if report.period.until > on_screen.period.since]
     handed = min([*current, on_screen], key=lambda report: report.period.until)
     try:
         board.mark_handed_over(handed)
@@ -77,7 +85,8 @@ def _mark(board: Board, on_screen: Handover) -> None:
         return
     downloaded.clear()
     st.session_state["since"] = None
-    st.toast(f"Handed over. Changes now count from {handed.period.until:%H:%M} UTC, where that report ends.")
+    source = "this page" if handed is on_screen else "the downloaded report"
+    st.toast(f"Handed over. Changes now count from {handed.period.until:%H:%M} UTC, where {source} ends.")
 
 
 def section_table(handover: Handover, section: Section, when_empty: str) -> None:

@@ -11,7 +11,6 @@ from beacon_core.triage.alarms import AlarmKind, event_alarms
 from beacon_core.triage.review import Catch, Totals
 from beacon_core.ui import widgets
 from beacon_core.ui.clock import set_clock
-from beacon_core.ui.text import plain
 from beacon_core.words import counted
 
 
@@ -95,10 +94,3 @@ def ticked_line(selected: pd.DataFrame) -> None:
     named = [f"rank {rank} ({band})" for rank, band in selected[["rank", "band"]].head(8).to_numpy()]
     more = " and more" if len(selected) > len(named) else ""
     st.caption(f"Deciding on {counted(len(selected), 'event')}: {', '.join(named)}{more}.")
-
-
-def unticked_line(event_ids: list[str]) -> None:
-    slot = st.empty()
-    if event_ids:
-        changed = f"{counted(len(event_ids), 'ticked event')}, such as {plain(event_ids[0])}"
-        slot.warning(f"Changed since you ticked: {changed}. The tick is off and your note is kept. Look again.")

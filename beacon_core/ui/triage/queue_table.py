@@ -14,6 +14,7 @@ from beacon_core.triage.decisions import FOLLOWED, Status
 from beacon_core.triage.event_detail import Ending
 from beacon_core.triage.queue import objects
 from beacon_core.ui import widgets
+from beacon_core.ui.triage.deciding import look_again
 from beacon_core.words import duration_words
 
 _LOWEST_DRAWN = -10
@@ -41,6 +42,7 @@ def draw(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFrame
         st.session_state["open_event"] = ids[st.session_state[f"open {key}"]["row"]]
 
     def remember() -> None:
+        look_again()
         st.session_state["selected"] = {ids[row]: states[row] for row in st.session_state[key]["selection"]["rows"]}
 
     key += f" {st.session_state.get('decisions_made', 0)}"
@@ -63,13 +65,15 @@ def draw(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFrame
     return queue[selected]
 
 
-def unticked(queue: pd.DataFrame) -> list[str]:
-    """The events that lost their tick because they changed."""
+def unticked_words(queue: pd.DataFrame) -> str:
+    """Which events lost their tick because they changed; empty if none did."""
     ticks = st.session_state.get("selected", {})
     rows = queue[queue["event_id"].isin(list(ticks))]
-    return [
-        event_id for event_id, state in zip(rows["event_id"], _states(rows), strict=True) if ticks[event_id] != state
-    ]
+    changed = rows[[ticks[event_id] != state for event_id, state in zip(rows["event_id"], _states(rows), strict=True)]]
+    if len(changed) == 0:
+        return ""
+    ranks = ", ".join(f"rank {rank}" for rank in changed["rank"][:8])
+    return f"Changed since you ticked: {ranks}. The tick is off and your note is kept. Look again."
 
 
 def _states(queue: pd.DataFrame) -> list[str]:
