@@ -94,12 +94,7 @@ def figure(traces: list[Trace], x: Trace, y: Trace, *, height: int = 380, **layo
         "xaxis": x,
         "yaxis": y,
     }
-    return unchecked_figure(traces, frame | layout)
-
-
-def unchecked_figure(traces: list[Trace], layout: Trace) -> go.Figure:
-    """A private argument of Plotly's skips checks that the tests make instead. benchmarks/tricks.py weighs it."""
-    return go.Figure({"data": traces, "layout": layout}, _validate=False)
+    return go.Figure(traces, frame | layout)
 
 
 def side_by_side(left: go.Figure, right: go.Figure) -> go.Figure:
@@ -114,4 +109,4 @@ def side_by_side(left: go.Figure, right: go.Figure) -> go.Figure:
     corner = {"orientation": "v", "y": 0.01, "yanchor": "bottom", "traceorder": "normal", "tracegroupgap": 0}
     layout["legend"], layout["legend2"] = corner | {"x": 0.48, "xanchor": "right"}, corner | {"x": 0.61}
     layout["margin"] |= {"t": 12}
-    return unchecked_figure(first["data"] + moved, layout)
+    return go.Figure(first["data"] + moved, layout)

@@ -46,7 +46,7 @@ def lightgbm() -> ModuleType:
 
 
 def import_lightgbm_alone() -> None:
-    """Save a second by importing LightGBM without its scikit-learn estimators. Only for a process that is ours."""
+    """Import LightGBM without its scikit-learn estimators, in a process that is ours. See benchmarks/tricks.py."""
     if "sklearn" in sys.modules:
         return
     sys.modules["sklearn"] = None  # type: ignore[assignment]

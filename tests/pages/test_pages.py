@@ -1,7 +1,5 @@
-import json
 import re
 
-import plotly.graph_objects as go
 import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
@@ -38,9 +36,6 @@ def visit(name, **choices):
 
 def sound(app):
     assert not app.exception, app.exception[0].stack_trace
-    for chart in app.get("plotly_chart"):  # charts skip Plotly's checks when they are drawn
-        spec = json.loads(chart.proto.spec)
-        go.Figure({"data": spec["data"], "layout": {k: v for k, v in spec["layout"].items() if k != "template"}})
     return app
 
 
