@@ -1,6 +1,7 @@
 """`python -m benchmarks [NAME...]`. Each figure is a ratio to a baseline measured in the same run."""
 
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,7 +14,10 @@ BENCHMARKS = {
 
 if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # users have compiled modules
-    for name in sys.argv[1:] or BENCHMARKS:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["BEACON_HOME"] = str(Path(folder) / "home")
-            BENCHMARKS[name].run(Path(folder))
+    names = sys.argv[1:] or list(BENCHMARKS)
+    if len(names) > 1:
+        # A process each, since a child's peak memory starts at its parent's.
+        sys.exit(max(subprocess.run([sys.executable, "-m", "benchmarks", name]).returncode for name in names))
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["BEACON_HOME"] = str(Path(folder) / "home")
+        BENCHMARKS[names[0]].run(Path(folder))

@@ -1,4 +1,4 @@
-"""Importing LightGBM alone leans on how it looks for scikit-learn. That stays only while doing without it takes 15% longer."""
+"""Importing LightGBM alone leans on how it looks for scikit-learn. That stays only while it is worth 15%."""
 
 import subprocess
 import sys

@@ -15,7 +15,8 @@ from beacon_core.readers.fields import FIELDS, NUMBER_FIELDS, field_name
 
 MAX_XML_DEPTH = 32
 MAX_MESSAGE_CHARACTERS = 2**24
-_FIRST_KEY = re.compile(rb"CCSDS[ _]+CDM[ _]+VERS\s*=")
+_FIRST_KEY = re.compile(r"CCSDS[ _]+CDM[ _]+VERS\s*=", re.I)
+_LONGEST_COMMENT = 256
 _KVN_LINE = re.compile(r"^\s*(CCSDS_CDM_VERS|CREATION_DATE|TCA|OBJECT_DESIGNATOR)\s*=", re.I | re.M)
 _POSITIONS = {name: position for position, name in enumerate(FIELDS)}
 _IS_NUMBER = np.array([name in NUMBER_FIELDS for name in FIELDS])
@@ -35,16 +36,25 @@ def split_kvn(parts: Iterator[str]) -> Iterator[str]:
         if len(text) > MAX_MESSAGE_CHARACTERS:
             raise BeaconError(f"a message in it is longer than the limit of {MAX_MESSAGE_CHARACTERS:,} characters")
         text += part
-        upper, start = text.encode("ascii", "replace").upper(), 0  # one byte a character, and quick to search
-        for found in _FIRST_KEY.finditer(upper):
-            line_start = max(upper.rfind(end, start, found.start()) for end in (b"\n", b"\r")) + 1
-            before = upper[max(line_start, start) : found.start()]
-            in_comment = before.lstrip().startswith(b"COMMENT") and before.endswith(b" ")
-            if found.start() > start and not in_comment:
-                yield text[start : found.start()]
-                start = found.start()
+        start = 0
+        for opening in _openings(text):
+            yield text[start:opening]
+            start = opening
         text = text[start:]
     yield text
+
+
+def _openings(text: str) -> list[int]:
+    """Where each message after the text's start begins. Plain searches are far quicker than one that ignores case."""
+    found = []
+    for spelling in ("CCSDS", "ccsds", "Ccsds"):
+        at = 0
+        while (at := text.find(spelling, at + 1)) > 0:
+            before = text[max(at - _LONGEST_COMMENT, 0) : at].replace("\r", "\n").rpartition("\n")[2]
+            in_comment = before.lstrip().upper().startswith("COMMENT") and before.endswith(" ")
+            if _FIRST_KEY.match(text, at) and not in_comment:
+                found.append(at)
+    return sorted(found)
 
 
 def xml_messages(text: str) -> Iterator[tuple[str, str]]:

@@ -114,9 +114,9 @@ class Reader:
         self._note(file, FileStatus.SKIPPED, f"it is damaged or not a message ({type(error).__name__})")
 
     def _read_file(self, source: Source, file: int) -> Iterator[Batch]:
-        head = "" if source.read(4) in _BINARY_TABLES else str(decode(source.head()))
-        opening = head.lstrip()[:1]
-        is_whole = len(source.head()) == source.size
+        first_bytes = source.head()
+        head = "" if first_bytes[:4] in _BINARY_TABLES else str(decode(first_bytes))
+        opening, is_whole = head.lstrip()[:1], len(first_bytes) == source.size
         if opening in ("{", "[", "<"):
             text = head if is_whole else str(decode(source.read()))
             if opening == "<":

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
@@ -111,7 +111,7 @@ def _files_of(item: Path | Source) -> Iterator[Source | LeftOut]:
     elif item.is_dir():
         yield from _in_folder(item)
     else:
-        yield replace(_opened(item), in_folder=False)
+        yield replace(_opened(item, _without_waiting), in_folder=False)
 
 
 def _in_folder(folder: Path | str) -> Iterator[Source | LeftOut]:
@@ -137,10 +137,10 @@ def _in_folder(folder: Path | str) -> Iterator[Source | LeftOut]:
             yield from _in_folder(path)
 
 
-def _opened(path: Path | str) -> Source | LeftOut:
+def _opened(path: Path | str, opener: Callable[[str, int], int] | None = None) -> Source | LeftOut:
     name = name_of(path)
     try:
-        with open(path, "rb", buffering=0, opener=_without_waiting) as stream:
+        with open(path, "rb", buffering=0, opener=opener) as stream:
             size = os.fstat(stream.fileno()).st_size
             if size > MAX_FILE_BYTES:
                 return LeftOut(name, f"it is larger than the limit of {MAX_FILE_BYTES >> 30} GB; split it")

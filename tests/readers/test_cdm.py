@@ -223,3 +223,8 @@ def test_nasas_real_messages_put_the_reds_first(reference, esa_model):
     assert (len(queue), reds) == (35, 15)
     assert (queue["band"][:reds] == "red").all()
     assert queue["probability"][queue["flags"].str.contains("slow encounter")].isna().all()
+
+
+def test_the_first_keyword_opens_a_message_anywhere_but_in_a_comment():
+    commented = cdm().replace("\nTCA", "\nCOMMENT Converted from CCSDS_CDM_VERS = 1.0\nTCA")
+    assert len(read(commented + "OBJE" + cdm(pair=(5, 6))).messages) == 2
