@@ -26,7 +26,7 @@ from beacon_core.words import counted
 READER_VERSION = 1
 _LANDMARKS = frozenset({*ESSENTIAL, "true_risk", "high_risk"}) | spacetrack.LANDMARKS
 _BINARY_TABLES = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_KVN_CHARACTERS_A_BATCH = 2**26
+_KVN_CHARACTERS_A_BATCH = 2**25
 _RECORDS_A_BATCH = 20_000
 
 
