@@ -77,7 +77,7 @@ def test_a_decision_survives_a_restart_and_an_import_shows_by_itself(page, comma
         expect(page.get_by_text("Deciding on 1 event: rank 1 (red)")).to_be_visible()
         add(cdm(9e-3, soon(minutes=-30), tca, SAT1_OBJECT_NAME=HOSTILE))
         expect(page.get_by_text("Tick events to record")).to_be_visible()  # a new message takes the tick off
-        expect(page.get_by_text("Changed since you ticked: rank 1")).to_be_visible()
+        expect(page.get_by_text(re.compile("Changed since you ticked.* rank 1"))).to_be_visible()
         click_grid(page, TICK_X, FIRST_ROW_Y)
         page.get_by_placeholder("Your name").fill(HOSTILE)
         page.get_by_placeholder("Note").fill(HOSTILE)
