@@ -3,7 +3,7 @@ BEACON_REFERENCE_DATA ?= ../shared/data
 BIN := .venv/bin
 ESA := $(BEACON_REFERENCE_DATA)/esa
 
-.PHONY: run test lint model-esa model-simulated data benchmarks
+.PHONY: run test lint model-esa model-public model-simulated data benchmarks
 
 run: .venv/installed
 	$(BIN)/beacon app
@@ -28,9 +28,14 @@ model-esa: .venv/installed
 		--description "Trained on an extract of ESA's Collision Avoidance Challenge test set: 14 of its 103 columns, nothing inside 2 days, and enriched with high-risk events." \
 		--output models/esa
 
+model-public: .venv/installed
+	$(BIN)/beacon train $(BEACON_REFERENCE_DATA)/public/cdm_public_history.csv.gz \
+		--description "Trained on Space-Track's public summaries from December 2024 to February 2026, issued by the US Space Force through Space-Track.org and joined from the daily copies in datumgeek/orbital-eye (MIT). Space-Track's user agreement restricts passing its data on, so this bundle holds no row, id or name of it." \
+		--output models/public
+
 model-simulated: .venv/installed
-	$(BIN)/beacon simulate --events 13000 --seed 1 --output build/simulated_seed_1.parquet
-	$(BIN)/beacon train build/simulated_seed_1.parquet --threshold -5 \
+	$(BIN)/beacon simulate --events 150000 --seed 1 --output build/simulated_seed_1.parquet
+	$(BIN)/beacon train build/simulated_seed_1.parquet --threshold -5 --splits 4 \
 		--description "Trained on simulated traffic, for the demo. It says nothing about real data." \
 		--output models/simulated
 

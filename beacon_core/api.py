@@ -10,7 +10,7 @@ import pandas as pd
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import DataKind, Dataset
 from beacon_core.desk.listing import list_queue
-from beacon_core.desk.models import open_model
+from beacon_core.desk.models import assuming, open_models
 from beacon_core.errors import BeaconError
 from beacon_core.model.snapshots import HORIZON_WORDS
 from beacon_core.readers.load import Loaded, checked_table, load
@@ -56,13 +56,14 @@ def score(
     if str(horizon) not in HORIZON_WORDS:
         raise BeaconError(f"The horizon is one of {', '.join(HORIZON_WORDS)}, not {horizon!r}.")
     data = Dataset(DataKind.FILES, Loaded(checked_table(messages)))
-    chosen = open_model(model if model is None or isinstance(model, str) else Path(model), data)
+    models = open_models(model if model is None or isinstance(model, str) else Path(model), data)
     moment = Moment(horizon=str(horizon))
     if as_of is not None:
         clock = Clock.typed(str(as_of))
         moment = Moment(clock.now(), clock.set_to is None, str(horizon))
-    forecast = forecast_events(build_histories(data.messages, moment), chosen)
-    listing = list_queue(rank_events(forecast, Settings(base_rate=base_rate)), moment.as_of)
+    forecast = forecast_events(build_histories(data.messages, moment), models)
+    settings = assuming(base_rate, Settings(), models, named=model is not None)
+    listing = list_queue(rank_events(forecast, settings, now=moment.as_of), moment.as_of)
     for warning in listing.warnings:
         warnings.warn(warning, stacklevel=2)
     return listing.queue

@@ -104,6 +104,10 @@ COLUMNS: dict[str, Column] = {
     "AP": Column("", "geomagnetic index"),
     "t_ephemeris": Column("", "the operator's ephemeris of the target; empty for the catalogue's orbit", "text"),
     "c_ephemeris": Column("", "the operator's ephemeris of the chaser; empty for the catalogue's orbit", "text"),
+    "t_exclusion_radius": Column("m", "radius of the target's exclusion volume"),
+    "c_exclusion_radius": Column("m", "radius of the chaser's exclusion volume"),
+    "t_size_class": Column("", "target's radar size in a public summary: small, medium or large", "text"),
+    "c_size_class": Column("", "chaser's radar size in a public summary: small, medium or large", "text"),
 }
 # Only a workspace's table has these.
 ARRIVAL_COLUMNS: dict[str, Column] = {
@@ -131,6 +135,11 @@ def times(messages: pd.DataFrame, name: str) -> pd.Series:
     return messages[name] if name in messages else pd.Series(pd.NaT, index=messages.index, dtype=TIME_DTYPE)
 
 
+def seconds(moments: pd.Series) -> np.ndarray:
+    """Since 1970; NaN where a time is missing."""
+    return ((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)).to_numpy(dtype=float)
+
+
 def with_columns(messages: pd.DataFrame, **columns: object) -> pd.DataFrame:
     """Like `assign`. A large table is held column by column, to save a copy, and `assign` warns about that."""
     return pd.DataFrame(dict(messages.items()) | columns, index=messages.index, copy=False)
@@ -151,6 +160,10 @@ def has_placeholder(messages: pd.DataFrame) -> np.ndarray:
 
 def is_simulated(messages: pd.DataFrame) -> np.ndarray:
     return (texts(messages, "provider") == SIMULATED_PROVIDER).to_numpy()
+
+
+def is_summary(messages: pd.DataFrame) -> np.ndarray:
+    return numbers(messages, "summary_only") == 1
 
 
 def run_starts(*keys: pd.Series) -> np.ndarray:

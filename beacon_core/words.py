@@ -16,7 +16,7 @@ def pc_words(pc: float) -> str:
 
 def chance_words(chance: float) -> str:
     if math.isnan(chance):
-        return "none"
+        return "not given"
     return "<0.1%" if chance < 0.001 else f"{chance:.1%}"
 
 

@@ -13,7 +13,7 @@ def run(folder: Path) -> None:
     from beacon_core.desk.board import open_board
     from beacon_core.desk.clock import Clock
     from beacon_core.desk.desk import Desk
-    from beacon_core.desk.models import open_model
+    from beacon_core.desk.models import open_models
     from beacon_core.readers.sources import Source
     from beacon_core.simulation.traffic import EVENTS_A_DAY, simulate_messages
     from beacon_core.store.workspace import Workspace
@@ -22,19 +22,19 @@ def run(folder: Path) -> None:
 
     now = pd.Timestamp("2025-06-01", tz="UTC")
     messages = simulate_messages(372 * EVENTS_A_DAY, start=now - pd.Timedelta(days=365)).query("created <= @now")
-    model = open_model(None, datasets.demo_dataset())
+    models = open_models(None, datasets.demo_dataset())
 
     def open_queue(desk: Desk) -> None:
         datasets.workspace_dataset.cache_clear()
         desk.contents()
-        open_board(desk, desk.workspace(now), model).queue()
+        open_board(desk, desk.workspace(now), models).queue()
 
     spans = []
     for days in (365, 7):
         store, kept = Workspace(folder / f"{days}.sqlite"), messages[messages["tca"] > now - pd.Timedelta(days=days)]
         earlier = Desk(store, Clock(real=lambda: now - pd.Timedelta(days=2)), Settings(), "A")
         earlier.import_files([Source("traffic", kept.to_parquet())])
-        board = open_board(earlier, earlier.workspace(), model)
+        board = open_board(earlier, earlier.workspace(), models)
         deciding.decide(board, deciding.on_screen(board, board.queue(with_past=True)[::3]), Status.DISMISS, "")
         spans.append(seconds(partial(open_queue, Desk(store, Clock(real=lambda: now), Settings())), 15))
     report("A year's workspace against a week's", *spans)

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from beacon_core.charts.queue import probability_against_uncertainty
 from beacon_core.triage import queue as queues
 from beacon_core.triage import review
 from beacon_core.triage.columns import DOWNLOAD_COLUMNS
 from beacon_core.ui import widgets
 from beacon_core.ui.session import clocked_desk, session_board, source_line
-from beacon_core.ui.triage import queue_controls, queue_notes, queue_table
+from beacon_core.ui.triage import needs_data, queue_controls, queue_notes, queue_table
 from beacon_core.ui.triage.deciding import begin_afresh, decision_form, decision_problem
+from beacon_core.ui.triage.record_warning import record_warning
 
 widgets.follow_click()
 st.title("Queue", anchor=False)
@@ -28,7 +28,7 @@ totals = review.totals(queue)
 with notices:
     queue_notes.notices(board, choices.horizon, whole)
 with headline:
-    queue_notes.headline(board, totals, budget, used)
+    queue_notes.headline(totals, budget, used)
 queue_notes.cut_off_line(board, totals, choices.horizon, budget - used)
 
 shown = queues.search(queues.with_status(queue, choices.statuses), choices.search)
@@ -44,26 +44,25 @@ if len(shown) < len(whole):
 
 outcomes = board.endings() if choices.reveal else None
 if outcomes is not None:
-    queue_notes.outcome_line(review.catch(queue, outcomes))
-table_tab, chart_tab = st.tabs(
-    ["Table", "Chance against uncertainty"], key="view", on_change="rerun", bind="query-params"
+    queue_notes.outcome_line(review.catch(queue, outcomes), board.models)
+table_tab, data_tab, chart_tab = st.tabs(
+    ["Table", "Needs data", "Chance against uncertainty"], key="view", on_change="rerun", bind="query-params"
 )
+reviewable = shown[~shown["needs_data"] | shown["recalled"]]
 # Only the open tab is drawn: a chart costs as much as all the rest of the page.
 if chart_tab.open:
     with chart_tab:
-        if totals.without_probability == totals.events:
-            st.info("The model gives none of these events a chance. Their flags say why.")
-        else:
-            widgets.chart(probability_against_uncertainty(queue), "Chance of ending high-risk against uncertainty")
-            st.caption(
-                "Uncertainty is how far the ensemble's members disagree. It is not a confidence interval, and it "
-                "largely follows the chance itself. A chance holds if the event is tracked into its last day."
-            )
+        queue_notes.chance_charts(board, queue)
+elif data_tab.open:
+    with data_tab:
+        needs_data.draw(shown[shown["needs_data"]], board)
+elif reviewable.empty:
+    table_tab.warning("None of these events has a usable Pc, so their risk is not known. They are under Needs data.")
 else:
     grid, form = table_tab.container(), table_tab.container()
     with table_tab.container(horizontal=True, vertical_alignment="center"):
         widgets.download(shown, "queue", columns=DOWNLOAD_COLUMNS)
-        page = queue_controls.one_page(shown)
+        page = queue_controls.one_page(reviewable)
     with grid:
         selected = queue_table.draw(page, board, choices.horizon, outcomes)
     with form:
@@ -73,3 +72,7 @@ else:
             queue_notes.ticked_line(selected)
         else:
             st.caption("Tick events to record a decision on them.")
+
+# Last, so that the table never waits for it.
+with notices:
+    record_warning(board)

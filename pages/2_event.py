@@ -3,13 +3,14 @@
 import streamlit as st
 
 from beacon_core.charts import event as charts
+from beacon_core.triage.flags import withheld_words
 from beacon_core.ui import widgets
 from beacon_core.ui.triage import event_sections
 from beacon_core.ui.triage.deciding import decision_form, decision_problem
 
 board, horizon, row = event_sections.choose_event()
 event = row.iloc[0]
-detail = board.describe(event["event_id"], horizon)
+detail = board.describe(event, horizon)
 messages, series, settings = detail.messages, detail.series(), board.desk.settings
 
 event_sections.verdict(board, event, detail)
@@ -27,9 +28,11 @@ with left:
 with right:
     st.subheader("The model's chance after each message", anchor=False)
     if detail.has("probability"):
-        widgets.chart(charts.probability_history(messages), "Chance of ending high-risk after each message")
+        widgets.chart(
+            charts.probability_history(messages, board.models.in_brief[event["question"]]), "Chance after each message"
+        )
     else:
-        st.caption(f"The model gives none for this event ({event_sections.why_no_chance(board, event)}).")
+        st.caption(f"The model gives none for this event ({withheld_words(event, board.models)}).")
 
 if not event["withheld"]:
     st.subheader("Why this rank", anchor=False)

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from beacon_core.desk.report import chance_sentence
 from beacon_core.triage.handover import Section
 from beacon_core.ui import widgets
 from beacon_core.ui.session import source_line
@@ -24,13 +25,15 @@ if board.as_of is None:
 handover = board.handover(period)
 st.markdown(
     f"**Since {period.since:%Y-%m-%d %H:%M} UTC: {len(handover.section(Section.ACTION)):,} of "
-    f"{handover.open_events:,} open events are red, need a decision or are being followed.**"
+    f"{handover.open_events:,} open events are live reds, need a decision or are being followed.**"
 )
 widgets.warnings([alarm.words for alarm in handover.alarms] + handover.warnings)
 with st.container(horizontal=True, horizontal_alignment="distribute"):
     for change, count in handover.figures().items():
         st.metric(change[0].upper() + change[1:], f"{count:,}", width="content")
-st.caption("Routine green events count as new, gone quiet or past TCA, and are not listed.")
+st.caption(
+    f"Routine green events count as new, gone quiet or past TCA, and are not listed. {chance_sentence(board.models)}"
+)
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.subheader("Open decisions, by deadline", anchor=False)
@@ -38,5 +41,5 @@ with st.container(horizontal=True, vertical_alignment="center"):
 parts.section_table(handover, Section.ACTION, "Nothing needs action.")
 
 others = counted(len(handover.section(Section.APPENDIX)), "other event")
-with st.expander(f"Appendix: {others}, worsened, decided or once red or yellow"):
+with st.expander(f"Appendix: {others}, worsened, decided, lapsed, needing data, or once red or yellow"):
     parts.section_table(handover, Section.APPENDIX, "There are none.")

@@ -24,8 +24,10 @@ def chosen_budget() -> None:
         label = f"Share reviewed, of {daily:,} events a day (set in the sidebar)"
         percent = st.slider(label, 0.5, 50.0, 10.0, 0.5, "%g%%", key="k", bind="query-params")
         apply_budget(percent, daily)
-    headline.markdown(f"**{wording.budget_sentence(curves, percent)}**")
-    widgets.chart(charts.recall_against_budget(curves, percent), "Recall against the share of events reviewed")
+    headline.markdown(f"**{wording.budget_sentence(curves, percent, view.positive)}**")
+    widgets.chart(
+        charts.recall_against_budget(curves, percent, view.positive), "Recall against the share of events reviewed"
+    )
     st.caption(wording.budget_limits(curves, percent, reweighted=not own_rate))
     tenths = {
         name: column.NumberColumn(format="%.1f") for name in ("Caught a day", "Missed a day", "Reviews per catch")
@@ -38,26 +40,32 @@ basis_line(view)
 
 st.subheader("The budget that a target needs", anchor=False)
 left, right = st.columns([1, 2], gap="large")
-target = left.slider("High-risk events to catch", 50, 100, 90, format="%d%%", key="target", bind="query-params")
+target = left.slider(
+    f"{view.positive.capitalize()} events to catch", 50, 100, 90, format="%d%%", key="target", bind="query-params"
+)
 with right:
     widgets.table(wording.needed_table(curves, target, daily), "budget_needed")
 
 left, right = st.columns(2, gap="large")
 with left:
-    st.subheader("Escalation: the share of high-risk events caught", anchor=False)
+    st.subheader(f"Escalation: the share of {view.positive} events caught", anchor=False)
     widgets.table(wording.escalation_table(curves), "escalation")
 with right:
-    st.subheader("Uncertainty of high-risk and routine events", anchor=False)
-    widgets.chart(charts.uncertainty_distribution(uncertainty_shares(view.scores())), "The distribution of uncertainty")
+    st.subheader(f"Uncertainty of {view.positive} and routine events", anchor=False)
+    widgets.chart(
+        charts.uncertainty_distribution(uncertainty_shares(view.scores(), view.positive)),
+        "The distribution of uncertainty",
+    )
 
 with st.expander("Method"):
     st.markdown(
         """
-- **Model** ranks every event by its chance. **Served order** is what the queue does: red and unscored events go
-  first whatever their chance, which is safe and costs slots.
+- **Queue** is the order that the analyst gets: reds first, and events that need data last. **Model alone** ranks
+  every event by its chance.
 - Reweighting gives high-risk and routine events weights that make the base rate the queue's. The number of reviews
   rounds up, and tied events count by their expected value. Bands are one sd over splits.
-- The interval of the gain is corrected for overlapping splits (Nadeau and Bengio). A backtest's comes from resampling.
+- The interval of the gain is corrected for overlapping splits (Nadeau and Bengio). A backtest's, and that of a
+  test forward in time, comes from resampling events.
 - Uncertainty is the members' disagreement. It largely follows the chance, so escalating by it finds much the same
   events.
 """

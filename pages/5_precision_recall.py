@@ -1,24 +1,25 @@
-"""Does the model rank better than current risk?"""
+"""Does the queue rank better than the best simple rule?"""
 
 import streamlit as st
 
 from beacon_core.charts import evidence as charts
 from beacon_core.evaluation import wording
-from beacon_core.evaluation.evidence import METHOD_WORDS
+from beacon_core.evaluation.methods import METHOD_WORDS, simple_rules
 from beacon_core.ui import widgets
-from beacon_core.ui.evidence.view import basis_line, open_view
+from beacon_core.ui.evidence.view import basis_line, open_view, other_test_line
 
 view = open_view("Precision-recall")
 scores = view.scores()
 st.markdown(f"**{wording.ranking_sentence(view.evidence, view.horizon)}**")
+other_test_line(view, wording.ranking_sentence)
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    offered = [method for method in ("ensemble", "risk", "ablation", "single", "served") if method in scores]
+    offered = [method for method in ("served", "fair", "risk", "ensemble", "single", "ablation") if method in scores]
     methods = st.pills(
         "Methods",
         offered,
         selection_mode="multi",
-        default=["ensemble", "risk"],
+        default=[view.evidence.headline, *simple_rules(view.evidence.question)],
         format_func=METHOD_WORDS.__getitem__,
         key="methods",
         width="stretch",
@@ -39,12 +40,12 @@ with right:
 basis_line(view)
 widgets.table(view.metrics(wording.RANKING_METRICS), "ranking", file=view.evidence.table())
 
-st.subheader("As the queue serves it", anchor=False)
-st.markdown(
-    f"{wording.ranking_sentence(view.evidence, view.horizon, 'served')} The queue puts red and unscored events "
-    "first whatever the model says."
-)
-
+if view.evidence.headline != "ensemble":
+    st.subheader("The model alone", anchor=False)
+    st.markdown(
+        f"{wording.ranking_sentence(view.evidence, view.horizon, 'ensemble')} The queue differs in that it puts reds "
+        "first whatever the model says, and gives no chance outside what the model was trained for."
+    )
 if "ablation" in scores:
     st.subheader("Without current risk", anchor=False)
     st.markdown(wording.ranking_sentence(view.evidence, view.horizon, "ablation"))
@@ -63,7 +64,7 @@ with st.expander("Method"):
   The band is one sd of precision over splits at each recall; on the right, each dot is a split and each bar a mean.
 - The gain is paired by split, and its interval is corrected for their overlap (Nadeau and Bengio). A backtest's
   comes from resampling events.
-- **Served order** puts red and unscored events first, soonest first, as the queue does. That is no attempt at a
-  ranking, and PR-AUC punishes it.
+- **Queue** is the order that the analyst gets. A test forward in time fits everything on the first three quarters of
+  a dated record, and tests on the rest.
 """
     )

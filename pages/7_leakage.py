@@ -3,11 +3,13 @@
 import streamlit as st
 
 from beacon_core.evaluation import wording
+from beacon_core.evaluation.evidence import Kind
 from beacon_core.leakage import summaries
 from beacon_core.simulation import video
-from beacon_core.ui import models, widgets
+from beacon_core.ui import models, sources, widgets
 from beacon_core.ui.evidence import leakage_inputs, leakage_sections
 from beacon_core.ui.evidence.view import bundle_line, results_control, stored_evidence, stored_lab
+from beacon_core.ui.session import session_desk
 from beacon_core.ui.text import plain
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -32,13 +34,14 @@ if subject == "Your table":
     leakage_sections.audit_section(audit, group)
     st.stop()
 
-bundle = models.bundle_named(results_control([]))
-rerun = leakage_inputs.rerun_control(bundle.card.threshold)
+desk = session_desk()
+bundle = models.bundle_named(results_control([], sources.current_dataset(desk, desk.now())))
+rerun = leakage_inputs.rerun_control(bundle.card)
 if rerun:
     lab, evidence = rerun.lab, None
     st.caption(f"Rerun on {plain(rerun.words)}.")
 else:
-    lab, evidence = stored_lab(bundle), stored_evidence(bundle)
+    lab, evidence = stored_lab(bundle), stored_evidence(bundle, Kind.STUDY)
     bundle_line(bundle)
 if lab is None:
     st.info("There are no leakage results here. They need splits, and at least five resolved high-risk events.")
@@ -49,7 +52,7 @@ st.caption(
     "The honest score differs from the other pages' because this is another model, one LightGBM with room to "
     "memorise the raw columns, and it is scored per message."
 )
-leakage_sections.plain_comparison(lab, "event_id")
+leakage_sections.plain_comparison(lab, "event", "event_id")
 
 st.subheader("Other ways to fool yourself", anchor=False)
 left, right = st.columns(2)

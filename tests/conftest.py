@@ -51,6 +51,17 @@ def esa_model():
 
 
 @pytest.fixture(scope="session")
+def public_model():
+    return load_model(read_bundle(find_bundle("public")))
+
+
+@pytest.fixture(scope="session")
+def public_month(reference):
+    """Five months later than anything that the shipped model has seen."""
+    return load([reference / "cdm" / "spacetrack" / "cdm_public.json"])
+
+
+@pytest.fixture(scope="session")
 def traffic():
     """Simulated events. At a threshold of -9 they hold enough positives to train on."""
     return Loaded(simulate_messages(400, seed=7))

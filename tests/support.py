@@ -15,7 +15,9 @@ from beacon_core.desk.clock import Clock
 from beacon_core.desk.desk import open_desk
 from beacon_core.desk.importing import ImportOptions
 from beacon_core.desk.training import Recipe, train
-from beacon_core.model.labels import label_events
+from beacon_core.model.choice import Models
+from beacon_core.model.labels import label_for
+from beacon_core.model.question import Question
 from beacon_core.readers.load import load
 from beacon_core.readers.sources import Source
 from beacon_core.triage.decisions import Status
@@ -105,17 +107,24 @@ def esa_archive(messages):
     )
 
 
+def as_models(model):
+    return model if isinstance(model, Models) else Models((model,))
+
+
 def forecast_of(messages, model, **moment):
-    return forecast_events(build_histories(messages, Moment(**moment)), model)
+    return forecast_events(build_histories(messages, Moment(**moment)), as_models(model))
 
 
 def queue_of(messages, model, settings=None, **moment):
     return rank_events(forecast_of(messages, model, **moment), settings or Settings()).queue
 
 
-def train_on(loaded, folder, **recipe):
-    recipe = Recipe(**recipe)
-    return train(loaded, label_events(loaded.messages, loaded.outcomes, recipe.threshold), folder, recipe)
+def labelled(loaded, threshold=-6.0, question=Question.FINAL_RISK):
+    return label_for(question, loaded.messages, loaded.outcomes, threshold)
+
+
+def train_on(loaded, folder, threshold=-6.0, **recipe):
+    return train(labelled(loaded, threshold), loaded.files_read(), folder, Recipe(**recipe))
 
 
 class Analyst:
@@ -139,7 +148,7 @@ class Analyst:
         return self.desk.workspace().messages
 
     def board(self):
-        return open_board(self.desk, self.desk.workspace(), self.model)
+        return open_board(self.desk, self.desk.workspace(), as_models(self.model))
 
     def queue(self):
         return self.board().queue()

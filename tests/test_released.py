@@ -32,6 +32,7 @@ ROUTES = {
     "precision_recall": "Precision-recall",
     "reliability": "Reliability",
     "leakage": "Split leakage",
+    "track_record": "Track record",
     "data": "Data",
     "model": "Model",
 }

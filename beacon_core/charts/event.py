@@ -76,14 +76,14 @@ def pc_history(messages: pd.DataFrame, red_pc: float, yellow_pc: float) -> go.Fi
     return figure(traces, x, y, **_room_for_series(messages))
 
 
-def probability_history(messages: pd.DataFrame) -> go.Figure:
+def probability_history(messages: pd.DataFrame, in_brief: str) -> go.Figure:
     traces = []
     for rows, look in _each_series(messages, style.BLUE):
         rows = rows.dropna(subset="probability")
         traces += style.band(rows["time_to_tca"], rows["probability"].to_numpy(), rows["uncertainty"].to_numpy(), look)
         traces.append(line(rows["time_to_tca"], rows["probability"], **look, hoverinfo="x+y"))
     top = min(1.02, max(0.05, 1.15 * (messages["probability"] + messages["uncertainty"]).max()))
-    y = axis("Chance of ending high-risk", tickformat=".0%", hoverformat=".1%", range=[-top / 50, top])
+    y = axis(f"Chance: {in_brief}", tickformat=".0%", hoverformat=".1%", range=[-top / 50, top])
     return figure(traces, _days_axis(messages), y, **_room_for_series(messages))
 
 

@@ -6,30 +6,31 @@ import plotly.graph_objects as go
 
 from beacon_core.charts import style
 from beacon_core.charts.style import axis, band, figure, guide, line, method_style
-from beacon_core.evaluation.budget import METHODS, SHARES, BudgetCurves
+from beacon_core.evaluation.budget import SHARES, BudgetCurves
 from beacon_core.evaluation.evidence import Evidence
+from beacon_core.evaluation.methods import FORECAST_WORDS
 from beacon_core.model.snapshots import HORIZON_WORDS
 
 _UNIT = [0, 1.02]
 
 
-def recall_against_budget(curves: BudgetCurves, percent: float) -> go.Figure:
+def recall_against_budget(curves: BudgetCurves, percent: float, positive: str) -> go.Figure:
     share = percent / 100
-    widest = min(1, max(0.3, share * 1.3))
+    widest = min(1, max(0.3, share * 1.3, curves.rate * 2.5))
     shown = slice(np.searchsorted(SHARES, widest) + 1)
     traces = [guide(SHARES[shown], curves.best_possible()[shown], "Best possible", "solid")]
-    for method in METHODS:
+    for method in curves.recall:
         mean, sd = (values[shown] for values in curves.band(method))
-        if method in ("ensemble", "risk", "uncertainty"):
+        if method in (curves.headline, curves.rule):
             traces += band(SHARES[shown], mean, sd, method_style(method))
         traces.append(line(SHARES[shown], mean, **method_style(method), hovertemplate="%{y:.0%}"))
     x = axis("Share of events reviewed", tickformat=".0%", hoverformat=".1%", range=[0, widest])
-    y = axis("High-risk events caught", tickformat=".0%", range=_UNIT)
+    y = axis(f"{positive.capitalize()} events caught", tickformat=".0%", range=_UNIT)
     return figure(traces, x, y, shapes=[style.marker_line(share)], hovermode="x unified")
 
 
 def uncertainty_distribution(shares: pd.DataFrame) -> go.Figure:
-    looks = {"Routine": (style.GREY, "dot"), "High-risk": (style.PURPLE, "solid")}
+    looks = dict(zip(shares, ((style.GREY, "dot"), (style.PURPLE, "solid")), strict=True))
     traces = [
         line(shares.index, shares[kind], name=kind, line={"color": colour, "dash": dash, "shape": "vh"}, fill="tozeroy")
         | {"fillcolor": style.faded(colour, 0.2)}
@@ -83,10 +84,10 @@ def pr_auc_by_horizon(evidence: Evidence, methods: list[str]) -> go.Figure:
     )
 
 
-def reliability(bins_by_method: dict[str, pd.DataFrame], *, log: bool) -> go.Figure:
+def reliability(bins_by_method: dict[str, pd.DataFrame], chance_of: str, *, log: bool) -> go.Figure:
     """On log axes, a bin with no positives is a triangle on the floor, with its interval above it."""
     lowest = min(bins["predicted"].min() for bins in bins_by_method.values())
-    floor = float(np.clip(lowest / 2, 1e-7, 1e-3)) if log else 0
+    floor = float(np.clip(lowest / 2, 1e-7, 1e-2)) if log else 0
     traces = [guide([floor, 1], [floor, 1], "Perfect")]
     for method, bins in bins_by_method.items():
         look, empty = method_style(method, width=1.2), (bins["positives"] == 0) & log
@@ -96,12 +97,11 @@ def reliability(bins_by_method: dict[str, pd.DataFrame], *, log: bool) -> go.Fig
             "arrayminus": (observed - bins["low"].clip(lower=floor)).to_numpy(),
         }
         # A legend takes its symbol from the first point, so it gets a trace of its own.
-        traces.append(line([None], [None], **method_style(method), mode="markers"))
+        traces.append(line([None], [None], **method_style(method) | {"name": FORECAST_WORDS[method]}, mode="markers"))
         look["showlegend"] = False
         look["marker"]["symbol"] = np.where(empty, "triangle-down-open", look["marker"]["symbol"]).tolist()
         words = [
-            f"{row.positives:.1f} high-risk of {row.events:,.0f}<br>"
-            f"predicted {row.predicted:.2%}, observed {row.observed:.2%}"
+            f"{row.positives:.1f} of {row.events:,.0f}<br>predicted {row.predicted:.2%}, observed {row.observed:.2%}"
             for row in bins.itertuples()
         ]
         errors = reach | {"thickness": 1, "width": 2, "color": style.faded(look["line"]["color"], 0.6)}
@@ -118,7 +118,7 @@ def reliability(bins_by_method: dict[str, pd.DataFrame], *, log: bool) -> go.Fig
         )
     x, y = (
         style.log_share_axis(title, floor / 1.4) if log else axis(title, tickformat=".0%", range=[-0.02, 1.02])
-        for title in ("Predicted chance of ending high-risk", "Share that did")
+        for title in (f"Predicted chance of {chance_of}", "Share that did")
     )
     return figure(traces, x, y, height=420)
 

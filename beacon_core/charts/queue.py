@@ -8,7 +8,7 @@ from beacon_core.charts.style import BLUE, GREY, axis, figure, literal
 _MOST_POINTS = 5000
 
 
-def probability_against_uncertainty(queue: pd.DataFrame) -> go.Figure:
+def probability_against_uncertainty(queue: pd.DataFrame, chance_of: str) -> go.Figure:
     """Of a very long queue, those under review and then the likeliest: the rest all sit at the origin."""
     scored = queue[["event_id", "probability", "uncertainty", "review"]].dropna()
     scored = scored.sort_values(["review", "probability"]).tail(_MOST_POINTS)
@@ -27,5 +27,5 @@ def probability_against_uncertainty(queue: pd.DataFrame) -> go.Figure:
         for name, review, colour, symbol in kinds
         for rows in [scored[scored["review"] == review]]
     ]
-    x = axis("Chance of ending high-risk", tickformat=".0%", rangemode="tozero")
+    x = axis(f"Chance of {chance_of}", tickformat=".0%", rangemode="tozero")
     return figure(traces, x, axis("Uncertainty, percentage points", rangemode="tozero"), height=420, showlegend=True)

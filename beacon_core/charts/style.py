@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from beacon_core.evaluation.evidence import METHOD_WORDS
+from beacon_core.evaluation.methods import METHOD_WORDS
 
 BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY = (
     "#1f83c4",
@@ -19,13 +19,13 @@ BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY = (
 )
 BAND_COLOURS = {"red": "#d92d20", "yellow": "#d9a400", "green": GREEN, "unknown": GREY}
 _METHODS = {
-    "ensemble": (BLUE, "solid", "circle"),
-    "raw": (SKY, "dashdot", "circle-open"),
-    "served": (GREEN, "dashdot", "triangle-up"),
-    "single": (SKY, "longdash", "cross"),
-    "ablation": (VERMILION, "dot", "x"),
-    "risk": (ORANGE, "dash", "square"),
-    "risk_sigmoid": (ORANGE, "dash", "square"),
+    "served": (BLUE, "solid", "triangle-up"),
+    "ensemble": (SKY, "dashdot", "circle"),
+    "raw": (PURPLE, "dashdot", "circle-open"),
+    "single": (GREY, "longdash", "cross"),
+    "ablation": (PURPLE, "dot", "x"),
+    **dict.fromkeys(("risk", "risk_isotonic", "risk_sigmoid"), (ORANGE, "dash", "square")),
+    **dict.fromkeys(("fair", "fair_isotonic"), (VERMILION, "longdashdot", "diamond")),
     "uncertainty": (PURPLE, "longdash", "diamond"),
     "random": (GREY, "dot", "star"),
 }

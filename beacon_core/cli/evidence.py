@@ -26,26 +26,30 @@ def train(
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run the study on this Dask scheduler.")] = None,
     description: Annotated[str, Option(help="A sentence about the data, for the model card.")] = "",
     workspace: options.UseWorkspace = False,
+    public: Annotated[
+        bool, Option("--public", help="Learn from the public summaries, where there are full messages beside them.")
+    ] = False,
 ) -> None:
     """Train a model, and write it with its evidence as a bundle."""
     from beacon_core.cli.terminal_text import bundle_text
     from beacon_core.desk import training
     from beacon_core.evaluation.splits import cluster
     from beacon_core.model.bundle import read_bundle
+    from beacon_core.model.question import Question
 
     desk = options.desk_for(workspace)
     data = options.read(desk, paths, workspace=workspace, outcomes=outcomes)
     recipe = training.Recipe(
-        threshold=threshold,
         base_rate=base_rate,
         keep_stale=keep_stale,
         splits=splits,
         seed=seed,
         description=description,
     )
-    labels = desk.labels(data, threshold, with_decisions=workspace)
+    question = Question.STILL_RED if public else None
+    labelled = training.training_events(desk, data, threshold, question, with_decisions=workspace)
     with cluster(scheduler), progress_bars() as progress:
-        training.train(data.loaded, labels, output, recipe, jobs=jobs or -1, progress=progress)
+        training.train(labelled, data.loaded.files_read(), output, recipe, jobs=jobs or -1, progress=progress)
     say(bundle_text(read_bundle(output), brief=True))
 
 
@@ -61,21 +65,25 @@ def evaluate(
 ) -> None:
     """Print a model's stored evidence, or backtest it on finished events."""
     from beacon_core.cli.terminal_text import bundle_text, evidence_text
-    from beacon_core.desk.models import open_model
+    from beacon_core.desk.models import assuming, open_models
     from beacon_core.evaluation.backtest import run_backtest
     from beacon_core.evaluation.evidence import Evidence, read_evidence
     from beacon_core.model.bundle import REAL_MODEL, find_bundle, read_bundle
     from beacon_core.triage.forecast import model_warnings
+    from beacon_core.triage.settings import Settings
 
     evidence: Evidence | None
     if paths or workspace or outcomes:
         desk = options.desk_for(workspace)
         data = options.read(desk, paths, workspace=workspace, outcomes=outcomes)
-        fixed = open_model(model, data)
-        labels = desk.labels(data, fixed.card.threshold, with_decisions=workspace)
-        evidence = backtest = run_backtest(fixed, data.messages, labels, base_rate=base_rate)
+        models = open_models(model, data)
+        settings = assuming(base_rate, Settings(), models, named=model is not None)
+        fixed, *others = models
+        labelled = desk.labelled(data, fixed.question, fixed.card.threshold, with_decisions=workspace)
+        warn([f"For the {other.question.data} here, add --model {other.name}." for other in others])
+        evidence = backtest = run_backtest(fixed, labelled, base_rate=settings.base_rate_for(fixed.card))
         warn(model_warnings(fixed.card, backtest.simulated))
-        unresolved = int((~labels["resolved"]).sum())
+        unresolved = int((~labelled.labels["resolved"]).sum())
         text = f"Backtest of {fixed.version}; {counted(unresolved, 'unresolved event')} left out.\n"
         text += evidence_text(backtest)
     else:

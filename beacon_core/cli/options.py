@@ -19,7 +19,7 @@ Paths = Annotated[
 ]
 Outcomes = Annotated[Path | None, Option(help="A table of event_id with true_risk or high_risk.")]
 ModelName = Annotated[
-    str | None, Option(help="A bundle's name or folder. By default esa, or simulated for simulated traffic.")
+    str | None, Option(help="A bundle's name or folder. By default esa, public or simulated, as fits each event.")
 ]
 BaseRate = Annotated[float | None, Option(help="The share of events that end high-risk, such as 0.021.")]
 Radius = Annotated[float | None, Option(metavar="METRES", help="The combined hard-body radius for BEACON's own Pc.")]

@@ -2,7 +2,7 @@
 
 from beacon_core.evaluation import wording
 from beacon_core.evaluation.budget import budget_curves
-from beacon_core.evaluation.evidence import Evidence, read_evidence
+from beacon_core.evaluation.evidence import Evidence, Kind, read_evidence
 from beacon_core.leakage import summaries
 from beacon_core.leakage.any_table import Audit, metric_words
 from beacon_core.leakage.conjunctions import Lab, read_lab
@@ -17,14 +17,17 @@ def bundle_text(bundle: Bundle, *, brief: bool = False) -> str:
     card, evidence, lab = bundle.card, read_evidence(bundle), read_lab(bundle)
     kind = "simulated" if card.simulated else "real"
     lines = [
-        f"Model {bundle.name}: trained on {card.events:,} {kind} events, {card.high_risk_events:,} of them high-risk "
-        f"at a threshold of {card.threshold:g}; {card.events_left_out:,} left out as unresolved or without a snapshot.",
+        f"Model {bundle.name}: trained on {card.events:,} {kind} events, {card.high_risk_events:,} of them "
+        f"{card.question.positive} at a threshold of {card.threshold:g}; {card.events_left_out:,} left out as "
+        f"unresolved or without a snapshot. It gives the chance of {card.chance_of}.",
         *filter(None, [card.description]),
     ]
     if evidence is None:
         lines += [LEAKY] * card.leaky + ["It has no stored evidence."]
     else:
         lines.append(evidence_text(evidence, brief=brief))
+    if forward := read_evidence(bundle, Kind.FORWARD):
+        lines += ["\n==== Forward in time ====", evidence_text(forward, brief=brief)]
     if lab is not None and not brief:
         lines.append(lab_text(lab))
     return "\n".join(lines)
@@ -32,6 +35,8 @@ def bundle_text(bundle: Bundle, *, brief: bool = False) -> str:
 
 def evidence_text(evidence: Evidence, *, brief: bool = False) -> str:
     lines = [LEAKY] * evidence.leaky + ["These results are on simulated traffic."] * evidence.simulated
+    if evidence.is_of_first_release:
+        lines.append(wording.FIRST_RELEASE)
     for row in evidence.horizons.itertuples():
         lines.append(f"\n== {HORIZON_WORDS[row.horizon]} ==")
         if row.reason:
@@ -39,19 +44,24 @@ def evidence_text(evidence: Evidence, *, brief: bool = False) -> str:
             continue
         lines += [
             wording.basis(evidence, row.horizon),
-            *(wording.ranking_sentence(evidence, row.horizon, method) for method in ("ensemble", "served")),
+            *(
+                wording.ranking_sentence(evidence, row.horizon, method)
+                for method in dict.fromkeys((evidence.headline, "ensemble"))
+            ),
         ]
+        if evidence.kind is not Kind.STUDY:
+            lines.append(wording.expected_sentence(evidence, row.horizon))
         if brief:
             continue
         scores = evidence.scores_at(row.horizon)
         lines += [
-            wording.forecast_sentence(evidence, row.horizon),
+            *wording.forecast_sentences(evidence, row.horizon),
             f"Calibration slope: {wording.slope(scores):.2f}.",
         ]
         tables = (
             wording.ranking_table(evidence, row.horizon),
             wording.metric_table(evidence, row.horizon, wording.FORECAST_METRICS, ".4f"),
-            wording.escalation_table(budget_curves(scores, None)),
+            wording.escalation_table(budget_curves(evidence, row.horizon, None)),
             wording.metric_table(evidence, row.horizon, wording.MISLEADING_METRICS),
         )
         lines += ["\n" + table.to_string(index=False) for table in tables]
@@ -59,7 +69,7 @@ def evidence_text(evidence: Evidence, *, brief: bool = False) -> str:
 
 
 def lab_text(lab: Lab) -> str:
-    tables = (summaries.comparison_table(lab), summaries.other_leaks_table(lab))
+    tables = (summaries.comparison_table(lab, "event"), summaries.other_leaks_table(lab))
     parts = ["\n== Leakage ==", _slider_text(lab), summaries.stale_sentence(lab)]
     return "\n".join(parts + ["\n" + table.to_string(index=False) for table in tables])
 

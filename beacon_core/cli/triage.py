@@ -42,16 +42,16 @@ def score(
     """Write the ranked queue, one row an event."""
     from beacon_core.desk.board import open_board
     from beacon_core.desk.listing import list_queue
-    from beacon_core.desk.models import open_model
+    from beacon_core.desk.models import assuming, open_models
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.triage.forecast import COLUMNS_READ
 
     import_lightgbm_alone()
     desk = options.desk_for(workspace, as_of)
-    if base_rate is not None:
-        desk = replace(desk, settings=replace(desk.settings, base_rate=base_rate))
     data = options.read(desk, paths, workspace=workspace, radius_m=radius, columns=COLUMNS_READ)
-    board = open_board(desk, data, open_model(model, data), clocked=as_of is not None)
+    models = open_models(model, data)
+    desk = replace(desk, settings=assuming(base_rate, desk.settings, models, named=model is not None))
+    board = open_board(desk, data, models, clocked=as_of is not None)
     listing = list_queue(board.ranking(horizon), None if as_of is None else board.now)
     for note in listing.notes:
         say(note)
@@ -76,7 +76,7 @@ def report(
     from beacon_core.desk.board import open_board
     from beacon_core.desk.clock import Clock
     from beacon_core.desk.export import to_csv, write_file
-    from beacon_core.desk.models import open_model
+    from beacon_core.desk.models import open_models
     from beacon_core.desk.report import to_html
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.triage.alarms import AlarmKind
@@ -91,7 +91,7 @@ def report(
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`, or try --demo.")
     period = desk.period(desk.demo() if demo else None, Clock.typed(since).now() if since else None)
     data = desk.demo() if demo else desk.workspace(period.since, columns=COLUMNS_READ)
-    board = open_board(desk, data, open_model(model, data))
+    board = open_board(desk, data, open_models(model, data))
     handover = board.handover(period)
     write_file(output, to_csv(handover.rows[CSV_COLUMNS]) if output.suffix.lower() == ".csv" else to_html(handover))
     if mark:

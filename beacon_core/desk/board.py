@@ -1,4 +1,4 @@
-"""One dataset on the desk, with its model, at one moment: its queue, its events and its handover.
+"""One dataset on the desk, with its models, at one moment: its queue, its events and its handover.
 
 Each stage is cached by its real arguments, so a control that changes only the last stage rescores nothing.
 """
@@ -11,9 +11,11 @@ import pandas as pd
 from beacon_core.desk.datasets import DataKind, Dataset
 from beacon_core.desk.desk import Desk
 from beacon_core.errors import BeaconError
-from beacon_core.model.bundle import Model
-from beacon_core.model.labels import label_events
+from beacon_core.model.choice import Models
+from beacon_core.model.labels import label_events, label_summaries
+from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
 from beacon_core.model.snapshots import horizon_phrase
+from beacon_core.schema import DEFAULT_THRESHOLD, is_summary
 from beacon_core.store.decisions import HandedOver
 from beacon_core.triage.alarms import Alarm, event_alarms, feed_alarms
 from beacon_core.triage.changes import Period
@@ -40,17 +42,13 @@ class Board:
 
     desk: Desk
     data: Dataset
-    model: Model
+    models: Models
     as_of: pd.Timestamp | None
     live: bool
 
     @property
     def now(self) -> pd.Timestamp:
         return self.desk.clock.real() if self.as_of is None else self.as_of
-
-    @property
-    def base_rate(self) -> float:
-        return self.desk.settings.base_rate_for(self.model.card)
 
     @property
     def all_past(self) -> bool:
@@ -76,10 +74,17 @@ class Board:
         return Moment(newest, self.live, horizon, self.desk.settings.red_risk)
 
     def forecast(self, horizon: str = "latest") -> Forecast:
-        return _forecast(self.data, self.model, self.moment(horizon))
+        return _forecast(self.data, self.models, self.moment(horizon))
 
     def ranking(self, horizon: str = "latest", order: str = "model") -> Ranking:
-        return _ranking(self.forecast(horizon), self.desk.settings, order)
+        return _ranking(self.forecast(horizon), self.desk.settings, order, self._ranked_at)
+
+    @property
+    def _ranked_at(self) -> pd.Timestamp | None:
+        """A running clock is taken to the next minute, so that a ranking lasts that long."""
+        if self.as_of is None or self.all_past:
+            return None
+        return self.as_of.ceil("min") if self.live else self.as_of
 
     def verdicts(self, horizon: str = "latest", order: str = "model") -> Verdicts:
         return _verdicts(self.ranking(horizon, order), self._ledger, len(self.decisions))
@@ -107,15 +112,15 @@ class Board:
         return int((self.forecast(horizon).events["ends"] < self.now).sum())
 
     def endings(self) -> pd.DataFrame:
-        return _endings(self.data, self.model.card.threshold, self.desk.clock.real().floor("h"))
+        return _endings(self.data, self.models, self.desk.clock.real().floor("h"))
 
     def ending(self, event_id: str) -> pd.Series:
-        messages, threshold = self._messages_of(event_id), self.model.card.threshold
-        return _endings_of(messages, self.data.loaded.outcomes, threshold, self.desk.clock.real()).iloc[0]
+        return _endings_of(self._messages_of(event_id), self.data, self.models, self.desk.clock.real()).iloc[0]
 
-    def describe(self, event_id: str, horizon: str) -> EventDetail:
-        history = build_histories(self._messages_of(event_id), self.moment(horizon))
-        return describe_event(history, self.model, self.base_rate)
+    def describe(self, event: pd.Series, horizon: str) -> EventDetail:
+        """`event` is a row of the queue."""
+        history = build_histories(self._messages_of(event["event_id"]), self.moment(horizon), self.data.feed)
+        return describe_event(history, self.models.answering(event["question"]), event["base_rate"])
 
     def _messages_of(self, event_id: str) -> pd.DataFrame:
         return self.data.messages[self.data.messages["event_id"] == event_id].reset_index(drop=True)
@@ -165,20 +170,20 @@ class Board:
         self.desk.store.append_handover(self.data.scope, HandedOver(handover.period.until, handover.last_arrival))
 
 
-def open_board(desk: Desk, data: Dataset, model: Model, *, clocked: bool = True) -> Board:
+def open_board(desk: Desk, data: Dataset, models: Models, *, clocked: bool = True) -> Board:
     if not clocked or (len(data.creation_times) == 0 and data.kind is not DataKind.WORKSPACE):
-        return Board(desk, data, model, None, False)
-    return Board(desk, data, model, desk.now(data.kind), desk.clock.set_to is None and data.kind is not DataKind.DEMO)
+        return Board(desk, data, models, None, False)
+    return Board(desk, data, models, desk.now(data.kind), desk.clock.set_to is None and data.kind is not DataKind.DEMO)
 
 
 @lru_cache(maxsize=8)
-def _forecast(data: Dataset, model: Model, moment: Moment) -> Forecast:
-    return forecast_events(build_histories(data.messages, moment), model)
+def _forecast(data: Dataset, models: Models, moment: Moment) -> Forecast:
+    return forecast_events(build_histories(data.messages, moment, data.feed), models)
 
 
 @lru_cache(maxsize=8)
-def _ranking(forecast: Forecast, settings: Settings, order: str) -> Ranking:
-    return rank_events(forecast, settings, order)
+def _ranking(forecast: Forecast, settings: Settings, order: str, now: pd.Timestamp | None) -> Ranking:
+    return rank_events(forecast, settings, order, now=now)
 
 
 @lru_cache(maxsize=8)
@@ -201,10 +206,16 @@ def _queue(verdicts: Verdicts, now: pd.Timestamp | None, with_past: bool) -> pd.
 
 
 @lru_cache(maxsize=4)
-def _endings(data: Dataset, threshold: float, now: pd.Timestamp) -> pd.DataFrame:
-    return _endings_of(data.messages, data.loaded.outcomes, threshold, now)
+def _endings(data: Dataset, models: Models, now: pd.Timestamp) -> pd.DataFrame:
+    return _endings_of(data.messages, data, models, now)
 
 
-def _endings_of(messages: pd.DataFrame, outcomes: pd.DataFrame, threshold: float, now: pd.Timestamp) -> pd.DataFrame:
+def _endings_of(messages: pd.DataFrame, data: Dataset, models: Models, now: pd.Timestamp) -> pd.DataFrame:
+    thresholds = {Question.FINAL_RISK: DEFAULT_THRESHOLD, Question.STILL_RED: PUBLISHED_FROM_RISK}
+    thresholds |= {model.question: model.card.threshold for model in models}
+    outcomes, threshold = data.loaded.outcomes, thresholds[Question.FINAL_RISK]
     fitting = outcomes[outcomes["final_risk"].notna() | (outcomes["threshold"] == threshold)]
-    return endings(label_events(messages, fitting, threshold, now=now))
+    return endings(
+        label_events(messages, fitting, threshold, now=now),
+        label_summaries(messages[is_summary(messages)], thresholds[Question.STILL_RED], data.feed.until(now)),
+    )

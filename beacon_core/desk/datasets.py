@@ -1,17 +1,20 @@
 """The three things that can lie on the desk: some files, the workspace, or the demo."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache, cached_property, lru_cache
 
 import pandas as pd
 
-from beacon_core.model.labels import is_finished_table
+from beacon_core.model.labels import Labelled, is_finished_table, label_for
+from beacon_core.model.question import Question
+from beacon_core.model.silence import PublicFeed
 from beacon_core.readers.geometry import with_own_pc
 from beacon_core.readers.load import Loaded
-from beacon_core.schema import is_simulated, sort_messages, times
-from beacon_core.simulation.demo import demo_traffic
+from beacon_core.schema import is_simulated, is_summary, sort_messages, times
+from beacon_core.simulation.demo import demo_traffic, traffic_before_the_demo
 from beacon_core.store.workspace import Workspace
 
 WORKSPACE_SCOPE, DEMO_SCOPE = "workspace", "demo"
@@ -62,8 +65,22 @@ class Dataset:
         return f"{name} ({nature})"
 
     @cached_property
+    def questions(self) -> tuple[Question, ...]:
+        """What can be asked of these messages."""
+        summary = is_summary(self.messages)
+        if not summary.any():
+            return (Question.FINAL_RISK,)
+        return (Question.STILL_RED,) if summary.all() else tuple(Question)
+
+    @cached_property
+    def feed(self) -> PublicFeed:
+        return PublicFeed.of(self.messages, self.loaded.summary_times)
+
+    @cached_property
     def creation_times(self) -> pd.DatetimeIndex:
-        return pd.DatetimeIndex(times(self.messages, "created").dropna()).sort_values()
+        """Of all that can change a score, which includes the summaries of events that were not loaded."""
+        created = pd.concat([times(self.messages, "created"), self.loaded.summary_times])
+        return pd.DatetimeIndex(created.dropna()).sort_values()
 
     @cached_property
     def last_tca(self) -> pd.Timestamp | None:
@@ -76,10 +93,22 @@ class Dataset:
         undated_files = self.kind is DataKind.FILES and self.last_tca is None
         return undated_files and is_finished_table(self.messages, self.loaded.outcomes)
 
+    def labelled(
+        self, question: Question, threshold: float, manoeuvred: Collection[str], until: pd.Timestamp
+    ) -> Labelled:
+        return label_for(question, self.messages, self.loaded.outcomes, threshold, manoeuvred=manoeuvred, now=until)
+
 
 @cache
 def demo_dataset() -> Dataset:
     return Dataset(DataKind.DEMO, demo_traffic())
+
+
+@cache
+def demo_with_past() -> Dataset:
+    loaded = demo_dataset().loaded
+    messages = pd.concat([traffic_before_the_demo(), loaded.messages], ignore_index=True)
+    return Dataset(DataKind.DEMO, replace(loaded, messages=sort_messages(messages)))
 
 
 @lru_cache(maxsize=4)

@@ -7,6 +7,7 @@ import pandas as pd
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind, with_default_radius
 from beacon_core.errors import BeaconError
+from beacon_core.model.silence import PublicFeed
 from beacon_core.triage.decisions import CHOICES, Status, basis_of, weigh_decisions
 from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.history import Moment, build_histories
@@ -41,7 +42,7 @@ def why_not(board: Board, horizon: str) -> str | None:
 
 def on_screen(board: Board, rows: pd.DataFrame) -> pd.DataFrame:
     """What the analyst sees of these rows of the queue, to hand to `decide` later."""
-    return basis_of(rows, board.model.version, board.base_rate)
+    return basis_of(rows, board.now)
 
 
 def decide(
@@ -76,10 +77,12 @@ def _check_not_worse(board: Board, drafts: pd.DataFrame) -> None:
     ids = store.events_of(drafts["stored_as"].astype(int).tolist())
     if None in ids:
         raise BeaconError("Not recorded. The import of the message shown was undone. Look again, then decide.")
-    settings = replace(store.settings(), base_rate=board.base_rate)
+    shown = board.desk.settings
+    settings = replace(store.settings(), base_rate=shown.base_rate, public_base_rate=shown.public_base_rate)
     loaded = with_default_radius(store.load(event_ids=list(filter(None, ids)))[0], settings.default_radius_m)
-    histories = build_histories(loaded.messages, Moment(board.desk.clock.real(), live=True, red_risk=settings.red_risk))
-    ranking = rank_events(forecast_events(histories, board.model), settings)
+    moment = Moment(board.desk.clock.real(), live=True, red_risk=settings.red_risk)
+    histories = build_histories(loaded.messages, moment, PublicFeed.of(loaded.messages, loaded.summary_times))
+    ranking = rank_events(forecast_events(histories, board.models), settings)
     verdicts = weigh_decisions(ranking, drafts.assign(event_id=pd.array(ids, dtype="str")))
     if verdicts.reopenings:
         raise StaleScreenError({verdicts.last.at[event, "event_id"]: how for event, how in verdicts.reopenings.items()})

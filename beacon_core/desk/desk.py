@@ -11,7 +11,8 @@ from beacon_core.desk import datasets, file_decisions
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import WORKSPACE_SCOPE, DataKind, Dataset
 from beacon_core.desk.importing import ImportOptions, ImportReport, import_files
-from beacon_core.model.labels import label_events
+from beacon_core.model.labels import Labelled
+from beacon_core.model.question import Question
 from beacon_core.readers.load import Loaded
 from beacon_core.readers.notes import FileNote
 from beacon_core.readers.sources import Source
@@ -74,15 +75,13 @@ class Desk:
             return file_decisions.decisions_on(data, self.store)
         return self.store.decisions(data.scope, open_at=open_at if data.kind is DataKind.WORKSPACE else None)
 
-    def labels(self, data: Dataset, threshold: float, *, with_decisions: bool = True) -> pd.DataFrame:
-        """How each event ended, to train or test on. What a manoeuvred one would have come to is unknown."""
-        manoeuvred = []
-        if with_decisions:
-            decisions = self.decisions(data)
-            manoeuvred = decisions["event_id"][decisions["status"] == Status.MANOEUVRED].tolist()
-        return label_events(
-            data.messages, data.loaded.outcomes, threshold, manoeuvred=manoeuvred, now=self.clock.real()
-        )
+    def manoeuvred(self, data: Dataset) -> frozenset[str]:
+        decisions = self.decisions(data)
+        return frozenset(decisions["event_id"][decisions["status"] == Status.MANOEUVRED])
+
+    def labelled(self, data: Dataset, question: Question, threshold: float, *, with_decisions: bool = True) -> Labelled:
+        """How each event that is over ended. What a manoeuvred one would have come to is unknown."""
+        return data.labelled(question, threshold, self.manoeuvred(data) if with_decisions else (), self.clock.real())
 
     def period(self, data: Dataset | None, since: pd.Timestamp | None = None) -> Period:
         """Up to now: from a chosen time, else the last handover, else a day back. No data means the workspace."""

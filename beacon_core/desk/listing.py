@@ -28,8 +28,15 @@ def list_queue(ranking: Ranking, as_of: pd.Timestamp | None) -> Listing:
         "past TCA": len(ranked) - len(queue),
         "no message yet": histories.timeline.event_count - len(ranked) - histories.left_out,
     }
-    rate = f"assuming a base rate of {ranking.base_rate:.2%}"
-    notes = [f"{counted(len(queue), 'event')} ranked by model {forecast.model.name}, {rate}."]
+    notes = []
+    for model in forecast.models:
+        events, rate = int((queue["question"] == model.question).sum()), ranking.settings.base_rate_for(model.card)
+        notes.append(
+            f"{counted(events, 'event')} ranked by model {model.name}, assuming a base rate of {rate:.2%}. "
+            f"Its probability is the chance of {model.card.chance_of}."
+        )
+    if needing := int(queue["needs_data"].sum()):
+        notes.append(f"Needs data: {counted(needing, 'event')} with no usable Pc, listed last as unscored.")
     notes += [f"Not listed: {counted(count, 'event')}, {why}." for why, count in absent.items() if count]
     if queue["simulated"].any():
         notes.append("This queue holds simulated traffic.")

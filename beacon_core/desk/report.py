@@ -5,6 +5,7 @@ from importlib import resources
 import jinja2
 import pandas as pd
 
+from beacon_core.model.choice import Models
 from beacon_core.triage.handover import Handover, Section
 from beacon_core.triage.settings import Band
 from beacon_core.words import chance_words, duration_words, pc_words
@@ -22,13 +23,29 @@ def readable_rows(handover: Handover, section: Section) -> pd.DataFrame:
             "Objects": (rows["t_name"] + " / " + rows["c_name"]).str.strip(" /"),
             "Band": rows["band"],
             "Pc": rows["pc"].map(pc_words),
-            "Chance": rows["probability"].map(chance_words),
+            "Chance": _chances(rows, handover.models),
             "Status": rows["status"],
             "What changed": rows["story"],
             "Note": (rows["decided_by"] + ": " + rows["note"]).str.removesuffix(": "),
             "Event": rows["event_id"],
         }
     )
+
+
+def chance_sentence(models: Models) -> str:
+    """What the chances are the chances of."""
+    if len(models.each) == 1:
+        return f"A chance is that of {models.each[0].card.chance_of}."
+    each = (f"for {model.question.data}, of {model.card.chance_of}" for model in models)
+    return f"A chance is, {'; and '.join(each)}."
+
+
+def _chances(rows: pd.DataFrame, models: Models) -> pd.Series:
+    """Where two models give them, each says which kind it is."""
+    words = rows["probability"].map(chance_words).astype("str")
+    if len(models.each) == 1:
+        return words
+    return words.mask(rows["probability"].notna(), words + " " + rows["question"].map(models.in_brief).astype("str"))
 
 
 def to_html(handover: Handover) -> bytes:
@@ -43,4 +60,5 @@ def to_html(handover: Handover) -> bytes:
         "overflow": action[~first_page],
         "appendix": readable_rows(handover, Section.APPENDIX),
     }
-    return page.render(handover=handover, **{name: rows.to_dict("records") for name, rows in tables.items()}).encode()
+    records = {name: rows.to_dict("records") for name, rows in tables.items()}
+    return page.render(handover=handover, chances=chance_sentence(handover.models), **records).encode()

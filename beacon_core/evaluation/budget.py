@@ -6,19 +6,25 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.evaluation import metrics
+from beacon_core.evaluation.evidence import Evidence, Kind
 from beacon_core.evaluation.held_out import TOP_PERCENTS
 from beacon_core.evaluation.study import TEST_SHARE
 from beacon_core.model.calibration import Sigmoid, base_rate_shift
 
 SHARES = np.arange(201) / 200
-METHODS = ("ensemble", "served", "risk", "uncertainty", "random")
+_METHODS = ("served", "ensemble", "fair", "risk", "uncertainty", "random")
 
 
 @dataclass(frozen=True)
 class BudgetCurves:
-    """For each method, recall by split and share in SHARES. `cut_off` is the model's probability at each share."""
+    """For each method, recall by split and share in SHARES. `cut_off` is the model's probability at each share.
+
+    `headline` is the method whose gain is measured, and `rule` the one that it is measured against.
+    """
 
     rate: float
+    headline: str
+    rule: str
     recall: dict[str, np.ndarray]
     cut_off: np.ndarray
     resampled_gains: np.ndarray
@@ -33,7 +39,7 @@ class BudgetCurves:
 
     def at(self, share: float, events: float) -> pd.DataFrame:
         """By method: recall, sd, and among that many events the caught, the missed and the reviews per catch."""
-        rows = {method: [np.interp(share, SHARES, line) for line in self.band(method)] for method in METHODS}
+        rows = {method: [np.interp(share, SHARES, line) for line in self.band(method)] for method in self.recall}
         table = pd.DataFrame.from_dict(rows, orient="index", columns=["recall", "sd"])
         caught = table["recall"] * self.rate * events
         per_catch = share * events / caught.where(caught > 0)
@@ -44,36 +50,39 @@ class BudgetCurves:
 
     def needed(self, target: float, events: float) -> pd.DataFrame:
         """By method: the smallest share whose mean recall reaches the target, as reviews, and those saved."""
-        share = pd.Series({method: SHARES[np.argmax(self.band(method)[0] >= target - 1e-9)] for method in METHODS})
-        return pd.DataFrame({"share": share, "reviews": share * events, "saved": (share["risk"] - share) * events})
+        share = pd.Series({method: SHARES[np.argmax(self.band(method)[0] >= target - 1e-9)] for method in self.recall})
+        return pd.DataFrame({"share": share, "reviews": share * events, "saved": (share[self.rule] - share) * events})
 
     def escalation(self) -> pd.DataFrame:
         """Mean and sd of the share caught, by method and then by percentage escalated."""
         return pd.concat({percent: self.at(percent / 100, 1)[["recall", "sd"]] for percent in TOP_PERCENTS}, axis=1)
 
-    def gain_over_risk(self, share: float) -> tuple[float, float, float]:
-        """The model's recall minus current risk's, with its 95% interval."""
-        gains = np.array([np.interp(share, SHARES, row) for row in self.recall["ensemble"] - self.recall["risk"]])
+    def gain_over_rule(self, share: float) -> tuple[float, float, float]:
+        """The headline's recall minus the rule's, with its 95% interval."""
+        gains = np.array([np.interp(share, SHARES, row) for row in self.recall[self.headline] - self.recall[self.rule]])
         if len(self.resampled_gains):
             low, high = np.quantile([np.interp(share, SHARES, row) for row in self.resampled_gains], [0.025, 0.975])
             return gains.mean(), low, high
         return gains.mean(), *metrics.corrected_interval(gains, TEST_SHARE)
 
 
-def budget_curves(scores: pd.DataFrame, base_rate: float | None, *, resample: bool = False) -> BudgetCurves:
-    """Curves from one horizon's scores, reweighted so that `base_rate` of events are high-risk if that is given."""
+def budget_curves(evidence: Evidence, horizon: str, base_rate: float | None) -> BudgetCurves:
+    """Reweighted so that `base_rate` of events are high-risk, if that is given."""
+    scores = evidence.scores_at(horizon)
     splits = [split for _, split in scores.groupby("split") if split["label"].any()]
     recall = {
         method: np.array([_recall(split["label"].to_numpy(), split[method].to_numpy(), base_rate) for split in splits])
-        for method in METHODS
+        for method in _METHODS
+        if method in scores
     }
-    label, ours, theirs = (scores[name].to_numpy() for name in ("label", "ensemble", "risk"))
+    label, ours, theirs = (scores[name].to_numpy() for name in ("label", evidence.headline, evidence.rule))
     gains = [
         _recall(label[draw], ours[draw], base_rate) - _recall(label[draw], theirs[draw], base_rate)
-        for draw in (metrics.resamples(label) if resample else ())
+        for draw in (metrics.resamples(label) if evidence.kind is not Kind.STUDY else ())
     ]
     cut_off = np.mean([_cut_off(split, base_rate) for split in splits], axis=0)
-    return BudgetCurves(base_rate or float(label.mean()), recall, cut_off, np.array(gains))
+    rate = base_rate or float(label.mean())
+    return BudgetCurves(rate, evidence.headline, evidence.rule, recall, cut_off, np.array(gains))
 
 
 def _weights(label: np.ndarray, base_rate: float | None) -> np.ndarray:

@@ -21,9 +21,9 @@ def pr_by_split(scores: pd.DataFrame, method: str) -> pd.DataFrame:
     )
 
 
-def uncertainty_shares(scores: pd.DataFrame) -> pd.DataFrame:
-    """The share of high-risk and of routine events in each bin, indexed by its upper edge."""
+def uncertainty_shares(scores: pd.DataFrame, positive: str) -> pd.DataFrame:
+    """The share of positive and of routine events in each bin, indexed by its upper edge."""
     values = scores["uncertainty"].clip(lower=UNCERTAINTY_EDGES[0])
-    kinds = {"High-risk": scores["label"], "Routine": ~scores["label"]}
+    kinds = {"Routine": ~scores["label"], positive.capitalize(): scores["label"]}
     shares = {kind: np.histogram(values[rows], UNCERTAINTY_EDGES)[0] / rows.sum() for kind, rows in kinds.items()}
     return pd.DataFrame(shares, index=UNCERTAINTY_EDGES[1:])

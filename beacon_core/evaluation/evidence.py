@@ -4,44 +4,47 @@ import gzip
 import io
 import json
 from dataclasses import dataclass, fields, replace
+from enum import StrEnum
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from beacon_core.evaluation.methods import calibrated, simple_rules
 from beacon_core.model.bundle import Bundle
+from beacon_core.model.question import Question
 
 Record = TypeVar("Record")
-METHOD_WORDS = {
-    "ensemble": "Model",
-    "served": "Served order",
-    "single": "One LightGBM",
-    "ablation": "Model without current risk",
-    "risk": "Current risk",
-    "uncertainty": "Uncertainty",
-    "random": "Random",
-    "raw": "Model before calibration",
-    "risk_sigmoid": "Current risk, calibrated",
-    "base_rate": "Base rate",
-    "always_no": "Always no",
+
+
+class Kind(StrEnum):
+    """Repeated splits by event; one split into earlier and later events; or a fixed model on other events."""
+
+    STUDY = "study"
+    FORWARD = "forward"
+    BACKTEST = "backtest"
+
+
+_FILES = {
+    Kind.STUDY: ("evidence.json.gz", "scores.parquet"),
+    Kind.FORWARD: ("forward.json.gz", "forward_scores.parquet"),
 }
-_RESULTS, _SCORES = "evidence.json.gz", "scores.parquet"
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`kind` is "study" (repeated splits) or "backtest" (a fixed model, as one split).
+    """`tested` has the dates of a forward test's events.
 
     horizons: horizon, events, positives, seen (in the model's training), reason and remedy (empty if supported);
         in a backtest also withheld (outside what the model was trained for).
     per_split: horizon, split, method, metric, value.
-    gains: horizon, method, metric, mean, low, high: the paired difference from current risk, with its 95% interval.
+    gains: horizon, method, metric, mean, low, high: the paired difference from the `rule`, with its 95% interval.
     sigmoids: horizon, split, slope, intercept, their assumed_rate, risk_slope, risk_intercept, base_rate.
     scores: horizon, split, event (a number without meaning), label, and a score for each method.
     """
 
-    kind: str
+    kind: Kind
     threshold: float
     simulated: bool
     leaky: bool
@@ -51,6 +54,27 @@ class Evidence:
     gains: pd.DataFrame
     sigmoids: pd.DataFrame
     scores: pd.DataFrame
+    question: Question = Question.FINAL_RISK
+    tested: str = ""
+
+    @property
+    def rule(self) -> str:
+        """The best simple rule."""
+        return simple_rules(self.question)[0]
+
+    @property
+    def is_of_first_release(self) -> bool:
+        """Bundle format 1 measured an order that is no longer served, and calibrated its baseline by a sigmoid."""
+        return calibrated(self.rule) not in self.scores
+
+    @property
+    def headline(self) -> str:
+        """The ranking that the analyst gets, where that was measured."""
+        return "ensemble" if self.is_of_first_release else "served"
+
+    @property
+    def calibrated_rule(self) -> str:
+        return "risk_sigmoid" if self.is_of_first_release else calibrated(self.rule)
 
     def supported(self) -> list[str]:
         return self.horizons["horizon"][self.horizons["reason"] == ""].tolist()
@@ -112,7 +136,9 @@ def from_json(kind: type[Record], content: bytes) -> Record:
 def evidence_files(evidence: Evidence, room_bytes: int) -> dict[str, bytes]:
     """Summaries of every split, and the events' scores for as many splits as fit."""
     results = gzip.compress(to_json(replace(evidence, scores=pd.DataFrame())), mtime=0)
-    floats = evidence.scores.select_dtypes("float32").columns.drop("risk").tolist()
+    results_name, scores_name = _FILES[evidence.kind]
+    rules = [name for rule in simple_rules(evidence.question) for name in (rule, calibrated(rule))]
+    floats = evidence.scores.select_dtypes("float32").columns.drop(rules).tolist()
     for kept in pd.unique(evidence.scores["split"])[::-1]:
         buffer = io.BytesIO()
         evidence.scores[evidence.scores["split"] <= kept].to_parquet(
@@ -120,16 +146,18 @@ def evidence_files(evidence: Evidence, room_bytes: int) -> dict[str, bytes]:
             index=False,
             compression="zstd",
             compression_level=12,
-            use_dictionary=["horizon", "split", "risk"],
+            use_dictionary=["horizon", "split", *rules],
             column_encoding=dict.fromkeys(floats, "BYTE_STREAM_SPLIT") | {"event": "DELTA_BINARY_PACKED"},
         )
         if len(results) + buffer.tell() <= room_bytes:
             break
-    return {_RESULTS: results, _SCORES: buffer.getvalue()}
+    return {results_name: results, scores_name: buffer.getvalue()}
 
 
-def read_evidence(bundle: Bundle) -> Evidence | None:
-    if _RESULTS not in bundle.files:
+def read_evidence(bundle: Bundle, kind: Kind = Kind.STUDY) -> Evidence | None:
+    results_name, scores_name = _FILES[kind]
+    if results_name not in bundle.files:
         return None
-    evidence = from_json(Evidence, gzip.decompress(bundle.files[_RESULTS]))
-    return replace(evidence, scores=pd.read_parquet(io.BytesIO(bundle.files[_SCORES])))
+    stored = from_json(Evidence, gzip.decompress(bundle.files[results_name]))
+    scores = pd.read_parquet(io.BytesIO(bundle.files[scores_name]))
+    return replace(stored, kind=kind, question=Question(stored.question), scores=scores)

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.evaluation import metrics
+from beacon_core.evaluation.methods import FORECASTS, RANKINGS, calibrated, simple_rules
 from beacon_core.model.domain import Withheld, withheld_reasons
 from beacon_core.model.examples import Examples
-from beacon_core.model.order import must_see_rules, served_places
+from beacon_core.model.order import Contenders, Limits, go_by_pc_from, served_order
 from beacon_core.model.predictor import Predictor
+from beacon_core.model.question import Question
 from beacon_core.model.snapshots import STUDY_HORIZONS, horizon_phrase, lack_of_support
-from beacon_core.schema import RED_PC
+from beacon_core.schema import RISK_FLOOR
 
 TOP_PERCENTS = (5, 10, 20)
-RANKINGS = ("ensemble", "served", "single", "ablation", "risk", "uncertainty", "random")
-FORECASTS = {"ensemble": "probability", "raw": "raw", "risk_sigmoid": "risk_sigmoid", "base_rate": "base_rate"}
 Metric = Callable[[np.ndarray, np.ndarray], float]
 _OF_RANKING: dict[str, Metric] = {
     "pr_auc": metrics.average_precision,
@@ -29,12 +29,16 @@ _OF_FORECAST: dict[str, Metric] = {
     "ece": metrics.calibration_error,
 }
 METRICS = _OF_RANKING | _OF_FORECAST
-# Each gain is over current risk: as a ranking, or through its own sigmoid.
+# Each is a gain over the best simple rule: as a ranking, or calibrated.
 GAINS = (
-    *((method, "pr_auc", "risk") for method in RANKINGS[:4]),
-    *(("ensemble", f"recall_{percent}", "risk") for percent in TOP_PERCENTS),
-    ("ensemble", "brier", "risk_sigmoid"),
+    *((method, "pr_auc") for method in ("served", "ensemble", "single", "ablation")),
+    *((method, f"recall_{percent}") for method in ("served", "ensemble") for percent in TOP_PERCENTS),
+    *(("ensemble", metric) for metric in _OF_FORECAST),
 )
+_OTHER_DATA = {
+    Question.FINAL_RISK: "Use series with messages around that time, such as ESA's full archive on the Model page.",
+    Question.STILL_RED: "Public summaries begin less than 3 days before TCA.",
+}
 
 
 def horizon_table(examples: Examples, least_positives: int) -> pd.DataFrame:
@@ -43,35 +47,45 @@ def horizon_table(examples: Examples, least_positives: int) -> pd.DataFrame:
     for horizon in STUDY_HORIZONS:
         label = examples.label[examples.event[examples.at[horizon]]]
         reason = lack_of_support(horizon, examples.facts["days"].to_numpy()[examples.at[horizon]]) or ""
-        remedy = "Use series with messages around that time, such as ESA's full archive (`beacon fetch`)."
+        remedy = _OTHER_DATA[examples.question]
         if not reason and min(label.sum(), (~label).sum()) < least_positives:
             reason = (
-                f"There are {label.sum()} high-risk and {(~label).sum()} routine events {horizon_phrase(horizon)}; "
-                f"at least {least_positives} of each are needed."
+                f"There are {label.sum()} {examples.question.positive} and {(~label).sum()} routine events "
+                f"{horizon_phrase(horizon)}; at least {least_positives} of each are needed."
             )
             remedy = "Add finished events, or lower the threshold."
         rows.append((horizon, len(label), int(label.sum()), 0, reason, remedy if reason else ""))
     return pd.DataFrame(rows, columns=["horizon", "events", "positives", "seen", "reason", "remedy"])
 
 
+def rule_scores(examples: Examples, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """What each simple rule sorts by."""
+    risk, lapsed = (examples.facts[name].to_numpy()[rows] for name in ("risk", "lapsed"))
+    scores = {"risk": risk, "fair": risk + RISK_FLOOR * lapsed}
+    return {rule: scores[rule].astype("float32") for rule in simple_rules(examples.question)}
+
+
 def held_out_scores(
-    predictor: Predictor, examples: Examples, rows: np.ndarray, *, threshold: float, base_rate: float
+    predictor: Predictor, examples: Examples, rows: np.ndarray, base_rate: float, limits: Limits | None = None
 ) -> pd.DataFrame:
-    """The model's scores on some snapshots, and their order as the queue would serve it."""
-    event, facts = examples.event[rows], examples.facts.iloc[rows]
+    """The model's scores on some snapshots, the simple rules', and their order as the queue would serve it."""
+    event, facts, limits = examples.event[rows], examples.facts.iloc[rows], limits or Limits()
     members = predictor.ensemble.member_scores(examples.features.iloc[rows], examples.key[event], threads=1)
     score = np.nanmean(members, axis=1)
-    scored = withheld_reasons(facts, predictor.domain) == Withheld.NO
-    standing, usable = facts["standing"].to_numpy(), facts["usable"].to_numpy()
-    must_see = must_see_rules(standing, usable, scored, red_risk=np.log10(RED_PC), threshold=threshold) != ""
-    places = served_places(
-        must_see, facts["days"].to_numpy(), np.where(scored, score, np.nan), facts["risk"].to_numpy()
+    contenders = Contenders(
+        risk=limits.risk_in_force(facts["standing"].to_numpy(), facts["usable"].to_numpy()),
+        chance=np.where(withheld_reasons(facts, predictor.domain) == Withheld.NO, score, np.nan),
+        threshold=go_by_pc_from(examples.question, examples.threshold),
+        days_left=facts["days"].to_numpy(),
+        miss_m=facts["miss"].to_numpy(),
+        lapsed=facts["lapsed"].to_numpy(),
     )
+    _, places = served_order(contenders, limits)
     return pd.DataFrame(
         {
             "event": event.astype("int32"),
             "label": examples.label[event],
-            "risk": facts["risk"].to_numpy(dtype="float32"),
+            **rule_scores(examples, rows),
             "ensemble": stored_precision(score),
             "uncertainty": stored_precision(predictor.summarise(members, base_rate)[1]),
             "served": -places.astype("float32"),
@@ -89,10 +103,13 @@ def measure(rows: pd.DataFrame) -> Iterator[tuple[str, str, float]]:
     label = rows["label"].to_numpy()
     yield "all", "events", len(label)
     yield "all", "positives", label.sum()
+    yield "all", "expected", rows["probability"].sum()
     for method in (name for name in RANKINGS if name in rows):
         yield from ((method, name, value(label, rows[method].to_numpy())) for name, value in _OF_RANKING.items())
     for method, column in FORECASTS.items():
-        yield from ((method, name, value(label, rows[column].to_numpy())) for name, value in _OF_FORECAST.items())
+        if column in rows:
+            chance = rows[column].to_numpy(dtype=float)
+            yield from ((method, name, value(label, chance)) for name, value in _OF_FORECAST.items())
     for method, column in (("ensemble", "probability"), ("risk_sigmoid", "risk_sigmoid"), ("always_no", "random")):
         yield method, "accuracy", metrics.accuracy(label, rows[column].to_numpy())
         yield method, "roc_auc", metrics.roc_auc(label, rows[column].to_numpy())
@@ -107,14 +124,31 @@ def measure_splits(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(found, columns=["horizon", "split", "method", "metric", "value"])
 
 
-def paired_differences(per_split: pd.DataFrame) -> Iterator[tuple[str, str, str, np.ndarray]]:
-    """Horizon, method, metric, and the method's difference from current risk in each split."""
+def gains_over_splits(per_split: pd.DataFrame, rule: str, test_share: float) -> pd.DataFrame:
+    """Each gain is paired by split, and its interval allows for the splits' overlap."""
+    found = []
     for horizon, part in per_split.groupby("horizon"):
         wide = part.pivot(index="split", columns=["method", "metric"], values="value")
-        for method, metric, baseline in GAINS:
-            if (method, metric) in wide:
-                yield horizon, method, metric, (wide[method, metric] - wide[baseline, metric]).dropna().to_numpy()
+        for method, metric in GAINS:
+            baseline = calibrated(rule) if metric in _OF_FORECAST else rule
+            gains = (wide[method, metric] - wide[baseline, metric]).dropna().to_numpy()
+            if len(gains):
+                found.append((horizon, method, metric, gains.mean(), *metrics.corrected_interval(gains, test_share)))
+    return _gain_table(found)
 
 
-def gain_table(rows: list[tuple]) -> pd.DataFrame:
+def gains_by_resampling(rows: pd.DataFrame, rule: str) -> pd.DataFrame:
+    """For a single test set, with its probabilities."""
+    found = []
+    for horizon, part in rows.groupby("horizon"):
+        label = part["label"].to_numpy()
+        for method, metric in GAINS:
+            columns = (FORECASTS[method], calibrated(rule)) if metric in _OF_FORECAST else (method, rule)
+            if columns[0] in part:
+                ours, theirs = (part[name].to_numpy(dtype=float) for name in columns)
+                found.append((horizon, method, metric, *metrics.resampled_gain(METRICS[metric], label, ours, theirs)))
+    return _gain_table(found)
+
+
+def _gain_table(rows: list[tuple]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["horizon", "method", "metric", "mean", "low", "high"])

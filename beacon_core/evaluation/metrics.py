@@ -1,6 +1,6 @@
 """Metrics of a ranking or a probability. None depends on row order, and each is NaN where it is undefined."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.special import logit, stdtrit
@@ -10,7 +10,7 @@ from beacon_core.model.calibration import fit_sigmoid
 
 _TINY = 1e-15
 _RESAMPLES = 400
-_LEAST_TO_RESAMPLE = 20
+LEAST_TO_RESAMPLE = 20
 
 
 def gain_curve(label: np.ndarray, score: np.ndarray, weight: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
@@ -104,5 +104,14 @@ def corrected_interval(differences: np.ndarray, test_share: float) -> tuple[floa
 def resamples(label: np.ndarray) -> Iterator[np.ndarray]:
     """Seeded draws within each class. None below twenty positives, whose interval would be too narrow."""
     random, classes = np.random.default_rng(0), (np.flatnonzero(label), np.flatnonzero(~label))
-    for _ in range(_RESAMPLES if label.sum() >= _LEAST_TO_RESAMPLE else 0):
+    for _ in range(_RESAMPLES if label.sum() >= LEAST_TO_RESAMPLE else 0):
         yield np.concatenate([random.choice(rows, len(rows)) for rows in classes])
+
+
+def resampled_gain(
+    metric: Callable[[np.ndarray, np.ndarray], float], label: np.ndarray, ours: np.ndarray, theirs: np.ndarray
+) -> tuple[float, float, float]:
+    """Our value less theirs, and its 95% interval over the same resamples of events for both."""
+    gains = [metric(label[draw], ours[draw]) - metric(label[draw], theirs[draw]) for draw in resamples(label)]
+    low, high = np.quantile(gains, [0.025, 0.975]) if gains else (np.nan, np.nan)
+    return metric(label, ours) - metric(label, theirs), float(low), float(high)

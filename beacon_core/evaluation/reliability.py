@@ -29,7 +29,7 @@ def reliability_bins(
     weight = np.ones(len(label)) if event is None else 1 / np.bincount(event)[event]
     events, positives = np.bincount(which, weight), np.bincount(which, weight * label)
     negatives = np.bincount(which, weight * ~label)
-    span = pd.Series(probability).groupby(which)
+    span, (low, high) = pd.Series(probability).groupby(which), share_interval(positives, negatives)
     return pd.DataFrame(
         {
             "start": span.min(),
@@ -39,8 +39,14 @@ def reliability_bins(
             "rows": np.bincount(which),
             "events": events,
             "positives": positives,
-            # Clopper-Pearson
-            "low": np.where(positives > 0, betaincinv(np.maximum(positives, 1e-9), negatives + 1, 0.025), 0.0),
-            "high": np.where(negatives > 0, betaincinv(positives + 1, np.maximum(negatives, 1e-9), 0.975), 1.0),
+            "low": low,
+            "high": high,
         }
     )
+
+
+def share_interval(positives: np.ndarray, negatives: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The 95% interval of a share (Clopper-Pearson)."""
+    low = np.where(positives > 0, betaincinv(np.maximum(positives, 1e-9), negatives + 1, 0.025), 0.0)
+    high = np.where(negatives > 0, betaincinv(positives + 1, np.maximum(negatives, 1e-9), 0.975), 1.0)
+    return low, high

@@ -5,11 +5,14 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed, parallel_config
 
 from beacon_core.errors import BeaconError, Progress
 
 Result = TypeVar("Result")
+FORWARD_SHARE = 0.25
+_CUT_AT_A_MONTH_FROM = pd.Timedelta(days=180)
 
 
 def stratified_test_side(strata: np.ndarray, share: float, seed: int) -> np.ndarray:
@@ -20,6 +23,21 @@ def stratified_test_side(strata: np.ndarray, share: float, seed: int) -> np.ndar
         members = order[strata[order] == stratum]
         test[members[: min(max(round(share * len(members)), 1), len(members) - 1)]] = True
     return test
+
+
+def stratified_folds(label: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Each unit's fold, with every class dealt out evenly."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(label)), label))
+    return np.argsort(order) % folds
+
+
+def forward_cut(tca: pd.Series) -> pd.Timestamp | None:
+    """Where the last quarter of a record begins: at the start of its month, or in a short record of its day."""
+    if tca.empty or tca.isna().any():
+        return None
+    span = tca.max() - tca.min()
+    cut = (tca.max() - span * FORWARD_SHARE).floor("D")
+    return cut.replace(day=1) if span >= _CUT_AT_A_MONTH_FROM else cut
 
 
 def run_all(

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.evaluation.budget import BudgetCurves
-from beacon_core.evaluation.evidence import METHOD_WORDS, Evidence
+from beacon_core.evaluation.evidence import Evidence, Kind
+from beacon_core.evaluation.methods import FORECAST_WORDS, METHOD_WORDS, RULE_WORDS
 from beacon_core.evaluation.metrics import calibration_slope
 from beacon_core.model.snapshots import horizon_phrase
 from beacon_core.words import counted
@@ -18,36 +19,50 @@ RANKING_METRICS = {"pr_auc": "PR-AUC"} | {
 }
 FORECAST_METRICS = {"brier": "Brier score", "log_loss": "Log loss", "ece": "ECE"}
 MISLEADING_METRICS = {"accuracy": "Accuracy", "roc_auc": "ROC-AUC"}
+FIRST_RELEASE = (
+    "This evidence is from BEACON's first release. Its queue had an order that is no longer served, and its baseline "
+    "is current risk through a sigmoid, which is too easy to beat. Train the model again to measure today's."
+)
+_OWNERS = {
+    "served": "The queue's",
+    "ensemble": "The bare model's",
+    "ablation": "Without risk or anything derived from it, the model's",
+}
 
 
-def verdict(mean: float, low: float, high: float) -> str:
+def verdict(mean: float, low: float, high: float, rival: str = "current risk") -> str:
     """For a gain where more is better."""
     if np.isnan(low):
-        return ("current risk is ahead, " if mean < 0 else "") + "on too little data for an interval"
+        return (f"{rival} is ahead, " if mean < 0 else "") + "on too little data for an interval"
     if high < 0:
-        return "current risk wins"
+        return f"{rival} wins"
     if low > 0:
         return "a clear gain"
+    return f"{rival} is ahead, though not clearly" if mean < 0 else "no gain is shown"
+
+
+def gain_words(gain: Iterable[float], rival: str, style: str, scale: float = 1, unit: str = "") -> str:
+    mean, low, high = gain
+    interval = "" if np.isnan(low) else f", 95% interval {low * scale:{style}} to {high * scale:{style}}"
+    return f"{verdict(mean, low, high, rival)} ({mean * scale:{style}}{unit}{interval})"
+
+
+def ranking_sentence(evidence: Evidence, horizon: str, method: str | None = None) -> str:
+    """Without a method, for the ranking that the analyst gets."""
+    mean, method = evidence.summary(horizon)["mean"], method or evidence.headline
+    rival, gain = RULE_WORDS[evidence.rule], evidence.gain(horizon, "pr_auc", method)
     return (
-        "current risk is ahead, though the interval spans zero"
-        if mean < 0
-        else "the interval spans zero, so no gain is proven"
+        f"{_OWNERS[method]} PR-AUC {horizon_phrase(horizon)} is {mean[method, 'pr_auc']:.2f} against {rival}'s "
+        f"{mean[evidence.rule, 'pr_auc']:.2f}: {gain_words(gain, rival, '+.3f')}."
     )
 
 
-def _gain_words(gain: Iterable[float], style: str, scale: float = 1, unit: str = "") -> str:
-    mean, low, high = gain
-    interval = "" if np.isnan(low) else f", 95% interval {low * scale:{style}} to {high * scale:{style}}"
-    return f"{verdict(mean, low, high)} ({mean * scale:{style}}{unit}{interval})"
-
-
-def ranking_sentence(evidence: Evidence, horizon: str, method: str = "ensemble") -> str:
+def expected_sentence(evidence: Evidence, horizon: str) -> str:
+    """For a single test set."""
     mean = evidence.summary(horizon)["mean"]
-    openings = {"ablation": "Without risk or anything derived from it, the model's", "served": "The served order's"}
-    opening = openings.get(method, "The model's")
     return (
-        f"{opening} PR-AUC {horizon_phrase(horizon)} is {mean[method, 'pr_auc']:.2f} against current risk's "
-        f"{mean['risk', 'pr_auc']:.2f}: {_gain_words(evidence.gain(horizon, 'pr_auc', method), '+.3f')}."
+        f"The model expected {mean['all', 'expected']:,.0f} {evidence.question.positive} events, "
+        f"and there were {mean['all', 'positives']:,.0f}."
     )
 
 
@@ -73,21 +88,30 @@ def bins_sentence(bins: pd.DataFrame, calibration_slope: float, *, quantile: boo
     )
 
 
-def forecast_sentence(evidence: Evidence, horizon: str) -> str:
-    mean = evidence.summary(horizon)["mean"]
-    worse, low, high = evidence.gain(horizon, "brier")
+def forecast_sentence(evidence: Evidence, horizon: str, metric: str = "brier") -> str:
+    """Less is better for each of these metrics, so the gain is the baseline's value less the model's."""
+    mean, rival = evidence.summary(horizon)["mean"], f"{RULE_WORDS[evidence.rule]}, calibrated,"
+    worse, low, high = evidence.gain(horizon, metric)
+    name = FORECAST_METRICS[metric].replace("Log", "log")
     return (
-        f"The model's Brier score {horizon_phrase(horizon)} is {mean['ensemble', 'brier']:.4f} against calibrated "
-        f"current risk's {mean['risk_sigmoid', 'brier']:.4f}: {_gain_words((-worse, -high, -low), '+.4f')}."
+        f"The model's {name} {horizon_phrase(horizon)} is {mean['ensemble', metric]:.4f}, and {rival} gets "
+        f"{mean[evidence.calibrated_rule, metric]:.4f}: "
+        f"{gain_words((-worse, -high, -low), RULE_WORDS[evidence.rule], '+.4f')}."
     )
 
 
-def budget_sentence(curves: BudgetCurves, percent: float) -> str:
-    recall = curves.at(percent / 100, 1)["recall"]
-    gain = _gain_words(curves.gain_over_risk(percent / 100), "+.1f", 100, " points")
+def forecast_sentences(evidence: Evidence, horizon: str) -> list[str]:
+    """One for each metric whose gain was measured, the Brier score first."""
+    measured = evidence.gains["metric"][evidence.gains["horizon"] == horizon].tolist()
+    return [forecast_sentence(evidence, horizon, metric) for metric in FORECAST_METRICS if metric in measured]
+
+
+def budget_sentence(curves: BudgetCurves, percent: float, positive: str) -> str:
+    recall, rival = curves.at(percent / 100, 1)["recall"], RULE_WORDS[curves.rule]
+    gain = gain_words(curves.gain_over_rule(percent / 100), rival, "+.1f", 100, " points")
     return (
-        f"Reviewing the model's top {percent:g}% of events catches {recall['ensemble']:.0%} of the high-risk ones; "
-        f"current risk catches {recall['risk']:.0%}: {gain}. The queue's served order catches {recall['served']:.0%}."
+        f"Reviewing {_OWNERS[curves.headline].lower()} top {percent:g}% of events catches "
+        f"{recall[curves.headline]:.0%} of the {positive} ones; {rival} catches {recall[curves.rule]:.0%}: {gain}."
     )
 
 
@@ -100,8 +124,8 @@ def budget_limits(curves: BudgetCurves, percent: float, *, reweighted: bool) -> 
     best = percent / 100 / curves.rate
     ceiling = f", no ranking catches more than {best:.0%} in the top {percent:g}%" if best < 1 else ""
     return (
-        f"{rate}{ceiling}. The cut-off is a chance of {curves.cut_off_at(percent / 100):.1%}. This is recall at one "
-        "horizon, not over a whole week, in which an event has several chances to be caught."
+        f"{rate}{ceiling}. By chance alone, the cut-off is {curves.cut_off_at(percent / 100):.1%}. This is recall "
+        "at one horizon, not over a whole week, in which an event has several chances to be caught."
     )
 
 
@@ -122,7 +146,7 @@ def needed_table(curves: BudgetCurves, target_percent: float, events_a_day: int)
             "Method": rows.index.map(METHOD_WORDS),
             "Share to review": rows["share"].map("{:.1%}".format).array,
             "Reviews a day": rows["reviews"].round(1).array,
-            "Saved against current risk": rows["saved"].round(1).array,
+            f"Saved against {RULE_WORDS[curves.rule]}": rows["saved"].round(1).array,
         }
     )
 
@@ -130,11 +154,14 @@ def needed_table(curves: BudgetCurves, target_percent: float, events_a_day: int)
 def basis(evidence: Evidence, horizon: str) -> str:
     """How many events and positives stand behind a horizon's figures."""
     counts, mean = evidence.counts(horizon), evidence.summary(horizon)["mean"]
+    positive = evidence.question.positive
     whole = (
-        f"{counts['events']:,} events, {counts['positives']:,} of them high-risk "
-        f"(final Pc of {10**evidence.threshold:.0e} or more)"
+        f"{counts['events']:,} events, {counts['positives']:,} of them {positive} "
+        f"({evidence.question.chance_of(evidence.threshold)})"
     )
-    if evidence.kind == "backtest":
+    if evidence.kind is Kind.FORWARD:
+        return f"{whole}, with TCAs from {evidence.tested}. Everything was fitted on earlier events."
+    if evidence.kind is Kind.BACKTEST:
         return (
             f"{whole}. {counts['seen']:,} were in training, going by their first message, and are scored by the "
             "members that never saw them; a rounded or trimmed copy of a training event goes unrecognised and "
@@ -142,7 +169,7 @@ def basis(evidence: Evidence, horizon: str) -> str:
         )
     return (
         f"{whole}. Mean ± sd over {counted(evidence.splits, 'split')}, "
-        f"each testing about {mean['all', 'events']:,.0f} events with {mean['all', 'positives']:.0f} high-risk."
+        f"each testing about {mean['all', 'events']:,.0f} events with {mean['all', 'positives']:.0f} {positive}."
     )
 
 
@@ -156,7 +183,8 @@ def metric_table(evidence: Evidence, horizon: str, names: dict[str, str], style:
     summary = summary[summary["metric"].isin(names) & (summary["method"] != "uncertainty")]
     cells = summary.assign(text=[spread(*pair, style) for pair in zip(summary["mean"], summary["sd"], strict=True)])
     table = cells.pivot(index="method", columns="metric", values="text").loc[cells["method"].unique(), list(names)]
-    return table.rename(index=METHOD_WORDS, columns=names).rename_axis(index="Method", columns=None).reset_index()
+    words = METHOD_WORDS if "pr_auc" in names else FORECAST_WORDS
+    return table.rename(index=words, columns=names).rename_axis(index="Method", columns=None).reset_index()
 
 
 def ranking_table(
@@ -174,12 +202,12 @@ def ranking_table(
 
 
 def escalation_table(curves: BudgetCurves) -> pd.DataFrame:
-    table = curves.escalation().loc[["uncertainty", "ensemble", "risk", "random"]]
+    table = curves.escalation()
     columns = {
         f"Top {percent}%": [spread(mean, sd or np.nan, ".0%") for mean, sd in table[percent].to_numpy()]
         for percent in table.columns.unique(0)
     }
-    return pd.DataFrame({"Escalate by": table.index.map(METHOD_WORDS | {"ensemble": "Probability"}), **columns})
+    return pd.DataFrame({"Escalate by": table.index.map(METHOD_WORDS), **columns})
 
 
 def slope(scores: pd.DataFrame, column: str = "probability") -> float:
@@ -190,9 +218,10 @@ def slope(scores: pd.DataFrame, column: str = "probability") -> float:
 def one_split_sentence(evidence: Evidence) -> str:
     horizon = "2" if "2" in evidence.supported() else evidence.supported()[0]
     rows = evidence.per_split
-    values = rows["value"][(rows["horizon"] == horizon) & (rows["method"] == "ensemble") & (rows["metric"] == "pr_auc")]
+    chosen = (rows["horizon"] == horizon) & (rows["method"] == evidence.headline) & (rows["metric"] == "pr_auc")
+    values, owner = rows["value"][chosen], _OWNERS[evidence.headline].lower()
     return (
-        f"Over {counted(len(values), 'honest split')}, the ensemble's PR-AUC {horizon_phrase(horizon)} "
+        f"Over {counted(len(values), 'honest split')}, {owner} PR-AUC {horizon_phrase(horizon)} "
         f"runs from {values.min():.2f} to {values.max():.2f}, around a mean of {values.mean():.2f}. "
         "Any one of them could have been the result reported."
     )

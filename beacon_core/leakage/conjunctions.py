@@ -9,13 +9,13 @@ import pandas as pd
 from beacon_core.errors import Progress, no_progress
 from beacon_core.evaluation.evidence import from_json, to_json
 from beacon_core.evaluation.metrics import average_precision
-from beacon_core.evaluation.splits import run_all
+from beacon_core.evaluation.splits import run_all, stratified_folds
 from beacon_core.leakage.slider import REPEATS, GroupedRows, Leakage, memorising_fit, run_leakage, split_rows
 from beacon_core.model.bundle import Bundle
 from beacon_core.model.examples import input_messages
-from beacon_core.model.labels import RESOLVED_WITHIN_DAYS, before_label
+from beacon_core.model.labels import RESOLVED_WITHIN_DAYS, Labelled, before_label
 from beacon_core.model.snapshots import Timeline
-from beacon_core.schema import COLUMNS, is_simulated
+from beacon_core.schema import COLUMNS, is_simulated, seconds, times
 
 MOST_MESSAGES = 100_000
 STALE_HORIZON = "2"
@@ -39,8 +39,7 @@ class Lab(Leakage):
 
 
 def run_lab(
-    messages: pd.DataFrame,
-    labels: pd.DataFrame,
+    labelled: Labelled,
     *,
     repeats: int = REPEATS,
     seed: int = 0,
@@ -48,6 +47,7 @@ def run_lab(
     progress: Progress = no_progress,
 ) -> Lab | None:
     """None if too few resolved events of either class are there to split."""
+    messages, labels = labelled.messages, labelled.labels
     timeline = Timeline(messages)
     rows = np.flatnonzero(input_messages(timeline, labels) & (timeline.days >= RESOLVED_WITHIN_DAYS))
     if len(rows) > MOST_MESSAGES:  # whole events, at random
@@ -55,6 +55,9 @@ def run_lab(
         rows = rows[kept[timeline.event[rows]]]
     names = [name for name in messages if name in _INPUTS]
     data = _grouped(messages[names].iloc[rows].dropna(axis=1, how="all"), timeline, labels, rows)
+    tca_s = pd.Series(seconds(times(messages, "tca"))[rows]).groupby(data.group).transform("first").to_numpy()
+    classes = ["routine", labelled.question.positive]
+    data = replace(data, classes=classes, time=tca_s if np.isfinite(tca_s).all() else None)
     if data.label.all() or not data.label.any() or data.groups_by_class().min() < _FOLDS:
         return None
     leakage = run_leakage(data, repeats=repeats, seed=seed, jobs=jobs, progress=progress)
@@ -104,8 +107,7 @@ def _score(data: GroupedRows, leak: str, seed: int) -> float:
     if not data.label.any():
         return np.nan
     # One row an event and few positives, so every event is scored out of fold.
-    order = np.lexsort((np.random.default_rng(seed).random(len(data.label)), data.label))
-    fold, score = np.argsort(order) % _FOLDS, np.zeros(len(order))
+    fold, score = stratified_folds(data.label, _FOLDS, seed), np.zeros(len(data.label))
     for held in np.unique(fold):
         score[fold == held] = memorising_fit(data, fold != held, fold == held, seed)[:, 1]
     return average_precision(data.label == 1, score)

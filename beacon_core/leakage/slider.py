@@ -20,6 +20,7 @@ LEAK_PERCENTS = tuple(range(0, 101, 10))
 DEFINITIONS = {
     "row": f"{TEST_SHARE:.0%} of the rows of each class, drawn at random, are tested",
     "group": f"{TEST_SHARE:.0%} of the groups of each class, drawn at random, are tested whole",
+    "time": f"the latest {TEST_SHARE:.0%} of the groups are tested whole",
     "slider": (
         "a third of each test group's rows are tested; for the leaked share of test groups the other rows enter "
         "training, each in place of a random training row"
@@ -29,7 +30,10 @@ DEFINITIONS = {
 
 @dataclass(frozen=True)
 class GroupedRows:
-    """`label` and `group` are codes from 0. With two classes, 1 is the positive one."""
+    """`label` and `group` are codes from 0. With two classes, 1 is the positive one.
+
+    `time` is that of each row's group, where groups have one.
+    """
 
     matrix: np.ndarray
     label: np.ndarray
@@ -37,6 +41,7 @@ class GroupedRows:
     classes: list[str]
     categorical: tuple[int, ...] = ()
     control: np.ndarray | None = None
+    time: np.ndarray | None = None
 
     def strata(self) -> np.ndarray:
         """Each group's rarest class, so that rare classes reach both sides."""
@@ -49,7 +54,7 @@ class GroupedRows:
 
 @dataclass(frozen=True)
 class Leakage:
-    """Every figure is a fit. `split` is row, group or slider; `leak` is the slider's percentage, else 0.
+    """Every figure is a fit. `split` is row, group, time or slider; `leak` is the slider's percentage, else 0.
 
     results: split, leak, seed, metric, value. The metric `control` is current risk's PR-AUC.
     curves: leak, recall, precision, as the mean over seeds (two classes only).
@@ -74,7 +79,7 @@ class Leakage:
         return pd.DataFrame({"mean": values.mean(), "sd": values.std()}).reset_index()
 
     def comparison(self) -> pd.DataFrame:
-        """The row split against the group split: split, metric, mean, sd."""
+        """The splits by row, by group and by time: split, metric, mean, sd."""
         summary = self.summary
         return summary[(summary["split"] != "slider") & (summary["metric"] != "control")].drop(columns="leak")
 
@@ -94,6 +99,9 @@ def split_rows(data: GroupedRows, split: str, leak: int, seed: int) -> tuple[np.
     """Masks of the training and the test rows. For one seed, the slider's test rows and training size never change."""
     if split == "row":
         test = stratified_test_side(data.label, TEST_SHARE, seed)
+        return ~test, test
+    if split == "time" and data.time is not None:
+        test = data.time > np.quantile(pd.Series(data.time).groupby(data.group).first(), 1 - TEST_SHARE)
         return ~test, test
     strata = data.strata()
     test_group = stratified_test_side(strata, TEST_SHARE, seed)
@@ -151,6 +159,8 @@ def run_leakage(
 ) -> Leakage:
     settings = [("row", 0), ("group", 0), *(("slider", leak) for leak in LEAK_PERCENTS)]
     plan = [(split, leak, seed + repeat) for split, leak in settings for repeat in range(repeats)]
+    if _can_split_by_time(data):
+        plan.append(("time", 0, seed))  # there is only one such split
     fits = run_all("Leakage fits", _run_one, [(data, *step) for step in plan], jobs, progress)
     results, curves, definitions = [], [], []
     for step, (values, precision, sizes) in zip(plan, fits, strict=True):
@@ -170,6 +180,12 @@ def run_leakage(
         curve,
         pd.DataFrame(definitions, columns=[*steps, *counts, "definition"]),
     )
+
+
+def _can_split_by_time(data: GroupedRows) -> bool:
+    if data.time is None:
+        return False
+    return all(len(np.unique(data.label[side])) == len(data.classes) for side in split_rows(data, "time", 0, 0))
 
 
 def _run_one(

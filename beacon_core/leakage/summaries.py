@@ -9,15 +9,15 @@ from beacon_core.leakage.conjunctions import Lab
 from beacon_core.leakage.slider import Leakage
 
 
-def comparison_table(leakage: Leakage) -> pd.DataFrame:
-    """The split by row beside the split by group, one row a metric."""
+def comparison_table(leakage: Leakage, group: str) -> pd.DataFrame:
+    """The split by row beside the split by group, and by time where there is one. One row a metric."""
     rows = leakage.comparison()
     cells = rows.assign(text=[spread(*pair, ".2f") for pair in zip(rows["mean"], rows["sd"], strict=True)])
     order = sorted(cells["metric"].unique(), key=lambda metric: metric != leakage.main_metric)
     table = cells.pivot(index="metric", columns="split", values="text").loc[order]
-    return pd.DataFrame(
-        {"Metric": map(metric_words, order), "Split by row": table["row"].array, "Split by group": table["group"].array}
-    )
+    names = {"row": "Split by row", "group": f"Split by {group}", "time": "Split by time"}
+    splits = {words: table[split].array for split, words in names.items() if split in table}
+    return pd.DataFrame({"Metric": map(metric_words, order), **splits})
 
 
 def other_leaks_table(lab: Lab) -> pd.DataFrame:

@@ -18,10 +18,11 @@ from beacon_core.model.calibration import Sigmoid
 from beacon_core.model.domain import Domain
 from beacon_core.model.ensemble import Ensemble, lightgbm
 from beacon_core.model.predictor import Predictor
+from beacon_core.model.question import Question
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 8_000_000
-REAL_MODEL, SIMULATED_MODEL = "esa", "simulated"
+REAL_MODEL, SIMULATED_MODEL, PUBLIC_MODEL = "esa", "simulated", "public"
 _MANIFEST = "manifest.json"
 # Per-node training statistics are a third of a model's text, and neither scoring nor explaining reads them.
 _UNUSED_LINES = re.compile(r"^(tree_sizes|split_gain|leaf_weight|internal_value|internal_weight)=.*\n", re.M)
@@ -47,6 +48,14 @@ class Card:
     domain: Domain
     sigmoid: Sigmoid
 
+    @property
+    def question(self) -> Question:
+        return self.domain.question
+
+    @property
+    def chance_of(self) -> str:
+        return self.question.chance_of(self.threshold)
+
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
@@ -68,6 +77,10 @@ class Model:
     version: str
     card: Card
     predictor: Predictor
+
+    @property
+    def question(self) -> Question:
+        return self.card.question
 
 
 def model_files(card: Card, ensemble: Ensemble) -> dict[str, bytes]:
@@ -145,7 +158,10 @@ def read_bundle(folder: Path) -> Bundle:
         if hashlib.sha256(files[name]).hexdigest() != hashes.get(name):
             raise _damaged(folder, f"{name} does not match its hash")
     fields = json.loads(files["card.json"])
-    card = Card(**fields | {"domain": Domain(**fields["domain"]), "sigmoid": Sigmoid(**fields["sigmoid"])})
+    question = Question(fields["domain"].pop("question", Question.FINAL_RISK))  # format 1 knew no other
+    card = Card(
+        **fields | {"domain": Domain(**fields["domain"], question=question), "sigmoid": Sigmoid(**fields["sigmoid"])}
+    )
     return Bundle(folder.resolve().name, hashlib.sha256(json.dumps(hashes).encode()).hexdigest(), card, files)
 
 

@@ -1,5 +1,6 @@
 """From a score to a probability, and from one base rate to another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,22 @@ def fit_sigmoid(
     bounds = [(least_slope * scale, None), (None, None)]
     fit = minimize(loss, [1.0, logit(target.mean())], jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-13)
     return Sigmoid(float(fit.x[0] / scale), float(fit.x[1] - fit.x[0] * centre / scale))
+
+
+def fit_isotonic(score: np.ndarray, label: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """The rising step function that fits the labels best, joined by straight lines.
+
+    Half an event of the opposite kind stands at each end, so that it is never certain and its log loss stays fair.
+    """
+    from scipy.optimize import isotonic_regression
+
+    levels, level = np.unique(score, return_inverse=True)
+    events, positives = np.bincount(level).astype(float), np.bincount(level, label)
+    events[0] += 0.5
+    positives[0] += 0.5
+    events[-1] += 0.5
+    fitted = isotonic_regression(positives / events, weights=events).x
+    return lambda new_score: np.interp(new_score, levels, fitted)
 
 
 def check_base_rate(rate: float) -> None:

@@ -10,11 +10,13 @@ from beacon_core.model.features import FEATURES, by_source
 def card_table(bundle: Bundle) -> pd.DataFrame:
     card, domain = bundle.card, bundle.card.domain
     kind = "simulated" if card.simulated else "real"
+    positives = f"{card.high_risk_events:,} {card.question.positive}"
     rows = {
         "Data": f"{', '.join(card.sources) or 'the workspace'} ({kind})",
-        "Trained on": f"{card.events:,} events, {card.high_risk_events:,} high-risk ({card.training_rate:.2%})",
+        "Trained on": f"{card.events:,} events, {positives} ({card.training_rate:.2%})",
         "Left out": f"{card.events_left_out:,} events, unresolved or without a snapshot",
-        "High-risk means": f"a final Pc of {10**card.threshold:.0e} or more",
+        "Gives the chance of": card.chance_of,
+        "For": card.question.data,
         "Base rate assumed": f"{card.base_rate:.2%}",
         "Lead times": f"{domain.nearest_days:g} to {domain.furthest_days:g} days before TCA",
         "Slowest encounter": "not known" if domain.slowest_m_s is None else f"{domain.slowest_m_s:,.0f} m/s",

@@ -6,7 +6,8 @@ from enum import IntEnum, auto
 import numpy as np
 import pandas as pd
 
-from beacon_core.model.snapshots import Timeline
+from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
+from beacon_core.model.snapshots import Snapshots, Timeline
 from beacon_core.schema import numbers
 
 
@@ -18,6 +19,7 @@ class Domain:
     furthest_days: float
     slowest_m_s: float | None
     highest_km: float | None
+    question: Question = Question.FINAL_RISK
 
 
 class Withheld(IntEnum):
@@ -27,6 +29,7 @@ class Withheld(IntEnum):
     NO_PC = auto()
     PLACEHOLDER = auto()
     SUMMARY = auto()
+    NOT_A_SUMMARY = auto()
     TOO_NEAR = auto()
     TOO_FAR = auto()
     TOO_SLOW = auto()
@@ -39,6 +42,7 @@ class Withheld(IntEnum):
             Withheld.NO_PC: "no Pc in the newest message",
             Withheld.PLACEHOLDER: "placeholder covariance: its Pc means nothing",
             Withheld.SUMMARY: "public summary: go by Pc",
+            Withheld.NOT_A_SUMMARY: "this model is for public summaries: go by Pc",
             Withheld.TOO_NEAR: f"inside {nearest}: go by Pc",
             Withheld.TOO_FAR: f"beyond {domain.furthest_days + 1:g} days: go by Pc",
             Withheld.TOO_SLOW: "far slower than the training data: go by Pc",
@@ -46,8 +50,9 @@ class Withheld(IntEnum):
         }[self]
 
 
-def domain_inputs(messages: pd.DataFrame, timeline: Timeline, rows: np.ndarray) -> pd.DataFrame:
-    """What decides whether each row gets a probability, and its place in the served order."""
+def domain_inputs(messages: pd.DataFrame, timeline: Timeline, snapshots: Snapshots) -> pd.DataFrame:
+    """What decides whether each snapshot gets a probability, and its place in the served order."""
+    rows = snapshots.rows
     return pd.DataFrame(
         {
             "days": timeline.days[rows],
@@ -56,26 +61,31 @@ def domain_inputs(messages: pd.DataFrame, timeline: Timeline, rows: np.ndarray) 
             "usable": timeline.usable[rows],
             "speed": numbers(messages, "relative_speed")[rows],
             "height": np.fmax(numbers(messages, "t_h_per")[rows], numbers(messages, "c_h_per")[rows]),
-            "summary": numbers(messages, "summary_only")[rows] == 1,
+            "summary": timeline.summary[rows],
+            "miss": numbers(messages, "miss_distance")[rows],
+            "lapsed": snapshots.lapsed,
         }
     )
 
 
-def domain_of(facts: pd.DataFrame) -> Domain:
+def domain_of(facts: pd.DataFrame, question: Question) -> Domain:
     return Domain(
         nearest_days=float(np.floor(facts["days"].min() * 10) / 10),
         furthest_days=float(np.ceil(facts["days"].max() * 10) / 10),
         slowest_m_s=float(facts["speed"].min()) if facts["speed"].notna().any() else None,
         highest_km=float(facts["height"].max()) if facts["height"].notna().any() else None,
+        question=question,
     )
 
 
 def withheld_reasons(facts: pd.DataFrame, domain: Domain) -> np.ndarray:
     """A Withheld for each row: the first that applies."""
+    for_summaries = domain.question is Question.STILL_RED
     reasons = {
         Withheld.NO_PC: facts["risk"].isna(),
         Withheld.PLACEHOLDER: ~facts["usable"],
-        Withheld.SUMMARY: facts["summary"],
+        Withheld.SUMMARY: facts["summary"] & ((facts["risk"] < PUBLISHED_FROM_RISK) | (not for_summaries)),
+        Withheld.NOT_A_SUMMARY: ~facts["summary"] & for_summaries,
         Withheld.TOO_NEAR: facts["days"] < domain.nearest_days,
         Withheld.TOO_FAR: facts["days"] > domain.furthest_days + 1,
         Withheld.TOO_SLOW: facts["speed"] < (domain.slowest_m_s or 0) / 2,

@@ -10,7 +10,7 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.model.examples import Examples
-from beacon_core.model.features import OPTIONAL, RISING
+from beacon_core.model.features import OPTIONAL, direction
 
 MEMBERS = 20
 LEAST_LEFT_OUT = 4
@@ -58,7 +58,10 @@ def import_lightgbm_alone() -> None:
 
 @dataclass(frozen=True)
 class Ensemble:
-    """`saw[i, m]` says whether member m was fitted on the event with `keys[i]`. The keys are sorted."""
+    """`saw[i, m]` says whether member m was fitted on the event with `keys[i]`. The keys are sorted.
+
+    The methods take a pair of keys for each event, as `examples.event_keys` gives them.
+    """
 
     features: list[str]
     members: list[Any]
@@ -66,7 +69,7 @@ class Ensemble:
     saw: np.ndarray
 
     def trained_on(self, keys: np.ndarray) -> np.ndarray:
-        return np.isin(keys, self.keys)
+        return np.isin(keys[:, 0], self.keys) | np.isin(keys[:, 1], self.keys)
 
     def member_scores(self, features: pd.DataFrame, keys: np.ndarray, *, threads: int = 0) -> np.ndarray:
         """Log-odds by row and member, NaN where the member saw the row's event in training."""
@@ -77,7 +80,7 @@ class Ensemble:
                 scores[rows, index] = self.members[index].predict(matrix[rows], raw_score=True, num_threads=threads)
         return scores
 
-    def contributions(self, features: pd.DataFrame, key: np.uint64) -> pd.Series:
+    def contributions(self, features: pd.DataFrame, key: np.ndarray) -> pd.Series:
         """How much each feature of a single row adds to its mean log-odds."""
         matrix = features[self.features].to_numpy(dtype=float)
         members = [self.members[index] for index in np.flatnonzero(self._unseen(np.array([key]))[0])]
@@ -90,7 +93,7 @@ class Ensemble:
 
     def _unseen(self, keys: np.ndarray) -> np.ndarray:
         at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return ~(self.saw[at] & (self.keys[at] == keys)[:, None])
+        return ~(self.saw[at] & (self.keys[at] == keys)[:, :, None]).any(axis=1)
 
 
 def bootstrap_weights(events: int, random: np.random.Generator) -> np.ndarray:
@@ -106,13 +109,13 @@ def fit_ensemble(
 ) -> Ensemble:
     """Fit on the chosen snapshots. With `single`, one member sees every event once."""
     random = np.random.default_rng(seed)
-    keys, key_of_row = np.unique(examples.key[examples.event[rows]], return_inverse=True)
+    keys, key_of_row = np.unique(examples.key[examples.event[rows], 0], return_inverse=True)
     weights = np.ones((len(keys), 1), dtype=int) if single else bootstrap_weights(len(keys), random)
     matrix = examples.features[features].to_numpy(dtype=float)[rows]
     label = examples.label[examples.event[rows]]
-    emphasis = np.where(examples.features["message_number"].to_numpy()[rows] == 1, FIRST_MESSAGE_WEIGHT, 1.0)
+    emphasis = np.where(examples.is_first[rows], FIRST_MESSAGE_WEIGHT, 1.0)
     optional = np.array([name in OPTIONAL for name in features])
-    settings = _SETTINGS | {"monotone_constraints": [int(name in RISING) for name in features]}
+    settings = _SETTINGS | {"monotone_constraints": list(map(direction, features))}
 
     members = []
     for weight in weights.T:

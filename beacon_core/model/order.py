@@ -1,12 +1,22 @@
 """The served order: a model must never calm an analyst about a message that is alarming on its face."""
 
-from enum import StrEnum
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum, auto
 
 import numpy as np
 
+from beacon_core.model.question import Question
+from beacon_core.model.snapshots import DAY_S
+from beacon_core.schema import DEFAULT_THRESHOLD, RED_PC, YELLOW_PC
+
+# Without a usable Pc, an event is reviewed only if it passes this near. For the others, one can only ask for data.
+CLOSE_MISS_M = 1000.0
+# A decision is due from a day before its deadline, which by default is a day before TCA.
+DUE_DAYS_BEFORE_DEADLINE = 1.0
+
 
 class Rule(StrEnum):
-    """What puts an event under review."""
+    """What puts an event under review. In a file, an event that needs data is `unscored` too."""
 
     RED = "red"
     GO_BY_PC = "go by Pc"
@@ -15,25 +25,98 @@ class Rule(StrEnum):
     UNCERTAIN = "uncertain"
 
 
-MUST_SEE = (Rule.RED, Rule.GO_BY_PC, Rule.UNSCORED)
+class Tier(IntEnum):
+    """The parts of the queue, from the top."""
+
+    RED_DUE = auto()
+    RED = auto()
+    GO_BY_PC = auto()
+    CLOSE_WITHOUT_PC = auto()
+    LIKELY = auto()
+    YELLOW_WITHOUT_CHANCE = auto()
+    UNLIKELY = auto()
+    REST = auto()
+    NEEDS_DATA = auto()
 
 
-def must_see_rules(
-    standing_risk: np.ndarray, usable: np.ndarray, scored: np.ndarray, *, red_risk: float, threshold: float
-) -> np.ndarray:
-    """The rule that puts each event under review whatever the budget; empty for the others."""
-    conditions = [standing_risk >= red_risk, ~usable, ~scored & (standing_risk >= threshold)]
-    return np.select(conditions, [Rule.RED.value, Rule.UNSCORED.value, Rule.GO_BY_PC.value], "").astype(object)
+# These are under review whatever the budget.
+MUST_SEE = (Tier.RED_DUE, Tier.RED, Tier.GO_BY_PC, Tier.CLOSE_WITHOUT_PC)
+RULES = {
+    Tier.RED_DUE: Rule.RED,
+    Tier.RED: Rule.RED,
+    Tier.GO_BY_PC: Rule.GO_BY_PC,
+    Tier.CLOSE_WITHOUT_PC: Rule.UNSCORED,
+    Tier.NEEDS_DATA: Rule.UNSCORED,
+}
 
 
-def served_places(must_see: np.ndarray, soonest: np.ndarray, score: np.ndarray, risk: np.ndarray) -> np.ndarray:
-    """Each event's place from 0, shared by ties.
+@dataclass(frozen=True)
+class Limits:
+    red_risk: float = float(np.log10(RED_PC))
+    yellow_risk: float = float(np.log10(YELLOW_PC))
+    deadline_days: float = 1.0
 
-    First those that must be seen, soonest first; then by score, ties by risk; last those with no score, by risk.
+    def risk_in_force(self, standing: np.ndarray, newest_is_usable: np.ndarray) -> np.ndarray:
+        """A newer message without a usable Pc leaves a red or yellow standing, and makes a green unknown."""
+        return np.where(newest_is_usable | (standing >= self.yellow_risk), standing, np.nan)
+
+
+@dataclass(frozen=True)
+class Contenders:
+    """One entry an event. `risk` is the one in force, and `chance` anything that rises with it; both may be NaN.
+
+    `threshold` is the risk from which an event without a chance must be seen. "Soonest" goes by `tca_s` where
+    there is one, and otherwise by `days_left`.
     """
-    tier = np.where(must_see, 0, np.where(np.isnan(score), 2, 1))
-    keys = np.nan_to_num([-risk, np.where(must_see, soonest, -score), tier], nan=np.inf)
+
+    risk: np.ndarray
+    chance: np.ndarray
+    threshold: np.ndarray | float
+    days_left: np.ndarray
+    miss_m: np.ndarray
+    lapsed: np.ndarray
+    tca_s: np.ndarray | float = np.nan
+
+
+def go_by_pc_from(question: Question, threshold: float) -> float:
+    """A model of public summaries is about reds, and must not raise the bar for the events that it cannot score."""
+    return threshold if question is Question.FINAL_RISK else DEFAULT_THRESHOLD
+
+
+def served_order(events: Contenders, limits: Limits, score: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Each event's Tier, and its place from 0, shared by ties. `score` orders the events in place of their chance."""
+    score = events.chance if score is None else score
+    tier = _tiers(events, limits, score)
+    without_pc = np.isnan(events.risk)
+    first_tca_s = np.fmin.reduce(np.append(events.tca_s, np.inf))
+    soonest = np.where(np.isnan(events.tca_s), events.days_left, (events.tca_s - first_tca_s) / DAY_S)
+    within_tier = np.select([tier == Tier.RED_DUE, without_pc], [soonest, events.miss_m], -score)
+    keys = np.nan_to_num([-events.risk, within_tier, tier], nan=np.inf)
     order = np.lexsort(keys)
     ordered, places = keys[:, order], np.zeros(len(order), dtype=int)
     places[order[1:]] = np.cumsum((ordered[:, 1:] != ordered[:, :-1]).any(axis=0))
-    return places
+    return tier, places
+
+
+def _tiers(events: Contenders, limits: Limits, score: np.ndarray) -> np.ndarray:
+    no_pc, no_chance, live = np.isnan(events.risk), np.isnan(events.chance), ~events.lapsed
+    red = live & (events.risk >= limits.red_risk)
+    due = events.days_left < limits.deadline_days + DUE_DAYS_BEFORE_DEADLINE
+    conditions = {
+        Tier.RED_DUE: red & no_chance & due,
+        Tier.RED: red,
+        Tier.GO_BY_PC: live & no_chance & (events.risk >= events.threshold),
+        Tier.CLOSE_WITHOUT_PC: live & no_pc & (events.miss_m < CLOSE_MISS_M),
+        Tier.NEEDS_DATA: no_pc,
+        Tier.LIKELY: score > _best_unlikely_green(events, limits, score),
+        Tier.UNLIKELY: np.isfinite(score),
+        Tier.YELLOW_WITHOUT_CHANCE: events.risk >= limits.yellow_risk,
+    }
+    return np.select(list(conditions.values()), list(map(int, conditions)), int(Tier.REST))
+
+
+def _best_unlikely_green(events: Contenders, limits: Limits, score: np.ndarray) -> float:
+    """The highest score of a green that is outside the top tenth. A yellow without a chance goes just above it."""
+    scored = np.flatnonzero(np.isfinite(score))
+    outside = scored[np.argsort(-score[scored], kind="stable")][len(scored) // 10 :]
+    return float(score[outside[events.risk[outside] < limits.yellow_risk]].max(initial=-np.inf))

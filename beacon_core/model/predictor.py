@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from beacon_core.errors import BeaconError
 from beacon_core.model.calibration import Sigmoid, base_rate_shift, fit_sigmoid
 from beacon_core.model.domain import Domain, domain_of
 from beacon_core.model.ensemble import Ensemble, fit_ensemble
 from beacon_core.model.examples import Examples
 from beacon_core.model.features import by_source
+from beacon_core.model.question import Question
 
 LEAST_OF_EACH_CLASS = 10
 
@@ -34,19 +34,23 @@ class Predictor:
         return probability, uncertainty
 
 
-def check_enough(examples: Examples, threshold: float) -> None:
+def shortfall(examples: Examples) -> str | None:
+    """Why there is too little to train on; None if there is enough."""
     label = examples.label[np.unique(examples.event[examples.trains])]
+    positive, for_summaries = examples.question.positive, examples.question is Question.STILL_RED
     if len(label) == 0:
-        raise BeaconError(
-            "There are 0 high-risk events to learn from, because no event is resolved. An event needs a message in "
-            "its last day and one before that, or a row in an outcomes file (--outcomes)."
+        return (
+            f"There are 0 {positive} events to learn from, because no event is resolved. "
+            f"An event needs {examples.question.needs}."
         )
-    for count, kind in ((label.sum(), "high-risk"), ((~label).sum(), "routine")):
+    for count, kind in ((label.sum(), positive), ((~label).sum(), "routine")):
         if count < LEAST_OF_EACH_CLASS:
-            raise BeaconError(
+            remedy = "Use a longer record." if for_summaries else "Add events, or choose another threshold."
+            return (
                 f"Too few {kind} events to train on: {count} of {len(label):,} resolved events at a threshold of "
-                f"{threshold:g}, and at least {LEAST_OF_EACH_CLASS} are needed. Add events or change --threshold."
+                f"{examples.threshold:g}, and at least {LEAST_OF_EACH_CLASS} are needed. {remedy}"
             )
+    return None
 
 
 def fit_predictor(examples: Examples, rows: np.ndarray, seed: int) -> Predictor:
@@ -56,10 +60,10 @@ def fit_predictor(examples: Examples, rows: np.ndarray, seed: int) -> Predictor:
     held_out = ensemble.member_scores(examples.features.iloc[rows], examples.key[event], threads=1)
     sigmoid = fit_sigmoid(np.nanmean(held_out, axis=1), examples.label[event])
     rate = float(examples.label[np.unique(event)].mean())
-    return Predictor(ensemble, sigmoid, domain_of(examples.facts.iloc[rows]), rate)
+    return Predictor(ensemble, sigmoid, domain_of(examples.facts.iloc[rows], examples.question), rate)
 
 
-def explain(predictor: Predictor, features: pd.DataFrame, key: np.uint64) -> pd.DataFrame:
+def explain(predictor: Predictor, features: pd.DataFrame, key: np.ndarray) -> pd.DataFrame:
     """For one row: each feature's `value`, and the `factor` by which it multiplies the calibrated odds."""
     shares = by_source(predictor.ensemble.contributions(features, key)) * predictor.sigmoid.slope
     shares = shares.sort_values(key=abs, ascending=False)

@@ -1,33 +1,47 @@
 """Which message speaks for an event at a given horizon."""
 
 import copy
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from beacon_core.model.silence import PublicFeed, has_lapsed
 from beacon_core.readers.series import has_ephemeris, is_candidate, is_from_space_force, own_series
-from beacon_core.schema import has_placeholder, numbers, run_starts, texts, times
+from beacon_core.schema import has_placeholder, is_summary, numbers, run_starts, seconds, texts, times
 
-Horizon = Literal["latest", "1", "2", "3", "early"]
-STUDY_HORIZONS: tuple[Horizon, ...] = ("1", "2", "3", "early")
+STUDY_HORIZONS: tuple[str, ...] = ("1", "2", "3", "early")
 HORIZON_WORDS: dict[str, str] = {"latest": "latest", "1": "1 day", "2": "2 days", "3": "3 days", "early": "early"}
 # Two ephemerides that are screened this close together may be alternatives, either of which could be flown.
 ALTERNATIVES_WITHIN_S = 4 * 3600
-_EPOCH = pd.Timestamp(0, tz="UTC")
+DAY_S = 86_400.0
 
 
 def horizon_phrase(horizon: str) -> str:
     return "at the first message" if horizon == "early" else f"at {HORIZON_WORDS[horizon]}"
 
 
+@dataclass(frozen=True)
+class Snapshots:
+    """Some messages, each as it stood at a moment: with the public feed's silence since, and whether it had lapsed."""
+
+    rows: np.ndarray
+    silence_hours: np.ndarray
+    lapsed: np.ndarray
+
+    def where(self, chosen: np.ndarray) -> "Snapshots":
+        return Snapshots(self.rows[chosen], self.silence_hours[chosen], self.lapsed[chosen])
+
+
 class Timeline:
     """The layout of a sorted message table: for each row, its event, its series and the risk that stands there.
 
     `source` is the row whose Pc stands in the series after each row, or -1, and `standing` is its risk.
+    `feed` need be given only where there were public summaries beyond those in the table.
     """
 
-    def __init__(self, messages: pd.DataFrame) -> None:
+    def __init__(self, messages: pd.DataFrame, feed: PublicFeed | None = None) -> None:
+        self.feed = feed or PublicFeed.of(messages)
         opens_event = run_starts(messages["event_id"])
         self.event = np.cumsum(opens_event) - 1
         self.series = np.cumsum(opens_event | run_starts(texts(messages, "series"))) - 1
@@ -36,10 +50,10 @@ class Timeline:
         self.risk = numbers(messages, "risk")
         self.usable = np.isfinite(self.risk) & ~has_placeholder(messages)
         self.candidate = is_candidate(messages)
-        self._summary = numbers(messages, "summary_only") == 1
-        self._replaces_summary = is_from_space_force(messages) & ~self._summary & ~self.candidate & self.usable
-        written = ((times(messages, "created") - _EPOCH) / pd.Timedelta(seconds=1)).to_numpy()
-        self._written_s = np.where(np.isnan(written), -86_400 * self.days, written)
+        self.summary = is_summary(messages)
+        self._replaces_summary = is_from_space_force(messages) & ~self.summary & ~self.candidate & self.usable
+        self.created_s = seconds(times(messages, "created"))
+        self.written_s = np.where(np.isnan(self.created_s), -DAY_S * self.days, self.created_s)
         self._named = has_ephemeris(messages)
         self._ephemeris = pd.factorize(own_series(messages))[0] if self._named.any() else self.series
         self._settle(self.usable)
@@ -50,6 +64,11 @@ class Timeline:
         if not allowed.all():
             limited._settle(self.usable & allowed)
         return limited
+
+    def with_feed(self, feed: PublicFeed) -> "Timeline":
+        changed = copy.copy(self)
+        changed.feed = feed
+        return changed
 
     def first_rows(self) -> np.ndarray:
         """Each event's first message."""
@@ -80,9 +99,9 @@ class Timeline:
         rows = self.newest_rows(self.without_candidates(allowed))
         full = np.flatnonzero(allowed & self._replaces_summary)
         full_written_s = np.full(self.event_count, np.nan)
-        np.fmax.at(full_written_s, self.event[full], self._written_s[full])
-        written_s = np.where(self.source[rows] >= 0, self._written_s[self.source[rows]], -np.inf)
-        return rows[~(self._summary[rows] & (full_written_s[self.event[rows]] >= written_s))]
+        np.fmax.at(full_written_s, self.event[full], self.written_s[full])
+        written_s = np.where(self.source[rows] >= 0, self.written_s[self.source[rows]], -np.inf)
+        return rows[~(self.summary[rows] & (full_written_s[self.event[rows]] >= written_s))]
 
     def snapshots(self, horizon: str, allowed: np.ndarray | None = None) -> np.ndarray:
         """One row for each event that has a message at the horizon: the one that speaks for its worst series."""
@@ -91,6 +110,31 @@ class Timeline:
         rows = self.contending_rows(known)
         rows = self._one_an_event(rows, np.nan_to_num(self.standing[rows], nan=-np.inf))
         return np.where(self.usable[rows] & known[self.source[rows]], self.source[rows], rows)
+
+    def as_they_stood(self, rows: np.ndarray, horizon: str, known: np.ndarray) -> Snapshots:
+        """Those messages as they stood at the horizon. `known` marks all messages that had come by then."""
+        written_s = np.where(self.summary[rows], self.created_s[rows], np.nan)
+        if horizon == "early":
+            at_s = written_s
+        elif horizon == "latest":
+            at_s = np.full(len(rows), np.inf)
+        else:
+            at_s = written_s + (self.days[rows] - float(horizon)) * DAY_S
+        silence = self.feed.silence_hours(self._last_heard_s(rows, known, written_s), at_s)
+        return Snapshots(rows, silence, has_lapsed(silence, self.only_summaries(known)[self.event[rows]]))
+
+    def as_they_came(self, rows: np.ndarray) -> Snapshots:
+        return Snapshots(rows, np.zeros(len(rows)), np.zeros(len(rows), dtype=bool))
+
+    def only_summaries(self, known: np.ndarray) -> np.ndarray:
+        """By event, whether it has nothing but public summaries."""
+        return np.bincount(self.event[known & ~self.summary], minlength=self.event_count) == 0
+
+    def _last_heard_s(self, rows: np.ndarray, known: np.ndarray, written_s: np.ndarray) -> np.ndarray:
+        """Any later summary of the event breaks its silence, even one without a Pc."""
+        newest_s, summaries = np.full(self.event_count, np.nan), np.flatnonzero(known & self.summary)
+        np.fmax.at(newest_s, self.event[summaries], self.created_s[summaries])
+        return np.maximum(written_s, newest_s[self.event[rows]])
 
     def standing_of(self, snapshots: np.ndarray) -> np.ndarray:
         """The risk that each snapshot stands for: its own if that is usable, or else the last that was."""
@@ -117,7 +161,7 @@ class Timeline:
         for back in range(1, len(rows)):
             later = later[later >= back]
             this, other = rows[later], rows[later - back]
-            together = self._written_s[this] - self._written_s[other] <= ALTERNATIVES_WITHIN_S
+            together = self.written_s[this] - self.written_s[other] <= ALTERNATIVES_WITHIN_S
             later = later[together & (self.series[this] == self.series[other])]
             if len(later) == 0:
                 break

@@ -110,6 +110,8 @@ def _described(fields: pd.DataFrame, side: str) -> dict[str, pd.Series]:
         "time_lastob_start": at_least.map({0: 1.0, 1: 2.0, 2: 180.0}),  # ESA's buckets
         "time_lastob_end": at_least,
         "rcs_estimate": fields[f"{side}_AREA_PC"],
+        "size_class": fields[f"{side}_SIZE_CLASS"].str.upper(),
+        "exclusion_radius": fields[f"{side}_EXCLUSION_VOLUME_RADIUS"],
         "span": 2 * fields[f"{side}_HBR"],
         **{key.lower(): fields[f"{side}_{key}"] for key in ORBIT_FIT},
     }

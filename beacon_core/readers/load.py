@@ -27,13 +27,17 @@ class OutcomesOnlyError(BeaconError):
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    """`outcomes` has esa.OUTCOME_COLUMNS. `contradictions` are warnings that one id may cover two events."""
+    """`outcomes` has esa.OUTCOME_COLUMNS. `contradictions` are warnings that one id may cover two events.
+
+    Where these are only some of a workspace's events, `summary_times` says when all its public summaries were written.
+    """
 
     messages: pd.DataFrame
     outcomes: pd.DataFrame = field(default_factory=no_outcomes)
     notes: tuple[FileNote, ...] = ()
     warnings: tuple[str, ...] = ()
     contradictions: tuple[str, ...] = ()
+    summary_times: pd.Series | None = None
 
     def files_read(self) -> list[str]:
         """Their names without their folders."""

@@ -20,6 +20,8 @@ _PUBLIC_KEYS = {
     "PC": "COLLISION_PROBABILITY",
     **{f"SAT_{n}_ID": f"SAT{n}_OBJECT_DESIGNATOR" for n in (1, 2)},
     **{f"SAT_{n}_NAME": f"SAT{n}_OBJECT_NAME" for n in (1, 2)},
+    **{f"SAT_{n}_EXCL_VOL": f"SAT{n}_EXCLUSION_VOLUME_RADIUS" for n in (1, 2)},
+    **{f"SAT{n}_RCS": f"SAT{n}_SIZE_CLASS" for n in (1, 2)},
 }
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
 LANDMARKS = frozenset({"sat_1_id", "sat_2_id", "sat1_object_designator", "sat2_object_designator"})
@@ -28,9 +30,11 @@ LANDMARKS = frozenset({"sat_1_id", "sat_2_id", "sat1_object_designator", "sat2_o
 def field_for(name: str) -> str:
     """The field that a heading feeds; empty if none."""
     key = name.upper()
+    if key in _PUBLIC_KEYS:
+        return _PUBLIC_KEYS[key]
     if key[:5] in ("SAT1_", "SAT2_"):
         return field_name(key[5:], int(key[3]))
-    return _PUBLIC_KEYS.get(key) or field_name(key, 0)
+    return field_name(key, 0)
 
 
 def records_from_json(text: str) -> tuple[pd.DataFrame, Iterator[str]]:

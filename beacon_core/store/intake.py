@@ -15,7 +15,7 @@ from beacon_core.readers.geometry import with_own_pc
 from beacon_core.readers.grouping import pair_keys
 from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.readers.reader import FileRef
-from beacon_core.schema import times
+from beacon_core.schema import is_summary, times
 from beacon_core.store import outcomes
 from beacon_core.store.connection import check_intact, connected, within
 from beacon_core.store.events import regroup
@@ -100,7 +100,7 @@ class Intake:
         self.number = number
         self._db.execute(
             """CREATE TEMP TABLE staged
-            (file, position, digest, pair, created, tca, time_to_tca, layout, numbers, texts, text)"""
+            (file, position, digest, pair, created, tca, time_to_tca, summary, layout, numbers, texts, text)"""
         )
 
     def fail(self, failure: str) -> None:
@@ -127,9 +127,10 @@ class Intake:
         ]
         places = (messages[name].astype(int).tolist() for name in ("file", "position"))
         keys = (pair_keys(table)["pair"], times(table, "created"), times(table, "tca"), table["time_to_tca"])
+        summary = is_summary(table).tolist()
         self._db.executemany(
-            f"INSERT INTO temp.staged VALUES (?, ?, ?, ?, ?, ?, ?, {layout.id}, ?, ?, ?)",
-            zip(*places, digests, *map(plain_values, keys), blobs, joined, received, strict=True),
+            f"INSERT INTO temp.staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, {layout.id}, ?, ?, ?)",
+            zip(*places, digests, *map(plain_values, keys), summary, blobs, joined, received, strict=True),
         )
 
     def stored_under(self, ids: pd.Series) -> pd.DataFrame:
@@ -183,8 +184,8 @@ class Intake:
         db, new = self._db, f"{_MATCHED} WHERE arrival IS NULL"
         db.executemany("INSERT OR IGNORE INTO layouts VALUES (?, ?)", self._layouts.items())
         db.execute(
-            f"""INSERT OR IGNORE INTO messages (digest, live, pair, created, tca, time_to_tca)
-            SELECT digest, 0, pair, created, tca, time_to_tca FROM {_TAKEN}"""
+            f"""INSERT OR IGNORE INTO messages (digest, live, pair, created, tca, time_to_tca, summary)
+            SELECT digest, 0, pair, created, tca, time_to_tca, summary FROM {_TAKEN}"""
         )
         db.execute(f"INSERT OR IGNORE INTO contents SELECT id, layout, numbers, texts FROM {new}")
         db.execute(f"INSERT OR IGNORE INTO originals SELECT id, name, position, text FROM {new}")

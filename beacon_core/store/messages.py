@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.readers.copies import COMPARED_COLUMNS, COPY_COLUMNS
-from beacon_core.schema import ESSENTIAL, with_columns
+from beacon_core.schema import ESSENTIAL, is_summary, times, with_columns
 from beacon_core.store.packing import Layout
-from beacon_core.store.rows import Kind, as_frame, as_time, typed
+from beacon_core.store.rows import Kind, as_frame, as_time, microseconds, typed
 
 _BATCH = 10_000
 _KEPT_BESIDE: dict[str, Kind] = {
@@ -73,6 +73,15 @@ def _joined(parts: list[dict]) -> pd.DataFrame:
         ]
         columns[name] = pd.concat(pieces, ignore_index=True)
     return pd.DataFrame(columns, copy=False)
+
+
+def read_summary_times(db: sqlite3.Connection, messages: pd.DataFrame) -> pd.Series | None:
+    """When every public summary was written, from the earliest among these messages on. None if they hold none."""
+    earliest = times(messages, "created")[is_summary(messages)].min()
+    if pd.isna(earliest):
+        return None
+    query = "SELECT DISTINCT created FROM messages WHERE summary AND live AND created >= ?"
+    return as_frame(db.execute(query, (microseconds(earliest),)).fetchall(), {"created": "time"})["created"]
 
 
 def read_original(db: sqlite3.Connection, stored_as: int) -> Original | None:

@@ -18,7 +18,7 @@ from beacon_core.store.connection import transaction
 from beacon_core.store.decisions import HandedOver
 from beacon_core.store.imports import ImportRecord
 from beacon_core.store.intake import Intake, open_intake
-from beacon_core.store.messages import Original, read_original, read_received
+from beacon_core.store.messages import Original, read_original, read_received, read_summary_times
 from beacon_core.store.outcomes import read_outcomes
 from beacon_core.store.rows import as_time, fill_scratch, microseconds, scalar
 from beacon_core.triage.settings import Settings
@@ -88,7 +88,7 @@ class Workspace:
             outcomes = one_an_event(read_outcomes(db, condition, parameters))
             last_arrival = scalar(db, "SELECT coalesce(max(arrival), 0) FROM messages")
             messages = assemble(read_received(db, condition, parameters, columns), radius_m=radius_m)
-        return Loaded(messages, outcomes), last_arrival
+            return Loaded(messages, outcomes, summary_times=read_summary_times(db, messages)), last_arrival
 
     def find_event(self, name: str) -> StoredEvent | None:
         """By its id or an alias."""

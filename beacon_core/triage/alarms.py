@@ -27,8 +27,8 @@ class Alarm:
 
 
 def event_alarms(queue: pd.DataFrame) -> list[Alarm]:
-    """`queue` has columns.DECIDED."""
-    reds = queue[(queue["band"] == Band.RED) & ~queue["past"]]
+    """`queue` has columns.DECIDED. A lapsed red has probably fallen, and will alarm again if it returns."""
+    reds = queue[(queue["band"] == Band.RED) & ~queue["past"] & ~queue["lapsed"]]
     kinds = (
         (AlarmKind.UNDECIDED, reds["status"] == Status.UNDECIDED, "No decision yet on {}."),
         (AlarmKind.REOPENED, reds["status"] == Status.REOPENED, "Worse since the last decision: {}."),

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.model.silence import PublicFeed
 from beacon_core.schema import numbers, times
 from beacon_core.triage.decisions import Verdicts
 from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.history import Moment, build_histories, written_by
-from beacon_core.triage.queue import Ranking
+from beacon_core.triage.queue import Ranking, rank_events
 from beacon_core.triage.settings import Band
 from beacon_core.triage.worsening import MARKED_CHANCE_RISE, Earlier, Worsening, find_worsenings
 
@@ -103,24 +104,28 @@ def _at_the_start(ranking: Ranking, period: Period, events: np.ndarray) -> Earli
     """Those of the events that the last shift knew, as it saw them."""
     histories, settings = ranking.forecast.histories, ranking.settings
     seen = period.seen(histories.messages) & histories.known
-    then = histories.timeline.limited_to(seen)
+    then, feed = histories.timeline.limited_to(seen), histories.timeline.feed.until(period.since)
     rows = then.snapshots("latest", seen)
     rows = rows[np.isin(then.event[rows], events)]
-    event, risk = then.event[rows], settings.risk_in_force(then.standing_of(rows), then.usable[rows])
-    chance = _chances_then(ranking, seen).reindex(event).to_numpy()
+    event, risk = then.event[rows], settings.limits.risk_in_force(then.standing_of(rows), then.usable[rows])
+    lapsed = then.with_feed(feed).as_they_stood(rows, "latest", seen).lapsed
+    chance = _chances_then(ranking, seen, feed).reindex(event).to_numpy()
     no = np.zeros(len(event), dtype=bool)
-    return Earlier(seen, event, risk, settings.severity(risk), chance, manoeuvred=no, withdrawn=no, joined=no)
+    return Earlier(seen, event, risk, settings.severity(risk), chance, lapsed, manoeuvred=no, withdrawn=no, joined=no)
 
 
-def _chances_then(ranking: Ranking, seen: np.ndarray) -> pd.Series:
+def _chances_then(ranking: Ranking, seen: np.ndarray, feed: PublicFeed) -> pd.Series:
     """By event number. Scoring is slow, so only for those with news whose chance is high enough to have risen."""
     histories, queue = ranking.forecast.histories, ranking.queue
-    likely = queue[queue["probability"] >= MARKED_CHANCE_RISE]
+    likely = queue[queue["last_chance"] >= MARKED_CHANCE_RISE]
     event = histories.timeline.event
     changed = np.intersect1d(likely["event"], event[histories.known & ~seen])
     messages = histories.messages[seen & np.isin(event, changed)].reset_index(drop=True)
     if messages.empty:
         return pd.Series(dtype=float)
-    forecast = forecast_events(build_histories(messages, Moment()), ranking.forecast.model)
-    chance, _ = forecast.model.predictor.summarise(forecast.members, ranking.base_rate)
-    return pd.Series(chance, index=likely.set_index("event_id")["event"][forecast.events["event_id"]].to_numpy())
+    forecast = forecast_events(build_histories(messages, Moment(), feed), ranking.forecast.models)
+    # Another model's chance is of something else.
+    both = likely.merge(
+        rank_events(forecast, ranking.settings).queue, on=["event_id", "question"], suffixes=("", "_then")
+    )
+    return both.set_index("event")["probability_then"]

@@ -24,9 +24,16 @@ HISTORY = {
     "peak_risk": "the highest that it has been, candidate burns aside",
     "last_heard": "when the newest message of any series was written",
     "last_arrival": "the place of its latest arrival; 0 outside a workspace",
+    "only_summaries": "whether it has nothing but public summaries",
+    "silence_hours": "where a summary is shown, how long the public feed has run without another; else 0",
+    "lapsed": "whether it has only summaries, and that silence is long",
 }
 # triage.forecast
 FORECAST = HISTORY | {
+    "question": "the Question of the model that fits it",
+    "model": "that model's name",
+    "model_version": "its version",
+    "threshold": "the risk that its chance is about",
     "withheld": "why the model gives no chance, as a domain.Withheld",
     "faults": "what was wrong with the message as read",
     "raised": "its flags.Flag bits",
@@ -38,9 +45,13 @@ RANKED = FORECAST | {
     "risk": "its log10; where none stands, that of the message's own",
     "band": "a settings.Band",
     "worst_band": "the band of its peak",
-    "probability": "the chance of ending high-risk",
+    "base_rate": "the one assumed for its model",
+    "probability": "the model's chance",
+    "last_chance": "the same, even where the clock has since come too near TCA for one",
     "uncertainty": "the members' standard deviation",
-    "rule": "an order.Rule if it must be seen, else empty",
+    "must_see": "whether it is under review whatever the budget",
+    "needs_data": "whether it has no usable Pc and does not pass near, so that nobody can review it",
+    "rule": "an order.Rule for both of those, else empty",
     "flags": "the reason for no chance, the faults and the flags, in words",
 }
 # triage.decisions.apply_decisions
@@ -59,11 +70,22 @@ DECIDED = RANKED | {
 REVIEWED = DECIDED | {"review": "whether it is under review"}
 
 # These are public. New columns go at the end.
-PUBLIC_COLUMNS = [
+_RANKED_FIRST = [
     *("rank", "event_id", "time_to_tca", "risk", "probability", "uncertainty", "flags", "pc", "band", "rule"),
     *("mission_id", "t_id", "t_name", "c_id", "c_name", "tca", "created", "series", "miss_distance", "simulated"),
 ]
-DOWNLOAD_COLUMNS = [*PUBLIC_COLUMNS, "review", "status", "reason", "decided_by", "note", "deadline"]
+PUBLIC_COLUMNS = [*_RANKED_FIRST, "threshold", "model"]
+DOWNLOAD_COLUMNS = [
+    *_RANKED_FIRST,
+    "review",
+    "status",
+    "reason",
+    "decided_by",
+    "note",
+    "deadline",
+    "threshold",
+    "model",
+]
 DECISION_COLUMNS = [
     *("scope", "event_id", "status", "name", "note", "decided_at", "recorded_at", "message_id", "created"),
     *("time_to_tca", "series", "band", "pc", "probability", "base_rate", "model"),

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from beacon_core.schema import numbers, times
+from beacon_core.model.silence import has_lapsed
+from beacon_core.schema import numbers, seconds, times
 from beacon_core.triage import columns
 from beacon_core.triage.queue import Ranking
 from beacon_core.triage.settings import Band, Settings
@@ -40,14 +41,15 @@ class Verdicts:
     reopenings: dict[int, Worsening]
 
 
-def basis_of(rows: pd.DataFrame, model: str, base_rate: float) -> pd.DataFrame:
+def basis_of(rows: pd.DataFrame, at: pd.Timestamp) -> pd.DataFrame:
     """What a decision on each of these rows of the queue says that its author saw."""
     shown = ["event_id", "stored_as", "message_id", "created", "time_to_tca", "series", "band", "pc", "probability"]
     return rows[shown].assign(
         seen_arrival=rows["last_arrival"],
         seen_created=rows["last_heard"],
-        base_rate=base_rate,
-        model=model,
+        base_rate=rows["base_rate"],
+        model=rows["model_version"],
+        decided_at=at,
     )
 
 
@@ -60,14 +62,17 @@ def weigh_decisions(ranking: Ranking, decisions: pd.DataFrame) -> Verdicts:
     if last.empty:
         return Verdicts(ranking, last, {})
 
+    now = ranking.queue.set_index("event").loc[last.index, ["base_rate", "model_version", "only_summaries"]]
+    silence = histories.timeline.feed.silence_hours(seconds(last["seen_created"]), seconds(last["decided_at"]))
     # Chances are compared within one model and at today's base rate, so that changing either reopens nothing.
-    chance = expit(logit(last["probability"]) - logit(last["base_rate"]) + logit(ranking.base_rate))
+    chance = expit(logit(last["probability"]) - logit(last["base_rate"]) + logit(now["base_rate"]))
     earlier = Earlier(
-        seen=_seen(histories.messages, last[_SIGHT].reindex(histories.timeline.event)),
+        seen=was_seen(histories.messages, last[_SIGHT].reindex(histories.timeline.event)),
         event=last.index.to_numpy(),
         risk=np.log10(last["pc"].to_numpy()),
         severity=last["band"].map({band.value: band.severity for band in Band}).to_numpy(),
-        chance=chance.where(last["model"] == ranking.forecast.model.version).to_numpy(),
+        chance=chance.where(last["model"] == now["model_version"]).to_numpy(),
+        lapsed=has_lapsed(silence, now["only_summaries"].to_numpy()),
         manoeuvred=(last["status"] == Status.MANOEUVRED).to_numpy(),
         withdrawn=numbers(last, "withdrawn") == 1,
         joined=numbers(last, "joined") == 1,
@@ -75,8 +80,8 @@ def weigh_decisions(ranking: Ranking, decisions: pd.DataFrame) -> Verdicts:
     return Verdicts(ranking, last, find_worsenings(ranking, earlier))
 
 
-def _seen(messages: pd.DataFrame, sight: pd.DataFrame) -> np.ndarray:
-    """A message was seen if it had arrived and the clock did not hide it. `sight` has one row a message."""
+def was_seen(messages: pd.DataFrame, sight: pd.DataFrame) -> np.ndarray:
+    """A message was seen if it had arrived and the clock did not hide it. `sight` has a decision for each."""
     sight = sight.set_axis(messages.index)
     created = times(messages, "created")
     by_lead_time = messages["time_to_tca"] >= sight["time_to_tca"] - _SAME_MOMENT_DAYS
@@ -96,7 +101,7 @@ def reviews_used(decisions: pd.DataFrame, now: pd.Timestamp, settings: Settings)
 def apply_decisions(verdicts: Verdicts, now: pd.Timestamp | None) -> pd.DataFrame:
     """The ranked queue with columns.DECIDED. Without a `now`, nothing is past or near a deadline."""
     queue, settings = verdicts.ranking.queue, verdicts.ranking.settings
-    deadline = queue["tca"] - pd.Timedelta(hours=settings.deadline_hours)
+    deadline = settings.deadline(queue["tca"])
     past = pd.Series(False, index=queue.index) if now is None else queue["ends"] < now
     decided = queue["event"].isin(verdicts.last.index)
 

@@ -23,6 +23,8 @@ _REASONS_SHOWN = 8
 class Ending(StrEnum):
     HIGH_RISK = "high-risk"
     ROUTINE = "routine"
+    STILL_RED = "still red"
+    NO_LONGER_RED = "no longer red"
     UNRESOLVED = "unresolved"
 
 
@@ -62,16 +64,20 @@ class EventDetail:
 
 
 def describe_event(history: Histories, model: Model, base_rate: float) -> EventDetail:
-    """`history` is that of one event."""
+    """`history` is that of one event, and `model` the one that fits it.
+
+    Each message's chance is the one that it had when it came. The votes and reasons allow for any silence since.
+    """
     messages, timeline, predictor = history.messages, history.timeline, model.predictor
     rows, shown_row = np.flatnonzero(history.known), history.events["row"].to_numpy()
     current = int(np.searchsorted(rows, shown_row[0]))
-    members = score_rows(model, messages, timeline, rows).members
+    members = score_rows(model, messages, timeline, timeline.as_they_came(rows)).members
     probability, uncertainty = predictor.summarise(members, base_rate)
+    members_now = score_rows(model, messages, timeline, history.snapshots()).members[0]
 
     reasons = pd.DataFrame(columns=["words", "value", "factor"])
-    if np.isfinite(probability[current]):
-        features = build_features(messages, timeline, shown_row)
+    if np.isfinite(members_now).any():
+        features = build_features(model.question, messages, timeline, history.snapshots())
         shares = explain(predictor, features, event_keys(timeline)[0])[:_REASONS_SHOWN]
         values = [_value_words(name, value) for name, value in shares["value"].items()]
         reasons = shares.assign(words=[FEATURES[name].meaning for name in shares.index], value=values)
@@ -82,7 +88,7 @@ def describe_event(history: Histories, model: Model, base_rate: float) -> EventD
         probability=probability,
         uncertainty=uncertainty,
     )
-    votes = predictor.member_probabilities(members[current], base_rate)
+    votes = predictor.member_probabilities(members_now, base_rate)
     return EventDetail(shown, current, votes[np.isfinite(votes)], reasons, _by_series(history))
 
 
@@ -108,11 +114,17 @@ def _by_series(history: Histories) -> pd.DataFrame:
     )
 
 
-def endings(labels: pd.DataFrame) -> pd.DataFrame:
-    """By event id: `ended`, an Ending, and `final_pc`."""
+def endings(labels: pd.DataFrame, summary_labels: pd.DataFrame) -> pd.DataFrame:
+    """By event id: `ended`, an Ending, and `final_pc`. Public summaries tell only where nothing else does."""
     labels = labels.set_index("event_id")
-    conditions = [~labels["resolved"], labels["high_risk"] == 1]
-    ended = np.select(conditions, [Ending.UNRESOLVED.value, Ending.HIGH_RISK.value], Ending.ROUTINE.value)
+    still_red = summary_labels.set_index("event_id")["high_risk"].reindex(labels.index)
+    conditions = {
+        Ending.HIGH_RISK: labels["resolved"] & (labels["high_risk"] == 1),
+        Ending.ROUTINE: labels["resolved"],
+        Ending.STILL_RED: still_red == 1,
+        Ending.NO_LONGER_RED: still_red == 0,
+    }
+    ended = np.select(list(conditions.values()), [ending.value for ending in conditions], Ending.UNRESOLVED.value)
     return pd.DataFrame({"ended": ended, "final_pc": 10.0 ** labels["final_risk"].where(labels["resolved"])})
 
 

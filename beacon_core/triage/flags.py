@@ -1,14 +1,17 @@
-"""Quality flags. They inform, and never change a rank."""
+"""Flags on an event. Those about quality inform, and never change a rank."""
 
 import enum
+from collections.abc import Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from beacon_core.encounter.frames import EARTH_RADIUS_M
-from beacon_core.model.domain import Domain, Withheld
+from beacon_core.model.choice import Models
+from beacon_core.model.domain import Withheld
+from beacon_core.model.silence import LAPSES_AFTER_HOURS
 from beacon_core.readers.grouping import SLOW_SPEED_M_S
 from beacon_core.schema import has_placeholder, numbers, risk_from_pc, texts
 
@@ -26,6 +29,7 @@ COLUMNS_READ = {
 
 
 class Flag(enum.Flag):
+    LAPSED = enum.auto()
     DISAGREE = enum.auto()
     CANDIDATE = enum.auto()
     NO_RADIUS = enum.auto()
@@ -45,7 +49,14 @@ class Wording(NamedTuple):
     meaning: str
 
 
+# These come before the reason for no chance.
+_LEADING = Flag.LAPSED | Flag.DISAGREE
 WORDING = {
+    Flag.LAPSED: Wording(
+        "lapsed",
+        f"It has lapsed: the public feed has run for {LAPSES_AFTER_HOURS:g} hours or more without reporting it. For a "
+        "red, that mostly means that its Pc has fallen below 1e-04. It keeps its band, and it may return.",
+    ),
     Flag.DISAGREE: Wording(
         "series disagree", "Providers or ephemerides put this event in different bands. The worst is shown."
     ),
@@ -112,22 +123,38 @@ def as_bits(raised: dict[Flag, np.ndarray]) -> np.ndarray:
     return np.sum([flag.value * rows for flag, rows in raised.items()], axis=0)
 
 
-def withheld_words(withheld: pd.Series, domain: Domain) -> list[str]:
-    words = {reason: reason.in_words(domain) for reason in Withheld}
-    return [words[reason] for reason in withheld.tolist()]
+def withheld_words(event: Mapping[str, Any], models: Models) -> str:
+    return Withheld(event["withheld"]).in_words(models.answering(event["question"]).card.domain)
 
 
-def flag_words(events: pd.DataFrame, domain: Domain) -> pd.Series:
+def flag_words(events: pd.DataFrame, models: Models) -> pd.Series:
     """The public `flags` column, from `withheld`, `faults` and `raised`."""
 
     @cache
-    def words(withheld: int, faults: str, raised: int) -> str:
-        leading = [WORDING[flag].label for flag in Flag(raised) & Flag.DISAGREE]
-        others = [WORDING[flag].label for flag in Flag(raised) & ~Flag.DISAGREE]
-        return "; ".join(filter(None, [*leading, Withheld(withheld).in_words(domain), faults, *others]))
+    def words(question: str, withheld: int, faults: str, raised: int) -> str:
+        leading = [WORDING[flag].label for flag in Flag(raised) & _LEADING]
+        others = [WORDING[flag].label for flag in Flag(raised) & ~_LEADING]
+        no_chance = Withheld(withheld).in_words(models.answering(question).card.domain)
+        return "; ".join(filter(None, [*leading, no_chance, faults, *others]))
 
-    parts = (events[name].tolist() for name in ("withheld", "faults", "raised"))
+    parts = (events[name].tolist() for name in ("question", "withheld", "faults", "raised"))
     return pd.Series(list(map(words, *parts)), index=events.index, dtype="str")
+
+
+def remedies(events: pd.DataFrame) -> pd.Series:
+    """For events without a usable Pc: what would give them one."""
+
+    def remedy(only_summaries: bool, withheld: int, faults: str, raised: int) -> str:
+        if Flag.NO_RADIUS in Flag(raised):
+            return "Give a default radius on the Data page"
+        if withheld == Withheld.PLACEHOLDER:
+            return "Ask for tracking, or for the other operator's ephemeris"
+        if only_summaries:
+            return "Ask for the full message: this summary has no Pc"
+        return "Ask the provider to send it again" if faults else "Ask the provider for a Pc or a covariance"
+
+    parts = (events[name].tolist() for name in ("only_summaries", "withheld", "faults", "raised"))
+    return pd.Series(list(map(remedy, *parts)), index=events.index, dtype="str")
 
 
 def in_sentences(event: pd.Series) -> list[str]:

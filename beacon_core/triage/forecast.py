@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from beacon_core.model import summary_features
 from beacon_core.model.bundle import Card, Model
+from beacon_core.model.choice import Models
 from beacon_core.model.domain import Withheld, domain_inputs, withheld_reasons
+from beacon_core.model.ensemble import MEMBERS
 from beacon_core.model.examples import event_keys
-from beacon_core.model.features import OPTIONAL_COLUMNS, build_features
-from beacon_core.model.snapshots import Timeline, lack_of_support
+from beacon_core.model.features import build_features
+from beacon_core.model.message_features import OPTIONAL_COLUMNS
+from beacon_core.model.snapshots import Snapshots, Timeline, lack_of_support
 from beacon_core.readers.geometry import MIRROR_COLUMNS, PLANE_COLUMNS, with_other_side
 from beacon_core.schema import ESSENTIAL, numbers, texts
 from beacon_core.triage import columns, flags
@@ -18,7 +22,14 @@ from beacon_core.triage.history import Histories
 
 # All that a queue needs from a table; the rest need not be parsed.
 COLUMNS_READ = with_other_side(
-    {*ESSENTIAL, *OPTIONAL_COLUMNS, *PLANE_COLUMNS, *MIRROR_COLUMNS, *flags.COLUMNS_READ}
+    {
+        *ESSENTIAL,
+        *OPTIONAL_COLUMNS,
+        *PLANE_COLUMNS,
+        *MIRROR_COLUMNS,
+        *flags.COLUMNS_READ,
+        *summary_features.COLUMNS_READ,
+    }
     | {"mission_id", "message_id", "created", "tca", "provider", "series", "summary_only"}
     | {"t_id", "t_name", "t_ephemeris"}
 )
@@ -29,7 +40,7 @@ class Forecast:
     """`events` (columns.FORECAST) and `members` (log-odds, NaN where withheld) have one row an event."""
 
     histories: Histories
-    model: Model
+    models: Models
     events: pd.DataFrame
     members: np.ndarray
     satellites: list[str]
@@ -46,40 +57,56 @@ class RowScores:
 
 
 def score_rows(
-    model: Model, messages: pd.DataFrame, timeline: Timeline, rows: np.ndarray, days: np.ndarray | None = None
+    model: Model, messages: pd.DataFrame, timeline: Timeline, snapshots: Snapshots, days: np.ndarray | None = None
 ) -> RowScores:
     """`days` is how near TCA each event is known to be, where that is nearer than the message itself."""
     ensemble = model.predictor.ensemble
-    facts = domain_inputs(messages, timeline, rows)
+    facts = domain_inputs(messages, timeline, snapshots)
     withheld = withheld_reasons(facts if days is None else facts.assign(days=days), model.predictor.domain)
-    keys, inside = event_keys(timeline)[timeline.event[rows]], withheld == Withheld.NO
-    members = np.full((len(rows), len(ensemble.members)), np.nan)
-    members[inside] = ensemble.member_scores(build_features(messages, timeline, rows[inside]), keys[inside])
+    keys, inside = event_keys(timeline)[timeline.event[snapshots.rows]], withheld == Withheld.NO
+    members = np.full((len(keys), MEMBERS), np.nan)
+    if inside.any():
+        features = build_features(model.question, messages, timeline, snapshots.where(inside))
+        members[inside] = ensemble.member_scores(features, keys[inside])
     return RowScores(withheld, ensemble.trained_on(keys) & inside, members)
 
 
-def forecast_events(histories: Histories, model: Model) -> Forecast:
-    events, horizon = histories.events, histories.moment.horizon
-    rows, days = events["row"].to_numpy(), events["time_to_tca"].to_numpy()
-    scores = score_rows(model, histories.messages, histories.timeline, rows, days)
-    shown = histories.messages.iloc[rows].reset_index(drop=True)
+def forecast_events(histories: Histories, models: Models) -> Forecast:
+    events, horizon, snapshots = histories.events, histories.moment.horizon, histories.snapshots()
+    days, shown = events["time_to_tca"].to_numpy(), histories.messages.iloc[snapshots.rows].reset_index(drop=True)
 
-    lacking = np.zeros(len(rows), dtype=bool)
-    for name in set(OPTIONAL_COLUMNS).intersection(model.predictor.ensemble.features):
-        lacking |= np.isnan(numbers(shown, name))
+    which, withheld = np.zeros((2, len(events)), dtype=int)
+    in_training, lacking = np.zeros((2, len(events)), dtype=bool)
+    members, warnings = np.full((len(events), MEMBERS), np.nan), []
+    for number, (model, own) in enumerate(models.shared_out(histories.timeline.summary[snapshots.rows])):
+        scores = score_rows(model, histories.messages, histories.timeline, snapshots.where(own), days[own])
+        which[own], withheld[own], members[own] = number, scores.withheld, scores.members
+        in_training[own] = scores.in_training
+        for name in set(OPTIONAL_COLUMNS).intersection(model.predictor.ensemble.features):
+            lacking |= own & np.isnan(numbers(shown, name))
+        warnings += model_warnings(model.card, bool(events["simulated"][own].all()))
+
     raised = flags.message_flags(shown) | {
-        Flag.CANDIDATE: histories.timeline.candidate[rows],
-        Flag.MISSING_INPUTS: lacking & (scores.withheld == Withheld.NO),
-        Flag.IN_TRAINING: scores.in_training,
+        Flag.LAPSED: snapshots.lapsed,
+        Flag.CANDIDATE: histories.timeline.candidate[snapshots.rows],
+        Flag.MISSING_INPUTS: lacking & (withheld == Withheld.NO),
+        Flag.IN_TRAINING: in_training,
     }
-    events = events.assign(withheld=scores.withheld, faults=texts(shown, "faults"), raised=flags.as_bits(raised))
-
-    warnings = model_warnings(model.card, bool(events["simulated"].all()))
+    about_models = pd.DataFrame(
+        [(model.question.value, model.name, model.version, float(model.card.threshold)) for model in models],
+        columns=["question", "model", "model_version", "threshold"],
+    )
+    events = events.assign(
+        **{name: values.array.take(which) for name, values in about_models.items()},
+        withheld=withheld,
+        faults=texts(shown, "faults"),
+        raised=flags.as_bits(raised),
+    )
     if horizon != "latest" and (reason := lack_of_support(horizon, days)):
         warnings.append(reason)
     satellites = sorted(set(events["satellite"].unique()) - {""})
     events = columns.declared(events, columns.FORECAST)
-    return Forecast(histories, model, events, scores.members, satellites, tuple(warnings))
+    return Forecast(histories, models, events, members, satellites, tuple(warnings))
 
 
 def model_warnings(card: Card, on_simulated_data: bool) -> list[str]:

@@ -7,6 +7,7 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 
+from beacon_core.model.choice import Models
 from beacon_core.model.order import Rule
 from beacon_core.triage import columns
 from beacon_core.triage.alarms import Alarm
@@ -22,6 +23,7 @@ LIKELY = 0.25
 CSV_COLUMNS = [
     *("section", "event_id", "t_name", "c_name", "change", "detail", "band", "worst_band", "pc", "probability"),
     *("rule", "status", "decided_by", "note", "deadline", "tca", "flags", "simulated"),
+    *("threshold", "model"),
 ]
 ROW_COLUMNS = columns.DECIDED | {
     "section": "a Section",
@@ -42,7 +44,7 @@ class Handover:
 
     period: Period
     last_arrival: int
-    model: str
+    models: Models
     simulated: bool
     open_events: int
     counts: dict[ChangeKind, int]
@@ -54,10 +56,15 @@ class Handover:
         return self.rows[self.rows["section"] == section]
 
     def figures(self) -> dict[str, int]:
-        """The counts under their names for people, then the open yellows that need no action."""
+        """The counts under their names for people, then the open events that need no action or cannot be judged."""
         appendix = self.section(Section.APPENDIX)
         routine_yellows = int(((appendix["band"] == Band.YELLOW) & ~appendix["past"]).sum())
-        return {kind.label: count for kind, count in self.counts.items()} | {"routine yellow": routine_yellows}
+        ahead = self.rows[~self.rows["past"]]
+        figures = {kind.label: count for kind, count in self.counts.items()}
+        figures |= {"routine yellow": routine_yellows, "needs data": int(ahead["needs_data"].sum())}
+        if lapsed := int((ahead["lapsed"] & (ahead["band"] == Band.RED)).sum()):
+            figures["lapsed red"] = lapsed
+        return figures
 
 
 def build_handover(
@@ -70,25 +77,27 @@ def build_handover(
     warnings: list[str],
 ) -> Handover:
     """`queue` has the verdicts applied at the period's end."""
-    model, changes = verdicts.ranking.forecast.model, find_changes(verdicts, period)
+    models, changes = verdicts.ranking.forecast.models, find_changes(verdicts, period)
     queue = queue[~(queue["ends"] < period.since)]
     action = _needs_action(queue)
     worsened = queue["event"].isin([change.event for change in changes if change.kind is ChangeKind.WORSENED])
     # An event that was ever red or yellow stays on the report until its TCA.
     was_high = queue["worst_band"].isin([Band.YELLOW, Band.RED])
-    listed = action | worsened | was_high | (queue["status"] != Status.UNDECIDED)
+    listed = (
+        action | worsened | was_high | (queue["needs_data"] & ~queue["past"]) | (queue["status"] != Status.UNDECIDED)
+    )
 
     rows = queue.assign(section=np.where(action, Section.ACTION.value, Section.APPENDIX.value))[listed]
     rows = rows.assign(
         t_name=rows["t_name"].mask(rows["t_name"] == "", rows["t_id"]),
         c_name=rows["c_name"].mask(rows["c_name"] == "", rows["c_id"]),
-        **_in_words(rows, changes, withheld_words(rows["withheld"], model.card.domain)),
+        **_in_words(rows, changes, models),
     ).sort_values(["section", "past", "deadline", "rank"])
     counts = Counter(change.kind for change in changes)
     return Handover(
         period=period,
         last_arrival=last_arrival,
-        model=model.version,
+        models=models,
         simulated=bool(queue["simulated"].any()),
         open_events=int((~queue["past"]).sum()),
         counts={kind: counts[kind] for kind in ChangeKind},
@@ -99,27 +108,32 @@ def build_handover(
 
 
 def _needs_action(queue: pd.DataFrame) -> pd.Series:
-    not_routine = (queue["rule"] != "") | (queue["probability"] >= LIKELY)
+    red = (queue["band"] == Band.RED) & ~queue["lapsed"]
+    not_routine = queue["must_see"] | (queue["probability"] >= LIKELY)
     undecided = queue["status"] == Status.UNDECIDED
     still_open = queue["status"].isin([Status.REOPENED, *FOLLOWED])
-    return ~queue["past"] & ((queue["band"] == Band.RED) | still_open | (undecided & not_routine))
+    return ~queue["past"] & (red | still_open | (undecided & not_routine))
 
 
-def _in_words(rows: pd.DataFrame, changes: list[Change], withheld: list[str]) -> dict[str, pd.Series]:
+def _in_words(rows: pd.DataFrame, changes: list[Change], models: Models) -> dict[str, pd.Series]:
     by_event = defaultdict(list)
     for change in changes:
         by_event[change.event].append(change)
     lines = []
-    facts = (rows[name].tolist() for name in ("event", "reason", "rule", "band", "worst_band"))
-    for event, reason, rule, band, worst_band, no_chance in zip(*facts, withheld, strict=True):
-        own = by_event[event]
-        details = [reason, *(change.detail.in_words() for change in own if change.detail)]
+    facts = ["event", "reason", "rule", "band", "worst_band", "lapsed", "needs_data", "withheld", "question"]
+    for event in rows[facts].to_dict("records"):
+        own = by_event[event["event"]]
+        details = [event["reason"], *(change.detail.in_words() for change in own if change.detail)]
         details = list(dict.fromkeys(filter(None, details)))
         story = [", ".join(change.kind.label for change in own), *details]
-        if rule == Rule.UNSCORED:
-            story.append(no_chance)
-        if worst_band in (Band.YELLOW, Band.RED) and worst_band != band:
-            story.append(f"was {worst_band}")
+        if event["lapsed"]:
+            story.append("lapsed")
+        if event["needs_data"]:
+            story.append("needs data")
+        if event["rule"] == Rule.UNSCORED:
+            story.append(withheld_words(event, models))
+        if event["worst_band"] in (Band.YELLOW, Band.RED) and event["worst_band"] != event["band"]:
+            story.append(f"was {event['worst_band']}")
         kinds = ", ".join(change.kind.value for change in own)
         lines.append((kinds, details[0] if details else "", "; ".join(filter(None, story))))
     return dict(pd.DataFrame(lines, rows.index, ["change", "detail", "story"], dtype="str").items())

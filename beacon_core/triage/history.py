@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from beacon_core.model.snapshots import Timeline
+from beacon_core.model.silence import PublicFeed
+from beacon_core.model.snapshots import Snapshots, Timeline
 from beacon_core.readers.series import own_series
 from beacon_core.schema import is_simulated, numbers, texts, times
 from beacon_core.triage import columns
@@ -44,6 +45,10 @@ class Histories:
     hidden: int
     left_out: int
 
+    def snapshots(self) -> Snapshots:
+        """The message shown for each event, as it stands."""
+        return Snapshots(*(self.events[name].to_numpy() for name in ("row", "silence_hours", "lapsed")))
+
     def trend(self, row: int) -> np.ndarray:
         """The risk that stood after each message of that message's series."""
         series = self.timeline.series
@@ -56,14 +61,16 @@ def written_by(messages: pd.DataFrame, as_of: pd.Timestamp | None) -> np.ndarray
     return np.ones(len(messages), dtype=bool) if as_of is None else ~(times(messages, "created") > as_of).to_numpy()
 
 
-def build_histories(messages: pd.DataFrame, moment: Moment) -> Histories:
-    everything, present = Timeline(messages), written_by(messages, moment.as_of)
+def build_histories(messages: pd.DataFrame, moment: Moment, feed: PublicFeed | None = None) -> Histories:
+    """`feed` need be given only where there were public summaries beyond those among the messages."""
+    everything = Timeline(messages, (feed or PublicFeed.of(messages)).until(moment.as_of))
+    present = written_by(messages, moment.as_of)
     if moment.live and not present.all():
         present = present | _worse_ahead(everything, present, moment.red_risk)
     present = present & ~_overtaken(messages, everything, present)
     known = present & everything.known_at(moment.horizon)
     timeline = everything.limited_to(known)
-    events = _events(messages, timeline, known)
+    events = _events(messages, timeline, known, moment.horizon)
     left_out = len(np.unique(timeline.event[present])) - len(events)
     return Histories(messages, moment, timeline, known, events, int((~present).sum()), left_out)
 
@@ -98,8 +105,9 @@ def _overtaken(messages: pd.DataFrame, timeline: Timeline, present: np.ndarray) 
     return overtaken
 
 
-def _events(messages: pd.DataFrame, timeline: Timeline, known: np.ndarray) -> pd.DataFrame:
+def _events(messages: pd.DataFrame, timeline: Timeline, known: np.ndarray, horizon: str) -> pd.DataFrame:
     rows = timeline.snapshots("latest", known)
+    as_it_stands = timeline.as_they_stood(rows, horizon, known)
     shown, event = messages.iloc[rows].reset_index(drop=True), timeline.event[rows]
     newest, contending = timeline.newest_rows(known), timeline.contending_rows(known)
     every, flown = np.flatnonzero(known), np.flatnonzero(timeline.without_candidates(known))
@@ -135,6 +143,9 @@ def _events(messages: pd.DataFrame, timeline: Timeline, known: np.ndarray) -> pd
             "peak_risk": by_event(timeline.standing, flown, "max"),
             "last_heard": by_event(created, newest, "max"),
             "last_arrival": by_event(numbers(messages, "arrival"), every, "max").fillna(0),
+            "only_summaries": timeline.only_summaries(known)[event],
+            "silence_hours": as_it_stands.silence_hours,
+            "lapsed": as_it_stands.lapsed,
         }
     )
     return columns.declared(events, columns.HISTORY)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from beacon_core.model.order import must_see_rules, served_places
+from beacon_core.model.domain import Withheld
+from beacon_core.model.order import MUST_SEE, RULES, Contenders, Tier, go_by_pc_from, served_order
+from beacon_core.schema import seconds
 from beacon_core.triage import columns
 from beacon_core.triage.flags import Flag, as_bits, flag_words
 from beacon_core.triage.forecast import Forecast
@@ -20,34 +22,63 @@ class Ranking:
 
     forecast: Forecast
     settings: Settings
-    base_rate: float
     queue: pd.DataFrame
 
 
-def rank_events(forecast: Forecast, settings: Settings, order: str = "model") -> Ranking:
-    model, events = forecast.model, forecast.events
-    base_rate = settings.base_rate_for(model.card)
-    probability, uncertainty = model.predictor.summarise(forecast.members, base_rate)
+def rank_events(
+    forecast: Forecast, settings: Settings, order: str = "model", *, now: pd.Timestamp | None = None
+) -> Ranking:
+    """`now` is the clock, if one applies. A look-back has none."""
+    events = forecast.events
+    days_left = events["time_to_tca"].to_numpy()
+    if now is not None and forecast.histories.moment.horizon == "latest":
+        days_left = np.fmin(days_left, ((events["tca"] - now) / pd.Timedelta(days=1)).to_numpy())
     standing, mildest, usable = (events[name].to_numpy() for name in ("standing_risk", "mildest_risk", "usable"))
-    in_force = settings.risk_in_force(standing, usable)
-    rule = must_see_rules(
-        standing, usable, np.isfinite(probability), red_risk=settings.red_risk, threshold=model.card.threshold
-    )
+    in_force = settings.limits.risk_in_force(standing, usable)
     queue = events.assign(
+        **_chances(forecast, settings, days_left),
         risk=np.where(np.isfinite(in_force), in_force, events["message_risk"]),
-        probability=probability,
-        uncertainty=uncertainty,
         pc=10.0**in_force,
         band=pd.array(settings.band(in_force), dtype="str"),
         worst_band=pd.array(settings.band(events["peak_risk"].to_numpy()), dtype="str"),
-        rule=pd.array(rule, dtype="str"),
         raised=events["raised"] | as_bits({Flag.DISAGREE: settings.severity(mildest) != settings.severity(standing)}),
     )
-    queue["flags"] = flag_words(queue, model.card.domain)
-    soonest = ((events["tca"] - events["tca"].min()) / pd.Timedelta(days=1)).fillna(events["time_to_tca"]).to_numpy()
-    places = served_places(rule != "", soonest, queue[ORDERS[order]].to_numpy(), queue["risk"].to_numpy())
+    thresholds = {model.question: go_by_pc_from(model.question, model.card.threshold) for model in forecast.models}
+    contenders = Contenders(
+        risk=in_force,
+        chance=queue["probability"].to_numpy(),
+        threshold=queue["question"].map(thresholds).to_numpy(dtype=float),
+        days_left=days_left,
+        miss_m=queue["miss_distance"].to_numpy(),
+        lapsed=queue["lapsed"].to_numpy(),
+        tca_s=seconds(queue["tca"]),
+    )
+    tier, places = served_order(contenders, settings.limits, queue[ORDERS[order]].to_numpy())
+    queue = queue.assign(
+        must_see=np.isin(tier, MUST_SEE),
+        needs_data=tier == Tier.NEEDS_DATA,
+        rule=pd.Series(tier).map({tier.value: rule.value for tier, rule in RULES.items()}).astype("str").fillna(""),
+        flags=flag_words(queue, forecast.models),
+    )
     queue = numbered(queue.iloc[np.argsort(places, kind="stable")])
-    return Ranking(forecast, settings, base_rate, columns.declared(queue, columns.RANKED))
+    return Ranking(forecast, settings, columns.declared(queue, columns.RANKED))
+
+
+def _chances(forecast: Forecast, settings: Settings, days_left: np.ndarray) -> dict[str, np.ndarray]:
+    """An old message earns no chance once the clock is nearer to TCA than its model was trained for."""
+    chance, spread, base_rate, nearest_days = np.full((4, len(forecast.events)), np.nan)
+    for model in forecast.models:
+        own, rate = (forecast.events["question"] == model.question).to_numpy(), settings.base_rate_for(model.card)
+        chance[own], spread[own] = model.predictor.summarise(forecast.members[own], rate)
+        base_rate[own], nearest_days[own] = rate, model.card.domain.nearest_days
+    too_near = np.isfinite(chance) & (days_left < nearest_days)
+    return {
+        "base_rate": base_rate,
+        "probability": np.where(too_near, np.nan, chance),
+        "uncertainty": np.where(too_near, np.nan, spread),
+        "last_chance": chance,
+        "withheld": np.where(too_near, int(Withheld.TOO_NEAR), forecast.events["withheld"]),
+    }
 
 
 def numbered(queue: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.evaluation.metrics import review_count
-from beacon_core.model.order import MUST_SEE, Rule
+from beacon_core.model.order import Rule
+from beacon_core.model.question import Question
 from beacon_core.triage import columns
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.event_detail import Ending
@@ -16,11 +17,13 @@ from beacon_core.triage.settings import Band
 def mark_review(queue: pd.DataFrame, slots: int, *, uncertain_share: float = 0.0) -> pd.DataFrame:
     """From columns.DECIDED to columns.REVIEWED. Events that must be seen or are recalled take slots, and need none.
 
-    A recalled event moves up to just below those that must be seen, and keeps its rank.
+    A recalled event moves up to just below those that must be seen, and keeps its rank. One that needs data takes no
+    slot, unless it is recalled.
     """
-    pending, recalled = queue["pending"].to_numpy(), queue["recalled"].to_numpy()
+    recalled = queue["recalled"].to_numpy()
+    pending = (queue["pending"] & ~queue["needs_data"]).to_numpy()
     rule = queue["rule"].to_numpy(dtype=object, copy=True)
-    leading = (rule != "") & ~queue["past"].to_numpy()
+    leading = (queue["must_see"] & ~queue["past"]).to_numpy()
     forced = (leading & pending) | recalled
     free = max(slots - int(forced.sum()), 0)
     rule[np.flatnonzero(pending & ~forced)[:free]] = Rule.BUDGET.value
@@ -37,26 +40,23 @@ def mark_review(queue: pd.DataFrame, slots: int, *, uncertain_share: float = 0.0
 
 @dataclass(frozen=True)
 class Totals:
-    """Bands and expected counts are of open events; the latter only of those with a chance.
-
-    One that was dealt with counts as inside. `forced` are under review whatever the budget.
-    """
+    """Bands are of open events, and `lapsed` are among the red ones. `forced` are under review whatever the budget."""
 
     events: int
     red: int
     yellow: int
     under_review: int
     reopened: int
+    lapsed: int
+    needs_data: int
     forced: int
     cut_off_rank: int
     without_probability: int
-    expected_inside: float
-    expected_outside: float
 
 
 def totals(queue: pd.DataFrame) -> Totals:
     ahead, review = ~queue["past"], queue["review"]
-    inside, must_see = review | ~queue["pending"], review & queue["rule"].isin(MUST_SEE)
+    must_see = review & queue["must_see"]
     above_cut = must_see | (queue["rule"] == Rule.BUDGET)
     return Totals(
         events=len(queue),
@@ -64,12 +64,19 @@ def totals(queue: pd.DataFrame) -> Totals:
         yellow=int((ahead & (queue["band"] == Band.YELLOW)).sum()),
         under_review=int(review.sum()),
         reopened=int((ahead & (queue["status"] == Status.REOPENED)).sum()),
+        lapsed=int((ahead & queue["lapsed"] & (queue["band"] == Band.RED)).sum()),
+        needs_data=int((ahead & queue["needs_data"]).sum()),
         forced=int((must_see | queue["recalled"]).sum()),
         cut_off_rank=int(queue["rank"].to_numpy()[above_cut].max(initial=0)),
         without_probability=int(queue["probability"].isna().sum()),
-        expected_inside=float(queue["probability"][ahead & inside].sum()),
-        expected_outside=float(queue["probability"][ahead & ~inside].sum()),
     )
+
+
+def expected(queue: pd.DataFrame, question: Question) -> tuple[float, float] | None:
+    """The sum of the open events' chances, inside review and outside. One that was dealt with counts as inside."""
+    events = queue[~queue["past"] & (queue["question"] == question) & queue["probability"].notna()]
+    inside = events["review"] | ~events["pending"]
+    return None if events.empty else (events["probability"][inside].sum(), events["probability"][~inside].sum())
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,6 @@ def catch(queue: pd.DataFrame, outcomes: pd.DataFrame) -> Catch:
     """How the open events end, and how many of the high-risk ones are under review or were taken up."""
     queue = queue[~queue["past"]]
     ended = queue["event_id"].map(outcomes["ended"])
-    high, unresolved = ended == Ending.HIGH_RISK, int((ended == Ending.UNRESOLVED).sum())
+    high, unresolved = ended.isin([Ending.HIGH_RISK, Ending.STILL_RED]), int((ended == Ending.UNRESOLVED).sum())
     taken_up = queue["review"] | ~queue["status"].isin([Status.UNDECIDED, Status.DISMISS])
     return Catch(len(queue) - unresolved, unresolved, int(high.sum()), int((high & taken_up).sum()))

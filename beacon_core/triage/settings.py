@@ -1,13 +1,16 @@
 """The choices that differ between operators."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
+import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.model.bundle import Card
 from beacon_core.model.calibration import check_base_rate
+from beacon_core.model.order import Limits
+from beacon_core.model.question import Question
 from beacon_core.readers.geometry import check_radius
 from beacon_core.schema import RED_PC, YELLOW_PC
 
@@ -35,7 +38,10 @@ class Band(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """A base rate of None means the model's own. A followed red alarms from `alarm_hours` before its deadline."""
+    """A followed red alarms from `alarm_hours` before its deadline.
+
+    `base_rate` is for full messages and `public_base_rate` for public summaries. None means the model's own.
+    """
 
     red_pc: float = RED_PC
     yellow_pc: float = YELLOW_PC
@@ -45,12 +51,14 @@ class Settings:
     deadline_hours: float = 24.0
     day_starts_hour: int = 0
     alarm_hours: float = 6.0
+    public_base_rate: float | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.yellow_pc < self.red_pc <= 1:
             raise BeaconError("The yellow Pc must be above 0 and below the red one, and the red one at most 1.")
-        if self.base_rate is not None:
-            check_base_rate(self.base_rate)
+        for rate in (self.base_rate, self.public_base_rate):
+            if rate is not None:
+                check_base_rate(rate)
         check_radius(self.default_radius_m)
 
     @property
@@ -61,8 +69,19 @@ class Settings:
     def yellow_risk(self) -> float:
         return float(np.log10(self.yellow_pc)) - ROUNDING
 
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.red_risk, self.yellow_risk, self.deadline_hours / 24)
+
+    def deadline(self, tca: pd.Series) -> pd.Series:
+        return tca - pd.Timedelta(hours=self.deadline_hours)
+
     def base_rate_for(self, card: Card) -> float:
-        return self.base_rate or card.base_rate
+        chosen = self.public_base_rate if card.question is Question.STILL_RED else self.base_rate
+        return chosen or card.base_rate
+
+    def with_base_rate(self, question: Question, rate: float | None) -> "Settings":
+        return replace(self, public_base_rate=rate) if question is Question.STILL_RED else replace(self, base_rate=rate)
 
     def severity(self, risk: np.ndarray) -> np.ndarray:
         conditions = [risk >= self.red_risk, risk >= self.yellow_risk, ~np.isnan(risk)]
@@ -72,7 +91,3 @@ class Settings:
 
     def band(self, risk: np.ndarray) -> np.ndarray:
         return np.array([band.value for band in Band], dtype=object)[self.severity(risk)]
-
-    def risk_in_force(self, standing: np.ndarray, newest_is_usable: np.ndarray) -> np.ndarray:
-        """A newer message without a usable Pc leaves a red or yellow standing, and makes a green unknown."""
-        return np.where(newest_is_usable | (standing >= self.yellow_risk), standing, np.nan)

@@ -21,6 +21,7 @@ class Cause(Enum):
     BAND = auto()
     PC = auto()
     RED_AFTER_BURN = auto()
+    RETURNED = auto()
     CHANCE = auto()
     # These need no worse message.
     THRESHOLD = auto()
@@ -43,6 +44,7 @@ class Worsening:
     band_after: Band
     row: int | None = None
     series: str = ""
+    chance_of: str = ""
 
     def in_words(self) -> str:
         bands = f"band went from {self.band_before} to {self.band_after}"
@@ -52,7 +54,8 @@ class Worsening:
             Cause.BAND: bands,
             Cause.PC: pcs,
             Cause.RED_AFTER_BURN: f"a red message, at {pc_words(self.after)}, came after the manoeuvre",
-            Cause.CHANCE: f"chance of ending high-risk rose from {self.before:.0%} to {self.after:.0%}",
+            Cause.RETURNED: "it had lapsed, and is reported red again",
+            Cause.CHANCE: f"chance of {self.chance_of} rose from {self.before:.0%} to {self.after:.0%}",
             Cause.THRESHOLD: f"a changed threshold makes it {self.band_after}, where it was {self.band_before}",
             Cause.RECALCULATED: f"{change} with no new message, through a radius, regrouping or an undone import",
             Cause.WITHDRAWN: "the message that was decided on has been undone, or was cut short",
@@ -74,6 +77,7 @@ class Earlier:
     risk: np.ndarray
     severity: np.ndarray
     chance: np.ndarray
+    lapsed: np.ndarray
     manoeuvred: np.ndarray
     withdrawn: np.ndarray
     joined: np.ndarray
@@ -161,8 +165,8 @@ def _in_any_series(
 def _as_a_whole(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict[int, Worsening]:
     """What no single series shows: a lost Pc, a higher chance, and whatever changed without a message."""
     settings = ranking.settings
-    now = ranking.queue.set_index("event").loc[earlier.event, ["pc", "probability", "row"]]
-    risk, chance = np.log10(now["pc"].to_numpy()), now["probability"].to_numpy()
+    now = ranking.queue.set_index("event").loc[earlier.event, ["pc", "last_chance", "row", "lapsed", "question"]]
+    risk, chance = np.log10(now["pc"].to_numpy()), now["last_chance"].to_numpy()
     severity, severity_then = settings.severity(risk), settings.severity(earlier.risk)
     has_news = np.isin(earlier.event, ranking.forecast.histories.timeline.event[is_news])
 
@@ -173,6 +177,7 @@ def _as_a_whole(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict
         Cause.BAND: band,
         Cause.PC: pc,
         Cause.THRESHOLD: severity > earlier.severity,
+        Cause.RETURNED: earlier.lapsed & has_news & ~now["lapsed"].to_numpy() & (severity == Band.RED.severity),
         Cause.CHANCE: chance - earlier.chance >= MARKED_CHANCE_RISE,
         Cause.WITHDRAWN: earlier.withdrawn & (severity > Band.GREEN.severity),
         Cause.JOINED: earlier.joined & (severity > Band.GREEN.severity),
@@ -183,5 +188,7 @@ def _as_a_whole(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict
         values = (earlier.chance[at], chance[at]) if cause is Cause.CHANCE else (10 ** earlier.risk[at], 10 ** risk[at])
         band_before = Band.of_severity(earlier.severity[at] if cause is Cause.THRESHOLD else severity_then[at])
         row = int(now["row"].iloc[at]) if has_news[at] else None
-        found[int(earlier.event[at])] = Worsening(cause, *values, band_before, Band.of_severity(severity[at]), row)
+        bands = band_before, Band.of_severity(severity[at])
+        chance_of = ranking.forecast.models.answering(now["question"].iloc[at]).card.chance_of
+        found[int(earlier.event[at])] = Worsening(cause, *values, *bands, row, chance_of=chance_of)
     return found

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 import pandas as pd
 import streamlit as st
 
-from beacon_core.desk.board import Board
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.desk import Desk
 
 _STEP = timedelta(hours=8)
 EARLIEST, LATEST = datetime(1957, 1, 1), datetime(2200, 1, 1)
@@ -27,16 +27,17 @@ def set_clock(moment: pd.Timestamp | None) -> None:
     st.session_state["clock"] = None if moment is None else moment.ceil("min").tz_localize(None).to_pydatetime()
 
 
-def clock_control(board: Board) -> None:
+def clock_control(desk: Desk, kind: DataKind) -> None:
+    now = desk.now(kind)
     with st.sidebar:
         st.datetime_input("Clock (UTC)", None, EARLIEST, LATEST, key="clock", format="YYYY-MM-DD", bind="query-params")
         with st.container(horizontal=True, gap="xsmall"):
-            st.button("-8 h", on_click=set_clock, args=(board.now - _STEP,), size="small")
-            st.button("+8 h", on_click=set_clock, args=(board.now + _STEP,), size="small")
+            st.button("-8 h", on_click=set_clock, args=(now - _STEP,), size="small")
+            st.button("+8 h", on_click=set_clock, args=(now + _STEP,), size="small")
             st.button(
-                "Reset" if board.data.kind is DataKind.DEMO else "Now",
+                "Reset" if kind is DataKind.DEMO else "Now",
                 on_click=set_clock,
                 args=(None,),
-                disabled=board.desk.clock.set_to is None,
+                disabled=desk.clock.set_to is None,
                 size="small",
             )

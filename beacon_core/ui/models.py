@@ -8,6 +8,7 @@ from beacon_core.desk.datasets import Dataset
 from beacon_core.desk.models import default_model
 from beacon_core.model import bundle as bundles
 from beacon_core.model.bundle import Bundle, Model
+from beacon_core.model.choice import Models
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import keep_in_url
 
@@ -32,9 +33,27 @@ def chosen_name() -> str:
     return name if name in folders else FOLLOW_DATA
 
 
-def active_name(data: Dataset) -> str:
-    name = chosen_name()
-    return name if name != FOLLOW_DATA else default_model(data)
+def choose(name: str) -> None:
+    st.session_state["model_choice"] = name
+
+
+def names_for(data: Dataset) -> list[str]:
+    """One for each kind of message in the data. The user's choice takes the place of the model of its own kind."""
+    chosen = chosen_name()
+    kind = None if chosen == FOLLOW_DATA else bundle_named(chosen).card.question
+    return [chosen if question is kind else default_model(question, data) for question in data.questions]
+
+
+def models_for(data: Dataset) -> Models:
+    return Models(tuple(_model(bundle_named(name)) for name in names_for(data)))
+
+
+def one_of(in_use: Models) -> Model:
+    """For a page about a single model. Where two are in use, the sidebar asks which."""
+    by_data = {model.question.data: model for model in in_use}
+    if len(by_data) == 1:
+        return in_use.each[0]
+    return by_data[st.sidebar.selectbox("The model for", list(by_data), key="model_for", bind="query-params")]
 
 
 def bundle_named(name: str) -> Bundle:
@@ -42,16 +61,12 @@ def bundle_named(name: str) -> Bundle:
     return _bundle(folder, folder.stat().st_mtime_ns)
 
 
-def model_named(name: str) -> Model:
-    return _model(bundle_named(name))
-
-
 @st.cache_resource(max_entries=6, show_spinner=False)
 def _bundle(folder: Path, changed_ns: int) -> Bundle:
     return bundles.read_bundle(folder)
 
 
-@st.cache_resource(max_entries=3, show_spinner="Loading the model", hash_funcs={Bundle: lambda bundle: bundle.version})
+@st.cache_resource(max_entries=4, show_spinner="Loading the model", hash_funcs={Bundle: lambda bundle: bundle.version})
 def _model(bundle: Bundle) -> Model:
     return bundles.load_model(bundle)
 
@@ -62,6 +77,6 @@ def choice_control() -> None:
         "Model in use",
         [FOLLOW_DATA, *bundle_folders()],
         key="model_picker",
-        on_change=lambda: st.session_state.update(model_choice=st.session_state["model_picker"]),
+        on_change=lambda: choose(st.session_state["model_picker"]),
         width=260,
     )

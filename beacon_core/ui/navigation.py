@@ -13,6 +13,7 @@ SECTIONS = {
         "precision_recall": "Precision-recall",
         "reliability": "Reliability",
         "leakage": "Split leakage",
+        "track_record": "Track record",
     },
     "Setup": {"data": "Data", "model": "Model"},
 }

@@ -10,7 +10,7 @@ from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import Desk, Revision, open_desk
 from beacon_core.model.snapshots import HORIZON_WORDS
-from beacon_core.ui import models, sources, widgets
+from beacon_core.ui import base_rates, models, sources, widgets
 from beacon_core.ui.clock import clock_control, read_clock
 from beacon_core.ui.text import plain
 
@@ -19,9 +19,9 @@ _LIVE_REDRAW = pd.Timedelta(minutes=1)
 
 
 def session_desk(clock: Clock | None = None) -> Desk:
-    """With the workspace's settings, and the base rate of this session's control if that is set."""
-    desk, percent = open_desk(clock), widgets.early_number("base_rate", 0.01, 50)
-    return desk if percent is None else replace(desk, settings=replace(desk.settings, base_rate=percent / 100))
+    """With the workspace's settings, and the base rates of this session's controls if those are set."""
+    desk = open_desk(clock)
+    return replace(desk, settings=base_rates.with_session_rates(desk.settings))
 
 
 def clocked_desk() -> Desk:
@@ -32,10 +32,10 @@ def session_board(desk: Desk, *, open_at: pd.Timestamp | None = None, with_past:
     """Draws the clock and the base rate in the sidebar. A workspace loads past events only if they are asked for."""
     revision, now = desk.revision(), desk.now()
     data = sources.current_dataset(desk, None if with_past else min(open_at or now, now))
-    board = open_board(desk, data, models.model_named(models.active_name(data)))
+    board = open_board(desk, data, models.models_for(data))
     if board.as_of is not None:
-        clock_control(board)
-    widgets.base_rate_control(board.base_rate)
+        clock_control(desk, data.kind)
+    base_rates.control(desk.settings, [model.card for model in board.models])
     _watch(desk, revision, board.now if board.live else None)
     return board
 
@@ -62,9 +62,11 @@ def horizon_choice(board: Board) -> str:
 
 def source_line(board: Board) -> None:
     """One line on which data and model the page shows."""
-    trained = "simulated" if board.model.card.simulated else "real"
     when = "" if board.as_of is None else f" as of {board.as_of:%Y-%m-%d %H:%M} UTC"
-    model = f"model {plain(board.model.name)}, trained on {trained} data"
+    model = "; ".join(
+        f"model {plain(each.name)}, trained on {'simulated' if each.card.simulated else 'real'} data"
+        for each in board.models
+    )
     if board.data.kind is not DataKind.DEMO:
         st.caption(f"Showing {plain(board.data.words)}{when}; {model}.")
         return

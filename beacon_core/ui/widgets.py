@@ -1,6 +1,6 @@
 """Small pieces that several pages draw."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,12 +14,9 @@ from beacon_core.ui.navigation import go_to, page_path
 from beacon_core.ui.text import plain
 
 _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown": "gray"}
+_LAPSED = "lapsed"
 # The theme's badge colours are too pale in a grid for a red to stand out.
 _CELL_COLOURS = ["#d92d20", "#fbe38e", "#bfe8d2", "#d5dae0"]
-BASE_RATE_HELP = (
-    "The share of screened events that end high-risk. It moves probabilities, not the order. It is the rate of "
-    "unfiltered screening: for a feed already cut at some Pc, that feed's own rate overcorrects."
-)
 
 
 def chart(figure: go.Figure, about: str) -> None:
@@ -30,6 +27,24 @@ def table(rows: pd.DataFrame, name: str, *, file: pd.DataFrame | None = None, **
     """A table with its download. `file` is what downloads, where that differs from what is shown."""
     st.dataframe(rows, hide_index=True, placeholder="", alt=name.replace("_", " "), **options)
     download(rows if file is None else file, name)
+
+
+def event_table(rows: pd.DataFrame, ids: pd.Series, name: str, columns: dict[str, Any], **on_open: str) -> None:
+    """Each row has a button that opens its event. `on_open` are choices that go with it."""
+
+    def open_event() -> None:
+        st.session_state.update(on_open, open_event=ids.iloc[st.session_state[f"open {name}"]["row"]])
+
+    opener = st.column_config.ButtonColumn("", width=58, type="tertiary", on_click=open_event, key=f"open {name}")
+    st.dataframe(
+        rows.assign(open="Open")[["open", *rows]],
+        hide_index=True,
+        placeholder="",
+        column_config={"open": opener} | columns,
+        row_height=31,
+        height=min(38 + 31 * len(rows), 500),
+        alt=name.capitalize(),
+    )
 
 
 def download(rows: pd.DataFrame, name: str, label: str = "Download CSV", columns: list[str] | None = None) -> None:
@@ -64,27 +79,18 @@ def band_badge(band: str) -> str:
     return f":{_BADGE_COLOURS[band]}-badge[{band}]"
 
 
-def band_column(label: str = "Band") -> Any:
-    """For a column of one-item lists."""
-    return st.column_config.MultiselectColumn(label, options=list(_BADGE_COLOURS), color=_CELL_COLOURS, width=80)
+def band_cells(bands: Iterable[str], lapsed: Iterable[bool]) -> list[list[str]]:
+    return [[band, _LAPSED] if has_lapsed else [band] for band, has_lapsed in zip(bands, lapsed, strict=True)]
+
+
+def band_column(*, with_lapsed: bool = False) -> Any:
+    """For a column of lists, as `band_cells` makes them."""
+    options, colours = [*_BADGE_COLOURS, _LAPSED], [*_CELL_COLOURS, _CELL_COLOURS[-1]]
+    return st.column_config.MultiselectColumn("Band", options=options, color=colours, width=116 if with_lapsed else 80)
 
 
 def time_column(label: str) -> Any:
     return st.column_config.DatetimeColumn(f"{label} (UTC)", format="YYYY-MM-DD HH:mm", timezone="UTC")
-
-
-def base_rate_control(assumed: float) -> None:
-    st.sidebar.expander("Base rate").number_input(
-        "High-risk events, %",
-        0.01,
-        50.0,
-        None,
-        0.1,
-        key="base_rate",
-        placeholder=f"{assumed * 100:.2g}",
-        help=BASE_RATE_HELP,
-        bind="query-params",
-    )
 
 
 def early_number(key: str, low: float, high: float) -> float | None:

@@ -1,6 +1,7 @@
 import socket
 import sys
 
+import pandas as pd
 import psutil
 import pytest
 from playwright.sync_api import expect
@@ -57,3 +58,16 @@ def test_every_released_route_opens_its_page(app, page):
         page.goto(f"{url}/{route}")
         expect(page).to_have_title(f"{title} · BEACON")
         expect(settled(page).get_by_text("Page not found")).to_have_count(0)
+
+
+def test_a_public_file_gives_real_reds_ranked_by_chance_with_the_lapsed_ones_marked(app, page, reference):
+    page.goto(app(reference / "cdm" / "spacetrack" / "cdm_public.json") + "/?clock=2026-08-10T12:00")
+    expect(page.get_by_text("A chance is that of still being reported red in the last day")).to_be_visible()
+    expect(page.get_by_test_id("stMetric").filter(has_text="Lapsed reds")).to_contain_text("13")
+    with page.expect_download() as download:
+        settled(page).get_by_role("button", name="Download CSV").click()
+    queue = pd.read_csv(download.value.path())
+    live, lapsed = queue[queue["rule"] == "red"], queue[queue["flags"].str.startswith("lapsed", na=False)]
+    assert live["probability"].notna().sum() > 10
+    assert live["probability"].dropna().is_monotonic_decreasing
+    assert lapsed["rank"].min() > live["rank"].max()

@@ -12,7 +12,7 @@ from beacon_core.triage.decisions import Status
 from beacon_core.triage.review import mark_review, totals
 from beacon_core.triage.worsening import Cause
 from tests.cases import at, cut
-from tests.support import cdm, read, summary, utc
+from tests.support import as_models, cdm, read, summary, utc
 
 NO_PC = {"pc": None, "COMMENT HBR": None}
 
@@ -96,7 +96,7 @@ def test_a_rising_chance_reopens_but_a_new_base_rate_or_model_does_not(analyst):
     analyst.change_settings(base_rate=0.04)
     assert analyst.event()["status"] == "dismiss"
     analyst.receive(cdm(5e-5, at(100), tca))
-    assert analyst.event()["reason"].startswith("chance of ending high-risk rose from")
+    assert analyst.event()["reason"].startswith("chance of ending at a Pc of 1e-06 or more rose from")
     analyst.model = replace(analyst.model, version="another@1")
     assert analyst.event()["status"] == "dismiss"
 
@@ -169,7 +169,7 @@ def test_slots_through_the_days(analyst):
     def state(now, **settings):
         desk = analyst.desk
         desk = replace(desk, clock=Clock(utc(now)), settings=replace(desk.settings, **settings))
-        board = open_board(desk, desk.workspace(), analyst.model)
+        board = open_board(desk, desk.workspace(), as_models(analyst.model))
         queue = mark_review(board.queue(), 1 - board.reviews_used())
         return board.reviews_used(), queue["t_id"][queue["review"]].tolist(), queue["reason"][0]
 
@@ -263,7 +263,7 @@ def test_on_files_a_decision_covers_what_the_clock_showed(analyst):
     data = analyst.desk.files(read(cdm(1e-9), cdm(3e-4, at(8)), cdm(1e-9, at(16))))
 
     def board(time):
-        return open_board(replace(analyst.desk, clock=Clock(utc(time))), data, analyst.model)
+        return open_board(replace(analyst.desk, clock=Clock(utc(time))), data, as_models(analyst.model))
 
     early = board("2025-03-01 01:00")
     deciding.decide(early, deciding.on_screen(early, early.queue()), Status.DISMISS, "")

@@ -37,7 +37,7 @@ def test_the_handover(analyst):
     analyst.receive(*second)
     handover = analyst.handover(SINCE)
     counts = {"new": 1, "worsened": 2, "eased": 1, "gone quiet": 1, "reopened": 1, "past TCA": 1, "routine yellow": 2}
-    assert (handover.figures(), handover.open_events) == (counts, 6)
+    assert (handover.figures(), handover.open_events) == (counts | {"needs data": 0}, 6)
     assert changes(handover, Section.ACTION) == {"SAT 1": "new", "SAT 5": "escalated, reopened"}
     appendix = {"SAT 2": "escalated", "SAT 3": "eased", "SAT 4": "gone quiet", "SAT 7": "past TCA"}
     assert changes(handover, Section.APPENDIX) == appendix
@@ -60,7 +60,7 @@ def test_every_event_that_counts_as_worsened_is_listed_a_spike_too(analyst):
 def test_a_higher_chance_counts_as_worsened(analyst):
     analyst.time, tca = "2025-03-05 12:00", "2025-03-07T12:00:00"
     analyst.receive(cdm(5e-5, at(0), tca), cdm(5e-5, at(100), tca))
-    assert analyst.handover().rows["detail"].iloc[0].startswith("chance of ending high-risk rose")
+    assert analyst.handover().rows["detail"].iloc[0].startswith("chance of ending at a Pc of 1e-06 or more rose")
 
 
 def test_an_undecided_yellow_needs_action_from_a_chance_of_a_quarter(analyst):

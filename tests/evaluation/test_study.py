@@ -6,7 +6,7 @@ import pytest
 from distributed import LocalCluster
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import brier_score_loss
+from sklearn.metrics import average_precision_score, brier_score_loss
 
 from beacon_core.evaluation import study, wording
 from beacon_core.evaluation.backtest import run_backtest
@@ -17,20 +17,20 @@ from beacon_core.evaluation.splits import cluster, stratified_test_side
 from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.model.examples import build_examples
 from beacon_core.model.labels import label_events
-from beacon_core.readers.load import load
+from beacon_core.readers.load import Loaded, load
 from beacon_core.triage.settings import Settings
-from tests.support import LOW_THRESHOLD, queue_of
+from tests.support import LOW_THRESHOLD, labelled, queue_of
 
 
 @pytest.fixture(scope="module")
 def examples(traffic):
     messages = traffic.messages[["event_id", "time_to_tca", "risk", "miss_distance"]]
-    return build_examples(messages, label_events(messages, traffic.outcomes, LOW_THRESHOLD))
+    return build_examples(labelled(Loaded(messages), LOW_THRESHOLD))
 
 
 @pytest.fixture(scope="module")
 def serial(examples):
-    return study.run_study(examples, threshold=LOW_THRESHOLD, splits=2)
+    return study.run_study(examples, splits=2)
 
 
 @pytest.fixture(scope="module")
@@ -44,14 +44,14 @@ def assert_same(first, second):
 
 
 def test_parallel_equals_serial(examples, serial):
-    assert_same(study.run_study(examples, threshold=LOW_THRESHOLD, splits=2, jobs=2), serial)
+    assert_same(study.run_study(examples, splits=2, jobs=2), serial)
 
 
 def test_a_dask_cluster_equals_serial(examples, serial):
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     options |= {"processes": False, "protocol": "tcp"}  # workers in threads, but every task crosses a socket
     with LocalCluster(**options) as local, cluster(local.scheduler_address):
-        assert_same(study.run_study(examples, threshold=LOW_THRESHOLD, splits=2, jobs=-1), serial)
+        assert_same(study.run_study(examples, splits=2, jobs=-1), serial)
         assert local.scheduler.n_tasks > 0
 
 
@@ -59,13 +59,11 @@ def test_nothing_that_is_fitted_sees_a_test_event(examples):
     """With the test events' labels flipped, every score and every sigmoid must stay as it was."""
     test = stratified_test_side(examples.label, study.TEST_SHARE, 0)
     assert test.mean() == pytest.approx(0.15, abs=0.01)
-    scores, sigmoids, _ = study.run_split(examples, ["2"], LOW_THRESHOLD, 0)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(study, "stratified_test_side", lambda *_: test)
-        again = study.run_split(replace(examples, label=examples.label ^ test), ["2"], LOW_THRESHOLD, 0)
-    assert test[scores["event"]].all()
-    pd.testing.assert_frame_equal(scores.drop(columns="label"), again[0].drop(columns="label"))
-    pd.testing.assert_frame_equal(sigmoids, again[1])
+    trial = study.run_split(examples, ["2"], 0)
+    again = study.run_trial(replace(examples, label=examples.label ^ test), test, ["2"], 0)
+    assert test[trial.scores["event"]].all()
+    pd.testing.assert_frame_equal(trial.scores.drop(columns="label"), again.scores.drop(columns="label"))
+    pd.testing.assert_frame_equal(trial.sigmoids, again.sigmoids)
 
 
 def test_shuffled_labels_show_no_gain_over_chance(examples, serial):
@@ -73,7 +71,7 @@ def test_shuffled_labels_show_no_gain_over_chance(examples, serial):
     pooled = []
     for seed in range(4):
         label = np.random.default_rng(seed).permutation(np.arange(len(examples.label)) % 2 == 0)
-        pooled.append(study.run_study(replace(examples, label=label), threshold=LOW_THRESHOLD, splits=1, seed=seed))
+        pooled.append(study.run_study(replace(examples, label=label), splits=1, seed=seed))
     scores = pd.concat([evidence.scores for evidence in pooled])
     # The rivals too: they are not scored out of bag, so a test event that reached training would show in them.
     for method in ("ensemble", "single", "ablation"):
@@ -85,7 +83,7 @@ def test_shuffled_labels_show_no_gain_over_chance(examples, serial):
 
 def test_stored_scores_hold_no_ids_and_shrink_to_fit(serial):
     columns = {"horizon", "split", "event", "label", "risk", "ensemble", "uncertainty", "served", "single", "ablation"}
-    assert set(serial.scores) == columns
+    assert set(serial.scores) == columns | {"risk_isotonic"}
     shell = read_bundle(find_bundle("esa"))
     whole = evidence_files(serial, 10**7)
     assert_same(read_evidence(replace(shell, files=whole)), serial)
@@ -107,11 +105,11 @@ def test_the_shipped_model_is_calibrated_and_beats_calibrated_risk(extract, esa_
 
 
 def test_budget_curves_agree_with_the_summaries_and_respect_the_ceiling(shipped):
-    own, reweighted = (budget_curves(shipped.scores_at("2"), rate) for rate in (None, 0.021))
+    own, reweighted = (budget_curves(shipped, "2", rate) for rate in (None, 0.021))
     assert own.at(0.1, 1).loc["risk", "recall"] == pytest.approx(
         shipped.summary("2").loc[("risk", "recall_10"), "mean"]
     )
-    assert own.gain_over_risk(0.1) == pytest.approx(tuple(shipped.gain("2", "recall_10")))
+    assert own.gain_over_rule(0.1) == pytest.approx(tuple(shipped.gain("2", "recall_10", "served")))
     assert own.best_possible()[10] == pytest.approx(0.73, abs=0.015)
     assert reweighted.at(0.05, 1).loc["ensemble", "recall"] > own.best_possible()[10] - 0.1
     day = reweighted.at(0.1, 1000).loc["ensemble"]
@@ -122,19 +120,22 @@ def test_budget_curves_agree_with_the_summaries_and_respect_the_ceiling(shipped)
 
 
 def test_reweighting_equals_repeating_the_routine_events(shipped):
-    split = shipped.scores_at("2").query("split == 0")
+    def curves(scores, rate):
+        return budget_curves(replace(shipped, scores=scores), "2", rate)
+
+    split = shipped.scores.query("horizon == '2' and split == 0")
     repeated = pd.concat([split, *[split[~split["label"]]] * 3])
-    weighted, plain = budget_curves(split, repeated["label"].mean()), budget_curves(repeated, None)
+    weighted, plain = curves(split, repeated["label"].mean()), curves(repeated, None)
     # Only the rounding up of K differs, by less than one event in 325.
     np.testing.assert_allclose(weighted.recall["risk"][0, 20:], plain.recall["risk"][0, 20:], atol=0.003)
-    assert weighted.recall["risk"][0, 10] > budget_curves(split, None).recall["risk"][0, 10] + 0.2
+    assert weighted.recall["risk"][0, 10] > curves(split, None).recall["risk"][0, 10] + 0.2
 
 
 @pytest.mark.parametrize(
     ("gain", "words"),
     [
         ((0.1, 0.02, 0.2), "a clear gain"),
-        ((0.1, -0.02, 0.2), "spans zero"),
+        ((0.1, -0.02, 0.2), "no gain is shown"),
         ((-0.01, -0.1, 0.1), "current risk is ahead"),
         ((-0.1, -0.2, -0.01), "current risk wins"),
         ((0.1, np.nan, np.nan), "too little data"),
@@ -146,7 +147,7 @@ def test_a_loss_or_a_tie_is_said_as_one(gain, words):
 
 def test_backtest_on_the_training_part(reference, esa_model):
     loaded = load([reference / "esa" / "train_part.csv.gz", reference / "esa" / "train_part_outcomes.csv"])
-    evidence = run_backtest(esa_model, loaded.messages, label_events(loaded.messages, loaded.outcomes, -6))
+    evidence = run_backtest(esa_model, labelled(loaded))
     mean = evidence.summary("2")["mean"]
     assert evidence.counts("2")[["events", "positives"]].tolist() == [1891, 13]
     assert mean["risk", "pr_auc"] == pytest.approx(0.12, abs=0.005)
@@ -154,7 +155,34 @@ def test_backtest_on_the_training_part(reference, esa_model):
 
 
 def test_a_backtest_on_the_training_data_says_so_and_does_not_flatter(extract, esa_model, shipped):
-    evidence = run_backtest(esa_model, extract.messages, label_events(extract.messages, extract.outcomes, -6))
+    evidence = run_backtest(esa_model, labelled(extract))
     assert evidence.counts("2")["seen"] == 2167
     ours, held_out = (e.summary("2").loc[("ensemble", "pr_auc"), "mean"] for e in (evidence, shipped))
     assert ours < held_out + 0.03
+
+
+@pytest.mark.parametrize(("horizon", "least"), [("2", 0.69), ("3", 0.55), ("early", 0.36)])
+def test_the_queue_beats_sorting_by_pc(shipped, horizon, least):
+    mean = shipped.summary(horizon)["mean"]
+    assert mean["served", "pr_auc"] >= least
+    assert mean["served", "pr_auc"] > mean["risk", "pr_auc"]
+    assert wording.ranking_sentence(shipped, horizon).startswith("The queue's")
+
+
+@pytest.mark.parametrize(
+    ("horizon", "precision", "brier"), [("2", 0.711, 0.0334), ("3", 0.549, 0.0413), ("early", 0.367, 0.0561)]
+)
+def test_the_study_measures_the_queue_that_is_served(extract, esa_model, horizon, precision, brier):
+    """Against independent figures for this order and for isotonic calibration, on the whole extract."""
+    labels = labelled(extract).labels.set_index("event_id")["high_risk"]
+    queue = queue_of(extract.messages, esa_model, horizon=horizon)
+    served = average_precision_score(labels[queue["event_id"]], -queue["rank"])
+    mean = run_backtest(esa_model, labelled(extract)).summary(horizon)["mean"]
+    assert served == pytest.approx(precision, abs=0.015)
+    assert mean["served", "pr_auc"] == pytest.approx(served, abs=0.003)
+    assert mean["risk_isotonic", "brier"] == pytest.approx(brier, abs=0.001)
+
+
+def test_no_gain_in_calibration_is_claimed_at_two_days(shipped):
+    assert "a clear gain" not in wording.forecast_sentence(shipped, "2")
+    assert "a clear gain" in wording.forecast_sentence(shipped, "early")

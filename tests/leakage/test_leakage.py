@@ -13,9 +13,9 @@ from beacon_core.leakage.any_table import Audit, run_audit
 from beacon_core.leakage.conjunctions import read_lab, run_lab
 from beacon_core.leakage.slider import LEAK_PERCENTS, GroupedRows, class_scores, split_rows
 from beacon_core.model.bundle import find_bundle, read_bundle
-from beacon_core.model.labels import label_events
 from beacon_core.readers.load import load
 from beacon_core.simulation.video import simulate_video_tracks
+from tests.support import labelled
 
 
 def grouped_table(groups=60, size=12, classes=2):
@@ -114,7 +114,7 @@ def test_the_stored_lab_on_real_data():
 
 def test_stale_labels_in_the_training_part(reference):
     loaded = load([reference / "esa" / "train_part.csv.gz", reference / "esa" / "train_part_outcomes.csv"])
-    lab = run_lab(loaded.messages, label_events(loaded.messages, loaded.outcomes, -6), repeats=1)
+    lab = run_lab(labelled(loaded), repeats=1)
     assert (lab.stale_events, lab.stale_positives) == (679, 47)
     stale = lab.other_leaks.query("leak == 'stale'").set_index("scorer")
     assert stale.loc["risk", ["honest", "leaky"]].tolist() == pytest.approx([0.12, 0.5], abs=0.05)

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from beacon_core import paths
+from beacon_core.cli.terminal_text import bundle_text
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation.evidence import read_evidence
 from beacon_core.leakage.conjunctions import read_lab
 from beacon_core.model import bundle
 from beacon_core.model.examples import build_examples
-from beacon_core.model.labels import label_events
 from beacon_core.model.predictor import fit_predictor
-from tests.support import LOW_THRESHOLD, queue_of, read, train_on
+from tests.support import LOW_THRESHOLD, labelled, queue_of, read, train_on
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -23,7 +23,7 @@ def test_the_same_seed_gives_the_same_bytes_and_they_score_as_the_fit_did(traffi
     a, b, c = (bundle.read_bundle(tmp_path / name) for name in "abc")
     assert a.files == b.files != c.files
 
-    examples = build_examples(traffic.messages, label_events(traffic.messages, traffic.outcomes, LOW_THRESHOLD))
+    examples = build_examples(labelled(traffic, LOW_THRESHOLD))
     fresh, stored = fit_predictor(examples, np.flatnonzero(examples.trains), 1), bundle.load_model(a).predictor
     keys = examples.key[examples.event]
     np.testing.assert_array_equal(*(p.ensemble.member_scores(examples.features, keys) for p in (fresh, stored)))
@@ -31,15 +31,17 @@ def test_the_same_seed_gives_the_same_bytes_and_they_score_as_the_fit_did(traffi
     assert (fresh.sigmoid, fresh.domain) == (stored.sigmoid, stored.domain)
 
 
-@pytest.mark.parametrize("name", ["esa", "simulated"])
-def test_shipped_bundles(name):
+@pytest.mark.parametrize(
+    ("name", "horizons", "splits"),
+    [("esa", ["2", "3", "early"], 20), ("public", ["1", "2", "early"], 20), ("simulated", ["1", "2", "3", "early"], 4)],
+)
+def test_shipped_bundles(name, horizons, splits):
     folder = paths.SHIPPED_MODELS / name
     shipped = bundle.read_bundle(folder)
     assert sum(path.stat().st_size for path in folder.iterdir()) <= 8_000_000
     assert shipped.card.simulated == (name == "simulated")
     evidence = read_evidence(shipped)
-    assert evidence.supported() == ["1"] * (name == "simulated") + ["2", "3", "early"]
-    assert evidence.scores["split"].unique().tolist() == list(range(20))
+    assert (evidence.supported(), evidence.splits, evidence.is_of_first_release) == (horizons, splits, False)
     assert bool(read_lab(shipped).stale_events) == (name == "simulated")
 
 
@@ -53,7 +55,7 @@ def test_a_damaged_bundle_gets_a_message(tmp_path, file, damage):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "manifest.json").write_text('{"format_version": 2}')
+    (tmp_path / "manifest.json").write_text('{"format_version": 3}')
     with pytest.raises(BeaconError, match="newer BEACON"):
         bundle.read_bundle(tmp_path)
 
@@ -89,7 +91,11 @@ def test_a_bundle_of_format_1_still_opens_whole():
     stored = bundle.read_bundle(STORED / "bundle_1")
     messages = read("event_id,time_to_tca,risk,miss_distance\n1,5,-9,900\n1,3,-7,500\n").messages
     assert queue_of(messages, bundle.load_model(stored))["probability"][0] == pytest.approx(0.145045, abs=1e-6)
-    assert len(read_evidence(stored).scores_at("2"))
+    evidence = read_evidence(stored)
+    assert len(evidence.scores_at("2"))
+    # Its queue had another order, which must not pass for today's.
+    assert (evidence.headline, evidence.calibrated_rule) == ("ensemble", "risk_sigmoid")
+    assert "first release" in bundle_text(stored)
     assert read_lab(stored).mean("pr_auc", leak=100) > 0
 
 

@@ -4,11 +4,11 @@ import pytest
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation.metrics import average_precision, top_recall
 from beacon_core.model.examples import build_examples
-from beacon_core.model.features import FEATURES, FROM_RISK, build_features
 from beacon_core.model.labels import label_events
+from beacon_core.model.message_features import FEATURES, FROM_RISK, build_features
 from beacon_core.model.snapshots import Timeline, lack_of_support
 from beacon_core.readers.load import load
-from tests.support import cdm, read, utc
+from tests.support import cdm, labelled, read, utc
 
 SERIES = """event_id,time_to_tca,risk
 whole,5,-9
@@ -36,7 +36,7 @@ def test_the_label_message_is_never_a_snapshot_unless_stale_ones_are_kept():
     loaded = read(SERIES)
 
     def snapshots(**options):
-        examples = build_examples(loaded.messages, labels_of(loaded), **options)
+        examples = build_examples(labelled(loaded), **options)
         return {horizon: sorted(examples.facts["days"].iloc[rows]) for horizon, rows in examples.at.items()}
 
     assert snapshots() == {"1": [2.1], "2": [2.1], "3": [3.2], "early": [5]}
@@ -95,7 +95,7 @@ def test_the_ablation_leaves_nothing_that_moves_with_risk(traffic):
     [("2", 2167, 150, 0.6651, 0.827), ("3", 2045, 138, 0.4876, 0.739), ("early", 2167, 150, 0.2701, 0.420)],
 )
 def test_counts_and_current_risk_on_the_extract(extract, horizon, events, positives, precision, recall):
-    examples = build_examples(extract.messages, labels_of(extract))
+    examples = build_examples(labelled(extract))
     rows = examples.at[horizon]
     label, risk = examples.label[examples.event[rows]], examples.facts["risk"].to_numpy()[rows]
     assert (len(label), label.sum()) == (events, positives)

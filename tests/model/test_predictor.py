@@ -1,22 +1,24 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
 from beacon_core.errors import BeaconError
 from beacon_core.model import ensemble
-from beacon_core.model.calibration import Sigmoid, base_rate_shift, fit_sigmoid
-from beacon_core.model.examples import build_examples
-from beacon_core.model.labels import label_events
-from beacon_core.model.predictor import check_enough, explain, fit_predictor
-from tests.support import LOW_THRESHOLD
+from beacon_core.model.calibration import Sigmoid, base_rate_shift, fit_isotonic, fit_sigmoid
+from beacon_core.model.examples import build_examples, event_keys
+from beacon_core.model.predictor import explain, fit_predictor, shortfall
+from beacon_core.model.snapshots import Timeline
+from tests.support import LOW_THRESHOLD, cdm, labelled, read
 
 
 def examples_of(loaded, threshold=LOW_THRESHOLD):
-    return build_examples(loaded.messages, label_events(loaded.messages, loaded.outcomes, threshold))
+    return build_examples(labelled(loaded, threshold))
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +38,7 @@ def test_a_training_event_is_scored_only_by_members_that_never_saw_it(fitted):
     examples, predictor = fitted
     keys = examples.key[examples.event]
     scores = predictor.ensemble.member_scores(examples.features, keys)
-    saw = predictor.ensemble.saw[np.searchsorted(predictor.ensemble.keys, keys)]
+    saw = predictor.ensemble.saw[np.searchsorted(predictor.ensemble.keys, keys[:, 0])]
     np.testing.assert_array_equal(np.isnan(scores), saw)
     assert np.isfinite(predictor.ensemble.member_scores(examples.features, keys + 1)).all()
 
@@ -62,7 +64,7 @@ def test_probability_and_uncertainty(fitted):
 
 def test_contributions_account_for_the_difference_between_two_events(fitted):
     examples, predictor = fitted
-    rows, unseen = examples.features.iloc[[0, examples.features["risk"].argmax()]], np.uint64(1)
+    rows, unseen = examples.features.iloc[[0, examples.features["risk"].argmax()]], np.ones(2, dtype="u8")
     factors = [explain(predictor, rows.iloc[[i]], unseen)["factor"].prod() for i in (0, 1)]
     scores = predictor.ensemble.member_scores(rows, np.array([unseen] * 2)).mean(axis=1)
     assert np.log(factors[1] / factors[0]) == pytest.approx(predictor.sigmoid.slope * (scores[1] - scores[0]))
@@ -88,8 +90,17 @@ def test_the_base_rate_shift_is_bayes_rule():
 
 def test_too_few_positives_are_counted(traffic):
     examples = examples_of(traffic, -5)
-    with pytest.raises(BeaconError, match=f"Too few high-risk events to train on: {examples.label.sum()} of"):
-        check_enough(examples, -5)
+    assert shortfall(examples).startswith(f"Too few high-risk events to train on: {examples.label.sum()} of")
+
+
+def test_isotonic_calibration_agrees_with_scikit_learn_and_is_never_certain():
+    random = np.random.default_rng(0)
+    score = random.normal(size=4000)
+    label = random.random(4000) < expit(2 * score)
+    grid = np.linspace(-1, 1, 50)
+    ours = fit_isotonic(score, label)
+    np.testing.assert_allclose(ours(grid), IsotonicRegression().fit(score, label).predict(grid))
+    assert 0 < ours(np.array([-99]))[0] < ours(np.array([99]))[0] < 1
 
 
 def test_lightgbm_imported_alone_scores_and_leaves_scikit_learn_importable():
@@ -104,3 +115,12 @@ assert 0 < api.score(pandas.DataFrame({"event_id": [1], "time_to_tca": [3], "ris
 import sklearn.tree
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_events_that_start_alike_at_the_risk_floor_are_told_apart_by_their_dates(fitted):
+    _, predictor = fitted
+    twins = read(cdm(0), cdm(0, "2025-04-01T00:00:00", "2025-04-04T12:00:00")).messages
+    keys = event_keys(Timeline(twins))
+    assert replace(predictor.ensemble, keys=keys[:1, 0]).trained_on(keys).tolist() == [True, False]
+    as_format_1 = replace(predictor.ensemble, keys=keys[:1, 1])
+    assert as_format_1.trained_on(keys).all()

@@ -1,55 +1,17 @@
-import re
-
 import pytest
-import streamlit as st
-from streamlit.testing.v1 import AppTest
 
 from beacon_core import paths
 from beacon_core.desk.datasets import DEMO_SCOPE, WORKSPACE_SCOPE
 from beacon_core.desk.desk import open_desk
 from beacon_core.readers.load import load
 from beacon_core.triage import forecast
-from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import SECTIONS, page_path
+from tests.pages.driving import finished, metric, press, sound, visit, words
 from tests.support import LOW_THRESHOLD, as_files, cdm, read, soon
 
 PAGES = [name for titles in SECTIONS.values() for name in titles]
+STORED_RESULTS = set(SECTIONS["Evidence"]) - {"track_record"}
 BARE = "event_id,time_to_tca,risk\n1,3,-5\n1,0.5,-4\n2,4,\n2,0.4,-9\n3,1,-30\n"
-
-
-@pytest.fixture
-def launch(monkeypatch):
-    def given(loaded):
-        st.cache_resource.clear()
-        monkeypatch.setattr(LAUNCH, "loaded", loaded)
-
-    return given
-
-
-def visit(name, **choices):
-    app = AppTest.from_string("from app import main; main()", default_timeout=120)
-    app.run()
-    for key, value in choices.items():
-        app.session_state[key] = value
-    return sound(app.switch_page(str(page_path(name))).run())
-
-
-def sound(app):
-    assert not app.exception, app.exception[0].stack_trace
-    return app
-
-
-def words(app):
-    kinds = (app.title, app.markdown, app.caption, app.info, app.warning, app.error, app.success)
-    return re.sub(r"\\(.)|\u2060", r"\1", " ".join(element.value for kind in kinds for element in kind))
-
-
-def metric(app, label):
-    return next(element.value for element in app.metric if element.label == label)
-
-
-def press(app, label):
-    return sound(next(button for button in app.button if button.label.startswith(label)).click().run())
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -58,11 +20,11 @@ def test_every_page_is_filled_on_the_first_run(name, home):
     assert not app.error
     assert not app.info
     assert len(app.dataframe) + len(app.table)
-    assert ("Results on real data" if name in SECTIONS["Evidence"] else "simulated") in words(app)
+    assert ("Results on real data" if name in STORED_RESULTS else "simulated") in words(app)
     assert not home.exists()
 
 
-@pytest.mark.parametrize("name", ["queue", "event", "handover", "data", "model"])
+@pytest.mark.parametrize("name", ["queue", "event", "handover", "track_record", "data", "model"])
 @pytest.mark.parametrize(
     "content", [BARE, cdm(None, SAT2_X=None), "workspace"], ids=["bare", "unscored", "old workspace"]
 )
@@ -84,12 +46,10 @@ def test_controls_change_the_queue_without_rescoring(monkeypatch):
     app = visit("queue")
     monkeypatch.setattr(forecast, "build_features", None)
     assert metric(sound(app.slider(key="budget").set_value(40).run()), "To review") == "40"
-    expected = "High-risk expected in / outside review"
-    before, after = (
-        metric(app, expected),
-        metric(sound(app.number_input(key="base_rate").set_value(5.0).run()), expected),
+    before = app.dataframe[0].value["probability"].sum()
+    assert (
+        sound(app.number_input(key="base_rate").set_value(5.0).run()).dataframe[0].value["probability"].sum() > before
     )
-    assert float(after.split()[0]) > float(before.split()[0])
     assert "Over budget" in words(sound(app.slider(key="budget").set_value(0).run()))
     sound(app.selectbox(key="order").select("uncertainty").run())
     sound(app.multiselect(key="satellite").select("SIM-CEDAR").run())
@@ -162,7 +122,7 @@ def test_evidence_by_horizon_bundle_and_backtest(name):
 
 def test_evidence_controls():
     app = visit("precision_recall")
-    assert "interval spans zero" in words(app)
+    assert "no gain is shown" in words(app)
     sound(app.selectbox(key="split").select(3).run())
     assert "Equal-width bins put" in words(sound(visit("reliability").toggle(key="equal_width").set_value(True).run()))
     app = visit("budget")
@@ -175,10 +135,10 @@ def test_evidence_controls():
 def test_training_and_rerunning_the_lab_on_the_loaded_data(launch, traffic):
     launch(read(traffic.messages[["event_id", "time_to_tca", "risk", "provider"]].to_parquet()))
     app = visit("model")
-    assert "Too few high-risk events" in words(press(app, "Train"))
+    assert "Too few high-risk events" in words(finished(press(app, "Train")))
     app.number_input[0].set_value(LOW_THRESHOLD)
     app.number_input[1].set_value(0)
-    assert "Model my-model" in words(press(app, "Train"))
+    assert "Model my-model" in words(finished(press(app, "Train")))
     sound(app.switch_page(str(page_path("leakage"))).run())
     assert "no leakage results" in words(app)
     assert "Rerun on file0 (simulated)" in words(press(app, "Rerun"))
@@ -190,7 +150,7 @@ def test_the_video_example_and_settings():
         sound(visit("leakage").segmented_control(key="subject").set_value("Video example").run())
     )
     app = visit("data")
-    app.number_input[2].set_value(9)
+    app.number_input(key="setting reviews_a_day").set_value(9)
     press(app, "Save settings")
     assert metric(visit("queue"), "Budget used") == "0 of 9"
 

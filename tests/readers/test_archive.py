@@ -1,35 +1,17 @@
-import hashlib
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers import archive
-from tests.support import beacon, esa_archive
+from tests.servers import archive_server
+from tests.support import beacon
 
 
 @pytest.fixture
 def server(traffic, monkeypatch):
-    content, requests = esa_archive(traffic.messages.head(600)), []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            requests.append(self.path)
-            self.send_response(404 if self.path == "/gone" else 200)
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            self.wfile.write({"/cut": content[:999], "/altered": content[::-1]}.get(self.path, content))
-
-        def log_message(self, *_):
-            pass
-
-    monkeypatch.setattr(archive, "MD5", hashlib.md5(content).hexdigest())
-    with HTTPServer(("127.0.0.1", 0), Handler) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=(0.02,), daemon=True).start()
-        yield f"http://127.0.0.1:{httpd.server_port}", requests
-        httpd.shutdown()
+    with archive_server(traffic.messages.head(600), monkeypatch) as found:
+        yield found
 
 
 def test_fetch_verifies_caches_and_gives_a_path(server, capsys):

@@ -37,15 +37,11 @@ def undecided(messages, model):
 
 def test_the_served_order(esa_model):
     queue = queue_of(read(MIXED).messages, esa_model).set_index("event_id")
-    must_see = {
-        "near-red": "red",
-        "near-yellow": "go by Pc",
-        "red": "red",
-        "placeholder": "unscored",
-        "blank": "unscored",
-    }
-    assert queue.index.tolist() == [*must_see, "likely", "low", "slow", "near-low", "high", "far"]
-    assert queue["rule"][:5].to_dict() == must_see
+    must_see = {"near-red": "red", "red": "red", "near-yellow": "go by Pc"}
+    needs_data = ["blank", "placeholder"]
+    assert queue.index.tolist() == [*must_see, "likely", "low", "slow", "near-low", "high", "far", *needs_data]
+    assert queue["rule"][queue["rule"] != ""].to_dict() == must_see | dict.fromkeys(needs_data, "unscored")
+    assert queue.index[queue["needs_data"]].tolist() == needs_data
     assert queue[["probability", "uncertainty"]].dropna(how="all").index.tolist() == ["red", "likely", "low"]
     reasons = {
         "near-low": "inside 2 days: go by Pc",
@@ -58,17 +54,47 @@ def test_the_served_order(esa_model):
     assert queue.loc[["placeholder", "blank"], "band"].tolist() == ["unknown", "unknown"]
 
 
+def test_reds_that_are_due_without_a_chance_lead_and_the_others_go_by_chance(esa_model):
+    rows = "due-later,1.5,-2\ndue-sooner,0.3,-3.9\nlikely,2.1,-3\nunlikely,6.5,-3.9\nfar,12,-2\nyellow,2.1,-4.1\n"
+    queue = queue_of(read("event_id,time_to_tca,risk\n" + rows).messages, esa_model)
+    assert queue["event_id"].tolist() == ["due-sooner", "due-later", "likely", "unlikely", "far", "yellow"]
+
+
+def test_without_a_pc_a_close_miss_is_reviewed_and_the_others_need_data_nearest_first(esa_model):
+    rows = "wide,3,,9000\nclose,3,,999\nnearer,5,,1000\nunknown,1,,\ngreen,3,-20,50\n"
+    queue = undecided(read("event_id,time_to_tca,risk,miss_distance\n" + rows).messages, esa_model)
+    assert queue["event_id"].tolist() == ["close", "green", "nearer", "wide", "unknown"]
+    assert review.mark_review(queue, 0)["review"].tolist() == [True, False, False, False, False]
+    ample = review.mark_review(queue, 99)
+    assert (ample["review"].tolist(), review.totals(ample).needs_data) == ([True, True, False, False, False], 3)
+    assert set(queue["band"][queue["needs_data"]]) == {"unknown"}
+
+
+def test_a_yellow_without_a_chance_is_above_every_green_outside_the_top_tenth(esa_model):
+    greens = "".join(f"green{i},4,{-7.1 - i / 4}\n" for i in range(30))
+    queue = queue_of(read("event_id,time_to_tca,risk\nyellow,1.5,-6.5\n" + greens).messages, esa_model)
+    assert queue["event_id"].tolist().index("yellow") == 3
+
+
+def test_an_old_message_earns_no_chance_when_the_clock_is_near_tca():
+    messages = read(cdm(5e-5)).messages
+    early, late = (api.score(messages, as_of=time).iloc[0] for time in ("2025-03-02", "2025-03-04 09:00"))
+    assert (early["probability"] > 0, np.isnan(late["probability"]), late["rule"]) == (True, True, "go by Pc")
+    assert api.score(messages)["probability"][0] == early["probability"]
+    assert api.score(messages, as_of="2025-03-04 09:00", horizon=3)["probability"][0] == early["probability"]
+
+
 def test_the_budget(esa_model):
     queue = undecided(read(MIXED).messages, esa_model)
-    assert review.mark_review(queue, 0)["review"].tolist() == [True] * 5 + [False] * 6
-    six = review.mark_review(queue, 6)
-    assert six["rule"][5:7].tolist() == ["budget", ""]
-    totals = review.totals(six)
-    assert (totals.forced, totals.under_review, totals.cut_off_rank, totals.without_probability) == (5, 6, 6, 8)
-    assert (totals.expected_inside, totals.expected_outside) == pytest.approx(
-        (queue["probability"][:6].sum(), queue["probability"][6])
+    assert review.mark_review(queue, 0)["review"].tolist() == [True] * 3 + [False] * 8
+    four = review.mark_review(queue, 4)
+    assert four["rule"][3:5].tolist() == ["budget", ""]
+    totals = review.totals(four)
+    assert (totals.forced, totals.under_review, totals.cut_off_rank, totals.without_probability) == (3, 4, 4, 8)
+    assert review.expected(four, esa_model.question) == pytest.approx(
+        (queue["probability"][:4].sum(), queue["probability"][4])
     )
-    assert review.mark_review(queue, 0, uncertain_share=1)["rule"][5:].tolist() == ["uncertain"] * 2 + [""] * 4
+    assert review.mark_review(queue, 0, uncertain_share=1)["rule"][3:9].tolist() == ["uncertain"] * 2 + [""] * 4
 
 
 def test_other_orders_and_base_rates(traffic, esa_model):
@@ -118,7 +144,7 @@ def test_the_worst_series_sets_the_band_and_is_named(esa_model):
 
 @pytest.mark.parametrize("later", [{"pc": None, "COMMENT HBR": None}, {"pc": 1e-14, "SAT2_CT_T": 4e15}])
 @pytest.mark.parametrize(
-    ("pc", "band", "rule"), [(3e-4, "red", "red"), (1e-6, "yellow", "unscored"), (1e-9, "unknown", "unscored")]
+    ("pc", "band", "rule"), [(3e-4, "red", "red"), (1e-6, "yellow", "go by Pc"), (1e-9, "unknown", "unscored")]
 )
 def test_a_newer_message_without_a_usable_pc_never_clears_a_band(esa_model, later, pc, band, rule):
     row = queue_of(read(cdm(pc), cdm(created="2025-03-02T00:00:00", **later)).messages, esa_model).iloc[0]
@@ -151,7 +177,7 @@ def test_the_clock():
         return api.score(messages, as_of=moment)["band"].tolist()
 
     moments = (None, "2025-02-01", "2025-03-01 03:00", "2025-03-01 12:00", "2025-03-03", "2025-04-01")
-    assert list(map(bands, moments)) == [["yellow", "red"], [], ["yellow", "green"], ["green"], ["red"], []]
+    assert list(map(bands, moments)) == [["red", "yellow"], [], ["yellow", "green"], ["green"], ["red"], []]
 
 
 def test_complete_events_inside_two_days(reference, esa_model):

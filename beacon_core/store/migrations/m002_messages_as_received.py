@@ -33,11 +33,11 @@ _TABLES = (
         detail TEXT NOT NULL)""",
     "CREATE INDEX notes_by_import ON import_notes (import)",
     # One row a copy of a message. It is `live` while an import that delivered it stands.
-    # It is `superseded` if it was cut short, and its whole copy says something else.
+    # It is `superseded` if it was cut short, and its whole copy says something else. A `summary` is a public one.
     """CREATE TABLE messages (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, live INTEGER NOT NULL,
         event_id TEXT, pair TEXT, created INTEGER, tca INTEGER, time_to_tca REAL, arrival INTEGER, arrived INTEGER,
         fresh INTEGER, ends INTEGER, chosen_radius REAL, radius_import INTEGER,
-        superseded INTEGER NOT NULL DEFAULT 0)""",
+        superseded INTEGER NOT NULL DEFAULT 0, summary INTEGER NOT NULL DEFAULT 0)""",
     """CREATE TABLE deliveries (message INTEGER NOT NULL, import INTEGER NOT NULL, PRIMARY KEY (message, import))
         WITHOUT ROWID""",
     "CREATE TABLE originals (message INTEGER PRIMARY KEY, file TEXT NOT NULL, position INTEGER NOT NULL, text TEXT)",
@@ -64,8 +64,9 @@ _MOVES = (
         SELECT 1, 'everything in the workspace of format 1', 'done', (SELECT count(*) FROM old_messages),
             (SELECT count(*) FROM old_events), (SELECT count(*) FROM old_outcomes)
         WHERE EXISTS (SELECT 1 FROM old_messages) OR EXISTS (SELECT 1 FROM old_outcomes)""",
-    """INSERT INTO messages (id, digest, live, event_id, created, tca, time_to_tca, arrival, fresh, ends)
-        SELECT id, digest, 1, event_id, created, m.tca, time_to_tca, id, created, coalesce(m.tca, last_tca)
+    """INSERT INTO messages (id, digest, live, event_id, created, tca, time_to_tca, arrival, fresh, ends, summary)
+        SELECT id, digest, 1, event_id, created, m.tca, time_to_tca, id, created, coalesce(m.tca, last_tca),
+            summary_only IS 1
         FROM old_messages m LEFT JOIN old_events USING (event_id)""",
     "INSERT INTO deliveries SELECT id, 1 FROM old_messages",
     """INSERT INTO events (event_id, messages)
@@ -83,6 +84,7 @@ _FINISH = (
     "CREATE INDEX messages_by_stamp ON messages (created, tca)",
     "CREATE INDEX messages_by_arrival ON messages (arrival)",
     "CREATE INDEX messages_by_freshness ON messages (fresh) WHERE live",
+    "CREATE INDEX summaries_by_creation ON messages (created) WHERE summary AND live",
     "CREATE INDEX deliveries_by_import ON deliveries (import)",
     "CREATE INDEX events_by_end ON events (ends)",
     "CREATE INDEX aliases_by_event ON aliases (event_id)",

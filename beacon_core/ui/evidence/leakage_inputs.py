@@ -9,8 +9,10 @@ from beacon_core import paths
 from beacon_core.evaluation.evidence import from_json
 from beacon_core.leakage.any_table import Audit, run_audit
 from beacon_core.leakage.conjunctions import Lab, run_lab
+from beacon_core.model.bundle import Card
 from beacon_core.readers.sources import Source
 from beacon_core.readers.tables import read_any_table
+from beacon_core.schema import DEFAULT_THRESHOLD
 from beacon_core.simulation import video
 from beacon_core.ui import sources, widgets
 from beacon_core.ui.session import session_desk
@@ -68,7 +70,7 @@ def own_table() -> tuple[Audit, str]:
     return audit, group
 
 
-def rerun_control(threshold: float) -> Rerun | None:
+def rerun_control(card: Card) -> Rerun | None:
     state = st.session_state
     if "rerun" in state:
         st.sidebar.button("Back to stored results", on_click=state.pop, args=("rerun",))
@@ -76,7 +78,8 @@ def rerun_control(threshold: float) -> Rerun | None:
         desk = session_desk()
         data = sources.current_dataset(desk)
         with widgets.progress_bar() as progress:
-            labels = desk.labels(data, threshold)
-            state["rerun"] = Rerun(run_lab(data.messages, labels, jobs=-1, progress=progress), data.words)
+            question = card.question if card.question in data.questions else data.questions[0]
+            labelled = desk.labelled(data, question, card.threshold if question is card.question else DEFAULT_THRESHOLD)
+            state["rerun"] = Rerun(run_lab(labelled, jobs=-1, progress=progress), data.words)
         st.rerun()
     return state.get("rerun")

@@ -43,11 +43,16 @@ def slider_section(leakage: Leakage, group: str, row: str) -> None:
     )
 
 
-def plain_comparison(leakage: Leakage, group_column: str) -> None:
-    st.subheader("A random split by row, against a split by group", anchor=False)
+def plain_comparison(leakage: Leakage, group: str, group_column: str) -> None:
+    st.subheader(f"A random split by row, against a split by {group}", anchor=False)
     left, right = st.columns(2)
     with left:
-        widgets.table(summaries.comparison_table(leakage), "row_against_group", file=leakage.comparison())
+        widgets.table(summaries.comparison_table(leakage, group), "row_against_group", file=leakage.comparison())
+        if (leakage.comparison()["split"] == "time").any():
+            st.caption(
+                "The split by time tests on the latest events. One pair of objects can meet on several orbits, and a "
+                "split by event still lets those meetings fall on both sides."
+            )
     with right:
         by_row = f"train_test_split(rows, test_size={TEST_SHARE}, stratify=label)"
         by_group = (
@@ -64,7 +69,7 @@ def audit_section(audit: Audit, group_column: str) -> None:
     slider_section(audit, "group", "row")
     for note in audit.notes:
         st.caption(plain(note))
-    plain_comparison(audit, group_column)
+    plain_comparison(audit, "group", group_column)
     st.subheader("Five questions", anchor=False)
     for question, answer in audit.answers.itertuples(index=False):
         st.markdown(f"**{question}** {plain(answer)}")

@@ -1,5 +1,6 @@
 """What the evidence pages share: the choice of results, the horizon, and cached views of the stored scores."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,25 +13,36 @@ from beacon_core.evaluation import wording
 from beacon_core.evaluation.backtest import run_backtest
 from beacon_core.evaluation.budget import BudgetCurves, budget_curves
 from beacon_core.evaluation.curves import pr_by_split
-from beacon_core.evaluation.evidence import Evidence, read_evidence
+from beacon_core.evaluation.evidence import Evidence, Kind, read_evidence
+from beacon_core.evaluation.methods import FAIR_RULE
 from beacon_core.leakage.conjunctions import Lab, read_lab
-from beacon_core.model.bundle import REAL_MODEL, Bundle, Model
+from beacon_core.model.bundle import PUBLIC_MODEL, REAL_MODEL, Bundle, Card, Model
+from beacon_core.model.question import Question
 from beacon_core.model.snapshots import HORIZON_WORDS, STUDY_HORIZONS
 from beacon_core.triage.forecast import model_warnings
-from beacon_core.ui import models, sources, widgets
+from beacon_core.ui import base_rates, models, sources
 from beacon_core.ui.session import session_desk
 from beacon_core.ui.text import plain
 
 BACKTEST = "backtest on the loaded data"
+_TESTS = {Kind.STUDY: "Splits by event", Kind.FORWARD: "Forward in time"}
 
 
 @dataclass(frozen=True)
 class View:
-    """One horizon of one body of evidence. `base_rate` is the one that the queue assumes with this model."""
+    """One horizon of one body of evidence. `base_rate` is the one that the queue assumes with this model.
+
+    `other_test` is the forward test beside a study, or the study beside a forward test.
+    """
 
     evidence: Evidence
     horizon: str
     base_rate: float
+    other_test: Evidence | None = None
+
+    @property
+    def positive(self) -> str:
+        return self.evidence.question.positive
 
     def scores(self) -> pd.DataFrame:
         return _scores(self.evidence, self.horizon)
@@ -48,11 +60,12 @@ class View:
         return _metrics(self.evidence, self.horizon, tuple(names.items()), style)
 
 
-def results_control(extra: list[str]) -> str:
-    """In the sidebar. Unless the user has chosen a model, it opens on the real results, during the demo too."""
+def results_control(extra: list[str], data: Dataset) -> str:
+    """In the sidebar. Unless the user has chosen a model, it opens on real results, during the demo too."""
     names, chosen = list(models.bundle_folders()), models.chosen_name()
-    default = chosen if chosen in names else REAL_MODEL
-    return st.sidebar.selectbox("Results of", names + extra, names.index(default), key="results", bind="query-params")
+    default = REAL_MODEL if Question.FINAL_RISK in data.questions else PUBLIC_MODEL
+    first = names.index(chosen if chosen in names else default)
+    return st.sidebar.selectbox("Results of", names + extra, first, key="results", bind="query-params")
 
 
 def bundle_line(bundle: Bundle) -> None:
@@ -68,51 +81,79 @@ def bundle_line(bundle: Bundle) -> None:
 
 def open_view(title: str) -> View:
     """Draw the page's head. Where there is nothing to show, say why and stop."""
-    choice, desk = results_control([BACKTEST]), session_desk()
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.title(title, anchor=False)
-        horizon_slot = st.container(width="content")
-    evidence: Evidence | None
+    desk = session_desk()
+    choice = results_control([BACKTEST], sources.current_dataset(desk, desk.now()))
+    head = st.container(horizontal=True, vertical_alignment="bottom")
+    head.title(title, anchor=False)
+
     if choice == BACKTEST:
-        data = sources.current_dataset(desk)
-        model = models.model_named(models.active_name(data))
-        card = model.card
-        st.caption(f"Backtest of model {plain(model.name)} on {plain(data.words)}.")
-        for warning in model_warnings(card, data.simulated):
-            st.warning(warning)
-        with st.spinner("Backtesting"):
-            evidence = _backtest(desk, data, model, desk.revision().decisions)
+        card, tests = _backtest_of_loaded_data(desk)
     else:
         bundle = models.bundle_named(choice)
         bundle_line(bundle)
-        card, evidence = bundle.card, stored_evidence(bundle)
-    if evidence is None:
-        st.info(
-            "This model has no stored evidence. Train it again with splits, or choose other results in the sidebar."
-        )
+        card, tests = bundle.card, list(filter(None, (stored_evidence(bundle, kind) for kind in _TESTS)))
+    if not tests:
+        st.info("This model has no stored evidence. See its Track record, or choose other results in the sidebar.")
         st.stop()
+    base_rates.control(desk.settings, [card])
 
-    base_rate = desk.settings.base_rate_for(card)
-    widgets.base_rate_control(base_rate)
-    supported = evidence.supported()
-    with horizon_slot:
-        horizon = (
-            st.segmented_control(
-                "Horizon",
-                STUDY_HORIZONS,
-                default="2" if "2" in supported else supported[0],
-                required=True,
-                format_func=HORIZON_WORDS.__getitem__,
-                key="at",
-                label_visibility="collapsed",
-                bind="query-params",
-            )
-            or supported[0]
-        )
+    with head:
+        evidence = _test_control(tests)
+        supported = evidence.supported()
+        horizon = horizon_control(STUDY_HORIZONS, "2" if "2" in supported else supported[0], key="at")
+    if evidence.is_of_first_release:
+        st.info(wording.FIRST_RELEASE)
     if horizon not in supported:
         st.info(f"{evidence.counts(horizon)['reason']} {evidence.counts(horizon)['remedy']}")
         st.stop()
-    return View(evidence, horizon, base_rate)
+    other = next((test for test in tests if test is not evidence and horizon in test.supported()), None)
+    return View(evidence, horizon, desk.settings.base_rate_for(card), other)
+
+
+def horizon_control(horizons: Sequence[str], default: str, key: str) -> str:
+    chosen = st.segmented_control(
+        "Horizon",
+        horizons,
+        default=default,
+        required=True,
+        format_func=HORIZON_WORDS.__getitem__,
+        key=key,
+        label_visibility="collapsed",
+        bind="query-params",
+    )
+    return chosen or default
+
+
+def _test_control(tests: list[Evidence]) -> Evidence:
+    if len(tests) == 1:
+        return tests[0]
+    by_name = {_TESTS[test.kind]: test for test in tests}
+    first = next(iter(by_name))
+    chosen = st.segmented_control(
+        "Test",
+        list(by_name),
+        default=first,
+        required=True,
+        key="test",
+        label_visibility="collapsed",
+        bind="query-params",
+    )
+    return by_name[chosen or first]
+
+
+def _backtest_of_loaded_data(desk: Desk) -> tuple[Card, list[Evidence]]:
+    data = sources.current_dataset(desk)
+    model = models.one_of(models.models_for(data))
+    st.caption(f"Backtest of model {plain(model.name)} on {plain(data.words)}.")
+    for warning in model_warnings(model.card, data.simulated):
+        st.warning(warning)
+    with st.spinner("Backtesting"):
+        return model.card, [_backtest(desk, data, model, desk.revision().decisions)]
+
+
+def other_test_line(view: View, sentence: Callable[[Evidence, str], str]) -> None:
+    if view.other_test is not None:
+        st.markdown(f"{_TESTS[view.other_test.kind]}: {sentence(view.other_test, view.horizon)}")
 
 
 def basis_line(view: View) -> None:
@@ -122,12 +163,13 @@ def basis_line(view: View) -> None:
         if stored < view.evidence.splits
         else ""
     )
-    st.caption(wording.basis(view.evidence, view.horizon) + fewer)
+    fair = f" {FAIR_RULE}" if view.evidence.question is Question.STILL_RED else ""
+    st.caption(wording.basis(view.evidence, view.horizon) + fewer + fair)
 
 
 @lru_cache(maxsize=6)
-def stored_evidence(bundle: Bundle) -> Evidence | None:
-    return read_evidence(bundle)
+def stored_evidence(bundle: Bundle, kind: Kind) -> Evidence | None:
+    return read_evidence(bundle, kind)
 
 
 @lru_cache(maxsize=6)
@@ -138,8 +180,8 @@ def stored_lab(bundle: Bundle) -> Lab | None:
 @lru_cache(maxsize=3)
 def _backtest(desk: Desk, data: Dataset, model: Model, decisions: tuple) -> Evidence:
     """`decisions` stands for the store's, since a manoeuvred event gives no label."""
-    labels = desk.labels(data, model.card.threshold)
-    return run_backtest(model, data.messages, labels, base_rate=desk.settings.base_rate)
+    labelled = desk.labelled(data, model.question, model.card.threshold)
+    return run_backtest(model, labelled, base_rate=desk.settings.base_rate_for(model.card))
 
 
 @lru_cache(maxsize=16)
@@ -149,7 +191,7 @@ def _scores(evidence: Evidence, horizon: str) -> pd.DataFrame:
 
 @lru_cache(maxsize=32)
 def _budget(evidence: Evidence, horizon: str, base_rate: float | None) -> BudgetCurves:
-    return budget_curves(_scores(evidence, horizon), base_rate, resample=evidence.kind == "backtest")
+    return budget_curves(evidence, horizon, base_rate)
 
 
 @lru_cache(maxsize=64)

@@ -1,48 +1,82 @@
 """The workspace's settings."""
 
+from dataclasses import asdict, replace
+
 import streamlit as st
 
-from beacon_core.desk.desk import Desk
+from beacon_core.desk.desk import Desk, open_desk
+from beacon_core.errors import BeaconError
+from beacon_core.model.question import Question
 from beacon_core.readers.geometry import MAX_RADIUS_M
 from beacon_core.triage.settings import MOST_REVIEWS, Settings
-from beacon_core.ui.widgets import BASE_RATE_HELP
+from beacon_core.ui import base_rates
+from beacon_core.ui.text import plain
+
+_IN_PERCENT = ("base_rate", "public_base_rate")
 
 
 def settings_form(desk: Desk) -> None:
-    old = desk.settings
+    _fill_fields(desk.settings)
+    rates = (base_rates.LOWEST_PERCENT, base_rates.HIGHEST_PERCENT, None, 0.1, "%g")
     with st.form("settings", border=False):
-        first, second = st.columns(4), st.columns(4, vertical_alignment="bottom")
-        red = first[0].number_input("Red from a Pc of", 1e-12, 1.0, old.red_pc, 1e-5, "%.1e")
-        yellow = first[1].number_input("Yellow from a Pc of", 1e-15, 1.0, old.yellow_pc, 1e-8, "%.1e")
-        reviews = first[2].number_input("Reviews a day", 0, MOST_REVIEWS, old.reviews_a_day)
-        start = first[3].number_input("The day starts at, hour UTC", 0, 23, old.day_starts_hour)
-        hours = second[0].number_input("Deadline, hours before TCA", 0.0, 168.0, old.deadline_hours, 1.0, "%g")
-        # A number_input can be left empty only if it starts empty, so stored values go in through the session.
-        st.session_state.setdefault("stored_rate", old.base_rate and old.base_rate * 100)
-        st.session_state.setdefault("stored_radius", old.default_radius_m)
-        percent = second[1].number_input(
-            "Base rate, %", 0.01, 50.0, None, key="stored_rate", placeholder="the model's", help=BASE_RATE_HELP
+        cells = iter([cell for _ in range(3) for cell in st.columns(3)])
+        next(cells).number_input("Red from a Pc of", 1e-12, 1.0, step=1e-5, format="%e", key=_key("red_pc"))
+        next(cells).number_input("Yellow from a Pc of", 1e-15, 1.0, step=1e-8, format="%e", key=_key("yellow_pc"))
+        next(cells).number_input(
+            "Default radius, m",
+            0.01,
+            float(MAX_RADIUS_M),
+            None,
+            key=_key("default_radius_m"),
+            placeholder="none",
+            help="For every message that gives no hard-body radius, in the workspace and in files.",
         )
-        about = "For every message that gives no hard-body radius, in the workspace and in files."
-        radius = second[2].number_input(
-            "Default radius, m", 0.01, float(MAX_RADIUS_M), None, key="stored_radius", placeholder="none", help=about
+        next(cells).number_input(
+            "Deadline, hours before TCA", 0.0, 168.0, step=1.0, format="%g", key=_key("deadline_hours")
         )
         about = "A watched or escalated red alarms from this long before its deadline, until it is decided again."
-        alarm = second[3].number_input(
-            "Alarm, hours before deadline", 0.0, 168.0, old.alarm_hours, 1.0, "%g", help=about
+        next(cells).number_input(
+            "Alarm, hours before deadline", 0.0, 168.0, step=1.0, format="%g", key=_key("alarm_hours"), help=about
         )
-        if st.form_submit_button("Save settings"):
-            desk.save_settings(
-                Settings(
-                    red_pc=red,
-                    yellow_pc=yellow,
-                    reviews_a_day=reviews,
-                    base_rate=percent and percent / 100,
-                    default_radius_m=radius,
-                    deadline_hours=hours,
-                    day_starts_hour=start,
-                    alarm_hours=alarm,
-                )
-            )
-            st.session_state.pop("budget", None)
-            st.toast("Settings saved.")
+        next(cells).number_input("The day starts at, hour UTC", 0, 23, key=_key("day_starts_hour"))
+        next(cells).number_input("Reviews a day", 0, MOST_REVIEWS, key=_key("reviews_a_day"))
+        for name, question in zip(_IN_PERCENT, Question, strict=True):
+            label, about = f"Base rate for {question.data}, %", base_rates.HELP[question]
+            next(cells).number_input(label, *rates, key=_key(name), placeholder="the model's", help=about)
+        st.form_submit_button("Save settings", on_click=_save)
+
+    if problem := st.session_state.pop("settings_problem", None):
+        st.error(plain(problem))
+
+
+def _key(name: str) -> str:
+    return f"setting {name}"
+
+
+def _as_shown(settings: Settings) -> dict[str, float | None]:
+    shown = asdict(settings)
+    return shown | {name: shown[name] and round(100 * shown[name], 10) for name in _IN_PERCENT}
+
+
+def _fill_fields(stored: Settings) -> None:
+    """Values go in through the session: a field that is given a new `value` is a new field, and forgets its text."""
+    shown = _as_shown(stored)
+    if st.session_state.get("settings_shown") != shown or _key("red_pc") not in st.session_state:
+        st.session_state.update({_key(name): value for name, value in shown.items()}, settings_shown=shown)
+
+
+def _save() -> None:
+    """Only what was changed here, so that an older tab undoes nothing."""
+    changes = {}
+    for name, before in st.session_state["settings_shown"].items():
+        if (value := st.session_state[_key(name)]) != before:
+            changes[name] = value / 100 if value and name in _IN_PERCENT else value
+
+    try:
+        desk = open_desk()
+        desk.save_settings(replace(desk.settings, **changes))
+    except (BeaconError, OSError) as error:
+        st.session_state["settings_problem"] = error
+        return
+    st.session_state.pop("budget", None)
+    st.toast("Settings saved.")

@@ -1,38 +1,89 @@
-"""The form that trains a model on the loaded data."""
+"""Train a model: on the loaded data, or on ESA's full archive."""
 
 import re
+from collections.abc import Callable
 
 import streamlit as st
 
 from beacon_core import paths
 from beacon_core.desk.desk import Desk
-from beacon_core.desk.training import Recipe, train
-from beacon_core.errors import BeaconError
-from beacon_core.model.bundle import available_bundles
-from beacon_core.ui import sources, widgets
+from beacon_core.desk.training import ARCHIVE_MODEL, Recipe, train, train_on_archive, training_events
+from beacon_core.errors import BeaconError, Progress
+from beacon_core.model.bundle import Card, available_bundles
+from beacon_core.model.question import Question
+from beacon_core.readers.archive import cached_archive
+from beacon_core.ui import background, models, sources
+from beacon_core.ui.text import plain
+
+_JOB = "training"
 
 
-def training_form(desk: Desk, threshold: float) -> None:
-    if done := st.session_state.pop("trained", None):
-        st.success(done)
+def status() -> None:
+    """The progress of any training, or how it ended. A finished model is put to use."""
+    if (job := background.find(_JOB)) is None:
+        return
+    if job.running:
+        background.show_progress(job)
+        return
+    background.forget(_JOB)
+    try:
+        name, card = job.result()
+    except (BeaconError, OSError) as error:
+        st.error(plain(error))
+        return
+    models.choose(name)
+    st.success(
+        f"Trained {plain(name)} on {card.events:,} events, {card.high_risk_events:,} of them "
+        f"{card.question.positive}. It is now in use."
+    )
+
+
+def archive_control(desk: Desk) -> None:
+    st.caption(
+        "For full messages, the shipped model gives no chance inside 2 days, because its data stops there. ESA's full "
+        "archive runs to TCA, so a model trained on it has a 1-day horizon. This downloads 221 MB from zenodo.org, "
+        "once, and trains for some minutes."
+    )
+    if ARCHIVE_MODEL in available_bundles():
+        st.button(f"Use {ARCHIVE_MODEL}, which is already trained", on_click=models.choose, args=(ARCHIVE_MODEL,))
+        return
+    label = "Train on ESA's archive" if cached_archive().exists() else "Fetch ESA's archive and train"
+    if st.button(label, disabled=_is_busy()):
+        _start(ARCHIVE_MODEL, lambda progress: train_on_archive(desk, Recipe(), progress))
+
+
+def training_form(desk: Desk, card: Card) -> None:
+    """`card` is that of the model on show. The new one is of the same kind."""
     with st.form("train", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name", "my-model", max_chars=40)
-        threshold = st.number_input("High-risk from log10 Pc of", -12.0, -1.0, float(threshold), 0.5, "%g")
+        threshold = float(card.threshold)
+        if card.question is Question.FINAL_RISK:
+            threshold = st.number_input("High-risk from log10 Pc of", -12.0, -1.0, threshold, 0.5, "%g")
         splits = st.number_input(
             "Splits for the evidence", 0, 50, 20, help="Twenty take a few minutes. With 0 it only fits."
         )
-        asked = st.form_submit_button("Train", type="primary")
+        asked = st.form_submit_button("Train", type="primary", disabled=_is_busy())
     if not asked:
         return
+
     if not re.fullmatch(r"[A-Za-z0-9][\w-]*", name):
         raise BeaconError("A model's name may hold letters, digits, - and _.")
     if name in available_bundles():
         raise BeaconError(f"There is already a model named {name}. Choose another name.")
-    data, recipe = sources.current_dataset(desk), Recipe(threshold=threshold, splits=splits)
-    with widgets.progress_bar() as progress:
-        card = train(data.loaded, desk.labels(data, threshold), paths.saved_models() / name, recipe, progress=progress)
-    st.session_state["model_choice"] = name
-    st.session_state["trained"] = (
-        f"Trained on {card.events:,} events, {card.high_risk_events:,} of them high-risk. It is now in use."
-    )
+    data, folder = sources.current_dataset(desk), paths.saved_models() / name
+
+    def work(progress: Progress) -> Card:
+        labelled = training_events(desk, data, threshold, card.question)
+        return train(labelled, data.loaded.files_read(), folder, Recipe(splits=splits), progress=progress)
+
+    _start(name, work)
+
+
+def _start(name: str, work: Callable[[Progress], Card]) -> None:
+    background.start(_JOB, lambda progress: (name, work(progress)))
     st.rerun()
+
+
+def _is_busy() -> bool:
+    job = background.find(_JOB)
+    return job is not None and job.running

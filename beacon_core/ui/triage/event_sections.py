@@ -8,13 +8,12 @@ from streamlit import column_config as column
 from beacon_core.charts.event import member_spread
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
-from beacon_core.model.domain import Withheld
 from beacon_core.model.snapshots import horizon_phrase
 from beacon_core.schema import ARRIVAL_COLUMNS
 from beacon_core.triage.columns import DECISION_COLUMNS
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.event_detail import Ending, EventDetail
-from beacon_core.triage.flags import in_sentences
+from beacon_core.triage.flags import in_sentences, withheld_words
 from beacon_core.triage.queue import objects
 from beacon_core.ui import widgets
 from beacon_core.ui.navigation import keep_in_url
@@ -84,7 +83,8 @@ def verdict(board: Board, event: pd.Series, detail: EventDetail) -> None:
             + (f"  \nLast message {age} ago" if age and left != "passed" else "")
         )
     message = detail.messages.iloc[detail.current]
-    pc.metric(f"Pc {widgets.band_badge(event['band'])}", pc_words(event["pc"]))
+    lapsed = " :gray-badge[lapsed]" if event["lapsed"] else ""
+    pc.metric(f"Pc {widgets.band_badge(event['band'])}{lapsed}", pc_words(event["pc"]))
     sources = [
         f"{who} {pc_words(message[name])}"
         for who, name in (("Stated", "stated_pc"), ("BEACON's", "computed_pc"))
@@ -94,14 +94,14 @@ def verdict(board: Board, event: pd.Series, detail: EventDetail) -> None:
     if event["standing_since"] < event["last_heard"] and pd.notna(event["pc"]) and not event["past"]:
         lines.append(f"From an older message, of {_ages(board, [event['standing_since']])[0]} ago")
     pc.caption("  \n".join(filter(None, lines)))
-    chance.metric("High-risk chance", chance_words(event["probability"]))
+    card = board.models.answering(event["question"]).card
+    chance.metric(f"{card.question.positive.capitalize()} chance", chance_words(event["probability"]))
     if event["withheld"]:
-        reason = why_no_chance(board, event)
+        reason = withheld_words(event, board.models)
         chance.caption(f"{reason[:1].upper()}{reason[1:]}.")
-        spread.metric("Members' spread", "none")
+        spread.metric("Members' spread", "not given")
     else:
-        high_risk = 10**board.model.card.threshold
-        chance.caption(f"Of ending at a Pc of {high_risk:.0e} or more, at a base rate of {board.base_rate:.2%}.")
+        chance.caption(f"Of {card.chance_of}, at a base rate of {event['base_rate']:.2%}.")
         about = "The members' standard deviation: model disagreement, not a confidence interval. One dot a member."
         spread.metric("Members' spread", f"± {event['uncertainty'] * 100:.1f} points", help=about)
         with spread:
@@ -113,10 +113,6 @@ def verdict(board: Board, event: pd.Series, detail: EventDetail) -> None:
     slot = st.empty()  # always there, so that the form below keeps its place and what is being typed in it
     if notes:
         slot.markdown("\n".join(f"- {note}" for note in notes))
-
-
-def why_no_chance(board: Board, event: pd.Series) -> str:
-    return Withheld(event["withheld"]).in_words(board.model.card.domain)
 
 
 def _ages(board: Board, created: list[pd.Timestamp] | pd.Series) -> list[str]:

@@ -95,19 +95,7 @@ def section_table(handover: Handover, section: Section, when_empty: str) -> None
         st.caption(when_empty)
         return
 
-    def open_event() -> None:
-        st.session_state["open_event"] = rows["Event"].iloc[st.session_state[f"open {section}"]["row"]]
-        st.session_state["horizon"] = "latest"  # the row shows the event as it stands
-
-    opener = st.column_config.ButtonColumn("", width=58, type="tertiary", on_click=open_event, key=f"open {section}")
-    shown = rows.assign(Band=[[band] for band in rows["Band"]])
-    shown.insert(0, "open", "Open")
-    columns = {"open": opener, "Band": widgets.band_column()}
-    st.dataframe(
-        shown,
-        hide_index=True,
-        column_config=columns,
-        row_height=31,
-        height=min(38 + 31 * len(rows), 500),
-        alt=f"Handover: {section}",
-    )
+    events = handover.section(section)
+    shown = rows.assign(Band=widgets.band_cells(events["band"], events["lapsed"]))
+    columns = {"Band": widgets.band_column(with_lapsed=events["lapsed"].any())}
+    widgets.event_table(shown, events["event_id"], f"handover: {section}", columns, horizon="latest")

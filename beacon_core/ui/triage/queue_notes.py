@@ -3,12 +3,16 @@
 import pandas as pd
 import streamlit as st
 
+from beacon_core.charts.queue import probability_against_uncertainty
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.report import chance_sentence
+from beacon_core.model.choice import Models
+from beacon_core.model.silence import LAPSES_AFTER_HOURS
 from beacon_core.model.snapshots import horizon_phrase
 from beacon_core.readers.notes import FileStatus, with_status
 from beacon_core.triage.alarms import AlarmKind, event_alarms
-from beacon_core.triage.review import Catch, Totals
+from beacon_core.triage.review import Catch, Totals, expected
 from beacon_core.ui import widgets
 from beacon_core.ui.clock import set_clock
 from beacon_core.words import counted
@@ -37,15 +41,13 @@ def replay_offer(board: Board, consequence: str) -> None:
             st.button("Replay from the start", on_click=set_clock, args=(board.data.creation_times[0],), size="small")
 
 
-def headline(board: Board, totals: Totals, budget: int, used: int) -> None:
-    expected = (
-        f"The sum of the chances of ending high-risk, at a base rate of {board.base_rate:.2%}. "
-        f"It leaves out the {counted(totals.without_probability, 'event')} with no chance given."
-    )
-    scored = totals.without_probability < totals.events
+def headline(totals: Totals, budget: int, used: int) -> None:
     cells = st.container(horizontal=True, horizontal_alignment="distribute")
     cells.metric("Events", f"{totals.events:,}", width="content")
     cells.metric("Red / yellow", f"{totals.red:,} / {totals.yellow:,}", width="content")
+    if totals.lapsed:
+        about = f"Among the reds: public summaries that the feed has not repeated for {LAPSES_AFTER_HOURS:g} hours."
+        cells.metric("Lapsed reds", f"{totals.lapsed:,}", width="content", help=about)
     cells.metric(
         "To review",
         f"{totals.under_review:,}",
@@ -54,11 +56,11 @@ def headline(board: Board, totals: Totals, budget: int, used: int) -> None:
     )
     about = "Events that got worse after a decision. They are under review whatever the budget."
     cells.metric("Reopened", f"{totals.reopened:,}", width="content", help=about)
+    about = "Events with no usable Pc. Their risk is not known. They have a tab of their own, with the remedy."
+    cells.metric("Needs data", f"{totals.needs_data:,}", width="content", help=about)
     cells.metric(
         "Budget used", f"{used:,} of {budget:,}", width="content", help="Events decided since the start of the day."
     )
-    counts = f"{totals.expected_inside:.1f} / {totals.expected_outside:.1f}" if scored else "none given"
-    cells.metric("High-risk expected in / outside review", counts, help=expected, width="content")
 
 
 def cut_off_line(board: Board, totals: Totals, horizon: str, slots: int) -> None:
@@ -70,7 +72,8 @@ def cut_off_line(board: Board, totals: Totals, horizon: str, slots: int) -> None
         )
     if totals.cut_off_rank:
         parts.append(f"The cut-off is after rank {totals.cut_off_rank:,}.")
-    parts.append(f"Chances assume a base rate of {board.base_rate:.2%}.")
+    rates = " and ".join(f"{board.desk.settings.base_rate_for(model.card):.2%}" for model in board.models)
+    parts.append(f"{chance_sentence(board.models)[:-1]}, at a base rate of {rates}.")
     if totals.without_probability:
         parts.append(f"None is given for {counted(totals.without_probability, 'event')}.")
     if horizon != "latest":
@@ -80,12 +83,34 @@ def cut_off_line(board: Board, totals: Totals, horizon: str, slots: int) -> None
     st.caption(" ".join(parts))
 
 
-def outcome_line(catch: Catch) -> None:
+def chance_charts(board: Board, queue: pd.DataFrame) -> None:
+    """One for each model, since their chances are of different things."""
+    if queue["probability"].isna().all():
+        st.info("None of these events has a chance. Their flags say why.")
+        return
+    for model in board.models:
+        own, chance_of = queue[queue["question"] == model.question], model.card.chance_of
+        if (sums := expected(queue, model.question)) is not None:
+            st.markdown(
+                f"Of the {counted(int((own['probability'].notna() & ~own['past']).sum()), 'open event')} with a "
+                f"chance, the model expects {sums[0]:.1f} {model.question.positive} among those under review or "
+                f"decided, and {sums[1]:.1f} among the rest. Events without a chance, reds included, are not counted."
+            )
+        if own["probability"].notna().any():
+            widgets.chart(probability_against_uncertainty(own, chance_of), f"Uncertainty and the chance of {chance_of}")
+    st.caption(
+        "Uncertainty is how far the ensemble's members disagree. It is not a confidence interval, and it "
+        "largely follows the chance itself. A chance holds if the event is tracked into its last day."
+    )
+
+
+def outcome_line(catch: Catch, models: Models) -> None:
     if not catch.resolved:
         st.info("No outcome is known. Load an outcomes file with these events, or messages from their last day.")
         return
+    positive = " or ".join(model.question.positive for model in models)
     st.markdown(
-        f"**{catch.high_risk:,} of these events ended high-risk, and the review set holds {catch.caught:,} of them.** "
+        f"**{catch.high_risk:,} of these events ended {positive}, and the review set holds {catch.caught:,} of them.** "
         f"{catch.unresolved:,} are unresolved."
     )
 

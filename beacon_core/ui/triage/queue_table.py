@@ -9,6 +9,7 @@ import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.desk.board import Board
+from beacon_core.desk.report import chance_sentence
 from beacon_core.model.order import Rule
 from beacon_core.triage.decisions import FOLLOWED, Status
 from beacon_core.triage.event_detail import Ending
@@ -29,6 +30,11 @@ _REVIEW_COLOURS = {
     _DUE: "orange",
     **dict.fromkeys(FOLLOWED, "blue"),
     **dict.fromkeys((Status.DISMISS, Status.MANOEUVRED, _BELOW, _PAST), "gray"),
+}
+_ENDING_COLOURS = {
+    **dict.fromkeys((Ending.HIGH_RISK, Ending.STILL_RED), "red"),
+    **dict.fromkeys((Ending.ROUTINE, Ending.NO_LONGER_RED), "gray"),
+    Ending.UNRESOLVED: "yellow",
 }
 
 
@@ -56,7 +62,7 @@ def draw(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFrame
         row_height=31,
         hide_index=True,
         placeholder="",
-        column_config=_columns(board)
+        column_config=_columns(board, queue)
         | {"open": opener, "rank": column.NumberColumn("#", width=38 if queue["rank"].max() < 1000 else 56)},
         on_select=remember,
         selection_default={"selection": {"rows": np.flatnonzero(selected).tolist()}},
@@ -100,11 +106,13 @@ def _cells(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFra
         cells["time_to_tca"] = queue["time_to_tca"]
     cells |= {
         "pc": queue["pc"],
-        "band": _badges(queue["band"]),
+        "band": _lists(widgets.band_cells(queue["band"], queue["lapsed"]), queue.index),
         "history": _lists([_sparkline(trend(row)) for row in queue["row"].tolist()], queue.index),
         "probability": queue["probability"] * 100,
-        "uncertainty": queue["uncertainty"] * 100,
     }
+    if len(board.models.each) > 1:
+        cells["chance_of"] = queue["question"].map(board.models.in_brief).where(queue["probability"].notna())
+    cells["uncertainty"] = queue["uncertainty"] * 100
     if timed and not board.all_past:
         cells["deadline"] = duration_words(queue["deadline"] - board.now)
         cells["age"] = (board.now - queue["standing_since"]) / pd.Timedelta(hours=1)
@@ -132,16 +140,15 @@ def _lists(values: list, index: pd.Index) -> pd.Series:
     return pd.Series(values, index=index, dtype=object)
 
 
-def _columns(board: Board) -> dict:
+def _columns(board: Board, queue: pd.DataFrame) -> dict:
     def badges(label: str, colours: dict[Any, str], width: int, about: str | None = None) -> object:
         return column.MultiselectColumn(
             label, options=list(map(str, colours)), color=list(colours.values()), width=width, help=about
         )
 
-    threshold = f"{10**board.model.card.threshold:.0e}"
     return {
         "rule": badges("Review", _REVIEW_COLOURS, 100, "The rule that puts the event under review, or its decision."),
-        "ended": badges("Ended", dict(zip(Ending, ("red", "gray", "yellow"), strict=True)), 92),
+        "ended": badges("Ended", _ENDING_COLOURS, 104),
         "event_id": column.TextColumn("Event"),
         "objects": column.TextColumn("Objects"),
         "countdown": column.TextColumn("TCA in", width=84),
@@ -149,7 +156,7 @@ def _columns(board: Board) -> dict:
             "To TCA", format="%.2f d", width=68, help="From the message shown to closest approach."
         ),
         "pc": column.NumberColumn("Pc", format="%.1e", width=58, help="The collision probability."),
-        "band": widgets.band_column(),
+        "band": widgets.band_column(with_lapsed=queue["lapsed"].any()),
         "history": column.LineChartColumn(
             "Trend", width=60, y_min=_LOWEST_DRAWN, y_max=-2, color="orange", help="Pc by message, from 1e-10 to 1e-02."
         ),
@@ -157,8 +164,9 @@ def _columns(board: Board) -> dict:
             "Chance",
             format="%.1f%%",
             width=62,
-            help=f"The model's chance of ending high-risk: a final Pc of {threshold} or more.",
+            help=chance_sentence(board.models),
         ),
+        "chance_of": column.TextColumn("Of", width=104),
         "uncertainty": column.NumberColumn(
             "Uncert.",
             format="± %.1f",

@@ -10,15 +10,26 @@ from beacon_core.ui import models, sources, widgets
 from beacon_core.ui.setup import training
 from beacon_core.ui.text import plain
 
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    st.title("Model", anchor=False)
+head = st.container(horizontal=True, vertical_alignment="bottom")
+head.title("Model", anchor=False)
+training.status()
+with head:
     models.choice_control()
+
 desk = open_desk()
 data = sources.current_dataset(desk, desk.now())
-bundle = models.bundle_named(models.active_name(data))
+in_use, chosen = models.names_for(data), models.chosen_name()
+name = in_use[0]
+if len(in_use) > 1:
+    name = st.segmented_control("Card of", in_use, default=name, required=True, format_func=plain) or name
+bundle = models.bundle_named(name)
 card = bundle.card
 nature = "simulated" if card.simulated else "real"
-st.caption(f"Model {plain(bundle.name)}, trained on {nature} data, ranks {plain(data.words)}.")
+st.caption(
+    f"Model {plain(bundle.name)}, trained on {nature} data, ranks the {card.question.data} in {plain(data.words)}."
+)
+if chosen not in (*in_use, models.FOLLOW_DATA):
+    st.info(f"Model {plain(chosen)} is for {models.bundle_named(chosen).card.question.data}, and none are loaded.")
 for warning in model_warnings(card, data.simulated):
     st.warning(warning)
 
@@ -37,4 +48,7 @@ with right:
     widgets.download(shares.reset_index(), "feature_importance")
 
 st.subheader("Train on the loaded data", anchor=False)
-training.training_form(desk, card.threshold)
+training.training_form(desk, card)
+
+st.subheader("A model for the last two days", anchor=False)
+training.archive_control(desk)

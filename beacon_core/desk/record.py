@@ -1,0 +1,136 @@
+"""The past of what lies on the desk: each model's track record, a model trained on it, and the monthly review."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import pandas as pd
+
+from beacon_core.desk.datasets import DataKind, Dataset, demo_with_past
+from beacon_core.desk.desk import Desk
+from beacon_core.desk.training import Recipe, train
+from beacon_core.errors import BeaconError, Progress, no_progress
+from beacon_core.evaluation import record_wording
+from beacon_core.evaluation.splits import forward_cut
+from beacon_core.evaluation.track_record import Record, grade, graded_horizons
+from beacon_core.model.bundle import Bundle, Model, load_model, read_bundle
+from beacon_core.model.choice import Models
+from beacon_core.model.examples import Examples, build_examples
+from beacon_core.model.labels import Labelled
+from beacon_core.model.order import Limits
+from beacon_core.model.question import Question
+from beacon_core.schema import times
+from beacon_core.triage.forecast import COLUMNS_READ
+from beacon_core.triage.history import Moment, build_histories
+from beacon_core.triage.monthly_review import MonthlyReview, review_events
+
+
+@dataclass(frozen=True)
+class Past:
+    """Every event of a dataset up to a time. `manoeuvred` events have no outcome."""
+
+    data: Dataset
+    until: pd.Timestamp
+    manoeuvred: frozenset[str]
+
+    def horizons(self, model: Model) -> list[str]:
+        return graded_horizons(model, _examples(self, model.question, model.card.threshold))
+
+    def labelled(self, model: Model) -> Labelled:
+        return self.data.labelled(model.question, model.card.threshold, self.manoeuvred, self.until)
+
+
+@dataclass(frozen=True)
+class Challenge:
+    """A model trained on the events before `cut`, and the records of both models on later ones that neither saw."""
+
+    bundle: Bundle
+    cut: pd.Timestamp
+    present: Record
+    candidate: Record
+
+
+def open_past(desk: Desk, shown: Dataset) -> Past:
+    """`shown` may hold only a workspace's open events. A running clock counts by the hour, so that results last."""
+    data = shown
+    if shown.kind is DataKind.WORKSPACE:
+        data = desk.workspace(columns=COLUMNS_READ)
+    elif shown.kind is DataKind.DEMO:
+        data = demo_with_past()
+    until = min(desk.now(data.kind), desk.clock.real().floor("h"))
+    return Past(data, until, desk.manoeuvred(data))
+
+
+def track_record(desk: Desk, past: Past, model: Model, horizon: str) -> Record:
+    return _record(past, model, horizon, desk.settings.base_rate_for(model.card), desk.settings.limits)
+
+
+def record_warnings(desk: Desk, shown: Dataset, models: Models) -> list[str]:
+    """Each model is judged at its horizon nearest to TCA, which is when decisions are made."""
+    past, found = open_past(desk, shown), []
+    for model in models:
+        if horizons := past.horizons(model):
+            found.append(record_wording.warning(track_record(desk, past, model, horizons[0])))
+    return list(filter(None, found))
+
+
+def challenge(desk: Desk, past: Past, model: Model, horizon: str, progress: Progress = no_progress) -> Challenge:
+    examples = _examples(past, model.question, model.card.threshold)
+    cut = forward_cut(examples.tca)
+    if cut is None:
+        raise BeaconError("These events have no dates, so there are no later ones to test on. Train on the Model page.")
+    unseen = examples.of_events((examples.tca >= cut).to_numpy() & ~model.predictor.ensemble.trained_on(examples.key))
+    if len(unseen.at[horizon]) == 0:
+        raise BeaconError(
+            f"Model {model.name} was trained on the latest of these events. Compare once more have ended."
+        )
+
+    recipe = Recipe(splits=0, description=f"Trained on the finished events with a TCA before {cut:%Y-%m-%d}.")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / "candidate"
+        try:
+            train(_before(past.labelled(model), cut), past.data.loaded.files_read(), folder, recipe, progress=progress)
+        except BeaconError as error:
+            raise BeaconError(f"The events from {cut:%Y-%m-%d} on are kept for the test. {error}") from error
+        bundle = read_bundle(folder)
+
+    settings, candidate = desk.settings, load_model(bundle)
+    return Challenge(
+        bundle,
+        cut,
+        grade(model, unseen, horizon, settings.base_rate_for(model.card), settings.limits),
+        grade(candidate, unseen, horizon, candidate.card.base_rate, settings.limits),
+    )
+
+
+def monthly_review(desk: Desk, past: Past) -> MonthlyReview:
+    return _review(desk, past.data, desk.now(past.data.kind).floor("min"), desk.revision())
+
+
+def _before(labelled: Labelled, cut: pd.Timestamp) -> Labelled:
+    """The same messages, so that the feed's silences stay as they were, with no label from the cut on."""
+    messages, labels = labelled.messages, labelled.labels
+    later = labels["event_id"].isin(messages["event_id"][times(messages, "tca") >= cut])
+    earlier = labels.assign(high_risk=labels["high_risk"].mask(later), resolved=labels["resolved"] & ~later)
+    return replace(labelled, labels=earlier)
+
+
+@lru_cache(maxsize=4)
+def _examples(past: Past, question: Question, threshold: float) -> Examples:
+    return build_examples(past.data.labelled(question, threshold, past.manoeuvred, past.until))
+
+
+@lru_cache(maxsize=8)
+def _record(past: Past, model: Model, horizon: str, base_rate: float, limits: Limits) -> Record:
+    return grade(model, _examples(past, model.question, model.card.threshold), horizon, base_rate, limits)
+
+
+@lru_cache(maxsize=2)
+def _review(desk: Desk, data: Dataset, now: pd.Timestamp, revision: object) -> MonthlyReview:
+    """`revision` stands for the store's decisions."""
+    decisions = desk.decisions(data)
+    if desk.clock.set_to is not None or data.kind is DataKind.DEMO:
+        decisions = decisions[decisions["decided_at"] <= now]
+    histories = build_histories(data.messages, Moment(desk.now(data.kind)), data.feed)
+    return review_events(histories, decisions, desk.settings, now)

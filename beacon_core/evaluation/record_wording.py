@@ -1,0 +1,167 @@
+"""A track record in words and tables."""
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.evaluation import metrics
+from beacon_core.evaluation.methods import RULE_WORDS
+from beacon_core.evaluation.track_record import ENOUGH, Contest, Record, Tally
+from beacon_core.evaluation.wording import gain_words
+from beacon_core.model.snapshots import horizon_phrase
+from beacon_core.words import counted
+
+
+def warning(record: Record) -> str | None:
+    """One line for the queue, if the record clearly shows the chances to be off or the order to lose."""
+    faults = []
+    if record.tally.is_clearly_off:
+        faults.append(f"its chances are {_direction(record.tally)} ({_counts(record.tally)})")
+    elif record.tally_of_reds.is_clearly_off:
+        faults.append(f"its chances for reds are {_direction(record.tally_of_reds)} ({_counts(record.tally_of_reds)})")
+    if winners := [RULE_WORDS[rule] for rule, contest in record.contests.items() if contest.is_clearly_lost]:
+        faults.append(f"it ranks worse than {winners[-1]}")
+    return f"Model {record.model.name} on these events' past: {', and '.join(faults)}." if faults else None
+
+
+def chances_sentence(record: Record) -> str:
+    tally, reds = record.tally, record.tally_of_reds
+    if tally.events == 0:
+        return f"The model gave none of these events a chance {horizon_phrase(record.horizon)}."
+    if tally.is_clearly_off:
+        verdict = f"The chances are {_direction(tally)}"
+    elif reds.is_clearly_off:
+        verdict = f"The chances for reds are {_direction(reds)}, though they add up over all events"
+    elif max(tally.expected, tally.seen) < ENOUGH:
+        verdict = "It is too early to judge the chances"
+    elif tally.is_outside_interval:
+        verdict = f"The chances are a little {_direction(tally)}"
+    else:
+        verdict = "The chances fit what happened"
+    return (
+        f"{verdict}: {horizon_phrase(record.horizon)} the model expected {_amount(tally.expected)} "
+        f"{record.model.question.positive} events, and there {'was' if tally.seen == 1 else 'were'} {tally.seen:,}."
+    )
+
+
+def interval_sentence(record: Record) -> str:
+    tally, reds = record.tally, record.tally_of_reds
+    words = f"The 95% interval of the number seen is {_interval(tally)}."
+    if 0 < reds.events < tally.events:
+        words += f" Among the {counted(reds.events, 'event')} that were red then: {_counts(reds)} ({_interval(reds)})."
+    return words
+
+
+def ranking_sentences(record: Record) -> list[str]:
+    return [
+        f"The queue's PR-AUC is {contest.queue:.2f} against {RULE_WORDS[rule]}'s {contest.rival:.2f}: "
+        f"{gain_words(contest.gain, RULE_WORDS[rule], '+.2f')}."
+        for rule, contest in record.contests.items()
+        if not np.isnan(contest.queue)
+    ]
+
+
+def shortfall_sentence(record: Record) -> str | None:
+    if not record.positives_needed:
+        return None
+    return (
+        f"To judge the ranking takes {ENOUGH} {record.model.question.positive} events. The record has "
+        f"{record.positives}, so it needs {record.positives_needed} more: roughly "
+        f"{float(f'{record.events_needed:.2g}'):,.0f} more finished events."
+    )
+
+
+def basis_sentence(record: Record) -> str:
+    rows = record.rows
+    words = (
+        f"{counted(len(rows), 'finished event')}, {record.positives:,} of them {record.model.question.positive} "
+        f"({record.model.card.chance_of}). The {record.tally.events:,} that had a chance count as expected and seen, "
+        f"at a base rate of {record.base_rate:.2%}; the ranking counts them all."
+    )
+    if trained := int(rows["in_training"].sum()):
+        words += f" {trained:,} were in the model's training, and are scored by the members that never saw them."
+    return words
+
+
+def month_table(record: Record) -> pd.DataFrame:
+    """In numbers, a row for each month and one for all."""
+    lines = []
+    for month, part in (record.months | {"all": record}).items():
+        tally = part.tally
+        line = {"month": month, "events": len(part.rows), "with_chance": tally.events, "expected": tally.expected}
+        line |= {"seen": tally.seen, "seen_low": tally.low, "seen_high": tally.high}
+        for rule, contest in part.contests.items():
+            line |= {"queue_pr_auc": contest.queue, f"{rule}_pr_auc": contest.rival}
+            line |= {f"{rule}_gain_low": contest.low, f"{rule}_gain_high": contest.high}
+        lines.append(line)
+    return pd.DataFrame(lines)
+
+
+def readable_months(record: Record) -> pd.DataFrame:
+    lines = []
+    for month, part in (record.months | {"All": record}).items():
+        line = {"Month": month, **_tally_cells(part)}
+        for rule, contest in part.contests.items():
+            line |= {"Queue's PR-AUC": _score(contest.queue), f"Gain over {RULE_WORDS[rule]}": _gain_cell(contest)}
+        lines.append(line)
+    return pd.DataFrame(lines)
+
+
+def side_by_side(present: Record, candidate: Record) -> pd.DataFrame:
+    """Both are of the same events. The Brier score goes by those to which both give a chance."""
+    both = present.rows["chance"].notna() & candidate.rows["chance"].notna()
+    lines = []
+    for name, record in ((f"{present.model.name}, in use", present), ("Trained on these events", candidate)):
+        rule, contest = next(iter(record.contests.items()))
+        label, chance = (record.rows[column][both].to_numpy() for column in ("label", "chance"))
+        brier = f"{metrics.brier(label, chance):.4f}" if both.any() else ""
+        lines.append(
+            {"Model": name, **_tally_cells(record), "Brier score": brier, "Queue's PR-AUC": _score(contest.queue)}
+            | {f"Gain over {RULE_WORDS[rule]}": _gain_cell(contest)}
+        )
+    return pd.DataFrame(lines)
+
+
+def candidate_sentence(present: Record, candidate: Record) -> str:
+    contest = Contest.of(present.rows["label"], candidate.rows["served"], present.rows["served"])
+    if np.isnan(contest.queue):
+        return "These later events all ended alike, so they cannot show which model ranks better."
+    return (
+        f"With the new model the queue's PR-AUC is {contest.queue:.2f}, against {contest.rival:.2f} now: "
+        f"{gain_words(contest.gain, 'the present model', '+.2f')}."
+    )
+
+
+def _tally_cells(record: Record) -> dict[str, object]:
+    tally = record.tally
+    return {
+        "Events": len(record.rows),
+        "Expected": _amount(tally.expected),
+        "Seen (95% interval)": f"{tally.seen:,} ({_interval(tally)})",
+    }
+
+
+def _gain_cell(contest: Contest) -> str:
+    gain, low, high = contest.gain
+    if np.isnan(gain):
+        return ""
+    return f"{gain:+.2f} ({'too few for an interval' if np.isnan(low) else f'{low:+.2f} to {high:+.2f}'})"
+
+
+def _score(value: float) -> str:
+    return "" if np.isnan(value) else f"{value:.2f}"
+
+
+def _direction(tally: Tally) -> str:
+    return "too high" if tally.expected > tally.seen else "too low"
+
+
+def _counts(tally: Tally) -> str:
+    return f"{_amount(tally.expected)} expected, {tally.seen:,} seen"
+
+
+def _interval(tally: Tally) -> str:
+    return f"{_amount(tally.low)} to {_amount(tally.high)}"
+
+
+def _amount(events: float) -> str:
+    return f"{events:,.0f}" if events >= 100 else f"{events:.1f}"

@@ -1,0 +1,44 @@
+"""Jobs that outlast a page. The server keeps them, so a reload finds them too."""
+
+from collections.abc import Callable, Hashable
+from pathlib import Path
+
+import streamlit as st
+
+from beacon_core import paths
+from beacon_core.desk.jobs import Job
+from beacon_core.errors import Progress
+
+_MOST_KEPT = 32
+
+
+def find(name: Hashable) -> Job | None:
+    return _jobs(paths.home()).get(name)
+
+
+def start(name: Hashable, work: Callable[[Progress], object]) -> Job:
+    """A job of that name that is still running is left to finish, so a double click starts one."""
+    jobs = _jobs(paths.home())
+    if name in jobs and jobs[name].running:
+        return jobs[name]
+    for old in [key for key, job in list(jobs.items()) if not job.running][:-_MOST_KEPT]:
+        jobs.pop(old, None)
+    job = jobs[name] = Job(work)
+    return job
+
+
+def forget(name: Hashable) -> None:
+    _jobs(paths.home()).pop(name, None)
+
+
+@st.fragment(run_every=1)
+def show_progress(job: Job) -> None:
+    """Redraws the page when the job ends."""
+    if not job.running:
+        st.rerun()
+    st.progress(job.share, f"{job.task}: {job.share:.0%}. You can leave this page; the work goes on.")
+
+
+@st.cache_resource(show_spinner=False)
+def _jobs(home: Path) -> dict[Hashable, Job]:
+    return {}

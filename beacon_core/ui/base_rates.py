@@ -1,0 +1,55 @@
+"""The base rates of this session, which override the workspace's. There is one for each kind of model."""
+
+from collections.abc import Iterable
+
+import streamlit as st
+
+from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.desk import open_desk
+from beacon_core.evaluation.track_record import HIGHEST_RATE, LOWEST_RATE
+from beacon_core.model.bundle import Card
+from beacon_core.model.question import Question
+from beacon_core.triage.settings import Settings
+from beacon_core.ui.widgets import early_number
+
+LOWEST_PERCENT, HIGHEST_PERCENT = 100 * LOWEST_RATE, 100 * HIGHEST_RATE
+HELP = {
+    Question.FINAL_RISK: (
+        "The share of screened events that end high-risk. It moves chances, not the order. It is the rate of "
+        "unfiltered screening: for a feed already cut at some Pc, take the one that the Track record page fits."
+    ),
+    Question.STILL_RED: "The share of public reds that are still reported red in their last day.",
+}
+_KEYS = {Question.FINAL_RISK: "base_rate", Question.STILL_RED: "public_base_rate"}
+
+
+def with_session_rates(settings: Settings) -> Settings:
+    for question, key in _KEYS.items():
+        if (percent := early_number(key, LOWEST_PERCENT, HIGHEST_PERCENT)) is not None:
+            settings = settings.with_base_rate(question, percent / 100)
+    return settings
+
+
+def control(settings: Settings, cards: Iterable[Card]) -> None:
+    box = st.sidebar.expander("Base rate")
+    for card in cards:
+        box.number_input(
+            f"{card.question.positive.capitalize()} events, %",
+            LOWEST_PERCENT,
+            HIGHEST_PERCENT,
+            None,
+            0.1,
+            key=_KEYS[card.question],
+            placeholder=f"{settings.base_rate_for(card) * 100:.3g}",
+            help=HELP[card.question],
+            bind="query-params",
+        )
+
+
+def assume(kind: DataKind, question: Question, rate: float | None) -> None:
+    """For a callback. A rate that suits the demo or some files must not reach the workspace, so it is not stored."""
+    if kind is DataKind.WORKSPACE:
+        desk = open_desk()
+        desk.save_settings(desk.settings.with_base_rate(question, rate))
+        rate = None
+    st.session_state[_KEYS[question]] = rate and rate * 100

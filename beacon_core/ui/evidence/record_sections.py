@@ -1,0 +1,143 @@
+"""The parts of the Track record page: the grade, the remedies and the monthly review."""
+
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+from streamlit import column_config as column
+
+from beacon_core.charts import track_record as charts
+from beacon_core.desk import record as records
+from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.desk import Desk
+from beacon_core.desk.record import Challenge, Past
+from beacon_core.desk.training import keep_model
+from beacon_core.errors import BeaconError
+from beacon_core.evaluation import record_wording as wording
+from beacon_core.evaluation.track_record import Record
+from beacon_core.model.question import Question
+from beacon_core.triage.columns import DECISION_COLUMNS
+from beacon_core.triage.monthly_review import MonthlyReview
+from beacon_core.ui import background, base_rates, models, widgets
+from beacon_core.ui.text import plain
+from beacon_core.words import counted
+
+
+def grade_section(record: Record) -> None:
+    st.markdown(f"**{wording.chances_sentence(record)}**")
+    lines = [wording.interval_sentence(record)] if record.tally.events else []
+    st.markdown("  \n".join(lines + wording.ranking_sentences(record)))
+    if shortfall := wording.shortfall_sentence(record):
+        st.info(shortfall)
+
+
+def months_section(record: Record) -> None:
+    months = wording.month_table(record)
+    left, right = st.columns(2)
+    with left:
+        widgets.chart(charts.expected_against_seen(months, record.model.question), "Expected against seen, by month")
+    with right:
+        widgets.chart(charts.gain_by_month(months, list(record.contests)), "The queue's gain in PR-AUC, by month")
+    widgets.table(wording.readable_months(record), "track_record", file=months, row_height=31)
+    st.caption(wording.basis_sentence(record))
+
+
+def remedies(desk: Desk, past: Past, record: Record) -> None:
+    model, kind = record.model, past.data.kind
+    name = ("challenge", past.data.scope, model.version, record.horizon, record.base_rate, desk.clock.set_to)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if record.tally.events:
+            rate = record.fitting_base_rate()
+            st.button(
+                f"Assume a base rate of {rate:.2%}",
+                on_click=base_rates.assume,
+                args=(kind, model.question, rate),
+                disabled=rate == record.base_rate,
+                help="At this rate the chances add up to what was seen. It moves every chance, and not the order.",
+            )
+        about = "It learns from the earlier events, and is shown beside the present model on the later ones."
+        if st.button("Train a model on these events", help=about):
+            background.start(name, partial(records.challenge, desk, past, model, record.horizon))
+
+    if (job := background.find(name)) is None:
+        return
+    if job.running:
+        background.show_progress(job)
+        return
+    try:
+        _show_challenge(job.result(), kind)
+    except BeaconError as error:
+        st.warning(plain(error))
+
+
+def _show_challenge(challenge: Challenge, kind: DataKind) -> None:
+    present, candidate = challenge.present, challenge.candidate
+    st.markdown(f"**{wording.candidate_sentence(present, candidate)}**")
+    widgets.table(wording.side_by_side(present, candidate), "present_and_new_model", row_height=31)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("Use the new model", on_click=_adopt, args=(challenge, kind, present.model.question))
+        st.caption(f"Both are tested on events from {challenge.cut:%Y-%m-%d} on, none of which either has seen.")
+
+
+def _adopt(challenge: Challenge, kind: DataKind, question: Question) -> None:
+    name = keep_model(challenge.bundle, f"own-{challenge.cut:%Y-%m-%d}")
+    models.choose(name)
+    base_rates.assume(kind, question, None)  # one that was fitted to the old model would distort the new
+    st.toast(f"Model {name} is now in use.")
+
+
+def review_section(desk: Desk, past: Past) -> None:
+    whole, decisions = records.monthly_review(desk, past), desk.decisions(past.data)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        month = st.selectbox(
+            "Month of TCA", whole.months(), None, key="month", placeholder="All", width=160, bind="query-params"
+        )
+        widgets.download(
+            decisions, "decisions", f"Download all {counted(len(decisions), 'decision')}", DECISION_COLUMNS
+        )
+
+    review = whole.of_month(month)
+    st.markdown(f"**{_review_sentence(review)}**")
+    st.caption(
+        "A red is due if it was red before a deadline that has passed. It is in time if decided as a red by then."
+    )
+    left, right = st.columns(2)
+    with left:
+        _reds_table(review.by("satellite").sort_values("reds", ascending=False), "satellite")
+    with right:
+        _reds_table(whole.by("month")[::-1], "month")
+
+    if len(review.dismissed):
+        st.subheader("Dismissed, and later red", anchor=False)
+        columns = {
+            "objects": "Objects",
+            "decided_at": widgets.time_column("Dismissed"),
+            "name": "By",
+            "pc": column.NumberColumn("Pc then", format="%.1e"),
+            "later_pc": column.NumberColumn("Pc later", format="%.1e"),
+            "note": "Note",
+            "event_id": "Event",
+        }
+        shown = review.dismissed[list(columns)]
+        widgets.table(shown, "dismissed_and_later_red", file=review.dismissed, column_config=columns, row_height=31)
+
+
+def _review_sentence(review: MonthlyReview) -> str:
+    reds, due, in_time = len(review.reds), int(review.reds["due"].sum()), int(review.reds["in_time"].sum())
+    promptly = (
+        f" Of the {due:,} that fell due, {in_time:,} ({in_time / due:.0%}) had a decision in time." if due else ""
+    )
+    return f"Red at some point: {counted(reds, 'event')}.{promptly} Dismissed and later red: {len(review.dismissed):,}."
+
+
+def _reds_table(rows: pd.DataFrame, by: str) -> None:
+    shown = rows.assign(share=100 * rows["in_time"] / rows["due"].where(rows["due"] > 0))
+    columns = {by: by.capitalize(), "reds": "Reds", "due": "Due", "in_time": "In time"}
+    widgets.table(
+        shown.replace({by: {"": "not known"}}),
+        f"reds_by_{by}",
+        file=rows,
+        column_config=columns | {"share": column.NumberColumn("Share in time", format="%.0f%%")},
+        row_height=31,
+        height=min(38 + 31 * max(len(rows), 1), 350),
+    )

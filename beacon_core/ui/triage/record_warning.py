@@ -1,0 +1,61 @@
+"""The queue's line on a model whose track record is poor. Grading reads the whole past, so it is a background job."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+
+from beacon_core.desk.board import Board
+from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.record import record_warnings
+from beacon_core.errors import BeaconError
+from beacon_core.ui import background, widgets
+from beacon_core.ui.text import plain
+
+_FIRST_WAIT_SECONDS = 2.0
+_LOOK_AGAIN_SECONDS = 5
+# Grading a large workspace after every import would slow the page, so it takes at most this share of the time.
+_MOST_OF_THE_TIME = 0.05
+
+
+@dataclass(frozen=True)
+class _Graded:
+    """`basis` stands for the messages, the decisions and the hour that were graded."""
+
+    basis: tuple
+    warnings: list[str]
+
+
+@st.fragment(run_every=_LOOK_AGAIN_SECONDS)
+def record_warning(board: Board) -> None:
+    for words in _warnings(board):
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            st.markdown(f":orange-badge[Track record] {plain(words)}", width="content")
+            widgets.link("track_record", "See the remedies")
+
+
+def _warnings(board: Board) -> list[str]:
+    """The latest that are known. Those of another model or other settings are never shown."""
+    desk = board.desk
+    data = board.data.scope if board.data.kind is DataKind.WORKSPACE else board.data
+    name = ("track record", data, board.models, desk.settings, desk.clock.set_to)
+    basis = (desk.revision(), desk.clock.real().floor("h"))
+
+    def grade_again(progress: object) -> _Graded:
+        try:
+            return _Graded(basis, record_warnings(desk, board.data, board.models))
+        except (BeaconError, OSError) as error:
+            return _Graded(basis, [f"It could not be checked. {error}"])
+
+    job = background.find(name) or background.start(name, grade_again)
+    is_rested = job.seconds_taken <= max(_MOST_OF_THE_TIME * job.age_seconds, _FIRST_WAIT_SECONDS)
+    if not job.running and is_rested and job.result().basis != basis:
+        job = background.start(name, grade_again)
+
+    shown_name, shown = st.session_state.get("record_warnings", (None, []))
+    if shown_name != name:
+        shown = []
+        job.wait(max(_FIRST_WAIT_SECONDS - job.age_seconds, 0))
+    if not job.running:
+        shown = job.result().warnings
+    st.session_state["record_warnings"] = name, shown
+    return shown

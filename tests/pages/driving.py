@@ -1,0 +1,43 @@
+"""Short ways to visit a page and read it."""
+
+import re
+
+from streamlit.testing.v1 import AppTest
+
+from beacon_core import paths
+from beacon_core.ui import background
+from beacon_core.ui.navigation import page_path
+
+
+def visit(name, **choices):
+    app = AppTest.from_string("from app import main; main()", default_timeout=120)
+    app.run()
+    for key, value in choices.items():
+        app.session_state[key] = value
+    return sound(app.switch_page(str(page_path(name))).run())
+
+
+def sound(app):
+    assert not app.exception, app.exception[0].stack_trace
+    return app
+
+
+def words(app):
+    kinds = (app.title, app.markdown, app.caption, app.info, app.warning, app.error, app.success)
+    return re.sub(r"\\(.)|\u2060", r"\1", " ".join(element.value for kind in kinds for element in kind))
+
+
+def metric(app, label):
+    return next(element.value for element in app.metric if element.label == label)
+
+
+def press(app, label):
+    return sound(next(button for button in app.button if button.label.startswith(label)).click().run())
+
+
+def finished(app):
+    """The page once every background job has ended."""
+    running = [job for job in background._jobs(paths.home()).values() if job.running]
+    for job in running:
+        job.wait()
+    return sound(app.run()) if running else app

@@ -1,0 +1,77 @@
+from beacon_core.desk import training
+from beacon_core.desk.desk import open_desk
+from beacon_core.model.bundle import find_bundle, read_bundle
+from beacon_core.readers import archive
+from beacon_core.simulation.traffic import simulate_messages
+from beacon_core.ui.navigation import page_path
+from beacon_core.ui.setup import training as training_page
+from tests.pages.driving import finished, metric, press, sound, visit, words
+from tests.servers import archive_server
+from tests.support import as_files, cdm, read, soon, summary
+
+
+def go(app, name):
+    return finished(sound(app.switch_page(str(page_path(name))).run()))
+
+
+def test_the_demo_has_a_record_and_a_monthly_review():
+    app = visit("track_record")
+    assert "The chances fit what happened: at 1 day" in words(app)
+    assert len(app.dataframe[0].value) == 8
+    assert "Red at some point" in words(visit("track_record", part="Monthly review"))
+
+
+def test_a_new_workspace_is_told_how_much_more_it_needs():
+    open_desk().import_files(as_files(cdm(1e-5), cdm(1e-9, "2025-03-04T06:00:00")))
+    assert "so it needs 20 more: roughly 970 more finished events" in words(visit("track_record"))
+
+
+def test_the_queue_warns_and_one_click_fits_the_base_rate_for_files_only(launch, extract):
+    launch(extract)
+    app = finished(visit("queue"))
+    assert "its chances are too low" in words(app)
+    assert "The chances fit what happened" in words(press(go(app, "track_record"), "Assume a base rate"))
+    assert "too low" not in words(go(app, "queue"))
+    assert open_desk().settings.base_rate is None
+
+
+def test_in_the_workspace_the_remedies_last_and_a_new_model_drops_the_old_rate(reference):
+    open_desk().import_files([reference / "cdm" / "spacetrack" / "cdm_public.json"])
+    app = press(visit("track_record"), "Assume a base rate")
+    assert 0.2 < open_desk().settings.public_base_rate < 0.7
+    app = finished(press(app, "Train a model"))
+    assert app.dataframe[0].value["Model"].tolist() == ["public, in use", "Trained on these events"]
+    assert "Model own-2026-08" in words(press(app, "Use the new model"))
+    assert open_desk().settings.public_base_rate is None
+
+
+def test_a_mixed_queue_says_what_each_chance_is_of_and_lists_what_needs_data(launch):
+    written, tca = soon(hours=-1), soon(hours=60)
+    no_pc = cdm(1e-14, written, tca, (5, 6), SAT2_CT_T=4e15, MISS_DISTANCE=5000, SAT2_X=7005)
+    launch(read(cdm(3e-4, written, tca), summary(3e-4, written, tca, (3, 4)), no_pc))
+    app = visit("queue")
+    assert sorted(app.dataframe[0].value["chance_of"]) == ["ending ≥ 1e-06", "still red"]
+    assert (metric(app, "Needs data"), metric(app, "To review")) == ("1", "2")
+    assert visit("queue", view="Needs data").dataframe[0].value["Remedy"].iloc[0].startswith("Ask for tracking")
+    assert metric(visit("handover"), "Needs data") == "1"
+    assert len(visit("queue", view="Chance against uncertainty").get("plotly_chart")) == 2
+
+
+def test_public_summaries_open_the_public_evidence(launch, public_month):
+    launch(public_month)
+    for name in ("budget", "precision_recall", "reliability"):
+        app = visit(name)
+        assert "fair rule" in words(app)
+        app = sound(app.segmented_control(key="test").set_value("Forward in time").run())
+        assert "TCAs from 2025-11-01" in words(sound(app.segmented_control(key="at").set_value("1").run()))
+    assert "Split by time" in visit("leakage").dataframe[0].value
+
+
+def test_one_step_fetches_the_archive_and_gives_a_one_day_horizon(monkeypatch):
+    monkeypatch.setattr(training_page, "Recipe", lambda: training.Recipe(splits=0))
+    with archive_server(simulate_messages(1500, seed=3), monkeypatch) as (url, _):
+        monkeypatch.setattr(archive, "URL", url)
+        app = press(visit("model"), "Fetch ESA's archive and train")
+        go(app, "queue")  # leaving the page does not cancel it
+    assert "It is now in use" in words(go(app, "model"))
+    assert read_bundle(find_bundle("esa-full")).card.domain.nearest_days == 1
