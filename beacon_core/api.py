@@ -15,8 +15,9 @@ from beacon_core.errors import BeaconError
 from beacon_core.model.snapshots import HORIZON_WORDS
 from beacon_core.readers.load import Loaded, checked_table, load
 from beacon_core.readers.notes import FileStatus, with_status
+from beacon_core.readers.pc_3d import with_3d_pc
 from beacon_core.triage.forecast import forecast_events
-from beacon_core.triage.history import Moment, build_histories
+from beacon_core.triage.history import Moment, build_histories, could_stand
 from beacon_core.triage.queue import rank_events
 from beacon_core.triage.settings import Settings
 
@@ -35,7 +36,7 @@ def read_messages(*paths: str | PathLike[str], radius_m: float | None = None) ->
     skipped = [f"{note.file}: {note.detail}" for note in with_status(loaded.notes, FileStatus.SKIPPED)]
     for text in (*skipped, *loaded.warnings, *loaded.contradictions):
         warnings.warn(text, stacklevel=2)
-    return loaded.messages
+    return with_3d_pc(loaded.messages)
 
 
 def score(
@@ -61,7 +62,8 @@ def score(
     if as_of is not None:
         clock = Clock.typed(str(as_of))
         moment = Moment(clock.now(), clock.set_to is None, str(horizon))
-    forecast = forecast_events(build_histories(data.messages, moment), models)
+    messages = with_3d_pc(data.messages, could_stand(data.messages, moment))
+    forecast = forecast_events(build_histories(messages, moment), models)
     settings = assuming(base_rate, Settings(), models, named=model is not None)
     listing = list_queue(rank_events(forecast, settings, now=moment.as_of), moment.as_of)
     for warning in listing.warnings:

@@ -23,6 +23,7 @@ _MOST_PIECES = 95
 ESSENTIAL = ("event_id", "time_to_tca", "risk")
 RTN = ("r", "t", "n")
 STATE_AXES = (*RTN, "rdot", "tdot", "ndot")
+STATE_COLUMNS = ("x", "y", "z", "x_dot", "y_dot", "z_dot")
 AXIS_WORDS = {"r": "radial", "t": "along-track", "n": "cross-track"}
 AXIS_WORDS |= {f"{axis}dot": f"{word} velocity" for axis, word in AXIS_WORDS.items()}
 
@@ -63,6 +64,17 @@ def _object_columns(prefix: str, who: str) -> dict[str, Column]:
         columns[f"sigma_{axis}"] = Column("m" if axis in RTN else "m/s", f"{AXIS_WORDS[axis]} sigma")
         for other in STATE_AXES[:index]:
             columns[f"c{axis}_{other}"] = Column("", f"correlation of {AXIS_WORDS[axis]} and {AXIS_WORDS[other]} error")
+    return {f"{prefix}_{name}": Column(c.unit, f"{who}'s {c.meaning}", c.kind) for name, c in columns.items()}
+
+
+def _later_object_columns(prefix: str, who: str) -> dict[str, Column]:
+    """These follow all the columns of the first release."""
+    columns = {
+        "operator": Column("", "operator", "text"),
+        "contact": Column("", "operator's contact", "text"),
+        "manoeuvrable": Column("", "ability to manoeuvre, as stated: YES or NO", "text"),
+        **{name: Column("m/s" if "dot" in name else "m", f"inertial {name} at TCA") for name in STATE_COLUMNS},
+    }
     return {f"{prefix}_{name}": Column(c.unit, f"{who}'s {c.meaning}", c.kind) for name, c in columns.items()}
 
 
@@ -108,6 +120,12 @@ COLUMNS: dict[str, Column] = {
     "c_exclusion_radius": Column("m", "radius of the chaser's exclusion volume"),
     "t_size_class": Column("", "target's radar size in a public summary: small, medium or large", "text"),
     "c_size_class": Column("", "chaser's radar size in a public summary: small, medium or large", "text"),
+    "pc_3d": Column("", "BEACON's 3D collision probability, where the 2D one is doubtful"),
+    "doubtful_2d": Column("", "1 where the 2D method may fail, and 0 where it holds"),
+    "radius_3d": Column("m", "the radius for which the 3D collision probability was computed"),
+    "radius_source": Column("", "where the radius comes from", "text"),
+    **_later_object_columns("t", "target"),
+    **_later_object_columns("c", "chaser"),
 }
 # Only a workspace's table has these.
 ARRIVAL_COLUMNS: dict[str, Column] = {

@@ -11,7 +11,7 @@ CONTROL_CHARACTERS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
 def pc_words(pc: float) -> str:
-    return "none" if math.isnan(pc) else f"{pc:.1e}"
+    return "not known" if math.isnan(pc) else f"{pc:.1e}"
 
 
 def chance_words(chance: float) -> str:
@@ -20,17 +20,22 @@ def chance_words(chance: float) -> str:
     return "<0.1%" if chance < 0.001 else f"{chance:.1%}"
 
 
+def estimate_words(chance: float) -> str:
+    """An estimate from physics has no decimals, and is never certain."""
+    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def span_words(days: float) -> str:
+    """`2 d 05 h` or `3 h 20 min`."""
+    hours, minutes = divmod(int(max(days, 0) * 24 * 60 + 1e-6), 60)
+    return f"{hours // 24} d {hours % 24:02d} h" if hours >= 24 else f"{hours} h {minutes:02d} min"
+
+
 def duration_words(spans: "pd.Series", passed: str = "passed") -> "pd.Series":
-    """`2 d 05 h` or `3 h 20 min`; empty where unknown."""
-
-    def words(minutes: float) -> str:
-        if minutes < 0:
-            return passed
-        hours, rest = divmod(int(minutes), 60)
-        return f"{hours // 24} d {hours % 24:02d} h" if hours >= 24 else f"{hours} h {rest:02d} min"
-
-    return (spans.dt.total_seconds() / 60).map(words, na_action="ignore").astype("str").fillna("")
+    """Empty where unknown."""
+    days = spans.dt.total_seconds() / 86_400
+    return days.map(lambda left: passed if left < 0 else span_words(left), na_action="ignore").astype("str").fillna("")

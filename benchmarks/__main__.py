@@ -6,10 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, parsing, scale, scoring, study, tricks, workspace
+from benchmarks import app, parsing, pc_3d, scale, scoring, study, tricks, workspace
 
 BENCHMARKS = {
-    module.__name__.rpartition(".")[2]: module for module in (app, scoring, parsing, study, workspace, scale, tricks)
+    module.__name__.rpartition(".")[2]: module
+    for module in (app, scoring, pc_3d, parsing, study, workspace, scale, tricks)
 }
 
 if __name__ == "__main__":

@@ -28,7 +28,13 @@ if past.data.kind is DataKind.DEMO:
 badge = ":orange-badge[Simulated] " if past.data.simulated else ""
 st.caption(f"{badge}Model {plain(model.name)} on {subject}, up to {past.until:%Y-%m-%d %H:%M} UTC.")
 
-model_tab, review_tab = st.tabs(["The model", "Monthly review"], key="part", on_change="rerun", bind="query-params")
+model_tab, outlook_tab, review_tab = st.tabs(
+    ["The model", "The outlook", "Monthly review"], key="part", on_change="rerun", bind="query-params"
+)
+if outlook_tab.open:
+    with outlook_tab:
+        record_sections.outlook_section(desk, past)
+    st.stop()
 if review_tab.open:
     with review_tab:
         record_sections.review_section(desk, past)

@@ -27,6 +27,8 @@ from beacon_core.triage.queue import rank_events
 from beacon_core.triage.settings import Settings
 
 LOW_THRESHOLD = -9.0
+# For `cdm`: the objects drift past each other at 2 m/s, where a 2D Pc is doubtful.
+SLOW = {"SAT2_Y_DOT": 7.55, "SAT2_Z_DOT": 0.002, "RELATIVE_SPEED": 2}
 HOSTILE = '=HYPERLINK("x") **bold** ![i](http://127.0.0.1:9/i.png) <img src=x> :red[r] www.example.com'
 
 
@@ -39,6 +41,7 @@ def cdm(pc=1e-5, created="2025-03-01T00:00:00", tca="2025-03-04T12:00:00", pair=
         lower = number == min(pair)
         own = {"OBJECT": f"OBJECT{side}", "OBJECT_DESIGNATOR": number, "OBJECT_NAME": f"SAT {number}"}
         own |= {"OBJECT_TYPE": "PAYLOAD", "EPHEMERIS_NAME": "NONE", "REF_FRAME": "EME2000", "HBR": None}
+        own |= dict.fromkeys(("AREA_PC", "MANEUVERABLE"))
         own |= {"COMMENT Exclusion Volume Radius": None, "WEIGHTED_RMS": 1.0, "OBS_AVAILABLE": 300 if lower else 30}
         own |= {"RESIDUALS_ACCEPTED": 99, "TIME_LASTOB_END": created, "X": 7000 if lower else 7000.1, "Y": 0, "Z": 0}
         own |= {"X_DOT": 0, "Y_DOT": 7.55 * lower, "Z_DOT": 7.55 * (not lower)}

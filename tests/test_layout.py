@@ -71,7 +71,7 @@ def test_a_migration_imports_nothing_that_can_change():
 
 def test_the_physics_needs_only_numpy_and_scipy():
     found = {name.split(".")[0] for path in SOURCES if folder_of(path) == "encounter" for name in imports(path)}
-    assert found <= {"numpy", "scipy", "math", "typing", "beacon_core"}
+    assert found <= {"numpy", "scipy", "beacon_core", *sys.stdlib_module_names}
 
 
 def test_links_between_docs_lead_somewhere():

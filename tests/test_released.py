@@ -24,6 +24,7 @@ REPORT = (
 )
 CONVERT = (Path(__file__).parent / "stored" / "convert_columns_1.txt").read_text().strip()
 EVALUATE, AUDIT = "horizon,method,metric,mean,sd,positives", "split,metric,mean,sd"
+BURN = "hours_before,dv_m_s,miss_distance,pc"
 ROUTES = {
     "": "Queue",
     "event": "Event",
@@ -52,6 +53,7 @@ COMMANDS = [
     ("evaluate traffic.parquet --outcomes outcomes.csv --model my-model --base-rate 0.1", None),
     ("evaluate --output out.csv", EVALUATE),
     ("audit queue.csv --label band --group t_name --repeats 2 --seed 1 --jobs 1 --output out.csv", AUDIT),
+    ("burn traffic.kvn --event SIM7-00001 --hours 6,12 --dv -0.01,0.01 --radius 9 --output out.csv", BURN),
     ("import traffic.kvn --radius 10", None),
     ("score --workspace --as-of 2025-03-02T08:00 --output out.csv", SCORE),
     ("train --workspace --threshold -12 --splits 0 --output my-model", None),

@@ -22,7 +22,7 @@ _DOTS = {"mode": "lines+markers"}
 
 def _days_axis(messages: pd.DataFrame) -> Trace:
     days = messages["time_to_tca"]
-    return axis("Days before TCA", range=[days.max() + 0.3, min(days.min(), 0) - 0.1], hoverformat=".2f")
+    return axis("Days before TCA", range=[max(days.max(), 1) + 0.3, min(days.min(), 0) - 0.1], hoverformat=".2f")
 
 
 def _each_series(messages: pd.DataFrame, colour: str) -> Iterator[tuple[pd.DataFrame, Trace]]:
@@ -35,10 +35,10 @@ def _each_series(messages: pd.DataFrame, colour: str) -> Iterator[tuple[pd.DataF
         yield rows, _DOTS | named | {"line": {"color": own}, "marker": {"symbol": symbol, "size": 7}}
 
 
-def _room_for_series(messages: pd.DataFrame) -> Trace:
+def _room_for_series(messages: pd.DataFrame, extra_lines: int = 0) -> Trace:
     """A line of the legend for each series, as their names can be long."""
     count = min(messages["series"].nunique(), _MOST_LEGEND_LINES)
-    extra = _LEGEND_LINE * (count - 1)
+    extra = _LEGEND_LINE * (count - 1 + (extra_lines if count > 1 else 0))
     legend = {"orientation": "v", "yanchor": "bottom", "y": 1.01, "x": 0}
     margin = {"l": 72, "r": 16, "t": 28 + extra, "b": 56, "autoexpand": False}
     return {"height": _HEIGHT + extra, "legend": legend, "margin": margin}
@@ -52,7 +52,10 @@ def _pc_axis(title: str, lowest: float, highest: float) -> Trace:
     )
 
 
-def pc_history(messages: pd.DataFrame, red_pc: float, yellow_pc: float) -> go.Figure:
+def pc_history(
+    messages: pd.DataFrame, red_pc: float, yellow_pc: float, deadline_days: float, fan: pd.DataFrame | None
+) -> go.Figure:
+    """`fan` has five quantiles of the Pc, by days before TCA."""
     x = _days_axis(messages)
     traces = [
         line(
@@ -67,13 +70,28 @@ def pc_history(messages: pd.DataFrame, red_pc: float, yellow_pc: float) -> go.Fi
         for name, pc, dash in (("red", red_pc, "dash"), ("yellow", yellow_pc, "dot"))
     ]
     floor = min(_LOWEST_PC, yellow_pc / 100)
+    if fan is not None:
+        traces += _fan(fan.clip(lower=floor))
     for rows, look in _each_series(messages, style.ORANGE):
         look["marker"]["symbol"] = np.where(rows["pc"] < floor, "triangle-down-open", look["marker"]["symbol"]).tolist()
         words = [f"{pc:.1e}" for pc in rows["pc"]]
         traces.append(line(rows["time_to_tca"], rows["pc"].clip(lower=floor), **look, text=words, hoverinfo="x+text"))
-    lowest = max(np.fmin(messages["pc"].min(), yellow_pc / 10), floor)
-    y = _pc_axis("Pc", lowest, np.fmax(messages["pc"].max(), red_pc * 10))
-    return figure(traces, x, y, **_room_for_series(messages))
+    drawn = np.append(messages["pc"], [] if fan is None else fan)
+    y = _pc_axis("Pc", max(np.nanmin([*drawn, yellow_pc / 10]), floor), np.nanmax([*drawn, red_pc * 10]))
+    label = {"text": "deadline", "textposition": "end", "textangle": 0, "xanchor": "right", "yanchor": "top"}
+    deadline = style.marker_line(deadline_days) | {"label": label}
+    return figure(traces, x, y, shapes=[deadline], **_room_for_series(messages, extra_lines=fan is not None))
+
+
+def _fan(fan: pd.DataFrame) -> list[Trace]:
+    lowest, low, median, high, highest = (values for _, values in fan.items())
+    quiet = {"line": {"width": 0}, "hoverinfo": "skip", "showlegend": False}
+    traces = []
+    for below, above, opacity in ((lowest, highest, 0.15), (low, high, 0.25)):
+        fill = {"fill": "tonexty", "fillcolor": style.faded(style.GREY, opacity)}
+        traces += [line(fan.index, below, **quiet), line(fan.index, above, **quiet, **fill)]
+    name = "Physics estimate: median, middle 50% and 90%"
+    return [*traces, guide(fan.index, median, name, "dash") | {"showlegend": True}]
 
 
 def probability_history(messages: pd.DataFrame, in_brief: str) -> go.Figure:
@@ -99,9 +117,9 @@ def sigma_history(series: pd.DataFrame) -> go.Figure:
     traces = [
         line(series["time_to_tca"], numbers(series, f"{side}_sigma_{name}"), **_DOTS, name=f"{who} {AXIS_WORDS[name]}")
         | {"line": {"color": colour, "dash": dash, "width": 1.5}, "marker": {"symbol": symbol, "size": 5}}
-        for side, who, dash in (("c", "chaser", "solid"), ("t", "target", "dot"))
+        for side, who, dash in (("c", "secondary", "solid"), ("t", "primary", "dot"))
         for name, colour, symbol in zip(
-            RTN, (style.VERMILION, style.SKY, style.GREEN), ("circle", "square", "diamond"), strict=True
+            RTN, (style.VERMILION, style.SKY, style.PURPLE), ("circle", "square", "diamond"), strict=True
         )
     ]
     y = axis("Sigma, m", type="log", dtick=1, tickformat="~s")
@@ -147,7 +165,7 @@ def encounter_plane(series: pd.DataFrame, *, true_scale: bool) -> go.Figure:
         disc = {"fill": "toself", "line": {"color": red}, "name": f"hard body, {radius:g} m"}
         traces.append(line(radius * np.cos(_CIRCLE), radius * np.sin(_CIRCLE), **disc, **quiet))
     traces.append(
-        line([0], [0], mode="markers", name="target", marker={"color": red, "symbol": "cross-thin-open", "size": 11})
+        line([0], [0], mode="markers", name="primary", marker={"color": red, "symbol": "cross-thin-open", "size": 11})
     )
     y = axis("Upward, m", tickformat="~s") | ({"scaleanchor": "x"} if true_scale else {})
     return figure(traces, axis("Sideways, m", tickformat="~s"), y, height=360, **style.LONG_LEGEND)

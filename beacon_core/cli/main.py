@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.command()(triage.app)
 app.command()(triage.score)
+app.command()(triage.burn)
 app.command()(triage.report)
 app.command("import")(workspace.import_)
 app.command()(workspace.backup)

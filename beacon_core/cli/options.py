@@ -30,6 +30,15 @@ Seed = Annotated[int, Option(min=0, max=2**30, help="The same seed gives the sam
 Jobs = Annotated[int | None, Option(min=-1, help="Worker processes. By default, one a core.")]
 
 
+def number_list(text: str | None, option: str) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError as error:
+        raise BeaconError(f"{option} takes numbers with commas between them, such as 0.5,1.5, not '{text}'.") from error
+
+
 def desk_for(workspace: bool, as_of: str | None = None) -> "Desk":
     """Files are judged by the usual settings, with only the default radius taken from the workspace."""
     from beacon_core.desk.clock import Clock

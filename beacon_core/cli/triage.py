@@ -1,4 +1,4 @@
-"""Commands of the daily job: app, score, report."""
+"""Commands of the daily job: app, score, burn, report."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -41,6 +41,7 @@ def score(
 ) -> None:
     """Write the ranked queue, one row an event."""
     from beacon_core.desk.board import open_board
+    from beacon_core.desk.datasets import PC_3D_COLUMNS, checked
     from beacon_core.desk.listing import list_queue
     from beacon_core.desk.models import assuming, open_models
     from beacon_core.model.ensemble import import_lightgbm_alone
@@ -48,15 +49,40 @@ def score(
 
     import_lightgbm_alone()
     desk = options.desk_for(workspace, as_of)
-    data = options.read(desk, paths, workspace=workspace, radius_m=radius, columns=COLUMNS_READ)
+    columns = COLUMNS_READ if workspace else COLUMNS_READ | PC_3D_COLUMNS
+    data = options.read(desk, paths, workspace=workspace, radius_m=radius, columns=columns)
     models = open_models(model, data)
     desk = replace(desk, settings=assuming(base_rate, desk.settings, models, named=model is not None))
     board = open_board(desk, data, models, clocked=as_of is not None)
+    board = replace(board, data=checked(data, board.moment(horizon)))
     listing = list_queue(board.ranking(horizon), None if as_of is None else board.now)
     for note in listing.notes:
         say(note)
     warn(listing.warnings + board.future_warnings())
     write_table(listing.queue, output)
+
+
+def burn(
+    paths: options.Paths = None,
+    event: Annotated[str | None, Option(metavar="ID", help="Needed where there is more than one event.")] = None,
+    hours: Annotated[str | None, Option(metavar="H,H", help="Burn times, in hours before TCA.")] = None,
+    dv: Annotated[str | None, Option(metavar="M_S,M_S", help="Burn sizes in m/s. Forward is positive.")] = None,
+    radius: options.Radius = None,
+    output: options.Output = None,
+    workspace: options.UseWorkspace = False,
+) -> None:
+    """Write the miss and Pc after along-track burns of the primary."""
+    from beacon_core.desk.burn_grid import burn_grid, standing_message
+
+    times, sizes = options.number_list(hours, "--hours"), options.number_list(dv, "--dv")
+    desk = options.desk_for(workspace)
+    data = options.read(desk, paths, workspace=workspace, radius_m=radius)
+    stored = desk.find_event(event) if workspace and event else None
+    message = standing_message(data, stored.event_id if stored else event)
+    grid = burn_grid(message, desk.settings.safe_pc, times, sizes)
+    say(f"Burns of {message['t_id'].iloc[0]}, in event {message['event_id'].iloc[0]}. The Pc is BEACON's own.")
+    say("This sizes a burn. The provider must screen it before it is flown.")
+    write_table(grid, output)
 
 
 def report(

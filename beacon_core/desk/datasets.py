@@ -11,12 +11,15 @@ import pandas as pd
 from beacon_core.model.labels import Labelled, is_finished_table, label_for
 from beacon_core.model.question import Question
 from beacon_core.model.silence import PublicFeed
-from beacon_core.readers.geometry import with_own_pc
+from beacon_core.readers.geometry import with_other_side, with_own_pc
 from beacon_core.readers.load import Loaded
+from beacon_core.readers.pc_3d import INPUT_COLUMNS, is_unchecked, with_3d_pc
 from beacon_core.schema import is_simulated, is_summary, sort_messages, times
 from beacon_core.simulation.demo import demo_traffic, traffic_before_the_demo
 from beacon_core.store.workspace import Workspace
+from beacon_core.triage.history import Moment, could_stand
 
+PC_3D_COLUMNS = with_other_side(set(INPUT_COLUMNS))
 WORKSPACE_SCOPE, DEMO_SCOPE = "workspace", "demo"
 
 
@@ -127,7 +130,20 @@ def workspace_dataset(
 ) -> Dataset:
     """`revision` stands for the store's content, so that it is read again only when that changes."""
     loaded, last_arrival = store.load(open_at=open_at, columns=columns, radius_m=radius_m)
-    return Dataset(DataKind.WORKSPACE, with_default_radius(loaded, default_radius_m), last_arrival)
+    loaded = with_default_radius(loaded, default_radius_m)
+    if is_unchecked(loaded.messages).any() and not columns >= PC_3D_COLUMNS:
+        del loaded
+        return workspace_dataset(store, revision, open_at, columns | PC_3D_COLUMNS, radius_m, default_radius_m)
+    return Dataset(DataKind.WORKSPACE, replace(loaded, messages=with_3d_pc(loaded.messages)), last_arrival)
+
+
+@lru_cache(maxsize=4)
+def checked(data: Dataset, moment: Moment | None = None) -> Dataset:
+    """With the 3D Pc of every doubtful message, or for a one-off queue only of those that could stand at its moment."""
+    if not is_unchecked(data.messages).any():
+        return data
+    wanted = True if moment is None else could_stand(data.messages, moment)
+    return replace(data, loaded=replace(data.loaded, messages=with_3d_pc(data.messages, wanted)))
 
 
 def with_default_radius(loaded: Loaded, radius_m: float | None) -> Loaded:

@@ -8,6 +8,7 @@ from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind, with_default_radius
 from beacon_core.errors import BeaconError
 from beacon_core.model.silence import PublicFeed
+from beacon_core.readers.pc_3d import with_3d_pc
 from beacon_core.triage.decisions import CHOICES, Status, basis_of, weigh_decisions
 from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.history import Moment, build_histories
@@ -81,7 +82,9 @@ def _check_not_worse(board: Board, drafts: pd.DataFrame) -> None:
     settings = replace(store.settings(), base_rate=shown.base_rate, public_base_rate=shown.public_base_rate)
     loaded = with_default_radius(store.load(event_ids=list(filter(None, ids)))[0], settings.default_radius_m)
     moment = Moment(board.desk.clock.real(), live=True, red_risk=settings.red_risk)
-    histories = build_histories(loaded.messages, moment, PublicFeed.of(loaded.messages, loaded.summary_times))
+    histories = build_histories(
+        with_3d_pc(loaded.messages), moment, PublicFeed.of(loaded.messages, loaded.summary_times)
+    )
     ranking = rank_events(forecast_events(histories, board.models), settings)
     verdicts = weigh_decisions(ranking, drafts.assign(event_id=pd.array(ids, dtype="str")))
     if verdicts.reopenings:

@@ -1,6 +1,7 @@
 """One user, one store, one clock. Work on a queue goes on from here, in board.py."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +12,15 @@ from beacon_core.desk import datasets, file_decisions
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import WORKSPACE_SCOPE, DataKind, Dataset
 from beacon_core.desk.importing import ImportOptions, ImportReport, import_files
+from beacon_core.errors import BeaconError
 from beacon_core.model.labels import Labelled
 from beacon_core.model.question import Question
 from beacon_core.readers.load import Loaded
 from beacon_core.readers.notes import FileNote
+from beacon_core.readers.original import find_text
 from beacon_core.readers.sources import Source
 from beacon_core.schema import COLUMNS
-from beacon_core.simulation.demo import DEMO_CLOCK
+from beacon_core.simulation.demo import DEMO_CLOCK, demo_source
 from beacon_core.store.imports import ImportRecord
 from beacon_core.store.messages import Original
 from beacon_core.store.workspace import Contents, Revision, StoredEvent, Workspace
@@ -52,6 +55,7 @@ class Desk:
         return datasets.demo_dataset()
 
     def files(self, loaded: Loaded) -> Dataset:
+        """Their Pcs are not yet checked in 3D, which training has no use for. See `datasets.checked`."""
         return datasets.files_dataset(loaded, self.settings.default_radius_m)
 
     def workspace(
@@ -66,8 +70,13 @@ class Desk:
     def find_event(self, name: str) -> StoredEvent | None:
         return self.store.find_event(name)
 
-    def original(self, stored_as: float) -> Original | None:
-        return None if pd.isna(stored_as) else self.store.original(int(stored_as))
+    def original(self, data: Dataset, message: pd.DataFrame) -> Original | None:
+        """`message` is one row of the data."""
+        if data.kind is DataKind.WORKSPACE:
+            return self.store.original(int(message["stored_as"].iloc[0]))
+        items = [demo_source(message["event_id"].iloc[0])] if data.kind is DataKind.DEMO else data.loaded.items
+        found = find_text(items, message)
+        return None if found is None else Original(None, None, *found)
 
     def decisions(self, data: Dataset, open_at: pd.Timestamp | None = None) -> pd.DataFrame:
         """Oldest first. `open_at` spares a workspace those on its events that were over by then."""
@@ -95,7 +104,11 @@ class Desk:
         return Period(now - DEFAULT_PERIOD if since is None else since, now)
 
     def import_files(self, items: Sequence[Path | Source], options: ImportOptions | None = None) -> ImportReport:
-        return import_files(self.store, items, options or ImportOptions(), self.clock)
+        report = import_files(self.store, items, options or ImportOptions(), self.clock)
+        if report.number is not None:
+            with suppress(BeaconError):  # the messages are in, and a load checks those that are left
+                self.store.update_checks()
+        return report
 
     def imports(self) -> list[ImportRecord]:
         return self.store.imports()
@@ -116,7 +129,10 @@ class Desk:
         return self.store.undo_import(number, self.clock.real())
 
     def save_settings(self, settings: Settings) -> None:
+        before = self.store.settings()
         self.store.save_settings(settings)
+        if settings.default_radius_m != before.default_radius_m:
+            self.store.update_checks(radius_changed=True)
 
     def back_up(self, target: Path) -> None:
         self.store.back_up(target)

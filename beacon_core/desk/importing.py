@@ -11,8 +11,8 @@ from beacon_core.desk.clock import Clock
 from beacon_core.desk.import_tables import IncomingTables
 from beacon_core.errors import BeaconError
 from beacon_core.readers import esa
-from beacon_core.readers.geometry import check_radius
 from beacon_core.readers.notes import FileNote, FileStatus, nothing_read, with_status
+from beacon_core.readers.radius import check_radius
 from beacon_core.readers.reader import READER_VERSION, Batch, Reader
 from beacon_core.readers.sources import LeftOut, Source, find_files, is_missing, name_of
 from beacon_core.store.imports import INTERRUPTED, Tally

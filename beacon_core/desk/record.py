@@ -13,7 +13,7 @@ from beacon_core.desk.training import Recipe, train
 from beacon_core.errors import BeaconError, Progress, no_progress
 from beacon_core.evaluation import record_wording
 from beacon_core.evaluation.splits import forward_cut
-from beacon_core.evaluation.track_record import Record, grade, graded_horizons
+from beacon_core.evaluation.track_record import Record, Tally, grade, graded_horizons
 from beacon_core.model.bundle import Bundle, Model, load_model, read_bundle
 from beacon_core.model.choice import Models
 from beacon_core.model.examples import Examples, build_examples
@@ -21,9 +21,12 @@ from beacon_core.model.labels import Labelled
 from beacon_core.model.order import Limits
 from beacon_core.model.question import Question
 from beacon_core.schema import times
+from beacon_core.simulation.demo import DEMO_START
 from beacon_core.triage.forecast import COLUMNS_READ
 from beacon_core.triage.history import Moment, build_histories
 from beacon_core.triage.monthly_review import MonthlyReview, review_events
+from beacon_core.triage.outlook_record import grade_outlook
+from beacon_core.triage.settings import Band, Settings
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,9 @@ def challenge(desk: Desk, past: Past, model: Model, horizon: str, progress: Prog
         try:
             train(_before(past.labelled(model), cut), past.data.loaded.files_read(), folder, recipe, progress=progress)
         except BeaconError as error:
-            raise BeaconError(f"The events from {cut:%Y-%m-%d} on are kept for the test. {error}") from error
+            raise BeaconError(
+                f"The events from {cut:%Y-%m-%d} on are kept for the test. Before that: {error}"
+            ) from error
         bundle = read_bundle(folder)
 
     settings, candidate = desk.settings, load_model(bundle)
@@ -102,6 +107,10 @@ def challenge(desk: Desk, past: Past, model: Model, horizon: str, progress: Prog
         grade(model, unseen, horizon, settings.base_rate_for(model.card), settings.limits),
         grade(candidate, unseen, horizon, candidate.card.base_rate, settings.limits),
     )
+
+
+def outlook_record(desk: Desk, past: Past) -> dict[tuple[Band, Band], Tally]:
+    return _outlook(past, desk.settings)
 
 
 def monthly_review(desk: Desk, past: Past) -> MonthlyReview:
@@ -133,4 +142,11 @@ def _review(desk: Desk, data: Dataset, now: pd.Timestamp, revision: object) -> M
     if desk.clock.set_to is not None or data.kind is DataKind.DEMO:
         decisions = decisions[decisions["decided_at"] <= now]
     histories = build_histories(data.messages, Moment(desk.now(data.kind)), data.feed)
-    return review_events(histories, decisions, desk.settings, now)
+    return review_events(histories, decisions, desk.settings, now, DEMO_START if data.kind is DataKind.DEMO else None)
+
+
+@lru_cache(maxsize=2)
+def _outlook(past: Past, settings: Settings) -> dict[tuple[Band, Band], Tally]:
+    messages = past.data.messages
+    flown = messages[~messages["event_id"].isin(past.manoeuvred)].reset_index(drop=True)
+    return grade_outlook(flown, settings, past.until)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beacon_core.encounter.frames import length, rotate, rotate_covariance, unit
+from beacon_core.encounter.frames import rotate, rotate_covariance, unit
 
 
 class Plane(NamedTuple):
@@ -61,8 +61,14 @@ def is_positive_definite(covariance: np.ndarray) -> np.ndarray:
 
 def mahalanobis_distance(position: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """The miss in sigmas, in three dimensions, as ESA reports it."""
-    usable = is_positive_definite(covariance) & np.isfinite(length(position))
-    rows = covariance[:, 0], covariance[:, 1], covariance[:, 2]
-    adjugate = np.stack([np.cross(rows[1], rows[2]), np.cross(rows[2], rows[0]), np.cross(rows[0], rows[1])], axis=1)
-    squared = np.einsum("ni,ni->n", position, rotate(adjugate, position))
-    return np.sqrt(np.abs(squared) / np.where(usable, determinant(covariance), np.nan))
+    return np.sqrt(np.abs(np.einsum("ni,ni->n", position, rotate(inverse(covariance), position))))
+
+
+def inverse(covariance: np.ndarray) -> np.ndarray:
+    """Of 3 x 3 covariances; NaN for one that is not positive definite."""
+    xx, xy, xz, yy, yz, zz = (covariance[:, i, j] for i in range(3) for j in range(i, 3))
+    upper = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
+    lower = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
+    size = xx * upper[0] + xy * upper[1] + xz * upper[2]
+    adjugate = np.array([*upper, upper[1], lower[0], lower[1], upper[2], lower[1], lower[2]])
+    return (adjugate / np.where((xx > 0) & (lower[2] > 0) & (size > 0), size, np.nan)).T.reshape(-1, 3, 3)

@@ -31,7 +31,7 @@ def chances_sentence(record: Record) -> str:
         verdict = f"The chances are {_direction(tally)}"
     elif reds.is_clearly_off:
         verdict = f"The chances for reds are {_direction(reds)}, though they add up over all events"
-    elif max(tally.expected, tally.seen) < ENOUGH:
+    elif not tally.is_telling:
         verdict = "It is too early to judge the chances"
     elif tally.is_outside_interval:
         verdict = f"The chances are a little {_direction(tally)}"
@@ -54,7 +54,7 @@ def interval_sentence(record: Record) -> str:
 def ranking_sentences(record: Record) -> list[str]:
     return [
         f"The queue's PR-AUC is {contest.queue:.2f} against {RULE_WORDS[rule]}'s {contest.rival:.2f}: "
-        f"{gain_words(contest.gain, RULE_WORDS[rule], '+.2f')}."
+        f"{gain_words(contest.gain, RULE_WORDS[rule], '+.3f')}."
         for rule, contest in record.contests.items()
         if not np.isnan(contest.queue)
     ]
@@ -127,7 +127,7 @@ def candidate_sentence(present: Record, candidate: Record) -> str:
         return "These later events all ended alike, so they cannot show which model ranks better."
     return (
         f"With the new model the queue's PR-AUC is {contest.queue:.2f}, against {contest.rival:.2f} now: "
-        f"{gain_words(contest.gain, 'the present model', '+.2f')}."
+        f"{gain_words(contest.gain, 'the present model', '+.3f')}."
     )
 
 
@@ -144,7 +144,7 @@ def _gain_cell(contest: Contest) -> str:
     gain, low, high = contest.gain
     if np.isnan(gain):
         return ""
-    return f"{gain:+.2f} ({'too few for an interval' if np.isnan(low) else f'{low:+.2f} to {high:+.2f}'})"
+    return f"{gain:+.3f} ({'too few for an interval' if np.isnan(low) else f'{low:+.3f} to {high:+.3f}'})"
 
 
 def _score(value: float) -> str:

@@ -46,6 +46,10 @@ class Tally:
         return not self.low <= self.expected <= self.high
 
     @property
+    def is_telling(self) -> bool:
+        return self.is_clearly_off or max(self.expected, self.seen) >= ENOUGH
+
+    @property
     def is_clearly_off(self) -> bool:
         larger, smaller = max(self.expected, self.seen), min(self.expected, self.seen)
         return self.is_outside_interval and larger >= MATERIAL_FACTOR * smaller

@@ -70,8 +70,8 @@ def always_no_sentence(evidence: Evidence, horizon: str) -> str:
     mean = evidence.summary(horizon)["mean"]
     return (
         f"A model that always says no catches nothing, and is {mean['always_no', 'accuracy']:.1%} accurate. "
-        f"Current risk alone has a ROC-AUC of {mean['risk_sigmoid', 'roc_auc']:.2f}, because most events are plainly "
-        "routine. Neither figure says how many reviews a catch takes."
+        f"Current risk alone has a ROC-AUC of {mean['risk_sigmoid', 'roc_auc']:.2f}. Where most events are plainly "
+        "routine, both figures are high for nothing. Neither says how many reviews a catch takes."
     )
 
 

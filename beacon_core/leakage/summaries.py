@@ -39,7 +39,7 @@ def other_leaks_table(lab: Lab) -> pd.DataFrame:
 
 def stale_sentence(lab: Lab) -> str:
     if not lab.stale_events:
-        return "This data has no stale labels: no event's 2-day snapshot is also its last message."
+        return "This data has no stale labels: no event's answer comes from the message that is its 2-day snapshot."
     return (
         f"{lab.stale_events:,} events, {lab.stale_positives:,} of them high-risk, stop so early that their 2-day "
         "snapshot is also their label."

@@ -8,6 +8,7 @@ import pandas as pd
 
 from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
 from beacon_core.model.snapshots import Snapshots, Timeline
+from beacon_core.readers.pc_3d import FAR_HIGHER
 from beacon_core.schema import numbers
 
 
@@ -28,6 +29,7 @@ class Withheld(IntEnum):
     NO = 0
     NO_PC = auto()
     PLACEHOLDER = auto()
+    FAR_HIGHER_IN_3D = auto()
     SUMMARY = auto()
     NOT_A_SUMMARY = auto()
     TOO_NEAR = auto()
@@ -35,19 +37,26 @@ class Withheld(IntEnum):
     TOO_SLOW = auto()
     TOO_HIGH = auto()
 
-    def in_words(self, domain: Domain) -> str:
+    def in_words(self, domain: Domain, *, lapsed: bool = False) -> str:
+        """A lapsed event's Pc is probably out of date, so nobody is told to go by it."""
         nearest = f"{domain.nearest_days:g} day{'' if domain.nearest_days == 1 else 's'}"
-        return {
+        without_pc = {
             Withheld.NO: "",
             Withheld.NO_PC: "no Pc in the newest message",
-            Withheld.PLACEHOLDER: "placeholder covariance: its Pc means nothing",
-            Withheld.SUMMARY: "public summary: go by Pc",
-            Withheld.NOT_A_SUMMARY: "this model is for public summaries: go by Pc",
-            Withheld.TOO_NEAR: f"inside {nearest}: go by Pc",
-            Withheld.TOO_FAR: f"beyond {domain.furthest_days + 1:g} days: go by Pc",
-            Withheld.TOO_SLOW: "far slower than the training data: go by Pc",
-            Withheld.TOO_HIGH: "far higher orbit than the training data: go by Pc",
+            Withheld.PLACEHOLDER: "placeholder covariance in the newest message",
+        }
+        if self in without_pc:
+            return without_pc[self]
+        reason = {
+            Withheld.FAR_HIGHER_IN_3D: "the 3D Pc is far above the stated one",
+            Withheld.SUMMARY: "public summary",
+            Withheld.NOT_A_SUMMARY: "this model is for public summaries",
+            Withheld.TOO_NEAR: f"inside {nearest}",
+            Withheld.TOO_FAR: f"beyond {domain.furthest_days + 1:g} days",
+            Withheld.TOO_SLOW: "far slower than the training data",
+            Withheld.TOO_HIGH: "far higher orbit than the training data",
         }[self]
+        return reason if lapsed else f"{reason}: go by Pc"
 
 
 def domain_inputs(messages: pd.DataFrame, timeline: Timeline, snapshots: Snapshots) -> pd.DataFrame:
@@ -59,6 +68,7 @@ def domain_inputs(messages: pd.DataFrame, timeline: Timeline, snapshots: Snapsho
             "risk": timeline.risk[rows],
             "standing": timeline.standing_of(rows),
             "usable": timeline.usable[rows],
+            "excess_of_3d": 10 ** (timeline.checked_risk[rows] - timeline.risk[rows]),
             "speed": numbers(messages, "relative_speed")[rows],
             "height": np.fmax(numbers(messages, "t_h_per")[rows], numbers(messages, "c_h_per")[rows]),
             "summary": timeline.summary[rows],
@@ -84,6 +94,7 @@ def withheld_reasons(facts: pd.DataFrame, domain: Domain) -> np.ndarray:
     reasons = {
         Withheld.NO_PC: facts["risk"].isna(),
         Withheld.PLACEHOLDER: ~facts["usable"],
+        Withheld.FAR_HIGHER_IN_3D: facts["excess_of_3d"] >= FAR_HIGHER,
         Withheld.SUMMARY: facts["summary"] & ((facts["risk"] < PUBLISHED_FROM_RISK) | (not for_summaries)),
         Withheld.NOT_A_SUMMARY: ~facts["summary"] & for_summaries,
         Withheld.TOO_NEAR: facts["days"] < domain.nearest_days,

@@ -102,6 +102,7 @@ def _tiers(events: Contenders, limits: Limits, score: np.ndarray) -> np.ndarray:
     no_pc, no_chance, live = np.isnan(events.risk), np.isnan(events.chance), ~events.lapsed
     red = live & (events.risk >= limits.red_risk)
     due = events.days_left < limits.deadline_days + DUE_DAYS_BEFORE_DEADLINE
+    # The first that holds applies, so these are not in the order of the tiers.
     conditions = {
         Tier.RED_DUE: red & no_chance & due,
         Tier.RED: red,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.model.silence import PublicFeed, has_lapsed
+from beacon_core.readers.pc_3d import checked_risk
 from beacon_core.readers.series import has_ephemeris, is_candidate, is_from_space_force, own_series
 from beacon_core.schema import has_placeholder, is_summary, numbers, run_starts, seconds, texts, times
 
@@ -37,6 +38,7 @@ class Timeline:
     """The layout of a sorted message table: for each row, its event, its series and the risk that stands there.
 
     `source` is the row whose Pc stands in the series after each row, or -1, and `standing` is its risk.
+    `risk` is as stated, which is what a model reads. `checked_risk` is what counts: a 3D Pc may replace it.
     `feed` need be given only where there were public summaries beyond those in the table.
     """
 
@@ -48,6 +50,7 @@ class Timeline:
         self.event_count = int(opens_event.sum())
         self.days = numbers(messages, "time_to_tca")
         self.risk = numbers(messages, "risk")
+        self.checked_risk = checked_risk(messages)
         self.usable = np.isfinite(self.risk) & ~has_placeholder(messages)
         self.candidate = is_candidate(messages)
         self.summary = is_summary(messages)
@@ -85,6 +88,13 @@ class Timeline:
         """The last allowed message of each series."""
         rows = np.flatnonzero(allowed)
         return rows[np.diff(self.series[rows], append=-1) != 0]
+
+    def could_stand(self, allowed: np.ndarray) -> np.ndarray:
+        """Whatever their Pcs: each series' newest allowed message with a usable one, and its alternatives."""
+        telling, newest_s = allowed & self.usable, np.full(len(self.series), np.nan)
+        newest = self.newest_rows(telling)
+        newest_s[self.series[newest]] = self.written_s[newest]
+        return telling & (newest_s[self.series] - self.written_s <= ALTERNATIVES_WITHIN_S)
 
     def without_candidates(self, allowed: np.ndarray) -> np.ndarray:
         """A candidate burn is not the orbit being flown, so it counts only where its event has nothing else."""
@@ -138,7 +148,7 @@ class Timeline:
 
     def standing_of(self, snapshots: np.ndarray) -> np.ndarray:
         """The risk that each snapshot stands for: its own if that is usable, or else the last that was."""
-        return np.where(self.usable[snapshots], self.risk[snapshots], self.standing[snapshots])
+        return np.where(self.usable[snapshots], self.checked_risk[snapshots], self.standing[snapshots])
 
     def _one_an_event(self, rows: np.ndarray, preference: np.ndarray) -> np.ndarray:
         rows = rows[np.lexsort((-self.days[rows], preference, self.event[rows]))]
@@ -151,7 +161,7 @@ class Timeline:
         named = np.flatnonzero(telling & self._named)
         position[named] = self._worst_alternative(named)
         self.source = np.where((last >= 0) & (self.series[last] == self.series), position[last], -1)
-        self.standing = np.where(self.source >= 0, self.risk[self.source], np.nan)
+        self.standing = np.where(self.source >= 0, self.checked_risk[self.source], np.nan)
 
     def _worst_alternative(self, rows: np.ndarray) -> np.ndarray:
         """For each row, the worst of the ephemerides screened with it, each by its own newest message."""
@@ -165,7 +175,8 @@ class Timeline:
             later = later[together & (self.series[this] == self.series[other])]
             if len(later) == 0:
                 break
-            worse = ~(replaced_at[later - back] <= later) & (self.risk[rows[later - back]] > self.risk[worst[later]])
+            higher = self.checked_risk[rows[later - back]] > self.checked_risk[worst[later]]
+            worse = higher & ~(replaced_at[later - back] <= later)
             worst[later[worse]] = rows[later[worse] - back]
         return worst
 

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.readers.copies import without_cut_copies, without_repeats
-from beacon_core.readers.geometry import check_radius, mirrored, with_own_pc
+from beacon_core.readers.geometry import mirrored, with_own_pc
 from beacon_core.readers.grouping import object_keys
+from beacon_core.readers.radius import check_radius
 from beacon_core.readers.series import has_ephemeris, joined_series, own_series
 from beacon_core.schema import numbers, sort_messages, texts, times
 

@@ -5,10 +5,11 @@ import pandas as pd
 
 from beacon_core.encounter import frames
 from beacon_core.encounter.plane import determinant, is_positive_definite, mahalanobis_distance, project
-from beacon_core.readers.fields import COVARIANCE, OBJECTS, ORBIT_FIT, RELATIVE_STATE, STATE, add_fault
+from beacon_core.readers.fields import CONTACT, COVARIANCE, OBJECTS, ORBIT_FIT, RELATIVE_STATE, STATE, add_fault
 from beacon_core.readers.geometry import plane_columns, relative_columns
+from beacon_core.readers.radius import radius_columns
 from beacon_core.readers.series import series_name
-from beacon_core.schema import STATE_AXES, risk_from_pc
+from beacon_core.schema import STATE_AXES, STATE_COLUMNS, risk_from_pc, with_columns
 
 _INERTIAL = ("EME2000", "GCRF", "ICRF", "ICRF3", "J2000", "TEME")
 
@@ -29,7 +30,6 @@ def messages_from_fields(fields: pd.DataFrame) -> pd.DataFrame:
         "provider": fields["ORIGINATOR"].fillna("unknown provider"),
         "summary_only": fields["SUMMARY_ONLY"],
         "stated_pc": stated_pc,
-        "radius": _radius(fields),
     }
     columns["series"] = series_name(columns["provider"], *(fields[f"{side}_EPHEMERIS_NAME"] for side in OBJECTS))
     # Damaged values may overflow or divide by zero; what comes out as NaN is flagged below.
@@ -44,18 +44,8 @@ def messages_from_fields(fields: pd.DataFrame) -> pd.DataFrame:
             columns |= {f"{prefix}_{name}": values for name, values in own.items()}
         columns |= _encounter(fields, states, [covariance[:, :3, :3] for covariance in covariances], faults)
     messages = pd.DataFrame({**columns, "faults": pd.Series(faults, dtype="str").mask(faults == "")})
-    return messages.replace([np.inf, -np.inf], np.nan)
-
-
-def _radius(fields: pd.DataFrame) -> pd.Series:
-    """The combined radius, else the sum of the objects' own, else of their exclusion volumes."""
-
-    def positive(name: str) -> pd.Series:
-        return fields[name].where(fields[name] > 0)
-
-    own = positive("SAT1_HBR") + positive("SAT2_HBR")
-    excluded = positive("SAT1_EXCLUSION_VOLUME_RADIUS") + positive("SAT2_EXCLUSION_VOLUME_RADIUS")
-    return positive("HBR").fillna(own).fillna(excluded)
+    messages = messages.replace([np.inf, -np.inf], np.nan)
+    return with_columns(messages, **radius_columns(messages, fields["HBR"].fillna(fields["EFFECTIVE_HBR"]).to_numpy()))
 
 
 def _state(fields: pd.DataFrame, side: str, faults: np.ndarray, full: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -107,6 +97,9 @@ def _described(fields: pd.DataFrame, side: str) -> dict[str, pd.Series]:
         "ephemeris": fields[f"{side}_EPHEMERIS_NAME"],
         "name": fields[f"{side}_OBJECT_NAME"],
         "object_type": fields[f"{side}_OBJECT_TYPE"].str.upper(),
+        "operator": fields[f"{side}_OPERATOR_ORGANIZATION"],
+        "contact": _joined([fields[f"{side}_{key}"] for key in CONTACT]),
+        "manoeuvrable": fields[f"{side}_MANEUVERABLE"].str.upper(),
         "time_lastob_start": at_least.map({0: 1.0, 1: 2.0, 2: 180.0}),  # ESA's buckets
         "time_lastob_end": at_least,
         "rcs_estimate": fields[f"{side}_AREA_PC"],
@@ -117,9 +110,17 @@ def _described(fields: pd.DataFrame, side: str) -> dict[str, pd.Series]:
     }
 
 
+def _joined(parts: list[pd.Series]) -> pd.Series:
+    joined = parts[0]
+    for part in parts[1:]:
+        joined = (joined + ", " + part).fillna(joined).fillna(part)
+    return joined
+
+
 def _orbit(position: np.ndarray, velocity: np.ndarray) -> dict[str, np.ndarray]:
     semi_major_m, eccentricity, inclination = frames.orbit_shape(position, velocity)
     return {
+        **dict(zip(STATE_COLUMNS, np.hstack([position, velocity]).T, strict=True)),
         "j2k_sma": semi_major_m / 1000,
         "j2k_ecc": eccentricity,
         "j2k_inc": inclination,

@@ -6,18 +6,16 @@ import pandas as pd
 from beacon_core.encounter import frames
 from beacon_core.encounter.plane import Plane, project
 from beacon_core.encounter.probability import collision_probability, maximum_probability
-from beacon_core.errors import BeaconError
-from beacon_core.schema import RTN, numbers, risk_from_pc, with_columns
+from beacon_core.readers.radius import RadiusSource
+from beacon_core.schema import RTN, STATE_AXES, STATE_COLUMNS, numbers, risk_from_pc, texts, with_columns
 
 PLANE_COLUMNS = tuple(f"plane_{name}" for name in Plane._fields)
 # What it takes to see a message from the other object.
-MIRROR_COLUMNS = ("t_j2k_sma", *(f"relative_{what}_{axis}" for what in ("position", "velocity") for axis in RTN))
-MAX_RADIUS_M = 1000
-
-
-def check_radius(radius_m: float | None) -> None:
-    if radius_m is not None and not 0 < radius_m <= MAX_RADIUS_M:
-        raise BeaconError(f"The radius must be above 0 and at most {MAX_RADIUS_M} metres, not {radius_m:g}.")
+MIRROR_COLUMNS = (
+    "t_j2k_sma",
+    *(f"t_{name}" for name in STATE_COLUMNS),
+    *(f"relative_{what}_{axis}" for what in ("position", "velocity") for axis in RTN),
+)
 
 
 def plane_columns(plane: Plane) -> dict[str, np.ndarray]:
@@ -41,24 +39,30 @@ def relative_state(messages: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.n
         np.column_stack([numbers(messages, f"relative_{what}_{axis}") for axis in RTN])
         for what in ("position", "velocity")
     )
-    orbit_m = numbers(messages, "t_j2k_sma") * 1000
-    return position, velocity, frames.chaser_axes(position, velocity, np.where(orbit_m > 0, orbit_m, np.nan))
+    orbit_m, state = numbers(messages, "t_j2k_sma") * 1000, state_of(messages, "t")
+    own = frames.rotate(frames.rtn_axes(state[:, :3], state[:, 3:]), state[:, 3:])
+    exact = frames.rtn_axes(position + np.outer(frames.length(state[:, :3]), [1, 0, 0]), velocity + own)
+    circular = frames.chaser_axes(position, velocity, np.where(orbit_m > 0, orbit_m, np.nan))
+    return position, velocity, np.where(np.isnan(exact), circular, exact)
 
 
-def position_covariance(messages: pd.DataFrame, prefix: str) -> np.ndarray:
-    sigma = np.column_stack([numbers(messages, f"{prefix}_sigma_{axis}") for axis in RTN])
-    correlation = np.ones((len(messages), 3, 3))
-    for i, j in ((1, 0), (2, 0), (2, 1)):
-        correlation[:, i, j] = correlation[:, j, i] = numbers(messages, f"{prefix}_c{RTN[i]}_{RTN[j]}")
+def state_of(messages: pd.DataFrame, side: str) -> np.ndarray:
+    return np.column_stack([numbers(messages, f"{side}_{name}") for name in STATE_COLUMNS])
+
+
+def covariance_of(messages: pd.DataFrame, side: str, axes: tuple[str, ...] = STATE_AXES) -> np.ndarray:
+    """An object's covariance in its own RTN frame, from its sigmas and correlations."""
+    sigma = np.column_stack([numbers(messages, f"{side}_sigma_{axis}") for axis in axes])
+    correlation = np.ones((len(messages), len(axes), len(axes)))
+    for i, j in zip(*np.tril_indices(len(axes), -1), strict=True):
+        correlation[:, i, j] = correlation[:, j, i] = numbers(messages, f"{side}_c{axes[i]}_{axes[j]}")
     return correlation * sigma[:, :, None] * sigma[:, None, :]
 
 
 def with_esa_geometry(messages: pd.DataFrame, radius_m: float | None = None) -> pd.DataFrame:
     """Add the plane, radius and our Pc to ESA's rows, which have sigmas and correlations but no states."""
     position, velocity, axes = relative_state(messages)
-    combined = position_covariance(messages, "t") + frames.rotate_covariance(
-        axes.mT, position_covariance(messages, "c")
-    )
+    combined = covariance_of(messages, "t", RTN) + frames.rotate_covariance(axes.mT, covariance_of(messages, "c", RTN))
     columns = plane_columns(project(position, velocity, combined))
     columns["radius"] = (numbers(messages, "t_span") + numbers(messages, "c_span")) / 2
     # A CDM without a plane was refused one for a reason.
@@ -78,8 +82,11 @@ def with_own_pc(
         return messages
     before, risk = numbers(messages, "computed_pc"), numbers(messages, "risk")
     radius = _fill(messages, "radius", default_radius_m or np.nan)
+    source = texts(messages, "radius_source").replace("", None)
+    source = source.mask(np.isnan(numbers(messages, "radius")) & np.isfinite(radius), RadiusSource.DEFAULT.value)
     if radius_m is not None:
-        radius = np.where(np.isnan(radius_m), radius, radius_m)
+        chosen = np.isfinite(radius_m) & np.ones(len(messages), dtype=bool)
+        radius, source = np.where(chosen, radius_m, radius), source.mask(chosen, RadiusSource.CHOSEN.value)
     due = np.isnan(before) | (radius != numbers(messages, "radius"))
     plane = plane_of(messages)
     with np.errstate(all="ignore"):  # a damaged table may hold any number
@@ -91,6 +98,7 @@ def with_own_pc(
     return with_columns(
         messages,
         radius=radius,
+        radius_source=source,
         computed_pc=np.where(done, fresh, before),
         risk=np.where(done & (np.isnan(risk) | was_ours), risk_from_pc(fresh), risk),
         max_risk_estimate=np.where(done & np.isfinite(before), maximum, _fill(messages, "max_risk_estimate", maximum)),

@@ -30,6 +30,7 @@ class Loaded:
     """`outcomes` has esa.OUTCOME_COLUMNS. `contradictions` are warnings that one id may cover two events.
 
     Where these are only some of a workspace's events, `summary_times` says when all its public summaries were written.
+    `items` are the paths and uploads that they were read from.
     """
 
     messages: pd.DataFrame
@@ -38,6 +39,7 @@ class Loaded:
     warnings: tuple[str, ...] = ()
     contradictions: tuple[str, ...] = ()
     summary_times: pd.Series | None = None
+    items: tuple[Path | Source, ...] = ()
 
     def files_read(self) -> list[str]:
         """Their names without their folders."""
@@ -82,7 +84,7 @@ def load(
     if repeats := len(received) - len(messages):
         warnings.insert(0, f"Dropped {counted(repeats, 'repeat')} of other messages.")
     contradictions = (*between_files, *clashes.within_events(messages))
-    return Loaded(messages, merged, (*reader.notes, *conflicts), tuple(warnings), contradictions)
+    return Loaded(messages, merged, (*reader.notes, *conflicts), tuple(warnings), contradictions, items=tuple(items))
 
 
 def checked_table(frame: pd.DataFrame) -> pd.DataFrame:

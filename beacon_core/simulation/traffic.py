@@ -83,6 +83,7 @@ def simulate_fields(events: int, *, seed: int = 0, start: pd.Timestamp | None = 
         "SAT2_OBJECT_TYPE": pd.Series(kind),
         "SAT2_HBR": pd.Series(np.where(small, 1.0, random.uniform(1, 4, events).round(1))),
     }
+    described |= _operators(kind, number)
     fields |= {name: values.array[event] for name, values in described.items()}
 
     untracked = (random.random(events) < PLACEHOLDER_SHARE)[event]
@@ -107,6 +108,20 @@ def simulate_fields(events: int, *, seed: int = 0, start: pd.Timestamp | None = 
     return (
         pd.DataFrame(fields | {"faults": ""}).reindex(columns=[*FIELDS, "faults"]).astype(dict.fromkeys(texts, "str"))
     )
+
+
+def _operators(kind: np.ndarray, number: pd.Series) -> dict[str, pd.Series]:
+    """Half of the other payloads are live. This goes by their number, so it draws nothing."""
+    live = pd.Series((kind == "PAYLOAD") & (number.astype(int) % 2 == 0))
+    ours = pd.Series("", index=live.index)
+    return {
+        "SAT1_OPERATOR_ORGANIZATION": ours + "SIMULATED FLEET",
+        "SAT1_OPERATOR_EMAIL": ours + "flight@fleet.example",
+        "SAT1_MANEUVERABLE": ours + "YES",
+        "SAT2_OPERATOR_ORGANIZATION": (ours + "SIMULATED OPERATOR").where(live),
+        "SAT2_OPERATOR_EMAIL": (ours + "safety@operator.example").where(live),
+        "SAT2_MANEUVERABLE": live.map({True: "YES", False: "NO"}),
+    }
 
 
 def _encounters(events: int, random: np.random.Generator) -> Encounters:

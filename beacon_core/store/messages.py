@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.readers.copies import COMPARED_COLUMNS, COPY_COLUMNS
+from beacon_core.readers.pc_3d import RESULT_COLUMNS
 from beacon_core.schema import ESSENTIAL, is_summary, times, with_columns
 from beacon_core.store.packing import Layout
 from beacon_core.store.rows import Kind, as_frame, as_time, microseconds, typed
@@ -21,6 +22,7 @@ _KEPT_BESIDE: dict[str, Kind] = {
     "ends": "time",
     "chosen_radius": "number",
     "radius_import": "number",
+    **dict.fromkeys(RESULT_COLUMNS, "number"),
 }
 
 
@@ -28,7 +30,7 @@ _KEPT_BESIDE: dict[str, Kind] = {
 class Original:
     """Where a message came from. A table's row has no `text`, and a row of format 1 has no `file` either."""
 
-    import_number: int
+    import_number: int | None
     arrived: pd.Timestamp | None
     file: str | None
     position: int | None
@@ -43,8 +45,10 @@ def read_received(
     wanted = {*columns, *COPY_COLUMNS, *COMPARED_COLUMNS, *ESSENTIAL} - (set() if with_label else {"event_id"})
     # The plus keeps SQLite off the index of freshness, whose order would scatter the reads.
     cursor = db.execute(
-        f"""SELECT layout, numbers, texts, event_id, id, arrival, arrived, ends, chosen_radius, radius_import
-        FROM messages CROSS JOIN contents ON message = id WHERE +live AND ({condition})""",
+        f"""SELECT layout, numbers, texts, event_id, id, arrival, arrived, ends, chosen_radius, radius_import,
+            doubtful_2d, radius_3d, pc_3d
+        FROM messages CROSS JOIN contents ON contents.message = id LEFT JOIN checks ON checks.message = id
+        WHERE +live AND ({condition})""",
         parameters,
     )
     parts = []
@@ -55,7 +59,10 @@ def read_received(
             if "event_id" in unpacked:
                 unpacked["label"] = unpacked.pop("event_id")
             for (name, kind), values in zip(_KEPT_BESIDE.items(), beside, strict=True):
-                unpacked[name] = typed(values, kind)
+                kept = typed(values, kind)
+                if name in RESULT_COLUMNS and name in unpacked:  # a table may bring its own
+                    kept = np.where(np.isnan(kept), np.asarray(unpacked[name]), kept)
+                unpacked[name] = kept
             parts.append(unpacked)
     received = _joined(parts) if parts else as_frame([], _KEPT_BESIDE)
     return with_columns(received, **{name: np.nan for name in ESSENTIAL if name not in received})

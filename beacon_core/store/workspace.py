@@ -14,6 +14,7 @@ from beacon_core.readers.notes import FileNote
 from beacon_core.readers.outcomes import one_an_event
 from beacon_core.schema import COLUMNS
 from beacon_core.store import connection, decisions, imports
+from beacon_core.store.checks import update_checks
 from beacon_core.store.connection import transaction
 from beacon_core.store.decisions import HandedOver
 from beacon_core.store.imports import ImportRecord
@@ -111,6 +112,11 @@ class Workspace:
 
     def intake(self) -> AbstractContextManager[Intake]:
         return open_intake(self.path)
+
+    def update_checks(self, *, radius_changed: bool = False) -> None:
+        default_radius_m = self.settings().default_radius_m
+        with connection.connected(self.path) as db:
+            update_checks(db, default_radius_m, radius_changed=radius_changed)
 
     def imports(self) -> list[ImportRecord]:
         with transaction(self.path) as db:

@@ -19,7 +19,8 @@ HISTORY = {
     "usable": "whether the message shown has a usable Pc",
     "message_risk": "log10 of that message's own Pc, usable or not",
     "standing_risk": "log10 of the last usable Pc of the series that stands",
-    "standing_since": "when the message with that Pc was written",
+    "standing_row": "the position of the message with that Pc; without one, of the message shown",
+    "standing_since": "when that message was written",
     "mildest_risk": "the same for the mildest series that could stand",
     "peak_risk": "the highest that it has been, candidate burns aside",
     "last_heard": "when the newest message of any series was written",
@@ -37,6 +38,7 @@ FORECAST = HISTORY | {
     "withheld": "why the model gives no chance, as a domain.Withheld",
     "faults": "what was wrong with the message as read",
     "raised": "its flags.Flag bits",
+    "undiluted_risk": "the highest that the standing risk could be with a smaller covariance",
 }
 # triage.queue.rank_events
 RANKED = FORECAST | {

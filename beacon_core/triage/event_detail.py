@@ -11,7 +11,7 @@ from beacon_core.model.examples import event_keys
 from beacon_core.model.features import FEATURES, build_features
 from beacon_core.model.predictor import explain
 from beacon_core.readers.geometry import with_esa_geometry
-from beacon_core.readers.series import own_series
+from beacon_core.readers.series import is_candidate, own_series
 from beacon_core.schema import has_placeholder, numbers, texts, times, with_columns
 from beacon_core.triage.forecast import score_rows
 from beacon_core.triage.history import Histories
@@ -41,8 +41,8 @@ class Role(StrEnum):
 class EventDetail:
     """`messages` are those known at the moment shown, with `pc`, `probability` and `uncertainty` after each.
 
-    `current` is the position of the one that speaks for the event. `reasons` has words, value and factor.
-    `by_series` has series, role, pc and created: a row for each series, and for each candidate burn.
+    `current` is the position of the one whose Pc stands. `reasons` has words, value and factor.
+    `by_series` has series, role, pc, miss_distance, time_to_tca and created, for each series and candidate burn.
     """
 
     messages: pd.DataFrame
@@ -53,6 +53,16 @@ class EventDetail:
 
     def has(self, name: str) -> bool:
         return name in self.messages and bool(self.messages[name].notna().any())
+
+    @property
+    def standing(self) -> pd.DataFrame:
+        """That message, as a table of one row."""
+        return self.messages.iloc[[self.current]].reset_index(drop=True)
+
+    def flown(self) -> pd.DataFrame:
+        """Without the candidate burns, unless there is nothing else."""
+        candidate = is_candidate(self.messages)
+        return self.messages if candidate.all() else self.messages[~candidate]
 
     def series(self) -> pd.DataFrame:
         """The series that speaks for the event, up to its message that does, less any placeholder covariance."""
@@ -69,8 +79,8 @@ def describe_event(history: Histories, model: Model, base_rate: float) -> EventD
     Each message's chance is the one that it had when it came. The votes and reasons allow for any silence since.
     """
     messages, timeline, predictor = history.messages, history.timeline, model.predictor
-    rows, shown_row = np.flatnonzero(history.known), history.events["row"].to_numpy()
-    current = int(np.searchsorted(rows, shown_row[0]))
+    rows, standing_row = np.flatnonzero(history.known), history.events["standing_row"].to_numpy()
+    current = int(np.searchsorted(rows, standing_row[0]))
     members = score_rows(model, messages, timeline, timeline.as_they_came(rows)).members
     probability, uncertainty = predictor.summarise(members, base_rate)
     members_now = score_rows(model, messages, timeline, history.snapshots()).members[0]
@@ -84,7 +94,7 @@ def describe_event(history: Histories, model: Model, base_rate: float) -> EventD
     shown = with_columns(
         with_esa_geometry(messages.iloc[rows].reset_index(drop=True)),
         series=texts(messages, "series").iloc[rows].array,
-        pc=10.0 ** np.where(timeline.usable, timeline.risk, np.nan)[rows],
+        pc=10.0 ** np.where(timeline.usable, timeline.checked_risk, np.nan)[rows],
         probability=probability,
         uncertainty=uncertainty,
     )
@@ -108,7 +118,9 @@ def _by_series(history: Histories) -> pd.DataFrame:
         {
             "series": names.iloc[rows].array,
             "role": [role.value for _, role in found],
-            "pc": 10.0 ** np.where(timeline.usable, timeline.risk, np.nan)[rows],
+            "pc": 10.0 ** np.where(timeline.usable, timeline.checked_risk, np.nan)[rows],
+            "miss_distance": numbers(history.messages, "miss_distance")[rows],
+            "time_to_tca": timeline.days[rows],
             "created": times(history.messages, "created").iloc[rows].array,
         }
     )

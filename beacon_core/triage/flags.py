@@ -8,29 +8,30 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from beacon_core.encounter.frames import EARTH_RADIUS_M
+from beacon_core.encounter.straight_line import REACH_SIGMAS, SLOW_RADIANS
 from beacon_core.model.choice import Models
 from beacon_core.model.domain import Withheld
 from beacon_core.model.silence import LAPSES_AFTER_HOURS
 from beacon_core.readers.grouping import SLOW_SPEED_M_S
+from beacon_core.readers.pc_3d import RESULT_COLUMNS, STANDS_FROM, excess_of_3d
 from beacon_core.schema import has_placeholder, numbers, risk_from_pc, texts
 
 RMS_LIMITS = {"PAYLOAD": 1.5, "ROCKET BODY": 2.0}
 DEBRIS_RMS_LIMIT = 5.0
 LEAST_RESIDUALS_PERCENT = 80
-LONG_ENCOUNTER_S = 60
-MOST_BEND = 0.5
+LOW_ORBIT_RADIANS_A_SECOND = 0.0011
 
 COLUMNS_READ = {
     *(f"{side}_{name}" for side in "tc" for name in ("weighted_rms", "object_type", "residuals_accepted")),
     *(f"{side}_{name}" for side in "tc" for name in ("time_lastob_end", "sigma_r", "sigma_t", "h_per")),
-    *("faults", "stated_pc", "computed_pc", "radius", "max_risk_scaling", "relative_speed"),
+    *("faults", "stated_pc", "computed_pc", "radius", "max_risk_scaling", "relative_speed", *RESULT_COLUMNS),
 }
 
 
 class Flag(enum.Flag):
     LAPSED = enum.auto()
     DISAGREE = enum.auto()
+    PC_3D = enum.auto()
     CANDIDATE = enum.auto()
     NO_RADIUS = enum.auto()
     MISMATCH = enum.auto()
@@ -50,7 +51,9 @@ class Wording(NamedTuple):
 
 
 # These come before the reason for no chance.
-_LEADING = Flag.LAPSED | Flag.DISAGREE
+_LEADING = Flag.LAPSED | Flag.DISAGREE | Flag.PC_3D | Flag.DOUBTFUL_2D
+# These are shown beside the band, since they change what it means.
+BAND_MARKS = {Flag.LAPSED: "lapsed", Flag.DOUBTFUL_2D: "doubtful"}
 WORDING = {
     Flag.LAPSED: Wording(
         "lapsed",
@@ -68,11 +71,18 @@ WORDING = {
     ),
     Flag.MISMATCH: Wording("Pc mismatch", "The stated Pc and BEACON's own differ by more than ten times."),
     Flag.DOUBTFUL_2D: Wording(
-        "2D Pc doubtful", "The encounter is too long or curved for a 2D Pc. The true Pc may be far higher."
+        "2D Pc doubtful",
+        "The encounter is too long or curved for a 2D Pc, so the true Pc may be far higher. BEACON could not compute "
+        "the 3D one, which takes both states, full 6 x 6 covariances and a radius.",
+    ),
+    Flag.PC_3D: Wording(
+        "3D Pc",
+        "The encounter is too long or curved for the 2D method, which assumes straight lines. BEACON's 3D Pc allows "
+        f"for that, and stands because it is over {STANDS_FROM - 1:.0%} higher.",
     ),
     Flag.SLOW: Wording("slow encounter", f"The relative speed is below {SLOW_SPEED_M_S:g} m/s."),
     Flag.DILUTION: Wording(
-        "dilution", "The covariance is so large that it lowers the Pc. Better tracking could raise it."
+        "dilution", "The covariance is so large that it lowers the Pc. Better tracking could put it in a worse band."
     ),
     Flag.HIGH_RMS: Wording("high RMS", "An orbit fit's weighted RMS is above the limit for its kind of object."),
     Flag.FEW_RESIDUALS: Wording(
@@ -97,25 +107,33 @@ def message_flags(messages: pd.DataFrame) -> dict[Flag, np.ndarray]:
     kinds = [texts(messages, f"{side}_object_type").str.upper() for side in "tc"]
     limits = np.array([kind.map(RMS_LIMITS).fillna(DEBRIS_RMS_LIMIT).to_numpy(dtype=float) for kind in kinds])
     stated, computed = (risk_from_pc(numbers(messages, name)) for name in ("stated_pc", "computed_pc"))
-    real_covariance = ~has_placeholder(messages)
     return {
         Flag.NO_RADIUS: np.isnan(numbers(messages, "risk")) & np.isfinite(numbers(messages, "plane_sigma_major")),
         Flag.MISMATCH: np.abs(stated - computed) > 1,
-        Flag.DOUBTFUL_2D: doubts_2d_method(messages) & real_covariance,
         Flag.SLOW: numbers(messages, "relative_speed") < SLOW_SPEED_M_S,
-        Flag.DILUTION: (numbers(messages, "max_risk_scaling") < 1) & real_covariance,
         Flag.HIGH_RMS: (either("weighted_rms") > limits).any(axis=0),
         Flag.FEW_RESIDUALS: (either("residuals_accepted") < LEAST_RESIDUALS_PERCENT).any(axis=0),
         Flag.OLD_OBSERVATION: (either("time_lastob_end") >= 2).any(axis=0),
     }
 
 
-def doubts_2d_method(messages: pd.DataFrame) -> np.ndarray:
-    """Whether the along-track sigma takes long to cross, or the orbit bends within it by much of the minor sigma."""
+def standing_flags(messages: pd.DataFrame) -> dict[Flag, np.ndarray]:
+    """The flags that belong to a Pc, so that they stay with it while it stands."""
+    # A row without a geometry cannot be tested, but a slow encounter is doubtful whatever that is.
     along = np.fmax(numbers(messages, "t_sigma_t"), numbers(messages, "c_sigma_t"))
-    orbit_m = EARTH_RADIUS_M + 1000 * np.nan_to_num(numbers(messages, "t_h_per")).clip(0)
-    bends = along**2 / (2 * orbit_m) > MOST_BEND * numbers(messages, "plane_sigma_minor")
-    return bends | (along > LONG_ENCOUNTER_S * numbers(messages, "relative_speed"))
+    is_slow = REACH_SIGMAS * along * LOW_ORBIT_RADIANS_A_SECOND > SLOW_RADIANS * numbers(messages, "relative_speed")
+    tested = numbers(messages, "doubtful_2d")
+    doubtful = np.where(np.isnan(tested), is_slow & ~has_placeholder(messages), tested == 1)
+    return {
+        Flag.PC_3D: excess_of_3d(messages) > STANDS_FROM,
+        Flag.DOUBTFUL_2D: doubtful & np.isnan(numbers(messages, "pc_3d")),
+    }
+
+
+def dilution(messages: pd.DataFrame) -> np.ndarray:
+    """By how many decades a smaller covariance could raise each Pc. The radius cancels out."""
+    scaling = numbers(messages, "max_risk_scaling").clip(1e-30, 1)
+    return np.where(has_placeholder(messages), np.nan, np.log10(np.exp(scaling - 1) / scaling))
 
 
 def as_bits(raised: dict[Flag, np.ndarray]) -> np.ndarray:
@@ -123,8 +141,12 @@ def as_bits(raised: dict[Flag, np.ndarray]) -> np.ndarray:
     return np.sum([flag.value * rows for flag, rows in raised.items()], axis=0)
 
 
+def band_marks(raised: int) -> list[str]:
+    return [mark for flag, mark in BAND_MARKS.items() if flag.value & raised]
+
+
 def withheld_words(event: Mapping[str, Any], models: Models) -> str:
-    return Withheld(event["withheld"]).in_words(models.answering(event["question"]).card.domain)
+    return Withheld(event["withheld"]).in_words(models.answering(event["question"]).card.domain, lapsed=event["lapsed"])
 
 
 def flag_words(events: pd.DataFrame, models: Models) -> pd.Series:
@@ -134,7 +156,9 @@ def flag_words(events: pd.DataFrame, models: Models) -> pd.Series:
     def words(question: str, withheld: int, faults: str, raised: int) -> str:
         leading = [WORDING[flag].label for flag in Flag(raised) & _LEADING]
         others = [WORDING[flag].label for flag in Flag(raised) & ~_LEADING]
-        no_chance = Withheld(withheld).in_words(models.answering(question).card.domain)
+        no_chance = Withheld(withheld).in_words(
+            models.answering(question).card.domain, lapsed=Flag.LAPSED in Flag(raised)
+        )
         return "; ".join(filter(None, [*leading, no_chance, faults, *others]))
 
     parts = (events[name].tolist() for name in ("question", "withheld", "faults", "raised"))

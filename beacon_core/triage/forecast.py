@@ -20,7 +20,7 @@ from beacon_core.triage import columns, flags
 from beacon_core.triage.flags import Flag
 from beacon_core.triage.history import Histories
 
-# All that a queue needs from a table; the rest need not be parsed.
+# All that a queue needs from a table whose Pcs have been checked; the rest need not be parsed.
 COLUMNS_READ = with_other_side(
     {
         *ESSENTIAL,
@@ -86,7 +86,9 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
             lacking |= own & np.isnan(numbers(shown, name))
         warnings += model_warnings(model.card, bool(events["simulated"][own].all()))
 
-    raised = flags.message_flags(shown) | {
+    standing = histories.messages.iloc[events["standing_row"]]
+    raised = flags.message_flags(shown) | flags.standing_flags(standing)
+    raised |= {
         Flag.LAPSED: snapshots.lapsed,
         Flag.CANDIDATE: histories.timeline.candidate[snapshots.rows],
         Flag.MISSING_INPUTS: lacking & (withheld == Withheld.NO),
@@ -101,6 +103,7 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
         withheld=withheld,
         faults=texts(shown, "faults"),
         raised=flags.as_bits(raised),
+        undiluted_risk=(events["standing_risk"] + flags.dilution(standing)).clip(upper=0),
     )
     if horizon != "latest" and (reason := lack_of_support(horizon, days)):
         warnings.append(reason)

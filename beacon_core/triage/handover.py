@@ -13,7 +13,7 @@ from beacon_core.triage import columns
 from beacon_core.triage.alarms import Alarm
 from beacon_core.triage.changes import Change, ChangeKind, Period, find_changes
 from beacon_core.triage.decisions import FOLLOWED, Status, Verdicts
-from beacon_core.triage.flags import withheld_words
+from beacon_core.triage.flags import band_marks, withheld_words
 from beacon_core.triage.settings import Band
 
 DEFAULT_PERIOD = pd.Timedelta(hours=24)
@@ -120,14 +120,13 @@ def _in_words(rows: pd.DataFrame, changes: list[Change], models: Models) -> dict
     for change in changes:
         by_event[change.event].append(change)
     lines = []
-    facts = ["event", "reason", "rule", "band", "worst_band", "lapsed", "needs_data", "withheld", "question"]
+    facts = ["event", "reason", "rule", "band", "worst_band", "lapsed", "raised", "needs_data", "withheld", "question"]
     for event in rows[facts].to_dict("records"):
         own = by_event[event["event"]]
         details = [event["reason"], *(change.detail.in_words() for change in own if change.detail)]
         details = list(dict.fromkeys(filter(None, details)))
         story = [", ".join(change.kind.label for change in own), *details]
-        if event["lapsed"]:
-            story.append("lapsed")
+        story += band_marks(event["raised"])
         if event["needs_data"]:
             story.append("needs data")
         if event["rule"] == Rule.UNSCORED:

@@ -75,6 +75,12 @@ def build_histories(messages: pd.DataFrame, moment: Moment, feed: PublicFeed | N
     return Histories(messages, moment, timeline, known, events, int((~present).sum()), left_out)
 
 
+def could_stand(messages: pd.DataFrame, moment: Moment) -> np.ndarray:
+    """The messages whose Pcs a queue at that moment may show. No other can change it, in files."""
+    timeline, present = Timeline(messages), written_by(messages, moment.as_of)
+    return timeline.could_stand(present & timeline.known_at(moment.horizon)) | (~present & moment.live)
+
+
 def _worse_ahead(timeline: Timeline, present: np.ndarray, red_risk: float) -> np.ndarray:
     """Of each series' messages that are dated ahead, the worst, if it is red, or its event is milder or new."""
     so_far = timeline.limited_to(present)
@@ -82,7 +88,7 @@ def _worse_ahead(timeline: Timeline, present: np.ndarray, red_risk: float) -> np
     to_beat = np.full(timeline.event_count, np.nan)
     to_beat[timeline.event[rows]] = np.nan_to_num(so_far.standing_of(rows), nan=-np.inf)
 
-    risk = np.where(timeline.usable, timeline.risk, -np.inf)
+    risk = np.where(timeline.usable, timeline.checked_risk, -np.inf)
     ahead = np.flatnonzero(~present)
     ahead = ahead[np.lexsort((risk[ahead], timeline.series[ahead]))]
     worst = ahead[np.diff(timeline.series[ahead], append=-1) != 0]
@@ -97,7 +103,9 @@ def _overtaken(messages: pd.DataFrame, timeline: Timeline, present: np.ndarray) 
     misdated = (created > arrived + CLOCKS_DIFFER_BY).to_numpy()
     overtaken = np.zeros(len(messages), dtype=bool)
     if (misdated & present).any():
-        rows = pd.DataFrame({"event": timeline.event, "risk": timeline.risk, "created": created, "arrived": arrived})
+        rows = pd.DataFrame(
+            {"event": timeline.event, "risk": timeline.checked_risk, "created": created, "arrived": arrived}
+        )
         suspects, sound = rows[misdated & present].reset_index(names="row"), rows[~misdated & present & timeline.usable]
         pairs = suspects.merge(sound, on="event", suffixes=("", "_sound"))
         in_between = pairs["created_sound"].between(pairs["arrived"], pairs["created"])
@@ -117,6 +125,7 @@ def _events(messages: pd.DataFrame, timeline: Timeline, known: np.ndarray, horiz
         return chosen.groupby(timeline.event[among]).agg(how).reindex(event).reset_index(drop=True)
 
     created, source = times(messages, "created"), timeline.source[rows]
+    standing_row = np.where(timeline.usable[rows] | (source < 0), rows, source)
     # Providers disagree on TCA by minutes, and an event is not over until all say so.
     ends = by_event(times(messages, "tca"), newest, "max").fillna(by_event(times(messages, "ends"), every, "min"))
     name, number, mission = (texts(shown, column).replace("", np.nan) for column in ("t_name", "t_id", "mission_id"))
@@ -136,9 +145,10 @@ def _events(messages: pd.DataFrame, timeline: Timeline, known: np.ndarray, horiz
             "time_to_tca": by_event(timeline.days, newest, "min"),
             "ends": ends,
             "usable": timeline.usable[rows],
-            "message_risk": timeline.risk[rows],
+            "message_risk": timeline.checked_risk[rows],
             "standing_risk": timeline.standing_of(rows),
-            "standing_since": created.iloc[np.where(timeline.usable[rows] | (source < 0), rows, source)].array,
+            "standing_row": standing_row,
+            "standing_since": created.iloc[standing_row].array,
             "mildest_risk": by_event(timeline.standing, contending, "min"),
             "peak_risk": by_event(timeline.standing, flown, "max"),
             "last_heard": by_event(created, newest, "max"),

@@ -17,7 +17,7 @@ from beacon_core.triage.settings import Band, Settings
 class MonthlyReview:
     """`reds` has a row for each event that was ever red: month, satellite, `due` and `in_time`.
 
-    An event is due if it was red before a deadline that has passed, and in time if it was decided as a red by then.
+    One is due if it was here, and red, before a deadline that has passed; and in time if decided as a red by then.
     `dismissed` has a row for each dismissed event for which a red message came later.
     """
 
@@ -39,14 +39,18 @@ class MonthlyReview:
 
 
 def review_events(
-    histories: Histories, decisions: pd.DataFrame, settings: Settings, now: pd.Timestamp
+    histories: Histories, decisions: pd.DataFrame, settings: Settings, now: pd.Timestamp, since: pd.Timestamp | None
 ) -> MonthlyReview:
+    """Nobody could decide on a message before it arrived, or before `since`."""
     timeline, events = histories.timeline, histories.events
-    is_red = timeline.without_candidates(histories.known) & timeline.usable & (timeline.risk >= settings.red_risk)
+    is_red = (
+        timeline.without_candidates(histories.known) & timeline.usable & (timeline.checked_risk >= settings.red_risk)
+    )
     red_messages = histories.messages[is_red]
     events = events.assign(month=month_of(events["tca"]), objects=objects(events))
 
-    first_red = times(red_messages, "created").groupby(red_messages["event_id"]).min()
+    created, arrived = times(red_messages, "created"), times(red_messages, "arrived")
+    first_red = created.mask(arrived > created, arrived).clip(lower=since).groupby(red_messages["event_id"]).min()
     first_decided = decisions[decisions["band"] == Band.RED].groupby("event_id")["decided_at"].min()
     reds = events[events["event_id"].isin(first_red.index)].set_index("event_id")
     deadline = settings.deadline(reds["tca"])

@@ -34,14 +34,18 @@ def rank_events(
     if now is not None and forecast.histories.moment.horizon == "latest":
         days_left = np.fmin(days_left, ((events["tca"] - now) / pd.Timedelta(days=1)).to_numpy())
     standing, mildest, usable = (events[name].to_numpy() for name in ("standing_risk", "mildest_risk", "usable"))
-    in_force = settings.limits.risk_in_force(standing, usable)
+    in_force, undiluted = settings.limits.risk_in_force(standing, usable), events["undiluted_risk"].to_numpy()
+    by_band = {
+        Flag.DISAGREE: settings.severity(mildest) != settings.severity(standing),
+        Flag.DILUTION: (undiluted > in_force) & (settings.severity(undiluted) > settings.severity(in_force)),
+    }
     queue = events.assign(
         **_chances(forecast, settings, days_left),
         risk=np.where(np.isfinite(in_force), in_force, events["message_risk"]),
         pc=10.0**in_force,
         band=pd.array(settings.band(in_force), dtype="str"),
         worst_band=pd.array(settings.band(events["peak_risk"].to_numpy()), dtype="str"),
-        raised=events["raised"] | as_bits({Flag.DISAGREE: settings.severity(mildest) != settings.severity(standing)}),
+        raised=events["raised"] | as_bits(by_band),
     )
     thresholds = {model.question: go_by_pc_from(model.question, model.card.threshold) for model in forecast.models}
     contenders = Contenders(

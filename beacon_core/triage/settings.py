@@ -11,7 +11,7 @@ from beacon_core.model.bundle import Card
 from beacon_core.model.calibration import check_base_rate
 from beacon_core.model.order import Limits
 from beacon_core.model.question import Question
-from beacon_core.readers.geometry import check_radius
+from beacon_core.readers.radius import check_radius
 from beacon_core.schema import RED_PC, YELLOW_PC
 
 MOST_REVIEWS = 5000
@@ -41,6 +41,7 @@ class Settings:
     """A followed red alarms from `alarm_hours` before its deadline.
 
     `base_rate` is for full messages and `public_base_rate` for public summaries. None means the model's own.
+    A burn is sized to reach `safe_pc`.
     """
 
     red_pc: float = RED_PC
@@ -52,6 +53,7 @@ class Settings:
     day_starts_hour: int = 0
     alarm_hours: float = 6.0
     public_base_rate: float | None = None
+    safe_pc: float = 3e-6
 
     def __post_init__(self) -> None:
         if not 0 < self.yellow_pc < self.red_pc <= 1:

@@ -126,7 +126,7 @@ def _steps(histories: Histories, earlier: Earlier, rows: np.ndarray) -> _Steps:
 
     # A message that came late, behind a newer one that was seen, is no step of the trend: it is judged on its own.
     late = rows < last_seen
-    risk = np.where(late, timeline.risk[rows], timeline.standing[rows])
+    risk = np.where(late, timeline.checked_risk[rows], timeline.standing[rows])
     follows_a_step = (np.diff(series, prepend=-1) == 0) & ~np.roll(late, 1)
     return _Steps(rows, which, start, np.where(follows_a_step, np.roll(risk, 1), start), risk)
 
@@ -137,7 +137,7 @@ def _in_any_series(
     timeline = histories.timeline
     steps = _steps(histories, earlier, np.flatnonzero(is_news & timeline.usable))
     band, pc = _is_worse(steps.start, steps.previous, steps.risk, earlier.risk[steps.which], settings)
-    after_burn = earlier.manoeuvred[steps.which] & (timeline.risk[steps.row] >= settings.red_risk)
+    after_burn = earlier.manoeuvred[steps.which] & (timeline.checked_risk[steps.row] >= settings.red_risk)
     before = np.where(band, steps.previous, steps.start)
     hits = pd.DataFrame(
         {

@@ -15,7 +15,7 @@ from beacon_core.ui.widgets import early_number
 LOWEST_PERCENT, HIGHEST_PERCENT = 100 * LOWEST_RATE, 100 * HIGHEST_RATE
 HELP = {
     Question.FINAL_RISK: (
-        "The share of screened events that end high-risk. It moves chances, not the order. It is the rate of "
+        "The share of screened events that end high-risk. It moves all of a model's chances alike. It is the rate of "
         "unfiltered screening: for a feed already cut at some Pc, take the one that the Track record page fits."
     ),
     Question.STILL_RED: "The share of public reds that are still reported red in their last day.",
@@ -51,5 +51,5 @@ def assume(kind: DataKind, question: Question, rate: float | None) -> None:
     if kind is DataKind.WORKSPACE:
         desk = open_desk()
         desk.save_settings(desk.settings.with_base_rate(question, rate))
-        rate = None
-    st.session_state[_KEYS[question]] = rate and rate * 100
+    is_for_the_session = kind is not DataKind.WORKSPACE
+    st.session_state[_KEYS[question]] = 100 * rate if rate and is_for_the_session else None

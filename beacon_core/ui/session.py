@@ -72,7 +72,7 @@ def source_line(board: Board) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.markdown(f":orange-badge[Simulated] This traffic is simulated, shown{when}; {model}.", width="content")
-        widgets.link("data", "Load your own on the Data page")
+        widgets.link("data", "Load your own")
 
 
 @st.fragment(run_every=_WATCH_SECONDS)

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from beacon_core.desk.datasets import DataKind, Dataset
+from beacon_core.desk.datasets import DataKind, Dataset, checked
 from beacon_core.desk.desk import Desk
 from beacon_core.readers.load import Loaded
 from beacon_core.ui.launcher import LAUNCH
@@ -48,7 +48,10 @@ def dataset_of(desk: Desk, kind: DataKind, open_at: pd.Timestamp | None = None) 
         with st.spinner("Reading the workspace"):
             return desk.workspace(open_at)
     files = _open_files()
-    return desk.files(files) if kind is DataKind.FILES and files is not None else desk.demo()
+    if kind is not DataKind.FILES or files is None:
+        return desk.demo()
+    with st.sidebar, st.spinner("Checking each Pc"):
+        return checked(desk.files(files))
 
 
 def current_dataset(desk: Desk, open_at: pd.Timestamp | None = None) -> Dataset:

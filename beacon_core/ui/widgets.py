@@ -10,13 +10,14 @@ import streamlit as st
 
 from beacon_core.desk.export import to_csv
 from beacon_core.errors import Progress
+from beacon_core.triage.flags import BAND_MARKS, band_marks
 from beacon_core.ui.navigation import go_to, page_path
 from beacon_core.ui.text import plain
 
 _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown": "gray"}
-_LAPSED = "lapsed"
 # The theme's badge colours are too pale in a grid for a red to stand out.
 _CELL_COLOURS = ["#d92d20", "#fbe38e", "#bfe8d2", "#d5dae0"]
+_MARK_COLOURS = ["#d5dae0", "#f7b267"]
 
 
 def chart(figure: go.Figure, about: str) -> None:
@@ -79,14 +80,19 @@ def band_badge(band: str) -> str:
     return f":{_BADGE_COLOURS[band]}-badge[{band}]"
 
 
-def band_cells(bands: Iterable[str], lapsed: Iterable[bool]) -> list[list[str]]:
-    return [[band, _LAPSED] if has_lapsed else [band] for band, has_lapsed in zip(bands, lapsed, strict=True)]
+def band_cells(events: pd.DataFrame) -> list[list[str]]:
+    return [[band, *band_marks(raised)] for band, raised in zip(events["band"], events["raised"], strict=True)]
 
 
-def band_column(*, with_lapsed: bool = False) -> Any:
+def burn_words(dv_m_s: float) -> str:
+    return f"{100 * dv_m_s:.{2 if abs(dv_m_s) < 0.01 else 1}f} cm/s"
+
+
+def band_column(label: str = "Band", cells: Iterable[list[str]] = ()) -> Any:
     """For a column of lists, as `band_cells` makes them."""
-    options, colours = [*_BADGE_COLOURS, _LAPSED], [*_CELL_COLOURS, _CELL_COLOURS[-1]]
-    return st.column_config.MultiselectColumn("Band", options=options, color=colours, width=116 if with_lapsed else 80)
+    options, colours = [*_BADGE_COLOURS, *BAND_MARKS.values()], [*_CELL_COLOURS, *_MARK_COLOURS]
+    width = 80 + 56 * (max(map(len, cells), default=1) - 1)
+    return st.column_config.MultiselectColumn(label, options=options, color=colours, width=width)
 
 
 def time_column(label: str) -> Any:

@@ -32,7 +32,7 @@ def test_each_message_is_kept_as_received_with_its_arrival_and_import(analyst):
     analyst.receive(("day.kvn", "".join(kvn)))
     analyst.time = "2025-03-01 07:00"
     analyst.receive(xml, json.dumps([record]), table)
-    originals = [analyst.desk.original(number) for number in analyst.messages()["stored_as"]]
+    originals = [analyst.desk.store.original(number) for number in analyst.messages()["stored_as"]]
     assert [original.text for original in originals[:3]] == [*kvn, xml]
     assert json.loads(originals[3].text) == record
     assert json.loads(originals[4].text)["SAT2_NOVELTY"] == "kept"

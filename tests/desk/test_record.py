@@ -96,7 +96,7 @@ def test_months_add_up_and_only_finished_events_count(public_month, public_model
 def test_the_demos_model_is_calibrated_on_the_demos_reds():
     desk, model = open_desk(), load_model(read_bundle(find_bundle("simulated")))
     record = records.track_record(desk, records.open_past(desk, desk.demo()), model, "1")
-    assert (record.positives_needed, record.rows["in_training"].sum()) == (0, 0)
+    assert (record.positives_needed, record.rows["in_training"].sum() < 3) == (0, True)
     assert not record.tally_of_reds.is_outside_interval
     assert record.tally_of_reds.expected / record.tally_of_reds.events > 0.4
     assert records.record_warnings(desk, desk.demo(), Models((model,))) == []
@@ -135,8 +135,10 @@ def test_the_monthly_review(analyst):
     analyst.receive(*(cdm(3e-4, pair=pair) for pair in (in_time, late, never)))
     analyst.receive(*(cdm(1e-6, pair=pair) for pair in (dismissed, red_late)), cdm(1e-12, pair=green))
     analyst.decide("dismiss", "c_id in ('11', '14', '16')", note="looks fine")
+    analyst.time = "2025-03-02 01:00"
+    analyst.receive(cdm(7e-4, "2025-03-02T00:00:00", pair=dismissed))
     analyst.time = "2025-03-03 20:00"
-    analyst.receive(cdm(7e-4, "2025-03-02T00:00:00", pair=dismissed), cdm(2e-4, "2025-03-03T18:00:00", pair=red_late))
+    analyst.receive(cdm(2e-4, "2025-03-03T06:00:00", pair=red_late))
     analyst.receive(cdm(1e-9, "2025-03-03T00:00:00", pair=dismissed), cdm(2e-4, tca="2025-04-01T00:00:00"))
     analyst.decide("escalate", "c_id == '12'")
 

@@ -10,7 +10,6 @@ from beacon_core.encounter.plane import Plane, mahalanobis_distance, project
 from beacon_core.encounter.probability import collision_probability, maximum_probability
 from beacon_core.readers import geometry
 from beacon_core.readers.load import load
-from beacon_core.triage.flags import doubts_2d_method
 
 
 def plane(x, y, major, minor, angle=0.0):
@@ -81,13 +80,6 @@ def test_matches_nasas_published_values(published):
     assert (error[~real] < 1e-3).all()
 
 
-def test_the_doubt_flag_against_nasas_verdicts(published):
-    judged = published.dropna(subset="nasa_2d_violation")
-    violation, doubted = judged["nasa_2d_violation"] == 1, doubts_2d_method(judged)
-    assert ((doubted & violation).sum(), violation.sum()) == (16, 17)
-    assert ((doubted & ~violation).sum(), (~violation).sum()) == (1, 18)
-
-
 def test_matches_esas_columns(reference):
     esa = load([reference / "esa" / "full_width_rows.csv"]).messages
     ours = geometry.with_esa_geometry(esa.drop(columns=["max_risk_estimate", "max_risk_scaling"]))
@@ -96,7 +88,7 @@ def test_matches_esas_columns(reference):
     assert ((ours["max_risk_estimate"] - esa["max_risk_estimate"]).abs() < 0.01).sum() == 114
 
     position, velocity, axes = geometry.relative_state(esa)
-    target, chaser = (geometry.position_covariance(esa, side) for side in "tc")
+    target, chaser = (geometry.covariance_of(esa, side, ("r", "t", "n")) for side in "tc")
     combined = target + frames.rotate_covariance(axes.mT, chaser)
     np.testing.assert_allclose(mahalanobis_distance(position, combined), esa["mahalanobis_distance"], rtol=0.02)
     np.testing.assert_allclose(np.linalg.det(chaser), esa["c_position_covariance_det"], rtol=1e-2)

@@ -193,10 +193,11 @@ def test_an_event_opens_by_its_alias_with_its_series_and_its_text(present):
     first = cdm(3e-4, soon(hours=-30), tca, CONJUNCTION_ID="N-5")
     present.receive(first, cdm(1e-9, soon(hours=-1), tca, CONJUNCTION_ID="S-9", ORIGINATOR="BETA"))
     present.receive(cdm(1e-12, soon(hours=-2), tca, SAT1_EPHEMERIS_NAME="a_special_1"))
-    app = visit("event", event="S-9")
+    app = visit("event", event="S-9", received=True)
     assert (app.session_state["event"], app.code[0].value.strip()) == ("N-5", first.strip())
-    assert "From an older message, of 1 d 06 h ago" in words(app)
-    assert app.dataframe[0].value["Role"].tolist() == ["sets the band", "not the worst", "candidate burn"]
+    assert "From an older message of 1 d 06 h ago" in words(app)
+    assert app.dataframe[0].value["Role"].tolist() == ["sets the band", "not the worst"]
+    assert app.dataframe[1].value["Series"].tolist() == ["ALPHA / A_SPECIAL_1"]
 
 
 def test_imports_are_listed_acknowledged_and_undone(present):

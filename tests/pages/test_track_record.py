@@ -1,8 +1,12 @@
+from datetime import datetime
+from pathlib import Path
+
 from beacon_core.desk import training
 from beacon_core.desk.desk import open_desk
 from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.readers import archive
 from beacon_core.simulation.traffic import simulate_messages
+from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import page_path
 from beacon_core.ui.setup import training as training_page
 from tests.pages.driving import finished, metric, press, sound, visit, words
@@ -75,3 +79,20 @@ def test_one_step_fetches_the_archive_and_gives_a_one_day_horizon(monkeypatch):
         go(app, "queue")  # leaving the page does not cancel it
     assert "It is now in use" in words(go(app, "model"))
     assert read_bundle(find_bundle("esa-full")).card.domain.nearest_days == 1
+
+
+def test_no_base_rate_is_offered_on_a_few_events(launch, public_month):
+    launch(public_month)
+    app = visit("track_record", clock=datetime(2026, 7, 25))
+    assert "too early" in words(app)
+    assert not [button for button in app.button if button.label.startswith("Assume")]
+
+
+def test_a_trend_never_leaves_its_scale(launch):
+    launch(read(cdm(0.02), cdm(0.006, "2025-03-02T00:00:00")))
+    assert visit("queue").dataframe[0].value["history"][0].max() == -2
+
+
+def test_the_model_page_opens_on_a_bundle_of_format_1(monkeypatch):
+    monkeypatch.setattr(LAUNCH, "model", Path(__file__).parents[1].resolve() / "stored" / "bundle_1")
+    assert visit("model").number_input[0].value == -14

@@ -228,3 +228,17 @@ def test_nasas_real_messages_put_the_reds_first(reference, esa_model):
 def test_the_first_keyword_opens_a_message_anywhere_but_in_a_comment():
     commented = cdm().replace("\nTCA", "\nCOMMENT Converted from CCSDS_CDM_VERS = 1.0\nTCA")
     assert len(read(commented + "OBJE" + cdm(pair=(5, 6))).messages) == 2
+
+
+@pytest.mark.parametrize(
+    ("changes", "radius", "source"),
+    [
+        ({"COMMENT HBR": 10, "SAT1_HBR": 2, "SAT2_HBR": 1}, 10, "the message's combined radius"),
+        ({"SAT1_HBR": 2, "SAT2_COMMENT Exclusion Volume Radius": 1}, 3, "the sum over both objects"),
+        ({"SAT1_HBR": 2, "SAT1_AREA_PC": 99, "SAT2_AREA_PC": 4 * np.pi}, 4, "the sum over both objects"),
+    ],
+)
+def test_each_object_gives_the_first_radius_that_it_has(changes, radius, source):
+    text = cdm(**{"COMMENT HBR": None} | changes)
+    assert read(text).messages.loc[0, ["radius", "radius_source"]].tolist() == [pytest.approx(radius), source]
+    assert read(text, radius_m=7).messages.loc[0, ["radius", "radius_source"]].tolist() == [7, "given by the user"]

@@ -5,6 +5,8 @@ import pytest
 from beacon_core import paths
 from beacon_core.model.labels import label_events
 from beacon_core.readers.load import load
+from beacon_core.readers.pc_3d import is_unchecked
+from beacon_core.readers.series import is_candidate
 from beacon_core.schema import has_placeholder, is_simulated
 from beacon_core.simulation import demo, tracking
 from beacon_core.simulation.traffic import simulate_messages
@@ -54,6 +56,8 @@ def test_the_shipped_demo():
     messages = demo.demo_traffic().messages
     assert sum(path.stat().st_size for path in paths.DEMO_TRAFFIC.parent.rglob("*")) <= 4_000_000
     assert is_simulated(messages).all()
+    assert not is_unchecked(messages).any()
+    messages = messages[~is_candidate(messages)]
     fresh = simulate_messages(demo.DEMO_EVENTS, seed=demo.DEMO_SEED, start=demo.DEMO_START)
     np.testing.assert_allclose(messages["risk"], fresh["risk"], atol=1e-3)
     open_now = messages[(messages["created"] <= demo.DEMO_CLOCK) & (messages["tca"] > demo.DEMO_CLOCK)]

@@ -17,7 +17,7 @@ from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import WORKSPACE_SCOPE
 from beacon_core.store.decisions import HandedOver
 from tests.cases import CASES, at
-from tests.support import cdm, read, utc
+from tests.support import as_models, cdm, read, utc
 from tests.triage.test_identity import RIGHT, verdicts, without_ids
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -53,10 +53,10 @@ def test_a_workspace_of_format_1_still_opens_whole(analyst):
     assert desk.store.last_handover((WORKSPACE_SCOPE,), desk.now()) == HandedOver(utc("2025-03-01 06:00"), 2)
     assert dump(path.with_name("workspace.format-1.sqlite")) == before
 
-    assert desk.original(2).text is None
+    assert desk.store.original(2).text is None
     again = analyst.receive(cdm(), "event_id,time_to_tca,risk\n1,3,-9\n").tally
     assert (again.new_messages, again.new_events, len(analyst.messages())) == (0, 0, 2)
-    assert desk.original(analyst.messages()["stored_as"][1]).text == cdm()
+    assert desk.store.original(analyst.messages()["stored_as"][1]).text == cdm()
 
 
 def test_a_killed_migration_loses_nothing(analyst):
@@ -114,7 +114,7 @@ def test_importing_the_originals_again_completes_the_rows_and_changes_no_decisio
     messages = migrated.messages()
     assert messages.query("t_id == '5'")["radius"].tolist() == [20]
     pd.testing.assert_frame_equal(without_ids(messages.query("t_id != '5'")), without_ids(read(*originals).messages))
-    assert all(migrated.desk.original(number).text for number in messages["stored_as"])
+    assert all(migrated.desk.store.original(number).text for number in messages["stored_as"])
     pd.testing.assert_frame_equal(
         migrated.queue().query("status != 'undecided'")[list(decided)].reset_index(drop=True),
         decided.reset_index(drop=True),
@@ -125,7 +125,7 @@ def test_decisions_on_files_survive_the_new_grouping(migrated):
     def statuses(*texts):
         desk = replace(migrated.desk, clock=Clock(utc(migrated.time)))
         data = desk.files(read(*texts))
-        return open_board(desk, data, migrated.model).queue()["status"].tolist(), desk.period(data).since
+        return open_board(desk, data, as_models(migrated.model)).queue()["status"].tolist(), desk.period(data).since
 
     assert statuses(*CASES["unknown designator"]) == (["undecided", "dismiss"], utc("2025-03-01 20:00"))
     assert statuses(cdm(3e-4, at(5))) == (["undecided"], utc("2025-02-28 21:00"))

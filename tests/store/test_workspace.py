@@ -12,7 +12,8 @@ from beacon_core import paths
 from beacon_core.desk import deciding
 from beacon_core.desk.datasets import WORKSPACE_SCOPE
 from beacon_core.errors import BeaconError
-from beacon_core.schema import ARRIVAL_COLUMNS
+from beacon_core.readers.pc_3d import with_3d_pc
+from beacon_core.schema import ARRIVAL_COLUMNS, sort_messages
 from beacon_core.store import connection
 from beacon_core.store.connection import StoreError, Trouble
 from beacon_core.store.imports import INTERRUPTED, ImportState
@@ -28,7 +29,7 @@ def test_it_is_created_by_the_first_write_and_gives_back_what_went_in(analyst, t
     assert not home.exists()
     assert analyst.receive(traffic.messages.to_parquet()).tally.new_messages == len(traffic.messages)
     stored = analyst.messages().drop(columns=list(ARRIVAL_COLUMNS))
-    pd.testing.assert_frame_equal(stored, traffic.messages.dropna(axis=1, how="all"))
+    pd.testing.assert_frame_equal(stored, sort_messages(with_3d_pc(traffic.messages)).dropna(axis=1, how="all"))
     again = analyst.receive(traffic.messages[::-1].to_parquet()).tally
     assert (again.new_messages, again.new_events, again.already_there) == (0, 0, len(traffic.messages))
 

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beacon_core.readers.assembly import assemble
+from beacon_core.readers.pc_3d import with_3d_pc
 from beacon_core.schema import COLUMNS
 from tests.cases import CASES, at, reversed_cdm
 from tests.support import Analyst, as_record, cdm, forecast_of, queue_of, read, summary
@@ -36,7 +37,7 @@ RIGHT = {
 
 def without_ids(messages):
     """Only an id may depend on how the messages came, so each event is named after its first message."""
-    ordered = messages.sort_values(["created", "tca", "t_id", "c_id", "series", "risk"], ignore_index=True)
+    ordered = with_3d_pc(messages).sort_values(["created", "tca", "t_id", "c_id", "series", "risk"], ignore_index=True)
     table = ordered.assign(event_id=pd.factorize(ordered["event_id"])[0].astype(str))
     return table[[name for name in COLUMNS if name in table]].dropna(axis=1, how="all")
 

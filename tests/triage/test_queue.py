@@ -12,7 +12,7 @@ from beacon_core.triage.columns import PUBLIC_COLUMNS
 from beacon_core.triage.decisions import apply_decisions, weigh_decisions
 from beacon_core.triage.forecast import COLUMNS_READ
 from beacon_core.triage.settings import Settings
-from tests.support import cdm, forecast_of, queue_of, read, utc
+from tests.support import SLOW, cdm, forecast_of, queue_of, read, utc
 
 MIXED = """event_id,time_to_tca,risk,relative_speed,c_h_per,c_sigma_t
 low,3,-20,9000,700,900
@@ -45,7 +45,7 @@ def test_the_served_order(esa_model):
     assert queue[["probability", "uncertainty"]].dropna(how="all").index.tolist() == ["red", "likely", "low"]
     reasons = {
         "near-low": "inside 2 days: go by Pc",
-        "slow": "far slower",
+        "slow": "2D Pc doubtful; far slower",
         "high": "far higher",
         "far": "beyond 8 days",
     }
@@ -159,15 +159,20 @@ def test_a_newer_message_without_a_usable_pc_never_clears_a_band(esa_model, late
         ({"SAT2_WEIGHTED_RMS": 1.6}, "high RMS"),
         ({"SAT2_RESIDUALS_ACCEPTED": 79}, "few residuals"),
         ({"SAT2_TIME_LASTOB_END": "2025-02-20T00:00:00"}, "old observation"),
-        ({"SAT2_CR_R": 1e4}, "dilution"),
         ({"RELATIVE_SPEED": 3}, "slow encounter"),
-        ({"SAT2_CT_T": 1e10}, "2D Pc doubtful"),
+        (SLOW, "2D Pc doubtful"),
     ],
 )
-def test_quality_flags(esa_model, changes, flag):
-    plain, flagged = (queue_of(read(cdm(**{"pc": 6e-4} | c)).messages, esa_model)["flags"][0] for c in ({}, changes))
+def test_quality_flags(changes, flag):
+    plain, flagged = (api.score(read(cdm(**{"pc": 6e-4} | c)).messages)["flags"][0] for c in ({}, changes))
     assert flag in flagged
     assert plain == "missing inputs"
+
+
+@pytest.mark.parametrize(("pc", "warned"), [(6e-4, False), (5e-5, True), (2e-7, False)])
+def test_dilution_is_flagged_only_where_the_band_could_change(pc, warned):
+    diluted = cdm(pc, SAT2_CR_R=1e5, **{"COMMENT HBR": None})
+    assert ("dilution" in api.score(read(diluted).messages)["flags"][0]) == warned
 
 
 def test_the_clock():

@@ -45,6 +45,8 @@ _TABLES = (
     "CREATE TABLE layouts (id INTEGER PRIMARY KEY, columns TEXT NOT NULL)",
     """CREATE TABLE contents (message INTEGER PRIMARY KEY, layout INTEGER NOT NULL, numbers BLOB NOT NULL,
         texts TEXT NOT NULL)""",
+    # Whether its 2D Pc is doubtful, and if so its 3D Pc for a radius. The first is null if it has no geometry.
+    "CREATE TABLE checks (message INTEGER PRIMARY KEY, doubtful_2d INTEGER, radius_3d REAL, pc_3d REAL)",
     # Decisions up to number `joined_after` were made on parts of the event that were decided differently.
     """CREATE TABLE events (age INTEGER PRIMARY KEY AUTOINCREMENT, event_id TEXT NOT NULL UNIQUE,
         messages INTEGER NOT NULL, ends INTEGER, joined_after INTEGER NOT NULL DEFAULT 0)""",

@@ -44,7 +44,7 @@ def slider_section(leakage: Leakage, group: str, row: str) -> None:
 
 
 def plain_comparison(leakage: Leakage, group: str, group_column: str) -> None:
-    st.subheader(f"A random split by row, against a split by {group}", anchor=False)
+    st.subheader("The same rows, split in different ways", anchor=False)
     left, right = st.columns(2)
     with left:
         widgets.table(summaries.comparison_table(leakage, group), "row_against_group", file=leakage.comparison())

@@ -1,5 +1,6 @@
-"""The parts of the Track record page: the grade, the remedies and the monthly review."""
+"""The parts of the Track record page: the grade, the remedies, the outlook and the monthly review."""
 
+from dataclasses import asdict
 from functools import partial
 
 import pandas as pd
@@ -14,10 +15,11 @@ from beacon_core.desk.record import Challenge, Past
 from beacon_core.desk.training import keep_model
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation import record_wording as wording
-from beacon_core.evaluation.track_record import Record
+from beacon_core.evaluation.track_record import ENOUGH, Record
 from beacon_core.model.question import Question
 from beacon_core.triage.columns import DECISION_COLUMNS
 from beacon_core.triage.monthly_review import MonthlyReview
+from beacon_core.triage.settings import Band
 from beacon_core.ui import background, base_rates, models, widgets
 from beacon_core.ui.text import plain
 from beacon_core.words import counted
@@ -46,14 +48,14 @@ def remedies(desk: Desk, past: Past, record: Record) -> None:
     model, kind = record.model, past.data.kind
     name = ("challenge", past.data.scope, model.version, record.horizon, record.base_rate, desk.clock.set_to)
     with st.container(horizontal=True, vertical_alignment="center"):
-        if record.tally.events:
+        if record.tally.is_telling:
             rate = record.fitting_base_rate()
             st.button(
                 f"Assume a base rate of {rate:.2%}",
                 on_click=base_rates.assume,
                 args=(kind, model.question, rate),
                 disabled=rate == record.base_rate,
-                help="At this rate the chances add up to what was seen. It moves every chance, and not the order.",
+                help="At this rate the chances add up to what was seen. It moves every chance of this model.",
             )
         about = "It learns from the earlier events, and is shown beside the present model on the later ones."
         if st.button("Train a model on these events", help=about):
@@ -76,7 +78,10 @@ def _show_challenge(challenge: Challenge, kind: DataKind) -> None:
     widgets.table(wording.side_by_side(present, candidate), "present_and_new_model", row_height=31)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Use the new model", on_click=_adopt, args=(challenge, kind, present.model.question))
-        st.caption(f"Both are tested on events from {challenge.cut:%Y-%m-%d} on, none of which either has seen.")
+        st.caption(
+            f"Both are tested on events from {challenge.cut:%Y-%m-%d} on, none of which either has seen. "
+            "The new one is used as it was tested, without learning from those."
+        )
 
 
 def _adopt(challenge: Challenge, kind: DataKind, question: Question) -> None:
@@ -84,6 +89,38 @@ def _adopt(challenge: Challenge, kind: DataKind, question: Question) -> None:
     models.choose(name)
     base_rates.assume(kind, question, None)  # one that was fitted to the old model would distort the new
     st.toast(f"Model {name} is now in use.")
+
+
+def outlook_section(desk: Desk, past: Past) -> None:
+    with st.spinner("Grading"):
+        tallies = records.outlook_record(desk, past)
+    if not tallies:
+        st.info(
+            "No event can grade the outlook yet. Each needs a message with a covariance a day before its deadline, "
+            "and a later one before the deadline."
+        )
+        return
+
+    reds = [tally for (_, end), tally in tallies.items() if end is Band.RED]
+    expected, seen = sum(tally.expected for tally in reds), sum(tally.seen for tally in reds)
+    off = [f"{start} to {end}" for (start, end), tally in tallies.items() if tally.is_clearly_off]
+    verdict = f"It is clearly off from {', and from '.join(off)}." if off else "No count below is clearly off."
+    if max(expected, seen) < ENOUGH:
+        verdict += f" To judge its reds takes {ENOUGH - seen} more of them."
+    st.markdown(
+        f"**A day before their deadline, the outlook expected {expected:.1f} of "
+        f"{counted(sum(tally.events for tally in reds), 'event')} to be red at the deadline, "
+        f"and {seen:,} were.** {verdict}"
+    )
+    rows = pd.DataFrame([{"before": start, "after": end, **asdict(tally)} for (start, end), tally in tallies.items()])
+    names = {"expected": "Expected", "low": "95% interval of seen, from", "high": "To"}
+    labels = {"before": "A day before", "after": "At the deadline", "events": "Events", "seen": "Seen"}
+    columns = labels | {name: column.NumberColumn(words, format="%.1f") for name, words in names.items()}
+    widgets.table(rows[rows["events"] > 0], "outlook_record", column_config=columns, row_height=31)
+    st.caption(
+        "The outlook is the event page's estimate from physics, here with its usual shrinkage. It is not the model's "
+        "calibrated chance. Manoeuvred events, and those whose messages stopped, are left out."
+    )
 
 
 def review_section(desk: Desk, past: Past) -> None:
@@ -99,7 +136,8 @@ def review_section(desk: Desk, past: Past) -> None:
     review = whole.of_month(month)
     st.markdown(f"**{_review_sentence(review)}**")
     st.caption(
-        "A red is due if it was red before a deadline that has passed. It is in time if decided as a red by then."
+        "A red is due if it was here, and red, before a deadline that has passed. "
+        "It is in time if it was decided as a red by then."
     )
     left, right = st.columns(2)
     with left:

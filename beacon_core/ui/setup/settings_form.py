@@ -7,7 +7,7 @@ import streamlit as st
 from beacon_core.desk.desk import Desk, open_desk
 from beacon_core.errors import BeaconError
 from beacon_core.model.question import Question
-from beacon_core.readers.geometry import MAX_RADIUS_M
+from beacon_core.readers.radius import MAX_RADIUS_M
 from beacon_core.triage.settings import MOST_REVIEWS, Settings
 from beacon_core.ui import base_rates
 from beacon_core.ui.text import plain

@@ -12,6 +12,7 @@ from beacon_core.errors import BeaconError, Progress
 from beacon_core.model.bundle import Card, available_bundles
 from beacon_core.model.question import Question
 from beacon_core.readers.archive import cached_archive
+from beacon_core.schema import RISK_FLOOR
 from beacon_core.ui import background, models, sources
 from beacon_core.ui.text import plain
 
@@ -58,7 +59,7 @@ def training_form(desk: Desk, card: Card) -> None:
         name = st.text_input("Name", "my-model", max_chars=40)
         threshold = float(card.threshold)
         if card.question is Question.FINAL_RISK:
-            threshold = st.number_input("High-risk from log10 Pc of", -12.0, -1.0, threshold, 0.5, "%g")
+            threshold = st.number_input("High-risk from log10 Pc of", RISK_FLOOR, 0.0, threshold, 0.5, "%g")
         splits = st.number_input(
             "Splits for the evidence", 0, 50, 20, help="Twenty take a few minutes. With 0 it only fits."
         )

@@ -96,6 +96,6 @@ def section_table(handover: Handover, section: Section, when_empty: str) -> None
         return
 
     events = handover.section(section)
-    shown = rows.assign(Band=widgets.band_cells(events["band"], events["lapsed"]))
-    columns = {"Band": widgets.band_column(with_lapsed=events["lapsed"].any())}
+    shown = rows.assign(Band=widgets.band_cells(events))
+    columns = {"Band": widgets.band_column(cells=shown["Band"])}
     widgets.event_table(shown, events["event_id"], f"handover: {section}", columns, horizon="latest")

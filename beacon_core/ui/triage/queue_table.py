@@ -18,7 +18,7 @@ from beacon_core.ui import widgets
 from beacon_core.ui.triage.deciding import look_again
 from beacon_core.words import duration_words
 
-_LOWEST_DRAWN = -10
+_LOWEST_DRAWN, _HIGHEST_DRAWN = -10, -2
 _BELOW, _PAST, _DUE = "below cut", "past", "due"
 _REVIEW_COLOURS = {
     Rule.RED: "red",
@@ -106,7 +106,7 @@ def _cells(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFra
         cells["time_to_tca"] = queue["time_to_tca"]
     cells |= {
         "pc": queue["pc"],
-        "band": _lists(widgets.band_cells(queue["band"], queue["lapsed"]), queue.index),
+        "band": _lists(widgets.band_cells(queue), queue.index),
         "history": _lists([_sparkline(trend(row)) for row in queue["row"].tolist()], queue.index),
         "probability": queue["probability"] * 100,
     }
@@ -128,7 +128,8 @@ def _cells(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFra
 
 
 def _sparkline(risks: np.ndarray) -> np.ndarray:
-    known = risks[np.isfinite(risks)].clip(_LOWEST_DRAWN)
+    """A value beyond either limit would rescale the cell, and a high Pc would seem to have collapsed."""
+    known = risks[np.isfinite(risks)].clip(_LOWEST_DRAWN, _HIGHEST_DRAWN)
     return np.repeat(known, 2) if len(known) == 1 else known
 
 
@@ -156,9 +157,14 @@ def _columns(board: Board, queue: pd.DataFrame) -> dict:
             "To TCA", format="%.2f d", width=68, help="From the message shown to closest approach."
         ),
         "pc": column.NumberColumn("Pc", format="%.1e", width=58, help="The collision probability."),
-        "band": widgets.band_column(with_lapsed=queue["lapsed"].any()),
+        "band": widgets.band_column(cells=widgets.band_cells(queue)),
         "history": column.LineChartColumn(
-            "Trend", width=60, y_min=_LOWEST_DRAWN, y_max=-2, color="orange", help="Pc by message, from 1e-10 to 1e-02."
+            "Trend",
+            width=60,
+            y_min=_LOWEST_DRAWN,
+            y_max=_HIGHEST_DRAWN,
+            color="orange",
+            help="Pc by message, from 1e-10 to 1e-02.",
         ),
         "probability": column.NumberColumn(
             "Chance",

@@ -6,14 +6,14 @@ import streamlit as st
 
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.jobs import Job
 from beacon_core.desk.record import record_warnings
 from beacon_core.errors import BeaconError
 from beacon_core.ui import background, widgets
 from beacon_core.ui.text import plain
 
-_FIRST_WAIT_SECONDS = 2.0
+_QUICK_SECONDS = 2.0
 _LOOK_AGAIN_SECONDS = 5
-# Grading a large workspace after every import would slow the page, so it takes at most this share of the time.
 _MOST_OF_THE_TIME = 0.05
 
 
@@ -35,27 +35,36 @@ def record_warning(board: Board) -> None:
 
 def _warnings(board: Board) -> list[str]:
     """The latest that are known. Those of another model or other settings are never shown."""
-    desk = board.desk
     data = board.data.scope if board.data.kind is DataKind.WORKSPACE else board.data
-    name = ("track record", data, board.models, desk.settings, desk.clock.set_to)
-    basis = (desk.revision(), desk.clock.real().floor("h"))
-
-    def grade_again(progress: object) -> _Graded:
-        try:
-            return _Graded(basis, record_warnings(desk, board.data, board.models))
-        except (BeaconError, OSError) as error:
-            return _Graded(basis, [f"It could not be checked. {error}"])
-
-    job = background.find(name) or background.start(name, grade_again)
-    is_rested = job.seconds_taken <= max(_MOST_OF_THE_TIME * job.age_seconds, _FIRST_WAIT_SECONDS)
-    if not job.running and is_rested and job.result().basis != basis:
-        job = background.start(name, grade_again)
+    name = ("track record", data, board.models, board.desk.settings, board.desk.clock.set_to)
+    job = _grading(board, name)
 
     shown_name, shown = st.session_state.get("record_warnings", (None, []))
     if shown_name != name:
         shown = []
-        job.wait(max(_FIRST_WAIT_SECONDS - job.age_seconds, 0))
+        job.wait(max(_QUICK_SECONDS - job.age_seconds, 0))
     if not job.running:
         shown = job.result().warnings
     st.session_state["record_warnings"] = name, shown
     return shown
+
+
+def _grading(board: Board, name: tuple) -> Job[_Graded]:
+    """The job of that name, started again if what it graded is out of date."""
+    basis = (board.desk.revision(), board.desk.clock.real().floor("h"))
+
+    def grade(progress: object) -> _Graded:
+        try:
+            return _Graded(basis, record_warnings(board.desk, board.data, board.models))
+        except (BeaconError, OSError) as error:
+            return _Graded(basis, [f"It could not be checked. {error}"])
+
+    job = background.find(name)
+    if job is None or (not job.running and job.result().basis != basis and _can_afford_again(job)):
+        return background.start(name, grade)
+    return job
+
+
+def _can_afford_again(job: Job) -> bool:
+    """Grading a large workspace after every import would slow the page."""
+    return job.seconds_taken <= _QUICK_SECONDS or job.seconds_taken <= _MOST_OF_THE_TIME * job.age_seconds

@@ -1,0 +1,137 @@
+"""All that is needed to decide on one event: its situation, its outlook and its burn."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.desk.board import Board
+from beacon_core.desk.datasets import Dataset
+from beacon_core.schema import numbers, texts
+from beacon_core.triage import burns
+from beacon_core.triage.advice import Situation, mobility_of
+from beacon_core.triage.burns import Burn, BurnStudy
+from beacon_core.triage.event_detail import EventDetail
+from beacon_core.triage.outlook import NoOutlook, Outlook, expected_messages, geometry_of, outlook_of
+from beacon_core.triage.queue import objects
+
+# Times to burn are counted from the next multiple of this, so that a study lasts while the clock runs.
+_ROUNDED_HOURS = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class BurnPlan:
+    """`now` and `after_waiting` are the smallest safe burns, before and after the next message, if any is."""
+
+    study: BurnStudy
+    by_time: list[Burn]
+    now: Burn | None
+    after_waiting: Burn | None
+    grid: pd.DataFrame
+
+    @property
+    def cost_of_waiting_m_s(self) -> float | None:
+        if self.now is None or self.after_waiting is None:
+            return None
+        return abs(self.after_waiting.dv_m_s) - abs(self.now.dv_m_s)
+
+
+@dataclass(frozen=True, eq=False)
+class EventFile:
+    """`no_outlook` says why there is none, where a message is expected."""
+
+    board: Board
+    horizon: str
+    detail: EventDetail
+    situation: Situation
+    no_outlook: NoOutlook | None
+
+    @property
+    def event(self) -> pd.Series:
+        return self.situation.event
+
+    @property
+    def is_timed(self) -> bool:
+        return _clock_applies(self.board, self.event, self.horizon)
+
+    def age_days(self, lead_days: float) -> float:
+        """Of a message that was written that long before TCA."""
+        return lead_days - self.situation.now_days
+
+    def burn_radius_m(self) -> float:
+        """The message's, or the larger one that gives the Pc that stands. NaN where no burn can be sized."""
+        message = self.detail.standing
+        if self.situation.is_over or not burns.can_be_sized(message)[0]:
+            return np.nan
+        matched = geometry_of(message)[1][0]
+        return np.nan if np.isnan(matched) else float(np.fmax(matched, numbers(message, "radius")[0]))
+
+    def burn_plan(self) -> BurnPlan | None:
+        radius_m, schedule = self.burn_radius_m(), self.situation.schedule
+        hours_left = _rounded_down(24 * self.situation.now_days)
+        if np.isnan(radius_m) or hours_left <= 0:
+            return None
+        hours_after_waiting = _rounded_down(24 * schedule.days[0]) if len(schedule.days) else None
+        safe_pc = self.board.desk.settings.safe_pc
+        return _plan(
+            self.board.data, int(self.event["standing_row"]), radius_m, hours_left, hours_after_waiting, safe_pc
+        )
+
+    def effect_on_others(self, burn: Burn) -> pd.DataFrame:
+        """The satellite's other open events that come after the burn, the highest Pc afterwards first."""
+        queue, satellite = self.board.queue(self.horizon), self.event["t_id"]
+        burned_at = self.event["tca"] - pd.Timedelta(hours=burn.hours_before)
+        involved = (queue["t_id"] == satellite) | (queue["c_id"] == satellite)
+        others = queue[involved & (queue["event"] != self.event["event"]) & (queue["tca"] > burned_at)]
+        found = _effect(self.board.data, int(self.event["standing_row"]), burn, tuple(others["standing_row"]))
+        described = others[["event_id", "tca"]].assign(objects=objects(others))
+        return described.merge(found, on="event_id").sort_values("pc_after", ascending=False, na_position="last")
+
+
+def open_event(board: Board, event: pd.Series, horizon: str, shrinkage: float | None = None) -> EventFile:
+    """`event` is a row of the queue. Without a clock, it is taken as it stood at its newest message."""
+    detail, settings = board.describe(event, horizon), board.desk.settings
+    now_days, deadline_days = float(event["time_to_tca"]), settings.limits.deadline_days
+    if _clock_applies(board, event, horizon):
+        now_days = (event["ends"] - board.now) / pd.Timedelta(days=1)
+        now_days = min(now_days, max((event["tca"] - board.now) / pd.Timedelta(days=1), 0))
+
+    messages, standing = detail.messages, detail.standing
+    own_series = messages[texts(messages, "series") == standing["series"].iloc[0]]
+    schedule = expected_messages(own_series["time_to_tca"].to_numpy(), now_days, deadline_days)
+    found = outlook_of(standing, schedule, settings, shrinkage) if len(schedule.days) else None
+    outlook = found if isinstance(found, Outlook) and pd.notna(event["pc"]) else None
+    mobility = mobility_of(messages, "t"), mobility_of(messages, "c")
+    situation = Situation(event, now_days, deadline_days, schedule, outlook, mobility)
+    return EventFile(board, horizon, detail, situation, found if isinstance(found, NoOutlook) else None)
+
+
+def _clock_applies(board: Board, event: pd.Series, horizon: str) -> bool:
+    return board.as_of is not None and not board.all_past and horizon == "latest" and pd.notna(event["tca"])
+
+
+def _rounded_down(hours: float) -> float:
+    return float(np.floor(hours / _ROUNDED_HOURS) * _ROUNDED_HOURS)
+
+
+@lru_cache(maxsize=16)
+def _plan(
+    data: Dataset, row: int, radius_m: float, hours_left: float, hours_after_waiting: float | None, safe_pc: float
+) -> BurnPlan:
+    message = data.messages.iloc[[row]]
+    study = burns.study_burns(message, radius_m, burns.useful_hours(message, hours_left, hours_after_waiting))
+    by_time = study.smallest(safe_pc)
+
+    def least(within_hours: float | None) -> Burn | None:
+        possible = [each for each in by_time if within_hours is not None and each.hours_before <= within_hours + 1e-3]
+        return min(possible, key=lambda each: abs(each.dv_m_s), default=None)
+
+    return BurnPlan(
+        study, by_time, least(hours_left), least(hours_after_waiting), study.grid(burns.useful_sizes(by_time))
+    )
+
+
+@lru_cache(maxsize=16)
+def _effect(data: Dataset, row: int, burn: Burn, other_rows: tuple[int, ...]) -> pd.DataFrame:
+    return burns.effect_on_others(data.messages.iloc[[row]], burn, data.messages.iloc[list(other_rows)])

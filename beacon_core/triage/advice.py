@@ -1,0 +1,130 @@
+"""Wait or act, and who can move. It is advice for the analyst, and never changes a rank."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import pandas as pd
+
+from beacon_core.schema import texts
+from beacon_core.triage.flags import Flag
+from beacon_core.triage.outlook import Outlook, Schedule
+from beacon_core.triage.settings import Band
+from beacon_core.words import counted, estimate_words, pc_words, span_words
+
+# From this chance of being red at the deadline, waiting is unlikely to spare the burn.
+LIKELY_RED = 0.8
+# From this chance, an event that is not red is worth watching.
+POSSIBLY_RED = 0.01
+
+
+class Advice(Enum):
+    ACT = "Decide now"
+    PLAN = "Plan the burn"
+    WAIT = "Wait and prepare"
+    CONFIRM = "Ask for the full message"
+    ASK = "Ask for data"
+    WATCH = "Watch"
+    NOTHING = "No action"
+    OVER = "It is over"
+
+
+class Mobility(Enum):
+    CAN = "can manoeuvre"
+    CANNOT = "cannot manoeuvre"
+    UNKNOWN = "is not known to manoeuvre"
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    """`event` is a row of the queue. Times are in days before TCA."""
+
+    event: pd.Series
+    now_days: float
+    deadline_days: float
+    schedule: Schedule
+    outlook: Outlook | None
+    mobility: tuple[Mobility, Mobility]
+
+    @property
+    def is_over(self) -> bool:
+        return self.now_days < 0
+
+    @property
+    def days_to_deadline(self) -> float:
+        return self.now_days - self.deadline_days
+
+    @property
+    def advice(self) -> Advice:
+        band, raised = self.event["band"], Flag(int(self.event["raised"]))
+        red_chance = None if self.outlook is None else self.outlook.chances[Band.RED]
+        if self.is_over:
+            return Advice.OVER
+        if band == Band.RED:
+            if self.event["lapsed"]:
+                return Advice.CONFIRM
+            if len(self.schedule.days) == 0:
+                return Advice.ACT
+            return Advice.PLAN if red_chance is not None and red_chance >= LIKELY_RED else Advice.WAIT
+        if band == Band.UNKNOWN or Flag.DOUBTFUL_2D in raised or not self.event["usable"]:
+            return Advice.ASK
+        could_worsen = Flag.DILUTION in raised or (red_chance or 0) >= POSSIBLY_RED
+        return Advice.WATCH if band == Band.YELLOW or could_worsen else Advice.NOTHING
+
+    def sentence(self) -> str:
+        """How bad, how long is left, wait or act, and who can move."""
+        event = self.event
+        how_bad = f"{event['band'].capitalize()} at {pc_words(event['pc'])}"
+        if event["band"] == Band.UNKNOWN:
+            how_bad = "Risk unknown"
+        if self.is_over:
+            return f"{how_bad}, and TCA has passed."
+        if self.days_to_deadline > 0:
+            left = f"with {span_words(self.days_to_deadline)} to the deadline"
+        else:
+            left = f"past the deadline, with {span_words(self.now_days)} to TCA"
+        movers = f"; {self.movers_sentence()}" if self.mobility != (Mobility.UNKNOWN,) * 2 else ""
+        return f"{how_bad}, {left}: {self.advice.value.lower()}, as {self.reason()}{movers}."
+
+    def reason(self) -> str:
+        if self.advice is Advice.CONFIRM:
+            return "the public feed has stopped reporting it"
+        if self.advice is Advice.ASK:
+            return "its 2D Pc is doubtful" if self.event["usable"] else "the newest message has no usable Pc"
+        count = len(self.schedule.days)
+        if count == 0:
+            return "no more message is expected in time" if self.days_to_deadline > 0 else "the decision is overdue"
+        expected = f"{counted(count, 'more message')} {'is' if count == 1 else 'are'} expected in time"
+        if self.outlook is None:
+            return expected
+        return f"{expected} and physics puts red at the deadline at {estimate_words(self.outlook.chances[Band.RED])}"
+
+    def movers(self) -> str:
+        can = [mobility is Mobility.CAN for mobility in self.mobility]
+        if any(can):
+            return "Both" if all(can) else "The primary" if can[0] else "The secondary"
+        return "Not known" if Mobility.UNKNOWN in self.mobility else "Neither"
+
+    def movers_sentence(self) -> str:
+        primary, secondary = self.mobility
+        if primary is secondary:
+            return "both can manoeuvre, so agree who moves" if primary is Mobility.CAN else "neither can manoeuvre"
+        if Mobility.UNKNOWN not in self.mobility:
+            return f"only {self.movers().lower()} can manoeuvre"
+        who, known = ("secondary", secondary) if primary is Mobility.UNKNOWN else ("primary", primary)
+        return f"the {who} {known.value}"
+
+
+def mobility_of(messages: pd.DataFrame, side: str) -> Mobility:
+    """What the newest message to say so says. Otherwise debris and rocket bodies cannot."""
+    stated = newest_text(messages[texts(messages, f"{side}_manoeuvrable").isin(["YES", "NO"])], f"{side}_manoeuvrable")
+    if stated:
+        return Mobility.CAN if stated == "YES" else Mobility.CANNOT
+    is_dead = newest_text(messages, f"{side}_object_type").upper() in ("DEBRIS", "ROCKET BODY")
+    return Mobility.CANNOT if is_dead else Mobility.UNKNOWN
+
+
+def newest_text(messages: pd.DataFrame, name: str) -> str:
+    """From the newest message that has one; empty if none does."""
+    values = texts(messages, name)
+    given = messages["time_to_tca"][values != ""]
+    return values[given.idxmin()] if len(given) else ""

@@ -1,0 +1,192 @@
+"""What may come: the Pc with its outlook, the model's chance, and the burn."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+from streamlit import column_config as column
+
+from beacon_core.charts import event as charts
+from beacon_core.charts.burn import pc_by_burn
+from beacon_core.desk.desk import open_desk
+from beacon_core.desk.event_file import BurnPlan, EventFile
+from beacon_core.encounter.outlook import minor_shrinkage
+from beacon_core.schema import numbers
+from beacon_core.triage.advice import Mobility
+from beacon_core.triage.burns import MOST_DV_M_S, Burn
+from beacon_core.triage.event_detail import Role
+from beacon_core.triage.settings import Band
+from beacon_core.ui import widgets
+from beacon_core.ui.triage.event_head import standing_words
+from beacon_core.ui.triage.event_sections import series_rows
+from beacon_core.words import counted, pc_words
+
+
+def chosen_shrinkage(event_id: str) -> float | None:
+    """It belongs to one event, since the usual value depends on the time left."""
+    chosen = st.session_state.get("shrinkage")
+    return chosen[1] / 100 if chosen and chosen[0] == event_id else None
+
+
+def pc_section(file: EventFile) -> None:
+    situation, settings, outlook = file.situation, file.board.desk.settings, file.situation.outlook
+    if not file.detail.has("pc"):
+        return
+    st.subheader("Pc, message by message" + (", and its outlook" if outlook else ""), anchor=False)
+    left, right = st.columns([5, 2], gap="medium") if outlook else (st.container(), st.container())
+    with left:
+        fan = None if outlook is None else outlook.fan
+        figure = charts.pc_history(
+            file.detail.flown(), settings.red_pc, settings.yellow_pc, situation.deadline_days, fan
+        )
+        widgets.chart(figure, "Pc history")
+    if outlook is None:
+        return
+
+    def remember() -> None:
+        st.session_state["shrinkage"] = file.event["event_id"], st.session_state["shrinkage_slider"]
+
+    st.session_state["shrinkage_slider"] = max(round(100 * outlook.shrinkage), 1)
+    right.slider(
+        "Longer sigma by the deadline, of today's", 1, 100, format="%d%%", key="shrinkage_slider", on_change=remember
+    )
+    right.caption(
+        f"The fan is an **estimate from physics**, not the calibrated chance, and it has not been validated on real "
+        f"data. It assumes a message every {24 * situation.schedule.gap_days:.0f} h, and a "
+        f"{outlook.tracking_chance:.0%} chance of new tracking in time. That typically takes the longer sigma to "
+        f"{outlook.shrinkage:.0%} of today's, and the shorter to {minor_shrinkage(outlook.shrinkage):.0%}."
+    )
+
+
+def chance_section(file: EventFile) -> None:
+    event, detail, models = file.event, file.detail, file.board.models
+    if not detail.has("probability"):
+        return
+    st.subheader("The model's chance after each message", anchor=False)
+    left, right = st.columns([5, 2], gap="medium")
+    with left:
+        widgets.chart(
+            charts.probability_history(detail.flown(), models.in_brief[event["question"]]), "Chance by message"
+        )
+    with right:
+        chance_of = models.answering(event["question"]).card.chance_of
+        st.caption(
+            f"The chance of {chance_of}, at a base rate of {event['base_rate']:.2%}. The band is how far the model's "
+            "members disagree, which is not a confidence interval."
+        )
+    if event["withheld"]:
+        return
+    with right:
+        st.caption(f"They now disagree by ± {event['uncertainty'] * 100:.1f} points. One dot a member:")
+        widgets.chart(charts.member_spread(detail.member_probabilities), "Each member's chance")
+    st.subheader("Why this chance", anchor=False)
+    widgets.chart(charts.reasons(detail.reasons), "The largest contributions to the model's chance")
+
+
+def burn_section(file: EventFile) -> None:
+    """It opens by itself only for an event that needs a burn, as it takes a second to work out."""
+    candidates = file.detail.by_series[file.detail.by_series["role"] == Role.CANDIDATE]
+    can_be_sized = not np.isnan(file.burn_radius_m())
+    if not can_be_sized and candidates.empty:
+        return
+    st.subheader("The burn", anchor=False)
+    is_needed = file.event["band"] == Band.RED or len(candidates)
+    plan = None
+    if can_be_sized and (is_needed or st.toggle("Size a burn for this event", key=f"burn {file.event['event_id']}")):
+        with st.spinner("Sizing the burn"):
+            plan = file.burn_plan()
+
+    if plan is not None:
+        _plan_section(file, plan)
+    if len(candidates):
+        st.markdown("**Candidate burns that the provider has screened**")
+        series_rows(file, candidates.drop(columns="role"), "candidate_burns")
+    if plan is not None and plan.now is not None and plan.now.dv_m_s:
+        _other_events(file, plan.now)
+
+
+def _plan_section(file: EventFile, plan: BurnPlan) -> None:
+    settings = file.board.desk.settings
+    left, right = st.columns([5, 2], gap="medium")
+    with left:
+        widgets.chart(pc_by_burn(plan.grid, plan.by_time, settings), "Pc against the burn's size and time")
+    with right:
+        st.markdown(_plan_words(file, plan))
+        st.session_state["safe_pc"] = settings.safe_pc
+        st.number_input("Safe Pc", 1e-12, 1e-2, step=1e-6, format="%e", key="safe_pc", on_change=_save_safe_pc)
+        widgets.download(plan.grid, "burns")
+
+    if file.situation.mobility[0] is Mobility.CANNOT:
+        st.warning("The message says that the primary cannot manoeuvre. This is what a burn would do if it could.")
+    enlarged = not plan.study.radius_m <= 1.02 * numbers(file.detail.standing, "radius")[0]
+    radius = f" The radius is taken as {plan.study.radius_m:.3g} m, which gives the Pc that stands." if enlarged else ""
+    st.caption(
+        "This sizes an along-track burn of the primary. **The provider must screen it before it is flown**, since it "
+        f"can make new events that BEACON cannot see. {standing_words(file)}, with its covariances kept.{radius}"
+    )
+
+
+def _plan_words(file: EventFile, plan: BurnPlan) -> str:
+    safe = pc_words(file.board.desk.settings.safe_pc)
+    if plan.now is None:
+        return f"**No burn of up to {MOST_DV_M_S:g} m/s reaches {safe}** in the time that is left."
+    if plan.now.dv_m_s == 0:
+        return f"**No burn is needed** to be below {safe}."
+    words = f"**The smallest burn that reaches {safe} is {_described(plan.now)}.**"
+    if plan.cost_of_waiting_m_s == 0:
+        return f"{words} The next message is expected before then, so waiting for it costs nothing."
+    if plan.after_waiting is not None and plan.cost_of_waiting_m_s is not None:
+        cost = widgets.burn_words(plan.cost_of_waiting_m_s)
+        return f"{words} After the next message it is {_described(plan.after_waiting)}, so waiting costs {cost}."
+    if len(file.situation.schedule.days):
+        return f"{words} After the next message, none is enough."
+    return f"{words} No message is expected before the deadline."
+
+
+def _described(burn: Burn) -> str:
+    way = "forward" if burn.dv_m_s > 0 else "backward"
+    return f"{widgets.burn_words(abs(burn.dv_m_s))} {way}, {burn.hours_before:.1f} h before TCA"
+
+
+def _save_safe_pc() -> None:
+    desk = open_desk()
+    desk.save_settings(replace(desk.settings, safe_pc=st.session_state["safe_pc"]))
+
+
+def _other_events(file: EventFile, burn: Burn) -> None:
+    with st.spinner("Checking the satellite's other events"):
+        others = file.effect_on_others(burn)
+    if others.empty:
+        st.caption("The satellite has no other open event after that burn.")
+        return
+
+    settings, known = file.board.desk.settings, others["pc_after"].notna()
+    before, after = (np.log10(others[name].to_numpy().clip(1e-30)) for name in ("pc", "pc_after"))
+    worse = settings.severity(after) > settings.severity(before)
+    unknown = f" {counted((~known).sum(), 'more')} cannot be worked out." if not known.all() else ""
+    st.markdown(
+        f"**The smallest burn puts {worse.sum()} of the satellite's {counted(known.sum(), 'other open event')} "
+        f"in a worse band.**{unknown}"
+    )
+    shown = pd.DataFrame(
+        {
+            "Objects": others["objects"],
+            "tca": others["tca"],
+            "pc": others["pc"],
+            "pc_after": others["pc_after"],
+            "Band after": [[band] for band in settings.band(after)],
+            "miss_distance": others["miss_distance"],
+            "miss_after": others["miss_after"],
+        }
+    )
+    columns = {
+        "tca": widgets.time_column("TCA"),
+        "Band after": widgets.band_column("Band after"),
+        "pc": column.NumberColumn("BEACON's Pc", format="%.1e"),
+        "pc_after": column.NumberColumn("After the burn", format="%.1e"),
+        "miss_distance": column.NumberColumn("Miss, m", format="%.0f"),
+        "miss_after": column.NumberColumn("Miss after, m", format="%.0f"),
+    }
+    height = min(38 + 31 * len(shown), 195)
+    widgets.table(shown, "other_events_after_burn", file=others, column_config=columns, row_height=31, height=height)

@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from beacon_core import api
+from beacon_core.encounter.collision_rate import collisions_3d
+from beacon_core.encounter.elements import Orbits
+from beacon_core.encounter.pair import Pairs
+from beacon_core.encounter.probability import collision_probability
+from beacon_core.encounter.straight_line import is_doubtful
+from beacon_core.readers.load import load
+from beacon_core.readers.pc_3d import pairs_of, with_3d_pc
+from beacon_core.schema import has_placeholder
+from tests.encounter import orbits
+
+
+@pytest.fixture(scope="module")
+def nasa(reference):
+    published = pd.read_csv(reference / "cdm" / "published_pc.csv").dropna(subset="pc_monte_carlo")
+    tables = [load([reference / "cdm" / file]).messages for file in published["file"]]
+    return pd.concat(tables, ignore_index=True), published
+
+
+def test_elements_follow_a_numerical_orbit_and_their_derivatives_are_exact(monkeypatch):
+    monkeypatch.setattr(orbits, "J2", 0)
+    state = np.array([7e6, 1e6, -2e6, -500, 9000, 3000.0])
+    found, derivatives = Orbits.of(state[None]).linearised(9000.0)
+    np.testing.assert_allclose(found[0], orbits.fly(state, 0, 9000)(9000), atol=0.01)
+    change = np.array([1e-11, 1e-7, -2e-7, 1e-7, 3e-7, 1e-7])
+    moved = Orbits.of(state[None]).moved(change).states(9000.0)
+    np.testing.assert_allclose(derivatives[0] @ change, (moved - found)[0], rtol=1e-4)
+
+
+def test_nasas_messages_are_within_15_percent_of_monte_carlo(nasa):
+    messages, published = nasa
+    pc = collisions_3d(pairs_of(messages), messages["radius"].to_numpy()).pc
+    assert len(pc) == 35
+    np.testing.assert_allclose(pc, published["pc_monte_carlo"], rtol=0.15)
+
+
+def test_the_cheap_test_misses_none_that_nasa_marks_and_none_is_ranked_too_low(nasa):
+    messages, published = nasa
+    checked = with_3d_pc(messages)
+    assert (checked["doubtful_2d"] >= published["nasa_2d_violation"].to_numpy()).all()
+    assert (checked["doubtful_2d"] == 0).sum() >= 15
+    np.testing.assert_allclose(checked["pc_3d"].fillna(checked["computed_pc"]), published["pc_monte_carlo"], rtol=0.15)
+    queue = api.score(messages).set_index("event_id").loc[messages["event_id"]]
+    assert (queue["pc"].to_numpy() >= 0.75 * published["pc_monte_carlo"]).all()
+
+
+def test_a_green_2d_pc_that_is_truly_red_is_ranked_red_with_no_chance(nasa):
+    row = api.score(nasa[0]).query("t_id == '35946'").iloc[0]
+    assert (row["band"], row["rule"], np.isnan(row["probability"])) == ("red", "red", True)
+    assert row["flags"].startswith("3D Pc; the 3D Pc is far above")
+
+
+def test_where_the_cheap_test_passes_the_two_methods_agree(traffic):
+    messages = traffic.messages[~has_placeholder(traffic.messages) & (traffic.messages["risk"] > -12)][::6]
+    pairs, radius = pairs_of(messages), messages["radius"].to_numpy()
+    error = np.abs(collisions_3d(pairs, radius).pc / messages["computed_pc"].to_numpy() - 1)
+    doubtful = is_doubtful(pairs, radius)
+    assert (len(messages) > 200, 0.05 < doubtful.mean() < 0.5) == (True, True)
+    assert error[~doubtful].max() < 0.12
+    assert np.median(error[doubtful]) > 0.1
+
+
+def assert_monte_carlo_agrees(pair, radius_m, span_s, steps, draws):
+    random = np.random.default_rng(0)
+    first = orbits.drawn_states(pair.first[0], pair.first_covariance[0], draws, random)
+    second = orbits.drawn_states(pair.second[0], pair.second_covariance[0], draws, random)
+    counted, pc = (
+        orbits.monte_carlo(first, second, radius_m, span_s, steps),
+        collisions_3d(pair, np.array([radius_m])).pc,
+    )
+    assert counted * draws > 100
+    assert pc[0] == pytest.approx(counted, abs=3.5 * np.sqrt(counted / draws))
+    return pc[0]
+
+
+@pytest.mark.parametrize("case", [1, 2, 4, 5, 6, 8, 10])
+def test_alfanos_slow_cases_against_a_monte_carlo(reference, case):
+    message = load([reference / "cdm" / "nasa_samples" / f"AlfanoTestCase{case:02}.cdm"]).messages
+    pair = pairs_of(message)
+    half_orbit_s = np.pi / Orbits.of(pair.first).elements[0, 0]
+    draws = {2: 10_000, 6: 16_000}.get(case, 4000)
+    assert_monte_carlo_agrees(pair, message["radius"][0], half_orbit_s, 800 if case == 10 else 160, draws)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_seeded_slow_encounters_against_a_monte_carlo(seed):
+    random = np.random.default_rng(seed)
+    first = np.array([7e6, 0, 0, 0, 7546, 0])
+    closing = np.array([random.normal(0, 0.05), 0, random.uniform(0.2, 1)])
+    second = first + np.append([*random.normal(0, [30, 150]), 0], closing)
+    coupling = np.vstack([np.eye(3), [[0, -1.078e-3, 0], [-1.078e-3, 0, 0], [0, 0, 0]]])
+    spread = coupling @ np.diag(random.uniform([10, 100, 10], [40, 400, 40]) ** 2) @ coupling.T + np.diag(
+        [0] * 3 + [1e-4] * 3
+    )
+    pair = Pairs(first[None], second[None], spread[None], spread[None])
+    pc = assert_monte_carlo_agrees(pair, 40.0, np.pi / 1.078e-3, 160, 8000)
+    assert is_doubtful(pair, np.array([40.0]))[0]
+    assert pc != pytest.approx(collision_probability(pair.plane(), 40.0)[0], rel=0.1)

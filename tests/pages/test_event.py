@@ -1,0 +1,95 @@
+import re
+
+import pytest
+
+from beacon_core.desk.desk import open_desk
+from beacon_core.readers.load import load
+from tests.pages.driving import metric, sound, visit, words
+from tests.support import HOSTILE, SLOW, cdm, read, soon, summary
+
+CARDS = ["Deadline in", "Wait or act", "Who can move"]
+
+
+def event(launch, *contents, **choices):
+    launch(read(*contents))
+    return visit("event", **choices)
+
+
+def sentence(app):
+    return re.sub(r"\\(.)|\u2060", r"\1", next(each.value for each in app.markdown if each.value.startswith("**")))
+
+
+def test_the_demos_red_answers_in_order_and_shows_everything():
+    app = visit("event", event="SIM59-00642", received=True)
+    assert re.fullmatch(
+        r"\*\*Red at .*, with .* to the deadline: .*; only the primary can manoeuvre\.\*\*", sentence(app)
+    )
+    assert [each.label for each in app.metric][1:4] == CARDS
+    for part in ("estimate from physics", "smallest burn that reaches 3.0e-06", "must screen", "other open events"):
+        assert part in words(app)
+    assert app.dataframe[0].value["Series"].str.contains("SPECIAL").tolist() == [True, True]
+    assert {"Operator", "Contact", "Can manoeuvre", "Orbit fit", "Radius"} <= set(app.table[0].value.index)
+    assert "CONJUNCTION_ID = SIM59-00642" in app.code[0].value
+
+
+def test_the_shrinkage_moves_the_outlook_and_the_safe_pc_lasts():
+    app = visit("event", event="SIM59-00681")
+    assert "red over 99%" in words(sound(app.slider(key="shrinkage_slider").set_value(100).run()))
+    assert metric(app, "Wait or act") == "Plan the burn"
+    assert "reaches 1.0e-08" in words(sound(app.number_input(key="safe_pc").set_value(1e-8).run()))
+    assert open_desk().settings.safe_pc == 1e-8
+
+
+@pytest.mark.parametrize(
+    ("changes", "hours", "advice"),
+    [
+        ({"pc": 6e-4}, 80, "Wait and prepare"),
+        ({"pc": 6e-4}, 26, "Decide now"),
+        ({"pc": 6e-4}, 5, "Decide now"),
+        ({"pc": 1e-30, "SAT2_X": 7009, "MISS_DISTANCE": 9000}, 60, "No action"),
+        ({"pc": 1e-9, **SLOW}, 60, "Ask for data"),
+        ({"pc": 1e-14, "SAT2_CT_T": 4e15}, 60, "Ask for data"),
+    ],
+)
+def test_wait_or_act(launch, changes, hours, advice):
+    assert metric(event(launch, cdm(created=soon(hours=-1), tca=soon(hours=hours), **changes)), "Wait or act") == advice
+
+
+def test_a_doubt_shows_beside_the_band_in_the_queue_too(launch):
+    app = event(launch, cdm(1e-9, soon(hours=-1), soon(hours=60), **SLOW))
+    assert "doubtful" in app.metric[0].label
+    assert list(visit("queue").dataframe[0].value["band"][0]) == ["green", "doubtful"]
+
+
+def test_a_standing_pc_is_shown_with_its_own_age_and_figures(launch):
+    tca = soon(days=4)
+    older = cdm(4e-7, soon(hours=-20, minutes=-1), tca)
+    app = event(launch, older, cdm(1e-14, soon(hours=-2), tca, SAT2_CT_T=4e15, MISS_DISTANCE=5000, SAT2_X=7005))
+    assert (app.metric[0].value, metric(app, "Miss distance")) == ("4.0e-07", "100 m")
+    assert "From an older message of 20 h" in words(app)
+    assert "means nothing" not in words(app)
+
+
+def test_the_page_shows_both_pcs_and_why(launch, reference):
+    launch(load((reference / "cdm" / "nasa_real").glob("000035946_conj_000030648*")))
+    app = visit("event", received=True)
+    assert app.metric[0].value == "1.5e-04"
+    assert re.search(r"assumes straight lines.*Stated 4\.5e-23.*3D 1\.5e-04", words(app), re.S)
+    assert "000035946" in app.code[0].value
+
+
+@pytest.mark.parametrize(
+    "content", ["event_id,time_to_tca,risk\n1,3,-3\n", summary(3e-4, soon(hours=-1), soon(hours=60))]
+)
+def test_a_message_without_states_has_no_empty_card(launch, content):
+    app = event(launch, content)
+    assert [each.label for each in app.metric][1:3] == CARDS[:2]
+    assert not {"none", "not given", "not known", ""} & {each.value.lower() for each in app.metric}
+    assert "The burn" not in [each.value for each in app.subheader]
+
+
+def test_an_operators_text_stays_text(launch):
+    described = {"SAT2_OPERATOR_ORGANIZATION": HOSTILE.replace("=", ""), "SAT2_MANEUVERABLE": "YES"}
+    app = event(launch, cdm(1e-9, soon(hours=-1), soon(hours=60), **described))
+    rendered = " ".join([*(each.value for each in app.caption), *app.table[0].value["Secondary"]])
+    assert (rendered.count("bold"), "**bold**" in rendered, "![" in rendered) == (2, False, False)
