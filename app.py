@@ -3,7 +3,9 @@
 import streamlit as st
 
 from beacon_core.errors import BeaconError
+from beacon_core.ui import access
 from beacon_core.ui.navigation import SECTIONS, page_path
+from beacon_core.ui.server import server_options
 from beacon_core.ui.text import plain
 
 
@@ -13,9 +15,14 @@ def main() -> None:
         section: [st.Page(page_path(name), title=title, default=name == "queue") for name, title in titles.items()]
         for section, titles in SECTIONS.items()
     }
-    page = st.navigation(pages, expanded=True)
+    is_admitted = access.admit()
+    # Without this even a closed gate would list the pages, and a link to one would be lost.
+    page = st.navigation(pages, expanded=True, position="sidebar" if is_admitted else "hidden")
     st.set_page_config(page_title=f"{page.title} · BEACON")
+    if not is_admitted:
+        return
     st.sidebar.caption("**BEACON** is research software, not validated for operations. Times are UTC.")
+    access.account_box()
     try:
         page.run()
     except (BeaconError, OSError) as error:
@@ -23,4 +30,4 @@ def main() -> None:
 
 
 # Without this, a deep link on a cold server would skip this file and run a page on its own.
-app = st.App(main)
+app = st.App(main, **server_options())

@@ -72,6 +72,7 @@ def _later_object_columns(prefix: str, who: str) -> dict[str, Column]:
     columns = {
         "operator": Column("", "operator", "text"),
         "contact": Column("", "operator's contact", "text"),
+        "fleet_radius": Column("m", "radius in the user's fleet list"),
         "manoeuvrable": Column("", "ability to manoeuvre, as stated: YES or NO", "text"),
         **{name: Column("m/s" if "dot" in name else "m", f"inertial {name} at TCA") for name in STATE_COLUMNS},
     }

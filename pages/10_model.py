@@ -3,10 +3,10 @@
 import streamlit as st
 
 from beacon_core.charts.evidence import importance
-from beacon_core.desk.desk import open_desk
 from beacon_core.model.card_tables import card_table, importance_by_meaning
 from beacon_core.triage.forecast import model_warnings
 from beacon_core.ui import models, sources, widgets
+from beacon_core.ui.access import stored_desk
 from beacon_core.ui.setup import training
 from beacon_core.ui.text import plain
 
@@ -16,7 +16,7 @@ training.status()
 with head:
     models.choice_control()
 
-desk = open_desk()
+desk = stored_desk()
 data = sources.current_dataset(desk, desk.now())
 in_use, chosen = models.names_for(data), models.chosen_name()
 name = in_use[0]

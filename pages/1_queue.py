@@ -20,13 +20,15 @@ notices, headline = st.container(), st.container()
 
 choices = queue_controls.draw(board)
 whole = board.queue(choices.horizon, choices.order, with_past=choices.with_past)
-listed = queues.of_satellites(whole, choices.satellites)
+listed = queues.of_satellites(whole[~whole["of_others"]] if choices.only_fleet else whole, choices.satellites)
 budget, used = choices.reviews(int((~listed["past"]).sum())), board.reviews_used()
 queue = review.mark_review(listed, budget - used, uncertain_share=choices.uncertain_share)
 totals = review.totals(queue)
 
 with notices:
     queue_notes.notices(board, choices.horizon, whole)
+    if choices.only_fleet:
+        queue_notes.hidden_by_fleet(whole)
 with headline:
     queue_notes.headline(totals, budget, used)
 queue_notes.cut_off_line(board, totals, choices.horizon, budget - used)
@@ -39,7 +41,7 @@ if shown.empty:
     st.info("No event matches. Clear the search or the status filter.")
     st.stop()
 
-if len(shown) < len(whole):
+if len(shown) < len(whole) - choices.only_fleet * whole["of_others"].sum():
     st.markdown(f":blue-badge[Filtered] Showing {len(shown):,} of {len(whole):,} events.")
 
 outcomes = board.endings() if choices.reveal else None

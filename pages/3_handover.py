@@ -27,6 +27,7 @@ st.markdown(
     f"**Since {period.since:%Y-%m-%d %H:%M} UTC: {len(handover.section(Section.ACTION)):,} of "
     f"{handover.open_events:,} open events are live reds, need a decision or are being followed.**"
 )
+parts.last_shift(board, period)
 widgets.warnings([alarm.words for alarm in handover.alarms] + handover.warnings)
 with st.container(horizontal=True, horizontal_alignment="distribute"):
     for change, count in handover.figures().items():
@@ -35,6 +36,7 @@ st.caption(
     f"Routine green events count as new, gone quiet or past TCA, and are not listed. {chance_sentence(board.models)}"
 )
 
+parts.shift_fields(board)
 with st.container(horizontal=True, vertical_alignment="center"):
     st.subheader("Open decisions, by deadline", anchor=False)
     parts.buttons(board, handover)

@@ -3,13 +3,12 @@
 import streamlit as st
 
 from beacon_core.desk.datasets import DataKind
-from beacon_core.desk.desk import open_desk
 from beacon_core.ui import sources
+from beacon_core.ui.access import stored_desk
 from beacon_core.ui.setup import imports, loading
-from beacon_core.ui.setup.settings_form import settings_form
 from beacon_core.ui.text import plain
 
-desk = open_desk()
+desk = stored_desk()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     st.title("Data", anchor=False)
     loading.source_control(desk)
@@ -37,7 +36,3 @@ if data.kind is not DataKind.WORKSPACE:
     st.subheader("What was read", anchor=False)
     imports.file_report(data.loaded.notes, "files")
 imports.imports_section(desk)
-
-st.subheader("Settings", anchor=False)
-st.caption("Kept in the workspace, and used for all data.")
-settings_form(desk)

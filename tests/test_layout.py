@@ -50,7 +50,7 @@ def test_the_contract_sees_a_relative_import(tmp_path):
         ("streamlit", {"ui", "pages"}),
         ("pickle", set()),
         ("sqlite3", {"store"}),
-        ("beacon_core.store", {"store", "desk"}),
+        ("beacon_core.store", {"store", "feeds", "desk"}),
     ],
 )
 def test_who_may_import_what(name, folders):

@@ -36,6 +36,7 @@ ROUTES = {
     "track_record": "Track record",
     "data": "Data",
     "model": "Model",
+    "settings": "Settings",
 }
 # In order, in one folder. Each is a command, and how the CSV that it writes as out.csv begins.
 # `fetch --url` runs against a local server in tests/readers/test_archive.py, and ROUTES in tests/browser.
@@ -82,7 +83,7 @@ def test_every_command_runs_with_its_options_and_writes_its_columns_first(capsys
 
 def test_the_apps_options(capsys, monkeypatch):
     served = []
-    monkeypatch.setattr(launcher, "serve", lambda *arguments: served.append(arguments))
+    monkeypatch.setattr(launcher, "serve", lambda *arguments, host: served.append(arguments))
     Path("a.kvn").write_text(cdm())
     assert beacon(capsys, "app", "a.kvn", "--model", "esa", "--port", 8600, "--radius", 7)[0] == 0
     ((loaded, model, port),) = served

@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from beacon_core.cli import data, evidence, triage, workspace
+from beacon_core.cli import data, evidence, triage, watch, workspace
 from beacon_core.cli.console import Alarmed, say
 from beacon_core.errors import BeaconError
 
@@ -22,6 +22,8 @@ app.command()(triage.score)
 app.command()(triage.burn)
 app.command()(triage.report)
 app.command("import")(workspace.import_)
+app.command()(watch.watch)
+app.command()(workspace.fleet)
 app.command()(workspace.backup)
 app.command()(data.convert)
 app.command()(data.fetch)

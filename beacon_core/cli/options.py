@@ -40,20 +40,22 @@ def number_list(text: str | None, option: str) -> list[float] | None:
 
 
 def desk_for(workspace: bool, as_of: str | None = None) -> "Desk":
-    """Files are judged by the usual settings, with only the default radius taken from the workspace."""
+    """Files are judged by the usual settings, with only the fleet and the default radius taken from the workspace."""
     from beacon_core.desk.clock import Clock
     from beacon_core.desk.desk import open_desk
+    from beacon_core.schema import YELLOW_PC
     from beacon_core.triage.settings import Settings
 
     clock = Clock.typed(as_of)
     if workspace:
         return open_desk(clock)
     try:
-        radius_m = open_desk().settings.default_radius_m
+        stored = open_desk().settings
     except (BeaconError, OSError) as error:
-        warn([f"No default radius is used. {error}"])
-        radius_m = None
-    return open_desk(clock, Settings(default_radius_m=radius_m))
+        warn([f"No fleet or default radius is used. {error}"])
+        stored = Settings()
+    yellow_pc = min(stored.yellow_pc, YELLOW_PC) if stored.fleet else YELLOW_PC  # it is below each satellite's red
+    return open_desk(clock, Settings(default_radius_m=stored.default_radius_m, fleet=stored.fleet, yellow_pc=yellow_pc))
 
 
 def read_files(

@@ -1,5 +1,6 @@
 """Commands of the daily job: app, score, burn, report."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,13 +19,18 @@ def app(
     model: options.ModelName = None,
     port: Annotated[int | None, Option(min=1, max=65535, help="By default 8501, or the next free one.")] = None,
     radius: options.Radius = None,
+    host: Annotated[
+        str | None, Option(help="The address to listen on. Any but this machine's own needs sign-in.")
+    ] = None,
 ) -> None:
     """Open the dashboard: on PATH, else on the workspace, else on simulated traffic."""
+    from beacon_core.desk.access import SignIn, check_host
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.ui.launcher import serve
 
+    check_host("localhost" if host is None else host, SignIn.from_environment(os.environ))
     import_lightgbm_alone()
-    serve(options.read_files(paths, radius_m=radius) if paths else None, model, port)
+    serve(options.read_files(paths, radius_m=radius) if paths else None, model, port, host=host)
 
 
 def score(

@@ -1,12 +1,12 @@
-"""Commands that keep the workspace: import, backup."""
+"""Commands that keep the workspace: import, fleet, backup."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from beacon_core.cli import options
-from beacon_core.cli.console import report_files, say, show, warn
+from beacon_core.cli.console import report_files, say, show, warn, write_table
 from beacon_core.errors import BeaconError
 from beacon_core.words import counted
 
@@ -41,6 +41,17 @@ def import_(
         say(f"Acknowledged {counted(desk.acknowledge_imports(), 'import')}.")
     else:
         _report(desk.import_files(paths or [], ImportOptions(radius_m=radius, prefix=prefix, again=again)))
+
+
+def fleet(
+    table: Annotated[Path | None, Argument(help="A table of your satellites, which replaces the present list.")] = None,
+) -> None:
+    """Write the fleet list as CSV, after loading a new one if that is given."""
+    from beacon_core.readers.fleet import fleet_table, read_fleet
+
+    if table is not None:
+        options.desk_for(workspace=True).save_fleet(read_fleet(table))
+    write_table(fleet_table(options.desk_for(workspace=True).settings.fleet), None)
 
 
 def backup(output: Annotated[Path, Option(help="The copy's file. An earlier one is replaced.")]) -> None:

@@ -4,10 +4,11 @@ Each stage is cached by its real arguments, so a control that changes only the l
 """
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import pandas as pd
 
+from beacon_core.desk.caching import shared_cache
 from beacon_core.desk.datasets import DataKind, Dataset
 from beacon_core.desk.desk import Desk
 from beacon_core.errors import BeaconError
@@ -16,9 +17,8 @@ from beacon_core.model.labels import label_events, label_summaries
 from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
 from beacon_core.model.snapshots import horizon_phrase
 from beacon_core.schema import DEFAULT_THRESHOLD, is_summary
-from beacon_core.store.decisions import HandedOver
 from beacon_core.triage.alarms import Alarm, event_alarms, feed_alarms
-from beacon_core.triage.changes import Period
+from beacon_core.triage.changes import HandedOver, Period
 from beacon_core.triage.decisions import Verdicts, apply_decisions, reviews_used, weigh_decisions
 from beacon_core.triage.event_detail import EventDetail, describe_event, endings
 from beacon_core.triage.forecast import Forecast, forecast_events
@@ -26,14 +26,16 @@ from beacon_core.triage.handover import Handover, build_handover
 from beacon_core.triage.history import CLOCKS_DIFFER_BY, Moment, build_histories, written_by
 from beacon_core.triage.queue import Ranking, numbered, rank_events
 from beacon_core.triage.settings import Settings
+from beacon_core.triage.team import SATELLITES_COMPARED_OVER, silent_satellites
 from beacon_core.words import counted
 
 
 @dataclass(frozen=True, eq=False)
 class _Ledger:
-    """Decisions as they were at one revision of the store."""
+    """Decisions and remarks as they were at one revision of the store."""
 
     decisions: pd.DataFrame
+    remarks: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Board:
             return Moment(horizon=horizon)
         known = created.searchsorted(self.as_of.floor("us"), side="right")
         newest = created[known - 1] if known else created[0] - pd.Timedelta(seconds=1)
-        return Moment(newest, self.live, horizon, self.desk.settings.red_risk)
+        return Moment(newest, self.live, horizon, self.desk.settings.lowest_red_risk)
 
     def forecast(self, horizon: str = "latest") -> Forecast:
         return _forecast(self.data, self.models, self.moment(horizon))
@@ -91,7 +93,13 @@ class Board:
 
     def queue(self, horizon: str = "latest", order: str = "model", *, with_past: bool = False) -> pd.DataFrame:
         """With columns.DECIDED. Past events come last."""
-        return _queue(self.verdicts(horizon, order), None if self.all_past else self.as_of, with_past)
+        now = None if self.all_past else self.as_of
+        return _queue(self.verdicts(horizon, order), self._ledger, len(self.remarks), now, with_past)
+
+    @cached_property
+    def remarks(self) -> pd.DataFrame:
+        remarks = self._ledger.remarks
+        return remarks[remarks["at"] <= self.now] if self.is_replay else remarks
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
@@ -127,6 +135,8 @@ class Board:
 
     def warnings(self, horizon: str = "latest") -> list[str]:
         found = [*self.forecast(horizon).warnings, *self.future_warnings()]
+        if self.data.kind is DataKind.WORKSPACE and self.desk.settings.fleet:
+            found += _silent_satellites(self.desk, self.data, self.now.ceil("h"))
         if self.is_look_back(horizon):
             found.append(
                 f"This is a look-back {horizon_phrase(horizon)}. Newer messages, and any red that they bring, are "
@@ -155,7 +165,7 @@ class Board:
     def handover(self, period: Period) -> Handover:
         """The dataset must hold the events that were open at the period's start."""
         verdicts = self.verdicts()
-        queue = apply_decisions(verdicts, period.until)
+        queue = apply_decisions(verdicts, self.remarks, period.until)
         alarms = event_alarms(queue) + self.feed_alarms()
         if self.data.kind is DataKind.WORKSPACE:
             alarms += self.desk.import_alarms()
@@ -165,9 +175,11 @@ class Board:
 
     def mark_handed_over(self, handover: Handover) -> None:
         """The next period starts where this report ends, whatever has arrived since it was made."""
+        self.desk.guard()
         if self.data.kind is DataKind.WORKSPACE and handover.period.until > self.desk.clock.real():
             raise BeaconError("A handover cannot be marked in the future: the changes up to then would be skipped.")
-        self.desk.store.append_handover(self.data.scope, HandedOver(handover.period.until, handover.last_arrival))
+        handed = HandedOver(handover.period.until, handover.last_arrival, handover.given_by, handover.note)
+        self.desk.store.append_handover(self.data.scope, handed)
 
 
 def open_board(desk: Desk, data: Dataset, models: Models, *, clocked: bool = True) -> Board:
@@ -176,36 +188,47 @@ def open_board(desk: Desk, data: Dataset, models: Models, *, clocked: bool = Tru
     return Board(desk, data, models, desk.now(data.kind), desk.clock.set_to is None and data.kind is not DataKind.DEMO)
 
 
-@lru_cache(maxsize=8)
+@shared_cache(8)
 def _forecast(data: Dataset, models: Models, moment: Moment) -> Forecast:
     return forecast_events(build_histories(data.messages, moment, data.feed), models)
 
 
-@lru_cache(maxsize=8)
+@shared_cache(8)
 def _ranking(forecast: Forecast, settings: Settings, order: str, now: pd.Timestamp | None) -> Ranking:
     return rank_events(forecast, settings, order, now=now)
 
 
-@lru_cache(maxsize=8)
+@shared_cache(8)
 def _ledger(desk: Desk, data: Dataset, revision: tuple, yesterday: pd.Timestamp) -> _Ledger:
     """`revision` stands for the store's decisions, so that they are read again only when there is a new one."""
     ends = data.messages["ends"].min() if "ends" in data.messages else pd.NaT
-    return _Ledger(desk.decisions(data, open_at=ends if ends < yesterday else yesterday))
+    return _Ledger(
+        desk.decisions(data, open_at=ends if ends < yesterday else yesterday), desk.store.remarks(data.scope)
+    )
 
 
-@lru_cache(maxsize=8)
+@shared_cache(8)
 def _verdicts(ranking: Ranking, ledger: _Ledger, count: int) -> Verdicts:
     """Decisions are in order of time, so the first `count` are those that exist by the clock."""
     return weigh_decisions(ranking, ledger.decisions[:count])
 
 
-@lru_cache(maxsize=8)
-def _queue(verdicts: Verdicts, now: pd.Timestamp | None, with_past: bool) -> pd.DataFrame:
-    queue = apply_decisions(verdicts, now)
+@shared_cache(8)
+def _queue(
+    verdicts: Verdicts, ledger: _Ledger, remarks: int, now: pd.Timestamp | None, with_past: bool
+) -> pd.DataFrame:
+    queue = apply_decisions(verdicts, ledger.remarks[:remarks], now)
     return numbered(queue.sort_values("past", kind="stable") if with_past else queue[~queue["past"]])
 
 
-@lru_cache(maxsize=4)
+@shared_cache(4)
+def _silent_satellites(desk: Desk, data: Dataset, now: pd.Timestamp) -> list[str]:
+    """`data` stands for the store's messages."""
+    fleet = desk.settings.fleet
+    return silent_satellites(fleet, desk.store.hours_heard(fleet, now - SATELLITES_COMPARED_OVER, now))
+
+
+@shared_cache(4)
 def _endings(data: Dataset, models: Models, now: pd.Timestamp) -> pd.DataFrame:
     return _endings_of(data.messages, data, models, now)
 

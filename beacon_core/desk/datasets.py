@@ -4,14 +4,16 @@ import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 
 import pandas as pd
 
+from beacon_core.desk.caching import shared_cache
 from beacon_core.model.labels import Labelled, is_finished_table, label_for
 from beacon_core.model.question import Question
 from beacon_core.model.silence import PublicFeed
-from beacon_core.readers.geometry import with_other_side, with_own_pc
+from beacon_core.readers.fleet import Fleet, with_fleet
+from beacon_core.readers.geometry import with_other_side
 from beacon_core.readers.load import Loaded
 from beacon_core.readers.pc_3d import INPUT_COLUMNS, is_unchecked, with_3d_pc
 from beacon_core.schema import is_simulated, is_summary, sort_messages, times
@@ -114,30 +116,31 @@ def demo_with_past() -> Dataset:
     return Dataset(DataKind.DEMO, replace(loaded, messages=sort_messages(messages)))
 
 
-@lru_cache(maxsize=4)
-def files_dataset(loaded: Loaded, default_radius_m: float | None) -> Dataset:
-    return Dataset(DataKind.FILES, with_default_radius(loaded, default_radius_m))
+@shared_cache(4)
+def files_dataset(loaded: Loaded, fleet: Fleet, default_radius_m: float | None) -> Dataset:
+    return Dataset(DataKind.FILES, as_ours(loaded, fleet, default_radius_m))
 
 
-@lru_cache(maxsize=3)
+@shared_cache(3)
 def workspace_dataset(
     store: Workspace,
     revision: int | None,
     open_at: pd.Timestamp | None,
     columns: frozenset[str],
     radius_m: float | None,
+    fleet: Fleet,
     default_radius_m: float | None,
 ) -> Dataset:
     """`revision` stands for the store's content, so that it is read again only when that changes."""
     loaded, last_arrival = store.load(open_at=open_at, columns=columns, radius_m=radius_m)
-    loaded = with_default_radius(loaded, default_radius_m)
+    loaded = as_ours(loaded, fleet, default_radius_m)
     if is_unchecked(loaded.messages).any() and not columns >= PC_3D_COLUMNS:
         del loaded
-        return workspace_dataset(store, revision, open_at, columns | PC_3D_COLUMNS, radius_m, default_radius_m)
+        return workspace_dataset(store, revision, open_at, columns | PC_3D_COLUMNS, radius_m, fleet, default_radius_m)
     return Dataset(DataKind.WORKSPACE, replace(loaded, messages=with_3d_pc(loaded.messages)), last_arrival)
 
 
-@lru_cache(maxsize=4)
+@shared_cache(4)
 def checked(data: Dataset, moment: Moment | None = None) -> Dataset:
     """With the 3D Pc of every doubtful message, or for a one-off queue only of those that could stand at its moment."""
     if not is_unchecked(data.messages).any():
@@ -146,7 +149,5 @@ def checked(data: Dataset, moment: Moment | None = None) -> Dataset:
     return replace(data, loaded=replace(data.loaded, messages=with_3d_pc(data.messages, wanted)))
 
 
-def with_default_radius(loaded: Loaded, radius_m: float | None) -> Loaded:
-    if radius_m is None:
-        return loaded
-    return replace(loaded, messages=sort_messages(with_own_pc(loaded.messages, default_radius_m=radius_m)))
+def as_ours(loaded: Loaded, fleet: Fleet, default_radius_m: float | None) -> Loaded:
+    return replace(loaded, messages=with_fleet(loaded.messages, fleet, default_radius_m))

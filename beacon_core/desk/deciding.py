@@ -5,17 +5,18 @@ from dataclasses import replace
 import pandas as pd
 
 from beacon_core.desk.board import Board
-from beacon_core.desk.datasets import DataKind, with_default_radius
+from beacon_core.desk.datasets import DataKind, as_ours
 from beacon_core.errors import BeaconError
 from beacon_core.model.silence import PublicFeed
 from beacon_core.readers.pc_3d import with_3d_pc
+from beacon_core.triage.alerts import escalation
 from beacon_core.triage.decisions import CHOICES, Status, basis_of, weigh_decisions
 from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.history import Moment, build_histories
 from beacon_core.triage.queue import rank_events
+from beacon_core.triage.team import Remark
 from beacon_core.triage.worsening import Worsening
 
-MAX_NAME, MAX_NOTE = 100, 2000
 _MOST_NAMED = 3
 
 
@@ -53,15 +54,13 @@ def decide(
 
     A page may redraw itself while a note is being typed. `first_seen` is what it showed when the analyst began.
     """
-    desk, name = board.desk, board.desk.user.strip()
+    desk = board.desk
+    desk.guard()
     if status not in CHOICES:
         raise BeaconError(f"A decision is one of: {', '.join(CHOICES)}.")
     if refusal := why_not(board, "latest"):
         raise BeaconError(refusal)
-    if not name:
-        raise BeaconError("Give your name, so that the next shift knows whom to ask.")
-    if len(name) > MAX_NAME or len(note) > MAX_NOTE:
-        raise BeaconError(f"A name has at most {MAX_NAME} characters and a note {MAX_NOTE:,}.")
+    name = desk.signature(note)
     if board.data.kind is DataKind.WORKSPACE:
         for basis in (first_seen, seen):
             if basis is not None:
@@ -69,7 +68,23 @@ def decide(
     real = desk.clock.real()
     record = {"scope": board.data.scope, "status": status.value, "name": name, "note": note.strip()}
     at = board.now if board.is_replay else real
-    return desk.store.append_decisions(seen.assign(**record, decided_at=at, recorded_at=real))
+    alerts = None
+    if status is Status.ESCALATE and board.data.kind is DataKind.WORKSPACE:
+        events = board.queue(with_past=True).set_index("event_id", drop=False)
+        alerts = {row: escalation(events.loc[event_id], name, note) for row, event_id in seen["event_id"].items()}
+    return desk.store.append_decisions(seen.assign(**record, decided_at=at, recorded_at=real), alerts)
+
+
+def remark(board: Board, seen: pd.DataFrame, kind: Remark, note: str) -> None:
+    """Take the events, let them go, or add a note. Their status stays."""
+    desk = board.desk
+    desk.guard()
+    if refusal := why_not(board, "latest"):
+        raise BeaconError(refusal)
+    if kind is Remark.NOTE and not note.strip():
+        raise BeaconError("Type the note first.")
+    record = {"scope": board.data.scope, "kind": kind.value, "name": desk.signature(note), "note": note.strip()}
+    desk.store.append_remarks(seen.assign(**record, at=board.now if board.is_replay else desk.clock.real()))
 
 
 def _check_not_worse(board: Board, drafts: pd.DataFrame) -> None:
@@ -80,8 +95,8 @@ def _check_not_worse(board: Board, drafts: pd.DataFrame) -> None:
         raise BeaconError("Not recorded. The import of the message shown was undone. Look again, then decide.")
     shown = board.desk.settings
     settings = replace(store.settings(), base_rate=shown.base_rate, public_base_rate=shown.public_base_rate)
-    loaded = with_default_radius(store.load(event_ids=list(filter(None, ids)))[0], settings.default_radius_m)
-    moment = Moment(board.desk.clock.real(), live=True, red_risk=settings.red_risk)
+    loaded = as_ours(store.load(event_ids=list(filter(None, ids)))[0], settings.fleet, settings.default_radius_m)
+    moment = Moment(board.desk.clock.real(), live=True, red_risk=settings.lowest_red_risk)
     histories = build_histories(
         with_3d_pc(loaded.messages), moment, PublicFeed.of(loaded.messages, loaded.summary_times)
     )

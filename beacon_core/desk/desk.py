@@ -1,8 +1,8 @@
 """One user, one store, one clock. Work on a queue goes on from here, in board.py."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +15,7 @@ from beacon_core.desk.importing import ImportOptions, ImportReport, import_files
 from beacon_core.errors import BeaconError
 from beacon_core.model.labels import Labelled
 from beacon_core.model.question import Question
+from beacon_core.readers.fleet import Fleet
 from beacon_core.readers.load import Loaded
 from beacon_core.readers.notes import FileNote
 from beacon_core.readers.original import find_text
@@ -23,20 +24,26 @@ from beacon_core.schema import COLUMNS
 from beacon_core.simulation.demo import DEMO_CLOCK, demo_source
 from beacon_core.store.imports import ImportRecord
 from beacon_core.store.messages import Original
+from beacon_core.store.pulls import Pull
 from beacon_core.store.workspace import Contents, Revision, StoredEvent, Workspace
 from beacon_core.triage.alarms import Alarm, import_alarms
-from beacon_core.triage.changes import Period
+from beacon_core.triage.changes import HandedOver, Period
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.handover import DEFAULT_PERIOD
 from beacon_core.triage.settings import Settings
 
+MAX_NAME, MAX_NOTE = 100, 2000
+
 
 @dataclass(frozen=True)
 class Desk:
+    """`guard` is called before every change, and raises if the user may not make one at that moment."""
+
     store: Workspace
     clock: Clock
     settings: Settings
-    user: str = ""
+    user: str = field(default="", compare=False)
+    guard: Callable[[], None] = field(default=lambda: None, compare=False)
 
     def now(self, kind: DataKind = DataKind.WORKSPACE) -> pd.Timestamp:
         """The demo has a moment of its own, until the clock is set."""
@@ -56,15 +63,16 @@ class Desk:
 
     def files(self, loaded: Loaded) -> Dataset:
         """Their Pcs are not yet checked in 3D, which training has no use for. See `datasets.checked`."""
-        return datasets.files_dataset(loaded, self.settings.default_radius_m)
+        return datasets.files_dataset(loaded, self.settings.fleet, self.settings.default_radius_m)
 
     def workspace(
         self, open_at: pd.Timestamp | None = None, *, columns: Collection[str] = COLUMNS, radius_m: float | None = None
     ) -> Dataset:
         """Every event, or at least those that are not over at that time."""
+        fleet, default_radius_m = self.settings.fleet, self.settings.default_radius_m
         start = None if open_at is None else open_at.floor("D")
         return datasets.workspace_dataset(
-            self.store, self.revision().messages, start, frozenset(columns), radius_m, self.settings.default_radius_m
+            self.store, self.revision().messages, start, frozenset(columns), radius_m, fleet, default_radius_m
         )
 
     def find_event(self, name: str) -> StoredEvent | None:
@@ -94,16 +102,40 @@ class Desk:
 
     def period(self, data: Dataset | None, since: pd.Timestamp | None = None) -> Period:
         """Up to now: from a chosen time, else the last handover, else a day back. No data means the workspace."""
-        scopes: tuple[str, ...] = (WORKSPACE_SCOPE if data is None else data.scope,)
-        if data is not None and data.kind is DataKind.FILES:
-            scopes = file_decisions.scopes_of(data, self.store)
         now = self.now(DataKind.WORKSPACE if data is None else data.kind)
-        handed = self.store.last_handover(scopes, now if since is None else since)
+        handed = self.store.last_handover(self._scopes(data), now if since is None else since)
         if handed is not None and since in (None, handed.at):
-            return Period(handed.at, now, handed.last_arrival)
+            return Period(handed.at, now, handed)
         return Period(now - DEFAULT_PERIOD if since is None else since, now)
 
+    def accept_handover(self, data: Dataset, handed: HandedOver) -> None:
+        self.guard()
+        self.store.accept_handover(self._scopes(data), handed.at, self.signature())
+
+    def signature(self, note: str = "") -> str:
+        """The user's name, for something that they are about to record with that note."""
+        if not self.user.strip():
+            raise BeaconError("Give your name, so that the next shift knows whom to ask.")
+        if len(self.user) > MAX_NAME or len(note) > MAX_NOTE:
+            raise BeaconError(f"A name has at most {MAX_NAME} characters and a note {MAX_NOTE:,}.")
+        return self.user.strip()
+
+    def _scopes(self, data: Dataset | None) -> tuple[str, ...]:
+        if data is not None and data.kind is DataKind.FILES:
+            return file_decisions.scopes_of(data, self.store)
+        return (WORKSPACE_SCOPE if data is None else data.scope,)
+
+    def pulls(self, since: pd.Timestamp) -> list[Pull]:
+        return self.store.pulls.since(since)
+
+    def latest_alerts(self, count: int) -> pd.DataFrame:
+        return self.store.alerts.latest(count)
+
+    def last_arrived(self) -> pd.Timestamp | None:
+        return self.store.last_arrived()
+
     def import_files(self, items: Sequence[Path | Source], options: ImportOptions | None = None) -> ImportReport:
+        self.guard()
         report = import_files(self.store, items, options or ImportOptions(), self.clock)
         if report.number is not None:
             with suppress(BeaconError):  # the messages are in, and a load checks those that are left
@@ -121,18 +153,27 @@ class Desk:
 
     def acknowledge_imports(self, numbers: Collection[int] | None = None) -> int:
         """Clear the alarm of those imports, or of all. Returns how many had one."""
+        self.guard()
         alarming = [number for number in self.revision().imports if numbers is None or number in numbers]
         self.store.acknowledge(alarming, self.clock.real())
         return len(alarming)
 
     def undo_import(self, number: int) -> int:
+        self.guard()
         return self.store.undo_import(number, self.clock.real())
 
     def save_settings(self, settings: Settings) -> None:
+        """All but the fleet."""
+        self.guard()
         before = self.store.settings()
         self.store.save_settings(settings)
         if settings.default_radius_m != before.default_radius_m:
             self.store.update_checks(radius_changed=True)
+
+    def save_fleet(self, fleet: Fleet) -> None:
+        self.guard()
+        self.store.save_fleet(replace(self.store.settings(), fleet=fleet).fleet)  # checked against the yellow limit
+        self.store.update_checks(radius_changed=True)
 
     def back_up(self, target: Path) -> None:
         self.store.back_up(target)

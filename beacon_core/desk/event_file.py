@@ -15,6 +15,7 @@ from beacon_core.triage.burns import Burn, BurnStudy
 from beacon_core.triage.event_detail import EventDetail
 from beacon_core.triage.outlook import NoOutlook, Outlook, expected_messages, geometry_of, outlook_of
 from beacon_core.triage.queue import objects
+from beacon_core.triage.settings import Settings
 
 # Times to burn are counted from the next multiple of this, so that a study lasts while the clock runs.
 _ROUNDED_HOURS = 0.25
@@ -50,6 +51,10 @@ class EventFile:
     @property
     def event(self) -> pd.Series:
         return self.situation.event
+
+    @property
+    def settings(self) -> Settings:
+        return self.board.desk.settings.for_event(self.event)
 
     @property
     def is_timed(self) -> bool:
@@ -91,7 +96,7 @@ class EventFile:
 
 def open_event(board: Board, event: pd.Series, horizon: str, shrinkage: float | None = None) -> EventFile:
     """`event` is a row of the queue. Without a clock, it is taken as it stood at its newest message."""
-    detail, settings = board.describe(event, horizon), board.desk.settings
+    detail, settings = board.describe(event, horizon), board.desk.settings.for_event(event)
     now_days, deadline_days = float(event["time_to_tca"]), settings.limits.deadline_days
     if _clock_applies(board, event, horizon):
         now_days = (event["ends"] - board.now) / pd.Timedelta(days=1)

@@ -17,6 +17,7 @@ from beacon_core.readers.reader import READER_VERSION, Batch, Reader
 from beacon_core.readers.sources import LeftOut, Source, find_files, is_missing, name_of
 from beacon_core.store.imports import INTERRUPTED, Tally
 from beacon_core.store.intake import FileRecord, Intake, Reading
+from beacon_core.store.pulls import Page
 from beacon_core.store.workspace import Workspace
 from beacon_core.words import counted
 
@@ -26,8 +27,12 @@ _NAMES_KEPT = 3
 
 @dataclass(frozen=True, kw_only=True)
 class ImportOptions:
-    """`prefix` goes before the ids in tables. `again` reads every file, even one that is unchanged or was undone."""
+    """`prefix` goes before the ids in tables. `again` reads every file, even one that is unchanged or was undone.
 
+    `page` is the page of a feed that these files hold.
+    """
+
+    page: Page | None = None
     radius_m: float | None = None
     prefix: str = ""
     again: bool = False
@@ -134,7 +139,8 @@ class _Import:
         origin, name = _origin_of(found), PurePath(found.name).name
         asked = self._options.again or not found.in_folder
         # A path that cannot be opened has no content to be unchanged, so it is a failure every time.
-        last = None if isinstance(found, LeftOut) and not found.in_folder else self._intake.last_reading(origin, name)
+        is_failure = isinstance(found, LeftOut) and not found.in_folder
+        last = None if is_failure or self._options.page else self._intake.last_reading(origin, name)
         if last is not None and not self._is_due(last, asked):
             self._passed_over.append(last)
             return None
@@ -169,6 +175,8 @@ class _Import:
             unsettled = {note.origin for note in skipped} | set(added.held_back)
             alarming = any(note.origin not in self._reported_before for note in skipped)
             self._intake.finish(tally, alarming, notes, self._file_records(notes, unsettled))
+            if self._options.page is not None:
+                self._intake.move_cursor(self._options.page)
         return ImportReport(
             number=self._intake.number,
             tally=tally,

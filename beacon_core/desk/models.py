@@ -3,7 +3,15 @@
 from pathlib import Path
 
 from beacon_core.desk.datasets import Dataset
-from beacon_core.model.bundle import PUBLIC_MODEL, REAL_MODEL, SIMULATED_MODEL, find_bundle, load_model, read_bundle
+from beacon_core.model.bundle import (
+    PUBLIC_MODEL,
+    REAL_MODEL,
+    SIMULATED_MODEL,
+    Model,
+    find_bundle,
+    load_model,
+    read_bundle,
+)
 from beacon_core.model.choice import Models
 from beacon_core.model.question import Question
 from beacon_core.triage.settings import Settings
@@ -19,7 +27,11 @@ def default_model(question: Question, data: Dataset) -> str:
 def open_models(name: str | Path | None, data: Dataset) -> Models:
     """A model that is named is the only one used."""
     names = [name] if name else [default_model(question, data) for question in data.questions]
-    return Models(tuple(load_model(read_bundle(find_bundle(each))) for each in names))
+    return Models(tuple(map(open_model, names)))
+
+
+def open_model(name: str | Path) -> Model:
+    return load_model(read_bundle(find_bundle(name)))
 
 
 def assuming(base_rate: float | None, settings: Settings, models: Models, *, named: bool) -> Settings:

@@ -6,6 +6,7 @@ import jinja2
 import pandas as pd
 
 from beacon_core.model.choice import Models
+from beacon_core.triage.changes import HandedOver
 from beacon_core.triage.handover import Handover, Section
 from beacon_core.triage.settings import Band
 from beacon_core.words import chance_words, duration_words, pc_words
@@ -26,7 +27,7 @@ def readable_rows(handover: Handover, section: Section) -> pd.DataFrame:
             "Chance": _chances(rows, handover.models),
             "Status": rows["status"],
             "What changed": rows["story"],
-            "Note": (rows["decided_by"] + ": " + rows["note"]).str.removesuffix(": "),
+            "Note": _notes(rows),
             "Event": rows["event_id"],
         }
     )
@@ -38,6 +39,18 @@ def chance_sentence(models: Models) -> str:
         return f"A chance is that of {models.each[0].card.chance_of}."
     each = (f"for {model.question.data}, of {model.card.chance_of}" for model in models)
     return f"A chance is, {'; and '.join(each)}."
+
+
+def last_shift_sentence(handed: HandedOver) -> str:
+    given = f" by {handed.given_by}" if handed.given_by else ""
+    accepted = f"accepted by {handed.accepted_by}" if handed.accepted_by else "not yet accepted"
+    return f"The last handover was given at {handed.at:%Y-%m-%d %H:%M} UTC{given}, and is {accepted}."
+
+
+def _notes(rows: pd.DataFrame) -> list[str]:
+    taken = ("Taken by " + rows["taken_by"]).where(rows["taken_by"] != "", "")
+    decided = (rows["decided_by"] + ": " + rows["note"]).str.removesuffix(": ")
+    return ["; ".join(filter(None, parts)) for parts in zip(taken, decided, rows["remark"], strict=True)]
 
 
 def _chances(rows: pd.DataFrame, models: Models) -> pd.Series:
@@ -61,4 +74,7 @@ def to_html(handover: Handover) -> bytes:
         "appendix": readable_rows(handover, Section.APPENDIX),
     }
     records = {name: rows.to_dict("records") for name, rows in tables.items()}
-    return page.render(handover=handover, chances=chance_sentence(handover.models), **records).encode()
+    last_shift = handover.period.opened_by and last_shift_sentence(handover.period.opened_by)
+    return page.render(
+        handover=handover, last_shift=last_shift, chances=chance_sentence(handover.models), **records
+    ).encode()

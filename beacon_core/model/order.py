@@ -66,7 +66,7 @@ class Contenders:
     """One entry an event. `risk` is the one in force, and `chance` anything that rises with it; both may be NaN.
 
     `threshold` is the risk from which an event without a chance must be seen. "Soonest" goes by `tca_s` where
-    there is one, and otherwise by `days_left`.
+    there is one, and otherwise by `days_left`. Events may have their own limits, in place of the general ones.
     """
 
     risk: np.ndarray
@@ -76,6 +76,8 @@ class Contenders:
     miss_m: np.ndarray
     lapsed: np.ndarray
     tca_s: np.ndarray | float = np.nan
+    red_risk: np.ndarray | None = None
+    deadline_days: np.ndarray | None = None
 
 
 def go_by_pc_from(question: Question, threshold: float) -> float:
@@ -100,8 +102,9 @@ def served_order(events: Contenders, limits: Limits, score: np.ndarray | None = 
 
 def _tiers(events: Contenders, limits: Limits, score: np.ndarray) -> np.ndarray:
     no_pc, no_chance, live = np.isnan(events.risk), np.isnan(events.chance), ~events.lapsed
-    red = live & (events.risk >= limits.red_risk)
-    due = events.days_left < limits.deadline_days + DUE_DAYS_BEFORE_DEADLINE
+    red = live & (events.risk >= (limits.red_risk if events.red_risk is None else events.red_risk))
+    deadline_days = limits.deadline_days if events.deadline_days is None else events.deadline_days
+    due = events.days_left < deadline_days + DUE_DAYS_BEFORE_DEADLINE
     # The first that holds applies, so these are not in the order of the tiers.
     conditions = {
         Tier.RED_DUE: red & no_chance & due,

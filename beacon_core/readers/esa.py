@@ -7,7 +7,7 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.tables import Table
-from beacon_core.readers.values import clean_text, heading, to_ids, to_numbers, to_times, to_words
+from beacon_core.readers.values import YES_NO, clean_text, heading, to_ids, to_numbers, to_times, to_words
 from beacon_core.schema import COLUMNS, DEFAULT_THRESHOLD, ESSENTIAL, RISK_FLOOR, numbers, times
 
 SCHEMA_NAMES = {heading(name): name for name in COLUMNS}
@@ -16,7 +16,7 @@ OUTCOME_COLUMNS = ("event_id", "final_risk", "high_risk", "threshold", "time_to_
 MAX_DAYS_TO_TCA = 30
 PART_PREFIX = "(?:train|test)-"
 _TOTAL = r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?"
-_YES_NO = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
+_AS_DIGIT = {word: str(int(meaning)) for word, meaning in YES_NO.items()}
 
 
 def part_of_archive(file_name: str) -> str | None:
@@ -73,7 +73,7 @@ def outcomes_from(table: Table) -> pd.DataFrame:
     if "event_id" not in cells or not {"true_risk", "high_risk"} & set(cells):
         raise BeaconError("an outcomes file needs the column event_id, and true_risk or high_risk")
     if "high_risk" in cells:
-        cells["high_risk"] = clean_text(cells["high_risk"]).str.lower().replace(_YES_NO)
+        cells["high_risk"] = clean_text(cells["high_risk"]).str.lower().replace(_AS_DIGIT)
     cells = cells.reindex(columns=["event_id", "time_to_tca", *OUTCOME_HEADINGS])
     found = {name: _typed(cells, name, table.decimal) for name in cells}
     _refuse(cells, "event_id", found["event_id"].isna(), "has no usable value")

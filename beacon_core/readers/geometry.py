@@ -72,7 +72,11 @@ def with_esa_geometry(messages: pd.DataFrame, radius_m: float | None = None) -> 
 
 
 def with_own_pc(
-    messages: pd.DataFrame, *, radius_m: np.ndarray | float | None = None, default_radius_m: float | None = None
+    messages: pd.DataFrame,
+    *,
+    radius_m: np.ndarray | float | None = None,
+    source: RadiusSource = RadiusSource.CHOSEN,
+    default_radius_m: float | None = None,
 ) -> pd.DataFrame:
     """Add our Pc wherever there is a plane and a radius. It becomes the risk where no Pc was stated.
 
@@ -82,11 +86,11 @@ def with_own_pc(
         return messages
     before, risk = numbers(messages, "computed_pc"), numbers(messages, "risk")
     radius = _fill(messages, "radius", default_radius_m or np.nan)
-    source = texts(messages, "radius_source").replace("", None)
-    source = source.mask(np.isnan(numbers(messages, "radius")) & np.isfinite(radius), RadiusSource.DEFAULT.value)
+    sources = texts(messages, "radius_source").replace("", None)
+    sources = sources.mask(np.isnan(numbers(messages, "radius")) & np.isfinite(radius), RadiusSource.DEFAULT.value)
     if radius_m is not None:
         chosen = np.isfinite(radius_m) & np.ones(len(messages), dtype=bool)
-        radius, source = np.where(chosen, radius_m, radius), source.mask(chosen, RadiusSource.CHOSEN.value)
+        radius, sources = np.where(chosen, radius_m, radius), sources.mask(chosen, source.value)
     due = np.isnan(before) | (radius != numbers(messages, "radius"))
     plane = plane_of(messages)
     with np.errstate(all="ignore"):  # a damaged table may hold any number
@@ -98,7 +102,7 @@ def with_own_pc(
     return with_columns(
         messages,
         radius=radius,
-        radius_source=source,
+        radius_source=sources,
         computed_pc=np.where(done, fresh, before),
         risk=np.where(done & (np.isnan(risk) | was_ours), risk_from_pc(fresh), risk),
         max_risk_estimate=np.where(done & np.isfinite(before), maximum, _fill(messages, "max_risk_estimate", maximum)),

@@ -28,6 +28,7 @@ def check_radius(radius_m: float | None) -> None:
 def object_radius(messages: pd.DataFrame, side: str) -> tuple[np.ndarray, np.ndarray]:
     """One object's radius, the first that it has, and in words which that is."""
     choices = {
+        "the fleet list": numbers(messages, f"{side}_fleet_radius"),
         "its own radius": numbers(messages, f"{side}_span") / 2,
         "its exclusion volume": numbers(messages, f"{side}_exclusion_radius"),
         "its area": np.sqrt(numbers(messages, f"{side}_rcs_estimate").clip(0) / np.pi),

@@ -15,6 +15,7 @@ _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 _DAY_OF_YEAR = r"^(\d{4})-(\d{3})(?!\d)"
 _YEAR_LAST = r"^(\d{1,2})([/.-])(\d{1,2})[/.-]\d{2}"
 _CONTROL = r"[\x00-\x1f\x7f-\x9f]+"
+YES_NO = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True) | dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
 _LEAP_SECOND = r"(23:59):60"
 
 

@@ -47,7 +47,7 @@ class StoreError(BeaconError):
     def __init__(self, path: Path, trouble: Trouble, cause: str, what: str = "The workspace") -> None:
         self.path, self.trouble = path, trouble
         said = {
-            Trouble.BUSY: "is busy with another import. Try again.",
+            Trouble.BUSY: "is busy with an import or other work. Try again.",
             Trouble.DISK_FULL: "could not be written: the disk is full. Nothing was lost. Free some space.",
             Trouble.NOT_WRITABLE: (
                 "or its folder is read-only or not yours to open. Nothing was lost. Check the permissions, or set "
@@ -115,6 +115,15 @@ def within(db: sqlite3.Connection, *, write: bool = False) -> Iterator[sqlite3.C
 def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
     with connected(path, create=write) as db, within(db, write=write):
         yield db
+
+
+@contextmanager
+def locked(path: Path, lock_file: Path) -> Iterator[None]:
+    """One process at a time, for work on the workspace at `path`. The system lets go of it when a process dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with explained(path), closing(_connect(lock_file)) as lock:
+        lock.execute("BEGIN EXCLUSIVE")
+        yield
 
 
 def check_intact(db: sqlite3.Connection, path: Path) -> None:

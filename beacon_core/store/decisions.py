@@ -1,14 +1,15 @@
-"""Stored decisions and handovers. Both are only ever appended.
+"""Stored decisions and handovers. Both are only ever appended, though a handover is later accepted.
 
 Each has a scope, so that those on the demo or on one-off files stay apart from the workspace's.
 """
 
 import sqlite3
-from dataclasses import dataclass
+from dataclasses import astuple
 
 import pandas as pd
 
 from beacon_core.store.rows import Kind, as_frame, as_time, insert, microseconds
+from beacon_core.triage.changes import HandedOver
 
 _KINDS: dict[str, Kind] = {
     "event_id": "text",
@@ -33,14 +34,6 @@ _OLDEST_FIRST = "ORDER BY decided_at, d.id"
 _SAME_CLICK = pd.Timedelta(seconds=5)
 
 
-@dataclass(frozen=True)
-class HandedOver:
-    """When a shift ended, and the last arrival that its report held."""
-
-    at: pd.Timestamp
-    last_arrival: int
-
-
 def read_decisions(db: sqlite3.Connection, scope: str, open_at: pd.Timestamp | None) -> pd.DataFrame:
     """Oldest first. With `open_at`, only those made since then, or on a stored event that was still open."""
     query, parameters = f"{_SELECT} WHERE scope = :scope", {"scope": scope, "start": open_at and microseconds(open_at)}
@@ -54,11 +47,11 @@ def read_format_1_file_decisions(db: sqlite3.Connection) -> pd.DataFrame:
     return as_frame(db.execute(query).fetchall(), _KINDS | _SINCE)
 
 
-def append_decisions(db: sqlite3.Connection, rows: pd.DataFrame) -> int:
-    """Returns how many were new. A second click, which says nothing more, is the same decision."""
+def append_decisions(db: sqlite3.Connection, rows: pd.DataFrame) -> pd.Index:
+    """Returns those that were new. A second click, which says nothing more, is the same decision."""
     fresh = rows[[not _repeats_the_last(db, row) for _, row in rows.iterrows()]]
     insert(db, "decisions", fresh[list(_KINDS)])
-    return len(fresh)
+    return fresh.index
 
 
 def _repeats_the_last(db: sqlite3.Connection, row: pd.Series) -> bool:
@@ -76,13 +69,22 @@ def _repeats_the_last(db: sqlite3.Connection, row: pd.Series) -> bool:
 
 
 def append_handover(db: sqlite3.Connection, scope: str, handed: HandedOver) -> None:
-    db.execute("INSERT INTO handovers VALUES (?, ?, ?)", (scope, microseconds(handed.at), handed.last_arrival))
+    db.execute(
+        "INSERT INTO handovers VALUES (?, ?, ?, ?, ?, ?)", (scope, microseconds(handed.at), *astuple(handed)[1:])
+    )
+
+
+def accept_handover(db: sqlite3.Connection, scopes: tuple[str, ...], at: pd.Timestamp, name: str) -> None:
+    """The first to accept it stays."""
+    statement = "UPDATE handovers SET accepted_by = ? WHERE scope = ? AND at = ? AND accepted_by = ''"
+    db.executemany(statement, ((name, scope, microseconds(at)) for scope in scopes))
 
 
 def last_handover(db: sqlite3.Connection, scopes: tuple[str, ...], by: pd.Timestamp) -> HandedOver | None:
     row = db.execute(
-        f"""SELECT at, last_arrival FROM handovers WHERE scope IN ({", ".join("?" * len(scopes))}) AND at <= ?
+        f"""SELECT at, last_arrival, given_by, note, accepted_by FROM handovers
+        WHERE scope IN ({", ".join("?" * len(scopes))}) AND at <= ?
         ORDER BY at DESC, rowid DESC""",
         (*scopes, microseconds(by)),
     ).fetchone()
-    return None if row is None else HandedOver(as_time(row[0]), row[1])
+    return None if row is None else HandedOver(as_time(row[0]), *row[1:])

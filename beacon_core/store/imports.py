@@ -1,8 +1,7 @@
 """The record of imports: listing them, taking one back, and the problems that nobody has seen yet."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import FileNote, FileStatus
-from beacon_core.store.connection import WAIT_SECONDS, explained
+from beacon_core.store.connection import locked
 from beacon_core.store.events import regroup
 from beacon_core.store.rows import as_time, fill_scratch, microseconds
 from beacon_core.words import counted
@@ -55,13 +54,9 @@ class ImportRecord:
     alarming: bool
 
 
-@contextmanager
-def import_lock(path: Path) -> Iterator[None]:
-    """One import at a time. The system lets go of the lock when a process dies, which is how a killed one is known."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with explained(path), closing(sqlite3.connect(_lock_file(path), WAIT_SECONDS, isolation_level=None)) as lock:
-        lock.execute("BEGIN EXCLUSIVE")
-        yield
+def import_lock(path: Path) -> AbstractContextManager[None]:
+    """One import at a time. A lock that is free is how a killed one is known."""
+    return locked(path, _lock_file(path))
 
 
 def _lock_file(path: Path) -> Path:

@@ -22,6 +22,7 @@ from beacon_core.store.events import regroup
 from beacon_core.store.imports import INTERRUPTED, Tally, import_lock
 from beacon_core.store.messages import read_received
 from beacon_core.store.packing import Layout
+from beacon_core.store.pulls import Page, note_page
 from beacon_core.store.rows import fill_scratch, microseconds, plain_values, scalar
 
 _BATCH = 10_000
@@ -214,6 +215,9 @@ class Intake:
     def add_outcomes(self, table: pd.DataFrame) -> int:
         """Returns how many of the workspace's outcomes now match no event."""
         return outcomes.add_outcomes(self._db, table.assign(**{"import": self.number}))
+
+    def move_cursor(self, page: Page) -> None:
+        note_page(self._db, page)
 
     def finish(self, tally: Tally, alarming: bool, notes: list[FileNote], files: list[FileRecord]) -> None:
         db, values = self._db, asdict(tally) | {"alarming": alarming}

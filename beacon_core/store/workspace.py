@@ -1,28 +1,35 @@
 """The analyst's own store. Each method is one transaction, and only a write creates the file."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.assembly import assemble
+from beacon_core.readers.fleet import Fleet
 from beacon_core.readers.load import Loaded
 from beacon_core.readers.notes import FileNote
 from beacon_core.readers.outcomes import one_an_event
 from beacon_core.schema import COLUMNS
-from beacon_core.store import connection, decisions, imports
+from beacon_core.store import connection, decisions, imports, team
+from beacon_core.store.alerts import AlertBox, add_alerts
 from beacon_core.store.checks import update_checks
 from beacon_core.store.connection import transaction
-from beacon_core.store.decisions import HandedOver
 from beacon_core.store.imports import ImportRecord
 from beacon_core.store.intake import Intake, open_intake
 from beacon_core.store.messages import Original, read_original, read_received, read_summary_times
 from beacon_core.store.outcomes import read_outcomes
+from beacon_core.store.pulls import PullLog
 from beacon_core.store.rows import as_time, fill_scratch, microseconds, scalar
+from beacon_core.triage.alerts import Alert
+from beacon_core.triage.changes import HandedOver
 from beacon_core.triage.settings import Settings
+
+_NEWEST_ENTRIES = ("SELECT id, recorded_at FROM decisions ORDER BY id DESC", "SELECT max(id) FROM remarks")
+_SMALL_TABLES = ("SELECT * FROM settings", "SELECT * FROM fleet", "SELECT * FROM handovers ORDER BY rowid DESC LIMIT 5")
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,8 @@ class Revision:
     messages: int | None
     decisions: tuple
     imports: tuple
+    # Of the settings, the fleet and the handovers.
+    others: int = 0
 
 
 @dataclass(frozen=True)
@@ -51,12 +60,24 @@ class StoredEvent:
 class Workspace:
     path: Path
 
+    @property
+    def pulls(self) -> PullLog:
+        return PullLog(self.path)
+
+    @property
+    def alerts(self) -> AlertBox:
+        return AlertBox(self.path)
+
+    def lock(self, work: str) -> AbstractContextManager[None]:
+        return connection.locked(self.path, self.path.with_name(f"{self.path.name}.{work}.lock"))
+
     def revision(self) -> Revision:
         with transaction(self.path) as db:
             return Revision(
                 scalar(db, "SELECT token FROM revision WHERE EXISTS (SELECT 1 FROM events WHERE ends NOTNULL)"),
-                db.execute("SELECT id, recorded_at FROM decisions ORDER BY id DESC").fetchone() or (),
+                tuple(db.execute(query).fetchone() for query in _NEWEST_ENTRIES),
                 tuple(record.number for record in imports.list_imports(db, self.path, only_alarming=True)),
+                hash(tuple(row for query in _SMALL_TABLES for row in db.execute(query))),
             )
 
     def contents(self, now: pd.Timestamp) -> Contents:
@@ -68,6 +89,14 @@ class Workspace:
         """The latest moment, up to that one, at which a message was both written and here."""
         with transaction(self.path) as db:
             return as_time(scalar(db, "SELECT max(fresh) FROM messages WHERE live AND fresh <= ?", microseconds(by)))
+
+    def last_arrived(self) -> pd.Timestamp | None:
+        with transaction(self.path) as db:
+            return as_time(scalar(db, "SELECT arrived FROM messages WHERE +live ORDER BY arrival DESC LIMIT 1"))
+
+    def hours_heard(self, fleet: Fleet, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
+        with transaction(self.path) as db:
+            return team.hours_heard(db, fleet, start, end)
 
     def load(
         self,
@@ -114,9 +143,9 @@ class Workspace:
         return open_intake(self.path)
 
     def update_checks(self, *, radius_changed: bool = False) -> None:
-        default_radius_m = self.settings().default_radius_m
+        settings = self.settings()
         with connection.connected(self.path) as db:
-            update_checks(db, default_radius_m, radius_changed=radius_changed)
+            update_checks(db, settings, radius_changed=radius_changed)
 
     def imports(self) -> list[ImportRecord]:
         with transaction(self.path) as db:
@@ -144,9 +173,25 @@ class Workspace:
         with transaction(self.path) as db:
             return decisions.read_format_1_file_decisions(db)
 
-    def append_decisions(self, rows: pd.DataFrame) -> int:
+    def append_decisions(self, rows: pd.DataFrame, alerts: Mapping[object, Alert] | None = None) -> int:
+        """Returns how many were new. `alerts` are by the rows' index, and are stored with their decisions."""
         with transaction(self.path, write=True) as db:
-            return decisions.append_decisions(db, rows)
+            new = decisions.append_decisions(db, rows)
+            if alerts:
+                add_alerts(db, [alerts[row] for row in new], rows["recorded_at"].iloc[0])
+        return len(new)
+
+    def remarks(self, scope: str) -> pd.DataFrame:
+        with transaction(self.path) as db:
+            return team.read_remarks(db, scope)
+
+    def append_remarks(self, rows: pd.DataFrame) -> None:
+        with transaction(self.path, write=True) as db:
+            team.append_remarks(db, rows)
+
+    def accept_handover(self, scopes: tuple[str, ...], at: pd.Timestamp, name: str) -> None:
+        with transaction(self.path, write=True) as db:
+            decisions.accept_handover(db, scopes, at, name)
 
     def append_handover(self, scope: str, handed: HandedOver) -> None:
         with transaction(self.path, write=True) as db:
@@ -159,11 +204,25 @@ class Workspace:
     def settings(self) -> Settings:
         """Every format keeps these alike, so a command that needs nothing else migrates nothing."""
         with connection.connected(self.path, migrate=False) as db:
-            return Settings(**dict(db.execute("SELECT name, value FROM settings")))
+            return Settings(**dict(db.execute("SELECT name, value FROM settings")), fleet=team.read_fleet(db))
 
     def save_settings(self, settings: Settings) -> None:
         with transaction(self.path, write=True) as db:
-            db.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", asdict(settings).items())
+            values = [(name, value) for name, value in vars(settings).items() if name != "fleet"]
+            db.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", values)
+
+    def save_fleet(self, fleet: Fleet) -> None:
+        with transaction(self.path, write=True) as db:
+            team.replace_fleet(db, fleet)
+
+    def sign_out(self, address: str, issued: float) -> None:
+        with transaction(self.path, write=True) as db:
+            statement = "INSERT INTO sign_outs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET issued = max(issued, ?2)"
+            db.execute(statement, (address, issued))
+
+    def is_signed_out(self, address: str, issued: float) -> bool:
+        with transaction(self.path) as db:
+            return bool(scalar(db, "SELECT 1 FROM sign_outs WHERE address = ? AND issued >= ?", address, issued))
 
     def back_up(self, target: Path) -> None:
         self._check_exists()

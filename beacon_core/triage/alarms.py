@@ -22,21 +22,36 @@ class AlarmKind(Enum):
 
 @dataclass(frozen=True)
 class Alarm:
+    """One with another `occasion` is a new alarm, and one with other words alone is not."""
+
     kind: AlarmKind
     words: str
+    occasion: str = ""
+
+
+def is_ours(queue: pd.DataFrame) -> pd.Series:
+    """A full message was sent to this user, whoever's objects it names. A public summary of others' objects was not."""
+    return ~(queue["only_summaries"] & queue["of_others"])
+
+
+def alarming_reds(queue: pd.DataFrame) -> dict[AlarmKind, pd.DataFrame]:
+    """`queue` has columns.DECIDED. A lapsed red has probably fallen, and will alarm again if it returns."""
+    reds = queue[(queue["band"] == Band.RED) & ~queue["past"] & ~queue["lapsed"] & is_ours(queue)]
+    return {
+        AlarmKind.UNDECIDED: reds[reds["status"] == Status.UNDECIDED],
+        AlarmKind.REOPENED: reds[reds["status"] == Status.REOPENED],
+        AlarmKind.OVERDUE: reds[reds["overdue"]],
+    }
 
 
 def event_alarms(queue: pd.DataFrame) -> list[Alarm]:
-    """`queue` has columns.DECIDED. A lapsed red has probably fallen, and will alarm again if it returns."""
-    reds = queue[(queue["band"] == Band.RED) & ~queue["past"] & ~queue["lapsed"]]
-    kinds = (
-        (AlarmKind.UNDECIDED, reds["status"] == Status.UNDECIDED, "No decision yet on {}."),
-        (AlarmKind.REOPENED, reds["status"] == Status.REOPENED, "Worse since the last decision: {}."),
-        (AlarmKind.OVERDUE, reds["overdue"], "Watched or escalated, and near or past the deadline: {}. Decide again."),
-    )
-    return [
-        Alarm(kind, sentence.format(counted(rows.sum(), "red event"))) for kind, rows, sentence in kinds if rows.any()
-    ]
+    sentences = {
+        AlarmKind.UNDECIDED: "No decision yet on {}.",
+        AlarmKind.REOPENED: "Worse since the last decision: {}.",
+        AlarmKind.OVERDUE: "Watched or escalated, and near or past the deadline: {}. Decide again.",
+    }
+    found = alarming_reds(queue).items()
+    return [Alarm(kind, sentences[kind].format(counted(len(reds), "red event"))) for kind, reds in found if len(reds)]
 
 
 def feed_alarms(last_fresh: pd.Timestamp | None, now: pd.Timestamp) -> list[Alarm]:
@@ -45,7 +60,7 @@ def feed_alarms(last_fresh: pd.Timestamp | None, now: pd.Timestamp) -> list[Alar
         return []
     hours = (now - last_fresh) / pd.Timedelta(hours=1)
     words = f"No message has arrived for {hours:,.0f} hours: the newest is from {last_fresh:%Y-%m-%d %H:%M} UTC."
-    return [Alarm(AlarmKind.QUIET_FEED, words)]
+    return [Alarm(AlarmKind.QUIET_FEED, words, str(last_fresh))]
 
 
 def import_alarms(numbers: list[int]) -> list[Alarm]:
@@ -53,4 +68,4 @@ def import_alarms(numbers: list[int]) -> list[Alarm]:
     if not numbers:
         return []
     which = f"Import {numbers[0]}" if len(numbers) == 1 else f"{len(numbers):,} imports, up to number {max(numbers)},"
-    return [Alarm(AlarmKind.IMPORT, f"{which} failed or skipped what may have been a message.")]
+    return [Alarm(AlarmKind.IMPORT, f"{which} failed or skipped what may have been a message.", str(numbers))]

@@ -52,12 +52,23 @@ class Change:
 
 
 @dataclass(frozen=True)
+class HandedOver:
+    """When a shift ended, and the last arrival that its report held."""
+
+    at: pd.Timestamp
+    last_arrival: int
+    given_by: str = ""
+    note: str = ""
+    accepted_by: str = ""
+
+
+@dataclass(frozen=True)
 class Period:
-    """If it starts at a handover, `seen_arrival` is the last arrival that the shift before had on its screen."""
+    """If it starts at a handover, that is `opened_by`."""
 
     since: pd.Timestamp
     until: pd.Timestamp
-    seen_arrival: int | None = None
+    opened_by: HandedOver | None = None
 
     def __post_init__(self) -> None:
         if self.since > self.until:
@@ -66,8 +77,8 @@ class Period:
 
     def seen(self, messages: pd.DataFrame) -> np.ndarray:
         written = written_by(messages, self.since)
-        if self.seen_arrival is not None:
-            return written & ~(numbers(messages, "arrival") > self.seen_arrival)
+        if self.opened_by is not None:
+            return written & ~(numbers(messages, "arrival") > self.opened_by.last_arrival)
         arrived = times(messages, "arrived")
         came_later = (arrived > self.since).to_numpy()
         if came_later.all():
@@ -82,7 +93,7 @@ def find_changes(verdicts: Verdicts, period: Period) -> list[Change]:
     queue = ranking.queue.set_index("event")
     ahead = queue[~(queue["ends"] < period.until)]
     earlier = _at_the_start(ranking, period, ahead.index.to_numpy())
-    severity = ranking.settings.severity(np.log10(ahead["pc"][earlier.event].to_numpy()))
+    severity = ranking.severity(np.log10(ahead["pc"][earlier.event].to_numpy()), earlier.event)
     eased = np.flatnonzero((severity < earlier.severity) & (earlier.severity != Band.UNKNOWN.severity))
     silent = (ahead["last_heard"] + SILENT_AFTER).between(period.since, period.until)
     past = queue["ends"].between(period.since, period.until, inclusive="left")
@@ -111,7 +122,9 @@ def _at_the_start(ranking: Ranking, period: Period, events: np.ndarray) -> Earli
     lapsed = then.with_feed(feed).as_they_stood(rows, "latest", seen).lapsed
     chance = _chances_then(ranking, seen, feed).reindex(event).to_numpy()
     no = np.zeros(len(event), dtype=bool)
-    return Earlier(seen, event, risk, settings.severity(risk), chance, lapsed, manoeuvred=no, withdrawn=no, joined=no)
+    return Earlier(
+        seen, event, risk, ranking.severity(risk, event), chance, lapsed, manoeuvred=no, withdrawn=no, joined=no
+    )
 
 
 def _chances_then(ranking: Ranking, seen: np.ndarray, feed: PublicFeed) -> pd.Series:

@@ -43,6 +43,10 @@ FORECAST = HISTORY | {
 # triage.queue.rank_events
 RANKED = FORECAST | {
     "rank": "its place in the served order, from 1",
+    "in_fleet": "whether one of its objects is in the fleet list",
+    "of_others": "whether there is a fleet, and its objects are known not to be in it",
+    "red_risk": "the risk from which it is red",
+    "deadline_hours": "how long before TCA its decision is due",
     "pc": "the Pc that stands",
     "risk": "its log10; where none stands, that of the message's own",
     "band": "a settings.Band",
@@ -60,7 +64,10 @@ RANKED = FORECAST | {
 DECIDED = RANKED | {
     "status": "a decisions.Status",
     "decided_by": "who decided last",
+    "decided_at": "when",
     "note": "what they wrote",
+    "taken_by": "who has taken it",
+    "remark": "the latest note that came with no decision, after its author's name",
     "reason": "why a decided event is back, in words",
     "deadline": "when the decision is due",
     "past": "whether it is over",
@@ -78,15 +85,8 @@ _RANKED_FIRST = [
 ]
 PUBLIC_COLUMNS = [*_RANKED_FIRST, "threshold", "model"]
 DOWNLOAD_COLUMNS = [
-    *_RANKED_FIRST,
-    "review",
-    "status",
-    "reason",
-    "decided_by",
-    "note",
-    "deadline",
-    "threshold",
-    "model",
+    *(*_RANKED_FIRST, "review", "status", "reason", "decided_by", "note", "deadline"),
+    *("threshold", "model", "taken_by"),
 ]
 DECISION_COLUMNS = [
     *("scope", "event_id", "status", "name", "note", "decided_at", "recorded_at", "message_id", "created"),

@@ -11,7 +11,8 @@ from beacon_core.model.silence import has_lapsed
 from beacon_core.schema import numbers, seconds, times
 from beacon_core.triage import columns
 from beacon_core.triage.queue import Ranking
-from beacon_core.triage.settings import Band, Settings
+from beacon_core.triage.settings import Band, Settings, deadlines
+from beacon_core.triage.team import with_remarks
 from beacon_core.triage.worsening import Earlier, Worsening, find_worsenings
 
 NEAR_DEADLINE = pd.Timedelta(hours=24)
@@ -98,10 +99,10 @@ def reviews_used(decisions: pd.DataFrame, now: pd.Timestamp, settings: Settings)
     return decisions["event_id"][decisions["decided_at"] >= start_of_day(now, settings)].nunique()
 
 
-def apply_decisions(verdicts: Verdicts, now: pd.Timestamp | None) -> pd.DataFrame:
+def apply_decisions(verdicts: Verdicts, remarks: pd.DataFrame, now: pd.Timestamp | None) -> pd.DataFrame:
     """The ranked queue with columns.DECIDED. Without a `now`, nothing is past or near a deadline."""
     queue, settings = verdicts.ranking.queue, verdicts.ranking.settings
-    deadline = settings.deadline(queue["tca"])
+    deadline = deadlines(queue)
     past = pd.Series(False, index=queue.index) if now is None else queue["ends"] < now
     decided = queue["event"].isin(verdicts.last.index)
 
@@ -125,6 +126,7 @@ def apply_decisions(verdicts: Verdicts, now: pd.Timestamp | None) -> pd.DataFram
     queue = queue.assign(
         status=spread(status, Status.UNDECIDED.value),
         decided_by=spread(last["name"], ""),
+        decided_at=last["decided_at"].reindex(queue.index),
         note=spread(last["note"], ""),
         reason=spread(reason.fillna(""), ""),
         deadline=deadline,
@@ -133,7 +135,7 @@ def apply_decisions(verdicts: Verdicts, now: pd.Timestamp | None) -> pd.DataFram
         recalled=recalled,
         pending=(~decided & ~past) | recalled,
     )
-    return columns.declared(queue, columns.DECIDED)
+    return columns.declared(with_remarks(queue, remarks), columns.DECIDED)
 
 
 def _near_deadline(last: pd.DataFrame, deadline: pd.Series, now: pd.Timestamp, settings: Settings) -> pd.Series:

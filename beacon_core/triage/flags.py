@@ -170,7 +170,7 @@ def remedies(events: pd.DataFrame) -> pd.Series:
 
     def remedy(only_summaries: bool, withheld: int, faults: str, raised: int) -> str:
         if Flag.NO_RADIUS in Flag(raised):
-            return "Give a default radius on the Data page"
+            return "Give a default radius in Settings"
         if withheld == Withheld.PLACEHOLDER:
             return "Ask for tracking, or for the other operator's ephemeris"
         if only_summaries:

@@ -14,6 +14,7 @@ from beacon_core.model.examples import event_keys
 from beacon_core.model.features import build_features
 from beacon_core.model.message_features import OPTIONAL_COLUMNS
 from beacon_core.model.snapshots import Snapshots, Timeline, lack_of_support
+from beacon_core.readers import fleet
 from beacon_core.readers.geometry import MIRROR_COLUMNS, PLANE_COLUMNS, with_other_side
 from beacon_core.schema import ESSENTIAL, numbers, texts
 from beacon_core.triage import columns, flags
@@ -31,7 +32,7 @@ COLUMNS_READ = with_other_side(
         *summary_features.COLUMNS_READ,
     }
     | {"mission_id", "message_id", "created", "tca", "provider", "series", "summary_only"}
-    | {"t_id", "t_name", "t_ephemeris"}
+    | {"t_ephemeris", *fleet.COLUMNS_READ}
 )
 
 

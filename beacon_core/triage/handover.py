@@ -10,7 +10,7 @@ import pandas as pd
 from beacon_core.model.choice import Models
 from beacon_core.model.order import Rule
 from beacon_core.triage import columns
-from beacon_core.triage.alarms import Alarm
+from beacon_core.triage.alarms import Alarm, is_ours
 from beacon_core.triage.changes import Change, ChangeKind, Period, find_changes
 from beacon_core.triage.decisions import FOLLOWED, Status, Verdicts
 from beacon_core.triage.flags import band_marks, withheld_words
@@ -23,7 +23,7 @@ LIKELY = 0.25
 CSV_COLUMNS = [
     *("section", "event_id", "t_name", "c_name", "change", "detail", "band", "worst_band", "pc", "probability"),
     *("rule", "status", "decided_by", "note", "deadline", "tca", "flags", "simulated"),
-    *("threshold", "model"),
+    *("threshold", "model", "taken_by", "remark"),
 ]
 ROW_COLUMNS = columns.DECIDED | {
     "section": "a Section",
@@ -51,6 +51,8 @@ class Handover:
     rows: pd.DataFrame
     alarms: list[Alarm]
     warnings: list[str]
+    given_by: str = ""
+    note: str = ""
 
     def section(self, section: Section) -> pd.DataFrame:
         return self.rows[self.rows["section"] == section]
@@ -87,6 +89,7 @@ def build_handover(
         action | worsened | was_high | (queue["needs_data"] & ~queue["past"]) | (queue["status"] != Status.UNDECIDED)
     )
 
+    listed |= queue["remark"] != ""
     rows = queue.assign(section=np.where(action, Section.ACTION.value, Section.APPENDIX.value))[listed]
     rows = rows.assign(
         t_name=rows["t_name"].mask(rows["t_name"] == "", rows["t_id"]),
@@ -112,7 +115,9 @@ def _needs_action(queue: pd.DataFrame) -> pd.Series:
     not_routine = queue["must_see"] | (queue["probability"] >= LIKELY)
     undecided = queue["status"] == Status.UNDECIDED
     still_open = queue["status"].isin([Status.REOPENED, *FOLLOWED])
-    return ~queue["past"] & (red | still_open | (undecided & not_routine))
+    return ~queue["past"] & (
+        still_open | (queue["taken_by"] != "") | (is_ours(queue) & (red | (undecided & not_routine)))
+    )
 
 
 def _in_words(rows: pd.DataFrame, changes: list[Change], models: Models) -> dict[str, pd.Series]:

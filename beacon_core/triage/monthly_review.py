@@ -10,7 +10,7 @@ from beacon_core.schema import times
 from beacon_core.triage.decisions import Status, was_seen
 from beacon_core.triage.history import Histories
 from beacon_core.triage.queue import objects
-from beacon_core.triage.settings import Band, Settings
+from beacon_core.triage.settings import Band, Settings, deadlines
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +43,8 @@ def review_events(
 ) -> MonthlyReview:
     """Nobody could decide on a message before it arrived, or before `since`."""
     timeline, events = histories.timeline, histories.events
-    is_red = (
-        timeline.without_candidates(histories.known) & timeline.usable & (timeline.checked_risk >= settings.red_risk)
-    )
+    red_risk = settings.own_limits(histories.messages)["red_risk"].to_numpy()
+    is_red = timeline.without_candidates(histories.known) & timeline.usable & (timeline.checked_risk >= red_risk)
     red_messages = histories.messages[is_red]
     events = events.assign(month=month_of(events["tca"]), objects=objects(events))
 
@@ -53,7 +52,7 @@ def review_events(
     first_red = created.mask(arrived > created, arrived).clip(lower=since).groupby(red_messages["event_id"]).min()
     first_decided = decisions[decisions["band"] == Band.RED].groupby("event_id")["decided_at"].min()
     reds = events[events["event_id"].isin(first_red.index)].set_index("event_id")
-    deadline = settings.deadline(reds["tca"])
+    deadline = deadlines(reds.join(settings.own_limits(reds)))
     due = (first_red.reindex(reds.index) < deadline) & (deadline <= now)
     reds = reds[["month", "satellite"]].assign(due=due, in_time=due & (first_decided.reindex(reds.index) <= deadline))
 

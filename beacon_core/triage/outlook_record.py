@@ -26,7 +26,11 @@ def grade_outlook(
     An event counts if its series has a later message before the deadline: one that stopped says nothing.
     """
     timeline, deadline_days = Timeline(messages), settings.limits.deadline_days
-    over = ~(settings.deadline(times(messages, "tca")) > until).to_numpy() & timeline.usable & ~timeline.candidate
+    over = (
+        ~(times(messages, "tca") - pd.Timedelta(days=deadline_days) > until).to_numpy()
+        & timeline.usable
+        & ~timeline.candidate
+    )
     then = timeline.snapshots("latest", over & (timeline.days >= deadline_days + DAYS_BEFORE_DEADLINE))
     last = timeline.newest_rows(over & (timeline.days >= deadline_days))
     last = last[np.searchsorted(timeline.series[last], timeline.series[then])]

@@ -1,6 +1,7 @@
 """The ranked queue, and ways to narrow it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -24,27 +25,36 @@ class Ranking:
     settings: Settings
     queue: pd.DataFrame
 
+    def red_risk(self, events: np.ndarray) -> np.ndarray:
+        """By event number."""
+        return self.queue.set_index("event")["red_risk"][events].to_numpy()
+
+    def severity(self, risk: np.ndarray, events: np.ndarray) -> np.ndarray:
+        return self.settings.severity(risk, self.red_risk(events))
+
 
 def rank_events(
     forecast: Forecast, settings: Settings, order: str = "model", *, now: pd.Timestamp | None = None
 ) -> Ranking:
     """`now` is the clock, if one applies. A look-back has none."""
-    events = forecast.events
+    events = forecast.events.join(settings.own_limits(forecast.events))
+    red_risk = events["red_risk"].to_numpy()
+    severity, band = partial(settings.severity, red_risk=red_risk), partial(settings.band, red_risk=red_risk)
     days_left = events["time_to_tca"].to_numpy()
     if now is not None and forecast.histories.moment.horizon == "latest":
         days_left = np.fmin(days_left, ((events["tca"] - now) / pd.Timedelta(days=1)).to_numpy())
     standing, mildest, usable = (events[name].to_numpy() for name in ("standing_risk", "mildest_risk", "usable"))
     in_force, undiluted = settings.limits.risk_in_force(standing, usable), events["undiluted_risk"].to_numpy()
     by_band = {
-        Flag.DISAGREE: settings.severity(mildest) != settings.severity(standing),
-        Flag.DILUTION: (undiluted > in_force) & (settings.severity(undiluted) > settings.severity(in_force)),
+        Flag.DISAGREE: severity(mildest) != severity(standing),
+        Flag.DILUTION: (undiluted > in_force) & (severity(undiluted) > severity(in_force)),
     }
     queue = events.assign(
         **_chances(forecast, settings, days_left),
         risk=np.where(np.isfinite(in_force), in_force, events["message_risk"]),
         pc=10.0**in_force,
-        band=pd.array(settings.band(in_force), dtype="str"),
-        worst_band=pd.array(settings.band(events["peak_risk"].to_numpy()), dtype="str"),
+        band=pd.array(band(in_force), dtype="str"),
+        worst_band=pd.array(band(events["peak_risk"].to_numpy()), dtype="str"),
         raised=events["raised"] | as_bits(by_band),
     )
     thresholds = {model.question: go_by_pc_from(model.question, model.card.threshold) for model in forecast.models}
@@ -56,9 +66,12 @@ def rank_events(
         miss_m=queue["miss_distance"].to_numpy(),
         lapsed=queue["lapsed"].to_numpy(),
         tca_s=seconds(queue["tca"]),
+        red_risk=red_risk,
+        deadline_days=queue["deadline_hours"].to_numpy() / 24,
     )
     tier, places = served_order(contenders, settings.limits, queue[ORDERS[order]].to_numpy())
     queue = queue.assign(
+        of_others=bool(settings.fleet) & ~queue["in_fleet"] & (queue["t_id"] != ""),
         must_see=np.isin(tier, MUST_SEE),
         needs_data=tier == Tier.NEEDS_DATA,
         rule=pd.Series(tier).map({tier.value: rule.value for tier, rule in RULES.items()}).astype("str").fillna(""),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from beacon_core.model.bundle import Card
 from beacon_core.model.calibration import check_base_rate
 from beacon_core.model.order import Limits
 from beacon_core.model.question import Question
+from beacon_core.readers.fleet import Fleet, of_each_object
 from beacon_core.readers.radius import check_radius
 from beacon_core.schema import RED_PC, YELLOW_PC
 
@@ -41,7 +43,7 @@ class Settings:
     """A followed red alarms from `alarm_hours` before its deadline.
 
     `base_rate` is for full messages and `public_base_rate` for public summaries. None means the model's own.
-    A burn is sized to reach `safe_pc`.
+    A burn is sized to reach `safe_pc`. A satellite of the `fleet` may have its own red limit and deadline.
     """
 
     red_pc: float = RED_PC
@@ -54,6 +56,7 @@ class Settings:
     alarm_hours: float = 6.0
     public_base_rate: float | None = None
     safe_pc: float = 3e-6
+    fleet: Fleet = ()
 
     def __post_init__(self) -> None:
         if not 0 < self.yellow_pc < self.red_pc <= 1:
@@ -62,21 +65,49 @@ class Settings:
             if rate is not None:
                 check_base_rate(rate)
         check_radius(self.default_radius_m)
+        for satellite in self.fleet:
+            if satellite.red_pc is not None and satellite.red_pc <= self.yellow_pc:
+                raise BeaconError(f"The red Pc of {satellite.label} must be above the yellow one, {self.yellow_pc:g}.")
 
     @property
     def red_risk(self) -> float:
-        return float(np.log10(self.red_pc)) - ROUNDING
+        return float(_risk(self.red_pc))
 
     @property
     def yellow_risk(self) -> float:
-        return float(np.log10(self.yellow_pc)) - ROUNDING
+        return float(_risk(self.yellow_pc))
 
     @property
     def limits(self) -> Limits:
         return Limits(self.red_risk, self.yellow_risk, self.deadline_hours / 24)
 
-    def deadline(self, tca: pd.Series) -> pd.Series:
-        return tca - pd.Timedelta(hours=self.deadline_hours)
+    @property
+    def lowest_red_risk(self) -> float:
+        return _risk(min([self.red_pc, *filter(None, (satellite.red_pc for satellite in self.fleet))]))
+
+    def own_limits(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """For each event or message: `in_fleet`, `red_risk` and `deadline_hours`. Of two satellites, the stricter."""
+        own = pd.DataFrame(
+            {"in_fleet": False, "red_risk": self.red_risk, "deadline_hours": self.deadline_hours}, rows.index
+        )
+        if not self.fleet:
+            return own
+        listed = [number.notna() for number in of_each_object(self.fleet, rows, "number")]
+
+        def of_either(name: str, usual: float) -> list[pd.Series]:
+            values = of_each_object(self.fleet, rows, name)
+            return [value.fillna(usual).where(is_listed) for value, is_listed in zip(values, listed, strict=True)]
+
+        return own.assign(
+            in_fleet=listed[0] | listed[1],
+            red_risk=_risk(np.fmin(*of_either("red_pc", self.red_pc)).fillna(self.red_pc)),
+            deadline_hours=np.fmax(*of_either("deadline_hours", self.deadline_hours)).fillna(self.deadline_hours),
+        )
+
+    def for_event(self, event: pd.Series) -> "Settings":
+        """As they apply to one row of the queue."""
+        red_pc = float(f"{10 ** event['red_risk']:.9g}")
+        return replace(self, red_pc=red_pc, deadline_hours=float(event["deadline_hours"]), fleet=())
 
     def base_rate_for(self, card: Card) -> float:
         chosen = self.public_base_rate if card.question is Question.STILL_RED else self.base_rate
@@ -85,11 +116,24 @@ class Settings:
     def with_base_rate(self, question: Question, rate: float | None) -> "Settings":
         return replace(self, public_base_rate=rate) if question is Question.STILL_RED else replace(self, base_rate=rate)
 
-    def severity(self, risk: np.ndarray) -> np.ndarray:
-        conditions = [risk >= self.red_risk, risk >= self.yellow_risk, ~np.isnan(risk)]
+    def severity(self, risk: np.ndarray, red_risk: np.ndarray | None = None) -> np.ndarray:
+        conditions = [
+            risk >= (self.red_risk if red_risk is None else red_risk),
+            risk >= self.yellow_risk,
+            ~np.isnan(risk),
+        ]
         return np.select(
             conditions, [Band.RED.severity, Band.YELLOW.severity, Band.GREEN.severity], Band.UNKNOWN.severity
         )
 
-    def band(self, risk: np.ndarray) -> np.ndarray:
-        return np.array([band.value for band in Band], dtype=object)[self.severity(risk)]
+    def band(self, risk: np.ndarray, red_risk: np.ndarray | None = None) -> np.ndarray:
+        return np.array([band.value for band in Band], dtype=object)[self.severity(risk, red_risk)]
+
+
+def deadlines(events: pd.DataFrame) -> pd.Series:
+    """From `tca` and `deadline_hours`."""
+    return events["tca"] - pd.to_timedelta(events["deadline_hours"], unit="h")
+
+
+def _risk(pc: Any) -> Any:
+    return np.log10(pc) - ROUNDING

@@ -9,7 +9,7 @@ import pandas as pd
 from beacon_core.readers.series import own_series
 from beacon_core.triage.history import Histories
 from beacon_core.triage.queue import Ranking
-from beacon_core.triage.settings import ROUNDING, Band, Settings
+from beacon_core.triage.settings import ROUNDING, Band
 from beacon_core.words import pc_words
 
 # In log10 of Pc.
@@ -87,16 +87,21 @@ def find_worsenings(ranking: Ranking, earlier: Earlier) -> dict[int, Worsening]:
     """By event number, how each of the earlier events has got worse since, even if it has eased again."""
     histories = ranking.forecast.histories
     is_news = histories.known & ~earlier.seen & np.isin(histories.timeline.event, earlier.event)
-    return _as_a_whole(ranking, earlier, is_news) | _in_any_series(histories, earlier, is_news, ranking.settings)
+    return _as_a_whole(ranking, earlier, is_news) | _in_any_series(ranking, earlier, is_news)
 
 
 def _is_worse(
-    start: np.ndarray, previous: np.ndarray, risk: np.ndarray, decided_on: np.ndarray, settings: Settings
+    start: np.ndarray,
+    previous: np.ndarray,
+    risk: np.ndarray,
+    decided_on: np.ndarray,
+    ranking: Ranking,
+    event: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether the band worsened at this step, and whether the Pc is ten times what it started from."""
-    now, before = settings.severity(risk), settings.severity(previous)
+    now, before = ranking.severity(risk, event), ranking.severity(previous, event)
     # A rise matters only near the yellow limit, and near the Pc that was already accepted.
-    matters = risk >= np.fmax(settings.yellow_risk, decided_on - ROUNDING) - 1
+    matters = risk >= np.fmax(ranking.settings.yellow_risk, decided_on - ROUNDING) - 1
     return (now > before) & (matters | (now == Band.RED.severity)), matters & (risk - start >= TENFOLD)
 
 
@@ -131,23 +136,23 @@ def _steps(histories: Histories, earlier: Earlier, rows: np.ndarray) -> _Steps:
     return _Steps(rows, which, start, np.where(follows_a_step, np.roll(risk, 1), start), risk)
 
 
-def _in_any_series(
-    histories: Histories, earlier: Earlier, is_news: np.ndarray, settings: Settings
-) -> dict[int, Worsening]:
+def _in_any_series(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict[int, Worsening]:
+    histories = ranking.forecast.histories
     timeline = histories.timeline
     steps = _steps(histories, earlier, np.flatnonzero(is_news & timeline.usable))
-    band, pc = _is_worse(steps.start, steps.previous, steps.risk, earlier.risk[steps.which], settings)
-    after_burn = earlier.manoeuvred[steps.which] & (timeline.checked_risk[steps.row] >= settings.red_risk)
+    event = timeline.event[steps.row]
+    band, pc = _is_worse(steps.start, steps.previous, steps.risk, earlier.risk[steps.which], ranking, event)
+    after_burn = earlier.manoeuvred[steps.which] & (timeline.checked_risk[steps.row] >= ranking.red_risk(event))
     before = np.where(band, steps.previous, steps.start)
     hits = pd.DataFrame(
         {
-            "event": timeline.event[steps.row],
+            "event": event,
             "row": steps.row,
             "cause": np.select([band, pc], [Cause.BAND.value, Cause.PC.value], Cause.RED_AFTER_BURN.value),
             "before": 10**before,
             "after": 10**steps.risk,
-            "band_before": settings.severity(before),
-            "band_after": settings.severity(steps.risk),
+            "band_before": ranking.severity(before, event),
+            "band_after": ranking.severity(steps.risk, event),
             "changes_band": band,
         }
     )[band | pc | after_burn]
@@ -164,14 +169,13 @@ def _in_any_series(
 
 def _as_a_whole(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict[int, Worsening]:
     """What no single series shows: a lost Pc, a higher chance, and whatever changed without a message."""
-    settings = ranking.settings
     now = ranking.queue.set_index("event").loc[earlier.event, ["pc", "last_chance", "row", "lapsed", "question"]]
     risk, chance = np.log10(now["pc"].to_numpy()), now["last_chance"].to_numpy()
-    severity, severity_then = settings.severity(risk), settings.severity(earlier.risk)
+    severity, severity_then = ranking.severity(risk, earlier.event), ranking.severity(earlier.risk, earlier.event)
     has_news = np.isin(earlier.event, ranking.forecast.histories.timeline.event[is_news])
 
     band = severity > severity_then
-    _, pc = _is_worse(earlier.risk, earlier.risk, risk, earlier.risk, settings)
+    _, pc = _is_worse(earlier.risk, earlier.risk, risk, earlier.risk, ranking, earlier.event)
     causes = {
         Cause.RECALCULATED: (band | pc) & ~has_news,
         Cause.BAND: band,

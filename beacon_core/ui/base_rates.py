@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import streamlit as st
 
 from beacon_core.desk.datasets import DataKind
-from beacon_core.desk.desk import open_desk
 from beacon_core.evaluation.track_record import HIGHEST_RATE, LOWEST_RATE
 from beacon_core.model.bundle import Card
 from beacon_core.model.question import Question
 from beacon_core.triage.settings import Settings
+from beacon_core.ui.access import stored_desk
 from beacon_core.ui.widgets import early_number
 
 LOWEST_PERCENT, HIGHEST_PERCENT = 100 * LOWEST_RATE, 100 * HIGHEST_RATE
@@ -49,7 +49,7 @@ def control(settings: Settings, cards: Iterable[Card]) -> None:
 def assume(kind: DataKind, question: Question, rate: float | None) -> None:
     """For a callback. A rate that suits the demo or some files must not reach the workspace, so it is not stored."""
     if kind is DataKind.WORKSPACE:
-        desk = open_desk()
+        desk = stored_desk()
         desk.save_settings(desk.settings.with_base_rate(question, rate))
     is_for_the_session = kind is not DataKind.WORKSPACE
     st.session_state[_KEYS[question]] = 100 * rate if rate and is_for_the_session else None

@@ -1,8 +1,11 @@
 """Start the server in this process, so that what the command has read is not read again."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from beacon_core.desk.access import SignIn
 from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.paths import APP_ROOT
 from beacon_core.readers.load import Loaded
@@ -19,7 +22,7 @@ class Launch:
 LAUNCH = Launch()
 
 
-def serve(loaded: Loaded | None, model: str | None, port: int | None) -> None:
+def serve(loaded: Loaded | None, model: str | None, port: int | None, *, host: str | None = None) -> None:
     LAUNCH.loaded = loaded
     if model is not None:
         LAUNCH.model = find_bundle(model).resolve()
@@ -27,6 +30,11 @@ def serve(loaded: Loaded | None, model: str | None, port: int | None) -> None:
 
     from streamlit.web import cli
 
-    cli.main(
-        ["run", str(APP_ROOT / "app.py"), *([] if port is None else ["--server.port", str(port)])], prog_name="beacon"
-    )
+    options = [] if port is None else ["--server.port", str(port)]
+    if host is not None:
+        options += ["--server.address", host]
+    if (sign_in := SignIn.from_environment(os.environ)) is not None:
+        options += ["--server.allowedHosts", urlsplit(sign_in.app_url).hostname or "", "--server.headless", "true"]
+    elif host is not None:
+        options += [part for name in (host, "localhost") for part in ("--server.allowedHosts", name)]
+    cli.main(["run", str(APP_ROOT / "app.py"), *options], prog_name="beacon")

@@ -15,7 +15,7 @@ SECTIONS = {
         "leakage": "Split leakage",
         "track_record": "Track record",
     },
-    "Setup": {"data": "Data", "model": "Model"},
+    "Setup": {"data": "Data", "model": "Model", "settings": "Settings"},
 }
 _SHARED = ("data", "model")
 

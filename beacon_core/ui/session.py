@@ -8,11 +8,13 @@ import streamlit as st
 from beacon_core.desk.board import Board, open_board
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import DataKind
-from beacon_core.desk.desk import Desk, Revision, open_desk
+from beacon_core.desk.desk import Desk, Revision
 from beacon_core.model.snapshots import HORIZON_WORDS
 from beacon_core.ui import base_rates, models, sources, widgets
+from beacon_core.ui.access import stored_desk
 from beacon_core.ui.clock import clock_control, read_clock
 from beacon_core.ui.text import plain
+from beacon_core.words import span_words
 
 _WATCH_SECONDS = 5
 _LIVE_REDRAW = pd.Timedelta(minutes=1)
@@ -20,7 +22,7 @@ _LIVE_REDRAW = pd.Timedelta(minutes=1)
 
 def session_desk(clock: Clock | None = None) -> Desk:
     """With the workspace's settings, and the base rates of this session's controls if those are set."""
-    desk = open_desk(clock)
+    desk = stored_desk(clock)
     return replace(desk, settings=base_rates.with_session_rates(desk.settings))
 
 
@@ -68,11 +70,18 @@ def source_line(board: Board) -> None:
         for each in board.models
     )
     if board.data.kind is not DataKind.DEMO:
-        st.caption(f"Showing {plain(board.data.words)}{when}; {model}.")
+        st.caption(f"Showing {plain(board.data.words)}{when}; {model}.{_arrival_words(board)}")
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.markdown(f":orange-badge[Simulated] This traffic is simulated, shown{when}; {model}.", width="content")
         widgets.link("data", "Load your own")
+
+
+def _arrival_words(board: Board) -> str:
+    arrived = board.desk.last_arrived() if board.data.kind is DataKind.WORKSPACE else None
+    if arrived is None:
+        return ""
+    return f" Data last arrived {span_words((board.desk.clock.real() - arrived) / pd.Timedelta(days=1))} ago."
 
 
 @st.fragment(run_every=_WATCH_SECONDS)

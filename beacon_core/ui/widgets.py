@@ -8,9 +8,11 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from beacon_core.desk.access import Role
 from beacon_core.desk.export import to_csv
 from beacon_core.errors import Progress
 from beacon_core.triage.flags import BAND_MARKS, band_marks
+from beacon_core.ui.access import visitor
 from beacon_core.ui.navigation import go_to, page_path
 from beacon_core.ui.text import plain
 
@@ -52,10 +54,21 @@ def download(rows: pd.DataFrame, name: str, label: str = "Download CSV", columns
     download_button(lambda: to_csv(rows[columns or list(rows)]), name, label)
 
 
+def guarded(content: Callable[[], bytes]) -> Callable[[], bytes]:
+    """A download is made when it is clicked, which may be after its page's user has signed out."""
+    who = visitor()
+
+    def checked() -> bytes:
+        who.require(Role.VIEWER)
+        return content()
+
+    return checked
+
+
 def download_button(content: Callable[[], bytes], name: str, label: str = "Download CSV") -> None:
     st.download_button(
         label,
-        content,
+        guarded(content),
         f"{name}.csv",
         "text/csv",
         key=f"download {name}",

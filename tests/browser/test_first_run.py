@@ -18,8 +18,10 @@ def test_every_page_is_filled_without_any_data(app, page):
     for title in (title for titles in SECTIONS.values() for title in titles.values()):
         page.get_by_test_id("stSidebarNav").get_by_role("link", name=title, exact=True).click()
         expect(page).to_have_title(f"{title} · BEACON")
-        expect(settled(page).locator("[data-testid=stDataFrame], [data-testid=stTable]").first).to_be_visible()
-        if title not in ("Queue", "Handover", "Data"):
+        expect(
+            settled(page).locator("[data-testid=stDataFrame], [data-testid=stTable], [data-testid=stForm]").first
+        ).to_be_visible()
+        if title not in ("Queue", "Handover", "Data", "Settings"):
             expect(page.locator(".js-plotly-plot .trace").first).to_be_attached()
         expect(page.locator("[data-testid=stAlertContentError], [data-testid=stException]")).to_have_count(0)
 

@@ -19,7 +19,7 @@ def test_every_page_is_filled_on_the_first_run(name, home):
     app = visit(name)
     assert not app.error
     assert not app.info
-    assert len(app.dataframe) + len(app.table)
+    assert len(app.dataframe) + len(app.table) + len(app.number_input) * (name == "settings")
     assert ("Results on real data" if name in STORED_RESULTS else "simulated") in words(app)
     assert not home.exists()
 
@@ -149,7 +149,7 @@ def test_the_video_example_and_settings():
     assert "macro-F1" in words(
         sound(visit("leakage").segmented_control(key="subject").set_value("Video example").run())
     )
-    app = visit("data")
+    app = visit("settings")
     app.number_input(key="setting reviews_a_day").set_value(9)
     press(app, "Save settings")
     assert metric(visit("queue"), "Budget used") == "0 of 9"

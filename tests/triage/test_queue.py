@@ -31,8 +31,8 @@ SCORES = ["event_id", "risk", "probability", "uncertainty"]
 
 
 def undecided(messages, model):
-    ranking = queues.rank_events(forecast_of(messages, model), Settings())
-    return apply_decisions(weigh_decisions(ranking, open_desk().store.decisions("none")), None)
+    ranking, store = queues.rank_events(forecast_of(messages, model), Settings()), open_desk().store
+    return apply_decisions(weigh_decisions(ranking, store.decisions("none")), store.remarks("none"), None)
 
 
 def test_the_served_order(esa_model):

@@ -61,6 +61,29 @@ _TABLES = (
     "ALTER TABLE decisions ADD COLUMN seen_created INTEGER",
     "ALTER TABLE handovers RENAME COLUMN last_message TO last_arrival",
 )
+_FOR_A_TEAM = (
+    *(
+        f"ALTER TABLE handovers ADD COLUMN {name} TEXT NOT NULL DEFAULT ''"
+        for name in ("given_by", "note", "accepted_by")
+    ),
+    """CREATE TABLE fleet (number TEXT NOT NULL UNIQUE, name TEXT NOT NULL, radius_m REAL, manoeuvrable INTEGER,
+        deadline_hours REAL, red_pc REAL)""",
+    """CREATE TABLE remarks (id INTEGER PRIMARY KEY, scope TEXT NOT NULL, event_id TEXT NOT NULL, stored_as INTEGER,
+        kind TEXT NOT NULL, name TEXT NOT NULL, note TEXT NOT NULL, at INTEGER NOT NULL)""",
+    # Every sign-in of that address that was issued up to then, in seconds by the provider's clock, is over.
+    "CREATE TABLE sign_outs (address TEXT PRIMARY KEY, issued REAL NOT NULL)",
+    # Each attempt to get messages from Space-Track, each request that it took, and the highest ids imported.
+    """CREATE TABLE pulls (id INTEGER PRIMARY KEY, feed TEXT NOT NULL, event_id TEXT NOT NULL, started INTEGER NOT NULL,
+        outcome TEXT NOT NULL, asked INTEGER NOT NULL DEFAULT 0, new_messages INTEGER NOT NULL DEFAULT 0,
+        detail TEXT NOT NULL DEFAULT '', login_mark INTEGER)""",
+    "CREATE TABLE requests (at INTEGER NOT NULL)",
+    "CREATE TABLE pulled (feed TEXT NOT NULL, cdm_id INTEGER NOT NULL, PRIMARY KEY (feed, cdm_id)) WITHOUT ROWID",
+    # The alarms that have had their alert, the alerts, and which destination has taken which.
+    "CREATE TABLE raised (event_id TEXT NOT NULL, kind TEXT NOT NULL, occasion TEXT NOT NULL)",
+    """CREATE TABLE alerts (id INTEGER PRIMARY KEY, raised INTEGER NOT NULL, headline TEXT NOT NULL, text TEXT NOT NULL,
+        event_id TEXT NOT NULL, delivered INTEGER, failure TEXT NOT NULL DEFAULT '')""",
+    "CREATE TABLE alerts_sent (alert INTEGER NOT NULL, destination TEXT NOT NULL, PRIMARY KEY (alert, destination))",
+)
 _MOVES = (
     """INSERT INTO imports (id, source, state, new_messages, new_events, outcomes)
         SELECT 1, 'everything in the workspace of format 1', 'done', (SELECT count(*) FROM old_messages),
@@ -100,7 +123,7 @@ _COUNTED = (
 
 
 def apply(db: sqlite3.Connection) -> None:
-    for statement in (*_TABLES, *_MOVES):
+    for statement in (*_TABLES, *_FOR_A_TEAM, *_MOVES):
         db.execute(statement)
     _pack_messages(db)
     _anchor_decisions(db)

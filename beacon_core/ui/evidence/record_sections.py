@@ -20,7 +20,7 @@ from beacon_core.model.question import Question
 from beacon_core.triage.columns import DECISION_COLUMNS
 from beacon_core.triage.monthly_review import MonthlyReview
 from beacon_core.triage.settings import Band
-from beacon_core.ui import background, base_rates, models, widgets
+from beacon_core.ui import access, background, base_rates, models, widgets
 from beacon_core.ui.text import plain
 from beacon_core.words import counted
 
@@ -54,11 +54,12 @@ def remedies(desk: Desk, past: Past, record: Record) -> None:
                 f"Assume a base rate of {rate:.2%}",
                 on_click=base_rates.assume,
                 args=(kind, model.question, rate),
-                disabled=rate == record.base_rate,
+                disabled=rate == record.base_rate or not access.may_change(),
                 help="At this rate the chances add up to what was seen. It moves every chance of this model.",
             )
         about = "It learns from the earlier events, and is shown beside the present model on the later ones."
-        if st.button("Train a model on these events", help=about):
+        if st.button("Train a model on these events", help=about, disabled=not access.may_change()):
+            access.require_analyst()
             background.start(name, partial(records.challenge, desk, past, model, record.horizon))
 
     if (job := background.find(name)) is None:
@@ -77,7 +78,12 @@ def _show_challenge(challenge: Challenge, kind: DataKind) -> None:
     st.markdown(f"**{wording.candidate_sentence(present, candidate)}**")
     widgets.table(wording.side_by_side(present, candidate), "present_and_new_model", row_height=31)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Use the new model", on_click=_adopt, args=(challenge, kind, present.model.question))
+        st.button(
+            "Use the new model",
+            on_click=_adopt,
+            args=(challenge, kind, present.model.question),
+            disabled=not access.may_change(),
+        )
         st.caption(
             f"Both are tested on events from {challenge.cut:%Y-%m-%d} on, none of which either has seen. "
             "The new one is used as it was tested, without learning from those."
@@ -85,6 +91,7 @@ def _show_challenge(challenge: Challenge, kind: DataKind) -> None:
 
 
 def _adopt(challenge: Challenge, kind: DataKind, question: Question) -> None:
+    access.require_analyst()
     name = keep_model(challenge.bundle, f"own-{challenge.cut:%Y-%m-%d}")
     models.choose(name)
     base_rates.assume(kind, question, None)  # one that was fitted to the old model would distort the new

@@ -10,7 +10,7 @@ from beacon_core.desk.importing import MAX_PREFIX, ImportOptions, ImportReport
 from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import FileNote, notes_table
 from beacon_core.readers.sources import Source
-from beacon_core.ui import sources, widgets
+from beacon_core.ui import access, sources, widgets
 from beacon_core.ui.text import plain
 from beacon_core.words import counted
 
@@ -20,7 +20,11 @@ _MOST_OFFERED = 500
 def add_control(desk: Desk, held: list[Source]) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         label = f"Add {counted(len(held), 'file')} to the workspace" if held else "Add to the workspace"
-        asked = st.button(label, disabled=not held, help="Keep these messages for later shifts. You can undo it below.")
+        asked = st.button(
+            label,
+            disabled=not (held and access.may_change()),
+            help="Keep these messages for later shifts. You can undo it below.",
+        )
         prefix = st.text_input(
             "Prefix for the ids in tables",
             placeholder="Id prefix (optional)",
@@ -70,7 +74,12 @@ def imports_section(desk: Desk) -> None:
     if alarming := [record.number for record in records if record.alarming]:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning(desk.import_alarms()[0].words)
-            if st.button("Acknowledge", type="primary", help="Clears the alarm. The list keeps what was skipped."):
+            if st.button(
+                "Acknowledge",
+                type="primary",
+                disabled=not access.may_change(),
+                help="Clears the alarm. The list keeps what was skipped.",
+            ):
                 desk.acknowledge_imports(st.session_state.get("alarming_shown", alarming))
                 st.rerun()
     st.session_state["alarming_shown"] = alarming  # a click must not clear what failed after the page was drawn
@@ -82,7 +91,7 @@ def imports_section(desk: Desk) -> None:
         number = st.selectbox(
             "Import", list(offered), first_shown, format_func=lambda at: f"{at}: {offered[at].source}", width=420
         )
-        with st.popover(f"Undo import {number}", disabled=not can_be_undone(offered[number])):
+        with st.popover(f"Undo import {number}", disabled=not (can_be_undone(offered[number]) and access.may_change())):
             st.markdown("This takes out the messages and outcomes that only this import brought. Decisions stay.")
             if st.button("Take it back", key=f"undo {number}"):
                 st.session_state["undone"] = (

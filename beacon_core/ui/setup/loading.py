@@ -13,7 +13,7 @@ from beacon_core.readers import archive
 from beacon_core.readers.load import OutcomesOnlyError, load
 from beacon_core.readers.notes import FileStatus, with_status
 from beacon_core.readers.sources import Source
-from beacon_core.ui import sources, widgets
+from beacon_core.ui import access, sources, widgets
 from beacon_core.ui.setup.imports import add_control
 from beacon_core.ui.text import plain
 
@@ -56,7 +56,9 @@ def upload_control(desk: Desk) -> None:
 
 
 def archive_control() -> None:
-    if st.button("Open ESA's archive" if archive.cached_archive().exists() else "Fetch ESA's archive"):
+    label = "Open ESA's archive" if archive.cached_archive().exists() else "Fetch ESA's archive"
+    if st.button(label, disabled=not access.may_change()):
+        access.require_analyst()
         try:
             with widgets.progress_bar() as progress:
                 path = archive.fetch_archive(url=archive.URL, md5=archive.MD5, progress=progress)

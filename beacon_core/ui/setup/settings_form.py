@@ -1,15 +1,16 @@
 """The workspace's settings."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import streamlit as st
 
-from beacon_core.desk.desk import Desk, open_desk
+from beacon_core.desk.desk import Desk
 from beacon_core.errors import BeaconError
 from beacon_core.model.question import Question
 from beacon_core.readers.radius import MAX_RADIUS_M
 from beacon_core.triage.settings import MOST_REVIEWS, Settings
-from beacon_core.ui import base_rates
+from beacon_core.ui import access, base_rates
+from beacon_core.ui.access import stored_desk
 from beacon_core.ui.text import plain
 
 _IN_PERCENT = ("base_rate", "public_base_rate")
@@ -19,7 +20,7 @@ def settings_form(desk: Desk) -> None:
     _fill_fields(desk.settings)
     rates = (base_rates.LOWEST_PERCENT, base_rates.HIGHEST_PERCENT, None, 0.1, "%g")
     with st.form("settings", border=False):
-        cells = iter([cell for _ in range(3) for cell in st.columns(3)])
+        cells = iter([cell for _ in range(4) for cell in st.columns(3)])
         next(cells).number_input("Red from a Pc of", 1e-12, 1.0, step=1e-5, format="%e", key=_key("red_pc"))
         next(cells).number_input("Yellow from a Pc of", 1e-15, 1.0, step=1e-8, format="%e", key=_key("yellow_pc"))
         next(cells).number_input(
@@ -43,7 +44,9 @@ def settings_form(desk: Desk) -> None:
         for name, question in zip(_IN_PERCENT, Question, strict=True):
             label, about = f"Base rate for {question.data}, %", base_rates.HELP[question]
             next(cells).number_input(label, *rates, key=_key(name), placeholder="the model's", help=about)
-        st.form_submit_button("Save settings", on_click=_save)
+        about = "A burn is sized to bring an event's Pc down to this."
+        next(cells).number_input("Safe Pc", 1e-12, 1e-2, step=1e-6, format="%e", key=_key("safe_pc"), help=about)
+        st.form_submit_button("Save settings", on_click=_save, disabled=not access.may_change())
 
     if problem := st.session_state.pop("settings_problem", None):
         st.error(plain(problem))
@@ -54,7 +57,7 @@ def _key(name: str) -> str:
 
 
 def _as_shown(settings: Settings) -> dict[str, float | None]:
-    shown = asdict(settings)
+    shown = {name: value for name, value in vars(settings).items() if name != "fleet"}
     return shown | {name: shown[name] and round(100 * shown[name], 10) for name in _IN_PERCENT}
 
 
@@ -73,7 +76,7 @@ def _save() -> None:
             changes[name] = value / 100 if value and name in _IN_PERCENT else value
 
     try:
-        desk = open_desk()
+        desk = stored_desk()
         desk.save_settings(replace(desk.settings, **changes))
     except (BeaconError, OSError) as error:
         st.session_state["settings_problem"] = error

@@ -13,7 +13,7 @@ from beacon_core.model.bundle import Card, available_bundles
 from beacon_core.model.question import Question
 from beacon_core.readers.archive import cached_archive
 from beacon_core.schema import RISK_FLOOR
-from beacon_core.ui import background, models, sources
+from beacon_core.ui import access, background, models, sources
 from beacon_core.ui.text import plain
 
 _JOB = "training"
@@ -49,7 +49,7 @@ def archive_control(desk: Desk) -> None:
         st.button(f"Use {ARCHIVE_MODEL}, which is already trained", on_click=models.choose, args=(ARCHIVE_MODEL,))
         return
     label = "Train on ESA's archive" if cached_archive().exists() else "Fetch ESA's archive and train"
-    if st.button(label, disabled=_is_busy()):
+    if st.button(label, disabled=_cannot_start()):
         _start(ARCHIVE_MODEL, lambda progress: train_on_archive(desk, Recipe(), progress))
 
 
@@ -63,7 +63,7 @@ def training_form(desk: Desk, card: Card) -> None:
         splits = st.number_input(
             "Splits for the evidence", 0, 50, 20, help="Twenty take a few minutes. With 0 it only fits."
         )
-        asked = st.form_submit_button("Train", type="primary", disabled=_is_busy())
+        asked = st.form_submit_button("Train", type="primary", disabled=_cannot_start())
     if not asked:
         return
 
@@ -81,10 +81,11 @@ def training_form(desk: Desk, card: Card) -> None:
 
 
 def _start(name: str, work: Callable[[Progress], Card]) -> None:
+    access.require_analyst()
     background.start(_JOB, lambda progress: (name, work(progress)))
     st.rerun()
 
 
-def _is_busy() -> bool:
+def _cannot_start() -> bool:
     job = background.find(_JOB)
-    return job is not None and job.running
+    return not access.may_change() or (job is not None and job.running)

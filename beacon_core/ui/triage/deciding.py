@@ -1,5 +1,6 @@
 """The form that records a decision, on the queue and on the event page."""
 
+import os
 from dataclasses import replace
 
 import pandas as pd
@@ -7,8 +8,12 @@ import streamlit as st
 
 from beacon_core.desk import deciding
 from beacon_core.desk.board import Board
+from beacon_core.desk.desk import MAX_NAME, MAX_NOTE, Desk
+from beacon_core.desk.notify import Notifier
 from beacon_core.errors import BeaconError
 from beacon_core.triage.decisions import CHOICES, Status
+from beacon_core.triage.team import Remark
+from beacon_core.ui import access, background
 from beacon_core.ui.text import plain
 from beacon_core.words import counted
 
@@ -17,24 +22,19 @@ def decision_form(board: Board, rows: pd.DataFrame, horizon: str, *, note_key: s
     if refusal := deciding.why_not(board, horizon):
         st.caption(refusal)
         return
+    if not access.may_change():
+        st.caption("You may view, but not decide.")
+        return
     seen = deciding.on_screen(board, rows)
     first_seen = _first_seen(board, seen)
     # After a warning the buttons are new ones, so that the rest of a double click cannot answer it.
     attempt = st.session_state.get("decision_warnings", 0)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        st.text_input(
-            "Your name",
-            key="analyst",
-            max_chars=deciding.MAX_NAME,
-            placeholder="Your name",
-            width=160,
-            label_visibility="collapsed",
-            persist_state="session",
-        )
+        name_field(board.desk)
         st.text_input(
             "Note",
             key=note_key,
-            max_chars=deciding.MAX_NOTE,
+            max_chars=MAX_NOTE,
             placeholder="Note",
             label_visibility="collapsed",
             persist_state="session",
@@ -42,6 +42,28 @@ def decision_form(board: Board, rows: pd.DataFrame, horizon: str, *, note_key: s
         for status in CHOICES:
             arguments = (board, seen, first_seen, status, note_key)
             st.button(status.capitalize(), on_click=_record, args=arguments, key=f"decide {status} {attempt}")
+        st.button("Add note", on_click=_remark, args=(board, seen, Remark.NOTE, note_key), type="tertiary")
+        is_mine = (rows["taken_by"] == signed(board.desk).user.strip()).all() and (rows["taken_by"] != "").all()
+        kind, about = Remark.RELEASE if is_mine else Remark.TAKE, "Shows the team who is working on it."
+        st.button(kind.capitalize(), on_click=_remark, args=(board, seen, kind, note_key), type="tertiary", help=about)
+
+
+def name_field(desk: Desk) -> None:
+    """Someone who has signed in is not asked."""
+    if not desk.user:
+        st.text_input(
+            "Your name",
+            key="analyst",
+            max_chars=MAX_NAME,
+            placeholder="Your name",
+            width=130,
+            label_visibility="collapsed",
+            persist_state="session",
+        )
+
+
+def signed(desk: Desk) -> Desk:
+    return replace(desk, user=desk.user or st.session_state.get("analyst", ""))
 
 
 def decision_problem(otherwise: str = "") -> None:
@@ -78,7 +100,7 @@ def _first_seen(board: Board, seen: pd.DataFrame) -> pd.DataFrame:
 
 def _record(board: Board, seen: pd.DataFrame, first_seen: pd.DataFrame, status: Status, note_key: str) -> None:
     state = st.session_state
-    board = replace(board, desk=replace(board.desk, user=state["analyst"]))
+    board = replace(board, desk=signed(board.desk))
     try:
         recorded = deciding.decide(board, seen, status, state[note_key], first_seen=first_seen)
     except deciding.StaleScreenError as error:
@@ -88,10 +110,31 @@ def _record(board: Board, seen: pd.DataFrame, first_seen: pd.DataFrame, status: 
     except (BeaconError, OSError) as error:
         state["decision_problem"] = error
         return
-    look_again()
-    state[note_key] = ""
-    state.update(selected={}, decisions_made=state.get("decisions_made", 0) + 1)
+    _clear_form(note_key)
     st.toast(f"Recorded: {status}, for {counted(recorded, 'event')}." if recorded else "That is already recorded.")
+    if status is Status.ESCALATE:
+        _send_alerts(board.desk)
+
+
+def _remark(board: Board, seen: pd.DataFrame, kind: Remark, note_key: str) -> None:
+    try:
+        deciding.remark(replace(board, desk=signed(board.desk)), seen, kind, st.session_state[note_key])
+    except (BeaconError, OSError) as error:
+        st.session_state["decision_problem"] = error
+        return
+    _clear_form(note_key)
+    st.toast(f"Recorded: {kind}, for {counted(len(seen), 'event')}.")
+
+
+def _clear_form(note_key: str) -> None:
+    look_again()
+    st.session_state[note_key] = ""
+    st.session_state.update(selected={}, decisions_made=st.session_state.get("decisions_made", 0) + 1)
+
+
+def _send_alerts(desk: Desk) -> None:
+    """At once, without keeping the page waiting. What fails stays in the workspace, for the watcher."""
+    background.start(("alerts", desk.revision()), lambda progress: Notifier.from_environment(os.environ).deliver(desk))
 
 
 def _forget(*keys: str) -> None:

@@ -9,7 +9,6 @@ from streamlit import column_config as column
 
 from beacon_core.charts import event as charts
 from beacon_core.charts.burn import pc_by_burn
-from beacon_core.desk.desk import open_desk
 from beacon_core.desk.event_file import BurnPlan, EventFile
 from beacon_core.encounter.outlook import minor_shrinkage
 from beacon_core.schema import numbers
@@ -17,7 +16,8 @@ from beacon_core.triage.advice import Mobility
 from beacon_core.triage.burns import MOST_DV_M_S, Burn
 from beacon_core.triage.event_detail import Role
 from beacon_core.triage.settings import Band
-from beacon_core.ui import widgets
+from beacon_core.ui import access, widgets
+from beacon_core.ui.access import stored_desk
 from beacon_core.ui.triage.event_head import standing_words
 from beacon_core.ui.triage.event_sections import series_rows
 from beacon_core.words import counted, pc_words
@@ -30,7 +30,7 @@ def chosen_shrinkage(event_id: str) -> float | None:
 
 
 def pc_section(file: EventFile) -> None:
-    situation, settings, outlook = file.situation, file.board.desk.settings, file.situation.outlook
+    situation, settings, outlook = file.situation, file.settings, file.situation.outlook
     if not file.detail.has("pc"):
         return
     st.subheader("Pc, message by message" + (", and its outlook" if outlook else ""), anchor=False)
@@ -107,14 +107,23 @@ def burn_section(file: EventFile) -> None:
 
 
 def _plan_section(file: EventFile, plan: BurnPlan) -> None:
-    settings = file.board.desk.settings
+    settings = file.settings
     left, right = st.columns([5, 2], gap="medium")
     with left:
         widgets.chart(pc_by_burn(plan.grid, plan.by_time, settings), "Pc against the burn's size and time")
     with right:
         st.markdown(_plan_words(file, plan))
         st.session_state["safe_pc"] = settings.safe_pc
-        st.number_input("Safe Pc", 1e-12, 1e-2, step=1e-6, format="%e", key="safe_pc", on_change=_save_safe_pc)
+        st.number_input(
+            "Safe Pc",
+            1e-12,
+            1e-2,
+            step=1e-6,
+            format="%e",
+            key="safe_pc",
+            on_change=_save_safe_pc,
+            disabled=not access.may_change(),
+        )
         widgets.download(plan.grid, "burns")
 
     if file.situation.mobility[0] is Mobility.CANNOT:
@@ -128,7 +137,7 @@ def _plan_section(file: EventFile, plan: BurnPlan) -> None:
 
 
 def _plan_words(file: EventFile, plan: BurnPlan) -> str:
-    safe = pc_words(file.board.desk.settings.safe_pc)
+    safe = pc_words(file.settings.safe_pc)
     if plan.now is None:
         return f"**No burn of up to {MOST_DV_M_S:g} m/s reaches {safe}** in the time that is left."
     if plan.now.dv_m_s == 0:
@@ -150,7 +159,7 @@ def _described(burn: Burn) -> str:
 
 
 def _save_safe_pc() -> None:
-    desk = open_desk()
+    desk = stored_desk()
     desk.save_settings(replace(desk.settings, safe_pc=st.session_state["safe_pc"]))
 
 
@@ -161,7 +170,7 @@ def _other_events(file: EventFile, burn: Burn) -> None:
         st.caption("The satellite has no other open event after that burn.")
         return
 
-    settings, known = file.board.desk.settings, others["pc_after"].notna()
+    settings, known = file.settings, others["pc_after"].notna()
     before, after = (np.log10(others[name].to_numpy().clip(1e-30)) for name in ("pc", "pc_after"))
     worse = settings.severity(after) > settings.severity(before)
     unknown = f" {counted((~known).sum(), 'more')} cannot be worked out." if not known.all() else ""

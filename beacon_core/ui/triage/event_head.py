@@ -86,6 +86,10 @@ def first_screen(file: EventFile) -> None:
     if event["status"] != Status.UNDECIDED:
         reason = f": {plain(event['reason'])}" if event["reason"] else ""
         notes.insert(0, f"**Status: {event['status']}**{reason}. Last decided by {plain(event['decided_by'])}.")
+    if event["taken_by"]:
+        notes.insert(0, f"**Taken by {plain(event['taken_by'])}.**")
+    if event["remark"]:
+        notes.append(f"Latest note, from {plain(event['remark'])}")
     slot = st.empty()  # always there, so that the form below keeps its place and what is being typed in it
     if notes:
         slot.markdown("\n".join(f"- {note}" for note in notes))

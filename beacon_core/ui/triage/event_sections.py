@@ -28,7 +28,7 @@ def series_table(file: EventFile) -> None:
 def series_rows(file: EventFile, rows: pd.DataFrame, name: str) -> None:
     shown = rows.reindex(columns=["series", "role"]).dropna(axis=1).rename(columns=str.capitalize)
     shown = shown.assign(
-        Band=[[band] for band in file.board.desk.settings.band(np.log10(rows["pc"].to_numpy()))],
+        Band=[[band] for band in file.settings.band(np.log10(rows["pc"].to_numpy()))],
         Pc=rows["pc"].map(pc_words),
         miss=rows["miss_distance"],
         Written=[source_words(file, days) for days in rows["time_to_tca"]],
@@ -133,18 +133,21 @@ def message_table(messages: pd.DataFrame) -> None:
 
 def decision_history(board: Board, event_id: str) -> None:
     decisions = board.decisions[board.decisions["event_id"] == event_id]
-    if len(decisions):
-        st.subheader("Decisions", anchor=False)
+    remarks = board.remarks[board.remarks["event_id"] == event_id].rename(
+        columns={"at": "decided_at", "kind": "status"}
+    )
+    entries = pd.concat([decisions, remarks]).sort_values("decided_at", kind="stable")
+    if len(entries):
+        st.subheader("Decisions and notes", anchor=False)
         columns = {
             "decided_at": widgets.time_column("When"),
-            **{name: column.TextColumn(name.capitalize()) for name in ("status", "name", "note", "band")},
+            "status": column.TextColumn("What"),
+            **{name: column.TextColumn(name.capitalize()) for name in ("name", "note", "band")},
             "pc": column.NumberColumn("Pc then", format="%.1e"),
             "message_id": column.TextColumn("Message"),
             "model": column.TextColumn("Model"),
         }
-        widgets.table(
-            decisions[list(columns)][::-1], "decisions", file=decisions[DECISION_COLUMNS], column_config=columns
-        )
+        widgets.table(entries[list(columns)][::-1], "decisions", file=entries[DECISION_COLUMNS], column_config=columns)
 
 
 def outcome(ending: pd.Series) -> None:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,15 +11,17 @@ import streamlit as st
 from beacon_core import paths
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.desk import MAX_NOTE
 from beacon_core.desk.export import to_csv
-from beacon_core.desk.report import readable_rows, to_html
+from beacon_core.desk.report import last_shift_sentence, readable_rows, to_html
 from beacon_core.errors import BeaconError
-from beacon_core.triage.changes import Period
+from beacon_core.triage.changes import HandedOver, Period
 from beacon_core.triage.handover import CSV_COLUMNS, Handover, Section
-from beacon_core.ui import sources, widgets
+from beacon_core.ui import access, sources, widgets
 from beacon_core.ui.clock import EARLIEST, LATEST
 from beacon_core.ui.session import clocked_desk, session_board
 from beacon_core.ui.text import plain
+from beacon_core.ui.triage.deciding import name_field, signed
 
 
 def open_period() -> tuple[Board, Period]:
@@ -38,8 +41,44 @@ def open_period() -> tuple[Board, Period]:
     return session_board(desk, open_at=period.since), period
 
 
+def last_shift(board: Board, period: Period) -> None:
+    if (handed := period.opened_by) is None:
+        return
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(plain(last_shift_sentence(handed)))
+            if not handed.accepted_by and access.may_change():
+                st.button("Accept", on_click=_accept, args=(board, handed), size="small")
+        if handed.note:
+            st.markdown(f"**Shift note:** {plain(handed.note)}")
+
+
+def shift_fields(board: Board) -> None:
+    if access.may_change():
+        with st.container(horizontal=True, gap="xsmall"):
+            name_field(board.desk)
+            about = "A note for the next shift"
+            st.text_input(
+                about,
+                key="shift_note",
+                max_chars=MAX_NOTE,
+                placeholder=about,
+                label_visibility="collapsed",
+                persist_state="session",
+            )
+
+
+def _accept(board: Board, handed: HandedOver) -> None:
+    try:
+        signed(board.desk).accept_handover(board.data, handed)
+    except (BeaconError, OSError) as error:
+        st.error(plain(error))
+
+
 def buttons(board: Board, handover: Handover) -> None:
     """The next shift reads what was downloaded, so that is where its own period must start."""
+    name, note = signed(board.desk).user.strip(), st.session_state.get("shift_note", "").strip()
+    handover = replace(handover, given_by=name, note=note)
     downloaded, session = _downloaded(board), st.session_state.setdefault("session_name", uuid.uuid4().hex)
 
     def noting(form: str, write: Callable[[Handover], bytes]) -> Callable[[], bytes]:
@@ -49,7 +88,9 @@ def buttons(board: Board, handover: Handover) -> None:
 
         return content
 
-    st.download_button("Download HTML", noting("html", to_html), "handover.html", "text/html", on_click="ignore")
+    st.download_button(
+        "Download HTML", widgets.guarded(noting("html", to_html)), "handover.html", "text/html", on_click="ignore"
+    )
     widgets.download_button(noting("csv", lambda report: to_csv(report.rows[CSV_COLUMNS])), "handover")
     replaying = board.data.kind is DataKind.WORKSPACE and not board.live
     about = "The next handover starts where the report that you downloaded ends, or else where this page does."
@@ -59,7 +100,7 @@ def buttons(board: Board, handover: Handover) -> None:
         args=(board, handover),
         type="primary",
         help="Set the clock to Now first." if replaying else about,
-        disabled=replaying,
+        disabled=replaying or not access.may_change(),
     )
 
 
@@ -79,12 +120,13 @@ def _mark(board: Board, on_screen: Handover) -> None:
     current = [report for report in list(downloaded.values()) if report.period.until > on_screen.period.since]
     handed = min([*current, on_screen], key=lambda report: report.period.until)
     try:
-        board.mark_handed_over(handed)
+        note = st.session_state.get("shift_note", "").strip()
+        board.mark_handed_over(replace(handed, given_by=signed(board.desk).user.strip(), note=note))
     except (BeaconError, OSError) as error:
         st.error(plain(error))
         return
     downloaded.clear()
-    st.session_state["since"] = None
+    st.session_state.update(since=None, shift_note="")
     source = "this page" if handed is on_screen else "the downloaded report"
     st.toast(f"Handed over. Changes now count from {handed.period.until:%H:%M} UTC, where {source} ends.")
 

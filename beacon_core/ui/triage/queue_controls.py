@@ -7,6 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from beacon_core.desk.board import Board
+from beacon_core.desk.datasets import DataKind
 from beacon_core.evaluation.metrics import review_count
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.queue import ORDERS
@@ -30,6 +31,7 @@ class Choices:
     statuses: list[str]
     uncertain_share: float
     with_past: bool
+    only_fleet: bool
     reveal: bool
 
     def reviews(self, events: int) -> int:
@@ -66,8 +68,13 @@ def draw(board: Board) -> Choices:
     with_past = timed and st.sidebar.toggle(
         f"Past events ({board.past_events(horizon):,})", key="past", bind="query-params"
     )
+    # The demo's satellites are nobody's, so a fleet would hide them all.
+    has_fleet = bool(board.desk.settings.fleet) and board.data.kind is not DataKind.DEMO
+    only_fleet = has_fleet and st.sidebar.toggle("Only the fleet's events", True, key="fleet", bind="query-params")
     reveal = st.sidebar.toggle("Reveal outcomes", key="reveal", bind="query-params")
-    return Choices(unit, budget, order, horizon, satellites, search, statuses, uncertain / 100, with_past, reveal)
+    return Choices(
+        unit, budget, order, horizon, satellites, search, statuses, uncertain / 100, with_past, only_fleet, reveal
+    )
 
 
 def one_page(queue: pd.DataFrame) -> pd.DataFrame:

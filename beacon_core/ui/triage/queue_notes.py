@@ -13,6 +13,7 @@ from beacon_core.model.snapshots import horizon_phrase
 from beacon_core.readers.notes import FileStatus, with_status
 from beacon_core.triage.alarms import AlarmKind, event_alarms
 from beacon_core.triage.review import Catch, Totals, expected
+from beacon_core.triage.settings import Band
 from beacon_core.ui import widgets
 from beacon_core.ui.clock import set_clock
 from beacon_core.words import counted
@@ -32,6 +33,19 @@ def notices(board: Board, horizon: str, queue: pd.DataFrame) -> None:
             st.markdown(f":orange-badge[Check] {' '.join(problems)}", width="content")
             widgets.link("data", "See which on the Data page")
     replay_offer(board, "so all are listed")
+
+
+def hidden_by_fleet(queue: pd.DataFrame) -> None:
+    hidden = queue[queue["of_others"] & ~queue["past"]]
+    if hidden.empty:
+        return
+    reds = hidden[hidden["band"] == Band.RED]
+    full = int((~reds["only_summaries"]).sum())
+    words = f"The fleet's view hides {counted(len(hidden), 'event')} of other objects, {len(reds):,} of them red."
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        badge = f":red-badge[{counted(full, 'red')} from full messages] " if full else ""
+        st.markdown(badge + words, width="content")
+        st.button("Show them", on_click=st.session_state.update, args=({"fleet": False},), size="small")
 
 
 def replay_offer(board: Board, consequence: str) -> None:

@@ -94,6 +94,8 @@ def _cells(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFra
     trend = board.forecast(horizon).histories.trend
     named, timed = (queue["c_id"] != "").any(), board.as_of is not None and queue["tca"].notna().any()
     cells = {"rank": queue["rank"], "open": "Open", "rule": _badges(rule)}
+    if (queue["taken_by"] != "").any():
+        cells["taken_by"] = queue["taken_by"]
     if outcomes is not None:
         cells["ended"] = _badges(queue["event_id"].map(outcomes["ended"]))
     if named:
@@ -150,6 +152,7 @@ def _columns(board: Board, queue: pd.DataFrame) -> dict:
     return {
         "rule": badges("Review", _REVIEW_COLOURS, 100, "The rule that puts the event under review, or its decision."),
         "ended": badges("Ended", _ENDING_COLOURS, 104),
+        "taken_by": column.TextColumn("Taken by", width=80),
         "event_id": column.TextColumn("Event"),
         "objects": column.TextColumn("Objects"),
         "countdown": column.TextColumn("TCA in", width=84),

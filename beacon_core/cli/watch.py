@@ -1,0 +1,60 @@
+"""The command that runs all day."""
+
+import logging
+import os
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from beacon_core.cli.console import printable
+from beacon_core.errors import BeaconError
+
+_ROUND_SECONDS = 10
+log = logging.getLogger("beacon")
+
+
+class _Lines(logging.Formatter):
+    converter = staticmethod(time.gmtime)
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def watch(
+    inbox: Annotated[Path | None, Option(metavar="DIR", help="Import the files that arrive in this folder.")] = None,
+    feed: Annotated[Literal["cdm", "cdm_public"] | None, Option(help="Pull this class from Space-Track.")] = None,
+    once: Annotated[bool, Option("--once", help="Do one round and stop, as for cron.")] = False,
+) -> None:
+    """Import new messages, then send the alerts that are due. It goes on until it is stopped."""
+    from beacon_core.desk.notify import Notifier
+    from beacon_core.desk.watching import Feed, Watcher
+    from beacon_core.feeds.spacetrack import Account
+    from beacon_core.model.ensemble import import_lightgbm_alone
+
+    import_lightgbm_alone()
+    source = None if feed is None else (Feed(feed), Account.from_environment(os.environ))
+    watcher = Watcher(Notifier.from_environment(os.environ), inbox, source)
+    _log_to_the_terminal()
+    watched = " and ".join(str(each) for each in (inbox, feed) if each) or "the workspace"
+    told = ", ".join(each.name for each in watcher.notifier.destinations) or "nobody, as BEACON_NOTIFY is not set"
+    log.info("Watching %s. Alerts go to %s.", watched, told)
+
+    if once:
+        if not watcher.run_once():
+            raise BeaconError("Not everything went well; see above.")
+        return
+    while True:
+        try:
+            watcher.run_once()
+        except Exception:
+            log.exception("A round failed unexpectedly. This is a fault in BEACON; the next round goes ahead.")
+        time.sleep(_ROUND_SECONDS)
+
+
+def _log_to_the_terminal() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Lines("%(asctime)sZ %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S"))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)

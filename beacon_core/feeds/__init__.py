@@ -1,0 +1,1 @@
+"""Where messages come from while nobody is looking: Space-Track."""

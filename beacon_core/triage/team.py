@@ -1,0 +1,42 @@
+"""Who has taken an event, the notes on it, and whether a satellite's messages have stopped."""
+
+from enum import StrEnum
+
+import pandas as pd
+
+from beacon_core.readers.fleet import Fleet
+
+SILENT_SATELLITE = pd.Timedelta(hours=24)
+SATELLITES_COMPARED_OVER = pd.Timedelta(days=30)
+
+
+class Remark(StrEnum):
+    """None of these changes an event's status or clears an alarm. The values are stored."""
+
+    TAKE = "take"
+    RELEASE = "release"
+    NOTE = "note"
+
+
+def with_remarks(queue: pd.DataFrame, remarks: pd.DataFrame) -> pd.DataFrame:
+    """Adds `taken_by` and `remark`. `remarks` are oldest first."""
+    claims = remarks[remarks["kind"] != Remark.NOTE].drop_duplicates("event_id", keep="last").set_index("event_id")
+    notes = remarks[remarks["note"] != ""].drop_duplicates("event_id", keep="last").set_index("event_id")
+    found = {"taken_by": claims["name"][claims["kind"] == Remark.TAKE], "remark": notes["name"] + ": " + notes["note"]}
+    return queue.assign(
+        **{name: values.reindex(queue["event_id"], fill_value="").array for name, values in found.items()}
+    )
+
+
+def silent_satellites(fleet: Fleet, heard: pd.DataFrame) -> list[str]:
+    """A warning for each that the others have run a day without, if that is longer than any gap that it has had."""
+    heard = heard.sort_values("heard")
+    last, newest = heard.groupby("number")["heard"].max(), heard["heard"].max()
+    longest_gap = heard.groupby("number")["heard"].diff().groupby(heard["number"]).max()
+    stopped = last[(newest - last >= SILENT_SATELLITE) & ~(newest - last <= longest_gap)]
+    return [
+        f"No message about {satellite.label} since about {stopped[satellite.number]:%Y-%m-%d %H:%M} UTC, while other "
+        "satellites' go on. Check that it is still being screened."
+        for satellite in fleet
+        if satellite.number in stopped.index
+    ]

@@ -1,0 +1,78 @@
+"""The state of the feed and of the alerts."""
+
+import os
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core.desk.desk import Desk
+from beacon_core.desk.notify import Notifier
+from beacon_core.feeds import limits
+from beacon_core.feeds.spacetrack import NO_ACCOUNT
+from beacon_core.ui import access, widgets
+from beacon_core.ui.text import plain
+from beacon_core.words import counted
+
+_PULLS_SHOWN_FOR, _ALERTS_SHOWN = pd.Timedelta(days=7), 200
+_AGREEMENT = (
+    "Space-Track's user agreement restricts passing on its data and analysis of it. Downloads, handovers and alerts "
+    "fall under it."
+)
+
+
+def feed_section(desk: Desk) -> None:
+    now = desk.clock.real()
+    pulls = desk.pulls(now - _PULLS_SHOWN_FOR)
+    if not pulls:
+        st.info(f"Nothing has been pulled in the last week. {plain(NO_ACCOUNT)} Then keep this running:")
+        st.code("beacon watch --feed cdm_public", language=None)
+        st.caption(f"`beacon watch --inbox FOLDER` imports the files that arrive in a folder. {_AGREEMENT}")
+        return
+
+    for feed in dict.fromkeys(pull.feed for pull in pulls):
+        last = [pull for pull in pulls if pull.feed is feed][-1]
+        allowed = max(limits.next_full_pull(pulls, feed, None), now)
+        said = (
+            f"**{plain(feed)}**: last asked at {last.started:%Y-%m-%d %H:%M} UTC, {last.outcome}. {plain(last.detail)}"
+        )
+        (st.warning if last.detail else st.markdown)(
+            f"{said} The next full pull is allowed from {allowed:%m-%d %H:%M}."
+        )
+    rows = pd.DataFrame(
+        {
+            "started": [pull.started for pull in pulls],
+            "Feed": [pull.feed.value for pull in pulls],
+            "Asked for": [pull.event_id or "all that is new" for pull in pulls],
+            "Outcome": [pull.outcome.value for pull in pulls],
+            "New messages": [pull.new_messages for pull in pulls],
+            "Error": [pull.detail for pull in pulls],
+        }
+    )[::-1]
+    if not st.toggle("Also list the hourly refreshes of red events that went well"):
+        rows = rows[[not pull.event_id or bool(pull.detail) for pull in pulls[::-1]]]
+    widgets.table(rows, "pulls", column_config={"started": widgets.time_column("When")}, row_height=31)
+    st.caption(_AGREEMENT)
+
+
+def alerts_section(desk: Desk) -> None:
+    notifier = Notifier.from_environment(os.environ)
+    if notifier.destinations:
+        st.markdown(f"Alerts go to {plain(', '.join(each.name for each in notifier.destinations))}.")
+        if st.button("Send a test", disabled=not access.may_change()):
+            for name, taken in notifier.send_test(desk).items():
+                (st.success if taken else st.error)(f"{plain(name)} {'took' if taken else 'did not take'} the test.")
+    else:
+        st.info(
+            "No destination is set. Put one or more Apprise addresses in BEACON_NOTIFY, for both the app and the "
+            "watcher. They can be e-mail, Slack, Teams or any webhook. Until then, alerts wait here."
+        )
+    st.caption("`beacon watch` raises the alerts for alarms, and tries again with any that could not be delivered.")
+
+    alerts = desk.latest_alerts(_ALERTS_SHOWN)
+    if len(alerts):
+        if waiting := int(alerts["delivered"].isna().sum()):
+            st.warning(f"Not yet delivered: {counted(waiting, 'alert')}.")
+        columns = {"raised": widgets.time_column("Raised"), "delivered": widgets.time_column("Delivered")}
+        shown = alerts[["raised", "headline", "delivered", "failure", "text"]]
+        names = {"headline": "What", "failure": "Last try", "text": "Text"}
+        widgets.table(shown, "alerts", column_config=columns | names, row_height=31)

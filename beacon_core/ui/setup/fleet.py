@@ -1,0 +1,57 @@
+"""The table of the user's own satellites."""
+
+import streamlit as st
+from streamlit import column_config as column
+
+from beacon_core.desk.desk import Desk
+from beacon_core.errors import BeaconError
+from beacon_core.readers.fleet import FLEET_COLUMNS, Fleet, fleet_from, fleet_table, read_fleet
+from beacon_core.readers.sources import Source
+from beacon_core.readers.tables import Table
+from beacon_core.ui import access, widgets
+from beacon_core.ui.text import plain
+from beacon_core.words import counted
+
+_COLUMNS = {
+    "number": column.TextColumn("Catalogue number"),
+    "name": column.TextColumn("Name"),
+    "radius_m": column.NumberColumn("Radius, m"),
+    "manoeuvrable": column.SelectboxColumn("Can manoeuvre", options=["yes", "no"]),
+    "deadline_hours": column.NumberColumn("Deadline, hours before TCA"),
+    "red_pc": column.TextColumn("Red from a Pc of", help="Such as 1e-5."),
+}
+
+
+def fleet_section(desk: Desk) -> None:
+    fleet, locked = desk.settings.fleet, not access.may_change()
+    st.markdown(
+        "Your own satellites. The queue opens on their events, and each is the primary of its own. Only the catalogue "
+        "number is needed: an empty cell leaves it to the message or the general setting."
+    )
+    table = fleet_table(fleet)
+    # The grid keeps only a few decimals of a number that is typed into it.
+    shown = table.assign(red_pc=table["red_pc"].map("{:g}".format, na_action="ignore").astype("str"))
+    with st.form(f"fleet {hash(fleet)}", border=False):
+        edited = st.data_editor(
+            shown, num_rows="dynamic", column_config=_COLUMNS, hide_index=True, placeholder="", disabled=locked
+        )
+        asked = st.form_submit_button("Save the fleet", disabled=locked)
+    widgets.download(table, "fleet")
+
+    upload = st.file_uploader(f"Or load a table with the columns {plain(', '.join(FLEET_COLUMNS))}", disabled=locked)
+    try:
+        if asked:
+            _save(desk, fleet_from(Table.of(edited)))
+        loaded = fleet if upload is None else read_fleet(Source(upload.name, upload.getvalue()))
+        if loaded != fleet and st.button(f"Replace the fleet with {counted(len(loaded), 'satellite')}", type="primary"):
+            _save(desk, loaded)
+    except BeaconError as error:
+        st.error(f"The fleet was not changed: {plain(error)}")
+    if saved := st.session_state.pop("fleet_saved", None):
+        st.toast(saved)
+
+
+def _save(desk: Desk, fleet: Fleet) -> None:
+    desk.save_fleet(fleet)
+    st.session_state["fleet_saved"] = f"The fleet now has {counted(len(fleet), 'satellite')}."
+    st.rerun()
