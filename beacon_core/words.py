@@ -11,7 +11,11 @@ CONTROL_CHARACTERS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
 def pc_words(pc: float) -> str:
-    return "not known" if math.isnan(pc) else f"{pc:.1e}"
+    if math.isnan(pc):
+        return "not known"
+    if pc < 1.01e-30:  # risks are floored there
+        return "0" if pc == 0 else "under 1e-30"
+    return f"{pc:.1e}"
 
 
 def chance_words(chance: float) -> str:

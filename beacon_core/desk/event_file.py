@@ -1,24 +1,27 @@
 """All that is needed to decide on one event: its situation, its outlook and its burn."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
 
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import Dataset
-from beacon_core.schema import numbers, texts
+from beacon_core.schema import numbers, risk_from_pc, texts
 from beacon_core.triage import burns
 from beacon_core.triage.advice import Situation, mobility_of
 from beacon_core.triage.burns import Burn, BurnStudy
 from beacon_core.triage.event_detail import EventDetail
-from beacon_core.triage.outlook import NoOutlook, Outlook, expected_messages, geometry_of, outlook_of
+from beacon_core.triage.flags import Flag
+from beacon_core.triage.outlook import MOST_MISMATCH, NoOutlook, Outlook, expected_messages, geometry_of, outlook_of
 from beacon_core.triage.queue import objects
 from beacon_core.triage.settings import Settings
 
 # Times to burn are counted from the next multiple of this, so that a study lasts while the clock runs.
 _ROUNDED_HOURS = 0.25
+# A later burn may be smaller, but leaves no time to screen it or to try again. It is offered only if no other is left.
+LEAST_LEAD_HOURS = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,7 @@ class BurnPlan:
     def cost_of_waiting_m_s(self) -> float | None:
         if self.now is None or self.after_waiting is None:
             return None
-        return abs(self.after_waiting.dv_m_s) - abs(self.now.dv_m_s)
+        return max(abs(self.after_waiting.dv_m_s) - abs(self.now.dv_m_s), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,19 +67,34 @@ class EventFile:
         """Of a message that was written that long before TCA."""
         return lead_days - self.situation.now_days
 
-    def burn_radius_m(self) -> float:
-        """The message's, or the larger one that gives the Pc that stands. NaN where no burn can be sized."""
+    def why_no_burn(self) -> str | None:
         message = self.detail.standing
-        if self.situation.is_over or not burns.can_be_sized(message)[0]:
-            return np.nan
+        if self.situation.is_over or _rounded_down(24 * self.situation.now_days) <= 0:
+            return "TCA is too near"
+        if not burns.can_be_sized(message)[0]:
+            return "the message lacks the states or a usable covariance"
+        if Flag.CANDIDATE in Flag(int(self.event["raised"])):
+            return "only a candidate burn has been screened, and not the orbit that is being flown"
+        if np.isnan(self._burn_radius_m):
+            has_radius = np.isfinite(numbers(message, "radius")[0])
+            return (NoOutlook.MISMATCH if has_radius else NoOutlook.NO_RADIUS).value
+        return None
+
+    @cached_property
+    def _burn_radius_m(self) -> float:
+        """The message's, or the larger one that gives the Pc that stands. A 3D Pc is BEACON's own already."""
+        message = self.detail.standing
+        own = float(numbers(message, "radius")[0])
+        if Flag.PC_3D in Flag(int(self.event["raised"])):
+            return own
         matched = geometry_of(message)[1][0]
-        return np.nan if np.isnan(matched) else float(np.fmax(matched, numbers(message, "radius")[0]))
+        return np.nan if np.isnan(matched) else float(np.fmax(matched, own))
 
     def burn_plan(self) -> BurnPlan | None:
-        radius_m, schedule = self.burn_radius_m(), self.situation.schedule
-        hours_left = _rounded_down(24 * self.situation.now_days)
-        if np.isnan(radius_m) or hours_left <= 0:
+        if self.why_no_burn():
             return None
+        radius_m, schedule = self._burn_radius_m, self.situation.schedule
+        hours_left = _rounded_down(24 * self.situation.now_days)
         hours_after_waiting = _rounded_down(24 * schedule.days[0]) if len(schedule.days) else None
         safe_pc = self.board.desk.settings.safe_pc
         return _plan(
@@ -84,14 +102,20 @@ class EventFile:
         )
 
     def effect_on_others(self, burn: Burn) -> pd.DataFrame:
-        """The satellite's other open events that come after the burn, the highest Pc afterwards first."""
+        """The satellite's other open events that come after the burn, those that it makes worse first."""
         queue, satellite = self.board.queue(self.horizon), self.event["t_id"]
         burned_at = self.event["tca"] - pd.Timedelta(hours=burn.hours_before)
         involved = (queue["t_id"] == satellite) | (queue["c_id"] == satellite)
         others = queue[involved & (queue["event"] != self.event["event"]) & (queue["tca"] > burned_at)]
         found = _effect(self.board.data, int(self.event["standing_row"]), burn, tuple(others["standing_row"]))
-        described = others[["event_id", "tca"]].assign(objects=objects(others))
-        return described.merge(found, on="event_id").sort_values("pc_after", ascending=False, na_position="last")
+        rows = others[["event_id", "tca"]].assign(objects=objects(others), standing_pc=others["pc"])
+        rows = rows.merge(found, on="event_id")
+        unexplained = rows["standing_pc"] > np.fmax(MOST_MISMATCH * rows["pc"], self.settings.yellow_pc)
+        rows["pc_after"] = rows["pc_after"].mask(unexplained)
+        before, after = (self.settings.severity(risk_from_pc(rows[name].to_numpy())) for name in ("pc", "pc_after"))
+        rows["worse"] = (after > before) & rows["pc_after"].notna()
+        rows["gravest"] = rows["pc_after"].fillna(rows["standing_pc"])
+        return rows.sort_values(["worse", "gravest"], ascending=False).drop(columns="gravest")
 
 
 def open_event(board: Board, event: pd.Series, horizon: str, shrinkage: float | None = None) -> EventFile:
@@ -108,7 +132,7 @@ def open_event(board: Board, event: pd.Series, horizon: str, shrinkage: float | 
     found = outlook_of(standing, schedule, settings, shrinkage) if len(schedule.days) else None
     outlook = found if isinstance(found, Outlook) and pd.notna(event["pc"]) else None
     mobility = mobility_of(messages, "t"), mobility_of(messages, "c")
-    situation = Situation(event, now_days, deadline_days, schedule, outlook, mobility)
+    situation = Situation(event, now_days, deadline_days, schedule, outlook, mobility, is_history=board.all_past)
     return EventFile(board, horizon, detail, situation, found if isinstance(found, NoOutlook) else None)
 
 
@@ -125,11 +149,12 @@ def _plan(
     data: Dataset, row: int, radius_m: float, hours_left: float, hours_after_waiting: float | None, safe_pc: float
 ) -> BurnPlan:
     message = data.messages.iloc[[row]]
-    study = burns.study_burns(message, radius_m, burns.useful_hours(message, hours_left, hours_after_waiting))
+    study = burns.study_burns(message, radius_m, burns.useful_hours(message, hours_left, hours_after_waiting or 0))
     by_time = study.smallest(safe_pc)
 
     def least(within_hours: float | None) -> Burn | None:
         possible = [each for each in by_time if within_hours is not None and each.hours_before <= within_hours + 1e-3]
+        possible = [each for each in possible if each.hours_before >= LEAST_LEAD_HOURS] or possible
         return min(possible, key=lambda each: abs(each.dv_m_s), default=None)
 
     return BurnPlan(

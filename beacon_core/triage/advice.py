@@ -6,6 +6,7 @@ from enum import Enum
 import pandas as pd
 
 from beacon_core.schema import texts
+from beacon_core.triage.decisions import Status
 from beacon_core.triage.flags import Flag
 from beacon_core.triage.outlook import Outlook, Schedule
 from beacon_core.triage.settings import Band
@@ -15,12 +16,20 @@ from beacon_core.words import counted, estimate_words, pc_words, span_words
 LIKELY_RED = 0.8
 # From this chance, an event that is not red is worth watching.
 POSSIBLY_RED = 0.01
+_DOUBTS = {
+    Flag.CANDIDATE: "only a candidate burn has been screened",
+    Flag.DOUBTFUL_2D: "a 2D Pc of it is doubtful",
+    Flag.UNDERSTATED: "BEACON's own Pc is in a worse band",
+}
 
 
 class Advice(Enum):
     ACT = "Decide now"
     PLAN = "Plan the burn"
     WAIT = "Wait and prepare"
+    CALL = "Call the other operator"
+    RIDE_OUT = "Prepare for the pass"
+    RESCREEN = "Have the burn screened"
     CONFIRM = "Ask for the full message"
     ASK = "Ask for data"
     WATCH = "Watch"
@@ -36,7 +45,7 @@ class Mobility(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Situation:
-    """`event` is a row of the queue. Times are in days before TCA."""
+    """`event` is a row of the queue. Times are in days before TCA. It `is_history` if TCA has since passed."""
 
     event: pd.Series
     now_days: float
@@ -44,6 +53,7 @@ class Situation:
     schedule: Schedule
     outlook: Outlook | None
     mobility: tuple[Mobility, Mobility]
+    is_history: bool = False
 
     @property
     def is_over(self) -> bool:
@@ -55,20 +65,38 @@ class Situation:
 
     @property
     def advice(self) -> Advice:
-        band, raised = self.event["band"], Flag(int(self.event["raised"]))
-        red_chance = None if self.outlook is None else self.outlook.chances[Band.RED]
         if self.is_over:
             return Advice.OVER
-        if band == Band.RED:
-            if self.event["lapsed"]:
-                return Advice.CONFIRM
-            if len(self.schedule.days) == 0:
-                return Advice.ACT
-            return Advice.PLAN if red_chance is not None and red_chance >= LIKELY_RED else Advice.WAIT
-        if band == Band.UNKNOWN or Flag.DOUBTFUL_2D in raised or not self.event["usable"]:
+        if self.event["band"] == Band.RED:
+            return self._advice_on_a_red()
+        if self._doubt():
             return Advice.ASK
-        could_worsen = Flag.DILUTION in raised or (red_chance or 0) >= POSSIBLY_RED
-        return Advice.WATCH if band == Band.YELLOW or could_worsen else Advice.NOTHING
+        could_worsen = Flag.DILUTION in Flag(int(self.event["raised"])) or self._red_chance >= POSSIBLY_RED
+        return Advice.WATCH if self.event["band"] == Band.YELLOW or could_worsen else Advice.NOTHING
+
+    def _advice_on_a_red(self) -> Advice:
+        primary, secondary = self.mobility
+        if self.event["status"] == Status.MANOEUVRED:
+            return Advice.RESCREEN
+        if self.event["lapsed"]:
+            return Advice.CONFIRM
+        if primary is Mobility.CANNOT:
+            return Advice.RIDE_OUT if secondary is Mobility.CANNOT else Advice.CALL
+        if len(self.schedule.days) == 0:
+            return Advice.ACT
+        return Advice.PLAN if self._red_chance >= LIKELY_RED else Advice.WAIT
+
+    @property
+    def _red_chance(self) -> float:
+        return 0.0 if self.outlook is None else self.outlook.chances[Band.RED]
+
+    def _doubt(self) -> str:
+        """Why a Pc that is not red cannot be trusted; empty if it can."""
+        if not self.event["usable"]:
+            return "the newest message has no usable Pc"
+        raised = Flag(int(self.event["raised"]))
+        found = [words for flag, words in _DOUBTS.items() if flag in raised]
+        return found[0] if found else "its Pc is not known" if self.event["band"] == Band.UNKNOWN else ""
 
     def sentence(self) -> str:
         """How bad, how long is left, wait or act, and who can move."""
@@ -83,26 +111,34 @@ class Situation:
         else:
             left = f"past the deadline, with {span_words(self.now_days)} to TCA"
         movers = f"; {self.movers_sentence()}" if self.mobility != (Mobility.UNKNOWN,) * 2 else ""
+        if self.is_history:
+            how_bad = f"TCA has passed. At its last message it was {how_bad[0].lower()}{how_bad[1:]}"
         return f"{how_bad}, {left}: {self.advice.value.lower()}, as {self.reason()}{movers}."
 
     def reason(self) -> str:
         if self.advice is Advice.CONFIRM:
             return "the public feed has stopped reporting it"
+        if self.advice is Advice.RESCREEN:
+            return "it is marked manoeuvred, and no message has cleared it yet"
         if self.advice is Advice.ASK:
-            return "its 2D Pc is doubtful" if self.event["usable"] else "the newest message has no usable Pc"
+            return self._doubt()
+        if self.schedule.has_stopped:
+            return "the series that stands has stopped sending messages"
         count = len(self.schedule.days)
+        if count == 0 and self.days_to_deadline > 0:
+            return "no more message is expected in time"
         if count == 0:
-            return "no more message is expected in time" if self.days_to_deadline > 0 else "the decision is overdue"
+            return "the decision is overdue" if self.event["band"] == Band.RED else "it is not red"
         expected = f"{counted(count, 'more message')} {'is' if count == 1 else 'are'} expected in time"
         if self.outlook is None:
             return expected
-        return f"{expected} and physics puts red at the deadline at {estimate_words(self.outlook.chances[Band.RED])}"
+        return f"{expected}, after which it is red in {estimate_words(self._red_chance)} of cases by a physics estimate"
 
     def movers(self) -> str:
         can = [mobility is Mobility.CAN for mobility in self.mobility]
         if any(can):
             return "Both" if all(can) else "The primary" if can[0] else "The secondary"
-        return "Not known" if Mobility.UNKNOWN in self.mobility else "Neither"
+        return "Not stated" if Mobility.UNKNOWN in self.mobility else "Neither"
 
     def movers_sentence(self) -> str:
         primary, secondary = self.mobility

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,10 @@ from beacon_core.schema import has_placeholder, numbers, texts
 MOST_DV_M_S, MOST_HOURS = 2.0, 240.0
 MOST_GRID_POINTS = 20_000
 _TIMES, _SIZES_EACH_WAY = 12, 16
-_SEARCHED_M_S = np.append(0, np.geomspace(1e-4, MOST_DV_M_S, 17))
-_HALVINGS = 6
+_COARSE_M_S = np.geomspace(1e-4, MOST_DV_M_S, 17)
+# A burn can carry the satellite out of one danger and into another. So it must stay safe at this many times its size.
+SAFE_UP_TO = 2.0
+_FINE_STEPS, _HALVINGS = 24, 5
 
 
 @dataclass(frozen=True)
@@ -52,23 +55,35 @@ class BurnStudy:
         return pd.DataFrame({"hours_before": self.hours[times], "dv_m_s": sizes, "miss_distance": miss, "pc": pc})
 
     def smallest(self, safe_pc: float) -> list[Burn]:
-        """At each time that has one: the smallest burn from which every larger one that way is safe too."""
-        times, ways = np.repeat(np.arange(len(self.hours)), 2), np.tile([1, -1], len(self.hours))
-        _, pc = self._after(np.repeat(times, len(_SEARCHED_M_S)), np.outer(ways, _SEARCHED_M_S).ravel())
-        unsafe = ~(pc <= safe_pc).reshape(len(times), -1)
-        if not unsafe[0, 0]:
+        """At each time that has one: the smallest burn that reaches the safe Pc, with room for being too large."""
+        if self._after(np.zeros(1, dtype=int), np.zeros(1))[1][0] <= safe_pc:
             return [Burn(hours, 0.0) for hours in self.hours.tolist()]
+        tries = pd.DataFrame(product(range(len(self.hours)), (1, -1)), columns=["time", "way"])
 
-        last_unsafe = len(_SEARCHED_M_S) - 1 - unsafe[:, ::-1].argmax(axis=1)
-        found = ~unsafe[:, -1]
-        times, ways = times[found], ways[found]
-        low, high = _SEARCHED_M_S[last_unsafe[found]], _SEARCHED_M_S[last_unsafe[found] + 1]
+        def is_safe(rows: pd.DataFrame, size: pd.Series | float) -> np.ndarray:
+            return self._after(rows["time"].to_numpy(), (rows["way"] * size).to_numpy())[1] <= safe_pc
+
+        # First the scale of a safe burn, roughly.
+        tries["rough"] = np.nan
+        for size in _COARSE_M_S:
+            unsolved = tries[tries["rough"].isna()]
+            tries.loc[unsolved.index[is_safe(unsolved, size)], "rough"] = size
+        tries = tries.dropna()
+
+        # Then even steps to well beyond it, to find the last that is not safe.
+        tries["step"] = tries["rough"] * SAFE_UP_TO / _FINE_STEPS
+        steps = tries.merge(pd.DataFrame({"count": range(_FINE_STEPS + 1)}), how="cross")
+        steps["size"] = steps["count"] * steps["step"]
+        last_unsafe = steps[~is_safe(steps, steps["size"])].groupby(["time", "way"])["size"].max()
+        tries = tries.join(last_unsafe.rename("unsafe"), on=["time", "way"])
+        tries = tries[tries["unsafe"] < tries["rough"]].assign(safe=lambda rows: rows["unsafe"] + rows["step"])
+
         for _ in range(_HALVINGS):
-            middle = (low + high) / 2
-            safe = self._after(times, ways * middle)[1] <= safe_pc
-            low, high = np.where(safe, low, middle), np.where(safe, middle, high)
-        best = pd.DataFrame({"time": times, "size": high, "way": ways}).sort_values("size").drop_duplicates("time")
-        return [Burn(float(self.hours[time]), size * way) for time, size, way in best.itertuples(index=False)]
+            middle = (tries["unsafe"] + tries["safe"]) / 2
+            safe = is_safe(tries, middle)
+            tries = tries.assign(unsafe=tries["unsafe"].where(safe, middle), safe=middle.where(safe, tries["safe"]))
+        best = tries.sort_values("safe").drop_duplicates("time")
+        return [Burn(float(self.hours[row.time]), row.safe * row.way) for row in best.itertuples()]
 
     def _after(self, times: np.ndarray, dv_m_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         pairs = burn.after_change(
@@ -94,17 +109,17 @@ def study_burns(message: pd.DataFrame, radius_m: float, hours: np.ndarray) -> Bu
     return BurnStudy(pairs_of(message), radius_m, hours)
 
 
-def useful_hours(message: pd.DataFrame, hours_left: float, also_within: float | None = None) -> np.ndarray:
+def useful_hours(message: pd.DataFrame, *hours_left: float) -> np.ndarray:
     """Some odd half orbits before TCA, where a burn moves the satellite most in height. The earliest comes first.
 
-    They include the earliest that is left, and the earliest within another span. With under half an orbit, it is now.
+    They include the earliest within each of those spans. In a span of under half an orbit, that is its start.
     """
     period_h = burn.period_s(pairs_of(message).first[0]) / 3600
-    spans = np.minimum([hours_left, also_within or hours_left], MOST_HOURS)
-    earliest = np.floor(spans / period_h - 0.5)
-    orbits = np.union1d(np.linspace(0, max(earliest[0], 0), _TIMES).round(), earliest)
-    hours = (orbits[(orbits >= 0) & (orbits <= earliest[0])] + 0.5) * period_h
-    return np.union1d(hours, spans[(earliest < 0) & (spans > 0)]).round(3)[::-1]
+    half_orbits = np.arange(period_h / 2, min(max(hours_left), MOST_HOURS), period_h)
+    spread_out = half_orbits[:: max(len(half_orbits) // _TIMES, 1)]
+    earliest = [half_orbits[half_orbits <= span].max(initial=0) or span for span in hours_left]
+    hours = np.union1d(spread_out, earliest).round(3)
+    return hours[hours > 0][::-1]
 
 
 def useful_sizes(smallest: list[Burn]) -> np.ndarray:

@@ -38,6 +38,7 @@ FORECAST = HISTORY | {
     "withheld": "why the model gives no chance, as a domain.Withheld",
     "faults": "what was wrong with the message as read",
     "raised": "its flags.Flag bits",
+    "own_risk": "log10 of BEACON's own 2D Pc of the message that stands",
     "undiluted_risk": "the highest that the standing risk could be with a smaller covariance",
 }
 # triage.queue.rank_events

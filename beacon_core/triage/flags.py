@@ -35,6 +35,7 @@ class Flag(enum.Flag):
     CANDIDATE = enum.auto()
     NO_RADIUS = enum.auto()
     MISMATCH = enum.auto()
+    UNDERSTATED = enum.auto()
     DOUBTFUL_2D = enum.auto()
     SLOW = enum.auto()
     DILUTION = enum.auto()
@@ -70,6 +71,7 @@ WORDING = {
         "no radius", "The message states no Pc, and has no hard-body radius to compute one with. Give a radius."
     ),
     Flag.MISMATCH: Wording("Pc mismatch", "The stated Pc and BEACON's own differ by more than ten times."),
+    Flag.UNDERSTATED: Wording("own Pc worse", "BEACON's own Pc, from the message's geometry, is in a worse band."),
     Flag.DOUBTFUL_2D: Wording(
         "2D Pc doubtful",
         "The encounter is too long or curved for a 2D Pc, so the true Pc may be far higher. BEACON could not compute "
@@ -106,10 +108,8 @@ def message_flags(messages: pd.DataFrame) -> dict[Flag, np.ndarray]:
 
     kinds = [texts(messages, f"{side}_object_type").str.upper() for side in "tc"]
     limits = np.array([kind.map(RMS_LIMITS).fillna(DEBRIS_RMS_LIMIT).to_numpy(dtype=float) for kind in kinds])
-    stated, computed = (risk_from_pc(numbers(messages, name)) for name in ("stated_pc", "computed_pc"))
     return {
         Flag.NO_RADIUS: np.isnan(numbers(messages, "risk")) & np.isfinite(numbers(messages, "plane_sigma_major")),
-        Flag.MISMATCH: np.abs(stated - computed) > 1,
         Flag.SLOW: numbers(messages, "relative_speed") < SLOW_SPEED_M_S,
         Flag.HIGH_RMS: (either("weighted_rms") > limits).any(axis=0),
         Flag.FEW_RESIDUALS: (either("residuals_accepted") < LEAST_RESIDUALS_PERCENT).any(axis=0),
@@ -119,15 +119,17 @@ def message_flags(messages: pd.DataFrame) -> dict[Flag, np.ndarray]:
 
 def standing_flags(messages: pd.DataFrame) -> dict[Flag, np.ndarray]:
     """The flags that belong to a Pc, so that they stay with it while it stands."""
+    stated, computed = (risk_from_pc(numbers(messages, name)) for name in ("stated_pc", "computed_pc"))
+    return {Flag.PC_3D: excess_of_3d(messages) > STANDS_FROM, Flag.MISMATCH: np.abs(stated - computed) > 1}
+
+
+def has_unchecked_doubt(messages: pd.DataFrame) -> np.ndarray:
     # A row without a geometry cannot be tested, but a slow encounter is doubtful whatever that is.
     along = np.fmax(numbers(messages, "t_sigma_t"), numbers(messages, "c_sigma_t"))
     is_slow = REACH_SIGMAS * along * LOW_ORBIT_RADIANS_A_SECOND > SLOW_RADIANS * numbers(messages, "relative_speed")
     tested = numbers(messages, "doubtful_2d")
     doubtful = np.where(np.isnan(tested), is_slow & ~has_placeholder(messages), tested == 1)
-    return {
-        Flag.PC_3D: excess_of_3d(messages) > STANDS_FROM,
-        Flag.DOUBTFUL_2D: doubtful & np.isnan(numbers(messages, "pc_3d")),
-    }
+    return doubtful & np.isnan(numbers(messages, "pc_3d"))
 
 
 def dilution(messages: pd.DataFrame) -> np.ndarray:

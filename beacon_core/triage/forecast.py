@@ -16,7 +16,7 @@ from beacon_core.model.message_features import OPTIONAL_COLUMNS
 from beacon_core.model.snapshots import Snapshots, Timeline, lack_of_support
 from beacon_core.readers import fleet
 from beacon_core.readers.geometry import MIRROR_COLUMNS, PLANE_COLUMNS, with_other_side
-from beacon_core.schema import ESSENTIAL, numbers, texts
+from beacon_core.schema import ESSENTIAL, has_placeholder, numbers, risk_from_pc, texts
 from beacon_core.triage import columns, flags
 from beacon_core.triage.flags import Flag
 from beacon_core.triage.history import Histories
@@ -90,6 +90,7 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
     standing = histories.messages.iloc[events["standing_row"]]
     raised = flags.message_flags(shown) | flags.standing_flags(standing)
     raised |= {
+        Flag.DOUBTFUL_2D: _in_any_series(histories, flags.has_unchecked_doubt(histories.messages)),
         Flag.LAPSED: snapshots.lapsed,
         Flag.CANDIDATE: histories.timeline.candidate[snapshots.rows],
         Flag.MISSING_INPUTS: lacking & (withheld == Withheld.NO),
@@ -104,6 +105,7 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
         withheld=withheld,
         faults=texts(shown, "faults"),
         raised=flags.as_bits(raised),
+        own_risk=np.where(has_placeholder(standing), np.nan, risk_from_pc(numbers(standing, "computed_pc"))),
         undiluted_risk=(events["standing_risk"] + flags.dilution(standing)).clip(upper=0),
     )
     if horizon != "latest" and (reason := lack_of_support(horizon, days)):
@@ -111,6 +113,13 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
     satellites = sorted(set(events["satellite"].unique()) - {""})
     events = columns.declared(events, columns.FORECAST)
     return Forecast(histories, models, events, members, satellites, tuple(warnings))
+
+
+def _in_any_series(histories: Histories, marked: np.ndarray) -> np.ndarray:
+    """By event, whether a marked message stands in any series that could set its band."""
+    timeline = histories.timeline
+    sources = timeline.source[timeline.contending_rows(histories.known)]
+    return np.isin(histories.events["event"], timeline.event[sources[(sources >= 0) & marked[sources]]])
 
 
 def model_warnings(card: Card, on_simulated_data: bool) -> list[str]:

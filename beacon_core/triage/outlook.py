@@ -18,10 +18,12 @@ from beacon_core.triage.settings import Band, Settings
 BANDS = (Band.RED, Band.YELLOW, Band.GREEN)
 USUAL_GAP_DAYS = 8 / 24
 FAN_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+# A series that has missed this many screenings is not waited for.
+MOST_MISSED = 3
 _DRAWS = 4000
 _ONE_SCREENING_DAYS = 1 / 24
 # A radius is fitted to the Pc that stands only if they are within this factor. Beyond it, the geometry says little.
-_MOST_MISMATCH = 10.0
+MOST_MISMATCH = 10.0
 _NEGLIGIBLE_PC = 1e-12
 
 
@@ -37,6 +39,7 @@ class Schedule:
 
     days: np.ndarray
     gap_days: float
+    has_stopped: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +60,8 @@ def expected_messages(series_days: np.ndarray, now_days: float, deadline_days: f
     gaps = np.diff(np.sort(series_days))
     gaps = gaps[gaps > _ONE_SCREENING_DAYS]
     gap = float(np.median(gaps)) if len(gaps) >= 2 else USUAL_GAP_DAYS
+    if series_days.min() - now_days > MOST_MISSED * gap:
+        return Schedule(np.array([]), gap, has_stopped=True)
     days = np.arange(series_days.min() - gap, deadline_days - 1e-9, -gap)
     return Schedule(days[days <= now_days], gap)
 
@@ -67,12 +72,12 @@ def matching_radius(plane: Plane, radius_m: np.ndarray, pc: np.ndarray) -> np.nd
     A Pc that is negligible, or far below ours, keeps the message's own radius.
     """
     own = collision_probability(plane, radius_m)
-    keeps_own = (pc < _NEGLIGIBLE_PC) | (pc < own / _MOST_MISMATCH)
+    keeps_own = (pc < _NEGLIGIBLE_PC) | (pc < own / MOST_MISMATCH)
     fitted = np.where(np.isnan(radius_m), 10.0, radius_m)
     with np.errstate(all="ignore"):
         for _ in range(8):
             fitted = np.clip(fitted * np.sqrt(pc / collision_probability(plane, fitted)), 0.01, 1000)
-        fits = np.isclose(collision_probability(plane, fitted), pc, rtol=0.2, atol=0) & ~(pc > own * _MOST_MISMATCH)
+        fits = np.isclose(collision_probability(plane, fitted), pc, rtol=0.2, atol=0) & ~(pc > own * MOST_MISMATCH)
     return np.where(keeps_own & np.isfinite(radius_m), radius_m, np.where(fits, fitted, np.nan))
 
 

@@ -45,8 +45,10 @@ def rank_events(
         days_left = np.fmin(days_left, ((events["tca"] - now) / pd.Timedelta(days=1)).to_numpy())
     standing, mildest, usable = (events[name].to_numpy() for name in ("standing_risk", "mildest_risk", "usable"))
     in_force, undiluted = settings.limits.risk_in_force(standing, usable), events["undiluted_risk"].to_numpy()
+    own_risk = events["own_risk"].to_numpy()
     by_band = {
         Flag.DISAGREE: severity(mildest) != severity(standing),
+        Flag.UNDERSTATED: (own_risk > in_force + 1) & (severity(own_risk) > severity(in_force)),
         Flag.DILUTION: (undiluted > in_force) & (severity(undiluted) > severity(in_force)),
     }
     queue = events.assign(

@@ -48,6 +48,10 @@ def test_the_shrinkage_moves_the_outlook_and_the_safe_pc_lasts():
         ({"pc": 6e-4}, 5, "Decide now"),
         ({"pc": 1e-30, "SAT2_X": 7009, "MISS_DISTANCE": 9000}, 60, "No action"),
         ({"pc": 1e-9, **SLOW}, 60, "Ask for data"),
+        ({"pc": 1e-9}, 26, "Ask for data"),
+        ({"pc": 1e-30, "SAT2_X": 7009, "MISS_DISTANCE": 9000, "SAT1_EPHEMERIS_NAME": "a_special"}, 60, "Ask for data"),
+        ({"pc": 6e-4, "SAT1_MANEUVERABLE": "NO"}, 60, "Call the other operator"),
+        ({"pc": 6e-4, "SAT1_MANEUVERABLE": "NO", "SAT2_OBJECT_TYPE": "DEBRIS"}, 60, "Prepare for the pass"),
         ({"pc": 1e-14, "SAT2_CT_T": 4e15}, 60, "Ask for data"),
     ],
 )
@@ -93,3 +97,18 @@ def test_an_operators_text_stays_text(launch):
     app = event(launch, cdm(1e-9, soon(hours=-1), soon(hours=60), **described))
     rendered = " ".join([*(each.value for each in app.caption), *app.table[0].value["Secondary"]])
     assert (rendered.count("bold"), "**bold**" in rendered, "![" in rendered) == (2, False, False)
+
+
+def test_nobody_is_told_to_wait_for_a_series_that_has_stopped(launch):
+    app = event(launch, cdm(6e-4, soon(hours=-30), soon(hours=60)))
+    assert (metric(app, "Wait or act"), "has stopped sending" in sentence(app)) == ("Decide now", True)
+
+
+def test_a_doubt_in_a_milder_series_is_not_lost(launch):
+    written, tca = soon(hours=-1), soon(hours=60)
+    other = cdm(2e-9, written, tca, ORIGINATOR="BETA", SAT2_X=7009, MISS_DISTANCE=9000)
+    assert "doubtful" in event(launch, cdm(1e-9, written, tca, **SLOW), other).metric[0].label
+
+
+def test_a_past_event_in_files_says_so_first(launch):
+    assert sentence(event(launch, cdm(6e-4))).startswith("**TCA has passed.")

@@ -103,3 +103,11 @@ def test_the_command_names_what_is_wrong(capsys, tmp_path, content, options, wor
     (tmp_path / "a.kvn").write_text(content)
     code, _, err = beacon(capsys, "burn", tmp_path / "a.kvn", *options)
     assert (code, words in err) == (2, True)
+
+
+def test_the_smallest_burn_is_not_in_a_gap_between_two_dangers(nasa):
+    """Here 2.3 cm/s backward is safe, and 4 cm/s is five times as bad as no burn."""
+    chosen = study(nasa[nasa["t_id"] == "35946"], [29.2])
+    assert chosen.grid(np.array([-0.04]))["pc"][0] > 5e-4
+    (burn,) = chosen.smallest(3e-6)
+    assert (chosen.grid(burn.dv_m_s * np.linspace(1, 2, 21))["pc"] <= 3e-6).all()

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 from streamlit import column_config as column
@@ -11,13 +10,14 @@ from beacon_core.charts import event as charts
 from beacon_core.charts.burn import pc_by_burn
 from beacon_core.desk.event_file import BurnPlan, EventFile
 from beacon_core.encounter.outlook import minor_shrinkage
-from beacon_core.schema import numbers
+from beacon_core.schema import numbers, risk_from_pc
 from beacon_core.triage.advice import Mobility
 from beacon_core.triage.burns import MOST_DV_M_S, Burn
 from beacon_core.triage.event_detail import Role
 from beacon_core.triage.settings import Band
 from beacon_core.ui import access, widgets
 from beacon_core.ui.access import stored_desk
+from beacon_core.ui.text import plain
 from beacon_core.ui.triage.event_head import standing_words
 from beacon_core.ui.triage.event_sections import series_rows
 from beacon_core.words import counted, pc_words
@@ -49,7 +49,7 @@ def pc_section(file: EventFile) -> None:
 
     st.session_state["shrinkage_slider"] = max(round(100 * outlook.shrinkage), 1)
     right.slider(
-        "Longer sigma by the deadline, of today's", 1, 100, format="%d%%", key="shrinkage_slider", on_change=remember
+        "Assumed shrinkage: the sigma falls to", 1, 100, format="%d%%", key="shrinkage_slider", on_change=remember
     )
     right.caption(
         f"The fan is an **estimate from physics**, not the calibrated chance, and it has not been validated on real "
@@ -87,13 +87,14 @@ def chance_section(file: EventFile) -> None:
 def burn_section(file: EventFile) -> None:
     """It opens by itself only for an event that needs a burn, as it takes a second to work out."""
     candidates = file.detail.by_series[file.detail.by_series["role"] == Role.CANDIDATE]
-    can_be_sized = not np.isnan(file.burn_radius_m())
-    if not can_be_sized and candidates.empty:
+    obstacle, is_needed = file.why_no_burn(), file.event["band"] == Band.RED or len(candidates) > 0
+    if obstacle and not (is_needed and file.detail.has("t_x")) and candidates.empty:
         return
     st.subheader("The burn", anchor=False)
-    is_needed = file.event["band"] == Band.RED or len(candidates)
+    if obstacle:
+        st.caption(f"No burn can be sized: {obstacle}.")
     plan = None
-    if can_be_sized and (is_needed or st.toggle("Size a burn for this event", key=f"burn {file.event['event_id']}")):
+    if not obstacle and (is_needed or st.toggle("Size a burn for this event", key=f"burn {file.event['event_id']}")):
         with st.spinner("Sizing the burn"):
             plan = file.burn_plan()
 
@@ -144,9 +145,9 @@ def _plan_words(file: EventFile, plan: BurnPlan) -> str:
         return f"**No burn is needed** to be below {safe}."
     words = f"**The smallest burn that reaches {safe} is {_described(plan.now)}.**"
     if plan.cost_of_waiting_m_s == 0:
-        return f"{words} The next message is expected before then, so waiting for it costs nothing."
+        return f"{words} One as small is still possible after the next message, so waiting for it costs nothing."
     if plan.after_waiting is not None and plan.cost_of_waiting_m_s is not None:
-        cost = widgets.burn_words(plan.cost_of_waiting_m_s)
+        cost = f"about {widgets.burn_words(plan.cost_of_waiting_m_s)}"
         return f"{words} After the next message it is {_described(plan.after_waiting)}, so waiting costs {cost}."
     if len(file.situation.schedule.days):
         return f"{words} After the next message, none is enough."
@@ -170,21 +171,20 @@ def _other_events(file: EventFile, burn: Burn) -> None:
         st.caption("The satellite has no other open event after that burn.")
         return
 
-    settings, known = file.settings, others["pc_after"].notna()
-    before, after = (np.log10(others[name].to_numpy().clip(1e-30)) for name in ("pc", "pc_after"))
-    worse = settings.severity(after) > settings.severity(before)
-    unknown = f" {counted((~known).sum(), 'more')} cannot be worked out." if not known.all() else ""
+    known, worse = others["pc_after"].notna(), others["objects"][others["worse"]].tolist()
+    named = f": {plain(', '.join(worse[:3]))}{' and more' if len(worse) > 3 else ''}" if worse else ""
+    unknown = f" Its effect on {(~known).sum():,} more cannot be worked out." if not known.all() else ""
     st.markdown(
-        f"**The smallest burn puts {worse.sum()} of the satellite's {counted(known.sum(), 'other open event')} "
-        f"in a worse band.**{unknown}"
+        f"**The smallest burn puts {len(worse)} of the satellite's {counted(known.sum(), 'other open event')} "
+        f"in a worse band{named}.**{unknown}"
     )
     shown = pd.DataFrame(
         {
             "Objects": others["objects"],
             "tca": others["tca"],
-            "pc": others["pc"],
+            "standing_pc": others["standing_pc"],
             "pc_after": others["pc_after"],
-            "Band after": [[band] for band in settings.band(after)],
+            "Band after": [[band] for band in file.settings.band(risk_from_pc(others["pc_after"].to_numpy()))],
             "miss_distance": others["miss_distance"],
             "miss_after": others["miss_after"],
         }
@@ -192,8 +192,8 @@ def _other_events(file: EventFile, burn: Burn) -> None:
     columns = {
         "tca": widgets.time_column("TCA"),
         "Band after": widgets.band_column("Band after"),
-        "pc": column.NumberColumn("BEACON's Pc", format="%.1e"),
-        "pc_after": column.NumberColumn("After the burn", format="%.1e"),
+        "standing_pc": column.NumberColumn("Pc now", format="%.1e"),
+        "pc_after": column.NumberColumn("BEACON's Pc after", format="%.1e"),
         "miss_distance": column.NumberColumn("Miss, m", format="%.0f"),
         "miss_after": column.NumberColumn("Miss after, m", format="%.0f"),
     }

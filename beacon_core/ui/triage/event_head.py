@@ -76,7 +76,7 @@ def first_screen(file: EventFile) -> None:
     cards = [_how_bad, _time_left]
     if not situation.is_over:
         cards.append(_wait_or_act)
-    if situation.mobility != (Mobility.UNKNOWN, Mobility.UNKNOWN):
+    if situation.mobility != (Mobility.UNKNOWN, Mobility.UNKNOWN) or file.detail.has("t_x"):
         cards.append(_who_can_move)
     for column, card in zip(st.columns(len(cards), border=True, gap="xsmall"), cards, strict=True):
         with column:
@@ -98,7 +98,7 @@ def first_screen(file: EventFile) -> None:
 def source_words(file: EventFile, lead_days: float) -> str:
     """The age of a message that was written that long before TCA."""
     if not file.is_timed:
-        return f"{span_words(lead_days)} before TCA" if lead_days >= 0 else "after TCA"
+        return f"{span_words(lead_days)} before TCA" if lead_days >= 0 else f"{span_words(-lead_days)} after TCA"
     age_days = file.age_days(lead_days)
     return f"{span_words(age_days)} ago" if age_days > -1 / 24 / 12 else "a time still ahead"
 
@@ -128,7 +128,7 @@ def _how_bad(file: EventFile) -> None:
     several = file.detail.flown()["series"].nunique() > 1
     _lines(
         standing_words(file) + (f", series {plain(event['series'])}." if several else "."),
-        _sentence(", ".join(f"{who} {pc_words(pc)}" for who, pc in known.items())) if len(known) > 1 else "",
+        *(_sentence(f"{who} {pc_words(pc)}") for who, pc in known.items() if len(known) > 1),
         _chance_line(file),
     )
 
@@ -163,7 +163,7 @@ def _wait_or_act(file: EventFile) -> None:
     if situation.advice is Advice.ASK and not file.event["usable"]:
         _lines(f"{remedies(file.event.to_frame().T).iloc[0]}.")
         return
-    if situation.outlook is None:
+    if situation.outlook is None or situation.advice in (Advice.ASK, Advice.RESCREEN):
         _lines(_sentence(situation.reason()), f"No outlook: {file.no_outlook.value}." if file.no_outlook else "")
         return
 
