@@ -13,12 +13,16 @@ from playwright.sync_api import Page
 BROWSER_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
-@contextmanager
-def serving(command: list[str], folder: Path) -> Iterator[str]:
-    """Run a command that ends in its port option, and give its address once it listens."""
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(command: list[str], folder: Path, port: int | None = None) -> Iterator[str]:
+    """Run a command that ends in its port option, and give its address once it listens."""
+    port = port or free_port()
     environment = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true", "STREAMLIT_LOGGER_LEVEL": "warning"}
     server = subprocess.Popen([*command, str(port)], cwd=folder, env=environment, stdout=subprocess.DEVNULL)
     try:

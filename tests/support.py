@@ -27,6 +27,15 @@ from beacon_core.triage.queue import rank_events
 from beacon_core.triage.settings import Settings
 
 LOW_THRESHOLD = -9.0
+SIGN_IN = {
+    "BEACON_URL": "http://127.0.0.1:9",
+    "BEACON_OIDC_URL": "http://127.0.0.1:9",
+    "BEACON_OIDC_CLIENT_ID": "beacon",
+    "BEACON_OIDC_CLIENT_SECRET": "client secret",
+    "BEACON_COOKIE_SECRET": "a cookie secret that is long enough",
+    "BEACON_ANALYSTS": "kim@example.org, second@example.org",
+    "BEACON_VIEWERS": "viewer@example.org",
+}
 # For `cdm`: the objects drift past each other at 2 m/s, where a 2D Pc is doubtful.
 SLOW = {"SAT2_Y_DOT": 7.55, "SAT2_Z_DOT": 0.002, "RELATIVE_SPEED": 2}
 HOSTILE = '=HYPERLINK("x") **bold** ![i](http://127.0.0.1:9/i.png) <img src=x> :red[r] www.example.com'

@@ -1,0 +1,101 @@
+"""Five people on a queue of 5,000 events while imports run, against one person alone."""
+
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.app import TIME_ONE_RUN
+from benchmarks.driving import BROWSER_FLAGS, serving, settled
+from benchmarks.timing import BEACON, report
+
+EVENTS, PEOPLE, MOVES, DECISIONS = 5000, 5, 12, 3
+# Each person pauses this long between two uses of a control, and a new file is imported this often.
+PAUSE_SECONDS, IMPORT_EVERY_SECONDS = (1.0, 4.0), 10
+
+
+def write_traffic(folder: Path) -> list[Path]:
+    """All the events are open. Their newest messages are held back, to be imported a part at a time."""
+    import pandas as pd
+
+    from beacon_core.simulation.traffic import simulate_messages
+
+    messages, now = simulate_messages(EVENTS, seed=4), pd.Timestamp.now("UTC")
+    messages = messages[messages["time_to_tca"] >= 3]
+    messages = messages.assign(
+        tca=now.floor("s") + pd.to_timedelta(2.9 - messages["event_id"].factorize()[0] / 1e4, "D")
+    )
+    messages["created"] = messages["tca"] - pd.to_timedelta(messages["time_to_tca"], "D")
+    is_newest = ~messages.duplicated("event_id", keep="last") & messages.duplicated("event_id")
+    parts = [messages[~is_newest], *(messages[is_newest][start::20] for start in range(20))]
+    for number, part in enumerate(parts):
+        part.to_parquet(folder / f"{number}.parquet")
+    return [folder / f"{number}.parquet" for number in range(len(parts))]
+
+
+def work(url: str, person: int, together: threading.Barrier) -> list[float]:
+    """The seconds that each move of the budget slider took. Afterwards the person decides on events of their own."""
+    with sync_playwright() as playwright:
+        chromium = shutil.which(os.environ.get("BEACON_CHROMIUM", "chromium"))
+        page = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS).new_page()
+        page.set_default_timeout(180_000)
+        page.goto(url)
+        settled(page).get_by_test_id("data-grid-canvas").first.wait_for()
+        together.wait()
+        spans, pauses = [], random.Random(person)
+        for move in range(MOVES):
+            time.sleep(pauses.uniform(*PAUSE_SECONDS))
+            page.evaluate(TIME_ONE_RUN.replace("5000", "60000"))
+            page.get_by_role("slider").first.press("ArrowLeft" if move % 2 else "ArrowRight")
+            spans.append(page.evaluate("window.timed"))
+        together.wait()
+        for number in range(DECISIONS):
+            decide(page, f"{url}/event?event=SIM4-{person * DECISIONS + number:05}", f"Person {person}")
+    return [span / 1000 for span in spans if span and span > 0]
+
+
+def decide(page: Page, link: str, name: str) -> None:
+    """If the event got worse meanwhile, the page asks again, and the person answers again."""
+    page.goto(link)
+    settled(page).get_by_placeholder("Your name").fill(name)
+    recorded = page.get_by_text("Recorded: watch")
+    while not recorded.count():
+        page.get_by_role("button", name="Watch").click()
+        recorded.or_(page.get_by_text("Not recorded")).first.wait_for()
+
+
+def run(folder: Path) -> None:
+    from beacon_core.desk.desk import open_desk
+
+    first, *later = write_traffic(folder)
+    subprocess.run([*BEACON, "import", str(first)], check=True)
+    done = threading.Event()
+
+    def keep_importing() -> None:
+        for part in later:
+            subprocess.run([*BEACON, "import", str(part)], check=True, stderr=subprocess.DEVNULL)
+            if done.wait(IMPORT_EVERY_SECONDS):
+                return
+
+    with serving([*BEACON, "app", "--port"], folder) as url, ThreadPoolExecutor(PEOPLE + 1) as pool:
+        alone = work(url, PEOPLE, threading.Barrier(1))
+        together = threading.Barrier(PEOPLE)
+        importing = pool.submit(keep_importing)
+        spans = [span for own in pool.map(lambda person: work(url, person, together), range(PEOPLE)) for span in own]
+        done.set()
+        importing.result()
+
+    report("The budget slider: five people during imports, against one", *map(statistics.median, (spans, alone)))
+    report("The same, the slowest tenth", *(statistics.quantiles(each, n=10)[-1] for each in (spans, alone)))
+    desk = open_desk()
+    print(
+        f"Decisions made: {(PEOPLE + 1) * DECISIONS}; kept: {len(desk.store.decisions('workspace'))}. "
+        f"Imports: {len(desk.imports())}. Open events: {desk.contents().events:,}."
+    )

@@ -1,0 +1,66 @@
+import pytest
+
+from beacon_core.desk.access import SignIn
+from beacon_core.desk.desk import open_desk
+from beacon_core.readers.fleet import Satellite
+from beacon_core.store.pulls import Feed, Outcome
+from beacon_core.ui import access
+from tests.pages.driving import finished, metric, press, visit, words
+from tests.servers import Webhook, answering
+from tests.support import SIGN_IN, as_files, cdm, soon, summary, utc
+
+
+@pytest.fixture(autouse=True)
+def two_reds():
+    written, tca = soon(hours=-1), soon(days=3)
+    open_desk().import_files(
+        as_files(cdm(3e-4, written, tca), cdm(3e-4, written, tca, (5, 6)), summary(3e-4, written, tca, (7, 8)))
+    )
+
+
+def test_the_queue_opens_on_the_fleet_and_counts_the_reds_that_it_hides():
+    open_desk().save_fleet((Satellite("222"),))
+    app = visit("queue")
+    assert app.dataframe[0].value["objects"].tolist() == ["SAT 222 / SAT 111"]
+    assert "1 red from full messages] The fleet's view hides 2 events of other objects, 2 of them red" in words(app)
+    assert "Data last arrived 0 h" in words(app)
+    assert metric(press(app, "Show them"), "Events") == "3"
+
+
+def test_settings_show_the_last_pulls_or_how_to_get_an_account():
+    assert "free account" in words(visit("settings", section="Feed"))
+    pulls = open_desk().store.pulls
+    pulls.finish(
+        pulls.begin(Feed.CDM, "", utc(soon(hours=-1))), Outcome.OUTAGE, 0, "Space-Track answered with HTTP 503."
+    )
+    assert "HTTP 503" in words(visit("settings", section="Feed"))
+    assert visit("settings", section="Fleet").button[0].label == "Save the fleet"
+
+
+def test_settings_send_a_test_and_escalate_tells_someone_at_once(monkeypatch):
+    with answering(Webhook()) as hook:
+        monkeypatch.setenv("BEACON_NOTIFY", f"json://127.0.0.1:{hook.port}/t0ps3cret")
+        shown = words(press(visit("settings", section="Alerts"), "Send a test"))
+        assert ("took the test" in shown, "t0ps3cret" in shown) == (True, False)
+        app = visit("event")
+        app.text_input(key="analyst").input("A")
+        finished(press(app, "Escalate"))
+    assert [post["title"] for post in hook.posts] == ["BEACON: Test", "BEACON: Escalated"]
+
+
+def test_take_note_hand_over_and_accept():
+    app = visit("event", analyst="A")
+    assert "Taken by A" in words(press(app, "Take"))
+    assert "Type the note first" in words(press(app, "Add note"))
+    app = visit("handover", analyst="A", shift_note="Two reds open")
+    assert "by A, and is not yet accepted. **Shift note:** Two reds open" in words(press(app, "Mark as handed over"))
+    assert "accepted by B" in words(press(visit("handover", analyst="B"), "Accept"))
+
+
+def test_a_button_that_was_drawn_for_an_analyst_does_nothing_once_they_may_only_view(monkeypatch):
+    claims = {"is_logged_in": True, "email": "kim@example.org", "iat": 1}
+    monkeypatch.setattr(access, "visitor", lambda: access.Visitor(SignIn.from_environment(SIGN_IN), claims))
+    app = visit("event")
+    claims["email"] = "viewer@example.org"
+    assert "You may view, but not change anything" in words(press(app, "Dismiss"))
+    assert open_desk().store.decisions("workspace").empty
