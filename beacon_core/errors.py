@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-# What is being done, how much of it is finished, and the total.
+# What is being done, how much of it is finished, and the total. That is 0 for a wait of unknown length.
 Progress = Callable[[str, int, int], None]
 
 

@@ -127,6 +127,8 @@ COLUMNS: dict[str, Column] = {
     "radius_source": Column("", "where the radius comes from", "text"),
     **_later_object_columns("t", "target"),
     **_later_object_columns("c", "chaser"),
+    "miss_contradicted": Column("", "1 where the states contradict the stated miss distance"),
+    "orbit_centre": Column("", "the body that is orbited, where it is not the Earth", "text"),
 }
 # Only a workspace's table has these.
 ARRIVAL_COLUMNS: dict[str, Column] = {

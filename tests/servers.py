@@ -29,6 +29,12 @@ class Archive:
 
     def answer(self, request):
         self.requests.append(request.path)
+        if not request.headers["User-Agent"].startswith("BEACON/"):
+            return 403, "Forbidden"
+        if request.path == "/stalls":
+            request.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 9999999\r\n\r\n" + bytes(2**18))
+        if request.path in ("/silent", "/stalls"):
+            request.rfile.read(1)  # until the client hangs up
         body = {"/cut": self.content[:999], "/altered": self.content[::-1]}.get(request.path, self.content)
         return 404 if request.path == "/gone" else 200, body, {"Content-Length": len(self.content)}
 

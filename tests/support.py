@@ -45,7 +45,9 @@ def cdm(pc=1e-5, created="2025-03-01T00:00:00", tca="2025-03-04T12:00:00", pair=
     """A KVN message of two objects that cross at right angles, 100 m apart. A change of None removes a key."""
     fields = {"CCSDS_CDM_VERS": "1.0", "CREATION_DATE": created, "ORIGINATOR": "ALPHA", "MESSAGE_ID": f"M-{created}"}
     fields |= {"TCA": tca, "MISS_DISTANCE": "100 [m]", "RELATIVE_SPEED": "10677 [m/s]", "COLLISION_PROBABILITY": pc}
-    fields |= {"CONJUNCTION_ID": None, "COLLISION_PROBABILITY_METHOD": "FOSTER-1992", "COMMENT HBR": "10 [m]"}
+    fields |= {"CONJUNCTION_ID": None, "COLLISION_PROBABILITY_METHOD": "FOSTER-1992"}
+    # At 10 m the geometry itself is red, which a stated green would contradict.
+    fields["COMMENT HBR"] = "0.1 [m]" if pc is not None and 0 < pd.to_numeric(pc, errors="coerce") < 1e-7 else "10 [m]"
     for side, number in zip("12", pair, strict=True):
         lower = number == min(pair)
         own = {"OBJECT": f"OBJECT{side}", "OBJECT_DESIGNATOR": number, "OBJECT_NAME": f"SAT {number}"}

@@ -1,6 +1,7 @@
 """Data goes to standard output or a file; everything else goes to standard error."""
 
 import re
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -47,6 +48,21 @@ def report_files(notes: "Sequence[FileNote]") -> None:
         say(f"{note.status.capitalize()}: {note.file}: {note.in_words()}.")
     for status, count in Counter(note.status for note in problems[_MOST_NOTES:]).items():
         say(f"And {count:,} more {status}; the app's Data page lists them all.")
+    if advice := column_advice(notes):
+        say(advice)
+
+
+def column_advice(notes: "Sequence[FileNote]") -> str:
+    """For the first table under headings that BEACON does not know; empty if there is none."""
+    from beacon_core.readers.headings import ASKED, guess
+    from beacon_core.readers.notes import unknown_tables
+
+    for sample in unknown_tables(notes):
+        guessed = guess(sample.headings)
+        pairs = {name: guessed.get(name, "HEADING") for name, asked in ASKED.items() if asked.needed or name in guessed}
+        options = " ".join(f"--column {shlex.quote(f'{name}={own}')}" for name, own in pairs.items())
+        return f"To read a table under its own headings, say which is which. A guess, to be checked: {options}"
+    return ""
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -68,13 +84,19 @@ def write_table(table: "pd.DataFrame", output: Path | None) -> None:
 def progress_bars() -> Iterator[Progress]:
     from rich.console import Console
     from rich.progress import Progress as Bars
+    from rich.progress import TaskID
 
     with Bars(console=Console(stderr=True)) as bars:
-        tasks = {}
+        tasks: dict[str, TaskID] = {}
 
         def update(task: str, done: int, total: int) -> None:
             if task not in tasks:
-                tasks[task] = bars.add_task(task)
-            bars.update(tasks[task], completed=done, total=total)
+                for finished in tasks.values():  # a wait has no total, and is over when the next task begins
+                    if bars.tasks[finished].total is None:
+                        bars.update(finished, visible=False)
+                tasks[task] = bars.add_task(task, total=total or None)
+                if not total and not bars.console.is_terminal:  # a log shows the bars only at the end
+                    say(f"{task}.")
+            bars.update(tasks[task], completed=done, total=total or None)
 
         yield update

@@ -11,13 +11,18 @@ from beacon_core.errors import BeaconError
 from beacon_core.words import counted
 
 
-def convert(paths: options.Paths = None, radius: options.Radius = None, output: options.Output = None) -> None:
+def convert(
+    paths: options.Paths = None,
+    radius: options.Radius = None,
+    output: options.Output = None,
+    column: options.Columns = None,
+) -> None:
     """Write the message table, with BEACON's own Pc."""
     from beacon_core.desk.datasets import checked
     from beacon_core.readers.geometry import with_esa_geometry
     from beacon_core.schema import COLUMNS, ESSENTIAL
 
-    data = options.read(options.desk_for(workspace=False), paths, radius_m=radius)
+    data = options.read(options.desk_for(workspace=False), paths, column, radius_m=radius)
     messages = with_esa_geometry(checked(data).messages, radius)
     always = (*ESSENTIAL, "message_id", "computed_pc", "pc_3d")
     names = [name for name in COLUMNS if name in always or (name in messages and messages[name].notna().any())]

@@ -26,6 +26,7 @@ def train(
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run the study on this Dask scheduler.")] = None,
     description: Annotated[str, Option(help="A sentence about the data, for the model card.")] = "",
     workspace: options.UseWorkspace = False,
+    column: options.Columns = None,
     public: Annotated[
         bool, Option("--public", help="Learn from the public summaries, where there are full messages beside them.")
     ] = False,
@@ -38,7 +39,7 @@ def train(
     from beacon_core.model.question import Question
 
     desk = options.desk_for(workspace)
-    data = options.read(desk, paths, workspace=workspace, outcomes=outcomes)
+    data = options.read(desk, paths, column, workspace=workspace, outcomes=outcomes)
     recipe = training.Recipe(
         base_rate=base_rate,
         keep_stale=keep_stale,
@@ -62,6 +63,7 @@ def evaluate(
         Path | None, Option(help="Also write horizon, method, metric, mean, sd and positives to this file.")
     ] = None,
     workspace: options.UseWorkspace = False,
+    column: options.Columns = None,
 ) -> None:
     """Print a model's stored evidence, or backtest it on finished events."""
     from beacon_core.cli.terminal_text import bundle_text, evidence_text
@@ -75,7 +77,7 @@ def evaluate(
     evidence: Evidence | None
     if paths or workspace or outcomes:
         desk = options.desk_for(workspace)
-        data = options.read(desk, paths, workspace=workspace, outcomes=outcomes)
+        data = options.read(desk, paths, column, workspace=workspace, outcomes=outcomes)
         models = open_models(model, data)
         settings = assuming(base_rate, Settings(), models, named=model is not None)
         fixed, *others = models

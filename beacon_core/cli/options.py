@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from beacon_core.cli.console import report_files, warn
+from beacon_core.cli.console import column_advice, report_files, warn
 from beacon_core.errors import BeaconError
 
 if TYPE_CHECKING:
@@ -23,6 +23,12 @@ ModelName = Annotated[
 ]
 BaseRate = Annotated[float | None, Option(help="The share of events that end high-risk, such as 0.021.")]
 Radius = Annotated[float | None, Option(metavar="METRES", help="The combined hard-body radius for BEACON's own Pc.")]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column", metavar="NAME=HEADING", help="Read a table under its own headings, as in pc=Probability. Repeat it."
+    ),
+]
 AsOf = Annotated[str | None, Option(metavar="TIME", help="A UTC time such as 2025-06-14T08:00, or now.")]
 Output = Annotated[Path | None, Option(help="A .csv, .csv.gz or .parquet file. By default, CSV to standard output.")]
 UseWorkspace = Annotated[bool, Option("--workspace", help="Use the workspace instead of PATH.")]
@@ -40,7 +46,7 @@ def number_list(text: str | None, option: str) -> list[float] | None:
 
 
 def desk_for(workspace: bool, as_of: str | None = None) -> "Desk":
-    """Files are judged by the usual settings, with only the fleet and the default radius taken from the workspace."""
+    """Files are judged by the usual settings, but with the workspace's fleet, default radius and headings."""
     from beacon_core.desk.clock import Clock
     from beacon_core.desk.desk import open_desk
     from beacon_core.schema import YELLOW_PC
@@ -55,23 +61,32 @@ def desk_for(workspace: bool, as_of: str | None = None) -> "Desk":
         warn([f"No fleet or default radius is used. {error}"])
         stored = Settings()
     yellow_pc = min(stored.yellow_pc, YELLOW_PC) if stored.fleet else YELLOW_PC  # it is below each satellite's red
-    return open_desk(clock, Settings(default_radius_m=stored.default_radius_m, fleet=stored.fleet, yellow_pc=yellow_pc))
+    kept = {name: getattr(stored, name) for name in ("default_radius_m", "fleet", "headings")}
+    return open_desk(clock, Settings(**kept, yellow_pc=yellow_pc))
 
 
 def read_files(
+    desk: "Desk",
     paths: list[Path] | None,
+    headings: list[str] | None,
     *,
     outcomes: Path | None = None,
     radius_m: float | None = None,
     columns: Collection[str] | None = None,
 ) -> "Loaded":
     """What PATH names, with its problems reported."""
+    from beacon_core.readers.headings import parse_choice
     from beacon_core.readers.load import load
+    from beacon_core.readers.notes import NothingReadError
     from beacon_core.schema import COLUMNS
 
     if not paths:
         raise BeaconError("Give a PATH: a file, a folder or an archive.")
-    loaded = load(paths, outcomes=outcomes, radius_m=radius_m, columns=columns or COLUMNS)
+    choices = desk.choices(parse_choice(headings or ()))
+    try:
+        loaded = load(paths, outcomes=outcomes, radius_m=radius_m, columns=columns or COLUMNS, choices=choices)
+    except NothingReadError as error:
+        raise BeaconError(f"{error}\n{column_advice(error.notes)}".strip()) from error
     report_files(loaded.notes)
     warn(loaded.warnings + loaded.contradictions)
     return loaded
@@ -80,6 +95,7 @@ def read_files(
 def read(
     desk: "Desk",
     paths: list[Path] | None,
+    headings: list[str] | None,
     *,
     workspace: bool = False,
     outcomes: Path | None = None,
@@ -90,9 +106,11 @@ def read(
     from beacon_core.schema import COLUMNS
 
     if not workspace:
-        return desk.files(read_files(paths, outcomes=outcomes, radius_m=radius_m, columns=columns))
+        return desk.files(read_files(desk, paths, headings, outcomes=outcomes, radius_m=radius_m, columns=columns))
     if paths:
         raise BeaconError("Give either a PATH or --workspace.")
+    if headings:
+        raise BeaconError("--column is for a PATH. The workspace's messages were read when they were imported.")
     if outcomes is not None:
         raise BeaconError("Add outcomes to the workspace with `beacon import FILE`, not with --outcomes.")
     if not desk.has_messages():

@@ -22,6 +22,7 @@ def app(
     host: Annotated[
         str | None, Option(help="The address to listen on. Any but this machine's own needs sign-in.")
     ] = None,
+    column: options.Columns = None,
 ) -> None:
     """Open the dashboard: on PATH, else on the workspace, else on simulated traffic."""
     from beacon_core.desk.access import SignIn, check_host
@@ -30,7 +31,8 @@ def app(
 
     check_host("localhost" if host is None else host, SignIn.from_environment(os.environ))
     import_lightgbm_alone()
-    serve(options.read_files(paths, radius_m=radius) if paths else None, model, port, host=host)
+    loaded = options.read_files(options.desk_for(workspace=False), paths, column, radius_m=radius) if paths else None
+    serve(loaded, model, port, host=host)
 
 
 def score(
@@ -44,6 +46,7 @@ def score(
     radius: options.Radius = None,
     output: options.Output = None,
     workspace: options.UseWorkspace = False,
+    column: options.Columns = None,
 ) -> None:
     """Write the ranked queue, one row an event."""
     from beacon_core.desk.board import open_board
@@ -56,7 +59,7 @@ def score(
     import_lightgbm_alone()
     desk = options.desk_for(workspace, as_of)
     columns = COLUMNS_READ if workspace else COLUMNS_READ | PC_3D_COLUMNS
-    data = options.read(desk, paths, workspace=workspace, radius_m=radius, columns=columns)
+    data = options.read(desk, paths, column, workspace=workspace, radius_m=radius, columns=columns)
     models = open_models(model, data)
     desk = replace(desk, settings=assuming(base_rate, desk.settings, models, named=model is not None))
     board = open_board(desk, data, models, clocked=as_of is not None)
@@ -76,13 +79,14 @@ def burn(
     radius: options.Radius = None,
     output: options.Output = None,
     workspace: options.UseWorkspace = False,
+    column: options.Columns = None,
 ) -> None:
     """Write the miss and Pc after along-track burns of the primary."""
     from beacon_core.desk.burn_grid import burn_grid, standing_message
 
     times, sizes = options.number_list(hours, "--hours"), options.number_list(dv, "--dv")
     desk = options.desk_for(workspace)
-    data = options.read(desk, paths, workspace=workspace, radius_m=radius)
+    data = options.read(desk, paths, column, workspace=workspace, radius_m=radius)
     stored = desk.find_event(event) if workspace and event else None
     message = standing_message(data, stored.event_id if stored else event)
     grid = burn_grid(message, desk.settings.safe_pc, times, sizes)

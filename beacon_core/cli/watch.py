@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+from beacon_core.cli import options
 from beacon_core.cli.console import printable
 from beacon_core.errors import BeaconError
 
@@ -26,16 +27,20 @@ def watch(
     inbox: Annotated[Path | None, Option(metavar="DIR", help="Import the files that arrive in this folder.")] = None,
     feed: Annotated[Literal["cdm", "cdm_public"] | None, Option(help="Pull this class from Space-Track.")] = None,
     once: Annotated[bool, Option("--once", help="Do one round and stop, as for cron.")] = False,
+    column: options.Columns = None,
 ) -> None:
     """Import new messages, then send the alerts that are due. It goes on until it is stopped."""
+    from beacon_core.desk.importing import ImportOptions
     from beacon_core.desk.notify import Notifier
     from beacon_core.desk.watching import Feed, Watcher
     from beacon_core.feeds.spacetrack import Account
     from beacon_core.model.ensemble import import_lightgbm_alone
+    from beacon_core.readers.headings import Choices, parse_choice
 
     import_lightgbm_alone()
     source = None if feed is None else (Feed(feed), Account.from_environment(os.environ))
-    watcher = Watcher(Notifier.from_environment(os.environ), inbox, source)
+    reading = ImportOptions(choices=Choices(parse_choice(column or ())))
+    watcher = Watcher(Notifier.from_environment(os.environ), inbox, source, options=reading)
     _log_to_the_terminal()
     watched = " and ".join(str(each) for each in (inbox, feed) if each) or "the workspace"
     told = ", ".join(each.name for each in watcher.notifier.destinations) or "nobody, as BEACON_NOTIFY is not set"

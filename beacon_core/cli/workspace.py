@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from beacon_core.cli import options
-from beacon_core.cli.console import report_files, say, show, warn, write_table
+from beacon_core.cli.console import column_advice, report_files, say, show, warn, write_table
 from beacon_core.errors import BeaconError
 from beacon_core.words import counted
 
@@ -25,11 +25,13 @@ def import_(
     acknowledge: Annotated[
         bool, Option("--acknowledge", help="Clear the alarm for imports that failed or skipped something.")
     ] = False,
+    column: options.Columns = None,
 ) -> None:
     """Add messages or outcomes to the workspace. Repeats are skipped, so it is safe to run again."""
     from beacon_core.desk.importing import ImportOptions
+    from beacon_core.readers.headings import Choices, parse_choice
 
-    importing = bool(paths) or radius is not None or bool(prefix) or again
+    importing = bool(paths or prefix or column) or radius is not None or again
     if sum([importing, list_, undo is not None, acknowledge]) > 1:
         raise BeaconError("Give just one of PATH, --list, --undo and --acknowledge.")
     desk = options.desk_for(workspace=True)
@@ -40,7 +42,10 @@ def import_(
     elif acknowledge:
         say(f"Acknowledged {counted(desk.acknowledge_imports(), 'import')}.")
     else:
-        _report(desk.import_files(paths or [], ImportOptions(radius_m=radius, prefix=prefix, again=again)))
+        choices = Choices(parse_choice(column or ()))
+        _report(
+            desk.import_files(paths or [], ImportOptions(radius_m=radius, prefix=prefix, again=again, choices=choices))
+        )
 
 
 def fleet(
@@ -71,7 +76,7 @@ def _report(report: "ImportReport") -> None:
         say(f"Left out, as their import was undone: {counted(report.kept_out, 'message')}. --again brings them back.")
     advice = "\nTo give a prefix, add for example --prefix week2-" if report.id_clash else ""
     if report.failure is not None:
-        raise BeaconError(report.failure + advice)
+        raise BeaconError(f"{report.failure}{advice}\n{column_advice(report.notes)}".strip())
     if advice:
         say(advice.strip())
 

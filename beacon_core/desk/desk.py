@@ -16,6 +16,7 @@ from beacon_core.errors import BeaconError
 from beacon_core.model.labels import Labelled
 from beacon_core.model.question import Question
 from beacon_core.readers.fleet import Fleet
+from beacon_core.readers.headings import Choice, Choices
 from beacon_core.readers.load import Loaded
 from beacon_core.readers.notes import FileNote
 from beacon_core.readers.original import find_text
@@ -134,9 +135,23 @@ class Desk:
     def last_arrived(self) -> pd.Timestamp | None:
         return self.store.last_arrived()
 
+    def choices(self, given: Choice = ()) -> Choices:
+        """How to read tables under the user's own headings."""
+        return Choices(given, self.settings.headings)
+
+    def remember_headings(self, choice: Choice) -> None:
+        self.guard()
+        self.store.set_headings(choice, remembered=True)
+
+    def forget_headings(self, choice: Choice) -> None:
+        self.guard()
+        self.store.set_headings(choice, remembered=False)
+
     def import_files(self, items: Sequence[Path | Source], options: ImportOptions | None = None) -> ImportReport:
         self.guard()
-        report = import_files(self.store, items, options or ImportOptions(), self.clock)
+        options = options or ImportOptions()
+        options = replace(options, choices=self.choices(options.choices.given))
+        report = import_files(self.store, items, options, self.clock)
         if report.number is not None:
             with suppress(BeaconError):  # the messages are in, and a load checks those that are left
                 self.store.update_checks()
@@ -163,7 +178,7 @@ class Desk:
         return self.store.undo_import(number, self.clock.real())
 
     def save_settings(self, settings: Settings) -> None:
-        """All but the fleet."""
+        """All but the fleet and the headings."""
         self.guard()
         before = self.store.settings()
         self.store.save_settings(settings)

@@ -4,11 +4,10 @@ They are filed under a hash of the files' event ids. Those of workspace format 1
 same files may hash differently now. Such decisions are found by the messages that they rested on.
 """
 
-import numpy as np
 import pandas as pd
 
 from beacon_core.desk.datasets import Dataset
-from beacon_core.schema import texts, times
+from beacon_core.schema import risk_from_pc, texts, times
 from beacon_core.store.workspace import Workspace
 
 
@@ -41,7 +40,7 @@ def _events_now(decisions: pd.DataFrame, messages: pd.DataFrame) -> pd.Series:
     held = pd.DataFrame({"key": key(messages), "event_now": messages["event_id"], "risk": messages["risk"]})
     found = decisions.assign(key=key(decisions)).reset_index(names="decision").merge(held, on="key")
     # Messages may share a time and an id. The Pc that was decided on tells them apart, and then the event's id.
-    found["gap"] = (found["risk"] - np.log10(found["pc"])).abs().round(6)
+    found["gap"] = (found["risk"] - risk_from_pc(found["pc"].to_numpy())).abs().round(6)
     found["renamed"] = found["event_now"] != found["event_id"]
     found = found[found["created"].notna() | (found["gap"] == 0)]
     best = found.sort_values(["gap", "renamed"]).drop_duplicates("decision").set_index("decision")

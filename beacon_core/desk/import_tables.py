@@ -33,7 +33,7 @@ class IncomingTables:
     def admit(self, file: FileRef, messages: pd.DataFrame) -> pd.DataFrame:
         """The messages under the ids that they get in the workspace. Whether they may stay is settled in `check`."""
         messages = esa.with_part(file.name, messages)
-        self._ids += messages["event_id"].unique().tolist()
+        self._ids += messages["event_id"].dropna().unique().tolist()
         messages = messages.assign(event_id=self._prefix + messages["event_id"])
         undated = clashes.undated_rows(messages)
         if len(undated):

@@ -4,13 +4,14 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.import_tables import IncomingTables
 from beacon_core.errors import BeaconError
 from beacon_core.readers import esa
+from beacon_core.readers.headings import Choices
 from beacon_core.readers.notes import FileNote, FileStatus, nothing_read, with_status
 from beacon_core.readers.radius import check_radius
 from beacon_core.readers.reader import READER_VERSION, Batch, Reader
@@ -36,6 +37,7 @@ class ImportOptions:
     radius_m: float | None = None
     prefix: str = ""
     again: bool = False
+    choices: Choices = field(default_factory=Choices)
 
     def __post_init__(self) -> None:
         check_radius(self.radius_m)
@@ -96,7 +98,8 @@ class _Import:
 
     def __init__(self, intake: Intake, items: Sequence[Path | Source], options: ImportOptions, clock: Clock) -> None:
         self._intake, self._items, self._options, self._clock = intake, items, options, clock
-        self._reader, self._tables = Reader(keep_text=True), IncomingTables(intake, options.prefix, clock.real())
+        self._reader = Reader(keep_text=True, choices=options.choices)
+        self._tables = IncomingTables(intake, options.prefix, clock.real())
         self._read: set[tuple[str, str]] = set()  # origins with their names
         self._reported_before: set[str] = set()
         self._unasked: set[str] = set()
@@ -131,8 +134,9 @@ class _Import:
         if self._intake.number is None:
             names = [name_of(item) for item in self._items]
             more = f" and {len(names) - _NAMES_KEPT:,} more" if len(names) > _NAMES_KEPT else ""
+            options = self._options
             source = ", ".join(names[:_NAMES_KEPT]) + more
-            self._intake.begin(source, self._clock.real(), self._options.radius_m, self._options.prefix)
+            self._intake.begin(source, self._clock.real(), options.radius_m, options.prefix, options.choices.key)
 
     def _origin_if_due(self, found: Source | LeftOut) -> str | None:
         """The file's origin, unless there is no reason to read it."""
@@ -157,9 +161,12 @@ class _Import:
         options = self._options
         if options.again or last.reader != READER_VERSION or options.radius_m not in (None, last.radius_m):
             return True
-        # A prefix on a folder is for the tables that were refused. The others would come in a second time.
+        # On a folder, these are for the tables that were refused. The others would come in a second time.
         other_prefix = options.prefix not in ("", last.prefix)
-        return (asked and other_prefix) if last.settled else (asked or other_prefix)
+        other_headings = options.choices.key not in ("", last.headings)
+        if last.settled:
+            return asked and (other_prefix or (other_headings and bool(options.choices.given)))
+        return asked or other_prefix or other_headings
 
     def _commit(self, unchanged_files: int, held: int, undone: int) -> ImportReport:
         checked = self._tables.check(self._reader.outcomes)

@@ -11,6 +11,7 @@ import pandas as pd
 from beacon_core.desk.board import Board, open_board
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.desk import Desk, open_desk
+from beacon_core.desk.importing import ImportOptions
 from beacon_core.desk.models import default_model, open_model
 from beacon_core.desk.notify import Notifier
 from beacon_core.desk.pulling import Puller
@@ -37,6 +38,7 @@ class Watcher:
     inbox: Path | None = None
     feed: tuple[Feed, Account] | None = None
     clock: Clock = field(default_factory=Clock)
+    options: ImportOptions = field(default_factory=ImportOptions)
     _last_said: dict[str, str] = field(default_factory=dict)
     _failed_delivery_at: pd.Timestamp | None = None
 
@@ -63,7 +65,7 @@ class Watcher:
             raise BeaconError(f"The inbox {self.inbox} is not a folder.")
         if next(find_files([self.inbox]), None) is None:
             return
-        report = desk.import_files([self.inbox])
+        report = desk.import_files([self.inbox], self.options)
         if report.number is not None:
             log.info(
                 "Inbox: %s%s", report.in_words(), f" Skipped {report.tally.skipped:,}." if report.tally.skipped else ""

@@ -36,6 +36,8 @@ class Withheld(IntEnum):
     TOO_FAR = auto()
     TOO_SLOW = auto()
     TOO_HIGH = auto()
+    NOT_EARTH = auto()
+    CONTRADICTED = auto()
 
     def in_words(self, domain: Domain, *, lapsed: bool = False) -> str:
         """A lapsed event's Pc is probably out of date, so nobody is told to go by it."""
@@ -44,6 +46,7 @@ class Withheld(IntEnum):
             Withheld.NO: "",
             Withheld.NO_PC: "no Pc in the newest message",
             Withheld.PLACEHOLDER: "placeholder covariance in the newest message",
+            Withheld.CONTRADICTED: "a stated green that its message contradicts",
         }
         if self in without_pc:
             return without_pc[self]
@@ -55,6 +58,7 @@ class Withheld(IntEnum):
             Withheld.TOO_FAR: f"beyond {domain.furthest_days + 1:g} days",
             Withheld.TOO_SLOW: "far slower than the training data",
             Withheld.TOO_HIGH: "far higher orbit than the training data",
+            Withheld.NOT_EARTH: "not in Earth orbit",
         }[self]
         return reason if lapsed else f"{reason}: go by Pc"
 

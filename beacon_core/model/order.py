@@ -67,6 +67,7 @@ class Contenders:
 
     `threshold` is the risk from which an event without a chance must be seen. "Soonest" goes by `tca_s` where
     there is one, and otherwise by `days_left`. Events may have their own limits, in place of the general ones.
+    Where a message `contradicted` itself, its miss distance is no reason to leave it unseen.
     """
 
     risk: np.ndarray
@@ -78,6 +79,7 @@ class Contenders:
     tca_s: np.ndarray | float = np.nan
     red_risk: np.ndarray | None = None
     deadline_days: np.ndarray | None = None
+    contradicted: np.ndarray | bool = False
 
 
 def go_by_pc_from(question: Question, threshold: float) -> float:
@@ -110,7 +112,7 @@ def _tiers(events: Contenders, limits: Limits, score: np.ndarray) -> np.ndarray:
         Tier.RED_DUE: red & no_chance & due,
         Tier.RED: red,
         Tier.GO_BY_PC: live & no_chance & (events.risk >= events.threshold),
-        Tier.CLOSE_WITHOUT_PC: live & no_pc & (events.miss_m < CLOSE_MISS_M),
+        Tier.CLOSE_WITHOUT_PC: live & no_pc & ((events.miss_m < CLOSE_MISS_M) | events.contradicted),
         Tier.NEEDS_DATA: no_pc,
         Tier.LIKELY: score > _best_unlikely_green(events, limits, score),
         Tier.UNLIKELY: np.isfinite(score),

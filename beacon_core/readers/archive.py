@@ -1,6 +1,8 @@
 """Download and verify ESA's Collision Avoidance Challenge archive."""
 
 from dataclasses import dataclass
+from http import HTTPStatus
+from importlib.metadata import version
 from pathlib import Path
 
 from beacon_core import paths
@@ -10,6 +12,16 @@ URL = "https://zenodo.org/records/4463683/files/Collision%20Avoidance%20Challeng
 MD5 = "d19dc8875229f2f6893253c38adddc87"
 SIZE_BYTES = 221_128_642
 FILE_NAME = "esa-collision-avoidance.zip"
+CONNECT_SECONDS, SILENT_SECONDS = 4, 12
+
+
+class DownloadError(BeaconError):
+    def __init__(self, cause: str) -> None:
+        self.cause = cause
+        super().__init__(
+            f"{cause} To download it by hand, open {URL} on any machine. Then give that zip to any command as a "
+            f"PATH, or save it as {cached_archive()}."
+        )
 
 
 def cached_archive() -> Path:
@@ -21,17 +33,46 @@ def fetch_archive(*, url: str = URL, md5: str = MD5, progress: Progress = no_pro
     import pooch  # slow to import, and only this command needs it
 
     pooch.get_logger().setLevel("ERROR")
-    downloader = pooch.HTTPDownloader(progressbar=_Bar(progress), chunk_size=2**18, timeout=(5, 60))
-    by_hand = (
-        f"To download it by hand, open {URL} on any machine. Then give that zip to any command as a PATH, "
-        f"or save it as {cached_archive()}."
+    downloader = pooch.HTTPDownloader(
+        progressbar=_Bar(progress),
+        chunk_size=2**16,
+        timeout=(CONNECT_SECONDS, SILENT_SECONDS),
+        headers={"User-Agent": f"BEACON/{version('beacon-triage')}"},  # Zenodo refuses the library's own
     )
+
+    def download(*arguments: object) -> None:
+        progress("Waiting for the server", 0, 0)
+        downloader(*arguments)
+
     try:
-        return Path(pooch.retrieve(url, f"md5:{md5}", fname=FILE_NAME, path=paths.downloads(), downloader=downloader))
+        return Path(pooch.retrieve(url, f"md5:{md5}", fname=FILE_NAME, path=paths.downloads(), downloader=download))
     except OSError as error:
-        raise BeaconError(f"ESA's archive could not be downloaded ({type(error).__name__}). {by_hand}") from error
+        raise DownloadError(f"ESA's archive could not be downloaded: {_cause(error)}.") from error
     except ValueError as error:
-        raise BeaconError(f"The download does not match its checksum and was discarded. {by_hand}") from error
+        raise DownloadError("The download does not match its checksum and was discarded.") from error
+
+
+def _cause(error: OSError) -> str:
+    from requests import exceptions
+    from urllib3.exceptions import ReadTimeoutError
+
+    if isinstance(error, exceptions.HTTPError) and error.response is not None:
+        code = error.response.status_code
+        phrase = next((f" ({status.phrase})" for status in HTTPStatus if status == code), "")
+        return f"the server answered with HTTP {code}{phrase}"
+    if isinstance(error, exceptions.Timeout) or any(isinstance(part, ReadTimeoutError) for part in error.args):
+        return "the server did not answer in time"
+    causes = {
+        exceptions.SSLError: "no secure connection could be made with the server",
+        exceptions.ProxyError: "the proxy could not be reached, or refused",
+        exceptions.ConnectionError: "the server could not be reached, or hung up",
+        exceptions.ChunkedEncodingError: "the connection broke off before the end",
+        exceptions.TooManyRedirects: "the server redirects without end",
+        ValueError: "that is not an http or https address",
+        exceptions.RequestException: "the server's reply could not be read",
+    }
+    known = (words for kind, words in causes.items() if isinstance(error, kind))
+    return next(known, f"it could not be saved ({error.strerror})")
 
 
 @dataclass

@@ -7,7 +7,7 @@ from beacon_core.readers.copies import without_cut_copies, without_repeats
 from beacon_core.readers.geometry import mirrored, with_own_pc
 from beacon_core.readers.grouping import object_keys
 from beacon_core.readers.radius import check_radius
-from beacon_core.readers.series import has_ephemeris, joined_series, own_series
+from beacon_core.readers.series import has_ephemeris, in_one_spelling, joined_series, own_series
 from beacon_core.schema import numbers, sort_messages, texts, times
 
 
@@ -19,6 +19,8 @@ def assemble(received: pd.DataFrame, *, radius_m: float | None = None) -> pd.Dat
     named_ephemerides = has_ephemeris(messages).any()
     if named_ephemerides:
         messages["series"] = own_series(messages)
+    if "series" in messages:
+        messages["series"] = in_one_spelling(messages["series"])
     backwards = _faces_backwards(messages)
     if backwards.any():
         messages = pd.concat([messages[~backwards], mirrored(messages[backwards])], ignore_index=True)

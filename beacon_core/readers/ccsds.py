@@ -12,25 +12,32 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.fields import FIELDS, NUMBER_FIELDS, field_name
+from beacon_core.readers.units import conversion
 
 MAX_XML_DEPTH = 32
 MAX_MESSAGE_CHARACTERS = 2**24
-_FIRST_KEY = re.compile(r"CCSDS[ _]+CDM[ _]+VERS\s*=", re.I)
+# A message's first keyword, up to its last word. Others than CCSDS put their own name first.
+_CCSDS_KEY = re.compile(r"CCSDS[ _]+[A-Z]{3}[ _]+$", re.I)
+_OWN_KEY = re.compile(r"[\ufeff \t]*(?!COMMENT)[A-Z]+[ _]+CDM[ _]+$", re.I)
+_LAST_WORD = re.compile(r"VERS\s*=", re.I)
+_OTHER_MESSAGE = re.compile(r"CCSDS[ _]+(?!CDM)[A-Z]{3}[ _]+VERS", re.I)
 _LONGEST_COMMENT = 256
-_KVN_LINE = re.compile(r"^\s*(CCSDS_CDM_VERS|CREATION_DATE|TCA|OBJECT_DESIGNATOR)\s*=", re.I | re.M)
+_KVN_LINE = re.compile(r"^[ \t]*(\w+[ _]CDM[ _]VERS|CREATION[ _]DATE|TCA|OBJECT[ _]DESIGNATOR)\s*=", re.I | re.M)
 _POSITIONS = {name: position for position, name in enumerate(FIELDS)}
 _IS_NUMBER = np.array([name in NUMBER_FIELDS for name in FIELDS])
 
 
 def is_kvn(text: str) -> bool:
-    return _KVN_LINE.search(text[:20_000]) is not None
+    return _KVN_LINE.search(text[:20_000].replace("\r", "\n")) is not None
 
 
 def split_kvn(parts: Iterator[str]) -> Iterator[str]:
-    """The text of each message in a file that is read part by part.
+    """The text of each CDM in a file that is read part by part. Another kind of message, such as an OEM, is empty."""
+    return ("" if _OTHER_MESSAGE.match(text) else text for text in _messages(parts))
 
-    The first keyword need not begin a line: files that were joined leave a byte-order mark or a cut line before it.
-    """
+
+def _messages(parts: Iterator[str]) -> Iterator[str]:
+    """The first keyword need not begin a line: files that were joined leave a byte-order mark or a cut line there."""
     text = ""
     for part in parts:
         if len(text) > MAX_MESSAGE_CHARACTERS:
@@ -47,13 +54,16 @@ def split_kvn(parts: Iterator[str]) -> Iterator[str]:
 def _openings(text: str) -> list[int]:
     """Where each message after the text's start begins. Plain searches are far quicker than one that ignores case."""
     found = []
-    for spelling in ("CCSDS", "ccsds", "Ccsds"):
+    for spelling in ("VERS", "vers", "Vers"):
         at = 0
         while (at := text.find(spelling, at + 1)) > 0:
-            before = text[max(at - _LONGEST_COMMENT, 0) : at].replace("\r", "\n").rpartition("\n")[2]
+            line = text[max(at - _LONGEST_COMMENT, 0) : at].replace("\r", "\n").rpartition("\n")[2]
+            if not _LAST_WORD.match(text, at) or (key := _CCSDS_KEY.search(line) or _OWN_KEY.match(line)) is None:
+                continue
+            before, opening = line[: key.start()], at - len(line) + key.start()
             in_comment = before.lstrip().upper().startswith("COMMENT") and before.endswith(" ")
-            if _FIRST_KEY.match(text, at) and not in_comment:
-                found.append(at)
+            if opening > 0 and not in_comment:
+                found.append(opening)
     return sorted(found)
 
 
@@ -91,7 +101,8 @@ def _lines(element: Element) -> list[str]:
     value = " ".join((element.text or "").split())
     if tag == "COMMENT":
         return [f"COMMENT {value}"]
-    lines = [f"{tag} = {value}"] if value else []
+    unit = next((f" [{text}]" for name, text in element.items() if name.lower() in ("unit", "units")), "")
+    lines = [f"{tag} = {value}{unit if field_name(tag, 1) in NUMBER_FIELDS else ''}"] if value else []
     for child in element:
         lines += _lines(child)
     if tag == "SEGMENT":  # its comments may come before it says which object it is
@@ -105,13 +116,13 @@ def parse_kvn(texts: list[str]) -> pd.DataFrame:
     `repeated` is a keyword that has two values. `open_ended` says that the last line has no end, and `maybe_cut` that
     either this is so or the second covariance is not reached.
 
-    All lines go through Arrow at once, which is several times as fast as a loop. Printed units are dropped: they
-    are often wrong, and the standard fixes them.
+    All lines go through Arrow at once, which is several times as fast as a loop. A printed unit stays with its
+    number only where it has to be converted.
     """
     by_message = pc.split_pattern(pa.array([_one_line_end(text) for text in texts], pa.large_string()), "\n")
     lines, message = pc.ascii_ltrim_whitespace(by_message.flatten()), pc.list_parent_indices(by_message).to_numpy()
     comment = pc.starts_with(pc.ascii_upper(pc.utf8_slice_codeunits(lines, 0, 7)), "COMMENT")
-    keyed = pc.replace_substring_regex(lines.filter(comment), r"^\w+[\s=]*([^=:]*)[=:]", r"COMMENT \1=")
+    keyed = pc.replace_substring_regex(lines.filter(comment), r"^\w{7}[sS]?[\s=]*([^=:]*)[=:]", r"COMMENT \1=")
     pairs = pc.split_pattern(pc.replace_with_mask(lines, comment, keyed), "=", max_splits=1)
     offsets, parts = pairs.offsets.to_numpy(), pairs.values
     paired = np.diff(offsets) == 2
@@ -131,8 +142,7 @@ def parse_kvn(texts: list[str]) -> pd.DataFrame:
 
     known = position >= 0
     message, position, values = message[known], position[known], parts.take(key_at[known] + 1)
-    without_unit = pc.list_element(pc.split_pattern(values, "[", max_splits=1), 0)
-    values = pc.utf8_trim_whitespace(pc.if_else(_IS_NUMBER[position], without_unit, values))
+    values = pc.utf8_trim_whitespace(_without_idle_units(values, position))
     value_at = np.full((len(FIELDS), len(texts)), -1)
     value_at[position, message] = np.arange(len(message))
     columns = {name: values.take(pa.array(at, mask=at < 0)) for name, at in zip(FIELDS, value_at, strict=True)}
@@ -144,6 +154,22 @@ def parse_kvn(texts: list[str]) -> pd.DataFrame:
     open_ended = np.array([not text.rstrip("\ufeff \t").endswith(("\n", "\r")) for text in texts])
     raw = raw.assign(repeated=repeated, open_ended=open_ended, maybe_cut=open_ended | raw["SAT2_CN_N"].isna())
     return raw[(value_at >= 0).any(axis=0)]  # a title or comments above a file's first message are none
+
+
+def _without_idle_units(values: pa.Array, position: np.ndarray) -> pa.Array:
+    split = pc.split_pattern(values, "[", max_splits=1)
+    offsets = split.offsets.to_numpy()
+    has_unit = (np.diff(offsets) == 2) & _IS_NUMBER[position]
+    units = split.values.take(offsets[:-1][has_unit] + 1).dictionary_encode()
+    printed = units.dictionary.to_pylist()
+    # There are few pairs of a unit and a field, so each is judged once.
+    codes, pairs = pd.factorize(units.indices.to_numpy().astype(int) * len(FIELDS) + position[has_unit])
+    idle = [
+        conversion(printed[pair // len(FIELDS)], NUMBER_FIELDS[FIELDS[pair % len(FIELDS)]]) in (None, 1)
+        for pair in pairs
+    ]
+    has_unit[has_unit] = np.array(idle, dtype=bool)[codes]
+    return pc.if_else(has_unit, split.values.take(offsets[:-1]), values)
 
 
 def _one_line_end(text: str) -> str:

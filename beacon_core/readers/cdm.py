@@ -9,9 +9,12 @@ from beacon_core.readers.fields import CONTACT, COVARIANCE, OBJECTS, ORBIT_FIT, 
 from beacon_core.readers.geometry import plane_columns, relative_columns
 from beacon_core.readers.radius import radius_columns
 from beacon_core.readers.series import series_name
+from beacon_core.readers.values import spelling
 from beacon_core.schema import STATE_AXES, STATE_COLUMNS, risk_from_pc, with_columns
 
 _INERTIAL = ("EME2000", "GCRF", "ICRF", "ICRF3", "J2000", "TEME")
+# A stated miss or speed may differ from the states' by this share, and by what rounding the print can add.
+_TOLERANCE, _ROUNDING_M, _ROUNDING_M_S = 0.2, 5.0, 2.0
 
 
 def messages_from_fields(fields: pd.DataFrame) -> pd.DataFrame:
@@ -30,13 +33,20 @@ def messages_from_fields(fields: pd.DataFrame) -> pd.DataFrame:
         "provider": fields["ORIGINATOR"].fillna("unknown provider"),
         "summary_only": fields["SUMMARY_ONLY"],
         "stated_pc": stated_pc,
+        "orbit_centre": _other_centre(fields),
     }
+    elsewhere = columns["orbit_centre"].notna().to_numpy()
+    add_fault(
+        faults,
+        elsewhere,
+        [f"the orbit is about {name[:40]}, not the Earth" for name in columns["orbit_centre"][elsewhere]],
+    )
     columns["series"] = series_name(columns["provider"], *(fields[f"{side}_EPHEMERIS_NAME"] for side in OBJECTS))
     # Damaged values may overflow or divide by zero; what comes out as NaN is flagged below.
     with np.errstate(all="ignore"):
         states, covariances = [], []
         for side, prefix in OBJECTS.items():
-            states.append(_state(fields, side, faults, full))
+            states.append(_state(fields, side, faults, full, elsewhere))
             covariances.append(_covariance(fields, side, faults, full))
             own: dict[str, pd.Series] = _described(fields, side) | _orbit(*states[-1]) | _spread(covariances[-1])
             add_fault(faults, own["id"].isna().to_numpy(), f"{side}_OBJECT_DESIGNATOR is missing")
@@ -48,15 +58,26 @@ def messages_from_fields(fields: pd.DataFrame) -> pd.DataFrame:
     return with_columns(messages, **radius_columns(messages, fields["HBR"].fillna(fields["EFFECTIVE_HBR"]).to_numpy()))
 
 
-def _state(fields: pd.DataFrame, side: str, faults: np.ndarray, full: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _other_centre(fields: pd.DataFrame) -> pd.Series:
+    first, second = (spelling(fields[f"{side}_ORBIT_CENTER"]).replace("EARTH", None) for side in OBJECTS)
+    return first.fillna(second).astype("str")
+
+
+def _frame(fields: pd.DataFrame, side: str) -> pd.Series:
+    return spelling(fields[f"{side}_REF_FRAME"].fillna("")).str.replace(" ", "")
+
+
+def _state(
+    fields: pd.DataFrame, side: str, faults: np.ndarray, full: np.ndarray, elsewhere: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Position and inertial velocity in SI units, NaN where they cannot be used."""
     names = [f"{side}_{key}" for key in STATE]
     state = fields[names].to_numpy(dtype=float) * 1000
-    missing = _report_missing(faults, state, names, full, "state vector")
+    missing = _report_missing(faults, state, names, full, "state vector") | elsewhere
     position, velocity = state[:, :3], state[:, 3:]
     zeroed = ~missing & ~((frames.length(position) > 0.9 * frames.EARTH_RADIUS_M) & (frames.length(velocity) > 0))
     add_fault(faults, zeroed, f"{side} state vector is zeroed or inside the Earth")
-    frame = fields[f"{side}_REF_FRAME"].fillna("").str.upper()
+    frame = _frame(fields, side)
     fixed = frame.str.startswith("ITRF").to_numpy()
     unknown = ~missing & ~fixed & ~frame.isin(_INERTIAL).to_numpy()
     add_fault(faults, unknown, f"{side}_REF_FRAME is missing or unknown")
@@ -96,7 +117,7 @@ def _described(fields: pd.DataFrame, side: str) -> dict[str, pd.Series]:
         "id": catalogue_number.where(is_number, fields[f"{side}_OBJECT_DESIGNATOR"]),
         "ephemeris": fields[f"{side}_EPHEMERIS_NAME"],
         "name": fields[f"{side}_OBJECT_NAME"],
-        "object_type": fields[f"{side}_OBJECT_TYPE"].str.upper(),
+        "object_type": spelling(fields[f"{side}_OBJECT_TYPE"]),
         "operator": fields[f"{side}_OPERATOR_ORGANIZATION"],
         "contact": _joined([fields[f"{side}_{key}"] for key in CONTACT]),
         "manoeuvrable": fields[f"{side}_MANEUVERABLE"].str.upper(),
@@ -106,8 +127,16 @@ def _described(fields: pd.DataFrame, side: str) -> dict[str, pd.Series]:
         "size_class": fields[f"{side}_SIZE_CLASS"].str.upper(),
         "exclusion_radius": fields[f"{side}_EXCLUSION_VOLUME_RADIUS"],
         "span": 2 * fields[f"{side}_HBR"],
-        **{key.lower(): fields[f"{side}_{key}"] for key in ORBIT_FIT},
+        **_orbit_fit(fields, side),
     }
+
+
+def _orbit_fit(fields: pd.DataFrame, side: str) -> dict[str, pd.Series]:
+    """Some providers write 0 for "not given". No fit has an RMS of 0, or uses observations and accepts none."""
+    fit = {key.lower(): fields[f"{side}_{key}"] for key in ORBIT_FIT}
+    rms, accepted = fit["weighted_rms"], fit["residuals_accepted"]
+    not_given = (accepted == 0) & ((fit["obs_used"] > 0) | (rms == 0))
+    return fit | {"weighted_rms": rms.mask(rms == 0), "residuals_accepted": accepted.mask(not_given)}
 
 
 def _joined(parts: list[pd.Series]) -> pd.Series:
@@ -143,12 +172,18 @@ def _encounter(
 ) -> dict[str, np.ndarray]:
     target_axes, chaser_axes = (frames.rtn_axes(*state) for state in states)
     position, velocity = (frames.rotate(target_axes, chaser - target) for target, chaser in zip(*states, strict=True))
-    first, second = (fields[f"{side}_REF_FRAME"].fillna("").str.upper().str[:4].to_numpy() for side in OBJECTS)
+    first, second = (_frame(fields, side).str[:4].to_numpy() for side in OBJECTS)
     mixed = np.isfinite(frames.length(position)) & (first != second)
     add_fault(faults, mixed, "the two states are in different reference frames")
-    stated_miss = fields["MISS_DISTANCE"].to_numpy()
-    contradicted = ~mixed & (np.abs(frames.length(position) - stated_miss) > 100 + 0.2 * stated_miss)
+    stated_miss, stated_speed = (fields[name].to_numpy() for name in ("MISS_DISTANCE", "RELATIVE_SPEED"))
+    # States that are given a moment off TCA lie further apart than the miss, along the relative velocity.
+    nearest = frames.length(np.cross(position, frames.unit(velocity)))
+    contradicted = ~mixed & _differ(frames.length(position), stated_miss, _ROUNDING_M)
+    contradicted &= np.isnan(nearest) | _differ(nearest, stated_miss, _ROUNDING_M)
     add_fault(faults, contradicted, "the states contradict MISS_DISTANCE")
+    wrong_speed = ~mixed & ~contradicted & _differ(frames.length(velocity), stated_speed, _ROUNDING_M_S)
+    add_fault(faults, wrong_speed, "the states contradict RELATIVE_SPEED, so theirs is used")
+    stated_speed = np.where(wrong_speed, frames.length(velocity), stated_speed)
     position[mixed | contradicted] = np.nan
     add_fault(faults, frames.length(velocity) == 0, "the relative speed is zero")
 
@@ -158,9 +193,14 @@ def _encounter(
     relative = np.where(np.isnan(relative).any(axis=1)[:, None], printed, relative)
     return {
         "miss_distance": fields["MISS_DISTANCE"].fillna(pd.Series(frames.length(relative[:, :3]))).to_numpy(),
-        "relative_speed": fields["RELATIVE_SPEED"].fillna(pd.Series(frames.length(relative[:, 3:]))).to_numpy(),
+        "relative_speed": np.where(np.isnan(stated_speed), frames.length(relative[:, 3:]), stated_speed),
+        "miss_contradicted": np.where(contradicted, 1.0, np.nan),
         "mahalanobis_distance": mahalanobis_distance(position, combined),
         "geocentric_latitude": np.degrees(np.arcsin(frames.unit(states[0][0])[:, 2])),
         **relative_columns(relative[:, :3], relative[:, 3:]),
         **plane_columns(project(position, velocity, combined)),
     }
+
+
+def _differ(computed: np.ndarray, stated: np.ndarray, rounding: float) -> np.ndarray:
+    return np.abs(computed - stated) > rounding + _TOLERANCE * np.minimum(computed, stated)

@@ -123,14 +123,16 @@ def without_cut_copies(messages: pd.DataFrame) -> pd.DataFrame:
 def identity(messages: pd.DataFrame) -> pd.DataFrame:
     """What a repeat shares with its original: not its message id, nor a Pc that depends on our radius."""
     dated = times(messages, "created").notna().to_numpy()
+    # One format of a message may drop the fractions of a second that another prints.
+    has_times = dated & times(messages, "tca").notna().to_numpy()
     stated, risk = numbers(messages, "stated_pc"), numbers(messages, "risk")
     ours = np.isnan(stated) & dated & np.isfinite(numbers(messages, "plane_sigma_major"))
     return pd.DataFrame(
         {
             "event_id": messages["event_id"],
             "series": texts(messages, "series"),
-            "created": times(messages, "created"),
-            "time_to_tca": messages["time_to_tca"].round(8),
+            "created": times(messages, "created").dt.floor("s"),
+            "time_to_tca": messages["time_to_tca"].round(8).mask(has_times),
             "risk": np.where(ours, np.nan, np.where(np.isnan(stated), risk, risk_from_pc(stated))).round(6),
             "miss": np.where(dated, numbers(messages, "miss_distance"), np.nan).round(2),
             "sigma": np.where(ours, numbers(messages, "plane_sigma_major"), np.nan).round(2),
@@ -154,6 +156,7 @@ def without_repeats(messages: pd.DataFrame, turned: np.ndarray | None = None) ->
             "turned": False if turned is None else turned[is_copy],
             "kind": -numbers(copies, "copy_kind"),
             "radius": -numbers(copies, "radius"),
+            **{name: -times(copies, name).dt.microsecond for name in ("tca", "created")},
             "message": texts(copies, "message_id"),
             "sigma": numbers(copies, "mahalanobis_distance"),
         }

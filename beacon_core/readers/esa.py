@@ -1,4 +1,4 @@
-"""ESA-style tables: messages and outcomes."""
+"""Tables under BEACON's column names, which are ESA's and some more: messages and outcomes."""
 
 import re
 
@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.readers.headings import OUTCOME_HEADINGS, SCHEMA_NAMES
+from beacon_core.readers.table_kinds import lacking, refusal
 from beacon_core.readers.tables import Table
+from beacon_core.readers.units import conversion, to_quantities
 from beacon_core.readers.values import YES_NO, clean_text, heading, to_ids, to_numbers, to_times, to_words
-from beacon_core.schema import COLUMNS, DEFAULT_THRESHOLD, ESSENTIAL, RISK_FLOOR, numbers, times
+from beacon_core.schema import COLUMNS, DEFAULT_THRESHOLD, RISK_FLOOR, numbers, risk_from_pc, times
 
-SCHEMA_NAMES = {heading(name): name for name in COLUMNS}
-OUTCOME_HEADINGS = ("true_risk", "high_risk", "threshold")
 OUTCOME_COLUMNS = ("event_id", "final_risk", "high_risk", "threshold", "time_to_tca")
 MAX_DAYS_TO_TCA = 30
 PART_PREFIX = "(?:train|test)-"
@@ -35,22 +36,30 @@ def with_part(file_name: str, table: pd.DataFrame) -> pd.DataFrame:
     if part is None:
         return table
     ids = table["event_id"]
-    return table.assign(event_id=ids.where(~ids.str.isdigit(), f"{part}-" + ids))
+    return table.assign(event_id=ids.mask(ids.str.isdigit(), f"{part}-" + ids))
 
 
 def messages_from(table: Table) -> pd.DataFrame:
     cells = _rows_with_content(table)
-    if missing := [name for name in ESSENTIAL if name not in cells]:
-        seen = ", ".join(name.strip()[:30] for name in table.headings[:8])
-        raise BeaconError(f"it has no column {' or '.join(missing)} (its columns begin: {seen})")
+    if lacking(cells.columns):
+        raise BeaconError(refusal(table))
     if cells.empty:
         raise BeaconError("it has a header but no rows")
     if twice := [name for name in cells.columns[cells.columns.duplicated()] if name in SCHEMA_NAMES]:
         raise BeaconError(f"it has two columns named {twice[0]}; remove one")
-    columns = {SCHEMA_NAMES[name]: _typed(cells, name, table.decimal) for name in cells if name in SCHEMA_NAMES}
-    for name in ("event_id", "time_to_tca"):
-        _refuse(cells, name, columns[name].isna(), "has no usable value")
-    _refuse(cells, "event_id", columns["event_id"].str.fullmatch(_TOTAL, case=False), "is a total; remove that row")
+    columns = {SCHEMA_NAMES[name]: _typed(cells, name, table) for name in cells if name in SCHEMA_NAMES}
+    if "risk" not in columns:
+        columns["stated_pc"] = _pcs(cells, table)
+        columns["risk"] = pd.Series(risk_from_pc(columns["stated_pc"].to_numpy()), index=cells.index)
+    if "event_id" in columns and "time_to_tca" in columns:
+        for name in ("event_id", "time_to_tca"):
+            _refuse(cells, name, columns[name].isna(), "has no usable value")
+    else:
+        columns |= _from_dates(cells, columns)
+    for name in {"event_id", "t_id"} & set(columns):
+        _refuse(cells, name, columns[name].str.fullmatch(_TOTAL, case=False), "is a total; remove that row")
+    for name in {"t_object_type", "c_object_type"} & set(columns):
+        columns[name] = columns[name].str.replace("_", " ")
     if "provider" in columns:
         named = columns["provider"].str.upper()
         columns["series"] = columns.get("series", named).fillna(named)
@@ -67,6 +76,34 @@ def messages_from(table: Table) -> pd.DataFrame:
     return messages.assign(risk=_as_risk(cells, "risk", messages["risk"].mask(certain)).mask(certain, 0.0))
 
 
+def _pcs(cells: pd.DataFrame, table: Table) -> pd.Series:
+    """A blank is no Pc, and 0 is zero."""
+    name = "pc" if "pc" in cells else "stated_pc"
+    pcs, bad = to_quantities(cells[name], "", decimal=table.decimal)
+    _refuse(cells, name, bad, f"is not a plain number with the decimal mark '{table.decimal}'")
+    if table.units.get(name) == "%":
+        pcs = pcs.where(cells[name].astype("str").str.contains("%"), pcs / 100)
+    _refuse(cells, name, (pcs < 0) | (pcs > 1), "is not a probability from 0 to 1; a logarithm belongs under risk")
+    return pcs
+
+
+def _from_dates(cells: pd.DataFrame, columns: dict[str, pd.Series]) -> dict[str, pd.Series]:
+    """What a table without ids or lead times needs. Its rows are then grouped into events as messages are."""
+    for name in ("created", "tca"):
+        _refuse(cells, name, columns[name].isna(), "has no usable value")
+    days = (columns["tca"] - columns["created"]) / pd.Timedelta(days=1)
+    if days.max() < 0:
+        _refuse(cells, "tca", days < -1, "is before the creation time, as in every row; are the two swapped?")
+    derived = {"time_to_tca": days, "event_id": columns.get("event_id", pd.Series(index=cells.index, dtype="str"))}
+    if "t_id" in columns and "c_id" in columns:
+        for name in ("t_id", "c_id"):
+            plain = columns[name].str.replace(r"^0+(\d+)$", r"\1", regex=True)
+            derived[name] = plain.mask(plain.isna() & derived["event_id"].isna(), "UNKNOWN")
+    else:
+        _refuse(cells, "event_id", derived["event_id"].isna(), "has no usable value")
+    return derived
+
+
 def outcomes_from(table: Table) -> pd.DataFrame:
     """One row an event, with OUTCOME_COLUMNS. `threshold` is the one that `high_risk` was made with."""
     cells = _rows_with_content(table)
@@ -75,7 +112,7 @@ def outcomes_from(table: Table) -> pd.DataFrame:
     if "high_risk" in cells:
         cells["high_risk"] = clean_text(cells["high_risk"]).str.lower().replace(_AS_DIGIT)
     cells = cells.reindex(columns=["event_id", "time_to_tca", *OUTCOME_HEADINGS])
-    found = {name: _typed(cells, name, table.decimal) for name in cells}
+    found = {name: _typed(cells, name, table) for name in cells}
     _refuse(cells, "event_id", found["event_id"].isna(), "has no usable value")
     _refuse(cells, "high_risk", found["high_risk"].notna() & ~found["high_risk"].isin([0, 1]), "is not 0 or 1")
     _check_days(cells, found["time_to_tca"])
@@ -86,14 +123,15 @@ def outcomes_from(table: Table) -> pd.DataFrame:
 
 def _rows_with_content(table: Table) -> pd.DataFrame:
     cells = table.cells.rename(columns=heading)
-    if "event_id" not in cells:
+    telling = next((name for name in ("event_id", "tca") if name in cells), None)
+    if telling is None:
         return cells
-    nameless = cells[clean_text(cells["event_id"]).isna()]
+    nameless = cells[clean_text(cells[telling]).isna()]
     blank = nameless.index[nameless.apply(clean_text).isna().all(axis=1)] if len(nameless) else []
     return cells.drop(index=blank) if len(blank) else cells
 
 
-def _typed(cells: pd.DataFrame, name: str, decimal: str) -> pd.Series:
+def _typed(cells: pd.DataFrame, name: str, table: Table) -> pd.Series:
     kind = COLUMNS[SCHEMA_NAMES[name]].kind if name in SCHEMA_NAMES else "number"
     if kind == "text":
         text = to_ids(cells[name]) if name.endswith("_id") else to_words(cells[name])
@@ -103,8 +141,10 @@ def _typed(cells: pd.DataFrame, name: str, decimal: str) -> pd.Series:
         parsed, bad = to_times(cells[name])
         _refuse(cells, name, bad, "is not a time, or could be two; write it as 2025-06-14T08:00:00")
         return parsed
-    parsed, bad = to_numbers(cells[name], decimal=decimal)
-    _refuse(cells, name, bad, f"is not a plain number with the decimal mark '{decimal}'")
+    parsed, bad = to_numbers(cells[name], decimal=table.decimal)
+    _refuse(cells, name, bad, f"is not a plain number with the decimal mark '{table.decimal}'")
+    if table.units.get(name) and name in SCHEMA_NAMES:
+        parsed = parsed * (conversion(table.units[name], COLUMNS[SCHEMA_NAMES[name]].unit) or 1)
     infinite = np.isinf(parsed)
     return parsed.mask(infinite) if infinite.any() and not name.endswith("risk") else parsed
 

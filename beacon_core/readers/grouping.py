@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.readers.copies import whole_copies
+from beacon_core.readers.values import spelling
 from beacon_core.schema import numbers, run_starts, texts, times
 
 WINDOW = pd.Timedelta(minutes=15)
@@ -28,7 +29,7 @@ def object_keys(messages: pd.DataFrame, side: str) -> pd.Series:
     keys = given.str.upper().str.lstrip("0")
     unknown = keys.isin(UNKNOWN_DESIGNATORS).to_numpy()[codes]
     keys = keys.take(codes).set_axis(messages.index)
-    return keys.mask(unknown, _UNKNOWN + texts(messages, f"{side}_name").str.upper()) if unknown.any() else keys
+    return keys.mask(unknown, _UNKNOWN + spelling(texts(messages, f"{side}_name"))) if unknown.any() else keys
 
 
 def pair_keys(messages: pd.DataFrame) -> pd.DataFrame:

@@ -10,18 +10,19 @@ from beacon_core.errors import BeaconError
 from beacon_core.readers import clashes, esa
 from beacon_core.readers.assembly import assemble
 from beacon_core.readers.grouping import find_clusters
+from beacon_core.readers.headings import Choices
 from beacon_core.readers.naming import name_events
-from beacon_core.readers.notes import FileNote, FileStatus, nothing_read, with_status
+from beacon_core.readers.notes import FileNote, FileStatus, NothingReadError, with_status
 from beacon_core.readers.outcomes import match_ids, merge_outcomes, no_outcomes, outcome_warnings
 from beacon_core.readers.reader import Batch, Reader
 from beacon_core.readers.sources import Source, check_present, find_files
 from beacon_core.readers.tables import Table
 from beacon_core.readers.unpacking import one_file
-from beacon_core.schema import COLUMNS
+from beacon_core.schema import COLUMNS, ESSENTIAL, no_messages
 from beacon_core.words import counted
 
 
-class OutcomesOnlyError(BeaconError):
+class OutcomesOnlyError(NothingReadError):
     """The files hold outcomes and no messages. A workspace can take them, but there is nothing to show."""
 
 
@@ -52,17 +53,20 @@ def load(
     outcomes: Path | Source | None = None,
     radius_m: float | None = None,
     columns: Collection[str] = COLUMNS,
+    choices: Choices | None = None,
 ) -> Loaded:
     """Read everything that can be read, and report the rest. `columns` limits what is parsed from tables."""
     items = list(items)
     check_present(items)
-    reader = Reader(columns)
+    reader = Reader(columns, choices=choices)
     batches = [batch for found in find_files(items) for batch in reader.read(found)]
     batches += reader.finish()
     if outcomes is not None:
         reader.read_outcomes(one_file(outcomes))
     if not batches:
-        raise (OutcomesOnlyError if reader.outcomes else BeaconError)(nothing_read(reader.notes))
+        if reader.has_empty_reply and not with_status(reader.notes, FileStatus.SKIPPED):
+            return Loaded(no_messages(), notes=tuple(reader.notes), items=tuple(items))
+        raise (OutcomesOnlyError if reader.outcomes else NothingReadError)(reader.notes)
 
     named = _has_both_parts(batches, reader)
     parts = [
@@ -89,6 +93,8 @@ def load(
 
 def checked_table(frame: pd.DataFrame) -> pd.DataFrame:
     """A table that a program holds, checked and grouped as if it were a file."""
+    if frame.empty and set(ESSENTIAL) <= set(frame):
+        return no_messages()
     try:
         received = esa.messages_from(Table.of(frame)).reset_index(drop=True)
     except BeaconError as error:

@@ -6,7 +6,9 @@ from enum import StrEnum
 
 import pandas as pd
 
-_MOST_NAMED = 10
+from beacon_core.errors import BeaconError
+
+_MOST_COLUMNS_NAMED, _MOST_FILES_NAMED = 10, 50
 
 
 class FileStatus(StrEnum):
@@ -19,6 +21,15 @@ class FileStatus(StrEnum):
 
 
 @dataclass(frozen=True)
+class Sample:
+    """The start of a table whose headings BEACON does not know."""
+
+    headings: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    decimal: str
+
+
+@dataclass(frozen=True)
 class FileNote:
     """`origin` is the caller's key for the file on disk, which for an archive's member is the archive."""
 
@@ -28,10 +39,17 @@ class FileNote:
     origin: str = ""
     messages: int = 0
     ignored_columns: tuple[str, ...] = ()
+    unknown_table: Sample | None = None
 
     def in_words(self) -> str:
-        ignored = f"; ignored: {', '.join(self.ignored_columns[:_MOST_NAMED])}" if self.ignored_columns else ""
+        ignored = f"; ignored: {', '.join(self.ignored_columns[:_MOST_COLUMNS_NAMED])}" if self.ignored_columns else ""
         return self.detail + ignored
+
+
+class NothingReadError(BeaconError):
+    def __init__(self, notes: Iterable[FileNote]) -> None:
+        self.notes = tuple(notes)
+        super().__init__(nothing_read(self.notes))
 
 
 def with_status(notes: Iterable[FileNote], status: FileStatus) -> list[FileNote]:
@@ -43,6 +61,10 @@ def worst_first(notes: Iterable[FileNote]) -> list[FileNote]:
     return sorted(notes, key=lambda note: order.index(note.status))
 
 
+def unknown_tables(notes: Iterable[FileNote]) -> list[Sample]:
+    return [note.unknown_table for note in notes if note.unknown_table is not None]
+
+
 def notes_table(notes: Iterable[FileNote]) -> pd.DataFrame:
     rows = [(note.file, note.status.value, note.in_words()) for note in worst_first(notes)]
     return pd.DataFrame(rows, columns=["file", "status", "detail"])
@@ -51,10 +73,10 @@ def notes_table(notes: Iterable[FileNote]) -> pd.DataFrame:
 def nothing_read(notes: Iterable[FileNote]) -> str:
     causes = []
     for note in worst_first(notes):
-        cause = "it holds outcomes only; give the messages as well" if note.status is FileStatus.READ else note.detail
+        cause = f"it holds {note.detail} and no messages" if note.status is FileStatus.READ else note.detail
         causes.append(f"{note.file}: {cause}.")
     if not causes:
         return "No messages were read: there are no files there."
-    if len(causes) > _MOST_NAMED:
-        causes[_MOST_NAMED:] = [f"And {len(causes) - _MOST_NAMED:,} more."]
+    if len(causes) > _MOST_FILES_NAMED:
+        causes[_MOST_FILES_NAMED:] = [f"And {len(causes) - _MOST_FILES_NAMED:,} more."]
     return "\n".join(["No messages were read.", *causes])

@@ -10,24 +10,27 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
-from beacon_core.readers import ccsds, esa, spacetrack, tables
+from beacon_core.readers import ccsds, esa, spacetrack, table_kinds, tables
 from beacon_core.readers.cdm import messages_from_fields
 from beacon_core.readers.copies import copy_columns
 from beacon_core.readers.fields import check_fields
-from beacon_core.readers.notes import FileNote, FileStatus
+from beacon_core.readers.headings import OUTCOME_HEADINGS, SCHEMA_NAMES, Choices, absent, guess
+from beacon_core.readers.notes import FileNote, FileStatus, Sample
+from beacon_core.readers.replies import read_reply
 from beacon_core.readers.sources import LeftOut, Source, decode
-from beacon_core.readers.tables import Table, Treatment, read_table
+from beacon_core.readers.table_kinds import Kind
+from beacon_core.readers.tables import Table, Treatment, read_tables
 from beacon_core.readers.unpacking import unpack
 from beacon_core.readers.values import clean_text, heading
-from beacon_core.schema import COLUMNS, ESSENTIAL
+from beacon_core.schema import COLUMNS
 from beacon_core.words import counted
 
 # Raise this when a file may read differently, so that a workspace reads its unchanged files once more.
 READER_VERSION = 1
-_LANDMARKS = frozenset({*ESSENTIAL, "true_risk", "high_risk"}) | spacetrack.LANDMARKS
 _BINARY_TABLES = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _KVN_CHARACTERS_A_BATCH = 2**25
 _RECORDS_A_BATCH = 20_000
+_FEWEST_COLUMNS = 3
 
 
 @dataclass(frozen=True)
@@ -53,11 +56,16 @@ class Batch:
 class Reader:
     """Give it each file, then call `finish`. Messages are small and many, so they wait to be parsed together."""
 
-    def __init__(self, columns: Collection[str] = COLUMNS, *, keep_text: bool = False) -> None:
+    def __init__(
+        self, columns: Collection[str] = COLUMNS, *, keep_text: bool = False, choices: Choices | None = None
+    ) -> None:
         self.files: list[FileRef] = []
         self.notes: list[FileNote] = []
         self.outcomes: list[tuple[FileRef, pd.DataFrame]] = []
-        self._columns, self._keep_text = columns, keep_text
+        self.has_empty_reply = False
+        self._columns, self._keep_text, self._choices = columns, keep_text, choices or Choices()
+        self._own_headings = self._choices.headings()
+        self._landmarks = table_kinds.LANDMARKS | self._own_headings
         self._kvn: list[tuple[int, str, str]] = []  # the file, the message as KVN, and as it was received
         self._kvn_characters = 0
         self._kvn_files: set[int] = set()
@@ -86,7 +94,9 @@ class Reader:
         """A file that the user says holds outcomes."""
         self.files.append(FileRef(source.name))
         try:
-            self._add_outcomes(len(self.files) - 1, read_table(source, self._treatment, _LANDMARKS))
+            sheets = [table_kinds.as_chosen(table, self._choices) for table in self._tables(source)]
+            for table in [table for table in sheets if table_kinds.kind_of(table) is Kind.OUTCOMES] or sheets[:1]:
+                self._add_outcomes(len(self.files) - 1, table)
         except BeaconError as error:
             raise BeaconError(f"{source.name}: {error}.") from error
 
@@ -122,12 +132,24 @@ class Reader:
             if opening == "<":
                 yield from self._add_kvn(file, ccsds.xml_messages(text))
             else:
-                yield from self._add_records(file, *spacetrack.records_from_json(text))
+                yield from self._add_reply(file, text)
         elif ccsds.is_kvn(head):
             pieces = ccsds.split_kvn(iter([head]) if is_whole else _text_in_parts(source))
             yield from self._add_kvn(file, ((piece, piece) for piece in pieces))
         else:
-            yield from self._add_table(source, file)
+            yield from self._add_tables(source, file)
+
+    def _add_reply(self, file: int, text: str) -> Iterator[Batch]:
+        reply = read_reply(text)
+        for cause in reply.refusals:
+            self._note(file, FileStatus.SKIPPED, cause)
+        if not (reply.records or reply.texts or reply.refusals):
+            self.has_empty_reply = True
+            self._note(file, FileStatus.READ, "an empty list")
+        yield from self._add_kvn(file, iter(reply.texts))
+        if reply.records:
+            texts = map(spacetrack.record_text, reply.records)
+            yield from self._add_records(file, spacetrack.as_table(reply.records), texts)
 
     def _add_kvn(self, file: int, messages: Iterator[tuple[str, str]]) -> Iterator[Batch]:
         for kvn, received in messages:
@@ -196,31 +218,65 @@ class Reader:
         yield Batch(messages)
 
     def _treatment(self, name: str) -> Treatment | None:
-        column = esa.SCHEMA_NAMES.get(name, "")
+        column = SCHEMA_NAMES.get(name, "")
+        if name in self._own_headings:
+            return Treatment.TEXT
         if column in self._columns:
             return Treatment.NUMBER if COLUMNS[column].kind == "number" else Treatment.TEXT
-        return Treatment.TEXT if name in esa.OUTCOME_HEADINGS or spacetrack.field_for(name) else None
+        return Treatment.TEXT if name in OUTCOME_HEADINGS or spacetrack.is_used(name) else None
 
-    def _add_table(self, source: Source, file: int) -> Iterator[Batch]:
-        table = read_table(source, self._treatment, _LANDMARKS)
-        headings = set(map(heading, table.headings))
-        if headings & spacetrack.LANDMARKS and "risk" not in headings:
+    def _tables(self, source: Source) -> list[Table]:
+        return read_tables(source, self._treatment, self._landmarks)
+
+    def _add_tables(self, source: Source, file: int) -> Iterator[Batch]:
+        """Where a workbook has several sheets, each counts as a file."""
+        sheets, whole = self._tables(source), self.files[file]
+        several = len(sheets) > 1
+        anything_known = any(map(self._is_meant, sheets))
+        while sheets:  # a table is as large as its messages, and must not be held while they are used
+            if several:
+                self.files.append(FileRef(f"{whole.name}, sheet {sheets[0].sheet}", whole.origin))
+                file = len(self.files) - 1
+            if anything_known and not self._is_meant(sheets[0]):
+                self._note(file, FileStatus.IGNORED, "it holds neither messages nor outcomes")
+                del sheets[0]
+                continue
+            try:
+                yield from self._from_table(source, sheets.pop(0), file)
+            except BeaconError as error:
+                self._note(file, FileStatus.SKIPPED, str(error))
+
+    def _is_meant(self, table: Table) -> bool:
+        """Whether a sheet seems to be for us, so that it is a fault if it cannot be read."""
+        landmarks = self._landmarks.intersection(map(heading, table.headings))
+        seems_so = len(landmarks) > 1 or {"pc", "tca"} <= guess(table.headings).keys()
+        return seems_so or table_kinds.kind_of(table) is not Kind.UNKNOWN
+
+    def _from_table(self, source: Source, as_found: Table, file: int) -> list[Batch]:
+        table = table_kinds.as_chosen(as_found, self._choices)
+        kind = table_kinds.kind_of(table)
+        if kind is Kind.RECORDS:
             records = table.cells[table.cells.apply(clean_text).notna().any(axis=1)]
             if records.empty:
                 raise BeaconError("it has a header but no rows")
-            yield from self._cdms(self._raw_fields(file, records, _rows_as_text(source, records.index)), table.decimal)
-        elif headings & {"true_risk", "high_risk"} and "risk" not in headings:
+            texts = _rows_as_text(source, table.sheet, records.index)
+            return list(self._cdms(self._raw_fields(file, records, texts), table.decimal))
+        if kind is Kind.OUTCOMES:
             self._add_outcomes(file, table)
-        elif headings & _LANDMARKS:
-            messages = esa.messages_from(table)
-            del table  # as large as the messages, and this generator would hold it while they are used
-            unknown = tuple(sorted(headings - set(esa.SCHEMA_NAMES) - {""}))
-            count = len(messages)
-            self._note(file, FileStatus.READ, counted(count, "message"), messages=count, ignored_columns=unknown)
-            places = pd.DataFrame({"file": file, "position": messages.index}, index=messages.index)
-            yield Batch(pd.concat([messages, places], axis=1), self.files[file])
-        else:
-            raise BeaconError("it is not a conjunction message, or a table with event_id, time_to_tca and risk")
+            return []
+        if kind is not Kind.MESSAGES:
+            sample = _sample_of(as_found) if kind is Kind.UNKNOWN else None
+            self._note(file, FileStatus.SKIPPED, table_kinds.refusal(table), unknown_table=sample)
+            return []
+
+        messages, headings = esa.messages_from(table), set(map(heading, table.headings))
+        if unused := absent(self._choices.given, set(map(heading, as_found.headings))):
+            self._note(file, FileStatus.FLAGGED, f"it has no heading '{unused[0]}', and was read without it")
+        unknown = tuple(sorted(headings - set(SCHEMA_NAMES) - ({""} if "risk" in headings else {"", "pc"})))
+        count = len(messages)
+        self._note(file, FileStatus.READ, counted(count, "message"), messages=count, ignored_columns=unknown)
+        places = pd.DataFrame({"file": file, "position": messages.index}, index=messages.index)
+        return [Batch(pd.concat([messages, places], axis=1), self.files[file])]
 
     def _add_outcomes(self, file: int, table: Table) -> None:
         outcomes = esa.outcomes_from(table)
@@ -235,8 +291,16 @@ def _text_in_parts(source: Source) -> Iterator[str]:
             yield part
 
 
-def _rows_as_text(source: Source, rows: pd.Index) -> Iterator[str]:
+def _sample_of(table: Table) -> Sample | None:
+    """None for what has too few columns to be a table of conjunctions, as plain text has."""
+    width = len(table.headings)
+    rows = tuple(tuple([*row, *[""] * width][:width]) for row in table.sample)
+    return Sample(tuple(table.headings), rows, table.decimal) if width >= _FEWEST_COLUMNS and rows else None
+
+
+def _rows_as_text(source: Source, sheet: str, rows: pd.Index) -> Iterator[str]:
     """Each row as a JSON record, with the columns that BEACON does not use as well."""
-    whole = read_table(source, lambda name: Treatment.SPARE if name else None, _LANDMARKS).cells
+    sheets = read_tables(source, lambda name: Treatment.SPARE if name else None, table_kinds.LANDMARKS)
+    whole = next(table.cells for table in sheets if table.sheet == sheet)
     for record in whole.loc[rows].to_dict("records"):
         yield spacetrack.record_text({key: None if pd.isna(value) else value for key, value in record.items()})

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.readers.copies import CopyKind
+from beacon_core.readers.values import spelling
 from beacon_core.schema import numbers, texts, times
 
 EPHEMERIS_COLUMNS = ("t_ephemeris", "c_ephemeris")
@@ -33,13 +34,20 @@ def own_series(messages: pd.DataFrame) -> pd.Series:
     return texts(messages, "series").mask(named, series_name(*parts))
 
 
+def in_one_spelling(series: pd.Series) -> pd.Series:
+    """`NORTH_WATCH` and `NORTH WATCH` are one provider."""
+    names = pd.Series(series.dropna().unique(), dtype="str")
+    chosen = names.groupby(names.str.replace("_", " ")).transform("min")
+    return series if chosen.equals(names) else series.map(chosen.set_axis(names)).astype("str")
+
+
 def joined_series(messages: pd.DataFrame) -> pd.Series:
     """One name for all messages of a series: that of its newest. The messages face their event's way."""
     first, second = (texts(messages, name) for name in EPHEMERIS_COLUMNS)
     rows = pd.DataFrame(
         {
             "event_id": messages["event_id"],
-            "provider": texts(messages, "provider").str.upper(),
+            "provider": spelling(texts(messages, "provider")),
             "kinds": pd.Series(10 * _orbit_kind(first) + _orbit_kind(second), messages.index).astype("str"),
             "side_unknown": (numbers(messages, "copy_kind") == CopyKind.WITHOUT_TEXT)
             & ((first == "") | (second == "")),

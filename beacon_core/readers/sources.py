@@ -5,7 +5,7 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO
 
 import charset_normalizer
@@ -107,7 +107,8 @@ def is_esa_raw_data(folder: str, neighbours: Iterable[str]) -> bool:
 
 def _files_of(item: Path | Source) -> Iterator[Source | LeftOut]:
     if isinstance(item, Source):
-        yield item
+        if not any(map(is_hidden, PurePosixPath(item.name).parts)):  # a folder's upload brings these along
+            yield item
     elif item.is_dir():
         yield from _in_folder(item)
     else:

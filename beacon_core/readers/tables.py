@@ -4,12 +4,13 @@ import csv
 import os
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import islice
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import pandas as pd
@@ -36,38 +37,55 @@ class Treatment(Enum):
 
 
 # How to treat the column under a heading; None leaves it out.
-Choice = Callable[[str], Treatment | None]
+Treatments = Callable[[str], Treatment | None]
 
 
 @dataclass(frozen=True)
 class Table:
-    """The kept cells under their original headings, indexed by data row from 1, and every heading in the file."""
+    """The kept cells under their original headings, indexed by data row from 1, and every heading in the file.
+
+    `sample` is the text of the first rows, with every column. `units` are those that a user's own headings named.
+    """
 
     cells: pd.DataFrame
     headings: list[str]
     decimal: str = "."
+    sample: list[list[str]] = field(default_factory=list)
+    sheet: str = ""
+    units: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "Table":
         return cls(_numbered(frame), [str(name) for name in frame.columns])
 
 
-def read_table(source: Source, treatment: Choice, landmarks: frozenset[str] = frozenset()) -> Table:
-    """The table in a file. Its header is the first row with a landmark heading, or else the first full row."""
+def read_tables(source: Source, treatment: Treatments, landmarks: frozenset[str] = frozenset()) -> list[Table]:
+    """The table in a file, or those on a workbook's sheets.
+
+    A table's header is its row with the most landmark headings, or else its first full row.
+    """
     magic = source.read(4)
     try:
         if magic == b"PAR1":
-            table = _read_parquet(source, treatment)
-        elif magic == b"PK\x03\x04":
-            table = _read_workbook(source, treatment, landmarks)
-        elif magic == b"\xd0\xcf\x11\xe0":
+            return [_read_parquet(source, treatment)]
+        if magic == b"PK\x03\x04":
+            return _read_workbook(source, treatment, landmarks)
+        if magic == b"\xd0\xcf\x11\xe0":
             raise BeaconError("it is an old .xls workbook; save it as .xlsx or CSV")
-        else:
-            table = _read_csv(source, treatment, landmarks)
+        return [_read_csv(source, treatment, landmarks)]
     except (ValueError, KeyError, OSError, csv.Error, pa.ArrowException, zipfile.BadZipFile, ParseError) as error:
         raise BeaconError(f"it is damaged or not a table ({str(error).strip()})") from error
-    _check_rows(len(table.cells))
-    return table
+
+
+def read_table(source: Source, treatment: Treatments, landmarks: frozenset[str] = frozenset()) -> Table:
+    """The one table in a file. Other sheets may hold a note, but nothing that could be the table that is meant."""
+    tables = read_tables(source, treatment, landmarks)
+    marked = [table for table in tables if landmarks.intersection(map(heading, table.headings))]
+    rivals = marked or [table for table in tables if len(table.headings) > 1 and len(table.cells) > 1] or tables[:1]
+    if len(rivals) > 1:
+        sheets = " and ".join(table.sheet for table in rivals)
+        raise BeaconError(f"sheets {sheets} each hold a table; save the one that you mean as a file of its own")
+    return rivals[0]
 
 
 def read_any_table(item: Path | Source) -> pd.DataFrame:
@@ -97,7 +115,7 @@ def _check_rows(count: int) -> None:
         raise BeaconError(f"it has more than the limit of {MAX_ROWS:,} rows; split it")
 
 
-def _kept(names: list[str], treatment: Choice) -> dict[int, Treatment]:
+def _kept(names: list[str], treatment: Treatments) -> dict[int, Treatment]:
     """The position and treatment of each column to keep."""
     if len(names) > MAX_COLUMNS:
         raise BeaconError(f"it has more than the limit of {MAX_COLUMNS:,} columns")
@@ -122,7 +140,7 @@ def _header_row(rows: list[list[str]], landmarks: frozenset[str]) -> tuple[int, 
     return min(filled[position : position + 2], default=0), position
 
 
-def _read_parquet(source: Source, treatment: Choice) -> Table:
+def _read_parquet(source: Source, treatment: Treatments) -> Table:
     with source.open() as stream:
         file = pq.ParquetFile(stream)
         _check_rows(file.metadata.num_rows)
@@ -130,43 +148,50 @@ def _read_parquet(source: Source, treatment: Choice) -> Table:
         # Column by column, so that a large table is never held twice.
         kept = [names[position] for position in _kept(names, treatment)]
         cells = {name: file.read([name]).column(0).to_pandas() for name in kept}
-    return Table(_numbered(pd.DataFrame(cells, copy=False)), names)
+        first = next(file.iter_batches(_HEADER_WITHIN_ROWS, columns=names), None)
+    rows = [] if first is None else [_as_text(tuple(row.values())) for row in first.to_pylist()]
+    return Table(_numbered(pd.DataFrame(cells, copy=False)), names, sample=rows)
 
 
-def _read_workbook(source: Source, treatment: Choice, landmarks: frozenset[str]) -> Table:
-    """Row by row, as one stray cell in a far corner makes a sheet's rectangle too large to hold."""
+def _as_text(row: tuple) -> list[str]:
+    return ["" if cell is None else str(cell) for cell in row[: MAX_COLUMNS + 1]]
+
+
+def _read_workbook(source: Source, treatment: Treatments, landmarks: frozenset[str]) -> list[Table]:
     import openpyxl  # slow to import, and only workbooks need it
-    from openpyxl.cell.cell import ERROR_CODES
 
     with source.open() as stream, closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
-        found = []
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()
-            head = islice(sheet.iter_rows(values_only=True), _HEADER_WITHIN_ROWS)
-            rows = [["" if cell is None else str(cell) for cell in row[: MAX_COLUMNS + 1]] for row in head]
-            if any(map(any, rows)):
-                found.append((*_header_row(rows, landmarks), rows, sheet))
-        if not found:
-            raise BeaconError("the workbook is empty")
-        rivals = [sheet.title for likeness, _, _, sheet in found if likeness >= 3 * MAX_COLUMNS]
-        if len(rivals) > 1:
-            raise BeaconError(f"sheets {' and '.join(rivals)} each hold such a table; save them as separate files")
-        _, position, rows, sheet = max(found, key=lambda candidate: candidate[0])
-        names = rows[position]
-        while names and not names[-1]:
-            names.pop()
-        kept = list(_kept(names, treatment))
-        body = {}
-        for number, row in enumerate(
-            sheet.iter_rows(position + 2, max_col=max(kept, default=0) + 1, values_only=True), 1
-        ):
-            _check_rows(number)
-            if row.count(None) < len(row):
-                body[number] = [None if row[column] in ERROR_CODES else row[column] for column in kept]
-    return Table(pd.DataFrame(body.values(), list(body), [names[column] for column in kept], dtype=object), names)
+        tables = [table for sheet in book.worksheets if (table := _read_sheet(sheet, treatment, landmarks))]
+    if not tables:
+        raise BeaconError("the workbook is empty")
+    return tables
 
 
-def _read_csv(source: Source, treatment: Choice, landmarks: frozenset[str]) -> Table:
+def _read_sheet(sheet: Any, treatment: Treatments, landmarks: frozenset[str]) -> Table | None:
+    """Row by row, as one stray cell in a far corner makes a sheet's rectangle too large to hold."""
+    from openpyxl.cell.cell import ERROR_CODES
+
+    sheet.reset_dimensions()
+    rows = list(map(_as_text, islice(sheet.iter_rows(values_only=True), _HEADER_WITHIN_ROWS)))
+    if not any(map(any, rows)):
+        return None
+    _, position = _header_row(rows, landmarks)
+    names = rows[position]
+    while names and not names[-1]:
+        names.pop()
+    kept = list(_kept(names, treatment))
+    body = {}
+    for number, row in enumerate(
+        sheet.iter_rows(position + 2, max_col=max(kept) + 1, values_only=True) if kept else (), 1
+    ):
+        _check_rows(number)
+        if row.count(None) < len(row):
+            body[number] = [None if row[column] in ERROR_CODES else row[column] for column in kept]
+    cells = pd.DataFrame(body.values(), list(body), [names[column] for column in kept], dtype=object)
+    return Table(cells, names, sample=[row for row in rows[position + 1 :] if any(row)], sheet=sheet.title)
+
+
+def _read_csv(source: Source, treatment: Treatments, landmarks: frozenset[str]) -> Table:
     text = decode(source.head())
     lines = re.split(r"\r\n|\r|\n", str(text)[:_LAYOUT_CHARACTERS])[: 4 * _HEADER_WITHIN_ROWS]
     layouts = []
@@ -178,7 +203,8 @@ def _read_csv(source: Source, treatment: Choice, landmarks: frozenset[str]) -> T
     if not any(name.strip() for name in names):
         raise BeaconError("it is empty")
     if not body or (landmarks and likeness < MAX_COLUMNS):
-        return Table(pd.DataFrame(columns=[names[column] for column in _kept(names, treatment)]), names)
+        cells = pd.DataFrame(columns=[names[column] for column in _kept(names, treatment)])
+        return Table(cells, names, _decimal_mark([cell.strip() for row in body for cell in row]), body)
     if not any(cell.strip() for row in body for cell in row[len(names) :]):
         names = names + [""] * (len(body[0]) - len(names))  # a separator at the end of each row
 
@@ -191,7 +217,7 @@ def _read_csv(source: Source, treatment: Choice, landmarks: frozenset[str]) -> T
         cells = _parse_csv(source, layout, separator, decimal, kept)
     except pa.ArrowInvalid:  # a cell is no plain number; as text, the caller can clean it or name it
         cells = _parse_csv(source, layout, separator, decimal, dict.fromkeys(kept, Treatment.TEXT))
-    return Table(_numbered(cells.set_axis([names[column] for column in kept], axis=1)), names, decimal)
+    return Table(_numbered(cells.set_axis([names[column] for column in kept], axis=1)), names, decimal, body)
 
 
 def _decimal_mark(cells: list[str]) -> str:

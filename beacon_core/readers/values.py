@@ -24,6 +24,11 @@ def heading(text: object) -> str:
     return re.sub(r"[\s-]+", "_", str(text).strip("\ufeff\"' \t\xa0")).lower()
 
 
+def spelling(values: pd.Series) -> pd.Series:
+    """Text as the CCSDS standard compares it: in any case, and with an underscore equal to a blank."""
+    return values.str.upper().str.replace(r"[\s_]+", " ", regex=True)
+
+
 def clean_text(values: pd.Series) -> pd.Series:
     """Trimmed text, with every spelling of 'no value' as NaN."""
     text = pc.utf8_trim_whitespace(pa.array(values.astype("str"), pa.large_string()))

@@ -51,6 +51,7 @@ class Reading:
     settled: bool
     radius_m: float | None
     prefix: str
+    headings: str
     undone: bool
 
 
@@ -81,14 +82,14 @@ class Intake:
     def last_reading(self, digest: str, name: str) -> Reading | None:
         """Two bad files may be alike, as empty ones are. So one that was not settled is known by its name too."""
         row = self._db.execute(
-            """SELECT reader, messages, settled, radius, prefix, undone NOTNULL FROM import_files
+            """SELECT reader, messages, settled, radius, prefix, headings, undone NOTNULL FROM import_files
             JOIN imports ON id = import WHERE digest = ? AND (settled OR name = ?)
             ORDER BY undone NOTNULL, import DESC""",
             (digest, name),
         ).fetchone()
         return None if row is None else Reading(*row)
 
-    def begin(self, source: str, now: pd.Timestamp, radius_m: float | None, prefix: str) -> None:
+    def begin(self, source: str, now: pd.Timestamp, radius_m: float | None, prefix: str, headings: str) -> None:
         """Put the import on record first, so that one that is killed leaves a trace."""
         check_intact(self._db, self._path)
         with within(self._db, write=True) as db:
@@ -96,8 +97,9 @@ class Intake:
             db.execute(
                 "UPDATE imports SET state = 'failed', failure = ?, alarming = 1 WHERE state = 'running'", (INTERRUPTED,)
             )
-            statement = "INSERT INTO imports (started, source, state, radius, prefix) VALUES (?, ?, 'running', ?, ?)"
-            number = db.execute(statement, (microseconds(now), source, radius_m, prefix)).lastrowid
+            statement = """INSERT INTO imports (started, source, state, radius, prefix, headings)
+                VALUES (?, ?, 'running', ?, ?, ?)"""
+            number = db.execute(statement, (microseconds(now), source, radius_m, prefix, headings)).lastrowid
         self.number = number
         self._db.execute(
             """CREATE TEMP TABLE staged

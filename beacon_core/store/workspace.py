@@ -10,6 +10,7 @@ import pandas as pd
 from beacon_core.errors import BeaconError
 from beacon_core.readers.assembly import assemble
 from beacon_core.readers.fleet import Fleet
+from beacon_core.readers.headings import Choice
 from beacon_core.readers.load import Loaded
 from beacon_core.readers.notes import FileNote
 from beacon_core.readers.outcomes import one_an_event
@@ -24,6 +25,7 @@ from beacon_core.store.messages import Original, read_original, read_received, r
 from beacon_core.store.outcomes import read_outcomes
 from beacon_core.store.pulls import PullLog
 from beacon_core.store.rows import as_time, fill_scratch, microseconds, scalar
+from beacon_core.store.settings import read_settings, set_choice, write_settings
 from beacon_core.triage.alerts import Alert
 from beacon_core.triage.changes import HandedOver
 from beacon_core.triage.settings import Settings
@@ -202,14 +204,16 @@ class Workspace:
             return decisions.last_handover(db, scopes, by)
 
     def settings(self) -> Settings:
-        """Every format keeps these alike, so a command that needs nothing else migrates nothing."""
         with connection.connected(self.path, migrate=False) as db:
-            return Settings(**dict(db.execute("SELECT name, value FROM settings")), fleet=team.read_fleet(db))
+            return read_settings(db)
 
     def save_settings(self, settings: Settings) -> None:
         with transaction(self.path, write=True) as db:
-            values = [(name, value) for name, value in vars(settings).items() if name != "fleet"]
-            db.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", values)
+            write_settings(db, settings)
+
+    def set_headings(self, choice: Choice, *, remembered: bool) -> None:
+        with transaction(self.path, write=True) as db:
+            set_choice(db, choice, remembered=remembered)
 
     def save_fleet(self, fleet: Fleet) -> None:
         with transaction(self.path, write=True) as db:

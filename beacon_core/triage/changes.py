@@ -8,7 +8,7 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.model.silence import PublicFeed
-from beacon_core.schema import numbers, times
+from beacon_core.schema import numbers, risk_from_pc, times
 from beacon_core.triage.decisions import Verdicts
 from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.history import Moment, build_histories, written_by
@@ -93,7 +93,7 @@ def find_changes(verdicts: Verdicts, period: Period) -> list[Change]:
     queue = ranking.queue.set_index("event")
     ahead = queue[~(queue["ends"] < period.until)]
     earlier = _at_the_start(ranking, period, ahead.index.to_numpy())
-    severity = ranking.severity(np.log10(ahead["pc"][earlier.event].to_numpy()), earlier.event)
+    severity = ranking.severity(risk_from_pc(ahead["pc"][earlier.event].to_numpy()), earlier.event)
     eased = np.flatnonzero((severity < earlier.severity) & (earlier.severity != Band.UNKNOWN.severity))
     silent = (ahead["last_heard"] + SILENT_AFTER).between(period.since, period.until)
     past = queue["ends"].between(period.since, period.until, inclusive="left")

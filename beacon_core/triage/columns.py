@@ -38,7 +38,9 @@ FORECAST = HISTORY | {
     "withheld": "why the model gives no chance, as a domain.Withheld",
     "faults": "what was wrong with the message as read",
     "raised": "its flags.Flag bits",
-    "own_risk": "log10 of BEACON's own 2D Pc of the message that stands",
+    "standing_pc": "the standing risk as a Pc",
+    "own_risk": "log10 of the highest of BEACON's own 2D Pcs of the messages that stand",
+    "miss_contradicted": "whether the states of a message that stands contradict its stated miss",
     "undiluted_risk": "the highest that the standing risk could be with a smaller covariance",
 }
 # triage.queue.rank_events

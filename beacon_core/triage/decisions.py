@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from beacon_core.model.silence import has_lapsed
-from beacon_core.schema import numbers, seconds, times
+from beacon_core.schema import numbers, risk_from_pc, seconds, times
 from beacon_core.triage import columns
 from beacon_core.triage.queue import Ranking
 from beacon_core.triage.settings import Band, Settings, deadlines
@@ -70,7 +70,7 @@ def weigh_decisions(ranking: Ranking, decisions: pd.DataFrame) -> Verdicts:
     earlier = Earlier(
         seen=was_seen(histories.messages, last[_SIGHT].reindex(histories.timeline.event)),
         event=last.index.to_numpy(),
-        risk=np.log10(last["pc"].to_numpy()),
+        risk=risk_from_pc(last["pc"].to_numpy()),
         severity=last["band"].map({band.value: band.severity for band in Band}).to_numpy(),
         chance=chance.where(last["model"] == now["model_version"]).to_numpy(),
         lapsed=has_lapsed(silence, now["only_summaries"].to_numpy()),

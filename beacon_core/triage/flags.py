@@ -14,6 +14,7 @@ from beacon_core.model.domain import Withheld
 from beacon_core.model.silence import LAPSES_AFTER_HOURS
 from beacon_core.readers.grouping import SLOW_SPEED_M_S
 from beacon_core.readers.pc_3d import RESULT_COLUMNS, STANDS_FROM, excess_of_3d
+from beacon_core.readers.values import spelling
 from beacon_core.schema import has_placeholder, numbers, risk_from_pc, texts
 
 RMS_LIMITS = {"PAYLOAD": 1.5, "ROCKET BODY": 2.0}
@@ -106,7 +107,7 @@ def message_flags(messages: pd.DataFrame) -> dict[Flag, np.ndarray]:
     def either(name: str) -> np.ndarray:
         return np.array([numbers(messages, f"{side}_{name}") for side in "tc"])
 
-    kinds = [texts(messages, f"{side}_object_type").str.upper() for side in "tc"]
+    kinds = [spelling(texts(messages, f"{side}_object_type")) for side in "tc"]
     limits = np.array([kind.map(RMS_LIMITS).fillna(DEBRIS_RMS_LIMIT).to_numpy(dtype=float) for kind in kinds])
     return {
         Flag.NO_RADIUS: np.isnan(numbers(messages, "risk")) & np.isfinite(numbers(messages, "plane_sigma_major")),

@@ -16,7 +16,7 @@ from beacon_core.model.message_features import OPTIONAL_COLUMNS
 from beacon_core.model.snapshots import Snapshots, Timeline, lack_of_support
 from beacon_core.readers import fleet
 from beacon_core.readers.geometry import MIRROR_COLUMNS, PLANE_COLUMNS, with_other_side
-from beacon_core.schema import ESSENTIAL, has_placeholder, numbers, risk_from_pc, texts
+from beacon_core.schema import ESSENTIAL, RISK_FLOOR, has_placeholder, numbers, risk_from_pc, texts
 from beacon_core.triage import columns, flags
 from beacon_core.triage.flags import Flag
 from beacon_core.triage.history import Histories
@@ -32,7 +32,7 @@ COLUMNS_READ = with_other_side(
         *summary_features.COLUMNS_READ,
     }
     | {"mission_id", "message_id", "created", "tca", "provider", "series", "summary_only"}
-    | {"t_ephemeris", *fleet.COLUMNS_READ}
+    | {"t_ephemeris", "orbit_centre", "miss_contradicted", *fleet.COLUMNS_READ}
 )
 
 
@@ -64,6 +64,8 @@ def score_rows(
     ensemble = model.predictor.ensemble
     facts = domain_inputs(messages, timeline, snapshots)
     withheld = withheld_reasons(facts if days is None else facts.assign(days=days), model.predictor.domain)
+    elsewhere = (texts(messages, "orbit_centre") != "").to_numpy()[snapshots.rows]
+    withheld[elsewhere & (withheld == Withheld.NO)] = Withheld.NOT_EARTH
     keys, inside = event_keys(timeline)[timeline.event[snapshots.rows]], withheld == Withheld.NO
     members = np.full((len(keys), MEMBERS), np.nan)
     if inside.any():
@@ -90,7 +92,7 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
     standing = histories.messages.iloc[events["standing_row"]]
     raised = flags.message_flags(shown) | flags.standing_flags(standing)
     raised |= {
-        Flag.DOUBTFUL_2D: _in_any_series(histories, flags.has_unchecked_doubt(histories.messages)),
+        Flag.DOUBTFUL_2D: _highest_in_any_series(histories, flags.has_unchecked_doubt(histories.messages)) == 1,
         Flag.LAPSED: snapshots.lapsed,
         Flag.CANDIDATE: histories.timeline.candidate[snapshots.rows],
         Flag.MISSING_INPUTS: lacking & (withheld == Withheld.NO),
@@ -105,7 +107,9 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
         withheld=withheld,
         faults=texts(shown, "faults"),
         raised=flags.as_bits(raised),
-        own_risk=np.where(has_placeholder(standing), np.nan, risk_from_pc(numbers(standing, "computed_pc"))),
+        standing_pc=_as_stated(standing, events["standing_risk"].to_numpy()),
+        own_risk=_highest_in_any_series(histories, _own_risk(histories.messages)),
+        miss_contradicted=_highest_in_any_series(histories, numbers(histories.messages, "miss_contradicted")) == 1,
         undiluted_risk=(events["standing_risk"] + flags.dilution(standing)).clip(upper=0),
     )
     if horizon != "latest" and (reason := lack_of_support(horizon, days)):
@@ -115,11 +119,24 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
     return Forecast(histories, models, events, members, satellites, tuple(warnings))
 
 
-def _in_any_series(histories: Histories, marked: np.ndarray) -> np.ndarray:
-    """By event, whether a marked message stands in any series that could set its band."""
+def _highest_in_any_series(histories: Histories, values: np.ndarray) -> np.ndarray:
+    """By event, the highest value among the messages that stand in the series that could set its band."""
     timeline = histories.timeline
     sources = timeline.source[timeline.contending_rows(histories.known)]
-    return np.isin(histories.events["event"], timeline.event[sources[(sources >= 0) & marked[sources]]])
+    sources = sources[sources >= 0]
+    highest = np.full(timeline.event_count, np.nan)
+    np.fmax.at(highest, timeline.event[sources], values[sources])
+    return highest[histories.events["event"]]
+
+
+def _own_risk(messages: pd.DataFrame) -> np.ndarray:
+    return np.where(has_placeholder(messages), np.nan, risk_from_pc(numbers(messages, "computed_pc")))
+
+
+def _as_stated(messages: pd.DataFrame, risk: np.ndarray) -> np.ndarray:
+    """The Pc of each risk. A stated one must not pass through the logarithm, which would turn 0 into 1e-30."""
+    stated = numbers(messages, "stated_pc")
+    return np.where(risk_from_pc(stated) == risk, stated, np.maximum(10.0**risk, 10.0**RISK_FLOOR))
 
 
 def model_warnings(card: Card, on_simulated_data: bool) -> list[str]:

@@ -13,6 +13,7 @@ from beacon_core.model.calibration import check_base_rate
 from beacon_core.model.order import Limits
 from beacon_core.model.question import Question
 from beacon_core.readers.fleet import Fleet, of_each_object
+from beacon_core.readers.headings import Choice
 from beacon_core.readers.radius import check_radius
 from beacon_core.schema import RED_PC, YELLOW_PC
 
@@ -44,6 +45,7 @@ class Settings:
 
     `base_rate` is for full messages and `public_base_rate` for public summaries. None means the model's own.
     A burn is sized to reach `safe_pc`. A satellite of the `fleet` may have its own red limit and deadline.
+    `headings` say how to read the user's own tables, newest first.
     """
 
     red_pc: float = RED_PC
@@ -57,6 +59,7 @@ class Settings:
     public_base_rate: float | None = None
     safe_pc: float = 3e-6
     fleet: Fleet = ()
+    headings: tuple[Choice, ...] = ()
 
     def __post_init__(self) -> None:
         if not 0 < self.yellow_pc < self.red_pc <= 1:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.readers.series import own_series
+from beacon_core.schema import risk_from_pc
 from beacon_core.triage.history import Histories
 from beacon_core.triage.queue import Ranking
 from beacon_core.triage.settings import ROUNDING, Band
@@ -170,7 +171,7 @@ def _in_any_series(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> d
 def _as_a_whole(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict[int, Worsening]:
     """What no single series shows: a lost Pc, a higher chance, and whatever changed without a message."""
     now = ranking.queue.set_index("event").loc[earlier.event, ["pc", "last_chance", "row", "lapsed", "question"]]
-    risk, chance = np.log10(now["pc"].to_numpy()), now["last_chance"].to_numpy()
+    risk, chance = risk_from_pc(now["pc"].to_numpy()), now["last_chance"].to_numpy()
     severity, severity_then = ranking.severity(risk, earlier.event), ranking.severity(earlier.risk, earlier.event)
     has_news = np.isin(earlier.event, ranking.forecast.histories.timeline.event[is_news])
 

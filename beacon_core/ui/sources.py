@@ -42,6 +42,10 @@ def show_files(loaded: Loaded) -> None:
     switch_to(DataKind.FILES)
 
 
+def close_files() -> None:
+    st.session_state.pop("uploaded", None)
+
+
 def dataset_of(desk: Desk, kind: DataKind, open_at: pd.Timestamp | None = None) -> Dataset:
     """With `open_at`, a workspace may leave out the events that were over by then."""
     if kind is DataKind.WORKSPACE:

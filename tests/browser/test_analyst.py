@@ -119,7 +119,7 @@ def test_a_view_survives_a_click_and_a_reload(app, page):
     expect(page.locator("h1")).to_have_text(title)
     expect(page.get_by_text("2025-06-13 08:00 UTC")).to_be_visible()
     page.get_by_role("link", name="Queue").click()
-    expect(page.get_by_text("Chances assume a base rate of 5.00%")).to_be_visible()
+    expect(page.get_by_text("at a base rate of 5.00%")).to_be_visible()
 
 
 def test_a_budget_applied_from_the_evidence_is_in_the_url(app, page):

@@ -238,7 +238,7 @@ def test_the_default_radius_reaches_files_and_a_damaged_workspace_does_not_stop_
     assert frame(beacon(capsys, "convert", "bare.kvn")[1])["radius"][0] == 10
     paths.workspace_file().write_text("nonsense" * 100)
     code, _, err = beacon(capsys, "score", "bare.kvn")
-    assert (code, "No default radius is used" in err) == (0, True)
+    assert (code, "No fleet or default radius is used" in err) == (0, True)
 
 
 def test_a_name_stays_one_cell_and_never_steers_the_terminal(capsys):

@@ -74,8 +74,10 @@ def test_a_stray_cell_in_a_far_corner_of_a_workbook_costs_nothing():
 
 def test_the_row_limit_stops_the_reading_and_goes_on_record(analyst, monkeypatch):
     monkeypatch.setattr(tables, "MAX_ROWS", 3)
-    parsed, read_table = [], reader.read_table
-    monkeypatch.setattr(reader, "read_table", lambda source, *rest: parsed.append(source) or read_table(source, *rest))
+    parsed, read_tables = [], reader.read_tables
+    monkeypatch.setattr(
+        reader, "read_tables", lambda source, *rest: parsed.append(source) or read_tables(source, *rest)
+    )
     files = [f"event_id,time_to_tca,risk\n{n},3,-9\n{n},2,-9\n" for n in range(5)]
     for action in (read, analyst.receive):
         with pytest.raises(BeaconError, match="limit of 3 messages"):

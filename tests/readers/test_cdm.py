@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from beacon_core.errors import BeaconError
 from beacon_core.readers.load import load
 from beacon_core.readers.notes import notes_table
-from tests.support import as_record, cdm, queue_of, read, utc, zipped
+from tests.support import SLOW, as_record, cdm, queue_of, read, utc, zipped
 
 
 def as_xml(*kvns):
@@ -33,7 +33,7 @@ DIALECTS = {
     .replace(" = ", "   =")
     .replace("\n", " \r\n"),
     "lower-case keys": re.sub(r"(?m)^[^=]+", lambda key: key[0].lower(), FIRST + SECOND),
-    "sloppy units": (FIRST + SECOND).replace("[m]", "[km").replace("[m/s]", ""),
+    "sloppy units": (FIRST + SECOND).replace("[m]", "[m").replace("[m/s]", ""),
     "day of year": (FIRST + SECOND).replace("2025-03-04T12:00:00", "2025-063T12:00:00Z"),
     "padded ids": (FIRST + SECOND).replace("DESIGNATOR = ", "DESIGNATOR = 000"),
     "unknown keyword": (FIRST + SECOND).replace("\nTCA", "\nNOVELTY = 1\nTCA"),
@@ -125,9 +125,8 @@ def test_one_bad_message_does_not_stop_the_others():
         ("<a>" * 2000 + "</a>" * 2000, "nested more than"),
         ("[" * 100_000, "nested too deeply"),
         ("<html/>", "no cdm element"),
-        ("[]", "no Space-Track"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_documents_that_are_refused(text, cause):
     with pytest.raises(BeaconError, match=cause):
@@ -141,7 +140,7 @@ def test_grouping():
     later = {"created": "2025-03-02T00:00:00"}
     assert events(cdm(), cdm(tca="2025-03-04T12:14:00", **later)) == 1
     assert events(cdm(), cdm(tca="2025-03-04T12:16:00", **later)) == 2
-    assert events(cdm(RELATIVE_SPEED=2), cdm(tca="2025-03-04T12:03:00", RELATIVE_SPEED=2)) == 2
+    assert events(cdm(**SLOW), cdm(tca="2025-03-04T12:03:00", **SLOW)) == 2
     assert events(cdm(), cdm(pair=(111, 333))) == 2
     assert events(cdm(CONJUNCTION_ID="A"), cdm(CONJUNCTION_ID="B", **later)) == 1
     in_comment = cdm(**later).replace("\nTCA", "\nCOMMENT Event ID: E-7\nTCA")

@@ -68,7 +68,8 @@ REFUSED = {
     "looks like a probability": CLEAN.replace("-7.5", "3e-8"),
     "must be days": CLEAN.replace("4.25", "102"),
     "negative throughout": "event_id,time_to_tca,risk\n1,-3,-5\n",
-    "no column risk": CLEAN.replace("risk", "pc"),
+    "no column risk": CLEAN.replace("risk", "danger"),
+    "a logarithm belongs under risk": CLEAN.replace("risk", "pc"),
     "data row 1, risk 'high' is not a plain number": CLEAN.replace("-7.5", "high"),
     "miss_distance '31,816' is not a plain number": CLEAN.replace("31816", '"31,816"'),
     "miss_distance '31.816' is not a plain number": SAVED_AS["semicolons and decimal commas"].replace(
@@ -82,8 +83,7 @@ REFUSED = {
     "no rows": HEADER,
     "it is empty": "",
     "not a conjunction message": "Dear all,\nsee attached.\n",
-    "outcomes only": "event_id,true_risk\n1,-5\n",
-    "separate files": workbook(monday=FRAME, tuesday=FRAME),
+    "1 outcome and no messages": "event_id,true_risk\n1,-5\n",
     "could not be opened": gzip.compress(CLEAN.encode())[:-12],
     "damaged": FRAME.to_parquet()[:-20],
 }
@@ -212,3 +212,8 @@ def test_esas_outcomes_find_a_table_that_already_names_the_parts():
 def test_any_table_keeps_none_as_a_word():
     table = tables.read_any_table(sources.Source("t", b"grade;x\nnone;1,5\nmild;none\n;2,5\n"))
     assert table.astype(object).fillna(-1).to_dict("list") == {"grade": ["none", "mild", -1], "x": [1.5, -1, 2.5]}
+
+
+def test_an_audit_never_picks_one_of_two_sheets_in_silence():
+    with pytest.raises(BeaconError, match="monday and tuesday each hold a table"):
+        tables.read_any_table(sources.Source("t", workbook(monday=FRAME, tuesday=FRAME)))

@@ -14,7 +14,7 @@ from beacon_core.readers.assembly import assemble
 from beacon_core.readers.pc_3d import with_3d_pc
 from beacon_core.schema import COLUMNS
 from tests.cases import CASES, at, reversed_cdm
-from tests.support import Analyst, as_record, cdm, forecast_of, queue_of, read, summary
+from tests.support import SLOW, Analyst, as_record, cdm, forecast_of, queue_of, read, summary
 
 # Each event's band, series and number of messages, by its first message.
 RIGHT = {
@@ -140,7 +140,7 @@ def test_unknown_objects_join_only_by_name_and_within_ten_seconds():
 
 
 def test_a_summary_does_not_bridge_two_slow_encounters():
-    slow = [cdm(tca=f"2025-03-04T12:0{minute}:00", RELATIVE_SPEED=2) for minute in (0, 6)]
+    slow = [cdm(tca=f"2025-03-04T12:0{minute}:00", **SLOW) for minute in (0, 6)]
     assert read(*slow, summary(3e-4, tca="2025-03-04T12:03:00")).messages["event_id"].nunique() == 3
 
 

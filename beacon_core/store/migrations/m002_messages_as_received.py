@@ -21,6 +21,7 @@ _TABLES = (
     # `state` is running, done or failed. `acknowledged` and `undone` are times.
     """CREATE TABLE imports (id INTEGER PRIMARY KEY AUTOINCREMENT, started INTEGER, source TEXT NOT NULL,
         state TEXT NOT NULL, failure TEXT NOT NULL DEFAULT '', radius REAL, prefix TEXT NOT NULL DEFAULT '',
+        headings TEXT NOT NULL DEFAULT '',
         new_messages INTEGER NOT NULL DEFAULT 0, already_there INTEGER NOT NULL DEFAULT 0,
         new_events INTEGER NOT NULL DEFAULT 0, outcomes INTEGER NOT NULL DEFAULT 0, skipped INTEGER NOT NULL DEFAULT 0,
         alarming INTEGER NOT NULL DEFAULT 0, acknowledged INTEGER, undone INTEGER)""",

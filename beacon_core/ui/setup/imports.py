@@ -17,7 +17,7 @@ from beacon_core.words import counted
 _MOST_OFFERED = 500
 
 
-def add_control(desk: Desk, held: list[Source]) -> None:
+def add_control(desk: Desk, held: list[Source], upload_key: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         label = f"Add {counted(len(held), 'file')} to the workspace" if held else "Add to the workspace"
         asked = st.button(
@@ -32,7 +32,7 @@ def add_control(desk: Desk, held: list[Source]) -> None:
             width=160,
             label_visibility="collapsed",
             disabled=not held,
-            key=f"prefix {st.session_state.get('tried_ids')}",
+            key=f"prefix {upload_key}",
         )
         widgets.link("queue", "Go to the queue")
     if asked:
@@ -124,5 +124,13 @@ def _imports_table(records: list[ImportRecord]) -> None:
 
 def file_report(notes: list[FileNote] | tuple[FileNote, ...], name: str) -> None:
     rows = notes_table(notes)
-    shown = rows.assign(file=rows["file"].str.replace(r".*[/\\]", "", regex=True))
+    shown = rows.assign(file=_without_shared_folders(rows["file"]))
     widgets.table(shown.rename(columns=str.capitalize), name, file=rows)
+
+
+def _without_shared_folders(paths: pd.Series) -> pd.Series:
+    while (first := paths.astype("str").str.extract(r"^([^/\\]*[/\\])", expand=False)).nunique(
+        dropna=False
+    ) == 1 and first.notna().all():
+        paths = paths.str.slice(len(first.iloc[0]))
+    return paths

@@ -14,6 +14,8 @@ from beacon_core.ui.access import stored_desk
 from beacon_core.ui.text import plain
 
 _IN_PERCENT = ("base_rate", "public_base_rate")
+_HOURS = ("deadline_hours", "alarm_hours", "day_starts_hour")
+_FIELDS = ("red_pc", "yellow_pc", "safe_pc", "default_radius_m", "reviews_a_day", *_HOURS, *_IN_PERCENT)
 
 
 def settings_form(desk: Desk) -> None:
@@ -57,7 +59,7 @@ def _key(name: str) -> str:
 
 
 def _as_shown(settings: Settings) -> dict[str, float | None]:
-    shown = {name: value for name, value in vars(settings).items() if name != "fleet"}
+    shown = {name: value for name, value in vars(settings).items() if name in _FIELDS}
     return shown | {name: shown[name] and round(100 * shown[name], 10) for name in _IN_PERCENT}
 
 

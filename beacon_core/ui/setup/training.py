@@ -14,6 +14,7 @@ from beacon_core.model.question import Question
 from beacon_core.readers.archive import cached_archive
 from beacon_core.schema import RISK_FLOOR
 from beacon_core.ui import access, background, models, sources
+from beacon_core.ui.setup.archive import show_error
 from beacon_core.ui.text import plain
 
 _JOB = "training"
@@ -30,7 +31,7 @@ def status() -> None:
     try:
         name, card = job.result()
     except (BeaconError, OSError) as error:
-        st.error(plain(error))
+        show_error(error)
         return
     models.choose(name)
     st.success(

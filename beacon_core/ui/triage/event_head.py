@@ -119,18 +119,25 @@ def _how_bad(file: EventFile) -> None:
     label = " ".join(["Pc", widgets.band_badge(event["band"]), *marks])
     if event["band"] == Band.UNKNOWN:
         st.metric(label, "Not known")
-        _lines(_sentence(f"{withheld_words(event, file.board.models)}, of {source_words(file, event['time_to_tca'])}"))
+        _lines(
+            _sentence(f"{withheld_words(event, file.board.models)}, of {source_words(file, event['time_to_tca'])}"),
+            *(_each_pc(message) if event["usable"] else ()),
+        )
         return
 
     st.metric(label, pc_words(event["pc"]))
-    values = {"stated": "stated_pc", "BEACON's 2D": "computed_pc", "3D": "pc_3d"}
-    known = {who: pc for who, name in values.items() if pd.notna(pc := numbers(message, name)[0])}
+    known = _each_pc(message)
     several = file.detail.flown()["series"].nunique() > 1
     _lines(
         standing_words(file) + (f", series {plain(event['series'])}." if several else "."),
-        *(_sentence(f"{who} {pc_words(pc)}") for who, pc in known.items() if len(known) > 1),
+        *(known if len(known) > 1 else ()),
         _chance_line(file),
     )
+
+
+def _each_pc(message: pd.DataFrame) -> list[str]:
+    values = {"Stated": "stated_pc", "BEACON's 2D": "computed_pc", "3D": "pc_3d"}
+    return [f"{who} {pc_words(pc)}." for who, name in values.items() if pd.notna(pc := numbers(message, name)[0])]
 
 
 def _chance_line(file: EventFile) -> str:

@@ -8,7 +8,7 @@ from streamlit import column_config as column
 from beacon_core.charts import event as charts
 from beacon_core.desk.board import Board
 from beacon_core.desk.event_file import EventFile
-from beacon_core.schema import ARRIVAL_COLUMNS, AXIS_WORDS, RTN, numbers, texts
+from beacon_core.schema import ARRIVAL_COLUMNS, AXIS_WORDS, RTN, numbers, risk_from_pc, texts
 from beacon_core.triage.columns import DECISION_COLUMNS
 from beacon_core.triage.event_detail import Ending, Role
 from beacon_core.triage.object_table import object_table
@@ -28,7 +28,7 @@ def series_table(file: EventFile) -> None:
 def series_rows(file: EventFile, rows: pd.DataFrame, name: str) -> None:
     shown = rows.reindex(columns=["series", "role"]).dropna(axis=1).rename(columns=str.capitalize)
     shown = shown.assign(
-        Band=[[band] for band in file.settings.band(np.log10(rows["pc"].to_numpy()))],
+        Band=[[band] for band in file.settings.band(risk_from_pc(rows["pc"].to_numpy()))],
         Pc=rows["pc"].map(pc_words),
         miss=rows["miss_distance"],
         Written=[source_words(file, days) for days in rows["time_to_tca"]],

@@ -1,0 +1,77 @@
+"""Printed units. One of the right kind is converted; one of the wrong kind is a slip, and the standard's unit rules."""
+
+import re
+from collections import Counter
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.readers.values import to_numbers
+
+# Each unit's kind, and its size in the first unit of that kind.
+_BASIC = {
+    **dict.fromkeys(("m", "meter", "meters", "metre", "metres"), ("length", 1.0)),
+    **dict.fromkeys(("km", "kilometer", "kilometers", "kilometre", "kilometres"), ("length", 1e3)),
+    "cm": ("length", 1e-2),
+    "mm": ("length", 1e-3),
+    "ft": ("length", 0.3048),
+    **dict.fromkeys(("s", "sec", "seconds"), ("time", 1.0)),
+    **dict.fromkeys(("min", "minutes"), ("time", 60.0)),
+    **dict.fromkeys(("h", "hr", "hours"), ("time", 3600.0)),
+    **dict.fromkeys(("d", "day", "days"), ("time", 86_400.0)),
+    "kg": ("mass", 1.0),
+    "w": ("power", 1.0),
+    "%": ("", 0.01),
+}
+_FACTOR = re.compile(r"([a-z%]+)\^?(-?\d)?")
+_WITH_UNIT = r"^\s*([-+\u2212]?[\d.,]+(?:[eE][-+\u2212]?\d+)?|[Nn][Aa][Nn]|)\s*(\[.*|[A-Za-z%].*)$"
+
+
+@lru_cache(maxsize=4096)
+def conversion(printed: str, standard: str) -> float | None:
+    """What to multiply by to get the standard unit. None if the printed one is unknown or of another kind."""
+    given, wanted = _measure(printed), _measure(standard)
+    if given is None or wanted is None or given[0] != wanted[0]:
+        return None
+    return given[1] / wanted[1]
+
+
+def to_quantities(values: pd.Series, unit: str, *, decimal: str = ".") -> tuple[pd.Series, pd.Series]:
+    """Like `to_numbers`, in that unit, for cells that may print their own, as in `0.09 [km]` or `0.09 km`."""
+    parsed, bad = to_numbers(values, decimal=decimal)
+    if not bad.any():
+        return parsed, bad
+    parts = values[bad].astype("str").str.extract(_WITH_UNIT).dropna()
+    factors = np.array([conversion(printed, unit) for printed in parts[1]], dtype=float)
+    # Without brackets, words that are no such unit may be anything.
+    is_unit = parts[1].str.startswith("[") | np.isfinite(factors)
+    numbers, unreadable = to_numbers(parts[0], decimal=decimal)
+    read = parts.index[is_unit & ~unreadable]
+    parsed = parsed.copy()
+    parsed[read] = (numbers * np.nan_to_num(factors, nan=1.0))[read]
+    return parsed, bad & ~bad.index.isin(read)
+
+
+def unit_in_heading(text: str) -> str:
+    """The `km` of `Miss (km)`, `Miss [km]` or `miss_km`, and the `km/s` of `speed_km_s`. Empty if there is none."""
+    found = re.search(r"[(\[]([^()\[\]]+)[)\]]\s*$|[\s_]([ck]?m[_/]s|[^\s_]+)\s*$", text)
+    unit = "" if found is None else (found[1] or found[2]).strip("()[]").replace("_", "/")
+    return unit if _measure(unit) else ""
+
+
+def _measure(unit: str) -> tuple[dict[str, int], float] | None:
+    """The power of each kind in a unit such as `m**2/(kg*s)`, and its size."""
+    plain = unit.lower().partition("]")[0].replace("**", "^").replace("²", "^2")
+    powers: Counter[str] = Counter()
+    size = 1.0
+    for place, part in enumerate(plain[:40].split("/")):
+        for factor in re.findall(r"[^\s*()\[]+", part):
+            found = _FACTOR.fullmatch(factor)
+            if found is None or found[1] not in _BASIC:
+                return None
+            kind, scale = _BASIC[found[1]]
+            power = int(found[2] or 1) * (-1 if place else 1)
+            powers[kind] += power
+            size *= scale**power
+    return {kind: power for kind, power in powers.items() if kind and power}, size
