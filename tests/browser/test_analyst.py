@@ -9,28 +9,18 @@ from playwright.sync_api import expect
 
 from beacon_core.desk.desk import open_desk
 from benchmarks.driving import serving, settled
+from tests.browser.driving import (
+    FIRST_ROW_Y,
+    HEADER_Y,
+    OBJECTS_X,
+    OPEN_X,
+    TICK_X,
+    click_grid,
+    downloaded,
+    metric,
+    upload,
+)
 from tests.support import HOSTILE, cdm, soon, zipped
-
-# The grid is a canvas, so it is clicked by position.
-TICK_X, OPEN_X, OBJECTS_X, HEADER_Y, FIRST_ROW_Y = 18, 98, 255, 17, 50
-
-
-def click_grid(page, x, y):
-    settled(page).get_by_test_id("data-grid-canvas").first.wait_for()
-    page.wait_for_timeout(700)
-    box = page.get_by_test_id("stDataFrame").first.bounding_box()
-    page.mouse.move(box["x"] + x, box["y"] + y, steps=3)
-    page.mouse.click(box["x"] + x, box["y"] + y, delay=60)
-
-
-def metric(page, label):
-    return page.get_by_test_id("stMetric").filter(has_text=label).get_by_test_id("stMetricValue").first
-
-
-def downloaded(page, label="Download CSV"):
-    with page.expect_download() as download:
-        settled(page).get_by_role("button", name=label).first.click()
-    return download.value.path().read_text()
 
 
 def test_real_events_and_the_budget(app, page, command, reference):
@@ -52,8 +42,7 @@ def test_upload_sort_and_click_lands_on_that_event(app, page):
         "junk.txt": "hello"
     }
     page.goto(f"{app()}/data")
-    upload = {"name": "day.zip", "mimeType": "application/zip", "buffer": zipped(messages)}
-    settled(page).locator("input[type=file]").set_input_files(upload)
+    upload(page, {"day.zip": zipped(messages)})
     expect(metric(page, "Skipped")).to_have_text("1")
     page.get_by_role("link", name="Go to the queue").click()
     expect(page.get_by_text("Every event in these files is past")).to_be_visible()
@@ -99,8 +88,7 @@ def test_a_decision_survives_a_restart_and_an_import_shows_by_itself(page, comma
 def test_auditing_an_uploaded_table(app, page):
     rows = "".join(f"p{i // 6},{'ab'[i // 6 % 2]},{(i // 6 * 37) % 23}\n" for i in range(120))
     page.goto(f"{app()}/leakage?subject=Your+table")
-    upload = {"name": "t.csv", "mimeType": "text/csv", "buffer": f"patient,kind,x\n{rows}".encode()}
-    settled(page).locator("input[type=file]").set_input_files(upload)
+    upload(page, {"t.csv": f"patient,kind,x\n{rows}"})
     for box, column in (("Label", "kind"), ("Group", "patient")):
         page.get_by_role("combobox", name=box).click()
         page.get_by_role("option", name=column).click()

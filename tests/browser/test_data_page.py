@@ -1,0 +1,60 @@
+import re
+
+from playwright.sync_api import expect
+
+from beacon_core.desk.desk import open_desk
+from benchmarks.driving import settled
+from tests.browser.driving import go, metric, upload
+from tests.support import cdm, zipped
+
+EXPORT = """Issued;Closest approach;Primary NORAD;Secondary NORAD;Probability
+2025-03-01 08:00;2025-03-04 12:00;1;2;0,0003
+"""
+
+
+def test_an_unknown_table_opens_a_form_and_the_choice_is_remembered(app, page):
+    page.goto(f"{app()}/data")
+    upload(page, {"monday.csv": EXPORT})
+    expect(page.get_by_role("combobox", name="Pc", exact=True)).to_have_value("Probability")
+    settled(page).get_by_role("button", name="Read it this way").click()
+    expect(metric(page, "Events")).to_have_text("1")
+    assert ("pc", "Probability") in open_desk().settings.headings[0]
+
+    page.reload()
+    upload(page, {"tuesday.csv": EXPORT.replace(";2;", ";3;")})
+    expect(metric(page, "Events")).to_have_text("1")
+    go(page, "Queue")
+    expect(metric(page, "Red / yellow")).to_have_text("1 / 0")
+
+
+def test_uploads_outlast_a_change_of_page_and_a_removed_one_is_gone(app, page):
+    page.goto(f"{app()}/data")
+    upload(page, {"messages.csv": "event_id,time_to_tca,risk\n1,3,-5\n2,3,-8\n"})
+    expect(metric(page, "Events")).to_have_text("2")
+    go(page, "Queue")
+    go(page, "Data")
+    upload(page, {"outcomes.csv": "event_id,true_risk\n1,-4\n2,-30\n"})
+    expect(metric(page, "Outcomes")).to_have_text("2")
+    expect(page.get_by_role("button", name="Add 2 files to the workspace")).to_be_enabled()
+    settled(page).get_by_role("button", name=re.compile("Remove outcomes.csv")).click()
+    expect(metric(page, "Outcomes")).to_have_text("0")
+    expect(page.get_by_role("button", name="Add 1 file to the workspace")).to_be_enabled()
+
+
+def test_files_of_a_folder_keep_their_paths_and_every_bad_one_is_named(app, page, tmp_path):
+    folder = tmp_path / "inbox"
+    files = {f"{day}/cdm.kvn": cdm(pair=(day, 9)) for day in (1, 2)} | {f"bad{n}.txt": f"hello {n}" for n in range(12)}
+    for name, text in (files | {".DS_Store": "\0\0\0\1Bud1"}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    (folder / "more.zip").write_bytes(zipped({"3/cdm.kvn": cdm(pair=(3, 9))}))
+    page.goto(f"{app()}/data")
+    settled(page).get_by_text("Choose a whole folder").click()
+    page.locator("input[webkitdirectory]").set_input_files(folder)
+    expect(metric(page, "Events")).to_have_text("3")
+    expect(metric(page, "Skipped")).to_have_text("12")
+    with page.expect_download() as download:
+        settled(page).get_by_role("button", name="Download CSV").click()
+    report = download.value.path().read_text()
+    assert all(name in report for name in [*files, "more.zip/3/cdm.kvn"])
+    assert "DS_Store" not in report
