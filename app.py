@@ -3,7 +3,7 @@
 import streamlit as st
 
 from beacon_core.errors import BeaconError
-from beacon_core.ui import access
+from beacon_core.ui import access, models
 from beacon_core.ui.navigation import SECTIONS, page_path
 from beacon_core.ui.server import server_options
 from beacon_core.ui.text import plain
@@ -24,6 +24,7 @@ def main() -> None:
     st.sidebar.caption("**BEACON** is research software, not validated for operations. Times are UTC.")
     access.account_box()
     try:
+        models.missing_notice()
         page.run()
     except (BeaconError, OSError) as error:
         st.error(plain(error))

@@ -25,12 +25,18 @@ __all__ = ["BeaconError", "read_messages", "score"]
 
 
 def read_messages(*paths: str | PathLike[str], radius_m: float | None = None) -> pd.DataFrame:
-    """The message table of files, folders or archives: one row a message, with the columns of `beacon convert`.
+    r"""The message table of files, folders or archives: one row a message, with the columns of `beacon convert`.
 
     `radius_m` replaces the combined hard-body radius in BEACON's own Pc. Whatever was skipped or doubtful raises a
     UserWarning, and BeaconError is raised if nothing could be read. For example:
 
-        messages = read_messages("inbox/", "monday.zip")
+    >>> from pathlib import Path
+    >>> _ = Path("day.csv").write_text("event_id,time_to_tca,risk\nA,3.0,-5\nA,2.5,-4\nB,2.8,-9\n")
+    >>> read_messages("day.csv")[["event_id", "time_to_tca", "risk"]]
+      event_id  time_to_tca  risk
+    0        A          3.0  -5.0
+    1        A          2.5  -4.0
+    2        B          2.8  -9.0
     """
     loaded = load(map(Path, paths), radius_m=radius_m)
     skipped = [f"{note.file}: {note.detail}" for note in with_status(loaded.notes, FileStatus.SKIPPED)]
@@ -49,10 +55,17 @@ def score(
 ) -> pd.DataFrame:
     """The ranked queue of a message table: one row an event, with the columns of `beacon score`.
 
-    The table is checked as a file is. The other arguments are that command's options. For example:
+    The table is checked as a file is. `model` is a bundle's name or folder; by default each event gets the shipped
+    one that fits it. `horizon` looks back to 1, 2 or 3 days before TCA, or to the "early" first message. `as_of` is
+    a time or "now", and leaves out later messages and past events. `base_rate` is the share of events that end
+    high-risk. For example, where `risk` is log10 of the Pc:
 
-        queue = score(read_messages("inbox/"), as_of="now")
-        reds = queue[queue["band"] == "red"]
+    >>> import pandas as pd
+    >>> messages = pd.DataFrame({"event_id": ["A", "B"], "time_to_tca": [2.8, 2.5], "risk": [-9.0, -3.0]})
+    >>> score(messages)[["rank", "event_id", "band"]]
+       rank event_id   band
+    0     1        B    red
+    1     2        A  green
     """
     if str(horizon) not in HORIZON_WORDS:
         raise BeaconError(f"The horizon is one of {', '.join(HORIZON_WORDS)}, not {horizon!r}.")

@@ -39,7 +39,13 @@ def span_words(days: float) -> str:
     return f"{hours // 24} d {hours % 24:02d} h" if hours >= 24 else f"{hours} h {minutes:02d} min"
 
 
-def duration_words(spans: "pd.Series", passed: str = "passed") -> "pd.Series":
+def hours(spans: "pd.Series") -> "pd.Series":
+    return spans.dt.total_seconds() / 3600
+
+
+def duration_words(spans: "pd.Series") -> "pd.Series":
     """Empty where unknown."""
-    days = spans.dt.total_seconds() / 86_400
-    return days.map(lambda left: passed if left < 0 else span_words(left), na_action="ignore").astype("str").fillna("")
+    days = hours(spans) / 24
+    return (
+        days.map(lambda left: "passed" if left < 0 else span_words(left), na_action="ignore").astype("str").fillna("")
+    )

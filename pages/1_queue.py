@@ -7,7 +7,7 @@ from beacon_core.triage import review
 from beacon_core.triage.columns import DOWNLOAD_COLUMNS
 from beacon_core.ui import widgets
 from beacon_core.ui.session import clocked_desk, session_board, source_line
-from beacon_core.ui.triage import needs_data, queue_controls, queue_notes, queue_table
+from beacon_core.ui.triage import needs_data, queue_controls, queue_notes, queue_reasons, queue_table
 from beacon_core.ui.triage.deciding import begin_afresh, decision_form, decision_problem
 from beacon_core.ui.triage.record_warning import record_warning
 
@@ -21,7 +21,7 @@ notices, headline = st.container(), st.container()
 choices = queue_controls.draw(board)
 whole = board.queue(choices.horizon, choices.order, with_past=choices.with_past)
 listed = queues.of_satellites(whole[~whole["of_others"]] if choices.only_fleet else whole, choices.satellites)
-budget, used = choices.reviews(int((~listed["past"]).sum())), board.reviews_used()
+budget, used = choices.budget.reviews(int((~listed["past"]).sum())), board.reviews_used()
 queue = review.mark_review(listed, budget - used, uncertain_share=choices.uncertain_share)
 totals = review.totals(queue)
 
@@ -41,6 +41,8 @@ if shown.empty:
     st.info("No event matches. Clear the search or the status filter.")
     st.stop()
 
+if choices.order != "model":
+    st.markdown(f":blue-badge[Reordered] By {choices.order}, where the model's chance is the usual order.")
 if len(shown) < len(whole) - choices.only_fleet * whole["of_others"].sum():
     st.markdown(f":blue-badge[Filtered] Showing {len(shown):,} of {len(whole):,} events.")
 
@@ -66,12 +68,13 @@ else:
         widgets.download(shown, "queue", columns=DOWNLOAD_COLUMNS)
         page = queue_controls.one_page(reviewable)
     with grid:
+        queue_reasons.draw(page)
         selected = queue_table.draw(page, board, choices.horizon, outcomes)
     with form:
         decision_problem(queue_table.unticked_words(page))
         if len(selected):
             decision_form(board, selected, choices.horizon)
-            queue_notes.ticked_line(selected)
+            queue_reasons.ticked_lines(selected)
         else:
             st.caption("Tick events to record a decision on them.")
 

@@ -6,13 +6,16 @@ from streamlit import column_config as column
 from beacon_core.charts import evidence as charts
 from beacon_core.evaluation import wording
 from beacon_core.evaluation.curves import uncertainty_shares
-from beacon_core.ui import widgets
+from beacon_core.evaluation.metrics import review_count
+from beacon_core.ui import budget, widgets
 from beacon_core.ui.evidence.view import basis_line, open_view
-from beacon_core.ui.triage.queue_controls import apply_budget
+from beacon_core.ui.text import plain
 
 view = open_view("Review budget")
 daily = st.sidebar.number_input("Events a day", 1, 10_000, 200, key="daily", bind="query-params")
 own_rate = st.sidebar.toggle("At the data's own base rate", key="own_rate", bind="query-params")
+if not own_rate:
+    view.base_rate_control()
 curves = view.budget(None if own_rate else view.base_rate)
 
 
@@ -23,12 +26,12 @@ def chosen_budget() -> None:
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         label = f"Share reviewed, of {daily:,} events a day (set in the sidebar)"
         percent = st.slider(label, 0.5, 50.0, 10.0, 0.5, "%g%%", key="k", bind="query-params")
-        apply_budget(percent, daily)
+        budget.apply_button(int(review_count(percent / 100, daily)), "apply the share")
     headline.markdown(f"**{wording.budget_sentence(curves, percent, view.positive)}**")
     widgets.chart(
         charts.recall_against_budget(curves, percent, view.positive), "Recall against the share of events reviewed"
     )
-    st.caption(wording.budget_limits(curves, percent, reweighted=not own_rate))
+    st.caption(plain(wording.budget_limits(curves, percent, None if own_rate else view.bundle_name)))
     tenths = {
         name: column.NumberColumn(format="%.1f") for name in ("Caught a day", "Missed a day", "Reviews per catch")
     }
@@ -39,10 +42,14 @@ chosen_budget()
 basis_line(view)
 
 st.subheader("The budget that a target needs", anchor=False)
+answer = st.empty()
 left, right = st.columns([1, 2], gap="large")
 target = left.slider(
     f"{view.positive.capitalize()} events to catch", 50, 100, 90, format="%d%%", key="target", bind="query-params"
 )
+answer.markdown(f"**{wording.target_sentence(curves, target, daily, view.positive)}**")
+with left:
+    budget.apply_button(int(curves.needed(target / 100, daily)["reviews"][curves.headline]), "apply the target")
 with right:
     widgets.table(wording.needed_table(curves, target, daily), "budget_needed")
 
@@ -62,7 +69,7 @@ with st.expander("Method"):
         """
 - **Queue** is the order that the analyst gets: reds first, and events that need data last. **Model alone** ranks
   every event by its chance.
-- Reweighting gives high-risk and routine events weights that make the base rate the queue's. The number of reviews
+- Reweighting gives high-risk and routine events weights that make the base rate the assumed one. The number of reviews
   rounds up, and tied events count by their expected value. Bands are one sd over splits.
 - The interval of the gain is corrected for overlapping splits (Nadeau and Bengio). A backtest's, and that of a
   test forward in time, comes from resampling events.

@@ -4,20 +4,25 @@ import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.charts import evidence as charts
-from beacon_core.evaluation import wording
+from beacon_core.evaluation import reliability_wording, wording
 from beacon_core.evaluation.evidence import Kind
 from beacon_core.evaluation.methods import FORECASTS, METHOD_WORDS
 from beacon_core.evaluation.reliability import reliability_bins
+from beacon_core.evaluation.track_record import MATERIAL_FACTOR
 from beacon_core.ui import widgets
 from beacon_core.ui.evidence.view import basis_line, open_view
 
 view = open_view("Reliability")
 scores = view.scores()
-brier, *others = wording.forecast_sentences(view.evidence, view.horizon)
-st.markdown(f"**{brier}**")
+answer, interval = reliability_wording.ten_percent_sentences(scores, view.positive)
+mismatch = reliability_wording.base_rate_mismatch(scores, view.positive)
+if view.evidence.kind is Kind.BACKTEST:
+    view.base_rate_control()
+    mismatch += " Set the base rate in the sidebar to see them at this data's." if mismatch else ""
+st.markdown(f"**{answer}** {mismatch}")
 if view.evidence.kind is not Kind.STUDY:
-    others.append(wording.expected_sentence(view.evidence, view.horizon))
-st.caption("  \n".join(others))
+    interval += f" {wording.expected_sentence(view.evidence, view.horizon)}"
+st.caption(interval)
 
 with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
     beside = st.pills(
@@ -44,23 +49,30 @@ widgets.chart(
     charts.reliability(bins, view.evidence.question.chance_of(view.evidence.threshold), log=log),
     "Observed against predicted chance, by bin",
 )
-st.caption(wording.bins_sentence(bins["ensemble"], view.slope(), quantile=not equal_width))
+events = view.evidence.counts(view.horizon)["events"]
+st.caption(reliability_wording.bins_sentence(bins["ensemble"], events, view.slope(), quantile=not equal_width))
 
+st.subheader("Against a simple rule", anchor=False)
+st.markdown("  \n".join(wording.forecast_sentences(view.evidence, view.horizon)))
 widgets.table(view.metrics(wording.FORECAST_METRICS, ".4f"), "calibration")
 basis_line(view)
 
 st.subheader("The model's bins", anchor=False)
-names = {"predicted": "Predicted", "observed": "Observed", "low": "95% from", "high": "95% to"}
-columns = {name: column.NumberColumn(words, format="percent", step=0.0001) for name, words in names.items()}
+names = {"start": "Chances from", "end": "to", "predicted": "Mean chance", "observed": "Observed"}
+names |= {"low": "95% from", "high": "95% to"}
+percentages = bins["ensemble"].assign(**{name: 100 * bins["ensemble"][name] for name in names})
+columns = {name: column.NumberColumn(words, format="%.3g%%") for name, words in names.items()}
 columns |= {
     "events": column.NumberColumn("Events", format="%.0f"),
     "positives": column.NumberColumn(view.positive.capitalize(), format="%.1f"),
 }
-widgets.table(bins["ensemble"][list(columns)][::-1], "reliability_bins", file=bins["ensemble"], column_config=columns)
+widgets.table(percentages[list(columns)][::-1], "reliability_bins", file=bins["ensemble"], column_config=columns)
 
 with st.expander("Method"):
     st.markdown(
-        """
+        f"""
+- The opening sentence says that a chance is off when the share seen differs from it by a factor of
+  {MATERIAL_FACTOR:g} or more, and by more than its interval allows.
 - Quantile bins hold equal numbers of events and keep ties together. Nearly all high-risk events are in the top one,
   so it is halved three more times. A triangle on the floor is a bin with no high-risk event.
 - Splits repeat events. Each counts once, shared between the bins that it fell in, so counts can be fractions.

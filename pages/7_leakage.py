@@ -8,7 +8,14 @@ from beacon_core.leakage import summaries
 from beacon_core.simulation import video
 from beacon_core.ui import models, sources, widgets
 from beacon_core.ui.evidence import leakage_inputs, leakage_sections
-from beacon_core.ui.evidence.view import bundle_line, results_control, stored_evidence, stored_lab
+from beacon_core.ui.evidence.view import (
+    BACKTEST,
+    bundle_line,
+    default_results,
+    results_control,
+    stored_evidence,
+    stored_lab,
+)
 from beacon_core.ui.session import session_desk
 from beacon_core.ui.text import plain
 
@@ -35,7 +42,9 @@ if subject == "Your table":
     st.stop()
 
 desk = session_desk()
-bundle = models.bundle_named(results_control([], sources.current_dataset(desk, desk.now())))
+data = sources.current_dataset(desk, desk.now())
+choice = results_control(data)
+bundle = models.bundle_named(default_results(data) if choice == BACKTEST else choice)
 rerun = leakage_inputs.rerun_control(bundle.card)
 if rerun:
     lab, evidence = rerun.lab, None
@@ -43,6 +52,8 @@ if rerun:
 else:
     lab, evidence = stored_lab(bundle), stored_evidence(bundle, Kind.STUDY)
     bundle_line(bundle)
+    if choice == BACKTEST:
+        st.caption("A backtest splits nothing. To see the leak on your data, press Rerun in the sidebar.")
 if lab is None:
     st.info("There are no leakage results here. They need splits, and at least five resolved high-risk events.")
     st.stop()

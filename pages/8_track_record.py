@@ -17,9 +17,7 @@ head.title("Track record", anchor=False)
 desk = session_desk(read_clock())
 with st.spinner("Reading the past"):
     past = records.open_past(desk, sources.current_dataset(desk, desk.now()))
-in_use = models.models_for(past.data)
-model = models.one_of(in_use)
-base_rates.control(desk.settings, [each.card for each in in_use])
+model = models.one_of(models.models_for(past.data))
 clock_control(desk, past.data.kind)
 
 subject = plain(past.data.words)
@@ -48,6 +46,7 @@ with model_tab:
             f"{model.question.positive} events: roughly {ENOUGH / desk.settings.base_rate_for(model.card):,.0f} in all."
         )
         st.stop()
+    base_rates.control(desk.settings, [model.card])
     with head:
         horizon = horizon_control(horizons, horizons[0], key="graded_at")
     with st.spinner("Grading"):

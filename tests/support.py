@@ -156,7 +156,7 @@ class Analyst:
         return self.desk.import_files(as_files(*contents), ImportOptions(**options))
 
     def change_settings(self, **changes):
-        self.desk.save_settings(replace(self.desk.settings, **changes))
+        self.desk.change_settings(**changes)
 
     def messages(self):
         return self.desk.workspace().messages

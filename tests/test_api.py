@@ -1,3 +1,5 @@
+import doctest
+
 import pandas as pd
 import pytest
 
@@ -7,6 +9,14 @@ from tests.support import cdm
 
 def test_the_public_names():
     assert api.__all__ == ["BeaconError", "read_messages", "score"]
+
+
+@pytest.mark.parametrize("function", [api.read_messages, api.score])
+def test_the_example_in_each_docstring(function, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (example,) = doctest.DocTestFinder().find(function, globs={function.__name__: function})
+    result = doctest.DocTestRunner().run(example)
+    assert (result.failed, result.attempted > 0) == (0, True)
 
 
 def test_reading_warns_of_what_it_skipped(tmp_path):

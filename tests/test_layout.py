@@ -78,3 +78,13 @@ def test_links_between_docs_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_only_errors_that_the_app_cannot_reach_cite_a_flag():
+    def cites_flag(path):
+        tree = ast.parse(path.read_text(encoding="utf-8"))
+        texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+        return any(isinstance(text, str) and re.search(r"(?<![\w-])--[a-z]+\b(?![.:])", text) for text in texts)
+
+    citing = {path.stem for path in SOURCES if folder_of(path) != "cli" and cites_flag(path)}
+    assert citing <= {"burn_grid", "splits", "access", "pulling", "launcher"}

@@ -123,7 +123,7 @@ def sigma_history(series: pd.DataFrame) -> go.Figure:
         )
     ]
     y = axis("Sigma, m", type="log", dtick=1, tickformat="~s")
-    return figure(traces, _days_axis(series), y, height=_HEIGHT, **style.LONG_LEGEND)
+    return figure(traces, _days_axis(series), y, height=_HEIGHT)
 
 
 def encounter_plane(series: pd.DataFrame, *, true_scale: bool) -> go.Figure:
@@ -168,7 +168,7 @@ def encounter_plane(series: pd.DataFrame, *, true_scale: bool) -> go.Figure:
         line([0], [0], mode="markers", name="primary", marker={"color": red, "symbol": "cross-thin-open", "size": 11})
     )
     y = axis("Upward, m", tickformat="~s") | ({"scaleanchor": "x"} if true_scale else {})
-    return figure(traces, axis("Sideways, m", tickformat="~s"), y, height=360, **style.LONG_LEGEND)
+    return figure(traces, axis("Sideways, m", tickformat="~s"), y, height=360)
 
 
 def pc_against_scale(series: pd.DataFrame) -> go.Figure:

@@ -60,10 +60,11 @@ def _two_curves(leakage: Leakage, leak: int) -> go.Figure:
 
 
 def _class_f1(leakage: Leakage, leak: int) -> go.Figure:
+    names = [style.literal(kind) for kind in leakage.classes]
     bars = [
         {"type": "bar", "name": name, "marker": {"color": colour, "pattern": {"shape": pattern}}}
         | {
-            "x": [style.literal(kind) for kind in leakage.classes],
+            "x": names,
             "y": [leakage.mean(f"f1_{kind}", leak=at) for kind in leakage.classes],
         }
         for name, at, colour, pattern in (
@@ -73,7 +74,7 @@ def _class_f1(leakage: Leakage, leak: int) -> go.Figure:
     ]
     return figure(
         bars,
-        axis("", type="category", tickangle=-35),
+        axis("", type="category", tickangle=-35, tickvals=names, ticktext=style.shortened(leakage.classes)),
         axis("F1", range=[-0.22, 1.03], tickvals=[0, 0.5, 1], hoverformat=".2f"),
         height=_HEIGHT,
     )

@@ -30,13 +30,16 @@ _METHODS = {
     "random": (GREY, "dot", "star"),
 }
 Trace = dict[str, Any]
-LONG_LEGEND: Trace = {"margin": {"l": 72, "r": 16, "t": 44, "b": 56}}
 LONG_LABELS: Trace = {"margin": {"l": 8, "r": 16, "t": 8, "b": 56}}
 
 
 def literal(text: object) -> str:
     """Plotly renders some HTML in labels, and users' text must stay text."""
     return html.escape(str(text), quote=False)
+
+
+def shortened(names: list[str], most: int = 12) -> list[str]:
+    return [literal(name if len(name) <= most else name[: most - 1] + "\u2026") for name in names]
 
 
 def faded(colour: str, opacity: float) -> str:
@@ -88,8 +91,8 @@ def log_share_axis(title: str, lowest: float) -> Trace:
 def figure(traces: list[Trace], x: Trace, y: Trace, *, height: int = 380, **layout: Any) -> go.Figure:
     frame = {
         "height": height,
-        # Margins that fit themselves make Plotly draw several times over.
-        "margin": {"l": 72, "r": 16, "t": 44, "b": 56, "autoexpand": False},
+        # The top one grows when a narrow screen wraps the legend.
+        "margin": {"l": 72, "r": 16, "t": 44, "b": 56},
         "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.01, "x": 0, "traceorder": "normal"},
         "xaxis": x,
         "yaxis": y,
@@ -103,10 +106,11 @@ def side_by_side(left: go.Figure, right: go.Figure) -> go.Figure:
     layout, other = first["layout"], second["layout"]
     moved = [trace | {"xaxis": "x2", "yaxis": "y2", "legend": "legend2"} for trace in second["data"]]
     layout["xaxis"]["domain"] = [0, 0.48]
-    layout["xaxis2"] = other["xaxis"] | {"domain": [0.6, 1], "anchor": "y2"}
-    layout["yaxis2"] = other["yaxis"] | {"anchor": "x2"}
+    layout["xaxis2"] = other["xaxis"] | {"domain": [0.54, 1], "anchor": "y2"}
+    # Between the panels, a narrow screen would lay this axis over the left one.
+    layout["yaxis2"] = other["yaxis"] | {"anchor": "x2", "side": "right"}
     # Each legend sits in a lower corner of its own panel, where a rising or falling curve leaves room.
     corner = {"orientation": "v", "y": 0.01, "yanchor": "bottom", "traceorder": "normal", "tracegroupgap": 0}
-    layout["legend"], layout["legend2"] = corner | {"x": 0.48, "xanchor": "right"}, corner | {"x": 0.61}
-    layout["margin"] |= {"t": 12}
+    layout["legend"], layout["legend2"] = corner | {"x": 0.48, "xanchor": "right"}, corner | {"x": 0.55}
+    layout["margin"] |= {"t": 12, "r": 64, "autoexpand": False}  # or Plotly draws several times over
     return go.Figure(first["data"] + moved, layout)

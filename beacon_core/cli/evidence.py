@@ -78,7 +78,7 @@ def evaluate(
     if paths or workspace or outcomes:
         desk = options.desk_for(workspace)
         data = options.read(desk, paths, column, workspace=workspace, outcomes=outcomes)
-        models = open_models(model, data)
+        models = open_models(model, data, desk.settings.model)
         settings = assuming(base_rate, Settings(), models, named=model is not None)
         fixed, *others = models
         labelled = desk.labelled(data, fixed.question, fixed.card.threshold, with_decisions=workspace)

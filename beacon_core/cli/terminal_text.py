@@ -76,7 +76,9 @@ def lab_text(lab: Lab) -> str:
 
 def audit_text(audit: Audit) -> str:
     answers = [f"{question} {answer}" for question, answer in audit.answers.itertuples(index=False)]
-    return "\n".join([*audit.notes, _slider_text(audit), *answers])
+    return "\n".join(
+        [summaries.headline(audit, "group", "row"), *audit.doubts, *audit.notes, _slider_text(audit), *answers]
+    )
 
 
 def _slider_text(leakage: Leakage) -> str:

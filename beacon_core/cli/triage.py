@@ -52,7 +52,7 @@ def score(
     from beacon_core.desk.board import open_board
     from beacon_core.desk.datasets import PC_3D_COLUMNS, checked
     from beacon_core.desk.listing import list_queue
-    from beacon_core.desk.models import assuming, open_models
+    from beacon_core.desk.models import assuming, open_models, stored_model_warnings
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.triage.forecast import COLUMNS_READ
 
@@ -60,7 +60,8 @@ def score(
     desk = options.desk_for(workspace, as_of)
     columns = COLUMNS_READ if workspace else COLUMNS_READ | PC_3D_COLUMNS
     data = options.read(desk, paths, column, workspace=workspace, radius_m=radius, columns=columns)
-    models = open_models(model, data)
+    models = open_models(model, data, desk.settings.model)
+    warn([] if model else stored_model_warnings(desk.settings))
     desk = replace(desk, settings=assuming(base_rate, desk.settings, models, named=model is not None))
     board = open_board(desk, data, models, clocked=as_of is not None)
     board = replace(board, data=checked(data, board.moment(horizon)))
@@ -112,7 +113,7 @@ def report(
     from beacon_core.desk.board import open_board
     from beacon_core.desk.clock import Clock
     from beacon_core.desk.export import to_csv, write_file
-    from beacon_core.desk.models import open_models
+    from beacon_core.desk.models import open_models, stored_model_warnings
     from beacon_core.desk.report import to_html
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.triage.alarms import AlarmKind
@@ -127,7 +128,8 @@ def report(
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`, or try --demo.")
     period = desk.period(desk.demo() if demo else None, Clock.typed(since).now() if since else None)
     data = desk.demo() if demo else desk.workspace(period.since, columns=COLUMNS_READ)
-    board = open_board(desk, data, open_models(model, data))
+    board = open_board(desk, data, open_models(model, data, None if demo else desk.settings.model))
+    warn([] if model else stored_model_warnings(desk.settings))
     handover = board.handover(period)
     write_file(output, to_csv(handover.rows[CSV_COLUMNS]) if output.suffix.lower() == ".csv" else to_html(handover))
     if mark:

@@ -177,12 +177,11 @@ class Desk:
         self.guard()
         return self.store.undo_import(number, self.clock.real())
 
-    def save_settings(self, settings: Settings) -> None:
-        """All but the fleet and the headings."""
+    def change_settings(self, **changes: float | str | None) -> None:
+        """Any but the fleet and the headings."""
         self.guard()
-        before = self.store.settings()
-        self.store.save_settings(settings)
-        if settings.default_radius_m != before.default_radius_m:
+        self.store.change_settings(**changes)
+        if "default_radius_m" in changes:
             self.store.update_checks(radius_changed=True)
 
     def save_fleet(self, fleet: Fleet) -> None:

@@ -26,6 +26,10 @@ class Job(Generic[Result]):
         return self._thread.is_alive()
 
     @property
+    def failed(self) -> bool:
+        return self._error is not None
+
+    @property
     def age_seconds(self) -> float:
         return time.monotonic() - self._started
 

@@ -1,5 +1,7 @@
 """Which model ranks which data."""
 
+from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from beacon_core.desk.datasets import Dataset
@@ -8,6 +10,7 @@ from beacon_core.model.bundle import (
     REAL_MODEL,
     SIMULATED_MODEL,
     Model,
+    available_bundles,
     find_bundle,
     load_model,
     read_bundle,
@@ -17,21 +20,40 @@ from beacon_core.model.question import Question
 from beacon_core.triage.settings import Settings
 
 
-def default_model(question: Question, data: Dataset) -> str:
-    """The model follows the data, unless the user chooses."""
-    if question is Question.STILL_RED:
-        return PUBLIC_MODEL
-    return SIMULATED_MODEL if data.simulated else REAL_MODEL
+def names_in_use(data: Dataset, chosen: Mapping[Question, str]) -> list[str]:
+    """One for each kind of message in the data. The model follows the data, unless the user chose one of its kind."""
+    defaults = {
+        Question.STILL_RED: PUBLIC_MODEL,
+        Question.FINAL_RISK: SIMULATED_MODEL if data.simulated else REAL_MODEL,
+    }
+    return [chosen.get(question, defaults[question]) for question in data.questions]
 
 
-def open_models(name: str | Path | None, data: Dataset) -> Models:
-    """A model that is named is the only one used."""
-    names = [name] if name else [default_model(question, data) for question in data.questions]
-    return Models(tuple(map(open_model, names)))
+def open_models(name: str | Path | None, data: Dataset, stored: str | None = None) -> Models:
+    """A model that is named is the only one used. `stored` is the workspace's choice, which may have been deleted."""
+    if name:
+        return Models((open_model(name),))
+    chosen = {open_model(stored).question: stored} if stored and stored in available_bundles() else {}
+    return Models(tuple(map(open_model, names_in_use(data, chosen))))
 
 
 def open_model(name: str | Path) -> Model:
-    return load_model(read_bundle(find_bundle(name)))
+    folder = find_bundle(name).resolve()
+    return _loaded(folder, folder.stat().st_mtime_ns)
+
+
+def missing_model_words(name: str) -> str:
+    return f"There is no model named {name}, so another is in use. It may have been deleted."
+
+
+def stored_model_warnings(settings: Settings) -> list[str]:
+    is_missing = settings.model is not None and settings.model not in available_bundles()
+    return [missing_model_words(str(settings.model))] if is_missing else []
+
+
+@lru_cache(maxsize=4)
+def _loaded(folder: Path, changed_ns: int) -> Model:
+    return load_model(read_bundle(folder))
 
 
 def assuming(base_rate: float | None, settings: Settings, models: Models, *, named: bool) -> Settings:

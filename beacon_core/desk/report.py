@@ -15,7 +15,7 @@ ROWS_ON_ONE_PAGE = 14
 
 
 def readable_rows(handover: Handover, section: Section) -> pd.DataFrame:
-    """A section as text, the same on the page and on paper."""
+    """A section as text."""
     rows = handover.section(section)
     return pd.DataFrame(
         {
@@ -24,10 +24,12 @@ def readable_rows(handover: Handover, section: Section) -> pd.DataFrame:
             "Objects": (rows["t_name"] + " / " + rows["c_name"]).str.strip(" /"),
             "Band": rows["band"],
             "Pc": rows["pc"].map(pc_words),
+            "Miss": rows["miss_distance"].map("{:,.0f} m".format, na_action="ignore").astype("str").fillna(""),
             "Chance": _chances(rows, handover.models),
             "Status": rows["status"],
             "What changed": rows["story"],
             "Note": _notes(rows),
+            "Flags": rows["flags"],
             "Event": rows["event_id"],
         }
     )

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -12,12 +11,11 @@ from beacon_core.desk.board import Board, open_board
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.desk import Desk, open_desk
 from beacon_core.desk.importing import ImportOptions
-from beacon_core.desk.models import default_model, open_model
+from beacon_core.desk.models import open_models
 from beacon_core.desk.notify import Notifier
 from beacon_core.desk.pulling import Puller
 from beacon_core.errors import BeaconError
 from beacon_core.feeds.spacetrack import Account
-from beacon_core.model.choice import Models
 from beacon_core.readers.sources import find_files
 from beacon_core.store.pulls import Feed
 from beacon_core.triage.alarms import import_alarms
@@ -27,7 +25,6 @@ from beacon_core.words import counted
 
 log = logging.getLogger("beacon")
 _RETRY_DELIVERY_AFTER = pd.Timedelta(seconds=30)
-_model = cache(open_model)
 
 
 @dataclass
@@ -126,4 +123,4 @@ def raise_alerts(desk: Desk) -> int:
 
 def _board(desk: Desk) -> Board:
     data = desk.workspace(desk.now(), columns=COLUMNS_READ)
-    return open_board(desk, data, Models(tuple(_model(default_model(question, data)) for question in data.questions)))
+    return open_board(desk, data, open_models(None, data, desk.settings.model))

@@ -48,10 +48,11 @@ class BudgetCurves:
     def cut_off_at(self, share: float) -> float:
         return float(np.interp(share, SHARES, self.cut_off))
 
-    def needed(self, target: float, events: float) -> pd.DataFrame:
+    def needed(self, target: float, events: int) -> pd.DataFrame:
         """By method: the smallest share whose mean recall reaches the target, as reviews, and those saved."""
         share = pd.Series({method: SHARES[np.argmax(self.band(method)[0] >= target - 1e-9)] for method in self.recall})
-        return pd.DataFrame({"share": share, "reviews": share * events, "saved": (share[self.rule] - share) * events})
+        reviews = pd.Series(metrics.review_count(share.to_numpy(), events).astype(int), share.index)
+        return pd.DataFrame({"share": share, "reviews": reviews, "saved": reviews[self.rule] - reviews})
 
     def escalation(self) -> pd.DataFrame:
         """Mean and sd of the share caught, by method and then by percentage escalated."""

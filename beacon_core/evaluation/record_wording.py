@@ -47,7 +47,8 @@ def interval_sentence(record: Record) -> str:
     tally, reds = record.tally, record.tally_of_reds
     words = f"The 95% interval of the number seen is {_interval(tally)}."
     if 0 < reds.events < tally.events:
-        words += f" Among the {counted(reds.events, 'event')} that were red then: {_counts(reds)} ({_interval(reds)})."
+        events = counted(round(reds.events), "event")
+        words += f" Among the {events} that were red then: {_counts(reds)} ({_interval(reds)})."
     return words
 
 

@@ -18,7 +18,7 @@ def reliability_bins(
 ) -> pd.DataFrame:
     """One row a filled bin: start, end, predicted, observed, rows, events, positives, and a 95% interval low to high.
 
-    Ties stay together. An event that is in several splits counts once in all: its rows share a weight of one.
+    Ties stay together.
     """
     if quantile:
         levels = np.concatenate([np.arange(1, bins) / bins, 1 - 1 / (bins * _TAIL_SPLITS)])
@@ -26,7 +26,7 @@ def reliability_bins(
     else:
         edges = np.arange(1, bins) / bins
     _, which = np.unique(np.searchsorted(edges, probability), return_inverse=True)
-    weight = np.ones(len(label)) if event is None else 1 / np.bincount(event)[event]
+    weight = np.ones(len(label)) if event is None else event_weights(event)
     events, positives = np.bincount(which, weight), np.bincount(which, weight * label)
     negatives = np.bincount(which, weight * ~label)
     span, (low, high) = pd.Series(probability).groupby(which), share_interval(positives, negatives)
@@ -43,6 +43,11 @@ def reliability_bins(
             "high": high,
         }
     )
+
+
+def event_weights(event: np.ndarray) -> np.ndarray:
+    """An event that is in several splits counts once in all: its rows share a weight of one."""
+    return 1 / np.bincount(event)[event]
 
 
 def share_interval(positives: np.ndarray, negatives: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -26,11 +26,14 @@ LOWEST_RATE, HIGHEST_RATE = 0.0001, 0.99
 
 @dataclass(frozen=True)
 class Tally:
-    """Of some events that had a chance: the sum of those chances, and the positives seen, with their 95% interval."""
+    """Of some events that had a chance: the sum of those chances, and the positives seen, with their 95% interval.
 
-    events: int
+    The counts are whole, unless events are shared between splits.
+    """
+
+    events: float
     expected: float
-    seen: int
+    seen: float
     low: float
     high: float
 

@@ -34,6 +34,8 @@ def verdict(mean: float, low: float, high: float, rival: str = "current risk") -
     """For a gain where more is better."""
     if np.isnan(low):
         return (f"{rival} is ahead, " if mean < 0 else "") + "on too little data for an interval"
+    if _is_flat(low, high):
+        return (f"{rival} is ahead, " if mean < 0 else "") + "the same in every test, which gives no interval"
     if high < 0:
         return f"{rival} wins"
     if low > 0:
@@ -41,9 +43,14 @@ def verdict(mean: float, low: float, high: float, rival: str = "current risk") -
     return f"{rival} is ahead, though not clearly" if mean < 0 else "no gain is shown"
 
 
+def _is_flat(low: float, high: float) -> bool:
+    """Splits that happen to agree exactly give an interval of no width, which would claim certainty."""
+    return not high - low > 1e-12
+
+
 def gain_words(gain: Iterable[float], rival: str, style: str, scale: float = 1, unit: str = "") -> str:
     mean, low, high = gain
-    interval = "" if np.isnan(low) else f", 95% interval {low * scale:{style}} to {high * scale:{style}}"
+    interval = "" if _is_flat(low, high) else f", 95% interval {low * scale:{style}} to {high * scale:{style}}"
     return f"{verdict(mean, low, high, rival)} ({mean * scale:{style}}{unit}{interval})"
 
 
@@ -75,19 +82,6 @@ def always_no_sentence(evidence: Evidence, horizon: str) -> str:
     )
 
 
-def bins_sentence(bins: pd.DataFrame, calibration_slope: float, *, quantile: bool) -> str:
-    crowd = bins["events"].max() / bins["events"].sum()
-    why = (
-        ""
-        if quantile
-        else f" Equal-width bins put {crowd:.0%} of events in one bin, and leave the rest too thin to judge."
-    )
-    return (
-        f"The calibration slope is {calibration_slope:.2f}, where 1 is right and less is overconfident. "
-        f"Bars are 95% intervals.{why}"
-    )
-
-
 def forecast_sentence(evidence: Evidence, horizon: str, metric: str = "brier") -> str:
     """Less is better for each of these metrics, so the gain is the baseline's value less the model's."""
     mean, rival = evidence.summary(horizon)["mean"], f"{RULE_WORDS[evidence.rule]}, calibrated,"
@@ -115,10 +109,20 @@ def budget_sentence(curves: BudgetCurves, percent: float, positive: str) -> str:
     )
 
 
-def budget_limits(curves: BudgetCurves, percent: float, *, reweighted: bool) -> str:
+def target_sentence(curves: BudgetCurves, target_percent: float, events_a_day: int, positive: str) -> str:
+    reviews = curves.needed(target_percent / 100, events_a_day)["reviews"]
+    return (
+        f"To catch {target_percent:g}% of the {positive} events, review {_OWNERS[curves.headline].lower()} top "
+        f"{reviews[curves.headline]:,} of {events_a_day:,} a day. By {RULE_WORDS[curves.rule]} it takes "
+        f"{reviews[curves.rule]:,}."
+    )
+
+
+def budget_limits(curves: BudgetCurves, percent: float, reweighted_for: str | None) -> str:
+    """`reweighted_for` names the model whose assumed base rate the curves are at."""
     rate = (
-        f"Reweighted to the queue's base rate of {curves.rate:.2%}"
-        if reweighted
+        f"Reweighted to the base rate of {curves.rate:.2%} that is assumed with model {reweighted_for}"
+        if reweighted_for
         else f"At the data's own base rate of {curves.rate:.2%}"
     )
     best = percent / 100 / curves.rate
@@ -145,8 +149,8 @@ def needed_table(curves: BudgetCurves, target_percent: float, events_a_day: int)
         {
             "Method": rows.index.map(METHOD_WORDS),
             "Share to review": rows["share"].map("{:.1%}".format).array,
-            "Reviews a day": rows["reviews"].round(1).array,
-            f"Saved against {RULE_WORDS[curves.rule]}": rows["saved"].round(1).array,
+            "Reviews a day": rows["reviews"].array,
+            f"Saved against {RULE_WORDS[curves.rule]}": rows["saved"].array,
         }
     )
 
@@ -194,7 +198,7 @@ def ranking_table(
     gains = evidence.gains[(evidence.gains["horizon"] == horizon) & (evidence.gains["metric"] == "pr_auc")]
     words = {
         METHOD_WORDS[row.method]: f"{row.mean:+.3f}"
-        + ("" if np.isnan(row.low) else f" ({row.low:+.3f} to {row.high:+.3f})")
+        + ("" if _is_flat(row.low, row.high) else f" ({row.low:+.3f} to {row.high:+.3f})")
         for row in gains.itertuples()
     }
     table.insert(2, "Gain (95% interval)", table["Method"].map(words).fillna(""))

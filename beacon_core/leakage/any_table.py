@@ -1,21 +1,19 @@
 """Audit any labelled table whose rows come in groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from beacon_core.errors import BeaconError, Progress, no_progress
+from beacon_core.errors import Progress, no_progress
+from beacon_core.leakage.audit_input import audit_input
 from beacon_core.leakage.slider import REPEATS, GroupedRows, Leakage, class_scores, run_leakage, split_rows
-from beacon_core.readers.values import heading, to_ids, to_numbers, to_times
 from beacon_core.words import counted
 
-MOST_CLASSES = 50
-MOST_ROWS = 200_000
-LEAST_GROUPS = 5
 IDENTIFYING = 0.5
 SUSPICIOUS = 0.9
-_MOST_STRAY = 0.05
+# A model has learnt something once its score is this far along the way from a guess's to a perfect one.
+_LEAST_LEARNT = 0.1
 _METRIC_WORDS = {"pr_auc": "PR-AUC", "macro_f1": "macro-F1", "accuracy": "accuracy"}
 
 
@@ -30,6 +28,19 @@ class Audit(Leakage):
     features: pd.DataFrame
     class_counts: pd.DataFrame
     answers: pd.DataFrame
+    doubts: list[str] = field(default_factory=list)
+
+    @property
+    def guessing_score(self) -> float:
+        """What the main metric gives a model that knows nothing."""
+        shares = self.class_counts["rows"] / self.rows
+        return float(shares.iloc[1] if len(self.classes) == 2 else 1 / (self.class_counts["groups"] > 1).sum())
+
+    @property
+    def learnt_nothing(self) -> bool:
+        """Not even with the leak, so the audit cannot show one."""
+        above_guessing = self.mean(self.main_metric, "row") - self.guessing_score
+        return not above_guessing > _LEAST_LEARNT * (1 - self.guessing_score)
 
 
 def metric_words(metric: str) -> str:
@@ -46,7 +57,8 @@ def run_audit(
     jobs: int = 1,
     progress: Progress = no_progress,
 ) -> Audit:
-    data, names, notes = _prepare(table, _column(table, label), _column(table, group))
+    given = audit_input(table, label, group)
+    data, names = given.data, given.features
     leakage = run_leakage(data, repeats=repeats, seed=seed, jobs=jobs, progress=progress)
     splits = [split_rows(data, "group", 0, seed + repeat) for repeat in range(repeats)]
     features = pd.DataFrame(
@@ -65,87 +77,14 @@ def run_audit(
         | {"fewest_test_groups": np.min(tested, axis=1), "most_test_groups": np.max(tested, axis=1)}
     )
     answers = pd.DataFrame(_answers(data, leakage, features, class_counts).items(), columns=["question", "answer"])
-    return Audit(**leakage.parts(), notes=notes, features=features, class_counts=class_counts, answers=answers)
-
-
-def _column(table: pd.DataFrame, wanted: str) -> str:
-    for name in table:
-        if heading(name) == heading(wanted):
-            return name
-    raise BeaconError(f"The table has no column '{wanted}'. It has: {', '.join(list(table)[:20])}.")
-
-
-def _prepare(table: pd.DataFrame, label: str, group: str) -> tuple[GroupedRows, list[str], list[str]]:
-    if label == group:
-        raise BeaconError("The label and the group must be different columns.")
-    if len(table) > MOST_ROWS:
-        raise BeaconError(
-            f"The table has {len(table):,} rows; the limit for an audit is {MOST_ROWS:,}. Sample whole groups."
-        )
-    notes = []
-    for name, role in ((label, "label"), (group, "group")):
-        if table[name].isna().all():
-            raise BeaconError(f"In the column '{name}', no row has a {role}.")
-        if missing := int(table[name].isna().sum()):
-            notes.append(f"Left out {counted(missing, 'row')} without a {role}.")
-            table = table[table[name].notna()]
-    values = table[label]
-    fractional = pd.api.types.is_float_dtype(values) and (values % 1 != 0).any() and values.nunique() > 10
-    if fractional or values.nunique() > MOST_CLASSES:
-        raise BeaconError(
-            f"The label '{label}' has {values.nunique():,} different values, so it looks continuous. "
-            f"An audit needs classes, {MOST_CLASSES} at most: cut it into bands first."
-        )
-    text = to_ids(values) if pd.api.types.is_numeric_dtype(values) else values.astype("str")
-    text = text.groupby(text.str.lower()).transform("first")  # Car and car are one class
-    counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    group_codes = pd.factorize(table[group])[0]
-    if (groups := len(np.unique(group_codes))) < LEAST_GROUPS:
-        raise BeaconError(
-            f"'{group}' has only {counted(groups, 'group')}. A split by group needs at least {LEAST_GROUPS}."
-        )
-    if len(counts) < 2:
-        raise BeaconError(f"The label '{label}' has only one class, so there is nothing to predict.")
-    inputs = table.drop(columns=[label, group]).dropna(axis=1, how="all")
-    if inputs.columns.empty:
-        raise BeaconError("The table has no columns besides the label and the group.")
-
-    inputs = pd.DataFrame({name: _as_quantity(column, notes) for name, column in inputs.items()})
-    categorical = tuple(i for i, name in enumerate(inputs) if not pd.api.types.is_numeric_dtype(inputs[name]))
-    columns = [
-        pd.factorize(inputs[name], sort=True)[0] + 1 if i in categorical else inputs[name]
-        for i, name in enumerate(inputs)
-    ]
-    matrix = np.column_stack(columns).astype(float)
-    matrix[np.isinf(matrix)] = np.nan
-    data = GroupedRows(matrix, counts.index.get_indexer(text), group_codes, counts.index.tolist(), categorical)
-    if categorical:
-        notes.append(f"Taken as categories: {', '.join(inputs.columns[list(categorical)][:20])}.")
-    lonely = counts.index[data.groups_by_class() == 1].tolist()
-    if len(counts) - len(lonely) < 2:
-        raise BeaconError(
-            f"Class '{lonely[0]}' occurs in a single group, so no split by group can both learn and test it."
-        )
-    if lonely:
-        notes.append(f"In a single group, so never tested honestly and left out of macro-F1: {', '.join(lonely)}.")
-    if len(counts) == 2:
-        notes.append(f"PR-AUC takes the rarer class, '{counts.index[1]}', as positive.")
-    return data, list(inputs), notes
-
-
-def _as_quantity(column: pd.Series, notes: list[str]) -> pd.Series:
-    """Dates, and numbers with a few stray cells, as numbers. As categories they would lose their order."""
-    if pd.api.types.is_numeric_dtype(column):
-        return column
-    moments, no_time = to_times(column)
-    days = (moments - moments.min()) / pd.Timedelta(days=1)
-    readings = [to_numbers(column), to_numbers(column, decimal=","), (days, no_time)]
-    values, stray = min(readings, key=lambda reading: reading[1].sum())
-    if stray.sum() > _MOST_STRAY * column.count() or values.isna().all():
-        return column
-    if stray.any():
-        notes.append(f"In {column.name}, took {counted(stray.sum(), 'stray cell')} as missing.")
-    return values
+    return Audit(
+        **leakage.parts(),
+        notes=given.notes,
+        features=features,
+        class_counts=class_counts,
+        answers=answers,
+        doubts=given.doubts,
+    )
 
 
 def _same_group(values: np.ndarray, group: np.ndarray, seed: int) -> float:

@@ -110,7 +110,8 @@ def split_rows(data: GroupedRows, split: str, leak: int, seed: int) -> tuple[np.
         return ~held, held
 
     random = np.random.default_rng([seed, 1])
-    test = held & (_shuffled_share(data.group, random) < SCORED_SHARE)
+    # Class by class within a group, so that a rare row is tested here as it is by the other splits.
+    test = held & (_shuffled_share(data.group * len(data.classes) + data.label, random) < SCORED_SHARE)
     turn = np.ones(len(strata))
     turn[test_group] = _shuffled_share(strata[test_group], random, jitter=True)
     train = ~held

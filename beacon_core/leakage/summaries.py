@@ -4,9 +4,41 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.evaluation.wording import spread
-from beacon_core.leakage.any_table import metric_words
+from beacon_core.leakage.any_table import Audit, metric_words
 from beacon_core.leakage.conjunctions import Lab
 from beacon_core.leakage.slider import Leakage
+
+
+def headline(leakage: Leakage, group: str, row: str) -> str:
+    """`group` and `row` are what to call them, such as event and message."""
+    metric = metric_words(leakage.main_metric)
+    if isinstance(leakage, Audit) and leakage.learnt_nothing:
+        return (
+            f"The model learnt nothing from these {leakage.rows:,} rows, so this audit cannot say whether they leak. "
+            f"Even split by row its {metric} is {leakage.mean(leakage.main_metric, 'row'):.2f}, where guessing gets "
+            f"{leakage.guessing_score:.2f}. It needs more rows, or inputs that say more."
+        )
+    honest, naive = (leakage.mean(leakage.main_metric, leak=leak) for leak in (0, 100))
+    return (
+        f"The same model on the same test {row}s has a {metric} of {honest:.2f} when {group}s are kept whole, "
+        f"and reports {naive:.2f} when their other {row}s are in training."
+    )
+
+
+def why_it_rises(group: str, row: str) -> str:
+    return (
+        f"Why a leak raises the score: the {row}s of one {group} are near-copies with one label. A model that was "
+        f"trained on some of them recognises the {group}, and recalls its label instead of predicting it."
+    )
+
+
+def which_metric_notices(leakage: Leakage, group: str) -> str:
+    """With the figures of `comparison_table`."""
+    changes = (
+        f"{metric_words(name)} {leakage.mean(name, 'group'):.2f} to {leakage.mean(name, 'row'):.2f}"
+        for name in dict.fromkeys(("accuracy", "macro_f1", leakage.main_metric))
+    )
+    return f"Which metric notices, from the split by {group} to the split by row: {', '.join(changes)}."
 
 
 def comparison_table(leakage: Leakage, group: str) -> pd.DataFrame:

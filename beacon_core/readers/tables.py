@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 from beacon_core.errors import BeaconError
 from beacon_core.readers.sources import Source, decode
 from beacon_core.readers.unpacking import one_file
-from beacon_core.readers.values import heading, to_numbers
+from beacon_core.readers.values import heading, to_ids, to_numbers
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
@@ -99,7 +99,9 @@ def read_any_table(item: Path | Source) -> pd.DataFrame:
     for name, cells in table.cells.items():
         text = cells.astype("str").str.strip()
         parsed, bad = to_numbers(text, decimal=table.decimal)
-        is_id = text.str.fullmatch(r"0\d+|\d{16,}").any()  # as numbers, 007 and 7 would be one group
+        # As numbers, 007 and 7 would be one group, and so would 1.10 and 1.1.
+        merges = parsed.nunique() < to_ids(text[parsed.notna()]).nunique()
+        is_id = merges or text.str.fullmatch(r"0\d+|\d{16,}").any()
         # In a column of words, "none" is a word like any other.
         words = text.mask(text.str.lower().isin(("", "nan", "null", "n/a", "#n/a")))
         columns[str(name).strip()] = words if bad.any() or is_id or parsed.isna().all() else parsed

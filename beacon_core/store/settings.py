@@ -2,6 +2,9 @@
 
 import json
 import sqlite3
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 from beacon_core.readers.headings import Choice
 from beacon_core.store.rows import scalar
@@ -9,8 +12,6 @@ from beacon_core.store.team import read_fleet
 from beacon_core.triage.settings import Settings
 
 _SAVE = "INSERT OR REPLACE INTO settings VALUES (?, ?)"
-# These are saved on their own, so that saving the others from an older view cannot undo a change to them.
-_SAVED_APART = ("fleet", "headings")
 
 
 def read_settings(db: sqlite3.Connection) -> Settings:
@@ -19,8 +20,10 @@ def read_settings(db: sqlite3.Connection) -> Settings:
     return Settings(**values)
 
 
-def write_settings(db: sqlite3.Connection, settings: Settings) -> None:
-    db.executemany(_SAVE, [(name, value) for name, value in vars(settings).items() if name not in _SAVED_APART])
+def change_settings(db: sqlite3.Connection, changes: Mapping[str, Any]) -> None:
+    """Only the named ones are written, so that a save from an older view undoes nothing."""
+    replace(read_settings(db), **changes)  # raises if they do not fit the others
+    db.executemany(_SAVE, changes.items())
 
 
 def set_choice(db: sqlite3.Connection, choice: Choice, *, remembered: bool) -> None:

@@ -25,7 +25,7 @@ from beacon_core.store.messages import Original, read_original, read_received, r
 from beacon_core.store.outcomes import read_outcomes
 from beacon_core.store.pulls import PullLog
 from beacon_core.store.rows import as_time, fill_scratch, microseconds, scalar
-from beacon_core.store.settings import read_settings, set_choice, write_settings
+from beacon_core.store.settings import change_settings, read_settings, set_choice
 from beacon_core.triage.alerts import Alert
 from beacon_core.triage.changes import HandedOver
 from beacon_core.triage.settings import Settings
@@ -207,9 +207,9 @@ class Workspace:
         with connection.connected(self.path, migrate=False) as db:
             return read_settings(db)
 
-    def save_settings(self, settings: Settings) -> None:
+    def change_settings(self, **changes: float | str | None) -> None:
         with transaction(self.path, write=True) as db:
-            write_settings(db, settings)
+            change_settings(db, changes)
 
     def set_headings(self, choice: Choice, *, remembered: bool) -> None:
         with transaction(self.path, write=True) as db:

@@ -1,6 +1,6 @@
 """The choices that differ between operators."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -18,6 +18,7 @@ from beacon_core.readers.radius import check_radius
 from beacon_core.schema import RED_PC, YELLOW_PC
 
 MOST_REVIEWS = 5000
+BASE_RATE_FIELDS = {Question.FINAL_RISK: "base_rate", Question.STILL_RED: "public_base_rate"}
 # A Pc that is exactly at a limit must stay there on its way to a logarithm and back.
 ROUNDING = 1e-12
 
@@ -45,12 +46,14 @@ class Settings:
 
     `base_rate` is for full messages and `public_base_rate` for public summaries. None means the model's own.
     A burn is sized to reach `safe_pc`. A satellite of the `fleet` may have its own red limit and deadline.
-    `headings` say how to read the user's own tables, newest first.
+    `headings` say how to read the user's own tables, newest first. `model` names the chosen bundle.
+
+    The budget and the model's name are left out of comparisons. Caches are keyed by settings, and hold neither.
     """
 
     red_pc: float = RED_PC
     yellow_pc: float = YELLOW_PC
-    reviews_a_day: int = 20
+    reviews_a_day: int = field(default=20, compare=False)
     base_rate: float | None = None
     default_radius_m: float | None = None
     deadline_hours: float = 24.0
@@ -60,6 +63,9 @@ class Settings:
     safe_pc: float = 3e-6
     fleet: Fleet = ()
     headings: tuple[Choice, ...] = ()
+    review_percent: int = field(default=10, compare=False)
+    budget_unit: str | None = field(default=None, compare=False)
+    model: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not 0 < self.yellow_pc < self.red_pc <= 1:
@@ -113,11 +119,11 @@ class Settings:
         return replace(self, red_pc=red_pc, deadline_hours=float(event["deadline_hours"]), fleet=())
 
     def base_rate_for(self, card: Card) -> float:
-        chosen = self.public_base_rate if card.question is Question.STILL_RED else self.base_rate
-        return chosen or card.base_rate
+        return getattr(self, BASE_RATE_FIELDS[card.question]) or card.base_rate
 
     def with_base_rate(self, question: Question, rate: float | None) -> "Settings":
-        return replace(self, public_base_rate=rate) if question is Question.STILL_RED else replace(self, base_rate=rate)
+        change: dict[str, Any] = {BASE_RATE_FIELDS[question]: rate}
+        return replace(self, **change)
 
     def severity(self, risk: np.ndarray, red_risk: np.ndarray | None = None) -> np.ndarray:
         conditions = [

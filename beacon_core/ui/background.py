@@ -1,15 +1,21 @@
 """Jobs that outlast a page. The server keeps them, so a reload finds them too."""
 
+import uuid
 from collections.abc import Callable, Hashable
 from pathlib import Path
 
 import streamlit as st
 
 from beacon_core import paths
-from beacon_core.desk.jobs import Job
+from beacon_core.desk.jobs import Job, Result
 from beacon_core.errors import Progress
 
 _MOST_KEPT = 32
+
+
+def session_name() -> str:
+    """For work that belongs to one browser tab, such as an audit of what it uploaded."""
+    return st.session_state.setdefault("session_name", uuid.uuid4().hex)
 
 
 def find(name: Hashable) -> Job | None:
@@ -29,6 +35,14 @@ def start(name: Hashable, work: Callable[[Progress], object]) -> Job:
 
 def forget(name: Hashable) -> None:
     _jobs(paths.home()).pop(name, None)
+
+
+def result_or_stop(job: Job[Result]) -> Result:
+    """While it runs, the page ends with its progress."""
+    if job.running:
+        show_progress(job)
+        st.stop()
+    return job.result()
 
 
 @st.fragment(run_every=1)

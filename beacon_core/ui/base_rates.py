@@ -8,7 +8,7 @@ from beacon_core.desk.datasets import DataKind
 from beacon_core.evaluation.track_record import HIGHEST_RATE, LOWEST_RATE
 from beacon_core.model.bundle import Card
 from beacon_core.model.question import Question
-from beacon_core.triage.settings import Settings
+from beacon_core.triage.settings import BASE_RATE_FIELDS, Settings
 from beacon_core.ui.access import stored_desk
 from beacon_core.ui.widgets import early_number
 
@@ -20,11 +20,10 @@ HELP = {
     ),
     Question.STILL_RED: "The share of public reds that are still reported red in their last day.",
 }
-_KEYS = {Question.FINAL_RISK: "base_rate", Question.STILL_RED: "public_base_rate"}
 
 
 def with_session_rates(settings: Settings) -> Settings:
-    for question, key in _KEYS.items():
+    for question, key in BASE_RATE_FIELDS.items():
         if (percent := early_number(key, LOWEST_PERCENT, HIGHEST_PERCENT)) is not None:
             settings = settings.with_base_rate(question, percent / 100)
     return settings
@@ -39,7 +38,7 @@ def control(settings: Settings, cards: Iterable[Card]) -> None:
             HIGHEST_PERCENT,
             None,
             0.1,
-            key=_KEYS[card.question],
+            key=BASE_RATE_FIELDS[card.question],
             placeholder=f"{settings.base_rate_for(card) * 100:.3g}",
             help=HELP[card.question],
             bind="query-params",
@@ -49,7 +48,6 @@ def control(settings: Settings, cards: Iterable[Card]) -> None:
 def assume(kind: DataKind, question: Question, rate: float | None) -> None:
     """For a callback. A rate that suits the demo or some files must not reach the workspace, so it is not stored."""
     if kind is DataKind.WORKSPACE:
-        desk = stored_desk()
-        desk.save_settings(desk.settings.with_base_rate(question, rate))
+        stored_desk().change_settings(**{BASE_RATE_FIELDS[question]: rate})
     is_for_the_session = kind is not DataKind.WORKSPACE
-    st.session_state[_KEYS[question]] = 100 * rate if rate and is_for_the_session else None
+    st.session_state[BASE_RATE_FIELDS[question]] = 100 * rate if rate and is_for_the_session else None

@@ -5,12 +5,16 @@ from pathlib import Path
 import streamlit as st
 
 from beacon_core.desk.datasets import Dataset
-from beacon_core.desk.models import default_model
+from beacon_core.desk.desk import open_desk
+from beacon_core.desk.models import missing_model_words, names_in_use
+from beacon_core.errors import BeaconError
 from beacon_core.model import bundle as bundles
 from beacon_core.model.bundle import Bundle, Model
 from beacon_core.model.choice import Models
+from beacon_core.ui import access
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import keep_in_url
+from beacon_core.ui.text import plain
 
 FOLLOW_DATA = "follow the data"
 
@@ -23,25 +27,51 @@ def bundle_folders() -> dict[str, Path]:
 
 
 def chosen_name() -> str:
-    """The user's choice, from the Model page, the URL or the command line; else FOLLOW_DATA."""
+    """The bundle that the user chose, if it is still there; else FOLLOW_DATA."""
     folders = bundle_folders()
-    if "model_choice" not in st.session_state:
-        launched = next((name for name, folder in folders.items() if folder.resolve() == LAUNCH.model), FOLLOW_DATA)
-        st.session_state["model_choice"] = st.query_params.get("model", launched)
-    name = st.session_state["model_choice"]
-    keep_in_url("model", name if name in folders else None)
-    return name if name in folders else FOLLOW_DATA
+    return next((name for name in _wanted_names() if name in (FOLLOW_DATA, *folders)), FOLLOW_DATA)
 
 
 def choose(name: str) -> None:
-    st.session_state["model_choice"] = name
+    """An analyst's choice is stored. A viewer's, or a folder from the command line, holds for this session."""
+    st.session_state["session_model"] = name
+    if access.may_change() and name in (FOLLOW_DATA, *bundles.available_bundles()):
+        try:
+            access.stored_desk().change_settings(model=None if name == FOLLOW_DATA else name)
+        except (BeaconError, OSError) as error:
+            st.toast(f"This choice is not saved. {plain(error)}")
+        else:
+            st.session_state["session_model"] = None
+
+
+def missing_notice() -> None:
+    place, known = st.empty(), (FOLLOW_DATA, *bundle_folders())
+    wanted = _wanted_names()
+    if wanted and wanted[0] not in known:
+        with place.container(horizontal=True, vertical_alignment="center"):
+            st.warning(plain(missing_model_words(wanted[0][:100])))
+            st.button("Understood", on_click=_forget_missing, size="small")
+
+
+def _forget_missing() -> None:
+    if st.session_state["session_model"]:
+        st.session_state["session_model"] = None
+    else:
+        choose(FOLLOW_DATA)
+
+
+def _wanted_names() -> list[str]:
+    """The session's, from the URL or else the command line; then the workspace's."""
+    if "session_model" not in st.session_state:
+        launched = next((name for name, folder in bundle_folders().items() if folder.resolve() == LAUNCH.model), None)
+        st.session_state["session_model"] = st.query_params.get("model", launched)
+    keep_in_url("model", st.session_state["session_model"])
+    return [name for name in (st.session_state["session_model"], open_desk().settings.model) if name]
 
 
 def names_for(data: Dataset) -> list[str]:
-    """One for each kind of message in the data. The user's choice takes the place of the model of its own kind."""
     chosen = chosen_name()
-    kind = None if chosen == FOLLOW_DATA else bundle_named(chosen).card.question
-    return [chosen if question is kind else default_model(question, data) for question in data.questions]
+    return names_in_use(data, {} if chosen == FOLLOW_DATA else {bundle_named(chosen).card.question: chosen})
 
 
 def models_for(data: Dataset) -> Models:

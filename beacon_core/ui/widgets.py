@@ -1,7 +1,6 @@
 """Small pieces that several pages draw."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
@@ -10,7 +9,6 @@ import streamlit as st
 
 from beacon_core.desk.access import Role
 from beacon_core.desk.export import to_csv
-from beacon_core.errors import Progress
 from beacon_core.triage.flags import BAND_MARKS, band_marks
 from beacon_core.ui.access import visitor
 from beacon_core.ui.navigation import go_to, page_path
@@ -112,25 +110,34 @@ def time_column(label: str) -> Any:
     return st.column_config.DatetimeColumn(f"{label} (UTC)", format="YYYY-MM-DD HH:mm", timezone="UTC")
 
 
+def hours_column(label: str, about: str, width: int) -> Any:
+    """A number, so that it sorts as one."""
+    return st.column_config.NumberColumn(label, format="%.1f h", width=width, help=f"{about} Below 0, it has passed.")
+
+
+def deadline_column() -> Any:
+    return hours_column("Decide in", "Hours left to the decision deadline.", 72)
+
+
+def pc_column() -> Any:
+    return st.column_config.NumberColumn("Pc", format="%.1e", width=58, help="The collision probability.")
+
+
+def miss_column() -> Any:
+    return st.column_config.NumberColumn("Miss, m", format="localized", step=1, width=62, help="The miss distance.")
+
+
+def chance_column(about: str) -> Any:
+    """For a percentage."""
+    return st.column_config.NumberColumn("Chance", format="%.1f%%", width=62, help=about)
+
+
 def early_number(key: str, low: float, high: float) -> float | None:
     """A bound control's value before the control is drawn."""
     if key in st.session_state:
         return st.session_state[key]
     value = pd.to_numeric(st.query_params.get(key, ""), errors="coerce")
     return float(value) if low <= value <= high else None
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    bar = st.progress(0.0, "Starting")
-
-    def update(task: str, done: int, total: int) -> None:
-        bar.progress(done / max(total, 1), f"{task}: {done / max(total, 1):.0%}")
-
-    try:
-        yield update
-    finally:
-        bar.empty()
 
 
 def early_switch(key: str) -> bool:

@@ -141,7 +141,7 @@ def test_every_change_asks_the_guard_first(analyst):
         lambda: desk.import_files(as_files(cdm(pair=(5, 6)))),
         lambda: desk.undo_import(1),
         desk.acknowledge_imports,
-        lambda: desk.save_settings(replace(desk.settings, red_pc=0.5)),
+        lambda: desk.change_settings(red_pc=0.5),
         lambda: desk.save_fleet((Satellite("1"),)),
     ]
     for change in changes:

@@ -2,6 +2,7 @@ import pytest
 import streamlit as st
 
 from beacon_core.ui.launcher import LAUNCH
+from tests.support import soon
 
 
 @pytest.fixture
@@ -11,3 +12,9 @@ def launch(monkeypatch):
         monkeypatch.setattr(LAUNCH, "loaded", loaded)
 
     return given
+
+
+@pytest.fixture
+def present(analyst):
+    analyst.time = soon(minutes=-1)
+    return analyst

@@ -141,7 +141,7 @@ def test_training_and_rerunning_the_lab_on_the_loaded_data(launch, traffic):
     assert "Model my-model" in words(finished(press(app, "Train")))
     sound(app.switch_page(str(page_path("leakage"))).run())
     assert "no leakage results" in words(app)
-    assert "Rerun on file0 (simulated)" in words(press(app, "Rerun"))
+    assert "Rerun on file0 (simulated)" in words(finished(press(app, "Rerun")))
     assert app.get("plotly_chart")
 
 
@@ -161,16 +161,10 @@ def test_a_look_back_on_live_events_warns_and_takes_no_decision():
     assert "Dismiss" not in [button.label for button in app.button]
 
 
-@pytest.fixture
-def present(analyst):
-    analyst.time = soon(minutes=-1)
-    return analyst
-
-
 def test_past_events_take_no_slot():
     def under_review(app):
         rows = app.dataframe[0].value
-        return set(rows["event_id"][rows["rule"].str[0].isin(["red", "go by Pc", "unscored", "budget"])])
+        return set(rows["event_id"][rows["rule"].str[0].isin(["must see", "go by Pc", "unscored", "budget"])])
 
     app = sound(visit("queue").slider(key="budget").set_value(60).run())
     before = under_review(app)

@@ -155,7 +155,7 @@ def test_a_remembered_choice_serves_every_command_until_it_is_forgotten(tmp_path
     (path := tmp_path / "log.csv").write_text(SAVED["CSV"])
     older_view = open_desk()
     open_desk().remember_headings(GIVEN.given)
-    older_view.save_settings(older_view.settings)
+    older_view.change_settings(reviews_a_day=3)
     assert ",0.0003,red," in beacon(capsys, "score", path)[1]
     assert open_desk().import_files([path]).tally.new_messages == 4
     open_desk().forget_headings(GIVEN.given)

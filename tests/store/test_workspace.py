@@ -117,11 +117,11 @@ def test_a_late_message_keeps_its_events_id_and_decisions(analyst, late):
 
 
 def test_settings_are_kept_and_the_default_radius_serves_only_where_there_is_none(analyst):
-    settings = Settings(red_pc=1e-3, reviews_a_day=7, default_radius_m=5.0, day_starts_hour=6, alarm_hours=3.0)
+    changes = {"red_pc": 1e-3, "reviews_a_day": 7, "default_radius_m": 5.0, "day_starts_hour": 6, "model": "esa"}
     analyst.receive(cdm(None), cdm(None, pair=(5, 6), **{"COMMENT HBR": None}))
     assert analyst.messages()["risk"].isna().sum() == 1
-    analyst.desk.save_settings(settings)
-    assert analyst.desk.settings == settings
+    analyst.change_settings(**changes)
+    assert vars(analyst.desk.settings) == vars(Settings(**changes))
     assert analyst.messages().dropna(subset="risk")["radius"].tolist() == [5, 10]
     with pytest.raises(BeaconError, match="below the red"):
         Settings(yellow_pc=1e-3)
@@ -158,7 +158,7 @@ def test_a_newer_or_damaged_workspace_is_refused_untouched(analyst, spoil, cause
     store = analyst.desk.store
     spoil(store.path)
     before = store.path.read_bytes()
-    for action in (store.load, lambda: analyst.receive(cdm(pair=(5, 6))), lambda: store.save_settings(Settings())):
+    for action in (store.load, lambda: analyst.receive(cdm(pair=(5, 6))), lambda: store.change_settings(alarm_hours=1)):
         with pytest.raises(BeaconError, match=cause):
             action()
     assert store.path.read_bytes() == before

@@ -1,11 +1,13 @@
 """Leakage results that are not in a bundle: the video example, a user's table, and a rerun on the loaded data."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 import streamlit as st
 
 from beacon_core import paths
+from beacon_core.errors import Progress
 from beacon_core.evaluation.evidence import from_json
 from beacon_core.leakage.any_table import Audit, run_audit
 from beacon_core.leakage.conjunctions import Lab, run_lab
@@ -14,9 +16,12 @@ from beacon_core.readers.sources import Source
 from beacon_core.readers.tables import read_any_table
 from beacon_core.schema import DEFAULT_THRESHOLD
 from beacon_core.simulation import video
-from beacon_core.ui import sources, widgets
+from beacon_core.ui import background, sources
 from beacon_core.ui.session import session_desk
 from beacon_core.ui.text import plain
+
+# A refusal comes within this time, and so needs no progress bar.
+_QUICK_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -45,41 +50,58 @@ def example_words() -> str:
 
 def own_table() -> tuple[Audit, str]:
     """Ask for a table and its columns; stop until it has been audited."""
-    state = st.session_state
-    with st.expander("Table, label and group", expanded="audit" not in state):
+    state, job_name = st.session_state, ("audit", background.session_name())
+    job = background.find(job_name)
+    with st.expander("Table, label and group", expanded=job is None or job.failed):
         upload = st.file_uploader("A CSV, Parquet or xlsx table whose rows come in groups")
         if upload and state.get("audit_file") != upload.file_id:
-            state.pop("audit", None)
+            background.forget(job_name)
+            state.pop("audit_table", None)
             state["audit_table"] = upload.name, read_any_table(Source(upload.name, upload.getvalue()))
             state["audit_file"] = upload.file_id
+            st.rerun()
         if "audit_table" not in state:
             st.stop()
         name, table = state["audit_table"]
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            label = st.selectbox("Label: the class to predict", list(table), None)
-            group = st.selectbox("Group: rows that share it are not independent", list(table), None)
-            asked = st.button("Compare the splits", type="primary", disabled=None in (label, group))
+            label = st.selectbox(
+                "Label: the class to predict", list(table), None, key="audit_label", persist_state="session"
+            )
+            group = st.selectbox(
+                "Group: rows that share it are not independent",
+                list(table),
+                None,
+                key="audit_group",
+                persist_state="session",
+            )
+            is_running = job is not None and job.running
+            asked = st.button("Compare the splits", type="primary", disabled=is_running or None in (label, group))
     if asked and label and group:
-        with widgets.progress_bar() as progress:
-            state["audit"] = run_audit(table, label=label, group=group, jobs=-1, progress=progress), label, group
+        state["audited"] = label, group
+        work = partial(run_audit, table, label=label, group=group, jobs=-1)
+        background.start(job_name, lambda progress: work(progress=progress)).wait(_QUICK_SECONDS)
         st.rerun()
-    if "audit" not in state:
+    if job is None:
         st.stop()
-    audit, label, group = state["audit"]
+    audit, (label, group) = background.result_or_stop(job), state["audited"]
     st.caption(plain(f"Your table {name}: {audit.rows:,} rows, label {label}, grouped by {group}."))
     return audit, group
 
 
 def rerun_control(card: Card) -> Rerun | None:
-    state = st.session_state
-    if "rerun" in state:
-        st.sidebar.button("Back to stored results", on_click=state.pop, args=("rerun",))
-    elif st.sidebar.button("Rerun on loaded data"):
+    job_name = ("leakage rerun", background.session_name())
+    if (job := background.find(job_name)) is not None:
+        st.sidebar.button("Back to stored results", on_click=background.forget, args=(job_name,), disabled=job.running)
+        return background.result_or_stop(job)
+    if st.sidebar.button("Rerun on loaded data"):
         desk = session_desk()
         data = sources.current_dataset(desk)
-        with widgets.progress_bar() as progress:
-            question = card.question if card.question in data.questions else data.questions[0]
-            labelled = desk.labelled(data, question, card.threshold if question is card.question else DEFAULT_THRESHOLD)
-            state["rerun"] = Rerun(run_lab(labelled, jobs=-1, progress=progress), data.words)
+        question = card.question if card.question in data.questions else data.questions[0]
+        threshold = card.threshold if question is card.question else DEFAULT_THRESHOLD
+
+        def work(progress: Progress) -> Rerun:
+            return Rerun(run_lab(desk.labelled(data, question, threshold), jobs=-1, progress=progress), data.words)
+
+        background.start(job_name, work)
         st.rerun()
-    return state.get("rerun")
+    return None

@@ -1,10 +1,12 @@
 """The leakage slider and what surrounds it, for conjunction messages and for any table."""
 
+from typing import Any
+
 import streamlit as st
 
 from beacon_core.charts import leakage as charts
 from beacon_core.leakage import summaries
-from beacon_core.leakage.any_table import Audit, metric_words
+from beacon_core.leakage.any_table import Audit
 from beacon_core.leakage.slider import TEST_SHARE, Leakage, schematic_dots
 from beacon_core.ui import widgets
 from beacon_core.ui.text import plain
@@ -14,15 +16,12 @@ from beacon_core.words import counted
 @st.fragment
 def slider_section(leakage: Leakage, group: str, row: str) -> None:
     """`group` and `row` are what to call them, such as event and message."""
-    headline, controls = st.empty(), st.columns([3, 1, 1, 1], vertical_alignment="center", gap="medium")
+    st.markdown(f"**{summaries.headline(leakage, group, row)}**")
+    st.caption(summaries.why_it_rises(group, row))
+    controls = st.columns([3, 1, 1, 1], vertical_alignment="center", gap="medium")
     label = f"Test {group}s with their other {row}s in training: 0% is grouped, 100% is naive"
     leak = controls[0].slider(label, 0, 100, 0, 10, format="%d%%", key="leak", bind="query-params")
-    metric = metric_words(leakage.main_metric)
-    honest, reported, naive = (leakage.mean(leakage.main_metric, leak=at) for at in (0, leak, 100))
-    headline.markdown(
-        f"**The same model on the same test {row}s has a {metric} of {honest:.2f} when {group}s are kept whole, "
-        f"and reports {naive:.2f} when their other {row}s are in training.**"
-    )
+    honest, reported = (leakage.mean(leakage.main_metric, leak=at) for at in (0, leak))
     controls[1].metric("Reported", f"{reported:.2f}")
     controls[2].metric("Honest", f"{honest:.2f}")
     controls[3].metric("Gap", f"{reported - honest:+.2f}")
@@ -32,22 +31,19 @@ def slider_section(leakage: Leakage, group: str, row: str) -> None:
     )
     with right:
         widgets.chart(charts.scores_at(leakage, leak), "Scores against the leak; the honest and the reported result")
-    changes = (
-        f"{metric_words(name)} {leakage.mean(name):.2f} to {leakage.mean(name, leak=100):.2f}"
-        for name in dict.fromkeys(("accuracy", "macro_f1", leakage.main_metric))
-    )
     seeds = leakage.definitions["seed"].nunique()
-    st.caption(
-        f"Which metric notices, from honest to naive: {', '.join(changes)}. "
-        f"Each position is {counted(seeds, 'real fit')}; bands are one sd."
-    )
+    st.caption(f"Each position is {counted(seeds, 'real fit')}; bands are one sd.")
 
 
 def plain_comparison(leakage: Leakage, group: str, group_column: str) -> None:
     st.subheader("The same rows, split in different ways", anchor=False)
     left, right = st.columns(2)
     with left:
-        widgets.table(summaries.comparison_table(leakage, group), "row_against_group", file=leakage.comparison())
+        rows = summaries.comparison_table(leakage, group)
+        widgets.table(
+            rows, "row_against_group", file=leakage.comparison(), column_config={"Metric": _name_column("Metric")}
+        )
+        st.caption(summaries.which_metric_notices(leakage, group))
         if (leakage.comparison()["split"] == "time").any():
             st.caption(
                 "The split by time tests on the latest events. One pair of objects can meet on several orbits, and a "
@@ -66,6 +62,7 @@ def plain_comparison(leakage: Leakage, group: str, group_column: str) -> None:
 
 
 def audit_section(audit: Audit, group_column: str) -> None:
+    widgets.warnings(audit.doubts)
     slider_section(audit, "group", "row")
     for note in audit.notes:
         st.caption(plain(note))
@@ -75,10 +72,14 @@ def audit_section(audit: Audit, group_column: str) -> None:
         st.markdown(f"**{question}** {plain(answer)}")
     left, right = st.columns(2)
     with left:
-        names = {"feature": "Feature", "same_group": "Next value is a sibling's", "macro_f1_alone": "Macro-F1 alone"}
+        names = {"same_group": "Next value is a sibling's", "macro_f1_alone": "Macro-F1 alone"}
         rows = audit.features.sort_values("same_group", ascending=False).round(2)
-        widgets.table(rows, "audit_features", column_config=names, height=290)
+        widgets.table(rows, "audit_features", column_config=names | {"feature": _name_column("Feature")}, height=290)
     with right:
-        widgets.table(
-            audit.class_counts.rename(columns=lambda name: name.replace("_", " ").capitalize()), "audit_classes"
-        )
+        names = {"rows": "Rows", "groups": "Groups", "fewest_test_groups": "Tested, fewest", "most_test_groups": "most"}
+        widgets.table(audit.class_counts, "audit_classes", column_config=names | {"class": _name_column("Class")})
+
+
+def _name_column(label: str) -> Any:
+    """Users' names can be of any length, and must not push the figures out of view."""
+    return st.column_config.TextColumn(label, width=130)

@@ -116,7 +116,7 @@ def outlook_section(desk: Desk, past: Past) -> None:
         verdict += f" To judge its reds takes {ENOUGH - seen} more of them."
     st.markdown(
         f"**A day before their deadline, the outlook expected {expected:.1f} of "
-        f"{counted(sum(tally.events for tally in reds), 'event')} to be red at the deadline, "
+        f"{counted(sum(round(tally.events) for tally in reds), 'event')} to be red at the deadline, "
         f"and {seen:,} were.** {verdict}"
     )
     rows = pd.DataFrame([{"before": start, "after": end, **asdict(tally)} for (start, end), tally in tallies.items()])

@@ -20,6 +20,7 @@ from beacon_core.model.bundle import PUBLIC_MODEL, REAL_MODEL, Bundle, Card, Mod
 from beacon_core.model.question import Question
 from beacon_core.model.snapshots import HORIZON_WORDS, STUDY_HORIZONS
 from beacon_core.triage.forecast import model_warnings
+from beacon_core.triage.settings import Settings
 from beacon_core.ui import base_rates, models, sources
 from beacon_core.ui.session import session_desk
 from beacon_core.ui.text import plain
@@ -30,15 +31,25 @@ _TESTS = {Kind.STUDY: "Splits by event", Kind.FORWARD: "Forward in time"}
 
 @dataclass(frozen=True)
 class View:
-    """One horizon of one body of evidence. `base_rate` is the one that the queue assumes with this model.
+    """One horizon of one body of evidence.
 
     `other_test` is the forward test beside a study, or the study beside a forward test.
     """
 
     evidence: Evidence
     horizon: str
-    base_rate: float
+    bundle_name: str
+    card: Card
+    settings: Settings
     other_test: Evidence | None = None
+
+    @property
+    def base_rate(self) -> float:
+        """The one that the queue assumes with this model."""
+        return self.settings.base_rate_for(self.card)
+
+    def base_rate_control(self) -> None:
+        base_rates.control(self.settings, [self.card])
 
     @property
     def positive(self) -> str:
@@ -60,12 +71,18 @@ class View:
         return _metrics(self.evidence, self.horizon, tuple(names.items()), style)
 
 
-def results_control(extra: list[str], data: Dataset) -> str:
-    """In the sidebar. Unless the user has chosen a model, it opens on real results, during the demo too."""
-    names, chosen = list(models.bundle_folders()), models.chosen_name()
-    default = REAL_MODEL if Question.FINAL_RISK in data.questions else PUBLIC_MODEL
-    first = names.index(chosen if chosen in names else default)
-    return st.sidebar.selectbox("Results of", names + extra, first, key="results", bind="query-params")
+def results_control(data: Dataset) -> str:
+    """In the sidebar. Every page offers the same choices, since one that is not offered would be forgotten."""
+    names = list(models.bundle_folders())
+    first = names.index(default_results(data))
+    return st.sidebar.selectbox("Results of", [*names, BACKTEST], first, key="results", bind="query-params")
+
+
+def default_results(data: Dataset) -> str:
+    """Unless the user has chosen a model, real results, during the demo too."""
+    if (chosen := models.chosen_name()) != models.FOLLOW_DATA:
+        return chosen
+    return REAL_MODEL if Question.FINAL_RISK in data.questions else PUBLIC_MODEL
 
 
 def bundle_line(bundle: Bundle) -> None:
@@ -82,20 +99,20 @@ def bundle_line(bundle: Bundle) -> None:
 def open_view(title: str) -> View:
     """Draw the page's head. Where there is nothing to show, say why and stop."""
     desk = session_desk()
-    choice = results_control([BACKTEST], sources.current_dataset(desk, desk.now()))
+    choice = results_control(sources.current_dataset(desk, desk.now()))
     head = st.container(horizontal=True, vertical_alignment="bottom")
     head.title(title, anchor=False)
 
     if choice == BACKTEST:
-        card, tests = _backtest_of_loaded_data(desk)
+        name, card, tests = _backtest_of_loaded_data(desk)
     else:
         bundle = models.bundle_named(choice)
         bundle_line(bundle)
-        card, tests = bundle.card, list(filter(None, (stored_evidence(bundle, kind) for kind in _TESTS)))
+        name, card = bundle.name, bundle.card
+        tests = list(filter(None, (stored_evidence(bundle, kind) for kind in _TESTS)))
     if not tests:
         st.info("This model has no stored evidence. See its Track record, or choose other results in the sidebar.")
         st.stop()
-    base_rates.control(desk.settings, [card])
 
     with head:
         evidence = _test_control(tests)
@@ -107,7 +124,7 @@ def open_view(title: str) -> View:
         st.info(f"{evidence.counts(horizon)['reason']} {evidence.counts(horizon)['remedy']}")
         st.stop()
     other = next((test for test in tests if test is not evidence and horizon in test.supported()), None)
-    return View(evidence, horizon, desk.settings.base_rate_for(card), other)
+    return View(evidence, horizon, name, card, desk.settings, other)
 
 
 def horizon_control(horizons: Sequence[str], default: str, key: str) -> str:
@@ -141,14 +158,14 @@ def _test_control(tests: list[Evidence]) -> Evidence:
     return by_name[chosen or first]
 
 
-def _backtest_of_loaded_data(desk: Desk) -> tuple[Card, list[Evidence]]:
+def _backtest_of_loaded_data(desk: Desk) -> tuple[str, Card, list[Evidence]]:
     data = sources.current_dataset(desk)
     model = models.one_of(models.models_for(data))
     st.caption(f"Backtest of model {plain(model.name)} on {plain(data.words)}.")
     for warning in model_warnings(model.card, data.simulated):
         st.warning(warning)
     with st.spinner("Backtesting"):
-        return model.card, [_backtest(desk, data, model, desk.revision().decisions)]
+        return model.name, model.card, [_backtest(desk, data, model, desk.revision().decisions)]
 
 
 def other_test_line(view: View, sentence: Callable[[Evidence, str], str]) -> None:

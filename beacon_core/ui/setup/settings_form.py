@@ -1,19 +1,17 @@
 """The workspace's settings."""
 
-from dataclasses import replace
-
 import streamlit as st
 
 from beacon_core.desk.desk import Desk
 from beacon_core.errors import BeaconError
-from beacon_core.model.question import Question
 from beacon_core.readers.radius import MAX_RADIUS_M
-from beacon_core.triage.settings import MOST_REVIEWS, Settings
+from beacon_core.triage.settings import BASE_RATE_FIELDS, MOST_REVIEWS, Settings
 from beacon_core.ui import access, base_rates
 from beacon_core.ui.access import stored_desk
+from beacon_core.ui.budget import A_DAY
 from beacon_core.ui.text import plain
 
-_IN_PERCENT = ("base_rate", "public_base_rate")
+_IN_PERCENT = tuple(BASE_RATE_FIELDS.values())
 _HOURS = ("deadline_hours", "alarm_hours", "day_starts_hour")
 _FIELDS = ("red_pc", "yellow_pc", "safe_pc", "default_radius_m", "reviews_a_day", *_HOURS, *_IN_PERCENT)
 
@@ -43,7 +41,7 @@ def settings_form(desk: Desk) -> None:
         )
         next(cells).number_input("The day starts at, hour UTC", 0, 23, key=_key("day_starts_hour"))
         next(cells).number_input("Reviews a day", 0, MOST_REVIEWS, key=_key("reviews_a_day"))
-        for name, question in zip(_IN_PERCENT, Question, strict=True):
+        for question, name in BASE_RATE_FIELDS.items():
             label, about = f"Base rate for {question.data}, %", base_rates.HELP[question]
             next(cells).number_input(label, *rates, key=_key(name), placeholder="the model's", help=about)
         about = "A burn is sized to bring an event's Pc down to this."
@@ -77,11 +75,13 @@ def _save() -> None:
         if (value := st.session_state[_key(name)]) != before:
             changes[name] = value / 100 if value and name in _IN_PERCENT else value
 
+    if "reviews_a_day" in changes:
+        changes["budget_unit"] = A_DAY
     try:
-        desk = stored_desk()
-        desk.save_settings(replace(desk.settings, **changes))
+        stored_desk().change_settings(**changes)
     except (BeaconError, OSError) as error:
         st.session_state["settings_problem"] = error
         return
-    st.session_state.pop("budget", None)
+    if "reviews_a_day" in changes:
+        st.session_state.update(unit=A_DAY, budget=changes["reviews_a_day"])
     st.toast("Settings saved.")

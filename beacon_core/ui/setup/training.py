@@ -27,6 +27,8 @@ def status() -> None:
     if job.running:
         background.show_progress(job)
         return
+    if not access.may_change():
+        return
     background.forget(_JOB)
     try:
         name, card = job.result()

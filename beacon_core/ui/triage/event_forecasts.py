@@ -1,7 +1,5 @@
 """What may come: the Pc with its outlook, the model's chance, and the burn."""
 
-from dataclasses import replace
-
 import pandas as pd
 import streamlit as st
 from streamlit import column_config as column
@@ -160,8 +158,7 @@ def _described(burn: Burn) -> str:
 
 
 def _save_safe_pc() -> None:
-    desk = stored_desk()
-    desk.save_settings(replace(desk.settings, safe_pc=st.session_state["safe_pc"]))
+    stored_desk().change_settings(safe_pc=st.session_state["safe_pc"])
 
 
 def _other_events(file: EventFile, burn: Burn) -> None:

@@ -31,7 +31,7 @@ def choose_event() -> tuple[Board, str, pd.DataFrame]:
     board = session_board(desk, open_at=stored.ends if stored else None)
     head = st.container(horizontal=True, vertical_alignment="bottom")
     title, picker = head.container(), head.container(width=330)
-    with head:
+    with head if board.data.finished else st.sidebar:
         horizon = horizon_choice(board)
     queue = board.queue(horizon, with_past=True)
     ahead = queue[~queue["past"]]

@@ -1,6 +1,5 @@
 """The handover page's period, downloads and tables."""
 
-import uuid
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -13,15 +12,16 @@ from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import MAX_NOTE
 from beacon_core.desk.export import to_csv
-from beacon_core.desk.report import last_shift_sentence, readable_rows, to_html
+from beacon_core.desk.report import chance_sentence, last_shift_sentence, readable_rows, to_html
 from beacon_core.errors import BeaconError
 from beacon_core.triage.changes import HandedOver, Period
 from beacon_core.triage.handover import CSV_COLUMNS, Handover, Section
-from beacon_core.ui import access, sources, widgets
+from beacon_core.ui import access, background, sources, widgets
 from beacon_core.ui.clock import EARLIEST, LATEST
 from beacon_core.ui.session import clocked_desk, session_board
 from beacon_core.ui.text import plain
 from beacon_core.ui.triage.deciding import name_field, signed
+from beacon_core.words import hours
 
 
 def open_period() -> tuple[Board, Period]:
@@ -79,7 +79,7 @@ def buttons(board: Board, handover: Handover) -> None:
     """The next shift reads what was downloaded, so that is where its own period must start."""
     name, note = signed(board.desk).user.strip(), st.session_state.get("shift_note", "").strip()
     handover = replace(handover, given_by=name, note=note)
-    downloaded, session = _downloaded(board), st.session_state.setdefault("session_name", uuid.uuid4().hex)
+    downloaded, session = _downloaded(board), background.session_name()
 
     def noting(form: str, write: Callable[[Handover], bytes]) -> Callable[[], bytes]:
         def content() -> bytes:
@@ -138,6 +138,21 @@ def section_table(handover: Handover, section: Section, when_empty: str) -> None
         return
 
     events = handover.section(section)
-    shown = rows.assign(Band=widgets.band_cells(events))
-    columns = {"Band": widgets.band_column(cells=shown["Band"])}
+    # Numbers in place of the report's words, so that they sort as numbers.
+    shown = rows.assign(Band=widgets.band_cells(events), Pc=events["pc"], Miss=events["miss_distance"])
+    shown["Deadline in"], shown["Chance"] = (
+        hours(events["deadline"] - handover.period.until),
+        100 * events["probability"],
+    )
+    if len(handover.models.each) > 1:
+        chance_of = events["question"].map(handover.models.in_brief).where(events["probability"].notna())
+        shown.insert(list(shown).index("Chance") + 1, "Of", chance_of)
+    shown = shown[[name for name in shown if name != "TCA (UTC)"] + ["TCA (UTC)"]]
+    columns = {
+        "Deadline in": widgets.deadline_column(),
+        "Band": widgets.band_column(cells=shown["Band"]),
+        "Pc": widgets.pc_column(),
+        "Miss": widgets.miss_column(),
+        "Chance": widgets.chance_column(chance_sentence(handover.models)),
+    }
     widgets.event_table(shown, events["event_id"], f"handover: {section}", columns, horizon="latest")

@@ -35,7 +35,7 @@ def draw(events: pd.DataFrame, board: Board) -> None:
     if board.as_of is not None and not board.all_past:
         shown["days"] = ((events["tca"] - board.now) / pd.Timedelta(days=1)).fillna(shown["days"])
     columns = {
-        "miss": column.NumberColumn("Miss, m", format="localized", step=1),
+        "miss": widgets.miss_column(),
         "days": column.NumberColumn("To TCA", format="%.1f d"),
     }
     widgets.event_table(shown, events["event_id"], "events that need data", columns)

@@ -1,6 +1,5 @@
 """The queue's controls. Each lives in the URL."""
 
-import math
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,22 +7,17 @@ import streamlit as st
 
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
-from beacon_core.evaluation.metrics import review_count
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.queue import ORDERS
-from beacon_core.triage.settings import MOST_REVIEWS
-from beacon_core.ui import widgets
-from beacon_core.ui.navigation import go_to
+from beacon_core.ui import budget
 from beacon_core.ui.session import horizon_choice
 
-A_DAY, PERCENT = "a day", "%"
 _PAGE_ROWS = 500
 
 
 @dataclass(frozen=True)
 class Choices:
-    unit: str
-    budget: int
+    budget: budget.Budget
     order: str
     horizon: str
     satellites: list[str]
@@ -34,29 +28,32 @@ class Choices:
     only_fleet: bool
     reveal: bool
 
-    def reviews(self, events: int) -> int:
-        return self.budget if self.unit == A_DAY else int(review_count(self.budget / 100, events))
-
 
 def draw(board: Board) -> Choices:
     row = st.container(horizontal=True, vertical_alignment="bottom")
-    slider_slot, units = row.container(), [A_DAY, PERCENT]
-    unit = row.selectbox("Budget in", units, int(board.as_of is None), key="unit", width=92, bind="query-params")
-    if unit == A_DAY:
-        usual = board.desk.settings.reviews_a_day
-        most = max(100, usual, math.ceil((widgets.early_number("budget", 0, MOST_REVIEWS) or 0) / 100) * 100)
-        budget = slider_slot.slider("Reviews a day", 0, most, usual, key="budget", bind="query-params")
-    else:
-        budget = slider_slot.slider("Share to review", 0, 100, 10, format="%d%%", key="percent", bind="query-params")
-    order = row.selectbox("Order by", list(ORDERS), key="order", width=112, bind="query-params")
-    with row:
+    slider_place, filters = (
+        row.container(),
+        row.container(horizontal=True, vertical_alignment="bottom", width="content"),
+    )
+    more = row.popover("More")
+    # Only a study of finished events looks back or compares orders often.
+    study_place = filters if board.data.finished else more
+    chosen_budget = budget.controls(board, slider_place, study_place)
+    order = study_place.selectbox("Order by", list(ORDERS), key="order", width=130, bind="query-params")
+    with study_place:
         horizon = horizon_choice(board)
     names = board.forecast(horizon).satellites
-    satellites = row.multiselect(
-        "Satellite", names, key="satellite", placeholder="All", disabled=not names, width=130, bind="query-params"
+    satellites = filters.multiselect(
+        "Satellite",
+        names,
+        key="satellite",
+        placeholder="All",
+        disabled=not names,
+        width=130 if board.data.finished else 220,
+        bind="query-params",
     )
-    search = row.text_input("Search", key="search", placeholder="Id, name or flag", width=135, bind="query-params")
-    with row.popover("More"):
+    search = filters.text_input("Search", key="search", placeholder="Id, name or flag", width=135, bind="query-params")
+    with more:
         statuses = st.multiselect(
             "Status", [status.value for status in Status], key="status", placeholder="All", bind="query-params"
         )
@@ -71,9 +68,11 @@ def draw(board: Board) -> Choices:
     # The demo's satellites are nobody's, so a fleet would hide them all.
     has_fleet = bool(board.desk.settings.fleet) and board.data.kind is not DataKind.DEMO
     only_fleet = has_fleet and st.sidebar.toggle("Only the fleet's events", True, key="fleet", bind="query-params")
-    reveal = st.sidebar.toggle("Reveal outcomes", key="reveal", bind="query-params")
+    reveal = (more if board.live and not board.all_past else st.sidebar).toggle(
+        "Reveal outcomes", key="reveal", bind="query-params"
+    )
     return Choices(
-        unit, budget, order, horizon, satellites, search, statuses, uncertain / 100, with_past, only_fleet, reveal
+        chosen_budget, order, horizon, satellites, search, statuses, uncertain / 100, with_past, only_fleet, reveal
     )
 
 
@@ -89,11 +88,3 @@ def one_page(queue: pd.DataFrame) -> pd.DataFrame:
         width=260,
     )
     return queue.iloc[start : start + _PAGE_ROWS]
-
-
-def apply_budget(percent: float, events_a_day: int) -> None:
-    """A button that takes this budget to the queue."""
-    reviews = min(int(review_count(percent / 100, events_a_day)), MOST_REVIEWS)
-    if st.button(f"Apply {reviews:,} a day to the queue"):
-        st.session_state.update(unit=A_DAY, budget=reviews)
-        go_to("queue", unit=A_DAY, budget=str(reviews))

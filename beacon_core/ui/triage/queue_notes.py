@@ -127,9 +127,3 @@ def outcome_line(catch: Catch, models: Models) -> None:
         f"**{catch.high_risk:,} of these events ended {positive}, and the review set holds {catch.caught:,} of them.** "
         f"{catch.unresolved:,} are unresolved."
     )
-
-
-def ticked_line(selected: pd.DataFrame) -> None:
-    named = [f"rank {rank} ({band})" for rank, band in selected[["rank", "band"]].head(8).to_numpy()]
-    more = " and more" if len(selected) > len(named) else ""
-    st.caption(f"Deciding on {counted(len(selected), 'event')}: {', '.join(named)}{more}.")

@@ -16,12 +16,12 @@ from beacon_core.triage.event_detail import Ending
 from beacon_core.triage.queue import objects
 from beacon_core.ui import widgets
 from beacon_core.ui.triage.deciding import look_again
-from beacon_core.words import duration_words
+from beacon_core.words import hours
 
 _LOWEST_DRAWN, _HIGHEST_DRAWN = -10, -2
-_BELOW, _PAST, _DUE = "below cut", "past", "due"
+_MUST_SEE, _BELOW, _PAST, _DUE = "must see", "below cut", "past", "due"
 _REVIEW_COLOURS = {
-    Rule.RED: "red",
+    _MUST_SEE: "red",
     Rule.GO_BY_PC: "orange",
     Rule.UNSCORED: "orange",
     Rule.BUDGET: "blue",
@@ -88,37 +88,34 @@ def _states(queue: pd.DataFrame) -> list[str]:
 
 
 def _cells(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFrame | None) -> pd.DataFrame:
-    rule = queue["rule"].mask(queue["rule"] == "", _BELOW)
+    rule = queue["rule"].replace({"": _BELOW, Rule.RED.value: _MUST_SEE})  # the band beside it says "red"
     rule = rule.where(queue["status"] == Status.UNDECIDED, queue["status"])
     rule = rule.mask(queue["recalled"] & (queue["status"] != Status.REOPENED), _DUE).mask(queue["past"], _PAST)
     trend = board.forecast(horizon).histories.trend
     named, timed = (queue["c_id"] != "").any(), board.as_of is not None and queue["tca"].notna().any()
     cells = {"rank": queue["rank"], "open": "Open", "rule": _badges(rule)}
-    if (queue["taken_by"] != "").any():
-        cells["taken_by"] = queue["taken_by"]
     if outcomes is not None:
         cells["ended"] = _badges(queue["event_id"].map(outcomes["ended"]))
     if named:
         cells["objects"] = objects(queue).replace("", np.nan).fillna(queue["event_id"])
     else:
         cells["event_id"] = queue["event_id"]
+    cells["band"] = _lists(widgets.band_cells(queue), queue.index)
+    cells |= {"pc": queue["pc"], "miss_distance": queue["miss_distance"]}
     if timed and not board.all_past:
-        cells["countdown"] = duration_words(queue["tca"] - board.now, "past")
+        cells |= {"deadline": hours(queue["deadline"] - board.now), "countdown": hours(queue["tca"] - board.now)}
     else:
         cells["time_to_tca"] = queue["time_to_tca"]
-    cells |= {
-        "pc": queue["pc"],
-        "band": _lists(widgets.band_cells(queue), queue.index),
-        "history": _lists([_sparkline(trend(row)) for row in queue["row"].tolist()], queue.index),
-        "probability": queue["probability"] * 100,
-    }
+    cells["probability"] = queue["probability"] * 100
     if len(board.models.each) > 1:
         cells["chance_of"] = queue["question"].map(board.models.in_brief).where(queue["probability"].notna())
     cells["uncertainty"] = queue["uncertainty"] * 100
+    cells["history"] = _lists([_sparkline(trend(row)) for row in queue["row"].tolist()], queue.index)
+    if (queue["taken_by"] != "").any():
+        cells["taken_by"] = queue["taken_by"]
     if timed and not board.all_past:
-        cells["deadline"] = duration_words(queue["deadline"] - board.now)
-        cells["age"] = (board.now - queue["standing_since"]) / pd.Timedelta(hours=1)
-    cells["flags"] = ["; ".join(filter(None, parts)) for parts in zip(queue["reason"], queue["flags"], strict=True)]
+        cells["age"] = hours(board.now - queue["standing_since"])
+    cells["flags"] = queue["flags"]
     extras = {
         "status": (queue["status"] != Status.UNDECIDED).any(),
         "series": queue["series"].nunique() > 1,
@@ -150,16 +147,17 @@ def _columns(board: Board, queue: pd.DataFrame) -> dict:
         )
 
     return {
-        "rule": badges("Review", _REVIEW_COLOURS, 100, "The rule that puts the event under review, or its decision."),
+        "rule": badges("Review", _REVIEW_COLOURS, 96, "The rule that puts the event under review, or its decision."),
         "ended": badges("Ended", _ENDING_COLOURS, 104),
-        "taken_by": column.TextColumn("Taken by", width=80),
+        "taken_by": column.TextColumn("Taken by"),
         "event_id": column.TextColumn("Event"),
         "objects": column.TextColumn("Objects"),
-        "countdown": column.TextColumn("TCA in", width=84),
+        "countdown": widgets.hours_column("TCA in", "Hours to closest approach.", 60),
         "time_to_tca": column.NumberColumn(
             "To TCA", format="%.2f d", width=68, help="From the message shown to closest approach."
         ),
-        "pc": column.NumberColumn("Pc", format="%.1e", width=58, help="The collision probability."),
+        "pc": widgets.pc_column(),
+        "miss_distance": widgets.miss_column(),
         "band": widgets.band_column(cells=widgets.band_cells(queue)),
         "history": column.LineChartColumn(
             "Trend",
@@ -169,12 +167,7 @@ def _columns(board: Board, queue: pd.DataFrame) -> dict:
             color="orange",
             help="Pc by message, from 1e-10 to 1e-02.",
         ),
-        "probability": column.NumberColumn(
-            "Chance",
-            format="%.1f%%",
-            width=62,
-            help=chance_sentence(board.models),
-        ),
+        "probability": widgets.chance_column(chance_sentence(board.models)),
         "chance_of": column.TextColumn("Of", width=104),
         "uncertainty": column.NumberColumn(
             "Uncert.",
@@ -182,10 +175,10 @@ def _columns(board: Board, queue: pd.DataFrame) -> dict:
             width=60,
             help="How far the members disagree, in percentage points. Not a confidence interval.",
         ),
-        "deadline": column.TextColumn("Decide in", width=86, help="Time left to the decision deadline."),
+        "deadline": widgets.deadline_column(),
         "age": column.NumberColumn("Age", format="%.0f h", width=48, help="Since the message whose Pc stands."),
         "status": column.TextColumn("Status"),
-        "flags": column.TextColumn("Flags", width=300),
+        "flags": column.TextColumn("Flags"),
         "series": column.TextColumn("Worst series"),
         "tca": widgets.time_column("TCA"),
         "mission_id": column.TextColumn("Mission"),

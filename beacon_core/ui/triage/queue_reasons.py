@@ -1,0 +1,60 @@
+"""Why events are under review, in full. A cell of the grid would cut these words off."""
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core.model.order import CLOSE_MISS_M, Rule
+from beacon_core.triage.decisions import Status
+from beacon_core.triage.queue import objects
+from beacon_core.ui.text import plain
+from beacon_core.words import counted
+
+_MOST_LINES, _MOST_NAMED = 3, 8
+_RULE_WORDS = {
+    Rule.GO_BY_PC: "the Pc is high, and the model gives no chance. Tick or open one to see why",
+    Rule.UNSCORED: f"there is no usable Pc, and the miss is under {CLOSE_MISS_M:,.0f} m or in doubt",
+}
+
+
+def draw(queue: pd.DataFrame) -> None:
+    """A red explains itself, and the budget needs no reason."""
+    lines = _recalled_lines(queue[queue["recalled"]]) + _rule_lines(queue[queue["review"] & ~queue["recalled"]])
+    if lines:
+        st.markdown("  \n".join(lines[:_MOST_LINES]))
+    if len(lines) > _MOST_LINES:
+        with st.expander(f"{counted(len(lines) - _MOST_LINES, 'more reason')} for review"):
+            st.markdown("  \n".join(lines[_MOST_LINES:]))
+
+
+def ticked_lines(selected: pd.DataFrame) -> None:
+    first = selected.head(_MOST_NAMED)
+    named = [f"rank {rank} ({band})" for rank, band in first[["rank", "band"]].to_numpy()]
+    more = " and more" if len(selected) > len(named) else ""
+    flags = [f"Rank {rank}: {plain(words)}." for rank, words in first[["rank", "flags"]].to_numpy() if words]
+    st.caption("  \n".join([f"Deciding on {counted(len(selected), 'event')}: {', '.join(named)}{more}.", *flags]))
+
+
+def _recalled_lines(events: pd.DataFrame) -> list[str]:
+    names = objects(events).replace("", None).fillna(events["event_id"])
+    return [
+        f"{':red-badge[reopened]' if status == Status.REOPENED else ':orange-badge[due]'} "
+        f"Rank {rank}, {plain(name)}: {plain(reason)}."
+        for name, (rank, status, reason) in zip(names, events[["rank", "status", "reason"]].to_numpy(), strict=True)
+    ]
+
+
+def _rule_lines(events: pd.DataFrame) -> list[str]:
+    lines = []
+    for rule, words in _RULE_WORDS.items():
+        own = events[events["rule"] == rule]
+        if len(own):
+            lines.append(f":orange-badge[{rule}] {_ranks(own['rank'])}: {words}.")
+    return lines
+
+
+def _ranks(ranks: pd.Series) -> str:
+    if len(ranks) == 1:
+        return f"Rank {ranks.iloc[0]}"
+    if ranks.max() - ranks.min() + 1 == len(ranks):
+        return f"Ranks {ranks.min()} to {ranks.max()}"
+    return f"{len(ranks):,} of ranks {ranks.min()} to {ranks.max()}"

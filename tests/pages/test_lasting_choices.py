@@ -1,0 +1,94 @@
+"""What a user sets is there in a new tab, and work goes on while they are elsewhere."""
+
+import shutil
+
+import pytest
+
+from beacon_core import paths
+from beacon_core.desk.desk import open_desk
+from beacon_core.model.bundle import find_bundle
+from beacon_core.ui import budget
+from beacon_core.ui.evidence.view import BACKTEST
+from beacon_core.ui.navigation import page_path
+from tests.pages.driving import finished, metric, press, sound, visit, words
+from tests.support import as_files, beacon, cdm, soon
+
+
+def saved_budget():
+    budget._SAVER.submit(int).result()
+    return metric(visit("queue"), "Budget used")
+
+
+def go(app, name):
+    return sound(app.switch_page(str(page_path(name))).run())
+
+
+@pytest.fixture
+def own_model():
+    return shutil.copytree(find_bundle("esa"), paths.saved_models() / "mine")
+
+
+def test_a_field_can_be_saved_twice_and_an_older_tab_undoes_nothing():
+    app, older = visit("settings"), visit("settings")
+    for reviews in (30, 7):
+        app.number_input(key="setting reviews_a_day").set_value(reviews)
+        app.number_input(key="setting default_radius_m").set_value(reviews / 2)
+        press(app, "Save settings")
+    older.number_input(key="setting red_pc").set_value(1.25e-3)
+    press(older, "Save settings")
+    stored = open_desk().settings
+    assert (stored.reviews_a_day, stored.default_radius_m, stored.red_pc) == (7, 3.5, 1.25e-3)
+
+
+def test_the_queues_budget_lasts():
+    app = sound(visit("queue").slider(key="budget").set_value(33).run())
+    assert saved_budget() == "0 of 33"
+    sound(app.selectbox(key="unit").select("%").run())
+    sound(app.slider(key="percent").set_value(50).run())
+    assert saved_budget() == metric(app, "Budget used") != "0 of 33"
+
+
+def test_the_budget_for_a_target_is_the_queues_and_lasts():
+    app = visit("budget")
+    needed = app.dataframe[1].value
+    reviews = needed["Reviews a day"].iloc[0]
+    assert (needed["Method"].iloc[0], needed["Reviews a day"].dtype.kind) == ("Queue", "i")
+    assert f"review the queue's top {reviews} of 200 a day" in words(app)
+    sound(app.button(key="apply the target").click().run())
+    assert saved_budget() == f"0 of {reviews}"
+
+
+def test_a_chosen_model_lasts_and_commands_use_it(own_model, capsys):
+    open_desk().import_files(as_files(cdm(3e-4, soon(hours=-1), soon(days=3))))
+    sound(visit("model").selectbox(key="model_picker").select("mine").run())
+    assert "model mine" in words(visit("queue"))
+    assert beacon(capsys, "score", "--workspace")[1].strip().endswith(",mine")
+
+    shutil.rmtree(own_model)
+    _, queue, warned = beacon(capsys, "score", "--workspace")
+    assert (queue.strip().endswith(",esa"), "no model named mine" in warned) == (True, True)
+    app = visit("queue")
+    assert "no model named mine" in words(app)
+    assert "no model named" not in words(press(app, "Understood")) + words(visit("queue"))
+
+
+def test_a_missing_model_in_a_link_gets_a_notice_and_leaves_the_stored_one(own_model):
+    open_desk().change_settings(model="mine")
+    app = visit("queue", session_model="gone")
+    assert "no model named gone" in words(app)
+    assert "model mine" in words(app)
+    assert "no model named" not in words(press(app, "Understood"))
+    assert open_desk().settings.model == "mine"
+
+
+def test_the_leakage_page_keeps_a_backtest_chosen():
+    app = sound(visit("precision_recall").selectbox(key="results").select(BACKTEST).run())
+    assert "recognises the event" in words(go(app, "leakage"))
+    assert "Backtest of model" in words(go(app, "reliability"))
+
+
+def test_a_rerun_of_the_leak_goes_on_during_a_visit_elsewhere():
+    app = press(visit("leakage"), "Rerun")
+    assert app.get("progress")
+    finished(go(app, "settings"))
+    assert "Rerun on" in words(go(app, "leakage"))
