@@ -87,4 +87,4 @@ def test_only_errors_that_the_app_cannot_reach_cite_a_flag():
         return any(isinstance(text, str) and re.search(r"(?<![\w-])--[a-z]+\b(?![.:])", text) for text in texts)
 
     citing = {path.stem for path in SOURCES if folder_of(path) != "cli" and cites_flag(path)}
-    assert citing <= {"burn_grid", "splits", "access", "pulling", "launcher"}
+    assert citing <= {"burn_grid", "splits", "access", "pulling", "launcher", "feed"}  # feed shows a command

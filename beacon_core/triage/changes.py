@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.model.domain import Withheld
 from beacon_core.model.silence import PublicFeed
 from beacon_core.schema import numbers, risk_from_pc, times
 from beacon_core.triage.decisions import Verdicts
@@ -94,7 +95,8 @@ def find_changes(verdicts: Verdicts, period: Period) -> list[Change]:
     ahead = queue[~(queue["ends"] < period.until)]
     earlier = _at_the_start(ranking, period, ahead.index.to_numpy())
     severity = ranking.severity(risk_from_pc(ahead["pc"][earlier.event].to_numpy()), earlier.event)
-    eased = np.flatnonzero((severity < earlier.severity) & (earlier.severity != Band.UNKNOWN.severity))
+    is_known = (severity != Band.UNKNOWN.severity) & (earlier.severity != Band.UNKNOWN.severity)
+    eased = np.flatnonzero((severity < earlier.severity) & is_known)
     silent = (ahead["last_heard"] + SILENT_AFTER).between(period.since, period.until)
     past = queue["ends"].between(period.since, period.until, inclusive="left")
 
@@ -120,6 +122,7 @@ def _at_the_start(ranking: Ranking, period: Period, events: np.ndarray) -> Earli
     rows = rows[np.isin(then.event[rows], events)]
     event, risk = then.event[rows], settings.limits.risk_in_force(then.standing_of(rows), then.usable[rows])
     lapsed = then.with_feed(feed).as_they_stood(rows, "latest", seen).lapsed
+    risk = np.where(np.isin(event, _contradicted_then(ranking, seen, feed)), np.nan, risk)
     chance = _chances_then(ranking, seen, feed).reindex(event).to_numpy()
     no = np.zeros(len(event), dtype=bool)
     return Earlier(
@@ -133,12 +136,22 @@ def _chances_then(ranking: Ranking, seen: np.ndarray, feed: PublicFeed) -> pd.Se
     likely = queue[queue["last_chance"] >= MARKED_CHANCE_RISE]
     event = histories.timeline.event
     changed = np.intersect1d(likely["event"], event[histories.known & ~seen])
-    messages = histories.messages[seen & np.isin(event, changed)].reset_index(drop=True)
-    if messages.empty:
-        return pd.Series(dtype=float)
-    forecast = forecast_events(build_histories(messages, Moment(), feed), ranking.forecast.models)
     # Another model's chance is of something else.
-    both = likely.merge(
-        rank_events(forecast, ranking.settings).queue, on=["event_id", "question"], suffixes=("", "_then")
-    )
+    both = likely.merge(_queue_then(ranking, seen, feed, changed), on=["event_id", "question"], suffixes=("", "_then"))
     return both.set_index("event")["probability_then"]
+
+
+def _contradicted_then(ranking: Ranking, seen: np.ndarray, feed: PublicFeed) -> pd.Series:
+    """The numbers of the events whose green is contradicted now, and already was."""
+    now = ranking.queue[ranking.queue["withheld"] == Withheld.CONTRADICTED]
+    then = _queue_then(ranking, seen, feed, now["event"].to_numpy())
+    return now["event"][now["event_id"].isin(then["event_id"][then["withheld"] == Withheld.CONTRADICTED])]
+
+
+def _queue_then(ranking: Ranking, seen: np.ndarray, feed: PublicFeed, events: np.ndarray) -> pd.DataFrame:
+    histories = ranking.forecast.histories
+    messages = histories.messages[seen & np.isin(histories.timeline.event, events)].reset_index(drop=True)
+    if messages.empty:
+        return ranking.queue[:0]
+    forecast = forecast_events(build_histories(messages, Moment(), feed), ranking.forecast.models)
+    return rank_events(forecast, ranking.settings).queue

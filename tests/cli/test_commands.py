@@ -154,7 +154,7 @@ def test_the_commands_in_the_docs_run(capsys):
 
 def test_every_command_in_any_doc_has_real_options(capsys):
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for command, rest in re.findall(r"\bbeacon (\w+)([^`;\n]*)", page.read_text().replace("\\\n", "")):
+        for command, rest in re.findall(r"\bbeacon ([a-z]+)([^`;\n]*)", page.read_text().replace("\\\n", "")):
             code, usage, _ = beacon(capsys, command, "--help")
             assert code == 0, f"{page.name}: {command}"
             assert all(option in usage for option in re.findall(r"--[a-z-]+", rest)), f"{page.name}: {command}{rest}"

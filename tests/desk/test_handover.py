@@ -186,3 +186,18 @@ def test_without_a_marked_handover_a_late_arrival_is_still_new(analyst):
     analyst.time = "2025-03-02 18:00"
     analyst.receive(cdm(3e-4, pair=(5, 6)))
     assert changes(analyst.handover(), Section.ACTION)["SAT 5"].startswith("new")
+
+
+@pytest.mark.parametrize(("first", "changes"), [(1e-9, {"worsened": 1}), (3e-4, {})], ids=["green", "red"])
+def test_a_contradicted_green_never_eases_and_worsens_only_once(analyst, first, changes):
+    def counted_changes():
+        figures = analyst.handover(mark=True).figures()
+        return {name: figures[name] for name in ("worsened", "eased") if figures[name]}
+
+    analyst.receive(cdm(first))
+    counted_changes()
+    analyst.time = "2025-03-01 09:00"
+    analyst.receive(cdm(1e-9, "2025-03-01T08:00:00", **{"COMMENT HBR": "10 [m]"}))
+    assert (counted_changes(), analyst.event()["band"]) == (changes, "unknown")
+    analyst.time = "2025-03-01 12:00"
+    assert counted_changes() == {}

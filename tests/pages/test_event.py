@@ -48,7 +48,7 @@ def test_the_shrinkage_moves_the_outlook_and_the_safe_pc_lasts():
         ({"pc": 6e-4}, 5, "Decide now"),
         ({"pc": 1e-30, "SAT2_X": 7009, "MISS_DISTANCE": 9000}, 60, "No action"),
         ({"pc": 1e-9, **SLOW}, 60, "Ask for data"),
-        ({"pc": 1e-9}, 26, "Ask for data"),
+        ({"pc": 1e-9, "COMMENT HBR": "1 [m]"}, 26, "Ask for data"),
         ({"pc": 1e-30, "SAT2_X": 7009, "MISS_DISTANCE": 9000, "SAT1_EPHEMERIS_NAME": "a_special"}, 60, "Ask for data"),
         ({"pc": 6e-4, "SAT1_MANEUVERABLE": "NO"}, 60, "Call the other operator"),
         ({"pc": 6e-4, "SAT1_MANEUVERABLE": "NO", "SAT2_OBJECT_TYPE": "DEBRIS"}, 60, "Prepare for the pass"),

@@ -36,7 +36,7 @@ def dump(path):
 def apart(name):
     """A case with objects and ids of its own, so that all the cases fit in one workspace."""
     number = list(CASES).index(name) + 10
-    texts = CASES[name]
+    texts = [text.replace("HBR = 0.1", "HBR = 10") for text in CASES[name]]  # as they were when the sample was made
     for old in ("111", "222", "333", "777", "888", "1001", "E1", "Q11", "Q22"):
         texts = [text.replace(f" {old}", f" {number}{old}").replace(f'"{old}', f'"{number}{old}') for text in texts]
     return [text.replace("M-2025", f"M{number}-2025") for text in texts]
@@ -95,15 +95,16 @@ def test_migration_groups_by_todays_rules_and_decisions_follow_their_messages(mi
     ]
     assert queue.loc[["0", "0-2"], ["band", "status"]].to_numpy().tolist() == [
         ["red", "undecided"],
-        ["green", "dismiss"],
+        ["unknown", "reopened"],  # its own geometry contradicts its stated green
     ]
     assert (migrated.desk.find_event("S-9").event_id, queue.at["N-5", "status"]) == ("N-5", "reopened")
     messages = migrated.messages()
     for name in ("drifting TCA", "ephemeris per upload", "public, then operator", "cut in the Pc"):
         own = messages[messages["t_id"] == f"{list(CASES).index(name) + 10}111"].reset_index(drop=True)
-        found = verdicts(own, migrated.model)[["band", "series", "messages"]]
+        # Without BEACON's own Pc, which would contradict these made-up greens.
+        found = verdicts(own.assign(computed_pc=float("nan")), migrated.model)[["band", "series", "messages"]]
         assert list(found.itertuples(index=False, name=None)) == RIGHT[name]
-    assert {name: count for name, count in migrated.handover().figures().items() if count} == {"reopened": 1}
+    assert {name: count for name, count in migrated.handover().figures().items() if count} == {"reopened": 2}
 
 
 def test_importing_the_originals_again_completes_the_rows_and_changes_no_decision(migrated):

@@ -66,7 +66,7 @@ main(["import", {str(tmp_path / "more.parquet")!r}])
 def test_a_running_import_is_no_alarm_and_stops_neither_a_decision_nor_a_backup(analyst, tmp_path):
     analyst.receive(cdm(3e-4))
     with analyst.desk.store.intake() as intake:
-        intake.begin("inbox", utc(analyst.time), None, "")
+        intake.begin("inbox", utc(analyst.time), None, "", "")
         analyst.decide("dismiss")
         analyst.desk.back_up(tmp_path / "copy.sqlite")
         assert (analyst.desk.imports()[1].state, analyst.alarms()) == (ImportState.RUNNING, [])

@@ -159,7 +159,7 @@ def test_a_newer_message_without_a_usable_pc_never_clears_a_band(esa_model, late
         ({"SAT2_WEIGHTED_RMS": 1.6}, "high RMS"),
         ({"SAT2_RESIDUALS_ACCEPTED": 79}, "few residuals"),
         ({"SAT2_TIME_LASTOB_END": "2025-02-20T00:00:00"}, "old observation"),
-        ({"RELATIVE_SPEED": 3}, "slow encounter"),
+        (SLOW, "slow encounter"),
         (SLOW, "2D Pc doubtful"),
     ],
 )

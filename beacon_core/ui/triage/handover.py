@@ -154,5 +154,6 @@ def section_table(handover: Handover, section: Section, when_empty: str) -> None
         "Pc": widgets.pc_column(),
         "Miss": widgets.miss_column(),
         "Chance": widgets.chance_column(chance_sentence(handover.models)),
+        "Flags": st.column_config.TextColumn(width="medium"),
     }
     widgets.event_table(shown, events["event_id"], f"handover: {section}", columns, horizon="latest")
