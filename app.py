@@ -4,7 +4,7 @@ import streamlit as st
 
 from beacon_core.errors import BeaconError
 from beacon_core.ui import access, models
-from beacon_core.ui.navigation import SECTIONS, page_path
+from beacon_core.ui.navigation import SECTIONS, keep_one_history_step_a_page, page_path
 from beacon_core.ui.server import server_options
 from beacon_core.ui.text import plain
 
@@ -22,6 +22,8 @@ def main() -> None:
     if not is_admitted:
         return
     st.sidebar.caption("**BEACON** is research software, not validated for operations. Times are UTC.")
+    with st.sidebar:
+        keep_one_history_step_a_page()
     access.account_box()
     try:
         models.missing_notice()

@@ -131,5 +131,5 @@ def importance(shares: pd.Series) -> go.Figure:
         "y": shares.index.tolist(),
         "marker": {"color": style.BLUE},
     }
-    x = axis("Share of gain", nticks=4, tickangle=0, tickformat=".0%", hoverformat=".1%")
+    x = axis("Share of gain", nticks=3, tickangle=0, tickformat=".0%", hoverformat=".1%")
     return figure([bars], x, axis("", autorange="reversed", dtick=1), height=70 + 22 * len(shares), **style.LONG_LABELS)

@@ -26,7 +26,7 @@ def page_path(name: str) -> Path:
 
 
 def keep_in_url(name: str, value: str | None) -> None:
-    """For a choice that no bound control holds. Every write is a step in the browser's history, so only changes are."""
+    """For a choice that no bound control holds."""
     if value is None:
         st.query_params.pop(name, None)
     elif st.query_params.get(name) != value:
@@ -37,3 +37,8 @@ def go_to(page: str, **choices: str) -> None:
     """Change page, taking along the data and the model. Bound controls take their own values along."""
     shared = {name: st.query_params[name] for name in _SHARED if name in st.query_params}
     st.switch_page(page_path(page), query_params=shared | choices)
+
+
+def keep_one_history_step_a_page() -> None:
+    script = Path(__file__).with_name("one_step_a_page.js").read_text(encoding="utf-8")
+    st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)

@@ -100,6 +100,10 @@ def test_a_view_survives_a_click_and_a_reload(app, page):
     page.goto(f"{app()}/?base_rate=5&budget=7&clock=2025-06-13T08:00")
     expect(metric(page, "Budget used")).to_have_text("0 of 7")
     click_grid(page, OPEN_X, FIRST_ROW_Y)
+    expect(page.get_by_text("Wait or act")).to_be_visible()
+    settled(page).go_back()  # one press, and the view is as it was
+    expect(metric(page, "Budget used")).to_have_text("0 of 7")
+    click_grid(page, OPEN_X, FIRST_ROW_Y)
     expect(page).to_have_url(re.compile(r"/event\?.*event=SIM"))
     title = settled(page).locator("h1").inner_text()
     assert "base_rate=5" in page.url

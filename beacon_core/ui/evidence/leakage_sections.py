@@ -37,7 +37,7 @@ def slider_section(leakage: Leakage, group: str, row: str) -> None:
 
 def plain_comparison(leakage: Leakage, group: str, group_column: str) -> None:
     st.subheader("The same rows, split in different ways", anchor=False)
-    left, right = st.columns(2)
+    left, right = st.columns([3, 2])
     with left:
         rows = summaries.comparison_table(leakage, group)
         widgets.table(

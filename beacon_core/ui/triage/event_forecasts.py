@@ -51,8 +51,8 @@ def pc_section(file: EventFile) -> None:
     )
     right.caption(
         f"The fan is an **estimate from physics**, not the calibrated chance, and it has not been validated on real "
-        f"data. It assumes a message every {24 * situation.schedule.gap_days:.0f} h, and a "
-        f"{outlook.tracking_chance:.0%} chance of new tracking in time. That typically takes the longer sigma to "
+        f"data. It assumes a message every {24 * situation.schedule.gap_days:.0f} h, and that new tracking "
+        f"comes in time in {outlook.tracking_chance:.0%} of cases. That typically takes the longer sigma to "
         f"{outlook.shrinkage:.0%} of today's, and the shorter to {minor_shrinkage(outlook.shrinkage):.0%}."
     )
 
