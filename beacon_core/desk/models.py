@@ -1,14 +1,15 @@
 """Which model ranks which data."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
 
+from beacon_core.desk.caching import shared_cache
 from beacon_core.desk.datasets import Dataset
 from beacon_core.model.bundle import (
     PUBLIC_MODEL,
     REAL_MODEL,
     SIMULATED_MODEL,
+    Bundle,
     Model,
     available_bundles,
     find_bundle,
@@ -33,13 +34,17 @@ def open_models(name: str | Path | None, data: Dataset, stored: str | None = Non
     """A model that is named is the only one used. `stored` is the workspace's choice, which may have been deleted."""
     if name:
         return Models((open_model(name),))
-    chosen = {open_model(stored).question: stored} if stored and stored in available_bundles() else {}
+    chosen = {open_bundle(stored).card.question: stored} if stored and stored in available_bundles() else {}
     return Models(tuple(map(open_model, names_in_use(data, chosen))))
 
 
+def open_bundle(name: str | Path) -> Bundle:
+    folder = find_bundle(name).absolute()
+    return _bundle(folder, folder.stat().st_mtime_ns)
+
+
 def open_model(name: str | Path) -> Model:
-    folder = find_bundle(name).resolve()
-    return _loaded(folder, folder.stat().st_mtime_ns)
+    return _model(open_bundle(name))
 
 
 def missing_model_words(name: str) -> str:
@@ -51,9 +56,14 @@ def stored_model_warnings(settings: Settings) -> list[str]:
     return [missing_model_words(str(settings.model))] if is_missing else []
 
 
-@lru_cache(maxsize=4)
-def _loaded(folder: Path, changed_ns: int) -> Model:
-    return load_model(read_bundle(folder))
+@shared_cache(6)
+def _bundle(folder: Path, changed_ns: int) -> Bundle:
+    return read_bundle(folder)
+
+
+@shared_cache(4)
+def _model(bundle: Bundle) -> Model:
+    return load_model(bundle)
 
 
 def assuming(base_rate: float | None, settings: Settings, models: Models, *, named: bool) -> Settings:

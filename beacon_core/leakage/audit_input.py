@@ -73,7 +73,7 @@ def _column(table: pd.DataFrame, wanted: str) -> str:
 def _names(values: pd.Series) -> pd.Series:
     """As text, where Car and car are one."""
     text = to_ids(values) if pd.api.types.is_numeric_dtype(values) else values.astype("str")
-    return text.groupby(text.str.lower()).transform("first")
+    return text.groupby(text.str.normalize("NFKC").str.casefold()).transform("first")
 
 
 def _is_measurement(values: pd.Series) -> bool:

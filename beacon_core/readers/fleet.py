@@ -104,8 +104,7 @@ def read_fleet(item: Path | Source) -> Fleet:
 
 
 def fleet_from(table: Table) -> Fleet:
-    """A column that is not understood is refused: a radius or a threshold must not be lost without a word."""
-    cells = table.cells.rename(columns=_column_for)
+    cells = _known_columns(table.cells)
     if "number" not in cells or cells.columns.has_duplicates:
         raise BeaconError(f"it needs one column for the catalogue number, and may have {', '.join(FLEET_COLUMNS[1:])}")
     cells = cells.reindex(columns=FLEET_COLUMNS).apply(clean_text).dropna(how="all") if len(cells) else cells
@@ -133,9 +132,18 @@ def fleet_from(table: Table) -> Fleet:
     return tuple(Satellite(**row) for row in rows.where(rows.notna(), None).to_dict("records"))
 
 
-def _column_for(given: object) -> str:
+def _known_columns(cells: pd.DataFrame) -> pd.DataFrame:
+    """Notes are left out. Any other strange column is refused: a radius or a threshold must not be lost unseen."""
+    names = {given: name for given in cells if (name := _column_for(given))}
+    for given in cells.columns.difference(list(names)):
+        text = clean_text(cells[given]).dropna().str.lower()
+        if (text.str.match(r"\W?\d") | text.isin(YES_NO)).any():
+            raise BeaconError(
+                f"its column '{str(given)[:40]}' is none of {', '.join(FLEET_COLUMNS)}; rename or remove it"
+            )
+    return cells[list(names)].rename(columns=names)
+
+
+def _column_for(given: object) -> str | None:
     name = heading(re.sub(r"[()\[\],.?]", " ", str(given)))
-    for column, spelling in _SPELLINGS.items():
-        if re.fullmatch(spelling, name):
-            return column
-    raise BeaconError(f"its column '{str(given)[:40]}' is none of {', '.join(FLEET_COLUMNS)}; rename or remove it")
+    return next((column for column, spelling in _SPELLINGS.items() if re.fullmatch(spelling, name)), None)

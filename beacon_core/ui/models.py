@@ -1,4 +1,4 @@
-"""Which bundle a session uses, and the caches behind it."""
+"""Which bundle a session uses."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import streamlit as st
 
 from beacon_core.desk.datasets import Dataset
 from beacon_core.desk.desk import open_desk
-from beacon_core.desk.models import missing_model_words, names_in_use
+from beacon_core.desk.models import missing_model_words, names_in_use, open_bundle, open_model
 from beacon_core.errors import BeaconError
 from beacon_core.model import bundle as bundles
 from beacon_core.model.bundle import Bundle, Model
@@ -75,7 +75,8 @@ def names_for(data: Dataset) -> list[str]:
 
 
 def models_for(data: Dataset) -> Models:
-    return Models(tuple(_model(bundle_named(name)) for name in names_for(data)))
+    with st.sidebar, st.spinner("Loading the model"):
+        return Models(tuple(open_model(_folder(name)) for name in names_for(data)))
 
 
 def one_of(in_use: Models) -> Model:
@@ -87,18 +88,11 @@ def one_of(in_use: Models) -> Model:
 
 
 def bundle_named(name: str) -> Bundle:
-    folder = bundle_folders().get(name) or bundles.find_bundle(name)
-    return _bundle(folder, folder.stat().st_mtime_ns)
+    return open_bundle(_folder(name))
 
 
-@st.cache_resource(max_entries=6, show_spinner=False)
-def _bundle(folder: Path, changed_ns: int) -> Bundle:
-    return bundles.read_bundle(folder)
-
-
-@st.cache_resource(max_entries=4, show_spinner="Loading the model", hash_funcs={Bundle: lambda bundle: bundle.version})
-def _model(bundle: Bundle) -> Model:
-    return bundles.load_model(bundle)
+def _folder(name: str) -> Path | str:
+    return bundle_folders().get(name, name)
 
 
 def choice_control() -> None:

@@ -183,3 +183,11 @@ def test_the_command_refuses_before_it_serves(capsys, monkeypatch):
     monkeypatch.setattr("beacon_core.ui.launcher.serve", lambda *_, host: served.append(host))
     assert [beacon(capsys, "app", "--host", host)[0] for host in ("0.0.0.0", "127.0.0.1", "::1")] == [2, 0, 0]
     assert served == ["127.0.0.1", "::1"]
+
+
+def test_a_column_of_notes_in_a_fleet_list_is_left_out():
+    (noted,) = as_files("number,Notes,radius_m\n5,flown by team 2,3\n6,,\n")
+    assert read_fleet(noted) == (Satellite("5", radius_m=3), Satellite("6"))
+    (sized,) = as_files("number,Size\n5,3 m\n")
+    with pytest.raises(BeaconError, match="'Size' is none of"):
+        read_fleet(sized)
