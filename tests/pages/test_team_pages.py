@@ -64,3 +64,11 @@ def test_a_button_that_was_drawn_for_an_analyst_does_nothing_once_they_may_only_
     claims["email"] = "viewer@example.org"
     assert "You may view, but not change anything" in words(press(app, "Dismiss"))
     assert open_desk().store.decisions("workspace").empty
+
+
+def test_a_viewers_budget_and_model_are_only_a_view(monkeypatch):
+    claims = {"is_logged_in": True, "email": "viewer@example.org", "iat": 1}
+    monkeypatch.setattr(access, "visitor", lambda: access.Visitor(SignIn.from_environment(SIGN_IN), claims))
+    assert metric(visit("queue").slider(key="budget").set_value(3).run(), "Budget used") == "0 of 3"
+    assert "Model simulated" in words(visit("model").selectbox(key="model_picker").select("simulated").run())
+    assert (open_desk().settings.reviews_a_day, open_desk().settings.model) == (20, None)
