@@ -18,7 +18,7 @@ answer, interval = reliability_wording.ten_percent_sentences(scores, view.positi
 mismatch = reliability_wording.base_rate_mismatch(scores, view.positive)
 if view.evidence.kind is Kind.BACKTEST:
     view.base_rate_control()
-    mismatch += " Set the base rate in the sidebar to see them at this data's." if mismatch else ""
+    mismatch += " To correct for it, give this data's base rate in the sidebar." if mismatch else ""
 st.markdown(f"**{answer}** {mismatch}")
 if view.evidence.kind is not Kind.STUDY:
     interval += f" {wording.expected_sentence(view.evidence, view.horizon)}"

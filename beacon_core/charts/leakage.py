@@ -75,7 +75,7 @@ def _class_f1(leakage: Leakage, leak: int) -> go.Figure:
     return figure(
         bars,
         axis("", type="category", tickangle=-35, tickvals=names, ticktext=style.shortened(leakage.classes)),
-        axis("F1", range=[-0.22, 1.03], tickvals=[0, 0.5, 1], hoverformat=".2f"),
+        axis("F1", range=[-0.28, 1.03], tickvals=[0, 0.5, 1], hoverformat=".2f"),
         height=_HEIGHT,
     )
 

@@ -38,8 +38,12 @@ def literal(text: object) -> str:
     return html.escape(str(text), quote=False)
 
 
-def shortened(names: list[str], most: int = 12) -> list[str]:
-    return [literal(name if len(name) <= most else name[: most - 1] + "\u2026") for name in names]
+def shortened(names: list[str], each_end: int = 6) -> list[str]:
+    """In the middle, since long names often begin alike."""
+    return [
+        literal(name if len(name) <= 2 * each_end + 1 else f"{name[:each_end]}\u2026{name[-each_end:]}")
+        for name in names
+    ]
 
 
 def faded(colour: str, opacity: float) -> str:

@@ -55,7 +55,9 @@ def fleet(
     from beacon_core.readers.fleet import fleet_table, read_fleet
 
     if table is not None:
-        options.desk_for(workspace=True).save_fleet(read_fleet(table))
+        satellites = read_fleet(table)
+        options.desk_for(workspace=True).save_fleet(satellites)
+        warn([] if satellites else ["The fleet is now empty, so no public summary sends an alert."])
     write_table(fleet_table(options.desk_for(workspace=True).settings.fleet), None)
 
 

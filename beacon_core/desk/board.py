@@ -12,6 +12,7 @@ from beacon_core.desk.caching import shared_cache
 from beacon_core.desk.datasets import DataKind, Dataset
 from beacon_core.desk.desk import Desk
 from beacon_core.errors import BeaconError
+from beacon_core.feeds import health
 from beacon_core.model.choice import Models
 from beacon_core.model.labels import label_events, label_summaries
 from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
@@ -140,7 +141,7 @@ class Board:
         if self.is_look_back(horizon):
             found.append(
                 f"This is a look-back {horizon_phrase(horizon)}. Newer messages, and any red that they bring, are "
-                "hidden. Set the horizon to latest to see events as they stand."
+                "hidden. To see events as they stand, set Horizon to latest, under More or in the sidebar."
             )
         return found
 
@@ -160,7 +161,8 @@ class Board:
     def feed_alarms(self) -> list[Alarm]:
         if self.data.kind is not DataKind.WORKSPACE:
             return []
-        return feed_alarms(self.desk.store.last_fresh(self.now), self.now)
+        pulls = self.desk.pulls(self.now - health.LOOK_BACK) if self.live else []
+        return feed_alarms(self.desk.store.last_fresh(self.now), self.now) + health.pull_alarms(pulls, self.now)
 
     def handover(self, period: Period) -> Handover:
         """The dataset must hold the events that were open at the period's start."""

@@ -16,6 +16,8 @@ from beacon_core.words import CONTROL_CHARACTERS, counted
 
 DEFAULT_APP_URL = "http://localhost:8501"
 MOST_IN_A_DIGEST = 100
+# In characters. Some services count the title as part of the body.
+_ROOM_FOR_TITLE, _SHORTEST_ENTRY = 150, 80
 # A chat service would turn these into links, mentions and emphasis. Their look-alikes do nothing.
 _INERT = str.maketrans("<>[]*`~|@", "\u2039\u203a()\u2217'\u223c\u00a6\uff20")
 
@@ -76,13 +78,28 @@ class Notifier:
 
         formats = destination.service.notify_format
         is_chat = apprise.NotifyFormat.MARKDOWN in (formats if isinstance(formats, tuple) else (formats,))
-        entries = [f"{alert.headline}. {_as_text(alert.text, is_chat)}\n{self._link(alert)}" for alert in alerts]
-        if len(entries) > MOST_IN_A_DIGEST:
-            entries[MOST_IN_A_DIGEST:] = [f"And {len(entries) - MOST_IN_A_DIGEST:,} more.\n{self.app_url}/"]
+        body = self._body(alerts, destination.service.body_maxlen - _ROOM_FOR_TITLE, is_chat)
         kinds = ", ".join(f"{headline}: {count}" for headline, count in Counter(a.headline for a in alerts).items())
         title = alerts[0].headline if len(alerts) == 1 else f"{counted(len(alerts), 'alert')} ({kinds})"
         sender = apprise.Apprise(destination.service)
-        return bool(sender.notify("\n\n".join(entries), f"BEACON: {title}", "warning", body_format="text"))
+        return bool(sender.notify(body, f"BEACON: {title}", "warning", body_format="text"))
+
+    def _body(self, alerts: list[Alert], room: int, is_chat: bool) -> str:
+        """As many as fit, and a count of the others. A service would refuse a longer one, again and again."""
+        entries: list[str] = []
+        room -= len(self._ending(len(alerts)))
+        for alert in alerts[:MOST_IN_A_DIGEST]:
+            words, link = f"{alert.headline}. {_as_text(alert.text, is_chat)}", f"\n{self._link(alert)}"
+            if entries and len(words + link) > room:
+                break
+            entries.append(words[: max(room - len(link), _SHORTEST_ENTRY)] + link)
+            room -= len(entries[-1]) + 2
+        if others := len(alerts) - len(entries):
+            entries.append(self._ending(others))
+        return "\n\n".join(entries)
+
+    def _ending(self, others: int) -> str:
+        return f"And {others:,} more.\n{self.app_url}/"
 
     def _link(self, alert: Alert) -> str:
         if not alert.event_id:
@@ -94,7 +111,8 @@ def _service(url: str) -> Any:
     import apprise  # slow to import, and most commands send nothing
 
     logging.getLogger("apprise").disabled = True  # it logs addresses, and what a server replied
-    return apprise.Apprise.instantiate(url, suppress_exceptions=True)
+    asset = apprise.AppriseAsset(http_redirects=False)  # a redirect to a sign-in page would pass for a delivery
+    return apprise.Apprise.instantiate(url, asset, suppress_exceptions=True)
 
 
 def _as_text(text: str, is_chat: bool) -> str:

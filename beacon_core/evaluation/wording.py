@@ -105,7 +105,7 @@ def budget_sentence(curves: BudgetCurves, percent: float, positive: str) -> str:
     gain = gain_words(curves.gain_over_rule(percent / 100), rival, "+.1f", 100, " points")
     return (
         f"Reviewing {_OWNERS[curves.headline].lower()} top {percent:g}% of events catches "
-        f"{recall[curves.headline]:.0%} of the {positive} ones; {rival} catches {recall[curves.rule]:.0%}: {gain}."
+        f"{recall[curves.headline]:.1%} of the {positive} ones; {rival} catches {recall[curves.rule]:.1%}: {gain}."
     )
 
 
@@ -128,8 +128,9 @@ def budget_limits(curves: BudgetCurves, percent: float, reweighted_for: str | No
     best = percent / 100 / curves.rate
     ceiling = f", no ranking catches more than {best:.0%} in the top {percent:g}%" if best < 1 else ""
     return (
-        f"{rate}{ceiling}. By chance alone, the cut-off is {curves.cut_off_at(percent / 100):.1%}. This is recall "
-        "at one horizon, not over a whole week, in which an event has several chances to be caught."
+        f"{rate}{ceiling}. Ranked by the model alone, the last event reviewed has a chance of "
+        f"{curves.cut_off_at(percent / 100):.1%}. This is recall at one horizon, not over a whole week, in which an "
+        "event has several chances to be caught."
     )
 
 

@@ -50,8 +50,8 @@ def audit_input(table: pd.DataFrame, label: str, group: str) -> AuditInput:
     classes, groups = _names(table[label]), _names(table[group])
     _check_label(table[label], classes, groups)
     inputs = table.drop(columns=[label, group]).dropna(axis=1, how="all")
-    larger = _larger_groups(inputs, classes, groups)
-    _check_groups(table[group], groups, larger)
+    rival = _rival_group(inputs, classes, groups)
+    _check_groups(table[group], groups, rival)
     if inputs.columns.empty:
         raise BeaconError("The table has no columns besides the label and the group.")
 
@@ -60,7 +60,7 @@ def audit_input(table: pd.DataFrame, label: str, group: str) -> AuditInput:
     data = GroupedRows(
         matrix, counts.index.get_indexer(classes), pd.factorize(groups)[0], counts.index.tolist(), categorical
     )
-    return AuditInput(data, list(inputs), notes + _class_notes(data), _doubts(len(table), larger))
+    return AuditInput(data, list(inputs), notes + _class_notes(data), _doubts(len(table), rival))
 
 
 def _column(table: pd.DataFrame, wanted: str) -> str:
@@ -107,8 +107,8 @@ def _check_label(values: pd.Series, classes: pd.Series, groups: pd.Series) -> No
         raise BeaconError(f"The label '{classes.name}' has only one class, so there is nothing to predict.")
 
 
-def _check_groups(values: pd.Series, groups: pd.Series, larger: str | None) -> None:
-    hint = f" '{larger}' looks like a group." if larger else ""
+def _check_groups(values: pd.Series, groups: pd.Series, rival: str | None) -> None:
+    hint = f" '{rival}' looks like a group." if rival else ""
     if groups.nunique() < LEAST_GROUPS:
         raise BeaconError(
             f"'{groups.name}' has only {counted(groups.nunique(), 'group')}. "
@@ -122,25 +122,33 @@ def _check_groups(values: pd.Series, groups: pd.Series, larger: str | None) -> N
         )
 
 
-def _larger_groups(inputs: pd.DataFrame, classes: pd.Series, groups: pd.Series) -> str | None:
-    """Another column that makes fewer groups, each with one label. With very few, it is the label by another name."""
+def _rival_group(inputs: pd.DataFrame, classes: pd.Series, groups: pd.Series) -> str | None:
+    """Another column whose groups each have one label, and which a split by the chosen groups would cut through.
+
+    With very few groups, it is only the label by another name.
+    """
     least = max(LEAST_GROUPS, 2 * classes.nunique() + 1)
     sizes = {
         name: values.nunique()
         for name, values in inputs.items()
         if least <= values.nunique() and not _is_measurement(values) and _with_sibling(values) >= _NEARLY_ALL
     }
-    most = groups.nunique() * _NEARLY_ALL if groups.nunique() >= LEAST_GROUPS else np.inf
-    fitting = [name for name, size in sizes.items() if size < most and _decides(inputs[name], classes)]
+    fitting = [name for name in sizes if _gives_away(inputs[name], classes) and not _decides(inputs[name], groups)]
     return min(fitting, key=sizes.__getitem__, default=None)
 
 
-def _doubts(rows: int, larger: str | None) -> list[str]:
+def _gives_away(groups: pd.Series, classes: pd.Series) -> bool:
+    """Class by class, since nearly any group is free of a rare one."""
+    in_pure_group = classes.groupby(groups).transform("nunique") == 1
+    return bool(in_pure_group.groupby(classes).mean().mean() >= _NEARLY_ALL)
+
+
+def _doubts(rows: int, rival: str | None) -> list[str]:
     doubts = []
-    if larger:
+    if rival:
         doubts.append(
-            f"'{larger}' makes larger groups, nearly all with a single label. If rows that share it are not "
-            "independent, the honest score here still leaks: audit again with it as the group."
+            f"Rows that share '{rival}' nearly always share their label, and this split puts them on both sides. If "
+            f"they are not independent, the honest score here still leaks: audit again with '{rival}' as the group."
         )
     if rows < ROWS_TO_MEMORISE:
         doubts.append(f"With so few rows, {rows}, the model can hardly memorise any. A small gap is no all-clear.")

@@ -15,7 +15,7 @@ def headline(leakage: Leakage, group: str, row: str) -> str:
     if isinstance(leakage, Audit) and leakage.learnt_nothing:
         return (
             f"The model learnt nothing from these {leakage.rows:,} rows, so this audit cannot say whether they leak. "
-            f"Even split by row its {metric} is {leakage.mean(leakage.main_metric, 'row'):.2f}, where guessing gets "
+            f"Split by row, its {metric} is {leakage.mean(leakage.main_metric, 'row'):.2f}, where guessing gets "
             f"{leakage.guessing_score:.2f}. It needs more rows, or inputs that say more."
         )
     honest, naive = (leakage.mean(leakage.main_metric, leak=leak) for leak in (0, 100))

@@ -12,7 +12,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.fields import FIELDS, NUMBER_FIELDS, field_name
-from beacon_core.readers.units import conversion
+from beacon_core.readers.units import changes_nothing
 
 MAX_XML_DEPTH = 32
 MAX_MESSAGE_CHARACTERS = 2**24
@@ -164,10 +164,7 @@ def _without_idle_units(values: pa.Array, position: np.ndarray) -> pa.Array:
     printed = units.dictionary.to_pylist()
     # There are few pairs of a unit and a field, so each is judged once.
     codes, pairs = pd.factorize(units.indices.to_numpy().astype(int) * len(FIELDS) + position[has_unit])
-    idle = [
-        conversion(printed[pair // len(FIELDS)], NUMBER_FIELDS[FIELDS[pair % len(FIELDS)]]) in (None, 1)
-        for pair in pairs
-    ]
+    idle = [changes_nothing(printed[pair // len(FIELDS)], NUMBER_FIELDS[FIELDS[pair % len(FIELDS)]]) for pair in pairs]
     has_unit[has_unit] = np.array(idle, dtype=bool)[codes]
     return pc.if_else(has_unit, split.values.take(offsets[:-1]), values)
 

@@ -51,6 +51,9 @@ def messages_from(table: Table) -> pd.DataFrame:
     if "risk" not in columns:
         columns["stated_pc"] = _pcs(cells, table)
         columns["risk"] = pd.Series(risk_from_pc(columns["stated_pc"].to_numpy()), index=cells.index)
+    elif "pc" in cells and (blank := columns["risk"].isna()).any():
+        columns["risk"] = columns["risk"].copy()
+        columns["risk"][blank] = np.minimum(risk_from_pc(_pcs(cells[blank], table).to_numpy()), -1e-12)
     if "event_id" in columns and "time_to_tca" in columns:
         for name in ("event_id", "time_to_tca"):
             _refuse(cells, name, columns[name].isna(), "has no usable value")

@@ -249,7 +249,7 @@ class Reader:
     def _is_meant(self, table: Table) -> bool:
         """Whether a sheet seems to be for us, so that it is a fault if it cannot be read."""
         landmarks = self._landmarks.intersection(map(heading, table.headings))
-        seems_so = len(landmarks) > 1 or {"pc", "tca"} <= guess(table.headings).keys()
+        seems_so = len(landmarks) > 1 or ("pc" in guess(table.headings) and len(table.headings) >= _FEWEST_COLUMNS)
         return seems_so or table_kinds.kind_of(table) is not Kind.UNKNOWN
 
     def _from_table(self, source: Source, as_found: Table, file: int) -> list[Batch]:

@@ -16,7 +16,7 @@ _MOST_QUOTED = 200
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
 _SECOND_OBJECT = re.compile(r"2|second|chaser", re.I)
 _FIRST_OBJECT = re.compile(r"1|primary|target", re.I)
-_OBJECT, _TCA, _CREATED = "SAT1_OBJECT_DESIGNATOR", "TCA", "CREATION_DATE"
+_OBJECT, _TCA, _CREATED, _PC = "SAT1_OBJECT_DESIGNATOR", "TCA", "CREATION_DATE", "COLLISION_PROBABILITY"
 
 
 @dataclass
@@ -49,6 +49,8 @@ def read_reply(text: str) -> Reply:
     if not any(each.whole or each.has_tca for each in found):
         _refuse_unless_empty(documents, text)
     reply = Reply()
+    if failure := _providers_error([document for document in documents if isinstance(document, dict)]):
+        reply.refusals.append(f"beside its messages it has {failure}")
     for each in found:
         try:
             _add(reply, each.content)
@@ -97,14 +99,18 @@ def _find_in_list(items: list, depth: int) -> list[_Found]:
 
 
 def _find_in_object(node: dict, depth: int) -> list[_Found]:
-    roomy = [
-        value
-        for value in node.values()
+    by_key = {
+        key: _find(value, depth + 1)
+        for key, value in node.items()
         if isinstance(value, dict | list) or (isinstance(value, str) and len(value) >= _SHORTEST_MESSAGE)
-    ]
-    inner = [each for value in roomy for each in _find(value, depth + 1)]
+    }
+    inner = [each for found in by_key.values() for each in found]
     if any(each.whole for each in inner):
-        # The rest describes those messages, unless it has both a TCA and an object of its own.
+        # The rest describes those messages, unless it is one itself, such as a message that carries its history.
+        whole = [each for each in inner if each.whole]
+        rest = {key: value for key, value in node.items() if not any(each.whole for each in by_key.get(key, []))}
+        if _says_enough(rest) and not any(isinstance(each.content, str) for each in whole):
+            return [_Found(rest, whole=True), *whole]
         return [each for each in inner if each.whole or (each.has_tca and _OBJECT in _keywords(each.content))]
     if spacetrack.is_record(node):
         return [_Found(node, whole=True)]
@@ -112,6 +118,12 @@ def _find_in_object(node: dict, depth: int) -> list[_Found]:
         return inner
     keywords = set(_keywords(node))
     return [_Found(node, {_OBJECT, _TCA, _CREATED} <= keywords, _TCA in keywords)] if _TCA in keywords else []
+
+
+def _says_enough(node: dict) -> bool:
+    """Whether it has a creation time, a Pc and two objects of its own."""
+    fields = [spacetrack.field_for(key) or field_name(key, 1) for key, _ in _leaves(node)]
+    return {_CREATED, _PC} <= set(fields) and sum(name.endswith("OBJECT_DESIGNATOR") for name in fields) >= 2
 
 
 def _leaves(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:
@@ -139,9 +151,16 @@ def _add(reply: Reply, content: dict | str) -> None:
         else:  # a string ends where it was meant to, so its last line is not cut
             reply.texts += [(piece + "\n", piece) for piece in ccsds.split_kvn(iter([text]))]
     elif spacetrack.is_record(content) or _TCA not in _keywords(content):
-        reply.records.append(content)
+        reply.records.append(_with_inner_pc(content))
     else:
         reply.texts.append((_as_kvn(content), spacetrack.record_text(content)))
+
+
+def _with_inner_pc(record: dict) -> dict:
+    """A flat record may keep its Pc in a part of its own."""
+    parts = [value for value in record.values() if isinstance(value, dict) and not spacetrack.is_quantity(value)]
+    inner = {key: value for key, value in _leaves(parts) if spacetrack.field_for(key) == _PC}
+    return inner | record if inner and _PC not in map(spacetrack.field_for, record) else record
 
 
 def _as_kvn(message: dict) -> str:
@@ -171,22 +190,35 @@ def _side(node: Any, key: str, *, first_is_taken: bool) -> int:
 
 
 def _lines(node: Any, key: str) -> list[str]:
-    lines = []
-    for name, value in _leaves(node, key):
+    lines, leaves = [], list(_leaves(node, key))
+    units = {field_name(spacetrack.measured_by(name), 1): unit for name, unit in leaves if spacetrack.measured_by(name)}
+    for name, value in leaves:
         words = " ".join(spacetrack.as_text(value).split())
+        name = _PC if spacetrack.field_for(name) == _PC else name
         if name.upper() in ("COMMENT", "COMMENTS"):
             lines.append(f"COMMENT {words}")
-        elif field_name(name, 1):
-            lines.append(f"{name.upper().replace('COMMENT_', 'COMMENT ')} = {words}")
+        elif known := field_name(name, 1):
+            unit = f" [{' '.join(spacetrack.as_text(units[known]).split())}]" if units.get(known) else ""
+            lines.append(f"{name.upper().replace('COMMENT_', 'COMMENT ')} = {words}{unit}")
     return lines
 
 
+def _providers_error(documents: list) -> str:
+    """Empty unless the reply says that it failed."""
+    for part in (part for document in documents for part in (document if isinstance(document, list) else [document])):
+        for key, value in part.items() if isinstance(part, dict) else ():
+            has_failed = key.lower() in ("success", "ok") and value is False
+            if has_failed or (value and key.lower() in ("error", "errors")):
+                about = [each for each in part.values() if isinstance(each, str)] if has_failed else value
+                said = [spacetrack.as_text(leaf) for _, leaf in _leaves(about) if leaf]
+                return f'an error from the provider: "{" ".join(said)[:_MOST_QUOTED].rstrip(".")}"'
+    return ""
+
+
 def _refuse_unless_empty(documents: list, text: str) -> None:
-    leaves = list(_leaves(documents))
-    for key, value in leaves:
-        if value and key.lower() in ("error", "errors"):
-            said = spacetrack.as_text(value)[:_MOST_QUOTED].rstrip(".")
-            raise BeaconError(f'it is an error from the provider: "{said}"')
+    wrapped = [{key: value} for key, value in _leaves(documents)]
+    if error := _providers_error([*documents, *wrapped]):
+        raise BeaconError(f"it is {error}")
     if not all(map(_lists_nothing, documents)):
         raise BeaconError(f"the JSON holds no conjunction message. It begins: {' '.join(text[:_MOST_QUOTED].split())}")
 

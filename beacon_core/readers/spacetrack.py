@@ -1,6 +1,7 @@
 """Flat records, such as Space-Track's `cdm` and `cdm_public`, from JSON or a table, into raw fields."""
 
 import json
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.readers.fields import NUMBER_FIELDS, field_name
-from beacon_core.readers.units import conversion
+from beacon_core.readers.units import changes_nothing
 from beacon_core.readers.values import clean_text, heading
 from beacon_core.schema import texts
 
@@ -23,7 +24,9 @@ _PUBLIC_KEYS = {
     **{f"SAT{n}_RCS": f"SAT{n}_SIZE_CLASS" for n in (1, 2)},
 }
 LANDMARKS = frozenset({"sat_1_id", "sat_2_id", "sat1_object_designator", "sat2_object_designator"})
-_UNIT_ENDINGS = ("_unit", "_units")
+_UNIT_OF = re.compile(r"(.+?)_?units?", re.I)
+# Anyone may head a column Sat 1 ID, but a public summary also has one of these.
+_PUBLIC_ONLY = ("cdm_id", "min_rng")
 
 
 def field_for(name: str) -> str:
@@ -31,8 +34,14 @@ def field_for(name: str) -> str:
     return _PUBLIC_KEYS.get(name.upper()) or field_name(name, 0)
 
 
+def measured_by(name: str) -> str:
+    """The `CR_R` of `CR_R_UNIT` or `crRUnits`; empty for a name that is not of a unit."""
+    found = _UNIT_OF.fullmatch(name)
+    return found[1] if found else ""
+
+
 def is_used(name: str) -> bool:
-    return bool(field_for(name.rpartition("_")[0] if name.endswith(_UNIT_ENDINGS) else name))
+    return bool(field_for(measured_by(name) or name))
 
 
 def is_record(keys: Iterable[str]) -> bool:
@@ -62,8 +71,7 @@ def record_text(record: dict) -> str:
 def is_quantity(value: dict) -> bool:
     return (
         "value" in value
-        and value.keys() <= {"value", "unit", "units"}
-        and not isinstance(value["value"], dict | list)
+        and not any(isinstance(part, dict | list) or field_for(key) for key, part in value.items())
         and len(str(value["value"])) < 40
     )
 
@@ -82,19 +90,19 @@ def as_text(value: object) -> str:
 def raw_fields(records: pd.DataFrame) -> pd.DataFrame:
     columns: dict[str, pd.Series] = {}
     by_heading = records.rename(columns=heading)
+    units = {measured_by(name): name for name in by_heading}
     for name, values in by_heading.items():
         field = field_for(name)
         if "comment" in name:  # "Exclusion Volume Radius = 5.0 [m]"
             values = values.astype("str").str.replace(r"^[^=:]*[=:]", "", regex=True)
-        for ending in _UNIT_ENDINGS:
-            if field in NUMBER_FIELDS and name + ending in by_heading:
-                values = _with_units(values, texts(by_heading, name + ending), NUMBER_FIELDS[field])
+        if field in NUMBER_FIELDS and name in units:
+            values = _with_units(values, texts(by_heading, units[name]), NUMBER_FIELDS[field])
         if field:
             columns[field] = columns[field].astype(object).fillna(values) if field in columns else values
     raw = pd.DataFrame(columns, index=records.index)
     if "CDM_ID" in raw:
         raw["MESSAGE_ID"] = raw.get("MESSAGE_ID", raw["CDM_ID"]).fillna(raw["CDM_ID"])
-    if "sat_1_id" in by_heading:
+    if "sat_1_id" in by_heading and any(name in by_heading for name in _PUBLIC_ONLY):
         # One file may hold full messages beside the summaries.
         is_summary = clean_text(texts(by_heading, "sat1_object_designator")).isna()
         raw["SUMMARY_ONLY"] = np.where(is_summary, 1.0, np.nan)
@@ -104,7 +112,7 @@ def raw_fields(records: pd.DataFrame) -> pd.DataFrame:
 
 def _with_units(values: pd.Series, units: pd.Series, standard: str) -> pd.Series:
     """Only where they have to be converted."""
-    unusual = units.isin([unit for unit in units.unique() if unit and conversion(unit, standard) not in (None, 1)])
+    unusual = units.isin([unit for unit in units.unique() if unit and not changes_nothing(unit, standard)])
     if not unusual.any():
         return values
     text = clean_text(values)

@@ -1,5 +1,6 @@
 """What a table holds, judged by its headings once the user's own have been given BEACON's names."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from enum import Enum, auto
@@ -17,6 +18,7 @@ _OUTCOMES = frozenset({"true_risk", "high_risk"})
 _DATED = frozenset({"created", "tca"})
 _OBJECTS = frozenset({"t_id", "c_id"})
 _SOCRATES = frozenset({"max_prob", "tca_range"})
+_OTHER_ZONE = re.compile(r"(utc|gmt)\s*[+-]\s*0*[1-9]|\blocal\b", re.I)
 LANDMARKS = frozenset({*ESSENTIAL, "pc"}) | _OUTCOMES | _DATED | _OBJECTS | _SOCRATES | spacetrack.LANDMARKS
 
 
@@ -90,6 +92,9 @@ def renamed(table: Table, choice: Choice) -> Table:
     if not choice:
         return table
     names = {heading(own): name for name, own in choice if own}
+    for name, own in choice:
+        if name in _DATED and _OTHER_ZONE.search(own):
+            raise BeaconError(f"the heading '{own}' names a time zone. Give times in UTC, or an offset in each cell")
     taken = {name for name, own in choice if not own or heading(own) in map(heading, table.headings)}
     if PC_HEADINGS & set(names.values()):
         taken |= PC_HEADINGS

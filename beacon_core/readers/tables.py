@@ -1,6 +1,7 @@
 """Any table, as CSV, Parquet or xlsx, into a DataFrame. What the columns mean is for the callers."""
 
 import csv
+import io
 import os
 import re
 import zipfile
@@ -8,6 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -174,9 +176,10 @@ def _read_sheet(sheet: Any, treatment: Treatments, landmarks: frozenset[str]) ->
     from openpyxl.cell.cell import ERROR_CODES
 
     sheet.reset_dimensions()
-    rows = list(map(_as_text, islice(sheet.iter_rows(values_only=True), _HEADER_WITHIN_ROWS)))
-    if not any(map(any, rows)):
+    top = next((number for number, row in enumerate(sheet.iter_rows(values_only=True)) if any(_as_text(row))), None)
+    if top is None:
         return None
+    rows = list(map(_as_text, islice(sheet.iter_rows(top + 1, values_only=True), _HEADER_WITHIN_ROWS)))
     _, position = _header_row(rows, landmarks)
     names = rows[position]
     while names and not names[-1]:
@@ -184,7 +187,7 @@ def _read_sheet(sheet: Any, treatment: Treatments, landmarks: frozenset[str]) ->
     kept = list(_kept(names, treatment))
     body = {}
     for number, row in enumerate(
-        sheet.iter_rows(position + 2, max_col=max(kept) + 1, values_only=True) if kept else (), 1
+        sheet.iter_rows(top + position + 2, max_col=max(kept) + 1, values_only=True) if kept else (), 1
     ):
         _check_rows(number)
         if row.count(None) < len(row):
@@ -210,6 +213,7 @@ def _read_csv(source: Source, treatment: Treatments, landmarks: frozenset[str]) 
     if not any(cell.strip() for row in body for cell in row[len(names) :]):
         names = names + [""] * (len(body[0]) - len(names))  # a separator at the end of each row
 
+    _check_quotes(source, text.encoding, separator, len(names))
     kept = _kept(names, treatment)
     decimal = _decimal_mark([row[column].strip() for row in body for column in kept if column < len(row)])
     layout = pcsv.ReadOptions(
@@ -220,6 +224,20 @@ def _read_csv(source: Source, treatment: Treatments, landmarks: frozenset[str]) 
     except pa.ArrowInvalid:  # a cell is no plain number; as text, the caller can clean it or name it
         cells = _parse_csv(source, layout, separator, decimal, dict.fromkeys(kept, Treatment.TEXT))
     return Table(_numbered(cells.set_axis([names[column] for column in kept], axis=1)), names, decimal, body)
+
+
+def _check_quotes(source: Source, encoding: str, separator: str, width: int) -> None:
+    """A quotation mark that is never closed would make the rows after it part of one cell."""
+    with source.open() as stream:
+        if not any(b'"' in block for block in iter(partial(stream.read, 2**20), b"")):
+            return
+    with io.TextIOWrapper(source.open(), encoding, errors="replace", newline="") as stream:
+        rows, line = csv.reader(stream, delimiter=separator), 1
+        for row in rows:
+            later_lines = [text for cell in row for text in cell.splitlines()[1:]] if rows.line_num > line else []
+            if any(text.count(separator) >= max(width - 2, 2) for text in later_lines):
+                raise BeaconError(f"a quotation mark in line {line} is not closed, and swallows the rows after it")
+            line = rows.line_num + 1
 
 
 def _decimal_mark(cells: list[str]) -> str:
@@ -235,7 +253,8 @@ def _parse_csv(
     ragged = []
 
     def on_ragged_row(row: pcsv.InvalidRow) -> str:
-        if not row.text.strip(separator + ' \t"') or row.text.startswith("#"):
+        is_comment = row.text.startswith("#") and row.actual_columns <= row.expected_columns / 2
+        if is_comment or row.text.startswith("# ") or not row.text.strip(separator + ' \t"'):
             return "skip"
         ragged.append(f"the row '{row.text[:60]}' has {row.actual_columns} cells, not {row.expected_columns}")
         return "error"

@@ -16,6 +16,8 @@ _BASIC = {
     "cm": ("length", 1e-2),
     "mm": ("length", 1e-3),
     "ft": ("length", 0.3048),
+    **dict.fromkeys(("mi", "miles"), ("length", 1609.344)),
+    "nmi": ("length", 1852.0),
     **dict.fromkeys(("s", "sec", "seconds"), ("time", 1.0)),
     **dict.fromkeys(("min", "minutes"), ("time", 60.0)),
     **dict.fromkeys(("h", "hr", "hours"), ("time", 3600.0)),
@@ -37,6 +39,16 @@ def conversion(printed: str, standard: str) -> float | None:
     return given[1] / wanted[1]
 
 
+def changes_nothing(printed: str, standard: str) -> bool:
+    """Whether a number can be read as if it had no printed unit."""
+    return conversion(printed, standard) in (None, 1) and not _is_strange_kilometres(printed)
+
+
+def _is_strange_kilometres(printed: str) -> bool:
+    """A spelling that we cannot read is no slip, and must not pass for metres."""
+    return bool(re.search("km|kilom", printed, re.I)) and _measure(printed) is None
+
+
 def to_quantities(values: pd.Series, unit: str, *, decimal: str = ".") -> tuple[pd.Series, pd.Series]:
     """Like `to_numbers`, in that unit, for cells that may print their own, as in `0.09 [km]` or `0.09 km`."""
     parsed, bad = to_numbers(values, decimal=decimal)
@@ -46,6 +58,7 @@ def to_quantities(values: pd.Series, unit: str, *, decimal: str = ".") -> tuple[
     factors = np.array([conversion(printed, unit) for printed in parts[1]], dtype=float)
     # Without brackets, words that are no such unit may be anything.
     is_unit = parts[1].str.startswith("[") | np.isfinite(factors)
+    is_unit &= ~parts[1].map(_is_strange_kilometres).astype(bool)
     numbers, unreadable = to_numbers(parts[0], decimal=decimal)
     read = parts.index[is_unit & ~unreadable]
     parsed = parsed.copy()
@@ -63,9 +76,11 @@ def unit_in_heading(text: str) -> str:
 def _measure(unit: str) -> tuple[dict[str, int], float] | None:
     """The power of each kind in a unit such as `m**2/(kg*s)`, and its size."""
     plain = unit.lower().partition("]")[0].replace("**", "^").replace("²", "^2")
+    plain = re.sub(r"\s*\^\s*[{(]?(-?\d)(?:\.0)?[})]?", r"^\1", plain[:40])
+    plain = re.sub(r"\bsq(?:uare)?\.? ?([a-z]+)", r"\1^2", plain)
     powers: Counter[str] = Counter()
     size = 1.0
-    for place, part in enumerate(plain[:40].split("/")):
+    for place, part in enumerate(plain.split("/")):
         for factor in re.findall(r"[^\s*()\[]+", part):
             found = _FACTOR.fullmatch(factor)
             if found is None or found[1] not in _BASIC:

@@ -94,6 +94,7 @@ def _parse(text: pd.Series, **options: object) -> pd.Series:
 
 def _unusual_times(text: pd.Series) -> pd.Series:
     text = text.str.upper().str.replace(_LEAP_SECOND, r"\1:59", regex=True)
+    text = text.str.replace(r"(?:UTC|GMT)\s*([+-])", r"\1", regex=True)  # the parser takes UTC+9 as nine hours behind
     text = text.str.replace(_DAY_OF_YEAR, _calendar_date, regex=True)
     text = text.where(text.str.contains(r"\d{4}") & text.str.contains(r"\d:\d\d"))
     parts = text.str.extract(_YEAR_LAST)

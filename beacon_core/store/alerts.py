@@ -31,8 +31,9 @@ class AlertBox:
         return len(new)
 
     def waiting_for(self, destination: str) -> dict[int, Alert]:
+        """The newest first, since a long digest names only its first ones."""
         query = """SELECT id, headline, text, event_id FROM alerts WHERE delivered IS NULL
-            AND id NOT IN (SELECT alert FROM alerts_sent WHERE destination = ?) ORDER BY id"""
+            AND id NOT IN (SELECT alert FROM alerts_sent WHERE destination = ?) ORDER BY raised DESC, id"""
         with transaction(self.path) as db:
             return {number: Alert(*rest) for number, *rest in db.execute(query, (destination,))}
 

@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 import pandas as pd
 
+from beacon_core.model.domain import Withheld
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.settings import Band
 from beacon_core.words import counted
@@ -18,6 +19,7 @@ class AlarmKind(Enum):
     OVERDUE = auto()
     QUIET_FEED = auto()
     IMPORT = auto()
+    FAILED_PULLS = auto()
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,11 @@ def is_ours(queue: pd.DataFrame) -> pd.Series:
 
 def alarming_reds(queue: pd.DataFrame) -> dict[AlarmKind, pd.DataFrame]:
     """`queue` has columns.DECIDED. A lapsed red has probably fallen, and will alarm again if it returns."""
-    reds = queue[(queue["band"] == Band.RED) & ~queue["past"] & ~queue["lapsed"] & is_ours(queue)]
+    # A message that contradicts itself cannot clear a red's alarm.
+    is_red = (queue["band"] == Band.RED) | (
+        (queue["withheld"] == Withheld.CONTRADICTED) & (queue["worst_band"] == Band.RED)
+    )
+    reds = queue[is_red & ~queue["past"] & ~queue["lapsed"] & is_ours(queue)]
     return {
         AlarmKind.UNDECIDED: reds[reds["status"] == Status.UNDECIDED],
         AlarmKind.REOPENED: reds[reds["status"] == Status.REOPENED],

@@ -8,6 +8,7 @@ import pandas as pd
 
 from beacon_core.triage.alarms import Alarm, AlarmKind, alarming_reds
 from beacon_core.triage.flags import Flag
+from beacon_core.triage.settings import Band
 from beacon_core.words import pc_words
 
 _HEADLINES = {
@@ -16,6 +17,7 @@ _HEADLINES = {
     AlarmKind.OVERDUE: "Red near its deadline",
     AlarmKind.QUIET_FEED: "Quiet feed",
     AlarmKind.IMPORT: "Import problem",
+    AlarmKind.FAILED_PULLS: "Feed failing",
 }
 
 
@@ -67,6 +69,8 @@ def describe(event: Mapping[str, Any]) -> str:
 
 
 def _what_changed(kind: AlarmKind, red: Mapping[str, Any]) -> str:
+    if kind is AlarmKind.UNDECIDED and red["band"] != Band.RED:
+        return "It was red, and the message that calls it green contradicts itself. Nobody has decided on it."
     if kind is AlarmKind.UNDECIDED:
         return "It has become red, and nobody has decided on it."
     if kind is AlarmKind.REOPENED:

@@ -77,6 +77,7 @@ def weigh_decisions(ranking: Ranking, decisions: pd.DataFrame) -> Verdicts:
         manoeuvred=(last["status"] == Status.MANOEUVRED).to_numpy(),
         withdrawn=numbers(last, "withdrawn") == 1,
         joined=numbers(last, "joined") == 1,
+        other_model=(last["model"] != now["model_version"]).to_numpy(),
     )
     return Verdicts(ranking, last, find_worsenings(ranking, earlier))
 

@@ -70,7 +70,8 @@ class Earlier:
     """What someone saw of some events. `seen` has one entry a message, and the other arrays one an event in `event`.
 
     `severity` is that of the band under the thresholds of the time. `chance` is NaN where it cannot be compared.
-    `withdrawn` and `joined` say that what was seen is no longer this event as it stands.
+    `withdrawn` and `joined` say that what was seen is no longer this event as it stands. `other_model` says
+    that its chance came from a model that is no longer in use.
     """
 
     seen: np.ndarray
@@ -82,6 +83,7 @@ class Earlier:
     manoeuvred: np.ndarray
     withdrawn: np.ndarray
     joined: np.ndarray
+    other_model: np.ndarray | bool = False
 
 
 def find_worsenings(ranking: Ranking, earlier: Earlier) -> dict[int, Worsening]:
@@ -177,6 +179,8 @@ def _as_a_whole(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict
 
     band = severity > severity_then
     _, pc = _is_worse(earlier.risk, earlier.risk, risk, earlier.risk, ranking, earlier.event)
+    # A rising chance may have reopened this red. That can no longer be told, and a change of model must not calm it.
+    pc |= earlier.other_model & has_news & (severity == Band.RED.severity) & (risk > earlier.risk + ROUNDING)
     causes = {
         Cause.RECALCULATED: (band | pc) & ~has_news,
         Cause.BAND: band,

@@ -1,6 +1,7 @@
-"""The review budget. An analyst's change is stored, and a link may name another for its own view."""
+"""The review budget. An analyst's change is stored, and reaches every tab. A link may name another for its own tab."""
 
 import math
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from beacon_core.desk.desk import open_desk
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation.metrics import review_count
 from beacon_core.triage.settings import MOST_REVIEWS
-from beacon_core.ui import access, widgets
+from beacon_core.ui import access
 from beacon_core.ui.navigation import go_to
 from beacon_core.ui.text import plain
 
@@ -34,17 +35,14 @@ class Budget:
 
 
 def controls(board: Board, slider_place: DeltaGenerator, unit_place: DeltaGenerator) -> Budget:
-    settings, units = board.desk.settings, [A_DAY, PERCENT]
-    usual_unit = settings.budget_unit or (PERCENT if board.as_of is None else A_DAY)
-    unit = unit_place.selectbox("Budget in", units, units.index(usual_unit), width=92, **_stored("unit"))
+    state = st.session_state
+    _follow_the_workspace(PERCENT if board.as_of is None else A_DAY)
+    unit = unit_place.selectbox("Budget in", [A_DAY, PERCENT], width=92, **_stored("unit"))
     if unit == PERCENT:
-        percent = slider_place.slider(
-            "Share to review", 0, 100, settings.review_percent, format="%d%%", **_stored("percent")
-        )
-        return Budget(unit, percent)
-    highest = max(1, settings.reviews_a_day, widgets.early_number("budget", 0, MOST_REVIEWS) or 0)
-    most = math.ceil(highest / 100) * 100
-    return Budget(unit, slider_place.slider("Reviews a day", 0, most, settings.reviews_a_day, **_stored("budget")))
+        return Budget(unit, slider_place.slider("Share to review", 0, 100, format="%d%%", **_stored("percent")))
+    # The scale never shrinks under the user's hand.
+    state["most_reviews"] = max(state.get("most_reviews", 100), math.ceil(state["budget"] / 100) * 100)
+    return Budget(unit, slider_place.slider("Reviews a day", 0, state["most_reviews"], **_stored("budget")))
 
 
 def apply_button(reviews: int, key: str) -> None:
@@ -53,19 +51,46 @@ def apply_button(reviews: int, key: str) -> None:
     if st.button(f"Apply {reviews:,} a day to the queue", key=key):
         st.session_state.update(unit=A_DAY, budget=reviews)
         _save("unit", "budget")
-        go_to("queue", unit=A_DAY, budget=str(reviews))
+        go_to("queue")
+
+
+def _follow_the_workspace(usual_unit: str) -> None:
+    """A control starts from the link, or else the workspace, and takes up whatever is stored later."""
+    state = st.session_state
+    is_saving = "budget_saving" in state and not state["budget_saving"].done()
+    settings = open_desk().settings
+    stored = {control: getattr(settings, name) for control, name in _SETTING_OF_CONTROL.items()}
+    stored["unit"] = stored["unit"] or usual_unit
+    for control, value in stored.items():
+        linked, has_changed = _linked(control), state.get(f"stored {control}", value) != value
+        if control not in state:
+            state[control] = value if linked is None else linked
+        elif has_changed and not is_saving and state[control] != value:
+            state[control] = value
+            st.query_params.pop(control, None)
+        state[f"stored {control}"] = value
+
+
+def _linked(control: str) -> str | int | None:
+    text = st.query_params.get(control, "")
+    if control == "unit":
+        return text if text in (A_DAY, PERCENT) else None
+    most = MOST_REVIEWS if control == "budget" else 100
+    return int(text) if re.fullmatch("[0-9]{1,4}", text) and int(text) <= most else None
 
 
 def _stored(control: str) -> dict:
-    return {"key": control, "bind": "query-params", "on_change": _save, "args": (control,)}
+    return {"key": control, "persist_state": "session", "on_change": _save, "args": (control,)}
 
 
 def _save(*controls: str) -> None:
     """A viewer's budget is only a view."""
+    for control in controls:
+        st.query_params.pop(control, None)
     if not access.may_change():
         return
     changes = {_SETTING_OF_CONTROL[control]: st.session_state[control] for control in controls}
-    saving = _SAVER.submit(open_desk().change_settings, **changes)
+    saving = st.session_state["budget_saving"] = _SAVER.submit(open_desk().change_settings, **changes)
     try:
         with suppress(TimeoutError):
             saving.result(_SAVE_WAIT_SECONDS)

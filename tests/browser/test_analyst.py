@@ -114,7 +114,7 @@ def test_a_view_survives_a_click_and_a_reload(app, page):
     expect(page.get_by_text("at a base rate of 5.00%")).to_be_visible()
 
 
-def test_a_budget_applied_from_the_evidence_is_in_the_url(app, page):
+def test_a_budget_applied_from_the_evidence_lasts(app, page):
     page.goto(f"{app()}/budget?k=25&daily=1000")
     settled(page).get_by_role("button", name="Apply 250 a day").click()
     expect(metric(page, "Budget used")).to_have_text("0 of 250")

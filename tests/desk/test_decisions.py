@@ -101,6 +101,15 @@ def test_a_rising_chance_reopens_but_a_new_base_rate_or_model_does_not(analyst):
     assert analyst.event()["status"] == "dismiss"
 
 
+def test_a_change_of_model_does_not_calm_a_red_that_has_risen(analyst):
+    analyst.receive(cdm(3e-4))
+    analyst.decide("dismiss")
+    analyst.model = replace(analyst.model, version="another@1")
+    assert analyst.event()["status"] == "dismiss"
+    analyst.receive(cdm(7e-4, at(1)))
+    assert (analyst.event()["reason"], analyst.alarms()) == ("Pc rose from 3.0e-04 to 7.0e-04", ["REOPENED"])
+
+
 def test_what_changes_without_a_message_is_named_as_what_it_is(analyst):
     def cause():
         return [how.cause for how in analyst.board().verdicts().reopenings.values()]

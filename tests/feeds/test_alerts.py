@@ -162,3 +162,32 @@ def test_a_bad_address_is_refused_without_being_repeated(capsys, monkeypatch):
     monkeypatch.setenv("BEACON_NOTIFY", "nosuch://t0ps3cret")
     code, _, message = beacon(capsys, "watch", "--once")
     assert (code, "Address 1" in message, "t0ps3cret" in message) == (2, True, False)
+
+
+def test_a_digest_fits_its_service_and_names_the_newest(analyst, hook, monkeypatch):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 1000)
+    hook.is_up = False
+    analyst.receive(*(cdm(3e-4, pair=(number, 900)) for number in range(1, 11)))
+    watch(analyst, hook)
+    analyst.time, hook.is_up = "2025-03-01 07:00", True
+    analyst.receive(cdm(2e-4, pair=(77, 900)))
+    watch(analyst, hook)
+    (post,) = hook.posts
+    named = post["message"].count("New red.")
+    assert len(post["message"]) <= 1000
+    assert post["message"].startswith("New red. SAT 77")
+    assert f"And {11 - named} more." in post["message"]
+
+
+def test_a_redirect_is_no_delivery():
+    (destination,) = Notifier.from_environment({"BEACON_NOTIFY": "json://127.0.0.1:9/x"}).destinations
+    assert destination.service.redirects is False
+
+
+def test_a_green_that_contradicts_itself_clears_no_alarm(analyst, hook):
+    analyst.receive(cdm(3e-4), cdm(1e-9, "2025-03-01T01:00:00", **{"COMMENT HBR": "10 [m]"}))
+    watch(analyst, hook)
+    assert (analyst.event()["band"], analyst.alarms()) == ("unknown", ["UNDECIDED"])
+    assert "contradicts itself" in hook.posts[0]["message"]
+    analyst.receive(cdm(1e-9, "2025-03-01T02:00:00"))
+    assert analyst.alarms() == []

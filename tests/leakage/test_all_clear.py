@@ -44,9 +44,10 @@ def test_a_swap_is_suggested(count):
         audit_input(patients(count), "patient", "diagnosis")
 
 
-def test_groups_that_lie_within_larger_ones_are_doubted():
-    table = patients().assign(stay=lambda rows: rows["row_id"] // 2)
-    assert "'patient' makes larger groups" in audit_input(table, "diagnosis", "stay").doubts[0]
+@pytest.mark.parametrize("column", ["stay", "visit"])
+def test_groups_that_cut_through_the_real_ones_are_doubted(column):
+    table = patients().assign(stay=lambda rows: rows["row_id"] // 2, visit=lambda rows: rows["row_id"] % 8)
+    assert "audit again with 'patient'" in audit_input(table, "diagnosis", column).doubts[0]
     assert audit_input(table, "diagnosis", "patient").doubts == []
 
 

@@ -48,6 +48,14 @@ def test_the_queues_budget_lasts():
     assert saved_budget() == metric(app, "Budget used") != "0 of 33"
 
 
+def test_an_open_tab_follows_a_budget_that_is_saved_elsewhere():
+    app = sound(visit("queue").slider(key="budget").set_value(11).run())
+    assert saved_budget() == "0 of 11"
+    open_desk().change_settings(reviews_a_day=150)
+    assert metric(sound(app.run()), "Budget used") == "0 of 150"
+    assert metric(sound(app.slider(key="budget").set_value(38).run()), "Budget used") == "0 of 38"
+
+
 def test_the_budget_for_a_target_is_the_queues_and_lasts():
     app = visit("budget")
     needed = app.dataframe[1].value

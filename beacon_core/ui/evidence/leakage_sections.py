@@ -63,7 +63,10 @@ def plain_comparison(leakage: Leakage, group: str, group_column: str) -> None:
 
 def audit_section(audit: Audit, group_column: str) -> None:
     widgets.warnings(audit.doubts)
-    slider_section(audit, "group", "row")
+    if audit.learnt_nothing:  # its gap of zero would read as an all-clear
+        st.markdown(f"**{summaries.headline(audit, 'group', 'row')}**")
+    else:
+        slider_section(audit, "group", "row")
     for note in audit.notes:
         st.caption(plain(note))
     plain_comparison(audit, "group", group_column)

@@ -8,7 +8,7 @@ from beacon_core.readers.radius import MAX_RADIUS_M
 from beacon_core.triage.settings import BASE_RATE_FIELDS, MOST_REVIEWS, Settings
 from beacon_core.ui import access, base_rates
 from beacon_core.ui.access import stored_desk
-from beacon_core.ui.budget import A_DAY
+from beacon_core.ui.budget import A_DAY, PERCENT
 from beacon_core.ui.text import plain
 
 _IN_PERCENT = tuple(BASE_RATE_FIELDS.values())
@@ -48,6 +48,11 @@ def settings_form(desk: Desk) -> None:
         next(cells).number_input("Safe Pc", 1e-12, 1e-2, step=1e-6, format="%e", key=_key("safe_pc"), help=about)
         st.form_submit_button("Save settings", on_click=_save, disabled=not access.may_change())
 
+    if desk.settings.budget_unit == PERCENT:
+        st.caption(
+            f"The queue's budget is now {desk.settings.review_percent}% of its events, so Reviews a day is not in "
+            "force. Save another number here, or change the unit on the queue."
+        )
     if problem := st.session_state.pop("settings_problem", None):
         st.error(plain(problem))
 
@@ -82,6 +87,4 @@ def _save() -> None:
     except (BeaconError, OSError) as error:
         st.session_state["settings_problem"] = error
         return
-    if "reviews_a_day" in changes:
-        st.session_state.update(unit=A_DAY, budget=changes["reviews_a_day"])
     st.toast("Settings saved.")

@@ -20,6 +20,7 @@ from beacon_core.ui import access, background, sources, widgets
 from beacon_core.ui.clock import EARLIEST, LATEST
 from beacon_core.ui.session import clocked_desk, session_board
 from beacon_core.ui.text import plain
+from beacon_core.ui.triage import queue_reasons
 from beacon_core.ui.triage.deciding import name_field, signed
 from beacon_core.words import hours
 
@@ -138,6 +139,7 @@ def section_table(handover: Handover, section: Section, when_empty: str) -> None
         return
 
     events = handover.section(section)
+    queue_reasons.draw_recalled(events)
     # Numbers in place of the report's words, so that they sort as numbers.
     shown = rows.assign(Band=widgets.band_cells(events), Pc=events["pc"], Miss=events["miss_distance"])
     shown["Deadline in"], shown["Chance"] = (
@@ -154,6 +156,6 @@ def section_table(handover: Handover, section: Section, when_empty: str) -> None
         "Pc": widgets.pc_column(),
         "Miss": widgets.miss_column(),
         "Chance": widgets.chance_column(chance_sentence(handover.models)),
-        "Flags": st.column_config.TextColumn(width="medium"),
+        "Flags": st.column_config.TextColumn(width="large"),
     }
     widgets.event_table(shown, events["event_id"], f"handover: {section}", columns, horizon="latest")

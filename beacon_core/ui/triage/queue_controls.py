@@ -1,4 +1,4 @@
-"""The queue's controls. Each lives in the URL."""
+"""The queue's controls. Each but the budget lives in the URL."""
 
 from dataclasses import dataclass
 

@@ -18,7 +18,14 @@ _RULE_WORDS = {
 
 def draw(queue: pd.DataFrame) -> None:
     """A red explains itself, and the budget needs no reason."""
-    lines = _recalled_lines(queue[queue["recalled"]]) + _rule_lines(queue[queue["review"] & ~queue["recalled"]])
+    _show(_recalled_lines(queue[queue["recalled"]]) + _rule_lines(queue[queue["review"] & ~queue["recalled"]]))
+
+
+def draw_recalled(events: pd.DataFrame) -> None:
+    _show(_recalled_lines(events[events["recalled"]]))
+
+
+def _show(lines: list[str]) -> None:
     if lines:
         st.markdown("  \n".join(lines[:_MOST_LINES]))
     if len(lines) > _MOST_LINES:
