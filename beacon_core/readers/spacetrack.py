@@ -25,8 +25,8 @@ _PUBLIC_KEYS = {
 }
 LANDMARKS = frozenset({"sat_1_id", "sat_2_id", "sat1_object_designator", "sat2_object_designator"})
 _UNIT_OF = re.compile(r"(.+?)_?units?", re.I)
-# Anyone may head a column Sat 1 ID, but a public summary also has one of these.
-_PUBLIC_ONLY = ("cdm_id", "min_rng")
+# Anyone may head a column "Sat 1 ID". Space-Track writes it as one word, and has these beside it.
+_PUBLIC_ONLY = frozenset({"sat_1_id", "cdm_id", "cdm id", "min_rng", "min rng"})
 
 
 def field_for(name: str) -> str:
@@ -102,7 +102,7 @@ def raw_fields(records: pd.DataFrame) -> pd.DataFrame:
     raw = pd.DataFrame(columns, index=records.index)
     if "CDM_ID" in raw:
         raw["MESSAGE_ID"] = raw.get("MESSAGE_ID", raw["CDM_ID"]).fillna(raw["CDM_ID"])
-    if "sat_1_id" in by_heading and any(name in by_heading for name in _PUBLIC_ONLY):
+    if "sat_1_id" in by_heading and _PUBLIC_ONLY.intersection(str(name).strip().lower() for name in records):
         # One file may hold full messages beside the summaries.
         is_summary = clean_text(texts(by_heading, "sat1_object_designator")).isna()
         raw["SUMMARY_ONLY"] = np.where(is_summary, 1.0, np.nan)

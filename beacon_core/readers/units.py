@@ -77,7 +77,7 @@ def _measure(unit: str) -> tuple[dict[str, int], float] | None:
     """The power of each kind in a unit such as `m**2/(kg*s)`, and its size."""
     plain = unit.lower().partition("]")[0].replace("**", "^").replace("²", "^2")
     plain = re.sub(r"\s*\^\s*[{(]?(-?\d)(?:\.0)?[})]?", r"^\1", plain[:40])
-    plain = re.sub(r"\bsq(?:uare)?\.? ?([a-z]+)", r"\1^2", plain)
+    plain = re.sub(r"\bsq(?:uare)?[. ]+([a-z]+)", r"\1^2", plain)
     powers: Counter[str] = Counter()
     size = 1.0
     for place, part in enumerate(plain.split("/")):

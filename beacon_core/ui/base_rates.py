@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import pandas as pd
 import streamlit as st
 
 from beacon_core.desk.datasets import DataKind
@@ -10,7 +11,7 @@ from beacon_core.model.bundle import Card
 from beacon_core.model.question import Question
 from beacon_core.triage.settings import BASE_RATE_FIELDS, Settings
 from beacon_core.ui.access import stored_desk
-from beacon_core.ui.widgets import early_number
+from beacon_core.ui.navigation import keep_in_url
 
 LOWEST_PERCENT, HIGHEST_PERCENT = 100 * LOWEST_RATE, 100 * HIGHEST_RATE
 HELP = {
@@ -24,7 +25,10 @@ HELP = {
 
 def with_session_rates(settings: Settings) -> Settings:
     for question, key in BASE_RATE_FIELDS.items():
-        if (percent := early_number(key, LOWEST_PERCENT, HIGHEST_PERCENT)) is not None:
+        if key not in st.session_state:
+            linked = pd.to_numeric(st.query_params.get(key, ""), errors="coerce")
+            st.session_state[key] = float(linked) if LOWEST_PERCENT <= linked <= HIGHEST_PERCENT else None
+        if (percent := st.session_state[key]) is not None:
             settings = settings.with_base_rate(question, percent / 100)
     return settings
 
@@ -32,7 +36,7 @@ def with_session_rates(settings: Settings) -> Settings:
 def control(settings: Settings, cards: Iterable[Card]) -> None:
     box = st.sidebar.expander("Base rate")
     for card in cards:
-        box.number_input(
+        percent = box.number_input(
             f"{card.question.positive.capitalize()} events, %",
             LOWEST_PERCENT,
             HIGHEST_PERCENT,
@@ -41,8 +45,9 @@ def control(settings: Settings, cards: Iterable[Card]) -> None:
             key=BASE_RATE_FIELDS[card.question],
             placeholder=f"{settings.base_rate_for(card) * 100:.3g}",
             help=HELP[card.question],
-            bind="query-params",
+            persist_state="session",
         )
+        keep_in_url(BASE_RATE_FIELDS[card.question], None if percent is None else f"{percent:g}")
 
 
 def assume(kind: DataKind, question: Question, rate: float | None) -> None:

@@ -8,6 +8,7 @@ import streamlit as st
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import Desk
+from beacon_core.ui.navigation import keep_in_url
 
 _STEP = timedelta(hours=8)
 EARLIEST, LATEST = datetime(1957, 1, 1), datetime(2200, 1, 1)
@@ -30,7 +31,10 @@ def set_clock(moment: pd.Timestamp | None) -> None:
 def clock_control(desk: Desk, kind: DataKind) -> None:
     now = desk.now(kind)
     with st.sidebar:
-        st.datetime_input("Clock (UTC)", None, EARLIEST, LATEST, key="clock", format="YYYY-MM-DD", bind="query-params")
+        chosen = st.datetime_input(
+            "Clock (UTC)", None, EARLIEST, LATEST, key="clock", format="YYYY-MM-DD", persist_state="session"
+        )
+        keep_in_url("clock", None if chosen is None else chosen.isoformat(timespec="minutes"))
         with st.container(horizontal=True, gap="xsmall"):
             st.button("-8 h", on_click=set_clock, args=(now - _STEP,), size="small")
             st.button("+8 h", on_click=set_clock, args=(now + _STEP,), size="small")

@@ -17,7 +17,7 @@ SECTIONS = {
     },
     "Setup": {"data": "Data", "model": "Model", "settings": "Settings"},
 }
-_SHARED = ("data", "model")
+_SHARED = ("data", "model", "clock", "base_rate", "public_base_rate")
 
 
 def page_path(name: str) -> Path:
@@ -26,7 +26,7 @@ def page_path(name: str) -> Path:
 
 
 def keep_in_url(name: str, value: str | None) -> None:
-    """For a choice that no bound control holds."""
+    """For a choice that several pages share. Streamlit resets a bound control when Back leads to another page."""
     if value is None:
         st.query_params.pop(name, None)
     elif st.query_params.get(name) != value:
@@ -34,7 +34,7 @@ def keep_in_url(name: str, value: str | None) -> None:
 
 
 def go_to(page: str, **choices: str) -> None:
-    """Change page, taking along the data and the model. Bound controls take their own values along."""
+    """Change page, taking along the shared choices. Bound controls take their own values along."""
     shared = {name: st.query_params[name] for name in _SHARED if name in st.query_params}
     st.switch_page(page_path(page), query_params=shared | choices)
 

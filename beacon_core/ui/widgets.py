@@ -132,15 +132,8 @@ def chance_column(about: str) -> Any:
     return st.column_config.NumberColumn("Chance", format="%.1f%%", width=62, help=about)
 
 
-def early_number(key: str, low: float, high: float) -> float | None:
-    """A bound control's value before the control is drawn."""
-    if key in st.session_state:
-        return st.session_state[key]
-    value = pd.to_numeric(st.query_params.get(key, ""), errors="coerce")
-    return float(value) if low <= value <= high else None
-
-
 def early_switch(key: str) -> bool:
+    """A bound switch's value before the switch is drawn."""
     return st.session_state.get(key, st.query_params.get(key) == "true")
 
 

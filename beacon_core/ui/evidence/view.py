@@ -22,6 +22,7 @@ from beacon_core.model.snapshots import HORIZON_WORDS, STUDY_HORIZONS
 from beacon_core.triage.forecast import model_warnings
 from beacon_core.triage.settings import Settings
 from beacon_core.ui import base_rates, models, sources
+from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.session import session_desk
 from beacon_core.ui.text import plain
 
@@ -72,10 +73,14 @@ class View:
 
 
 def results_control(data: Dataset) -> str:
-    """In the sidebar. Every page offers the same choices, since one that is not offered would be forgotten."""
-    names = list(models.bundle_folders())
-    first = names.index(default_results(data))
-    return st.sidebar.selectbox("Results of", [*names, BACKTEST], first, key="results", bind="query-params")
+    """In the sidebar. The choice holds on every evidence page."""
+    state, options = st.session_state, [*models.bundle_folders(), BACKTEST]
+    chosen = state.setdefault("results_chosen", st.query_params.get("results"))
+    keep_in_url("results", chosen if chosen in options else None)
+    state["results"] = chosen if chosen in options else default_results(data)
+    return st.sidebar.selectbox(
+        "Results of", options, key="results", on_change=lambda: state.update(results_chosen=state["results"])
+    )
 
 
 def default_results(data: Dataset) -> str:
