@@ -38,12 +38,15 @@ def run(folder: Path) -> None:
     sample = files[::30]
     messages = load([folder]).messages
     assert len(messages) == messages["computed_pc"].count() == len(files)
-    theirs = seconds(lambda: [their_pc(parse_cdm_kvn(path.read_text())) for path in sample], 3)
-    report("KVN to table with Pc", len(files) / seconds(lambda: load([folder])), len(sample) / theirs, "a second")
+    # In turns, and the best of each, because a shared machine changes its pace from second to second.
+    readers = (lambda: load([folder]), lambda: [their_pc(parse_cdm_kvn(path.read_text())) for path in sample])
+    turns = [[seconds(reader, 1) for reader in readers] for _ in range(7)]
+    ours, theirs = map(min, zip(*turns, strict=True))
+    report("KVN to table with Pc", len(files) / ours, len(sample) / theirs, "a second")
 
     parsed = [parse_cdm_kvn(path.read_text()) for path in sample]
     position, velocity, _ = geometry.relative_state(messages)
-    covariance = geometry.position_covariance(messages, "t") + geometry.position_covariance(messages, "c")
+    covariance = (geometry.covariance_of(messages, "t") + geometry.covariance_of(messages, "c"))[:, :3, :3]
     ours = seconds(lambda: collision_probability(project(position, velocity, covariance), 10.0))
     report("Pc alone", len(files) / ours, len(sample) / seconds(lambda: list(map(their_pc, parsed)), 3), "a second")
     os.sched_setaffinity(0, cores)

@@ -40,7 +40,7 @@ def write_traffic(folder: Path) -> list[Path]:
     return [folder / f"{number}.parquet" for number in range(len(parts))]
 
 
-def work(url: str, person: int, together: threading.Barrier) -> list[float]:
+def work(url: str, person: int, events: list[str], together: threading.Barrier) -> list[float]:
     """The seconds that each move of the budget slider took. Afterwards the person decides on events of their own."""
     with sync_playwright() as playwright:
         chromium = shutil.which(os.environ.get("BEACON_CHROMIUM", "chromium"))
@@ -56,8 +56,8 @@ def work(url: str, person: int, together: threading.Barrier) -> list[float]:
             page.get_by_role("slider").first.press("ArrowLeft" if move % 2 else "ArrowRight")
             spans.append(page.evaluate("window.timed"))
         together.wait()
-        for number in range(DECISIONS):
-            decide(page, f"{url}/event?event=SIM4-{person * DECISIONS + number:05}", f"Person {person}")
+        for event in events[person * DECISIONS : (person + 1) * DECISIONS]:
+            decide(page, f"{url}/event?event={event}", f"Person {person}")
     return [span / 1000 for span in spans if span and span > 0]
 
 
@@ -76,7 +76,7 @@ def run(folder: Path) -> None:
 
     first, *later = write_traffic(folder)
     subprocess.run([*BEACON, "import", str(first)], check=True)
-    done = threading.Event()
+    done, events = threading.Event(), open_desk().workspace().messages["event_id"].unique().tolist()
 
     def keep_importing() -> None:
         for part in later:
@@ -85,10 +85,11 @@ def run(folder: Path) -> None:
                 return
 
     with serving([*BEACON, "app", "--port"], folder) as url, ThreadPoolExecutor(PEOPLE + 1) as pool:
-        alone = work(url, PEOPLE, threading.Barrier(1))
+        alone = work(url, PEOPLE, events, threading.Barrier(1))
         together = threading.Barrier(PEOPLE)
         importing = pool.submit(keep_importing)
-        spans = [span for own in pool.map(lambda person: work(url, person, together), range(PEOPLE)) for span in own]
+        by_person = pool.map(lambda person: work(url, person, events, together), range(PEOPLE))
+        spans = [span for own in by_person for span in own]
         done.set()
         importing.result()
 

@@ -36,17 +36,17 @@ def is_ours(queue: pd.DataFrame) -> pd.Series:
     return ~(queue["only_summaries"] & queue["of_others"])
 
 
-def alarming_reds(queue: pd.DataFrame) -> dict[AlarmKind, pd.DataFrame]:
-    """`queue` has columns.DECIDED. A lapsed red has probably fallen, and will alarm again if it returns."""
+def alarming_reds(queue: pd.DataFrame) -> dict[AlarmKind, pd.Series]:
+    """Which rows of a DECIDED queue alarm. A lapsed red has probably fallen, and will alarm again if it returns."""
     # A message that contradicts itself cannot clear a red's alarm.
     is_red = (queue["band"] == Band.RED) | (
         (queue["withheld"] == Withheld.CONTRADICTED) & (queue["worst_band"] == Band.RED)
     )
-    reds = queue[is_red & ~queue["past"] & ~queue["lapsed"] & is_ours(queue)]
+    counts = is_red & ~queue["past"] & ~queue["lapsed"] & is_ours(queue)
     return {
-        AlarmKind.UNDECIDED: reds[reds["status"] == Status.UNDECIDED],
-        AlarmKind.REOPENED: reds[reds["status"] == Status.REOPENED],
-        AlarmKind.OVERDUE: reds[reds["overdue"]],
+        AlarmKind.UNDECIDED: counts & (queue["status"] == Status.UNDECIDED),
+        AlarmKind.REOPENED: counts & (queue["status"] == Status.REOPENED),
+        AlarmKind.OVERDUE: counts & queue["overdue"],
     }
 
 
@@ -56,8 +56,8 @@ def event_alarms(queue: pd.DataFrame) -> list[Alarm]:
         AlarmKind.REOPENED: "Worse since the last decision: {}.",
         AlarmKind.OVERDUE: "Watched or escalated, and near or past the deadline: {}. Decide again.",
     }
-    found = alarming_reds(queue).items()
-    return [Alarm(kind, sentences[kind].format(counted(len(reds), "red event"))) for kind, reds in found if len(reds)]
+    counts = {kind: int(rows.sum()) for kind, rows in alarming_reds(queue).items()}
+    return [Alarm(kind, sentences[kind].format(counted(count, "red event"))) for kind, count in counts.items() if count]
 
 
 def feed_alarms(last_fresh: pd.Timestamp | None, now: pd.Timestamp) -> list[Alarm]:

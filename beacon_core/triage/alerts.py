@@ -41,8 +41,9 @@ class Alert:
 def alerts_for(queue: pd.DataFrame, other_alarms: list[Alarm]) -> dict[Key, Alert]:
     """There are about 19 new public reds a day, so those alert only if they are the fleet's."""
     found = {}
-    for kind, reds in alarming_reds(queue[~queue["only_summaries"] | queue["in_fleet"]]).items():
-        for red in reds.to_dict("records"):
+    may_alert = ~queue["only_summaries"] | queue["in_fleet"]
+    for kind, rows in alarming_reds(queue).items():
+        for red in queue[rows & may_alert].to_dict("records"):
             # A decision ends one occasion, even if no check falls between it and the next alarm.
             key = Key(red["event_id"], kind.name, str(red["decided_at"]))
             found[key] = Alert(_HEADLINES[kind], f"{describe(red)} {_what_changed(kind, red)}", red["event_id"])

@@ -18,11 +18,11 @@ _RULE_WORDS = {
 
 def draw(queue: pd.DataFrame) -> None:
     """A red explains itself, and the budget needs no reason."""
-    _show(_recalled_lines(queue[queue["recalled"]]) + _rule_lines(queue[queue["review"] & ~queue["recalled"]]))
+    _show(_recalled_lines(queue) + _rule_lines(queue))
 
 
 def draw_recalled(events: pd.DataFrame) -> None:
-    _show(_recalled_lines(events[events["recalled"]]))
+    _show(_recalled_lines(events))
 
 
 def _show(lines: list[str]) -> None:
@@ -41,7 +41,10 @@ def ticked_lines(selected: pd.DataFrame) -> None:
     st.caption("  \n".join([f"Deciding on {counted(len(selected), 'event')}: {', '.join(named)}{more}.", *flags]))
 
 
-def _recalled_lines(events: pd.DataFrame) -> list[str]:
+def _recalled_lines(queue: pd.DataFrame) -> list[str]:
+    if not queue["recalled"].any():
+        return []
+    events = queue[queue["recalled"]]
     names = objects(events).replace("", None).fillna(events["event_id"])
     return [
         f"{':red-badge[reopened]' if status == Status.REOPENED else ':orange-badge[due]'} "
@@ -50,12 +53,12 @@ def _recalled_lines(events: pd.DataFrame) -> list[str]:
     ]
 
 
-def _rule_lines(events: pd.DataFrame) -> list[str]:
+def _rule_lines(queue: pd.DataFrame) -> list[str]:
     lines = []
     for rule, words in _RULE_WORDS.items():
-        own = events[events["rule"] == rule]
-        if len(own):
-            lines.append(f":orange-badge[{rule}] {_ranks(own['rank'])}: {words}.")
+        ranks = queue["rank"][queue["review"] & ~queue["recalled"] & (queue["rule"] == rule)]
+        if len(ranks):
+            lines.append(f":orange-badge[{rule}] {_ranks(ranks)}: {words}.")
     return lines
 
 

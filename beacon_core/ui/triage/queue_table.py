@@ -74,6 +74,8 @@ def draw(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFrame
 def unticked_words(queue: pd.DataFrame) -> str:
     """Which events lost their tick because they changed; empty if none did."""
     ticks = st.session_state.get("selected", {})
+    if not ticks:
+        return ""
     rows = queue[queue["event_id"].isin(list(ticks))]
     changed = rows[[ticks[event_id] != state for event_id, state in zip(rows["event_id"], _states(rows), strict=True)]]
     if len(changed) == 0:
