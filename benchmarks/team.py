@@ -1,4 +1,4 @@
-"""Five people on a queue of 5,000 events while imports run, against one person alone."""
+"""Five people on a queue of 5,000 events, against one alone: while one long import runs, then while many land."""
 
 import os
 import random
@@ -16,7 +16,7 @@ from benchmarks.app import TIME_ONE_RUN
 from benchmarks.driving import BROWSER_FLAGS, serving, settled
 from benchmarks.timing import BEACON, report
 
-EVENTS, PEOPLE, MOVES, DECISIONS = 5000, 5, 12, 3
+EVENTS, PEOPLE, MOVES, DECISIONS = 5400, 5, 20, 2  # about 5,000 of the events have begun
 # Each person pauses this long between two uses of a control, and a new file is imported this often.
 PAUSE_SECONDS, IMPORT_EVERY_SECONDS = (1.0, 4.0), 10
 
@@ -40,8 +40,8 @@ def write_traffic(folder: Path) -> list[Path]:
     return [folder / f"{number}.parquet" for number in range(len(parts))]
 
 
-def work(url: str, person: int, events: list[str], together: threading.Barrier) -> list[float]:
-    """The seconds that each move of the budget slider took. Afterwards the person decides on events of their own."""
+def work(url: str, person: int, events: list[str], together: threading.Barrier) -> dict[float, float]:
+    """The seconds that each move of the budget slider took, by its start. Then the person decides on some events."""
     with sync_playwright() as playwright:
         chromium = shutil.which(os.environ.get("BEACON_CHROMIUM", "chromium"))
         page = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS).new_page()
@@ -49,23 +49,23 @@ def work(url: str, person: int, events: list[str], together: threading.Barrier) 
         page.goto(url)
         settled(page).get_by_test_id("data-grid-canvas").first.wait_for()
         together.wait()
-        spans, pauses = [], random.Random(person)
+        spans, pauses = {}, random.Random(person)
         for move in range(MOVES):
             time.sleep(pauses.uniform(*PAUSE_SECONDS))
             page.evaluate(TIME_ONE_RUN.replace("5000", "60000"))
+            started = time.monotonic()
             page.get_by_role("slider").first.press("ArrowLeft" if move % 2 else "ArrowRight")
-            spans.append(page.evaluate("window.timed"))
-        together.wait()
+            spans[started] = page.evaluate("window.timed")
         for event in events[person * DECISIONS : (person + 1) * DECISIONS]:
             decide(page, f"{url}/event?event={event}", f"Person {person}")
-    return [span / 1000 for span in spans if span and span > 0]
+    return {started: span / 1000 for started, span in spans.items() if span and span > 0}
 
 
 def decide(page: Page, link: str, name: str) -> None:
     """If the event got worse meanwhile, the page asks again, and the person answers again."""
     page.goto(link)
     settled(page).get_by_placeholder("Your name").fill(name)
-    recorded = page.get_by_text("Recorded: watch")
+    recorded = page.get_by_text("Status: watch").or_(page.get_by_text("Status: reopened"))
     while not recorded.count():
         page.get_by_role("button", name="Watch").click()
         recorded.or_(page.get_by_text("Not recorded")).first.wait_for()
@@ -77,26 +77,36 @@ def run(folder: Path) -> None:
     first, *later = write_traffic(folder)
     subprocess.run([*BEACON, "import", str(first)], check=True)
     done, events = threading.Event(), open_desk().workspace().messages["event_id"].unique().tolist()
+    past = folder / "past.kvn"
+    subprocess.run([*BEACON, "simulate", "--events", "2000", "--start", "2025-01-01", "--output", past], check=True)
 
-    def keep_importing() -> None:
+    def keep_importing(together: threading.Barrier) -> float:
+        """Returns when the long import ended."""
+        together.wait()
+        subprocess.run([*BEACON, "import", past], check=True, stderr=subprocess.DEVNULL)
+        ended = time.monotonic()
         for part in later:
-            subprocess.run([*BEACON, "import", str(part)], check=True, stderr=subprocess.DEVNULL)
+            subprocess.run([*BEACON, "import", part], check=True, stderr=subprocess.DEVNULL)
             if done.wait(IMPORT_EVERY_SECONDS):
-                return
+                break
+        return ended
 
     with serving([*BEACON, "app", "--port"], folder) as url, ThreadPoolExecutor(PEOPLE + 1) as pool:
-        alone = work(url, PEOPLE, events, threading.Barrier(1))
-        together = threading.Barrier(PEOPLE)
-        importing = pool.submit(keep_importing)
+        alone = statistics.median(work(url, PEOPLE, events, threading.Barrier(1)).values())
+        together = threading.Barrier(PEOPLE + 1)
+        importing = pool.submit(keep_importing, together)
         by_person = pool.map(lambda person: work(url, person, events, together), range(PEOPLE))
-        spans = [span for own in by_person for span in own]
+        spans = {started: span for own in by_person for started, span in own.items()}
         done.set()
-        importing.result()
+        ended = importing.result()
 
-    report("The budget slider: five people during imports, against one", *map(statistics.median, (spans, alone)))
-    report("The same, the slowest tenth", *(statistics.quantiles(each, n=10)[-1] for each in (spans, alone)))
+    during = [span for started, span in spans.items() if started < ended]
+    after = [span for started, span in spans.items() if started >= ended]
+    report(f"The budget slider while one import runs ({len(during)} moves)", statistics.median(during), alone)
+    report(f"The same while an import lands every few seconds ({len(after)} moves)", statistics.median(after), alone)
     desk = open_desk()
+    contents = desk.contents()
     print(
         f"Decisions made: {(PEOPLE + 1) * DECISIONS}; kept: {len(desk.store.decisions('workspace'))}. "
-        f"Imports: {len(desk.imports())}. Open events: {desk.contents().events:,}."
+        f"Imports: {len(desk.imports())}. Open events: {contents.events - contents.past_events:,}."
     )

@@ -21,6 +21,7 @@ _CCSDS_KEY = re.compile(r"CCSDS[ _]+[A-Z]{3}[ _]+$", re.I)
 _OWN_KEY = re.compile(r"[\ufeff \t]*(?!COMMENT)[A-Z]+[ _]+CDM[ _]+$", re.I)
 _LAST_WORD = re.compile(r"VERS\s*=", re.I)
 _OTHER_MESSAGE = re.compile(r"CCSDS[ _]+(?!CDM)[A-Z]{3}[ _]+VERS", re.I)
+_USUAL_START = "CCSDS_CDM_VERS"
 _LONGEST_COMMENT = 256
 _KVN_LINE = re.compile(r"^[ \t]*(\w+[ _]CDM[ _]VERS|CREATION[ _]DATE|TCA|OBJECT[ _]DESIGNATOR)\s*=", re.I | re.M)
 _POSITIONS = {name: position for position, name in enumerate(FIELDS)}
@@ -55,7 +56,7 @@ def _openings(text: str) -> list[int]:
     """Where each message after the text's start begins. Plain searches are far quicker than one that ignores case."""
     found = []
     for spelling in ("VERS", "vers", "Vers"):
-        at = 0
+        at = len(_USUAL_START) if text.startswith(_USUAL_START) else 0
         while (at := text.find(spelling, at + 1)) > 0:
             line = text[max(at - _LONGEST_COMMENT, 0) : at].replace("\r", "\n").rpartition("\n")[2]
             if not _LAST_WORD.match(text, at) or (key := _CCSDS_KEY.search(line) or _OWN_KEY.match(line)) is None:
@@ -121,7 +122,8 @@ def parse_kvn(texts: list[str]) -> pd.DataFrame:
     """
     by_message = pc.split_pattern(pa.array([_one_line_end(text) for text in texts], pa.large_string()), "\n")
     lines, message = pc.ascii_ltrim_whitespace(by_message.flatten()), pc.list_parent_indices(by_message).to_numpy()
-    comment = pc.starts_with(pc.ascii_upper(pc.utf8_slice_codeunits(lines, 0, 7)), "COMMENT")
+    first_word = pc.binary_slice(lines.view(pa.large_binary()), 0, 7).view(pa.large_string())  # by bytes, for speed
+    comment = pc.equal(pc.ascii_upper(first_word), "COMMENT")
     keyed = pc.replace_substring_regex(lines.filter(comment), r"^\w{7}[sS]?[\s=]*([^=:]*)[=:]", r"COMMENT \1=")
     pairs = pc.split_pattern(pc.replace_with_mask(lines, comment, keyed), "=", max_splits=1)
     offsets, parts = pairs.offsets.to_numpy(), pairs.values

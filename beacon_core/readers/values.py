@@ -38,7 +38,9 @@ def clean_text(values: pd.Series) -> pd.Series:
 
 def to_words(values: pd.Series) -> pd.Series:
     """A name or an id on one line. A control character could steer a terminal, or start a row in a spreadsheet."""
-    return clean_text(values.astype("str").str.replace(_CONTROL, " ", regex=True))
+    text = values.astype("str")
+    has_control = text.drop_duplicates().str.contains(_CONTROL).any()  # far quicker than a replacement in every row
+    return clean_text(text.str.replace(_CONTROL, " ", regex=True) if has_control else text)
 
 
 def to_ids(values: pd.Series) -> pd.Series:
