@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from beacon_core.evaluation.reliability import event_weights, share_interval
+from beacon_core.evaluation.reliability import event_weights
 from beacon_core.evaluation.track_record import Tally
 
 NEAR_TEN_PERCENT = (0.05, 0.2)
@@ -60,6 +60,5 @@ def bins_sentence(bins: pd.DataFrame, events: int, calibration_slope: float, *, 
 
 def _tally(scores: pd.DataFrame, chance: np.ndarray, chosen: np.ndarray) -> Tally:
     weight = event_weights(scores["event"].to_numpy()) * chosen
-    events, seen = weight.sum(), weight[scores["label"].to_numpy()].sum()
-    low, high = share_interval(np.array(seen), np.array(events - seen))
-    return Tally(events, float(np.nansum(weight * chance)), seen, float(low * events), float(high * events))
+    seen = weight[scores["label"].to_numpy()].sum()
+    return Tally.from_counts(weight.sum(), float(np.nansum(weight * chance)), seen)

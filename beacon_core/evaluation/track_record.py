@@ -40,9 +40,12 @@ class Tally:
     @classmethod
     def of(cls, rows: pd.DataFrame) -> "Tally":
         rows = rows[rows["chance"].notna()]
-        events, seen = len(rows), int(rows["label"].sum())
+        return cls.from_counts(len(rows), float(rows["chance"].sum()), int(rows["label"].sum()))
+
+    @classmethod
+    def from_counts(cls, events: float, expected: float, seen: float) -> "Tally":
         low, high = share_interval(np.array(seen), np.array(events - seen))
-        return cls(events, float(rows["chance"].sum()), seen, float(low * events), float(high * events))
+        return cls(events, expected, seen, float(low * events), float(high * events))
 
     @property
     def is_outside_interval(self) -> bool:

@@ -117,6 +117,11 @@ def objects(queue: pd.DataFrame) -> pd.Series:
     return (queue["satellite"] + " / " + chaser).where(chaser != "", "")
 
 
+def objects_or_id(queue: pd.DataFrame) -> pd.Series:
+    names = objects(queue)
+    return names.mask(names == "", queue["event_id"])
+
+
 def of_satellites(queue: pd.DataFrame, chosen: list[str]) -> pd.DataFrame:
     """The events that involve a chosen satellite, as either object."""
     return queue[queue["satellite"].isin(chosen) | queue["c_name"].isin(chosen)] if chosen else queue

@@ -9,6 +9,7 @@ import streamlit as st
 
 from beacon_core.desk.access import Role
 from beacon_core.desk.export import to_csv
+from beacon_core.model.choice import Models
 from beacon_core.triage.flags import BAND_MARKS, band_marks
 from beacon_core.ui.access import visitor
 from beacon_core.ui.navigation import go_to, page_path
@@ -93,6 +94,11 @@ def band_badge(band: str) -> str:
 
 def band_cells(events: pd.DataFrame) -> list[list[str]]:
     return [[band, *band_marks(raised)] for band, raised in zip(events["band"], events["raised"], strict=True)]
+
+
+def chance_of_cells(events: pd.DataFrame, models: Models) -> pd.Series:
+    """What each chance is of, for a table with two models."""
+    return events["question"].map(models.in_brief).where(events["probability"].notna())
 
 
 def burn_words(dv_m_s: float) -> str:

@@ -147,8 +147,7 @@ def section_table(handover: Handover, section: Section, when_empty: str) -> None
         100 * events["probability"],
     )
     if len(handover.models.each) > 1:
-        chance_of = events["question"].map(handover.models.in_brief).where(events["probability"].notna())
-        shown.insert(list(shown).index("Chance") + 1, "Of", chance_of)
+        shown.insert(list(shown).index("Chance") + 1, "Of", widgets.chance_of_cells(events, handover.models))
     shown = shown[[name for name in shown if name != "TCA (UTC)"] + ["TCA (UTC)"]]
     columns = {
         "Deadline in": widgets.deadline_column(),

@@ -8,7 +8,7 @@ from beacon_core.desk.board import Board
 from beacon_core.model.order import CLOSE_MISS_M
 from beacon_core.triage.columns import DOWNLOAD_COLUMNS
 from beacon_core.triage.flags import remedies
-from beacon_core.triage.queue import objects
+from beacon_core.triage.queue import objects_or_id
 from beacon_core.ui import widgets
 
 
@@ -23,7 +23,7 @@ def draw(events: pd.DataFrame, board: Board) -> None:
     events = events.assign(remedy=remedies(events))
     shown = pd.DataFrame(
         {
-            "Objects": objects(events).replace("", None).fillna(events["event_id"]),
+            "Objects": objects_or_id(events),
             "miss": events["miss_distance"],
             "days": events["time_to_tca"],
             "Remedy": events["remedy"],

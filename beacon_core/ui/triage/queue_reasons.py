@@ -5,7 +5,7 @@ import streamlit as st
 
 from beacon_core.model.order import CLOSE_MISS_M, Rule
 from beacon_core.triage.decisions import Status
-from beacon_core.triage.queue import objects
+from beacon_core.triage.queue import objects_or_id
 from beacon_core.ui.text import plain
 from beacon_core.words import counted
 
@@ -45,7 +45,7 @@ def _recalled_lines(queue: pd.DataFrame) -> list[str]:
     if not queue["recalled"].any():
         return []
     events = queue[queue["recalled"]]
-    names = objects(events).replace("", None).fillna(events["event_id"])
+    names = objects_or_id(events)
     return [
         f"{':red-badge[reopened]' if status == Status.REOPENED else ':orange-badge[due]'} "
         f"Rank {rank}, {plain(name)}: {plain(reason)}."

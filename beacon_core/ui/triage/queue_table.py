@@ -13,7 +13,7 @@ from beacon_core.desk.report import chance_sentence
 from beacon_core.model.order import Rule
 from beacon_core.triage.decisions import FOLLOWED, Status
 from beacon_core.triage.event_detail import Ending
-from beacon_core.triage.queue import objects
+from beacon_core.triage.queue import objects_or_id
 from beacon_core.ui import widgets
 from beacon_core.ui.triage.deciding import look_again
 from beacon_core.words import hours
@@ -99,7 +99,7 @@ def _cells(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFra
     if outcomes is not None:
         cells["ended"] = _badges(queue["event_id"].map(outcomes["ended"]))
     if named:
-        cells["objects"] = objects(queue).replace("", np.nan).fillna(queue["event_id"])
+        cells["objects"] = objects_or_id(queue)
     else:
         cells["event_id"] = queue["event_id"]
     cells["band"] = _lists(widgets.band_cells(queue), queue.index)
@@ -110,7 +110,7 @@ def _cells(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFra
         cells["time_to_tca"] = queue["time_to_tca"]
     cells["probability"] = queue["probability"] * 100
     if len(board.models.each) > 1:
-        cells["chance_of"] = queue["question"].map(board.models.in_brief).where(queue["probability"].notna())
+        cells["chance_of"] = widgets.chance_of_cells(queue, board.models)
     cells["uncertainty"] = queue["uncertainty"] * 100
     cells["history"] = _lists([_sparkline(trend(row)) for row in queue["row"].tolist()], queue.index)
     if (queue["taken_by"] != "").any():
