@@ -1,15 +1,19 @@
 PYTHON ?= python3
 BEACON_REFERENCE_DATA ?= ../shared/data
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 ESA := $(BEACON_REFERENCE_DATA)/esa
 
-.PHONY: run test lint model-esa model-public model-simulated data benchmarks
+.PHONY: run test test-slow lint model-esa model-public model-simulated data benchmarks
 
 run: .venv/installed
 	$(BIN)/beacon app
 
 test: .venv/installed
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/installed
+	$(PYTEST) -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from beacon_core.errors import BeaconError
-from beacon_core.ui import access, models
+from beacon_core.ui import access, background, models
 from beacon_core.ui.navigation import SECTIONS, keep_one_history_step_a_page, page_path
 from beacon_core.ui.server import server_options
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 
 def main() -> None:
@@ -26,6 +26,7 @@ def main() -> None:
         keep_one_history_step_a_page()
     access.account_box()
     try:
+        background.finish_upgrade()
         models.missing_notice()
         page.run()
     except (BeaconError, OSError) as error:

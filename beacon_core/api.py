@@ -9,16 +9,14 @@ import pandas as pd
 
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import DataKind, Dataset
-from beacon_core.desk.listing import list_queue
-from beacon_core.desk.models import assuming, open_models
+from beacon_core.desk.loading import Loaded, checked_table, load
+from beacon_core.desk.scoring import score_once
 from beacon_core.errors import BeaconError
-from beacon_core.model.snapshots import HORIZON_WORDS
-from beacon_core.readers.load import Loaded, checked_table, load
+from beacon_core.events.fleet import apply_fleet
+from beacon_core.events.pc_3d import with_3d_pc
+from beacon_core.events.timeline import HORIZON_WORDS
 from beacon_core.readers.notes import FileStatus, with_status
-from beacon_core.readers.pc_3d import with_3d_pc
-from beacon_core.triage.forecast import forecast_events
-from beacon_core.triage.history import Moment, build_histories, could_stand
-from beacon_core.triage.queue import rank_events
+from beacon_core.reports.tables import list_queue
 from beacon_core.triage.settings import Settings
 
 __all__ = ["BeaconError", "read_messages", "score"]
@@ -42,7 +40,7 @@ def read_messages(*paths: str | PathLike[str], radius_m: float | None = None) ->
     skipped = [f"{note.file}: {note.detail}" for note in with_status(loaded.notes, FileStatus.SKIPPED)]
     for text in (*skipped, *loaded.warnings, *loaded.contradictions):
         warnings.warn(text, stacklevel=2)
-    return with_3d_pc(loaded.messages)
+    return with_3d_pc(apply_fleet(loaded.messages))
 
 
 def score(
@@ -69,16 +67,11 @@ def score(
     """
     if str(horizon) not in HORIZON_WORDS:
         raise BeaconError(f"The horizon is one of {', '.join(HORIZON_WORDS)}, not {horizon!r}.")
-    data = Dataset(DataKind.FILES, Loaded(checked_table(messages)))
-    models = open_models(model if model is None or isinstance(model, str) else Path(model), data)
-    moment = Moment(horizon=str(horizon))
-    if as_of is not None:
-        clock = Clock.typed(str(as_of))
-        moment = Moment(clock.now(), clock.set_to is None, str(horizon))
-    messages = with_3d_pc(data.messages, could_stand(data.messages, moment))
-    forecast = forecast_events(build_histories(messages, moment), models)
-    settings = assuming(base_rate, Settings(), models, named=model is not None)
-    listing = list_queue(rank_events(forecast, settings, now=moment.as_of), moment.as_of)
+    data = Dataset(DataKind.FILES, Loaded(apply_fleet(checked_table(messages))))
+    clock = None if as_of is None else Clock.typed(str(as_of))
+    name = model if model is None or isinstance(model, str) else Path(model)
+    scoring, ranking = score_once(data, Settings(), clock, model=name, horizon=str(horizon), base_rate=base_rate)
+    listing = list_queue(ranking, scoring.as_of)
     for warning in listing.warnings:
         warnings.warn(warning, stacklevel=2)
     return listing.queue

@@ -26,6 +26,7 @@ STATE_AXES = (*RTN, "rdot", "tdot", "ndot")
 STATE_COLUMNS = ("x", "y", "z", "x_dot", "y_dot", "z_dot")
 AXIS_WORDS = {"r": "radial", "t": "along-track", "n": "cross-track"}
 AXIS_WORDS |= {f"{axis}dot": f"{word} velocity" for axis, word in AXIS_WORDS.items()}
+DAY_S = 86_400.0
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def _object_columns(prefix: str, who: str) -> dict[str, Column]:
 
 
 def _later_object_columns(prefix: str, who: str) -> dict[str, Column]:
-    """These follow all the columns of the first release."""
+    """Return the columns of an object that follow all those of the first release."""
     columns = {
         "operator": Column("", "operator", "text"),
         "contact": Column("", "operator's contact", "text"),
@@ -129,6 +130,12 @@ COLUMNS: dict[str, Column] = {
     **_later_object_columns("c", "chaser"),
     "miss_contradicted": Column("", "1 where the states contradict the stated miss distance"),
     "orbit_centre": Column("", "the body that is orbited, where it is not the Earth", "text"),
+    "cut_short": Column("", "1 where the message ends before it should"),
+    "pc_unread": Column("", "1 where a field that looks like a Pc could not be read"),
+    "bad_covariance": Column("", "1 where an object's covariance is zero, incomplete or impossible"),
+    "default_covariance": Column("", "1 where an object's covariance is a default, and was not calculated"),
+    "orbits_named": Column("", "how many of the two objects say whose orbit they use"),
+    "id_part": Column("", "which of several undated tables it is from, where those share nothing but the event's id"),
 }
 # Only a workspace's table has these.
 ARRIVAL_COLUMNS: dict[str, Column] = {
@@ -140,30 +147,48 @@ ARRIVAL_COLUMNS: dict[str, Column] = {
 
 
 def numbers(messages: pd.DataFrame, name: str) -> np.ndarray:
-    """A numeric column, all NaN where the table lacks it."""
+    """Return a numeric column, all NaN where the table lacks it."""
     return messages[name].to_numpy(dtype=float) if name in messages else np.full(len(messages), np.nan)
 
 
+def as_strings(values: pd.Series) -> pd.Series:
+    """Return the values as text. This is far quicker than `astype` where they already are."""
+    is_text = isinstance(values.dtype, pd.StringDtype) and values.dtype.na_value is not pd.NA
+    return values if is_text else values.astype("str")
+
+
 def texts(messages: pd.DataFrame, name: str) -> pd.Series:
-    """A text column, empty where a value or the column is missing."""
-    if name in messages:
-        return messages[name].astype("str").fillna("")
-    return pd.Series("", index=messages.index, dtype="str")
+    """Return a text column, empty where a value or the column is missing."""
+    if name not in messages:
+        return pd.Series("", index=messages.index, dtype="str")
+    values = as_strings(messages[name])
+    return values.fillna("") if values.array.isna().any() else values
 
 
 def times(messages: pd.DataFrame, name: str) -> pd.Series:
-    """A time column, all NaT where the table lacks it."""
+    """Return a time column, all NaT where the table lacks it."""
     return messages[name] if name in messages else pd.Series(pd.NaT, index=messages.index, dtype=TIME_DTYPE)
 
 
 def seconds(moments: pd.Series) -> np.ndarray:
-    """Since 1970; NaN where a time is missing."""
+    """Return seconds since 1970; NaN where a time is missing."""
     return ((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)).to_numpy(dtype=float)
 
 
+def written_seconds(messages: pd.DataFrame) -> np.ndarray:
+    """Return when each message was written, to the second, since some formats drop the fractions that others print.
+
+    One without a creation time counts back from its TCA.
+    """
+    created = np.floor(seconds(times(messages, "created")))
+    return np.where(np.isnan(created), -DAY_S * numbers(messages, "time_to_tca"), created)
+
+
 def with_columns(messages: pd.DataFrame, **columns: object) -> pd.DataFrame:
-    """Like `assign`. A large table is held column by column, to save a copy, and `assign` warns about that."""
-    return pd.DataFrame(dict(messages.items()) | columns, index=messages.index, copy=False)
+    """Add columns, like `assign`, which warns about a large table that is held column by column to save a copy."""
+    added = {name: values for name, values in columns.items() if name not in messages}
+    messages = messages.assign(**{name: values for name, values in columns.items() if name not in added})
+    return pd.concat([messages, pd.DataFrame(added, messages.index, copy=False)], axis=1) if added else messages
 
 
 def risk_from_pc(pc: np.ndarray) -> np.ndarray:
@@ -196,27 +221,37 @@ def run_starts(*keys: pd.Series) -> np.ndarray:
 
 
 def sort_messages(messages: pd.DataFrame) -> pd.DataFrame:
-    """The table's one order, so that no result depends on the order of rows or columns in a file."""
+    """Put the table in its one order, so that no result depends on the order of rows or columns in a file."""
     ids = messages["event_id"]
     keys = pd.DataFrame(
         {
             "length": ids.str.len(),  # so that 9 comes before 10
             "event": ids,
             "series": texts(messages, "series"),
-            "created": times(messages, "created"),
-            "elapsed": -messages["time_to_tca"],
+            "written": written_seconds(messages),
             "risk": messages["risk"],  # of two messages at one moment, the worse counts as the newer
+            "elapsed": -messages["time_to_tca"],
             "miss": -numbers(messages, "miss_distance"),
             **{name: messages[name] for name in ("t_ephemeris", "c_ephemeris") if name in messages},
         }
     ).reset_index(drop=True)
     order = keys.sort_values(list(keys), na_position="first").index.to_numpy()
-    ordered = messages[[name for name in COLUMNS | ARRIVAL_COLUMNS if name in messages]]
+    ordered = in_column_order(messages)
     if (np.diff(order) != 1).any():
         ordered = ordered.take(order)
     ordered = ordered.reset_index(drop=True)
     return ordered.copy() if ordered.shape[1] > _MOST_PIECES else ordered
 
 
+def in_column_order(messages: pd.DataFrame) -> pd.DataFrame:
+    """Return the table's own columns in their order, without any that served on the way."""
+    return messages[[name for name in COLUMNS | ARRIVAL_COLUMNS if name in messages]]
+
+
 def no_messages() -> pd.DataFrame:
     return pd.DataFrame(columns=ESSENTIAL, dtype=float).astype({"event_id": "str"})
+
+
+def spelling(values: pd.Series) -> pd.Series:
+    """Text as the CCSDS standard compares it: in any case, and with an underscore equal to a blank."""
+    return values.str.upper().str.replace(r"[\s_]+", " ", regex=True)

@@ -1,6 +1,7 @@
-"""Numbers in words. The two probabilities never look alike: a Pc is 1.2e-05, and a chance is a percentage."""
+"""Numbers and users' text in words. Two probabilities never look alike: a Pc is 1.2e-05, and a chance is 12%."""
 
 import math
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # `beacon --help` imports this module, and pandas is slow to import
@@ -49,3 +50,12 @@ def duration_words(spans: "pd.Series") -> "pd.Series":
     return (
         days.map(lambda left: "passed" if left < 0 else span_words(left), na_action="ignore").astype("str").fillna("")
     )
+
+
+def plain(text: object) -> str:
+    """Return text that Markdown renders as itself.
+
+    The word joiner stops bare addresses and :names: from becoming links and icons.
+    """
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", str(text))
+    return re.sub(r"(\\[:@]|(?i:www))", "\\1\u2060", escaped).replace("\n", "  \n")

@@ -3,10 +3,10 @@
 import pandas as pd
 
 from beacon_core.evaluation.track_record import grade, graded_horizons
+from beacon_core.events.outcomes import no_outcomes
 from beacon_core.model.bundle import SIMULATED_MODEL, find_bundle, load_model, read_bundle
 from beacon_core.model.examples import build_examples
 from beacon_core.model.labels import label_for
-from beacon_core.readers.outcomes import no_outcomes
 from beacon_core.simulation.traffic import END, simulate_messages
 from beacon_core.triage.outlook_record import grade_outlook
 from beacon_core.triage.settings import Settings

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from beacon_core.events.geometry import covariance_of, relative_state
 from benchmarks.timing import REFERENCE, report, seconds
 
 COPIES = 300
@@ -14,10 +15,9 @@ def run(folder: Path) -> None:
     from kessler_toolkit.cdm_parser import parse_cdm_kvn
     from kessler_toolkit.collision_probability import compute_pc
 
+    from beacon_core.desk.loading import load
     from beacon_core.encounter.plane import project
     from beacon_core.encounter.probability import collision_probability
-    from beacon_core.readers import geometry
-    from beacon_core.readers.load import load
 
     # NASA's real messages, one a file, under new ids so that none is a repeat.
     for index, path in enumerate(sorted((REFERENCE / "cdm" / "nasa_real").iterdir())):
@@ -45,8 +45,8 @@ def run(folder: Path) -> None:
     report("KVN to table with Pc", len(files) / ours, len(sample) / theirs, "a second")
 
     parsed = [parse_cdm_kvn(path.read_text()) for path in sample]
-    position, velocity, _ = geometry.relative_state(messages)
-    covariance = (geometry.covariance_of(messages, "t") + geometry.covariance_of(messages, "c"))[:, :3, :3]
+    position, velocity, _ = relative_state(messages)
+    covariance = (covariance_of(messages, "t") + covariance_of(messages, "c"))[:, :3, :3]
     ours = seconds(lambda: collision_probability(project(position, velocity, covariance), 10.0))
     report("Pc alone", len(files) / ours, len(sample) / seconds(lambda: list(map(their_pc, parsed)), 3), "a second")
     os.sched_setaffinity(0, cores)

@@ -9,9 +9,9 @@ from benchmarks.timing import BEACON, REFERENCE, peak_gigabytes, report, seconds
 
 _WITHOUT = """
 import sys
-from beacon_core.desk import datasets
+from beacon_core.desk import scoring
 from beacon_core.cli.main import main
-datasets.checked = lambda data, moment: data
+scoring.with_3d_checks = lambda data, wanted: data
 main(sys.argv[1:])
 """
 
@@ -24,8 +24,8 @@ def run(folder: Path) -> None:
         spans = (seconds(partial(peak_gigabytes, command), 1) for command in commands)
         report(f"Score 20,000 events of KVN {' '.join(options)}, with and without it", *spans)
 
-    from beacon_core.readers.load import load
-    from beacon_core.readers.pc_3d import with_3d_pc
+    from beacon_core.desk.loading import load
+    from beacon_core.events.pc_3d import with_3d_pc
 
     nasa = load([REFERENCE / "cdm" / "nasa_real"]).messages
     doubtful = nasa[with_3d_pc(nasa)["doubtful_2d"] == 1]

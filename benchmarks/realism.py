@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
+from beacon_core.desk.loading import Loaded, load
+from beacon_core.events.timeline import Timeline
 from beacon_core.model.labels import label_events
-from beacon_core.model.snapshots import Timeline
-from beacon_core.readers.load import Loaded, load
 from beacon_core.schema import DEFAULT_THRESHOLD, RISK_FLOOR
 from beacon_core.simulation.traffic import simulate_messages
 

@@ -16,9 +16,9 @@ def write_traffic(folder: Path) -> str:
     """Each event's first messages, moved in time so that its last one came in the past eight hours."""
     import pandas as pd
 
-    from beacon_core.readers.cdm import messages_from_fields
-    from beacon_core.readers.fields import TIME_FIELDS
-    from beacon_core.readers.geometry import with_own_pc
+    from beacon_core.events.own_pc import with_own_pc
+    from beacon_core.readers.cdm.fields import TIME_FIELDS
+    from beacon_core.readers.cdm.messages import messages_from_fields
     from beacon_core.schema import TIME_DTYPE, sort_messages
     from beacon_core.simulation.kvn import to_kvn
     from beacon_core.simulation.traffic import simulate_fields

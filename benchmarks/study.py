@@ -12,10 +12,10 @@ from benchmarks.timing import REFERENCE, report, seconds
 def run(folder: Path) -> None:
     import lightgbm
 
+    from beacon_core.desk.loading import load
     from beacon_core.desk.training import Recipe, train
     from beacon_core.model.labels import label_for
     from beacon_core.model.question import Question
-    from beacon_core.readers.load import load
     from beacon_core.schema import DEFAULT_THRESHOLD
 
     loaded = load([REFERENCE / "esa" / "test_data.csv.gz", REFERENCE / "esa" / "test_data_private.csv"])

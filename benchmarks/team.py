@@ -105,8 +105,8 @@ def run(folder: Path) -> None:
     report(f"The budget slider while one import runs ({len(during)} moves)", statistics.median(during), alone)
     report(f"The same while an import lands every few seconds ({len(after)} moves)", statistics.median(after), alone)
     desk = open_desk()
-    contents = desk.contents()
+    contents = desk.store.contents(desk.now())
     print(
-        f"Decisions made: {(PEOPLE + 1) * DECISIONS}; kept: {len(desk.store.decisions('workspace'))}. "
-        f"Imports: {len(desk.imports())}. Open events: {contents.events - contents.past_events:,}."
+        f"Decisions made: {(PEOPLE + 1) * DECISIONS}; kept: {len(desk.store.decisions.read('workspace'))}. "
+        f"Imports: {len(desk.store.imports.records())}. Open events: {contents.events - contents.past_events:,}."
     )

@@ -26,7 +26,7 @@ def run(folder: Path) -> None:
 
     def open_queue(desk: Desk) -> None:
         datasets.workspace_dataset.cache_clear()
-        desk.contents()
+        desk.store.contents(desk.now())
         open_board(desk, desk.workspace(now), models).queue()
 
     spans = []

@@ -8,7 +8,7 @@ from beacon_core.triage.forecast import model_warnings
 from beacon_core.ui import models, sources, widgets
 from beacon_core.ui.access import stored_desk
 from beacon_core.ui.setup import training
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 head = st.container(horizontal=True, vertical_alignment="bottom")
 head.title("Model", anchor=False)

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from beacon_core.desk.report import chance_sentence
+from beacon_core.model.bundle import chance_sentence
 from beacon_core.triage.handover import Section
 from beacon_core.ui import widgets
 from beacon_core.ui.session import source_line

@@ -9,7 +9,7 @@ from beacon_core.evaluation.curves import uncertainty_shares
 from beacon_core.evaluation.metrics import review_count
 from beacon_core.ui import budget, widgets
 from beacon_core.ui.evidence.view import basis_line, open_view
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 view = open_view("Review budget")
 daily = st.sidebar.number_input("Events a day", 1, 10_000, 200, key="daily", bind="query-params")

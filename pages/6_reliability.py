@@ -5,7 +5,7 @@ from streamlit import column_config as column
 
 from beacon_core.charts import evidence as charts
 from beacon_core.evaluation import reliability_wording, wording
-from beacon_core.evaluation.evidence import Kind
+from beacon_core.evaluation.evidence import EvidenceKind
 from beacon_core.evaluation.methods import FORECASTS, METHOD_WORDS
 from beacon_core.evaluation.reliability import reliability_bins
 from beacon_core.evaluation.track_record import MATERIAL_FACTOR
@@ -16,11 +16,11 @@ view = open_view("Reliability")
 scores = view.scores()
 answer, interval = reliability_wording.ten_percent_sentences(scores, view.positive)
 mismatch = reliability_wording.base_rate_mismatch(scores, view.positive)
-if view.evidence.kind is Kind.BACKTEST:
+if view.evidence.kind is EvidenceKind.BACKTEST:
     view.base_rate_control()
     mismatch += " To correct for it, give this data's base rate in the sidebar." if mismatch else ""
 st.markdown(f"**{answer}** {mismatch}")
-if view.evidence.kind is not Kind.STUDY:
+if view.evidence.kind is not EvidenceKind.STUDY:
     interval += f" {wording.expected_sentence(view.evidence, view.horizon)}"
 st.caption(interval)
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from beacon_core.evaluation import wording
-from beacon_core.evaluation.evidence import Kind
+from beacon_core.evaluation.evidence import EvidenceKind
 from beacon_core.leakage import summaries
 from beacon_core.simulation import video
 from beacon_core.ui import models, sources, widgets
@@ -17,7 +17,7 @@ from beacon_core.ui.evidence.view import (
     stored_lab,
 )
 from beacon_core.ui.session import session_desk
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
     st.title("Split leakage", anchor=False)
@@ -50,7 +50,7 @@ if rerun:
     lab, evidence = rerun.lab, None
     st.caption(f"Rerun on {plain(rerun.words)}.")
 else:
-    lab, evidence = stored_lab(bundle), stored_evidence(bundle, Kind.STUDY)
+    lab, evidence = stored_lab(bundle), stored_evidence(bundle, EvidenceKind.STUDY)
     bundle_line(bundle)
     if choice == BACKTEST:
         st.caption("A backtest splits nothing. To see the leak on your data, press Rerun in the sidebar.")

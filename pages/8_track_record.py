@@ -10,7 +10,7 @@ from beacon_core.ui.clock import clock_control, read_clock
 from beacon_core.ui.evidence import record_sections
 from beacon_core.ui.evidence.view import horizon_control
 from beacon_core.ui.session import session_desk
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 head = st.container(horizontal=True, vertical_alignment="bottom")
 head.title("Track record", anchor=False)

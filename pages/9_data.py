@@ -6,7 +6,7 @@ from beacon_core.desk.datasets import DataKind
 from beacon_core.ui import sources
 from beacon_core.ui.access import stored_desk
 from beacon_core.ui.setup import archive, headings_form, imports, loading, uploads
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 desk = stored_desk()
 with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -6,10 +6,11 @@ import pandas as pd
 
 from beacon_core import paths
 from beacon_core.evaluation.evidence import to_json
+from beacon_core.events.assembly import assemble
+from beacon_core.events.fleet import apply_fleet
+from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.leakage.any_table import run_audit
-from beacon_core.readers.assembly import assemble
-from beacon_core.readers.cdm import messages_from_fields
-from beacon_core.readers.pc_3d import with_3d_pc
+from beacon_core.readers.cdm.messages import messages_from_fields
 from beacon_core.simulation import video
 from beacon_core.simulation.demo import demo_fields
 from beacon_core.simulation.kvn import to_kvn
@@ -19,7 +20,7 @@ EXAMPLE_SEED, EXAMPLE_EVENTS, EXAMPLE_MESSAGES = 3, 300, 6
 
 
 def write_demo_traffic() -> None:
-    messages = with_3d_pc(assemble(messages_from_fields(demo_fields()))).dropna(axis=1, how="all")
+    messages = with_3d_pc(apply_fleet(assemble(messages_from_fields(demo_fields())))).dropna(axis=1, how="all")
     # Full precision would take three times the room.
     rounded = messages.select_dtypes("float").columns.drop(
         ["time_to_tca", "risk", "computed_pc", "miss_distance", "radius", "radius_3d"]

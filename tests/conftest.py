@@ -5,12 +5,16 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
+from beacon_core.desk.loading import Loaded
 from beacon_core.model.bundle import find_bundle, load_model, read_bundle
-from beacon_core.readers.load import Loaded, load
 from beacon_core.simulation.traffic import simulate_messages
-from tests.support import Analyst
+from tests.support import Analyst, load
 
+# The tests already run one to a core. More threads for each would only wait for one another.
+os.environ["OMP_NUM_THREADS"] = "1"
+threadpool_limits(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -75,3 +79,10 @@ def traffic():
 @pytest.fixture
 def analyst(esa_model):
     return Analyst(esa_model)
+
+
+def pytest_collection_modifyitems(items):
+    """Whatever drives a page, a browser or a whole command is end to end. Other slow tests are marked one by one."""
+    for item in items:
+        if item.path.parent.name in ("browser", "pages", "cli"):
+            item.add_marker("slow")

@@ -9,16 +9,16 @@ from dataclasses import replace
 import pandas as pd
 
 from beacon_core.cli.main import main
-from beacon_core.desk import deciding
+from beacon_core.desk import deciding, loading
 from beacon_core.desk.board import open_board
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.desk import open_desk
-from beacon_core.desk.importing import ImportOptions
+from beacon_core.desk.imports.importing import ImportOptions
 from beacon_core.desk.training import Recipe, train
-from beacon_core.model.choice import Models
+from beacon_core.events.fleet import apply_fleet
+from beacon_core.model.bundle import Models
 from beacon_core.model.labels import label_for
 from beacon_core.model.question import Question
-from beacon_core.readers.load import load
 from beacon_core.readers.sources import Source
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.forecast import forecast_events
@@ -85,6 +85,12 @@ def as_files(*contents):
     return [Source(name, content.encode() if isinstance(content, str) else content) for name, content in named]
 
 
+def load(items, **options):
+    """Files as a desk without a fleet shows them."""
+    loaded = loading.load(items, **options)
+    return replace(loaded, messages=apply_fleet(loaded.messages))
+
+
 def read(*contents, **options):
     return load(as_files(*contents), **options)
 
@@ -130,7 +136,8 @@ def forecast_of(messages, model, **moment):
 
 
 def queue_of(messages, model, settings=None, **moment):
-    return rank_events(forecast_of(messages, model, **moment), settings or Settings()).queue
+    settings = settings or Settings()
+    return rank_events(forecast_of(messages, model, bands=settings.bands, **moment), settings).queue
 
 
 def labelled(loaded, threshold=-6.0, question=Question.FINAL_RISK):

@@ -39,9 +39,9 @@ def test_a_folder_imports_only_from_those_below_it():
 def test_the_contract_sees_a_relative_import(tmp_path):
     shutil.copytree(ROOT / "beacon_core", tmp_path / "beacon_core")
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
-    (tmp_path / "beacon_core" / "readers" / "stray.py").write_text("from ..ui import text\n")
+    (tmp_path / "beacon_core" / "readers" / "stray.py").write_text("from ..ui import clock\n")
     result = lint_imports(tmp_path)
-    assert (result.returncode, "readers.stray -> beacon_core.ui.text" in result.stdout) == (1, True)
+    assert (result.returncode, "readers.stray -> beacon_core.ui.clock" in result.stdout) == (1, True)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_the_contract_sees_a_relative_import(tmp_path):
         ("streamlit", {"ui", "pages"}),
         ("pickle", set()),
         ("sqlite3", {"store"}),
-        ("beacon_core.store", {"store", "feeds", "desk"}),
+        ("beacon_core.store.connection", {"store"}),
     ],
 )
 def test_who_may_import_what(name, folders):
@@ -87,4 +87,11 @@ def test_only_errors_that_the_app_cannot_reach_cite_a_flag():
         return any(isinstance(text, str) and re.search(r"(?<![\w-])--[a-z]+\b(?![.:])", text) for text in texts)
 
     citing = {path.stem for path in SOURCES if folder_of(path) != "cli" and cites_flag(path)}
-    assert citing <= {"burn_grid", "splits", "access", "pulling", "launcher", "feed"}  # feed shows a command
+    assert citing <= {"event_file", "splits", "access", "pulling", "launcher", "feed"}  # feed shows a command
+
+
+def test_pages_and_commands_change_the_store_only_through_the_desk():
+    """The desk checks the sign-in. Signing out is the one thing that anyone may write."""
+    writes = r"store\.\w+\.(append|accept|change|save|set|undo|acknowledge)\w*\(|open_intake"
+    outside = [path for path in SOURCES if folder_of(path) in ("ui", "pages", "cli", "reports")]
+    assert [path.name for path in outside if re.search(writes, path.read_text(encoding="utf-8"))] == []

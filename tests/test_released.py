@@ -69,6 +69,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_every_command_runs_with_its_options_and_writes_its_columns_first(capsys):
     Path("outcomes.csv").write_text("event_id,true_risk\nSIM7-00001,-9\n")
     options = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None, "processes": False, "protocol": "tcp"}

@@ -5,13 +5,14 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from beacon_core.charts import style
-from beacon_core.charts.style import axis, band, figure, guide, line, method_style
+from beacon_core.charts.style import BLUE, GREY, axis, band, figure, guide, line, literal, method_style
 from beacon_core.evaluation.budget import SHARES, BudgetCurves
 from beacon_core.evaluation.evidence import Evidence
 from beacon_core.evaluation.methods import FORECAST_WORDS
-from beacon_core.model.snapshots import HORIZON_WORDS
+from beacon_core.events.timeline import HORIZON_WORDS
 
 _UNIT = [0, 1.02]
+_MOST_POINTS = 5000
 
 
 def recall_against_budget(curves: BudgetCurves, percent: float, positive: str) -> go.Figure:
@@ -133,3 +134,26 @@ def importance(shares: pd.Series) -> go.Figure:
     }
     x = axis("Share of gain", nticks=3, tickangle=0, tickformat=".0%", hoverformat=".1%")
     return figure([bars], x, axis("", autorange="reversed", dtick=1), height=70 + 22 * len(shares), **style.LONG_LABELS)
+
+
+def probability_against_uncertainty(queue: pd.DataFrame, chance_of: str) -> go.Figure:
+    """Of a very long queue, those under review and then the likeliest: the rest all sit at the origin."""
+    scored = queue[["event_id", "probability", "uncertainty", "review"]].dropna()
+    scored = scored.sort_values(["review", "probability"]).tail(_MOST_POINTS)
+    kinds = (("Not under review", False, GREY, "circle-open"), ("Under review", True, BLUE, "diamond"))
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": name,
+            "x": rows["probability"].to_numpy(),
+            "y": rows["uncertainty"].to_numpy() * 100,
+            "text": [literal(event_id) for event_id in rows["event_id"].tolist()],
+            "marker": {"color": colour, "symbol": symbol, "size": 7},
+            "hovertemplate": "%{text}<br>%{x:.1%} ± %{y:.1f} points<extra></extra>",
+        }
+        for name, review, colour, symbol in kinds
+        for rows in [scored[scored["review"] == review]]
+    ]
+    x = axis(f"Chance of {chance_of}", tickformat=".0%", rangemode="tozero")
+    return figure(traces, x, axis("Uncertainty, percentage points", rangemode="tozero"), height=420, showlegend=True)

@@ -5,7 +5,8 @@ import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,8 +55,8 @@ def report_files(notes: "Sequence[FileNote]") -> None:
 
 def column_advice(notes: "Sequence[FileNote]") -> str:
     """For the first table under headings that BEACON does not know; empty if there is none."""
-    from beacon_core.readers.headings import ASKED, guess
     from beacon_core.readers.notes import unknown_tables
+    from beacon_core.readers.tables.headings import ASKED, guess
 
     for sample in unknown_tables(notes):
         guessed = guess(sample.headings)
@@ -71,7 +72,7 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def write_table(table: "pd.DataFrame", output: Path | None) -> None:
-    from beacon_core.desk.export import table_bytes, to_csv, write_file
+    from beacon_core.reports.tables import table_bytes, to_csv, write_file
 
     if output is None:
         sys.stdout.buffer.write(to_csv(table))
@@ -82,6 +83,14 @@ def write_table(table: "pd.DataFrame", output: Path | None) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
+    """Give a progress report that draws bars. Nothing is drawn, or imported, until it is first called."""
+    with ExitStack() as stack:
+        start = cache(lambda: stack.enter_context(_bars()))
+        yield lambda task, done, total: start()(task, done, total)
+
+
+@contextmanager
+def _bars() -> Iterator[Progress]:
     from rich.console import Console
     from rich.progress import Progress as Bars
     from rich.progress import TaskID

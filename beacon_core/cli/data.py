@@ -18,12 +18,12 @@ def convert(
     column: options.Columns = None,
 ) -> None:
     """Write the message table, with BEACON's own Pc."""
-    from beacon_core.desk.datasets import checked
-    from beacon_core.readers.geometry import with_esa_geometry
+    from beacon_core.desk.datasets import with_3d_checks
+    from beacon_core.events.own_pc import with_esa_geometry
     from beacon_core.schema import COLUMNS, ESSENTIAL
 
     data = options.read(options.desk_for(workspace=False), paths, column, radius_m=radius)
-    messages = with_esa_geometry(checked(data).messages, radius)
+    messages = with_esa_geometry(with_3d_checks(data).messages, radius)
     always = (*ESSENTIAL, "message_id", "computed_pc", "pc_3d")
     names = [name for name in COLUMNS if name in always or (name in messages and messages[name].notna().any())]
     write_table(messages.reindex(columns=names), output)
@@ -50,7 +50,7 @@ def simulate(
 ) -> None:
     """Write simulated traffic."""
     from beacon_core.desk.clock import Clock
-    from beacon_core.desk.export import write_file
+    from beacon_core.reports.tables import write_file
     from beacon_core.simulation.kvn import to_kvn
     from beacon_core.simulation.traffic import MAX_EVENTS, simulate_fields, simulate_messages
 

@@ -67,7 +67,7 @@ def evaluate(
 ) -> None:
     """Print a model's stored evidence, or backtest it on finished events."""
     from beacon_core.cli.terminal_text import bundle_text, evidence_text
-    from beacon_core.desk.models import assuming, open_models
+    from beacon_core.desk.models import open_models, with_base_rate
     from beacon_core.evaluation.backtest import run_backtest
     from beacon_core.evaluation.evidence import Evidence, read_evidence
     from beacon_core.model.bundle import REAL_MODEL, find_bundle, read_bundle
@@ -79,7 +79,7 @@ def evaluate(
         desk = options.desk_for(workspace)
         data = options.read(desk, paths, column, workspace=workspace, outcomes=outcomes)
         models = open_models(model, data, desk.settings.model)
-        settings = assuming(base_rate, Settings(), models, named=model is not None)
+        settings = with_base_rate(base_rate, Settings(), models, named=model is not None)
         fixed, *others = models
         labelled = desk.labelled(data, fixed.question, fixed.card.threshold, with_decisions=workspace)
         warn([f"For the {other.question.data} here, add --model {other.name}." for other in others])
@@ -110,7 +110,7 @@ def audit(
     """Compare a split by row with a split by group, on any table."""
     from beacon_core.cli.terminal_text import audit_text
     from beacon_core.leakage.any_table import run_audit
-    from beacon_core.readers.tables import read_any_table
+    from beacon_core.readers.tables.cells import read_any_table
 
     rows = read_any_table(table)
     with progress_bars() as progress:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from beacon_core.cli.console import column_advice, report_files, warn
+from beacon_core.cli.console import column_advice, progress_bars, report_files, warn
 from beacon_core.errors import BeaconError
 
 if TYPE_CHECKING:
     from beacon_core.desk.datasets import Dataset
     from beacon_core.desk.desk import Desk
-    from beacon_core.readers.load import Loaded
+    from beacon_core.desk.loading import Loaded
 
 Paths = Annotated[
     list[Path] | None, Argument(metavar="PATH...", help="Files, folders or archives, in any supported format.")
@@ -46,23 +46,24 @@ def number_list(text: str | None, option: str) -> list[float] | None:
 
 
 def desk_for(workspace: bool, as_of: str | None = None) -> "Desk":
-    """Files are judged by the usual settings, but with the workspace's fleet, default radius and headings."""
+    """Open a desk. Files are judged by the usual settings, but with the workspace's fleet, radius and headings."""
     from beacon_core.desk.clock import Clock
-    from beacon_core.desk.desk import open_desk
+    from beacon_core.desk.desk import Desk, open_desk, own_workspace
     from beacon_core.schema import YELLOW_PC
     from beacon_core.triage.settings import Settings
 
     clock = Clock.typed(as_of)
     if workspace:
-        return open_desk(clock)
+        with progress_bars() as progress:
+            return open_desk(clock, progress)
     try:
-        stored = open_desk().settings
+        stored = own_workspace().settings.read()
     except (BeaconError, OSError) as error:
         warn([f"No fleet or default radius is used. {error}"])
         stored = Settings()
     yellow_pc = min(stored.yellow_pc, YELLOW_PC) if stored.fleet else YELLOW_PC  # it is below each satellite's red
     kept = {name: getattr(stored, name) for name in ("default_radius_m", "fleet", "headings")}
-    return open_desk(clock, Settings(**kept, yellow_pc=yellow_pc))
+    return Desk(own_workspace(), clock, Settings(**kept, yellow_pc=yellow_pc))
 
 
 def read_files(
@@ -75,9 +76,9 @@ def read_files(
     columns: Collection[str] | None = None,
 ) -> "Loaded":
     """What PATH names, with its problems reported."""
-    from beacon_core.readers.headings import parse_choice
-    from beacon_core.readers.load import load
+    from beacon_core.desk.loading import load
     from beacon_core.readers.notes import NothingReadError
+    from beacon_core.readers.tables.headings import parse_choice
     from beacon_core.schema import COLUMNS
 
     if not paths:
@@ -113,6 +114,6 @@ def read(
         raise BeaconError("--column is for a PATH. The workspace's messages were read when they were imported.")
     if outcomes is not None:
         raise BeaconError("Add outcomes to the workspace with `beacon import FILE`, not with --outcomes.")
-    if not desk.has_messages():
+    if not desk.store.has_messages():
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`.")
     return desk.workspace(columns=columns or COLUMNS, radius_m=radius_m)

@@ -2,13 +2,13 @@
 
 from beacon_core.evaluation import wording
 from beacon_core.evaluation.budget import budget_curves
-from beacon_core.evaluation.evidence import Evidence, Kind, read_evidence
+from beacon_core.evaluation.evidence import Evidence, EvidenceKind, read_evidence
+from beacon_core.events.timeline import HORIZON_WORDS
 from beacon_core.leakage import summaries
 from beacon_core.leakage.any_table import Audit, metric_words
 from beacon_core.leakage.conjunctions import Lab, read_lab
 from beacon_core.leakage.slider import LEAK_PERCENTS, Leakage
 from beacon_core.model.bundle import Bundle
-from beacon_core.model.snapshots import HORIZON_WORDS
 
 LEAKY = "LEAKY: stale labels were kept in, so these figures flatter every method."
 
@@ -26,7 +26,7 @@ def bundle_text(bundle: Bundle, *, brief: bool = False) -> str:
         lines += [LEAKY] * card.leaky + ["It has no stored evidence."]
     else:
         lines.append(evidence_text(evidence, brief=brief))
-    if forward := read_evidence(bundle, Kind.FORWARD):
+    if forward := read_evidence(bundle, EvidenceKind.FORWARD):
         lines += ["\n==== Forward in time ====", evidence_text(forward, brief=brief)]
     if lab is not None and not brief:
         lines.append(lab_text(lab))
@@ -49,7 +49,7 @@ def evidence_text(evidence: Evidence, *, brief: bool = False) -> str:
                 for method in dict.fromkeys((evidence.headline, "ensemble"))
             ),
         ]
-        if evidence.kind is not Kind.STUDY:
+        if evidence.kind is not EvidenceKind.STUDY:
             lines.append(wording.expected_sentence(evidence, row.horizon))
         if brief:
             continue

@@ -1,7 +1,6 @@
 """Commands of the daily job: app, score, burn, report."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -49,26 +48,24 @@ def score(
     column: options.Columns = None,
 ) -> None:
     """Write the ranked queue, one row an event."""
-    from beacon_core.desk.board import open_board
-    from beacon_core.desk.datasets import PC_3D_COLUMNS, checked
-    from beacon_core.desk.listing import list_queue
-    from beacon_core.desk.models import assuming, open_models, stored_model_warnings
+    from beacon_core.desk.datasets import PC_3D_COLUMNS
+    from beacon_core.desk.models import stored_model_warnings
+    from beacon_core.desk.scoring import score_once
     from beacon_core.model.ensemble import import_lightgbm_alone
+    from beacon_core.reports.tables import list_queue
     from beacon_core.triage.forecast import COLUMNS_READ
 
     import_lightgbm_alone()
     desk = options.desk_for(workspace, as_of)
     columns = COLUMNS_READ if workspace else COLUMNS_READ | PC_3D_COLUMNS
     data = options.read(desk, paths, column, workspace=workspace, radius_m=radius, columns=columns)
-    models = open_models(model, data, desk.settings.model)
     warn([] if model else stored_model_warnings(desk.settings))
-    desk = replace(desk, settings=assuming(base_rate, desk.settings, models, named=model is not None))
-    board = open_board(desk, data, models, clocked=as_of is not None)
-    board = replace(board, data=checked(data, board.moment(horizon)))
-    listing = list_queue(board.ranking(horizon), None if as_of is None else board.now)
+    clock = None if as_of is None else desk.clock
+    scoring, ranking = score_once(data, desk.settings, clock, model=model, horizon=horizon, base_rate=base_rate)
+    listing = list_queue(ranking, scoring.as_of)
     for note in listing.notes:
         say(note)
-    warn(listing.warnings + board.future_warnings())
+    warn(listing.warnings + scoring.future_warnings(desk.clock.real()))
     write_table(listing.queue, output)
 
 
@@ -83,13 +80,13 @@ def burn(
     column: options.Columns = None,
 ) -> None:
     """Write the miss and Pc after along-track burns of the primary."""
-    from beacon_core.desk.burn_grid import burn_grid, standing_message
+    from beacon_core.desk.event_file import burn_grid, standing_message
 
     times, sizes = options.number_list(hours, "--hours"), options.number_list(dv, "--dv")
     desk = options.desk_for(workspace)
     data = options.read(desk, paths, column, workspace=workspace, radius_m=radius)
-    stored = desk.find_event(event) if workspace and event else None
-    message = standing_message(data, stored.event_id if stored else event)
+    stored = desk.store.find_event(event) if workspace and event else None
+    message = standing_message(data, stored.event_id if stored else event, desk.settings)
     grid = burn_grid(message, desk.settings.safe_pc, times, sizes)
     say(f"Burns of {message['t_id'].iloc[0]}, in event {message['event_id'].iloc[0]}. The Pc is BEACON's own.")
     say("This sizes a burn. The provider must screen it before it is flown.")
@@ -112,10 +109,11 @@ def report(
     """Write the handover of the workspace."""
     from beacon_core.desk.board import open_board
     from beacon_core.desk.clock import Clock
-    from beacon_core.desk.export import to_csv, write_file
+    from beacon_core.desk.datasets import demo_dataset
     from beacon_core.desk.models import open_models, stored_model_warnings
-    from beacon_core.desk.report import to_html
     from beacon_core.model.ensemble import import_lightgbm_alone
+    from beacon_core.reports.handover import to_html
+    from beacon_core.reports.tables import to_csv, write_file
     from beacon_core.triage.alarms import AlarmKind
     from beacon_core.triage.forecast import COLUMNS_READ
     from beacon_core.triage.handover import CSV_COLUMNS
@@ -124,10 +122,10 @@ def report(
         raise BeaconError(f"{output}: a report is written as .html or .csv.")
     import_lightgbm_alone()
     desk = options.desk_for(workspace=True, as_of=as_of or None)
-    if not (demo or desk.has_messages() or desk.import_alarms()):
+    if not (demo or desk.store.has_messages() or desk.import_alarms()):
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`, or try --demo.")
-    period = desk.period(desk.demo() if demo else None, Clock.typed(since).now() if since else None)
-    data = desk.demo() if demo else desk.workspace(period.since, columns=COLUMNS_READ)
+    period = desk.period(demo_dataset() if demo else None, Clock.typed(since).now() if since else None)
+    data = demo_dataset() if demo else desk.workspace(period.since, columns=COLUMNS_READ)
     board = open_board(desk, data, open_models(model, data, None if demo else desk.settings.model))
     warn([] if model else stored_model_warnings(desk.settings))
     handover = board.handover(period)

@@ -30,16 +30,17 @@ def watch(
     column: options.Columns = None,
 ) -> None:
     """Import new messages, then send the alerts that are due. It goes on until it is stopped."""
-    from beacon_core.desk.importing import ImportOptions
-    from beacon_core.desk.notify import Notifier
-    from beacon_core.desk.watching import Feed, Watcher
-    from beacon_core.feeds.spacetrack import Account
+    from beacon_core.desk.imports.importing import ImportOptions
     from beacon_core.model.ensemble import import_lightgbm_alone
-    from beacon_core.readers.headings import Choices, parse_choice
+    from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
+    from beacon_core.triage.pulls import Feed
+    from beacon_core.watch.notify import Notifier
+    from beacon_core.watch.spacetrack import Account
+    from beacon_core.watch.watcher import Watcher
 
     import_lightgbm_alone()
     source = None if feed is None else (Feed(feed), Account.from_environment(os.environ))
-    reading = ImportOptions(choices=Choices(parse_choice(column or ())))
+    reading = ImportOptions(choices=HeadingChoices(parse_choice(column or ())))
     watcher = Watcher(Notifier.from_environment(os.environ), inbox, source, options=reading)
     _log_to_the_terminal()
     watched = " and ".join(str(each) for each in (inbox, feed) if each) or "the workspace"

@@ -12,7 +12,7 @@ from beacon_core.words import counted
 
 if TYPE_CHECKING:
     from beacon_core.desk.desk import Desk
-    from beacon_core.desk.importing import ImportReport
+    from beacon_core.desk.imports.importing import ImportReport
 
 
 def import_(
@@ -28,8 +28,8 @@ def import_(
     column: options.Columns = None,
 ) -> None:
     """Add messages or outcomes to the workspace. Repeats are skipped, so it is safe to run again."""
-    from beacon_core.desk.importing import ImportOptions
-    from beacon_core.readers.headings import Choices, parse_choice
+    from beacon_core.desk.imports.importing import ImportOptions
+    from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
 
     importing = bool(paths or prefix or column) or radius is not None or again
     if sum([importing, list_, undo is not None, acknowledge]) > 1:
@@ -42,7 +42,7 @@ def import_(
     elif acknowledge:
         say(f"Acknowledged {counted(desk.acknowledge_imports(), 'import')}.")
     else:
-        choices = Choices(parse_choice(column or ()))
+        choices = HeadingChoices(parse_choice(column or ()))
         _report(
             desk.import_files(paths or [], ImportOptions(radius_m=radius, prefix=prefix, again=again, choices=choices))
         )
@@ -52,7 +52,8 @@ def fleet(
     table: Annotated[Path | None, Argument(help="A table of your satellites, which replaces the present list.")] = None,
 ) -> None:
     """Write the fleet list as CSV, after loading a new one if that is given."""
-    from beacon_core.readers.fleet import fleet_table, read_fleet
+    from beacon_core.events.fleet import fleet_table
+    from beacon_core.readers.tables.fleet import read_fleet
 
     if table is not None:
         satellites = read_fleet(table)
@@ -63,7 +64,7 @@ def fleet(
 
 def backup(output: Annotated[Path, Option(help="The copy's file. An earlier one is replaced.")]) -> None:
     """Write a consistent copy of the workspace. It is safe at any moment, during an import too."""
-    options.desk_for(workspace=True).back_up(output)
+    options.desk_for(workspace=True).store.back_up(output)
     say(f"Backed up the workspace to {output}.")
 
 
@@ -84,14 +85,11 @@ def _report(report: "ImportReport") -> None:
 
 
 def _print_imports(desk: "Desk") -> None:
-    from beacon_core.desk.import_list import summary
-
-    records = desk.imports()
-    notes = desk.import_notes([record.number for record in records])
+    records = desk.store.imports.records()
     for record in records:
         when = "" if record.started is None else f"{record.started:%Y-%m-%d %H:%M} UTC, "
-        show(f"Import {record.number}: {when}{record.source}: {summary(record)}")
-        for note in notes[record.number]:
+        show(f"Import {record.number}: {when}{record.source}: {record.in_words()}")
+        for note in desk.store.imports.notes(record.number):
             show(f"    {note.status.capitalize()}: {note.file}: {note.detail}.")
     if not records:
         say("Nothing has been imported yet.")

@@ -1,1 +1,1 @@
-"""The one door for pages and commands: what one user does with one store at one time."""
+"""What one user does with one store at one time. Pages and commands make every change through it."""

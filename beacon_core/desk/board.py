@@ -8,27 +8,26 @@ from functools import cached_property
 
 import pandas as pd
 
-from beacon_core.desk.caching import shared_cache
 from beacon_core.desk.datasets import DataKind, Dataset
 from beacon_core.desk.desk import Desk
+from beacon_core.desk.scoring import Scoring, forecast_dataset
+from beacon_core.desk.work import shared_cache
 from beacon_core.errors import BeaconError
-from beacon_core.feeds import health
-from beacon_core.model.choice import Models
+from beacon_core.events.timeline import horizon_phrase
+from beacon_core.model.bundle import Models
 from beacon_core.model.labels import label_events, label_summaries
 from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
-from beacon_core.model.snapshots import horizon_phrase
 from beacon_core.schema import DEFAULT_THRESHOLD, is_summary
 from beacon_core.triage.alarms import Alarm, event_alarms, feed_alarms
 from beacon_core.triage.changes import HandedOver, Period
 from beacon_core.triage.decisions import Verdicts, apply_decisions, reviews_used, weigh_decisions
 from beacon_core.triage.event_detail import EventDetail, describe_event, endings
-from beacon_core.triage.forecast import Forecast, forecast_events
+from beacon_core.triage.forecast import Forecast
 from beacon_core.triage.handover import Handover, build_handover
-from beacon_core.triage.history import CLOCKS_DIFFER_BY, Moment, build_histories, written_by
+from beacon_core.triage.history import build_histories
+from beacon_core.triage.pulls import PULLS_JUDGED_OVER, pull_alarms
 from beacon_core.triage.queue import Ranking, numbered, rank_events
-from beacon_core.triage.settings import Settings
 from beacon_core.triage.team import SATELLITES_COMPARED_OVER, silent_satellites
-from beacon_core.words import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,24 +39,14 @@ class _Ledger:
 
 
 @dataclass(frozen=True)
-class Board:
-    """`as_of` is None where no clock applies. It is `live` if that is the real present."""
+class Board(Scoring):
+    """A scoring on a desk, which adds its decisions and keeps its results."""
 
     desk: Desk
-    data: Dataset
-    models: Models
-    as_of: pd.Timestamp | None
-    live: bool
 
     @property
     def now(self) -> pd.Timestamp:
         return self.desk.clock.real() if self.as_of is None else self.as_of
-
-    @property
-    def all_past(self) -> bool:
-        """Files whose events are all over are listed whole, rather than as an empty queue."""
-        last = self.data.last_tca
-        return self.data.kind is DataKind.FILES and last is not None and last < self.now
 
     @property
     def is_replay(self) -> bool:
@@ -67,27 +56,11 @@ class Board:
         """Whether live events are shown as they once stood. A finished table has no present to hide."""
         return horizon != "latest" and not self.data.finished
 
-    def moment(self, horizon: str) -> Moment:
-        """Set back to the newest message by then, as scores change with messages and not with every tick."""
-        created = self.data.creation_times
-        if self.as_of is None or len(created) == 0 or created[-1] <= self.as_of:
-            return Moment(horizon=horizon)
-        known = created.searchsorted(self.as_of.floor("us"), side="right")
-        newest = created[known - 1] if known else created[0] - pd.Timedelta(seconds=1)
-        return Moment(newest, self.live, horizon, self.desk.settings.lowest_red_risk)
-
     def forecast(self, horizon: str = "latest") -> Forecast:
         return _forecast(self.data, self.models, self.moment(horizon))
 
     def ranking(self, horizon: str = "latest", order: str = "model") -> Ranking:
-        return _ranking(self.forecast(horizon), self.desk.settings, order, self._ranked_at)
-
-    @property
-    def _ranked_at(self) -> pd.Timestamp | None:
-        """A running clock is taken to the next minute, so that a ranking lasts that long."""
-        if self.as_of is None or self.all_past:
-            return None
-        return self.as_of.ceil("min") if self.live else self.as_of
+        return _ranking(self.forecast(horizon), self.settings, order, self.ranked_at)
 
     def verdicts(self, horizon: str = "latest", order: str = "model") -> Verdicts:
         return _verdicts(self.ranking(horizon, order), self._ledger, len(self.decisions))
@@ -110,14 +83,16 @@ class Board:
 
     @cached_property
     def _ledger(self) -> _Ledger:
-        return _ledger(self.desk, self.data, self.desk.revision().decisions, self.now.floor("D") - pd.Timedelta(days=1))
+        return _ledger(
+            self.desk, self.data, self.desk.store.revision().decisions, self.now.floor("D") - pd.Timedelta(days=1)
+        )
 
     def reviews_used(self) -> int:
         return reviews_used(self.decisions, self.now, self.desk.settings)
 
     def past_events(self, horizon: str) -> int:
         if self.data.kind is DataKind.WORKSPACE:
-            return self.desk.contents().past_events
+            return self.desk.store.contents(self.desk.now()).past_events
         return int((self.forecast(horizon).events["ends"] < self.now).sum())
 
     def endings(self) -> pd.DataFrame:
@@ -135,7 +110,7 @@ class Board:
         return self.data.messages[self.data.messages["event_id"] == event_id].reset_index(drop=True)
 
     def warnings(self, horizon: str = "latest") -> list[str]:
-        found = [*self.forecast(horizon).warnings, *self.future_warnings()]
+        found = [*self.forecast(horizon).warnings, *self.future_warnings(self.desk.clock.real())]
         if self.data.kind is DataKind.WORKSPACE and self.desk.settings.fleet:
             found += _silent_satellites(self.desk, self.data, self.now.ceil("h"))
         if self.is_look_back(horizon):
@@ -145,34 +120,29 @@ class Board:
             )
         return found
 
-    def future_warnings(self) -> list[str]:
-        soon, created = self.desk.clock.real() + CLOCKS_DIFFER_BY, self.data.creation_times
-        if len(created) == 0 or created[-1] <= soon:
-            return []
-        ids = self.data.messages["event_id"][~written_by(self.data.messages, soon)]
-        if self.as_of is None:
-            effect = "is taken as the newest of its series"
-        elif self.live:
-            effect = "counts at once only if it is red or makes its event worse"
-        else:
-            effect = "is hidden until the clock reaches it"
-        return [f"{counted(len(ids), 'message')} dated in the future, such as for event {ids.iloc[0]}. Each {effect}."]
-
     def feed_alarms(self) -> list[Alarm]:
         if self.data.kind is not DataKind.WORKSPACE:
             return []
-        pulls = self.desk.pulls(self.now - health.LOOK_BACK) if self.live else []
-        return feed_alarms(self.desk.store.last_fresh(self.now), self.now) + health.pull_alarms(pulls, self.now)
+        pulls = self.desk.store.pulls.since(self.now - PULLS_JUDGED_OVER) if self.live else []
+        return feed_alarms(self.desk.store.last_fresh(self.now), self.now) + pull_alarms(pulls, self.now)
 
     def handover(self, period: Period) -> Handover:
         """The dataset must hold the events that were open at the period's start."""
         verdicts = self.verdicts()
         queue = apply_decisions(verdicts, self.remarks, period.until)
         alarms = event_alarms(queue) + self.feed_alarms()
+        risk_before = pd.Series(dtype=float)
         if self.data.kind is DataKind.WORKSPACE:
             alarms += self.desk.import_alarms()
+            risk_before = self.desk.store.risk_before_upgrade()
         return build_handover(
-            verdicts, queue, period, last_arrival=self.data.last_arrival, alarms=alarms, warnings=self.warnings()
+            verdicts,
+            queue,
+            period,
+            last_arrival=self.data.last_arrival,
+            alarms=alarms,
+            warnings=self.warnings(),
+            risk_before_upgrade=risk_before,
         )
 
     def mark_handed_over(self, handover: Handover) -> None:
@@ -181,23 +151,18 @@ class Board:
         if self.data.kind is DataKind.WORKSPACE and handover.period.until > self.desk.clock.real():
             raise BeaconError("A handover cannot be marked in the future: the changes up to then would be skipped.")
         handed = HandedOver(handover.period.until, handover.last_arrival, handover.given_by, handover.note)
-        self.desk.store.append_handover(self.data.scope, handed)
+        self.desk.store.decisions.append_handover(self.data.scope, handed)
 
 
-def open_board(desk: Desk, data: Dataset, models: Models, *, clocked: bool = True) -> Board:
-    if not clocked or (len(data.creation_times) == 0 and data.kind is not DataKind.WORKSPACE):
-        return Board(desk, data, models, None, False)
-    return Board(desk, data, models, desk.now(data.kind), desk.clock.set_to is None and data.kind is not DataKind.DEMO)
+def open_board(desk: Desk, data: Dataset, models: Models) -> Board:
+    if len(data.creation_times) == 0 and data.kind is not DataKind.WORKSPACE:
+        return Board(data, models, desk.settings, None, False, desk)
+    live = desk.clock.set_to is None and data.kind is not DataKind.DEMO
+    return Board(data, models, desk.settings, desk.now(data.kind), live, desk)
 
 
-@shared_cache(8)
-def _forecast(data: Dataset, models: Models, moment: Moment) -> Forecast:
-    return forecast_events(build_histories(data.messages, moment, data.feed), models)
-
-
-@shared_cache(8)
-def _ranking(forecast: Forecast, settings: Settings, order: str, now: pd.Timestamp | None) -> Ranking:
-    return rank_events(forecast, settings, order, now=now)
+_forecast = shared_cache(8)(forecast_dataset)
+_ranking = shared_cache(8)(rank_events)
 
 
 @shared_cache(8)
@@ -205,7 +170,7 @@ def _ledger(desk: Desk, data: Dataset, revision: tuple, yesterday: pd.Timestamp)
     """`revision` stands for the store's decisions, so that they are read again only when there is a new one."""
     ends = data.messages["ends"].min() if "ends" in data.messages else pd.NaT
     return _Ledger(
-        desk.decisions(data, open_at=ends if ends < yesterday else yesterday), desk.store.remarks(data.scope)
+        desk.decisions(data, open_at=ends if ends < yesterday else yesterday), desk.store.decisions.remarks(data.scope)
     )
 
 

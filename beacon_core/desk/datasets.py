@@ -6,20 +6,24 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache, cached_property
 
+import numpy as np
 import pandas as pd
 
-from beacon_core.desk.caching import shared_cache
+from beacon_core import paths
+from beacon_core.desk.loading import Loaded
+from beacon_core.desk.work import shared_cache
+from beacon_core.events.fleet import Fleet, apply_fleet
+from beacon_core.events.geometry import with_other_side
+from beacon_core.events.own_pc import with_chosen_radius
+from beacon_core.events.pc_3d import INPUT_COLUMNS, is_unchecked, with_3d_pc
+from beacon_core.events.silence import PublicFeed
 from beacon_core.model.labels import Labelled, is_finished_table, label_for
 from beacon_core.model.question import Question
-from beacon_core.model.silence import PublicFeed
-from beacon_core.readers.fleet import Fleet, with_fleet
-from beacon_core.readers.geometry import with_other_side
-from beacon_core.readers.load import Loaded
-from beacon_core.readers.pc_3d import INPUT_COLUMNS, is_unchecked, with_3d_pc
+from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.schema import is_simulated, is_summary, sort_messages, times
 from beacon_core.simulation.demo import demo_traffic, traffic_before_the_demo
-from beacon_core.store.workspace import Workspace
-from beacon_core.triage.history import Moment, could_stand
+from beacon_core.store.workspace import HeldEvents, Workspace
+from beacon_core.words import counted
 
 PC_3D_COLUMNS = with_other_side(set(INPUT_COLUMNS))
 WORKSPACE_SCOPE, DEMO_SCOPE = "workspace", "demo"
@@ -106,7 +110,9 @@ class Dataset:
 
 @cache
 def demo_dataset() -> Dataset:
-    return Dataset(DataKind.DEMO, demo_traffic())
+    messages = demo_traffic()
+    note = FileNote(paths.DEMO_TRAFFIC.name, FileStatus.READ, counted(len(messages), "message"))
+    return Dataset(DataKind.DEMO, Loaded(messages, notes=(note,)))
 
 
 @cache
@@ -118,7 +124,17 @@ def demo_with_past() -> Dataset:
 
 @shared_cache(4)
 def files_dataset(loaded: Loaded, fleet: Fleet, default_radius_m: float | None) -> Dataset:
-    return Dataset(DataKind.FILES, as_ours(loaded, fleet, default_radius_m))
+    return Dataset(DataKind.FILES, replace(loaded, messages=apply_fleet(loaded.messages, fleet, default_radius_m)))
+
+
+def held_dataset(
+    held: HeldEvents, fleet: Fleet, default_radius_m: float | None, radius_m: float | None = None
+) -> Dataset:
+    """Return events of the workspace as a dataset. `radius_m` replaces every message's own."""
+    messages = apply_fleet(with_chosen_radius(held.messages, radius_m), fleet, default_radius_m)
+    return Dataset(
+        DataKind.WORKSPACE, Loaded(messages, held.outcomes, summary_times=held.summary_times), held.last_arrival
+    )
 
 
 @shared_cache(3)
@@ -131,23 +147,17 @@ def workspace_dataset(
     fleet: Fleet,
     default_radius_m: float | None,
 ) -> Dataset:
-    """`revision` stands for the store's content, so that it is read again only when that changes."""
-    loaded, last_arrival = store.load(open_at=open_at, columns=columns, radius_m=radius_m)
-    loaded = as_ours(loaded, fleet, default_radius_m)
-    if is_unchecked(loaded.messages).any() and not columns >= PC_3D_COLUMNS:
-        del loaded
+    """Read the workspace. `revision` stands for its content, so that it is read again only when that changes."""
+    data = held_dataset(store.load(open_at=open_at, columns=columns), fleet, default_radius_m, radius_m)
+    if is_unchecked(data.messages).any() and not columns >= PC_3D_COLUMNS:
+        del data
         return workspace_dataset(store, revision, open_at, columns | PC_3D_COLUMNS, radius_m, fleet, default_radius_m)
-    return Dataset(DataKind.WORKSPACE, replace(loaded, messages=with_3d_pc(loaded.messages)), last_arrival)
+    return with_3d_checks(data)
 
 
-@shared_cache(4)
-def checked(data: Dataset, moment: Moment | None = None) -> Dataset:
-    """With the 3D Pc of every doubtful message, or for a one-off queue only of those that could stand at its moment."""
-    if not is_unchecked(data.messages).any():
-        return data
-    wanted = True if moment is None else could_stand(data.messages, moment)
+def with_3d_checks(data: Dataset, wanted: np.ndarray | bool = True) -> Dataset:
+    """Return the dataset with the 3D Pc of each wanted message whose 2D Pc is doubtful."""
     return replace(data, loaded=replace(data.loaded, messages=with_3d_pc(data.messages, wanted)))
 
 
-def as_ours(loaded: Loaded, fleet: Fleet, default_radius_m: float | None) -> Loaded:
-    return replace(loaded, messages=with_fleet(loaded.messages, fleet, default_radius_m))
+checked_files = shared_cache(4)(with_3d_checks)

@@ -5,17 +5,13 @@ from dataclasses import replace
 import pandas as pd
 
 from beacon_core.desk.board import Board
-from beacon_core.desk.datasets import DataKind, as_ours
+from beacon_core.desk.datasets import DataKind, held_dataset, with_3d_checks
+from beacon_core.desk.scoring import Scoring
 from beacon_core.errors import BeaconError
-from beacon_core.model.silence import PublicFeed
-from beacon_core.readers.pc_3d import with_3d_pc
 from beacon_core.triage.alerts import escalation
 from beacon_core.triage.decisions import CHOICES, Status, basis_of, weigh_decisions
-from beacon_core.triage.forecast import forecast_events
-from beacon_core.triage.history import Moment, build_histories
-from beacon_core.triage.queue import rank_events
 from beacon_core.triage.team import Remark
-from beacon_core.triage.worsening import Worsening
+from beacon_core.triage.worsening import Cause, Worsening
 
 _MOST_NAMED = 3
 
@@ -72,7 +68,7 @@ def decide(
     if status is Status.ESCALATE and board.data.kind is DataKind.WORKSPACE:
         events = board.queue(with_past=True).set_index("event_id", drop=False)
         alerts = {row: escalation(events.loc[event_id], name, note) for row, event_id in seen["event_id"].items()}
-    return desk.store.append_decisions(seen.assign(**record, decided_at=at, recorded_at=real), alerts)
+    return desk.store.decisions.append(seen.assign(**record, decided_at=at, recorded_at=real), alerts)
 
 
 def remark(board: Board, seen: pd.DataFrame, kind: Remark, note: str) -> None:
@@ -84,7 +80,7 @@ def remark(board: Board, seen: pd.DataFrame, kind: Remark, note: str) -> None:
     if kind is Remark.NOTE and not note.strip():
         raise BeaconError("Type the note first.")
     record = {"scope": board.data.scope, "kind": kind.value, "name": desk.signature(note), "note": note.strip()}
-    desk.store.append_remarks(seen.assign(**record, at=board.now if board.is_replay else desk.clock.real()))
+    desk.store.decisions.append_remarks(seen.assign(**record, at=board.now if board.is_replay else desk.clock.real()))
 
 
 def _check_not_worse(board: Board, drafts: pd.DataFrame) -> None:
@@ -94,13 +90,11 @@ def _check_not_worse(board: Board, drafts: pd.DataFrame) -> None:
     if None in ids:
         raise BeaconError("Not recorded. The import of the message shown was undone. Look again, then decide.")
     shown = board.desk.settings
-    settings = replace(store.settings(), base_rate=shown.base_rate, public_base_rate=shown.public_base_rate)
-    loaded = as_ours(store.load(event_ids=list(filter(None, ids)))[0], settings.fleet, settings.default_radius_m)
-    moment = Moment(board.desk.clock.real(), live=True, red_risk=settings.lowest_red_risk)
-    histories = build_histories(
-        with_3d_pc(loaded.messages), moment, PublicFeed.of(loaded.messages, loaded.summary_times)
-    )
-    ranking = rank_events(forecast_events(histories, board.models), settings)
+    settings = replace(store.settings.read(), base_rate=shown.base_rate, public_base_rate=shown.public_base_rate)
+    data = held_dataset(store.load(event_ids=list(filter(None, ids))), settings.fleet, settings.default_radius_m)
+    ranking = Scoring(with_3d_checks(data), board.models, settings, board.desk.clock.real(), live=True).ranking()
     verdicts = weigh_decisions(ranking, drafts.assign(event_id=pd.array(ids, dtype="str")))
-    if verdicts.reopenings:
-        raise StaleScreenError({verdicts.last.at[event, "event_id"]: how for event, how in verdicts.reopenings.items()})
+    # Marking a manoeuvre is what raises the alarm for a red candidate, so that must not refuse it.
+    worse = {event: how for event, how in verdicts.reopenings.items() if how.cause is not Cause.RED_CANDIDATE}
+    if worse:
+        raise StaleScreenError({verdicts.last.at[event, "event_id"]: how for event, how in worse.items()})

@@ -11,22 +11,19 @@ from beacon_core import paths
 from beacon_core.desk import datasets, file_decisions
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import WORKSPACE_SCOPE, DataKind, Dataset
-from beacon_core.desk.importing import ImportOptions, ImportReport, import_files
-from beacon_core.errors import BeaconError
+from beacon_core.desk.imports.importing import ImportOptions, ImportReport, import_files
+from beacon_core.desk.imports.rereading import read_again_if_outdated
+from beacon_core.desk.loading import Loaded, find_text
+from beacon_core.errors import BeaconError, Progress, no_progress
+from beacon_core.events.fleet import Fleet
 from beacon_core.model.labels import Labelled
 from beacon_core.model.question import Question
-from beacon_core.readers.fleet import Fleet
-from beacon_core.readers.headings import Choice, Choices
-from beacon_core.readers.load import Loaded
-from beacon_core.readers.notes import FileNote
-from beacon_core.readers.original import find_text
 from beacon_core.readers.sources import Source
+from beacon_core.readers.tables.headings import Choice, HeadingChoices
 from beacon_core.schema import COLUMNS
 from beacon_core.simulation.demo import DEMO_CLOCK, demo_source
-from beacon_core.store.imports import ImportRecord
-from beacon_core.store.messages import Original
-from beacon_core.store.pulls import Pull
-from beacon_core.store.workspace import Contents, Revision, StoredEvent, Workspace
+from beacon_core.store.messages import Original, update_checks
+from beacon_core.store.workspace import Workspace
 from beacon_core.triage.alarms import Alarm, import_alarms
 from beacon_core.triage.changes import HandedOver, Period
 from beacon_core.triage.decisions import Status
@@ -50,20 +47,8 @@ class Desk:
         """The demo has a moment of its own, until the clock is set."""
         return DEMO_CLOCK if kind is DataKind.DEMO and self.clock.set_to is None else self.clock.now()
 
-    def revision(self) -> Revision:
-        return self.store.revision()
-
-    def has_messages(self) -> bool:
-        return self.revision().messages is not None
-
-    def contents(self) -> Contents:
-        return self.store.contents(self.now())
-
-    def demo(self) -> Dataset:
-        return datasets.demo_dataset()
-
     def files(self, loaded: Loaded) -> Dataset:
-        """Their Pcs are not yet checked in 3D, which training has no use for. See `datasets.checked`."""
+        """Return files as a dataset with the fleet applied, without the 3D check, which training does not need."""
         return datasets.files_dataset(loaded, self.settings.fleet, self.settings.default_radius_m)
 
     def workspace(
@@ -73,11 +58,8 @@ class Desk:
         fleet, default_radius_m = self.settings.fleet, self.settings.default_radius_m
         start = None if open_at is None else open_at.floor("D")
         return datasets.workspace_dataset(
-            self.store, self.revision().messages, start, frozenset(columns), radius_m, fleet, default_radius_m
+            self.store, self.store.revision().messages, start, frozenset(columns), radius_m, fleet, default_radius_m
         )
-
-    def find_event(self, name: str) -> StoredEvent | None:
-        return self.store.find_event(name)
 
     def original(self, data: Dataset, message: pd.DataFrame) -> Original | None:
         """`message` is one row of the data."""
@@ -91,7 +73,7 @@ class Desk:
         """Oldest first. `open_at` spares a workspace those on its events that were over by then."""
         if data.kind is DataKind.FILES:
             return file_decisions.decisions_on(data, self.store)
-        return self.store.decisions(data.scope, open_at=open_at if data.kind is DataKind.WORKSPACE else None)
+        return self.store.decisions.read(data.scope, open_at=open_at if data.kind is DataKind.WORKSPACE else None)
 
     def manoeuvred(self, data: Dataset) -> frozenset[str]:
         decisions = self.decisions(data)
@@ -104,14 +86,14 @@ class Desk:
     def period(self, data: Dataset | None, since: pd.Timestamp | None = None) -> Period:
         """Up to now: from a chosen time, else the last handover, else a day back. No data means the workspace."""
         now = self.now(DataKind.WORKSPACE if data is None else data.kind)
-        handed = self.store.last_handover(self._scopes(data), now if since is None else since)
+        handed = self.store.decisions.last_handover(self._scopes(data), now if since is None else since)
         if handed is not None and since in (None, handed.at):
             return Period(handed.at, now, handed)
         return Period(now - DEFAULT_PERIOD if since is None else since, now)
 
     def accept_handover(self, data: Dataset, handed: HandedOver) -> None:
         self.guard()
-        self.store.accept_handover(self._scopes(data), handed.at, self.signature())
+        self.store.decisions.accept_handover(self._scopes(data), handed.at, self.signature())
 
     def signature(self, note: str = "") -> str:
         """The user's name, for something that they are about to record with that note."""
@@ -126,26 +108,17 @@ class Desk:
             return file_decisions.scopes_of(data, self.store)
         return (WORKSPACE_SCOPE if data is None else data.scope,)
 
-    def pulls(self, since: pd.Timestamp) -> list[Pull]:
-        return self.store.pulls.since(since)
-
-    def latest_alerts(self, count: int) -> pd.DataFrame:
-        return self.store.alerts.latest(count)
-
-    def last_arrived(self) -> pd.Timestamp | None:
-        return self.store.last_arrived()
-
-    def choices(self, given: Choice = ()) -> Choices:
+    def choices(self, given: Choice = ()) -> HeadingChoices:
         """How to read tables under the user's own headings."""
-        return Choices(given, self.settings.headings)
+        return HeadingChoices(given, self.settings.headings)
 
     def remember_headings(self, choice: Choice) -> None:
         self.guard()
-        self.store.set_headings(choice, remembered=True)
+        self.store.settings.set_headings(choice, remembered=True)
 
     def forget_headings(self, choice: Choice) -> None:
         self.guard()
-        self.store.set_headings(choice, remembered=False)
+        self.store.settings.set_headings(choice, remembered=False)
 
     def import_files(self, items: Sequence[Path | Source], options: ImportOptions | None = None) -> ImportReport:
         self.guard()
@@ -154,46 +127,42 @@ class Desk:
         report = import_files(self.store, items, options, self.clock)
         if report.number is not None:
             with suppress(BeaconError):  # the messages are in, and a load checks those that are left
-                self.store.update_checks()
+                update_checks(self.store.path)
         return report
 
-    def imports(self) -> list[ImportRecord]:
-        return self.store.imports()
-
-    def import_notes(self, numbers: list[int]) -> dict[int, list[FileNote]]:
-        return self.store.import_notes(numbers)
-
     def import_alarms(self) -> list[Alarm]:
-        return import_alarms(list(self.revision().imports))
+        return import_alarms(list(self.store.revision().imports))
 
     def acknowledge_imports(self, numbers: Collection[int] | None = None) -> int:
         """Clear the alarm of those imports, or of all. Returns how many had one."""
         self.guard()
-        alarming = [number for number in self.revision().imports if numbers is None or number in numbers]
-        self.store.acknowledge(alarming, self.clock.real())
+        alarming = [number for number in self.store.revision().imports if numbers is None or number in numbers]
+        self.store.imports.acknowledge(alarming, self.clock.real())
         return len(alarming)
 
     def undo_import(self, number: int) -> int:
         self.guard()
-        return self.store.undo_import(number, self.clock.real())
+        return self.store.imports.undo(number, self.clock.real())
 
     def change_settings(self, **changes: float | str | None) -> None:
-        """Any but the fleet and the headings."""
+        """Save changed settings. The fleet and remembered headings have their own methods."""
         self.guard()
-        self.store.change_settings(**changes)
+        self.store.settings.change(**changes)
         if "default_radius_m" in changes:
-            self.store.update_checks(radius_changed=True)
+            update_checks(self.store.path, radius_changed=True)
 
     def save_fleet(self, fleet: Fleet) -> None:
         self.guard()
-        self.store.save_fleet(replace(self.store.settings(), fleet=fleet).fleet)  # checked against the yellow limit
-        self.store.update_checks(radius_changed=True)
-
-    def back_up(self, target: Path) -> None:
-        self.store.back_up(target)
+        self.store.settings.save_fleet(fleet)
+        update_checks(self.store.path, radius_changed=True)
 
 
-def open_desk(clock: Clock | None = None, settings: Settings | None = None) -> Desk:
-    """On the user's own workspace, with its settings unless others are given."""
-    store = Workspace(paths.workspace_file())
-    return Desk(store, clock or Clock(), settings or store.settings())
+def open_desk(clock: Clock | None = None, progress: Progress = no_progress) -> Desk:
+    """Open the user's own workspace, after reading again any messages that an older reader read."""
+    store = own_workspace()
+    read_again_if_outdated(store, progress)
+    return Desk(store, clock or Clock(), store.settings.read())
+
+
+def own_workspace() -> Workspace:
+    return Workspace(paths.workspace_file())

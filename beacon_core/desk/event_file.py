@@ -8,12 +8,15 @@ import pandas as pd
 
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import Dataset
+from beacon_core.errors import BeaconError
+from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.schema import numbers, risk_from_pc, texts
 from beacon_core.triage import burns
 from beacon_core.triage.advice import Situation, mobility_of
 from beacon_core.triage.burns import Burn, BurnStudy
 from beacon_core.triage.event_detail import EventDetail
 from beacon_core.triage.flags import Flag
+from beacon_core.triage.history import Moment, build_histories
 from beacon_core.triage.outlook import MOST_MISMATCH, NoOutlook, Outlook, expected_messages, geometry_of, outlook_of
 from beacon_core.triage.queue import objects
 from beacon_core.triage.settings import Settings
@@ -82,10 +85,10 @@ class EventFile:
 
     @cached_property
     def _burn_radius_m(self) -> float:
-        """The message's, or the larger one that gives the Pc that stands. A 3D Pc is BEACON's own already."""
+        """The message's, or the larger one that gives the Pc that stands. BEACON's own Pc needs none larger."""
         message = self.detail.standing
         own = float(numbers(message, "radius")[0])
-        if Flag.PC_3D in Flag(int(self.event["raised"])):
+        if (Flag.PC_3D | Flag.AT_USERS_RADIUS) & Flag(int(self.event["raised"])):
             return own
         matched = geometry_of(message)[1][0]
         return np.nan if np.isnan(matched) else float(np.fmax(matched, own))
@@ -165,3 +168,31 @@ def _plan(
 @lru_cache(maxsize=16)
 def _effect(data: Dataset, row: int, burn: Burn, other_rows: tuple[int, ...]) -> pd.DataFrame:
     return burns.effect_on_others(data.messages.iloc[[row]], burn, data.messages.iloc[list(other_rows)])
+
+
+def standing_message(data: Dataset, event_id: str | None, settings: Settings) -> pd.DataFrame:
+    """The one row whose Pc stands for that event, or for the only event."""
+    ids = data.messages["event_id"].unique().tolist()
+    if (event_id is None and len(ids) > 1) or (event_id is not None and event_id not in ids):
+        problem = f"There are {len(ids):,} events" if event_id is None else f"There is no event {event_id}"
+        raise BeaconError(f"{problem}. Name one with --event, such as {', '.join(ids[:3])}.")
+    messages = with_3d_pc(data.messages[data.messages["event_id"] == (event_id or ids[0])].reset_index(drop=True))
+    return messages.iloc[build_histories(messages, Moment(bands=settings.bands)).events["standing_row"]]
+
+
+def burn_grid(
+    message: pd.DataFrame, safe_pc: float, hours: list[float] | None = None, dv_m_s: list[float] | None = None
+) -> pd.DataFrame:
+    """With BEACON's own Pc at the message's radius. Without one, the radius is that which gives the stated Pc."""
+    event_id = message["event_id"].iloc[0]
+    if not burns.can_be_sized(message)[0]:
+        raise BeaconError(f"No burn can be sized for event {event_id}: its message lacks the states or a covariance.")
+    radius_m = numbers(message, "radius")[0]
+    radius_m = geometry_of(message)[1][0] if np.isnan(radius_m) else radius_m
+    if np.isnan(radius_m):
+        raise BeaconError(f"Event {event_id} has no hard-body radius. Give one with --radius.")
+
+    hours_left = 24 * float(message["time_to_tca"].iloc[0])
+    times = burns.useful_hours(message, hours_left if hours_left > 0 else 24.0) if hours is None else np.array(hours)
+    study = burns.study_burns(message, radius_m, times)
+    return study.grid(burns.useful_sizes(study.smallest(safe_pc)) if dv_m_s is None else np.array(dv_m_s))

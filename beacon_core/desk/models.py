@@ -3,20 +3,20 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from beacon_core.desk.caching import shared_cache
 from beacon_core.desk.datasets import Dataset
+from beacon_core.desk.work import shared_cache
 from beacon_core.model.bundle import (
     PUBLIC_MODEL,
     REAL_MODEL,
     SIMULATED_MODEL,
     Bundle,
     Model,
+    Models,
     available_bundles,
     find_bundle,
     load_model,
     read_bundle,
 )
-from beacon_core.model.choice import Models
 from beacon_core.model.question import Question
 from beacon_core.triage.settings import Settings
 
@@ -66,7 +66,7 @@ def _model(bundle: Bundle) -> Model:
     return load_model(bundle)
 
 
-def assuming(base_rate: float | None, settings: Settings, models: Models, *, named: bool) -> Settings:
+def with_base_rate(base_rate: float | None, settings: Settings, models: Models, *, named: bool) -> Settings:
     """A base rate is for full messages, unless the user named another model: 2% must not calm public reds unasked."""
     if base_rate is None:
         return settings

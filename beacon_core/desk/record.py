@@ -14,8 +14,7 @@ from beacon_core.errors import BeaconError, Progress, no_progress
 from beacon_core.evaluation import record_wording
 from beacon_core.evaluation.splits import forward_cut
 from beacon_core.evaluation.track_record import Record, Tally, grade, graded_horizons
-from beacon_core.model.bundle import Bundle, Model, load_model, read_bundle
-from beacon_core.model.choice import Models
+from beacon_core.model.bundle import Bundle, Model, Models, load_model, read_bundle
 from beacon_core.model.examples import Examples, build_examples
 from beacon_core.model.labels import Labelled
 from beacon_core.model.order import Limits
@@ -114,7 +113,7 @@ def outlook_record(desk: Desk, past: Past) -> dict[tuple[Band, Band], Tally]:
 
 
 def monthly_review(desk: Desk, past: Past) -> MonthlyReview:
-    return _review(desk, past.data, desk.now(past.data.kind).floor("min"), desk.revision())
+    return _review(desk, past.data, desk.now(past.data.kind).floor("min"), desk.store.revision())
 
 
 def _before(labelled: Labelled, cut: pd.Timestamp) -> Labelled:
@@ -141,7 +140,7 @@ def _review(desk: Desk, data: Dataset, now: pd.Timestamp, revision: object) -> M
     decisions = desk.decisions(data)
     if desk.clock.set_to is not None or data.kind is DataKind.DEMO:
         decisions = decisions[decisions["decided_at"] <= now]
-    histories = build_histories(data.messages, Moment(desk.now(data.kind)), data.feed)
+    histories = build_histories(data.messages, Moment(desk.now(data.kind), bands=desk.settings.bands), data.feed)
     return review_events(histories, decisions, desk.settings, now, DEMO_START if data.kind is DataKind.DEMO else None)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from beacon_core import paths
 from beacon_core.desk.datasets import Dataset
 from beacon_core.desk.desk import Desk
+from beacon_core.desk.loading import load
 from beacon_core.errors import BeaconError, Progress, no_progress
 from beacon_core.evaluation.evidence import evidence_files
 from beacon_core.evaluation.study import run_forward, run_study
@@ -29,7 +30,6 @@ from beacon_core.model.labels import Labelled
 from beacon_core.model.predictor import fit_predictor, shortfall
 from beacon_core.model.question import Question
 from beacon_core.readers import archive
-from beacon_core.readers.load import load
 from beacon_core.schema import DEFAULT_THRESHOLD, is_simulated
 
 ARCHIVE_MODEL = "esa-full"

@@ -5,7 +5,7 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation import held_out
-from beacon_core.evaluation.evidence import Evidence, Kind, with_probabilities
+from beacon_core.evaluation.evidence import Evidence, EvidenceKind, with_probabilities
 from beacon_core.evaluation.methods import calibrated, simple_rules
 from beacon_core.evaluation.splits import stratified_folds
 from beacon_core.model.bundle import Model
@@ -55,7 +55,7 @@ def run_backtest(model: Model, labelled: Labelled, *, base_rate: float | None = 
     scores, fits = pd.concat(parts, ignore_index=True), pd.DataFrame(sigmoids)
     rows = with_probabilities(scores, fits)
     return Evidence(
-        kind=Kind.BACKTEST,
+        kind=EvidenceKind.BACKTEST,
         question=model.question,
         threshold=model.card.threshold,
         simulated=bool(is_simulated(labelled.messages).any()),

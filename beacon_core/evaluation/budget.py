@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.evaluation import metrics
-from beacon_core.evaluation.evidence import Evidence, Kind
+from beacon_core.evaluation.evidence import Evidence, EvidenceKind
 from beacon_core.evaluation.held_out import TOP_PERCENTS
 from beacon_core.evaluation.study import TEST_SHARE
 from beacon_core.model.calibration import Sigmoid, base_rate_shift
@@ -79,7 +79,7 @@ def budget_curves(evidence: Evidence, horizon: str, base_rate: float | None) -> 
     label, ours, theirs = (scores[name].to_numpy() for name in ("label", evidence.headline, evidence.rule))
     gains = [
         _recall(label[draw], ours[draw], base_rate) - _recall(label[draw], theirs[draw], base_rate)
-        for draw in (metrics.resamples(label) if evidence.kind is not Kind.STUDY else ())
+        for draw in (metrics.resamples(label) if evidence.kind is not EvidenceKind.STUDY else ())
     ]
     cut_off = np.mean([_cut_off(split, base_rate) for split in splits], axis=0)
     rate = base_rate or float(label.mean())

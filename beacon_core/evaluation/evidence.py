@@ -18,7 +18,7 @@ from beacon_core.model.question import Question
 Record = TypeVar("Record")
 
 
-class Kind(StrEnum):
+class EvidenceKind(StrEnum):
     """Repeated splits by event; one split into earlier and later events; or a fixed model on other events."""
 
     STUDY = "study"
@@ -27,8 +27,8 @@ class Kind(StrEnum):
 
 
 _FILES = {
-    Kind.STUDY: ("evidence.json.gz", "scores.parquet"),
-    Kind.FORWARD: ("forward.json.gz", "forward_scores.parquet"),
+    EvidenceKind.STUDY: ("evidence.json.gz", "scores.parquet"),
+    EvidenceKind.FORWARD: ("forward.json.gz", "forward_scores.parquet"),
 }
 
 
@@ -44,7 +44,7 @@ class Evidence:
     scores: horizon, split, event (a number without meaning), label, and a score for each method.
     """
 
-    kind: Kind
+    kind: EvidenceKind
     threshold: float
     simulated: bool
     leaky: bool
@@ -154,7 +154,7 @@ def evidence_files(evidence: Evidence, room_bytes: int) -> dict[str, bytes]:
     return {results_name: results, scores_name: buffer.getvalue()}
 
 
-def read_evidence(bundle: Bundle, kind: Kind = Kind.STUDY) -> Evidence | None:
+def read_evidence(bundle: Bundle, kind: EvidenceKind = EvidenceKind.STUDY) -> Evidence | None:
     results_name, scores_name = _FILES[kind]
     if results_name not in bundle.files:
         return None

@@ -8,12 +8,13 @@ import pandas as pd
 
 from beacon_core.evaluation import metrics
 from beacon_core.evaluation.methods import FORECASTS, RANKINGS, calibrated, simple_rules
+from beacon_core.events.standing import risk_in_force
+from beacon_core.events.timeline import STUDY_HORIZONS, horizon_phrase, lack_of_support
 from beacon_core.model.domain import Withheld, withheld_reasons
 from beacon_core.model.examples import Examples
 from beacon_core.model.order import Contenders, Limits, go_by_pc_from, served_order
 from beacon_core.model.predictor import Predictor
 from beacon_core.model.question import Question
-from beacon_core.model.snapshots import STUDY_HORIZONS, horizon_phrase, lack_of_support
 from beacon_core.schema import RISK_FLOOR
 
 TOP_PERCENTS = (5, 10, 20)
@@ -73,7 +74,7 @@ def held_out_scores(
     members = predictor.ensemble.member_scores(examples.features.iloc[rows], examples.key[event], threads=1)
     score = np.nanmean(members, axis=1)
     contenders = Contenders(
-        risk=limits.risk_in_force(facts["standing"].to_numpy(), facts["usable"].to_numpy()),
+        risk=risk_in_force(facts["standing"].to_numpy(), facts["usable"].to_numpy(), limits.yellow_risk),
         chance=np.where(withheld_reasons(facts, predictor.domain) == Withheld.NO, score, np.nan),
         threshold=go_by_pc_from(examples.question, examples.threshold),
         days_left=facts["days"].to_numpy(),

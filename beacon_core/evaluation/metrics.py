@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.special import logit, stdtrit
 
-from beacon_core.evaluation.reliability import reliability_bins
+from beacon_core.evaluation.reliability import bin_numbers
 from beacon_core.model.calibration import fit_sigmoid
 
 _TINY = 1e-15
@@ -79,8 +79,7 @@ def log_loss(label: np.ndarray, probability: np.ndarray) -> float:
 
 def calibration_error(label: np.ndarray, probability: np.ndarray) -> float:
     """ECE over ten quantile bins, the top one split further."""
-    bins = reliability_bins(label, probability)
-    return float(np.average(np.abs(bins["observed"] - bins["predicted"]), weights=bins["rows"]))
+    return float(np.abs(np.bincount(bin_numbers(probability), label - probability)).sum() / len(label))
 
 
 def calibration_slope(label: np.ndarray, probability: np.ndarray) -> float:

@@ -7,7 +7,7 @@ from beacon_core.evaluation import metrics
 from beacon_core.evaluation.methods import RULE_WORDS
 from beacon_core.evaluation.track_record import ENOUGH, Contest, Record, Tally
 from beacon_core.evaluation.wording import gain_words
-from beacon_core.model.snapshots import horizon_phrase
+from beacon_core.events.timeline import horizon_phrase
 from beacon_core.words import counted
 
 

@@ -8,6 +8,14 @@ from scipy.special import betaincinv
 _TAIL_SPLITS = np.array([2, 4, 8])
 
 
+def bin_numbers(probability: np.ndarray, bins: int = 10, *, quantile: bool = True) -> np.ndarray:
+    """Return each probability's bin. Some numbers may go unused."""
+    edges = np.arange(1, bins) / bins
+    if quantile:
+        edges = np.unique(np.quantile(probability, np.append(edges, 1 - 1 / (bins * _TAIL_SPLITS)), method="lower"))
+    return np.searchsorted(edges, probability)
+
+
 def reliability_bins(
     label: np.ndarray,
     probability: np.ndarray,
@@ -20,12 +28,7 @@ def reliability_bins(
 
     Ties stay together.
     """
-    if quantile:
-        levels = np.concatenate([np.arange(1, bins) / bins, 1 - 1 / (bins * _TAIL_SPLITS)])
-        edges = np.unique(np.quantile(probability, levels, method="lower"))
-    else:
-        edges = np.arange(1, bins) / bins
-    _, which = np.unique(np.searchsorted(edges, probability), return_inverse=True)
+    _, which = np.unique(bin_numbers(probability, bins, quantile=quantile), return_inverse=True)
     weight = np.ones(len(label)) if event is None else event_weights(event)
     events, positives = np.bincount(which, weight), np.bincount(which, weight * label)
     negatives = np.bincount(which, weight * ~label)

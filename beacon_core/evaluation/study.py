@@ -7,7 +7,7 @@ import pandas as pd
 
 from beacon_core.errors import Progress, no_progress
 from beacon_core.evaluation import held_out
-from beacon_core.evaluation.evidence import Evidence, Kind, with_probabilities
+from beacon_core.evaluation.evidence import Evidence, EvidenceKind, with_probabilities
 from beacon_core.evaluation.methods import calibrated, simple_rules
 from beacon_core.evaluation.splits import forward_cut, run_all, stratified_test_side
 from beacon_core.model.calibration import fit_isotonic, fit_sigmoid
@@ -48,7 +48,7 @@ def run_study(
     trials = run_all("Repeated splits", run_split, calls, jobs, progress)
     per_split = pd.concat([trial.per_split for trial in trials], ignore_index=True)
     return Evidence(
-        kind=Kind.STUDY,
+        kind=EvidenceKind.STUDY,
         question=examples.question,
         threshold=examples.threshold,
         simulated=simulated,
@@ -79,7 +79,7 @@ def run_forward(examples: Examples, *, simulated: bool = False, leaky: bool = Fa
     trial = run_trial(examples, is_later, supported, seed)
     rows = with_probabilities(trial.scores, trial.sigmoids)
     return Evidence(
-        kind=Kind.FORWARD,
+        kind=EvidenceKind.FORWARD,
         question=examples.question,
         threshold=examples.threshold,
         simulated=simulated,

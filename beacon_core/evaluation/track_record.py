@@ -11,12 +11,12 @@ from scipy.special import expit, logit
 from beacon_core.evaluation import held_out, metrics
 from beacon_core.evaluation.methods import simple_rules
 from beacon_core.evaluation.reliability import share_interval
+from beacon_core.events.timeline import STUDY_HORIZONS, lack_of_support
 from beacon_core.model.bundle import Model
 from beacon_core.model.calibration import base_rate_shift
 from beacon_core.model.domain import Withheld, withheld_reasons
 from beacon_core.model.examples import Examples
 from beacon_core.model.order import Limits
-from beacon_core.model.snapshots import STUDY_HORIZONS, lack_of_support
 
 # On a long record any small error is clear. Only one of at least this factor is worth a warning.
 MATERIAL_FACTOR = 1.25

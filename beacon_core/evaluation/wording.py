@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.evaluation.budget import BudgetCurves
-from beacon_core.evaluation.evidence import Evidence, Kind
+from beacon_core.evaluation.evidence import Evidence, EvidenceKind
 from beacon_core.evaluation.methods import FORECAST_WORDS, METHOD_WORDS, RULE_WORDS
 from beacon_core.evaluation.metrics import calibration_slope
-from beacon_core.model.snapshots import horizon_phrase
+from beacon_core.events.timeline import horizon_phrase
 from beacon_core.words import counted
 
 RANKING_METRICS = {"pr_auc": "PR-AUC"} | {
@@ -164,9 +164,9 @@ def basis(evidence: Evidence, horizon: str) -> str:
         f"{counts['events']:,} events, {counts['positives']:,} of them {positive} "
         f"({evidence.question.chance_of(evidence.threshold)})"
     )
-    if evidence.kind is Kind.FORWARD:
+    if evidence.kind is EvidenceKind.FORWARD:
         return f"{whole}, with TCAs from {evidence.tested}. Everything was fitted on earlier events."
-    if evidence.kind is Kind.BACKTEST:
+    if evidence.kind is EvidenceKind.BACKTEST:
         return (
             f"{whole}. {counts['seen']:,} were in training, going by their first message, and are scored by the "
             "members that never saw them; a rounded or trimmed copy of a training event goes unrecognised and "

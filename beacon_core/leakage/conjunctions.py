@@ -10,11 +10,11 @@ from beacon_core.errors import Progress, no_progress
 from beacon_core.evaluation.evidence import from_json, to_json
 from beacon_core.evaluation.metrics import average_precision
 from beacon_core.evaluation.splits import run_all, stratified_folds
+from beacon_core.events.timeline import Timeline
 from beacon_core.leakage.slider import REPEATS, GroupedRows, Leakage, memorising_fit, run_leakage, split_rows
 from beacon_core.model.bundle import Bundle
 from beacon_core.model.examples import input_messages
 from beacon_core.model.labels import RESOLVED_WITHIN_DAYS, Labelled, before_label
-from beacon_core.model.snapshots import Timeline
 from beacon_core.schema import COLUMNS, is_simulated, seconds, times
 
 MOST_MESSAGES = 100_000

@@ -6,10 +6,10 @@ from enum import IntEnum, auto
 import numpy as np
 import pandas as pd
 
+from beacon_core.events.pc_3d import FAR_HIGHER, excess_of_3d
+from beacon_core.events.timeline import Snapshots, Timeline
 from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
-from beacon_core.model.snapshots import Snapshots, Timeline
-from beacon_core.readers.pc_3d import FAR_HIGHER
-from beacon_core.schema import numbers
+from beacon_core.schema import has_placeholder, numbers
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,10 @@ class Withheld(IntEnum):
     """Why an event gets no chance."""
 
     NO = 0
-    NO_PC = auto()
+    IN_DOUBT = auto()  # the event's Doubt says why
     PLACEHOLDER = auto()
     FAR_HIGHER_IN_3D = auto()
+    FAR_HIGHER_AT_RADIUS = auto()
     SUMMARY = auto()
     NOT_A_SUMMARY = auto()
     TOO_NEAR = auto()
@@ -37,21 +38,16 @@ class Withheld(IntEnum):
     TOO_SLOW = auto()
     TOO_HIGH = auto()
     NOT_EARTH = auto()
-    CONTRADICTED = auto()
 
     def in_words(self, domain: Domain, *, lapsed: bool = False) -> str:
         """A lapsed event's Pc is probably out of date, so nobody is told to go by it."""
         nearest = f"{domain.nearest_days:g} day{'' if domain.nearest_days == 1 else 's'}"
-        without_pc = {
-            Withheld.NO: "",
-            Withheld.NO_PC: "no Pc in the newest message",
-            Withheld.PLACEHOLDER: "placeholder covariance in the newest message",
-            Withheld.CONTRADICTED: "a stated green that its message contradicts",
-        }
-        if self in without_pc:
-            return without_pc[self]
+        if self in (Withheld.NO, Withheld.IN_DOUBT):
+            return ""
         reason = {
+            Withheld.PLACEHOLDER: "placeholder covariance",
             Withheld.FAR_HIGHER_IN_3D: "the 3D Pc is far above the stated one",
+            Withheld.FAR_HIGHER_AT_RADIUS: "the Pc at your radius is far above the stated one",
             Withheld.SUMMARY: "public summary",
             Withheld.NOT_A_SUMMARY: "this model is for public summaries",
             Withheld.TOO_NEAR: f"inside {nearest}",
@@ -72,7 +68,9 @@ def domain_inputs(messages: pd.DataFrame, timeline: Timeline, snapshots: Snapsho
             "risk": timeline.risk[rows],
             "standing": timeline.standing_of(rows),
             "usable": timeline.usable[rows],
-            "excess_of_3d": 10 ** (timeline.checked_risk[rows] - timeline.risk[rows]),
+            "placeholder": has_placeholder(messages)[rows],
+            "excess_of_3d": excess_of_3d(messages)[rows],
+            "excess": 10 ** (timeline.checked_risk[rows] - timeline.risk[rows]),
             "speed": numbers(messages, "relative_speed")[rows],
             "height": np.fmax(numbers(messages, "t_h_per")[rows], numbers(messages, "c_h_per")[rows]),
             "summary": timeline.summary[rows],
@@ -96,9 +94,10 @@ def withheld_reasons(facts: pd.DataFrame, domain: Domain) -> np.ndarray:
     """A Withheld for each row: the first that applies."""
     for_summaries = domain.question is Question.STILL_RED
     reasons = {
-        Withheld.NO_PC: facts["risk"].isna(),
-        Withheld.PLACEHOLDER: ~facts["usable"],
+        Withheld.IN_DOUBT: ~facts["usable"],
+        Withheld.PLACEHOLDER: facts["placeholder"],
         Withheld.FAR_HIGHER_IN_3D: facts["excess_of_3d"] >= FAR_HIGHER,
+        Withheld.FAR_HIGHER_AT_RADIUS: facts["excess"] >= FAR_HIGHER,
         Withheld.SUMMARY: facts["summary"] & ((facts["risk"] < PUBLISHED_FROM_RISK) | (not for_summaries)),
         Withheld.NOT_A_SUMMARY: ~facts["summary"] & for_summaries,
         Withheld.TOO_NEAR: facts["days"] < domain.nearest_days,

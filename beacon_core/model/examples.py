@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from beacon_core.events.standing import Standing
+from beacon_core.events.timeline import STUDY_HORIZONS, Snapshots, Timeline
 from beacon_core.model.domain import domain_inputs
 from beacon_core.model.features import OPTIONAL, build_features
 from beacon_core.model.labels import RESOLVED_WITHIN_DAYS, Labelled, before_label
 from beacon_core.model.question import Question
-from beacon_core.model.snapshots import STUDY_HORIZONS, Snapshots, Timeline
 from beacon_core.schema import RISK_FLOOR, times
 
 _LEAST_COVERAGE = 0.05
@@ -82,7 +83,7 @@ def build_examples(labelled: Labelled, *, keep_stale: bool = False) -> Examples:
         question=labelled.question,
         threshold=labelled.threshold,
         features=build_features(labelled.question, messages, timeline, chosen.snapshots),
-        facts=domain_inputs(messages, timeline, chosen.snapshots).assign(days=chosen.days),
+        facts=domain_inputs(messages, Standing(messages), chosen.snapshots).assign(days=chosen.days),
         event=event,
         trains=chosen.days >= RESOLVED_WITHIN_DAYS,
         is_first=chosen.is_first,

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from beacon_core.events.timeline import Snapshots, Timeline
 from beacon_core.model import message_features, summary_features
 from beacon_core.model.question import Question
-from beacon_core.model.snapshots import Snapshots, Timeline
 
 FEATURES = message_features.FEATURES | summary_features.FEATURES
 OPTIONAL = message_features.OPTIONAL | summary_features.OPTIONAL

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.events.silence import PublicFeed
+from beacon_core.events.timeline import Timeline
 from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
-from beacon_core.model.silence import PublicFeed
-from beacon_core.model.snapshots import DAY_S, Timeline
-from beacon_core.schema import RISK_FLOOR, is_summary, seconds, times
+from beacon_core.schema import DAY_S, RISK_FLOOR, is_summary, seconds, times
 
 RESOLVED_WITHIN_DAYS = 1.0
 _SAME_MOMENT_DAYS = 1e-6

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from beacon_core.model.snapshots import Timeline
+from beacon_core.events.timeline import Timeline
 from beacon_core.schema import COLUMNS, Column, numbers
 
 RISK_HISTORY = {

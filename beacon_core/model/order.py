@@ -5,12 +5,10 @@ from enum import IntEnum, StrEnum, auto
 
 import numpy as np
 
+from beacon_core.events.standing import CLOSE_MISS_M
 from beacon_core.model.question import Question
-from beacon_core.model.snapshots import DAY_S
-from beacon_core.schema import DEFAULT_THRESHOLD, RED_PC, YELLOW_PC
+from beacon_core.schema import DAY_S, DEFAULT_THRESHOLD, RED_PC, YELLOW_PC
 
-# Without a usable Pc, an event is reviewed only if it passes this near. For the others, one can only ask for data.
-CLOSE_MISS_M = 1000.0
 # A decision is due from a day before its deadline, which by default is a day before TCA.
 DUE_DAYS_BEFORE_DEADLINE = 1.0
 
@@ -56,10 +54,6 @@ class Limits:
     yellow_risk: float = float(np.log10(YELLOW_PC))
     deadline_days: float = 1.0
 
-    def risk_in_force(self, standing: np.ndarray, newest_is_usable: np.ndarray) -> np.ndarray:
-        """A newer message without a usable Pc leaves a red or yellow standing, and makes a green unknown."""
-        return np.where(newest_is_usable | (standing >= self.yellow_risk), standing, np.nan)
-
 
 @dataclass(frozen=True)
 class Contenders:
@@ -67,7 +61,7 @@ class Contenders:
 
     `threshold` is the risk from which an event without a chance must be seen. "Soonest" goes by `tca_s` where
     there is one, and otherwise by `days_left`. Events may have their own limits, in place of the general ones.
-    Where a message `contradicted` itself, its miss distance is no reason to leave it unseen.
+    One that is `in_doubt` could be hiding a red, so it must be seen whatever its Pc and miss distance.
     """
 
     risk: np.ndarray
@@ -79,7 +73,7 @@ class Contenders:
     tca_s: np.ndarray | float = np.nan
     red_risk: np.ndarray | None = None
     deadline_days: np.ndarray | None = None
-    contradicted: np.ndarray | bool = False
+    in_doubt: np.ndarray | bool = False
 
 
 def go_by_pc_from(question: Question, threshold: float) -> float:
@@ -111,8 +105,8 @@ def _tiers(events: Contenders, limits: Limits, score: np.ndarray) -> np.ndarray:
     conditions = {
         Tier.RED_DUE: red & no_chance & due,
         Tier.RED: red,
-        Tier.GO_BY_PC: live & no_chance & (events.risk >= events.threshold),
-        Tier.CLOSE_WITHOUT_PC: live & no_pc & ((events.miss_m < CLOSE_MISS_M) | events.contradicted),
+        Tier.GO_BY_PC: live & ((no_chance & (events.risk >= events.threshold)) | (~no_pc & events.in_doubt)),
+        Tier.CLOSE_WITHOUT_PC: live & no_pc & ((events.miss_m < CLOSE_MISS_M) | events.in_doubt),
         Tier.NEEDS_DATA: no_pc,
         Tier.LIKELY: score > _best_unlikely_green(events, limits, score),
         Tier.UNLIKELY: np.isfinite(score),

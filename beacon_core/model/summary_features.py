@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from beacon_core.model.silence import HOUR_S
-from beacon_core.model.snapshots import Snapshots, Timeline
+from beacon_core.events.silence import HOUR_S
+from beacon_core.events.timeline import Snapshots, Timeline
 from beacon_core.schema import COLUMNS, Column, numbers, seconds, texts, times
 
 # The two directions of one screening come minutes apart, and screenings hours apart.

@@ -1,1 +1,1 @@
-"""Files in, one message table out."""
+"""Bytes to messages, and no more."""

@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,27 +11,29 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
-from beacon_core.readers import ccsds, esa, spacetrack, table_kinds, tables
-from beacon_core.readers.cdm import messages_from_fields
-from beacon_core.readers.copies import copy_columns
-from beacon_core.readers.fields import check_fields
-from beacon_core.readers.headings import OUTCOME_HEADINGS, SCHEMA_NAMES, Choices, absent, guess
+from beacon_core.readers.cdm import ccsds, flat
+from beacon_core.readers.cdm.fields import check_fields
+from beacon_core.readers.cdm.messages import copy_columns, messages_from_fields
+from beacon_core.readers.cdm.replies import read_reply
 from beacon_core.readers.notes import FileNote, FileStatus, Sample
-from beacon_core.readers.replies import read_reply
 from beacon_core.readers.sources import LeftOut, Source, decode
-from beacon_core.readers.table_kinds import Kind
-from beacon_core.readers.tables import Table, Treatment, read_tables
+from beacon_core.readers.tables import cells, kinds
+from beacon_core.readers.tables.cells import Table, Treatment, decimal_mark, read_tables
+from beacon_core.readers.tables.headings import OUTCOME_HEADINGS, SCHEMA_NAMES, HeadingChoices, absent, guess
+from beacon_core.readers.tables.kinds import TableKind
+from beacon_core.readers.tables.rows import messages_from, outcomes_from
 from beacon_core.readers.unpacking import unpack
 from beacon_core.readers.values import clean_text, heading
 from beacon_core.schema import COLUMNS
 from beacon_core.words import counted
 
-# Raise this when a file may read differently, so that a workspace reads its unchanged files once more.
-READER_VERSION = 1
+# Raise this when a message may be read or grouped differently. A workspace then reads what it holds again.
+READER_VERSION = 2
 _BINARY_TABLES = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _KVN_CHARACTERS_A_BATCH = 2**25
-_RECORDS_A_BATCH = 20_000
+_RECORDS_A_BATCH, _RECORDS_SAMPLED = 20_000, 200
 _FEWEST_COLUMNS = 3
+_MARKED_UP = ("{", "[", "<")
 
 
 @dataclass(frozen=True)
@@ -57,15 +60,15 @@ class Reader:
     """Give it each file, then call `finish`. Messages are small and many, so they wait to be parsed together."""
 
     def __init__(
-        self, columns: Collection[str] = COLUMNS, *, keep_text: bool = False, choices: Choices | None = None
+        self, columns: Collection[str] = COLUMNS, *, keep_text: bool = False, choices: HeadingChoices | None = None
     ) -> None:
         self.files: list[FileRef] = []
         self.notes: list[FileNote] = []
         self.outcomes: list[tuple[FileRef, pd.DataFrame]] = []
         self.has_empty_reply = False
-        self._columns, self._keep_text, self._choices = columns, keep_text, choices or Choices()
+        self._columns, self._keep_text, self._choices = columns, keep_text, choices or HeadingChoices()
         self._own_headings = self._choices.headings()
-        self._landmarks = table_kinds.LANDMARKS | self._own_headings
+        self._landmarks = kinds.LANDMARKS | self._own_headings
         self._kvn: list[tuple[int, str, str]] = []  # the file, the message as KVN, and as it was received
         self._kvn_characters = 0
         self._kvn_files: set[int] = set()
@@ -83,6 +86,15 @@ class Reader:
                 self.files.append(FileRef(inner.name, origin))
                 yield from map(self._within_limit, self._read_or_skip(inner, len(self.files) - 1))
 
+    def read_kept(self, name: str, kept: list[str]) -> Iterator[Batch]:
+        """Read the texts that a workspace kept of one file's messages. One that cannot be read gives nothing."""
+        self.files.append(FileRef(name))
+        file, records = len(self.files) - 1, [text for text in kept if text.startswith("{")]
+        # Records are read together, since all of a file's rows may settle its decimal mark or its order of dates.
+        for text in ["\n".join(records)] * bool(records) + [text for text in kept if not text.startswith("{")]:
+            with suppress(BeaconError):
+                yield from self._add_text(file, text)
+
     def finish(self) -> Iterator[Batch]:
         yield from map(self._within_limit, self._parse_waiting())
         for file, count in self._cdms_read.items():
@@ -94,17 +106,17 @@ class Reader:
         """A file that the user says holds outcomes."""
         self.files.append(FileRef(source.name))
         try:
-            sheets = [table_kinds.as_chosen(table, self._choices) for table in self._tables(source)]
-            for table in [table for table in sheets if table_kinds.kind_of(table) is Kind.OUTCOMES] or sheets[:1]:
+            sheets = [kinds.as_chosen(table, self._choices) for table in self._tables(source)]
+            for table in [table for table in sheets if kinds.kind_of(table) is TableKind.OUTCOMES] or sheets[:1]:
                 self._add_outcomes(len(self.files) - 1, table)
         except BeaconError as error:
             raise BeaconError(f"{source.name}: {error}.") from error
 
     def _within_limit(self, batch: Batch) -> Batch:
         self._total += len(batch.messages)
-        if self._total > tables.MAX_ROWS:
+        if self._total > cells.MAX_ROWS:
             raise BeaconError(
-                f"These files hold more than the limit of {tables.MAX_ROWS:,} messages. Load fewer at a time."
+                f"These files hold more than the limit of {cells.MAX_ROWS:,} messages. Load fewer at a time."
             )
         return batch
 
@@ -127,17 +139,20 @@ class Reader:
         first_bytes = source.head()
         head = "" if first_bytes[:4] in _BINARY_TABLES else str(decode(first_bytes))
         opening, is_whole = head.lstrip()[:1], len(first_bytes) == source.size
-        if opening in ("{", "[", "<"):
-            text = head if is_whole else str(decode(source.read()))
-            if opening == "<":
-                yield from self._add_kvn(file, ccsds.xml_messages(text))
-            else:
-                yield from self._add_reply(file, text)
+        if opening in _MARKED_UP:
+            yield from self._add_text(file, head if is_whole else str(decode(source.read())))
         elif ccsds.is_kvn(head):
             pieces = ccsds.split_kvn(iter([head]) if is_whole else _text_in_parts(source))
             yield from self._add_kvn(file, ((piece, piece) for piece in pieces))
         else:
             yield from self._add_tables(source, file)
+
+    def _add_text(self, file: int, text: str) -> Iterator[Batch]:
+        """Add a whole document of XML or JSON, or one message of KVN."""
+        opening = text.lstrip()[:1]
+        if opening in ("{", "["):
+            return self._add_reply(file, text)
+        return self._add_kvn(file, ccsds.xml_messages(text) if opening == "<" else iter([(text, text)]))
 
     def _add_reply(self, file: int, text: str) -> Iterator[Batch]:
         reply = read_reply(text)
@@ -148,8 +163,11 @@ class Reader:
             self._note(file, FileStatus.READ, "an empty list")
         yield from self._add_kvn(file, iter(reply.texts))
         if reply.records:
-            texts = map(spacetrack.record_text, reply.records)
-            yield from self._add_records(file, spacetrack.as_table(reply.records), texts)
+            texts, records = map(flat.record_text, reply.records), flat.as_table(reply.records)
+            if decimal_mark(list(map(str, records.head(_RECORDS_SAMPLED).to_numpy().ravel()))) == ",":
+                yield from self._cdms(self._raw_fields(file, records, texts), ",")
+            else:
+                yield from self._add_records(file, records, texts)
 
     def _add_kvn(self, file: int, messages: Iterator[tuple[str, str]]) -> Iterator[Batch]:
         for kvn, received in messages:
@@ -166,7 +184,7 @@ class Reader:
             yield from self._parse_waiting()
 
     def _raw_fields(self, file: int, records: pd.DataFrame, texts: Iterator[str]) -> pd.DataFrame:
-        raw = spacetrack.raw_fields(records).assign(file=file, position=records.index)
+        raw = flat.raw_fields(records).assign(file=file, position=records.index)
         return raw.assign(text=list(texts)) if self._keep_text else raw
 
     def _parse_waiting(self) -> Iterator[Batch]:
@@ -223,7 +241,7 @@ class Reader:
             return Treatment.TEXT
         if column in self._columns:
             return Treatment.NUMBER if COLUMNS[column].kind == "number" else Treatment.TEXT
-        return Treatment.TEXT if name in OUTCOME_HEADINGS or spacetrack.is_used(name) else None
+        return Treatment.TEXT if name in OUTCOME_HEADINGS or flat.is_used(name) else None
 
     def _tables(self, source: Source) -> list[Table]:
         return read_tables(source, self._treatment, self._landmarks)
@@ -250,26 +268,26 @@ class Reader:
         """Whether a sheet seems to be for us, so that it is a fault if it cannot be read."""
         landmarks = self._landmarks.intersection(map(heading, table.headings))
         seems_so = len(landmarks) > 1 or ("pc" in guess(table.headings) and len(table.headings) >= _FEWEST_COLUMNS)
-        return seems_so or table_kinds.kind_of(table) is not Kind.UNKNOWN
+        return seems_so or kinds.kind_of(table) is not TableKind.UNKNOWN
 
     def _from_table(self, source: Source, as_found: Table, file: int) -> list[Batch]:
-        table = table_kinds.as_chosen(as_found, self._choices)
-        kind = table_kinds.kind_of(table)
-        if kind is Kind.RECORDS:
+        table = kinds.as_chosen(as_found, self._choices)
+        kind = kinds.kind_of(table)
+        if kind is TableKind.RECORDS:
             records = table.cells[table.cells.apply(clean_text).notna().any(axis=1)]
             if records.empty:
                 raise BeaconError("it has a header but no rows")
             texts = _rows_as_text(source, table.sheet, records.index)
             return list(self._cdms(self._raw_fields(file, records, texts), table.decimal))
-        if kind is Kind.OUTCOMES:
+        if kind is TableKind.OUTCOMES:
             self._add_outcomes(file, table)
             return []
-        if kind is not Kind.MESSAGES:
-            sample = _sample_of(as_found) if kind is Kind.UNKNOWN else None
-            self._note(file, FileStatus.SKIPPED, table_kinds.refusal(table), unknown_table=sample)
+        if kind is not TableKind.MESSAGES:
+            sample = _sample_of(as_found) if kind is TableKind.UNKNOWN else None
+            self._note(file, FileStatus.SKIPPED, kinds.refusal(table), unknown_table=sample)
             return []
 
-        messages, headings = esa.messages_from(table), set(map(heading, table.headings))
+        messages, headings = messages_from(table), set(map(heading, table.headings))
         if unused := absent(self._choices.given, set(map(heading, as_found.headings))):
             self._note(file, FileStatus.FLAGGED, f"it has no heading '{unused[0]}', and was read without it")
         unknown = tuple(sorted(headings - set(SCHEMA_NAMES) - ({""} if "risk" in headings else {"", "pc"})))
@@ -279,7 +297,7 @@ class Reader:
         return [Batch(pd.concat([messages, places], axis=1), self.files[file])]
 
     def _add_outcomes(self, file: int, table: Table) -> None:
-        outcomes = esa.outcomes_from(table)
+        outcomes = outcomes_from(table)
         self.outcomes.append((self.files[file], outcomes))
         self._note(file, FileStatus.READ, counted(len(outcomes), "outcome"))
 
@@ -300,7 +318,7 @@ def _sample_of(table: Table) -> Sample | None:
 
 def _rows_as_text(source: Source, sheet: str, rows: pd.Index) -> Iterator[str]:
     """Each row as a JSON record, with the columns that BEACON does not use as well."""
-    sheets = read_tables(source, lambda name: Treatment.SPARE if name else None, table_kinds.LANDMARKS)
+    sheets = read_tables(source, lambda name: Treatment.SPARE if name else None, kinds.LANDMARKS)
     whole = next(table.cells for table in sheets if table.sheet == sheet)
     for record in whole.loc[rows].to_dict("records"):
-        yield spacetrack.record_text({key: None if pd.isna(value) else value for key, value in record.items()})
+        yield flat.record_text({key: None if pd.isna(value) else value for key, value in record.items()})

@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from beacon_core.errors import BeaconError
-from beacon_core.schema import TIME_DTYPE
+from beacon_core.schema import TIME_DTYPE, as_strings
 
 _MISSING = pa.array(["", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "nat", "-"], pa.large_string())
+_NO_TEXT = pa.scalar(None, pa.large_string())
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 _DAY_OF_YEAR = r"^(\d{4})-(\d{3})(?!\d)"
 _YEAR_LAST = r"^(\d{1,2})([/.-])(\d{1,2})[/.-]\d{2}"
@@ -24,23 +25,27 @@ def heading(text: object) -> str:
     return re.sub(r"[\s-]+", "_", str(text).strip("\ufeff\"' \t\xa0")).lower()
 
 
-def spelling(values: pd.Series) -> pd.Series:
-    """Text as the CCSDS standard compares it: in any case, and with an underscore equal to a blank."""
-    return values.str.upper().str.replace(r"[\s_]+", " ", regex=True)
-
-
 def clean_text(values: pd.Series) -> pd.Series:
-    """Trimmed text, with every spelling of 'no value' as NaN."""
-    text = pc.utf8_trim_whitespace(pa.array(values.astype("str"), pa.large_string()))
-    text = pc.if_else(pc.is_in(pc.utf8_lower(text), _MISSING), None, text)
-    return pd.Series(pd.array(text, dtype="str"), index=values.index, name=values.name)
+    """Return trimmed text, with every spelling of 'no value' as NaN."""
+    return _cleaned(_as_arrow(values), values)
 
 
 def to_words(values: pd.Series) -> pd.Series:
-    """A name or an id on one line. A control character could steer a terminal, or start a row in a spreadsheet."""
-    text = values.astype("str")
-    has_control = text.drop_duplicates().str.contains(_CONTROL).any()  # far quicker than a replacement in every row
-    return clean_text(text.str.replace(_CONTROL, " ", regex=True) if has_control else text)
+    """Return names or ids on one line. A control character could steer a terminal, or start a row in a spreadsheet."""
+    text = _as_arrow(values)
+    if pc.any(pc.match_substring_regex(pc.unique(text), _CONTROL)).as_py():  # far quicker than replacing in every row
+        text = pc.replace_substring_regex(text, _CONTROL, " ")
+    return _cleaned(text, values)
+
+
+def _as_arrow(values: pd.Series) -> pa.Array:
+    return pa.array(as_strings(values).array, pa.large_string())
+
+
+def _cleaned(text: pa.Array, like: pd.Series) -> pd.Series:
+    text = pc.utf8_trim_whitespace(text)
+    text = pc.if_else(pc.is_in(pc.utf8_lower(text), _MISSING), _NO_TEXT, text)
+    return pd.Series(pd.array(text, dtype="str"), index=like.index, name=like.name)
 
 
 def to_ids(values: pd.Series) -> pd.Series:
@@ -52,7 +57,7 @@ def to_numbers(values: pd.Series, *, decimal: str = ".") -> tuple[pd.Series, pd.
     """The numbers, and which cells held something that is no number."""
     if pd.api.types.is_numeric_dtype(values):
         return values.astype(float), pd.Series(False, index=values.index)
-    text = values if values.dtype == "str" else values.astype("str")
+    text = as_strings(values)
     if decimal == ",":  # a point is then a thousands mark, which must not pass as a decimal one
         text = text.str.replace(".", "_").str.replace(",", ".")
     try:
@@ -64,7 +69,7 @@ def to_numbers(values: pd.Series, *, decimal: str = ".") -> tuple[pd.Series, pd.
 
 
 def _cast(text: pd.Series) -> pd.Series:
-    return pd.Series(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False), index=text.index)
+    return pd.Series(pa.array(text.array).cast(pa.float64()).to_numpy(zero_copy_only=False), index=text.index)
 
 
 def to_times(values: pd.Series) -> tuple[pd.Series, pd.Series]:

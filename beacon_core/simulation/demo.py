@@ -5,17 +5,14 @@ import pandas as pd
 
 from beacon_core import paths
 from beacon_core.encounter.burn import after_change, burn_effects, miss_m, period_s
-from beacon_core.readers.cdm import messages_from_fields
-from beacon_core.readers.fields import OBJECTS, STATE
-from beacon_core.readers.geometry import with_own_pc
-from beacon_core.readers.load import Loaded
-from beacon_core.readers.notes import FileNote, FileStatus
-from beacon_core.readers.pc_3d import pairs_of
+from beacon_core.events.own_pc import with_own_pc
+from beacon_core.events.pc_3d import pairs_of
+from beacon_core.readers.cdm.fields import OBJECTS, STATE
+from beacon_core.readers.cdm.messages import messages_from_fields
 from beacon_core.readers.sources import Source
 from beacon_core.schema import RED_PC, sort_messages
 from beacon_core.simulation.kvn import to_kvn
 from beacon_core.simulation.traffic import EVENTS_A_DAY, simulate_fields, simulate_messages
-from beacon_core.words import counted
 
 DEMO_EVENTS, DEMO_SEED = 1050, 59  # a seed that has red events open at the clock
 # The demo alone holds too few high-risk events to grade a model on.
@@ -25,10 +22,8 @@ DEMO_START = pd.Timestamp("2025-06-01", tz="UTC")
 DEMO_CLOCK = pd.Timestamp("2025-06-12 08:00", tz="UTC")
 
 
-def demo_traffic() -> Loaded:
-    messages = pd.read_parquet(paths.DEMO_TRAFFIC)
-    note = FileNote(paths.DEMO_TRAFFIC.name, FileStatus.READ, counted(len(messages), "message"))
-    return Loaded(sort_messages(messages), notes=(note,))
+def demo_traffic() -> pd.DataFrame:
+    return sort_messages(pd.read_parquet(paths.DEMO_TRAFFIC))
 
 
 def demo_fields() -> pd.DataFrame:

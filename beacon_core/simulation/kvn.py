@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from beacon_core.readers.fields import COVARIANCE, OBJECTS, STATE
+from beacon_core.readers.cdm.fields import COVARIANCE, OBJECTS, STATE
 
 _UNITS = {"MISS_DISTANCE": "m", "RELATIVE_SPEED": "m/s", "HBR": "m", "AREA_PC": "m**2"}
 _UNITS |= {key: "km/s" if "DOT" in key else "km" for key in STATE}
@@ -15,7 +15,7 @@ _OBJECT = (
     *("OBS_AVAILABLE", "OBS_USED", "RESIDUALS_ACCEPTED", "WEIGHTED_RMS", "AREA_PC", "HBR", "CD_AREA_OVER_MASS"),
     *("CR_AREA_OVER_MASS", "SEDR", *STATE, *COVARIANCE),
 )
-# The standard requires these, and BEACON has no use for them.
+# The standard requires these, and they are the same in every simulated message.
 _FIXED = {"CATALOG_NAME": "SATCAT", "INTERNATIONAL_DESIGNATOR": "UNKNOWN", "COVARIANCE_METHOD": "CALCULATED"}
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.encounter import frames
-from beacon_core.readers.cdm import messages_from_fields
-from beacon_core.readers.fields import COVARIANCE, FIELDS, NUMBER_FIELDS, STATE, TIME_FIELDS
-from beacon_core.readers.geometry import with_own_pc
+from beacon_core.events.own_pc import with_own_pc
+from beacon_core.readers.cdm.fields import COVARIANCE, FIELDS, NUMBER_FIELDS, STATE, TIME_FIELDS
+from beacon_core.readers.cdm.messages import messages_from_fields
 from beacon_core.schema import SIMULATED_PROVIDER, TIME_DTYPE, sort_messages
 from beacon_core.simulation.tracking import SLOTS, Tracking, track_chasers, track_targets
 
@@ -106,7 +106,11 @@ def simulate_fields(events: int, *, seed: int = 0, start: pd.Timestamp | None = 
         fields[name] = (1000 * frames.length(apart)).round(digits)
     texts = [name for name in FIELDS if name not in (*NUMBER_FIELDS, *TIME_FIELDS)]
     return (
-        pd.DataFrame(fields | {"faults": ""}).reindex(columns=[*FIELDS, "faults"]).astype(dict.fromkeys(texts, "str"))
+        pd.DataFrame(fields)
+        .reindex(columns=FIELDS)
+        .astype(dict.fromkeys(texts, "str"))
+        .copy()
+        .assign(faults="", orbits_named=2.0)
     )
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from beacon_core.errors import BeaconError
 from beacon_core.store import migrations
-from beacon_core.store.events import regroup_migrated
 
 WAIT_SECONDS = 120
 # A message is a few kilobytes, so the usual pages are mostly waste and slow to read in bulk.
@@ -69,6 +68,11 @@ class StoreError(BeaconError):
 
 def exists(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
+
+
+def check_exists(path: Path) -> None:
+    if not exists(path):
+        raise BeaconError(f"There is no workspace yet at {path}.")
 
 
 @contextmanager
@@ -178,7 +182,6 @@ def _migrate(db: sqlite3.Connection, path: Path) -> None:
 def _take_steps(db: sqlite3.Connection, version: int) -> None:
     for step in migrations.STEPS[version:]:
         step(db)
-    regroup_migrated(db)
     db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
     db.execute(f"PRAGMA user_version = {migrations.FORMAT_VERSION}")
 

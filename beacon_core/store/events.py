@@ -1,27 +1,25 @@
-"""Keep each stored message filed under its event, as messages come and go."""
+"""Keep each stored message and outcome filed under its event, as they come and go."""
 
 import sqlite3
 
 import pandas as pd
 
-from beacon_core.readers.assembly import assemble
-from beacon_core.readers.copies import misleading_copies
-from beacon_core.readers.grouping import GROUPING_COLUMNS, find_clusters, pair_keys
-from beacon_core.readers.naming import KnownIds, Naming, name_events
-from beacon_core.readers.series import EPHEMERIS_COLUMNS
+from beacon_core.events.copies import count_messages, misleading_copies
+from beacon_core.events.identity import GROUPING_COLUMNS, find_clusters, pair_keys
+from beacon_core.events.naming import KnownIds, Naming, name_events
+from beacon_core.events.outcomes import OUTCOME_COLUMNS, match_ids
 from beacon_core.store.messages import read_received
-from beacon_core.store.rows import fill_scratch, plain_values, scalar
+from beacon_core.store.rows import ColumnKind, as_frame, fill_scratch, insert, plain_values, scalar
 
-_COLUMNS = (*GROUPING_COLUMNS, *EPHEMERIS_COLUMNS)
+_KINDS: dict[str, ColumnKind] = {name: "text" if name == "event_id" else "number" for name in OUTCOME_COLUMNS}
+_STANDING = "import IN (SELECT id FROM imports WHERE undone IS NULL)"
 
 
-def regroup_migrated(db: sqlite3.Connection) -> None:
-    """File the messages that a migration left without a pair."""
-    if not scalar(db, "SELECT 1 FROM messages WHERE pair IS NULL"):
-        return
-    rows = _as_labelled(read_received(db, "pair IS NULL", (), _COLUMNS, with_label=True))
+def regroup_all(db: sqlite3.Connection) -> None:
+    """Group every message again, by today's rules."""
+    rows = _as_labelled(read_received(db, "1", (), GROUPING_COLUMNS, with_label=True, with_undone=True))
     ids = rows["stored_as"].astype(int).tolist()
-    db.executemany("UPDATE messages SET pair = ? WHERE id = ?", zip(pair_keys(rows)["pair"].tolist(), ids, strict=True))
+    db.executemany("UPDATE messages SET pair = ? WHERE id = ?", zip(pair_keys(rows).tolist(), ids, strict=True))
     del rows
     fill_scratch(db, "changed", ids)
     regroup(db)
@@ -42,7 +40,7 @@ def regroup(db: sqlite3.Connection) -> pd.DataFrame:
         """UPDATE messages SET event_id = (SELECT max(event_id) FROM messages other WHERE other.pair = messages.pair)
         WHERE id IN temp.changed AND tca IS NULL AND event_id IS NULL"""
     )
-    rows = read_received(db, touched, (), _COLUMNS, with_label=True)
+    rows = read_received(db, touched, (), GROUPING_COLUMNS, with_label=True)
     if len(rows):
         known = KnownIds(
             dict(db.execute("SELECT event_id, age FROM events")),
@@ -53,7 +51,7 @@ def regroup(db: sqlite3.Connection) -> pd.DataFrame:
         _mark_superseded(db, rows)
         _mark_joins(db, {alias: event_id for alias, event_id in naming.aliases.items() if alias in known.ages})
         _save_naming(db, rows, naming)
-        rows = assemble(rows.assign(event_id=naming.ids))
+        rows = count_messages(rows.assign(event_id=naming.ids))
         _save_events(db, rows)
     _release_empty_events(db)
     return rows
@@ -108,9 +106,7 @@ def _save_naming(db: sqlite3.Connection, rows: pd.DataFrame, naming: Naming) -> 
 def _save_events(db: sqlite3.Connection, messages: pd.DataFrame) -> None:
     """An undated message was written before it arrived, so each gives a time by which its event is over."""
     by_event = messages.groupby("event_id", sort=False)
-    ends = by_event["ends"].min()
-    if "tca" in messages:
-        ends = by_event["tca"].max().fillna(ends)
+    ends = by_event["tca"].max().fillna(by_event["ends"].min())
     db.executemany(
         """INSERT INTO events (event_id, messages, ends) VALUES (?, ?, ?)
         ON CONFLICT (event_id) DO UPDATE SET messages = excluded.messages, ends = excluded.ends""",
@@ -126,3 +122,28 @@ def _release_empty_events(db: sqlite3.Connection) -> None:
     db.executemany("UPDATE messages SET event_id = NULL WHERE event_id = ?", released)
     for table in ("aliases", "events"):
         db.executemany(f"DELETE FROM {table} WHERE event_id = ?", released)
+
+
+def read_outcomes(db: sqlite3.Connection, condition: str, parameters: tuple) -> pd.DataFrame:
+    """An event has a row for each import that gave its outcome."""
+    query = f"SELECT {', '.join(_KINDS)} FROM outcomes WHERE {_STANDING} AND ({condition}) ORDER BY rowid"
+    return as_frame(db.execute(query, parameters).fetchall(), _KINDS)
+
+
+def known_ids(db: sqlite3.Connection) -> tuple[pd.Series, dict[str, str]]:
+    ids = pd.Series([row[0] for row in db.execute("SELECT event_id FROM events WHERE messages")], dtype="str")
+    return ids, dict(db.execute("SELECT alias, event_id FROM aliases"))
+
+
+def add_outcomes(db: sqlite3.Connection, table: pd.DataFrame) -> int:
+    """Outcomes may come before their messages, so those without an event look again. Returns how many have none."""
+    insert(db, "outcomes", table)
+    strays = read_outcomes(db, "event_id NOT IN (SELECT event_id FROM events WHERE messages)", ())["event_id"]
+    if strays.empty:
+        return 0
+    strays = strays.drop_duplicates()
+    matched = match_ids(strays, *known_ids(db))
+    found = matched != strays
+    statement = f"UPDATE outcomes SET event_id = ? WHERE event_id = ? AND {_STANDING}"
+    db.executemany(statement, zip(matched[found].tolist(), strays[found].tolist(), strict=True))
+    return int((~found).sum())

@@ -10,7 +10,7 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import FileNote, FileStatus
-from beacon_core.store.connection import locked
+from beacon_core.store.connection import check_exists, locked, transaction
 from beacon_core.store.events import regroup
 from beacon_core.store.rows import as_time, fill_scratch, microseconds
 from beacon_core.words import counted
@@ -27,7 +27,7 @@ class ImportState(StrEnum):
 
 
 @dataclass(frozen=True)
-class Tally:
+class ImportTally:
     """`skipped` counts files and messages that could not be read."""
 
     new_messages: int = 0
@@ -50,8 +50,51 @@ class ImportRecord:
     source: str
     state: ImportState
     failure: str
-    tally: Tally
+    tally: ImportTally
     alarming: bool
+
+    @property
+    def can_be_undone(self) -> bool:
+        return self.state is ImportState.DONE
+
+    def in_words(self) -> str:
+        words = {
+            ImportState.RUNNING: "still running.",
+            ImportState.DONE: f"added {self.tally.in_words()}.",
+            ImportState.UNDONE: f"undone; it had added {self.tally.in_words()}.",
+            ImportState.FAILED: f"failed. {self.failure.removesuffix('.')}.",
+        }[self.state]
+        skipped = f" Skipped {self.tally.skipped:,}." if self.tally.skipped else ""
+        return words + skipped + (" Not yet acknowledged." if self.alarming else "")
+
+
+@dataclass(frozen=True)
+class ImportLog:
+    path: Path
+
+    def records(self) -> list[ImportRecord]:
+        with transaction(self.path) as db:
+            return list_imports(db, self.path)
+
+    def notes(self, number: int) -> list[FileNote]:
+        """Return what an import skipped, flagged or ignored."""
+        with transaction(self.path) as db:
+            rows = db.execute(
+                "SELECT file, status, detail FROM import_notes WHERE import = ? ORDER BY rowid", (number,)
+            )
+            return [FileNote(file, FileStatus(status), detail) for file, status, detail in rows]
+
+    def acknowledge(self, numbers: list[int], now: pd.Timestamp) -> None:
+        if numbers:
+            with transaction(self.path, write=True) as db:
+                rows = ((microseconds(now), number) for number in numbers)
+                db.executemany("UPDATE imports SET acknowledged = ? WHERE id = ?", rows)
+
+    def undo(self, number: int, now: pd.Timestamp) -> int:
+        """Take back what only this import brought, and return how many messages went. Nothing is deleted."""
+        check_exists(self.path)
+        with import_lock(self.path), transaction(self.path, write=True) as db:
+            return _undo(db, number, now)
 
 
 def import_lock(path: Path) -> AbstractContextManager[None]:
@@ -86,25 +129,11 @@ def list_imports(db: sqlite3.Connection, path: Path, *, only_alarming: bool = Fa
         if state is ImportState.RUNNING and not _is_importing(path):
             state, failure = ImportState.FAILED, INTERRUPTED
         alarming = bool(to_attend) and state is not ImportState.RUNNING
-        records.append(ImportRecord(number, as_time(started), source, state, failure, Tally(*counts), alarming))
+        records.append(ImportRecord(number, as_time(started), source, state, failure, ImportTally(*counts), alarming))
     return [record for record in records if record.alarming or not only_alarming]
 
 
-def notes_by_import(db: sqlite3.Connection, numbers: list[int]) -> dict[int, list[FileNote]]:
-    """What each import skipped, flagged or ignored."""
-    query = "SELECT file, status, detail FROM import_notes WHERE import = ? ORDER BY rowid"
-    return {
-        number: [FileNote(file, FileStatus(status), detail) for file, status, detail in db.execute(query, (number,))]
-        for number in numbers
-    }
-
-
-def acknowledge(db: sqlite3.Connection, numbers: list[int], now: pd.Timestamp) -> None:
-    db.executemany("UPDATE imports SET acknowledged = ? WHERE id = ?", ((microseconds(now), at) for at in numbers))
-
-
-def undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
-    """Take back what only this import brought. Returns how many messages went. Nothing is deleted."""
+def _undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
     found = db.execute("SELECT state, undone FROM imports WHERE id = ?", (min(number, 2**62),)).fetchone()
     if found is None:
         raise BeaconError(f"There is no import {number}.")

@@ -10,16 +10,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from beacon_core.readers.clashes import CLASH_COLUMNS
-from beacon_core.readers.geometry import with_own_pc
-from beacon_core.readers.grouping import pair_keys
+from beacon_core.events.clashes import CLASH_COLUMNS
+from beacon_core.events.identity import pair_keys
 from beacon_core.readers.notes import FileNote, FileStatus
-from beacon_core.readers.reader import FileRef
+from beacon_core.readers.reader import READER_VERSION, FileRef
 from beacon_core.schema import is_summary, times
-from beacon_core.store import outcomes
+from beacon_core.store import events
 from beacon_core.store.connection import check_intact, connected, within
-from beacon_core.store.events import regroup
-from beacon_core.store.imports import INTERRUPTED, Tally, import_lock
+from beacon_core.store.events import regroup, regroup_all
+from beacon_core.store.imports import INTERRUPTED, ImportTally, import_lock
 from beacon_core.store.messages import read_received
 from beacon_core.store.packing import Layout
 from beacon_core.store.pulls import Page, note_page
@@ -78,6 +77,10 @@ class Intake:
         self._db, self._path = db, path
         self._layouts: dict[int, str] = {}
         self.number: int | None = None
+        db.execute(
+            """CREATE TEMP TABLE staged
+            (file, position, digest, pair, created, tca, time_to_tca, summary, layout, numbers, texts, text)"""
+        )
 
     def last_reading(self, digest: str, name: str) -> Reading | None:
         """Two bad files may be alike, as empty ones are. So one that was not settled is known by its name too."""
@@ -101,10 +104,6 @@ class Intake:
                 VALUES (?, ?, 'running', ?, ?, ?)"""
             number = db.execute(statement, (microseconds(now), source, radius_m, prefix, headings)).lastrowid
         self.number = number
-        self._db.execute(
-            """CREATE TEMP TABLE staged
-            (file, position, digest, pair, created, tca, time_to_tca, summary, layout, numbers, texts, text)"""
-        )
 
     def fail(self, failure: str) -> None:
         with within(self._db, write=True) as db:
@@ -112,13 +111,13 @@ class Intake:
             db.execute(statement, (failure, self.number))
 
     def stage(self, messages: pd.DataFrame) -> None:
-        """`messages` are a reader's batch."""
+        """Put a reader's batch in the temporary table."""
         with within(self._db):
             for start in range(0, len(messages), _BATCH):
                 self._stage(messages.iloc[start : start + _BATCH])
 
     def _stage(self, messages: pd.DataFrame) -> None:
-        table = with_own_pc(messages.drop(columns=["file", "position", "text"], errors="ignore"))
+        table = messages.drop(columns=["file", "position", "text"], errors="ignore")
         layout = Layout.of(table)
         self._layouts[layout.id] = layout.to_json()
         blobs, joined = layout.pack(table)
@@ -129,7 +128,7 @@ class Intake:
             for text, blob, words in zip(received, blobs, joined, strict=True)
         ]
         places = (messages[name].astype(int).tolist() for name in ("file", "position"))
-        keys = (pair_keys(table)["pair"], times(table, "created"), times(table, "tca"), table["time_to_tca"])
+        keys = (pair_keys(table), times(table, "created"), times(table, "tca"), table["time_to_tca"])
         summary = is_summary(table).tolist()
         self._db.executemany(
             f"INSERT INTO temp.staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, {layout.id}, ?, ?, ?)",
@@ -147,7 +146,7 @@ class Intake:
 
     def known_ids(self) -> tuple[pd.Series, dict[str, str]]:
         """Every event's id, and each alias's event."""
-        return outcomes.known_ids(self._db)
+        return events.known_ids(self._db)
 
     def prefixes(self) -> list[str]:
         """Those that the standing imports used."""
@@ -155,7 +154,7 @@ class Intake:
         return [row[0] for row in self._db.execute(query)]
 
     def stored_outcomes(self) -> pd.DataFrame:
-        return outcomes.read_outcomes(self._db, "1", ())
+        return events.read_outcomes(self._db, "1", ())
 
     def committing(self) -> AbstractContextManager[sqlite3.Connection]:
         return within(self._db, write=True)
@@ -187,8 +186,14 @@ class Intake:
         db, new = self._db, f"{_MATCHED} WHERE arrival IS NULL"
         db.executemany("INSERT OR IGNORE INTO layouts VALUES (?, ?)", self._layouts.items())
         db.execute(
-            f"""INSERT OR IGNORE INTO messages (digest, live, pair, created, tca, time_to_tca, summary)
-            SELECT digest, 0, pair, created, tca, time_to_tca, summary FROM {_TAKEN}"""
+            f"""INSERT OR IGNORE INTO messages (digest, live, pair, created, tca, time_to_tca, summary, reader)
+            SELECT digest, 0, pair, created, tca, time_to_tca, summary, {READER_VERSION} FROM {_TAKEN}"""
+        )
+        db.execute(
+            f"""UPDATE messages SET first_table = coalesce(first_table, ?1 + first), last_table = ?1 + last
+            FROM (SELECT digest, min(file) AS first, max(file) AS last FROM {_TAKEN} WHERE tca IS NULL GROUP BY digest)
+            AS rows WHERE rows.digest = messages.digest""",
+            ((self.number or 0) << 20,),
         )
         db.execute(f"INSERT OR IGNORE INTO contents SELECT id, layout, numbers, texts FROM {new}")
         db.execute(f"INSERT OR IGNORE INTO originals SELECT id, name, position, text FROM {new}")
@@ -214,14 +219,45 @@ class Intake:
             )
         return arrival
 
+    def kept_texts(self) -> Iterator[list[tuple[str, str]]]:
+        """Give, a batch at a time, the file and text of each message that an older reader read."""
+        query = """SELECT id, file, text FROM messages CROSS JOIN originals ON message = id
+            WHERE +reader < ? AND text NOTNULL AND id > ? ORDER BY id LIMIT ?"""
+        after = 0
+        while rows := self._db.execute(query, (READER_VERSION, after, _BATCH)).fetchall():
+            after = rows[-1][0]
+            yield [row[1:] for row in rows]
+
+    def replace_readings(self, stood_before: pd.DataFrame) -> None:
+        """Put the staged readings in place of the stored ones and group all again, in one transaction.
+
+        A message that the reader no longer takes keeps its old reading. `stood_before` has `message` and `risk`.
+        """
+        with within(self._db, write=True) as db:
+            db.executemany("INSERT OR IGNORE INTO layouts VALUES (?, ?)", self._layouts.items())
+            db.executemany(
+                "INSERT INTO stood_before VALUES (?1, ?2) ON CONFLICT DO UPDATE SET risk = max(risk, ?2)",
+                stood_before.itertuples(index=False),
+            )
+            reread = "temp.staged CROSS JOIN messages USING (digest)"
+            db.execute(f"REPLACE INTO contents SELECT id, layout, numbers, texts FROM {reread}")
+            db.execute(f"DELETE FROM checks WHERE message IN (SELECT id FROM {reread})")
+            db.execute(
+                """UPDATE messages SET created = new.created, tca = new.tca, ends = new.tca, summary = new.summary,
+                time_to_tca = new.time_to_tca, fresh = min(new.created, arrived)
+                FROM temp.staged AS new WHERE new.digest = messages.digest"""
+            )
+            db.execute("UPDATE messages SET reader = ?", (READER_VERSION,))
+            regroup_all(db)
+
     def add_outcomes(self, table: pd.DataFrame) -> int:
         """Returns how many of the workspace's outcomes now match no event."""
-        return outcomes.add_outcomes(self._db, table.assign(**{"import": self.number}))
+        return events.add_outcomes(self._db, table.assign(**{"import": self.number}))
 
     def move_cursor(self, page: Page) -> None:
         note_page(self._db, page)
 
-    def finish(self, tally: Tally, alarming: bool, notes: list[FileNote], files: list[FileRecord]) -> None:
+    def finish(self, tally: ImportTally, alarming: bool, notes: list[FileNote], files: list[FileRecord]) -> None:
         db, values = self._db, asdict(tally) | {"alarming": alarming}
         changes = ", ".join(f"{name} = :{name}" for name in values)
         db.execute(f"UPDATE imports SET state = 'done', {changes} WHERE id = :id", values | {"id": self.number})

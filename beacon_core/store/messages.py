@@ -1,29 +1,39 @@
-"""Read stored messages."""
+"""Read stored messages, and keep each one's 3D Pc so that it is computed once."""
 
 import sqlite3
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from beacon_core.readers.copies import COMPARED_COLUMNS, COPY_COLUMNS
-from beacon_core.readers.pc_3d import RESULT_COLUMNS
-from beacon_core.schema import ESSENTIAL, is_summary, times, with_columns
+from beacon_core.events import fleet
+from beacon_core.events.copies import COMPARED_COLUMNS, COPY_COLUMNS
+from beacon_core.events.geometry import PLANE_COLUMNS, with_other_side
+from beacon_core.events.own_pc import RadiusSource, with_radius
+from beacon_core.events.pc_3d import INPUT_COLUMNS, RESULT_COLUMNS, with_3d_pc
+from beacon_core.schema import ESSENTIAL, is_summary, numbers, times, with_columns
+from beacon_core.store.connection import connected, within
 from beacon_core.store.packing import Layout
-from beacon_core.store.rows import Kind, as_frame, as_time, microseconds, typed
+from beacon_core.store.rows import ColumnKind, as_frame, fill_scratch, microseconds, plain_values, typed
+from beacon_core.store.settings import SettingsStore
 
 _BATCH = 10_000
-_KEPT_BESIDE: dict[str, Kind] = {
+_KEPT_BESIDE: dict[str, ColumnKind] = {
     "event_id": "text",
     "stored_as": "number",
     "arrival": "number",
     "arrived": "time",
     "ends": "time",
     "chosen_radius": "number",
-    "radius_import": "number",
+    **dict.fromkeys(("radius_import", "first_table", "last_table"), "number"),
     **dict.fromkeys(RESULT_COLUMNS, "number"),
 }
+_CHECKED_COLUMNS = with_other_side({*INPUT_COLUMNS, *PLANE_COLUMNS, *fleet.COLUMNS_READ})
+# Those never checked, and the doubtful ones whose radius may have changed.
+_DUE_FOR_A_CHECK = """SELECT id FROM messages LEFT JOIN checks ON message = id
+    WHERE +live AND (message IS NULL OR (doubtful_2d AND (:all OR chosen_radius != coalesce(radius_3d, 0))))"""
 
 
 @dataclass(frozen=True)
@@ -38,17 +48,23 @@ class Original:
 
 
 def read_received(
-    db: sqlite3.Connection, condition: str, parameters: tuple, columns: Collection[str], *, with_label: bool = False
+    db: sqlite3.Connection,
+    condition: str,
+    parameters: tuple,
+    columns: Collection[str],
+    *,
+    with_label: bool = False,
+    with_undone: bool = False,
 ) -> pd.DataFrame:
-    """Every live copy that meets an SQL condition, ready for `assemble`. `label` is the provider's own event id."""
+    """Return every live copy that meets an SQL condition, as it was read. `label` is the provider's own event id."""
     layouts = {number: Layout.from_json(text) for number, text in db.execute("SELECT id, columns FROM layouts")}
     wanted = {*columns, *COPY_COLUMNS, *COMPARED_COLUMNS, *ESSENTIAL} - (set() if with_label else {"event_id"})
     # The plus keeps SQLite off the index of freshness, whose order would scatter the reads.
     cursor = db.execute(
         f"""SELECT layout, numbers, texts, event_id, id, arrival, arrived, ends, chosen_radius, radius_import,
-            doubtful_2d, radius_3d, pc_3d
+            first_table, last_table, doubtful_2d, radius_3d, pc_3d
         FROM messages CROSS JOIN contents ON contents.message = id LEFT JOIN checks ON checks.message = id
-        WHERE +live AND ({condition})""",
+        WHERE (+live OR {with_undone}) AND ({condition})""",
         parameters,
     )
     parts = []
@@ -70,6 +86,8 @@ def read_received(
 
 def _joined(parts: list[dict]) -> pd.DataFrame:
     """Column by column, so that a large table is never held twice."""
+    if len(parts) == 1:
+        return pd.DataFrame(parts[0], copy=False)
     sizes = [len(part["stored_as"]) for part in parts]
     columns = {}
     for name in dict.fromkeys(name for part in parts for name in part):
@@ -91,11 +109,20 @@ def read_summary_times(db: sqlite3.Connection, messages: pd.DataFrame) -> pd.Ser
     return as_frame(db.execute(query, (microseconds(earliest),)).fetchall(), {"created": "time"})["created"]
 
 
-def read_original(db: sqlite3.Connection, stored_as: int) -> Original | None:
-    row = db.execute(
-        """SELECT (SELECT min(import) FROM deliveries JOIN imports ON imports.id = import
-            WHERE deliveries.message = messages.id AND undone IS NULL), arrived, file, position, text
-        FROM messages LEFT JOIN originals ON message = id WHERE id = ? AND live""",
-        (stored_as,),
-    ).fetchone()
-    return None if row is None else Original(row[0], as_time(row[1]), *row[2:])
+def update_checks(path: Path, *, radius_changed: bool = False) -> None:
+    """Check in 3D the messages that are due. This is a cache: a load computes whatever is missing.
+
+    The workspace is locked only while each batch is written.
+    """
+    settings = SettingsStore(path).read()
+    with connected(path) as db:
+        due = [row[0] for row in db.execute(_DUE_FOR_A_CHECK, {"all": radius_changed})]
+        for start in range(0, len(due), _BATCH):
+            with within(db):
+                fill_scratch(db, "due", due[start : start + _BATCH])
+                messages = read_received(db, "id IN temp.due", (), _CHECKED_COLUMNS)
+            messages = with_radius(messages, numbers(messages, "chosen_radius"), RadiusSource.CHOSEN)
+            messages = with_3d_pc(fleet.with_radii(messages, settings.fleet, settings.default_radius_m))
+            rows = zip(*(plain_values(messages[name]) for name in ("stored_as", *RESULT_COLUMNS)), strict=True)
+            with within(db, write=True):
+                db.executemany("INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?)", rows)

@@ -2,50 +2,18 @@
 
 import sqlite3
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 
 import pandas as pd
 
 from beacon_core.store.connection import transaction
 from beacon_core.store.rows import as_time, microseconds, scalar
+from beacon_core.triage.pulls import Feed, Outcome, Pull
 
 # Ids may not appear strictly in order, so each pull asks again from this many rows back.
 OVERLAP_ROWS = 100
 _KEPT = pd.Timedelta(days=30)
 _COLUMNS = "id, feed, event_id, started, outcome, asked, new_messages, detail, login_mark"
-
-
-class Feed(StrEnum):
-    CDM = "cdm"
-    PUBLIC = "cdm_public"
-
-
-class Outcome(StrEnum):
-    """These values are stored. A pull that was killed stays unfinished."""
-
-    UNFINISHED = "unfinished"
-    DONE = "done"
-    OUTAGE = "outage"
-    RATE_LIMIT = "rate limit"
-    REFUSED = "login refused"
-    FORBIDDEN = "no rights"
-    NOT_IMPORTED = "not imported"
-
-
-@dataclass(frozen=True)
-class Pull:
-    """`event_id` is empty for a pull of everything. It was `asked` if a query for messages may have gone out."""
-
-    number: int
-    feed: Feed
-    event_id: str
-    started: pd.Timestamp
-    outcome: Outcome
-    asked: bool
-    new_messages: int
-    detail: str
-    login_mark: int | None
 
 
 @dataclass(frozen=True)

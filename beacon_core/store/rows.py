@@ -9,7 +9,7 @@ import pandas as pd
 
 from beacon_core.schema import TIME_DTYPE
 
-Kind = Literal["number", "text", "time"]
+ColumnKind = Literal["number", "text", "time"]
 
 
 def microseconds(time: pd.Timestamp) -> int:
@@ -31,14 +31,14 @@ def as_times(doubles: np.ndarray) -> Any:
     return pd.DatetimeIndex(whole.view("datetime64[us]")).tz_localize("UTC").array
 
 
-def typed(values: Sequence, kind: Kind) -> Any:
+def typed(values: Sequence, kind: ColumnKind) -> Any:
     if kind == "text":
         return pd.array(values, dtype="str")
     doubles = np.array(values, dtype=float)
     return as_times(doubles) if kind == "time" else doubles
 
 
-def as_frame(rows: list[tuple], kinds: Mapping[str, Kind]) -> pd.DataFrame:
+def as_frame(rows: list[tuple], kinds: Mapping[str, ColumnKind]) -> pd.DataFrame:
     columns = zip(*rows, strict=True) if rows else [()] * len(kinds)
     return pd.DataFrame({name: typed(values, kinds[name]) for name, values in zip(kinds, columns, strict=True)})
 

@@ -1,36 +1,60 @@
-"""Stored settings. Every format keeps them alike, so a command that needs nothing else migrates nothing."""
+"""What a team has set: the settings, the fleet, remembered headings, and who has signed out."""
 
 import json
 import sqlite3
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from beacon_core.readers.headings import Choice
+from beacon_core.events.fleet import Fleet, Satellite
+from beacon_core.readers.tables.headings import Choice
+from beacon_core.store.connection import transaction
 from beacon_core.store.rows import scalar
-from beacon_core.store.team import read_fleet
 from beacon_core.triage.settings import Settings
 
 _SAVE = "INSERT OR REPLACE INTO settings VALUES (?, ?)"
 
 
-def read_settings(db: sqlite3.Connection) -> Settings:
+@dataclass(frozen=True)
+class SettingsStore:
+    path: Path
+
+    def read(self) -> Settings:
+        with transaction(self.path) as db:
+            return _read_settings(db)
+
+    def change(self, **changes: Any) -> None:
+        """Write the named settings and no others, so that a save from an older view undoes nothing."""
+        with transaction(self.path, write=True) as db:
+            replace(_read_settings(db), **changes)  # raises if they do not fit the others
+            db.executemany(_SAVE, changes.items())
+
+    def save_fleet(self, fleet: Fleet) -> None:
+        with transaction(self.path, write=True) as db:
+            replace(_read_settings(db), fleet=fleet)  # raises if a red limit is not above the yellow one
+            db.execute("DELETE FROM fleet")
+            db.executemany("INSERT INTO fleet VALUES (?, ?, ?, ?, ?, ?)", map(astuple, fleet))
+
+    def set_headings(self, choice: Choice, *, remembered: bool) -> None:
+        with transaction(self.path, write=True) as db:
+            others = [other for other in _read_settings(db).headings if other != choice]
+            db.execute(_SAVE, ("headings", json.dumps([choice, *others] if remembered else others)))
+
+    def sign_out(self, address: str, issued: float) -> None:
+        with transaction(self.path, write=True) as db:
+            statement = "INSERT INTO sign_outs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET issued = max(issued, ?2)"
+            db.execute(statement, (address, issued))
+
+    def is_signed_out(self, address: str, issued: float) -> bool:
+        with transaction(self.path) as db:
+            return bool(scalar(db, "SELECT 1 FROM sign_outs WHERE address = ? AND issued >= ?", address, issued))
+
+
+def _read_settings(db: sqlite3.Connection) -> Settings:
     values = dict(db.execute("SELECT name, value FROM settings"))
-    values.update(fleet=read_fleet(db), headings=_read_headings(db))
+    values["headings"] = tuple(tuple(map(tuple, choice)) for choice in json.loads(values.get("headings", "[]")))
+    values["fleet"] = tuple(
+        Satellite(number, name, radius, None if can is None else bool(can), *limits)
+        for number, name, radius, can, *limits in db.execute("SELECT * FROM fleet ORDER BY rowid")
+    )
     return Settings(**values)
-
-
-def change_settings(db: sqlite3.Connection, changes: Mapping[str, Any]) -> None:
-    """Only the named ones are written, so that a save from an older view undoes nothing."""
-    replace(read_settings(db), **changes)  # raises if they do not fit the others
-    db.executemany(_SAVE, changes.items())
-
-
-def set_choice(db: sqlite3.Connection, choice: Choice, *, remembered: bool) -> None:
-    others = [other for other in _read_headings(db) if other != choice]
-    db.execute(_SAVE, ("headings", json.dumps([choice, *others] if remembered else others)))
-
-
-def _read_headings(db: sqlite3.Connection) -> tuple[Choice, ...]:
-    stored = json.loads(scalar(db, "SELECT value FROM settings WHERE name = 'headings'") or "[]")
-    return tuple(tuple((name, own) for name, own in choice) for choice in stored)

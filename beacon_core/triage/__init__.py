@@ -1,1 +1,1 @@
-"""Pure rules: histories, changes, flags, the order, the budget, decisions, alarms and the handover."""
+"""Pure rules: changes, flags, the budget, decisions, alarms, the handover and the advice on one event."""

@@ -5,7 +5,7 @@ from enum import Enum
 
 import pandas as pd
 
-from beacon_core.model.domain import Withheld
+from beacon_core.events.proof import DOUBT_WORDS, Doubt
 from beacon_core.schema import texts
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.flags import Flag
@@ -93,10 +93,8 @@ class Situation:
 
     def _doubt(self) -> str:
         """Why a Pc that is not red cannot be trusted; empty if it can."""
-        if not self.event["usable"]:
-            return "the newest message has no usable Pc"
-        if self.event["withheld"] == Withheld.CONTRADICTED:
-            return "its message states a green, and contradicts that"
+        if self.event["doubt"]:
+            return f"a message {DOUBT_WORDS[Doubt(self.event['doubt'])]}"
         raised = Flag(int(self.event["raised"]))
         found = [words for flag, words in _DOUBTS.items() if flag in raised]
         return found[0] if found else "its Pc is not known" if self.event["band"] == Band.UNKNOWN else ""

@@ -5,7 +5,6 @@ from enum import Enum, auto
 
 import pandas as pd
 
-from beacon_core.model.domain import Withheld
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.settings import Band
 from beacon_core.words import counted
@@ -38,10 +37,7 @@ def is_ours(queue: pd.DataFrame) -> pd.Series:
 
 def alarming_reds(queue: pd.DataFrame) -> dict[AlarmKind, pd.Series]:
     """Which rows of a DECIDED queue alarm. A lapsed red has probably fallen, and will alarm again if it returns."""
-    # A message that contradicts itself cannot clear a red's alarm.
-    is_red = (queue["band"] == Band.RED) | (
-        (queue["withheld"] == Withheld.CONTRADICTED) & (queue["worst_band"] == Band.RED)
-    )
+    is_red = (queue["band"] == Band.RED) | (queue["red_candidate"] & queue["manoeuvred"])
     counts = is_red & ~queue["past"] & ~queue["lapsed"] & is_ours(queue)
     return {
         AlarmKind.UNDECIDED: counts & (queue["status"] == Status.UNDECIDED),

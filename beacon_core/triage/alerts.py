@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from beacon_core.triage.alarms import Alarm, AlarmKind, alarming_reds
-from beacon_core.triage.flags import Flag
-from beacon_core.triage.settings import Band
+from beacon_core.triage.flags import Flag, doubt_words
 from beacon_core.words import pc_words
 
 _HEADLINES = {
@@ -70,8 +69,8 @@ def describe(event: Mapping[str, Any]) -> str:
 
 
 def _what_changed(kind: AlarmKind, red: Mapping[str, Any]) -> str:
-    if kind is AlarmKind.UNDECIDED and red["band"] != Band.RED:
-        return "It was red, and the message that calls it green contradicts itself. Nobody has decided on it."
+    if kind is AlarmKind.UNDECIDED and red["doubt"]:
+        return f"It is {doubt_words(red['doubt'], red['band'])}. Nobody has decided on it."
     if kind is AlarmKind.UNDECIDED:
         return "It has become red, and nobody has decided on it."
     if kind is AlarmKind.REOPENED:

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
-from beacon_core.model.domain import Withheld
-from beacon_core.model.silence import PublicFeed
+from beacon_core.events.silence import PublicFeed
 from beacon_core.schema import numbers, risk_from_pc, times
 from beacon_core.triage.decisions import Verdicts
 from beacon_core.triage.forecast import forecast_events
@@ -40,9 +39,11 @@ class ChangeKind(Enum):
 class Easing:
     band_before: Band
     band_after: Band
+    by_upgrade: bool = False
 
     def in_words(self) -> str:
-        return f"band went from {self.band_before} to {self.band_after}"
+        cause = " when an upgrade of BEACON read its messages again" if self.by_upgrade else ""
+        return f"band went from {self.band_before} to {self.band_after}{cause}"
 
 
 @dataclass(frozen=True)
@@ -113,16 +114,26 @@ def find_changes(verdicts: Verdicts, period: Period) -> list[Change]:
     return changes + [Change(event, ChangeKind.PAST) for event in queue.index[past]]
 
 
+def eased_by_upgrade(ranking: Ranking, risk_before: pd.Series) -> list[Change]:
+    """Return a change for each event that is milder than an upgrade found it. `risk_before` is by event id."""
+    queue = ranking.queue[ranking.queue["event_id"].isin(risk_before.index)]
+    before = ranking.severity(risk_before[queue["event_id"]].to_numpy(), queue["event"].to_numpy())
+    return [
+        Change(event, ChangeKind.EASED, Easing(Band.of_severity(severity), Band(band), by_upgrade=True))
+        for event, band, severity in zip(queue["event"], queue["band"], before, strict=True)
+        if Band(band).severity < severity
+    ]
+
+
 def _at_the_start(ranking: Ranking, period: Period, events: np.ndarray) -> Earlier:
     """Those of the events that the last shift knew, as it saw them."""
-    histories, settings = ranking.forecast.histories, ranking.settings
+    histories = ranking.forecast.histories
     seen = period.seen(histories.messages) & histories.known
     then, feed = histories.timeline.limited_to(seen), histories.timeline.feed.until(period.since)
-    rows = then.snapshots("latest", seen)
-    rows = rows[np.isin(then.event[rows], events)]
-    event, risk = then.event[rows], settings.limits.risk_in_force(then.standing_of(rows), then.usable[rows])
-    lapsed = then.with_feed(feed).as_they_stood(rows, "latest", seen).lapsed
-    risk = np.where(np.isin(event, _contradicted_then(ranking, seen, feed)), np.nan, risk)
+    stood = then.in_force(seen)
+    asked = np.isin(then.event[stood.rows], events)
+    rows, risk = stood.rows[asked], stood.risk[asked]
+    event, lapsed = then.event[rows], then.with_feed(feed).as_they_stood(rows, "latest", seen).lapsed
     chance = _chances_then(ranking, seen, feed).reindex(event).to_numpy()
     no = np.zeros(len(event), dtype=bool)
     return Earlier(
@@ -136,22 +147,14 @@ def _chances_then(ranking: Ranking, seen: np.ndarray, feed: PublicFeed) -> pd.Se
     likely = queue[queue["last_chance"] >= MARKED_CHANCE_RISE]
     event = histories.timeline.event
     changed = np.intersect1d(likely["event"], event[histories.known & ~seen])
-    # Another model's chance is of something else.
-    both = likely.merge(_queue_then(ranking, seen, feed, changed), on=["event_id", "question"], suffixes=("", "_then"))
-    return both.set_index("event")["probability_then"]
-
-
-def _contradicted_then(ranking: Ranking, seen: np.ndarray, feed: PublicFeed) -> pd.Series:
-    """The numbers of the events whose green is contradicted now, and already was."""
-    now = ranking.queue[ranking.queue["withheld"] == Withheld.CONTRADICTED]
-    then = _queue_then(ranking, seen, feed, now["event"].to_numpy())
-    return now["event"][now["event_id"].isin(then["event_id"][then["withheld"] == Withheld.CONTRADICTED])]
-
-
-def _queue_then(ranking: Ranking, seen: np.ndarray, feed: PublicFeed, events: np.ndarray) -> pd.DataFrame:
-    histories = ranking.forecast.histories
-    messages = histories.messages[seen & np.isin(histories.timeline.event, events)].reset_index(drop=True)
+    messages = histories.messages[seen & np.isin(event, changed)].reset_index(drop=True)
     if messages.empty:
-        return ranking.queue[:0]
-    forecast = forecast_events(build_histories(messages, Moment(), feed), ranking.forecast.models)
-    return rank_events(forecast, ranking.settings).queue
+        return pd.Series(dtype=float)
+    forecast = forecast_events(
+        build_histories(messages, Moment(bands=ranking.settings.bands), feed), ranking.forecast.models
+    )
+    # Another model's chance is of something else.
+    both = likely.merge(
+        rank_events(forecast, ranking.settings).queue, on=["event_id", "question"], suffixes=("", "_then")
+    )
+    return both.set_index("event")["probability_then"]

@@ -18,7 +18,10 @@ HISTORY = {
     "ends": "when it is over; empty for an undated event outside a workspace",
     "usable": "whether the message shown has a usable Pc",
     "message_risk": "log10 of that message's own Pc, usable or not",
-    "standing_risk": "log10 of the last usable Pc of the series that stands",
+    "standing_risk": "log10 of the Pc that stands; empty if that is not known",
+    "doubt": "a proof.Doubt: why its red is not cleared, or what is wrong with its newest word",
+    "in_doubt": "whether it is not red, and could be hiding a red",
+    "red_candidate": "whether one of its candidate burns is red",
     "standing_row": "the position of the message with that Pc; without one, of the message shown",
     "standing_since": "when that message was written",
     "mildest_risk": "the same for the mildest series that could stand",
@@ -39,8 +42,7 @@ FORECAST = HISTORY | {
     "faults": "what was wrong with the message as read",
     "raised": "its flags.Flag bits",
     "standing_pc": "the standing risk as a Pc",
-    "own_risk": "log10 of the highest of BEACON's own 2D Pcs of the messages that stand",
-    "miss_contradicted": "whether the states of a message that stands contradict its stated miss",
+    "own_risk": "log10 of the highest of BEACON's own Pcs of the messages that stand",
     "undiluted_risk": "the highest that the standing risk could be with a smaller covariance",
 }
 # triage.queue.rank_events
@@ -66,6 +68,7 @@ RANKED = FORECAST | {
 # triage.decisions.apply_decisions
 DECIDED = RANKED | {
     "status": "a decisions.Status",
+    "manoeuvred": "whether its last decision says so, even if it has since been reopened",
     "decided_by": "who decided last",
     "decided_at": "when",
     "note": "what they wrote",

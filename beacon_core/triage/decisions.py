@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from beacon_core.model.silence import has_lapsed
+from beacon_core.events.silence import has_lapsed
 from beacon_core.schema import numbers, risk_from_pc, seconds, times
 from beacon_core.triage import columns
 from beacon_core.triage.queue import Ranking
@@ -67,6 +67,7 @@ def weigh_decisions(ranking: Ranking, decisions: pd.DataFrame) -> Verdicts:
     silence = histories.timeline.feed.silence_hours(seconds(last["seen_created"]), seconds(last["decided_at"]))
     # Chances are compared within one model and at today's base rate, so that changing either reopens nothing.
     chance = expit(logit(last["probability"]) - logit(last["base_rate"]) + logit(now["base_rate"]))
+    burns = decisions["event_id"][decisions["status"] == Status.MANOEUVRED].value_counts()
     earlier = Earlier(
         seen=was_seen(histories.messages, last[_SIGHT].reindex(histories.timeline.event)),
         event=last.index.to_numpy(),
@@ -78,6 +79,7 @@ def weigh_decisions(ranking: Ranking, decisions: pd.DataFrame) -> Verdicts:
         withdrawn=numbers(last, "withdrawn") == 1,
         joined=numbers(last, "joined") == 1,
         other_model=(last["model"] != now["model_version"]).to_numpy(),
+        confirmed=(last["event_id"].map(burns) > 1).to_numpy(),
     )
     return Verdicts(ranking, last, find_worsenings(ranking, earlier))
 
@@ -126,6 +128,7 @@ def apply_decisions(verdicts: Verdicts, remarks: pd.DataFrame, now: pd.Timestamp
     recalled = spread(reopened | near | overdue, False) & ~past
     queue = queue.assign(
         status=spread(status, Status.UNDECIDED.value),
+        manoeuvred=spread(last["status"] == Status.MANOEUVRED, False),
         decided_by=spread(last["name"], ""),
         decided_at=last["decided_at"].reindex(queue.index),
         note=spread(last["note"], ""),

@@ -6,15 +6,15 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 
+from beacon_core.events.own_pc import with_esa_geometry
+from beacon_core.events.series import is_candidate, own_series
 from beacon_core.model.bundle import Model
 from beacon_core.model.examples import event_keys
 from beacon_core.model.features import FEATURES, build_features
 from beacon_core.model.predictor import explain
-from beacon_core.readers.geometry import with_esa_geometry
-from beacon_core.readers.series import is_candidate, own_series
 from beacon_core.schema import has_placeholder, numbers, texts, times, with_columns
 from beacon_core.triage.forecast import score_rows
-from beacon_core.triage.history import Histories
+from beacon_core.triage.history import Histories, newest_candidates
 from beacon_core.words import pc_words
 
 _REASONS_SHOWN = 8
@@ -28,7 +28,7 @@ class Ending(StrEnum):
     UNRESOLVED = "unresolved"
 
 
-class Role(StrEnum):
+class SeriesRole(StrEnum):
     """What a series' Pc means for its event."""
 
     STANDS = "sets the band"
@@ -105,14 +105,14 @@ def describe_event(history: Histories, model: Model, base_rate: float) -> EventD
 def _by_series(history: Histories) -> pd.DataFrame:
     timeline, known, names = history.timeline, history.known, own_series(history.messages)
     newest, contending = timeline.newest_rows(known & ~timeline.candidate), timeline.contending_rows(known)
-    standing = timeline.series[history.events["row"].iloc[0]]
+    standing = timeline.series[history.events["standing_row"].iloc[0]]
     found = []
     for row in newest:
-        role = Role.MILDER if row in contending else Role.GAVE_WAY
+        role = SeriesRole.MILDER if row in contending else SeriesRole.GAVE_WAY
         source = timeline.source[row] if timeline.source[row] >= 0 else row
-        found.append((source, Role.STANDS if timeline.series[row] == standing else role))
-    found += [(row, Role.CANDIDATE) for row in names[known & timeline.candidate].drop_duplicates(keep="last").index]
-    found.sort(key=lambda entry: list(Role).index(entry[1]))
+        found.append((source, SeriesRole.STANDS if timeline.series[row] == standing else role))
+    found += [(row, SeriesRole.CANDIDATE) for row in newest_candidates(history.messages, timeline, known)]
+    found.sort(key=lambda entry: list(SeriesRole).index(entry[1]))
     rows = [row for row, _ in found]
     return pd.DataFrame(
         {

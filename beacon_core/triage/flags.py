@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.encounter.straight_line import REACH_SIGMAS, SLOW_RADIANS
-from beacon_core.model.choice import Models
+from beacon_core.events.identity import SLOW_SPEED_M_S
+from beacon_core.events.pc_3d import RESULT_COLUMNS, STANDS_FROM, excess_of_3d
+from beacon_core.events.proof import DOUBT_WORDS, Doubt
+from beacon_core.events.silence import LAPSES_AFTER_HOURS
+from beacon_core.model.bundle import Models
 from beacon_core.model.domain import Withheld
-from beacon_core.model.silence import LAPSES_AFTER_HOURS
-from beacon_core.readers.grouping import SLOW_SPEED_M_S
-from beacon_core.readers.pc_3d import RESULT_COLUMNS, STANDS_FROM, excess_of_3d
-from beacon_core.readers.values import spelling
-from beacon_core.schema import has_placeholder, numbers, risk_from_pc, texts
+from beacon_core.schema import has_placeholder, numbers, risk_from_pc, spelling, texts
+from beacon_core.triage.settings import Band
 
 RMS_LIMITS = {"PAYLOAD": 1.5, "ROCKET BODY": 2.0}
 DEBRIS_RMS_LIMIT = 5.0
@@ -33,7 +34,9 @@ class Flag(enum.Flag):
     LAPSED = enum.auto()
     DISAGREE = enum.auto()
     PC_3D = enum.auto()
+    AT_USERS_RADIUS = enum.auto()
     CANDIDATE = enum.auto()
+    RED_CANDIDATE = enum.auto()
     NO_RADIUS = enum.auto()
     MISMATCH = enum.auto()
     UNDERSTATED = enum.auto()
@@ -53,7 +56,7 @@ class Wording(NamedTuple):
 
 
 # These come before the reason for no chance.
-_LEADING = Flag.LAPSED | Flag.DISAGREE | Flag.PC_3D | Flag.DOUBTFUL_2D
+_LEADING = Flag.LAPSED | Flag.DISAGREE | Flag.PC_3D | Flag.AT_USERS_RADIUS | Flag.DOUBTFUL_2D
 # These are shown beside the band, since they change what it means.
 BAND_MARKS = {Flag.LAPSED: "lapsed", Flag.DOUBTFUL_2D: "doubtful"}
 WORDING = {
@@ -67,6 +70,10 @@ WORDING = {
     ),
     Flag.CANDIDATE: Wording(
         "candidate burn", "Only a candidate burn has been screened, not the orbit that is being flown."
+    ),
+    Flag.RED_CANDIDATE: Wording("red candidate", "A candidate burn has been screened, and is red."),
+    Flag.AT_USERS_RADIUS: Wording(
+        "own Pc at your radius", "At the radius that you gave, BEACON's own Pc is red, and above the stated one."
     ),
     Flag.NO_RADIUS: Wording(
         "no radius", "The message states no Pc, and has no hard-body radius to compute one with. Give a radius."
@@ -148,43 +155,66 @@ def band_marks(raised: int) -> list[str]:
     return [mark for flag, mark in BAND_MARKS.items() if flag.value & raised]
 
 
+def doubt_words(doubt: int, band: str) -> str:
+    """Return the one flag that says why a red is not cleared, or why a milder Pc is not trusted; empty for none."""
+    if doubt == Doubt.NONE:
+        return ""
+    if band == Band.RED:
+        return (
+            f"not cleared: the {'other' if doubt == Doubt.SAME_TIME else 'newer'} message {DOUBT_WORDS[Doubt(doubt)]}"
+        )
+    if doubt in (Doubt.NO_PC, Doubt.PLACEHOLDER):
+        return f"{'no Pc' if doubt == Doubt.NO_PC else 'placeholder covariance'} in the newest message"
+    if band == Band.UNKNOWN and doubt in (Doubt.OWN_PC_RED, Doubt.MISS_CONTRADICTED):
+        return "a stated green that its message contradicts"
+    return f"in doubt: a message {DOUBT_WORDS[Doubt(doubt)]}"
+
+
 def withheld_words(event: Mapping[str, Any], models: Models) -> str:
-    return Withheld(event["withheld"]).in_words(models.answering(event["question"]).card.domain, lapsed=event["lapsed"])
+    """Return why an event has no chance."""
+    domain = models.answering(event["question"]).card.domain
+    words = Withheld(event["withheld"]).in_words(domain, lapsed=event["lapsed"])
+    return words or doubt_words(event["doubt"], event["band"])
 
 
 def flag_words(events: pd.DataFrame, models: Models) -> pd.Series:
-    """The public `flags` column, from `withheld`, `faults` and `raised`."""
+    """The public `flags` column, from `doubt`, `withheld`, `faults` and `raised`."""
 
     @cache
-    def words(question: str, withheld: int, faults: str, raised: int) -> str:
+    def words(question: str, doubt: int, band: str, withheld: int, faults: str, raised: int) -> str:
         leading = [WORDING[flag].label for flag in Flag(raised) & _LEADING]
         others = [WORDING[flag].label for flag in Flag(raised) & ~_LEADING]
         no_chance = Withheld(withheld).in_words(
             models.answering(question).card.domain, lapsed=Flag.LAPSED in Flag(raised)
         )
-        return "; ".join(filter(None, [*leading, no_chance, faults, *others]))
+        return "; ".join(filter(None, [doubt_words(doubt, band), *leading, no_chance, faults, *others]))
 
-    parts = (events[name].tolist() for name in ("question", "withheld", "faults", "raised"))
+    parts = (events[name].tolist() for name in ("question", "doubt", "band", "withheld", "faults", "raised"))
     return pd.Series(list(map(words, *parts)), index=events.index, dtype="str")
 
 
 def remedies(events: pd.DataFrame) -> pd.Series:
     """For events without a usable Pc: what would give them one."""
 
-    def remedy(only_summaries: bool, withheld: int, faults: str, raised: int) -> str:
+    def remedy(only_summaries: bool, doubt: int, faults: str, raised: int) -> str:
         if Flag.NO_RADIUS in Flag(raised):
             return "Give a default radius in Settings"
-        if withheld == Withheld.PLACEHOLDER:
+        if doubt in (Doubt.PLACEHOLDER, Doubt.DEFAULT_COVARIANCE, Doubt.TOO_WIDE):
             return "Ask for tracking, or for the other operator's ephemeris"
         if only_summaries:
             return "Ask for the full message: this summary has no Pc"
         return "Ask the provider to send it again" if faults else "Ask the provider for a Pc or a covariance"
 
-    parts = (events[name].tolist() for name in ("only_summaries", "withheld", "faults", "raised"))
+    parts = (events[name].tolist() for name in ("only_summaries", "doubt", "faults", "raised"))
     return pd.Series(list(map(remedy, *parts)), index=events.index, dtype="str")
 
 
 def in_sentences(event: pd.Series) -> list[str]:
     """What an event's faults and flags mean."""
+    doubt = doubt_words(event["doubt"], event["band"]) if event["band"] != Band.UNKNOWN else ""
     faults = [f"In the message, {event['faults']}."] if event["faults"] else []
-    return faults + [WORDING[flag].meaning for flag in Flag(int(event["raised"]))]
+    return (
+        [f"{doubt[:1].upper()}{doubt[1:]}."] * bool(doubt)
+        + faults
+        + [WORDING[flag].meaning for flag in Flag(int(event["raised"]))]
+    )

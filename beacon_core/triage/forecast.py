@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from beacon_core.events import fleet, proof
+from beacon_core.events.geometry import MIRROR_COLUMNS, PLANE_COLUMNS, with_other_side
+from beacon_core.events.proof import own_risk
+from beacon_core.events.timeline import Snapshots, Timeline, lack_of_support
 from beacon_core.model import summary_features
-from beacon_core.model.bundle import Card, Model
-from beacon_core.model.choice import Models
+from beacon_core.model.bundle import Card, Model, Models
 from beacon_core.model.domain import Withheld, domain_inputs, withheld_reasons
 from beacon_core.model.ensemble import MEMBERS
 from beacon_core.model.examples import event_keys
 from beacon_core.model.features import build_features
 from beacon_core.model.message_features import OPTIONAL_COLUMNS
-from beacon_core.model.snapshots import Snapshots, Timeline, lack_of_support
-from beacon_core.readers import fleet
-from beacon_core.readers.geometry import MIRROR_COLUMNS, PLANE_COLUMNS, with_other_side
-from beacon_core.schema import ESSENTIAL, RISK_FLOOR, has_placeholder, numbers, risk_from_pc, texts
+from beacon_core.schema import ESSENTIAL, RISK_FLOOR, numbers, risk_from_pc, texts
 from beacon_core.triage import columns, flags
 from beacon_core.triage.flags import Flag
 from beacon_core.triage.history import Histories
@@ -29,10 +29,11 @@ COLUMNS_READ = with_other_side(
         *PLANE_COLUMNS,
         *MIRROR_COLUMNS,
         *flags.COLUMNS_READ,
+        *proof.COLUMNS_READ,
         *summary_features.COLUMNS_READ,
     }
     | {"mission_id", "message_id", "created", "tca", "provider", "series", "summary_only"}
-    | {"t_ephemeris", "orbit_centre", "miss_contradicted", *fleet.COLUMNS_READ}
+    | {"t_ephemeris", "orbit_centre", *fleet.COLUMNS_READ}
 )
 
 
@@ -89,11 +90,15 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
             lacking |= own & np.isnan(numbers(shown, name))
         warnings += model_warnings(model.card, bool(events["simulated"][own].all()))
 
+    in_doubt = events["in_doubt"].to_numpy()
+    withheld[in_doubt], members[in_doubt] = Withheld.IN_DOUBT, np.nan
     standing = histories.messages.iloc[events["standing_row"]]
     raised = flags.message_flags(shown) | flags.standing_flags(standing)
     raised |= {
         Flag.DOUBTFUL_2D: _highest_in_any_series(histories, flags.has_unchecked_doubt(histories.messages)) == 1,
         Flag.LAPSED: snapshots.lapsed,
+        Flag.AT_USERS_RADIUS: histories.timeline.is_own[events["standing_row"]],
+        Flag.RED_CANDIDATE: events["red_candidate"].to_numpy() & ~histories.timeline.candidate[snapshots.rows],
         Flag.CANDIDATE: histories.timeline.candidate[snapshots.rows],
         Flag.MISSING_INPUTS: lacking & (withheld == Withheld.NO),
         Flag.IN_TRAINING: in_training,
@@ -108,8 +113,7 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
         faults=texts(shown, "faults"),
         raised=flags.as_bits(raised),
         standing_pc=_as_stated(standing, events["standing_risk"].to_numpy()),
-        own_risk=_highest_in_any_series(histories, _own_risk(histories.messages)),
-        miss_contradicted=_highest_in_any_series(histories, numbers(histories.messages, "miss_contradicted")) == 1,
+        own_risk=_highest_in_any_series(histories, own_risk(histories.messages)),
         undiluted_risk=(events["standing_risk"] + flags.dilution(standing)).clip(upper=0),
     )
     if horizon != "latest" and (reason := lack_of_support(horizon, days)):
@@ -120,17 +124,13 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
 
 
 def _highest_in_any_series(histories: Histories, values: np.ndarray) -> np.ndarray:
-    """By event, the highest value among the messages that stand in the series that could set its band."""
+    """Return by event the highest value among the newest and the standing messages of the series that count."""
     timeline = histories.timeline
-    sources = timeline.source[timeline.contending_rows(histories.known)]
-    sources = sources[sources >= 0]
+    newest = timeline.contending_rows(histories.known)
+    sources = np.concatenate([newest, timeline.source[newest][timeline.source[newest] >= 0]])
     highest = np.full(timeline.event_count, np.nan)
     np.fmax.at(highest, timeline.event[sources], values[sources])
     return highest[histories.events["event"]]
-
-
-def _own_risk(messages: pd.DataFrame) -> np.ndarray:
-    return np.where(has_placeholder(messages), np.nan, risk_from_pc(numbers(messages, "computed_pc")))
 
 
 def _as_stated(messages: pd.DataFrame, risk: np.ndarray) -> np.ndarray:

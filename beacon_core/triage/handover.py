@@ -7,13 +7,12 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 
-from beacon_core.model.choice import Models
-from beacon_core.model.order import Rule
+from beacon_core.model.bundle import Models
 from beacon_core.triage import columns
 from beacon_core.triage.alarms import Alarm, is_ours
-from beacon_core.triage.changes import Change, ChangeKind, Period, find_changes
+from beacon_core.triage.changes import Change, ChangeKind, Period, eased_by_upgrade, find_changes
 from beacon_core.triage.decisions import FOLLOWED, Status, Verdicts
-from beacon_core.triage.flags import band_marks, withheld_words
+from beacon_core.triage.flags import band_marks, doubt_words
 from beacon_core.triage.settings import Band
 
 DEFAULT_PERIOD = pd.Timedelta(hours=24)
@@ -31,6 +30,7 @@ ROW_COLUMNS = columns.DECIDED | {
     "detail": "why it is back, or how it worsened or eased, in words",
     "story": "all that has changed, in words",
 }
+_TOLD = ["event", "reason", "band", "worst_band", "raised", "needs_data", "doubt"]
 
 
 class Section(StrEnum):
@@ -77,11 +77,18 @@ def build_handover(
     last_arrival: int,
     alarms: list[Alarm],
     warnings: list[str],
+    risk_before_upgrade: pd.Series,
 ) -> Handover:
     """`queue` has the verdicts applied at the period's end."""
     models, changes = verdicts.ranking.forecast.models, find_changes(verdicts, period)
     queue = queue[~(queue["ends"] < period.since)]
-    action = _needs_action(queue)
+    ahead = set(queue["event"][~queue["past"]])
+    upgraded = [change for change in eased_by_upgrade(verdicts.ranking, risk_before_upgrade) if change.event in ahead]
+    calmed = {change.event for change in upgraded}
+    changes = upgraded + [
+        change for change in changes if change.kind is not ChangeKind.EASED or change.event not in calmed
+    ]
+    action = _needs_action(queue) | (queue["event"].isin(calmed) & (queue["status"] == Status.UNDECIDED))
     worsened = queue["event"].isin([change.event for change in changes if change.kind is ChangeKind.WORSENED])
     # An event that was ever red or yellow stays on the report until its TCA.
     was_high = queue["worst_band"].isin([Band.YELLOW, Band.RED])
@@ -94,7 +101,7 @@ def build_handover(
     rows = rows.assign(
         t_name=rows["t_name"].mask(rows["t_name"] == "", rows["t_id"]),
         c_name=rows["c_name"].mask(rows["c_name"] == "", rows["c_id"]),
-        **_in_words(rows, changes, models),
+        **_in_words(rows, changes),
     ).sort_values(["section", "past", "deadline", "rank"])
     counts = Counter(change.kind for change in changes)
     return Handover(
@@ -120,13 +127,12 @@ def _needs_action(queue: pd.DataFrame) -> pd.Series:
     )
 
 
-def _in_words(rows: pd.DataFrame, changes: list[Change], models: Models) -> dict[str, pd.Series]:
+def _in_words(rows: pd.DataFrame, changes: list[Change]) -> dict[str, pd.Series]:
     by_event = defaultdict(list)
     for change in changes:
         by_event[change.event].append(change)
     lines = []
-    facts = ["event", "reason", "rule", "band", "worst_band", "lapsed", "raised", "needs_data", "withheld", "question"]
-    for event in rows[facts].to_dict("records"):
+    for event in rows[_TOLD].to_dict("records"):
         own = by_event[event["event"]]
         details = [event["reason"], *(change.detail.in_words() for change in own if change.detail)]
         details = list(dict.fromkeys(filter(None, details)))
@@ -134,8 +140,7 @@ def _in_words(rows: pd.DataFrame, changes: list[Change], models: Models) -> dict
         story += band_marks(event["raised"])
         if event["needs_data"]:
             story.append("needs data")
-        if event["rule"] == Rule.UNSCORED:
-            story.append(withheld_words(event, models))
+        story.append(doubt_words(event["doubt"], event["band"]))
         if event["worst_band"] in (Band.YELLOW, Band.RED) and event["worst_band"] != event["band"]:
             story.append(f"was {event['worst_band']}")
         kinds = ", ".join(change.kind.value for change in own)

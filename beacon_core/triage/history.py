@@ -1,16 +1,16 @@
 """Each event's one history, over all its series, as it is known at a moment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from beacon_core.model.silence import PublicFeed
-from beacon_core.model.snapshots import Snapshots, Timeline
-from beacon_core.readers.series import own_series
+from beacon_core.events.series import own_series
+from beacon_core.events.silence import PublicFeed
+from beacon_core.events.standing import Bands, Standing
+from beacon_core.events.timeline import Snapshots
 from beacon_core.schema import is_simulated, numbers, texts, times
 from beacon_core.triage import columns
-from beacon_core.triage.settings import Settings
 
 CLOCKS_DIFFER_BY = pd.Timedelta(minutes=5)
 _DESCRIBING = ("mission_id", "t_id", "t_name", "c_id", "c_name", "message_id")
@@ -21,13 +21,13 @@ class Moment:
     """Messages written after `as_of` are hidden; None hides none. `horizon` looks back from each event's TCA.
 
     At a `live` moment a later message has arrived all the same, so its date is wrong or its provider's clock is.
-    It then counts if it reaches `red_risk` or makes its event worse, and waits for its time if it would calm it.
+    It then counts if it is red or makes its event worse, and waits for its time if it would calm it.
     """
 
     as_of: pd.Timestamp | None = None
     live: bool = False
     horizon: str = "latest"
-    red_risk: float = Settings().red_risk
+    bands: Bands = field(default_factory=Bands)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Histories:
 
     messages: pd.DataFrame
     moment: Moment
-    timeline: Timeline
+    timeline: Standing
     known: np.ndarray
     events: pd.DataFrame
     hidden: int
@@ -62,11 +62,11 @@ def written_by(messages: pd.DataFrame, as_of: pd.Timestamp | None) -> np.ndarray
 
 
 def build_histories(messages: pd.DataFrame, moment: Moment, feed: PublicFeed | None = None) -> Histories:
-    """`feed` need be given only where there were public summaries beyond those among the messages."""
-    everything = Timeline(messages, (feed or PublicFeed.of(messages)).until(moment.as_of))
+    """Return each event's history. `feed` need be given only where there were public summaries beyond these."""
+    everything = Standing(messages, (feed or PublicFeed.of(messages)).until(moment.as_of), moment.bands)
     present = written_by(messages, moment.as_of)
     if moment.live and not present.all():
-        present = present | _worse_ahead(everything, present, moment.red_risk)
+        present = present | _worse_ahead(everything, present)
     present = present & ~_overtaken(messages, everything, present)
     known = present & everything.known_at(moment.horizon)
     timeline = everything.limited_to(known)
@@ -76,13 +76,20 @@ def build_histories(messages: pd.DataFrame, moment: Moment, feed: PublicFeed | N
 
 
 def could_stand(messages: pd.DataFrame, moment: Moment) -> np.ndarray:
-    """The messages whose Pcs a queue at that moment may show. No other can change it, in files."""
-    timeline, present = Timeline(messages), written_by(messages, moment.as_of)
+    """Mark the messages whose Pcs a queue of files at that moment may show."""
+    timeline, present = Standing(messages, bands=moment.bands), written_by(messages, moment.as_of)
     return timeline.could_stand(present & timeline.known_at(moment.horizon)) | (~present & moment.live)
 
 
-def _worse_ahead(timeline: Timeline, present: np.ndarray, red_risk: float) -> np.ndarray:
-    """Of each series' messages that are dated ahead, the worst, if it is red, or its event is milder or new."""
+def newest_candidates(messages: pd.DataFrame, timeline: Standing, known: np.ndarray) -> np.ndarray:
+    """Return the newest known message of each candidate burn."""
+    rows = np.flatnonzero(known & timeline.candidate)
+    burns = pd.DataFrame({"event": timeline.event[rows], "name": own_series(messages.iloc[rows]).array})
+    return rows[~burns.duplicated(keep="last")]
+
+
+def _worse_ahead(timeline: Standing, present: np.ndarray) -> np.ndarray:
+    """Return the future-dated messages that must count now, because they are red or make their event worse."""
     so_far = timeline.limited_to(present)
     rows = so_far.snapshots("latest", present)
     to_beat = np.full(timeline.event_count, np.nan)
@@ -93,12 +100,12 @@ def _worse_ahead(timeline: Timeline, present: np.ndarray, red_risk: float) -> np
     ahead = ahead[np.lexsort((risk[ahead], timeline.series[ahead]))]
     worst = ahead[np.diff(timeline.series[ahead], append=-1) != 0]
     admitted = np.zeros(len(present), dtype=bool)
-    admitted[worst] = (risk[worst] >= red_risk) | ~(risk[worst] <= to_beat[timeline.event[worst]])
+    admitted[worst] = timeline.is_red[worst] | ~(risk[worst] <= to_beat[timeline.event[worst]])
     return admitted
 
 
-def _overtaken(messages: pd.DataFrame, timeline: Timeline, present: np.ndarray) -> np.ndarray:
-    """A message that was dated after its own arrival never replaces a worse one that was written once it was here."""
+def _overtaken(messages: pd.DataFrame, timeline: Standing, present: np.ndarray) -> np.ndarray:
+    """Mark each message that was dated after its arrival, and would replace a worse one written once it was here."""
     created, arrived = times(messages, "created"), times(messages, "arrived")
     misdated = (created > arrived + CLOCKS_DIFFER_BY).to_numpy()
     overtaken = np.zeros(len(messages), dtype=bool)
@@ -113,8 +120,8 @@ def _overtaken(messages: pd.DataFrame, timeline: Timeline, present: np.ndarray) 
     return overtaken
 
 
-def _events(messages: pd.DataFrame, timeline: Timeline, known: np.ndarray, horizon: str) -> pd.DataFrame:
-    rows = timeline.snapshots("latest", known)
+def _events(messages: pd.DataFrame, timeline: Standing, known: np.ndarray, horizon: str) -> pd.DataFrame:
+    rows, standing_row, standing_risk, doubt, in_doubt = timeline.in_force(known)
     as_it_stands = timeline.as_they_stood(rows, horizon, known)
     shown, event = messages.iloc[rows].reset_index(drop=True), timeline.event[rows]
     newest, contending = timeline.newest_rows(known), timeline.contending_rows(known)
@@ -124,8 +131,7 @@ def _events(messages: pd.DataFrame, timeline: Timeline, known: np.ndarray, horiz
         chosen = pd.Series(values).iloc[among]
         return chosen.groupby(timeline.event[among]).agg(how).reindex(event).reset_index(drop=True)
 
-    created, source = times(messages, "created"), timeline.source[rows]
-    standing_row = np.where(timeline.usable[rows] | (source < 0), rows, source)
+    created, candidates = times(messages, "created"), newest_candidates(messages, timeline, known)
     # Providers disagree on TCA by minutes, and an event is not over until all say so.
     ends = by_event(times(messages, "tca"), newest, "max").fillna(by_event(times(messages, "ends"), every, "min"))
     name, number, mission = (texts(shown, column).replace("", np.nan) for column in ("t_name", "t_id", "mission_id"))
@@ -146,7 +152,10 @@ def _events(messages: pd.DataFrame, timeline: Timeline, known: np.ndarray, horiz
             "ends": ends,
             "usable": timeline.usable[rows],
             "message_risk": timeline.checked_risk[rows],
-            "standing_risk": timeline.standing_of(rows),
+            "standing_risk": standing_risk,
+            "doubt": doubt,
+            "in_doubt": in_doubt,
+            "red_candidate": np.isin(event, timeline.event[candidates[timeline.is_red[candidates]]]),
             "standing_row": standing_row,
             "standing_since": created.iloc[standing_row].array,
             "mildest_risk": by_event(timeline.standing, contending, "min"),

@@ -43,8 +43,7 @@ def review_events(
 ) -> MonthlyReview:
     """Nobody could decide on a message before it arrived, or before `since`."""
     timeline, events = histories.timeline, histories.events
-    red_risk = settings.own_limits(histories.messages)["red_risk"].to_numpy()
-    is_red = timeline.without_candidates(histories.known) & timeline.usable & (timeline.checked_risk >= red_risk)
+    is_red = timeline.without_candidates(histories.known) & timeline.is_red
     red_messages = histories.messages[is_red]
     events = events.assign(month=month_of(events["tca"]), objects=objects(events))
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from beacon_core.readers.radius import object_radius
+from beacon_core.events.own_pc import object_radius
 from beacon_core.schema import RTN, has_placeholder, numbers
 from beacon_core.triage.advice import Mobility, mobility_of, newest_text
 

@@ -10,8 +10,8 @@ from beacon_core.encounter.collision_rate import plane_at_peak
 from beacon_core.encounter.outlook import assumed_pcs, tracking_chance, usual_shrinkage
 from beacon_core.encounter.plane import Plane
 from beacon_core.encounter.probability import collision_probability
-from beacon_core.readers.geometry import plane_of
-from beacon_core.readers.pc_3d import STANDS_FROM, checked_risk, excess_of_3d, pairs_of
+from beacon_core.events.geometry import plane_of
+from beacon_core.events.pc_3d import STANDS_FROM, checked_risk, excess_of_3d, pairs_of
 from beacon_core.schema import has_placeholder, numbers, risk_from_pc
 from beacon_core.triage.settings import Band, Settings
 

@@ -6,8 +6,9 @@ import pandas as pd
 from beacon_core.encounter.outlook import assumed_pcs, usual_shrinkage
 from beacon_core.encounter.plane import Plane
 from beacon_core.evaluation.track_record import Tally
-from beacon_core.model.snapshots import Timeline
-from beacon_core.readers.geometry import plane_of, with_esa_geometry
+from beacon_core.events.geometry import plane_of
+from beacon_core.events.own_pc import with_esa_geometry
+from beacon_core.events.timeline import Timeline
 from beacon_core.schema import numbers, times
 from beacon_core.triage.outlook import BANDS, band_shares, expected_messages, matching_radius
 from beacon_core.triage.settings import Band, Settings

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from beacon_core.events.proof import GRAVE
 from beacon_core.model.domain import Withheld
 from beacon_core.model.order import MUST_SEE, RULES, Contenders, Tier, go_by_pc_from, served_order
 from beacon_core.schema import seconds
@@ -26,15 +27,15 @@ class Ranking:
     queue: pd.DataFrame
 
     def red_risk(self, events: np.ndarray) -> np.ndarray:
-        """By event number."""
-        return self.queue.set_index("event")["red_risk"][events].to_numpy()
+        """Return the red limit of each of these events, given by their numbers."""
+        return self.queue["red_risk"].to_numpy()[pd.Index(self.queue["event"]).get_indexer(events)]
 
     def severity(self, risk: np.ndarray, events: np.ndarray) -> np.ndarray:
         return self.settings.severity(risk, self.red_risk(events))
 
 
 def rank_events(
-    forecast: Forecast, settings: Settings, order: str = "model", *, now: pd.Timestamp | None = None
+    forecast: Forecast, settings: Settings, order: str = "model", now: pd.Timestamp | None = None
 ) -> Ranking:
     """`now` is the clock, if one applies. A look-back has none."""
     events = forecast.events.join(settings.own_limits(forecast.events))
@@ -43,20 +44,19 @@ def rank_events(
     days_left = events["time_to_tca"].to_numpy()
     if now is not None and forecast.histories.moment.horizon == "latest":
         days_left = np.fmin(days_left, ((events["tca"] - now) / pd.Timedelta(days=1)).to_numpy())
-    standing, mildest, usable = (events[name].to_numpy() for name in ("standing_risk", "mildest_risk", "usable"))
-    in_force, undiluted = settings.limits.risk_in_force(standing, usable), events["undiluted_risk"].to_numpy()
-    own_risk = events["own_risk"].to_numpy()
-    contradicted = (in_force < settings.yellow_risk) & (events["miss_contradicted"].to_numpy() | (own_risk >= red_risk))
+    in_force, mildest, own_risk, undiluted = (
+        events[name].to_numpy() for name in ("standing_risk", "mildest_risk", "own_risk", "undiluted_risk")
+    )
     by_band = {
-        Flag.DISAGREE: severity(mildest) != severity(standing),
-        Flag.UNDERSTATED: (own_risk > in_force + 1) & (severity(own_risk) > severity(in_force)),
+        Flag.DISAGREE: np.isfinite(in_force) & (severity(mildest) != severity(in_force)),
+        Flag.UNDERSTATED: ((own_risk > in_force + 1) | (own_risk >= red_risk))
+        & (severity(own_risk) > severity(in_force)),
         Flag.DILUTION: (undiluted > in_force) & (severity(undiluted) > severity(in_force)),
     }
-    in_force = np.where(contradicted, np.nan, in_force)
     queue = events.assign(
-        **_chances(forecast, settings, days_left, contradicted),
-        risk=np.where(np.isfinite(in_force), in_force, events["message_risk"].mask(contradicted)),
-        pc=events["standing_pc"].where(np.isfinite(in_force)),
+        **_chances(forecast, settings, days_left),
+        risk=events["standing_risk"].fillna(events["message_risk"].mask(events["doubt"].isin(GRAVE))),
+        pc=events["standing_pc"],
         band=pd.array(band(in_force), dtype="str"),
         worst_band=pd.array(band(events["peak_risk"].to_numpy()), dtype="str"),
         raised=events["raised"] | as_bits(by_band),
@@ -72,7 +72,7 @@ def rank_events(
         tca_s=seconds(queue["tca"]),
         red_risk=red_risk,
         deadline_days=queue["deadline_hours"].to_numpy() / 24,
-        contradicted=contradicted,
+        in_doubt=queue["in_doubt"].to_numpy(),
     )
     tier, places = served_order(contenders, settings.limits, queue[ORDERS[order]].to_numpy())
     queue = queue.assign(
@@ -86,24 +86,20 @@ def rank_events(
     return Ranking(forecast, settings, columns.declared(queue, columns.RANKED))
 
 
-def _chances(
-    forecast: Forecast, settings: Settings, days_left: np.ndarray, contradicted: np.ndarray
-) -> dict[str, np.ndarray]:
+def _chances(forecast: Forecast, settings: Settings, days_left: np.ndarray) -> dict[str, np.ndarray]:
     """An old message earns no chance once the clock is nearer to TCA than its model was trained for."""
     chance, spread, base_rate, nearest_days = np.full((4, len(forecast.events)), np.nan)
     for model in forecast.models:
         own, rate = (forecast.events["question"] == model.question).to_numpy(), settings.base_rate_for(model.card)
         chance[own], spread[own] = model.predictor.summarise(forecast.members[own], rate)
         base_rate[own], nearest_days[own] = rate, model.card.domain.nearest_days
-    chance[contradicted] = spread[contradicted] = np.nan
-    withheld = np.where(contradicted, int(Withheld.CONTRADICTED), forecast.events["withheld"])
     too_near = np.isfinite(chance) & (days_left < nearest_days)
     return {
         "base_rate": base_rate,
         "probability": np.where(too_near, np.nan, chance),
         "uncertainty": np.where(too_near, np.nan, spread),
         "last_chance": chance,
-        "withheld": np.where(too_near, int(Withheld.TOO_NEAR), withheld),
+        "withheld": np.where(too_near, int(Withheld.TOO_NEAR), forecast.events["withheld"]),
     }
 
 

@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.events.fleet import Fleet, strictest
+from beacon_core.events.identity import object_keys
+from beacon_core.events.own_pc import check_radius
+from beacon_core.events.standing import Bands, limit_risk
 from beacon_core.model.bundle import Card
 from beacon_core.model.calibration import check_base_rate
 from beacon_core.model.order import Limits
 from beacon_core.model.question import Question
-from beacon_core.readers.fleet import Fleet, of_each_object
-from beacon_core.readers.headings import Choice
-from beacon_core.readers.radius import check_radius
+from beacon_core.readers.tables.headings import Choice
 from beacon_core.schema import RED_PC, YELLOW_PC
 
 MOST_REVIEWS = 5000
 BASE_RATE_FIELDS = {Question.FINAL_RISK: "base_rate", Question.STILL_RED: "public_base_rate"}
-# A Pc that is exactly at a limit must stay there on its way to a logarithm and back.
-ROUNDING = 1e-12
 
 
 class Band(StrEnum):
@@ -80,37 +80,29 @@ class Settings:
 
     @property
     def red_risk(self) -> float:
-        return float(_risk(self.red_pc))
+        return float(limit_risk(self.red_pc))
 
     @property
     def yellow_risk(self) -> float:
-        return float(_risk(self.yellow_pc))
+        return float(limit_risk(self.yellow_pc))
 
     @property
     def limits(self) -> Limits:
         return Limits(self.red_risk, self.yellow_risk, self.deadline_hours / 24)
 
     @property
-    def lowest_red_risk(self) -> float:
-        return _risk(min([self.red_pc, *filter(None, (satellite.red_pc for satellite in self.fleet))]))
+    def bands(self) -> Bands:
+        return Bands(self.red_pc, self.yellow_pc, self.fleet)
 
     def own_limits(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """For each event or message: `in_fleet`, `red_risk` and `deadline_hours`. Of two satellites, the stricter."""
-        own = pd.DataFrame(
-            {"in_fleet": False, "red_risk": self.red_risk, "deadline_hours": self.deadline_hours}, rows.index
-        )
-        if not self.fleet:
-            return own
-        listed = [number.notna() for number in of_each_object(self.fleet, rows, "number")]
-
-        def of_either(name: str, usual: float) -> list[pd.Series]:
-            values = of_each_object(self.fleet, rows, name)
-            return [value.fillna(usual).where(is_listed) for value, is_listed in zip(values, listed, strict=True)]
-
-        return own.assign(
-            in_fleet=listed[0] | listed[1],
-            red_risk=_risk(np.fmin(*of_either("red_pc", self.red_pc)).fillna(self.red_pc)),
-            deadline_hours=np.fmax(*of_either("deadline_hours", self.deadline_hours)).fillna(self.deadline_hours),
+        """Return `in_fleet`, `red_risk` and `deadline_hours` for each event. Of two satellites, the stricter counts."""
+        listed = [satellite.number for satellite in self.fleet]
+        return pd.DataFrame(
+            {
+                "in_fleet": object_keys(rows, "t").isin(listed) | object_keys(rows, "c").isin(listed),
+                "red_risk": self.bands.red_risk(rows),
+                "deadline_hours": strictest(self.fleet, rows, "deadline_hours", self.deadline_hours, np.fmax),
+            }
         )
 
     def for_event(self, event: pd.Series) -> "Settings":
@@ -142,7 +134,3 @@ class Settings:
 def deadlines(events: pd.DataFrame) -> pd.Series:
     """From `tca` and `deadline_hours`."""
     return events["tca"] - pd.to_timedelta(events["deadline_hours"], unit="h")
-
-
-def _risk(pc: Any) -> Any:
-    return np.log10(pc) - ROUNDING

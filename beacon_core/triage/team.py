@@ -4,7 +4,7 @@ from enum import StrEnum
 
 import pandas as pd
 
-from beacon_core.readers.fleet import Fleet
+from beacon_core.events.fleet import Fleet
 
 SILENT_SATELLITE = pd.Timedelta(hours=24)
 SATELLITES_COMPARED_OVER = pd.Timedelta(days=30)

@@ -6,11 +6,12 @@ from enum import Enum, auto
 import numpy as np
 import pandas as pd
 
-from beacon_core.readers.series import own_series
+from beacon_core.events.series import own_series
+from beacon_core.events.standing import ROUNDING
 from beacon_core.schema import risk_from_pc
 from beacon_core.triage.history import Histories
 from beacon_core.triage.queue import Ranking
-from beacon_core.triage.settings import ROUNDING, Band
+from beacon_core.triage.settings import Band
 from beacon_core.words import pc_words
 
 # In log10 of Pc.
@@ -29,6 +30,7 @@ class Cause(Enum):
     RECALCULATED = auto()
     WITHDRAWN = auto()
     JOINED = auto()
+    RED_CANDIDATE = auto()
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class Worsening:
             Cause.RECALCULATED: f"{change} with no new message, through a radius, regrouping or an undone import",
             Cause.WITHDRAWN: "the message that was decided on has been undone, or was cut short",
             Cause.JOINED: "it has been joined with an event that was decided differently, or not at all",
+            Cause.RED_CANDIDATE: "a candidate burn is red; if another was flown, mark it manoeuvred again",
         }[self.cause]
         return f"{words} in series {self.series}" if self.series else words
 
@@ -71,7 +74,7 @@ class Earlier:
 
     `severity` is that of the band under the thresholds of the time. `chance` is NaN where it cannot be compared.
     `withdrawn` and `joined` say that what was seen is no longer this event as it stands. `other_model` says
-    that its chance came from a model that is no longer in use.
+    that its chance came from a model that is no longer in use, and `confirmed` that it was marked manoeuvred twice.
     """
 
     seen: np.ndarray
@@ -84,6 +87,7 @@ class Earlier:
     withdrawn: np.ndarray
     joined: np.ndarray
     other_model: np.ndarray | bool = False
+    confirmed: np.ndarray | bool = False
 
 
 def find_worsenings(ranking: Ranking, earlier: Earlier) -> dict[int, Worsening]:
@@ -172,7 +176,9 @@ def _in_any_series(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> d
 
 def _as_a_whole(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict[int, Worsening]:
     """What no single series shows: a lost Pc, a higher chance, and whatever changed without a message."""
-    now = ranking.queue.set_index("event").loc[earlier.event, ["pc", "last_chance", "row", "lapsed", "question"]]
+    now = ranking.queue.set_index("event").loc[
+        earlier.event, ["pc", "last_chance", "row", "lapsed", "question", "red_candidate"]
+    ]
     risk, chance = risk_from_pc(now["pc"].to_numpy()), now["last_chance"].to_numpy()
     severity, severity_then = ranking.severity(risk, earlier.event), ranking.severity(earlier.risk, earlier.event)
     has_news = np.isin(earlier.event, ranking.forecast.histories.timeline.event[is_news])
@@ -190,6 +196,7 @@ def _as_a_whole(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict
         Cause.CHANCE: chance - earlier.chance >= MARKED_CHANCE_RISE,
         Cause.WITHDRAWN: earlier.withdrawn & (severity > Band.GREEN.severity),
         Cause.JOINED: earlier.joined & (severity > Band.GREEN.severity),
+        Cause.RED_CANDIDATE: earlier.manoeuvred & np.logical_not(earlier.confirmed) & now["red_candidate"].to_numpy(),
     }
     found = {}
     for at in np.flatnonzero(np.any(list(causes.values()), axis=0)):

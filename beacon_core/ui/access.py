@@ -11,12 +11,11 @@ from typing import Any
 
 import streamlit as st
 
-from beacon_core import paths
 from beacon_core.desk.access import Role, SignIn, address_of
 from beacon_core.desk.clock import Clock
-from beacon_core.desk.desk import Desk, Workspace, open_desk
+from beacon_core.desk.desk import Desk, open_desk, own_workspace
 from beacon_core.errors import BeaconError
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 _CHECK_SECONDS = 3
 _COOKIE_PREFIX = "_streamlit_user"
@@ -43,9 +42,7 @@ class Visitor:
         """Signing out in one tab ends that sign-in, and every older one, in all tabs."""
         if self.sign_in is None:
             return Role.ANALYST
-        if not self.claims.get("is_logged_in") or Workspace(paths.workspace_file()).is_signed_out(
-            self.address, self.issued
-        ):
+        if not self.claims.get("is_logged_in") or own_workspace().settings.is_signed_out(self.address, self.issued):
             return Role.SIGNED_OUT
         return self.sign_in.role_of(self.claims)
 
@@ -112,7 +109,7 @@ def account_box() -> None:
 
 def _sign_out() -> None:
     who = visitor()
-    Workspace(paths.workspace_file()).sign_out(who.address, who.issued)
+    own_workspace().settings.sign_out(who.address, who.issued)
     st.logout()
 
 

@@ -7,7 +7,9 @@ from pathlib import Path
 import streamlit as st
 
 from beacon_core import paths
-from beacon_core.desk.jobs import Job, Result
+from beacon_core.desk.desk import own_workspace
+from beacon_core.desk.imports.rereading import read_again_if_outdated
+from beacon_core.desk.work import Job, Result
 from beacon_core.errors import Progress
 
 _MOST_KEPT = 32
@@ -43,6 +45,18 @@ def result_or_stop(job: Job[Result]) -> Result:
         show_progress(job)
         st.stop()
     return job.result()
+
+
+def finish_upgrade() -> None:
+    """End the page with its progress, while the workspace's messages are being read again."""
+    store, job = own_workspace(), find("upgrade")
+    if store.count_outdated() and (job is None or not job.failed):
+        job = start("upgrade", lambda progress: read_again_if_outdated(store, progress))
+        job.wait(1)
+    if job is not None:
+        if not job.running:
+            forget("upgrade")
+        result_or_stop(job)
 
 
 @st.fragment(run_every=1)

@@ -16,7 +16,7 @@ from beacon_core.evaluation.metrics import review_count
 from beacon_core.triage.settings import MOST_REVIEWS
 from beacon_core.ui import access
 from beacon_core.ui.navigation import go_to
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 A_DAY, PERCENT = "a day", "%"
 _SETTING_OF_CONTROL = {"unit": "budget_unit", "budget": "reviews_a_day", "percent": "review_percent"}

@@ -6,9 +6,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from beacon_core.desk.access import SignIn
+from beacon_core.desk.loading import Loaded
 from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.paths import APP_ROOT
-from beacon_core.readers.load import Loaded
 
 
 @dataclass

@@ -5,16 +5,15 @@ from pathlib import Path
 import streamlit as st
 
 from beacon_core.desk.datasets import Dataset
-from beacon_core.desk.desk import open_desk
+from beacon_core.desk.desk import own_workspace
 from beacon_core.desk.models import missing_model_words, names_in_use, open_bundle, open_model
 from beacon_core.errors import BeaconError
 from beacon_core.model import bundle as bundles
-from beacon_core.model.bundle import Bundle, Model
-from beacon_core.model.choice import Models
+from beacon_core.model.bundle import Bundle, Model, Models
 from beacon_core.ui import access
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import keep_in_url
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 FOLLOW_DATA = "follow the data"
 
@@ -66,7 +65,7 @@ def _wanted_names() -> list[str]:
         launched = next((name for name, folder in bundle_folders().items() if folder.resolve() == LAUNCH.model), None)
         st.session_state["session_model"] = st.query_params.get("model", launched)
     keep_in_url("model", st.session_state["session_model"])
-    return [name for name in (st.session_state["session_model"], open_desk().settings.model) if name]
+    return [name for name in (st.session_state["session_model"], own_workspace().settings.read().model) if name]
 
 
 def names_for(data: Dataset) -> list[str]:

@@ -8,13 +8,13 @@ import streamlit as st
 from beacon_core.desk.board import Board, open_board
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import DataKind
-from beacon_core.desk.desk import Desk, Revision
-from beacon_core.model.snapshots import HORIZON_WORDS
+from beacon_core.desk.desk import Desk
+from beacon_core.events.timeline import HORIZON_WORDS
+from beacon_core.store.workspace import Revision
 from beacon_core.ui import base_rates, models, sources, widgets
 from beacon_core.ui.access import stored_desk
 from beacon_core.ui.clock import clock_control, read_clock
-from beacon_core.ui.text import plain
-from beacon_core.words import span_words
+from beacon_core.words import plain, span_words
 
 _WATCH_SECONDS = 5
 _LIVE_REDRAW = pd.Timedelta(minutes=1)
@@ -32,7 +32,7 @@ def clocked_desk() -> Desk:
 
 def session_board(desk: Desk, *, open_at: pd.Timestamp | None = None, with_past: bool = False) -> Board:
     """Draws the clock and the base rate in the sidebar. A workspace loads past events only if they are asked for."""
-    revision, now = desk.revision(), desk.now()
+    revision, now = desk.store.revision(), desk.now()
     data = sources.current_dataset(desk, None if with_past else min(open_at or now, now))
     board = open_board(desk, data, models.models_for(data))
     if board.as_of is not None:
@@ -78,7 +78,7 @@ def source_line(board: Board) -> None:
 
 
 def _arrival_words(board: Board) -> str:
-    arrived = board.desk.last_arrived() if board.data.kind is DataKind.WORKSPACE else None
+    arrived = board.desk.store.last_arrived() if board.data.kind is DataKind.WORKSPACE else None
     if arrived is None:
         return ""
     return f" Data last arrived {span_words((board.desk.clock.real() - arrived) / pd.Timedelta(days=1))} ago."
@@ -88,5 +88,5 @@ def _arrival_words(board: Board) -> str:
 def _watch(desk: Desk, revision: Revision, drawn_live_at: pd.Timestamp | None) -> None:
     """Redraw when an import or a colleague's decision lands, and keep a live countdown current."""
     is_old = drawn_live_at is not None and desk.now() - drawn_live_at > _LIVE_REDRAW
-    if is_old or desk.revision() != revision:
+    if is_old or desk.store.revision() != revision:
         st.rerun()

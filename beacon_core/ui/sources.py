@@ -3,9 +3,9 @@
 import pandas as pd
 import streamlit as st
 
-from beacon_core.desk.datasets import DataKind, Dataset, checked
+from beacon_core.desk.datasets import DataKind, Dataset, checked_files, demo_dataset
 from beacon_core.desk.desk import Desk
-from beacon_core.readers.load import Loaded
+from beacon_core.desk.loading import Loaded
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import keep_in_url
 
@@ -15,7 +15,7 @@ def available_kinds(desk: Desk) -> list[DataKind]:
     kinds = []
     if _open_files() is not None:
         kinds.append(DataKind.FILES)
-    if desk.has_messages():
+    if desk.store.has_messages():
         kinds.append(DataKind.WORKSPACE)
     return [*kinds, DataKind.DEMO]
 
@@ -53,9 +53,9 @@ def dataset_of(desk: Desk, kind: DataKind, open_at: pd.Timestamp | None = None) 
             return desk.workspace(open_at)
     files = _open_files()
     if kind is not DataKind.FILES or files is None:
-        return desk.demo()
+        return demo_dataset()
     with st.sidebar, st.spinner("Checking each Pc"):
-        return checked(desk.files(files))
+        return checked_files(desk.files(files))
 
 
 def current_dataset(desk: Desk, open_at: pd.Timestamp | None = None) -> Dataset:

@@ -8,12 +8,12 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from beacon_core.desk.access import Role
-from beacon_core.desk.export import to_csv
-from beacon_core.model.choice import Models
+from beacon_core.model.bundle import Models
+from beacon_core.reports.tables import to_csv
 from beacon_core.triage.flags import BAND_MARKS, band_marks
 from beacon_core.ui.access import visitor
 from beacon_core.ui.navigation import go_to, page_path
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown": "gray"}
 # The theme's badge colours are too pale in a grid for a red to stand out.

@@ -135,7 +135,7 @@ def arrives(command, tmp_path):
 
 
 def decisions():
-    return open_desk().store.decisions("workspace")[["status", "note", "band"]].to_numpy().tolist()
+    return open_desk().store.decisions.read("workspace")[["status", "note", "band"]].to_numpy().tolist()
 
 
 @pytest.mark.parametrize("redrawn", [False, True], ids=["on the old screen", "after the page redrew itself"])

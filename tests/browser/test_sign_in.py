@@ -55,7 +55,7 @@ def test_a_deep_link_a_signed_decision_a_download_and_the_old_tab(team, context,
     expect(settled(page).get_by_placeholder("Your name")).to_have_count(0)
     page.get_by_role("button", name="Watch").click()
     expect(page.get_by_text("Status: watch")).to_be_visible()
-    assert open_desk().store.decisions("workspace")["name"].tolist() == ["kim@example.org"]
+    assert open_desk().store.decisions.read("workspace")["name"].tolist() == ["kim@example.org"]
 
     with page.expect_download() as download:
         settled(page).get_by_role("button", name="Download CSV").first.click()
@@ -71,7 +71,7 @@ def test_a_deep_link_a_signed_decision_a_download_and_the_old_tab(team, context,
     expect(page.get_by_role("button", name="Sign out")).to_have_count(0)
     old_tab.evaluate("[...document.querySelectorAll('button')].find(b => b.innerText.trim() == 'Dismiss')?.click()")
     expect(old_tab.get_by_text("Sign in to see")).to_be_visible()
-    assert len(open_desk().store.decisions("workspace")) == 1
+    assert len(open_desk().store.decisions.read("workspace")) == 1
 
     context.add_cookies(stolen)
     old_tab.reload()

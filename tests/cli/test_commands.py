@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from beacon_core import paths
-from beacon_core.desk import report as report_module
 from beacon_core.evaluation.evidence import read_evidence
 from beacon_core.model.bundle import read_bundle
+from beacon_core.reports import handover as report_module
 from tests.support import LOW_THRESHOLD, beacon, cdm, esa_archive, queue_of, soon, summary
 
 ROOT = Path(__file__).parents[2]

@@ -238,7 +238,7 @@ def test_starting_to_watch_a_red_past_its_deadline_settles_nothing(analyst, stat
 
 
 def test_a_message_dated_ahead_can_raise_an_event_and_never_calms_one(analyst):
-    analyst.receive(cdm(1e-9), cdm(3e-4, at(8)), cdm(1e-6, at(9)))
+    analyst.receive(cdm(1e-9), cdm(3e-4, at(8)), cdm(1e-6, at(9), **{"COMMENT HBR": 1}))
     analyst.receive(cdm(3e-4, pair=(5, 6)), cdm(1e-9, at(8), pair=(5, 6)))
     assert analyst.queue()["band"].tolist() == ["red", "red"]
     analyst.decide("dismiss")
@@ -263,9 +263,9 @@ def test_the_feed_is_quiet_by_arrivals_and_by_creation_times(analyst):
 def test_an_undated_red_stops_alarming_once_its_lead_time_has_gone_by(analyst):
     analyst.receive("event_id,time_to_tca,risk\n1,3,-3\n1,2,-3\n")
     analyst.time = "2025-03-03 05:00"
-    assert (analyst.alarms(), analyst.desk.contents().past_events) == (["UNDECIDED"], 0)
+    assert (analyst.alarms(), analyst.desk.store.contents(analyst.desk.now()).past_events) == (["UNDECIDED"], 0)
     analyst.time = "2025-03-03 07:00"
-    assert (analyst.alarms(), analyst.desk.contents().past_events) == ([], 1)
+    assert (analyst.alarms(), analyst.desk.store.contents(analyst.desk.now()).past_events) == ([], 1)
 
 
 def test_on_files_a_decision_covers_what_the_clock_showed(analyst):

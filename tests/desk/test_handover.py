@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beacon_core.desk.deciding import StaleScreenError
-from beacon_core.desk.export import to_csv
-from beacon_core.desk.report import ROWS_ON_ONE_PAGE, to_html
 from beacon_core.errors import BeaconError
+from beacon_core.reports.handover import ROWS_ON_ONE_PAGE, to_html
+from beacon_core.reports.tables import to_csv
 from beacon_core.triage.changes import Period
 from beacon_core.triage.handover import CSV_COLUMNS, Section
 from beacon_core.triage.review import mark_review
@@ -145,6 +145,7 @@ def turned_red(messages, seen):
     return found
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.lists(STEPS, min_size=5, max_size=8))
 def test_no_sequence_leaves_a_new_red_out_of_review_or_out_of_both_handovers(esa_model, steps):
@@ -188,8 +189,10 @@ def test_without_a_marked_handover_a_late_arrival_is_still_new(analyst):
     assert changes(analyst.handover(), Section.ACTION)["SAT 5"].startswith("new")
 
 
-@pytest.mark.parametrize(("first", "changes"), [(1e-9, {"worsened": 1}), (3e-4, {})], ids=["green", "red"])
-def test_a_contradicted_green_never_eases_and_worsens_only_once(analyst, first, changes):
+@pytest.mark.parametrize(
+    ("first", "changes", "band"), [(1e-9, {"worsened": 1}, "unknown"), (3e-4, {}, "red")], ids=["green", "red"]
+)
+def test_a_contradicted_green_never_eases_and_worsens_only_once(analyst, first, changes, band):
     def counted_changes():
         figures = analyst.handover(mark=True).figures()
         return {name: figures[name] for name in ("worsened", "eased") if figures[name]}
@@ -198,6 +201,6 @@ def test_a_contradicted_green_never_eases_and_worsens_only_once(analyst, first, 
     counted_changes()
     analyst.time = "2025-03-01 09:00"
     analyst.receive(cdm(1e-9, "2025-03-01T08:00:00", **{"COMMENT HBR": "10 [m]"}))
-    assert (counted_changes(), analyst.event()["band"]) == (changes, "unknown")
+    assert (counted_changes(), analyst.event()["band"]) == (changes, band)
     analyst.time = "2025-03-01 12:00"
     assert counted_changes() == {}

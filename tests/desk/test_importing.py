@@ -1,21 +1,23 @@
+import cProfile
 import gzip
 import io
 import json
 import os
+import pstats
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
-from beacon_core.desk.importing import ImportOptions
+from beacon_core.desk.imports.importing import ImportOptions
 from beacon_core.errors import BeaconError
-from beacon_core.readers import reader, sources, tables
-from beacon_core.readers.load import load
+from beacon_core.readers import reader, sources
 from beacon_core.readers.notes import FileStatus, with_status
+from beacon_core.readers.tables import cells
 from tests.cases import at
 from tests.readers.test_cdm import as_xml
-from tests.support import as_record, cdm, read, utc, zipped
+from tests.support import as_record, cdm, load, read, utc, zipped
 
 
 @pytest.fixture
@@ -73,7 +75,7 @@ def test_a_stray_cell_in_a_far_corner_of_a_workbook_costs_nothing():
 
 
 def test_the_row_limit_stops_the_reading_and_goes_on_record(analyst, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROWS", 3)
+    monkeypatch.setattr(cells, "MAX_ROWS", 3)
     parsed, read_tables = [], reader.read_tables
     monkeypatch.setattr(
         reader, "read_tables", lambda source, *rest: parsed.append(source) or read_tables(source, *rest)
@@ -82,7 +84,7 @@ def test_the_row_limit_stops_the_reading_and_goes_on_record(analyst, monkeypatch
     for action in (read, analyst.receive):
         with pytest.raises(BeaconError, match="limit of 3 messages"):
             action(*files)
-    assert (len(parsed), analyst.desk.has_messages(), analyst.alarms()) == (4, False, ["IMPORT"])
+    assert (len(parsed), analyst.desk.store.has_messages(), analyst.alarms()) == (4, False, ["IMPORT"])
 
 
 def test_a_large_file_of_messages_is_read_part_by_part(tmp_path, monkeypatch):
@@ -107,7 +109,7 @@ def test_an_unchanged_inbox_is_not_parsed_again(analyst, inbox, monkeypatch):
     assert (again.number, again.unchanged_files, again.tally.already_there) == (None, 2, 1)
     (inbox / "renamed.kvn").write_text(cdm(3e-4) + cdm(3e-4, at(1)))
     grown = analyst.desk.import_files([inbox]).tally
-    assert (grown.new_messages, grown.already_there, len(analyst.desk.imports())) == (1, 1, 2)
+    assert (grown.new_messages, grown.already_there, len(analyst.desk.store.imports.records())) == (1, 1, 2)
 
 
 def test_undo_takes_back_only_what_no_other_import_brought(analyst):
@@ -126,7 +128,7 @@ def test_an_undone_import_does_not_come_back_unasked(analyst, inbox):
     analyst.desk.import_files([inbox])
     analyst.decide("dismiss")
     analyst.desk.undo_import(1)
-    assert (analyst.desk.import_files([inbox]).kept_out, analyst.desk.has_messages()) == (1, False)
+    assert (analyst.desk.import_files([inbox]).kept_out, analyst.desk.store.has_messages()) == (1, False)
     (inbox / "red.kvn").write_text(cdm(3e-4) + cdm(pair=(5, 6)))
     assert (analyst.desk.import_files([inbox]).kept_out, analyst.event()["t_id"]) == (1, "5")
     for asked in (([inbox / "red.kvn"],), ([inbox], ImportOptions(again=True))):
@@ -195,6 +197,7 @@ def test_a_clash_within_one_import_or_with_a_dated_event_keeps_only_that_table_o
     assert analyst.receive("event_id,time_to_tca,risk\nX,3,-20\n").id_clash
 
 
+@pytest.mark.slow
 def test_real_events_in_any_two_parts_do_not_clash_and_other_events_do(analyst, extract, reference):
     table = extract.messages[:6000]
     half = table.sample(frac=0.5, random_state=0)
@@ -268,3 +271,20 @@ def test_outcomes_that_come_alone_and_fit_two_tables_say_so(analyst):
     analyst.receive(*as_csv(undated(1, 3)[0]))
     analyst.receive(*as_csv(undated(2, 3)[0]), prefix="b-")
     assert "would also fit those under b-" in analyst.receive(*as_csv(undated(2, 3)[1])).warnings[0]
+
+
+def test_a_message_goes_through_each_step_once(analyst):
+    analyst.receive(cdm())
+    profile = cProfile.Profile()
+    profile.runcall(lambda: (analyst.receive(cdm(created="2025-03-01T01:00:00")), analyst.queue()))
+    calls = {name: count for (_, _, name), (count, *_) in pstats.Stats(profile).stats.items()}
+    steps = (
+        "parse_kvn",
+        "messages_from_fields",
+        "find_clusters",
+        "assemble",
+        "with_own_pc",
+        "collisions_3d",
+        "in_force",
+    )
+    assert {name: calls[name] for name in steps} == dict.fromkeys(steps, 1)

@@ -7,18 +7,18 @@ from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score
 
 from beacon_core.desk import record as records
+from beacon_core.desk.datasets import demo_dataset
 from beacon_core.desk.desk import open_desk
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation import record_wording as wording
 from beacon_core.evaluation.track_record import Record
-from beacon_core.model.bundle import find_bundle, load_model, read_bundle
-from beacon_core.model.choice import Models
+from beacon_core.model.bundle import Models, find_bundle, load_model, read_bundle
 from beacon_core.triage.settings import Settings
 from tests.support import cdm, labelled, queue_of, read, utc
 
 
 def record_of(loaded, model, horizon, **settings):
-    desk = open_desk(settings=Settings(**settings))
+    desk = replace(open_desk(), settings=Settings(**settings))
     return records.track_record(desk, records.open_past(desk, desk.files(loaded)), model, horizon)
 
 
@@ -93,13 +93,14 @@ def test_months_add_up_and_only_finished_events_count(public_month, public_model
     assert len(earlier.rows) < len(record.months["2026-07"].rows)
 
 
+@pytest.mark.slow
 def test_the_demos_model_is_calibrated_on_the_demos_reds():
     desk, model = open_desk(), load_model(read_bundle(find_bundle("simulated")))
-    record = records.track_record(desk, records.open_past(desk, desk.demo()), model, "1")
+    record = records.track_record(desk, records.open_past(desk, demo_dataset()), model, "1")
     assert (record.positives_needed, record.rows["in_training"].sum() < 3) == (0, True)
     assert not record.tally_of_reds.is_outside_interval
     assert record.tally_of_reds.expected / record.tally_of_reds.events > 0.4
-    assert records.record_warnings(desk, desk.demo(), Models((model,))) == []
+    assert records.record_warnings(desk, demo_dataset(), Models((model,))) == []
 
 
 def test_a_challenger_and_the_present_model_meet_on_events_that_neither_saw(public_month, public_model):

@@ -6,9 +6,10 @@ import pytest
 
 from beacon_core.desk import deciding
 from beacon_core.desk.access import Role, SignIn, check_host
-from beacon_core.desk.report import to_html
 from beacon_core.errors import BeaconError
-from beacon_core.readers.fleet import Satellite, read_fleet
+from beacon_core.events.fleet import Satellite
+from beacon_core.readers.tables.fleet import read_fleet
+from beacon_core.reports.handover import to_html
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.team import Remark
 from tests.support import SIGN_IN, as_files, beacon, cdm, summary, utc
@@ -132,7 +133,7 @@ def test_every_change_asks_the_guard_first(analyst):
     analyst.receive(cdm(3e-4), "hello")
     board, handover = analyst.board(), analyst.handover(mark=True)
     desk = replace(board.desk, guard=refuse)
-    board, seen, before = replace(board, desk=desk), deciding.on_screen(board, board.queue()), desk.revision()
+    board, seen, before = replace(board, desk=desk), deciding.on_screen(board, board.queue()), desk.store.revision()
     changes = [
         lambda: deciding.decide(board, seen, Status.DISMISS, ""),
         lambda: deciding.remark(board, seen, Remark.TAKE, ""),
@@ -147,7 +148,7 @@ def test_every_change_asks_the_guard_first(analyst):
     for change in changes:
         with pytest.raises(BeaconError, match="view only"):
             change()
-    assert desk.revision() == before
+    assert desk.store.revision() == before
 
 
 @pytest.mark.parametrize(

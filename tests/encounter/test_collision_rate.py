@@ -8,10 +8,10 @@ from beacon_core.encounter.elements import Orbits
 from beacon_core.encounter.pair import Pairs
 from beacon_core.encounter.probability import collision_probability
 from beacon_core.encounter.straight_line import is_doubtful
-from beacon_core.readers.load import load
-from beacon_core.readers.pc_3d import pairs_of, with_3d_pc
+from beacon_core.events.pc_3d import pairs_of, with_3d_pc
 from beacon_core.schema import has_placeholder
 from tests.encounter import orbits
+from tests.support import load
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +31,7 @@ def test_elements_follow_a_numerical_orbit_and_their_derivatives_are_exact(monke
     np.testing.assert_allclose(derivatives[0] @ change, (moved - found)[0], rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_nasas_messages_are_within_15_percent_of_monte_carlo(nasa):
     messages, published = nasa
     pc = collisions_3d(pairs_of(messages), messages["radius"].to_numpy()).pc
@@ -77,6 +78,7 @@ def assert_monte_carlo_agrees(pair, radius_m, span_s, steps, draws):
     return pc[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", [1, 2, 4, 5, 6, 8, 10])
 def test_alfanos_slow_cases_against_a_monte_carlo(reference, case):
     message = load([reference / "cdm" / "nasa_samples" / f"AlfanoTestCase{case:02}.cdm"]).messages

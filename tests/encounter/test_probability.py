@@ -8,8 +8,9 @@ from scipy import integrate, stats
 from beacon_core.encounter import frames
 from beacon_core.encounter.plane import Plane, mahalanobis_distance, project
 from beacon_core.encounter.probability import collision_probability, maximum_probability
-from beacon_core.readers import geometry
-from beacon_core.readers.load import load
+from beacon_core.events.geometry import covariance_of, relative_state
+from beacon_core.events.own_pc import with_esa_geometry
+from tests.support import load
 
 
 def plane(x, y, major, minor, angle=0.0):
@@ -68,7 +69,7 @@ def published(reference):
     table = pd.read_csv(reference / "cdm" / "published_pc.csv")
     messages = load([reference / "cdm" / name for name in table["file"]]).messages
     ids = table["file"].str.extract(r"/(.*)\.cdm")[0].str.replace("AlfanoTestCase", "A09_case_")
-    return table.join(messages.set_index("message_id").loc[ids].reset_index())
+    return table.join(messages.set_index("message_id").loc[ids].copy().reset_index())
 
 
 def test_matches_nasas_published_values(published):
@@ -82,13 +83,13 @@ def test_matches_nasas_published_values(published):
 
 def test_matches_esas_columns(reference):
     esa = load([reference / "esa" / "full_width_rows.csv"]).messages
-    ours = geometry.with_esa_geometry(esa.drop(columns=["max_risk_estimate", "max_risk_scaling"]))
+    ours = with_esa_geometry(esa.drop(columns=["max_risk_estimate", "max_risk_scaling"]))
     assert ((np.log10(ours["computed_pc"].clip(lower=1e-30)) - esa["risk"]).abs() < 0.01).sum() == 114
     assert ((ours["max_risk_scaling"] / esa["max_risk_scaling"] - 1).abs() < 0.01).sum() == 121
     assert ((ours["max_risk_estimate"] - esa["max_risk_estimate"]).abs() < 0.01).sum() == 114
 
-    position, velocity, axes = geometry.relative_state(esa)
-    target, chaser = (geometry.covariance_of(esa, side, ("r", "t", "n")) for side in "tc")
+    position, velocity, axes = relative_state(esa)
+    target, chaser = (covariance_of(esa, side, ("r", "t", "n")) for side in "tc")
     combined = target + frames.rotate_covariance(axes.mT, chaser)
     np.testing.assert_allclose(mahalanobis_distance(position, combined), esa["mahalanobis_distance"], rtol=0.02)
     np.testing.assert_allclose(np.linalg.det(chaser), esa["c_position_covariance_det"], rtol=1e-2)

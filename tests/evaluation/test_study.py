@@ -8,6 +8,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, brier_score_loss
 
+from beacon_core.desk.loading import Loaded
 from beacon_core.evaluation import study, wording
 from beacon_core.evaluation.backtest import run_backtest
 from beacon_core.evaluation.budget import budget_curves
@@ -17,9 +18,8 @@ from beacon_core.evaluation.splits import cluster, stratified_test_side
 from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.model.examples import build_examples
 from beacon_core.model.labels import label_events
-from beacon_core.readers.load import Loaded, load
 from beacon_core.triage.settings import Settings
-from tests.support import LOW_THRESHOLD, labelled, queue_of
+from tests.support import LOW_THRESHOLD, labelled, load, queue_of
 
 
 @pytest.fixture(scope="module")
@@ -43,10 +43,12 @@ def assert_same(first, second):
         pd.testing.assert_frame_equal(getattr(first, name), getattr(second, name), check_exact=True)
 
 
+@pytest.mark.slow
 def test_parallel_equals_serial(examples, serial):
     assert_same(study.run_study(examples, splits=2, jobs=2), serial)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_equals_serial(examples, serial):
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     options |= {"processes": False, "protocol": "tcp"}  # workers in threads, but every task crosses a socket
@@ -66,6 +68,7 @@ def test_nothing_that_is_fitted_sees_a_test_event(examples):
     pd.testing.assert_frame_equal(trial.sigmoids, again.sigmoids)
 
 
+@pytest.mark.slow
 def test_shuffled_labels_show_no_gain_over_chance(examples, serial):
     assert serial.summary("2").loc[("ensemble", "roc_auc"), "mean"] > 0.9
     pooled = []
@@ -154,6 +157,7 @@ def test_backtest_on_the_training_part(reference, esa_model):
     assert mean["ensemble", "pr_auc"] > mean["risk", "pr_auc"]
 
 
+@pytest.mark.slow
 def test_a_backtest_on_the_training_data_says_so_and_does_not_flatter(extract, esa_model, shipped):
     evidence = run_backtest(esa_model, labelled(extract))
     assert evidence.counts("2")["seen"] == 2167
@@ -169,6 +173,7 @@ def test_the_queue_beats_sorting_by_pc(shipped, horizon, least):
     assert wording.ranking_sentence(shipped, horizon).startswith("The queue's")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("horizon", "precision", "brier"), [("2", 0.711, 0.0334), ("3", 0.549, 0.0413), ("early", 0.367, 0.0561)]
 )

@@ -9,7 +9,7 @@ from beacon_core.leakage import summaries
 from beacon_core.leakage.any_table import run_audit
 from beacon_core.leakage.audit_input import audit_input
 from beacon_core.leakage.slider import split_rows
-from beacon_core.readers.tables import read_any_table
+from beacon_core.readers.tables.cells import read_any_table
 from tests.support import as_files
 
 

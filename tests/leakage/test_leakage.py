@@ -13,9 +13,8 @@ from beacon_core.leakage.any_table import Audit, run_audit
 from beacon_core.leakage.conjunctions import read_lab, run_lab
 from beacon_core.leakage.slider import LEAK_PERCENTS, GroupedRows, class_scores, split_rows
 from beacon_core.model.bundle import find_bundle, read_bundle
-from beacon_core.readers.load import load
 from beacon_core.simulation.video import simulate_video_tracks
-from tests.support import labelled
+from tests.support import labelled, load
 
 
 def grouped_table(groups=60, size=12, classes=2):

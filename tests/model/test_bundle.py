@@ -17,6 +17,7 @@ from tests.support import LOW_THRESHOLD, labelled, queue_of, read, train_on
 STORED = Path(__file__).parents[1] / "stored"
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_bytes_and_they_score_as_the_fit_did(traffic, tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         train_on(traffic, tmp_path / name, threshold=LOW_THRESHOLD, splits=0, seed=seed)
@@ -104,3 +105,12 @@ def test_a_model_that_learnt_nothing_is_not_written(tmp_path):
     with pytest.raises(BeaconError, match="too few to learn anything"):
         train_on(read("event_id,time_to_tca,risk\n" + rows), tmp_path / "m", splits=0)
     assert not (tmp_path / "m").exists()
+
+
+def test_a_bundle_of_format_2_still_opens_whole():
+    stored = bundle.read_bundle(STORED / "bundle_2")
+    messages = read("event_id,time_to_tca,risk,miss_distance\n1,5,-9,900\n1,3,-7,500\n").messages
+    event = queue_of(messages, bundle.load_model(stored)).iloc[0]
+    assert event[["probability", "uncertainty"]].tolist() == pytest.approx([0.136517, 0.155723], abs=1e-6)
+    assert (read_evidence(stored).headline, len(read_evidence(stored).scores_at("2")) > 0) == ("served", True)
+    assert read_lab(stored).mean("pr_auc", leak=100) > 0

@@ -3,12 +3,11 @@ import pytest
 
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation.metrics import average_precision, top_recall
+from beacon_core.events.timeline import Timeline, lack_of_support
 from beacon_core.model.examples import build_examples
 from beacon_core.model.labels import label_events
 from beacon_core.model.message_features import FEATURES, FROM_RISK, build_features
-from beacon_core.model.snapshots import Timeline, lack_of_support
-from beacon_core.readers.load import load
-from tests.support import cdm, labelled, read, utc
+from tests.support import cdm, labelled, load, read, utc
 
 SERIES = """event_id,time_to_tca,risk
 whole,5,-9

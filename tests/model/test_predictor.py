@@ -9,11 +9,11 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
 from beacon_core.errors import BeaconError
+from beacon_core.events.timeline import Timeline
 from beacon_core.model import ensemble
 from beacon_core.model.calibration import Sigmoid, base_rate_shift, fit_isotonic, fit_sigmoid
 from beacon_core.model.examples import build_examples, event_keys
 from beacon_core.model.predictor import explain, fit_predictor, shortfall
-from beacon_core.model.snapshots import Timeline
 from tests.support import LOW_THRESHOLD, cdm, labelled, read
 
 
@@ -103,6 +103,7 @@ def test_isotonic_calibration_agrees_with_scikit_learn_and_is_never_certain():
     assert 0 < ours(np.array([-99]))[0] < ours(np.array([99]))[0] < 1
 
 
+@pytest.mark.slow
 def test_lightgbm_imported_alone_scores_and_leaves_scikit_learn_importable():
     script = """
 import sys

@@ -9,15 +9,13 @@ import pytest
 
 from beacon_core import api
 from beacon_core.evaluation.backtest import run_backtest
-from beacon_core.evaluation.evidence import Kind, read_evidence
+from beacon_core.evaluation.evidence import EvidenceKind, read_evidence
 from beacon_core.leakage.conjunctions import read_lab
 from beacon_core.leakage.summaries import comparison_table
-from beacon_core.model.bundle import find_bundle, read_bundle
-from beacon_core.model.choice import Models
+from beacon_core.model.bundle import Models, find_bundle, read_bundle
 from beacon_core.model.examples import build_examples
 from beacon_core.model.question import Question
-from beacon_core.readers.load import load
-from tests.support import Analyst, beacon, cdm, labelled, queue_of, read, summary, utc
+from tests.support import Analyst, beacon, cdm, labelled, load, queue_of, read, summary, utc
 
 START, TCA = utc("2025-03-01"), "2025-03-03T20:00:00"
 
@@ -119,6 +117,7 @@ def test_labels(own, others, label):
     assert np.isnan(found) if label is None else found == label
 
 
+@pytest.mark.slow
 def test_each_event_of_a_mixed_queue_gets_the_model_that_fits_it():
     summaries, full = [*reported(0), *feed(2)], [cdm(3e-4, at(0), at(90), (7, 8))]
     mixed = api.score(read(*summaries, *full).messages).set_index("event_id")
@@ -176,7 +175,7 @@ def test_a_workspace_counts_the_summaries_of_past_events_as_the_feed(public_mode
 )
 def test_the_shipped_forward_test(horizon, least, events, by_pc, fair):
     """The counts and the simple rules are checked against an independent analysis of the same record."""
-    forward = read_evidence(read_bundle(find_bundle("public")), Kind.FORWARD)
+    forward = read_evidence(read_bundle(find_bundle("public")), EvidenceKind.FORWARD)
     mean = forward.summary(horizon)["mean"]
     assert forward.tested.startswith("2025-11-01")
     assert mean["all", "events"] == pytest.approx(events, abs=2)
@@ -193,6 +192,7 @@ def test_the_shipped_bundle_has_three_splits_and_names_no_object(public_month):
     assert not [name for name in public_month.messages["t_name"].unique() if len(name) > 8 and name.encode() in text]
 
 
+@pytest.mark.slow
 def test_it_beats_pc_on_a_later_month(public_month, public_model):
     evidence = run_backtest(public_model, labelled(public_month, question=Question.STILL_RED))
     mean = evidence.summary("1")["mean"]
@@ -200,6 +200,7 @@ def test_it_beats_pc_on_a_later_month(public_month, public_model):
     assert mean["served", "pr_auc"] > mean["fair", "pr_auc"] > mean["risk", "pr_auc"]
 
 
+@pytest.mark.slow
 def test_a_workspace_of_public_summaries_trains_a_public_model(capsys, reference, tmp_path):
     month = reference / "cdm" / "spacetrack" / "cdm_public.json"
     assert beacon(capsys, "import", month)[0] == 0

@@ -1,7 +1,9 @@
 """Short ways to visit a page and read it."""
 
 import re
+from unittest.mock import patch
 
+from streamlit.navigation.page import StreamlitPage
 from streamlit.testing.v1 import AppTest
 
 from beacon_core import paths
@@ -10,8 +12,10 @@ from beacon_core.ui.navigation import page_path
 
 
 def visit(name, **choices):
+    """The first run only registers the pages, so that the queue is not drawn on the way to another."""
     app = AppTest.from_string("from app import main; main()", default_timeout=120)
-    app.run()
+    with patch.object(StreamlitPage, "run", lambda page: None):
+        app.run()
     for key, value in choices.items():
         app.session_state[key] = value
     return sound(app.switch_page(str(page_path(name))).run())

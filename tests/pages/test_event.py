@@ -3,9 +3,8 @@ import re
 import pytest
 
 from beacon_core.desk.desk import open_desk
-from beacon_core.readers.load import load
 from tests.pages.driving import metric, sound, visit, words
-from tests.support import HOSTILE, SLOW, cdm, read, soon, summary
+from tests.support import HOSTILE, SLOW, cdm, load, read, soon, summary
 
 CARDS = ["Deadline in", "Wait or act", "Who can move"]
 

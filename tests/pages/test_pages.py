@@ -3,11 +3,10 @@ import pytest
 from beacon_core import paths
 from beacon_core.desk.datasets import DEMO_SCOPE, WORKSPACE_SCOPE
 from beacon_core.desk.desk import open_desk
-from beacon_core.readers.load import load
 from beacon_core.triage import forecast
 from beacon_core.ui.navigation import SECTIONS, page_path
 from tests.pages.driving import finished, metric, press, sound, visit, words
-from tests.support import LOW_THRESHOLD, as_files, cdm, read, soon
+from tests.support import LOW_THRESHOLD, as_files, cdm, load, read, soon
 
 PAGES = [name for titles in SECTIONS.values() for name in titles]
 STORED_RESULTS = set(SECTIONS["Evidence"]) - {"track_record"}
@@ -89,7 +88,7 @@ def test_a_decision_needs_a_name_and_stays_out_of_the_workspace():
     assert "Give your name" in words(press(app, "Watch"))
     app.text_input(key="analyst").input("A")
     assert "Status: watch" in words(press(app, "Watch"))
-    assert [len(open_desk().store.decisions(scope)) for scope in (DEMO_SCOPE, WORKSPACE_SCOPE)] == [1, 0]
+    assert [len(open_desk().store.decisions.read(scope)) for scope in (DEMO_SCOPE, WORKSPACE_SCOPE)] == [1, 0]
     assert metric(visit("queue"), "Budget used") == "1 of 20"
 
 
@@ -201,7 +200,7 @@ def test_imports_are_listed_acknowledged_and_undone(present):
     assert app.dataframe[1].value["Status"].tolist() == ["skipped"]
     assert "failed or skipped" not in words(press(app, "Acknowledge")) + words(visit("queue"))
     assert press(app, "Take it back").dataframe[1].value["Result"][0].startswith("Undone")
-    assert not present.desk.has_messages()
+    assert not present.desk.store.has_messages()
 
 
 def test_the_default_radius_reaches_files_that_are_already_open(launch, analyst):

@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 
-from beacon_core.desk.report import to_html
 from beacon_core.evaluation import reliability_wording, wording
+from beacon_core.reports.handover import to_html
 from beacon_core.ui.evidence.view import BACKTEST
 from tests.pages.driving import sound, visit, words
 from tests.support import cdm, soon

@@ -2,8 +2,8 @@ import pytest
 
 from beacon_core.desk.access import SignIn
 from beacon_core.desk.desk import open_desk
-from beacon_core.readers.fleet import Satellite
-from beacon_core.store.pulls import Feed, Outcome
+from beacon_core.events.fleet import Satellite
+from beacon_core.triage.pulls import Feed, Outcome
 from beacon_core.ui import access
 from tests.pages.driving import finished, metric, press, visit, words
 from tests.servers import Webhook, answering
@@ -63,7 +63,7 @@ def test_a_button_that_was_drawn_for_an_analyst_does_nothing_once_they_may_only_
     app = visit("event")
     claims["email"] = "viewer@example.org"
     assert "You may view, but not change anything" in words(press(app, "Dismiss"))
-    assert open_desk().store.decisions("workspace").empty
+    assert open_desk().store.decisions.read("workspace").empty
 
 
 def test_a_viewers_budget_and_model_are_only_a_view(monkeypatch):

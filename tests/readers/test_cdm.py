@@ -8,9 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beacon_core.errors import BeaconError
-from beacon_core.readers.load import load
 from beacon_core.readers.notes import notes_table
-from tests.support import SLOW, as_record, cdm, queue_of, read, utc, zipped
+from tests.support import SLOW, as_record, cdm, load, queue_of, read, utc, zipped
 
 
 def as_xml(*kvns):
@@ -155,6 +154,7 @@ def test_the_other_direction_is_turned_to_face_the_same_way():
     assert len(read(cdm(), cdm(pair=(222, 111), MESSAGE_ID="other")).messages) == 1
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     st.sampled_from(["one file", "XML", "JSON", "CSV"]),

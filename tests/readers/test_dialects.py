@@ -81,6 +81,7 @@ def test_every_shape_gives_the_same_table(shape):
     assert {note.status for note in loaded.notes} == {FileStatus.READ}
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     st.sampled_from(sorted(SHAPES)),
@@ -239,5 +240,5 @@ def test_a_copy_without_the_fraction_of_a_second_is_the_same_message():
 
 
 def test_an_underscore_in_a_providers_name_opens_no_new_series(esa_model):
-    earlier, later = cdm(3e-3, ORIGINATOR="NORTH_WATCH"), cdm(2e-5, "2025-03-02T00:00:00", ORIGINATOR="North Watch")
-    assert queue_of(read(earlier, later).messages, esa_model)["pc"].tolist() == [2e-5]
+    earlier, later = cdm(3e-3, ORIGINATOR="NORTH_WATCH"), cdm(2e-9, "2025-03-02T00:00:00", ORIGINATOR="North Watch")
+    assert queue_of(read(earlier, later).messages, esa_model)["pc"].tolist() == [2e-9]

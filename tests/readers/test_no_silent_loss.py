@@ -8,8 +8,8 @@ import pytest
 
 from beacon_core import api
 from beacon_core.errors import BeaconError
-from beacon_core.readers.headings import Choices, parse_choice
 from beacon_core.readers.notes import FileStatus, with_status
+from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
 from tests.readers.test_dialects import nested
 from tests.support import as_record, cdm, read, utc
 
@@ -96,7 +96,10 @@ def test_sheets_that_start_low_or_have_strange_headings():
 def test_time_zones():
     assert read(f"{HEADER}\n{ROW.replace(':00', ':00 UTC+9')}\n").messages["tca"][0] == utc("2025-03-03 21:00")
     with pytest.raises(BeaconError, match="names a time zone"):
-        read(f"{HEADER.replace('tca', 'TCA (UTC-8)')}\n{ROW}\n", choices=Choices(parse_choice(["tca=TCA (UTC-8)"])))
+        read(
+            f"{HEADER.replace('tca', 'TCA (UTC-8)')}\n{ROW}\n",
+            choices=HeadingChoices(parse_choice(["tca=TCA (UTC-8)"])),
+        )
 
 
 def test_an_operators_table_is_not_taken_for_public_summaries():

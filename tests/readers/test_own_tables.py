@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from beacon_core import api
 from beacon_core.desk.desk import open_desk
 from beacon_core.errors import BeaconError
-from beacon_core.readers.headings import Choices, choice_of, guess, parse_choice
 from beacon_core.readers.notes import NothingReadError, notes_table
+from beacon_core.readers.tables.headings import HeadingChoices, choice_of, guess, parse_choice
 from tests.support import beacon, cdm, queue_of, read
 
 OURS = pd.DataFrame(
@@ -27,7 +27,7 @@ OURS = pd.DataFrame(
 HEADINGS = {"created": "Issued", "tca": "Closest approach", "t_id": "Primary NORAD", "c_id": "Secondary NORAD"}
 HEADINGS |= {"pc": "Probability", "miss_distance": "Miss (km)"}
 THEIRS = OURS.assign(miss_distance=OURS["miss_distance"] / 1000, Risk="HIGH").rename(columns=HEADINGS)
-GIVEN = Choices(choice_of(HEADINGS))
+GIVEN = HeadingChoices(choice_of(HEADINGS))
 OPTIONS = [part for name, own in HEADINGS.items() for part in ("--column", f"{name}={own}")]
 
 

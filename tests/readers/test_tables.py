@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beacon_core.errors import BeaconError
-from beacon_core.readers import sources, tables, unpacking
-from beacon_core.readers.load import load
+from beacon_core.readers import sources, unpacking
+from beacon_core.readers.tables import cells
 from beacon_core.readers.values import to_times
-from tests.support import esa_archive, read, utc, zipped
+from tests.support import esa_archive, load, read, utc, zipped
 
 CLEAN = "event_id,time_to_tca,risk,miss_distance,t_name\n"
 CLEAN += "007,4.25,-7.5,1200.5,Étoile\n007,2.5,-6.25,,Étoile\n12,3.75,-30,31816,B\n"
@@ -115,7 +115,7 @@ def test_limits(monkeypatch):
     for bomb in (zipped({"zeros": bytes(2**25)}), gzip.compress(bytes(2**25))):
         with pytest.raises(BeaconError, match="unpacks to more than"):
             read(bomb)
-    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+    monkeypatch.setattr(cells, "MAX_ROWS", 2)
     for table in (CLEAN, SAVED_AS["parquet"], SAVED_AS["xlsx"]):
         with pytest.raises(BeaconError, match="limit of 2 rows"):
             read(table)
@@ -210,10 +210,10 @@ def test_esas_outcomes_find_a_table_that_already_names_the_parts():
 
 
 def test_any_table_keeps_none_as_a_word():
-    table = tables.read_any_table(sources.Source("t", b"grade;x\nnone;1,5\nmild;none\n;2,5\n"))
+    table = cells.read_any_table(sources.Source("t", b"grade;x\nnone;1,5\nmild;none\n;2,5\n"))
     assert table.astype(object).fillna(-1).to_dict("list") == {"grade": ["none", "mild", -1], "x": [1.5, -1, 2.5]}
 
 
 def test_an_audit_never_picks_one_of_two_sheets_in_silence():
     with pytest.raises(BeaconError, match="monday and tuesday each hold a table"):
-        tables.read_any_table(sources.Source("t", workbook(monday=FRAME, tuesday=FRAME)))
+        cells.read_any_table(sources.Source("t", workbook(monday=FRAME, tuesday=FRAME)))

@@ -3,15 +3,14 @@ import pandas as pd
 import pytest
 
 from beacon_core import paths
+from beacon_core.events.pc_3d import is_unchecked
+from beacon_core.events.series import is_candidate
 from beacon_core.model.labels import label_events
-from beacon_core.readers.load import load
-from beacon_core.readers.pc_3d import is_unchecked
-from beacon_core.readers.series import is_candidate
 from beacon_core.schema import has_placeholder, is_simulated
 from beacon_core.simulation import demo, tracking
 from beacon_core.simulation.traffic import simulate_messages
 from benchmarks.realism import compare
-from tests.support import beacon
+from tests.support import beacon, load
 
 
 @pytest.mark.parametrize("name", ["t.kvn", "t.csv", "t.csv.gz", "t.parquet"])
@@ -46,6 +45,7 @@ def test_estimates_wander_as_their_covariances_say():
     np.testing.assert_allclose((tracks.error / tracks.sigma).std(axis=0), 1, atol=0.06)
 
 
+@pytest.mark.slow
 def test_it_is_about_as_hard_as_the_real_problem(reference):
     precision = compare(reference).filter(like="average precision", axis=0)
     assert len(precision) == 3
@@ -53,7 +53,7 @@ def test_it_is_about_as_hard_as_the_real_problem(reference):
 
 
 def test_the_shipped_demo():
-    messages = demo.demo_traffic().messages
+    messages = demo.demo_traffic()
     assert sum(path.stat().st_size for path in paths.DEMO_TRAFFIC.parent.rglob("*")) <= 4_000_000
     assert is_simulated(messages).all()
     assert not is_unchecked(messages).any()

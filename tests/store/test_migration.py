@@ -1,4 +1,4 @@
-"""The samples in tests/stored were written by the release with format 1, and are never regenerated."""
+"""The samples in tests/stored were written by the releases with formats 1 and 2, and are never regenerated."""
 
 import shutil
 import sqlite3
@@ -15,10 +15,13 @@ from beacon_core import paths
 from beacon_core.desk.board import open_board
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import WORKSPACE_SCOPE
-from beacon_core.store.decisions import HandedOver
+from beacon_core.desk.desk import open_desk
+from beacon_core.events.fleet import Satellite
+from beacon_core.triage.changes import HandedOver
 from tests.cases import CASES, at
+from tests.events.test_identity import RIGHT, verdicts, without_ids
+from tests.pages.driving import finished, visit, words
 from tests.support import as_models, cdm, read, utc
-from tests.triage.test_identity import RIGHT, verdicts, without_ids
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -50,7 +53,7 @@ def test_a_workspace_of_format_1_still_opens_whole(analyst):
     assert loaded.outcomes["final_risk"].tolist() == [-7]
     assert analyst.queue()[["status", "note"]].to_numpy().tolist() == [["watch", "A note."], ["undecided", ""]]
     assert desk.settings.reviews_a_day == 7
-    assert desk.store.last_handover((WORKSPACE_SCOPE,), desk.now()) == HandedOver(utc("2025-03-01 06:00"), 2)
+    assert desk.store.decisions.last_handover((WORKSPACE_SCOPE,), desk.now()) == HandedOver(utc("2025-03-01 06:00"), 2)
     assert dump(path.with_name("workspace.format-1.sqlite")) == before
 
     assert desk.store.original(2).text is None
@@ -59,20 +62,27 @@ def test_a_workspace_of_format_1_still_opens_whole(analyst):
     assert desk.store.original(analyst.messages()["stored_as"][1]).text == cdm()
 
 
-def test_a_killed_migration_loses_nothing(analyst):
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("dies_in", "has_moved_on"),
+    [("migrations.m003_reading_again._settle_format_1", False), ("intake.regroup_all", True)],
+)
+def test_a_killed_upgrade_loses_nothing(analyst, dies_in, has_moved_on):
     path = install("workspace_1_cases.sqlite")
     before = dump(path)
-    die_at_the_last_step = """
+    die_at_the_last_step = f"""
 import os
 from beacon_core.cli.main import main
-from beacon_core.store import connection
-connection.regroup_migrated = lambda db: db.execute("UPDATE contents SET numbers = zeroblob(200000)") and os._exit(9)
+from beacon_core.store import intake, migrations
+{dies_in} = lambda db: db.execute("UPDATE contents SET numbers = zeroblob(200000)") and os._exit(9)
 main(["import", "--list"])
 """
     assert subprocess.run([sys.executable, "-c", die_at_the_last_step]).returncode == 9
     assert path.stat().st_size > (STORED / "workspace_1_cases.sqlite").stat().st_size  # it had begun to write
-    assert dump(path) == dump(path.with_name("workspace.format-1.sqlite")) == before
-    assert len(analyst.board().decisions) == 3
+    assert dump(path.with_name("workspace.format-1.sqlite")) == before
+    assert (dump(path) != before) == has_moved_on
+    assert (len(analyst.board().decisions), analyst.desk.store.count_outdated()) == (3, 0)
+    assert analyst.messages()["stated_pc"].max() == 2e-2
 
 
 @pytest.fixture
@@ -97,16 +107,30 @@ def test_migration_groups_by_todays_rules_and_decisions_follow_their_messages(mi
         ["red", "undecided"],
         ["unknown", "reopened"],  # its own geometry contradicts its stated green
     ]
-    assert (migrated.desk.find_event("S-9").event_id, queue.at["N-5", "status"]) == ("N-5", "reopened")
+    assert (migrated.desk.store.find_event("S-9").event_id, queue.at["N-5", "status"]) == ("N-5", "reopened")
     messages = migrated.messages()
-    for name in ("drifting TCA", "ephemeris per upload", "public, then operator", "cut in the Pc"):
+    for name in ("drifting TCA", "public, then operator", "cut in the Pc"):
         own = messages[messages["t_id"] == f"{list(CASES).index(name) + 10}111"].reset_index(drop=True)
         # Without BEACON's own Pc, which would contradict these made-up greens.
         found = verdicts(own.assign(computed_pc=float("nan")), migrated.model)[["band", "series", "messages"]]
         assert list(found.itertuples(index=False, name=None)) == RIGHT[name]
-    assert {name: count for name, count in migrated.handover().figures().items() if count} == {"reopened": 2}
+    assert {name: count for name, count in migrated.handover().figures().items() if count} == {
+        "reopened": 2,
+        "eased": 1,
+    }
 
 
+def test_an_upgrade_from_format_1_calms_nothing_in_silence(migrated):
+    def case(name):
+        return migrated.handover().rows.query(f"t_id == '{list(CASES).index(name) + 10}111'").iloc[0]
+
+    # That release did not keep whose ephemeris each was, so each name stays a series, as it was there.
+    assert case("ephemeris per upload")["band"] == "red"
+    calmed = case("cut in the Pc")
+    assert (calmed["section"], "from red to unknown when an upgrade" in calmed["detail"]) == ("action", True)
+
+
+@pytest.mark.slow
 def test_importing_the_originals_again_completes_the_rows_and_changes_no_decision(migrated):
     decided = migrated.queue().query("status != 'undecided'")[["event_id", "status"]]
     originals = [text for name in CASES for text in apart(name)]
@@ -130,3 +154,56 @@ def test_decisions_on_files_survive_the_new_grouping(migrated):
 
     assert statuses(*CASES["unknown designator"]) == (["undecided", "dismiss"], utc("2025-03-01 20:00"))
     assert statuses(cdm(3e-4, at(5))) == (["undecided"], utc("2025-02-28 21:00"))
+
+
+@pytest.fixture
+def upgraded(analyst):
+    """On 1 March it had a fleet, four imports of which one was undone, alerts, decisions and a handover."""
+    install("workspace_2.sqlite")
+    analyst.time = "2025-03-01 15:00"
+    return analyst
+
+
+def test_a_workspace_of_format_2_still_opens_whole(upgraded):
+    before, desk = dump(paths.workspace_file()), upgraded.desk
+    assert dump(paths.home() / "workspace.format-2.sqlite") == before
+    queue = upgraded.queue().set_index("event_id")
+    assert queue.loc[["WATCHED", "DISMISSED", "COMMAS"], ["status", "note", "taken_by", "pc"]].to_numpy().tolist() == [
+        ["watch", "Call at noon.", "A", 3e-4],
+        ["dismiss", "", "", 2e-6],
+        ["escalate", "Needs a burn.", "", 4e-4],
+    ]
+    assert (queue.at["7", "risk"], "UNDONE" in queue.index, len(upgraded.messages())) == (-6.5, False, 14)
+    assert upgraded.messages().query("event_id == 'RADIUS'")["radius"].item() == 1
+    assert desk.workspace().loaded.outcomes["final_risk"].tolist() == [-8]
+    assert desk.settings.fleet == (Satellite("111", "ONE", 4, True, 30, 5e-5), Satellite("100417", "LARK"))
+    assert (desk.settings.reviews_a_day, desk.settings.headings) == (9, ((("pc", "Probability"),),))
+    assert desk.period(None).opened_by == HandedOver(utc("2025-03-01 14:00"), 4, "A", "Quiet shift.")
+    assert [record.state for record in desk.store.imports.records()] == ["done"] * 3 + ["undone"]
+    assert desk.store.alerts.latest(9)["delivered"].notna().tolist() == [False, True, True, True]
+    on_file = desk.files(read(cdm(3e-4, pair=(100417, 210), SAT1_OBJECT_DESIGNATOR="A0417")))
+    assert open_board(desk, on_file, as_models(upgraded.model)).queue()["note"].tolist() == ["On a file."]
+
+
+def test_a_better_reader_mends_what_is_stored(upgraded):
+    steps = []
+    open_desk(progress=lambda task, done, total: steps.append(done / total))
+    assert (len(steps) > 2, steps == sorted(steps), steps[-1]) == (True, True, 1)
+    queue = upgraded.queue().set_index("event_id")
+    assert queue.loc["LISTED", ["band", "pc", "status"]].tolist() == ["red", 3e-4, "reopened"]
+    assert queue.loc[["PASS-A", "PASS-B"], "c_name"].tolist() == ["OBJ A", "OBJ B"]
+    assert queue.at["PASS-A", "pc"] == 1e-2
+    assert upgraded.desk.store.find_event("207-A0417-20250304T120000").event_id == "SPELT"
+
+
+def test_the_handover_says_what_an_upgrade_calmed_and_nothing_else(upgraded):
+    upgraded.receive(cdm(1e-9, at(14), pair=(111, 201), **{"COMMENT HBR": 0.1, "SAT2_X": 7001, "MISS_DISTANCE": 1000}))
+    rows = upgraded.handover().rows.set_index("event_id")
+    assert rows.index[rows["detail"].str.contains("upgrade")].tolist() == ["SPELT"]
+    assert rows.at["WATCHED", "detail"] == "band went from red to green"
+
+
+@pytest.mark.slow
+def test_the_app_shows_an_upgrade_and_then_the_queue(upgraded):
+    assert "Showing the workspace" in words(finished(visit("queue")))
+    assert upgraded.desk.store.count_outdated() == 0

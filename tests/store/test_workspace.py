@@ -12,11 +12,12 @@ from beacon_core import paths
 from beacon_core.desk import deciding
 from beacon_core.desk.datasets import WORKSPACE_SCOPE
 from beacon_core.errors import BeaconError
-from beacon_core.readers.pc_3d import with_3d_pc
+from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.schema import ARRIVAL_COLUMNS, sort_messages
 from beacon_core.store import connection
 from beacon_core.store.connection import StoreError, Trouble
 from beacon_core.store.imports import INTERRUPTED, ImportState
+from beacon_core.store.intake import open_intake
 from beacon_core.store.migrations import FORMAT_VERSION
 from beacon_core.store.workspace import Workspace
 from beacon_core.triage.decisions import Status
@@ -24,8 +25,9 @@ from beacon_core.triage.settings import Settings
 from tests.support import beacon, cdm, utc
 
 
+@pytest.mark.slow
 def test_it_is_created_by_the_first_write_and_gives_back_what_went_in(analyst, traffic, home):
-    assert (analyst.desk.has_messages(), len(analyst.messages()), analyst.desk.settings) == (False, 0, Settings())
+    assert (analyst.desk.store.has_messages(), len(analyst.messages()), analyst.desk.settings) == (False, 0, Settings())
     assert not home.exists()
     assert analyst.receive(traffic.messages.to_parquet()).tally.new_messages == len(traffic.messages)
     stored = analyst.messages().drop(columns=list(ARRIVAL_COLUMNS))
@@ -37,9 +39,10 @@ def test_it_is_created_by_the_first_write_and_gives_back_what_went_in(analyst, t
 def test_only_the_events_that_are_needed_are_loaded(analyst):
     analyst.receive(cdm(), cdm(pair=(5, 6), created="2025-02-27T00:00:00", tca="2025-02-28T01:00:00"))
     assert analyst.desk.workspace(utc(analyst.time)).messages["t_id"].tolist() == ["111"]
-    assert analyst.desk.contents().past_events == 1
+    assert analyst.desk.store.contents(analyst.desk.now()).past_events == 1
 
 
+@pytest.mark.slow
 def test_a_killed_import_loses_nothing_alarms_and_can_be_backed_up(analyst, traffic, tmp_path, capsys):
     analyst.receive(cdm(1e-9))
     traffic.messages.to_parquet(tmp_path / "more.parquet")
@@ -57,20 +60,22 @@ main(["import", {str(tmp_path / "more.parquet")!r}])
     assert beacon(capsys, "backup", "--output", tmp_path / "copy.sqlite")[0] == 0
     with closing(sqlite3.connect(tmp_path / "copy.sqlite")) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-    assert len(Workspace(tmp_path / "copy.sqlite").load()[0].messages) == len(analyst.messages()) == 1
-    assert (analyst.desk.imports()[1].failure, analyst.alarms()) == (INTERRUPTED, ["IMPORT"])
+    assert len(Workspace(tmp_path / "copy.sqlite").load().messages) == len(analyst.messages()) == 1
+    assert (analyst.desk.store.imports.records()[1].failure, analyst.alarms()) == (INTERRUPTED, ["IMPORT"])
     analyst.desk.import_files([tmp_path / "more.parquet"])
-    assert len(analyst.messages()) == analyst.desk.contents().messages == 1 + len(traffic.messages)
+    assert (
+        len(analyst.messages()) == analyst.desk.store.contents(analyst.desk.now()).messages == 1 + len(traffic.messages)
+    )
 
 
 def test_a_running_import_is_no_alarm_and_stops_neither_a_decision_nor_a_backup(analyst, tmp_path):
     analyst.receive(cdm(3e-4))
-    with analyst.desk.store.intake() as intake:
+    with open_intake(analyst.desk.store.path) as intake:
         intake.begin("inbox", utc(analyst.time), None, "", "")
         analyst.decide("dismiss")
-        analyst.desk.back_up(tmp_path / "copy.sqlite")
-        assert (analyst.desk.imports()[1].state, analyst.alarms()) == (ImportState.RUNNING, [])
-    assert len(Workspace(tmp_path / "copy.sqlite").decisions(WORKSPACE_SCOPE)) == 1
+        analyst.desk.store.back_up(tmp_path / "copy.sqlite")
+        assert (analyst.desk.store.imports.records()[1].state, analyst.alarms()) == (ImportState.RUNNING, [])
+    assert len(Workspace(tmp_path / "copy.sqlite").decisions.read(WORKSPACE_SCOPE)) == 1
 
 
 def test_a_backup_never_replaces_the_workspace_or_a_good_copy_by_a_damaged_one(analyst, tmp_path):
@@ -78,12 +83,12 @@ def test_a_backup_never_replaces_the_workspace_or_a_good_copy_by_a_damaged_one(a
     desk, copy = analyst.desk, tmp_path / "copy.sqlite"
     for target, cause in ((desk.store.path, "the workspace itself"), (tmp_path, "is a folder")):
         with pytest.raises(BeaconError, match=cause):
-            desk.back_up(target)
-    desk.back_up(copy)
+            desk.store.back_up(target)
+    desk.store.back_up(copy)
     good = copy.read_bytes()
     overwritten(desk.store.path)
     with pytest.raises(StoreError, match="damaged"):
-        desk.back_up(copy)
+        desk.store.back_up(copy)
     assert copy.read_bytes() == good
 
 
@@ -112,8 +117,8 @@ def test_a_late_message_keeps_its_events_id_and_decisions(analyst, late):
     analyst.receive(cdm(created="2025-02-27T00:00:00", tca="2025-03-04T11:58:00", **late))
     primary = str(late.get("pair", [111])[0])
     assert analyst.messages()[["event_id", "t_id"]].to_numpy().tolist() == [["111-222-20250304T120000", primary]] * 2
-    assert len(analyst.desk.store.decisions(WORKSPACE_SCOPE, open_at=utc("2025-03-03"))) == 1
-    assert analyst.desk.store.decisions(WORKSPACE_SCOPE, open_at=utc("2025-03-05")).empty
+    assert len(analyst.desk.store.decisions.read(WORKSPACE_SCOPE, open_at=utc("2025-03-03"))) == 1
+    assert analyst.desk.store.decisions.read(WORKSPACE_SCOPE, open_at=utc("2025-03-05")).empty
 
 
 def test_settings_are_kept_and_the_default_radius_serves_only_where_there_is_none(analyst):
@@ -158,7 +163,7 @@ def test_a_newer_or_damaged_workspace_is_refused_untouched(analyst, spoil, cause
     store = analyst.desk.store
     spoil(store.path)
     before = store.path.read_bytes()
-    for action in (store.load, lambda: analyst.receive(cdm(pair=(5, 6))), lambda: store.change_settings(alarm_hours=1)):
+    for action in (store.load, lambda: analyst.receive(cdm(pair=(5, 6))), lambda: store.settings.change(alarm_hours=1)):
         with pytest.raises(BeaconError, match=cause):
             action()
     assert store.path.read_bytes() == before

@@ -5,12 +5,11 @@ import pandas as pd
 import pytest
 
 from beacon_core.desk.event_file import open_event
-from beacon_core.readers.geometry import mirrored, state_of
-from beacon_core.readers.load import load
-from beacon_core.readers.pc_3d import pairs_of
+from beacon_core.events.geometry import mirrored, state_of
+from beacon_core.events.pc_3d import pairs_of
 from beacon_core.triage import burns
 from tests.encounter import orbits
-from tests.support import beacon, cdm, read
+from tests.support import beacon, cdm, load, read
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +69,7 @@ def test_a_burns_effect_on_a_later_event_of_the_same_satellite(nasa):
     other = read(cdm(None, "2021-03-13T00:00:00", tca, (20580, 9), MISS_DISTANCE=None, RELATIVE_SPEED=None, **states))
 
     expected = orbits.miss_after_burn(pairs_of(message).first[0], secondary, 10, 0.01, later_s)
-    for listed in (other.messages, mirrored(other.messages)):
+    for listed in (other.messages, mirrored(other.messages, np.array([True]))):
         effect = burns.effect_on_others(message, burns.Burn(10, 0.01), listed).iloc[0]
         assert effect["miss_after"] == pytest.approx(expected, rel=0.02)
         assert effect["miss_after"] != pytest.approx(effect["miss_distance"], rel=0.2)

@@ -6,12 +6,11 @@ from beacon_core.desk.datasets import demo_with_past
 from beacon_core.encounter.outlook import assumed_pcs, later_pcs
 from beacon_core.encounter.plane import Plane
 from beacon_core.encounter.probability import collision_probability
-from beacon_core.readers.load import load
-from beacon_core.readers.pc_3d import with_3d_pc
+from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.triage.outlook import NoOutlook, expected_messages, outlook_of
 from beacon_core.triage.outlook_record import grade_outlook
 from beacon_core.triage.settings import Band, Settings
-from tests.support import cdm, read, utc
+from tests.support import cdm, load, read, utc
 
 PLANE = Plane(*np.array([[300.0], [80.0], [500.0], [60.0], [20.0]]))
 RADIUS = np.array([2.0])

@@ -4,15 +4,14 @@ import pytest
 
 from beacon_core import api
 from beacon_core.desk.desk import open_desk
-from beacon_core.readers.geometry import mirrored
-from beacon_core.readers.load import load
+from beacon_core.events.geometry import mirrored
 from beacon_core.triage import queue as queues
 from beacon_core.triage import review
 from beacon_core.triage.columns import PUBLIC_COLUMNS
 from beacon_core.triage.decisions import apply_decisions, weigh_decisions
 from beacon_core.triage.forecast import COLUMNS_READ
 from beacon_core.triage.settings import Settings
-from tests.support import SLOW, cdm, forecast_of, queue_of, read, utc
+from tests.support import SLOW, cdm, forecast_of, load, queue_of, read, utc
 
 MIXED = """event_id,time_to_tca,risk,relative_speed,c_h_per,c_sigma_t
 low,3,-20,9000,700,900
@@ -32,7 +31,9 @@ SCORES = ["event_id", "risk", "probability", "uncertainty"]
 
 def undecided(messages, model):
     ranking, store = queues.rank_events(forecast_of(messages, model), Settings()), open_desk().store
-    return apply_decisions(weigh_decisions(ranking, store.decisions("none")), store.remarks("none"), None)
+    return apply_decisions(
+        weigh_decisions(ranking, store.decisions.read("none")), store.decisions.remarks("none"), None
+    )
 
 
 def test_the_served_order(esa_model):
@@ -124,8 +125,7 @@ def test_nothing_later_and_no_reordering_changes_a_score(traffic, esa_model, hor
 
 
 def test_parsing_only_the_needed_columns_changes_nothing(traffic, esa_model):
-    turned = mirrored(traffic.messages[1::3])
-    content = pd.concat([traffic.messages.drop(turned.index), turned]).to_parquet()
+    content = mirrored(traffic.messages, traffic.messages.index % 3 == 1).to_parquet()
     whole, part = (
         queue_of(read(content, **options).messages, esa_model) for options in ({}, {"columns": COLUMNS_READ})
     )

@@ -13,12 +13,12 @@ from beacon_core.leakage.any_table import Audit, run_audit
 from beacon_core.leakage.conjunctions import Lab, run_lab
 from beacon_core.model.bundle import Card
 from beacon_core.readers.sources import Source
-from beacon_core.readers.tables import read_any_table
+from beacon_core.readers.tables.cells import read_any_table
 from beacon_core.schema import DEFAULT_THRESHOLD
 from beacon_core.simulation import video
 from beacon_core.ui import background, sources
 from beacon_core.ui.session import session_desk
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 # A refusal comes within this time, and so needs no progress bar.
 _QUICK_SECONDS = 0.5

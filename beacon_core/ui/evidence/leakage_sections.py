@@ -9,8 +9,7 @@ from beacon_core.leakage import summaries
 from beacon_core.leakage.any_table import Audit
 from beacon_core.leakage.slider import TEST_SHARE, Leakage, schematic_dots
 from beacon_core.ui import widgets
-from beacon_core.ui.text import plain
-from beacon_core.words import counted
+from beacon_core.words import counted, plain
 
 
 @st.fragment

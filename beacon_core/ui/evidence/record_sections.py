@@ -21,8 +21,7 @@ from beacon_core.triage.columns import DECISION_COLUMNS
 from beacon_core.triage.monthly_review import MonthlyReview
 from beacon_core.triage.settings import Band
 from beacon_core.ui import access, background, base_rates, models, widgets
-from beacon_core.ui.text import plain
-from beacon_core.words import counted
+from beacon_core.words import counted, plain
 
 
 def grade_section(record: Record) -> None:

@@ -13,21 +13,21 @@ from beacon_core.evaluation import wording
 from beacon_core.evaluation.backtest import run_backtest
 from beacon_core.evaluation.budget import BudgetCurves, budget_curves
 from beacon_core.evaluation.curves import pr_by_split
-from beacon_core.evaluation.evidence import Evidence, Kind, read_evidence
+from beacon_core.evaluation.evidence import Evidence, EvidenceKind, read_evidence
 from beacon_core.evaluation.methods import FAIR_RULE
+from beacon_core.events.timeline import HORIZON_WORDS, STUDY_HORIZONS
 from beacon_core.leakage.conjunctions import Lab, read_lab
 from beacon_core.model.bundle import PUBLIC_MODEL, REAL_MODEL, Bundle, Card, Model
 from beacon_core.model.question import Question
-from beacon_core.model.snapshots import HORIZON_WORDS, STUDY_HORIZONS
 from beacon_core.triage.forecast import model_warnings
 from beacon_core.triage.settings import Settings
 from beacon_core.ui import base_rates, models, sources
 from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.session import session_desk
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 BACKTEST = "backtest on the loaded data"
-_TESTS = {Kind.STUDY: "Splits by event", Kind.FORWARD: "Forward in time"}
+_TESTS = {EvidenceKind.STUDY: "Splits by event", EvidenceKind.FORWARD: "Forward in time"}
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ def _backtest_of_loaded_data(desk: Desk) -> tuple[str, Card, list[Evidence]]:
     for warning in model_warnings(model.card, data.simulated):
         st.warning(warning)
     with st.spinner("Backtesting"):
-        return model.name, model.card, [_backtest(desk, data, model, desk.revision().decisions)]
+        return model.name, model.card, [_backtest(desk, data, model, desk.store.revision().decisions)]
 
 
 def other_test_line(view: View, sentence: Callable[[Evidence, str], str]) -> None:
@@ -190,7 +190,7 @@ def basis_line(view: View) -> None:
 
 
 @lru_cache(maxsize=6)
-def stored_evidence(bundle: Bundle, kind: Kind) -> Evidence | None:
+def stored_evidence(bundle: Bundle, kind: EvidenceKind) -> Evidence | None:
     return read_evidence(bundle, kind)
 
 

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
+from beacon_core.desk.loading import Loaded, load
 from beacon_core.errors import BeaconError, Progress
 from beacon_core.readers import archive
-from beacon_core.readers.load import Loaded, load
 from beacon_core.ui import access, background, sources
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 _JOB = "open the archive"
 

@@ -6,12 +6,11 @@ import pandas as pd
 import streamlit as st
 
 from beacon_core.desk.desk import Desk
-from beacon_core.desk.notify import Notifier
-from beacon_core.feeds import limits
-from beacon_core.feeds.spacetrack import NO_ACCOUNT
 from beacon_core.ui import access, widgets
-from beacon_core.ui.text import plain
-from beacon_core.words import counted
+from beacon_core.watch import limits
+from beacon_core.watch.notify import Notifier
+from beacon_core.watch.spacetrack import NO_ACCOUNT
+from beacon_core.words import counted, plain
 
 _PULLS_SHOWN_FOR, _ALERTS_SHOWN = pd.Timedelta(days=7), 200
 _AGREEMENT = (
@@ -22,7 +21,7 @@ _AGREEMENT = (
 
 def feed_section(desk: Desk) -> None:
     now = desk.clock.real()
-    pulls = desk.pulls(now - _PULLS_SHOWN_FOR)
+    pulls = desk.store.pulls.since(now - _PULLS_SHOWN_FOR)
     if not pulls:
         st.info(f"Nothing has been pulled in the last week. {plain(NO_ACCOUNT)} Then keep this running:")
         st.code("beacon watch --feed cdm_public", language=None)
@@ -68,7 +67,7 @@ def alerts_section(desk: Desk) -> None:
         )
     st.caption("`beacon watch` raises the alerts for alarms, and tries again with any that could not be delivered.")
 
-    alerts = desk.latest_alerts(_ALERTS_SHOWN)
+    alerts = desk.store.alerts.latest(_ALERTS_SHOWN)
     if len(alerts):
         if waiting := int(alerts["delivered"].isna().sum()):
             st.warning(f"Not yet delivered: {counted(waiting, 'alert')}.")

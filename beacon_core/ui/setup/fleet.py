@@ -5,12 +5,12 @@ from streamlit import column_config as column
 
 from beacon_core.desk.desk import Desk
 from beacon_core.errors import BeaconError
-from beacon_core.readers.fleet import FLEET_COLUMNS, Fleet, fleet_from, fleet_table, read_fleet
+from beacon_core.events.fleet import FLEET_COLUMNS, Fleet, fleet_table
 from beacon_core.readers.sources import Source
-from beacon_core.readers.tables import Table
+from beacon_core.readers.tables.cells import Table
+from beacon_core.readers.tables.fleet import fleet_from, read_fleet
 from beacon_core.ui import access, widgets
-from beacon_core.ui.text import plain
-from beacon_core.words import counted
+from beacon_core.words import counted, plain
 
 _COLUMNS = {
     "number": column.TextColumn("Catalogue number"),

@@ -7,22 +7,21 @@ import streamlit as st
 
 from beacon_core.desk.desk import Desk
 from beacon_core.errors import BeaconError
-from beacon_core.readers import esa
-from beacon_core.readers.headings import ASKED, Choice, Choices, choice_of, guess
 from beacon_core.readers.notes import FileNote, Sample
-from beacon_core.readers.table_kinds import renamed
-from beacon_core.readers.tables import Table
+from beacon_core.readers.tables.cells import Table
+from beacon_core.readers.tables.headings import ASKED, Choice, HeadingChoices, choice_of, guess
+from beacon_core.readers.tables.kinds import renamed
+from beacon_core.readers.tables.rows import messages_from
 from beacon_core.readers.values import heading
 from beacon_core.ui import access, widgets
-from beacon_core.ui.text import plain
-from beacon_core.words import pc_words
+from beacon_core.words import pc_words, plain
 
 _BOXES_A_ROW, _PREVIEW_ROWS = 5, 4
 
 
-def session_choices(desk: Desk) -> Choices:
+def session_choices(desk: Desk) -> HeadingChoices:
     """A viewer's choice cannot be stored, so it lasts for the session."""
-    return Choices(remembered=(*st.session_state.get("own_choices", ()), *desk.settings.headings))
+    return HeadingChoices(remembered=(*st.session_state.get("own_choices", ()), *desk.settings.headings))
 
 
 def headings_form(desk: Desk, note: FileNote, sample: Sample) -> None:
@@ -67,7 +66,7 @@ def _checked(pairs: dict[str, str]) -> Choice | None:
 def _preview(sample: Sample, choice: Choice) -> None:
     table = replace(Table.of(pd.DataFrame(sample.rows, columns=sample.headings, dtype="str")), decimal=sample.decimal)
     try:
-        messages = esa.messages_from(renamed(table, choice)).head(_PREVIEW_ROWS)
+        messages = messages_from(renamed(table, choice)).head(_PREVIEW_ROWS)
     except BeaconError as error:
         st.warning(f"The first rows cannot be read this way: {plain(error)}.")
         return

@@ -5,14 +5,13 @@ import streamlit as st
 
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import Desk
-from beacon_core.desk.import_list import ImportRecord, can_be_undone, summary
-from beacon_core.desk.importing import MAX_PREFIX, ImportOptions, ImportReport
+from beacon_core.desk.imports.importing import MAX_PREFIX, ImportOptions, ImportReport
 from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import FileNote, notes_table
 from beacon_core.readers.sources import Source
+from beacon_core.store.imports import ImportRecord
 from beacon_core.ui import access, sources, widgets
-from beacon_core.ui.text import plain
-from beacon_core.words import counted
+from beacon_core.words import counted, plain
 
 _MOST_OFFERED = 500
 
@@ -67,7 +66,7 @@ def _show_result(report: ImportReport) -> None:
 
 
 def imports_section(desk: Desk) -> None:
-    records = desk.imports()[::-1]
+    records = desk.store.imports.records()[::-1]
     if not records:
         return
     st.subheader("Imports", anchor=False)
@@ -91,7 +90,7 @@ def imports_section(desk: Desk) -> None:
         number = st.selectbox(
             "Import", list(offered), first_shown, format_func=lambda at: f"{at}: {offered[at].source}", width=420
         )
-        with st.popover(f"Undo import {number}", disabled=not (can_be_undone(offered[number]) and access.may_change())):
+        with st.popover(f"Undo import {number}", disabled=not (offered[number].can_be_undone and access.may_change())):
             st.markdown("This takes out the messages and outcomes that only this import brought. Decisions stay.")
             if st.button("Take it back", key=f"undo {number}"):
                 st.session_state["undone"] = (
@@ -103,7 +102,7 @@ def imports_section(desk: Desk) -> None:
         st.toast(undone)
     if offered[number].failure:
         st.error(plain(offered[number].failure))
-    elif notes := desk.import_notes([number])[number]:
+    elif notes := desk.store.imports.notes(number):
         file_report(notes, "import_problems")
     else:
         st.caption(f"Import {number} skipped and flagged nothing.")
@@ -114,7 +113,7 @@ def _imports_table(records: list[ImportRecord]) -> None:
         {
             "Import": [record.number for record in records],
             "started": pd.to_datetime([record.started for record in records], utc=True),
-            "Result": [words[:1].upper() + words[1:] for words in map(summary, records)],
+            "Result": [words[:1].upper() + words[1:] for words in map(ImportRecord.in_words, records)],
             "From": [record.source for record in records],
         }
     )

@@ -37,7 +37,7 @@ def examples_control() -> None:
 
 def totals(desk: Desk, data: Dataset) -> None:
     if data.kind is DataKind.WORKSPACE:
-        held = desk.contents()
+        held = desk.store.contents(desk.now())
         counts = {"Messages": held.messages, "Events": held.events, "Past TCA": held.past_events}
     else:
         counts = {

@@ -4,12 +4,12 @@ import streamlit as st
 
 from beacon_core.desk.desk import Desk
 from beacon_core.errors import BeaconError
-from beacon_core.readers.radius import MAX_RADIUS_M
+from beacon_core.events.own_pc import MAX_RADIUS_M
 from beacon_core.triage.settings import BASE_RATE_FIELDS, MOST_REVIEWS, Settings
 from beacon_core.ui import access, base_rates
 from beacon_core.ui.access import stored_desk
 from beacon_core.ui.budget import A_DAY, PERCENT
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 _IN_PERCENT = tuple(BASE_RATE_FIELDS.values())
 _HOURS = ("deadline_hours", "alarm_hours", "day_starts_hour")

@@ -15,7 +15,7 @@ from beacon_core.readers.archive import cached_archive
 from beacon_core.schema import RISK_FLOOR
 from beacon_core.ui import access, background, models, sources
 from beacon_core.ui.setup.archive import show_error
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 _JOB = "training"
 

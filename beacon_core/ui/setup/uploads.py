@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 import streamlit as st
 
 from beacon_core.desk.desk import Desk
+from beacon_core.desk.loading import OutcomesOnlyError, load
 from beacon_core.errors import BeaconError
-from beacon_core.readers.headings import Choices
-from beacon_core.readers.load import OutcomesOnlyError, load
 from beacon_core.readers.notes import FileNote, NothingReadError
 from beacon_core.readers.sources import Source
+from beacon_core.readers.tables.headings import HeadingChoices
 from beacon_core.ui import sources
 from beacon_core.ui.setup.headings_form import headings_form, session_choices
 from beacon_core.ui.setup.imports import add_control, file_report
-from beacon_core.ui.text import plain
-from beacon_core.words import counted
+from beacon_core.words import counted, plain
 
 _ABOUT = "CCSDS KVN or XML, a provider's JSON, any table of conjunctions, outcomes, or zips of them"
 _MOST_NAMED = 3
@@ -26,7 +25,7 @@ class Held:
 
     earlier: dict[str, Source] = field(default_factory=dict)
     present: dict[str, Source] = field(default_factory=dict)
-    read_as: tuple[tuple[str, ...], Choices | None] = ((), None)
+    read_as: tuple[tuple[str, ...], HeadingChoices | None] = ((), None)
     notes: tuple[FileNote, ...] = ()
     error: BeaconError | None = None
 
@@ -90,7 +89,7 @@ def _earlier_files(held: Held) -> None:
             st.rerun()
 
 
-def _open(held: Held, choices: Choices) -> None:
+def _open(held: Held, choices: HeadingChoices) -> None:
     loaded = None
     notes: tuple[FileNote, ...] = ()
     failure: BeaconError | None = None

@@ -9,13 +9,12 @@ import streamlit as st
 from beacon_core.desk import deciding
 from beacon_core.desk.board import Board
 from beacon_core.desk.desk import MAX_NAME, MAX_NOTE, Desk
-from beacon_core.desk.notify import Notifier
 from beacon_core.errors import BeaconError
 from beacon_core.triage.decisions import CHOICES, Status
 from beacon_core.triage.team import Remark
 from beacon_core.ui import access, background
-from beacon_core.ui.text import plain
-from beacon_core.words import counted
+from beacon_core.watch.notify import Notifier
+from beacon_core.words import counted, plain
 
 
 def decision_form(board: Board, rows: pd.DataFrame, horizon: str, *, note_key: str = "note") -> None:
@@ -134,7 +133,9 @@ def _clear_form(note_key: str) -> None:
 
 def _send_alerts(desk: Desk) -> None:
     """At once, without keeping the page waiting. What fails stays in the workspace, for the watcher."""
-    background.start(("alerts", desk.revision()), lambda progress: Notifier.from_environment(os.environ).deliver(desk))
+    background.start(
+        ("alerts", desk.store.revision()), lambda progress: Notifier.from_environment(os.environ).deliver(desk)
+    )
 
 
 def _forget(*keys: str) -> None:

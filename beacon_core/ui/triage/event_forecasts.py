@@ -5,20 +5,19 @@ import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.charts import event as charts
-from beacon_core.charts.burn import pc_by_burn
+from beacon_core.charts.event import pc_by_burn
 from beacon_core.desk.event_file import BurnPlan, EventFile
 from beacon_core.encounter.outlook import minor_shrinkage
 from beacon_core.schema import numbers, risk_from_pc
 from beacon_core.triage.advice import Mobility
 from beacon_core.triage.burns import MOST_DV_M_S, Burn
-from beacon_core.triage.event_detail import Role
+from beacon_core.triage.event_detail import SeriesRole
 from beacon_core.triage.settings import Band
 from beacon_core.ui import access, widgets
 from beacon_core.ui.access import stored_desk
-from beacon_core.ui.text import plain
 from beacon_core.ui.triage.event_head import standing_words
 from beacon_core.ui.triage.event_sections import series_rows
-from beacon_core.words import counted, pc_words
+from beacon_core.words import counted, pc_words, plain
 
 
 def chosen_shrinkage(event_id: str) -> float | None:
@@ -84,7 +83,7 @@ def chance_section(file: EventFile) -> None:
 
 def burn_section(file: EventFile) -> None:
     """It opens by itself only for an event that needs a burn, as it takes a second to work out."""
-    candidates = file.detail.by_series[file.detail.by_series["role"] == Role.CANDIDATE]
+    candidates = file.detail.by_series[file.detail.by_series["role"] == SeriesRole.CANDIDATE]
     obstacle, is_needed = file.why_no_burn(), file.event["band"] == Band.RED or len(candidates) > 0
     if obstacle and not (is_needed and file.detail.has("t_x")) and candidates.empty:
         return

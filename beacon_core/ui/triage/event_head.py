@@ -6,7 +6,8 @@ import streamlit as st
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.event_file import EventFile
-from beacon_core.model.snapshots import horizon_phrase
+from beacon_core.events.proof import GRAVE
+from beacon_core.events.timeline import horizon_phrase
 from beacon_core.schema import numbers
 from beacon_core.triage.advice import Advice, Mobility, newest_text
 from beacon_core.triage.decisions import Status
@@ -17,16 +18,15 @@ from beacon_core.ui import widgets
 from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.session import clocked_desk, horizon_choice, session_board, source_line
 from beacon_core.ui.sources import current_kind
-from beacon_core.ui.text import plain
 from beacon_core.ui.triage.deciding import begin_afresh
-from beacon_core.words import chance_words, counted, estimate_words, pc_words, span_words
+from beacon_core.words import chance_words, counted, estimate_words, pc_words, plain, span_words
 
 
 def choose_event() -> tuple[Board, str, pd.DataFrame]:
     """Draw the page's head, and return the event's row of the queue. Without a choice it is the first that has a Pc."""
     wanted = st.query_params.get("event") or st.session_state.get("event")
     desk = clocked_desk()
-    stored = desk.find_event(wanted) if wanted and current_kind(desk) is DataKind.WORKSPACE else None
+    stored = desk.store.find_event(wanted) if wanted and current_kind(desk) is DataKind.WORKSPACE else None
     wanted = stored.event_id if stored else wanted  # it may have been named by an alias
     board = session_board(desk, open_at=stored.ends if stored else None)
     head = st.container(horizontal=True, vertical_alignment="bottom")
@@ -121,7 +121,7 @@ def _how_bad(file: EventFile) -> None:
         st.metric(label, "Not known")
         _lines(
             _sentence(f"{withheld_words(event, file.board.models)}, of {source_words(file, event['time_to_tca'])}"),
-            *(_each_pc(message) if event["usable"] else ()),
+            *(_each_pc(message) if event["doubt"] in GRAVE else ()),
         )
         return
 

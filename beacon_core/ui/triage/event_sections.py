@@ -10,16 +10,15 @@ from beacon_core.desk.board import Board
 from beacon_core.desk.event_file import EventFile
 from beacon_core.schema import ARRIVAL_COLUMNS, AXIS_WORDS, RTN, numbers, risk_from_pc, texts
 from beacon_core.triage.columns import DECISION_COLUMNS
-from beacon_core.triage.event_detail import Ending, Role
+from beacon_core.triage.event_detail import Ending, SeriesRole
 from beacon_core.triage.object_table import object_table
 from beacon_core.ui import widgets
-from beacon_core.ui.text import plain
 from beacon_core.ui.triage.event_head import source_words, standing_words
-from beacon_core.words import pc_words
+from beacon_core.words import pc_words, plain
 
 
 def series_table(file: EventFile) -> None:
-    rows = file.detail.by_series[file.detail.by_series["role"] != Role.CANDIDATE]
+    rows = file.detail.by_series[file.detail.by_series["role"] != SeriesRole.CANDIDATE]
     if len(rows) > 1:
         st.subheader("Series", anchor=False)
         series_rows(file, rows, "series")

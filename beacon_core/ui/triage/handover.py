@@ -11,18 +11,18 @@ from beacon_core import paths
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import MAX_NOTE
-from beacon_core.desk.export import to_csv
-from beacon_core.desk.report import chance_sentence, last_shift_sentence, readable_rows, to_html
 from beacon_core.errors import BeaconError
+from beacon_core.model.bundle import chance_sentence
+from beacon_core.reports.handover import last_shift_sentence, readable_rows, to_html
+from beacon_core.reports.tables import to_csv
 from beacon_core.triage.changes import HandedOver, Period
 from beacon_core.triage.handover import CSV_COLUMNS, Handover, Section
 from beacon_core.ui import access, background, sources, widgets
 from beacon_core.ui.clock import EARLIEST, LATEST
 from beacon_core.ui.session import clocked_desk, session_board
-from beacon_core.ui.text import plain
 from beacon_core.ui.triage import queue_reasons
 from beacon_core.ui.triage.deciding import name_field, signed
-from beacon_core.words import hours
+from beacon_core.words import hours, plain
 
 
 def open_period() -> tuple[Board, Period]:

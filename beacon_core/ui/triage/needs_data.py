@@ -5,7 +5,7 @@ import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.desk.board import Board
-from beacon_core.model.order import CLOSE_MISS_M
+from beacon_core.events.standing import CLOSE_MISS_M
 from beacon_core.triage.columns import DOWNLOAD_COLUMNS
 from beacon_core.triage.flags import remedies
 from beacon_core.triage.queue import objects_or_id

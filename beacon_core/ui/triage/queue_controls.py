@@ -16,7 +16,7 @@ _PAGE_ROWS = 500
 
 
 @dataclass(frozen=True)
-class Choices:
+class QueueView:
     budget: budget.Budget
     order: str
     horizon: str
@@ -29,7 +29,7 @@ class Choices:
     reveal: bool
 
 
-def draw(board: Board) -> Choices:
+def draw(board: Board) -> QueueView:
     row = st.container(horizontal=True, vertical_alignment="bottom")
     slider_place, filters = (
         row.container(),
@@ -71,7 +71,7 @@ def draw(board: Board) -> Choices:
     reveal = (more if board.live and not board.all_past else st.sidebar).toggle(
         "Reveal outcomes", key="reveal", bind="query-params"
     )
-    return Choices(
+    return QueueView(
         chosen_budget, order, horizon, satellites, search, statuses, uncertain / 100, with_past, only_fleet, reveal
     )
 

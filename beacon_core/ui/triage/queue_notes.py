@@ -3,13 +3,12 @@
 import pandas as pd
 import streamlit as st
 
-from beacon_core.charts.queue import probability_against_uncertainty
+from beacon_core.charts.evidence import probability_against_uncertainty
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
-from beacon_core.desk.report import chance_sentence
-from beacon_core.model.choice import Models
-from beacon_core.model.silence import LAPSES_AFTER_HOURS
-from beacon_core.model.snapshots import horizon_phrase
+from beacon_core.events.silence import LAPSES_AFTER_HOURS
+from beacon_core.events.timeline import horizon_phrase
+from beacon_core.model.bundle import Models, chance_sentence
 from beacon_core.readers.notes import FileStatus, with_status
 from beacon_core.triage.alarms import AlarmKind, event_alarms
 from beacon_core.triage.review import Catch, Totals, expected

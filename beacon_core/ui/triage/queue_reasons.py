@@ -3,15 +3,15 @@
 import pandas as pd
 import streamlit as st
 
-from beacon_core.model.order import CLOSE_MISS_M, Rule
+from beacon_core.events.standing import CLOSE_MISS_M
+from beacon_core.model.order import Rule
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.queue import objects_or_id
-from beacon_core.ui.text import plain
-from beacon_core.words import counted
+from beacon_core.words import counted, plain
 
 _MOST_LINES, _MOST_NAMED = 3, 8
 _RULE_WORDS = {
-    Rule.GO_BY_PC: "the Pc is high, and the model gives no chance. Tick or open one to see why",
+    Rule.GO_BY_PC: "the Pc is high or in doubt, and the model gives no chance. Tick or open one to see why",
     Rule.UNSCORED: f"there is no usable Pc, and the miss is under {CLOSE_MISS_M:,.0f} m or in doubt",
 }
 

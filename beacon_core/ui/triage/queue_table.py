@@ -9,7 +9,7 @@ import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.desk.board import Board
-from beacon_core.desk.report import chance_sentence
+from beacon_core.model.bundle import chance_sentence
 from beacon_core.model.order import Rule
 from beacon_core.triage.decisions import FOLLOWED, Status
 from beacon_core.triage.event_detail import Ending

@@ -6,11 +6,11 @@ import streamlit as st
 
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
-from beacon_core.desk.jobs import Job
 from beacon_core.desk.record import record_warnings
+from beacon_core.desk.work import Job
 from beacon_core.errors import BeaconError
 from beacon_core.ui import background, widgets
-from beacon_core.ui.text import plain
+from beacon_core.words import plain
 
 _QUICK_SECONDS = 2.0
 _LOOK_AGAIN_SECONDS = 5
@@ -51,7 +51,7 @@ def _warnings(board: Board) -> list[str]:
 
 def _grading(board: Board, name: tuple) -> Job[_Graded]:
     """The job of that name, started again if what it graded is out of date."""
-    basis = (board.desk.revision(), board.desk.clock.real().floor("h"))
+    basis = (board.desk.store.revision(), board.desk.clock.real().floor("h"))
 
     def grade(progress: object) -> _Graded:
         try:

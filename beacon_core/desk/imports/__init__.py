@@ -1,0 +1,1 @@
+"""Getting messages into the workspace, and reading them again when the reader has changed."""

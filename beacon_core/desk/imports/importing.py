@@ -1,0 +1,222 @@
+"""Import files into the workspace. One bad file never keeps the others out, and an unchanged one is not read twice."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+from beacon_core.desk.clock import Clock
+from beacon_core.desk.imports.tables import IncomingTables
+from beacon_core.errors import BeaconError
+from beacon_core.events.own_pc import check_radius
+from beacon_core.readers.notes import FileNote, FileStatus, nothing_read, with_status
+from beacon_core.readers.reader import READER_VERSION, Batch, Reader
+from beacon_core.readers.sources import LeftOut, Source, find_files, is_missing, name_of
+from beacon_core.readers.tables.headings import HeadingChoices
+from beacon_core.readers.tables.rows import part_of_archive
+from beacon_core.store.imports import INTERRUPTED, ImportTally
+from beacon_core.store.intake import FileRecord, Intake, Reading, open_intake
+from beacon_core.store.pulls import Page
+from beacon_core.store.workspace import Workspace
+from beacon_core.words import counted
+
+MAX_PREFIX = 40
+_NAMES_KEPT = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions:
+    """`prefix` goes before the ids in tables. `again` reads every file, even one that is unchanged or was undone.
+
+    `page` is the page of a feed that these files hold.
+    """
+
+    page: Page | None = None
+    radius_m: float | None = None
+    prefix: str = ""
+    again: bool = False
+    choices: HeadingChoices = field(default_factory=HeadingChoices)
+
+    def __post_init__(self) -> None:
+        check_radius(self.radius_m)
+        if len(self.prefix) > MAX_PREFIX or not self.prefix.isprintable():
+            raise BeaconError(f"A prefix is plain text of at most {MAX_PREFIX} characters, such as week2-.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportReport:
+    """`number` is None where every file was unchanged, so that there was nothing to record.
+
+    `kept_out` counts the messages that stay out because their import was undone. `id_clash` says that a table was
+    refused for its ids, which a prefix would mend. `failure` is why the import as a whole did not do what was asked.
+    """
+
+    number: int | None
+    tally: ImportTally
+    stray_outcomes: int = 0
+    unchanged_files: int = 0
+    kept_out: int = 0
+    notes: tuple[FileNote, ...] = ()
+    warnings: tuple[str, ...] = ()
+    id_clash: bool = False
+    failure: str | None = None
+
+    def in_words(self) -> str:
+        tally = self.tally
+        parts = [
+            f"Added {tally.in_words()}.",
+            f"Already in the workspace: {counted(tally.already_there, 'message')}.",
+        ]
+        if self.unchanged_files:
+            parts.append(f"Unchanged, so not read again: {counted(self.unchanged_files, 'file')}.")
+        if self.stray_outcomes:
+            parts.append(f"Outcomes that match no event there: {self.stray_outcomes:,}; check their ids.")
+        if self.number is not None:
+            parts.append(f"This is import {self.number}.")
+        return " ".join(parts)
+
+
+def import_files(
+    store: Workspace, items: Sequence[Path | Source], options: ImportOptions, clock: Clock
+) -> ImportReport:
+    if not items:
+        raise BeaconError(nothing_read([]))
+    with open_intake(store.path) as intake:
+        try:
+            return _Import(intake, items, options, clock).run()
+        except BaseException as error:
+            # If even this cannot be written, the import stays on record as unfinished, which alarms as well.
+            with suppress(Exception):
+                intake.fail(str(error) or INTERRUPTED)
+            raise
+
+
+class _Import:
+    """A file's origin is the digest of its content, by which the workspace remembers it."""
+
+    def __init__(self, intake: Intake, items: Sequence[Path | Source], options: ImportOptions, clock: Clock) -> None:
+        self._intake, self._items, self._options, self._clock = intake, items, options, clock
+        self._reader = Reader(keep_text=True, choices=options.choices)
+        self._tables = IncomingTables(intake, options.prefix, clock.real())
+        self._read: set[tuple[str, str]] = set()  # origins with their names
+        self._reported_before: set[str] = set()
+        self._unasked: set[str] = set()
+        self._passed_over: list[Reading] = []
+
+    def run(self) -> ImportReport:
+        for batch in self._batches():
+            self._intake.stage(self._tables.admit(batch.table, batch.messages) if batch.table else batch.messages)
+        standing = [reading for reading in self._passed_over if not reading.undone]
+        held = sum(reading.messages for reading in standing)
+        undone = sum(reading.messages for reading in self._passed_over) - held
+        if self._intake.number is not None:
+            return self._commit(len(standing), held, undone)
+        if not self._passed_over:
+            raise BeaconError(nothing_read([]))
+        return ImportReport(
+            number=None, tally=ImportTally(already_there=held), unchanged_files=len(standing), kept_out=undone
+        )
+
+    def _batches(self) -> Iterator[Batch]:
+        try:
+            for found in find_files(self._items):
+                if origin := self._origin_if_due(found):
+                    self._begin()
+                    yield from self._reader.read(found, origin)
+        except BeaconError:
+            self._begin()  # a refusal of the whole import goes on record too
+            raise
+        yield from self._reader.finish()
+
+    def _begin(self) -> None:
+        if self._intake.number is None:
+            names = [name_of(item) for item in self._items]
+            more = f" and {len(names) - _NAMES_KEPT:,} more" if len(names) > _NAMES_KEPT else ""
+            options = self._options
+            source = ", ".join(names[:_NAMES_KEPT]) + more
+            self._intake.begin(source, self._clock.real(), options.radius_m, options.prefix, options.choices.key)
+
+    def _origin_if_due(self, found: Source | LeftOut) -> str | None:
+        """The file's origin, unless there is no reason to read it."""
+        origin, name = _origin_of(found), PurePath(found.name).name
+        asked = self._options.again or not found.in_folder
+        # A path that cannot be opened has no content to be unchanged, so it is a failure every time.
+        is_failure = isinstance(found, LeftOut) and not found.in_folder
+        last = None if is_failure or self._options.page else self._intake.last_reading(origin, name)
+        if last is not None and not self._is_due(last, asked):
+            self._passed_over.append(last)
+            return None
+        self._read.add((origin, name))
+        if last is not None and not last.settled:
+            self._reported_before.add(origin)
+        if not asked:
+            self._unasked.add(origin)
+        return origin
+
+    def _is_due(self, last: Reading, asked: bool) -> bool:
+        if last.undone:
+            return asked
+        options = self._options
+        if options.again or last.reader != READER_VERSION or options.radius_m not in (None, last.radius_m):
+            return True
+        # On a folder, these are for the tables that were refused. The others would come in a second time.
+        other_prefix = options.prefix not in ("", last.prefix)
+        other_headings = options.choices.key not in ("", last.headings)
+        if last.settled:
+            return asked and (other_prefix or (other_headings and bool(options.choices.given)))
+        return asked or other_prefix or other_headings
+
+    def _commit(self, unchanged_files: int, held: int, undone: int) -> ImportReport:
+        checked = self._tables.check(self._reader.outcomes)
+        refused_names = {(file.name, file.origin) for file in checked.refused}
+        notes = [note for note in self._reader.notes if (note.file, note.origin) not in refused_names] + checked.notes
+        skipped = with_status(notes, FileStatus.SKIPPED)
+        with self._intake.committing():
+            added = self._intake.add_messages(
+                self._reader.files, self._clock.real(), refused=checked.refused, unasked=self._unasked
+            )
+            strays = self._intake.add_outcomes(checked.outcomes)
+            tally = ImportTally(
+                added.messages, added.already_there + held, added.events, len(checked.outcomes), len(skipped)
+            )
+            unsettled = {note.origin for note in skipped} | set(added.held_back)
+            alarming = any(note.origin not in self._reported_before for note in skipped)
+            self._intake.finish(tally, alarming, notes, self._file_records(notes, unsettled))
+            if self._options.page is not None:
+                self._intake.move_cursor(self._options.page)
+        return ImportReport(
+            number=self._intake.number,
+            tally=tally,
+            stray_outcomes=strays,
+            unchanged_files=unchanged_files,
+            kept_out=undone + sum(added.held_back.values()),
+            notes=tuple(notes),
+            warnings=tuple(checked.warnings),
+            id_clash=bool(checked.refused),
+            failure=self._failure(notes),
+        )
+
+    def _file_records(self, notes: list[FileNote], unsettled: set[str]) -> list[FileRecord]:
+        messages: Counter[str] = Counter()
+        for note in notes:
+            messages[note.origin] += note.messages
+        return [
+            FileRecord(origin, name, READER_VERSION, messages[origin], origin not in unsettled)
+            for origin, name in self._read
+        ]
+
+    def _failure(self, notes: list[FileNote]) -> str | None:
+        for item in filter(is_missing, self._items):
+            return f"{name_of(item)}: no such file or folder."
+        if with_status(notes, FileStatus.READ) or any(reading.settled for reading in self._passed_over):
+            return None
+        return nothing_read(notes)
+
+
+def _origin_of(found: Source | LeftOut) -> str:
+    if isinstance(found, LeftOut):
+        return hashlib.sha256(f"{found.name}\n{found.cause}".encode()).hexdigest()
+    # The same rows under the name of another part of ESA's archive are other events.
+    return found.digest() + (part_of_archive(found.name) or "")

@@ -1,0 +1,78 @@
+"""A series is a provider and, for each object, the kind of orbit. An ephemeris file's name is not the series."""
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.schema import spelling, texts, times
+
+UNKNOWN_PROVIDER = "unknown provider"
+EPHEMERIS_COLUMNS = ("t_ephemeris", "c_ephemeris")
+# Space-Track's convention: `special` marks a candidate burn, and `oper` the orbit that is being flown.
+_CANDIDATE = r"(?:^|[^A-Z0-9])SPECIAL(?:[^A-Z0-9]|$)"
+_SPACE_FORCE = r"(?:^|[^A-Z0-9])(?:[CJ]SPOC|1[89](?:TH)?[ _-]*(?:SDS|SPCS))(?:[^A-Z0-9]|$)"
+
+
+def series_name(provider: pd.Series, first: pd.Series, second: pd.Series) -> pd.Series:
+    """The provider, then any named ephemerides in an order that is the same from either direction."""
+    name, first, second = (part.fillna("").str.upper() for part in (provider, first, second))
+    for ephemeris in (first.where(first <= second, second), second.where(first <= second, first)):
+        name = name.where(ephemeris == "", name + " / " + ephemeris)
+    return name
+
+
+def has_ephemeris(messages: pd.DataFrame) -> np.ndarray:
+    return np.any([texts(messages, name) != "" for name in EPHEMERIS_COLUMNS], axis=0)
+
+
+def own_series(messages: pd.DataFrame) -> pd.Series:
+    """Each message's series, named after the ephemerides of that very message."""
+    named = has_ephemeris(messages)
+    if not named.any():
+        return texts(messages, "series")
+    parts = (texts(messages, name) for name in ("provider", *EPHEMERIS_COLUMNS))
+    return texts(messages, "series").mask(named, series_name(*parts))
+
+
+def joined_series(messages: pd.DataFrame) -> pd.Series:
+    """Return one name for all messages of a series: that of its newest. The messages face their event's way."""
+    names = own_series(messages)
+    distinct = pd.Series(names.unique(), dtype="str")
+    if distinct.str.replace("_", " ").duplicated().any():  # NORTH_WATCH and NORTH WATCH are one provider
+        names = names.groupby([messages["event_id"], names.str.replace("_", " ")]).transform("min")
+    if not (is_named := has_ephemeris(messages)).any():
+        return names.replace("", None)
+    named = messages[is_named]
+    rows = pd.DataFrame(
+        {
+            "event_id": named["event_id"],
+            "provider": spelling(texts(named, "provider")),
+            "kinds": 10 * _orbit_kind(texts(named, "t_ephemeris")) + _orbit_kind(texts(named, "c_ephemeris")),
+            "created": times(named, "created"),
+            "name": names[named.index],
+        }
+    ).sort_values(["created", "name"])
+    rows["name"] = rows.groupby(["event_id", "provider", "kinds"])["name"].transform("last")
+    # Two operators may give their files one name.
+    first_kinds = rows.groupby(["event_id", "name"])["kinds"].transform("first")
+    joined = rows["name"].mask(rows["kinds"] != first_kinds, rows["name"] + " / OTHER OBJECT")
+    return joined.reindex(messages.index).fillna(names).replace("", None)
+
+
+def is_candidate(messages: pd.DataFrame) -> np.ndarray:
+    """Tell which messages screen a burn that the primary is only considering. The other object's plan is not ours."""
+    return _matches(texts(messages, "t_ephemeris"), _CANDIDATE)
+
+
+def is_from_space_force(messages: pd.DataFrame) -> np.ndarray:
+    """Whether each message is from the source of the public summaries."""
+    return _matches(texts(messages, "provider"), _SPACE_FORCE)
+
+
+def _orbit_kind(ephemeris: pd.Series) -> np.ndarray:
+    """0 for the catalogue's orbit, 1 for an operator's, 2 for a candidate burn."""
+    return (ephemeris != "").to_numpy().astype(int) + _matches(ephemeris, _CANDIDATE)
+
+
+def _matches(values: pd.Series, pattern: str) -> np.ndarray:
+    codes, distinct = pd.factorize(values)
+    return pd.Series(distinct, dtype="str").str.upper().str.contains(pattern).to_numpy(dtype=bool)[codes]

@@ -1,1 +1,0 @@
-"""Where messages come from while nobody is looking: Space-Track."""

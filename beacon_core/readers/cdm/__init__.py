@@ -1,0 +1,1 @@
+"""Conjunction data messages, as KVN, XML, JSON or flat records."""

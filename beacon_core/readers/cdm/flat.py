@@ -1,0 +1,121 @@
+"""Flat records, such as Space-Track's `cdm` and `cdm_public`, from JSON or a table, into raw fields."""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.readers.cdm.fields import BETWEEN_PCS, LIKE_A_PC, NUMBER_FIELDS, PC, field_name
+from beacon_core.readers.units import changes_nothing
+from beacon_core.readers.values import clean_text, heading
+from beacon_core.schema import texts
+
+_PUBLIC_KEYS = {
+    "CDM_ID": "CDM_ID",
+    "CREATED": "CREATION_DATE",
+    "MIN_RNG": "MISS_DISTANCE",
+    **{f"SAT_{n}_ID": f"SAT{n}_OBJECT_DESIGNATOR" for n in (1, 2)},
+    **{f"SAT_{n}_NAME": f"SAT{n}_OBJECT_NAME" for n in (1, 2)},
+    **{f"SAT_{n}_EXCL_VOL": f"SAT{n}_EXCLUSION_VOLUME_RADIUS" for n in (1, 2)},
+    **{f"SAT{n}_RCS": f"SAT{n}_SIZE_CLASS" for n in (1, 2)},
+}
+LANDMARKS = frozenset({"sat_1_id", "sat_2_id", "sat1_object_designator", "sat2_object_designator"})
+_UNIT_OF = re.compile(r"(.+?)_?units?", re.I)
+# Anyone may head a column "Sat 1 ID". Space-Track writes it as one word, and has these beside it.
+_PUBLIC_ONLY = frozenset({"sat_1_id", "cdm_id", "cdm id", "min_rng", "min rng"})
+
+
+def field_for(name: str) -> str:
+    """The field that a heading feeds; empty if none."""
+    return _PUBLIC_KEYS.get(name.upper()) or field_name(name, 0)
+
+
+def measured_by(name: str) -> str:
+    """The `CR_R` of `CR_R_UNIT` or `crRUnits`; empty for a name that is not of a unit."""
+    found = _UNIT_OF.fullmatch(name)
+    return found[1] if found else ""
+
+
+def is_used(name: str) -> bool:
+    return bool(field_for(measured_by(name) or name))
+
+
+def is_record(keys: Iterable[str]) -> bool:
+    """Whether one of these keys says which object it numbers."""
+    return any(map(_numbers_an_object, keys))
+
+
+@lru_cache(maxsize=8192)
+def _numbers_an_object(key: str) -> bool:
+    return field_for(heading(key)).endswith("OBJECT_DESIGNATOR")
+
+
+def as_table(records: list[dict]) -> pd.DataFrame:
+    """The keys that BEACON uses, by position from 1."""
+    headings = {key: heading(key) for key in set().union(*records) if is_used(heading(key))}
+    rows = [
+        {headings[key]: as_text(value) for key, value in record.items() if key in headings and value is not None}
+        for record in records
+    ]
+    return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="str")
+
+
+def record_text(record: dict) -> str:
+    return json.dumps(record, default=str)
+
+
+def is_quantity(value: dict) -> bool:
+    return (
+        "value" in value
+        and not any(isinstance(part, dict | list) or field_for(key) for key, part in value.items())
+        and len(str(value["value"])) < 40
+    )
+
+
+def as_text(value: object) -> str:
+    """A JSON value as KVN would print it."""
+    if isinstance(value, list):
+        value = " ".join(map(str, value))
+    elif isinstance(value, dict) and is_quantity(value):
+        unit = value.get("units") or value.get("unit")
+        value = f"{value['value']} [{unit}]" if unit and value["value"] is not None else value["value"]
+    # JSON can spell half of a character, which no other format can hold.
+    return str(value).encode(errors="replace").decode()
+
+
+def raw_fields(records: pd.DataFrame) -> pd.DataFrame:
+    columns: dict[str, pd.Series] = {}
+    by_heading = records.rename(columns=heading)
+    units = {measured_by(name): name for name in by_heading}
+    for name, values in by_heading.items():
+        field = field_for(name)
+        if "comment" in name:  # "Exclusion Volume Radius = 5.0 [m]"
+            values = values.astype("str").str.replace(r"^[^=:]*[=:]", "", regex=True)
+        if field in NUMBER_FIELDS and name in units:
+            values = _with_units(values, texts(by_heading, units[name]), NUMBER_FIELDS[field])
+        if field in (PC, LIKE_A_PC) and field in columns:
+            first, second = columns[field].astype("str"), values.astype("str")
+            columns[field] = (first + BETWEEN_PCS + second).fillna(first).fillna(second)
+        elif field:
+            columns[field] = columns[field].astype(object).fillna(values) if field in columns else values
+    raw = pd.DataFrame(columns, index=records.index)
+    if "CDM_ID" in raw:
+        raw["MESSAGE_ID"] = raw.get("MESSAGE_ID", raw["CDM_ID"]).fillna(raw["CDM_ID"])
+    if "sat_1_id" in by_heading and _PUBLIC_ONLY.intersection(str(name).strip().lower() for name in records):
+        # One file may hold full messages beside the summaries.
+        is_summary = clean_text(texts(by_heading, "sat1_object_designator")).isna()
+        raw["SUMMARY_ONLY"] = np.where(is_summary, 1.0, np.nan)
+        raw["ORIGINATOR"] = texts(raw, "ORIGINATOR").mask(is_summary, "Space-Track public")
+    return raw
+
+
+def _with_units(values: pd.Series, units: pd.Series, standard: str) -> pd.Series:
+    """Only where they have to be converted."""
+    unusual = units.isin([unit for unit in units.unique() if unit and not changes_nothing(unit, standard)])
+    if not unusual.any():
+        return values
+    text = clean_text(values)
+    return text.mask(unusual, text + " [" + units + "]")

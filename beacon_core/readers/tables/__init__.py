@@ -1,0 +1,1 @@
+"""Tables of messages, outcomes or satellites, as CSV, Parquet or xlsx."""

@@ -1,0 +1,1 @@
+"""The handover, the queue and any other table, as files."""

@@ -1,0 +1,93 @@
+"""The queue as commands list it, and any table as a file. Users' text stays text in a spreadsheet."""
+
+import gzip
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.errors import BeaconError
+from beacon_core.triage.columns import PUBLIC_COLUMNS
+from beacon_core.triage.queue import Ranking, numbered
+from beacon_core.words import CONTROL_CHARACTERS, counted
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    """CSV in UTF-8. A text cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = {}
+    for name, values in table.items():
+        if isinstance(values.dtype, pd.DatetimeTZDtype):
+            written = np.datetime_as_string(values.to_numpy("datetime64[us]"), timezone="UTC")
+            values = pd.Series(written, index=values.index).where(values.notna())
+        elif not pd.api.types.is_numeric_dtype(values):
+            # A lone carriage return is not quoted, and would start a row. Other controls could steer a terminal.
+            values = values.astype("str").str.replace(r"\r\n?", "\n", regex=True)
+            values = values.str.replace(CONTROL_CHARACTERS, "?", regex=True)
+            values = values.str.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
+        safe[name] = values
+    return pd.DataFrame(safe).to_csv(index=False, lineterminator="\n").encode()
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Replace the file whole, or not at all."""
+    if path.exists() and not path.is_file():  # a pipe or a device, or a folder that will refuse by name
+        path.write_bytes(content)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def table_bytes(table: pd.DataFrame, file_name: str) -> bytes:
+    """The table in the format that the name's ending asks for."""
+    name = file_name.lower()
+    if name.endswith(".parquet"):
+        return table.to_parquet(index=False, compression="zstd")
+    if name.endswith(".gz"):
+        return gzip.compress(to_csv(table), mtime=0)
+    if name.endswith((".xlsx", ".xls", ".zip", ".json", ".html", ".xml")):
+        raise BeaconError(f"{file_name}: tables are written as .csv, .csv.gz or .parquet.")
+    return to_csv(table)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """`queue` has PUBLIC_COLUMNS. `notes` say what it holds, and `warnings` why not to trust it."""
+
+    queue: pd.DataFrame
+    notes: list[str]
+    warnings: list[str]
+
+
+def list_queue(ranking: Ranking, as_of: pd.Timestamp | None) -> Listing:
+    """With a time, events that are over by then are left out. One without a TCA never is."""
+    forecast, ranked = ranking.forecast, ranking.queue
+    queue = ranked if as_of is None else numbered(ranked[~((ranked["ends"] < as_of) & ranked["tca"].notna())])
+    histories = forecast.histories
+    absent = {
+        "no message at this horizon": histories.left_out,
+        "past TCA": len(ranked) - len(queue),
+        "no message yet": histories.timeline.event_count - len(ranked) - histories.left_out,
+    }
+    notes = []
+    for model in forecast.models:
+        events, rate = int((queue["question"] == model.question).sum()), ranking.settings.base_rate_for(model.card)
+        notes.append(
+            f"{counted(events, 'event')} ranked by model {model.name}, assuming a base rate of {rate:.2%}. "
+            f"Its probability is the chance of {model.card.chance_of}."
+        )
+    if needing := int(queue["needs_data"].sum()):
+        notes.append(f"Needs data: {counted(needing, 'event')} with no usable Pc, listed last as unscored.")
+    notes += [f"Not listed: {counted(count, 'event')}, {why}." for why, count in absent.items() if count]
+    if queue["simulated"].any():
+        notes.append("This queue holds simulated traffic.")
+    warnings = list(forecast.warnings)
+    if as_of is not None and queue["tca"].isna().any():
+        warnings.append("some messages have no absolute times, so the as-of time does not apply to them.")
+    return Listing(queue[PUBLIC_COLUMNS], notes, warnings)

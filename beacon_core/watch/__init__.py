@@ -1,0 +1,1 @@
+"""The watcher: the inbox, Space-Track and the alerts."""

@@ -1,0 +1,119 @@
+"""Where the 3D Pc stands, and how often it is computed."""
+
+import io
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from beacon_core import api
+from beacon_core.desk import datasets
+from beacon_core.events import pc_3d
+from beacon_core.events.geometry import mirrored
+from beacon_core.triage.forecast import COLUMNS_READ
+from tests.support import beacon, read
+
+ANY_RADIUS = "(COMMENT HBR|COMMENT EXCLUSION_VOLUME_RADIUS|AREA_PC)"
+
+
+@pytest.fixture(scope="module")
+def hidden_red(reference):
+    """Its stated Pc is 4e-23, and Monte Carlo gives 1.5e-04."""
+    (path,) = (reference / "cdm" / "nasa_real").glob("000035946_conj_000030648*")
+    return path.read_text()
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """How many messages each call computed a 3D Pc for."""
+    counts, original = [], pc_3d.collisions_3d
+
+    def counting(pairs, radius_m):
+        counts.append(int(np.isfinite(radius_m).sum()))
+        return original(pairs, radius_m)
+
+    monkeypatch.setattr(pc_3d, "collisions_3d", counting)
+    return counts
+
+
+def with_value(text, key, value):
+    return re.sub(rf"(?m)^{key}\s*=.*$", "" if value is None else f"{key} = {value}", text)
+
+
+def before_tca(text, analyst):
+    analyst.time = str(read(text).messages["created"][0].tz_localize(None) + pd.Timedelta(hours=1))
+
+
+@pytest.mark.parametrize(
+    ("stated", "stands", "has_chance"),
+    [(3e-4, False, True), (1.3e-4, False, True), (1.2e-4, True, True), (1e-5, True, False)],
+)
+def test_it_stands_from_20_percent_higher_and_from_tenfold_there_is_no_chance(hidden_red, stated, stands, has_chance):
+    row = api.score(read(with_value(hidden_red, "COLLISION_PROBABILITY", stated)).messages).iloc[0]
+    assert row["pc"] == pytest.approx(1.52e-4 if stands else stated, rel=0.02)
+    assert (row["flags"].startswith("3D Pc"), row["probability"] > 0) == (stands, has_chance)
+
+
+@pytest.mark.parametrize("missing", ["CNDOT_NDOT", ANY_RADIUS])
+def test_a_doubt_that_cannot_be_checked_is_flagged_first(hidden_red, missing):
+    row = api.score(read(with_value(hidden_red, missing, None)).messages).iloc[0]
+    assert (row["band"], row["flags"].startswith("2D Pc doubtful")) == ("green", True)
+
+
+def test_it_is_the_same_from_the_other_object_and_after_a_conversion(hidden_red, tmp_path, capsys):
+    messages = read(hidden_red).messages
+    assert api.score(mirrored(messages, np.array([True])))["pc"][0] == pytest.approx(
+        api.score(messages)["pc"][0], rel=1e-3
+    )
+    (tmp_path / "a.kvn").write_text(hidden_red)
+    table = pd.read_csv(io.StringIO(beacon(capsys, "convert", tmp_path / "a.kvn")[1]))
+    assert (table["pc_3d"][0], table["risk"][0] < -20) == (pytest.approx(1.52e-4, rel=0.02), True)
+    assert api.score(table[["event_id", "time_to_tca", "risk", "pc_3d"]])["band"][0] == "red"
+
+
+def test_a_one_off_score_checks_only_what_stands_and_loses_nothing_by_it(traffic, computed):
+    lazily = api.score(traffic.messages, horizon=3)
+    few, computed[:] = sum(computed), []
+    pd.testing.assert_frame_equal(lazily, api.score(pc_3d.with_3d_pc(traffic.messages), horizon=3))
+    assert 0 < few < sum(computed) / 5
+    assert lazily["flags"].str.contains("3D Pc").any()
+
+
+def test_a_workspace_computes_it_once_and_alarms(hidden_red, analyst, computed):
+    before_tca(hidden_red, analyst)
+    analyst.receive(hidden_red)
+    analyst.receive(hidden_red, again=True)
+    datasets.workspace_dataset.cache_clear()
+    assert (analyst.event()["band"], analyst.alarms()) == ("red", ["UNDECIDED"])
+    assert analyst.decide("watch") == 1
+    assert sum(computed) == 1
+
+
+def test_a_new_radius_is_computed_once_more(hidden_red, analyst, computed):
+    before_tca(hidden_red, analyst)
+    analyst.receive(with_value(hidden_red, ANY_RADIUS, None))
+    assert analyst.event()["band"] == "green"
+    analyst.change_settings(default_radius_m=20.0)
+    by_default = analyst.event()["pc"]
+    analyst.receive(with_value(hidden_red, ANY_RADIUS, None), radius_m=10.0)
+    assert analyst.event()["pc"] == pytest.approx(by_default / 4, rel=0.2)
+    assert sum(computed) == 2
+
+
+def test_an_import_that_died_before_its_checks_hides_no_red(hidden_red, analyst, monkeypatch):
+    before_tca(hidden_red, analyst)
+    monkeypatch.setattr("beacon_core.desk.desk.update_checks", lambda *_: None)
+    analyst.receive(hidden_red)
+    board = replace(analyst.board(), data=analyst.desk.workspace(columns=COLUMNS_READ))
+    assert board.queue()["band"][0] == "red"
+
+
+def test_a_message_that_is_red_only_in_3d_reopens_a_dismissal(hidden_red, analyst):
+    before_tca(hidden_red, analyst)
+    earlier = (read(hidden_red).messages["created"][0] - pd.Timedelta(hours=8)).strftime("%Y-%m-%dT%H:%M:%S")
+    analyst.receive(with_value(with_value(hidden_red, "CREATION_DATE", earlier), "CNDOT_NDOT", None))
+    analyst.decide("dismiss")
+    analyst.receive(hidden_red)
+    assert analyst.event()["reason"] == "band went from green to red"

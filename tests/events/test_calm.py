@@ -1,0 +1,236 @@
+"""Inputs in which a red could look calm, as files and in a workspace that gets them one at a time."""
+
+import io
+import json
+
+import pandas as pd
+import pytest
+
+from beacon_core import api
+from beacon_core.events.fleet import Satellite
+from beacon_core.readers.tables.fleet import read_fleet
+from tests.cases import at, cut
+from tests.support import as_files, as_record, beacon, cdm, labelled, read, summary
+
+RED, LATER = cdm(1e-2, at(0)), at(5)
+NO_RADIUS = {"COMMENT HBR": None}
+COVARIANCES = [f"SAT{side}_{key}" for side in "12" for key in ("CR_R", "CT_T", "CN_N")]
+BLIND = {"MISS_DISTANCE": 20, "SAT2_X": 7000.02, "SAT1_EPHEMERIS_NAME": "OCM2"} | NO_RADIUS
+UNNAMED = {"SAT2_OBJECT_DESIGNATOR": "UNKNOWN"}
+SMALL = {"COMMENT HBR": 1}
+
+
+def filler(pc, label, name, hour, minute):
+    return cdm(pc, at(hour), f"2025-03-04T12:0{minute}:00", (111, 99999), CONJUNCTION_ID=label, SAT2_OBJECT_NAME=name)
+
+
+def own_keys(pc, hour, second):
+    return (
+        json.dumps({"tca": f"2025-03-04T12:00:0{second}", "creation_date": at(hour), "pc": pc, "ours": second}) + "\n"
+    )
+
+
+def segments(pc, hour, first):
+    objects = "".join(f"<segment><OBJECT_DESIGNATOR>{first + n}</OBJECT_DESIGNATOR></segment>" for n in (0, 1))
+    header = f"<CREATION_DATE>{at(hour)}</CREATION_DATE><TCA>2025-03-04T12:00:00</TCA>"
+    return f"<cdm>{header}<COLLISION_PROBABILITY>{pc}</COLLISION_PROBABILITY><body>{objects}</body></cdm>"
+
+
+def with_line(text, line):
+    return text.replace("OBJECT = OBJECT1", f"{line}\nOBJECT = OBJECT1")
+
+
+# The files, then each event's band and Pc, worst first, and how the first one's flags begin.
+CALM = {
+    "same second": (
+        [cdm(1e-2, tca="2025-03-04T12:00:00.400") + cdm(1e-9, "2025-03-01T00:00:00.300", "2025-03-04T12:00:00.100")],
+        [("red", 1e-2)],
+        "not cleared: the other message has the same creation time",
+    ),
+    "same second, yellow": ([cdm(1e-9, tca="2025-03-04T11:59:59"), cdm(None, **SMALL)], [("yellow", 6.03e-6)], ""),
+    "two passes": (
+        [filler(1e-2, "A1", "A", 0, 0), filler(1e-9, "B2", "B", 1, 9)],
+        [("red", 1e-2), ("green", 1e-9)],
+        "",
+    ),
+    "a new label alone": ([filler(1e-2, "A1", "A", 0, 0), filler(1e-9, "B2", "a", 1, 9)], [("green", 1e-9)], ""),
+    "a new name alone": ([filler(1e-2, "A1", "A", 0, 0), filler(1e-9, "A1", "B", 1, 9)], [("green", 1e-9)], ""),
+    "no objects": ([own_keys(6e-4, 0, 0) + own_keys(2e-9, 5, 6)] * 2, [("red", 6e-4), ("green", 2e-9)], ""),
+    "unlabelled segments": ([segments(6e-4, 0, 11), segments(2e-9, 5, 33)], [("red", 6e-4), ("green", 2e-9)], ""),
+    "an unknown object": (
+        [cdm(1e-2, at(0), **UNNAMED), cdm(1e-9, LATER, **UNNAMED)],
+        [("red", 1e-2)],
+        "not cleared: the newer message does not identify both objects",
+    ),
+    "zero covariance": (
+        [RED, cdm(0.0, LATER, **dict.fromkeys(COVARIANCES, 0))],
+        [("red", 1e-2)],
+        "not cleared: the newer message has a zero or broken covariance",
+    ),
+    "contradicted yellow": (
+        [RED, cdm(2e-7, LATER)],
+        [("red", 1e-2)],
+        "not cleared: the newer message is red by BEACON",
+    ),
+    "cut short": (
+        [RED, cut(cdm(1e-12, LATER), "SAT 222\n")],
+        [("red", 1e-2)],
+        "not cleared: the newer message was cut short",
+    ),
+    "cut in its last number": (
+        [RED, cdm(1e-12, LATER, SAT1_CN_N="4.0E+02", SAT2_CN_N="4.0E+0").strip()],
+        [("red", 1e-2)],
+        "not cleared: the newer message was cut short",
+    ),
+    "no last line end": (
+        [RED, cdm(1e-12, LATER, SAT1_CN_N="4.0E+02", SAT2_CN_N="12.5E+01").strip()],
+        [("green", 1e-12)],
+        "",
+    ),
+    "no provider": (
+        [RED, cdm(1e-9, LATER, ORIGINATOR=None)],
+        [("red", 1e-2)],
+        "not cleared: the newer message does not say",
+    ),
+    "proof after doubt": ([RED, cdm(2e-7, LATER), cdm(1e-9, at(6))], [("green", 1e-9)], ""),
+    "doubt after an alternative": (
+        [
+            cdm(pc, at(hour), SAT1_EPHEMERIS_NAME=name)
+            for pc, hour, name in ((1e-2, 0, "A"), (1e-9, 1, "B"), (2e-7, 6, "C"))
+        ],
+        [("red", 1e-2)],
+        "not cleared",
+    ),
+    "a summary, then a cut message": (
+        [summary(3e-4, at(0)), cut(cdm(1e-6, LATER, ORIGINATOR="CSpOC", **SMALL), "SAT 222\n")],
+        [("red", 3e-4)],
+        "not cleared: the newer message was cut short",
+    ),
+    "a red with a placeholder": ([cdm(1e-9, at(0)), cdm(3e-4, LATER, SAT2_CT_T=4e15)], [("red", 3e-4)], "placeholder"),
+    "undated": (
+        ["event_id,time_to_tca,risk\n0,1.5,-9\n", "event_id,time_to_tca,risk\n0,4,-2\n"],
+        [("red", 1e-2)],
+        "not cleared: the newer message is from another table",
+    ),
+    "undated, with a row in common": (
+        ["event_id,time_to_tca,risk\n0,4,-2\n", "event_id,time_to_tca,risk\n0,4,-2\n0,1.5,-9\n"],
+        [("green", 1e-9)],
+        "",
+    ),
+    "undated, with an object in common": (
+        ["event_id,time_to_tca,risk,c_id\n0,4,-2,5\n", "event_id,time_to_tca,risk,c_id\n0,1.5,-9,5\n"],
+        [("green", 1e-9)],
+        "",
+    ),
+    "their special": ([cdm(1e-12, at(0)), cdm(1e-2, LATER, SAT2_EPHEMERIS_NAME="A_Special_1")], [("red", 1e-2)], ""),
+    "a new series without a Pc": ([cdm(1e-12, at(0)), cdm(None, LATER, **BLIND)], [("unknown", None)], "no Pc"),
+    "a lower series loses its Pc": (
+        [cdm(1e-9, at(0)), cdm(1e-12, at(0), SAT1_EPHEMERIS_NAME="OCM1"), cdm(None, LATER, SAT2_CT_T=9e16, **BLIND)],
+        [("unknown", None)],
+        "no Pc",
+    ),
+    "a green with a default covariance": (
+        [cdm(1e-9, SAT2_COVARIANCE_METHOD="DEFAULT")],
+        [("unknown", None)],
+        "in doubt",
+    ),
+    "a list of Pcs": (
+        [with_line(cdm(None, **SMALL), "COLLISION_PERCENTILE = 25 50 75\nCOLLISION_PROBABILITIES = 1.2e-4 3e-4 7e-4")],
+        [("red", 3e-4)],
+        "",
+    ),
+    "a Pc beside the message": ([json.dumps([{"pc": 3e-4, "file": cdm(None, **SMALL)}])], [("red", 3e-4)], ""),
+    "a milder Pc beside it": ([json.dumps([{"pc": 1e-9, "file": cdm(3e-4)}])], [("red", 3e-4)], "it states two Pcs"),
+    "two Pcs in KVN": ([with_line(cdm(3e-4), "PC = 1e-9")], [("red", 3e-4)], "it states two Pcs"),
+    "two Pcs in a record": ([json.dumps(as_record(cdm(1e-9)) | {"PC": 3e-4})], [("red", 3e-4)], "it states two Pcs"),
+    "a Pc that is not read": (
+        [with_line(cdm(None, **SMALL), "PROB_OF_IMPACT = 3e-4")],
+        [("yellow", 6.03e-6)],
+        "in doubt: a message has a Pc that could not be read",
+    ),
+    "two spellings": (
+        [cdm(4e-3, at(0), pair=(100417, 222)), cdm(2e-12, LATER, pair=(100417, 222), SAT1_OBJECT_DESIGNATOR="a0417")],
+        [("green", 2e-12)],
+        "",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CALM)
+def test_no_red_looks_calm(analyst, name):
+    files, right, flag = CALM[name]
+    for text in files:
+        analyst.receive(text)
+    # Through a table that a program holds, so that no doubt is lost in a conversion.
+    for queue in (analyst.queue(), api.score(read(*files[::-1]).messages)):
+        pcs = [None if pd.isna(pc) else pytest.approx(pc, rel=0.02) for pc in queue["pc"]]
+        assert list(zip(queue["band"], pcs, strict=True)) == right
+        assert queue["flags"][0].startswith(flag)
+        assert queue["flags"][0].count("not cleared") == flag.count("not cleared")
+    assert analyst.alarms() == ["UNDECIDED"] * (right[0][0] == "red")
+    assert analyst.queue()["must_see"][0] or (right[0][0] in ("green", "yellow") and not flag)
+
+
+def test_a_red_that_is_not_cleared_says_so_in_the_handover_and_a_decision_clears_its_alarm(analyst):
+    analyst.receive(*CALM["cut short"][0])
+    assert "not cleared: the newer message was cut short" in analyst.handover().rows["story"].item()
+    analyst.decide("dismiss")
+    assert (analyst.event()["band"], analyst.alarms()) == ("red", [])
+
+
+def test_an_import_says_that_it_continued_an_id(analyst):
+    first, second = (analyst.receive(text) for text in CALM["undated"][0])
+    assert (first.warnings, "continued 1 event of an earlier import, such as id 0" in second.warnings[0]) == ((), True)
+
+
+def test_a_fleet_number_in_alpha_5_is_the_same_object(analyst):
+    analyst.desk.save_fleet(read_fleet(as_files("number\nA0417\nZ9999\n000000025544\n")[0]))
+    analyst.receive(summary(7e-4, pair=(80022, "000100417")))
+    assert [satellite.number for satellite in analyst.desk.settings.fleet] == ["100417", "339999", "25544"]
+    assert (analyst.event()["t_id"], analyst.alarms()) == ("100417", ["UNDECIDED"])
+
+
+def test_the_fleet_says_whose_special_ephemeris_is_a_candidate(analyst):
+    analyst.receive(*CALM["their special"][0])
+    analyst.desk.save_fleet((Satellite("222"),))
+    assert (analyst.event()["band"], "red candidate" in analyst.event()["flags"]) == ("green", True)
+
+
+def test_a_red_candidate_alarms_once_the_event_is_marked_manoeuvred(analyst):
+    analyst.receive(cdm(1e-9, at(0)), cdm(3e-4, at(1), SAT1_EPHEMERIS_NAME="special_1"))
+    assert analyst.alarms() == []
+    for minute, alarms in ((1, ["REOPENED"]), (2, [])):
+        analyst.time = f"2025-03-01 06:0{minute}"
+        analyst.decide("manoeuvred")
+        assert analyst.alarms() == alarms
+    analyst.receive(cdm(3e-4, at(2), SAT1_EPHEMERIS_NAME="special_2"))
+    assert analyst.alarms() == ["REOPENED"]
+
+
+def test_proof_is_asked_at_a_satellites_own_red_limit(analyst):
+    analyst.receive(cdm(5e-5, at(0), **SMALL), cut(cdm(2e-7, LATER, **SMALL), "SAT 222\n"))
+    assert analyst.event()["pc"] == 2e-7
+    analyst.desk.save_fleet((Satellite("111", red_pc=1e-5),))
+    assert (analyst.event()["band"], analyst.event()["pc"]) == ("red", 5e-5)
+
+
+def test_labels_take_the_messages_as_they_are():
+    loaded = read(cdm(1e-2, at(0)), cdm(2e-7, "2025-03-04T06:00:00"))
+    assert (api.score(loaded.messages)["band"][0], labelled(loaded).labels["high_risk"][0]) == ("red", 0)
+
+
+@pytest.mark.parametrize("by_fleet", [False, True])
+def test_at_the_users_radius_the_queue_agrees_with_a_burn_of_nothing(reference, tmp_path, capsys, by_fleet):
+    (path,) = (reference / "cdm" / "nasa_real").glob("000032060_conj_000053480*")
+
+    def first_row(*arguments):
+        return pd.read_csv(io.StringIO(beacon(capsys, *arguments)[1])).iloc[0]
+
+    assert first_row("score", path)["band"] == "yellow"
+    if by_fleet:
+        (tmp_path / "fleet.csv").write_text("number,radius_m\n32060,50\n")
+        beacon(capsys, "fleet", tmp_path / "fleet.csv")
+    radius = [] if by_fleet else ["--radius", 50]
+    event, burn = first_row("score", path, *radius), first_row("burn", path, *radius, "--hours", 6, "--dv", 0)
+    assert (event["band"], event["pc"]) == ("red", pytest.approx(burn["pc"], rel=0.01))
+    assert event["flags"].startswith("own Pc at your radius")

@@ -1,0 +1,89 @@
+"""Damage the message that calms a red in any way. The event stays red, unless the message still proves its calm."""
+
+import pandas as pd
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from beacon_core.events.proof import Doubt
+from beacon_core.events.standing import Standing
+from beacon_core.triage.flags import doubt_words
+from tests.cases import at
+from tests.support import cdm, read
+
+UNITS = {f"SAT{side}_CN_N": "4.0E+02 [m**2]" for side in "12"}
+COVARIANCE = {"CR_R", "CT_R", "CT_T", "CN_R", "CN_T", "CN_N"}
+VARIANCES = {"CR_R", "CT_T", "CN_N"}
+# Without one of these, a message is refused, is about something else, or cannot be trusted.
+NEEDED = {"CREATION_DATE", "TCA", "ORIGINATOR", "OBJECT_DESIGNATOR", "EPHEMERIS_NAME"}
+# Zeroing one of these changes nothing that a proof rests on. Of the others, each may go either way.
+IDLE = {"MESSAGE_ID", "OBJECT_NAME", "OBJECT_TYPE", "WEIGHTED_RMS", "OBS_AVAILABLE", "RESIDUALS_ACCEPTED"}
+
+
+def damages(text, red_created):
+    """Each damaged text, and whether it must leave the red (True), must clear it (False), or may do either."""
+    lines = text.splitlines(keepends=True)
+    for end in range(len(text) - 1):
+        yield text[:end], True
+    yield text[:-1], False
+    for at_line, line in enumerate(lines[1:], 1):
+        key, value = line.strip().split(" = ")
+
+        def instead(new, at_line=at_line):
+            return "".join([*lines[:at_line], new, *lines[at_line + 1 :]])
+
+        is_needed = True if key in NEEDED | COVARIANCE else False if key in IDLE else None
+        yield instead(""), is_needed
+        yield instead(f"{key} =\n"), is_needed
+        yield instead(f"{key} = 0\n"), None if key in COVARIANCE - VARIANCES else is_needed
+        for respelt in (f"{key}X", key[1:], f"{key[:-1]}Q"):
+            yield instead(f"{respelt} = {value}\n"), True if key == "COLLISION_PROBABILITY" else is_needed
+        yield instead(f"{key.lower()} = {value}\n"), False
+        if key == "CREATION_DATE":
+            yield instead(f"{key} = {red_created}\n"), True
+        if key == "COLLISION_PROBABILITY":
+            yield from ((instead(f"{key} = {unreadable}\n"), True) for unreadable in ("NaN", "low", "-9", "1e-"))
+        if key == "CT_T":
+            yield from ((instead(f"{key} = {wide}\n"), True) for wide in ("3.6e13", "4e15"))
+        if key == "REF_FRAME":
+            yield instead(f"COVARIANCE_METHOD = DEFAULT\n{line}"), True
+
+
+@settings(max_examples=3, phases=[Phase.generate])
+@given(
+    history=st.lists(st.sampled_from([1e-9, 2e-4, 7e-3]), max_size=2),
+    red=st.sampled_from([1e-4, 3e-3]),
+    calm=st.sampled_from([1e-12, 2e-6]),
+    ephemeris=st.sampled_from(["NONE", "OURS"]),
+)
+def test_a_damaged_message_clears_no_red(history, red, calm, ephemeris):
+    def message(pc, hour, **changes):
+        return cdm(pc, at(hour), SAT1_EPHEMERIS_NAME=ephemeris, **UNITS, **changes)
+
+    before = "".join(message(pc, hour) for hour, pc in enumerate([*history, red]))
+    damaged = list(damages(message(calm, 20, **{"COMMENT HBR": 0.1}), at(len(history))))
+    # Each gets a pair and a provider of its own, so that one load holds them all.
+    files = [
+        text.replace(" = 111\n", f" = {5000 + case}\n").replace("ALPHA\n", f"P{case}\n")
+        for case, (after, _) in enumerate(damaged)
+        for text in (before, after)
+    ]
+    messages = read(*files).messages
+    standing = Standing(messages)
+    found = standing.in_force(messages["event_id"].notna().to_numpy())
+    reds = set(messages["t_id"].iloc[found.source[standing.is_red[found.source] & pd.notna(found.risk)]])
+    wrong = [text for case, (text, stays) in enumerate(damaged) if stays not in (None, str(5000 + case) in reds)]
+    assert wrong == []
+
+
+@pytest.mark.parametrize("doubt", list(Doubt)[1:])
+def test_every_doubt_has_words(doubt):
+    assert doubt_words(doubt, "red").startswith("not cleared: the ")
+
+
+def test_not_cleared_is_rare_on_real_and_simulated_series(extract, traffic):
+    for messages in (extract.messages, traffic.messages):
+        standing = Standing(messages)
+        after_a_red = standing.is_red[:-1] & (standing.series[1:] == standing.series[:-1])
+        assert after_a_red.sum() > 0
+        assert (~standing.usable[1:][after_a_red]).mean() < 0.05

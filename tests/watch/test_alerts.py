@@ -1,0 +1,193 @@
+"""Against a webhook and a mail server on loopback."""
+
+import pytest
+
+from beacon_core import paths
+from beacon_core.events.fleet import Satellite
+from beacon_core.watch.notify import Notifier
+from beacon_core.watch.watcher import Watcher
+from tests.servers import Webhook, answering, mail_server
+from tests.support import HOSTILE, beacon, cdm, soon, summary
+
+
+@pytest.fixture
+def hook():
+    with answering(Webhook()) as served:
+        served.url = f"json://127.0.0.1:{served.port}/t0ps3cret"
+        yield served
+
+
+@pytest.fixture
+def box():
+    with mail_server() as served:
+        served.url = f"mailto://127.0.0.1:{served.port}?from=beacon@example.org&to=ops@example.org&mode=insecure"
+        yield served
+
+
+def watch(analyst, *destinations):
+    """One round of a new watcher, as after a restart."""
+    environment = {"BEACON_NOTIFY": " ".join(each.url for each in destinations), "BEACON_URL": "https://b.example/"}
+    return Watcher(Notifier.from_environment(environment), clock=analyst.desk.clock).run_once()
+
+
+def titles(hook):
+    return [post["title"].removeprefix("BEACON: ") for post in hook.posts]
+
+
+def test_one_alert_for_each_change_that_raises_an_alarm(analyst, hook):
+    analyst.receive(cdm(3e-4), cdm(1e-6, pair=(5, 6)))
+    assert watch(analyst, hook) and watch(analyst, hook)
+    (post,) = hook.posts
+    for part in ("SAT 111 (111) and SAT 222 (222)", "3.0e-04", "Deadline 2025-03-03 12:00 UTC", "has become red"):
+        assert part in post["message"]
+    assert "https://b.example/event?event=111-222-20250304T120000" in post["message"]
+
+    analyst.decide("watch", "band == 'red'")
+    analyst.receive(cdm(4e-4, "2025-03-01T01:00:00"))
+    watch(analyst, hook)
+    analyst.receive(cdm(7e-3, "2025-03-01T02:00:00"))
+    watch(analyst, hook)
+    assert "Pc rose from 3.0e-04 to 7.0e-03" in hook.posts[-1]["message"]
+    analyst.time = "2025-03-01 07:00"
+    analyst.decide("watch", "band == 'red'")
+    analyst.time = "2025-03-02 07:00"
+    watch(analyst, hook)
+    analyst.time = "2025-03-03 07:00"
+    watch(analyst, hook)
+    analyst.receive("hello", cdm(7e-3, "2025-03-03T06:00:00"))
+    watch(analyst, hook)
+    assert titles(hook) == ["New red", "Red reopened", "Quiet feed", "Red near its deadline", "Import problem"]
+
+
+def test_a_second_reopening_between_two_rounds_is_a_new_alert(analyst, hook):
+    for hour, pc in enumerate((1e-6, 3e-4, 7e-3)):
+        analyst.time = f"2025-03-01 0{hour}:30"
+        analyst.receive(cdm(pc, f"2025-03-01T0{hour}:00:00"))
+        watch(analyst, hook)
+        analyst.decide("dismiss")
+    assert titles(hook) == ["Red reopened"] * 2
+
+
+def test_a_burst_is_one_digest(analyst, hook):
+    analyst.receive(*(cdm(3e-4, pair=(number, 900)) for number in range(1, 8)))
+    watch(analyst, hook)
+    assert (titles(hook), hook.posts[0]["message"].count("/event?")) == (["7 alerts (New red: 7)"], 7)
+
+
+def test_escalate_is_told_once_with_its_note(analyst, hook):
+    analyst.receive(cdm(2e-6))
+    screen = analyst.board()
+    analyst.decide("escalate", note="call FDS", board=screen)
+    analyst.decide("escalate", board=screen)
+    watch(analyst, hook)
+    assert (titles(hook), "Escalated by A: call FDS" in hook.posts[0]["message"]) == (["Escalated"], True)
+
+
+@pytest.mark.parametrize("failing", ["hook", "box"])
+def test_a_destination_that_fails_loses_nothing_and_the_other_is_not_told_twice(analyst, hook, box, failing):
+    down = {"hook": hook, "box": box}[failing]
+    down.is_up = False
+    analyst.receive(cdm(3e-4))
+    assert not watch(analyst, hook, box)
+    assert not watch(analyst, hook, box)
+    assert len(hook.posts) + len(box.mails) == 1
+    assert "did not take it" in analyst.desk.store.alerts.latest(1)["failure"][0]
+    down.is_up = True
+    assert watch(analyst, hook, box) and watch(analyst, hook, box)
+    assert (len(hook.posts), len(box.mails), analyst.desk.store.alerts.count_waiting()) == (1, 1, 0)
+    assert b"t0ps3cret" not in paths.workspace_file().read_bytes()
+
+
+def test_a_crash_before_sending_loses_no_alert(analyst, hook, monkeypatch):
+    analyst.receive(cdm(3e-4))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Notifier, "_send", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        watch(analyst, hook)
+    watch(analyst, hook)
+    assert titles(hook) == ["New red"]
+
+
+def test_public_reds_alert_only_for_the_fleet_and_a_return_is_no_news(analyst, hook):
+    analyst.receive(summary(3e-4, pair=(1, 2)), summary(3e-4, pair=(3, 4)))
+    watch(analyst, hook)
+    assert (hook.posts, analyst.alarms()) == ([], ["UNDECIDED"])
+    analyst.desk.save_fleet((Satellite("4"),))
+    analyst.receive(cdm(3e-4, pair=(7, 8)))
+    watch(analyst, hook)
+    assert hook.posts[0]["message"].count("New red") == 2
+    assert "SAT 1 " not in hook.posts[0]["message"]
+
+    for hour, pair in ((8, (1, 2)), (16, (1, 2)), (17, (3, 4))):
+        analyst.time = f"2025-03-01 {hour}:30"
+        analyst.receive(summary(3e-4, f"2025-03-01T{hour:02}:00:00", pair=pair))
+        watch(analyst, hook)
+        assert analyst.queue().query("t_id == '4'")["lapsed"].item() == (hour == 16)
+    assert len(hook.posts) == 1
+
+
+def test_users_text_stays_text(analyst, box):
+    analyst.receive(cdm(3e-4, SAT2_OBJECT_NAME="<img src=x> <!channel> @here"))
+    analyst.decide("escalate", note=f"a\r\nBcc: x@example.org {HOSTILE}")
+    watch(analyst, box)
+    (mail,) = box.mails
+    assert (mail["Subject"], mail["Bcc"]) == ("BEACON: Escalated", None)
+    markup = mail.get_body(("html",))  # some versions of Apprise send plain text alone
+    assert "img src" in mail.get_body().get_content()
+    assert markup is None or "<img" not in markup.get_content()
+
+
+def test_a_chat_service_gets_no_mention_link_or_emphasis(analyst, hook):
+    notifier = Notifier.from_environment({"BEACON_NOTIFY": hook.url + "?format=markdown"})
+    analyst.receive(cdm(2e-6))
+    analyst.decide("escalate", note=f"<!channel> @here {HOSTILE}")
+    notifier.deliver(analyst.desk)
+    text = hook.posts[0]["message"].partition("\n")[0]
+    assert not [mark for mark in ("<", "@", "**", "![", "://") if mark in text]
+
+
+def test_the_command_watches_an_inbox(hook, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("BEACON_NOTIFY", hook.url)
+    inbox = tmp_path / "inbox"
+    inbox.mkdir()
+    assert beacon(capsys, "watch", "--inbox", inbox, "--once")[0] == 0
+    (inbox / "a.kvn").write_text(cdm(3e-4, soon(hours=-1), soon(days=3)))
+    hook.is_up = False
+    code, _, log = beacon(capsys, "watch", "--inbox", inbox, "--once")
+    assert (code, "Added 1 message" in log, "did not take" in log, "t0ps3cret" in log) == (2, True, True, False)
+    hook.is_up = True
+    assert (beacon(capsys, "watch", "--inbox", inbox, "--once")[0], titles(hook)) == (0, ["New red"])
+
+
+def test_a_bad_address_is_refused_without_being_repeated(capsys, monkeypatch):
+    monkeypatch.setenv("BEACON_NOTIFY", "nosuch://t0ps3cret")
+    code, _, message = beacon(capsys, "watch", "--once")
+    assert (code, "Address 1" in message, "t0ps3cret" in message) == (2, True, False)
+
+
+def test_a_digest_fits_its_service_and_names_the_newest(analyst, hook, monkeypatch):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 1000)
+    hook.is_up = False
+    analyst.receive(*(cdm(3e-4, pair=(number, 900)) for number in range(1, 11)))
+    watch(analyst, hook)
+    analyst.time, hook.is_up = "2025-03-01 07:00", True
+    analyst.receive(cdm(2e-4, pair=(77, 900)))
+    watch(analyst, hook)
+    (post,) = hook.posts
+    named = post["message"].count("New red.")
+    assert len(post["message"]) <= 1000
+    assert post["message"].startswith("New red. SAT 77")
+    assert f"And {11 - named} more." in post["message"]
+
+
+def test_a_redirect_is_no_delivery():
+    (destination,) = Notifier.from_environment({"BEACON_NOTIFY": "json://127.0.0.1:9/x"}).destinations
+    assert destination.service.redirects is False
+
+
+def test_a_green_that_contradicts_itself_clears_no_alarm(analyst, hook):
+    analyst.receive(cdm(3e-4), cdm(1e-9, "2025-03-01T01:00:00", **{"COMMENT HBR": "10 [m]"}))
+    watch(analyst, hook)
+    assert (analyst.event()["band"], analyst.alarms()) == ("red", ["UNDECIDED"])
+    assert "not cleared: the newer message is red by BEACON's own Pc" in hook.posts[0]["message"]
+    analyst.receive(cdm(1e-9, "2025-03-01T02:00:00"))
+    assert analyst.alarms() == []
