@@ -228,9 +228,9 @@ def sort_messages(messages: pd.DataFrame) -> pd.DataFrame:
             "length": ids.str.len(),  # so that 9 comes before 10
             "event": ids,
             "series": texts(messages, "series"),
-            "written": written_seconds(messages),
-            "risk": messages["risk"],  # of two messages at one moment, the worse counts as the newer
+            "created": times(messages, "created"),
             "elapsed": -messages["time_to_tca"],
+            "risk": messages["risk"],  # of two messages at one moment, the worse counts as the newer
             "miss": -numbers(messages, "miss_distance"),
             **{name: messages[name] for name in ("t_ephemeris", "c_ephemeris") if name in messages},
         }

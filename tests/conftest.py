@@ -82,7 +82,7 @@ def analyst(esa_model):
 
 
 def pytest_collection_modifyitems(items):
-    """Whatever drives a page, a browser or a whole command is end to end. Other slow tests are marked one by one."""
+    """Whatever drives a page, a browser, a command or a server is end to end. Other slow tests carry the mark."""
     for item in items:
-        if item.path.parent.name in ("browser", "pages", "cli"):
+        if item.path.parent.name in ("browser", "pages", "cli", "watch"):
             item.add_marker("slow")

@@ -165,7 +165,7 @@ def doubt_words(doubt: int, band: str) -> str:
         )
     if doubt in (Doubt.NO_PC, Doubt.PLACEHOLDER):
         return f"{'no Pc' if doubt == Doubt.NO_PC else 'placeholder covariance'} in the newest message"
-    if band == Band.UNKNOWN and doubt in (Doubt.OWN_PC_RED, Doubt.MISS_CONTRADICTED):
+    if band == Band.UNKNOWN and doubt == Doubt.OWN_PC_RED:
         return "a stated green that its message contradicts"
     return f"in doubt: a message {DOUBT_WORDS[Doubt(doubt)]}"
 
@@ -187,7 +187,8 @@ def flag_words(events: pd.DataFrame, models: Models) -> pd.Series:
         no_chance = Withheld(withheld).in_words(
             models.answering(question).card.domain, lapsed=Flag.LAPSED in Flag(raised)
         )
-        return "; ".join(filter(None, [doubt_words(doubt, band), *leading, no_chance, faults, *others]))
+        leading.insert(0 if band == Band.RED else len(leading), doubt_words(doubt, band))
+        return "; ".join(filter(None, [*leading, no_chance, faults, *others]))
 
     parts = (events[name].tolist() for name in ("question", "doubt", "band", "withheld", "faults", "raised"))
     return pd.Series(list(map(words, *parts)), index=events.index, dtype="str")

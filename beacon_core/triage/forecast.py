@@ -94,8 +94,9 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
     withheld[in_doubt], members[in_doubt] = Withheld.IN_DOUBT, np.nan
     standing = histories.messages.iloc[events["standing_row"]]
     raised = flags.message_flags(shown) | flags.standing_flags(standing)
+    doubtful = flags.has_unchecked_doubt(histories.messages) & histories.timeline.usable
     raised |= {
-        Flag.DOUBTFUL_2D: _highest_in_any_series(histories, flags.has_unchecked_doubt(histories.messages)) == 1,
+        Flag.DOUBTFUL_2D: _highest_in_any_series(histories, doubtful) == 1,
         Flag.LAPSED: snapshots.lapsed,
         Flag.AT_USERS_RADIUS: histories.timeline.is_own[events["standing_row"]],
         Flag.RED_CANDIDATE: events["red_candidate"].to_numpy() & ~histories.timeline.candidate[snapshots.rows],

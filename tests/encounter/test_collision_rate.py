@@ -39,6 +39,7 @@ def test_nasas_messages_are_within_15_percent_of_monte_carlo(nasa):
     np.testing.assert_allclose(pc, published["pc_monte_carlo"], rtol=0.15)
 
 
+@pytest.mark.slow
 def test_the_cheap_test_misses_none_that_nasa_marks_and_none_is_ranked_too_low(nasa):
     messages, published = nasa
     checked = with_3d_pc(messages)

@@ -156,19 +156,30 @@ CALM = {
 }
 
 
+def check(queue, right, flag):
+    pcs = [None if pd.isna(pc) else pytest.approx(pc, rel=0.02) for pc in queue["pc"]]
+    assert list(zip(queue["band"], pcs, strict=True)) == right
+    assert queue["flags"][0].startswith(flag)
+    assert queue["flags"][0].count("not cleared") == flag.count("not cleared")
+    assert queue["rule"][0] or (right[0][0] in ("green", "yellow") and not flag)
+
+
 @pytest.mark.parametrize("name", CALM)
-def test_no_red_looks_calm(analyst, name):
+def test_no_red_looks_calm_in_files(name):
+    """Through a table that a program holds, so that no doubt is lost in a conversion."""
+    files, right, flag = CALM[name]
+    check(api.score(read(*files[::-1]).messages), right, flag)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CALM)
+def test_no_red_looks_calm_in_a_workspace(analyst, name):
     files, right, flag = CALM[name]
     for text in files:
         analyst.receive(text)
-    # Through a table that a program holds, so that no doubt is lost in a conversion.
-    for queue in (analyst.queue(), api.score(read(*files[::-1]).messages)):
-        pcs = [None if pd.isna(pc) else pytest.approx(pc, rel=0.02) for pc in queue["pc"]]
-        assert list(zip(queue["band"], pcs, strict=True)) == right
-        assert queue["flags"][0].startswith(flag)
-        assert queue["flags"][0].count("not cleared") == flag.count("not cleared")
+    check(analyst.queue(), right, flag)
     assert analyst.alarms() == ["UNDECIDED"] * (right[0][0] == "red")
-    assert analyst.queue()["must_see"][0] or (right[0][0] in ("green", "yellow") and not flag)
+    assert not analyst.queue()["needs_data"].any()
 
 
 def test_a_red_that_is_not_cleared_says_so_in_the_handover_and_a_decision_clears_its_alarm(analyst):

@@ -47,6 +47,7 @@ def verdicts(messages, model):
     return queue.assign(messages=messages["event_id"].value_counts()).loc[firsts].reset_index(drop=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_each_case_in_files_and_in_a_workspace(analyst, name):
     for text in CASES[name]:

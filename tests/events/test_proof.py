@@ -49,7 +49,7 @@ def damages(text, red_created):
             yield instead(f"COVARIANCE_METHOD = DEFAULT\n{line}"), True
 
 
-@settings(max_examples=3, phases=[Phase.generate])
+@settings(max_examples=4, phases=[Phase.generate])
 @given(
     history=st.lists(st.sampled_from([1e-9, 2e-4, 7e-3]), max_size=2),
     red=st.sampled_from([1e-4, 3e-3]),

@@ -143,6 +143,7 @@ def test_contradictions_under_one_id_are_named(other, cause):
     assert cause in " ".join(read(header + "1,3,-5,5,9000", header + other).contradictions)
 
 
+@pytest.mark.slow
 def test_esas_archive_and_its_folder_keep_the_parts_apart(traffic, tmp_path):
     content = esa_archive(traffic.messages)
     zipfile.ZipFile(io.BytesIO(content)).extractall(tmp_path)

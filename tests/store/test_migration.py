@@ -23,6 +23,7 @@ from tests.events.test_identity import RIGHT, verdicts, without_ids
 from tests.pages.driving import finished, visit, words
 from tests.support import as_models, cdm, read, utc
 
+pytestmark = pytest.mark.slow
 STORED = Path(__file__).parents[1] / "stored"
 
 
@@ -62,7 +63,6 @@ def test_a_workspace_of_format_1_still_opens_whole(analyst):
     assert desk.store.original(analyst.messages()["stored_as"][1]).text == cdm()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dies_in", "has_moved_on"),
     [("migrations.m003_reading_again._settle_format_1", False), ("intake.regroup_all", True)],
@@ -130,7 +130,6 @@ def test_an_upgrade_from_format_1_calms_nothing_in_silence(migrated):
     assert (calmed["section"], "from red to unknown when an upgrade" in calmed["detail"]) == ("action", True)
 
 
-@pytest.mark.slow
 def test_importing_the_originals_again_completes_the_rows_and_changes_no_decision(migrated):
     decided = migrated.queue().query("status != 'undecided'")[["event_id", "status"]]
     originals = [text for name in CASES for text in apart(name)]
@@ -203,7 +202,6 @@ def test_the_handover_says_what_an_upgrade_calmed_and_nothing_else(upgraded):
     assert rows.at["WATCHED", "detail"] == "band went from red to green"
 
 
-@pytest.mark.slow
 def test_the_app_shows_an_upgrade_and_then_the_queue(upgraded):
     assert "Showing the workspace" in words(finished(visit("queue")))
     assert upgraded.desk.store.count_outdated() == 0

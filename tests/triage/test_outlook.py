@@ -63,6 +63,7 @@ def test_a_red_that_is_red_only_in_3d_has_an_outlook_to_match(reference):
     assert outlook(path.read_text(), 0.99).chances[Band.RED] > 0.9
 
 
+@pytest.mark.slow
 def test_it_is_calibrated_on_simulated_traffic_that_it_was_not_chosen_on():
     tallies = grade_outlook(demo_with_past().messages, Settings(), utc("2030-01-01"))
     assert tallies[Band.YELLOW, Band.GREEN].events > 500

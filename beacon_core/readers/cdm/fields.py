@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from beacon_core.events.identity import catalogue_numbers
+from beacon_core.events.identity import UNKNOWN_DESIGNATORS, catalogue_numbers
 from beacon_core.readers.units import to_quantities
 from beacon_core.readers.values import to_ids, to_numbers, to_times, to_words
 from beacon_core.schema import RTN, STATE_AXES, texts
@@ -146,13 +146,17 @@ def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, l
     carried = {name: raw[name] for name in _CARRIED} | {
         name: raw[name].eq(True) for name in ("open_ended", "cut_short")
     }
-    names = (
-        texts(raw, name).str.strip().str.upper().eq("NONE") | fields[name].notna() for name in _both("EPHEMERIS_NAME")
-    )
-    carried |= {"pc_unread": unread, "orbits_named": sum(named.astype(float) for named in names)}
+    named = sum(_names_its_orbit(texts(raw, name), fields[name]) for name in _both("EPHEMERIS_NAME"))
+    carried |= {"pc_unread": unread, "orbits_named": named}
     usable = pd.DataFrame({**fields, **carried, "faults": faults})
     usable = usable[~refused].reset_index(drop=True) if refused.any() else usable
     return usable, list(zip(raw["file"][refused], causes, strict=True))
+
+
+def _names_its_orbit(given: pd.Series, ephemeris: pd.Series) -> np.ndarray:
+    """Return 1 where an object names its ephemeris, or says NONE for the catalogue's orbit, and otherwise 0."""
+    word = given.str.strip().str.upper().str.lstrip("0.")
+    return ((word == "NONE") | (ephemeris.notna() & ~word.isin(UNKNOWN_DESIGNATORS))).to_numpy(dtype=float)
 
 
 def _stated_pcs(raw: pd.DataFrame, faults: np.ndarray, decimal: str) -> tuple[np.ndarray, np.ndarray]:
