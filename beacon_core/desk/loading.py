@@ -91,7 +91,7 @@ def load(
     between_files = clashes.between_tables(parts)
     received = pd.concat(parts, ignore_index=True)
     del batches, parts
-    messages, naming = group_messages(with_columns(received, first_table=received["file"], last_table=received["file"]))
+    messages, naming = group_messages(with_columns(received, tables=received["file"].astype("str")))
     messages = with_chosen_radius(messages, radius_m)
 
     ids = pd.Series(messages["event_id"].unique(), dtype="str")

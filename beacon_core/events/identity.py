@@ -131,21 +131,26 @@ def _parted_by_label_and_name(messages: pd.DataFrame, rows: pd.Index, clusters: 
 def id_parts(messages: pd.DataFrame) -> np.ndarray:
     """Number the parts of each undated event that share nothing but its id; NaN for an event that is in one part.
 
-    A row was in its `first_table` and its `last_table`. Tables are linked by a row, an object, a mission or a speed.
+    `tables` names those that held a row. They are linked by a row, a secondary, a speed, or a primary or mission whose
+    secondaries do not differ.
     """
     parts = numbers(messages, "id_part").copy()
-    tables = pd.DataFrame({name: numbers(messages, name) for name in ("first_table", "last_table")})
-    tables = tables[times(messages, "tca").isna().to_numpy()].dropna()
-    if tables["first_table"].nunique() < 2:
+    tables = texts(messages, "tables")
+    tables = tables[times(messages, "tca").isna().to_numpy() & (tables != "")]
+    if tables.nunique() < 2:
         return parts
-    is_spread = tables["first_table"].groupby(messages["event_id"]).transform("nunique") > 1
+    is_spread = tables.groupby(messages["event_id"]).transform("nunique") > 1
     rows = messages.iloc[tables.index[is_spread]].sort_values("time_to_tca", ascending=False)
     speed = numbers(rows, "relative_speed") / _SAME_SPEED_M_S
     given_part = pd.Series(parts[rows.index], rows.index).fillna(0).astype("str")
+    named = {name: texts(rows, name).str.upper() for name in ("mission_id", "t_id", "c_id", "c_name")}
+    named = {name: words.mask(words.isin(UNKNOWN_DESIGNATORS)) for name, words in named.items()}
+    secondary = named["c_id"].fillna(named["c_name"])
     shared = [
-        *("table " + rows[name].astype("str") + " " + given_part for name in tables),
+        *("table " + table + " " + given_part for _, table in tables[rows.index].str.split(expand=True).items()),
         "row " + rows["time_to_tca"].round(6).astype("str") + " " + rows["risk"].round(6).astype("str"),
-        *(f"{name} " + texts(rows, name).replace("", None) for name in ("mission_id", "t_id", "c_id", "c_name")),
+        "secondary " + secondary,
+        *(f"{name} " + named[name] + " " + secondary.fillna("") for name in ("mission_id", "t_id")),
         *("speed " + pd.Series(np.floor(speed + shift) - shift, rows.index).astype("str") for shift in (0, 0.5)),
     ]
     found = pd.Series(linked(*(rows["event_id"] + " " + key for key in shared)), rows.index).groupby(rows["event_id"])

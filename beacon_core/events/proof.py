@@ -7,12 +7,14 @@ import pandas as pd
 
 from beacon_core.encounter.frames import EARTH_RADIUS_M
 from beacon_core.events.identity import has_unidentified_object
+from beacon_core.events.own_pc import RadiusSource
 from beacon_core.events.series import UNKNOWN_PROVIDER
 from beacon_core.schema import RTN, has_placeholder, numbers, risk_from_pc, texts, written_seconds
 
 COLUMNS_READ = (
     *("cut_short", "pc_unread", "bad_covariance", "default_covariance", "miss_contradicted", "orbits_named", "id_part"),
-    *("provider", "computed_pc", "pc_3d", "t_id", "t_j2k_sma", "t_h_per", *(f"t_sigma_{axis}" for axis in RTN)),
+    *("provider", "computed_pc", "pc_3d", "t_id", "t_j2k_sma", "t_h_per", "faults", "radius", "radius_source"),
+    *(f"t_sigma_{axis}" for axis in RTN),
 )
 
 
@@ -36,6 +38,8 @@ class Doubt(IntEnum):
     UNIDENTIFIED = auto()
     ID_ALONE = auto()
     SERIES_UNKNOWN = auto()
+    ORBIT_LOST = auto()
+    SMALLER_RADIUS = auto()
 
 
 GRAVE = (Doubt.CUT_SHORT, Doubt.PC_UNREAD, Doubt.OWN_PC_RED, Doubt.MISS_CONTRADICTED)
@@ -54,6 +58,8 @@ DOUBT_WORDS = {
     Doubt.UNIDENTIFIED: "does not identify both objects",
     Doubt.ID_ALONE: "is from another table, and shares only its id",
     Doubt.SERIES_UNKNOWN: "does not say its provider or ephemeris",
+    Doubt.ORBIT_LOST: "has a state or covariance that cannot be used",
+    Doubt.SMALLER_RADIUS: "was not judged at the radius that you chose",
 }
 
 
@@ -79,6 +85,14 @@ class Proof:
         self._id_part = np.nan_to_num(numbers(messages, "id_part"))
         self._orbits_named = np.nan_to_num(numbers(messages, "orbits_named"))
         self._provider_unknown = (texts(messages, "provider") == UNKNOWN_PROVIDER).to_numpy()
+        has_states = np.isfinite(numbers(messages, "t_j2k_sma") + numbers(messages, "c_j2k_sma"))
+        self._orbit_parts = np.array([has_states, np.isfinite(sigmas).all(axis=(0, 1))])
+        # A table or a summary that has no orbits is not at fault for that.
+        self._has_faults = (texts(messages, "faults") != "").to_numpy()
+        self._radius_m = np.nan_to_num(numbers(messages, "radius"))
+        self._red_by_choice = (texts(messages, "radius_source") == RadiusSource.CHOSEN).to_numpy() & (
+            numbers(messages, "risk") < red_risk
+        )
 
     def why_not_cleared(self, red: np.ndarray, newer: np.ndarray) -> np.ndarray:
         """Return the Doubt that keeps each newer message from clearing its red, or Doubt.NONE where it does clear it.
@@ -90,6 +104,9 @@ class Proof:
             Doubt.UNIDENTIFIED: self._unidentified[newer] | self._unidentified[red],
             Doubt.ID_ALONE: self._id_part[newer] != self._id_part[red],
             Doubt.SERIES_UNKNOWN: self.hides_its_series(red, newer),
+            Doubt.ORBIT_LOST: self._has_faults[newer]
+            & (self._orbit_parts[:, newer] < self._orbit_parts[:, red]).any(0),
+            Doubt.SMALLER_RADIUS: self._red_by_choice[red] & (self._radius_m[newer] < self._radius_m[red]),
         }
         return np.where(self.flaw[newer] != Doubt.NONE, self.flaw[newer], _first_that_applies(doubts))
 

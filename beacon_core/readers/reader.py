@@ -4,7 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.cdm import ccsds, flat
-from beacon_core.readers.cdm.fields import check_fields
+from beacon_core.readers.cdm.fields import PC, ZERO_AT_THE_END, check_fields
 from beacon_core.readers.cdm.messages import copy_columns, messages_from_fields
 from beacon_core.readers.cdm.replies import read_reply
 from beacon_core.readers.notes import FileNote, FileStatus, Sample
@@ -21,7 +21,7 @@ from beacon_core.readers.tables import cells, kinds
 from beacon_core.readers.tables.cells import Table, Treatment, decimal_mark, read_tables
 from beacon_core.readers.tables.headings import OUTCOME_HEADINGS, SCHEMA_NAMES, HeadingChoices, absent, guess
 from beacon_core.readers.tables.kinds import TableKind
-from beacon_core.readers.tables.rows import messages_from, outcomes_from
+from beacon_core.readers.tables.rows import messages_from, outcomes_from, pc_headings
 from beacon_core.readers.unpacking import unpack
 from beacon_core.readers.values import clean_text, heading
 from beacon_core.schema import COLUMNS
@@ -273,6 +273,12 @@ class Reader:
     def _from_table(self, source: Source, as_found: Table, file: int) -> list[Batch]:
         table = kinds.as_chosen(as_found, self._choices)
         kind = kinds.kind_of(table)
+        if kind in (TableKind.RECORDS, TableKind.MESSAGES) and _ends_in_a_cut_pc(source, table):
+            cause = (
+                "its last row ends in a Pc of 0 with no line end, so it may be cut short; end the line if it is whole"
+            )
+            self._note(file, FileStatus.SKIPPED, cause)
+            table = replace(table, cells=table.cells[:-1])
         if kind is TableKind.RECORDS:
             records = table.cells[table.cells.apply(clean_text).notna().any(axis=1)]
             if records.empty:
@@ -290,7 +296,7 @@ class Reader:
         messages, headings = messages_from(table), set(map(heading, table.headings))
         if unused := absent(self._choices.given, set(map(heading, as_found.headings))):
             self._note(file, FileStatus.FLAGGED, f"it has no heading '{unused[0]}', and was read without it")
-        unknown = tuple(sorted(headings - set(SCHEMA_NAMES) - ({""} if "risk" in headings else {"", "pc"})))
+        unknown = tuple(sorted(headings - {"", *SCHEMA_NAMES, *pc_headings(headings)}))
         count = len(messages)
         self._note(file, FileStatus.READ, counted(count, "message"), messages=count, ignored_columns=unknown)
         places = pd.DataFrame({"file": file, "position": messages.index}, index=messages.index)
@@ -307,6 +313,14 @@ def _text_in_parts(source: Source) -> Iterator[str]:
     with io.TextIOWrapper(source.open(), encoding, errors="replace", newline="") as stream:
         while part := stream.read(_KVN_CHARACTERS_A_BATCH):
             yield part
+
+
+def _ends_in_a_cut_pc(source: Source, table: Table) -> bool:
+    if flat.field_for(heading(table.headings[-1])) != PC or source.read(4) in _BINARY_TABLES:
+        return False
+    with source.open() as stream:
+        stream.seek(max(source.size - 100, 0))
+        return ZERO_AT_THE_END.search(stream.read().replace(b"\0", b"").decode("latin-1")) is not None
 
 
 def _sample_of(table: Table) -> Sample | None:

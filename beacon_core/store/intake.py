@@ -171,7 +171,11 @@ class Intake:
                 db.execute("INSERT INTO temp.files VALUES (?, ?, ?, ?)", values)
         self._store_new_copies()
         welcome = "(live OR asked OR arrival IS NULL)"
-        db.execute(f"INSERT OR IGNORE INTO deliveries SELECT id, ? FROM {_MATCHED} WHERE {welcome}", (self.number,))
+        db.execute(
+            f"""INSERT OR IGNORE INTO deliveries SELECT id, ?1, iif(messages.tca IS NULL,
+            group_concat(?1 || '.' || file, ' '), NULL) FROM {_MATCHED} WHERE {welcome} GROUP BY id""",
+            (self.number,),
+        )
         held_back = dict(db.execute(f"SELECT origin, count(*) FROM {_MATCHED} WHERE NOT {welcome} GROUP BY origin"))
         offered = scalar(db, f"SELECT count(*) FROM {_TAKEN}") - sum(held_back.values())
 
@@ -188,12 +192,6 @@ class Intake:
         db.execute(
             f"""INSERT OR IGNORE INTO messages (digest, live, pair, created, tca, time_to_tca, summary, reader)
             SELECT digest, 0, pair, created, tca, time_to_tca, summary, {READER_VERSION} FROM {_TAKEN}"""
-        )
-        db.execute(
-            f"""UPDATE messages SET first_table = coalesce(first_table, ?1 + first), last_table = ?1 + last
-            FROM (SELECT digest, min(file) AS first, max(file) AS last FROM {_TAKEN} WHERE tca IS NULL GROUP BY digest)
-            AS rows WHERE rows.digest = messages.digest""",
-            ((self.number or 0) << 20,),
         )
         db.execute(f"INSERT OR IGNORE INTO contents SELECT id, layout, numbers, texts FROM {new}")
         db.execute(f"INSERT OR IGNORE INTO originals SELECT id, name, position, text FROM {new}")

@@ -27,9 +27,12 @@ _KEPT_BESIDE: dict[str, ColumnKind] = {
     "arrived": "time",
     "ends": "time",
     "chosen_radius": "number",
-    **dict.fromkeys(("radius_import", "first_table", "last_table"), "number"),
+    "radius_import": "number",
+    "tables": "text",
     **dict.fromkeys(RESULT_COLUMNS, "number"),
 }
+_TABLES_OF_A_ROW = """SELECT group_concat(coalesce(tables, import), ' ') FROM deliveries
+    JOIN imports ON imports.id = import WHERE deliveries.message = messages.id AND undone IS NULL"""
 _CHECKED_COLUMNS = with_other_side({*INPUT_COLUMNS, *PLANE_COLUMNS, *fleet.COLUMNS_READ})
 # Those never checked, and the doubtful ones whose radius may have changed.
 _DUE_FOR_A_CHECK = """SELECT id FROM messages LEFT JOIN checks ON message = id
@@ -62,7 +65,7 @@ def read_received(
     # The plus keeps SQLite off the index of freshness, whose order would scatter the reads.
     cursor = db.execute(
         f"""SELECT layout, numbers, texts, event_id, id, arrival, arrived, ends, chosen_radius, radius_import,
-            first_table, last_table, doubtful_2d, radius_3d, pc_3d
+            iif(tca IS NULL, ({_TABLES_OF_A_ROW}), NULL), doubtful_2d, radius_3d, pc_3d
         FROM messages CROSS JOIN contents ON contents.message = id LEFT JOIN checks ON checks.message = id
         WHERE (+live OR {with_undone}) AND ({condition})""",
         parameters,

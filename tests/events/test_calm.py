@@ -15,6 +15,8 @@ from tests.support import as_files, as_record, beacon, cdm, labelled, read, summ
 RED, LATER = cdm(1e-2, at(0)), at(5)
 NO_RADIUS = {"COMMENT HBR": None}
 COVARIANCES = [f"SAT{side}_{key}" for side in "12" for key in ("CR_R", "CT_T", "CN_N")]
+CROSS_TERMS = [f"SAT{side}_{key}" for side in "12" for key in ("CT_R", "CN_R", "CN_T")]
+CHATTER = ("Collision avoidance delta-v = 0.05", "POC: 1-805-555-0100", "Time to collision = 0.8 d", "Last Pc = 1e-2")
 BLIND = {"MISS_DISTANCE": 20, "SAT2_X": 7000.02, "SAT1_EPHEMERIS_NAME": "OCM2"} | NO_RADIUS
 UNNAMED = {"SAT2_OBJECT_DESIGNATOR": "UNKNOWN"}
 SMALL = {"COMMENT HBR": 1}
@@ -148,6 +150,52 @@ CALM = {
         [("yellow", 6.03e-6)],
         "in doubt: a message has a Pc that could not be read",
     ),
+    **{
+        f"a Pc written as {line}": ([RED, with_line(cdm(None, LATER, **SMALL), line)], [("red", pc)], flag)
+        for lines, pc, flag in (
+            (("COLLISION_PROBABILITY: 0.003", "COLLISION_PROBABILITY 0.003"), 3e-3, ""),
+            (("COLLISION_PROB = HIGH", "PC2D = +0.003", "LOG10_PC = -2.5"), 1e-2, "not cleared: the newer message has"),
+        )
+        for line in lines
+    },
+    "a Pc in an attribute": (
+        [segments(3e-4, 0, 11).replace("PROBABILITY>0.0003<", 'PROBABILITY value="0.0003"><')],
+        [("red", 3e-4)],
+        "",
+    ),
+    "comments that are no Pc": (
+        [RED, with_line(cdm(1e-9, LATER), "\n".join(f"COMMENT {words}" for words in CHATTER))],
+        [("green", 1e-9)],
+        "",
+    ),
+    "a cut Pc": (
+        [RED, cdm(None, LATER, **NO_RADIUS) + "COLLISION_PROBABILITY = 0.00"],
+        [("red", 1e-2)],
+        "not cleared: the newer message was cut short",
+    ),
+    "a cut Pc in a table": (["event_id,time_to_tca,pc\nA,3,0.01\nA,2,0.00"], [("red", 1e-2)], ""),
+    "a whole Pc of zero": (["event_id,time_to_tca,pc\nA,3,0.01\nA,2,0.00\n"], [("green", 0)], ""),
+    "two Pcs in a table": (["event_id,time_to_tca,pc,Collision Probability\nA,2,1e-9,0.01\n"], [("red", 1e-2)], ""),
+    "a risk and a Pc": (["event_id,time_to_tca,risk,pc\nA,2,-9,0.01\n"], [("red", 1e-2)], ""),
+    "one key twice": (['{"PC": 3e-4, ' + json.dumps(as_record(cdm(None)) | {"PC": 1e-9})[1:]], [("red", 3e-4)], ""),
+    "an unknown frame": (
+        [RED, cdm(1e-9, LATER, SAT2_REF_FRAME="GCRS", **{"COMMENT HBR": 10})],
+        [("red", 1e-2)],
+        "not cleared: the newer message has a state or covariance that cannot be used",
+    ),
+    "stars for a covariance": (
+        [RED, cdm(1e-9, LATER, **dict.fromkeys([*COVARIANCES, *CROSS_TERMS], "*****"))],
+        [("red", 1e-2)],
+        "not cleared: the newer message has a state or covariance that cannot be used",
+    ),
+    **{
+        f"undated, against {first} and {second}": (
+            [f"event_id,time_to_tca,risk,t_id,c_name\n0,{row}\n" for row in (f"4,-2,{first}", f"1.5,-9,{second}")],
+            [("red", 1e-2)],
+            "not cleared: the newer message is from another table",
+        )
+        for first, second in (("5,A", "5,B"), (",UNKNOWN", ",UNKNOWN"))
+    },
     "two spellings": (
         [cdm(4e-3, at(0), pair=(100417, 222)), cdm(2e-12, LATER, pair=(100417, 222), SAT1_OBJECT_DESIGNATOR="a0417")],
         [("green", 2e-12)],
@@ -245,3 +293,21 @@ def test_at_the_users_radius_the_queue_agrees_with_a_burn_of_nothing(reference, 
     event, burn = first_row("score", path, *radius), first_row("burn", path, *radius, "--hours", 6, "--dv", 0)
     assert (event["band"], event["pc"]) == ("red", pytest.approx(burn["pc"], rel=0.01))
     assert event["flags"].startswith("own Pc at your radius")
+
+
+def test_undated_tables_are_linked_by_the_imports_that_stand(analyst):
+    red, green = "0,4,-2\n", "0,1.5,-9\n"
+    for rows in (red, red + green, red):
+        analyst.receive(f"event_id,time_to_tca,risk\n{rows}", again=True)
+    assert analyst.event()["band"] == "green"
+    analyst.desk.undo_import(2)
+    analyst.receive(f"event_id,time_to_tca,risk\n{green}")
+    assert analyst.event()["band"] == "red"
+
+
+def test_a_red_at_a_chosen_radius_is_cleared_only_at_that_radius(analyst):
+    analyst.receive(cdm(1e-9), radius_m=50)
+    analyst.receive(cdm(1e-9, LATER))
+    assert analyst.event()["flags"].startswith("not cleared: the newer message was not judged at the radius")
+    analyst.receive(cdm(1e-9, at(6), MISS_DISTANCE=5000, SAT2_X=7005), radius_m=50)
+    assert analyst.event()["band"] == "green"

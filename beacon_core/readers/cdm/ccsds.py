@@ -20,6 +20,7 @@ from beacon_core.readers.cdm.fields import (
     OBJECTS,
     PC,
     STATE,
+    ZERO_AT_THE_END,
     field_name,
 )
 from beacon_core.readers.units import changes_nothing
@@ -115,6 +116,8 @@ def _tag(element: Element) -> str:
 def _lines(element: Element) -> list[str]:
     tag = _tag(element)
     value = " ".join((element.text or "").split())
+    if not value and field_name(tag, 0) == PC:
+        value = " ".join([*"".join(element.itertext()).split(), *element.get("value", "").split()])
     if tag == "COMMENT":
         return [f"COMMENT {value}"]
     unit = next((f" [{text}]" for name, text in element.items() if name.lower() in ("unit", "units")), "")
@@ -141,7 +144,9 @@ def parse_kvn(texts: list[str]) -> pd.DataFrame:
     by_message = pc.split_pattern(pa.array([_one_line_end(text) for text in texts], pa.large_string()), "\n")
     lines, message = pc.ascii_ltrim_whitespace(by_message.flatten()), pc.list_parent_indices(by_message).to_numpy()
     first_word = pc.binary_slice(lines.view(pa.large_binary()), 0, 7).view(pa.large_string())  # by bytes, for speed
-    comment = pc.equal(pc.ascii_upper(first_word), "COMMENT")
+    comment, about_pc = (pc.equal(pc.ascii_upper(first_word), word) for word in ("COMMENT", "COLLISI"))
+    mended = pc.replace_substring_regex(lines.filter(about_pc), r"^([a-zA-Z_ ]+)[\s:]+([-+.\d])", r"\1=\2")
+    lines = pc.replace_with_mask(lines, about_pc, mended)  # a Pc after a colon or a blank is still the Pc
     keyed = pc.replace_substring_regex(lines.filter(comment), r"^\w{7}[sS]?[\s=]*([^=:]*)[=:]", r"COMMENT \1=")
     pairs = pc.split_pattern(pc.replace_with_mask(lines, comment, keyed), "=", max_splits=1)
     offsets, parts = pairs.offsets.to_numpy(), pairs.values
@@ -191,6 +196,8 @@ def parse_kvn(texts: list[str]) -> pd.DataFrame:
 def _ends_within_a_number(text: str) -> bool:
     """Tell whether the last value stops before the fraction, exponent or unit that the first object gives it."""
     key, _, value = _one_line_end(text).rpartition("\n")[2].partition("=")
+    if field_name(key, 0) == PC:
+        return ZERO_AT_THE_END.search(text) is not None
     twin = re.search(rf"^[ \t]*{re.escape(key.strip())}\s*=(.*)", _one_line_end(text), re.M)
     if twin is None or not re.match(r"\s*[-+]?[\d.]", twin[1]):
         return False

@@ -29,6 +29,8 @@ ORBIT_FIT = {
 PC, LIKE_A_PC = "COLLISION_PROBABILITY", "LIKE_A_PC"
 # Either may come several times in one message. Its values are then joined by this.
 BETWEEN_PCS = "\x1e"
+# Cutting digits off any other Pc leaves it as high, or within its power of ten.
+ZERO_AT_THE_END = re.compile(r"[^\d.+-]0([.,]0*)?\Z")
 CONTACT = ("OPERATOR_CONTACT_POSITION", "OPERATOR_PHONE", "OPERATOR_EMAIL")
 
 
@@ -82,11 +84,13 @@ _ALIASES = {
     for place in ("", "COMMENT", "USER_DEFINED")
 } | {"REFERENCEFRAME": "REFFRAME", "ORBITCENTRE": "ORBITCENTER"}
 _ALIASES |= dict.fromkeys(("PC", "COLLISIONPROBABILITIES", "PROBABILITYOFCOLLISION"), _bare(PC))
-_PC_WORDS = re.compile(r"PROB|COLL?IS|\bPO?C\b")
-_OTHER_THAN_THE_PC = re.compile(r"MAX|MINI|\bMIN\b|METHOD|PERCENTILE|THRESH|LIMIT|SCREEN|SEFI|AREA|DILUT|PREV")
+_PC_WORDS = re.compile(r"PROB|COLL?IS\w* ?(P|RISK|CHANCE|LIKEL|ODDS)|\bPO?C(\d|\b)")
+_OTHER_THAN_THE_PC = re.compile(
+    r"MAX|MINI|\bMIN\b|METHOD|MODEL|PERCENTILE|THRESH|LIMIT|LEVEL|SCREEN|SEFI|AREA|DILUT|PREV|\bLAST|ELLIPS"
+)
 # Two Pcs within this factor may be one, printed twice.
 _ROUNDED = 1.01
-_A_NUMBER = r"\d*[.,]?\d+(?:[eE][-+]?\d+)?"
+_A_NUMBER = r"\d*[.,]?\d+(?:[eE][-+]?\d+)?(?![-\d])"
 
 
 @lru_cache(maxsize=8192)
@@ -174,7 +178,9 @@ def _stated_pcs(raw: pd.DataFrame, faults: np.ndarray, decimal: str) -> tuple[np
     is_bad, is_nan, is_listed = (
         np.logical_or.reduceat(np.asarray(marks), firsts) for marks in (bad, is_nan, in_a_list)
     )
-    has_another = _highest_lookalike(raw[LIKE_A_PC]) > _ROUNDED * np.nan_to_num(pcs)
+    has_another = _highest_lookalike(raw[LIKE_A_PC]) > _ROUNDED * pcs
+    # Where no Pc is stated, such a field may be it, whatever it holds.
+    has_another |= np.isnan(pcs) & to_words(raw[LIKE_A_PC]).notna().to_numpy()
     add_fault(
         faults,
         is_bad,
@@ -191,7 +197,7 @@ def _highest_lookalike(values: pd.Series) -> np.ndarray:
     """Return the highest probability among each message's unknown fields that are named like a Pc, or 0."""
     highest = np.zeros(len(values))
     for row, text in values.dropna().items():
-        for number, percent in re.findall(rf"(?:^|{BETWEEN_PCS})[ <>~]*({_A_NUMBER}) *(%?)", str(text)):
+        for number, percent in re.findall(rf"(?:^|{BETWEEN_PCS})[ <>~+\"']*({_A_NUMBER}) *(%?)", str(text)):
             size = float(number.replace(",", ".")) / (100 if percent else 1)
             highest[row] = max(highest[row], size if size <= 1 else 0)
     return highest

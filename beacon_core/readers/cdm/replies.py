@@ -62,10 +62,20 @@ def read_reply(text: str) -> Reply:
 
 def _documents(text: str) -> Iterator[Any]:
     """One document, or several in a row, as in JSON lines."""
-    decoder, at = json.JSONDecoder(), 0
+    decoder, at = json.JSONDecoder(object_pairs_hook=_with_every_pc), 0
     while start := _NOT_BLANK.search(text, at):
         document, at = decoder.raw_decode(text, start.start())
         yield document
+
+
+def _with_every_pc(pairs: list[tuple[str, Any]]) -> dict:
+    """Return a JSON object. A Pc that it gives twice becomes a list, where otherwise the last would win."""
+    node = dict(pairs)
+    if len(node) < len(pairs):
+        for key in [key for key in node if flat.field_for(key) == PC]:
+            values = [value for name, value in pairs if name == key and value is not None]
+            node[key] = values[0] if len(values) == 1 else values
+    return node
 
 
 def _find(node: Any, depth: int) -> list[_Found]:

@@ -1,12 +1,14 @@
 """Tables under BEACON's column names, which are ESA's and some more: messages and outcomes."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.events.outcomes import OUTCOME_COLUMNS, PART_PREFIX
+from beacon_core.readers.cdm.fields import PC, field_name
 from beacon_core.readers.tables.cells import Table
 from beacon_core.readers.tables.headings import OUTCOME_HEADINGS, SCHEMA_NAMES
 from beacon_core.readers.tables.kinds import lacking, refusal
@@ -15,6 +17,8 @@ from beacon_core.readers.values import YES_NO, clean_text, heading, to_ids, to_n
 from beacon_core.schema import COLUMNS, DEFAULT_THRESHOLD, RISK_FLOOR, numbers, risk_from_pc, times
 
 MAX_DAYS_TO_TCA = 30
+# A risk and a Pc this near each other in log10 are one value, printed twice.
+_ROUNDED_RISK = 0.05
 _TOTAL = r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?"
 _AS_DIGIT = {word: str(int(meaning)) for word, meaning in YES_NO.items()}
 
@@ -48,11 +52,11 @@ def messages_from(table: Table) -> pd.DataFrame:
         raise BeaconError(f"it has two columns named {twice[0]}; remove one")
     columns = {SCHEMA_NAMES[name]: _typed(cells, name, table) for name in cells if name in SCHEMA_NAMES}
     if "risk" not in columns:
-        columns["stated_pc"] = _pcs(cells, table)
+        columns["stated_pc"] = _pcs(cells, table, pc_headings(cells.columns) or ["stated_pc"])
         columns["risk"] = pd.Series(risk_from_pc(columns["stated_pc"].to_numpy()), index=cells.index)
-    elif "pc" in cells and (blank := columns["risk"].isna()).any():
-        columns["risk"] = columns["risk"].copy()
-        columns["risk"][blank] = np.minimum(risk_from_pc(_pcs(cells[blank], table).to_numpy()), -1e-12)
+    elif beside := pc_headings(cells.columns):
+        risk = np.minimum(risk_from_pc(_pcs(cells, table, beside).to_numpy()), -1e-12)
+        columns["risk"] = columns["risk"].mask(columns["risk"].isna() | (risk > columns["risk"] + _ROUNDED_RISK), risk)
     if "event_id" in columns and "time_to_tca" in columns:
         for name in ("event_id", "time_to_tca"):
             _refuse(cells, name, columns[name].isna(), "has no usable value")
@@ -78,15 +82,21 @@ def messages_from(table: Table) -> pd.DataFrame:
     return messages.assign(risk=_as_risk(cells, "risk", messages["risk"].mask(certain)).mask(certain, 0.0))
 
 
-def _pcs(cells: pd.DataFrame, table: Table) -> pd.Series:
-    """A blank is no Pc, and 0 is zero."""
-    name = "pc" if "pc" in cells else "stated_pc"
-    pcs, bad = to_quantities(cells[name], "", decimal=table.decimal)
-    _refuse(cells, name, bad, f"is not a plain number with the decimal mark '{table.decimal}'")
-    if table.units.get(name) == "%":
-        pcs = pcs.where(cells[name].astype("str").str.contains("%"), pcs / 100)
-    _refuse(cells, name, (pcs < 0) | (pcs > 1), "is not a probability from 0 to 1; a logarithm belongs under risk")
-    return pcs
+def _pcs(cells: pd.DataFrame, table: Table, names: list[str]) -> pd.Series:
+    """Return the worst Pc in these columns. A blank is no Pc, and 0 is zero."""
+    worst = pd.Series(np.nan, cells.index)
+    for name in names:
+        pcs, bad = to_quantities(cells[name], "", decimal=table.decimal)
+        _refuse(cells, name, bad, f"is not a plain number with the decimal mark '{table.decimal}'")
+        if table.units.get(name) == "%":
+            pcs = pcs.where(cells[name].astype("str").str.contains("%"), pcs / 100)
+        _refuse(cells, name, (pcs < 0) | (pcs > 1), "is not a probability from 0 to 1; a logarithm belongs under risk")
+        worst = pd.Series(np.fmax(worst, pcs), cells.index)
+    return worst
+
+
+def pc_headings(headings: Iterable[str]) -> list[str]:
+    return [name for name in headings if field_name(name, 0) == PC]
 
 
 def _from_dates(cells: pd.DataFrame, columns: dict[str, pd.Series]) -> dict[str, pd.Series]:

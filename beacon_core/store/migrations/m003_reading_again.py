@@ -12,11 +12,8 @@ _ALPHA_5 = "ABCDEFGHJKLMNPQRSTUVWXYZ"
 _STATEMENTS = (
     "ALTER TABLE messages ADD COLUMN reader INTEGER NOT NULL DEFAULT 0",
     "CREATE INDEX messages_by_reader ON messages (reader)",
-    # The first and last table that held an undated row: its import times 2 ** 20, plus its place in that import.
-    "ALTER TABLE messages ADD COLUMN first_table INTEGER",
-    "ALTER TABLE messages ADD COLUMN last_table INTEGER",
-    """UPDATE messages SET (first_table, last_table) =
-        (SELECT min(import) << 20, max(import) << 20 FROM deliveries WHERE message = id) WHERE tca IS NULL""",
+    # For an undated row, the tables of that import that held it.
+    "ALTER TABLE deliveries ADD COLUMN tables TEXT",
     # A message whose Pc stood before an upgrade, in an event that the upgrade may have calmed.
     "CREATE TABLE stood_before (message INTEGER PRIMARY KEY, risk REAL NOT NULL)",
     f"""UPDATE OR IGNORE fleet SET number = (9 + instr('{_ALPHA_5}', substr(number, 1, 1))) || substr(number, 2)
@@ -28,6 +25,7 @@ def apply(db: sqlite3.Connection) -> None:
     for statement in _STATEMENTS:
         db.execute(statement)
     _settle_format_1(db)
+    _keep_summaries_beside_candidates(db)
 
 
 def _settle_format_1(db: sqlite3.Connection) -> None:
@@ -42,10 +40,25 @@ def _settle_format_1(db: sqlite3.Connection) -> None:
     newest, changed = {}, []
     for message, layout, doubles, joined, event_id, is_as_released in db.execute(query):
         words = dict(zip(layouts[layout]["texts"], joined.split("\x1f"), strict=True))
-        (risk,) = struct.unpack_from("<d", doubles, 8 * layouts[layout]["numbers"].index("risk"))
+        risk = _risk(layouts[layout], doubles)
         if is_as_released and not math.isnan(risk):
             newest[event_id, words["series"]] = message, risk
         if words["t_ephemeris"]:
             changed.append(("\x1f".join((words | {"t_ephemeris": "", "c_ephemeris": ""}).values()), message))
     db.executemany("UPDATE contents SET texts = ? WHERE message = ?", changed)
     db.executemany("INSERT INTO stood_before VALUES (?, ?)", newest.values())
+
+
+def _keep_summaries_beside_candidates(db: sqlite3.Connection) -> None:
+    """Note each summary that stood because all its event's full messages were candidates, as some no longer are."""
+    query = """SELECT messages.id, columns, numbers, max(created)
+        FROM messages JOIN contents ON message = messages.id JOIN layouts ON layouts.id = layout
+        WHERE live AND summary AND event_id IN (SELECT event_id FROM messages JOIN contents ON message = id
+            WHERE live AND NOT summary GROUP BY event_id HAVING min(instr(lower(texts), 'special')))
+        GROUP BY event_id"""
+    risks = {message: _risk(json.loads(columns), doubles) for message, columns, doubles, _ in db.execute(query)}
+    db.executemany("INSERT OR IGNORE INTO stood_before VALUES (?, ?)", risks.items())
+
+
+def _risk(layout: dict, doubles: bytes) -> float:
+    return struct.unpack_from("<d", doubles, 8 * layout["numbers"].index("risk"))[0]
