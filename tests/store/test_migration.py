@@ -17,11 +17,12 @@ from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import WORKSPACE_SCOPE
 from beacon_core.desk.desk import open_desk
 from beacon_core.events.fleet import Satellite
+from beacon_core.store.migrations import m003_reading_again
 from beacon_core.triage.changes import HandedOver
 from tests.cases import CASES, at
 from tests.events.test_identity import RIGHT, verdicts, without_ids
 from tests.pages.driving import finished, visit, words
-from tests.support import as_models, cdm, read, utc
+from tests.support import as_models, cdm, read, summary, utc
 
 pytestmark = pytest.mark.slow
 STORED = Path(__file__).parents[1] / "stored"
@@ -200,6 +201,13 @@ def test_the_handover_says_what_an_upgrade_calmed_and_nothing_else(upgraded):
     rows = upgraded.handover().rows.set_index("event_id")
     assert rows.index[rows["detail"].str.contains("upgrade")].tolist() == ["SPELT"]
     assert rows.at["WATCHED", "detail"] == "band went from red to green"
+
+
+def test_the_handover_says_that_a_summary_gave_way_to_what_was_once_a_candidate(analyst):
+    analyst.receive(summary(3e-4, at(0)), cdm(1e-9, at(1), SAT2_EPHEMERIS_NAME="Special", ORIGINATOR="CSpOC"))
+    with closing(sqlite3.connect(paths.workspace_file())) as db, db:
+        m003_reading_again._keep_summaries_beside_candidates(db)
+    assert "from red to green when an upgrade" in analyst.handover().rows["detail"].item()
 
 
 def test_the_app_shows_an_upgrade_and_then_the_queue(upgraded):

@@ -136,7 +136,7 @@ def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, l
             causes = [f"{name} '{str(value)[:40]}' {problem}" for value in raw[name][bad]]
             add_fault(refusals if name in ("TCA", "CREATION_DATE") else faults, bad, causes)
         if name in ("TCA", "CREATION_DATE"):
-            add_fault(refusals, fields[name].isna().to_numpy() & ~bad, f"{name} is missing")
+            add_fault(refusals, np.asarray(pd.isna(fields[name])) & ~bad, f"{name} is missing")
     repeated = raw["repeated"].notna().to_numpy()
     add_fault(refusals, repeated, [f"{name} appears twice with different values" for name in raw["repeated"][repeated]])
     says_nothing = raw[["MISS_DISTANCE", "COLLISION_PROBABILITY", "SAT1_OBJECT_DESIGNATOR"]].isna().all(axis=1)
