@@ -226,7 +226,8 @@ def test_no_red_looks_calm_in_a_workspace(analyst, name):
     for text in files:
         analyst.receive(text)
     check(analyst.queue(), right, flag)
-    assert analyst.alarms() == ["UNDECIDED"] * (right[0][0] == "red")
+    leaves_a_row_out = name == "a cut Pc in a table"
+    assert analyst.alarms() == ["UNDECIDED"] * (right[0][0] == "red") + ["IMPORT"] * leaves_a_row_out
     assert not analyst.queue()["needs_data"].any()
 
 
