@@ -69,6 +69,16 @@ CALM = {
         [("red", 1e-2)],
         "not cleared: the newer message has a zero or broken covariance",
     ),
+    "a placeholder": (
+        [RED, cdm(1e-9, LATER, SAT2_CT_T=4e15)],
+        [("red", 1e-2)],
+        "not cleared: the newer message has a placeholder covariance",
+    ),
+    "contradicted miss": (
+        [RED, cdm(1e-9, LATER, MISS_DISTANCE=9000)],
+        [("red", 1e-2)],
+        "not cleared: the newer message contradicts its own miss distance",
+    ),
     "contradicted yellow": (
         [RED, cdm(2e-7, LATER)],
         [("red", 1e-2)],
