@@ -29,7 +29,9 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("BEACON_HOME", str(tmp_path / "home"))
     # No test may reach a real service, or inherit the settings of whoever runs it.
     monkeypatch.setenv("SPACETRACK_URL", "http://127.0.0.1:9")
-    for name in [name for name in os.environ if re.match("BEACON_(NOTIFY|URL|OIDC|COOKIE|ANALYSTS|VIEWERS)", name)]:
+    for name in [
+        name for name in os.environ if re.match("BEACON_(NOTIFY|HEARTBEAT|URL|OIDC|COOKIE|ANALYSTS|VIEWERS)", name)
+    ]:
         monkeypatch.delenv(name)
     return tmp_path / "home"
 

@@ -4,6 +4,7 @@ import email.policy
 import hashlib
 import json
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote
@@ -74,25 +75,39 @@ class SpaceTrack:
 
     def _matching(self, asked):
         rows = [row for row in self.rows if int(row["CDM_ID"]) > int(asked.get("CDM_ID", ">0")[1:])]
+        if asked.get("TCA", "").startswith(">"):
+            rows = [row for row in rows if row.get("TCA", "9") > asked["TCA"][1:]]
         for key in [key for key in asked if key.startswith("SAT")]:
             rows = [row for row in rows if str(row[key]) in asked[key].split(",")]
         return sorted(rows, key=lambda row: int(row["CDM_ID"]))[: int(asked.get("limit", 10**6))]
 
 
 class Webhook:
+    """`status_for` judges the bytes of a post. `tries` counts the requests, and `posts` holds those that it took."""
+
     def __init__(self):
-        self.posts, self.is_up = [], True
+        self.posts, self.tries, self.is_up, self.seconds = [], 0, True, 0
+        self.status_for = lambda body: 200
 
     def answer(self, request):
-        body = json.loads(request.rfile.read(int(request.headers["Content-Length"])))
-        if self.is_up:
-            self.posts.append(body)
-        return 200 if self.is_up else 503, ""
+        body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
+        self.tries += 1
+        status = self.status_for(body) if self.is_up else 503
+        if status == 200:
+            self.posts.append(json.loads(body or "{}"))
+        time.sleep(self.seconds)
+        return status, ""
 
 
 class Mailbox:
     def __init__(self):
         self.mails, self.is_up = [], True
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address.startswith("gone@"):
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
         if not self.is_up:

@@ -67,7 +67,7 @@ def evaluate(
 ) -> None:
     """Print a model's stored evidence, or backtest it on finished events."""
     from beacon_core.cli.terminal_text import bundle_text, evidence_text
-    from beacon_core.desk.models import open_models, with_base_rate
+    from beacon_core.desk.models import open_models, require_usable, with_base_rate
     from beacon_core.evaluation.backtest import run_backtest
     from beacon_core.evaluation.evidence import Evidence, read_evidence
     from beacon_core.model.bundle import REAL_MODEL, find_bundle, read_bundle
@@ -78,7 +78,7 @@ def evaluate(
     if paths or workspace or outcomes:
         desk = options.desk_for(workspace)
         data = options.read(desk, paths, column, workspace=workspace, outcomes=outcomes)
-        models = open_models(model, data, desk.settings.model)
+        models = require_usable(open_models(model, data, desk.settings.model))
         settings = with_base_rate(base_rate, Settings(), models, named=model is not None)
         fixed, *others = models
         labelled = desk.labelled(data, fixed.question, fixed.card.threshold, with_decisions=workspace)

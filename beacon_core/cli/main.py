@@ -1,6 +1,5 @@
 """The `beacon` command. Commands import what they need when they run, so that `--help` and `score` start quickly."""
 
-import os
 import sys
 import traceback
 
@@ -8,7 +7,7 @@ import typer
 
 from beacon_core.cli import data, evidence, triage, watch, workspace
 from beacon_core.cli.console import Alarmed, say
-from beacon_core.errors import BeaconError
+from beacon_core.errors import BeaconError, explain
 
 app = typer.Typer(
     help="Satellite conjunction triage. Research software, not validated for operations.",
@@ -41,11 +40,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(1)
     except SystemExit as stop:  # the libraries use 1 for a closed pipe, an abort or a port in use
         sys.exit(2 if stop.code == 1 else stop.code)
-    except BeaconError as error:
-        say(f"Error: {error}")
-        sys.exit(2)
-    except OSError as error:
-        say(f"Error: {error.strerror or error}" + (f": {os.fsdecode(error.filename)}" if error.filename else ""))
+    except (BeaconError, OSError) as error:
+        say(f"Error: {explain(error)}")
         sys.exit(2)
     except Exception:
         say(f"{traceback.format_exc()}Error: BEACON failed unexpectedly. This is a fault in BEACON, not an alarm.")

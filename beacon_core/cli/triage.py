@@ -101,7 +101,7 @@ def report(
     ] = None,
     model: options.ModelName = None,
     alarm: Annotated[
-        bool, Option("--alarm", help="Exit 1 if a red event needs a decision, the feed is quiet or an import failed.")
+        bool, Option("--alarm", help="Exit 1 if a red needs a decision, or anything else needs attention.")
     ] = False,
     mark: Annotated[bool, Option("--mark", help="Record this as the handover that the next one starts from.")] = False,
     demo: Annotated[bool, Option("--demo", help="Report on the simulated demo traffic, at its clock.")] = False,
@@ -114,6 +114,7 @@ def report(
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.reports.handover import to_html
     from beacon_core.reports.tables import to_csv, write_file
+    from beacon_core.store.connection import StoreError, check_writable
     from beacon_core.triage.alarms import AlarmKind
     from beacon_core.triage.forecast import COLUMNS_READ
     from beacon_core.triage.handover import CSV_COLUMNS
@@ -122,7 +123,7 @@ def report(
         raise BeaconError(f"{output}: a report is written as .html or .csv.")
     import_lightgbm_alone()
     desk = options.desk_for(workspace=True, as_of=as_of or None)
-    if not (demo or desk.store.has_messages() or desk.import_alarms()):
+    if not (demo or desk.store.has_messages() or desk.import_alarms() or desk.watcher_alarms()):
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`, or try --demo.")
     period = desk.period(demo_dataset() if demo else None, Clock.typed(since).now() if since else None)
     data = demo_dataset() if demo else desk.workspace(period.since, columns=COLUMNS_READ)
@@ -135,5 +136,11 @@ def report(
     warn(handover.warnings)
     for raised in handover.alarms:
         say(f"Alarm: {raised.words}" + (_IMPORT_REMEDY if raised.kind is AlarmKind.IMPORT else ""))
+    if alarm and not demo and board.live:
+        try:
+            check_writable(desk.store.path)  # a watcher cannot record that it cannot write
+        except StoreError as error:
+            say(f"Alarm: {error}")
+            raise Alarmed from None
     if alarm and handover.alarms:
         raise Alarmed

@@ -26,7 +26,7 @@ class _Lines(logging.Formatter):
 def watch(
     inbox: Annotated[Path | None, Option(metavar="DIR", help="Import the files that arrive in this folder.")] = None,
     feed: Annotated[Literal["cdm", "cdm_public"] | None, Option(help="Pull this class from Space-Track.")] = None,
-    once: Annotated[bool, Option("--once", help="Do one round and stop, as for cron.")] = False,
+    once: Annotated[bool, Option("--once", help="Do one round and stop. Exit 2 unless all is well.")] = False,
     column: options.Columns = None,
 ) -> None:
     """Import new messages, then send the alerts that are due. It goes on until it is stopped."""
@@ -34,6 +34,7 @@ def watch(
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
     from beacon_core.triage.pulls import Feed
+    from beacon_core.watch.heartbeat import Heartbeat
     from beacon_core.watch.notify import Notifier
     from beacon_core.watch.spacetrack import Account
     from beacon_core.watch.watcher import Watcher
@@ -41,7 +42,9 @@ def watch(
     import_lightgbm_alone()
     source = None if feed is None else (Feed(feed), Account.from_environment(os.environ))
     reading = ImportOptions(choices=HeadingChoices(parse_choice(column or ())))
-    watcher = Watcher(Notifier.from_environment(os.environ), inbox, source, options=reading)
+    watcher = Watcher(
+        Notifier.from_environment(os.environ), inbox, source, Heartbeat.from_environment(os.environ), options=reading
+    )
     _log_to_the_terminal()
     watched = " and ".join(str(each) for each in (inbox, feed) if each) or "the workspace"
     told = ", ".join(each.name for each in watcher.notifier.destinations) or "nobody, as BEACON_NOTIFY is not set"

@@ -13,6 +13,7 @@ from beacon_core.errors import BeaconError
 _PROVIDER = ("BEACON_OIDC_URL", "BEACON_OIDC_CLIENT_ID", "BEACON_OIDC_CLIENT_SECRET", "BEACON_COOKIE_SECRET")
 _LISTS = ("BEACON_ANALYSTS", "BEACON_VIEWERS")
 _SHORTEST_COOKIE_SECRET = 32
+SIGN_IN_HOURS = 12
 _DISCOVERY = "/.well-known/openid-configuration"
 
 
@@ -48,25 +49,46 @@ class SignIn:
         if urlsplit(app_url).scheme not in ("http", "https") or urlsplit(app_url).path:
             raise BeaconError("BEACON_URL is the address that people open, with no path: https://beacon.example.org.")
 
-        analysts, viewers = (frozenset(re.findall(r"[^\s,;]+", environment.get(name, "").lower())) for name in _LISTS)
+        analysts, viewers = (_listed(environment.get(name, "")) for name in _LISTS)
         auth = {"client_id": client_id, "client_secret": client_secret, "cookie_secret": cookie_secret}
         auth["server_metadata_url"] = provider.rstrip("/").removesuffix(_DISCOVERY) + _DISCOVERY
         return cls(analysts, viewers, app_url, auth | {"redirect_uri": f"{app_url}/oauth2callback"})
 
     def role_of(self, claims: Mapping[str, Any]) -> Role:
-        """An address that the provider says it has not verified could be anyone's."""
-        address = address_of(claims)
-        if claims.get("email_verified") in (False, "false") or not address.isascii():
-            return Role.NOT_LISTED
-        if address in self.analysts:
+        """Return the role that a list gives the person's verified address, or their `sub`."""
+        names = {f"sub:{claims.get('sub', '')}", verified_address(claims)}
+        if names & self.analysts:
             return Role.ANALYST
-        return Role.VIEWER if address in self.viewers else Role.NOT_LISTED
+        return Role.VIEWER if names & self.viewers else Role.NOT_LISTED
 
 
-def address_of(claims: Mapping[str, Any]) -> str:
-    """Only plain letters are put in lower case: some others would turn into them."""
+def verified_address(claims: Mapping[str, Any]) -> str:
+    """Return the address that the provider vouches for, or nothing. Any other could be anyone's."""
     address = str(claims.get("email") or "")
-    return address.lower() if address.isascii() else address
+    said = [str(claims[name]).lower() for name in ("email_verified", "xms_edov") if claims.get(name) is not None]
+    is_verified = said and all(word in ("true", "1") for word in said)
+    # Some other letters turn into plain ones in lower case.
+    return address.lower() if is_verified and address.isascii() and _is_address(address) else ""
+
+
+def name_of_person(claims: Mapping[str, Any]) -> str:
+    """Return the name that signs a person's decisions. An address that is not verified never stands alone."""
+    claimed, sub = str(claims.get("email") or claims.get("name") or "")[:40], str(claims.get("sub", ""))[-50:]
+    return verified_address(claims) or (f"{claimed} ({sub})" if claimed else sub)
+
+
+def _listed(people: str) -> frozenset[str]:
+    """Read a list of addresses and `sub`s. A `sub` keeps its case, and needs its prefix only if it holds an @."""
+    entries = re.findall(r"[^\s,;]+", people)
+    return frozenset(
+        entry.lower() if _is_address(entry) else f"sub:{entry.removeprefix('sub:')}"
+        for entry in entries
+        if entry != "sub:"
+    )
+
+
+def _is_address(text: str) -> bool:
+    return "@" in text and not text.lower().startswith("sub:")
 
 
 def check_host(host: str, sign_in: SignIn | None) -> None:

@@ -18,14 +18,13 @@ from beacon_core.model.bundle import Models
 from beacon_core.model.labels import label_events, label_summaries
 from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
 from beacon_core.schema import DEFAULT_THRESHOLD, is_summary
-from beacon_core.triage.alarms import Alarm, event_alarms, feed_alarms
+from beacon_core.triage.alarms import Alarm, AlarmKind, event_alarms, feed_alarms
 from beacon_core.triage.changes import HandedOver, Period
 from beacon_core.triage.decisions import Verdicts, apply_decisions, reviews_used, weigh_decisions
 from beacon_core.triage.event_detail import EventDetail, describe_event, endings
 from beacon_core.triage.forecast import Forecast
 from beacon_core.triage.handover import Handover, build_handover
 from beacon_core.triage.history import build_histories
-from beacon_core.triage.pulls import PULLS_JUDGED_OVER, pull_alarms
 from beacon_core.triage.queue import Ranking, numbered, rank_events
 from beacon_core.triage.team import SATELLITES_COMPARED_OVER, silent_satellites
 
@@ -120,17 +119,19 @@ class Board(Scoring):
             )
         return found
 
-    def feed_alarms(self) -> list[Alarm]:
-        if self.data.kind is not DataKind.WORKSPACE:
-            return []
-        pulls = self.desk.store.pulls.since(self.now - PULLS_JUDGED_OVER) if self.live else []
-        return feed_alarms(self.desk.store.last_fresh(self.now), self.now) + pull_alarms(pulls, self.now)
+    def system_alarms(self) -> list[Alarm]:
+        """Return the alarms about the model, the feed and the watcher."""
+        alarms = [Alarm(AlarmKind.NO_MODEL, self.models.failure)] if self.models.failure else []
+        if self.data.kind is DataKind.WORKSPACE:
+            alarms += feed_alarms(self.desk.store.last_fresh(self.now), self.now)
+            alarms += self.desk.watcher_alarms() if self.live else []
+        return alarms
 
     def handover(self, period: Period) -> Handover:
         """The dataset must hold the events that were open at the period's start."""
         verdicts = self.verdicts()
         queue = apply_decisions(verdicts, self.remarks, period.until)
-        alarms = event_alarms(queue) + self.feed_alarms()
+        alarms = event_alarms(queue) + self.system_alarms()
         risk_before = pd.Series(dtype=float)
         if self.data.kind is DataKind.WORKSPACE:
             alarms += self.desk.import_alarms()

@@ -27,6 +27,7 @@ from beacon_core.store.workspace import Workspace
 from beacon_core.triage.alarms import Alarm, import_alarms
 from beacon_core.triage.changes import HandedOver, Period
 from beacon_core.triage.decisions import Status
+from beacon_core.triage.failures import PULLS_JUDGED_OVER, failure_alarms, pull_failures
 from beacon_core.triage.handover import DEFAULT_PERIOD
 from beacon_core.triage.settings import Settings
 
@@ -132,6 +133,12 @@ class Desk:
 
     def import_alarms(self) -> list[Alarm]:
         return import_alarms(list(self.store.revision().imports))
+
+    def watcher_alarms(self) -> list[Alarm]:
+        """Return the alarms for the watcher's work that keeps failing."""
+        now = self.clock.real()
+        pulls = self.store.pulls.since(now - PULLS_JUDGED_OVER)
+        return failure_alarms(pull_failures(pulls) + self.store.failures.read(), now)
 
     def acknowledge_imports(self, numbers: Collection[int] | None = None) -> int:
         """Clear the alarm of those imports, or of all. Returns how many had one."""

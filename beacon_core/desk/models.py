@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from beacon_core.desk.datasets import Dataset
 from beacon_core.desk.work import shared_cache
+from beacon_core.errors import BeaconError, explain
 from beacon_core.model.bundle import (
     PUBLIC_MODEL,
     REAL_MODEL,
@@ -16,12 +18,15 @@ from beacon_core.model.bundle import (
     find_bundle,
     load_model,
     read_bundle,
+    stand_in,
 )
 from beacon_core.model.question import Question
 from beacon_core.triage.settings import Settings
 
+Name = TypeVar("Name", bound=str | Path)
 
-def names_in_use(data: Dataset, chosen: Mapping[Question, str]) -> list[str]:
+
+def names_in_use(data: Dataset, chosen: Mapping[Question, Name]) -> list[Name | str]:
     """One for each kind of message in the data. The model follows the data, unless the user chose one of its kind."""
     defaults = {
         Question.STILL_RED: PUBLIC_MODEL,
@@ -31,11 +36,33 @@ def names_in_use(data: Dataset, chosen: Mapping[Question, str]) -> list[str]:
 
 
 def open_models(name: str | Path | None, data: Dataset, stored: str | None = None) -> Models:
-    """A model that is named is the only one used. `stored` is the workspace's choice, which may have been deleted."""
+    """Return the models for a queue. One that is named is the only one used, and must open.
+
+    `stored` is the workspace's choice, which may have been deleted.
+    """
     if name:
         return Models((open_model(name),))
-    chosen = {open_bundle(stored).card.question: stored} if stored and stored in available_bundles() else {}
-    return Models(tuple(map(open_model, names_in_use(data, chosen))))
+    return open_chosen(data, stored if stored in available_bundles() else None)
+
+
+def open_chosen(data: Dataset, chosen: str | Path | None) -> Models:
+    """Return the chosen model, with the default for other kinds of message. No fault of theirs may stop a queue."""
+    try:
+        by_question = {open_bundle(chosen).card.question: chosen} if chosen else {}
+        return Models(tuple(map(open_model, names_in_use(data, by_question))))
+    except Exception as error:
+        return without_a_model(data, explain(error))
+
+
+def without_a_model(data: Dataset, cause: str) -> Models:
+    return Models(tuple(map(stand_in, data.questions)), f"There is no usable model, so the queue goes by Pc. {cause}")
+
+
+def require_usable(models: Models) -> Models:
+    """Return the models, for work that is about them and cannot go by Pc."""
+    if models.failure:
+        raise BeaconError(models.failure)
+    return models
 
 
 def open_bundle(name: str | Path) -> Bundle:

@@ -70,6 +70,8 @@ def track_record(desk: Desk, past: Past, model: Model, horizon: str) -> Record:
 
 def record_warnings(desk: Desk, shown: Dataset, models: Models) -> list[str]:
     """Each model is judged at its horizon nearest to TCA, which is when decisions are made."""
+    if models.failure:
+        return []
     past, found = open_past(desk, shown), []
     for model in models:
         if horizons := past.horizons(model):

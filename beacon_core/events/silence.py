@@ -27,10 +27,11 @@ class PublicFeed:
     written_s: np.ndarray
 
     @classmethod
-    def of(cls, messages: pd.DataFrame, others: pd.Series | None = None) -> "PublicFeed":
-        """`others` are the times of summaries that are not among the messages."""
-        own = seconds(times(messages, "created")[is_summary(messages)].dropna())
-        return cls(np.unique(own if others is None else np.concatenate([own, seconds(others)])))
+    def of(cls, messages: pd.DataFrame, written: pd.Series | None = None) -> "PublicFeed":
+        """Return the feed of these messages, or of the times that a workspace gives for all its summaries."""
+        if written is None:
+            written = times(messages, "created")[is_summary(messages)].dropna()
+        return cls(np.unique(seconds(written)))
 
     def until(self, moment: pd.Timestamp | None) -> "PublicFeed":
         if moment is None:

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,8 @@ from beacon_core.model.calibration import Sigmoid
 from beacon_core.model.domain import Domain
 from beacon_core.model.ensemble import Ensemble, lightgbm
 from beacon_core.model.predictor import Predictor
-from beacon_core.model.question import Question
+from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
+from beacon_core.schema import DEFAULT_THRESHOLD
 
 FORMAT_VERSION = 2
 MAX_BYTES = 8_000_000
@@ -175,6 +177,16 @@ def load_model(bundle: Bundle) -> Model:
     return Model(bundle.name, bundle.version, card, Predictor(ensemble, card.sigmoid, card.domain, card.training_rate))
 
 
+@cache
+def stand_in(question: Question) -> Model:
+    """Return a model without members. It gives no chances, so that the queue goes by Pc."""
+    domain, sigmoid = Domain(0.0, np.inf, None, None, question), Sigmoid(1.0, 0.0)
+    threshold = DEFAULT_THRESHOLD if question is Question.FINAL_RISK else PUBLISHED_FROM_RISK
+    card = Card("", [], False, False, 0, threshold, 0.5, 0.5, 0, 0, 0, 0, {}, domain, sigmoid)
+    ensemble = Ensemble([], [], np.empty(0, np.uint64), np.empty((0, 0), bool))
+    return Model("none", "none", card, Predictor(ensemble, sigmoid, domain, card.training_rate))
+
+
 def _manifest(folder: Path) -> dict:
     try:
         manifest = json.loads((folder / _MANIFEST).read_bytes())
@@ -192,9 +204,13 @@ def _damaged(folder: Path, cause: str) -> BeaconError:
 
 @dataclass(frozen=True)
 class Models:
-    """At most one for each question. An event that fits none falls to the first, which gives it no chance."""
+    """At most one for each question. An event that fits none falls to the first, which gives it no chance.
+
+    Where there is no usable model, `failure` says why, and each is a stand-in that gives no chances.
+    """
 
     each: tuple[Model, ...]
+    failure: str = ""
 
     def __iter__(self) -> Iterator[Model]:
         return iter(self.each)
@@ -220,6 +236,8 @@ class Models:
 
 def chance_sentence(models: Models) -> str:
     """What the chances are the chances of."""
+    if models.failure:
+        return "No chance is given, as there is no usable model."
     if len(models.each) == 1:
         return f"A chance is that of {models.each[0].card.chance_of}."
     each = (f"for {model.question.data}, of {model.card.chance_of}" for model in models)

@@ -38,6 +38,7 @@ class Withheld(IntEnum):
     TOO_SLOW = auto()
     TOO_HIGH = auto()
     NOT_EARTH = auto()
+    NO_MODEL = auto()
 
     def in_words(self, domain: Domain, *, lapsed: bool = False) -> str:
         """A lapsed event's Pc is probably out of date, so nobody is told to go by it."""
@@ -55,6 +56,7 @@ class Withheld(IntEnum):
             Withheld.TOO_SLOW: "far slower than the training data",
             Withheld.TOO_HIGH: "far higher orbit than the training data",
             Withheld.NOT_EARTH: "not in Earth orbit",
+            Withheld.NO_MODEL: "no usable model",
         }[self]
         return reason if lapsed else f"{reason}: go by Pc"
 

@@ -1,6 +1,7 @@
 """The bootstrap ensemble: LightGBM members, each fitted on a resample of events."""
 
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -51,7 +52,8 @@ def import_lightgbm_alone() -> None:
         return
     sys.modules["sklearn"] = None  # type: ignore[assignment]
     try:
-        lightgbm()
+        with suppress(BeaconError):  # whatever needs it will say so
+            lightgbm()
     finally:
         del sys.modules["sklearn"]
 

@@ -76,7 +76,7 @@ def list_queue(ranking: Ranking, as_of: pd.Timestamp | None) -> Listing:
         "no message yet": histories.timeline.event_count - len(ranked) - histories.left_out,
     }
     notes = []
-    for model in forecast.models:
+    for model in () if forecast.models.failure else forecast.models:
         events, rate = int((queue["question"] == model.question).sum()), ranking.settings.base_rate_for(model.card)
         notes.append(
             f"{counted(events, 'event')} ranked by model {model.name}, assuming a base rate of {rate:.2%}. "
@@ -87,7 +87,7 @@ def list_queue(ranking: Ranking, as_of: pd.Timestamp | None) -> Listing:
     notes += [f"Not listed: {counted(count, 'event')}, {why}." for why, count in absent.items() if count]
     if queue["simulated"].any():
         notes.append("This queue holds simulated traffic.")
-    warnings = list(forecast.warnings)
+    warnings = list(filter(None, [forecast.models.failure, *forecast.warnings]))
     if as_of is not None and queue["tca"].isna().any():
         warnings.append("some messages have no absolute times, so the as-of time does not apply to them.")
     return Listing(queue[PUBLIC_COLUMNS], notes, warnings)

@@ -1,65 +1,89 @@
-"""Alerts wait here until every destination has taken them."""
+"""The alerts, the alarms that have had one, and which destination has taken which."""
 
+import json
 import sqlite3
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from beacon_core.store.connection import transaction
-from beacon_core.store.rows import as_frame, microseconds
-from beacon_core.triage.alerts import Alert, Key
+from beacon_core.store.rows import as_frame, microseconds, scalar
+from beacon_core.triage.alerts import Alert, EventFacts, Key, Urgency
+
+# For this long, an alert that another destination has taken is still owed although its alarm is over.
+_OWED_FOR = pd.Timedelta(days=7)
+# An event that has been joined with another goes on under that one's id.
+_KEY = "coalesce((SELECT event_id FROM aliases WHERE alias = raised.event_id), event_id), kind, occasion"
 
 
 @dataclass(frozen=True)
 class AlertBox:
     path: Path
 
-    def raise_alarms(self, standing: dict[Key, Alert], is_dormant: Callable[[Key], bool], now: pd.Timestamp) -> int:
-        """Add an alert for each alarm that was not standing last time. Returns how many. Dormant ones are kept."""
+    def told(self) -> dict[Key, Urgency]:
+        """Return the alarms that have had an alert, and how each stood at its last one."""
         with transaction(self.path) as db:
-            before = _raised(db)
-        if set(standing) <= before and all(is_dormant(key) for key in before - set(standing)):
-            return 0
-        with transaction(self.path, write=True) as db:
-            before = _raised(db)
-            new = [alert for key, alert in standing.items() if key not in before]
-            add_alerts(db, new, now)
-            db.execute("DELETE FROM raised")
-            db.executemany("INSERT INTO raised VALUES (?, ?, ?)", {*standing, *filter(is_dormant, before)})
-        return len(new)
+            rows = db.execute(f"SELECT {_KEY}, pc, has_full_message, in_alarm_window FROM raised ORDER BY pc DESC")
+            return {Key(*row[:3]): Urgency(row[3], bool(row[4]), bool(row[5])) for row in rows}
 
-    def waiting_for(self, destination: str) -> dict[int, Alert]:
-        """The newest first, since a long digest names only its first ones."""
-        query = """SELECT id, headline, text, event_id FROM alerts WHERE delivered IS NULL
-            AND id NOT IN (SELECT alert FROM alerts_sent WHERE destination = ?) ORDER BY raised DESC, id"""
+    def add(self, due: Mapping[Key, Alert], ended: Collection[Key], now: pd.Timestamp) -> None:
+        """Store the alerts that are due, and forget the alarms that have ended, so that their return is news."""
+        if not (due or ended):
+            return
+        with transaction(self.path, write=True) as db:
+            replaced, rows = {*due, *ended}, db.execute(f"SELECT rowid, {_KEY} FROM raised").fetchall()
+            db.executemany("DELETE FROM raised WHERE rowid = ?", (row[:1] for row in rows if row[1:] in replaced))
+            for key, alert in due.items():
+                values = (*key, add_alert(db, alert, now), *alert.urgency)
+                db.execute("INSERT INTO raised VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+
+    def introduce(self, destination: str) -> None:
+        """Note a destination that is new. It is owed every alert from here on."""
         with transaction(self.path) as db:
-            return {number: Alert(*rest) for number, *rest in db.execute(query, (destination,))}
-
-    def note_sent(self, numbers: Collection[int], destination: str) -> None:
+            if scalar(db, "SELECT 1 FROM destinations WHERE destination = ?", destination):
+                return
         with transaction(self.path, write=True) as db:
-            db.executemany("INSERT OR IGNORE INTO alerts_sent VALUES (?, ?)", ((at, destination) for at in numbers))
+            db.execute("INSERT OR IGNORE INTO destinations SELECT ?, coalesce(max(id), 0) FROM alerts", (destination,))
 
-    def note_failed(self, numbers: Collection[int], failure: str) -> None:
-        with transaction(self.path, write=True) as db:
-            db.executemany("UPDATE alerts SET failure = ? WHERE id = ?", ((failure, at) for at in numbers))
+    def owed_to(self, destination: str, now: pd.Timestamp) -> list[tuple[Alert, bool]]:
+        """Return the alerts that it has not taken, newest first, and whether each has failed there before.
 
-    def close_delivered(self, destinations: Collection[str], now: pd.Timestamp) -> None:
-        """Those that all of today's destinations have. A destination that is added later does not get them."""
-        with transaction(self.path, write=True) as db:
-            db.execute(
-                f"""UPDATE alerts SET delivered = ?, failure = '' WHERE delivered IS NULL AND ? = (SELECT count(*)
-                FROM alerts_sent WHERE alert = alerts.id AND destination IN ({", ".join("?" * len(destinations))}))""",
-                (microseconds(now), len(destinations), *destinations),
-            )
-
-    def count_waiting(self) -> int:
+        A new destination is owed those that nobody has taken, and those whose alarm still stands.
+        """
+        query = """SELECT id, headline, text, event_id, facts,
+                EXISTS (SELECT 1 FROM alerts_failed WHERE alert = id AND destination = ?1) FROM alerts
+            WHERE NOT EXISTS (SELECT 1 FROM alerts_sent WHERE alert = id AND destination = ?1)
+            AND (delivered IS NULL OR id IN (SELECT alert FROM raised)
+                OR (raised >= ?2 AND id > (SELECT after_alert FROM destinations WHERE destination = ?1)))
+            ORDER BY raised DESC, id"""
         with transaction(self.path) as db:
-            return db.execute("SELECT count(*) FROM alerts WHERE delivered IS NULL").fetchone()[0]
+            rows = db.execute(query, (destination, microseconds(now - _OWED_FOR))).fetchall()
+        return [
+            (Alert(headline, text, event_id, _facts(facts), number=number), bool(has_failed))
+            for number, headline, text, event_id, facts, has_failed in rows
+        ]
+
+    def note_sent(self, alerts: Collection[Alert], destination: str, now: pd.Timestamp) -> None:
+        with transaction(self.path, write=True) as db:
+            for number in (alert.number for alert in alerts):
+                db.execute("INSERT OR IGNORE INTO alerts_sent VALUES (?, ?)", (number, destination))
+                db.execute("DELETE FROM alerts_failed WHERE alert = ? AND destination = ?", (number, destination))
+                db.execute(
+                    "UPDATE alerts SET delivered = coalesce(delivered, ?) WHERE id = ?", (microseconds(now), number)
+                )
+
+    def note_failed(self, alerts: Collection[Alert], destination: str, cause: str) -> None:
+        with transaction(self.path, write=True) as db:
+            rows = ((alert.number, destination, cause) for alert in alerts)
+            db.executemany("REPLACE INTO alerts_failed VALUES (?, ?, ?)", rows)
 
     def latest(self, count: int) -> pd.DataFrame:
-        query = "SELECT raised, headline, text, delivered, failure FROM alerts ORDER BY id DESC LIMIT ?"
+        """Return the newest alerts. `delivered` is when one was first taken, and `failure` who has not taken it."""
+        query = """SELECT raised, headline, text, delivered,
+            coalesce((SELECT group_concat(cause, ' ') FROM alerts_failed WHERE alert = id), '')
+            FROM alerts ORDER BY id DESC LIMIT ?"""
         with transaction(self.path) as db:
             rows = db.execute(query, (count,)).fetchall()
         return as_frame(
@@ -67,13 +91,15 @@ class AlertBox:
         )
 
 
-def add_alerts(db: sqlite3.Connection, alerts: Collection[Alert], now: pd.Timestamp) -> None:
-    rows = ((microseconds(now), alert.headline, alert.text, alert.event_id) for alert in alerts)
-    db.executemany("INSERT INTO alerts (raised, headline, text, event_id) VALUES (?, ?, ?, ?)", rows)
+def add_alert(db: sqlite3.Connection, alert: Alert, now: pd.Timestamp) -> int | None:
+    """Store an alert, and return its number."""
+    facts = alert.facts and json.dumps(asdict(alert.facts))
+    statement = "INSERT INTO alerts (raised, headline, text, event_id, facts) VALUES (?, ?, ?, ?, ?)"
+    return db.execute(statement, (microseconds(now), alert.headline, alert.text, alert.event_id, facts)).lastrowid
 
 
-def _raised(db: sqlite3.Connection) -> set[Key]:
-    """An event that has been joined with another goes on under that one's id."""
-    query = """SELECT coalesce(aliases.event_id, raised.event_id), kind, occasion
-        FROM raised LEFT JOIN aliases ON alias = raised.event_id"""
-    return set(map(Key._make, db.execute(query)))
+def _facts(stored: str | None) -> EventFacts | None:
+    if stored is None:
+        return None
+    fields = json.loads(stored)
+    return EventFacts(**fields | {"objects": tuple(map(tuple, fields["objects"]))})

@@ -66,6 +66,10 @@ class StoreError(BeaconError):
         super().__init__(f"{what} {path} {said}")
 
 
+# All that using the workspace can raise when its file, folder or disk is at fault.
+STORE_ERRORS = (StoreError, OSError)
+
+
 def exists(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
@@ -128,6 +132,19 @@ def locked(path: Path, lock_file: Path) -> Iterator[None]:
     with explained(path), closing(_connect(lock_file)) as lock:
         lock.execute("BEGIN EXCLUSIVE")
         yield
+
+
+def check_writable(path: Path) -> None:
+    """Raise if the workspace could not take a small import, and leave it as it was. A busy one is being written."""
+    try:
+        with connected(path) as db:
+            db.executescript("PRAGMA busy_timeout = 1000; PRAGMA cache_size = 1")  # so that the pages reach the disk
+            db.execute("BEGIN IMMEDIATE")
+            db.execute("CREATE TABLE probe AS SELECT zeroblob(?)", (8 * _PAGE_BYTES,))
+            db.execute("ROLLBACK")
+    except StoreError as error:
+        if error.trouble is not Trouble.BUSY:
+            raise
 
 
 def check_intact(db: sqlite3.Connection, path: Path) -> None:

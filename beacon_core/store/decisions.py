@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from beacon_core.store.alerts import add_alerts
+from beacon_core.store.alerts import add_alert
 from beacon_core.store.connection import transaction
 from beacon_core.store.rows import ColumnKind, as_frame, as_time, insert, microseconds
 from beacon_core.triage.alerts import Alert
@@ -63,7 +63,8 @@ class DecisionLog:
             fresh = rows[[not _repeats_the_last(db, row) for _, row in rows.iterrows()]]
             insert(db, "decisions", fresh[list(_KINDS)])
             if alerts:
-                add_alerts(db, [alerts[row] for row in fresh.index], rows["recorded_at"].iloc[0])
+                for row in fresh.index:
+                    add_alert(db, alerts[row], rows["recorded_at"].iloc[0])
         return len(fresh)
 
     def remarks(self, scope: str) -> pd.DataFrame:

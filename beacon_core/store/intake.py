@@ -92,7 +92,9 @@ class Intake:
         ).fetchone()
         return None if row is None else Reading(*row)
 
-    def begin(self, source: str, now: pd.Timestamp, radius_m: float | None, prefix: str, headings: str) -> None:
+    def begin(
+        self, source: str, now: pd.Timestamp, radius_m: float | None, prefix: str, headings: str, *, is_refresh: bool
+    ) -> None:
         """Put the import on record first, so that one that is killed leaves a trace."""
         check_intact(self._db, self._path)
         with within(self._db, write=True) as db:
@@ -100,15 +102,22 @@ class Intake:
             db.execute(
                 "UPDATE imports SET state = 'failed', failure = ?, alarming = 1 WHERE state = 'running'", (INTERRUPTED,)
             )
-            statement = """INSERT INTO imports (started, source, state, radius, prefix, headings)
-                VALUES (?, ?, 'running', ?, ?, ?)"""
-            number = db.execute(statement, (microseconds(now), source, radius_m, prefix, headings)).lastrowid
+            statement = """INSERT INTO imports (started, source, state, radius, prefix, headings, is_refresh)
+                VALUES (?, ?, 'running', ?, ?, ?, ?)"""
+            number = db.execute(
+                statement, (microseconds(now), source, radius_m, prefix, headings, is_refresh)
+            ).lastrowid
         self.number = number
 
     def fail(self, failure: str) -> None:
         with within(self._db, write=True) as db:
             statement = "UPDATE imports SET state = 'failed', failure = ?, alarming = 1 WHERE id = ?"
             db.execute(statement, (failure, self.number))
+
+    def withdraw(self) -> None:
+        """Take an import that added nothing off the record."""
+        with within(self._db, write=True) as db:
+            db.execute("DELETE FROM imports WHERE id = ? AND state = 'running'", (self.number,))
 
     def stage(self, messages: pd.DataFrame) -> None:
         """Put a reader's batch in the temporary table."""

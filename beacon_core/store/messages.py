@@ -104,11 +104,15 @@ def _joined(parts: list[dict]) -> pd.DataFrame:
 
 
 def read_summary_times(db: sqlite3.Connection, messages: pd.DataFrame) -> pd.Series | None:
-    """When every public summary was written, from the earliest among these messages on. None if they hold none."""
+    """Return when the feed's summaries were written, from the earliest among these messages on. None if they hold none.
+
+    A refresh asks for one event, so what only a refresh has brought says nothing of the others' silence.
+    """
     earliest = times(messages, "created")[is_summary(messages)].min()
     if pd.isna(earliest):
         return None
-    query = "SELECT DISTINCT created FROM messages WHERE summary AND live AND created >= ?"
+    query = """SELECT DISTINCT created FROM messages WHERE summary AND live AND created >= ? AND EXISTS (
+        SELECT 1 FROM deliveries JOIN imports ON imports.id = import WHERE message = messages.id AND NOT is_refresh)"""
     return as_frame(db.execute(query, (microseconds(earliest),)).fetchall(), {"created": "time"})["created"]
 
 

@@ -1,7 +1,7 @@
 """The analyst's own store, and its parts. Each method is one transaction, and only a write creates the file."""
 
-from collections.abc import Collection
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from beacon_core.store.alerts import AlertBox
 from beacon_core.store.connection import transaction
 from beacon_core.store.decisions import DecisionLog
 from beacon_core.store.events import read_outcomes
+from beacon_core.store.failures import FailureLog
 from beacon_core.store.imports import ImportLog, list_imports
 from beacon_core.store.messages import Original, read_received, read_summary_times
 from beacon_core.store.pulls import PullLog
@@ -87,8 +88,20 @@ class Workspace:
     def alerts(self) -> AlertBox:
         return AlertBox(self.path)
 
+    @property
+    def failures(self) -> FailureLog:
+        return FailureLog(self.path)
+
     def lock(self, work: str) -> AbstractContextManager[None]:
         return connection.locked(self.path, self.path.with_name(f"{self.path.name}.{work}.lock"))
+
+    @contextmanager
+    def lock_if_possible(self, work: str) -> Iterator[None]:
+        """Hold a lock for work that is better done twice than not at all."""
+        with ExitStack() as held:
+            with suppress(*connection.STORE_ERRORS):
+                held.enter_context(self.lock(work))
+            yield
 
     def revision(self) -> Revision:
         with transaction(self.path) as db:

@@ -1,4 +1,4 @@
-"""What must wake someone. Each alarm can be cleared by dealing with it."""
+"""What must wake someone. Each alarm can be cleared by dealing with it, and none needs a model."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -13,12 +13,17 @@ QUIET_FEED = pd.Timedelta(hours=12)
 
 
 class AlarmKind(Enum):
+    """The names are stored."""
+
     UNDECIDED = auto()
     REOPENED = auto()
     OVERDUE = auto()
     QUIET_FEED = auto()
     IMPORT = auto()
     FAILED_PULLS = auto()
+    FAILED_STEP = auto()
+    UNDELIVERED = auto()
+    NO_MODEL = auto()
 
 
 @dataclass(frozen=True)

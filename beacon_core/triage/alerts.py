@@ -1,7 +1,7 @@
-"""The alerts that the standing alarms call for, in words."""
+"""The alerts that the standing alarms call for, and when one is due again."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -10,6 +10,7 @@ from beacon_core.triage.alarms import Alarm, AlarmKind, alarming_reds
 from beacon_core.triage.flags import Flag, doubt_words
 from beacon_core.words import pc_words
 
+# A destination that fails has no headline: the others have had their alerts, and are not troubled with it.
 _HEADLINES = {
     AlarmKind.UNDECIDED: "New red",
     AlarmKind.REOPENED: "Red reopened",
@@ -17,7 +18,10 @@ _HEADLINES = {
     AlarmKind.QUIET_FEED: "Quiet feed",
     AlarmKind.IMPORT: "Import problem",
     AlarmKind.FAILED_PULLS: "Feed failing",
+    AlarmKind.FAILED_STEP: "Watcher failing",
+    AlarmKind.NO_MODEL: "No usable model",
 }
+_TENFOLD = 10 * (1 - 1e-9)
 
 
 class Key(NamedTuple):
@@ -28,47 +32,113 @@ class Key(NamedTuple):
     occasion: str
 
 
+class Urgency(NamedTuple):
+    """How an event stood at an alert. A `pc` of 0 means that it had none."""
+
+    pc: float = 0.0
+    has_full_message: bool = False
+    in_alarm_window: bool = False
+
+
+@dataclass(frozen=True)
+class EventFacts:
+    """What an alert says of its event. Times are in ISO 8601, and None where the messages have no dates."""
+
+    objects: tuple[tuple[str, str], ...]  # the number and name of the primary, then of the secondary
+    band: str
+    pc: float | None
+    tca: str | None
+    deadline: str | None
+    reason: str
+    simulated: bool
+
+
 @dataclass(frozen=True)
 class Alert:
-    """The `headline` is our own words alone, since it becomes a subject line."""
+    """The `headline` is our own words alone, since it becomes a subject line. `number` is its id once it is stored."""
 
     headline: str
     text: str
     event_id: str = ""
+    facts: EventFacts | None = None
+    urgency: Urgency = field(default=Urgency(), compare=False)
+    number: int | None = field(default=None, compare=False)
 
 
-def alerts_for(queue: pd.DataFrame, other_alarms: list[Alarm]) -> dict[Key, Alert]:
-    """There are about 19 new public reds a day, so those alert only if they are the fleet's."""
+def red_alerts(queue: pd.DataFrame, window_reaches: pd.Timestamp) -> dict[Key, Alert]:
+    """Return an alert for each red that alarms. A deadline by `window_reaches` is in its alarm window.
+
+    There are about 19 new public reds a day, so those alert only if they are the fleet's.
+    """
     found = {}
-    may_alert = ~queue["only_summaries"] | queue["in_fleet"]
     for kind, rows in alarming_reds(queue).items():
-        for red in queue[rows & may_alert].to_dict("records"):
+        for red in queue[rows & is_followed_closely(queue)].to_dict("records"):
             # A decision ends one occasion, even if no check falls between it and the next alarm.
             key = Key(red["event_id"], kind.name, str(red["decided_at"]))
-            found[key] = Alert(_HEADLINES[kind], f"{describe(red)} {_what_changed(kind, red)}", red["event_id"])
-    for alarm in other_alarms:
-        found[Key("", alarm.kind.name, alarm.occasion)] = Alert(_HEADLINES[alarm.kind], alarm.words)
+            pc = red["pc"] if pd.notna(red["pc"]) else 0.0
+            urgency = Urgency(pc, not red["only_summaries"], bool(red["deadline"] <= window_reaches))
+            found[key] = replace(_event_alert(_HEADLINES[kind], red, _why_it_alarms(kind, red)), urgency=urgency)
     return found
+
+
+def is_followed_closely(queue: pd.DataFrame) -> pd.Series:
+    """Mark the events that earn alerts and hourly refreshes: the fleet's, and any with a full message."""
+    return ~queue["only_summaries"] | queue["in_fleet"]
+
+
+def other_alerts(alarms: list[Alarm]) -> dict[Key, Alert]:
+    """Return an alert for each alarm that is about no one event."""
+    told = [alarm for alarm in alarms if alarm.kind in _HEADLINES]
+    return {Key("", alarm.kind.name, alarm.occasion): Alert(_HEADLINES[alarm.kind], alarm.words) for alarm in told}
+
+
+def due_alerts(standing: Mapping[Key, Alert], told: Mapping[Key, Urgency]) -> dict[Key, Alert]:
+    """Return the alerts of the alarms that are new, or that have become more urgent since they were told."""
+    due = {}
+    for key, alert in standing.items():
+        if key not in told:
+            due[key] = alert
+        elif alert.facts is not None and (news := _what_is_more_urgent(told[key], alert.urgency)):
+            headline, reason = news[0][0], " ".join([*(words for _, words in news), "It still needs a decision."])
+            text = alert.text.removesuffix(alert.facts.reason) + reason
+            due[key] = replace(alert, headline=headline, text=text, facts=replace(alert.facts, reason=reason))
+    return due
 
 
 def escalation(event: Mapping[str, Any], name: str, note: str) -> Alert:
     said = f": {' '.join(note.split())}" if note.strip() else "."
-    return Alert("Escalated", f"{describe(event)} Escalated by {name}{said}", event["event_id"])
+    return _event_alert("Escalated", event, f"Escalated by {name}{said}")
 
 
-def describe(event: Mapping[str, Any]) -> str:
-    """From a row of the queue."""
-    named = [f"{event[f'{side}_name']} ({event[f'{side}_id']})".strip() for side in "tc" if event[f"{side}_id"]]
+def _what_is_more_urgent(before: Urgency, now: Urgency) -> list[tuple[str, str]]:
+    """Return a headline and a sentence for each reason to alert again."""
+    news = []
+    if now.has_full_message and not before.has_full_message:
+        news.append(("Red in a full message", "A full message has followed the public summary."))
+    if before.pc > 0 and now.pc >= _TENFOLD * before.pc:
+        news.append(("Red has risen", f"Its Pc has risen from {pc_words(before.pc)} since the last alert."))
+    if now.in_alarm_window and not before.in_alarm_window:
+        news.append((_HEADLINES[AlarmKind.OVERDUE], "Its alarm window has opened."))
+    return news
+
+
+def _event_alert(headline: str, event: Mapping[str, Any], reason: str) -> Alert:
+    """Return the alert on a row of the queue."""
+    objects = tuple((event[f"{side}_id"], event[f"{side}_name"]) for side in "tc")
+    subject = " and ".join(f"{name} ({number})".strip() for number, name in objects if number)
     in_3d = " by BEACON's 3D method" if Flag.PC_3D in Flag(int(event["raised"])) else ""
-    when = f"TCA is {event['time_to_tca']:.1f} days after its newest message."
+    when, tca, deadline = f"TCA is {event['time_to_tca']:.1f} days after its newest message.", None, None
     if pd.notna(event["tca"]):
         when = f"Deadline {event['deadline']:%Y-%m-%d %H:%M} UTC, TCA {event['tca']:%Y-%m-%d %H:%M} UTC."
-    simulated = "Simulated: " if event["simulated"] else ""
-    subject = " and ".join(named) or f"Event {event['event_id']}"
-    return f"{simulated}{subject}: {event['band']}, Pc {pc_words(event['pc'])}{in_3d}. {when}"
+        tca, deadline = (f"{event[name]:%Y-%m-%dT%H:%M:%S}Z" for name in ("tca", "deadline"))
+    subject = ("Simulated: " if event["simulated"] else "") + (subject or f"Event {event['event_id']}")
+    text = f"{subject}: {event['band']}, Pc {pc_words(event['pc'])}{in_3d}. {when} {reason}"
+    pc = float(event["pc"]) if pd.notna(event["pc"]) else None
+    facts = EventFacts(objects, event["band"], pc, tca, deadline, reason, bool(event["simulated"]))
+    return Alert(headline, text, event["event_id"], facts)
 
 
-def _what_changed(kind: AlarmKind, red: Mapping[str, Any]) -> str:
+def _why_it_alarms(kind: AlarmKind, red: Mapping[str, Any]) -> str:
     if kind is AlarmKind.UNDECIDED and red["doubt"]:
         return f"It is {doubt_words(red['doubt'], red['band'])}. Nobody has decided on it."
     if kind is AlarmKind.UNDECIDED:

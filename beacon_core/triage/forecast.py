@@ -67,6 +67,8 @@ def score_rows(
     withheld = withheld_reasons(facts if days is None else facts.assign(days=days), model.predictor.domain)
     elsewhere = (texts(messages, "orbit_centre") != "").to_numpy()[snapshots.rows]
     withheld[elsewhere & (withheld == Withheld.NO)] = Withheld.NOT_EARTH
+    if not ensemble.members:
+        withheld[withheld != Withheld.IN_DOUBT] = Withheld.NO_MODEL
     keys, inside = event_keys(timeline)[timeline.event[snapshots.rows]], withheld == Withheld.NO
     members = np.full((len(keys), MEMBERS), np.nan)
     if inside.any():

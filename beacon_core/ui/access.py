@@ -5,13 +5,14 @@ enough: each action and download asks again, at the moment that it happens.
 """
 
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import streamlit as st
 
-from beacon_core.desk.access import Role, SignIn, address_of
+from beacon_core.desk.access import SIGN_IN_HOURS, Role, SignIn, name_of_person, verified_address
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.desk import Desk, open_desk, own_workspace
 from beacon_core.errors import BeaconError
@@ -31,18 +32,19 @@ class Visitor:
     claims: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @property
-    def address(self) -> str:
-        return address_of(self.claims)
+    def name(self) -> str:
+        return name_of_person(self.claims)
 
     @property
     def issued(self) -> float:
         return float(self.claims.get("iat", 0))
 
     def role(self) -> Role:
-        """Signing out in one tab ends that sign-in, and every older one, in all tabs."""
+        """Return what they may do now. Signing out in one tab ends that sign-in, and every older one, in all tabs."""
         if self.sign_in is None:
             return Role.ANALYST
-        if not self.claims.get("is_logged_in") or own_workspace().settings.is_signed_out(self.address, self.issued):
+        is_current = self.claims.get("is_logged_in") and time.time() - self.issued < SIGN_IN_HOURS * 3600
+        if not is_current or own_workspace().settings.is_signed_out(self.name, self.issued):
             return Role.SIGNED_OUT
         return self.sign_in.role_of(self.claims)
 
@@ -66,7 +68,7 @@ def require_analyst() -> None:
 
 def stored_desk(clock: Clock | None = None) -> Desk:
     """With the workspace's own settings. It refuses a change unless the visitor may make one at that moment."""
-    return replace(open_desk(clock), user=visitor().address, guard=require_analyst)
+    return replace(open_desk(clock), user=visitor().name, guard=require_analyst)
 
 
 def is_admitted(cookies: Mapping[str, str]) -> bool:
@@ -90,26 +92,37 @@ def admit() -> bool:
         st.markdown("Sign in to see your team's close approaches.")
         st.button("Sign in", on_click=st.login, type="primary")
     else:
-        st.warning(
-            f"{plain(who.address or 'This account')} is not on the list of people who may use this BEACON, or its "
-            "address is not verified. Ask whoever runs it to add you."
-        )
+        _refuse(who)
         st.button("Sign out", on_click=st.logout)
     return False
+
+
+def _refuse(who: Visitor) -> None:
+    if address := verified_address(who.claims):
+        st.warning(
+            f"{plain(address)} is not on the list of people who may use this BEACON. Ask whoever runs it to add you."
+        )
+        return
+    st.warning(
+        "Your identity provider has not verified your address, so that address gives no access, even if it is on the "
+        "list. Ask whoever runs this BEACON to put your id, below, in `BEACON_ANALYSTS` or `BEACON_VIEWERS`. Or they "
+        "can have the provider send `email_verified` or, with Entra ID, the optional claim `xms_edov`."
+    )
+    st.code(f"sub:{who.claims.get('sub', '')}", language=None)
 
 
 def account_box() -> None:
     who = visitor()
     if who.sign_in is not None:
         with st.sidebar:
-            st.caption(f"{plain(who.address)}{'' if who.role() is Role.ANALYST else ', view only'}")
+            st.caption(f"{plain(who.name)}{'' if who.role() is Role.ANALYST else ', view only'}")
             st.button("Sign out", on_click=_sign_out, size="small")
             _close_when_signed_out()
 
 
 def _sign_out() -> None:
     who = visitor()
-    own_workspace().settings.sign_out(who.address, who.issued)
+    own_workspace().settings.sign_out(who.name, who.issued)
     st.logout()
 
 

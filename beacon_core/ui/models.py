@@ -6,7 +6,7 @@ import streamlit as st
 
 from beacon_core.desk.datasets import Dataset
 from beacon_core.desk.desk import own_workspace
-from beacon_core.desk.models import missing_model_words, names_in_use, open_bundle, open_model
+from beacon_core.desk.models import missing_model_words, names_in_use, open_bundle, open_chosen, require_usable
 from beacon_core.errors import BeaconError
 from beacon_core.model import bundle as bundles
 from beacon_core.model.bundle import Bundle, Model, Models
@@ -75,12 +75,12 @@ def names_for(data: Dataset) -> list[str]:
 
 def models_for(data: Dataset) -> Models:
     with st.sidebar, st.spinner("Loading the model"):
-        return Models(tuple(open_model(_folder(name)) for name in names_for(data)))
+        return open_chosen(data, None if (chosen := chosen_name()) == FOLLOW_DATA else _folder(chosen))
 
 
 def one_of(in_use: Models) -> Model:
     """For a page about a single model. Where two are in use, the sidebar asks which."""
-    by_data = {model.question.data: model for model in in_use}
+    by_data = {model.question.data: model for model in require_usable(in_use)}
     if len(by_data) == 1:
         return in_use.each[0]
     return by_data[st.sidebar.selectbox("The model for", list(by_data), key="model_for", bind="query-params")]

@@ -1,6 +1,7 @@
 """What sign-in needs around Streamlit's server: files for the signed-in only, and a link that survives signing in."""
 
 import os
+from html import escape
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
@@ -8,13 +9,19 @@ from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
 from beacon_core.desk.access import SignIn
 from beacon_core.ui.access import is_admitted
 
 _FILES = ("/media/", "/_stcore/upload_file/")
 _WANTED_COOKIE, _WANTED_SECONDS = "beacon_wanted", 900
+_LOGIN, _CALLBACK = "/auth/login", "/oauth2callback"
+_NO_ANSWER = """<!doctype html><html lang="en"><meta name="color-scheme" content="light dark"><title>BEACON</title>
+<body style="font: 1rem/1.5 sans-serif; max-width: 36rem; margin: 5rem auto; padding: 0 1rem">
+<h1>You could not be signed in</h1>
+<p>The identity provider may be down. Try again in a minute, and if it lasts, tell whoever runs this BEACON.</p>
+<p><a href="{back}">Back to BEACON</a></p></body></html>"""
 
 
 def server_options() -> dict[str, Any]:
@@ -31,14 +38,25 @@ async def _guard(request: Request, call_next: RequestResponseEndpoint) -> Respon
     if is_a_file and not await run_in_threadpool(is_admitted, request.cookies):
         return PlainTextResponse("Sign in first.", 403)
 
+    if path in (_LOGIN, _CALLBACK):
+        return await _signing_in(request, call_next)
+    return await call_next(request)
+
+
+async def _signing_in(request: Request, call_next: RequestResponseEndpoint) -> Response:
+    """Lead back to the page that was wanted, whether the provider answers or not. Streamlit would forget it."""
+    is_login, page = request.scope["path"] == _LOGIN, urlsplit(request.headers.get("referer", ""))
+    wanted = f"{page.path}?{page.query}" if is_login else unquote(request.cookies.get(_WANTED_COOKIE, ""))
+    # Only a page's name and a query are kept, so it stays on this site.
+    name, _, query = wanted.lstrip("/").partition("?")
+    back = f"/{quote(name, safe='')}?{quote(query, safe='=&%+:')}".removesuffix("?")
+
     response = await call_next(request)
-    if path == "/auth/login":
-        page = urlsplit(request.headers.get("referer", ""))
-        wanted = quote(f"{page.path}?{page.query}", safe="")
-        response.set_cookie(_WANTED_COOKIE, wanted, _WANTED_SECONDS, httponly=True, samesite="lax")
-    elif path == "/oauth2callback" and "location" in response.headers:
-        # Streamlit would go to the first page. Only a page's name and a query are kept, so it stays on this site.
-        name, _, query = unquote(request.cookies.get(_WANTED_COOKIE, "")).lstrip("/").partition("?")
-        response.headers["location"] = f"/{quote(name, safe='')}?{quote(query, safe='=&%+:')}".removesuffix("?")
+    if response.status_code >= 400:
+        return HTMLResponse(_NO_ANSWER.format(back=escape(back)), 502)
+    if is_login:
+        response.set_cookie(_WANTED_COOKIE, quote(wanted, safe=""), _WANTED_SECONDS, httponly=True, samesite="lax")
+    elif "location" in response.headers:
+        response.headers["location"] = back
         response.delete_cookie(_WANTED_COOKIE)
     return response

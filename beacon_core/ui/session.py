@@ -37,7 +37,8 @@ def session_board(desk: Desk, *, open_at: pd.Timestamp | None = None, with_past:
     board = open_board(desk, data, models.models_for(data))
     if board.as_of is not None:
         clock_control(desk, data.kind)
-    base_rates.control(desk.settings, [model.card for model in board.models])
+    if not board.models.failure:
+        base_rates.control(desk.settings, [model.card for model in board.models])
     _watch(desk, revision, board.now if board.live else None)
     return board
 
@@ -69,6 +70,8 @@ def source_line(board: Board) -> None:
         f"model {plain(each.name)}, trained on {'simulated' if each.card.simulated else 'real'} data"
         for each in board.models
     )
+    if board.models.failure:
+        model = "no usable model"
     if board.data.kind is not DataKind.DEMO:
         st.caption(f"Showing {plain(board.data.words)}{when}; {model}.{_arrival_words(board)}")
         return

@@ -1,121 +1,134 @@
-"""Send the waiting alerts through Apprise. A destination's URL is a secret, and never leaves this module."""
+"""Deliver alerts. Each destination has its own record and its own back-off, and none waits for another."""
 
-import hashlib
-import logging
-import re
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
-from urllib.parse import urlencode
 
-from beacon_core.desk.desk import Desk
-from beacon_core.errors import BeaconError
+import pandas as pd
+
+from beacon_core.store.alerts import AlertBox
+from beacon_core.store.connection import STORE_ERRORS
+from beacon_core.store.workspace import Workspace
 from beacon_core.triage.alerts import Alert
-from beacon_core.words import CONTROL_CHARACTERS, counted
+from beacon_core.watch.destinations import Destination, Refusal, parse_destinations
+from beacon_core.watch.digests import MOST_IN_A_DIGEST, Composer
 
-DEFAULT_APP_URL = "http://localhost:8501"
-MOST_IN_A_DIGEST = 100
-# In characters. Some services count the title as part of the body.
-_ROOM_FOR_TITLE, _SHORTEST_ENTRY = 150, 80
-# A chat service would turn these into links, mentions and emphasis. Their look-alikes do nothing.
-_INERT = str.maketrans("<>[]*`~|@", "\u2039\u203a()\u2217'\u223c\u00a6\uff20")
-
-
-@dataclass(frozen=True)
-class Destination:
-    """`key` stands for it in the workspace, and `name` on a page or in a log."""
-
-    key: str
-    name: str
-    service: Any = field(repr=False)
+DEFAULT_PORT = 8501
+FIRST_PAUSE, LONGEST_PAUSE = pd.Timedelta(seconds=30), pd.Timedelta(hours=1)
+# In one round. Past the first limit, one more SMS counts the rest. Past the second, the fault is not in the alerts.
+MOST_SMS, _MOST_REFUSED_ALONE = 20, 5
 
 
-@dataclass(frozen=True)
+@dataclass
+class Delivery:
+    """What one destination did in a round. It is `behind` if any alert is still owed to it."""
+
+    taken: int = 0
+    refusal: Refusal | None = None
+    behind: bool = False
+
+
+@dataclass
+class _Courier:
+    """Delivers to one destination, and remembers what the workspace could not be told."""
+
+    composer: Composer
+    taken_unrecorded: set[Alert] = field(default_factory=set)
+    failed_unrecorded: set[Alert] = field(default_factory=set)
+    pause: pd.Timedelta = FIRST_PAUSE / 2
+    retry_at: pd.Timestamp | None = None
+
+    def deliver(self, box: AlertBox, unstored: Sequence[Alert], now: pd.Timestamp) -> Delivery:
+        """Send new alerts at once, and apart from those that have failed, which wait for the pause to end."""
+        key, delivery = self.composer.destination.key, Delivery()
+        owed = [(alert, False) for alert in unstored]
+        with suppress(*STORE_ERRORS):
+            box.introduce(key)
+        with suppress(*STORE_ERRORS):
+            owed += box.owed_to(key, now)
+        fresh, failed, taken = list[Alert](), list[Alert](), list[Alert]()
+        for alert, has_failed in owed:
+            is_retry = has_failed or alert in self.failed_unrecorded
+            (taken if alert in self.taken_unrecorded else failed if is_retry else fresh).append(alert)
+        self._note_taken(box, taken, now)
+
+        self._send(box, fresh, delivery, now)
+        if delivery.taken or self.retry_at is None or now >= self.retry_at:
+            self._send(box, failed, delivery, now)
+        delivery.behind = delivery.taken < len(fresh) + len(failed)
+        if delivery.refusal is not None:
+            self.pause = min(2 * self.pause, LONGEST_PAUSE)
+            self.retry_at = now + self.pause
+        elif not delivery.behind:
+            self.pause, self.retry_at = FIRST_PAUSE / 2, None
+        return delivery
+
+    def _send(self, box: AlertBox, alerts: list[Alert], delivery: Delivery, now: pd.Timestamp) -> None:
+        """Send digests, halving them while they are refused as too large. One alert that is refused goes in brief."""
+        composer, send = self.composer, self.composer.destination.send
+        most, refused_alone = MOST_IN_A_DIGEST, 0
+        while alerts:
+            if composer.is_sms and delivery.taken >= MOST_SMS:
+                count, refusal = len(alerts), send(composer.tally(alerts))
+            else:
+                count = composer.count_that_fit(alerts[:most])
+                refusal = send(composer.digest(alerts[:count]))
+                if refusal is not None and refusal.is_of_the_message and count > 1:
+                    most = count // 2
+                    continue
+                if refusal is not None and refusal.is_of_the_message and not composer.is_sms:
+                    refusal = send(composer.brief(alerts[0]))
+
+            if refusal is None:
+                delivery.taken += count
+                self._note_taken(box, alerts[:count], now)
+            else:
+                refused_alone += 1
+                if not refusal.is_of_the_message or refused_alone >= _MOST_REFUSED_ALONE:
+                    count = len(alerts)
+                delivery.refusal = refusal
+                self._note_failed(box, alerts[:count], refusal)
+            alerts = alerts[count:]
+
+    def _note_taken(self, box: AlertBox, alerts: list[Alert], now: pd.Timestamp) -> None:
+        self.taken_unrecorded.update(alerts)
+        self.failed_unrecorded.difference_update(alerts)
+        if stored := [alert for alert in alerts if alert.number is not None]:
+            with suppress(*STORE_ERRORS):
+                box.note_sent(stored, self.composer.destination.key, now)
+                self.taken_unrecorded.difference_update(stored)
+
+    def _note_failed(self, box: AlertBox, alerts: list[Alert], refusal: Refusal) -> None:
+        destination = self.composer.destination
+        self.failed_unrecorded.update(alerts)
+        if stored := [alert for alert in alerts if alert.number is not None]:
+            with suppress(*STORE_ERRORS):
+                box.note_failed(stored, destination.key, f"{destination.name} did not take it: {refusal.cause}.")
+                self.failed_unrecorded.difference_update(stored)
+
+
 class Notifier:
-    destinations: tuple[Destination, ...]
-    app_url: str
+    def __init__(self, destinations: Sequence[Destination], app_url: str) -> None:
+        self.destinations = tuple(destinations)
+        self._couriers = [_Courier(Composer(destination, app_url)) for destination in destinations]
 
     @classmethod
-    def from_environment(cls, environment: Mapping[str, str]) -> "Notifier":
-        """BEACON_NOTIFY holds Apprise URLs, with blanks or commas between them."""
-        urls = re.split(r"[\s,]+(?=[\w+-]+://)|\s+", environment.get("BEACON_NOTIFY", "").strip(" ,\n"))
-        destinations, seen = [], Counter[str]()
-        for number, url in enumerate(dict.fromkeys(filter(None, urls)), 1):
-            service = _service(url)
-            if service is None:
-                raise BeaconError(f"Address {number} in BEACON_NOTIFY is not one that Apprise knows.")
-            masked = hashlib.sha256(service.url(privacy=True).partition("?")[0].encode()).hexdigest()[:12]
-            seen[masked] += 1
-            destinations.append(Destination(f"{masked}-{seen[masked]}", f"{service.service_name} ({number})", service))
-        return cls(tuple(destinations), (environment.get("BEACON_URL") or DEFAULT_APP_URL).rstrip("/"))
+    def from_environment(cls, environment: Mapping[str, str], port: int = DEFAULT_PORT) -> "Notifier":
+        """Links go to BEACON_URL, or else to that port of this machine."""
+        app_url = (environment.get("BEACON_URL") or f"http://localhost:{port}").rstrip("/")
+        return cls(parse_destinations(environment.get("BEACON_NOTIFY", "")), app_url)
 
-    def deliver(self, desk: Desk) -> dict[str, int | None]:
-        """One message to each destination that has alerts waiting. By name: how many it took, or None if it failed."""
-        box, results = desk.store.alerts, dict[str, int | None]()
-        if not self.destinations or not box.count_waiting():
-            return results
-        with desk.store.lock("alerts"):
-            for destination in self.destinations:
-                if not (waiting := box.waiting_for(destination.key)):
-                    continue
-                if self._send(destination, list(waiting.values())):
-                    box.note_sent(waiting, destination.key)
-                    results[destination.name] = len(waiting)
-                else:
-                    box.note_failed(waiting, f"{destination.name} did not take it.")
-                    results[destination.name] = None
-            box.close_delivered([destination.key for destination in self.destinations], desk.clock.real())
-        return results
+    def deliver(self, store: Workspace, now: pd.Timestamp, unstored: Sequence[Alert] = ()) -> dict[str, Delivery]:
+        """Send what is owed, with any alerts that could not be stored. Return what each destination did, by name."""
+        if not self._couriers:
+            return {}
+        with store.lock_if_possible("alerts"), ThreadPoolExecutor(len(self._couriers)) as pool:
+            deliveries = pool.map(lambda courier: courier.deliver(store.alerts, unstored, now), self._couriers)
+            return dict(zip((each.name for each in self.destinations), deliveries, strict=True))
 
-    def send_test(self, desk: Desk) -> dict[str, bool]:
-        desk.guard()
+    def send_test(self) -> dict[str, Refusal | None]:
+        """Send a test to each destination, and return by name why it did not take it."""
         test = Alert("Test", "This is a test of BEACON's alerts. Nothing is wrong.")
-        return {destination.name: self._send(destination, [test]) for destination in self.destinations}
-
-    def _send(self, destination: Destination, alerts: list[Alert]) -> bool:
-        import apprise
-
-        formats = destination.service.notify_format
-        is_chat = apprise.NotifyFormat.MARKDOWN in (formats if isinstance(formats, tuple) else (formats,))
-        body = self._body(alerts, destination.service.body_maxlen - _ROOM_FOR_TITLE, is_chat)
-        kinds = ", ".join(f"{headline}: {count}" for headline, count in Counter(a.headline for a in alerts).items())
-        title = alerts[0].headline if len(alerts) == 1 else f"{counted(len(alerts), 'alert')} ({kinds})"
-        sender = apprise.Apprise(destination.service)
-        return bool(sender.notify(body, f"BEACON: {title}", "warning", body_format="text"))
-
-    def _body(self, alerts: list[Alert], room: int, is_chat: bool) -> str:
-        """As many as fit, and a count of the others. A service would refuse a longer one, again and again."""
-        entries: list[str] = []
-        room -= len(self._ending(len(alerts)))
-        for alert in alerts[:MOST_IN_A_DIGEST]:
-            words, link = f"{alert.headline}. {_as_text(alert.text, is_chat)}", f"\n{self._link(alert)}"
-            if entries and len(words + link) > room:
-                break
-            entries.append(words[: max(room - len(link), _SHORTEST_ENTRY)] + link)
-            room -= len(entries[-1]) + 2
-        if others := len(alerts) - len(entries):
-            entries.append(self._ending(others))
-        return "\n\n".join(entries)
-
-    def _ending(self, others: int) -> str:
-        return f"And {others:,} more.\n{self.app_url}/"
-
-    def _link(self, alert: Alert) -> str:
-        if not alert.event_id:
-            return f"{self.app_url}/"
-        return f"{self.app_url}/event?{urlencode({'event': alert.event_id, 'data': 'Workspace'})}"
-
-
-def _service(url: str) -> Any:
-    import apprise  # slow to import, and most commands send nothing
-
-    logging.getLogger("apprise").disabled = True  # it logs addresses, and what a server replied
-    asset = apprise.AppriseAsset(http_redirects=False)  # a redirect to a sign-in page would pass for a delivery
-    return apprise.Apprise.instantiate(url, asset, suppress_exceptions=True)
-
-
-def _as_text(text: str, is_chat: bool) -> str:
-    """Apprise escapes text for e-mail itself."""
-    text = re.sub(CONTROL_CHARACTERS, "?", text)
-    return text.translate(_INERT).replace("://", ":/\u2060/") if is_chat else text
+        composers = [courier.composer for courier in self._couriers]
+        return {each.destination.name: each.destination.send(each.digest([test])) for each in composers}

@@ -11,10 +11,11 @@ import pandas as pd
 
 from beacon_core.desk.desk import Desk
 from beacon_core.desk.imports.importing import ImportOptions
-from beacon_core.errors import BeaconError
+from beacon_core.errors import BeaconError, explain
 from beacon_core.events.identity import WINDOW
 from beacon_core.readers.sources import Source
 from beacon_core.store.pulls import Page
+from beacon_core.triage.alerts import is_followed_closely
 from beacon_core.triage.pulls import Feed, Outcome, Pull
 from beacon_core.triage.settings import Band
 from beacon_core.watch import limits, spacetrack
@@ -24,6 +25,7 @@ from beacon_core.words import counted
 log = logging.getLogger("beacon")
 # The rest of the hour's requests are kept for a pull of everything.
 MOST_REFRESHES = 200
+_JUST_PAST = pd.Timedelta(days=1)
 
 
 @dataclass
@@ -51,8 +53,10 @@ class Puller:
             with closing(self._client()) as client, self._attempt(client, "", log_in=True) as attempt:
                 known = self.desk.store.pulls.newest_ids(self.feed)
                 after = max(min(known, default=0) - 1, 0)
+                # Space-Track gives the oldest first, so weeks of past events would come before any open one.
+                tca_after = None if known else self._now() - _JUST_PAST
                 while True:
-                    rows = client.page_after(self.feed, after)
+                    rows = client.page_after(self.feed, after, tca_after)
                     ids = tuple(int(row["CDM_ID"]) for row in rows)
                     fresh = [row for row, cdm_id in zip(rows, ids, strict=True) if cdm_id not in known]
                     attempt.new_messages += self._import(fresh, Page(self.feed, ids))
@@ -62,38 +66,45 @@ class Puller:
             log.info("Pulled %s: %s.", self.feed, counted(attempt.new_messages, "new message"))
 
     def refresh(self, queue: pd.DataFrame) -> None:
-        """Ask again for each red that is due, the soonest first.
-
-        A new public summary makes every other event look more silent. So those are imported together once all reds
-        have been asked for, or not at all.
-        """
+        """Ask again for each of the user's own reds that is due, the soonest first."""
         with self.desk.store.lock("feed"):
             due = self._due_reds(queue)
             if not due:
                 return
-            rows: list[dict] = []
             with closing(self._client()) as client:
                 for place, red in enumerate(due):
                     with self._attempt(client, red["event_id"], log_in=place == 0) as attempt:
-                        rows += client.event(self.feed, (int(red["t_id"]), int(red["c_id"])), red["tca"], WINDOW)
-                        if self.feed is Feed.CDM or place == len(due) - 1:
-                            attempt.new_messages, rows = self._import(rows, None), []
+                        rows = client.event(self.feed, (int(red["t_id"]), int(red["c_id"])), red["tca"], WINDOW)
+                        attempt.new_messages = self._import(rows, None)
             log.info("Refreshed %s from %s.", counted(len(due), "red event"), self.feed)
+
+    def trouble(self) -> str:
+        """Return why the feed is pausing after a failure, or nothing if it is not."""
+        with self.desk.store.lock("feed"):  # another process's pull is unfinished until it lets go
+            pulls = self._recent()
+        own = [pull for pull in pulls if pull.feed is self.feed]
+        failed = [pull for pull in own if not pull.event_id][-1:]
+        if limits.paused_until(pulls, self.feed, limits.login_mark(self.account)) > self._now():
+            failed += [pull for pull in pulls if pull.outcome in limits.PAUSES][-1:]
+        for pull in failed:
+            if pull.outcome is not Outcome.DONE:
+                return (
+                    f"Pausing after the pull at {pull.started:%Y-%m-%d %H:%M} UTC. {pull.detail or 'It was stopped.'}"
+                )
+        return ""
 
     def _due_reds(self, queue: pd.DataFrame) -> list[dict]:
         pulls, now = self._recent(), self._now()
         if limits.paused_until(pulls, self.feed, limits.login_mark(self.account)) > now:
             return []
         numbered = queue["t_id"].str.fullmatch(r"[0-9]{1,9}") & queue["c_id"].str.fullmatch(r"[0-9]{1,9}")
-        is_public = self.feed is Feed.PUBLIC
+        of_this_feed = queue["only_summaries"] == (self.feed is Feed.PUBLIC)
         reds = queue[
-            (queue["band"] == Band.RED) & numbered & (queue["tca"] > now) & (queue["only_summaries"] == is_public)
+            (queue["band"] == Band.RED) & (queue["tca"] > now) & numbered & of_this_feed & is_followed_closely(queue)
         ]
         reds = reds.sort_values("tca")[["event_id", "t_id", "c_id", "tca"]].to_dict("records")
         due = [red for red in reds if limits.next_refresh(pulls, self.feed, red["event_id"]) <= now]
         room = MOST_REFRESHES - sum(bool(pull.event_id) and pull.started > now - limits.EVENT_EVERY for pull in pulls)
-        if is_public and not len(reds) == len(due) <= room:
-            return []
         return due[: max(room, 0)]
 
     @contextmanager
@@ -106,10 +117,12 @@ class Puller:
             self._wait_for_room()
             pulls.mark_asked(number, self._now())
             yield attempt
-        except BeaconError as error:
+        except Exception as error:
             outcome = error.outcome if isinstance(error, FeedError) else Outcome.NOT_IMPORTED
             mark = limits.login_mark(self.account) if outcome is Outcome.REFUSED else None
-            pulls.finish(number, outcome, attempt.new_messages, str(error), mark)
+            pulls.finish(number, outcome, attempt.new_messages, explain(error), mark)
+            if isinstance(error, BeaconError | OSError):
+                raise FeedError(outcome, explain(error)) from None
             raise
         pulls.finish(number, Outcome.DONE, attempt.new_messages)
 
@@ -119,7 +132,7 @@ class Puller:
         name = f"Space-Track {self.feed} at {self._now():%Y-%m-%d %H:%M}"
         # As if from a folder, so that an import that was undone does not come back.
         source = Source(name, json.dumps(rows).encode(), in_folder=True)
-        report = self.desk.import_files([source], ImportOptions(page=page))
+        report = self.desk.import_files([source], ImportOptions(page=page, is_refresh=page is None))
         if report.tally.skipped:
             log.warning(
                 "Skipped %s of %s; see `beacon import --list`.", counted(report.tally.skipped, "row"), self.feed

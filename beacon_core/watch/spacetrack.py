@@ -79,8 +79,9 @@ class Client:
         if status in (401, 403) or (isinstance(reply, dict) and reply.get("Login") == "Failed"):
             raise FeedError(Outcome.REFUSED, "Space-Track refused the login. Check the identity and the password.")
 
-    def page_after(self, feed: Feed, cdm_id: int) -> list[dict]:
-        return self._query(feed, f"CDM_ID/%3E{cdm_id}/orderby/CDM_ID%20asc/limit/{PAGE_ROWS}")
+    def page_after(self, feed: Feed, cdm_id: int, tca_after: pd.Timestamp | None) -> list[dict]:
+        times = "" if tca_after is None else f"TCA/%3E{tca_after:%Y-%m-%dT%H:%M:%S}/"
+        return self._query(feed, f"CDM_ID/%3E{cdm_id}/{times}orderby/CDM_ID%20asc/limit/{PAGE_ROWS}")
 
     def event(self, feed: Feed, numbers: tuple[int, int], tca: pd.Timestamp, window: pd.Timedelta) -> list[dict]:
         """All its messages, with the objects in either order."""

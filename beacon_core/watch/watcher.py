@@ -2,125 +2,146 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
-from beacon_core.desk.board import Board, open_board
 from beacon_core.desk.clock import Clock
-from beacon_core.desk.desk import Desk, open_desk
+from beacon_core.desk.desk import open_desk, own_workspace
 from beacon_core.desk.imports.importing import ImportOptions
-from beacon_core.desk.models import open_models
-from beacon_core.errors import BeaconError
-from beacon_core.readers.sources import find_files
-from beacon_core.triage.alarms import import_alarms
-from beacon_core.triage.alerts import alerts_for
-from beacon_core.triage.forecast import COLUMNS_READ
+from beacon_core.errors import BeaconError, explain
+from beacon_core.store.connection import STORE_ERRORS
+from beacon_core.triage.alarms import Alarm, AlarmKind
+from beacon_core.triage.failures import Failure, failure_alarms
 from beacon_core.triage.pulls import Feed
+from beacon_core.watch.alerting import AlertRaiser, watched_board
+from beacon_core.watch.heartbeat import Heartbeat
+from beacon_core.watch.inbox import import_inbox
 from beacon_core.watch.notify import Notifier
 from beacon_core.watch.pulling import Puller
-from beacon_core.watch.spacetrack import Account
+from beacon_core.watch.spacetrack import Account, FeedError
 from beacon_core.words import counted
 
 log = logging.getLogger("beacon")
-_RETRY_DELIVERY_AFTER = pd.Timedelta(seconds=30)
 
 
 @dataclass
 class Watcher:
-    """No step's failure stops the others: above all, alerts go out while the feed is down."""
+    """Its steps fail apart, whatever the exception, and one that keeps failing is itself an alarm."""
 
     notifier: Notifier
     inbox: Path | None = None
     feed: tuple[Feed, Account] | None = None
+    heartbeat: Heartbeat | None = None
     clock: Clock = field(default_factory=Clock)
     options: ImportOptions = field(default_factory=ImportOptions)
+    _raiser: AlertRaiser = field(default_factory=AlertRaiser)
+    _unrecorded: dict[str, Failure] = field(default_factory=dict)
     _last_said: dict[str, str] = field(default_factory=dict)
-    _failed_delivery_at: pd.Timestamp | None = None
+    _went_well: bool = True
 
     def run_once(self) -> bool:
-        """Whether all went well."""
-        steps: list[Callable[[Desk], None]] = [self._import_inbox, self._alert]
-        if self.feed is not None:
-            # Space-Track may keep us waiting, so what is already here is sent first.
-            steps = [*steps, self._pull, self._alert, self._refresh, self._alert]
-        went_well = True
-        for step in steps:
-            try:
-                step(open_desk(self.clock))
-                self._last_said.pop(step.__name__, None)
-            except (BeaconError, OSError) as error:
-                self._say_once(step.__name__, logging.ERROR, str(error))
-                went_well = False
-        return went_well and self._failed_delivery_at is None
-
-    def _import_inbox(self, desk: Desk) -> None:
-        if self.inbox is None:
-            return
-        if not self.inbox.is_dir():
-            raise BeaconError(f"The inbox {self.inbox} is not a folder.")
-        if next(find_files([self.inbox]), None) is None:
-            return
-        report = desk.import_files([self.inbox], self.options)
-        if report.number is not None:
-            log.info(
-                "Inbox: %s%s", report.in_words(), f" Skipped {report.tally.skipped:,}." if report.tally.skipped else ""
+        """Do one round, and return whether all is well."""
+        self._went_well = True
+        if (inbox := self.inbox) is not None:
+            self._step(
+                f"Importing {inbox.absolute()}", lambda: import_inbox(open_desk(self.clock), inbox, self.options)
             )
+        self._alert()
+        # Space-Track may keep us waiting, so what is already here has been sent first.
+        if self.feed is not None:
+            self._step(f"Pulling {self.feed[0]}", partial(self._pull, *self.feed))
+            self._alert()
+            self._step(f"Refreshing {self.feed[0]}", partial(self._refresh, *self.feed))
+            self._alert()
+        if self._went_well and self.heartbeat is not None and self.heartbeat.is_due(self.clock.real()):
+            self._step("The heartbeat", partial(self.heartbeat.ping, self.clock.real()))
+        return self._went_well
 
-    def _pull(self, desk: Desk) -> None:
-        puller = self._puller(desk)
-        try:
+    def _pull(self, feed: Feed, account: Account) -> None:
+        puller = Puller(open_desk(self.clock), feed, account)
+        with suppress(FeedError):  # the record of pulls has it, and raises its alarm
             puller.pull()
-        finally:
-            words = f"The next pull of {puller.feed} is allowed from {puller.next_pull():%Y-%m-%d %H:%M} UTC."
-            self._say_once("next pull", logging.INFO, words)
+        self._say_once("next pull", f"The next pull of {feed} is allowed from {puller.next_pull():%Y-%m-%d %H:%M} UTC.")
 
-    def _refresh(self, desk: Desk) -> None:
-        self._puller(desk).refresh(_board(desk).queue())
+    def _refresh(self, feed: Feed, account: Account) -> None:
+        desk = open_desk(self.clock)
+        puller = Puller(desk, feed, account)
+        with suppress(FeedError):
+            puller.refresh(watched_board(desk).queue())
+        self._note_trouble("feed", puller.trouble())
 
-    def _puller(self, desk: Desk) -> Puller:
-        assert self.feed is not None
-        return Puller(desk, *self.feed)
+    def _alert(self) -> None:
+        store = own_workspace()
+        # Under a lock, so that a slower process never puts back an alarm that a quicker one saw cleared.
+        with store.lock_if_possible("alerts"):
+            if not self._step("Raising alerts", self._raise_alerts):
+                failures = self._unrecorded_alarms()
+                with suppress(*STORE_ERRORS):
+                    failures += failure_alarms(store.failures.read(), self.clock.real())
+                self._raiser.raise_only(store.alerts, failures, self.clock.real())
+        self._step("Delivering alerts", self._deliver)
 
-    def _alert(self, desk: Desk) -> None:
-        try:
-            if raised := raise_alerts(desk):
-                log.info("Raised %s.", counted(raised, "alert"))
-        finally:
-            self._deliver(desk)
+    def _raise_alerts(self) -> None:
+        board = watched_board(open_desk(self.clock))
+        self._note_trouble("model", board.models.failure)
+        self._raiser.raise_all(board, self._unrecorded_alarms())
 
-    def _deliver(self, desk: Desk) -> None:
-        now = self.clock.real()
-        if self._failed_delivery_at is not None and now - self._failed_delivery_at < _RETRY_DELIVERY_AFTER:
-            return
-        results = self.notifier.deliver(desk)
-        self._failed_delivery_at = now if None in results.values() else None
-        for name, count in results.items():
-            if count is None:
-                self._say_once(name, logging.ERROR, f"{name} did not take the alerts. They are kept, and tried again.")
+    def _deliver(self) -> None:
+        deliveries = self.notifier.deliver(own_workspace(), self.clock.real(), list(self._raiser.unstored.values()))
+        for name, delivery in deliveries.items():
+            work = f"Sending to {name}"
+            if delivery.taken:
+                log.info("Sent %s to %s.", counted(delivery.taken, "alert"), name)
+            if delivery.refusal is not None:
+                cause = f"It did not take the alerts: {delivery.refusal.cause}. They are kept, and tried again."
+                self._failed(AlarmKind.UNDELIVERED, work, cause)
+            elif delivery.behind:
+                self._went_well = False
             else:
-                self._last_said.pop(name, None)
-                log.info("Sent %s to %s.", counted(count, "alert"), name)
+                self._worked(work)
 
-    def _say_once(self, subject: str, level: int, words: str) -> None:
-        """A round takes seconds, and the log should not fill with one fact."""
-        if self._last_said.get(subject) != words:
-            self._last_said[subject] = words
-            log.log(level, "%s", words)
+    def _step(self, work: str, do: Callable[[], None]) -> bool:
+        """Do one step, put its failure or recovery on record, and return whether it worked."""
+        try:
+            do()
+        except Exception as error:
+            is_expected = isinstance(error, BeaconError | OSError)
+            self._failed(AlarmKind.FAILED_STEP, work, explain(error), None if is_expected else error)
+            return False
+        self._worked(work)
+        return True
 
+    def _failed(self, kind: AlarmKind, work: str, cause: str, fault: Exception | None = None) -> None:
+        """A failure that cannot be written down is an alarm at once, since nothing else could count it."""
+        self._went_well, now = False, self.clock.real()
+        self._say_once(work, f"{work} failed. {cause}", logging.ERROR, fault)
+        failure = Failure(kind, work, cause, now, now)
+        if (earlier := self._unrecorded.pop(work, None)) is not None:
+            failure = replace(failure, since=earlier.since, times=earlier.times + 1)
+        try:
+            own_workspace().failures.add(failure)
+        except STORE_ERRORS:
+            self._unrecorded[work] = replace(failure, urgent=True)
 
-def raise_alerts(desk: Desk) -> int:
-    """Under a lock, so that a slower process never puts back an alarm that a quicker one saw cleared."""
-    with desk.store.lock("alerts"):
-        board = _board(desk)
-        queue = board.queue()
-        imports = [alarm for number in desk.store.revision().imports for alarm in import_alarms([number])]
-        lapsed = set(queue["event_id"][queue["lapsed"]])  # their return is no news
-        standing = alerts_for(queue, board.feed_alarms() + imports)
-        return desk.store.alerts.raise_alarms(standing, lambda key: key.event_id in lapsed, desk.clock.real())
+    def _worked(self, work: str) -> None:
+        self._unrecorded.pop(work, None)
+        if self._last_said.pop(work, None):
+            log.info("%s works again.", work)
+        with suppress(*STORE_ERRORS):
+            own_workspace().failures.clear(work)
 
+    def _unrecorded_alarms(self) -> list[Alarm]:
+        return failure_alarms(self._unrecorded.values(), self.clock.real())
 
-def _board(desk: Desk) -> Board:
-    data = desk.workspace(desk.now(), columns=COLUMNS_READ)
-    return open_board(desk, data, open_models(None, data, desk.settings.model))
+    def _note_trouble(self, subject: str, words: str) -> None:
+        """Spoil the round, if there are words, for a trouble that has an alarm of its own."""
+        self._went_well &= not words
+        self._say_once(subject, words, logging.ERROR)
+
+    def _say_once(self, subject: str, words: str, level: int = logging.INFO, fault: Exception | None = None) -> None:
+        """Log something, unless it is what was last said of its subject. A round takes seconds."""
+        if words and self._last_said.get(subject) != words:
+            log.log(level, "%s", words, exc_info=fault)
+        self._last_said[subject] = words

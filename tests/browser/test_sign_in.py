@@ -1,6 +1,7 @@
 """Against an OpenID provider on loopback."""
 
 import pytest
+import requests
 from oidc_provider_mock import run_server_in_thread
 from playwright.sync_api import expect
 
@@ -21,6 +22,9 @@ def team(command, tmp_path, monkeypatch):
             "BEACON_URL": f"http://127.0.0.1:{port}",
             "BEACON_OIDC_URL": f"http://127.0.0.1:{provider.server_port}",
         }
+        for person in ("kim", "viewer", "other"):
+            claims = {"email": f"{person}@example.org", "email_verified": True}
+            requests.put(f"{addresses['BEACON_OIDC_URL']}/users/{claims['email']}", json=claims, timeout=9)
         for name, value in (SIGN_IN | addresses).items():
             monkeypatch.setenv(name, value)
         with serving([*command, "app", "--host", "127.0.0.1", "--port"], tmp_path, port) as url:
@@ -91,3 +95,24 @@ def test_an_account_that_is_not_listed_sees_nothing_and_a_viewer_changes_nothing
     for route, button in (("handover", "Mark as handed over"), ("settings", "Save settings"), ("model", "Train")):
         page.goto(f"{team}/{route}")
         expect(settled(page).get_by_role("button", name=button, exact=True).first).to_be_disabled()
+
+
+def test_an_address_that_is_not_verified_is_refused_with_the_remedy(team, context):
+    page = sign_in(context, team + LINK, "second@example.org")
+    expect(page.get_by_text("has not verified your address")).to_contain_text("xms_edov")
+    expect(page.get_by_text("sub:second@example.org")).to_be_visible()
+    assert "SAT 111" not in page.content()
+
+
+def test_with_the_provider_down_the_error_page_leads_back(command, tmp_path, monkeypatch, context):
+    port = free_port()
+    addresses = {"BEACON_URL": f"http://127.0.0.1:{port}", "BEACON_OIDC_URL": f"http://127.0.0.1:{free_port()}"}
+    for name, value in (SIGN_IN | addresses).items():
+        monkeypatch.setenv(name, value)
+    with serving([*command, "app", "--host", "127.0.0.1", "--port"], tmp_path, port) as url:
+        page = context.new_page()
+        page.goto(url + LINK)
+        page.get_by_role("button", name="Sign in").click()
+        page.get_by_role("link", name="Back to BEACON").click()
+        expect(page.get_by_text("Sign in to see")).to_be_visible()
+        assert page.url == url + LINK

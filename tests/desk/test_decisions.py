@@ -250,7 +250,7 @@ def test_a_message_dated_ahead_can_raise_an_event_and_never_calms_one(analyst):
 def test_the_feed_is_quiet_by_arrivals_and_by_creation_times(analyst):
     def quiet_at(time):
         analyst.time = time
-        return bool(analyst.board().feed_alarms())
+        return bool(analyst.board().system_alarms())
 
     analyst.receive(cdm(created=at(40)))
     assert [quiet_at("2025-03-01 17:00"), quiet_at("2025-03-02 17:00")] == [False, True]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from beacon_core.desk import deciding
-from beacon_core.desk.access import Role, SignIn, check_host
+from beacon_core.desk.access import Role, SignIn, check_host, name_of_person
 from beacon_core.errors import BeaconError
 from beacon_core.events.fleet import Satellite
 from beacon_core.readers.tables.fleet import read_fleet
@@ -155,15 +155,32 @@ def test_every_change_asks_the_guard_first(analyst):
     ("claims", "role"),
     [
         ({"email": "Kim@Example.org", "email_verified": True}, Role.ANALYST),
-        ({"email": "viewer@example.org"}, Role.VIEWER),
+        ({"email": "kim@example.org", "email_verified": "true"}, Role.ANALYST),
+        ({"email": "kim@example.org", "xms_edov": True}, Role.ANALYST),
+        ({"email": "viewer@example.org", "xms_edov": "1"}, Role.VIEWER),
+        ({"sub": "Ab-7"}, Role.ANALYST),
+        ({"sub": "id@idp", "email": "x@example.org", "email_verified": False}, Role.ANALYST),
+        ({"sub": "ab-7"}, Role.NOT_LISTED),
+        ({"email": "kim@example.org"}, Role.NOT_LISTED),
+        ({"email": "kim@example.org", "sub": "kim@example.org"}, Role.NOT_LISTED),
         ({"email": "kim@example.org", "email_verified": False}, Role.NOT_LISTED),
-        ({"email": "\u212aim@example.org"}, Role.NOT_LISTED),
-        ({"email": "other@example.org"}, Role.NOT_LISTED),
+        ({"email": "kim@example.org", "email_verified": "false", "xms_edov": True}, Role.NOT_LISTED),
+        ({"email": "kim@example.org", "xms_edov": False}, Role.NOT_LISTED),
+        ({"email": "sub:id@idp", "email_verified": True}, Role.NOT_LISTED),
+        ({"email": "\u212aim@example.org", "email_verified": True}, Role.NOT_LISTED),
+        ({"email": "other@example.org", "email_verified": True}, Role.NOT_LISTED),
         ({}, Role.NOT_LISTED),
     ],
 )
 def test_roles(claims, role):
-    assert SignIn.from_environment(SIGN_IN).role_of(claims) is role
+    analysts = {"BEACON_ANALYSTS": "KIM@example.org, Ab-7; sub:id@idp sub:"}
+    assert SignIn.from_environment(SIGN_IN | analysts).role_of(claims) is role
+
+
+def test_nobody_signs_with_an_address_that_is_not_verified():
+    claims = {"email": "kim@example.org", "sub": "Ab-7"}
+    assert name_of_person(claims) == "kim@example.org (Ab-7)"
+    assert name_of_person(claims | {"xms_edov": True}) == "kim@example.org"
 
 
 @pytest.mark.parametrize("missing", [name for name in SIGN_IN if name != "BEACON_VIEWERS"])

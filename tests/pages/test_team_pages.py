@@ -1,8 +1,14 @@
-import pytest
+import shutil
+import time
 
+import pytest
+import streamlit as st
+
+from beacon_core import paths
 from beacon_core.desk.access import SignIn
 from beacon_core.desk.desk import open_desk
 from beacon_core.events.fleet import Satellite
+from beacon_core.model.bundle import find_bundle
 from beacon_core.triage.pulls import Feed, Outcome
 from beacon_core.ui import access
 from tests.pages.driving import finished, metric, press, visit, words
@@ -40,12 +46,20 @@ def test_settings_show_the_last_pulls_or_how_to_get_an_account():
 def test_settings_send_a_test_and_escalate_tells_someone_at_once(monkeypatch):
     with answering(Webhook()) as hook:
         monkeypatch.setenv("BEACON_NOTIFY", f"json://127.0.0.1:{hook.port}/t0ps3cret")
+        option = st.get_option
+        monkeypatch.setattr(st, "get_option", lambda name: 8777 if name == "server.port" else option(name))
+        hook.is_up = False
+        assert "did not take the test: it answered with status 503" in words(
+            press(visit("settings", section="Alerts"), "Send a test")
+        )
+        hook.is_up = True
         shown = words(press(visit("settings", section="Alerts"), "Send a test"))
         assert ("took the test" in shown, "t0ps3cret" in shown) == (True, False)
         app = visit("event")
         app.text_input(key="analyst").input("A")
         finished(press(app, "Escalate"))
     assert [post["title"] for post in hook.posts] == ["BEACON: Test", "BEACON: Escalated"]
+    assert all("http://localhost:8777/" in post["message"] for post in hook.posts)
 
 
 def test_take_note_hand_over_and_accept():
@@ -58,7 +72,7 @@ def test_take_note_hand_over_and_accept():
 
 
 def test_a_button_that_was_drawn_for_an_analyst_does_nothing_once_they_may_only_view(monkeypatch):
-    claims = {"is_logged_in": True, "email": "kim@example.org", "iat": 1}
+    claims = {"is_logged_in": True, "email": "kim@example.org", "email_verified": True, "iat": time.time()}
     monkeypatch.setattr(access, "visitor", lambda: access.Visitor(SignIn.from_environment(SIGN_IN), claims))
     app = visit("event")
     claims["email"] = "viewer@example.org"
@@ -67,8 +81,28 @@ def test_a_button_that_was_drawn_for_an_analyst_does_nothing_once_they_may_only_
 
 
 def test_a_viewers_budget_and_model_are_only_a_view(monkeypatch):
-    claims = {"is_logged_in": True, "email": "viewer@example.org", "iat": 1}
+    claims = {"is_logged_in": True, "email": "viewer@example.org", "email_verified": True, "iat": time.time()}
     monkeypatch.setattr(access, "visitor", lambda: access.Visitor(SignIn.from_environment(SIGN_IN), claims))
     assert metric(visit("queue").slider(key="budget").set_value(3).run(), "Budget used") == "0 of 3"
     assert "Model simulated" in words(visit("model").selectbox(key="model_picker").select("simulated").run())
     assert (open_desk().settings.reviews_a_day, open_desk().settings.model) == (20, None)
+
+
+@pytest.mark.parametrize(("hours_ago", "is_let_in"), [(11.9, True), (12.1, False)])
+def test_a_sign_in_lasts_twelve_hours(monkeypatch, hours_ago, is_let_in):
+    claims = {"is_logged_in": True, "email": "kim@example.org", "email_verified": True}
+    claims["iat"] = time.time() - 3600 * hours_ago
+    monkeypatch.setattr(access, "visitor", lambda: access.Visitor(SignIn.from_environment(SIGN_IN), claims))
+    assert ("Sign in to see" in words(visit("queue"))) != is_let_in
+
+
+def test_without_a_usable_model_the_pages_go_by_pc_and_another_can_be_chosen():
+    (shutil.copytree(find_bundle("esa"), paths.saved_models() / "own") / "card.json").unlink()
+    open_desk().change_settings(model="own")
+    queue = visit("queue")
+    assert (metric(queue, "Red / yellow"), "base rate" in words(queue)) == ("3 / 0", False)
+    for page in ("queue", "handover", "track_record"):
+        assert "There is no usable model, so the queue goes by Pc" in words(visit(page))
+    assert "Status: watch" in words(press(visit("event", analyst="A"), "Watch"))
+    visit("model").selectbox(key="model_picker").select("esa").run()
+    assert "usable model" not in words(visit("queue"))

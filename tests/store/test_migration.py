@@ -185,6 +185,16 @@ def test_a_workspace_of_format_2_still_opens_whole(upgraded):
     assert open_board(desk, on_file, as_models(upgraded.model)).queue()["note"].tolist() == ["On a file."]
 
 
+def test_an_upgrade_repeats_no_alert_and_remembers_how_each_red_stood(upgraded):
+    box = upgraded.desk.store.alerts
+    assert [alert.headline for alert, _ in box.owed_to("a destination", utc(upgraded.time))] == ["Escalated"]
+    assert {key.event_id: urgency for key, urgency in box.told().items()} == {
+        "SPELT": (4e-3, True, False),
+        "COMMAS": (4e-4, True, False),
+        "WATCHED": (3e-4, True, False),
+    }
+
+
 def test_a_better_reader_mends_what_is_stored(upgraded):
     steps = []
     open_desk(progress=lambda task, done, total: steps.append(done / total))

@@ -4,34 +4,10 @@ import pytest
 
 from beacon_core import paths
 from beacon_core.events.fleet import Satellite
+from beacon_core.watch.destinations import Destination
 from beacon_core.watch.notify import Notifier
-from beacon_core.watch.watcher import Watcher
-from tests.servers import Webhook, answering, mail_server
 from tests.support import HOSTILE, beacon, cdm, soon, summary
-
-
-@pytest.fixture
-def hook():
-    with answering(Webhook()) as served:
-        served.url = f"json://127.0.0.1:{served.port}/t0ps3cret"
-        yield served
-
-
-@pytest.fixture
-def box():
-    with mail_server() as served:
-        served.url = f"mailto://127.0.0.1:{served.port}?from=beacon@example.org&to=ops@example.org&mode=insecure"
-        yield served
-
-
-def watch(analyst, *destinations):
-    """One round of a new watcher, as after a restart."""
-    environment = {"BEACON_NOTIFY": " ".join(each.url for each in destinations), "BEACON_URL": "https://b.example/"}
-    return Watcher(Notifier.from_environment(environment), clock=analyst.desk.clock).run_once()
-
-
-def titles(hook):
-    return [post["title"].removeprefix("BEACON: ") for post in hook.posts]
+from tests.watch.driving import later, said, titles, watch
 
 
 def test_one_alert_for_each_change_that_raises_an_alarm(analyst, hook):
@@ -94,14 +70,14 @@ def test_a_destination_that_fails_loses_nothing_and_the_other_is_not_told_twice(
     assert "did not take it" in analyst.desk.store.alerts.latest(1)["failure"][0]
     down.is_up = True
     assert watch(analyst, hook, box) and watch(analyst, hook, box)
-    assert (len(hook.posts), len(box.mails), analyst.desk.store.alerts.count_waiting()) == (1, 1, 0)
+    assert (len(hook.posts), len(box.mails), analyst.desk.store.alerts.latest(1)["failure"][0]) == (1, 1, "")
     assert b"t0ps3cret" not in paths.workspace_file().read_bytes()
 
 
 def test_a_crash_before_sending_loses_no_alert(analyst, hook, monkeypatch):
     analyst.receive(cdm(3e-4))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Notifier, "_send", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(Destination, "send", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         watch(analyst, hook)
     watch(analyst, hook)
     assert titles(hook) == ["New red"]
@@ -140,7 +116,7 @@ def test_a_chat_service_gets_no_mention_link_or_emphasis(analyst, hook):
     notifier = Notifier.from_environment({"BEACON_NOTIFY": hook.url + "?format=markdown"})
     analyst.receive(cdm(2e-6))
     analyst.decide("escalate", note=f"<!channel> @here {HOSTILE}")
-    notifier.deliver(analyst.desk)
+    notifier.deliver(analyst.desk.store, analyst.desk.now())
     text = hook.posts[0]["message"].partition("\n")[0]
     assert not [mark for mark in ("<", "@", "**", "![", "://") if mark in text]
 
@@ -164,21 +140,6 @@ def test_a_bad_address_is_refused_without_being_repeated(capsys, monkeypatch):
     assert (code, "Address 1" in message, "t0ps3cret" in message) == (2, True, False)
 
 
-def test_a_digest_fits_its_service_and_names_the_newest(analyst, hook, monkeypatch):
-    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 1000)
-    hook.is_up = False
-    analyst.receive(*(cdm(3e-4, pair=(number, 900)) for number in range(1, 11)))
-    watch(analyst, hook)
-    analyst.time, hook.is_up = "2025-03-01 07:00", True
-    analyst.receive(cdm(2e-4, pair=(77, 900)))
-    watch(analyst, hook)
-    (post,) = hook.posts
-    named = post["message"].count("New red.")
-    assert len(post["message"]) <= 1000
-    assert post["message"].startswith("New red. SAT 77")
-    assert f"And {11 - named} more." in post["message"]
-
-
 def test_a_redirect_is_no_delivery():
     (destination,) = Notifier.from_environment({"BEACON_NOTIFY": "json://127.0.0.1:9/x"}).destinations
     assert destination.service.redirects is False
@@ -191,3 +152,33 @@ def test_a_green_that_contradicts_itself_clears_no_alarm(analyst, hook):
     assert "not cleared: the newer message is red by BEACON's own Pc" in hook.posts[0]["message"]
     analyst.receive(cdm(1e-9, "2025-03-01T02:00:00"))
     assert analyst.alarms() == []
+
+
+def test_an_undecided_red_alerts_again_at_tenfold_and_when_its_window_opens(analyst, hook):
+    for hour, pc in enumerate((1.1e-4, 9e-4, 1.1e-3, 1e-2, 5e-2)):
+        analyst.receive(cdm(pc, f"2025-03-01T0{hour}:00:00"))
+        watch(analyst, hook)
+    assert titles(hook) == ["New red", "Red has risen", "Red has risen"]
+    assert "Pc 5.0e-02" in hook.posts[-1]["message"]
+    assert "risen from 1.1e-03" in hook.posts[-1]["message"]
+
+    for time, count in (("03-03 05:59", 3), ("03-03 06:00", 4), ("03-03 13:00", 4)):
+        analyst.time = f"2025-{time}"
+        analyst.receive(cdm(5e-2, f"2025-{time}:00".replace(" ", "T")))
+        watch(analyst, hook)
+        assert len(hook.posts) == count
+    assert titles(hook)[-1] == "Red near its deadline"
+
+
+@pytest.mark.parametrize("pc", [1.1e-4, 5e-2])
+def test_a_full_message_after_a_lapsed_summary_alerts(analyst, hook, pc):
+    analyst.desk.save_fleet((Satellite("111"),))
+    analyst.receive(summary(1.1e-4))
+    watch(analyst, hook)
+    later(analyst, hours=12)
+    analyst.receive(*(summary(2e-4, f"2025-03-01T{hour:02}:00:00", pair=(5, 6)) for hour in (6, 12, 17)))
+    watch(analyst, hook)
+    assert analyst.queue().query("t_id == '111'")["lapsed"].item()
+    analyst.receive(cdm(pc, "2025-03-01T17:30:00", ORIGINATOR="CSpOC"))
+    assert watch(analyst, hook) and watch(analyst, hook)
+    assert (titles(hook), f"Pc {pc:.1e}" in said(hook)) == (["New red", "Red in a full message"], True)

@@ -1,10 +1,49 @@
+"""The watcher's steps fail apart, and one that keeps failing is an alarm."""
+
+import shutil
+import sqlite3
+
 import pandas as pd
 import pytest
 
-from beacon_core.triage.pulls import Feed, Outcome, Pull, pull_alarms
-from tests.support import utc
+from beacon_core import paths
+from beacon_core.desk.desk import open_desk
+from beacon_core.model.bundle import find_bundle
+from beacon_core.model.ensemble import Ensemble
+from beacon_core.readers.reader import Reader
+from beacon_core.store import connection
+from beacon_core.triage.failures import failure_alarms, pull_failures
+from beacon_core.triage.pulls import Feed, Outcome, Pull
+from beacon_core.watch.heartbeat import Heartbeat
+from tests.support import as_files, beacon, cdm, soon, utc
+from tests.watch.driving import later, rounds, said, titles, watch, watcher
 
 NOW = utc("2025-03-02")
+
+
+@pytest.fixture
+def inbox(tmp_path):
+    (tmp_path / "inbox").mkdir()
+    return tmp_path / "inbox"
+
+
+def breaks(*_, **__):
+    raise ZeroDivisionError("t0ps3cret")
+
+
+def open_with(patch, pragma):
+    """Every connection to the workspace gets this limit, so that SQLite itself fails."""
+    connect = connection._connect
+
+    def limited(where):
+        db = connect(where)
+        return db.execute(pragma) and db if where == paths.workspace_file() else db
+
+    patch.setattr(connection, "_connect", limited)
+
+
+def leave_room(patch, pages):
+    open_with(patch, f"PRAGMA max_page_count = {paths.workspace_file().stat().st_size // 32768 + pages}")
 
 
 @pytest.mark.parametrize(
@@ -13,14 +52,155 @@ NOW = utc("2025-03-02")
         ({0: Outcome.REFUSED}, 1),
         ({27: Outcome.REFUSED}, 0),
         ({2: Outcome.REFUSED, 1: Outcome.DONE}, 0),
-        ({8: Outcome.OUTAGE, 0: Outcome.OUTAGE}, 0),
+        ({0: Outcome.OUTAGE}, 0),
+        ({8: Outcome.OUTAGE, 0: Outcome.OUTAGE}, 1),
         ({16: Outcome.OUTAGE, 8: Outcome.OUTAGE, 0: Outcome.UNFINISHED}, 1),
         ({16: Outcome.OUTAGE, 8: Outcome.DONE, 0: Outcome.OUTAGE}, 0),
     ],
 )
-def test_failing_pulls_alarm(hours_ago, alarms):
+@pytest.mark.parametrize("event_id", ["", "a red"])
+def test_failing_pulls_alarm(hours_ago, alarms, event_id):
     pulls = [
-        Pull(hours, Feed.CDM, "", NOW - pd.Timedelta(hours=hours), outcome, True, 0, "", None)
+        Pull(hours, Feed.CDM, event_id, NOW - pd.Timedelta(hours=hours), outcome, True, 0, "", None)
         for hours, outcome in hours_ago.items()
     ]
-    assert len(pull_alarms(pulls, NOW)) == alarms
+    assert len(failure_alarms(pull_failures(pulls), NOW)) == alarms
+
+
+@pytest.mark.parametrize("damage", [lambda file: file.write_bytes(b"x"), lambda file: file.unlink()])
+def test_a_damaged_model_stops_no_red_and_is_an_alarm(hook, capsys, monkeypatch, tmp_path, damage):
+    monkeypatch.setenv("BEACON_NOTIFY", hook.url)
+    damage(shutil.copytree(find_bundle("esa"), paths.saved_models() / "own") / "members.json.gz")
+    open_desk().change_settings(model="own")
+    messages = (cdm(pc, soon(hours=-1), soon(days=3), (number, 9)) for number, pc in enumerate((2e-7, 3e-4, 5e-7), 1))
+    open_desk().import_files(as_files(*messages))
+    assert [beacon(capsys, "watch", "--once")[0] for _ in range(2)] == [2, 2]
+    assert titles(hook) == ["2 alerts (New red: 1, No usable model: 1)"]
+
+    code, queue, notes = beacon(capsys, "score", "--workspace")
+    assert [line.split(",")[1][0] for line in queue.splitlines()[1:]] == ["2", "3", "1"]
+    assert (code, "goes by Pc" in notes, "members.json.gz" in notes, "base rate" in notes) == (0, True, True, False)
+    code, _, alarms = beacon(capsys, "report", "--alarm", "--output", tmp_path / "r.html")
+    assert (code, "Alarm: There is no usable model" in alarms) == (1, True)
+    assert (
+        beacon(capsys, "evaluate", "--workspace")[0] == beacon(capsys, "score", "--workspace", "--model", "own")[0] == 2
+    )
+
+
+def test_a_model_that_fails_while_it_scores_stops_no_red(analyst, hook, monkeypatch):
+    analyst.receive(cdm(3e-4))
+    monkeypatch.setattr(Ensemble, "member_scores", breaks)
+    assert not watch(analyst, hook)
+    assert titles(hook) == ["2 alerts (New red: 1, No usable model: 1)"]
+
+
+def test_an_unexpected_fault_in_one_file_stops_no_alert_and_no_other_file(analyst, hook, inbox, monkeypatch):
+    analyst.receive(cdm(3e-4))
+    (inbox / "a.kvn").write_text(cdm(3e-4, pair=(1, 2)))
+    (inbox / "b.kvn").write_text(cdm(3e-4, pair=(3, 4)))
+    read = Reader.read
+    monkeypatch.setattr(
+        Reader, "read", lambda self, file, *rest: (breaks if "a.kvn" in file.name else read)(self, file, *rest)
+    )
+    assert rounds(analyst, watcher(analyst, hook, inbox=inbox), 4) == [False] * 4
+    assert titles(hook) == ["2 alerts (New red: 2)", "Watcher failing"]
+    assert ("ZeroDivisionError" in said(hook), "t0ps3cret" in said(hook)) == (True, False)
+
+
+def test_a_queue_that_cannot_be_built_is_an_alarm(analyst, hook, monkeypatch):
+    analyst.receive(cdm(3e-4))
+    watch(analyst, hook)
+    with monkeypatch.context() as patch:
+        patch.setattr("beacon_core.watch.alerting.red_alerts", breaks)
+        assert rounds(analyst, watcher(analyst, hook), 4) == [False] * 4
+    assert all(rounds(analyst, watcher(analyst, hook), 2))
+    assert (titles(hook), analyst.alarms()) == (["New red", "Watcher failing"], ["UNDECIDED"])
+
+
+def test_a_vanished_inbox_alarms_once_at_its_second_failure_until_it_is_back(
+    hook, inbox, capsys, monkeypatch, tmp_path
+):
+    def round_and_report():
+        watched = beacon(capsys, "watch", "--inbox", inbox, "--once")[0]
+        return watched, beacon(capsys, "report", "--alarm", "--output", tmp_path / "r.html")[0], len(hook.posts)
+
+    monkeypatch.setenv("BEACON_NOTIFY", hook.url)
+    open_desk().import_files(as_files(cdm(1e-9, soon(hours=-1), soon(days=3))))
+    inbox.rmdir()
+    assert [round_and_report() for _ in range(3)] == [(2, 0, 0), (2, 1, 1), (2, 1, 1)]
+    assert f"Importing {inbox} has failed since" in said(hook)
+    inbox.mkdir()
+    assert round_and_report() == (0, 0, 1)
+    inbox.rmdir()
+    assert [round_and_report() for _ in range(2)] == [(2, 0, 1), (2, 1, 2)]
+
+
+def test_the_failure_of_work_that_is_no_longer_tried_ends(analyst, hook, inbox):
+    analyst.receive(cdm(1e-9))
+    rounds(analyst, watcher(analyst, hook, inbox=inbox / "gone"), 2)
+    assert analyst.alarms() == ["FAILED_STEP"]
+    later(analyst, hours=27)
+    assert analyst.alarms() == []
+
+
+def test_a_workspace_that_cannot_be_written_still_alerts_and_repeats_nothing(analyst, hook, inbox, monkeypatch):
+    analyst.receive(cdm(3e-4))
+    (inbox / "a.kvn").write_text(cdm(1e-9, pair=(1, 2)))
+    running = watcher(analyst, hook, inbox=inbox)
+    with monkeypatch.context() as patch:
+        open_with(patch, "PRAGMA query_only = 1")
+        assert rounds(analyst, running, 4) == [False] * 4
+    assert rounds(analyst, running, 3) == [True] * 3 and watch(analyst, hook)
+    assert (said(hook).count("New red."), said(hook).count("Watcher failing."), len(analyst.queue())) == (1, 2, 2)
+
+
+def test_a_damaged_workspace_is_told_once(analyst, hook):
+    analyst.receive(cdm(1e-9))
+    paths.workspace_file().write_bytes(b"x" * 9000)
+    assert rounds(analyst, watcher(analyst, hook), 3) == [False] * 3
+    assert (titles(hook), "is damaged" in said(hook)) == (["Watcher failing"], True)
+
+
+def test_a_report_sees_a_full_disk_that_nothing_could_record(capsys, monkeypatch, tmp_path):
+    open_desk().import_files(as_files(cdm(1e-9, soon(hours=-1), soon(days=3))))
+    before, report = paths.workspace_file().read_bytes(), ("report", "--alarm", "--output", tmp_path / "r.html")
+    assert (beacon(capsys, *report)[0], paths.workspace_file().read_bytes() == before) == (0, True)
+    with sqlite3.connect(paths.workspace_file(), isolation_level=None) as busy:
+        busy.execute("BEGIN IMMEDIATE")
+        assert beacon(capsys, *report)[0] == 0
+    leave_room(monkeypatch, 0)
+    code, _, words = beacon(capsys, *report)
+    assert (code, "the disk is full" in words) == (1, True)
+
+
+def test_a_nearly_full_disk_lets_a_small_red_in_and_alerts_once(analyst, hook, inbox, monkeypatch):
+    analyst.receive(cdm(1e-9))
+    (inbox / "a_large.kvn").write_text("".join(cdm(1e-9, pair=(number, 9)) for number in range(1000, 1300)))
+    (inbox / "b_small.kvn").write_text(cdm(3e-4, pair=(1, 2)))
+    running = watcher(analyst, hook, inbox=inbox)
+    with monkeypatch.context() as patch:
+        leave_room(patch, 4)
+        assert rounds(analyst, running, 4) == [False] * 4
+    assert (titles(hook), "the disk is full" in said(hook)) == (["New red", "Watcher failing"], True)
+    assert [record.state for record in analyst.desk.store.imports.records()] == ["done", "done"]
+    assert (running.run_once(), len(analyst.queue()), analyst.alarms()) == (True, 302, ["UNDECIDED"])
+
+
+def test_the_heartbeat_follows_good_rounds_at_most_once_a_minute(analyst, hook, other_hook, inbox):
+    heartbeat = Heartbeat(f"http://127.0.0.1:{other_hook.port}/t0ps3cret")
+    running = watcher(analyst, hook, inbox=inbox, heartbeat=heartbeat)
+    assert (all(rounds(analyst, running, 13)), other_hook.tries) == (True, 3)
+    inbox.rmdir()
+    assert (any(rounds(analyst, running, 3, seconds=60)), other_hook.tries) == (False, 3)
+    inbox.mkdir()
+    other_hook.is_up = False
+    rounds(analyst, running, 3, seconds=60)
+    assert ("heartbeat has failed" in said(hook), "t0ps3cret" in said(hook)) == (True, False)
+
+
+def test_the_command_takes_the_heartbeat_from_the_environment(hook, capsys, monkeypatch):
+    monkeypatch.setenv("BEACON_HEARTBEAT_URL", f"http://127.0.0.1:{hook.port}/t0ps3cret")
+    assert (beacon(capsys, "watch", "--once")[0], hook.tries) == (0, 1)
+    monkeypatch.setenv("BEACON_HEARTBEAT_URL", "t0ps3cret")
+    code, _, words = beacon(capsys, "watch", "--once")
+    assert (code, "BEACON_HEARTBEAT_URL" in words, "t0ps3cret" in words) == (2, True, False)

@@ -10,6 +10,7 @@ import pytest
 
 from beacon_core import paths
 from beacon_core.errors import BeaconError
+from beacon_core.events.fleet import Satellite
 from beacon_core.store.intake import Intake
 from beacon_core.triage.pulls import Feed, Outcome
 from beacon_core.watch import spacetrack
@@ -17,6 +18,7 @@ from beacon_core.watch.pulling import Puller
 from beacon_core.watch.spacetrack import Account
 from tests.servers import SpaceTrack, answering
 from tests.support import as_record, beacon, cdm, soon, summary, utc
+from tests.watch.driving import later, said, titles, watch
 
 RATE_LIMIT = json.dumps(
     [{"error": "You've violated your query rate limit. Please refer to our Acceptable Use guidelines"}]
@@ -40,10 +42,6 @@ def full(number, pc=1e-12, **changes):
 
 def public(number, **changes):
     return json.loads(summary(3e-4, **{"pair": (number, 900)} | changes))[0] | {"CDM_ID": str(1000 + number)}
-
-
-def later(analyst, **offset):
-    analyst.time = str(pd.Timestamp(analyst.time) + pd.Timedelta(**offset))
 
 
 def puller(analyst, feed=Feed.CDM):
@@ -192,18 +190,58 @@ def test_requests_stay_under_30_a_minute_and_300_an_hour(server, analyst, monkey
     assert (times.rolling("60s").sum().max() < 30, times.rolling("1h").sum().max() < 300) == (True, True)
 
 
-def test_a_public_refresh_that_breaks_off_makes_no_other_red_look_silent(server, analyst):
+def test_only_the_fleets_public_reds_are_refreshed_and_no_other_looks_silent_for_it(server, analyst):
     server.rows = [public(1), public(2)]
     puller(analyst, Feed.PUBLIC).pull()
     server.rows.append(public(3, pair=(1, 900), created="2025-03-01T06:30:00"))
-    server.script = [None, (503, "")]
-    later(analyst, hours=1)
-    with pytest.raises(BeaconError):
-        puller(analyst, Feed.PUBLIC).refresh(analyst.queue())
-    assert analyst.queue()["silence_hours"].max() == 0
     later(analyst, hours=1)
     puller(analyst, Feed.PUBLIC).refresh(analyst.queue())
-    assert analyst.queue()["silence_hours"].max() == 6.5
+    assert len(server.queries) == 1
+
+    analyst.desk.save_fleet((Satellite("1"),))
+    puller(analyst, Feed.PUBLIC).refresh(analyst.queue())
+    assert [query.get("SAT_1_ID") for query in server.queries] == [None, "1,900"]
+    assert (len(analyst.messages()), analyst.queue()["silence_hours"].max()) == (3, 0)
+    server.rows.append(public(4, created="2025-03-01T07:00:00"))
+    later(analyst, hours=7)
+    puller(analyst, Feed.PUBLIC).pull()
+    assert analyst.queue().set_index("t_id")["silence_hours"].to_dict() == {"1": 0.5, "2": 7, "4": 0}
+
+
+def test_the_first_pull_leaves_out_events_that_are_long_past(server, analyst):
+    past = [full(number, created="2025-02-01T00:00:00", tca="2025-02-03T00:00:00") for number in range(1, 9)]
+    server.rows, server.script = [*past, *(full(number) for number in range(9, 15))], [None, (503, "")]
+    with pytest.raises(BeaconError):
+        puller(analyst).pull()
+    assert (len(analyst.queue()), server.queries[0]["TCA"]) == (4, ">2025-02-28T06:00:00")
+    later(analyst, hours=8)
+    puller(analyst).pull()
+    assert (len(analyst.messages()), "TCA" in server.queries[-1]) == (6, False)
+
+
+def test_a_full_pull_that_keeps_failing_alarms_once_although_refreshes_work(server, analyst, hook):
+    server.rows, feed = [full(1, 3e-4, tca="2025-03-07T00:00:00")], (Feed.CDM, Account.from_environment(os.environ))
+    assert watch(analyst, hook, feed=feed)
+    for number in range(2, 6):
+        later(analyst, hours=8)
+        server.script = [(503, "")]
+        assert not watch(analyst, hook, feed=feed)
+        later(analyst, hours=1)
+        server.rows.append(full(number, 3e-4, pair=(1, 900), tca="2025-03-07T00:00:00", created=analyst.time))
+        assert not watch(analyst, hook, feed=feed)
+        assert (last_pull(analyst).outcome, last_pull(analyst).new_messages) == (Outcome.DONE, 1)
+    assert [title for title in titles(hook) if title != "Quiet feed"] == ["New red", "Feed failing"]
+    assert ("The full pull of cdm has failed" in said(hook), "FAILED_PULLS" in analyst.alarms()) == (True, True)
+    later(analyst, hours=8)
+    assert (watch(analyst, hook, feed=feed), analyst.alarms()) == (True, ["UNDECIDED"])
+
+
+@pytest.mark.parametrize("failing", ["login", "query"])
+def test_once_fails_while_it_is_pausing(server, capsys, failing):
+    server.login_reply, server.script = (503, "") if failing == "login" else None, [(503, "")]
+    for _ in range(2):
+        code, _, log = beacon(capsys, "watch", "--feed", "cdm", "--once")
+        assert (code, "HTTP 503" in log, server.logins) == (2, True, 1)
 
 
 def test_a_kill_in_mid_pull_loses_nothing_and_a_second_process_asks_nothing(server, analyst, capsys):
@@ -218,7 +256,7 @@ def test_a_kill_in_mid_pull_loses_nothing_and_a_second_process_asks_nothing(serv
     watcher.wait()
 
     code, _, log = beacon(capsys, "watch", "--feed", "cdm", "--once")
-    assert (code, len(server.queries), "The next pull of cdm is allowed from" in log) == (0, 2, True)
+    assert (code, len(server.queries), "The next pull of cdm is allowed from" in log) == (2, 2, True)
     assert len(analyst.messages()) == 4
     analyst.time = soon(hours=8, minutes=1)
     puller(analyst).pull()

@@ -30,10 +30,12 @@ _NAMES_KEPT = 3
 class ImportOptions:
     """`prefix` goes before the ids in tables. `again` reads every file, even one that is unchanged or was undone.
 
-    `page` is the page of a feed that these files hold.
+    `page` is the page of a feed that these files hold, and `is_refresh` says that they answer a query for one event.
     """
 
     page: Page | None = None
+    is_refresh: bool = False
+    records_failure: bool = True
     radius_m: float | None = None
     prefix: str = ""
     again: bool = False
@@ -89,7 +91,10 @@ def import_files(
         except BaseException as error:
             # If even this cannot be written, the import stays on record as unfinished, which alarms as well.
             with suppress(Exception):
-                intake.fail(str(error) or INTERRUPTED)
+                if options.records_failure:
+                    intake.fail(str(error) or INTERRUPTED)
+                else:
+                    intake.withdraw()
             raise
 
 
@@ -136,7 +141,14 @@ class _Import:
             more = f" and {len(names) - _NAMES_KEPT:,} more" if len(names) > _NAMES_KEPT else ""
             options = self._options
             source = ", ".join(names[:_NAMES_KEPT]) + more
-            self._intake.begin(source, self._clock.real(), options.radius_m, options.prefix, options.choices.key)
+            self._intake.begin(
+                source,
+                self._clock.real(),
+                options.radius_m,
+                options.prefix,
+                options.choices.key,
+                is_refresh=options.is_refresh,
+            )
 
     def _origin_if_due(self, found: Source | LeftOut) -> str | None:
         """The file's origin, unless there is no reason to read it."""

@@ -1,10 +1,11 @@
-"""Format 3: which reader read each message, and what stood before an upgrade.
+"""Format 3: which reader read each message, what stood before an upgrade, and a record for each destination of alerts.
 
 What format 1 left unsaid is settled here, so that no later read has to know of it.
 """
 
 import json
 import math
+import re
 import sqlite3
 import struct
 
@@ -18,6 +19,19 @@ _STATEMENTS = (
     "CREATE TABLE stood_before (message INTEGER PRIMARY KEY, risk REAL NOT NULL)",
     f"""UPDATE OR IGNORE fleet SET number = (9 + instr('{_ALPHA_5}', substr(number, 1, 1))) || substr(number, 2)
         WHERE number GLOB '[{_ALPHA_5}][0-9][0-9][0-9][0-9]'""",
+    "ALTER TABLE imports ADD COLUMN is_refresh INTEGER NOT NULL DEFAULT 0",
+    """CREATE TABLE failures (kind TEXT NOT NULL, work TEXT PRIMARY KEY, cause TEXT NOT NULL, since INTEGER NOT NULL,
+        last INTEGER NOT NULL, times INTEGER NOT NULL)""",
+    # An alarm's last alert, and how its event stood then. Destinations have new keys, so older alerts are not linked.
+    "ALTER TABLE raised ADD COLUMN alert INTEGER",
+    "ALTER TABLE raised ADD COLUMN pc REAL NOT NULL DEFAULT 0",
+    "ALTER TABLE raised ADD COLUMN has_full_message INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE raised ADD COLUMN in_alarm_window INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE alerts ADD COLUMN facts TEXT",
+    "ALTER TABLE alerts DROP COLUMN failure",
+    "CREATE TABLE destinations (destination TEXT PRIMARY KEY, after_alert INTEGER NOT NULL)",
+    """CREATE TABLE alerts_failed (alert INTEGER NOT NULL, destination TEXT NOT NULL, cause TEXT NOT NULL,
+        PRIMARY KEY (alert, destination))""",
 )
 
 
@@ -26,6 +40,7 @@ def apply(db: sqlite3.Connection) -> None:
         db.execute(statement)
     _settle_format_1(db)
     _keep_summaries_beside_candidates(db)
+    _note_how_alerted_events_stood(db)
 
 
 def _settle_format_1(db: sqlite3.Connection) -> None:
@@ -58,6 +73,21 @@ def _keep_summaries_beside_candidates(db: sqlite3.Connection) -> None:
         GROUP BY event_id"""
     risks = {message: _risk(json.loads(columns), doubles) for message, columns, doubles, _ in db.execute(query)}
     db.executemany("INSERT OR IGNORE INTO stood_before VALUES (?, ?)", risks.items())
+
+
+def _note_how_alerted_events_stood(db: sqlite3.Connection) -> None:
+    """Take each alarm's Pc and deadline from the words of its last alert, which is all that format 2 kept."""
+    query = """SELECT raised.rowid, text, max(alerts.raised), EXISTS (
+            SELECT 1 FROM messages WHERE event_id = raised.event_id AND NOT summary AND arrived <= alerts.raised)
+        FROM raised JOIN alerts USING (event_id) WHERE event_id != '' GROUP BY raised.rowid"""
+    window = db.execute("SELECT coalesce(max(value), 6) / 24.0 FROM settings WHERE name = 'alarm_hours'").fetchone()[0]
+    statement = """UPDATE raised SET pc = ?, has_full_message = ?,
+        in_alarm_window = coalesce(julianday(?) - ? <= julianday(? / 1e6, 'unixepoch'), 0) WHERE rowid = ?"""
+    for row, text, raised, has_full_message in db.execute(query).fetchall():
+        pc, deadline = re.search(r", Pc (\d\.\de[-+]\d+)", text), re.search(r"Deadline ([-\d :]{16}) UTC", text)
+        db.execute(
+            statement, (float(pc[1]) if pc else 0, has_full_message, deadline and deadline[1], window, raised, row)
+        )
 
 
 def _risk(layout: dict, doubles: bytes) -> float:

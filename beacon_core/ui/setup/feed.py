@@ -53,13 +53,22 @@ def feed_section(desk: Desk) -> None:
     st.caption(_AGREEMENT)
 
 
+def app_notifier() -> Notifier:
+    """Return a notifier whose links lead to this app."""
+    return Notifier.from_environment(os.environ, st.get_option("server.port"))
+
+
 def alerts_section(desk: Desk) -> None:
-    notifier = Notifier.from_environment(os.environ)
+    notifier = app_notifier()
     if notifier.destinations:
         st.markdown(f"Alerts go to {plain(', '.join(each.name for each in notifier.destinations))}.")
         if st.button("Send a test", disabled=not access.may_change()):
-            for name, taken in notifier.send_test(desk).items():
-                (st.success if taken else st.error)(f"{plain(name)} {'took' if taken else 'did not take'} the test.")
+            desk.guard()
+            for name, refusal in notifier.send_test().items():
+                if refusal is None:
+                    st.success(f"{plain(name)} took the test.")
+                else:
+                    st.error(f"{plain(name)} did not take the test: {refusal.cause}.")
     else:
         st.info(
             "No destination is set. Put one or more Apprise addresses in BEACON_NOTIFY, for both the app and the "
@@ -69,8 +78,8 @@ def alerts_section(desk: Desk) -> None:
 
     alerts = desk.store.alerts.latest(_ALERTS_SHOWN)
     if len(alerts):
-        if waiting := int(alerts["delivered"].isna().sum()):
-            st.warning(f"Not yet delivered: {counted(waiting, 'alert')}.")
+        if waiting := int((alerts["delivered"].isna() | (alerts["failure"] != "")).sum()):
+            st.warning(f"Not yet delivered everywhere: {counted(waiting, 'alert')}.")
         columns = {"raised": widgets.time_column("Raised"), "delivered": widgets.time_column("Delivered")}
         shown = alerts[["raised", "headline", "delivered", "failure", "text"]]
         names = {"headline": "What", "failure": "Last try", "text": "Text"}

@@ -1,6 +1,5 @@
 """The form that records a decision, on the queue and on the event page."""
 
-import os
 from dataclasses import replace
 
 import pandas as pd
@@ -13,7 +12,7 @@ from beacon_core.errors import BeaconError
 from beacon_core.triage.decisions import CHOICES, Status
 from beacon_core.triage.team import Remark
 from beacon_core.ui import access, background
-from beacon_core.watch.notify import Notifier
+from beacon_core.ui.setup.feed import app_notifier
 from beacon_core.words import counted, plain
 
 
@@ -134,7 +133,7 @@ def _clear_form(note_key: str) -> None:
 def _send_alerts(desk: Desk) -> None:
     """At once, without keeping the page waiting. What fails stays in the workspace, for the watcher."""
     background.start(
-        ("alerts", desk.store.revision()), lambda progress: Notifier.from_environment(os.environ).deliver(desk)
+        ("alerts", desk.store.revision()), lambda progress: app_notifier().deliver(desk.store, desk.clock.real())
     )
 
 

@@ -21,7 +21,7 @@ from beacon_core.words import counted
 def notices(board: Board, horizon: str, queue: pd.DataFrame) -> None:
     """Undecided and reopened reds lead the table itself, so their alarms are not repeated here."""
     overdue = [alarm for alarm in event_alarms(queue) if alarm.kind is AlarmKind.OVERDUE]
-    widgets.warnings([alarm.words for alarm in overdue + board.feed_alarms()] + board.warnings(horizon))
+    widgets.warnings([alarm.words for alarm in overdue + board.system_alarms()] + board.warnings(horizon))
     loaded, problems = board.data.loaded, [alarm.words for alarm in board.desk.import_alarms()]
     if skipped := with_status(loaded.notes, FileStatus.SKIPPED):
         problems.append(f"{len(skipped):,} of the files or messages could not be read.")
@@ -85,10 +85,11 @@ def cut_off_line(board: Board, totals: Totals, horizon: str, slots: int) -> None
         )
     if totals.cut_off_rank:
         parts.append(f"The cut-off is after rank {totals.cut_off_rank:,}.")
-    rates = " and ".join(f"{board.desk.settings.base_rate_for(model.card):.2%}" for model in board.models)
-    parts.append(f"{chance_sentence(board.models)[:-1]}, at a base rate of {rates}.")
-    if totals.without_probability:
-        parts.append(f"None is given for {counted(totals.without_probability, 'event')}.")
+    if not board.models.failure:
+        rates = " and ".join(f"{board.desk.settings.base_rate_for(model.card):.2%}" for model in board.models)
+        parts.append(f"{chance_sentence(board.models)[:-1]}, at a base rate of {rates}.")
+        if totals.without_probability:
+            parts.append(f"None is given for {counted(totals.without_probability, 'event')}.")
     if horizon != "latest":
         parts.append(f"Looking back {horizon_phrase(horizon)} leaves out {counted(histories.left_out, 'event')}.")
     if histories.hidden and (board.live or board.data.kind is not DataKind.WORKSPACE):
