@@ -133,11 +133,11 @@ def write_bundle(folder: Path, files: dict[str, bytes]) -> None:
 
 
 def available_bundles() -> dict[str, Path]:
-    """Shipped and saved bundles by name. A saved one never hides a shipped one."""
+    """Return the shipped and saved bundles by name, damaged or not. A saved one never hides a shipped one."""
     found: dict[str, Path] = {}
     for root in (paths.SHIPPED_MODELS, paths.saved_models()):
-        for manifest in sorted(root.glob(f"*/{_MANIFEST}")):
-            found.setdefault(manifest.parent.name, manifest.parent)
+        for file in sorted([*root.glob(f"*/{_MANIFEST}"), *root.glob("*/card.json")]):
+            found.setdefault(file.parent.name, file.parent)
     return found
 
 

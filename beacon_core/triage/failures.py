@@ -36,23 +36,21 @@ def failure_alarms(failures: Iterable[Failure], now: pd.Timestamp) -> list[Alarm
 
 
 def pull_failures(pulls: list[Pull]) -> list[Failure]:
-    """Return the failures at the end of each feed's record. A refresh that works says nothing of the full pull."""
+    """Return the failures at the end of each feed's record. Full pulls and refreshes are judged apart."""
+    runs: dict[tuple[Feed, bool], list[Pull]] = {}
+    for pull in pulls:
+        own, other = (pull.feed, not pull.event_id), (pull.feed, bool(pull.event_id))
+        if pull.outcome is Outcome.DONE:
+            runs.pop(own, None)
+            if other in runs and runs[other][-1].outcome in _NEED_A_PERSON:  # the login works again for both
+                del runs[other]
+        elif pull.outcome is not Outcome.UNFINISHED:
+            runs.setdefault(own, []).append(pull)
     failures = []
-    for feed in Feed:
-        full, refreshes = list[Pull](), list[Pull]()
-        for pull in pulls:
-            if pull.feed is not feed or pull.outcome is Outcome.UNFINISHED:
-                continue
-            if pull.outcome is not Outcome.DONE:
-                (refreshes if pull.event_id else full).append(pull)
-            else:
-                full, refreshes = full if pull.event_id else [], []
-        # Where the full pull fails too, one alarm is enough.
-        work, run = (f"The full pull of {feed}", full) if full else (f"Refreshing reds from {feed}", refreshes)
-        if run:
-            first, last = run[0], run[-1]
-            times, urgent = len(run), any(pull.outcome in _NEED_A_PERSON for pull in (last, *refreshes[-1:]))
-            failures.append(
-                Failure(AlarmKind.FAILED_PULLS, work, last.detail, first.started, last.started, times, urgent)
-            )
+    for (feed, is_full), run in runs.items():
+        work, last = f"The full pull of {feed}" if is_full else f"Refreshing reds from {feed}", run[-1]
+        urgent = last.outcome in _NEED_A_PERSON
+        failures.append(
+            Failure(AlarmKind.FAILED_PULLS, work, last.detail, run[0].started, last.started, len(run), urgent)
+        )
     return failures

@@ -81,7 +81,7 @@ def warnings(texts: list[str]) -> None:
     """All in one box. Its place is kept while there are none, so that nothing below loses what is being typed."""
     slot = st.empty()
     if texts:
-        slot.warning("  \n".join(map(plain, texts)))
+        slot.warning("\n".join(f"{'- ' if len(texts) > 1 else ''}{plain(text)}" for text in texts))
 
 
 def link(page: str, label: str) -> None:

@@ -19,7 +19,7 @@ from beacon_core.errors import BeaconError
 
 ANSWER_SECONDS = 30.0
 # What a web or mail server answers to a message that it would take if it were smaller, or had other words.
-_FAULTS_OF_THE_MESSAGE = (400, 413, 414, 422, 431, 552, 554)
+_FAULTS_OF_THE_MESSAGE = (400, 413, 414, 422, 431, 500, 552, 554)
 _PASSWORD = re.compile(r":[^:/?]*@|[?&]pass(word)?=[^&]*")
 # The first that fits gives the cause. A library's own words may hold the address, so they are never passed on.
 _CAUSES: dict[type | tuple[type, ...], str] = {

@@ -1,4 +1,4 @@
-"""Deliver alerts. Each destination has its own record and its own back-off, and none waits for another."""
+"""Deliver alerts. Each destination has its own record and its own back-off."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -55,7 +55,7 @@ class _Courier:
 
         self._send(box, fresh, delivery, now)
         if delivery.taken or self.retry_at is None or now >= self.retry_at:
-            self._send(box, failed, delivery, now)
+            self._send(box, failed, delivery, now, is_retry=True)
         delivery.behind = delivery.taken < len(fresh) + len(failed)
         if delivery.refusal is not None:
             self.pause = min(2 * self.pause, LONGEST_PAUSE)
@@ -64,8 +64,13 @@ class _Courier:
             self.pause, self.retry_at = FIRST_PAUSE / 2, None
         return delivery
 
-    def _send(self, box: AlertBox, alerts: list[Alert], delivery: Delivery, now: pd.Timestamp) -> None:
-        """Send digests, halving them while they are refused as too large. One alert that is refused goes in brief."""
+    def _send(
+        self, box: AlertBox, alerts: list[Alert], delivery: Delivery, now: pd.Timestamp, *, is_retry: bool = False
+    ) -> None:
+        """Send digests, halving them while they are refused as too large. One alert that is refused goes in brief.
+
+        A service may refuse a large message with any answer, so a digest that has failed twice is tried one at a time.
+        """
         composer, send = self.composer, self.composer.destination.send
         most, refused_alone = MOST_IN_A_DIGEST, 0
         while alerts:
@@ -74,8 +79,8 @@ class _Courier:
             else:
                 count = composer.count_that_fit(alerts[:most])
                 refusal = send(composer.digest(alerts[:count]))
-                if refusal is not None and refusal.is_of_the_message and count > 1:
-                    most = count // 2
+                if refusal is not None and (refusal.is_of_the_message or is_retry) and count > 1:
+                    most = count // 2 if refusal.is_of_the_message else 1
                     continue
                 if refusal is not None and refusal.is_of_the_message and not composer.is_sms:
                     refusal = send(composer.brief(alerts[0]))

@@ -94,7 +94,7 @@ def test_a_failing_destination_is_tried_ever_more_rarely_but_a_new_alert_goes_at
     assert (primaries(hook), primaries(other_hook), analyst.alarms()) == ([1, 2], [1, 2], ["UNDECIDED"])
 
 
-@pytest.mark.parametrize("status", [400, 500])
+@pytest.mark.parametrize("status", [400, 502])
 def test_an_alert_that_is_always_refused_blocks_no_later_one(analyst, hook, status):
     hook.status_for = lambda body: status if b"SAT 1 " in body else 200
     for number in (1, 2, 3):
@@ -103,10 +103,11 @@ def test_an_alert_that_is_always_refused_blocks_no_later_one(analyst, hook, stat
     assert primaries(hook) == [2, 3]
 
 
-def test_a_digest_that_is_too_large_is_split(analyst, hook):
-    hook.status_for = lambda body: 413 if len(body) > 2000 else 200
+@pytest.mark.parametrize(("status", "at_once"), [(413, True), (403, False)])
+def test_a_digest_that_is_too_large_is_split(analyst, hook, status, at_once):
+    hook.status_for = lambda body: status if len(body) > 2000 else 200
     analyst.receive(reds(13))
-    assert watch(analyst, hook)
+    assert (watch(analyst, hook), watch(analyst, hook)) == (at_once, True)
     assert primaries(hook) == list(range(1, 14))
 
 

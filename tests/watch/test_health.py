@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -67,10 +68,19 @@ def test_failing_pulls_alarm(hours_ago, alarms, event_id):
     assert len(failure_alarms(pull_failures(pulls), NOW)) == alarms
 
 
-@pytest.mark.parametrize("damage", [lambda file: file.write_bytes(b"x"), lambda file: file.unlink()])
-def test_a_damaged_model_stops_no_red_and_is_an_alarm(hook, capsys, monkeypatch, tmp_path, damage):
+def test_a_full_pull_neither_hides_nor_clears_failing_refreshes():
+    for outcome in (Outcome.OUTAGE, Outcome.DONE):
+        record = [("a red", Outcome.OUTAGE), ("", outcome), ("a red", Outcome.OUTAGE)]
+        pulls = [Pull(1, Feed.CDM, event_id, NOW, how, True, 0, "", None) for event_id, how in record]
+        assert [alarm.occasion for alarm in failure_alarms(pull_failures(pulls), NOW)] == ["Refreshing reds from cdm"]
+
+
+@pytest.mark.parametrize(
+    ("file", "damage"), [("members.json.gz", lambda file: file.write_bytes(b"x")), ("manifest.json", Path.unlink)]
+)
+def test_a_damaged_model_stops_no_red_and_is_an_alarm(hook, capsys, monkeypatch, tmp_path, file, damage):
     monkeypatch.setenv("BEACON_NOTIFY", hook.url)
-    damage(shutil.copytree(find_bundle("esa"), paths.saved_models() / "own") / "members.json.gz")
+    damage(shutil.copytree(find_bundle("esa"), paths.saved_models() / "own") / file)
     open_desk().change_settings(model="own")
     messages = (cdm(pc, soon(hours=-1), soon(days=3), (number, 9)) for number, pc in enumerate((2e-7, 3e-4, 5e-7), 1))
     open_desk().import_files(as_files(*messages))
@@ -79,7 +89,7 @@ def test_a_damaged_model_stops_no_red_and_is_an_alarm(hook, capsys, monkeypatch,
 
     code, queue, notes = beacon(capsys, "score", "--workspace")
     assert [line.split(",")[1][0] for line in queue.splitlines()[1:]] == ["2", "3", "1"]
-    assert (code, "goes by Pc" in notes, "members.json.gz" in notes, "base rate" in notes) == (0, True, True, False)
+    assert (code, "goes by Pc" in notes, file in notes, "base rate" in notes) == (0, True, True, False)
     code, _, alarms = beacon(capsys, "report", "--alarm", "--output", tmp_path / "r.html")
     assert (code, "Alarm: There is no usable model" in alarms) == (1, True)
     assert (
@@ -157,7 +167,9 @@ def test_a_workspace_that_cannot_be_written_still_alerts_and_repeats_nothing(ana
 def test_a_damaged_workspace_is_told_once(analyst, hook):
     analyst.receive(cdm(1e-9))
     paths.workspace_file().write_bytes(b"x" * 9000)
-    assert rounds(analyst, watcher(analyst, hook), 3) == [False] * 3
+    running = watcher(analyst, hook)
+    assert (running.run_once(), len(hook.posts)) == (False, 1)
+    assert rounds(analyst, running, 3) == [False] * 3
     assert (titles(hook), "is damaged" in said(hook)) == (["Watcher failing"], True)
 
 

@@ -78,8 +78,8 @@ def alerts_section(desk: Desk) -> None:
 
     alerts = desk.store.alerts.latest(_ALERTS_SHOWN)
     if len(alerts):
-        if waiting := int((alerts["delivered"].isna() | (alerts["failure"] != "")).sum()):
-            st.warning(f"Not yet delivered everywhere: {counted(waiting, 'alert')}.")
+        if waiting := int(alerts["delivered"].isna().sum()):
+            st.warning(f"Not yet delivered: {counted(waiting, 'alert')}.")
         columns = {"raised": widgets.time_column("Raised"), "delivered": widgets.time_column("Delivered")}
         shown = alerts[["raised", "headline", "delivered", "failure", "text"]]
         names = {"headline": "What", "failure": "Last try", "text": "Text"}
