@@ -114,7 +114,7 @@ def report(
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.reports.handover import to_html
     from beacon_core.reports.tables import to_csv, write_file
-    from beacon_core.store.connection import StoreError, check_writable
+    from beacon_core.store.errors import StoreError
     from beacon_core.triage.alarms import AlarmKind
     from beacon_core.triage.forecast import COLUMNS_READ
     from beacon_core.triage.handover import CSV_COLUMNS
@@ -138,7 +138,7 @@ def report(
         say(f"Alarm: {raised.words}" + (_IMPORT_REMEDY if raised.kind is AlarmKind.IMPORT else ""))
     if alarm and not demo and board.live:
         try:
-            check_writable(desk.store.path)  # a watcher cannot record that it cannot write
+            desk.store.check_writable()  # a watcher cannot record that it cannot write
         except StoreError as error:
             say(f"Alarm: {error}")
             raise Alarmed from None

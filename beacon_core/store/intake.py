@@ -93,7 +93,14 @@ class Intake:
         return None if row is None else Reading(*row)
 
     def begin(
-        self, source: str, now: pd.Timestamp, radius_m: float | None, prefix: str, headings: str, *, is_refresh: bool
+        self,
+        source: str,
+        now: pd.Timestamp,
+        radius_m: float | None,
+        prefix: str,
+        headings: str,
+        *,
+        is_refresh: bool = False,
     ) -> None:
         """Put the import on record first, so that one that is killed leaves a trace."""
         check_intact(self._db, self._path)

@@ -18,6 +18,7 @@ from beacon_core.store import connection
 from beacon_core.store.alerts import AlertBox
 from beacon_core.store.connection import transaction
 from beacon_core.store.decisions import DecisionLog
+from beacon_core.store.errors import STORE_ERRORS
 from beacon_core.store.events import read_outcomes
 from beacon_core.store.failures import FailureLog
 from beacon_core.store.imports import ImportLog, list_imports
@@ -99,7 +100,7 @@ class Workspace:
     def lock_if_possible(self, work: str) -> Iterator[None]:
         """Hold a lock for work that is better done twice than not at all."""
         with ExitStack() as held:
-            with suppress(*connection.STORE_ERRORS):
+            with suppress(*STORE_ERRORS):
                 held.enter_context(self.lock(work))
             yield
 
@@ -202,6 +203,9 @@ class Workspace:
         with transaction(self.path) as db:
             row = db.execute(query, (stored_as,)).fetchone()
         return None if row is None else Original(row[0], as_time(row[1]), *row[2:])
+
+    def check_writable(self) -> None:
+        connection.check_writable(self.path)
 
     def back_up(self, target: Path) -> None:
         connection.check_exists(self.path)

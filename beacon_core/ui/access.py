@@ -5,7 +5,6 @@ enough: each action and download asks again, at the moment that it happens.
 """
 
 import os
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -43,7 +42,7 @@ class Visitor:
         """Return what they may do now. Signing out in one tab ends that sign-in, and every older one, in all tabs."""
         if self.sign_in is None:
             return Role.ANALYST
-        is_current = self.claims.get("is_logged_in") and time.time() - self.issued < SIGN_IN_HOURS * 3600
+        is_current = self.claims.get("is_logged_in") and Clock().real().timestamp() - self.issued < SIGN_IN_HOURS * 3600
         if not is_current or own_workspace().settings.is_signed_out(self.name, self.issued):
             return Role.SIGNED_OUT
         return self.sign_in.role_of(self.claims)

@@ -12,7 +12,7 @@ from beacon_core.desk.desk import Desk
 from beacon_core.desk.models import open_models, without_a_model
 from beacon_core.errors import explain
 from beacon_core.store.alerts import AlertBox
-from beacon_core.store.connection import STORE_ERRORS
+from beacon_core.store.errors import STORE_ERRORS
 from beacon_core.triage.alarms import Alarm, import_alarms
 from beacon_core.triage.alerts import Alert, Key, Urgency, due_alerts, other_alerts, red_alerts
 from beacon_core.triage.forecast import COLUMNS_READ

@@ -8,7 +8,7 @@ from beacon_core.desk.desk import Desk
 from beacon_core.desk.imports.importing import ImportOptions
 from beacon_core.errors import BeaconError
 from beacon_core.readers.sources import Source, find_files
-from beacon_core.store.connection import StoreError, Trouble
+from beacon_core.store.errors import StoreError, Trouble
 
 log = logging.getLogger("beacon")
 

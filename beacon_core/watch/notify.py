@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from beacon_core.store.alerts import AlertBox
-from beacon_core.store.connection import STORE_ERRORS
+from beacon_core.store.errors import STORE_ERRORS
 from beacon_core.store.workspace import Workspace
 from beacon_core.triage.alerts import Alert
 from beacon_core.watch.destinations import Destination, Refusal, parse_destinations

@@ -11,7 +11,7 @@ from beacon_core.desk.clock import Clock
 from beacon_core.desk.desk import open_desk, own_workspace
 from beacon_core.desk.imports.importing import ImportOptions
 from beacon_core.errors import BeaconError, explain
-from beacon_core.store.connection import STORE_ERRORS
+from beacon_core.store.errors import STORE_ERRORS
 from beacon_core.triage.alarms import Alarm, AlarmKind
 from beacon_core.triage.failures import Failure, failure_alarms
 from beacon_core.triage.pulls import Feed
