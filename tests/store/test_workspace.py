@@ -15,7 +15,7 @@ from beacon_core.errors import BeaconError
 from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.schema import ARRIVAL_COLUMNS, sort_messages
 from beacon_core.store import connection
-from beacon_core.store.connection import StoreError, Trouble
+from beacon_core.store.errors import StoreError, Trouble
 from beacon_core.store.imports import INTERRUPTED, ImportState
 from beacon_core.store.intake import open_intake
 from beacon_core.store.migrations import FORMAT_VERSION
