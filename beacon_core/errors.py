@@ -11,6 +11,10 @@ class BeaconError(Exception):
     """Bad input or an impossible request. The message names the cause and what to do next."""
 
 
+class ChangedMeanwhileError(BeaconError):
+    """Nothing was written, because the thing is no longer as its author saw it."""
+
+
 def no_progress(task: str, done: int, total: int) -> None:
     """The progress report of a caller who wants none."""
 

@@ -12,13 +12,14 @@ from beacon_core.words import plain
 
 head = st.container(horizontal=True, vertical_alignment="bottom")
 head.title("Model", anchor=False)
-training.status()
-with head:
-    models.choice_control()
-
 desk = stored_desk()
 data = sources.current_dataset(desk, desk.now())
-in_use, chosen = models.names_for(data), models.chosen_name()
+with head:
+    models.choice_control(data)
+training.status(data.kind)
+models.team_control(data)
+
+in_use = models.names_for(data)
 name = in_use[0]
 if len(in_use) > 1:
     name = st.segmented_control("Card of", in_use, default=name, required=True, format_func=plain) or name
@@ -28,8 +29,9 @@ nature = "simulated" if card.simulated else "real"
 st.caption(
     f"Model {plain(bundle.name)}, trained on {nature} data, ranks the {card.question.data} in {plain(data.words)}."
 )
-if chosen not in (*in_use, models.FOLLOW_DATA):
-    st.info(f"Model {plain(chosen)} is for {models.bundle_named(chosen).card.question.data}, and none are loaded.")
+for question, chosen in models.chosen(data).items():
+    if question not in data.questions:
+        st.info(f"Model {plain(chosen)} is chosen for {question.data}, and none are loaded.")
 for warning in model_warnings(card, data.simulated):
     st.warning(warning)
 
@@ -51,4 +53,4 @@ st.subheader("Train on the loaded data", anchor=False)
 training.training_form(desk, card)
 
 st.subheader("A model for the last two days", anchor=False)
-training.archive_control(desk)
+training.archive_control(desk, data.kind)

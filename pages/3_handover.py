@@ -27,7 +27,8 @@ st.markdown(
     f"**Since {period.since:%Y-%m-%d %H:%M} UTC: {len(handover.section(Section.ACTION)):,} of "
     f"{handover.open_events:,} open events are live reds, need a decision or are being followed.**"
 )
-parts.last_shift(board, period)
+with st.container():  # its place is kept, so that a colleague's handover wipes no note that is being typed
+    parts.last_shift(board, period)
 widgets.warnings([alarm.words for alarm in handover.alarms] + handover.warnings)
 with st.container(horizontal=True, horizontal_alignment="distribute"):
     for change, count in handover.figures().items():
@@ -36,12 +37,11 @@ st.caption(
     f"Routine green events count as new, gone quiet or past TCA, and are not listed. {chance_sentence(board.models)}"
 )
 
-parts.shift_fields(board)
-with st.container(horizontal=True, vertical_alignment="center"):
-    st.subheader("Open decisions, by deadline", anchor=False)
-    parts.buttons(board, handover)
+parts.hand_over_form(board, handover)
+st.subheader("Open decisions, by deadline", anchor=False)
 parts.section_table(handover, Section.ACTION, "Nothing needs action.")
 
 others = counted(len(handover.section(Section.APPENDIX)), "other event")
 with st.expander(f"Appendix: {others}, worsened, decided, lapsed, needing data, or once red or yellow"):
     parts.section_table(handover, Section.APPENDIX, "There are none.")
+parts.draft_downloads(handover)

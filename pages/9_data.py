@@ -18,6 +18,7 @@ left, right = st.columns([3, 2], gap="large")
 with left:
     st.subheader("Upload", anchor=False)
     uploads.upload_control(desk)
+    uploads.columns_control()
 with right:
     st.subheader("ESA's archive", anchor=False)
     st.caption("Real messages from 2015 to 2019, with outcomes. This downloads 221 MB from zenodo.org, once.")

@@ -20,6 +20,7 @@ from beacon_core.model.bundle import Models
 from beacon_core.model.labels import label_for
 from beacon_core.model.question import Question
 from beacon_core.readers.sources import Source
+from beacon_core.reports.handover import as_files as report_files
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.history import Moment, build_histories
@@ -148,6 +149,10 @@ def train_on(loaded, folder, threshold=-6.0, **recipe):
     return train(labelled(loaded, threshold), loaded.files_read(), folder, Recipe(**recipe))
 
 
+def hand_over(board, handover):
+    board.mark_handed_over(handover, report_files(handover))
+
+
 class Analyst:
     """Works in the workspace through the desk, as a page does. The test moves the real time by setting `time`."""
 
@@ -188,7 +193,7 @@ class Analyst:
         board = self.board()
         handover = board.handover(self.desk.period(None, since and utc(since)))
         if mark:
-            board.mark_handed_over(handover)
+            hand_over(board, handover)
         return handover
 
     def alarms(self):

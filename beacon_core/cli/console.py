@@ -54,15 +54,24 @@ def report_files(notes: "Sequence[FileNote]") -> None:
 
 
 def column_advice(notes: "Sequence[FileNote]") -> str:
-    """For the first table under headings that BEACON does not know; empty if there is none."""
+    """Return the options for the first table that BEACON could not read whole without them, if there is one."""
+    import pandas as pd
+
     from beacon_core.readers.notes import unknown_tables
-    from beacon_core.readers.tables.headings import ASKED, guess
+    from beacon_core.readers.tables.headings import ASKED, DATES, guess
+    from beacon_core.readers.values import could_be_two_dates, heading, is_day_first
 
     for sample in unknown_tables(notes):
-        guessed = guess(sample.headings)
+        guessed, cells = guess(sample.headings), pd.Series([cell for row in sample.rows for cell in row], dtype="str")
         pairs = {name: guessed.get(name, "HEADING") for name, asked in ASKED.items() if asked.needed or name in guessed}
-        options = " ".join(f"--column {shlex.quote(f'{name}={own}')}" for name, own in pairs.items())
-        return f"To read a table under its own headings, say which is which. A guess, to be checked: {options}"
+        if sample.choice or "time_to_tca" in map(heading, sample.headings):
+            pairs = {name: own for name, own in guessed.items() if name not in dict(sample.choice)}
+        pairs = {name: own for name, own in pairs.items() if heading(own) != name}
+        if could_be_two_dates(cells).any() and is_day_first(cells) is None and DATES not in dict(sample.choice):
+            pairs[DATES] = "day-first"
+        if pairs:
+            options = " ".join(f"--column {shlex.quote(f'{name}={own}')}" for name, own in pairs.items())
+            return f"To read a table under its own headings, say which is which. A guess, to be checked: {options}"
     return ""
 
 

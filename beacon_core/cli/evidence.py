@@ -78,8 +78,10 @@ def evaluate(
     if paths or workspace or outcomes:
         desk = options.desk_for(workspace)
         data = options.read(desk, paths, column, workspace=workspace, outcomes=outcomes)
-        models = require_usable(open_models(model, data, desk.settings.model))
-        settings = with_base_rate(base_rate, Settings(), models, named=model is not None)
+        models = require_usable(open_models(model, data, desk.settings))
+        settings = with_base_rate(
+            base_rate, desk.settings if workspace else Settings(), models, named=model is not None
+        )
         fixed, *others = models
         labelled = desk.labelled(data, fixed.question, fixed.card.threshold, with_decisions=workspace)
         warn([f"For the {other.question.data} here, add --model {other.name}." for other in others])
@@ -87,7 +89,11 @@ def evaluate(
         warn(model_warnings(fixed.card, backtest.simulated))
         unresolved = int((~labelled.labels["resolved"]).sum())
         text = f"Backtest of {fixed.version}; {counted(unresolved, 'unresolved event')} left out.\n"
-        text += evidence_text(backtest)
+        rate = settings.base_rate_for(fixed.card)
+        whose = (
+            "the model's own" if rate == fixed.card.base_rate else "as given" if base_rate else "saved in the workspace"
+        )
+        text += f"It assumes a base rate of {rate:.2%}, {whose}.\n{evidence_text(backtest)}"
     else:
         bundle = read_bundle(find_bundle(model or REAL_MODEL))
         evidence, text = read_evidence(bundle), bundle_text(bundle)

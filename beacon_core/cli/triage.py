@@ -103,7 +103,7 @@ def report(
     alarm: Annotated[
         bool, Option("--alarm", help="Exit 1 if a red needs a decision, or anything else needs attention.")
     ] = False,
-    mark: Annotated[bool, Option("--mark", help="Record this as the handover that the next one starts from.")] = False,
+    mark: Annotated[bool, Option("--mark", help="Keep this as the handover that the next one starts from.")] = False,
     demo: Annotated[bool, Option("--demo", help="Report on the simulated demo traffic, at its clock.")] = False,
 ) -> None:
     """Write the handover of the workspace."""
@@ -112,12 +112,11 @@ def report(
     from beacon_core.desk.datasets import demo_dataset
     from beacon_core.desk.models import open_models, stored_model_warnings
     from beacon_core.model.ensemble import import_lightgbm_alone
-    from beacon_core.reports.handover import to_html
-    from beacon_core.reports.tables import to_csv, write_file
+    from beacon_core.reports.handover import as_files
+    from beacon_core.reports.tables import write_file
     from beacon_core.store.errors import StoreError
     from beacon_core.triage.alarms import AlarmKind
     from beacon_core.triage.forecast import COLUMNS_READ
-    from beacon_core.triage.handover import CSV_COLUMNS
 
     if output.suffix.lower() not in (".html", ".htm", ".csv"):
         raise BeaconError(f"{output}: a report is written as .html or .csv.")
@@ -127,12 +126,13 @@ def report(
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`, or try --demo.")
     period = desk.period(demo_dataset() if demo else None, Clock.typed(since).now() if since else None)
     data = demo_dataset() if demo else desk.workspace(period.since, columns=COLUMNS_READ)
-    board = open_board(desk, data, open_models(model, data, None if demo else desk.settings.model))
+    board = open_board(desk, data, open_models(model, data, None if demo else desk.settings))
     warn([] if model else stored_model_warnings(desk.settings))
     handover = board.handover(period)
-    write_file(output, to_csv(handover.rows[CSV_COLUMNS]) if output.suffix.lower() == ".csv" else to_html(handover))
+    files = as_files(handover)
+    write_file(output, files.csv if output.suffix.lower() == ".csv" else files.html)
     if mark:
-        board.mark_handed_over(handover)
+        board.mark_handed_over(handover, files)
     warn(handover.warnings)
     for raised in handover.alarms:
         say(f"Alarm: {raised.words}" + (_IMPORT_REMEDY if raised.kind is AlarmKind.IMPORT else ""))

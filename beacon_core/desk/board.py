@@ -23,7 +23,7 @@ from beacon_core.triage.changes import HandedOver, Period
 from beacon_core.triage.decisions import Verdicts, apply_decisions, reviews_used, weigh_decisions
 from beacon_core.triage.event_detail import EventDetail, describe_event, endings
 from beacon_core.triage.forecast import Forecast
-from beacon_core.triage.handover import Handover, build_handover
+from beacon_core.triage.handover import Handover, ReportFiles, build_handover
 from beacon_core.triage.history import build_histories
 from beacon_core.triage.queue import Ranking, numbered, rank_events
 from beacon_core.triage.team import SATELLITES_COMPARED_OVER, silent_satellites
@@ -31,8 +31,9 @@ from beacon_core.triage.team import SATELLITES_COMPARED_OVER, silent_satellites
 
 @dataclass(frozen=True, eq=False)
 class _Ledger:
-    """Decisions and remarks as they were at one revision of the store."""
+    """Decisions and remarks as they were at one revision of the store, with the id of the newest of each."""
 
+    newest: tuple[int, int]
     decisions: pd.DataFrame
     remarks: pd.DataFrame
 
@@ -85,6 +86,11 @@ class Board(Scoring):
         return _ledger(
             self.desk, self.data, self.desk.store.revision().decisions, self.now.floor("D") - pd.Timedelta(days=1)
         )
+
+    @property
+    def newest_entries(self) -> tuple[int, int]:
+        """The ids of the newest decision and the newest remark that this board knows of."""
+        return self._ledger.newest
 
     def reviews_used(self) -> int:
         return reviews_used(self.decisions, self.now, self.desk.settings)
@@ -143,16 +149,17 @@ class Board(Scoring):
             last_arrival=self.data.last_arrival,
             alarms=alarms,
             warnings=self.warnings(),
+            handovers_before=self.desk.store.decisions.count_handovers(self.data.scope),
             risk_before_upgrade=risk_before,
         )
 
-    def mark_handed_over(self, handover: Handover) -> None:
-        """The next period starts where this report ends, whatever has arrived since it was made."""
+    def mark_handed_over(self, handover: Handover, files: ReportFiles) -> None:
+        """Keep a report. The next period starts where it ends, whatever has arrived since it was made."""
         self.desk.guard()
         if self.data.kind is DataKind.WORKSPACE and handover.period.until > self.desk.clock.real():
             raise BeaconError("A handover cannot be marked in the future: the changes up to then would be skipped.")
         handed = HandedOver(handover.period.until, handover.last_arrival, handover.given_by, handover.note)
-        self.desk.store.decisions.append_handover(self.data.scope, handed)
+        self.desk.store.decisions.append_handover(self.data.scope, handed, files, handover.handovers_before)
 
 
 def open_board(desk: Desk, data: Dataset, models: Models) -> Board:
@@ -170,9 +177,8 @@ _ranking = shared_cache(8)(rank_events)
 def _ledger(desk: Desk, data: Dataset, revision: tuple, yesterday: pd.Timestamp) -> _Ledger:
     """`revision` stands for the store's decisions, so that they are read again only when there is a new one."""
     ends = data.messages["ends"].min() if "ends" in data.messages else pd.NaT
-    return _Ledger(
-        desk.decisions(data, open_at=ends if ends < yesterday else yesterday), desk.store.decisions.remarks(data.scope)
-    )
+    decisions = desk.decisions(data, open_at=ends if ends < yesterday else yesterday)
+    return _Ledger((revision[0][0], revision[1][0]), decisions, desk.store.decisions.remarks(data.scope))
 
 
 @shared_cache(8)

@@ -7,7 +7,7 @@ import pandas as pd
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind, held_dataset, with_3d_checks
 from beacon_core.desk.scoring import Scoring
-from beacon_core.errors import BeaconError
+from beacon_core.errors import BeaconError, ChangedMeanwhileError
 from beacon_core.triage.alerts import escalation
 from beacon_core.triage.decisions import CHOICES, Status, basis_of, weigh_decisions
 from beacon_core.triage.team import Remark
@@ -16,7 +16,7 @@ from beacon_core.triage.worsening import Cause, Worsening
 _MOST_NAMED = 3
 
 
-class StaleScreenError(BeaconError):
+class StaleScreenError(ChangedMeanwhileError):
     """Some events are worse than the analyst saw them. `worsenings` is by event id."""
 
     def __init__(self, worsenings: dict[str, Worsening]) -> None:
@@ -40,7 +40,8 @@ def why_not(board: Board, horizon: str) -> str | None:
 
 def on_screen(board: Board, rows: pd.DataFrame) -> pd.DataFrame:
     """What the analyst sees of these rows of the queue, to hand to `decide` later."""
-    return basis_of(rows, board.now)
+    decision, remark = board.newest_entries
+    return basis_of(rows, board.now).assign(seen_decision=decision, seen_remark=remark)
 
 
 def decide(
@@ -63,6 +64,8 @@ def decide(
                 _check_not_worse(board, basis.assign(status=status.value))
     real = desk.clock.real()
     record = {"scope": board.data.scope, "status": status.value, "name": name, "note": note.strip()}
+    if first_seen is not None:
+        seen = seen.assign(seen_decision=first_seen["seen_decision"].min())
     at = board.now if board.is_replay else real
     alerts = None
     if status is Status.ESCALATE and board.data.kind is DataKind.WORKSPACE:

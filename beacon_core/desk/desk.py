@@ -1,9 +1,10 @@
 """One user, one store, one clock. Work on a queue goes on from here, in board.py."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -22,6 +23,7 @@ from beacon_core.readers.sources import Source
 from beacon_core.readers.tables.headings import Choice, HeadingChoices
 from beacon_core.schema import COLUMNS
 from beacon_core.simulation.demo import DEMO_CLOCK, demo_source
+from beacon_core.store.decisions import KeptReport
 from beacon_core.store.messages import Original, update_checks
 from beacon_core.store.workspace import Workspace
 from beacon_core.triage.alarms import Alarm, import_alarms
@@ -96,6 +98,10 @@ class Desk:
         self.guard()
         self.store.decisions.accept_handover(self._scopes(data), handed.at, self.signature())
 
+    def reports(self, data: Dataset) -> list[KeptReport]:
+        """Return the handovers that were kept, newest first."""
+        return self.store.decisions.reports(self._scopes(data))
+
     def signature(self, note: str = "") -> str:
         """The user's name, for something that they are about to record with that note."""
         if not self.user.strip():
@@ -151,16 +157,16 @@ class Desk:
         self.guard()
         return self.store.imports.undo(number, self.clock.real())
 
-    def change_settings(self, **changes: float | str | None) -> None:
-        """Save changed settings. The fleet and remembered headings have their own methods."""
+    def change_settings(self, seen: Mapping[str, Any] | None = None, **changes: Any) -> None:
+        """Save changed settings, unless they are no longer as `seen`. The fleet and headings have their own methods."""
         self.guard()
-        self.store.settings.change(**changes)
+        self.store.settings.change(changes, seen or {})
         if "default_radius_m" in changes:
             update_checks(self.store.path, radius_changed=True)
 
-    def save_fleet(self, fleet: Fleet) -> None:
+    def save_fleet(self, fleet: Fleet, seen: Fleet | None = None) -> None:
         self.guard()
-        self.store.settings.save_fleet(fleet)
+        self.store.settings.save_fleet(fleet, seen)
         update_checks(self.store.path, radius_changed=True)
 
 

@@ -93,13 +93,12 @@ class EventFile:
         matched = geometry_of(message)[1][0]
         return np.nan if np.isnan(matched) else float(np.fmax(matched, own))
 
-    def burn_plan(self) -> BurnPlan | None:
+    def burn_plan(self, safe_pc: float) -> BurnPlan | None:
         if self.why_no_burn():
             return None
         radius_m, schedule = self._burn_radius_m, self.situation.schedule
         hours_left = _rounded_down(24 * self.situation.now_days)
         hours_after_waiting = _rounded_down(24 * schedule.days[0]) if len(schedule.days) else None
-        safe_pc = self.board.desk.settings.safe_pc
         return _plan(
             self.board.data, int(self.event["standing_row"]), radius_m, hours_left, hours_after_waiting, safe_pc
         )

@@ -111,10 +111,12 @@ def checked_table(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.empty and set(ESSENTIAL) <= set(frame):
         return no_messages()
     try:
-        received = messages_from(Table.of(frame)).reset_index(drop=True)
+        rows = messages_from(Table.of(frame))
+        for _, cause in [problem for problem in rows.problems if problem[0] is FileStatus.SKIPPED]:
+            raise BeaconError(cause)  # there is no report in which to name a row that was left out
     except BeaconError as error:
         raise BeaconError(f"The table cannot be scored: {error}.") from error
-    return group_messages(received)[0]
+    return group_messages(rows.messages.reset_index(drop=True))[0]
 
 
 def _has_both_parts(batches: list[Batch], reader: Reader) -> bool:

@@ -12,6 +12,7 @@ from beacon_core.model.bundle import (
     REAL_MODEL,
     SIMULATED_MODEL,
     Bundle,
+    Card,
     Model,
     Models,
     available_bundles,
@@ -21,7 +22,7 @@ from beacon_core.model.bundle import (
     stand_in,
 )
 from beacon_core.model.question import Question
-from beacon_core.triage.settings import Settings
+from beacon_core.triage.settings import MODEL_FIELDS, Settings
 
 Name = TypeVar("Name", bound=str | Path)
 
@@ -35,21 +36,35 @@ def names_in_use(data: Dataset, chosen: Mapping[Question, Name]) -> list[Name | 
     return [chosen.get(question, defaults[question]) for question in data.questions]
 
 
-def open_models(name: str | Path | None, data: Dataset, stored: str | None = None) -> Models:
-    """Return the models for a queue. One that is named is the only one used, and must open.
-
-    `stored` is the workspace's choice, which may have been deleted.
-    """
+def open_models(name: str | Path | None, data: Dataset, settings: Settings | None = None) -> Models:
+    """Return the models for a queue: the one that is named, which must open, or else the team's."""
     if name:
         return Models((open_model(name),))
-    return open_chosen(data, stored if stored in available_bundles() else None)
+    return open_chosen(data, {} if settings is None else team_choice(settings, data))
 
 
-def open_chosen(data: Dataset, chosen: str | Path | None) -> Models:
-    """Return the chosen model, with the default for other kinds of message. No fault of theirs may stop a queue."""
+def team_choice(settings: Settings, data: Dataset) -> dict[Question, str]:
+    """Return the stored choices that exist and suit the data. A simulated model ranks real events only when named."""
+    choice = {}
+    for question, field in MODEL_FIELDS.items():
+        if (name := getattr(settings, field)) in available_bundles():
+            card = card_if_sound(name)
+            if card is None or data.simulated or not card.simulated:
+                choice[question if card is None else card.question] = name
+    return choice
+
+
+def card_if_sound(name: str | Path) -> Card | None:
     try:
-        by_question = {open_bundle(chosen).card.question: chosen} if chosen else {}
-        return Models(tuple(map(open_model, names_in_use(data, by_question))))
+        return open_bundle(name).card
+    except Exception:  # opening it for use will give the cause
+        return None
+
+
+def open_chosen(data: Dataset, chosen: Mapping[Question, str | Path]) -> Models:
+    """Return the chosen models, or the defaults. No fault of theirs may stop a queue."""
+    try:
+        return Models(tuple(map(open_model, names_in_use(data, chosen))))
     except Exception as error:
         return without_a_model(data, explain(error))
 
@@ -79,11 +94,11 @@ def missing_model_words(name: str) -> str:
 
 
 def stored_model_warnings(settings: Settings) -> list[str]:
-    is_missing = settings.model is not None and settings.model not in available_bundles()
-    return [missing_model_words(str(settings.model))] if is_missing else []
+    stored = [getattr(settings, field) for field in MODEL_FIELDS.values()]
+    return [missing_model_words(name) for name in stored if name and name not in available_bundles()]
 
 
-@shared_cache(6)
+@shared_cache(16)
 def _bundle(folder: Path, changed_ns: int) -> Bundle:
     return read_bundle(folder)
 

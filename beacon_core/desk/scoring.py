@@ -83,7 +83,7 @@ def score_once(
     base_rate: float | None,
 ) -> tuple[Scoring, Ranking]:
     """Rank a dataset for a command or a program. Only the messages that could stand are checked in 3D."""
-    models = open_models(model, data, settings.model)
+    models = open_models(model, data, settings)
     settings = with_base_rate(base_rate, settings, models, named=model is not None)
     scoring = Scoring(data, models, settings, clock and clock.now(), clock is not None and clock.set_to is None)
     if is_unchecked(data.messages).any():

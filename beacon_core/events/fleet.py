@@ -1,6 +1,6 @@
 """The user's own satellites, and what they change in a message: which object is the primary, and its radius."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pandas as pd
@@ -93,3 +93,27 @@ def with_radii(messages: pd.DataFrame, fleet: Fleet, default_radius_m: float | N
     least = np.where(np.isnan(numbers(messages, "stated_pc")), radius, np.nan_to_num(radius))
     is_larger = is_listed & (source != RadiusSource.CHOSEN) & (np.nansum(each, axis=0) > least)
     return with_radius(messages, np.where(is_open | is_larger, np.nansum(each, axis=0), np.nan), RadiusSource.OBJECTS)
+
+
+def difference_words(before: Fleet, after: Fleet) -> str:
+    """Return what was done to a fleet, such as "added 25544 and changed 43013"."""
+    old, new = ({satellite.number: satellite for satellite in fleet} for fleet in (before, after))
+    kinds = {
+        "added": [number for number in new if number not in old],
+        "changed": [number for number in new if old.get(number, new[number]) != new[number]],
+        "removed": [number for number in old if number not in new],
+    }
+    parts = [f"{verb} {', '.join(found[:5])}{' and more' * (len(found) > 5)}" for verb, found in kinds.items() if found]
+    return " and ".join(parts) or "reordered it"
+
+
+def with_edits(fleet: Fleet, before: Fleet, after: Fleet) -> Fleet:
+    """Return a fleet with the edits that turned `before` into `after`, cell by cell."""
+    old, new = ({satellite.number: satellite for satellite in each} for each in (before, after))
+    merged = {each.number: each for each in fleet if each.number in new or each.number not in old}
+    for number, satellite in new.items():
+        if number not in old:
+            merged[number] = satellite
+        elif edits := {name: value for name, value in vars(satellite).items() if value != getattr(old[number], name)}:
+            merged[number] = replace(merged.get(number, satellite), **edits)
+    return tuple(merged.values())

@@ -22,11 +22,13 @@ class FileStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Sample:
-    """The start of a table whose headings BEACON does not know."""
+    """The start of a table, and the `choice` by which it was read. It `asks` for the form if that lost anything."""
 
     headings: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
     decimal: str
+    choice: tuple[tuple[str, str], ...] = ()
+    asks: bool = True
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class FileNote:
     origin: str = ""
     messages: int = 0
     ignored_columns: tuple[str, ...] = ()
-    unknown_table: Sample | None = None
+    sample: Sample | None = None
 
     def in_words(self) -> str:
         ignored = f"; ignored: {', '.join(self.ignored_columns[:_MOST_COLUMNS_NAMED])}" if self.ignored_columns else ""
@@ -62,7 +64,7 @@ def worst_first(notes: Iterable[FileNote]) -> list[FileNote]:
 
 
 def unknown_tables(notes: Iterable[FileNote]) -> list[Sample]:
-    return [note.unknown_table for note in notes if note.unknown_table is not None]
+    return [note.sample for note in notes if note.sample is not None and note.sample.asks]
 
 
 def notes_table(notes: Iterable[FileNote]) -> pd.DataFrame:

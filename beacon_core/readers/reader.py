@@ -14,14 +14,14 @@ from beacon_core.errors import BeaconError
 from beacon_core.readers.cdm import ccsds, flat
 from beacon_core.readers.cdm.fields import PC, ZERO_AT_THE_END, check_fields
 from beacon_core.readers.cdm.messages import copy_columns, messages_from_fields
-from beacon_core.readers.cdm.replies import read_reply
+from beacon_core.readers.cdm.replies import flat_records, parse_json, read_reply
 from beacon_core.readers.notes import FileNote, FileStatus, Sample
 from beacon_core.readers.sources import LeftOut, Source, decode
 from beacon_core.readers.tables import cells, kinds
 from beacon_core.readers.tables.cells import Table, Treatment, decimal_mark, read_tables
-from beacon_core.readers.tables.headings import OUTCOME_HEADINGS, SCHEMA_NAMES, HeadingChoices, absent, guess
+from beacon_core.readers.tables.headings import OUTCOME_HEADINGS, SCHEMA_NAMES, Choice, HeadingChoices, absent, guess
 from beacon_core.readers.tables.kinds import TableKind
-from beacon_core.readers.tables.rows import messages_from, outcomes_from, pc_headings
+from beacon_core.readers.tables.rows import Rows, messages_from, outcomes_from, pc_headings
 from beacon_core.readers.unpacking import unpack
 from beacon_core.readers.values import clean_text, heading
 from beacon_core.schema import COLUMNS
@@ -32,7 +32,7 @@ READER_VERSION = 2
 _BINARY_TABLES = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _KVN_CHARACTERS_A_BATCH = 2**25
 _RECORDS_A_BATCH, _RECORDS_SAMPLED = 20_000, 200
-_FEWEST_COLUMNS = 3
+_FEWEST_COLUMNS, _ROWS_SAMPLED = 3, 50
 _MARKED_UP = ("{", "[", "<")
 
 
@@ -106,7 +106,7 @@ class Reader:
         """A file that the user says holds outcomes."""
         self.files.append(FileRef(source.name))
         try:
-            sheets = [kinds.as_chosen(table, self._choices) for table in self._tables(source)]
+            sheets = [kinds.renamed(table, kinds.choice_for(table, self._choices)) for table in self._tables(source)]
             for table in [table for table in sheets if kinds.kind_of(table) is TableKind.OUTCOMES] or sheets[:1]:
                 self._add_outcomes(len(self.files) - 1, table)
         except BeaconError as error:
@@ -140,7 +140,8 @@ class Reader:
         head = "" if first_bytes[:4] in _BINARY_TABLES else str(decode(first_bytes))
         opening, is_whole = head.lstrip()[:1], len(first_bytes) == source.size
         if opening in _MARKED_UP:
-            yield from self._add_text(file, head if is_whole else str(decode(source.read())))
+            text = head if is_whole else str(decode(source.read()))
+            yield from self._add_text(file, text) if opening == "<" else self._add_json(source, file, text)
         elif ccsds.is_kvn(head):
             pieces = ccsds.split_kvn(iter([head]) if is_whole else _text_in_parts(source))
             yield from self._add_kvn(file, ((piece, piece) for piece in pieces))
@@ -151,11 +152,24 @@ class Reader:
         """Add a whole document of XML or JSON, or one message of KVN."""
         opening = text.lstrip()[:1]
         if opening in ("{", "["):
-            return self._add_reply(file, text)
+            return self._add_reply(file, parse_json(text), text)
         return self._add_kvn(file, ccsds.xml_messages(text) if opening == "<" else iter([(text, text)]))
 
-    def _add_reply(self, file: int, text: str) -> Iterator[Batch]:
-        reply = read_reply(text)
+    def _add_json(self, source: Source, file: int, text: str) -> Iterator[Batch]:
+        """Read flat records under their owner's keys as a table. Until it has a choice, they are tried as messages."""
+        documents = parse_json(text)
+        records = flat_records(documents)
+        if records and (self._choices.given or not flat.is_record(records[0])):
+            table = cells.table_of_records(records)
+            if kinds.kind_of(table) is TableKind.MESSAGES or kinds.choice_for(table, self._choices):
+                yield from self._from_table(source, table, file)
+                return
+            if kinds.kind_of(table) is TableKind.UNKNOWN and (lost := kinds.overlooked(table.headings, ())):
+                self._note(file, FileStatus.FLAGGED, _not_read(lost), sample=_sample_of(table))
+        yield from self._add_reply(file, documents, text)
+
+    def _add_reply(self, file: int, documents: list, text: str) -> Iterator[Batch]:
+        reply = read_reply(documents, text)
         for cause in reply.refusals:
             self._note(file, FileStatus.SKIPPED, cause)
         if not (reply.records or reply.texts or reply.refusals):
@@ -271,8 +285,11 @@ class Reader:
         return seems_so or kinds.kind_of(table) is not TableKind.UNKNOWN
 
     def _from_table(self, source: Source, as_found: Table, file: int) -> list[Batch]:
-        table = kinds.as_chosen(as_found, self._choices)
+        choice = kinds.choice_for(as_found, self._choices)
+        table = kinds.renamed(as_found, choice)
         kind = kinds.kind_of(table)
+        if table.left_out:
+            self._note(file, FileStatus.SKIPPED, table.left_out)
         if kind in (TableKind.RECORDS, TableKind.MESSAGES) and _ends_in_a_cut_pc(source, table):
             cause = (
                 "its last row ends in a Pc of 0 with no line end, so it may be cut short; end the line if it is whole"
@@ -283,34 +300,54 @@ class Reader:
             records = table.cells[table.cells.apply(clean_text).notna().any(axis=1)]
             if records.empty:
                 raise BeaconError("it has a header but no rows")
+            if "MISS_DISTANCE" not in map(flat.field_for, map(heading, table.headings)):
+                lost = kinds.overlooked(["t_id", "c_id", *table.headings], ())
+                self._note_all(file, [(FileStatus.FLAGGED, _not_read(lost))] * bool(lost))
             texts = _rows_as_text(source, table.sheet, records.index)
             return list(self._cdms(self._raw_fields(file, records, texts), table.decimal))
         if kind is TableKind.OUTCOMES:
             self._add_outcomes(file, table)
             return []
-        if kind is not TableKind.MESSAGES:
-            sample = _sample_of(as_found) if kind is TableKind.UNKNOWN else None
-            self._note(file, FileStatus.SKIPPED, kinds.refusal(table), unknown_table=sample)
+        if kind is TableKind.SOCRATES:
+            raise BeaconError(kinds.refusal(table))
+        try:
+            rows = messages_from(table)
+        except BeaconError as error:
+            self._note(file, FileStatus.SKIPPED, str(error), sample=_sample_of(as_found, choice))
             return []
+        return [self._batch_of(file, rows, as_found, table, choice)]
 
-        messages, headings = messages_from(table), set(map(heading, table.headings))
+    def _batch_of(self, file: int, rows: Rows, as_found: Table, table: Table, choice: Choice) -> Batch:
+        messages, lost = rows.messages, kinds.overlooked(table.headings, choice)
+        self._note_all(file, rows.problems + [(FileStatus.FLAGGED, _not_read(lost))] * bool(lost))
         if unused := absent(self._choices.given, set(map(heading, as_found.headings))):
             self._note(file, FileStatus.FLAGGED, f"it has no heading '{unused[0]}', and was read without it")
+        headings, count = set(map(heading, table.headings)), len(messages)
         unknown = tuple(sorted(headings - {"", *SCHEMA_NAMES, *pc_headings(headings)}))
-        count = len(messages)
-        self._note(file, FileStatus.READ, counted(count, "message"), messages=count, ignored_columns=unknown)
+        sample = _sample_of(as_found, choice, asks=bool(lost))
+        self._note(
+            file, FileStatus.READ, counted(count, "message"), messages=count, ignored_columns=unknown, sample=sample
+        )
         places = pd.DataFrame({"file": file, "position": messages.index}, index=messages.index)
-        return [Batch(pd.concat([messages, places], axis=1), self.files[file])]
+        return Batch(pd.concat([messages, places], axis=1), self.files[file])
 
     def _add_outcomes(self, file: int, table: Table) -> None:
-        outcomes = outcomes_from(table)
-        self.outcomes.append((self.files[file], outcomes))
-        self._note(file, FileStatus.READ, counted(len(outcomes), "outcome"))
+        rows = outcomes_from(table)
+        self._note_all(file, rows.problems)
+        self.outcomes.append((self.files[file], rows.messages))
+        self._note(file, FileStatus.READ, counted(len(rows.messages), "outcome"))
+
+    def _note_all(self, file: int, problems: list[tuple[FileStatus, str]]) -> None:
+        for status, detail in problems:
+            self._note(file, status, detail)
+
+
+def _not_read(headings: list[str]) -> str:
+    return f"these columns look like objects or a miss, and were not read: {', '.join(own[:40] for own in headings)}"
 
 
 def _text_in_parts(source: Source) -> Iterator[str]:
-    encoding = decode(source.head()).encoding
-    with io.TextIOWrapper(source.open(), encoding, errors="replace", newline="") as stream:
+    with io.TextIOWrapper(source.open(), source.encoding(), errors="replace", newline="") as stream:
         while part := stream.read(_KVN_CHARACTERS_A_BATCH):
             yield part
 
@@ -323,11 +360,13 @@ def _ends_in_a_cut_pc(source: Source, table: Table) -> bool:
         return ZERO_AT_THE_END.search(stream.read().replace(b"\0", b"").decode("latin-1")) is not None
 
 
-def _sample_of(table: Table) -> Sample | None:
+def _sample_of(table: Table, choice: Choice = (), *, asks: bool = True) -> Sample | None:
     """None for what has too few columns to be a table of conjunctions, as plain text has."""
     width = len(table.headings)
-    rows = tuple(tuple([*row, *[""] * width][:width]) for row in table.sample)
-    return Sample(tuple(table.headings), rows, table.decimal) if width >= _FEWEST_COLUMNS and rows else None
+    rows = tuple(tuple([*row, *[""] * width][:width]) for row in table.sample[:_ROWS_SAMPLED])
+    return (
+        Sample(tuple(table.headings), rows, table.decimal, choice, asks) if width >= _FEWEST_COLUMNS and rows else None
+    )
 
 
 def _rows_as_text(source: Source, sheet: str, rows: pd.Index) -> Iterator[str]:

@@ -44,6 +44,20 @@ class Source:
         end = head.rfind(b"\n") % len(head)
         return head[: end + end % 2]  # an even length also keeps UTF-16 whole
 
+    def encoding(self) -> str:
+        """Return the text's encoding. Plain ASCII shows nothing of it, so the first lines that are more are judged."""
+        if not (head := self.head()).isascii() or len(head) == self.size:
+            return decode(head).encoding
+        with self.open() as stream:
+            blocks = iter(lambda: stream.read(2**20) + stream.readline(2**20), b"")
+            return decode(next((block for block in blocks if not block.isascii()), head)).encoding
+
+    def may_be_unfinished(self) -> bool:
+        """Tell whether the file lacks a last line end, as one does that is still being written."""
+        with self.open() as stream:
+            stream.seek(max(self.size - 2, 0))
+            return not stream.read().rstrip(b"\0").endswith((b"\n", b"\r"))
+
     def digest(self) -> str:
         if isinstance(self.content, bytes):
             return hashlib.sha256(self.content).hexdigest()

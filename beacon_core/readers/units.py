@@ -12,15 +12,15 @@ from beacon_core.readers.values import to_numbers
 # Each unit's kind, and its size in the first unit of that kind.
 _BASIC = {
     **dict.fromkeys(("m", "meter", "meters", "metre", "metres"), ("length", 1.0)),
-    **dict.fromkeys(("km", "kilometer", "kilometers", "kilometre", "kilometres"), ("length", 1e3)),
+    **dict.fromkeys(("km", "kms", "kilometer", "kilometers", "kilometre", "kilometres"), ("length", 1e3)),
     "cm": ("length", 1e-2),
     "mm": ("length", 1e-3),
-    "ft": ("length", 0.3048),
+    **dict.fromkeys(("ft", "feet"), ("length", 0.3048)),
     **dict.fromkeys(("mi", "miles"), ("length", 1609.344)),
     "nmi": ("length", 1852.0),
-    **dict.fromkeys(("s", "sec", "seconds"), ("time", 1.0)),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), ("time", 1.0)),
     **dict.fromkeys(("min", "minutes"), ("time", 60.0)),
-    **dict.fromkeys(("h", "hr", "hours"), ("time", 3600.0)),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), ("time", 3600.0)),
     **dict.fromkeys(("d", "day", "days"), ("time", 86_400.0)),
     "kg": ("mass", 1.0),
     "w": ("power", 1.0),
@@ -49,15 +49,20 @@ def _is_strange_kilometres(printed: str) -> bool:
     return bool(re.search("km|kilom", printed, re.I)) and _measure(printed) is None
 
 
-def to_quantities(values: pd.Series, unit: str, *, decimal: str = ".") -> tuple[pd.Series, pd.Series]:
-    """Like `to_numbers`, in that unit, for cells that may print their own, as in `0.09 [km]` or `0.09 km`."""
+def to_quantities(
+    values: pd.Series, unit: str, *, decimal: str = ".", slips: bool = False
+) -> tuple[pd.Series, pd.Series]:
+    """Like `to_numbers`, in that unit, for cells that may print their own, as in `0.09 [km]` or `0.09 km`.
+
+    With `slips`, a standard fixes the unit, so one in brackets that is of the wrong kind is passed over.
+    """
     parsed, bad = to_numbers(values, decimal=decimal)
     if not bad.any():
         return parsed, bad
     parts = values[bad].astype("str").str.extract(_WITH_UNIT).dropna()
     factors = np.array([conversion(printed, unit) for printed in parts[1]], dtype=float)
     # Without brackets, words that are no such unit may be anything.
-    is_unit = parts[1].str.startswith("[") | np.isfinite(factors)
+    is_unit = (parts[1].str.startswith("[") & slips) | np.isfinite(factors)
     is_unit &= ~parts[1].map(_is_strange_kilometres).astype(bool)
     numbers, unreadable = to_numbers(parts[0], decimal=decimal)
     read = parts.index[is_unit & ~unreadable]
@@ -66,11 +71,8 @@ def to_quantities(values: pd.Series, unit: str, *, decimal: str = ".") -> tuple[
     return parsed, bad & ~bad.index.isin(read)
 
 
-def unit_in_heading(text: str) -> str:
-    """The `km` of `Miss (km)`, `Miss [km]` or `miss_km`, and the `km/s` of `speed_km_s`. Empty if there is none."""
-    found = re.search(r"[(\[]([^()\[\]]+)[)\]]\s*$|[\s_]([ck]?m[_/]s|[^\s_]+)\s*$", text)
-    unit = "" if found is None else (found[1] or found[2]).strip("()[]").replace("_", "/")
-    return unit if _measure(unit) else ""
+def is_unit(text: str) -> bool:
+    return bool(text.strip()) and _measure(text) is not None
 
 
 def _measure(unit: str) -> tuple[dict[str, int], float] | None:

@@ -72,8 +72,8 @@ def _cast(text: pd.Series) -> pd.Series:
     return pd.Series(pa.array(text.array).cast(pa.float64()).to_numpy(zero_copy_only=False), index=text.index)
 
 
-def to_times(values: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """UTC times, and which cells held something that is no time or could be two."""
+def to_times(values: pd.Series, *, day_first: bool | None = None) -> tuple[pd.Series, pd.Series]:
+    """Return UTC times, and which cells held no time or could be two. By default the cells settle day against month."""
     if pd.api.types.is_datetime64_any_dtype(values):
         return pd.to_datetime(values, utc=True).astype(TIME_DTYPE), pd.Series(False, index=values.index)
     text = clean_text(values)
@@ -82,7 +82,7 @@ def to_times(values: pd.Series) -> tuple[pd.Series, pd.Series]:
     parsed = _parse(dated, format="ISO8601")
     unusual = dated.notna() & parsed.isna()
     if unusual.any():
-        parsed[unusual] = _unusual_times(dated[unusual])
+        parsed[unusual] = _unusual_times(dated[unusual], day_first)
     parsed = parsed.where(parsed.dt.year.between(1957, 2200))
     return parsed, text.notna() & parsed.isna()
 
@@ -99,18 +99,39 @@ def _parse(text: pd.Series, **options: object) -> pd.Series:
     return pd.to_datetime(text, utc=True, errors="coerce", **options).astype(TIME_DTYPE)
 
 
-def _unusual_times(text: pd.Series) -> pd.Series:
+def _unusual_times(text: pd.Series, day_first: bool | None) -> pd.Series:
     text = text.str.upper().str.replace(_LEAP_SECOND, r"\1:59", regex=True)
     text = text.str.replace(r"(?:UTC|GMT)\s*([+-])", r"\1", regex=True)  # the parser takes UTC+9 as nine hours behind
     text = text.str.replace(_DAY_OF_YEAR, _calendar_date, regex=True)
     text = text.where(text.str.contains(r"\d{4}") & text.str.contains(r"\d:\d\d"))
-    parts = text.str.extract(_YEAR_LAST)
-    first, second = pd.to_numeric(parts[0]), pd.to_numeric(parts[2])
-    day_first = bool((first > 12).any() or (parts[1] == ".").any())
-    if day_first == bool((second > 12).any()):  # nothing in the column settles day against month
-        text = text.mask(first.notna() & (first != second))
+    day_first = is_day_first(text) if day_first is None else day_first
+    first, second = _day_and_month(text)
+    # The parser would turn a date round to make it fit.
+    text = text.mask(first.notna() & (first != second) if day_first is None else (second if day_first else first) > 12)
     parsed = _parse(text.where(first.isna()), format="mixed")
-    return parsed.fillna(_parse(text.where(first.notna()), format="mixed", dayfirst=day_first))
+    return parsed.fillna(_parse(text.where(first.notna()), format="mixed", dayfirst=bool(day_first)))
+
+
+def is_day_first(text: pd.Series) -> bool | None:
+    """Tell whether dates such as 28/12/2026 begin with the day. None if none of them shows it, or they disagree."""
+    first, second = _day_and_month(text)
+    day_first = bool((first > 12).any() or (text.str.extract(_YEAR_LAST)[1] == ".").any())
+    return None if day_first == bool((second > 12).any()) else day_first
+
+
+def could_be_two_dates(values: pd.Series) -> pd.Series:
+    first, second = _day_and_month(clean_text(values))
+    return first.notna() & (first != second)
+
+
+def names_a_zone(values: pd.Series) -> pd.Series:
+    return clean_text(values).str.contains(r":\d\d.*(?:Z|UTC|GMT|[+-]\d\d?(?::?\d\d)?)$", case=False)
+
+
+def _day_and_month(text: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Return the first two numbers of each date that ends in its year, in the order in which they stand."""
+    parts = text.str.extract(_YEAR_LAST)
+    return pd.to_numeric(parts[0]), pd.to_numeric(parts[2])
 
 
 def _calendar_date(match: re.Match[str]) -> str:

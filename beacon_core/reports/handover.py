@@ -1,4 +1,4 @@
-"""The handover as one printable HTML file."""
+"""The handover as one printable HTML file, and as CSV."""
 
 from importlib import resources
 
@@ -6,8 +6,9 @@ import jinja2
 import pandas as pd
 
 from beacon_core.model.bundle import Models, chance_sentence
+from beacon_core.reports.tables import to_csv
 from beacon_core.triage.changes import HandedOver
-from beacon_core.triage.handover import Handover, Section
+from beacon_core.triage.handover import CSV_COLUMNS, Handover, ReportFiles, Section
 from beacon_core.triage.settings import Band
 from beacon_core.words import chance_words, duration_words, pc_words
 
@@ -53,6 +54,10 @@ def _chances(rows: pd.DataFrame, models: Models) -> pd.Series:
     if len(models.each) == 1:
         return words
     return words.mask(rows["probability"].notna(), words + " " + rows["question"].map(models.in_brief).astype("str"))
+
+
+def as_files(handover: Handover) -> ReportFiles:
+    return ReportFiles(to_html(handover), to_csv(handover.rows[CSV_COLUMNS]))
 
 
 def to_html(handover: Handover) -> bytes:

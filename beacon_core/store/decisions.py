@@ -7,14 +7,18 @@ import sqlite3
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
+from beacon_core.errors import ChangedMeanwhileError
 from beacon_core.store.alerts import add_alert
 from beacon_core.store.connection import transaction
-from beacon_core.store.rows import ColumnKind, as_frame, as_time, insert, microseconds
+from beacon_core.store.rows import ColumnKind, as_frame, as_time, insert, microseconds, scalar
 from beacon_core.triage.alerts import Alert
 from beacon_core.triage.changes import HandedOver
+from beacon_core.triage.handover import ReportFiles
+from beacon_core.triage.team import Remark
 
 _KINDS: dict[str, ColumnKind] = {
     "event_id": "text",
@@ -44,6 +48,16 @@ _REMARK: dict[str, ColumnKind] = {
 }
 
 
+_SAME_REMARK = ("scope", "event_id", "kind", "name", "note")
+_SAME_NOTE = "SELECT given_by = ?2 AND ?3 IN ('', note) FROM handovers WHERE scope = ?1 ORDER BY rowid DESC"
+
+
+class KeptReport(NamedTuple):
+    number: int
+    at: pd.Timestamp
+    given_by: str
+
+
 @dataclass(frozen=True)
 class DecisionLog:
     path: Path
@@ -58,14 +72,27 @@ class DecisionLog:
         return self._select("scope GLOB 'files:*'", ())
 
     def append(self, rows: pd.DataFrame, alerts: Mapping[object, Alert] | None = None) -> int:
-        """Store decisions with their alerts, which are by the rows' index, and return how many were new."""
+        """Store decisions with their alerts, which are by the rows' index, and return how many were new.
+
+        Each row's `seen_decision` is the newest that its author's page knew of. A colleague's since then refuses all.
+        """
         with transaction(self.path, write=True) as db:
+            for _, row in rows.iterrows():
+                if unseen := _by_a_colleague(db, "decisions", "status", row, row["seen_decision"]):
+                    raise _changed_meanwhile(row, f"{unseen[0]} decided {unseen[1]} on", unseen[2])
             fresh = rows[[not _repeats_the_last(db, row) for _, row in rows.iterrows()]]
             insert(db, "decisions", fresh[list(_KINDS)])
             if alerts:
                 for row in fresh.index:
                     add_alert(db, alerts[row], rows["recorded_at"].iloc[0])
         return len(fresh)
+
+    def append_copies(self, decisions: pd.DataFrame, remarks: pd.DataFrame) -> None:
+        """Store what was recorded in another scope, as it is."""
+        if len(decisions) or len(remarks):
+            with transaction(self.path, write=True) as db:
+                insert(db, "decisions", decisions[list(_KINDS)])
+                insert(db, "remarks", remarks[list(_REMARK)])
 
     def remarks(self, scope: str) -> pd.DataFrame:
         """Return the remarks, oldest first. Like a decision, each follows its message through joins and splits."""
@@ -75,13 +102,45 @@ class DecisionLog:
             return as_frame(db.execute(query, (scope,)).fetchall(), _REMARK)
 
     def append_remarks(self, rows: pd.DataFrame) -> None:
+        """Store remarks, each once. Nobody takes or lets go of an event that a colleague took after `seen_remark`."""
+        repeat = f"SELECT 1 FROM remarks WHERE ({', '.join(_SAME_REMARK)}) = (?, ?, ?, ?, ?) AND id > ?"
         with transaction(self.path, write=True) as db:
-            insert(db, "remarks", rows[list(_REMARK)])
+            fresh = []
+            for _, row in rows.iterrows():
+                unseen = _by_a_colleague(db, "remarks", "kind", row, row["seen_remark"])
+                if unseen and unseen[1] == Remark.TAKE and row["kind"] != Remark.NOTE:
+                    raise _changed_meanwhile(row, f"{unseen[0]} took", unseen[2])
+                fresh.append(not scalar(db, repeat, *row[[*_SAME_REMARK]], int(row["seen_remark"])))
+            insert(db, "remarks", rows[fresh][list(_REMARK)])
 
-    def append_handover(self, scope: str, handed: HandedOver) -> None:
-        values = (scope, microseconds(handed.at), *astuple(handed)[1:])
+    def count_handovers(self, scope: str) -> int:
+        with transaction(self.path) as db:
+            return scalar(db, "SELECT count(*) FROM handovers WHERE scope = ?", scope)
+
+    def append_handover(self, scope: str, handed: HandedOver, files: ReportFiles, seen_handovers: int) -> None:
+        """Store a handover with its report, unless there has been one since its author's page was drawn."""
+        at, since = (
+            microseconds(handed.at),
+            "SELECT given_by FROM handovers WHERE scope = ? ORDER BY rowid LIMIT 1 OFFSET ?",
+        )
         with transaction(self.path, write=True) as db:
-            db.execute("INSERT INTO handovers VALUES (?, ?, ?, ?, ?, ?)", values)
+            other = scalar(db, since, scope, seen_handovers)
+            if other is None:
+                db.execute("INSERT INTO handovers VALUES (?, ?, ?, ?, ?, ?)", (scope, at, *astuple(handed)[1:]))
+                db.execute("INSERT INTO reports VALUES (NULL, ?, ?, ?, ?, ?)", (scope, at, handed.given_by, *files))
+            elif other != handed.given_by or not scalar(db, _SAME_NOTE, scope, other, handed.note):
+                raise ChangedMeanwhileError(f"Not handed over. Meanwhile {other or 'a script'} did. Read that first.")
+
+    def reports(self, scopes: tuple[str, ...]) -> list[KeptReport]:
+        query = f"SELECT id, at, given_by FROM reports WHERE scope IN ({', '.join('?' * len(scopes))}) ORDER BY id DESC"
+        with transaction(self.path) as db:
+            return [
+                KeptReport(number, pd.Timestamp(as_time(at)), name) for number, at, name in db.execute(query, scopes)
+            ]
+
+    def report_files(self, number: int) -> ReportFiles:
+        with transaction(self.path) as db:
+            return ReportFiles(*db.execute("SELECT html, csv FROM reports WHERE id = ?", (number,)).fetchone())
 
     def accept_handover(self, scopes: tuple[str, ...], at: pd.Timestamp, name: str) -> None:
         """Record who accepted a handover. The first to accept it stays."""
@@ -100,6 +159,21 @@ class DecisionLog:
         with transaction(self.path) as db:
             rows = db.execute(f"{_SELECT} WHERE {condition} {_OLDEST_FIRST}", parameters).fetchall()
         return as_frame(rows, _KINDS | _SINCE)
+
+
+def _by_a_colleague(db: sqlite3.Connection, table: str, what: str, row: pd.Series, seen: int) -> tuple | None:
+    """Return who, what and the note of someone else's newest entry on a row's event since `seen`."""
+    query = f"""SELECT name, {what}, note FROM {table} AS entry LEFT JOIN messages ON messages.id = stored_as
+        WHERE entry.id > ?1 AND +scope = ?2 AND name != ?3 AND {what} != '{Remark.NOTE}'
+        AND coalesce(messages.event_id, entry.event_id) IN (?4, (SELECT event_id FROM messages WHERE id = ?5))
+        ORDER BY entry.id DESC"""
+    stored_as = None if pd.isna(row["stored_as"]) else int(row["stored_as"])
+    return db.execute(query, (int(seen), row["scope"], row["name"], row["event_id"], stored_as)).fetchone()
+
+
+def _changed_meanwhile(row: pd.Series, what: str, note: str) -> ChangedMeanwhileError:
+    said = f", with the note: {note.removesuffix('.')}" if note else ""
+    return ChangedMeanwhileError(f"Not recorded. Meanwhile {what} {row['event_id']}{said}. Look at it again first.")
 
 
 def _repeats_the_last(db: sqlite3.Connection, row: pd.Series) -> bool:

@@ -16,6 +16,9 @@ from beacon_core.store.rows import as_time, fill_scratch, microseconds
 from beacon_core.words import counted
 
 INTERRUPTED = "It was stopped before it finished, and added nothing."
+STANDING_DELIVERIES = (
+    "FROM deliveries JOIN imports ON imports.id = import WHERE message = messages.id AND undone IS NULL"
+)
 _TO_ATTEND = "acknowledged IS NULL AND (alarming OR state = 'running')"
 
 
@@ -145,10 +148,10 @@ def _undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
     db.execute(statement, (microseconds(now), number))
     fill_scratch(db, "changed", [])
     db.execute("INSERT INTO temp.changed SELECT message FROM deliveries WHERE import = ?", (number,))
-    standing = "FROM deliveries JOIN imports ON imports.id = import WHERE message = messages.id AND undone IS NULL"
     db.execute(
-        f"""UPDATE messages SET live = EXISTS (SELECT 1 {standing}),
-        (chosen_radius, radius_import) = (SELECT radius, import {standing} AND radius NOTNULL ORDER BY import DESC)
+        f"""UPDATE messages SET live = EXISTS (SELECT 1 {STANDING_DELIVERIES}),
+        (chosen_radius, radius_import) = (
+            SELECT radius, import {STANDING_DELIVERIES} AND radius NOTNULL ORDER BY import DESC)
         WHERE id IN temp.changed"""
     )
     regroup(db)

@@ -2,7 +2,7 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ from beacon_core.schema import is_summary, times
 from beacon_core.store import events
 from beacon_core.store.connection import check_intact, connected, within
 from beacon_core.store.events import regroup, regroup_all
-from beacon_core.store.imports import INTERRUPTED, ImportTally, import_lock
+from beacon_core.store.imports import INTERRUPTED, STANDING_DELIVERIES, ImportTally, import_lock
 from beacon_core.store.messages import read_received
 from beacon_core.store.packing import Layout
 from beacon_core.store.pulls import Page, note_page
@@ -39,6 +39,14 @@ class FileRecord(NamedTuple):
     reader: int
     messages: int
     settled: bool
+
+
+class OpenEnd(NamedTuple):
+    """A file without a last line end. If it is seen to grow, its last row was cut short."""
+
+    name: str
+    size: int
+    digest: str
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,18 @@ class Intake:
             (digest, name),
         ).fetchone()
         return None if row is None else Reading(*row)
+
+    def came_from(self, digest: str, source: str) -> bool:
+        """Tell whether a standing import of that source brought the file."""
+        query = (
+            "SELECT 1 FROM import_files JOIN imports ON id = import WHERE digest = ? AND source = ? AND undone IS NULL"
+        )
+        return bool(scalar(self._db, query, digest, source))
+
+    def open_ends(self, name: str) -> list[OpenEnd]:
+        return list(
+            map(OpenEnd._make, self._db.execute("SELECT name, size, digest FROM open_ends WHERE name = ?", (name,)))
+        )
 
     def begin(
         self,
@@ -176,9 +196,18 @@ class Intake:
         return within(self._db, write=True)
 
     def add_messages(
-        self, files: list[FileRef], now: pd.Timestamp, *, refused: Collection[FileRef], unasked: Collection[str]
+        self,
+        files: list[FileRef],
+        now: pd.Timestamp,
+        *,
+        refused: Collection[FileRef],
+        unasked: Collection[str],
+        grown: Collection[tuple[str, OpenEnd]] = (),
     ) -> Added:
-        """The files whose origin is among the `unasked` do not bring back what was undone."""
+        """The files whose origin is among the `unasked` do not bring back what was undone.
+
+        `grown` pairs the origin of a file with what it was when it was last seen, unfinished.
+        """
         db = self._db
         db.execute("CREATE TEMP TABLE files (file INTEGER PRIMARY KEY, name, origin, asked)")
         for place, file in enumerate(files):
@@ -196,10 +225,37 @@ class Intake:
         offered = scalar(db, f"SELECT count(*) FROM {_TAKEN}") - sum(held_back.values())
 
         arrival, last_event = self._mark_arrived(now), scalar(db, "SELECT coalesce(max(age), 0) FROM events")
+        for origin, end in grown:
+            self._replace_cut_row(origin, end)
         touched = regroup(db)
         new = int((touched["arrival"] == arrival).sum())
         new_events = scalar(db, "SELECT count(*) FROM events WHERE age > ?", last_event)
         return Added(new, offered - new, new_events, held_back)
+
+    def note_open_ends(self, by_origin: Mapping[str, OpenEnd]) -> None:
+        """Note the last row of each of these files that is a table."""
+        query = f"SELECT origin, id, max(position) FROM {_MATCHED} WHERE text IS NULL GROUP BY origin"
+        for origin, *last_row in self._db.execute(query).fetchall() if by_origin else ():
+            if origin in by_origin:
+                self._db.execute(
+                    "INSERT INTO open_ends VALUES (?, ?, ?, ?, ?, ?)", (*by_origin[origin], self.number, *last_row)
+                )
+
+    def _replace_cut_row(self, origin: str, end: OpenEnd) -> None:
+        """Let the whole row stand for the cut one, as if the earlier import had brought it."""
+        db = self._db
+        query = f"""SELECT open_ends.message, import, messages.id FROM open_ends JOIN imports ON imports.id = import
+            CROSS JOIN {_TAKEN} CROSS JOIN messages ON messages.digest = staged.digest
+            WHERE (open_ends.name, size, open_ends.digest) = (?, ?, ?) AND origin = ?
+            AND staged.position = open_ends.position AND prefix = (SELECT prefix FROM imports WHERE id = ?5)
+            AND open_ends.message NOT IN (SELECT message FROM deliveries WHERE import = ?5)"""
+        for cut, earlier, whole in db.execute(query, (*end, origin, self.number)).fetchall():
+            db.execute(
+                "UPDATE OR REPLACE deliveries SET message = ? WHERE message = ? AND import = ?", (whole, cut, earlier)
+            )
+            db.execute(f"UPDATE messages SET live = EXISTS (SELECT 1 {STANDING_DELIVERIES}) WHERE id = ?", (cut,))
+            db.execute("INSERT OR IGNORE INTO temp.changed VALUES (?)", (cut,))
+        db.execute("DELETE FROM open_ends WHERE (name, size, digest) = (?, ?, ?)", end)
 
     def _store_new_copies(self) -> None:
         """They have no arrival yet, which tells them from those that were here before."""

@@ -2,11 +2,13 @@
 
 import json
 import sqlite3
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from beacon_core.events.fleet import Fleet, Satellite
+from beacon_core.errors import ChangedMeanwhileError
+from beacon_core.events.fleet import Fleet, Satellite, difference_words
 from beacon_core.readers.tables.headings import Choice
 from beacon_core.store.connection import transaction
 from beacon_core.store.rows import scalar
@@ -23,15 +25,27 @@ class SettingsStore:
         with transaction(self.path) as db:
             return _read_settings(db)
 
-    def change(self, **changes: Any) -> None:
-        """Write the named settings and no others, so that a save from an older view undoes nothing."""
+    def change(self, changes: Mapping[str, Any], seen: Mapping[str, Any]) -> None:
+        """Write the named settings and no others. `seen` has the values that their author saw, where that matters."""
         with transaction(self.path, write=True) as db:
-            replace(_read_settings(db), **changes)  # raises if they do not fit the others
+            stored = _read_settings(db)
+            for name in seen.keys() & changes.keys():
+                if (now := getattr(stored, name)) not in (seen[name], changes[name]):
+                    raise ChangedMeanwhileError(
+                        f"Not saved. Meanwhile a colleague set {name.replace('_', ' ')} to {now or 'its default'}. "
+                        "Save again to replace that."
+                    )
+            changed = replace(stored, **changes)  # raises if they do not fit the others
+            if "safe_pc" in changes:
+                changed.check_safe_pc()
             db.executemany(_SAVE, changes.items())
 
-    def save_fleet(self, fleet: Fleet) -> None:
+    def save_fleet(self, fleet: Fleet, seen: Fleet | None) -> None:
         with transaction(self.path, write=True) as db:
-            replace(_read_settings(db), fleet=fleet)  # raises if a red limit is not above the yellow one
+            stored = _read_settings(db)
+            if seen is not None and stored.fleet not in (seen, fleet):
+                raise ChangedMeanwhileError(f"Meanwhile a colleague {difference_words(seen, stored.fleet)}.")
+            replace(stored, fleet=fleet)  # raises if a red limit is not above the yellow one
             db.execute("DELETE FROM fleet")
             db.executemany("INSERT INTO fleet VALUES (?, ?, ?, ?, ?, ?)", map(astuple, fleet))
 

@@ -27,7 +27,10 @@ from beacon_core.store.pulls import PullLog
 from beacon_core.store.rows import as_frame, as_time, fill_scratch, microseconds, scalar
 from beacon_core.store.settings import SettingsStore
 
-_NEWEST_ENTRIES = ("SELECT id, recorded_at FROM decisions ORDER BY id DESC", "SELECT max(id) FROM remarks")
+_NEWEST_ENTRIES = (
+    "SELECT coalesce(max(id), 0), recorded_at FROM decisions",
+    "SELECT coalesce(max(id), 0) FROM remarks",
+)
 _SMALL_TABLES = ("SELECT * FROM settings", "SELECT * FROM fleet", "SELECT * FROM handovers ORDER BY rowid DESC LIMIT 5")
 _HOUR_IN_MICROSECONDS = 3600 * 10**6
 

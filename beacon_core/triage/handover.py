@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,11 @@ class Section(StrEnum):
     APPENDIX = "appendix"
 
 
+class ReportFiles(NamedTuple):
+    html: bytes
+    csv: bytes
+
+
 @dataclass(frozen=True)
 class Handover:
     """`rows` has ROW_COLUMNS, by deadline. `last_arrival` is the last that it takes into account."""
@@ -51,6 +57,7 @@ class Handover:
     rows: pd.DataFrame
     alarms: list[Alarm]
     warnings: list[str]
+    handovers_before: int
     given_by: str = ""
     note: str = ""
 
@@ -77,6 +84,7 @@ def build_handover(
     last_arrival: int,
     alarms: list[Alarm],
     warnings: list[str],
+    handovers_before: int,
     risk_before_upgrade: pd.Series,
 ) -> Handover:
     """`queue` has the verdicts applied at the period's end."""
@@ -114,6 +122,7 @@ def build_handover(
         rows=columns.declared(rows, ROW_COLUMNS),
         alarms=alarms,
         warnings=warnings,
+        handovers_before=handovers_before,
     )
 
 
@@ -123,7 +132,7 @@ def _needs_action(queue: pd.DataFrame) -> pd.Series:
     undecided = queue["status"] == Status.UNDECIDED
     still_open = queue["status"].isin([Status.REOPENED, *FOLLOWED])
     return ~queue["past"] & (
-        still_open | (queue["taken_by"] != "") | (is_ours(queue) & (red | (undecided & not_routine)))
+        still_open | (undecided & (queue["taken_by"] != "")) | (is_ours(queue) & (red | (undecided & not_routine)))
     )
 
 

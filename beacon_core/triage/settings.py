@@ -18,9 +18,11 @@ from beacon_core.model.order import Limits
 from beacon_core.model.question import Question
 from beacon_core.readers.tables.headings import Choice
 from beacon_core.schema import RED_PC, YELLOW_PC
+from beacon_core.words import pc_words
 
 MOST_REVIEWS = 5000
 BASE_RATE_FIELDS = {Question.FINAL_RISK: "base_rate", Question.STILL_RED: "public_base_rate"}
+MODEL_FIELDS = {Question.FINAL_RISK: "model", Question.STILL_RED: "public_model"}
 
 
 class Band(StrEnum):
@@ -46,9 +48,9 @@ class Settings:
 
     `base_rate` is for full messages and `public_base_rate` for public summaries. None means the model's own.
     A burn is sized to reach `safe_pc`. A satellite of the `fleet` may have its own red limit and deadline.
-    `headings` say how to read the user's own tables, newest first. `model` names the chosen bundle.
+    `headings` say how to read the user's own tables, newest first. `model` and `public_model` name the team's bundles.
 
-    The budget and the model's name are left out of comparisons. Caches are keyed by settings, and hold neither.
+    The budget and the models' names are left out of comparisons. Caches are keyed by settings, and hold neither.
     """
 
     red_pc: float = RED_PC
@@ -66,6 +68,7 @@ class Settings:
     review_percent: int = field(default=10, compare=False)
     budget_unit: str | None = field(default=None, compare=False)
     model: str | None = field(default=None, compare=False)
+    public_model: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not 0 < self.yellow_pc < self.red_pc <= 1:
@@ -106,9 +109,19 @@ class Settings:
         )
 
     def for_event(self, event: pd.Series) -> "Settings":
-        """As they apply to one row of the queue."""
+        """Return them as they apply to one row of the queue. A burn must end below that event's own red limit."""
         red_pc = float(f"{10 ** event['red_risk']:.9g}")
-        return replace(self, red_pc=red_pc, deadline_hours=float(event["deadline_hours"]), fleet=())
+        return replace(
+            self,
+            red_pc=red_pc,
+            safe_pc=self.safe_pc if self.safe_pc < red_pc else red_pc / 10,
+            deadline_hours=float(event["deadline_hours"]),
+            fleet=(),
+        )
+
+    def check_safe_pc(self) -> None:
+        if self.safe_pc >= self.red_pc:
+            raise BeaconError(f"The safe Pc must be below the red limit, {pc_words(self.red_pc)}.")
 
     def base_rate_for(self, card: Card) -> float:
         return getattr(self, BASE_RATE_FIELDS[card.question]) or card.base_rate

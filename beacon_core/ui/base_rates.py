@@ -53,6 +53,6 @@ def control(settings: Settings, cards: Iterable[Card]) -> None:
 def assume(kind: DataKind, question: Question, rate: float | None) -> None:
     """For a callback. A rate that suits the demo or some files must not reach the workspace, so it is not stored."""
     if kind is DataKind.WORKSPACE:
-        stored_desk().change_settings(**{BASE_RATE_FIELDS[question]: rate})
+        stored_desk().change_settings(None, **{BASE_RATE_FIELDS[question]: rate})
     is_for_the_session = kind is not DataKind.WORKSPACE
     st.session_state[BASE_RATE_FIELDS[question]] = 100 * rate if rate and is_for_the_session else None

@@ -1,21 +1,28 @@
-"""Which bundle a session uses."""
+"""Which models a session uses. A choice is only a view, until a button makes it the team's."""
 
 from pathlib import Path
 
 import streamlit as st
 
-from beacon_core.desk.datasets import Dataset
+from beacon_core.desk.datasets import DataKind, Dataset
 from beacon_core.desk.desk import own_workspace
-from beacon_core.desk.models import missing_model_words, names_in_use, open_bundle, open_chosen, require_usable
-from beacon_core.errors import BeaconError
+from beacon_core.desk.models import (
+    card_if_sound,
+    missing_model_words,
+    names_in_use,
+    open_bundle,
+    open_chosen,
+    require_usable,
+    team_choice,
+)
 from beacon_core.model import bundle as bundles
 from beacon_core.model.bundle import Bundle, Model, Models
-from beacon_core.ui import access
+from beacon_core.model.question import Question
+from beacon_core.triage.settings import MODEL_FIELDS
+from beacon_core.ui import access, widgets
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import keep_in_url
 from beacon_core.words import plain
-
-FOLLOW_DATA = "follow the data"
 
 
 def bundle_folders() -> dict[str, Path]:
@@ -25,57 +32,20 @@ def bundle_folders() -> dict[str, Path]:
     return folders
 
 
-def chosen_name() -> str:
-    """The bundle that the user chose, if it is still there; else FOLLOW_DATA."""
-    folders = bundle_folders()
-    return next((name for name in _wanted_names() if name in (FOLLOW_DATA, *folders)), FOLLOW_DATA)
-
-
-def choose(name: str) -> None:
-    """An analyst's choice is stored. A viewer's, or a folder from the command line, holds for this session."""
-    st.session_state["session_model"] = name
-    if access.may_change() and name in (FOLLOW_DATA, *bundles.available_bundles()):
-        try:
-            access.stored_desk().change_settings(model=None if name == FOLLOW_DATA else name)
-        except (BeaconError, OSError) as error:
-            st.toast(f"This choice is not saved. {plain(error)}")
-        else:
-            st.session_state["session_model"] = None
-
-
-def missing_notice() -> None:
-    place, known = st.empty(), (FOLLOW_DATA, *bundle_folders())
-    wanted = _wanted_names()
-    if wanted and wanted[0] not in known:
-        with place.container(horizontal=True, vertical_alignment="center"):
-            st.warning(plain(missing_model_words(wanted[0][:100])))
-            st.button("Understood", on_click=_forget_missing, size="small")
-
-
-def _forget_missing() -> None:
-    if st.session_state["session_model"]:
-        st.session_state["session_model"] = None
-    else:
-        choose(FOLLOW_DATA)
-
-
-def _wanted_names() -> list[str]:
-    """The session's, from the URL or else the command line; then the workspace's."""
-    if "session_model" not in st.session_state:
-        launched = next((name for name, folder in bundle_folders().items() if folder.resolve() == LAUNCH.model), None)
-        st.session_state["session_model"] = st.query_params.get("model", launched)
-    keep_in_url("model", st.session_state["session_model"])
-    return [name for name in (st.session_state["session_model"], own_workspace().settings.read().model) if name]
+def chosen(data: Dataset) -> dict[Question, str]:
+    """Return by question the session's choice, or else the team's."""
+    own = [name for name in _session_names(data.kind) if name in bundle_folders()]
+    keep_in_url("model", ",".join(own) or None)
+    return team_choice(own_workspace().settings.read(), data) | {_question_of(name): name for name in own}
 
 
 def names_for(data: Dataset) -> list[str]:
-    chosen = chosen_name()
-    return names_in_use(data, {} if chosen == FOLLOW_DATA else {bundle_named(chosen).card.question: chosen})
+    return names_in_use(data, chosen(data))
 
 
 def models_for(data: Dataset) -> Models:
     with st.sidebar, st.spinner("Loading the model"):
-        return open_chosen(data, None if (chosen := chosen_name()) == FOLLOW_DATA else _folder(chosen))
+        return open_chosen(data, {question: _folder(name) for question, name in chosen(data).items()})
 
 
 def one_of(in_use: Models) -> Model:
@@ -90,16 +60,96 @@ def bundle_named(name: str) -> Bundle:
     return open_bundle(_folder(name))
 
 
+def try_out(name: str, kind: DataKind) -> None:
+    """Use a model in this session, on this kind of data alone."""
+    _drop_from_session(_question_of(name), kind)
+    _session_names(kind).append(name)
+
+
+def use_for_the_team(name: str, question: Question, seen: str | None, kind: DataKind) -> None:
+    """Store a choice. `seen` is the team's choice as the page showed it."""
+    field = MODEL_FIELDS[question]
+    is_default = name in (bundles.REAL_MODEL, bundles.PUBLIC_MODEL)
+    access.stored_desk().change_settings(seen={field: seen}, **{field: None if is_default else name})
+    _drop_from_session(question, kind)
+    st.toast(f"The team now uses model {plain(name)} for {question.data}.")
+
+
+def choice_control(data: Dataset) -> None:
+    """Draw a picker for each kind of message in the data."""
+    for question, name in zip(data.questions, names_for(data), strict=True):
+        key = f"model for {question}"
+        st.session_state[key] = name
+        options = [each for each in bundle_folders() if each == name or _question_of(each) is question]
+        label = f"For {question.data}"
+        st.selectbox(label, options, key=key, on_change=_pick, args=(key, data.kind), width=220)
+
+
+def team_control(data: Dataset) -> None:
+    """Say where this session's model is not the team's, and offer to make it so."""
+    settings = own_workspace().settings.read()
+    teams = names_in_use(data, team_choice(settings, data))
+    for question, name, team in zip(data.questions, names_for(data), teams, strict=True):
+        if name == team:
+            continue
+        card, stored = card_if_sound(_folder(name)), getattr(settings, MODEL_FIELDS[question])
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f":blue-badge[Only here] Everyone else, and the watcher, uses {plain(team)}.", width="content")
+            may_be_shared = card is not None and not card.simulated and name in bundles.available_bundles()
+            if may_be_shared and data.kind is not DataKind.DEMO:
+                st.button(
+                    f"Use {plain(name)} for the whole team",
+                    on_click=widgets.saying_errors(use_for_the_team),
+                    args=(name, question, stored, data.kind),
+                    disabled=not access.may_change(),
+                )
+
+
+def missing_notice() -> None:
+    place, known, settings = st.empty(), bundle_folders(), own_workspace().settings.read()
+    gone = [name for kind in DataKind for name in _session_names(kind) if name not in known]
+    stored = {
+        field: name for field in MODEL_FIELDS.values() if (name := getattr(settings, field)) and name not in known
+    }
+    if gone or stored:
+        with place.container(horizontal=True, vertical_alignment="center"):
+            st.warning(plain(missing_model_words([*gone, *stored.values()][0][:100])))
+            if gone:
+                st.button("Understood", on_click=_forget_missing, size="small")
+            elif access.may_change():
+                forget = widgets.saying_errors(
+                    lambda: access.stored_desk().change_settings(stored, **dict.fromkeys(stored))
+                )
+                st.button("Forget it for the team", on_click=forget, size="small")
+
+
+def _session_names(kind: DataKind) -> list[str]:
+    """Return the session's choices for a kind of data, as a list to change. The URL or the command line starts it."""
+    if "session_models" not in st.session_state:
+        launched = [name for name, folder in bundle_folders().items() if folder.resolve() == LAUNCH.model]
+        named = list(filter(None, st.query_params.get("model", "").split(","))) or launched
+        st.session_state["session_models"] = {each: list(named) for each in DataKind}
+    return st.session_state["session_models"][kind]
+
+
+def _drop_from_session(question: Question, kind: DataKind) -> None:
+    names = _session_names(kind)
+    names[:] = [name for name in names if _question_of(name) is not question]
+
+
+def _pick(key: str, kind: DataKind) -> None:
+    try_out(st.session_state[key], kind)
+
+
+def _forget_missing() -> None:
+    for names in map(_session_names, DataKind):
+        names[:] = [name for name in names if name in bundle_folders()]
+
+
+def _question_of(name: str) -> Question:
+    card = card_if_sound(_folder(name))
+    return Question.FINAL_RISK if card is None else card.question
+
+
 def _folder(name: str) -> Path | str:
     return bundle_folders().get(name, name)
-
-
-def choice_control() -> None:
-    st.session_state["model_picker"] = chosen_name()
-    st.selectbox(
-        "Model in use",
-        [FOLLOW_DATA, *bundle_folders()],
-        key="model_picker",
-        on_change=lambda: choose(st.session_state["model_picker"]),
-        width=260,
-    )

@@ -42,6 +42,10 @@ def show_files(loaded: Loaded) -> None:
     switch_to(DataKind.FILES)
 
 
+def uploaded() -> Loaded | None:
+    return st.session_state.get("uploaded")
+
+
 def close_files() -> None:
     st.session_state.pop("uploaded", None)
 

@@ -56,7 +56,7 @@ class AlertRaiser:
 def watched_board(desk: Desk) -> Board:
     """Return the workspace's open events. If its model fails in any way, they go by Pc."""
     data = desk.workspace(desk.now(), columns=COLUMNS_READ)
-    board = open_board(desk, data, open_models(None, data, desk.settings.model))
+    board = open_board(desk, data, open_models(None, data, desk.settings))
     try:
         board.ranking()
     except Exception as error:

@@ -82,7 +82,7 @@ def test_a_decision_survives_a_restart_and_an_import_shows_by_itself(page, comma
         assert main.inner_text().replace("\u2060", "").count(HOSTILE) >= 2
         assert main.locator("img, a[href*=example]").count() == 0
         page.goto(f"{url}/handover")
-        assert "&lt;img src=x&gt;" in downloaded(page, "Download HTML")
+        assert "&lt;img src=x&gt;" in downloaded(page, "Draft as HTML")
 
 
 def test_auditing_an_uploaded_table(app, page):
@@ -160,18 +160,3 @@ def test_an_import_that_lands_during_a_decision(app, page, arrives, redrawn):
         page.wait_for_timeout(700)
     expect(settled(page).get_by_text("Status: escalate")).to_be_visible()
     assert decisions() == [["escalate", "burn planned", "red"]]
-
-
-def test_an_import_that_lands_during_a_handover(app, page, arrives):
-    def new_in(report):
-        return pd.read_csv(io.StringIO(report)).query("change == 'new'")["t_name"].tolist()
-
-    arrives(3e-4)
-    page.goto(f"{app()}/handover")
-    assert new_in(downloaded(page)) == ["SAT 111"]
-    arrives(7e-3, pair=(5, 6))
-    page.reload()
-    expect(metric(page, "New")).to_have_text("2")
-    settled(page).get_by_role("button", name="Mark as handed over").click()
-    expect(metric(page, "New")).to_have_text("1")
-    assert new_in(downloaded(page)) == ["SAT 5"]

@@ -17,7 +17,7 @@ from beacon_core.triage.changes import Period
 from beacon_core.triage.handover import CSV_COLUMNS, Section
 from beacon_core.triage.review import mark_review
 from tests.cases import at
-from tests.support import HOSTILE, Analyst, cdm, read, utc
+from tests.support import HOSTILE, Analyst, cdm, hand_over, read, utc
 
 SINCE = "2025-03-01 12:00"
 
@@ -105,12 +105,12 @@ def test_what_arrives_after_a_report_was_made_is_in_the_next_whenever_it_was_wri
     analyst.receive(cdm(1e-10))
     board, downloaded = analyst.board(), analyst.handover()
     analyst.receive(cdm(3e-3, at(5)), cdm(3e-4, pair=(5, 6)))
-    board.mark_handed_over(downloaded)
+    hand_over(board, downloaded)
     analyst.time = "2025-03-01 07:00"
     assert changes(analyst.handover(mark=True), Section.ACTION) == {"SAT 111": "escalated", "SAT 5": "new"}
     assert changes(analyst.handover(), Section.ACTION) == {"SAT 111": "", "SAT 5": ""}
     with pytest.raises(BeaconError, match="in the future"):
-        board.mark_handed_over(board.handover(Period(utc(SINCE), utc("2150-01-01"))))
+        hand_over(board, board.handover(Period(utc(SINCE), utc("2150-01-01"))))
 
 
 PAIRS = [(111, 222), (5, 6)]
@@ -162,7 +162,7 @@ def test_no_sequence_leaves_a_new_red_out_of_review_or_out_of_both_handovers(esa
                 analyst.receive(*(cdm(pc, when, pair=pair, ORIGINATOR=who) for when, pair, who, pc in messages))
                 continue
             if step == "hand over":
-                screen.mark_handed_over(report)
+                hand_over(screen, report)
                 handed = shown
             elif step != "look":
                 primaries = set(screen.queue()["t_id"])

@@ -12,13 +12,13 @@ from beacon_core.readers.tables.fleet import read_fleet
 from beacon_core.reports.handover import to_html
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.team import Remark
-from tests.support import SIGN_IN, as_files, beacon, cdm, summary, utc
+from tests.support import SIGN_IN, as_files, beacon, cdm, hand_over, summary, utc
 
 CLEAN = "number,name,radius_m,manoeuvrable,deadline_hours,red_pc\n222,Ours,2.5,yes,36,1e-5\n7,,,,,\n"
 
 
 def fleet_in(text):
-    return read_fleet(as_files(text)[0])
+    return read_fleet(as_files(text)[0]).fleet
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_a_fleet_list_as_people_save_it(text):
     ("text", "cause"),
     [
         ("name,radius_m\nA,2\n", "catalogue number"),
-        ("number,radius_km\n1,2\n", "radius_km"),
+        ("number,radius_km\n1,2\n", "not between 0 and 1000"),
         ("number,name\n1,A\n01,B\n", "row 2, number '01' is there twice"),
         ("number,name\nISS,A\n", "not a catalogue number"),
         ("number,red_pc\n1,-4\n", "not between"),
@@ -119,7 +119,7 @@ def test_taking_an_event_or_noting_on_it_decides_nothing(analyst):
 def test_a_handover_has_who_gave_it_a_note_and_who_accepted_it(analyst):
     analyst.receive(cdm())
     board = analyst.board()
-    board.mark_handed_over(replace(analyst.handover(), given_by="A", note="<b>quiet</b> night"))
+    hand_over(board, replace(analyst.handover(), given_by="A", note="<b>quiet</b> night"))
     for name in ("B", "C"):
         replace(analyst.desk, user=name).accept_handover(board.data, analyst.handover().period.opened_by)
     report = to_html(analyst.handover()).decode()
@@ -137,7 +137,7 @@ def test_every_change_asks_the_guard_first(analyst):
     changes = [
         lambda: deciding.decide(board, seen, Status.DISMISS, ""),
         lambda: deciding.remark(board, seen, Remark.TAKE, ""),
-        lambda: board.mark_handed_over(handover),
+        lambda: hand_over(board, handover),
         lambda: desk.accept_handover(board.data, desk.period(None).opened_by),
         lambda: desk.import_files(as_files(cdm(pair=(5, 6)))),
         lambda: desk.undo_import(1),
@@ -203,9 +203,8 @@ def test_the_command_refuses_before_it_serves(capsys, monkeypatch):
     assert served == ["127.0.0.1", "::1"]
 
 
-def test_a_column_of_notes_in_a_fleet_list_is_left_out():
-    (noted,) = as_files("number,Notes,radius_m\n5,flown by team 2,3\n6,,\n")
-    assert read_fleet(noted) == (Satellite("5", radius_m=3), Satellite("6"))
-    (sized,) = as_files("number,Size\n5,3 m\n")
-    with pytest.raises(BeaconError, match="'Size' is none of"):
-        read_fleet(sized)
+def test_a_fleet_list_names_the_columns_that_it_ignores_and_applies_its_units():
+    (listed,) = as_files("number,COSPAR,Mass,Hard-body radius (cm),Deadline in days\n5,1998-067A,9,300,1.5\n6,,,,\n")
+    assert read_fleet(listed) == ((Satellite("5", radius_m=3, deadline_hours=36), Satellite("6")), ["COSPAR", "Mass"])
+    with pytest.raises(BeaconError, match="names a unit"):
+        read_fleet(as_files("number,radius (yd)\n5,3\n")[0])

@@ -189,7 +189,7 @@ CALM = {
     "a risk and a Pc": (["event_id,time_to_tca,risk,pc\nA,2,-9,0.01\n"], [("red", 1e-2)], ""),
     "one key twice": (['{"PC": 3e-4, ' + json.dumps(as_record(cdm(None)) | {"PC": 1e-9})[1:]], [("red", 3e-4)], ""),
     "an unknown frame": (
-        [RED, cdm(1e-9, LATER, SAT2_REF_FRAME="GCRS", **{"COMMENT HBR": 10})],
+        [RED, cdm(1e-9, LATER, SAT2_REF_FRAME="MOON_ME", **{"COMMENT HBR": 10})],
         [("red", 1e-2)],
         "not cleared: the newer message has a state or covariance that cannot be used",
     ),
@@ -254,7 +254,7 @@ def test_an_import_says_that_it_continued_an_id(analyst):
 
 
 def test_a_fleet_number_in_alpha_5_is_the_same_object(analyst):
-    analyst.desk.save_fleet(read_fleet(as_files("number\nA0417\nZ9999\n000000025544\n")[0]))
+    analyst.desk.save_fleet(read_fleet(as_files("number\nA0417\nZ9999\n000000025544\n")[0]).fleet)
     analyst.receive(summary(7e-4, pair=(80022, "000100417")))
     assert [satellite.number for satellite in analyst.desk.settings.fleet] == ["100417", "339999", "25544"]
     assert (analyst.event()["t_id"], analyst.alarms()) == ("100417", ["UNDECIDED"])

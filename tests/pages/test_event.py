@@ -31,12 +31,13 @@ def test_the_demos_red_answers_in_order_and_shows_everything():
     assert "CONJUNCTION_ID = SIM59-00642" in app.code[0].value
 
 
-def test_the_shrinkage_moves_the_outlook_and_the_safe_pc_lasts():
+def test_the_shrinkage_moves_the_outlook_and_the_safe_pc_is_a_what_if():
     app = visit("event", event="SIM59-00681")
     assert "red over 99%" in words(sound(app.slider(key="shrinkage_slider").set_value(100).run()))
     assert metric(app, "Wait or act") == "Plan the burn"
     assert "reaches 1.0e-08" in words(sound(app.number_input(key="safe_pc").set_value(1e-8).run()))
-    assert open_desk().settings.safe_pc == 1e-8
+    assert "not below the red limit" in words(sound(app.number_input(key="safe_pc").set_value(2e-4).run()))
+    assert open_desk().settings.safe_pc == 3e-6
 
 
 @pytest.mark.parametrize(

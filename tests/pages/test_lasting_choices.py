@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from beacon_core import paths
+from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import open_desk
 from beacon_core.model.bundle import find_bundle
 from beacon_core.ui import budget
@@ -68,7 +69,9 @@ def test_the_budget_for_a_target_is_the_queues_and_lasts():
 
 def test_a_chosen_model_lasts_and_commands_use_it(own_model, capsys):
     open_desk().import_files(as_files(cdm(3e-4, soon(hours=-1), soon(days=3))))
-    sound(visit("model").selectbox(key="model_picker").select("mine").run())
+    tried = sound(visit("model").selectbox(key="model for final risk").select("mine").run())
+    assert ("model mine" in words(go(tried, "queue")), "model mine" in words(visit("queue"))) == (True, False)
+    press(go(tried, "model"), "Use mine for the whole team")
     assert "model mine" in words(visit("queue"))
     assert beacon(capsys, "score", "--workspace")[1].strip().endswith(",mine")
 
@@ -77,12 +80,12 @@ def test_a_chosen_model_lasts_and_commands_use_it(own_model, capsys):
     assert (queue.strip().endswith(",esa"), "no model named mine" in warned) == (True, True)
     app = visit("queue")
     assert "no model named mine" in words(app)
-    assert "no model named" not in words(press(app, "Understood")) + words(visit("queue"))
+    assert "no model named" not in words(press(app, "Forget it for the team")) + words(visit("queue"))
 
 
 def test_a_missing_model_in_a_link_gets_a_notice_and_leaves_the_stored_one(own_model):
     open_desk().change_settings(model="mine")
-    app = visit("queue", session_model="gone")
+    app = visit("queue", session_models={kind: ["gone"] for kind in DataKind})
     assert "no model named gone" in words(app)
     assert "model mine" in words(app)
     assert "no model named" not in words(press(app, "Understood"))

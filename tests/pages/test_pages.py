@@ -137,7 +137,10 @@ def test_training_and_rerunning_the_lab_on_the_loaded_data(launch, traffic):
     assert "Too few high-risk events" in words(finished(press(app, "Train")))
     app.number_input[0].set_value(LOW_THRESHOLD)
     app.number_input[1].set_value(0)
-    assert "Model my-model" in words(finished(press(app, "Train")))
+    assert "Trained my-model" in words(finished(press(app, "Train")))
+    assert ("Model my-model" in words(app), "Model my-model" in words(visit("model"))) == (False, False)
+    assert "Model my-model" in words(press(app, "Try it here"))
+    assert not [button for button in app.button if "whole team" in button.label]
     sound(app.switch_page(str(page_path("leakage"))).run())
     assert "no leakage results" in words(app)
     assert "Rerun on file0 (simulated)" in words(finished(press(app, "Rerun")))

@@ -84,7 +84,7 @@ def test_a_viewers_budget_and_model_are_only_a_view(monkeypatch):
     claims = {"is_logged_in": True, "email": "viewer@example.org", "email_verified": True, "iat": time.time()}
     monkeypatch.setattr(access, "visitor", lambda: access.Visitor(SignIn.from_environment(SIGN_IN), claims))
     assert metric(visit("queue").slider(key="budget").set_value(3).run(), "Budget used") == "0 of 3"
-    assert "Model simulated" in words(visit("model").selectbox(key="model_picker").select("simulated").run())
+    assert "Model simulated" in words(visit("model").selectbox(key="model for final risk").select("simulated").run())
     assert (open_desk().settings.reviews_a_day, open_desk().settings.model) == (20, None)
 
 
@@ -104,5 +104,5 @@ def test_without_a_usable_model_the_pages_go_by_pc_and_another_can_be_chosen():
     for page in ("queue", "handover", "track_record"):
         assert "There is no usable model, so the queue goes by Pc" in words(visit(page))
     assert "Status: watch" in words(press(visit("event", analyst="A"), "Watch"))
-    visit("model").selectbox(key="model_picker").select("esa").run()
+    press(visit("model").selectbox(key="model for final risk").select("esa").run(), "Use esa for the whole team")
     assert "usable model" not in words(visit("queue"))

@@ -77,7 +77,7 @@ def test_one_step_fetches_the_archive_and_gives_a_one_day_horizon(monkeypatch):
         monkeypatch.setattr(archive, "URL", url)
         app = press(visit("model"), "Fetch ESA's archive and train")
         go(app, "queue")  # leaving the page does not cancel it
-    assert "It is now in use" in words(go(app, "model"))
+    assert "Model esa-full" in words(press(go(app, "model"), "Try it here"))
     assert read_bundle(find_bundle("esa-full")).card.domain.nearest_days == 1
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from beacon_core import api
 from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import FileStatus, with_status
-from beacon_core.readers.units import conversion, unit_in_heading
+from beacon_core.readers.units import conversion
 from tests.readers.test_cdm import as_xml
 from tests.support import as_record, beacon, cdm, queue_of, read
 
@@ -116,11 +116,6 @@ def test_a_damaged_shape_gives_a_queue_or_our_error(esa_model, shape, at, length
 )
 def test_units(printed, standard, factor):
     assert conversion(printed, standard) == pytest.approx(factor)
-
-
-def test_a_unit_in_a_heading():
-    headings = ("Miss (km)", "miss_km", "V [km/s]", "speed_km_s", "Pc (%)", "Miss distance", "TCA (UTC)", "Minimum")
-    assert list(map(unit_in_heading, headings)) == ["km", "km", "km/s", "km/s", "%", "", "", ""]
 
 
 @pytest.mark.parametrize(

@@ -73,8 +73,8 @@ def test_an_unclosed_quote_swallows_no_rows():
 
 
 def test_a_row_that_starts_with_a_hash_is_no_comment():
-    with pytest.raises(BeaconError, match="has 7 cells"):
-        read(f"Ref,{HEADER}\n#1,{ROW}\n#2,{ROW},see note\n")
+    skipped, taken = read(f"Ref,{HEADER}\n#1,{ROW}\n#2,{ROW},see note\n").notes
+    assert (skipped.status, "has 7 cells" in skipped.detail, taken.messages) == ("skipped", True, 1)
 
 
 def test_a_blank_risk_leaves_the_pc_standing():
@@ -95,11 +95,9 @@ def test_sheets_that_start_low_or_have_strange_headings():
 
 def test_time_zones():
     assert read(f"{HEADER}\n{ROW.replace(':00', ':00 UTC+9')}\n").messages["tca"][0] == utc("2025-03-03 21:00")
-    with pytest.raises(BeaconError, match="names a time zone"):
-        read(
-            f"{HEADER.replace('tca', 'TCA (UTC-8)')}\n{ROW}\n",
-            choices=HeadingChoices(parse_choice(["tca=TCA (UTC-8)"])),
-        )
+    choices = HeadingChoices(parse_choice(["tca=TCA (UTC-8)"]))
+    behind = read(f"{HEADER.replace('tca', 'TCA (UTC-8)')}\n{ROW}\n", choices=choices)
+    assert behind.messages["tca"][0] == utc("2025-03-04 14:00")
 
 
 def test_an_operators_table_is_not_taken_for_public_summaries():

@@ -73,7 +73,7 @@ def test_own_headings_give_the_same_table(saved):
 def test_an_unknown_table_brings_what_the_form_needs(saved):
     with pytest.raises(NothingReadError) as refused:
         read(SAVED[saved])
-    sample = refused.value.notes[0].unknown_table
+    sample = refused.value.notes[0].sample
     assert {name: own.upper() for name, own in guess(sample.headings).items()} == {
         name: own.upper() for name, own in HEADINGS.items()
     }
@@ -97,8 +97,8 @@ def test_blank_secondaries_are_not_taken_for_one_object():
     ("table", "cause"),
     [
         (OURS.assign(pc=-4), "row 1 .* pc '-4' is not a probability"),
-        (OURS.assign(pc="<1e-10"), "pc '<1e-10' is not a plain number"),
-        (OURS.assign(tca=[None, *OURS["tca"][1:]]), "row 1, tca has no usable value"),
+        (OURS.assign(pc="tiny"), "pc 'tiny' is not a plain number"),
+        (OURS.assign(tca=None), "row 1 .* tca has no usable value"),
         (OURS.assign(created="01/03/2025 00:00"), "could be two"),
         (OURS.rename(columns={"tca": "created", "created": "tca"}), "swapped"),
         (OURS.drop(columns="c_id"), "no column c_id"),

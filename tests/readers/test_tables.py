@@ -70,15 +70,6 @@ REFUSED = {
     "negative throughout": "event_id,time_to_tca,risk\n1,-3,-5\n",
     "no column risk": CLEAN.replace("risk", "danger"),
     "a logarithm belongs under risk": CLEAN.replace("risk", "pc"),
-    "data row 1, risk 'high' is not a plain number": CLEAN.replace("-7.5", "high"),
-    "miss_distance '31,816' is not a plain number": CLEAN.replace("31816", '"31,816"'),
-    "miss_distance '31.816' is not a plain number": SAVED_AS["semicolons and decimal commas"].replace(
-        "31816", "31.816"
-    ),
-    "data row 3, event_id has no usable": CLEAN.replace("\n12,", "\n,"),
-    "is a total": CLEAN + "Total,10.5,-43.75,33016.5,\n",
-    "time_to_tca has no usable": CLEAN.replace("3.75", ""),
-    "has 6 cells, not 5": CLEAN.replace("4.25", "4,25"),
     "two columns named risk": CLEAN.replace("miss_distance", "Risk"),
     "no rows": HEADER,
     "it is empty": "",
@@ -93,6 +84,25 @@ REFUSED = {
 def test_a_bad_table_is_refused_with_its_cause(cause):
     with pytest.raises(BeaconError, match=cause):
         read(REFUSED[cause])
+
+
+NAMED = {
+    "data row 1, risk 'high' is not a plain number": (CLEAN.replace("-7.5", "high"), 3),
+    "miss_distance '31,816' is not a plain number": (CLEAN.replace("31816", '"31,816"'), 3),
+    "miss_distance '31.816' is not": (SAVED_AS["semicolons and decimal commas"].replace("31816", "31.816"), 3),
+    "miss_distance '31816 [yd]' is not": (CLEAN.replace("31816", "31816 [yd]"), 3),
+    "data row 3, event_id has no usable": (CLEAN.replace("\n12,", "\n,"), 2),
+    "is a total": (CLEAN + "Total,10.5,-43.75,33016.5,\n", 3),
+    "time_to_tca has no usable": (CLEAN.replace("3.75", ""), 2),
+    "has 6 cells, not 5": (CLEAN.replace("4.25", "4,25"), 2),
+}
+
+
+@pytest.mark.parametrize("cause", NAMED)
+def test_an_odd_row_is_named_and_the_others_are_read(cause):
+    text, count = NAMED[cause]
+    loaded = read(text)
+    assert (cause in loaded.notes[0].detail, len(loaded.messages)) == (True, count)
 
 
 def test_a_blank_risk_keeps_its_row():

@@ -195,6 +195,14 @@ def test_an_upgrade_repeats_no_alert_and_remembers_how_each_red_stood(upgraded):
     }
 
 
+@pytest.mark.parametrize(("shipped", "stored"), [("esa", ("own", None)), ("public", (None, "own"))])
+def test_an_upgrade_files_the_chosen_model_by_its_kind(analyst, shipped, stored):
+    with closing(sqlite3.connect(install("workspace_2.sqlite"))) as db, db:
+        db.execute("REPLACE INTO settings VALUES ('model', 'own')")
+    shutil.copytree(paths.SHIPPED_MODELS / shipped, paths.saved_models() / "own")
+    assert (analyst.desk.settings.model, analyst.desk.settings.public_model) == stored
+
+
 def test_a_better_reader_mends_what_is_stored(upgraded):
     steps = []
     open_desk(progress=lambda task, done, total: steps.append(done / total))

@@ -2,7 +2,7 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import pandas as pd
@@ -11,7 +11,7 @@ import pytest
 from beacon_core import paths
 from beacon_core.desk import deciding
 from beacon_core.desk.datasets import WORKSPACE_SCOPE
-from beacon_core.errors import BeaconError
+from beacon_core.errors import BeaconError, ChangedMeanwhileError
 from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.schema import ARRIVAL_COLUMNS, sort_messages
 from beacon_core.store import connection
@@ -92,18 +92,19 @@ def test_a_backup_never_replaces_the_workspace_or_a_good_copy_by_a_damaged_one(a
     assert copy.read_bytes() == good
 
 
-def test_people_deciding_at_once_all_keep_their_decision(analyst):
+def test_of_people_deciding_at_once_one_is_recorded_and_the_others_are_told(analyst):
     analyst.receive(cdm())
     board = analyst.board()
     seen = deciding.on_screen(board, board.queue())
 
     def decide(name):
-        deciding.decide(replace(board, desk=replace(board.desk, user=name)), seen, Status.WATCH, "")
+        with suppress(ChangedMeanwhileError):
+            return deciding.decide(replace(board, desk=replace(board.desk, user=name)), seen, Status.WATCH, "") and name
 
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(decide, "abcdefgh"))
+        (first,) = filter(None, pool.map(decide, "abcdefgh"))
     decisions = analyst.board().decisions
-    assert sorted(decisions["name"]) == list("abcdefgh")
+    assert decisions["name"].tolist() == [first]
     assert decisions.loc[0, ["message_id", "model"]].tolist() == ["M-2025-03-01T00:00:00", analyst.model.version]
     for statement in ("UPDATE decisions SET status = 'dismiss'", "DELETE FROM decisions"):
         with closing(sqlite3.connect(board.desk.store.path)) as db, pytest.raises(sqlite3.IntegrityError):
@@ -163,7 +164,11 @@ def test_a_newer_or_damaged_workspace_is_refused_untouched(analyst, spoil, cause
     store = analyst.desk.store
     spoil(store.path)
     before = store.path.read_bytes()
-    for action in (store.load, lambda: analyst.receive(cdm(pair=(5, 6))), lambda: store.settings.change(alarm_hours=1)):
+    for action in (
+        store.load,
+        lambda: analyst.receive(cdm(pair=(5, 6))),
+        lambda: store.settings.change({"alarm_hours": 1}, {}),
+    ):
         with pytest.raises(BeaconError, match=cause):
             action()
     assert store.path.read_bytes() == before

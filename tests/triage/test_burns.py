@@ -51,7 +51,7 @@ def test_waiting_costs_what_a_later_burn_needs_more(analyst):
     analyst.time = "2025-03-03 00:00"
     analyst.receive(cdm(6e-4, "2025-03-03T00:00:00"))
     board = analyst.board()
-    plan = open_event(board, board.queue().iloc[0], "latest").burn_plan()
+    plan = open_event(board, board.queue().iloc[0], "latest").burn_plan(3e-6)
     assert (plan.now.hours_before > 34, 26 < plan.after_waiting.hours_before <= 28) == (True, True)
     # The drift along the track grows in step with the time, so the burn needed falls likewise.
     longer = plan.now.hours_before / plan.after_waiting.hours_before

@@ -17,7 +17,7 @@ from beacon_core.readers.sources import LeftOut, Source, find_files, is_missing,
 from beacon_core.readers.tables.headings import HeadingChoices
 from beacon_core.readers.tables.rows import part_of_archive
 from beacon_core.store.imports import INTERRUPTED, ImportTally
-from beacon_core.store.intake import FileRecord, Intake, Reading, open_intake
+from beacon_core.store.intake import FileRecord, Intake, OpenEnd, Reading, open_intake
 from beacon_core.store.pulls import Page
 from beacon_core.store.workspace import Workspace
 from beacon_core.words import counted
@@ -65,6 +65,11 @@ class ImportReport:
     id_clash: bool = False
     failure: str | None = None
 
+    def refused_whole(self) -> set[str]:
+        """Return the origins of the files of which nothing was taken."""
+        skipped, read = (with_status(self.notes, status) for status in (FileStatus.SKIPPED, FileStatus.READ))
+        return {note.origin for note in skipped} - {note.origin for note in read}
+
     def in_words(self) -> str:
         tally = self.tally
         parts = [
@@ -109,6 +114,11 @@ class _Import:
         self._reported_before: set[str] = set()
         self._unasked: set[str] = set()
         self._passed_over: list[Reading] = []
+        self._held_too: list[tuple[Source | LeftOut, str, Reading]] = []
+        self._open_ends: dict[str, OpenEnd] = {}
+        self._grown: list[tuple[str, OpenEnd]] = []
+        more = f" and {len(items) - _NAMES_KEPT:,} more" if len(items) > _NAMES_KEPT else ""
+        self._source = ", ".join(map(name_of, items[:_NAMES_KEPT])) + more
 
     def run(self) -> ImportReport:
         for batch in self._batches():
@@ -130,6 +140,11 @@ class _Import:
                 if origin := self._origin_if_due(found):
                     self._begin()
                     yield from self._reader.read(found, origin)
+            if self._intake.number is not None:
+                for found, origin, reading in self._held_too:
+                    self._passed_over.remove(reading)
+                    self._note_read(found, origin)
+                    yield from self._reader.read(found, origin)
         except BeaconError:
             self._begin()  # a refusal of the whole import goes on record too
             raise
@@ -137,10 +152,7 @@ class _Import:
 
     def _begin(self) -> None:
         if self._intake.number is None:
-            names = [name_of(item) for item in self._items]
-            more = f" and {len(names) - _NAMES_KEPT:,} more" if len(names) > _NAMES_KEPT else ""
-            options = self._options
-            source = ", ".join(names[:_NAMES_KEPT]) + more
+            options, source = self._options, self._source
             self._intake.begin(
                 source,
                 self._clock.real(),
@@ -152,20 +164,45 @@ class _Import:
 
     def _origin_if_due(self, found: Source | LeftOut) -> str | None:
         """The file's origin, unless there is no reason to read it."""
-        origin, name = _origin_of(found), PurePath(found.name).name
+        origin, name = origin_of(found), PurePath(found.name).name
         asked = self._options.again or not found.in_folder
         # A path that cannot be opened has no content to be unchanged, so it is a failure every time.
         is_failure = isinstance(found, LeftOut) and not found.in_folder
         last = None if is_failure or self._options.page else self._intake.last_reading(origin, name)
         if last is not None and not self._is_due(last, asked):
             self._passed_over.append(last)
+            if self._must_hold_too(origin, last, asked):
+                self._held_too.append((found, origin, last))
             return None
-        self._read.add((origin, name))
         if last is not None and not last.settled:
             self._reported_before.add(origin)
-        if not asked:
-            self._unasked.add(origin)
+        self._note_read(found, origin)
         return origin
+
+    def _note_read(self, found: Source | LeftOut, origin: str) -> None:
+        name = PurePath(found.name).name
+        self._read.add((origin, name))
+        if found.in_folder and not self._options.again:
+            self._unasked.add(origin)
+        if isinstance(found, LeftOut):
+            return
+        if found.may_be_unfinished():
+            self._open_ends[origin] = OpenEnd(name, found.size, found.digest())
+        for end in self._intake.open_ends(name):
+            if end.size < found.size and hashlib.sha256(found.read(end.size)).hexdigest() == end.digest:
+                self._grown.append((origin, end))
+
+    def _must_hold_too(self, origin: str, last: Reading, asked: bool) -> bool:
+        """Tell whether an unchanged file is part of this import, so that it stays if the earlier one is undone.
+
+        One that merely still lies in the same folder is not, or no file in an inbox could ever be taken back.
+        """
+        options = self._options
+        is_read_alike = last.prefix == options.prefix and (
+            last.headings == options.choices.key or not HeadingChoices.had_given(last.headings)
+        )
+        is_brought_again = asked or not self._intake.came_from(origin, self._source)
+        return last.settled and not last.undone and is_read_alike and is_brought_again
 
     def _is_due(self, last: Reading, asked: bool) -> bool:
         if last.undone:
@@ -187,8 +224,13 @@ class _Import:
         skipped = with_status(notes, FileStatus.SKIPPED)
         with self._intake.committing():
             added = self._intake.add_messages(
-                self._reader.files, self._clock.real(), refused=checked.refused, unasked=self._unasked
+                self._reader.files,
+                self._clock.real(),
+                refused=checked.refused,
+                unasked=self._unasked,
+                grown=self._grown,
             )
+            self._intake.note_open_ends(self._open_ends)
             strays = self._intake.add_outcomes(checked.outcomes)
             tally = ImportTally(
                 added.messages, added.already_there + held, added.events, len(checked.outcomes), len(skipped)
@@ -227,7 +269,7 @@ class _Import:
         return nothing_read(notes)
 
 
-def _origin_of(found: Source | LeftOut) -> str:
+def origin_of(found: Source | LeftOut) -> str:
     if isinstance(found, LeftOut):
         return hashlib.sha256(f"{found.name}\n{found.cause}".encode()).hexdigest()
     # The same rows under the name of another part of ESA's archive are other events.

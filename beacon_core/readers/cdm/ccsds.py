@@ -50,16 +50,20 @@ def is_kvn(text: str) -> bool:
 
 def split_kvn(parts: Iterator[str]) -> Iterator[str]:
     """The text of each CDM in a file that is read part by part. Another kind of message, such as an OEM, is empty."""
-    return ("" if _OTHER_MESSAGE.match(text) else text for text in _messages(parts))
+    return ("" if _OTHER_MESSAGE.match(text) else _within_limit(text) for text in _messages(parts))
+
+
+def _within_limit(message: str) -> str:
+    if len(message) > MAX_MESSAGE_CHARACTERS:
+        raise BeaconError(f"a message in it is longer than the limit of {MAX_MESSAGE_CHARACTERS:,} characters")
+    return message
 
 
 def _messages(parts: Iterator[str]) -> Iterator[str]:
     """The first keyword need not begin a line: files that were joined leave a byte-order mark or a cut line there."""
     text = ""
     for part in parts:
-        if len(text) > MAX_MESSAGE_CHARACTERS:
-            raise BeaconError(f"a message in it is longer than the limit of {MAX_MESSAGE_CHARACTERS:,} characters")
-        text += part
+        text = _within_limit(text) + part
         start = 0
         for opening in _openings(text):
             yield text[start:opening]
@@ -98,7 +102,7 @@ def xml_messages(text: str) -> Iterator[tuple[str, str]]:
         raise BeaconError("the XML holds no cdm element")
     for element in elements:
         received = text if len(elements) == 1 else tostring(element, encoding="unicode").strip()
-        yield "\n".join([*_lines(element), END_MARK]), received
+        yield "\n".join([*_lines(element), END_MARK]), _within_limit(received)
 
 
 def _check_depth(root: Element) -> None:

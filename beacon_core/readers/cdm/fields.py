@@ -128,7 +128,7 @@ def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, l
             fields[name], unreadable = to_times(raw[name])
             bad, problem = unreadable.to_numpy(), "is not a valid, unambiguous time"
         else:
-            parsed, unreadable = to_quantities(raw[name], NUMBER_FIELDS[name], decimal=decimal)
+            parsed, unreadable = to_quantities(raw[name], NUMBER_FIELDS[name], decimal=decimal, slips=True)
             values = parsed.to_numpy()
             bad, problem = unreadable.to_numpy() | (np.abs(values) > 1e60), "is not a number"
             fields[name] = np.where(bad, np.nan, values)
@@ -170,7 +170,7 @@ def _stated_pcs(raw: pd.DataFrame, faults: np.ndarray, decimal: str) -> tuple[np
     in_a_list = np.zeros(len(stated), dtype=bool)
     for at in stated.index[stated.str.fullmatch(r"[\d.,eE+-]+(\s+[\d.,eE+-]+)+")]:
         stated[at], in_a_list[at] = _median(stated[at], str(raw.at[row[at], "COLLISION_PERCENTILE"]), decimal)
-    values, bad = to_quantities(stated, "", decimal=decimal)
+    values, bad = to_quantities(stated, "", decimal=decimal, slips=True)
     bad |= (values < 0) | (values > 1)
     is_nan = stated.str.upper().eq("NAN") & raw["SUMMARY_ONLY"].isna().to_numpy()[row]
     firsts = np.flatnonzero(np.diff(row, prepend=-1))

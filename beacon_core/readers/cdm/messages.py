@@ -12,7 +12,7 @@ from beacon_core.events.series import UNKNOWN_PROVIDER, series_name
 from beacon_core.readers.cdm.fields import CONTACT, COVARIANCE, OBJECTS, ORBIT_FIT, RELATIVE_STATE, STATE, add_fault
 from beacon_core.schema import STATE_AXES, STATE_COLUMNS, numbers, risk_from_pc, spelling, with_columns
 
-_INERTIAL = ("EME2000", "GCRF", "ICRF", "ICRF3", "J2000", "TEME")
+_INERTIAL = ("EME2000", "GCRF", "GCRS", "ICRF", "ICRS", "ICRF3", "J2000", "TEME")
 # A stated miss or speed may differ from the states' by this share, and by what rounding the print can add.
 _TOLERANCE, _ROUNDING_M, _ROUNDING_M_S = 0.2, 5.0, 2.0
 # Stored counts are compared with new ones, so this list never changes.

@@ -38,15 +38,37 @@ class _Found:
     wrapper: dict | None = None  # one that states a Pc beside a message in a string
 
 
-def read_reply(text: str) -> Reply:
-    """It is empty for a reply that lists nothing."""
+def parse_json(text: str) -> list:
     try:
-        documents = list(_documents(text))
-        found = _find(documents, 0)
+        return list(_documents(text))
     except RecursionError as error:
         raise BeaconError("the JSON is nested too deeply") from error
     except ValueError as error:
         raise BeaconError(f"the JSON is damaged ({error})") from error
+
+
+def flat_records(documents: list) -> list[dict]:
+    """Return the rows of a reply that is a plain table, perhaps in a wrapper. Any other reply has none."""
+    only = documents[0] if len(documents) == 1 else documents
+    if isinstance(only, dict):
+        lists = [value for value in only.values() if isinstance(value, list) and value]
+        only = lists[0] if len(lists) == 1 and not _providers_error([only]) else [only]
+    is_flat = isinstance(only, list) and all(
+        isinstance(row, dict) and all(map(_is_a_cell, row.values())) for row in only
+    )
+    return only if is_flat else []
+
+
+def _is_a_cell(value: Any) -> bool:
+    return not isinstance(value, dict | list) and not (isinstance(value, str) and _could_hold_a_message(value))
+
+
+def read_reply(documents: list, text: str) -> Reply:
+    """Find the messages in the documents of that text. It is empty for a reply that lists nothing."""
+    try:
+        found = _find(documents, 0)
+    except RecursionError as error:
+        raise BeaconError("the JSON is nested too deeply") from error
     if not any(each.whole or each.has_tca for each in found):
         _refuse_unless_empty(documents, text)
     reply = Reply()
@@ -88,9 +110,13 @@ def _find(node: Any, depth: int) -> list[_Found]:
     return _find_in_object(node, depth) if isinstance(node, dict) else []
 
 
+def _could_hold_a_message(text: str) -> bool:
+    return len(text) >= _SHORTEST_MESSAGE and "TCA" in text.upper()
+
+
 def _find_in_text(text: str, depth: int) -> list[_Found]:
     opening = text.lstrip("\ufeff \t\r\n")[:1]
-    if len(text) < _SHORTEST_MESSAGE or "TCA" not in text.upper():
+    if not _could_hold_a_message(text):
         return []
     if opening in ("{", "["):
         try:

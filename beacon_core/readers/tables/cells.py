@@ -5,7 +5,7 @@ import io
 import os
 import re
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -22,8 +22,10 @@ import pyarrow.parquet as pq
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.sources import Source, decode
+from beacon_core.readers.tables.workbook import shown_rows
+from beacon_core.readers.units import to_quantities
 from beacon_core.readers.unpacking import one_file
-from beacon_core.readers.values import heading, to_ids, to_numbers
+from beacon_core.readers.values import heading, to_ids
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
@@ -46,7 +48,8 @@ Treatments = Callable[[str], Treatment | None]
 class Table:
     """The kept cells under their original headings, indexed by data row from 1, and every heading in the file.
 
-    `sample` is the text of the first rows, with every column. `units` are those that a user's own headings named.
+    `sample` is the text of the first rows, with every column. `left_out` says which rows did not fit the header.
+    `own_headings` are the user's, by BEACON's name for them, and `day_first` is what the user said of the dates.
     """
 
     cells: pd.DataFrame
@@ -54,7 +57,9 @@ class Table:
     decimal: str = "."
     sample: list[list[str]] = field(default_factory=list)
     sheet: str = ""
-    units: Mapping[str, str] = field(default_factory=dict)
+    left_out: str = ""
+    own_headings: Mapping[str, str] = field(default_factory=dict)
+    day_first: bool | None = None
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "Table":
@@ -87,6 +92,8 @@ def read_table(source: Source, treatment: Treatments, landmarks: frozenset[str] 
     if len(rivals) > 1:
         sheets = " and ".join(table.sheet for table in rivals)
         raise BeaconError(f"sheets {sheets} each hold a table; save the one that you mean as a file of its own")
+    if rivals[0].left_out:
+        raise BeaconError(rivals[0].left_out)
     return rivals[0]
 
 
@@ -100,7 +107,7 @@ def read_any_table(item: Path | Source) -> pd.DataFrame:
     columns = {}
     for name, cells in table.cells.items():
         text = cells.astype("str").str.strip()
-        parsed, bad = to_numbers(text, decimal=table.decimal)
+        parsed, bad = to_quantities(text, "", decimal=table.decimal)
         # As numbers, 007 and 7 would be one group, and so would 1.10 and 1.1.
         merges = parsed.nunique() < to_ids(text[parsed.notna()]).nunique()
         is_id = merges or text.str.fullmatch(r"0\d+|\d{16,}").any()
@@ -108,6 +115,18 @@ def read_any_table(item: Path | Source) -> pd.DataFrame:
         words = text.mask(text.str.lower().isin(("", "nan", "null", "n/a", "#n/a")))
         columns[str(name).strip()] = words if bad.any() or is_id or parsed.isna().all() else parsed
     return pd.DataFrame(columns).dropna(how="all").reset_index(drop=True)
+
+
+def table_of_records(records: list[dict]) -> Table:
+    """Return flat records, as JSON has them, as a table of text."""
+    _check_rows(len(records))
+    names = list(dict.fromkeys(key for record in records for key in record))
+    kept = [names[position] for position in _kept(names, lambda name: Treatment.SPARE)]
+    rows = [_as_text([record.get(name) for name in kept]) for record in records]
+    # JSON can spell half of a character, which no other format can hold.
+    rows = [[cell.encode(errors="replace").decode() for cell in row] for row in [kept, *rows]]
+    cells, sample = pd.DataFrame(rows[1:], columns=rows[0], dtype="str"), rows[1 : _HEADER_WITHIN_ROWS + 1]
+    return Table(_numbered(cells), rows[0], decimal_mark([cell for row in sample for cell in row]), sample)
 
 
 def _numbered(cells: pd.DataFrame) -> pd.DataFrame:
@@ -157,7 +176,7 @@ def _read_parquet(source: Source, treatment: Treatments) -> Table:
     return Table(_numbered(pd.DataFrame(cells, copy=False)), names, sample=rows)
 
 
-def _as_text(row: tuple) -> list[str]:
+def _as_text(row: Sequence) -> list[str]:
     return ["" if cell is None else str(cell) for cell in row[: MAX_COLUMNS + 1]]
 
 
@@ -179,16 +198,14 @@ def _read_sheet(sheet: Any, treatment: Treatments, landmarks: frozenset[str]) ->
     top = next((number for number, row in enumerate(sheet.iter_rows(values_only=True)) if any(_as_text(row))), None)
     if top is None:
         return None
-    rows = list(map(_as_text, islice(sheet.iter_rows(top + 1, values_only=True), _HEADER_WITHIN_ROWS)))
+    rows = list(map(_as_text, islice(shown_rows(sheet, top + 1), _HEADER_WITHIN_ROWS)))
     _, position = _header_row(rows, landmarks)
     names = rows[position]
     while names and not names[-1]:
         names.pop()
     kept = list(_kept(names, treatment))
     body = {}
-    for number, row in enumerate(
-        sheet.iter_rows(top + position + 2, max_col=max(kept) + 1, values_only=True) if kept else (), 1
-    ):
+    for number, row in enumerate(shown_rows(sheet, top + position + 2, max(kept) + 1) if kept else (), 1):
         _check_rows(number)
         if row.count(None) < len(row):
             body[number] = [None if row[column] in ERROR_CODES else row[column] for column in kept]
@@ -213,17 +230,19 @@ def _read_csv(source: Source, treatment: Treatments, landmarks: frozenset[str]) 
     if not any(cell.strip() for row in body for cell in row[len(names) :]):
         names = names + [""] * (len(body[0]) - len(names))  # a separator at the end of each row
 
-    _check_quotes(source, text.encoding, separator, len(names))
+    encoding = source.encoding()
+    _check_quotes(source, encoding, separator, len(names))
     kept = _kept(names, treatment)
     decimal = decimal_mark([row[column].strip() for row in body for column in kept if column < len(row)])
     layout = pcsv.ReadOptions(
-        skip_rows=position + 1, column_names=[str(i) for i in range(len(names))], encoding=text.encoding
+        skip_rows=position + 1, column_names=[str(i) for i in range(len(names))], encoding=encoding
     )
     try:
-        cells = _parse_csv(source, layout, separator, decimal, kept)
+        cells, left_out = _parse_csv(source, layout, separator, decimal, kept)
     except pa.ArrowInvalid:  # a cell is no plain number; as text, the caller can clean it or name it
-        cells = _parse_csv(source, layout, separator, decimal, dict.fromkeys(kept, Treatment.TEXT))
-    return Table(_numbered(cells.set_axis([names[column] for column in kept], axis=1)), names, decimal, body)
+        cells, left_out = _parse_csv(source, layout, separator, decimal, dict.fromkeys(kept, Treatment.TEXT))
+    cells = _numbered(cells.set_axis([names[column] for column in kept], axis=1))
+    return Table(cells, names, decimal, [row for row in body if len(row) == len(names)], left_out=left_out)
 
 
 def _check_quotes(source: Source, encoding: str, separator: str, width: int) -> None:
@@ -249,15 +268,15 @@ def decimal_mark(cells: list[str]) -> str:
 
 def _parse_csv(
     source: Source, layout: pcsv.ReadOptions, separator: str, decimal: str, kept: dict[int, Treatment]
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, str]:
+    """Return the kept columns, and what to say of any rows with too few or too many cells, which are left out."""
     ragged = []
 
     def on_ragged_row(row: pcsv.InvalidRow) -> str:
         is_comment = row.text.startswith("#") and row.actual_columns <= row.expected_columns / 2
-        if is_comment or row.text.startswith("# ") or not row.text.strip(separator + ' \t"'):
-            return "skip"
-        ragged.append(f"the row '{row.text[:60]}' has {row.actual_columns} cells, not {row.expected_columns}")
-        return "error"
+        if not (is_comment or row.text.startswith(("# ", "```"))) and row.text.strip(separator + ' \t"'):
+            ragged.append(f"the row '{row.text[:60]}' has {row.actual_columns} cells, not {row.expected_columns}")
+        return "skip"
 
     types = {
         str(column): pa.float64() if how is Treatment.NUMBER else pa.large_string() for column, how in kept.items()
@@ -265,16 +284,14 @@ def _parse_csv(
     parsing = pcsv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged_row)
     converting = pcsv.ConvertOptions(include_columns=list(types), column_types=types, decimal_point=decimal)
     batches, count = [], 0
-    try:
-        content = source.content
-        file = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(os.fsencode(content))
-        with file, pcsv.open_csv(file, layout, parsing, converting) as reader:
-            for batch in reader:
-                batches.append(batch)
-                count += len(batch)
-                _check_rows(count)
-    except pa.ArrowInvalid as error:
-        if ragged:
-            raise BeaconError(ragged[0]) from error
-        raise
-    return pa.Table.from_batches(batches, reader.schema).to_pandas(split_blocks=True)
+    content = source.content
+    file = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(os.fsencode(content))
+    with file, pcsv.open_csv(file, layout, parsing, converting) as reader:
+        for batch in reader:
+            batches.append(batch)
+            count += len(batch)
+            _check_rows(count + len(ragged))
+    left_out = ragged[0] + (f" ({len(ragged):,} rows like it)" if len(ragged) > 1 else "") if ragged else ""
+    if len(ragged) > count:  # the rows that do fit may do so by chance
+        raise BeaconError(left_out)
+    return pa.Table.from_batches(batches, reader.schema).to_pandas(split_blocks=True), left_out

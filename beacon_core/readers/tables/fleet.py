@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,6 +12,8 @@ from beacon_core.events.identity import catalogue_numbers
 from beacon_core.events.own_pc import MAX_RADIUS_M
 from beacon_core.readers.sources import Source
 from beacon_core.readers.tables.cells import Table, Treatment, read_table
+from beacon_core.readers.tables.heading_words import as_words, factor_in
+from beacon_core.readers.units import to_quantities
 from beacon_core.readers.unpacking import one_file
 from beacon_core.readers.values import YES_NO, clean_text, heading, to_ids, to_numbers, to_words
 
@@ -24,20 +27,39 @@ _SPELLINGS = {
     "red_pc": "red(_pc|_threshold|_from)?",
 }
 _LANDMARKS = frozenset({"number", "catalogue_number", "catalog_number", "norad_id", "norad_cat_id", "name", "radius_m"})
-# Each is above the first and at most the second.
-_RANGES = {"radius_m": (0, MAX_RADIUS_M), "deadline_hours": (-1e-9, MAX_DEADLINE_HOURS), "red_pc": (0, 0.1)}
+# A limit must not be lost for the way its heading is worded.
+_KEY_WORDS = {
+    "radius_m": r"\b(radius|hbr)\b",
+    "manoeuvrable": r"\bman(oeu|eu)v(e?rable)\b",
+    "deadline_hours": r"\bdeadline\b",
+    "red_pc": r"^(?!.*\byellow\b).*\b(red|threshold)\b",
+}
+# With its unit. Each is above the first number and at most the second.
+_RANGES = {
+    "radius_m": ("m", 0, MAX_RADIUS_M),
+    "deadline_hours": ("h", -1e-9, MAX_DEADLINE_HOURS),
+    "red_pc": ("", 0, 0.1),
+}
 
 
-def read_fleet(item: Path | Source) -> Fleet:
+class FleetList(NamedTuple):
+    fleet: Fleet
+    ignored_columns: list[str]
+
+
+def read_fleet(item: Path | Source) -> FleetList:
     source = one_file(item)
     try:
-        return fleet_from(read_table(source, lambda name: Treatment.TEXT if name else None, _LANDMARKS))
+        table = read_table(source, lambda name: Treatment.TEXT if name else None, _LANDMARKS)
+        known = _known_columns(table)
+        return FleetList(fleet_from(table), [str(own)[:40] for own in table.cells if own not in known])
     except BeaconError as error:
         raise BeaconError(f"{item.name}: {error}.") from error
 
 
 def fleet_from(table: Table) -> Fleet:
-    cells = _known_columns(table.cells)
+    known = _known_columns(table)
+    cells = table.cells[list(known)].rename(columns=known)
     if "number" not in cells or cells.columns.has_duplicates:
         raise BeaconError(f"it needs one column for the catalogue number, and may have {', '.join(FLEET_COLUMNS[1:])}")
     cells = cells.reindex(columns=FLEET_COLUMNS).apply(clean_text).dropna(how="all") if len(cells) else cells
@@ -58,24 +80,23 @@ def fleet_from(table: Table) -> Fleet:
     found["name"] = found["name"].str.replace(r"^'([=+@-])", r"\1", regex=True)
     found["manoeuvrable"] = cells["manoeuvrable"].str.lower().map(YES_NO)
     refuse(cells["manoeuvrable"].notna() & found["manoeuvrable"].isna(), "manoeuvrable", "is not yes or no")
-    for name, (low, high) in _RANGES.items():
-        found[name], bad = to_numbers(cells[name], decimal=table.decimal)
+    factors = {name: factor_in(own, _RANGES[name][0]) for own, name in known.items() if name in _RANGES}
+    for name, (unit, low, high) in _RANGES.items():
+        printed, bad = to_quantities(cells[name], unit, decimal=table.decimal)
+        found[name] = (to_numbers(cells[name], decimal=table.decimal)[0] * factors.get(name, 1)).fillna(printed)
         refuse(bad, name, f"is not a plain number with the decimal mark '{table.decimal}'")
         refuse((found[name] <= low) | (found[name] > high), name, f"is not between {max(low, 0):g} and {high:g}")
     rows = pd.DataFrame(found).astype(object)
     return tuple(Satellite(**row) for row in rows.where(rows.notna(), None).to_dict("records"))
 
 
-def _known_columns(cells: pd.DataFrame) -> pd.DataFrame:
-    """Notes are left out. Any other strange column is refused: a radius or a threshold must not be lost unseen."""
-    names = {given: name for given in cells if (name := _column_for(given))}
-    for given in cells.columns.difference(list(names)):
-        text = clean_text(cells[given]).dropna().str.lower()
-        if (text.str.match(r"\W?\d") | text.isin(YES_NO)).any():
-            raise BeaconError(
-                f"its column '{str(given)[:40]}' is none of {', '.join(FLEET_COLUMNS)}; rename or remove it"
-            )
-    return cells[list(names)].rename(columns=names)
+def _known_columns(table: Table) -> dict[str, str]:
+    """Return BEACON's name for each heading that has one."""
+    known = {own: name for own in table.cells if (name := _column_for(own))}
+    for name, words in _KEY_WORDS.items():
+        if name not in known.values():
+            known |= {own: name for own in table.cells if own not in known and re.search(words, as_words(own))}
+    return known
 
 
 def _column_for(given: object) -> str | None:

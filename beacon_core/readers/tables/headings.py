@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from beacon_core.errors import BeaconError
+from beacon_core.readers.tables.heading_words import as_words
 from beacon_core.readers.values import heading
 from beacon_core.schema import COLUMNS
 
@@ -13,6 +14,9 @@ OUTCOME_HEADINGS = ("true_risk", "high_risk", "threshold")
 SCHEMA_NAMES = {heading(name): name for name in COLUMNS}
 # BEACON's name, and the user's heading for it. An empty heading says that the table has no such column.
 Choice = tuple[tuple[str, str], ...]
+# A choice may also say which comes first in a date, and that it is for tables that can be read without it too.
+DATES, DAY_FIRST = "dates", {"day-first": True, "month-first": False}
+EVEN_IF_READABLE = ("applies", "always")
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ ASKED = {
     "t_name": Asked("Primary's name", (rf"^(?=.*\b{_FIRST}\b).*\bname\b", rf"^({_FIRST}|satellite)$")),
     "c_name": Asked("Secondary's name", (rf"^(?=.*\b{_SECOND}\b).*\bname\b", rf"^{_SECOND}$")),
     "provider": Asked("Provider", (r"\b(provider|originator|source)\b",)),
+    "event_id": Asked("Event's id", (r"^(event|conjunction)( id| no| number)?$",)),
 }
 
 
@@ -68,22 +73,44 @@ class HeadingChoices:
         return json.dumps([self.given, self.remembered]) if self.given or self.remembered else ""
 
     def headings(self) -> frozenset[str]:
-        return frozenset(heading(own) for choice in (self.given, *self.remembered) for _, own in choice if own)
+        return frozenset(
+            heading(own) for choice in (self.given, *self.remembered) for own in own_headings(choice).values()
+        )
 
-    def fitting(self, headings: Collection[str]) -> Choice:
-        """The newest remembered choice whose headings are all there."""
-        return next((choice for choice in self.remembered if not absent(choice, headings)), ())
+    def fitting(self, headings: Collection[str], *, is_readable: bool) -> Choice:
+        """Return the newest remembered choice for a table with these headings. It may lack the optional ones."""
+        for choice in self.remembered:
+            there = {name: heading(own) in headings for name, own in own_headings(choice).items()}
+            has_needed = all(is_there for name, is_there in there.items() if name in ASKED and ASKED[name].needed)
+            if has_needed and any(there.values()) and (EVEN_IF_READABLE in choice or not is_readable):
+                return choice
+        return ()
+
+    @staticmethod
+    def had_given(key: str) -> bool:
+        return bool(key and json.loads(key)[0])
+
+
+def own_headings(choice: Choice) -> dict[str, str]:
+    """Return the user's heading for each column that a choice gives one."""
+    return {name: own for name, own in choice if own and name not in (DATES, EVEN_IF_READABLE[0])}
 
 
 def absent(choice: Choice, headings: Collection[str]) -> list[str]:
     """The chosen headings that a table lacks."""
-    return [own for name, own in choice if own and heading(own) not in headings and name not in OUTCOME_HEADINGS]
+    return [
+        own
+        for name, own in own_headings(choice).items()
+        if heading(own) not in headings and name not in OUTCOME_HEADINGS
+    ]
 
 
 def choice_of(pairs: Mapping[str, str]) -> Choice:
     for name in pairs:
-        if heading(name) not in (*SCHEMA_NAMES, *OUTCOME_HEADINGS, "pc"):
-            raise BeaconError(f"BEACON has no column '{name}'. The usual ones are {', '.join(ASKED)} and event_id.")
+        if heading(name) == DATES and pairs[name] not in DAY_FIRST:
+            raise BeaconError(f"The dates are {' or '.join(DAY_FIRST)}, not '{pairs[name]}'.")
+        if heading(name) not in (*SCHEMA_NAMES, *OUTCOME_HEADINGS, "pc", DATES):
+            raise BeaconError(f"BEACON has no column '{name}'. The usual ones are {', '.join(ASKED)}.")
     used = [heading(own) for own in pairs.values() if own]
     for own in pairs.values():
         if own and used.count(heading(own)) > 1:
@@ -105,7 +132,7 @@ def parse_choice(texts: Iterable[str]) -> Choice:
 
 def guess(headings: Iterable[str]) -> dict[str, str]:
     """A heading for each of the ASKED columns that seems to have one. A person must confirm it."""
-    free = {own: _as_words(own) for own in headings if own.strip()}
+    free = {own: as_words(own) for own in headings if own.strip()}
     guessed = {}
     for name, asked in ASKED.items():
         fitting = [own for own in free if heading(own) == name]
@@ -114,9 +141,3 @@ def guess(headings: Iterable[str]) -> dict[str, str]:
             guessed[name] = fitting[0]
             del free[fitting[0]]
     return guessed
-
-
-def _as_words(text: str) -> str:
-    """`PrimaryNoradID` and `primary_norad_id` both become `primary norad id`."""
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z])", " ", text[:100])
-    return " ".join(re.findall(r"[a-z0-9]+", spaced.lower()))

@@ -1,6 +1,5 @@
 """What a table holds, judged by its headings once the user's own have been given BEACON's names."""
 
-import re
 from collections.abc import Collection
 from dataclasses import replace
 from enum import Enum, auto
@@ -8,8 +7,16 @@ from enum import Enum, auto
 from beacon_core.errors import BeaconError
 from beacon_core.readers.cdm import flat
 from beacon_core.readers.tables.cells import Table
-from beacon_core.readers.tables.headings import Choice, HeadingChoices, absent
-from beacon_core.readers.units import unit_in_heading
+from beacon_core.readers.tables.headings import (
+    DATES,
+    DAY_FIRST,
+    SCHEMA_NAMES,
+    Choice,
+    HeadingChoices,
+    absent,
+    guess,
+    own_headings,
+)
 from beacon_core.readers.values import heading
 from beacon_core.schema import ESSENTIAL
 
@@ -18,7 +25,6 @@ _OUTCOMES = frozenset({"true_risk", "high_risk"})
 _DATED = frozenset({"created", "tca"})
 _OBJECTS = frozenset({"t_id", "c_id"})
 _SOCRATES = frozenset({"max_prob", "tca_range"})
-_OTHER_ZONE = re.compile(r"(utc|gmt)\s*[+-]\s*0*[1-9]|\blocal\b", re.I)
 LANDMARKS = frozenset({*ESSENTIAL, "pc"}) | _OUTCOMES | _DATED | _OBJECTS | _SOCRATES | flat.LANDMARKS
 
 
@@ -73,36 +79,56 @@ def refusal(table: Table) -> str:
     return f"it has no column {' or '.join(lacking(headings))} (its columns begin: {seen})"
 
 
-def as_chosen(table: Table, choices: HeadingChoices) -> Table:
-    """Under BEACON's names. A remembered choice serves only a table that could not be read without it."""
-    headings = set(map(heading, table.headings))
-    missing = absent(choices.given, headings)
-    if any(heading(own) in headings for _, own in choices.given if own):
-        table = renamed(table, choices.given)
-        if missing and kind_of(table) is not TableKind.OUTCOMES:
+def choice_for(table: Table, choices: HeadingChoices) -> Choice:
+    """Return the choice for a table: the given one if it is about this table, else one that is remembered."""
+    headings, kind = set(map(heading, table.headings)), kind_of(table)
+    given = own_headings(choices.given)
+    if headings.intersection(map(heading, given.values())) or (
+        choices.given and not given and kind is TableKind.MESSAGES
+    ):
+        missing = absent(choices.given, headings)
+        if missing and kind_of(renamed(table, choices.given)) is not TableKind.OUTCOMES:
             raise BeaconError(f"it has no heading '{missing[0]}'")
-        return table
-    if kind_of(table) is TableKind.UNKNOWN:
-        return renamed(table, choices.fitting(headings))
-    return table if missing else renamed(table, choices.given)
+        return choices.given
+    if kind in (TableKind.UNKNOWN, TableKind.MESSAGES):
+        return choices.fitting(headings, is_readable=kind is TableKind.MESSAGES)
+    return ()
 
 
 def renamed(table: Table, choice: Choice) -> Table:
-    """A column that bears a chosen name by chance gives way, and so do the others that could pass for the Pc."""
+    """Return a table under BEACON's names.
+
+    A column that bears a chosen name by chance gives way, and so do the others that could pass for the Pc.
+    """
     if not choice:
         return table
-    names = {heading(own): name for name, own in choice if own}
-    for name, own in choice:
-        if name in _DATED and _OTHER_ZONE.search(own):
-            raise BeaconError(f"the heading '{own}' names a time zone. Give times in UTC, or an offset in each cell")
-    taken = {name for name, own in choice if not own or heading(own) in map(heading, table.headings)}
-    if PC_HEADINGS & set(names.values()):
+    present = set(map(heading, table.headings))
+    chosen = {name: own for name, own in own_headings(choice).items() if heading(own) in present}
+    names, taken = {heading(own): name for name, own in chosen.items()}, {*chosen, *_declined(choice)}
+    if any(heading(chosen[name]) != name for name in PC_HEADINGS & set(chosen)):
         taken |= PC_HEADINGS
 
     def new_name(own: str) -> str:
         return names.get(heading(own), "" if heading(own) in taken | flat.LANDMARKS else own)
 
     cells = table.cells.rename(columns=new_name)
-    units = {names[heading(own)]: unit_in_heading(own) for own in table.headings if heading(own) in names}
-    headings = list(filter(None, map(new_name, table.headings)))
-    return replace(table, cells=cells.loc[:, cells.columns != ""], headings=headings, units=units)
+    return replace(
+        table,
+        cells=cells.loc[:, cells.columns != ""],
+        headings=list(filter(None, map(new_name, table.headings))),
+        own_headings={names[heading(own)]: own for own in table.headings if heading(own) in names},
+        day_first=DAY_FIRST.get(dict(choice).get(DATES, "")),
+    )
+
+
+def overlooked(headings: Collection[str], choice: Choice) -> list[str]:
+    """Return the headings that look like objects or a miss, and that a table read under these headings would lose."""
+    read = {*map(heading, headings), *_declined(choice)}
+    guessed = guess(own for own in headings if heading(own) not in SCHEMA_NAMES)
+    lost = [name for name in ("t_id", "c_id", "miss_distance") if name not in read]
+    lost += [f"{side}_name" for side in "tc" if f"{side}_id" in lost and f"{side}_name" not in read]
+    return [guessed[name] for name in lost if name in guessed]
+
+
+def _declined(choice: Choice) -> set[str]:
+    return {name for name, own in choice if not own}

@@ -1,4 +1,4 @@
-"""Format 3: which reader read each message, what stood before an upgrade, and a record for each destination of alerts.
+"""Format 3: each message's reader, what stood before an upgrade, a record for each destination, and kept handovers.
 
 What format 1 left unsaid is settled here, so that no later read has to know of it.
 """
@@ -8,6 +8,8 @@ import math
 import re
 import sqlite3
 import struct
+from contextlib import suppress
+from pathlib import Path
 
 _ALPHA_5 = "ABCDEFGHJKLMNPQRSTUVWXYZ"
 _STATEMENTS = (
@@ -19,6 +21,13 @@ _STATEMENTS = (
     "CREATE TABLE stood_before (message INTEGER PRIMARY KEY, risk REAL NOT NULL)",
     f"""UPDATE OR IGNORE fleet SET number = (9 + instr('{_ALPHA_5}', substr(number, 1, 1))) || substr(number, 2)
         WHERE number GLOB '[{_ALPHA_5}][0-9][0-9][0-9][0-9]'""",
+    # The last row of a table that had no last line end, so that it may have been caught while it was being written.
+    """CREATE TABLE open_ends (name TEXT NOT NULL, size INTEGER NOT NULL, digest TEXT NOT NULL, import INTEGER NOT NULL,
+        message INTEGER NOT NULL, position INTEGER NOT NULL)""",
+    "CREATE INDEX open_ends_by_name ON open_ends (name)",
+    """CREATE TABLE reports (id INTEGER PRIMARY KEY, scope TEXT NOT NULL, at INTEGER NOT NULL, given_by TEXT NOT NULL,
+        html BLOB NOT NULL, csv BLOB NOT NULL)""",
+    "CREATE INDEX reports_by_scope ON reports (scope, id, at, given_by)",
     "ALTER TABLE imports ADD COLUMN is_refresh INTEGER NOT NULL DEFAULT 0",
     """CREATE TABLE failures (kind TEXT NOT NULL, work TEXT PRIMARY KEY, cause TEXT NOT NULL, since INTEGER NOT NULL,
         last INTEGER NOT NULL, times INTEGER NOT NULL)""",
@@ -41,6 +50,7 @@ def apply(db: sqlite3.Connection) -> None:
     _settle_format_1(db)
     _keep_summaries_beside_candidates(db)
     _note_how_alerted_events_stood(db)
+    _file_the_model_by_its_kind(db)
 
 
 def _settle_format_1(db: sqlite3.Connection) -> None:
@@ -88,6 +98,19 @@ def _note_how_alerted_events_stood(db: sqlite3.Connection) -> None:
         db.execute(
             statement, (float(pc[1]) if pc else 0, has_full_message, deadline and deadline[1], window, raised, row)
         )
+
+
+def _file_the_model_by_its_kind(db: sqlite3.Connection) -> None:
+    """Move the one chosen model to `public_model`, if it is for public summaries."""
+    saved = (
+        Path(db.execute("SELECT file FROM pragma_database_list WHERE name = 'main'").fetchone()[0]).parent / "models"
+    )
+    for (name,) in db.execute("SELECT value FROM settings WHERE name = 'model' AND value NOTNULL").fetchall():
+        is_public = name == "public"
+        with suppress(OSError, ValueError, KeyError):
+            is_public = json.loads((saved / name / "card.json").read_bytes())["domain"]["question"] == "still red"
+        if is_public:
+            db.execute("UPDATE settings SET name = 'public_model' WHERE name = 'model'")
 
 
 def _risk(layout: dict, doubles: bytes) -> float:

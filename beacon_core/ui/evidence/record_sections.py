@@ -16,10 +16,9 @@ from beacon_core.desk.training import keep_model
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation import record_wording as wording
 from beacon_core.evaluation.track_record import ENOUGH, Record
-from beacon_core.model.question import Question
 from beacon_core.triage.columns import DECISION_COLUMNS
 from beacon_core.triage.monthly_review import MonthlyReview
-from beacon_core.triage.settings import Band
+from beacon_core.triage.settings import BASE_RATE_FIELDS, MODEL_FIELDS, Band
 from beacon_core.ui import access, background, base_rates, models, widgets
 from beacon_core.words import counted, plain
 
@@ -67,20 +66,21 @@ def remedies(desk: Desk, past: Past, record: Record) -> None:
         background.show_progress(job)
         return
     try:
-        _show_challenge(job.result(), kind)
+        _show_challenge(desk, job.result(), kind)
     except BeaconError as error:
         st.warning(plain(error))
 
 
-def _show_challenge(challenge: Challenge, kind: DataKind) -> None:
+def _show_challenge(desk: Desk, challenge: Challenge, kind: DataKind) -> None:
+    is_for_the_team = kind is DataKind.WORKSPACE and not challenge.candidate.model.card.simulated
     present, candidate = challenge.present, challenge.candidate
     st.markdown(f"**{wording.candidate_sentence(present, candidate)}**")
     widgets.table(wording.side_by_side(present, candidate), "present_and_new_model", row_height=31)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(
-            "Use the new model",
-            on_click=_adopt,
-            args=(challenge, kind, present.model.question),
+            "Use the new model for the whole team" if is_for_the_team else "Use the new model here",
+            on_click=widgets.saying_errors(_adopt),
+            args=(challenge, kind, is_for_the_team, getattr(desk.settings, MODEL_FIELDS[present.model.question])),
             disabled=not access.may_change(),
         )
         st.caption(
@@ -89,12 +89,16 @@ def _show_challenge(challenge: Challenge, kind: DataKind) -> None:
         )
 
 
-def _adopt(challenge: Challenge, kind: DataKind, question: Question) -> None:
+def _adopt(challenge: Challenge, kind: DataKind, is_for_the_team: bool, seen: str | None) -> None:
     access.require_analyst()
-    name = keep_model(challenge.bundle, f"own-{challenge.cut:%Y-%m-%d}")
-    models.choose(name)
-    base_rates.assume(kind, question, None)  # one that was fitted to the old model would distort the new
-    st.toast(f"Model {name} is now in use.")
+    name, question = keep_model(challenge.bundle, f"own-{challenge.cut:%Y-%m-%d}"), challenge.present.model.question
+    if is_for_the_team:
+        models.use_for_the_team(name, question, seen, kind)
+        base_rates.assume(kind, question, None)  # one that was fitted to the old model would distort the new
+    else:
+        models.try_out(name, kind)
+        st.session_state[BASE_RATE_FIELDS[question]] = None
+        st.toast(f"Model {name} is now in use here. The team's is unchanged.")
 
 
 def outlook_section(desk: Desk, past: Past) -> None:

@@ -85,9 +85,8 @@ def results_control(data: Dataset) -> str:
 
 def default_results(data: Dataset) -> str:
     """Unless the user has chosen a model, real results, during the demo too."""
-    if (chosen := models.chosen_name()) != models.FOLLOW_DATA:
-        return chosen
-    return REAL_MODEL if Question.FINAL_RISK in data.questions else PUBLIC_MODEL
+    usual = REAL_MODEL if Question.FINAL_RISK in data.questions else PUBLIC_MODEL
+    return next(iter(models.chosen(data).values()), usual)
 
 
 def bundle_line(bundle: Bundle) -> None:

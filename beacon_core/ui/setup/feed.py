@@ -6,13 +6,14 @@ import pandas as pd
 import streamlit as st
 
 from beacon_core.desk.desk import Desk
-from beacon_core.ui import access, widgets
+from beacon_core.ui import access, background, widgets
 from beacon_core.watch import limits
 from beacon_core.watch.notify import Notifier
 from beacon_core.watch.spacetrack import NO_ACCOUNT
 from beacon_core.words import counted, plain
 
 _PULLS_SHOWN_FOR, _ALERTS_SHOWN = pd.Timedelta(days=7), 200
+_SAME_TEST_SECONDS = 2
 _AGREEMENT = (
     "Space-Track's user agreement restricts passing on its data and analysis of it. Downloads, handovers and alerts "
     "fall under it."
@@ -62,13 +63,7 @@ def alerts_section(desk: Desk) -> None:
     notifier = app_notifier()
     if notifier.destinations:
         st.markdown(f"Alerts go to {plain(', '.join(each.name for each in notifier.destinations))}.")
-        if st.button("Send a test", disabled=not access.may_change()):
-            desk.guard()
-            for name, refusal in notifier.send_test().items():
-                if refusal is None:
-                    st.success(f"{plain(name)} took the test.")
-                else:
-                    st.error(f"{plain(name)} did not take the test: {refusal.cause}.")
+        _test_control(desk, notifier)
     else:
         st.info(
             "No destination is set. Put one or more Apprise addresses in BEACON_NOTIFY, for both the app and the "
@@ -84,3 +79,20 @@ def alerts_section(desk: Desk) -> None:
         shown = alerts[["raised", "headline", "delivered", "failure", "text"]]
         names = {"headline": "What", "failure": "Last try", "text": "Text"}
         widgets.table(shown, "alerts", column_config=columns | names, row_height=31)
+
+
+def _test_control(desk: Desk, notifier: Notifier) -> None:
+    name = ("test alert", background.session_name())
+    if not st.button("Send a test", disabled=not access.may_change()):
+        return
+    desk.guard()
+    job = background.find(name)
+    if job is None or (not job.running and job.age_seconds - job.seconds_taken > _SAME_TEST_SECONDS):
+        job = background.start(name, lambda progress: notifier.send_test())
+    with st.spinner("Sending"):
+        job.wait()
+    for destination, refusal in job.result().items():
+        if refusal is None:
+            st.success(f"{plain(destination)} took the test.")
+        else:
+            st.error(f"{plain(destination)} did not take the test: {refusal.cause}.")

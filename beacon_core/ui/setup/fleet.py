@@ -4,8 +4,8 @@ import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.desk.desk import Desk
-from beacon_core.errors import BeaconError
-from beacon_core.events.fleet import FLEET_COLUMNS, Fleet, fleet_table
+from beacon_core.errors import BeaconError, ChangedMeanwhileError
+from beacon_core.events.fleet import FLEET_COLUMNS, Fleet, fleet_table, with_edits
 from beacon_core.readers.sources import Source
 from beacon_core.readers.tables.cells import Table
 from beacon_core.readers.tables.fleet import fleet_from, read_fleet
@@ -28,30 +28,61 @@ def fleet_section(desk: Desk) -> None:
         "Your own satellites. The queue opens on their events, and each is the primary of its own. Only the catalogue "
         "number is needed: an empty cell leaves it to the message or the general setting."
     )
-    table = fleet_table(fleet)
+    state = st.session_state
+    # The grid keeps the fleet that it was drawn with until it is sent, since a new one would wipe what is typed.
+    seen, draft, edition = state.setdefault("fleet_grid", (fleet, fleet, 0))
+    problem = st.empty()
+    table = fleet_table(draft)
     # The grid keeps only a few decimals of a number that is typed into it.
     shown = table.assign(red_pc=table["red_pc"].map("{:g}".format, na_action="ignore").astype("str"))
-    with st.form(f"fleet {hash(fleet)}", border=False):
+    with st.form("fleet", border=False):
         edited = st.data_editor(
-            shown, num_rows="dynamic", column_config=_COLUMNS, hide_index=True, placeholder="", disabled=locked
+            shown,
+            num_rows="dynamic",
+            column_config=_COLUMNS,
+            hide_index=True,
+            placeholder="",
+            disabled=locked,
+            key=f"fleet {edition}",
         )
         asked = st.form_submit_button("Save the fleet", disabled=locked)
-    widgets.download(table, "fleet")
+    widgets.download(fleet_table(fleet), "fleet")
 
     upload = st.file_uploader(f"Or load a table with the columns {plain(', '.join(FLEET_COLUMNS))}", disabled=locked)
     try:
         if asked:
-            _save(desk, fleet_from(Table.of(edited)))
-        loaded = fleet if upload is None else read_fleet(Source(upload.name, upload.getvalue()))
-        if loaded != fleet and st.button(f"Replace the fleet with {counted(len(loaded), 'satellite')}", type="primary"):
-            _save(desk, loaded)
+            _save(desk, fleet_from(Table.of(edited)), seen)
+        if upload is not None:
+            loaded, ignored = read_fleet(Source(upload.name, upload.getvalue()))
+            if ignored:
+                st.info(f"Ignored, as BEACON does not know them: {plain(', '.join(ignored))}.")
+            if loaded != fleet and st.button(
+                f"Replace the fleet with {counted(len(loaded), 'satellite')}", type="primary"
+            ):
+                _save(desk, loaded, seen)
     except BeaconError as error:
-        st.error(f"The fleet was not changed: {plain(error)}")
-    if saved := st.session_state.pop("fleet_saved", None):
+        problem.error(f"The fleet was not changed: {plain(error)}")
+        return
+    if seen != fleet:
+        _redraw(fleet, with_edits(fleet, seen, draft))
+    if conflict := state.pop("fleet_conflict", None):
+        problem.warning(
+            f"Not saved. {plain(conflict)} The table now has both their edits and yours: check it, and save."
+        )
+    if saved := state.pop("fleet_saved", None):
         st.toast(saved)
 
 
-def _save(desk: Desk, fleet: Fleet) -> None:
-    desk.save_fleet(fleet)
+def _save(desk: Desk, fleet: Fleet, seen: Fleet) -> None:
+    try:
+        desk.save_fleet(fleet, seen)
+    except ChangedMeanwhileError as error:
+        st.session_state["fleet_conflict"], stored = error, desk.store.settings.read().fleet
+        _redraw(stored, with_edits(stored, seen, fleet))
     st.session_state["fleet_saved"] = f"The fleet now has {counted(len(fleet), 'satellite')}."
+    _redraw(fleet, fleet)
+
+
+def _redraw(seen: Fleet, draft: Fleet) -> None:
+    st.session_state["fleet_grid"] = seen, draft, st.session_state["fleet_grid"][2] + 1
     st.rerun()

@@ -1,4 +1,4 @@
-"""The form for a table under its owner's headings, and the list of the choices that the workspace remembers."""
+"""The form that says which of a table's columns is which, and the list of the choices that the workspace remembers."""
 
 from dataclasses import replace
 
@@ -9,14 +9,25 @@ from beacon_core.desk.desk import Desk
 from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import FileNote, Sample
 from beacon_core.readers.tables.cells import Table
-from beacon_core.readers.tables.headings import ASKED, Choice, HeadingChoices, choice_of, guess
-from beacon_core.readers.tables.kinds import renamed
+from beacon_core.readers.tables.headings import (
+    ASKED,
+    DATES,
+    DAY_FIRST,
+    EVEN_IF_READABLE,
+    Choice,
+    HeadingChoices,
+    choice_of,
+    guess,
+)
+from beacon_core.readers.tables.kinds import lacking, renamed
 from beacon_core.readers.tables.rows import messages_from
 from beacon_core.readers.values import heading
-from beacon_core.ui import access, widgets
+from beacon_core.schema import COLUMNS
+from beacon_core.ui import access
 from beacon_core.words import pc_words, plain
 
-_BOXES_A_ROW, _PREVIEW_ROWS = 5, 4
+_BOXES_A_ROW, _PREVIEW_ROWS = 4, 2
+_DATE_ORDERS = {"day-first": "Day first", "month-first": "Month first"}
 
 
 def session_choices(desk: Desk) -> HeadingChoices:
@@ -25,65 +36,99 @@ def session_choices(desk: Desk) -> HeadingChoices:
 
 
 def headings_form(desk: Desk, note: FileNote, sample: Sample) -> None:
-    offered, guessed = [own for own in dict.fromkeys(sample.headings) if own.strip()], guess(sample.headings)
     st.subheader("Which column is which?", anchor=False)
     st.caption(
-        f"BEACON does not know the headings of {plain(note.file)}, so it has guessed. Check the first five. Times are "
-        "taken as UTC, and lengths as metres unless the heading names another unit."
+        f"Check how BEACON reads {plain(note.file)}. Times are taken as UTC and lengths as metres, unless a heading or "
+        "a cell says otherwise."
     )
-    cells = [cell for _ in range(0, len(ASKED), _BOXES_A_ROW) for cell in st.columns(_BOXES_A_ROW)]
-    pairs = {}
-    for cell, (name, asked) in zip(cells, ASKED.items(), strict=False):
-        key = f"heading {name} {hash(sample.headings)}"
-        st.session_state.setdefault(key, guessed.get(name))
-        empty = "Choose" if asked.needed else "Not in the table"
-        own = cell.selectbox(asked.label, offered, None, key=key, placeholder=empty)
-        if own or name in map(heading, offered):
-            pairs[name] = own or ""
-
-    choice = _checked(pairs)
-    if choice is not None:
-        _preview(sample, choice)
-    if st.button("Read it this way", type="primary", disabled=choice is None) and choice is not None:
+    pairs = _boxes(sample)
+    table = replace(Table.of(pd.DataFrame(sample.rows, columns=sample.headings, dtype="str")), decimal=sample.decimal)
+    choice = _previewed(table, pairs)
+    about = "The workspace remembers this for everyone, for tables with these headings."
+    if st.button("Read it this way", type="primary", disabled=choice is None, help=about) and choice is not None:
+        if not lacking(list(map(heading, sample.headings))):
+            choice = (*choice, EVEN_IF_READABLE)
         if access.may_change():
             desk.remember_headings(choice)
         else:
             st.session_state["own_choices"] = (choice, *st.session_state.get("own_choices", ()))
+        st.session_state.pop("columns_of", None)
         st.rerun()
 
 
-def _checked(pairs: dict[str, str]) -> Choice | None:
-    if missing := [asked.label for name, asked in ASKED.items() if asked.needed and not pairs.get(name)]:
-        st.info(f"Still to choose: {', '.join(missing)}.")
-        return None
-    try:
-        return choice_of(pairs)
-    except BeaconError as error:
-        st.warning(plain(error))
-        return None
+def _boxes(sample: Sample) -> dict[str, str]:
+    """Draw a box for each column, and return what they hold. A guess that was cleared is kept as an empty heading."""
+    offered = {heading(own): own for own in sample.headings if own.strip()}
+    chosen = {name: offered.get(heading(own)) for name, own in sample.choice if not own or heading(own) in offered}
+    free = [own for own in offered.values() if own not in chosen.values()]
+    # A column under one of BEACON's names is that column already.
+    proposed = guess(own for own in free if heading(own) in ASKED or heading(own) not in COLUMNS) | chosen
+    cells = iter([cell for _ in range(0, len(ASKED) + 1, _BOXES_A_ROW) for cell in st.columns(_BOXES_A_ROW)])
+    pairs = {}
+    for name, asked in ASKED.items():
+        key = f"heading {name} {hash(sample.headings)}"
+        st.session_state.setdefault(key, proposed.get(name))
+        own = next(cells).selectbox(asked.label, list(offered.values()), None, key=key, placeholder="Not in the table")
+        if own or name in proposed:
+            pairs[name] = own or ""
+    key = f"dates {hash(sample.headings)}"
+    st.session_state.setdefault(key, dict(sample.choice).get(DATES))
+    order = next(cells).selectbox(
+        "Dates such as 01/02",
+        list(DAY_FIRST),
+        None,
+        _DATE_ORDERS.__getitem__,
+        key=key,
+        placeholder="As the table shows",
+    )
+    return pairs | ({DATES: order} if order else {})
 
 
-def _preview(sample: Sample, choice: Choice) -> None:
-    table = replace(Table.of(pd.DataFrame(sample.rows, columns=sample.headings, dtype="str")), decimal=sample.decimal)
+def _previewed(table: Table, pairs: dict[str, str]) -> Choice | None:
+    """Show the first rows as they would be read, and return the choice if they can be."""
     try:
-        messages = messages_from(renamed(table, choice)).head(_PREVIEW_ROWS)
+        choice = choice_of(pairs)
+        chosen = renamed(table, choice)
+        if missing := lacking(list(map(heading, chosen.headings))):
+            needed = [asked.label for name, asked in ASKED.items() if asked.needed and not pairs.get(name)]
+            st.info(f"Still to choose: {', '.join(needed or missing)}.")
+            return None
+        rows = messages_from(chosen)
     except BeaconError as error:
-        st.warning(f"The first rows cannot be read this way: {plain(error)}.")
-        return
-    messages = messages.assign(pc=messages["stated_pc"].map(pc_words))
-    columns = {name: asked.label for name, asked in ASKED.items() if name in messages}
-    layout = columns | {name: widgets.time_column(ASKED[name].label) for name in ("created", "tca")}
-    layout |= {"miss_distance": "Miss (m)", "relative_speed": "Speed (m/s)"}
-    st.dataframe(messages[list(columns)], hide_index=True, column_config=layout, row_height=28, alt="Preview")
+        words = str(error).removesuffix(".")
+        st.warning(plain(f"It cannot be read this way: {words[:1].lower()}{words[1:]}."))
+        return None
+
+    shown = rows.messages.assign(pc=10 ** rows.messages["risk"]).head(_PREVIEW_ROWS)
+    names = [name for name in ASKED if name in chosen.cells.columns and name in shown]
+    preview = {"Column": [ASKED[name].label for name in names]}
+    for number, row in shown.iterrows():
+        preview[f"Row {number}, in the file"] = [chosen.cells.at[number, name] for name in names]
+        preview[f"Row {number}, as read"] = [_as_read(name, row[name]) for name in names]
+    st.dataframe(pd.DataFrame(preview), hide_index=True, row_height=26, height="content", alt="Preview")
+    for _, problem in rows.problems:
+        st.caption(f":orange-badge[Check] {plain(problem)}.")
+    return choice
+
+
+def _as_read(name: str, value: object) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, pd.Timestamp):
+        return f"{value:%d %b %Y, %H:%M:%S} UTC"
+    if isinstance(value, float):
+        return pc_words(value) if name == "pc" else f"{value:,.6g} {COLUMNS[name].unit}"
+    return str(value)
 
 
 def remembered_choices(desk: Desk) -> None:
     if not desk.settings.headings:
         return
     with st.expander("Headings that the workspace remembers"):
-        for place, choice in enumerate(desk.settings.headings):
+        for choice in desk.settings.headings:
             with st.container(horizontal=True, vertical_alignment="center"):
-                st.text(", ".join(f"{name} = {own}" for name, own in choice if own), width="stretch")
-                if st.button("Forget", key=f"forget {place}", disabled=not access.may_change()):
+                pairs = [pair for pair in choice if pair[1] and pair != EVEN_IF_READABLE]
+                st.text(", ".join(f"{name} = {own}" for name, own in pairs), width="stretch")
+                if st.button("Forget", key=f"forget {choice}", disabled=not access.may_change()):
                     desk.forget_headings(choice)
                     st.rerun()

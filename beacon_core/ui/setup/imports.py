@@ -3,26 +3,26 @@
 import pandas as pd
 import streamlit as st
 
-from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import Desk
 from beacon_core.desk.imports.importing import MAX_PREFIX, ImportOptions, ImportReport
 from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import FileNote, notes_table
 from beacon_core.readers.sources import Source
 from beacon_core.store.imports import ImportRecord
-from beacon_core.ui import access, sources, widgets
+from beacon_core.ui import access, widgets
 from beacon_core.words import counted, plain
 
 _MOST_OFFERED = 500
 
 
-def add_control(desk: Desk, held: list[Source], upload_key: str) -> None:
+def add_control(desk: Desk, held: list[Source], upload_key: str) -> ImportReport | None:
+    """Draw the button that adds the uploads, and return its report if it has just been pressed."""
     with st.container(horizontal=True, vertical_alignment="center"):
         label = f"Add {counted(len(held), 'file')} to the workspace" if held else "Add to the workspace"
         asked = st.button(
             label,
             disabled=not (held and access.may_change()),
-            help="Keep these messages for later shifts. You can undo it below.",
+            help="Keep these messages for later shifts, with what was decided on them. You can undo it below.",
         )
         prefix = st.text_input(
             "Prefix for the ids in tables",
@@ -40,12 +40,11 @@ def add_control(desk: Desk, held: list[Source], upload_key: str) -> None:
                 report = st.session_state["imported"] = desk.import_files(held, ImportOptions(prefix=prefix))
         except (BeaconError, OSError) as error:
             st.error(plain(error))
-            return
-        if report.failure is None:
-            sources.switch_to(DataKind.WORKSPACE)
-        st.rerun()
+            return None
+        return report
     if "imported" in st.session_state:
         _show_result(st.session_state["imported"])
+    return None
 
 
 def _show_result(report: ImportReport) -> None:

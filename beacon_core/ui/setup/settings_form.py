@@ -68,22 +68,26 @@ def _as_shown(settings: Settings) -> dict[str, float | None]:
 
 def _fill_fields(stored: Settings) -> None:
     """Values go in through the session: a field that is given a new `value` is a new field, and forgets its text."""
-    shown = _as_shown(stored)
-    if st.session_state.get("settings_shown") != shown or _key("red_pc") not in st.session_state:
-        st.session_state.update({_key(name): value for name, value in shown.items()}, settings_shown=shown)
+    state, shown = st.session_state, _as_shown(stored)
+    before = _as_shown(state["settings_seen"]) if "settings_seen" in state and _key("red_pc") in state else None
+    for name, value in shown.items():
+        # What was typed and not saved stays.
+        if before is None or (value != before[name] and state[_key(name)] == before[name]):
+            state[_key(name)] = value
+    state["settings_seen"] = stored
 
 
 def _save() -> None:
     """Only what was changed here, so that an older tab undoes nothing."""
-    changes = {}
-    for name, before in st.session_state["settings_shown"].items():
+    changes, seen = {}, st.session_state["settings_seen"]
+    for name, before in _as_shown(seen).items():
         if (value := st.session_state[_key(name)]) != before:
             changes[name] = value / 100 if value and name in _IN_PERCENT else value
 
     if "reviews_a_day" in changes:
         changes["budget_unit"] = A_DAY
     try:
-        stored_desk().change_settings(**changes)
+        stored_desk().change_settings(vars(seen), **changes)
     except (BeaconError, OSError) as error:
         st.session_state["settings_problem"] = error
         return

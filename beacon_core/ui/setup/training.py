@@ -6,6 +6,7 @@ from collections.abc import Callable
 import streamlit as st
 
 from beacon_core import paths
+from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import Desk
 from beacon_core.desk.training import ARCHIVE_MODEL, Recipe, train, train_on_archive, training_events
 from beacon_core.errors import BeaconError, Progress
@@ -20,36 +21,35 @@ from beacon_core.words import plain
 _JOB = "training"
 
 
-def status() -> None:
-    """The progress of any training, or how it ended. A finished model is put to use."""
+def status(kind: DataKind) -> None:
+    """Show the progress of any training, or how it ended."""
     if (job := background.find(_JOB)) is None:
         return
     if job.running:
         background.show_progress(job)
         return
-    if not access.may_change():
-        return
-    background.forget(_JOB)
-    try:
-        name, card = job.result()
-    except (BeaconError, OSError) as error:
-        show_error(error)
-        return
-    models.choose(name)
-    st.success(
-        f"Trained {plain(name)} on {card.events:,} events, {card.high_risk_events:,} of them "
-        f"{card.question.positive}. It is now in use."
-    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        try:
+            name, card = job.result()
+        except (BeaconError, OSError) as error:
+            show_error(error)
+        else:
+            st.success(
+                f"Trained {plain(name)} on {card.events:,} {'simulated ' * card.simulated}events, "
+                f"{card.high_risk_events:,} of them {card.question.positive}. The team's model is unchanged."
+            )
+            st.button("Try it here", on_click=models.try_out, args=(name, kind))
+        st.button("Close", on_click=background.forget, args=(_JOB,), type="tertiary", disabled=not access.may_change())
 
 
-def archive_control(desk: Desk) -> None:
+def archive_control(desk: Desk, kind: DataKind) -> None:
     st.caption(
         "For full messages, the shipped model gives no chance inside 2 days, because its data stops there. ESA's full "
         "archive runs to TCA, so a model trained on it has a 1-day horizon. This downloads 221 MB from zenodo.org, "
         "once, and trains for some minutes."
     )
     if ARCHIVE_MODEL in available_bundles():
-        st.button(f"Use {ARCHIVE_MODEL}, which is already trained", on_click=models.choose, args=(ARCHIVE_MODEL,))
+        st.button(f"Try {ARCHIVE_MODEL}, which is already trained", on_click=models.try_out, args=(ARCHIVE_MODEL, kind))
         return
     label = "Train on ESA's archive" if cached_archive().exists() else "Fetch ESA's archive and train"
     if st.button(label, disabled=_cannot_start()):

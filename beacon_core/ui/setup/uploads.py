@@ -4,13 +4,16 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
+from beacon_core.desk.carrying import carry_work, has_work_on
+from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import Desk
+from beacon_core.desk.imports.importing import ImportReport, origin_of
 from beacon_core.desk.loading import OutcomesOnlyError, load
 from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import FileNote, NothingReadError
 from beacon_core.readers.sources import Source
 from beacon_core.readers.tables.headings import HeadingChoices
-from beacon_core.ui import sources
+from beacon_core.ui import access, sources
 from beacon_core.ui.setup.headings_form import headings_form, session_choices
 from beacon_core.ui.setup.imports import add_control, file_report
 from beacon_core.words import counted, plain
@@ -28,16 +31,16 @@ class Held:
     read_as: tuple[tuple[str, ...], HeadingChoices | None] = ((), None)
     notes: tuple[FileNote, ...] = ()
     error: BeaconError | None = None
+    edition: int = 0  # a new one empties the uploader
 
     def files(self) -> dict[str, Source]:
-        """A file that is uploaded again replaces the earlier one of its name."""
-        names = {source.name for source in self.present.values()}
-        return {key: source for key, source in self.earlier.items() if source.name not in names} | self.present
+        """Return each file once. Two that share a name and differ are two files."""
+        return self.earlier | {key: file for key, file in self.present.items() if file not in self.earlier.values()}
 
 
 def upload_control(desk: Desk) -> None:
     held, whole_folder = _held(), st.session_state.get("whole_folder", False)
-    key = f"uploader {whole_folder}"
+    key = f"uploader {whole_folder} {held.edition}"
     if key not in st.session_state:
         held.earlier, held.present = held.files(), {}
     uploads = st.file_uploader(_ABOUT, accept_multiple_files="directory" if whole_folder else True, key=key)
@@ -46,24 +49,26 @@ def upload_control(desk: Desk) -> None:
     _earlier_files(held)
 
     choices = session_choices(desk)
-    wanted = (tuple(held.files()), choices if held.files() else None)
-    if wanted != held.read_as:
-        _open(held, choices)
-        held.read_as = wanted
+    if (tuple(held.files()), choices if held.files() else None) != held.read_as:
+        _open(desk, held, choices)
         st.session_state.pop("imported", None)
         st.rerun()
-    add_control(desk, list(held.files().values()), str(hash(held.read_as[0])))
+    if report := add_control(desk, list(held.files().values()), str(hash(held.read_as[0]))):
+        if report.failure is None:
+            _let_go(desk, held, report)
+        st.rerun()
 
 
 def upload_problems(desk: Desk) -> None:
     held = _held()
-    for note in held.notes:
-        if note.unknown_table is not None:
-            with st.container(border=True):
-                headings_form(desk, note, note.unknown_table)
-            if len(held.notes) == 1:
-                return
-            break
+    tables = [note for note in held.notes if note.sample is not None]
+    asking = [note for note in tables if note.sample and note.sample.asks]
+    opened = [note for note in tables if note.file == st.session_state.get("columns_of")] or asking
+    if opened and opened[0].sample is not None:
+        with st.container(border=True):
+            headings_form(desk, opened[0], opened[0].sample)
+        if len(held.notes) == 1:
+            return
     if isinstance(held.error, OutcomesOnlyError):
         st.info("These are outcomes. Upload their messages too, or add them to the workspace if it has those.")
     elif isinstance(held.error, NothingReadError) and len(held.notes) > _MOST_NAMED:
@@ -71,6 +76,24 @@ def upload_problems(desk: Desk) -> None:
         file_report(held.notes, "unread_files")
     elif held.error is not None:
         st.error(plain(held.error))
+
+
+def columns_control() -> None:
+    """Offer the form for any table that was uploaded."""
+    if names := list(dict.fromkeys(note.file for note in _held().notes if note.sample is not None)):
+        label = "Choose the columns of a table"
+        st.selectbox(label, names, None, key="columns_of", placeholder=label, label_visibility="collapsed", width=420)
+
+
+def _let_go(desk: Desk, held: Held, report: ImportReport) -> None:
+    """Close the files that are now in the workspace, taking along the work on them. Those that were refused stay."""
+    if (opened := sources.uploaded()) is not None and has_work_on(desk, files := desk.files(opened)):
+        carry_work(desk, files, desk.workspace())
+    refused = report.refused_whole()
+    held.earlier = {key: file for key, file in held.files().items() if origin_of(file) in refused}
+    held.present, held.edition = {}, held.edition + 1
+    _open(desk, held, session_choices(desk))
+    sources.switch_to(DataKind.WORKSPACE)
 
 
 def _held() -> Held:
@@ -89,8 +112,8 @@ def _earlier_files(held: Held) -> None:
             st.rerun()
 
 
-def _open(held: Held, choices: HeadingChoices) -> None:
-    loaded = None
+def _open(desk: Desk, held: Held, choices: HeadingChoices) -> None:
+    loaded, before = None, sources.uploaded()
     notes: tuple[FileNote, ...] = ()
     failure: BeaconError | None = None
     try:
@@ -102,7 +125,10 @@ def _open(held: Held, choices: HeadingChoices) -> None:
     except BeaconError as error:
         failure = error
     held.notes, held.error = notes if loaded is None else loaded.notes, failure
+    held.read_as = tuple(held.files()), choices if held.files() else None
     if loaded is None:
         sources.close_files()
-    else:
-        sources.show_files(loaded)
+        return
+    if before is not None and access.may_change() and has_work_on(desk, desk.files(before)):
+        carry_work(desk, desk.files(before), desk.files(loaded))
+    sources.show_files(loaded)

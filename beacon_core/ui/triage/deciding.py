@@ -8,10 +8,10 @@ import streamlit as st
 from beacon_core.desk import deciding
 from beacon_core.desk.board import Board
 from beacon_core.desk.desk import MAX_NAME, MAX_NOTE, Desk
-from beacon_core.errors import BeaconError
+from beacon_core.errors import BeaconError, ChangedMeanwhileError
 from beacon_core.triage.decisions import CHOICES, Status
 from beacon_core.triage.team import Remark
-from beacon_core.ui import access, background
+from beacon_core.ui import access, background, widgets
 from beacon_core.ui.setup.feed import app_notifier
 from beacon_core.words import counted, plain
 
@@ -25,6 +25,7 @@ def decision_form(board: Board, rows: pd.DataFrame, horizon: str, *, note_key: s
         return
     seen = deciding.on_screen(board, rows)
     first_seen = _first_seen(board, seen)
+    _keep_note_with_its_events(note_key, frozenset(rows["event_id"]))
     # After a warning the buttons are new ones, so that the rest of a double click cannot answer it.
     attempt = st.session_state.get("decision_warnings", 0)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -39,11 +40,13 @@ def decision_form(board: Board, rows: pd.DataFrame, horizon: str, *, note_key: s
         )
         for status in CHOICES:
             arguments = (board, seen, first_seen, status, note_key)
-            st.button(status.capitalize(), on_click=_record, args=arguments, key=f"decide {status} {attempt}")
-        st.button("Add note", on_click=_remark, args=(board, seen, Remark.NOTE, note_key), type="tertiary")
+            record = widgets.once_a_double_click(status, _record)
+            st.button(status.capitalize(), on_click=record, args=arguments, key=f"decide {status} {attempt}")
+        add_note, claim = (widgets.once_a_double_click(name, _remark) for name in ("note", "claim"))
+        st.button("Add note", on_click=add_note, args=(board, seen, Remark.NOTE, note_key), type="tertiary")
         is_mine = (rows["taken_by"] == signed(board.desk).user.strip()).all() and (rows["taken_by"] != "").all()
         kind, about = Remark.RELEASE if is_mine else Remark.TAKE, "Shows the team who is working on it."
-        st.button(kind.capitalize(), on_click=_remark, args=(board, seen, kind, note_key), type="tertiary", help=about)
+        st.button(kind.capitalize(), on_click=claim, args=(board, seen, kind, note_key), type="tertiary", help=about)
 
 
 def name_field(desk: Desk) -> None:
@@ -67,7 +70,7 @@ def signed(desk: Desk) -> Desk:
 def decision_problem(otherwise: str = "") -> None:
     """Why the last click recorded nothing, or else another warning. It stays until the analyst moves on."""
     slot, problem = st.empty(), st.session_state.get("decision_problem")
-    if isinstance(problem, deciding.StaleScreenError):
+    if isinstance(problem, ChangedMeanwhileError):
         slot.warning(plain(problem))
     elif problem is not None:
         slot.error(plain(problem))
@@ -101,12 +104,8 @@ def _record(board: Board, seen: pd.DataFrame, first_seen: pd.DataFrame, status: 
     board = replace(board, desk=signed(board.desk))
     try:
         recorded = deciding.decide(board, seen, status, state[note_key], first_seen=first_seen)
-    except deciding.StaleScreenError as error:
-        _forget("first_seen")
-        state.update(decision_problem=error, decision_warnings=state.get("decision_warnings", 0) + 1)
-        return
     except (BeaconError, OSError) as error:
-        state["decision_problem"] = error
+        _refuse(error)
         return
     _clear_form(note_key)
     st.toast(f"Recorded: {status}, for {counted(recorded, 'event')}." if recorded else "That is already recorded.")
@@ -118,10 +117,28 @@ def _remark(board: Board, seen: pd.DataFrame, kind: Remark, note_key: str) -> No
     try:
         deciding.remark(replace(board, desk=signed(board.desk)), seen, kind, st.session_state[note_key])
     except (BeaconError, OSError) as error:
-        st.session_state["decision_problem"] = error
+        _refuse(error)
         return
     _clear_form(note_key)
     st.toast(f"Recorded: {kind}, for {counted(len(seen), 'event')}.")
+
+
+def _refuse(error: Exception) -> None:
+    state = st.session_state
+    state["decision_problem"] = error
+    if isinstance(error, ChangedMeanwhileError):
+        _forget("first_seen")
+        state["decision_warnings"] = state.get("decision_warnings", 0) + 1
+
+
+def _keep_note_with_its_events(note_key: str, events: frozenset[str]) -> None:
+    """Put a typed note aside when other events are ticked, and bring it back when its own are."""
+    state = st.session_state
+    about, aside = state.setdefault("note_about", {}), state.setdefault("notes_aside", {})
+    before, about[note_key] = about.get(note_key, events), events
+    if not before & events:
+        aside[before] = state.get(note_key, "")
+        state[note_key] = aside.pop(events, "")
 
 
 def _clear_form(note_key: str) -> None:

@@ -1,5 +1,7 @@
 """What may come: the Pc with its outlook, the model's chance, and the burn."""
 
+from dataclasses import replace
+
 import pandas as pd
 import streamlit as st
 from streamlit import column_config as column
@@ -12,9 +14,8 @@ from beacon_core.schema import numbers, risk_from_pc
 from beacon_core.triage.advice import Mobility
 from beacon_core.triage.burns import MOST_DV_M_S, Burn
 from beacon_core.triage.event_detail import SeriesRole
-from beacon_core.triage.settings import Band
-from beacon_core.ui import access, widgets
-from beacon_core.ui.access import stored_desk
+from beacon_core.triage.settings import Band, Settings
+from beacon_core.ui import widgets
 from beacon_core.ui.triage.event_head import standing_words
 from beacon_core.ui.triage.event_sections import series_rows
 from beacon_core.words import counted, pc_words, plain
@@ -90,13 +91,13 @@ def burn_section(file: EventFile) -> None:
     st.subheader("The burn", anchor=False)
     if obstacle:
         st.caption(f"No burn can be sized: {obstacle}.")
-    plan = None
+    plan, settings = None, _with_tried_safe_pc(file.settings)
     if not obstacle and (is_needed or st.toggle("Size a burn for this event", key=f"burn {file.event['event_id']}")):
         with st.spinner("Sizing the burn"):
-            plan = file.burn_plan()
+            plan = file.burn_plan(settings.safe_pc)
 
     if plan is not None:
-        _plan_section(file, plan)
+        _plan_section(file, plan, settings)
     if len(candidates):
         st.markdown("**Candidate burns that the provider has screened**")
         series_rows(file, candidates.drop(columns="role"), "candidate_burns")
@@ -104,24 +105,24 @@ def burn_section(file: EventFile) -> None:
         _other_events(file, plan.now)
 
 
-def _plan_section(file: EventFile, plan: BurnPlan) -> None:
-    settings = file.settings
+def _with_tried_safe_pc(settings: Settings) -> Settings:
+    tried = st.session_state.get("safe_pc")
+    return replace(settings, safe_pc=tried) if tried and tried < settings.red_pc else settings
+
+
+def _plan_section(file: EventFile, plan: BurnPlan, settings: Settings) -> None:
     left, right = st.columns([5, 2], gap="medium")
     with left:
         widgets.chart(pc_by_burn(plan.grid, plan.by_time, settings), "Pc against the burn's size and time")
     with right:
-        st.markdown(_plan_words(file, plan))
-        st.session_state["safe_pc"] = settings.safe_pc
-        st.number_input(
-            "Safe Pc",
-            1e-12,
-            1e-2,
-            step=1e-6,
-            format="%e",
-            key="safe_pc",
-            on_change=_save_safe_pc,
-            disabled=not access.may_change(),
+        st.markdown(_plan_words(file, plan, settings.safe_pc))
+        about = "A what-if, for you alone. The team's safe Pc is in Settings."
+        usual = pc_words(file.settings.safe_pc)
+        tried = st.number_input(
+            "Try another safe Pc", 1e-12, None, None, 1e-6, "%e", "safe_pc", about, placeholder=usual
         )
+        if tried and tried != settings.safe_pc:
+            st.warning(f"That is not below the red limit, {pc_words(settings.red_pc)}, so {usual} is used.")
         widgets.download(plan.grid, "burns")
 
     if file.situation.mobility[0] is Mobility.CANNOT:
@@ -134,8 +135,8 @@ def _plan_section(file: EventFile, plan: BurnPlan) -> None:
     )
 
 
-def _plan_words(file: EventFile, plan: BurnPlan) -> str:
-    safe = pc_words(file.settings.safe_pc)
+def _plan_words(file: EventFile, plan: BurnPlan, safe_pc: float) -> str:
+    safe = pc_words(safe_pc)
     if plan.now is None:
         return f"**No burn of up to {MOST_DV_M_S:g} m/s reaches {safe}** in the time that is left."
     if plan.now.dv_m_s == 0:
@@ -154,10 +155,6 @@ def _plan_words(file: EventFile, plan: BurnPlan) -> str:
 def _described(burn: Burn) -> str:
     way = "forward" if burn.dv_m_s > 0 else "backward"
     return f"{widgets.burn_words(abs(burn.dv_m_s))} {way}, {burn.hours_before:.1f} h before TCA"
-
-
-def _save_safe_pc() -> None:
-    stored_desk().change_settings(safe_pc=st.session_state["safe_pc"])
 
 
 def _other_events(file: EventFile, burn: Burn) -> None:

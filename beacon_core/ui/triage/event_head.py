@@ -175,7 +175,7 @@ def _wait_or_act(file: EventFile) -> None:
         return
 
     bands = ", ".join(f"{band} {estimate_words(chance)}" for band, chance in situation.outlook.chances.items())
-    plan = file.burn_plan() if file.event["band"] == Band.RED else None
+    plan = file.burn_plan(file.settings.safe_pc) if file.event["band"] == Band.RED else None
     cost = None if plan is None else plan.cost_of_waiting_m_s
     _lines(
         f"Physics estimate for the deadline, after {counted(len(situation.schedule.days), 'more message')}: {bands}.",

@@ -1,23 +1,21 @@
 """The handover page's period, downloads and tables."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 import pandas as pd
 import streamlit as st
 
-from beacon_core import paths
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import MAX_NOTE
 from beacon_core.errors import BeaconError
 from beacon_core.model.bundle import chance_sentence
-from beacon_core.reports.handover import last_shift_sentence, readable_rows, to_html
-from beacon_core.reports.tables import to_csv
+from beacon_core.reports.handover import as_files, last_shift_sentence, readable_rows, to_html
+from beacon_core.store.decisions import KeptReport
 from beacon_core.triage.changes import HandedOver, Period
-from beacon_core.triage.handover import CSV_COLUMNS, Handover, Section
-from beacon_core.ui import access, background, sources, widgets
+from beacon_core.triage.handover import Handover, Section
+from beacon_core.ui import access, sources, widgets
 from beacon_core.ui.clock import EARLIEST, LATEST
 from beacon_core.ui.session import clocked_desk, session_board
 from beacon_core.ui.triage import queue_reasons
@@ -43,93 +41,98 @@ def open_period() -> tuple[Board, Period]:
 
 
 def last_shift(board: Board, period: Period) -> None:
-    if (handed := period.opened_by) is None:
+    """Show the handover that this period starts from, and offer the reports that were kept."""
+    handed, reports = period.opened_by, board.desk.reports(board.data)
+    if handed is None and not reports:
         return
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(plain(last_shift_sentence(handed)))
-            if not handed.accepted_by and access.may_change():
-                st.button("Accept", on_click=_accept, args=(board, handed), size="small")
-        if handed.note:
+            if handed is not None:
+                st.markdown(plain(last_shift_sentence(handed)))
+                if not handed.accepted_by and access.may_change():
+                    st.button("Accept", on_click=widgets.saying_errors(_accept), args=(board, handed), size="small")
+        if handed is not None and handed.note:
             st.markdown(f"**Shift note:** {plain(handed.note)}")
+        if reports:
+            _kept_reports(board, reports)
 
 
-def shift_fields(board: Board) -> None:
-    if access.may_change():
-        with st.container(horizontal=True, gap="xsmall"):
-            name_field(board.desk)
-            about = "A note for the next shift"
-            st.text_input(
-                about,
-                key="shift_note",
-                max_chars=MAX_NOTE,
-                placeholder=about,
-                label_visibility="collapsed",
-                persist_state="session",
-            )
+def _kept_reports(board: Board, reports: list[KeptReport]) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        report = st.selectbox(
+            "Kept report",
+            reports,
+            format_func=lambda each: f"Report of {each.at:%Y-%m-%d %H:%M} UTC, {each.given_by}".removesuffix(", "),
+            key=f"report after {reports[0].number}",
+            label_visibility="collapsed",
+            width=360,
+        )
+        name, files = (
+            f"handover_{report.at:%Y-%m-%d_%H%M}",
+            partial(board.desk.store.decisions.report_files, report.number),
+        )
+        html = widgets.guarded(lambda: files().html)
+        st.download_button("Download HTML", html, f"{name}.html", "text/html", on_click="ignore")
+        widgets.download_button(lambda: files().csv, name)
 
 
 def _accept(board: Board, handed: HandedOver) -> None:
-    try:
-        signed(board.desk).accept_handover(board.data, handed)
-    except (BeaconError, OSError) as error:
-        st.error(plain(error))
+    signed(board.desk).accept_handover(board.data, handed)
 
 
-def buttons(board: Board, handover: Handover) -> None:
-    """The next shift reads what was downloaded, so that is where its own period must start."""
-    name, note = signed(board.desk).user.strip(), st.session_state.get("shift_note", "").strip()
-    handover = replace(handover, given_by=name, note=note)
-    downloaded, session = _downloaded(board), background.session_name()
-
-    def noting(form: str, write: Callable[[Handover], bytes]) -> Callable[[], bytes]:
-        def content() -> bytes:
-            downloaded[session, form] = handover
-            return write(handover)
-
-        return content
-
-    st.download_button(
-        "Download HTML", widgets.guarded(noting("html", to_html)), "handover.html", "text/html", on_click="ignore"
-    )
-    widgets.download_button(noting("csv", lambda report: to_csv(report.rows[CSV_COLUMNS])), "handover")
-    replaying = board.data.kind is DataKind.WORKSPACE and not board.live
-    about = "The next handover starts where the report that you downloaded ends, or else where this page does."
-    st.button(
-        "Mark as handed over",
-        on_click=_mark,
-        args=(board, handover),
-        type="primary",
-        help="Set the clock to Now first." if replaying else about,
-        disabled=replaying or not access.may_change(),
-    )
-
-
-@st.cache_resource(show_spinner=False)
-def _downloads(workspace: Path, scope: str, clock: pd.Timestamp | None) -> dict[tuple[str, str], Handover]:
-    """The latest by session and form. The server keeps them, so that a reload of the page forgets none."""
-    return {}
-
-
-def _downloaded(board: Board) -> dict[tuple[str, str], Handover]:
-    return _downloads(paths.workspace_file(), board.data.scope, board.desk.clock.set_to)
-
-
-def _mark(board: Board, on_screen: Handover) -> None:
-    downloaded = _downloaded(board)
-    # One of an earlier period has been followed by another mark.
-    current = [report for report in list(downloaded.values()) if report.period.until > on_screen.period.since]
-    handed = min([*current, on_screen], key=lambda report: report.period.until)
-    try:
-        note = st.session_state.get("shift_note", "").strip()
-        board.mark_handed_over(replace(handed, given_by=signed(board.desk).user.strip(), note=note))
-    except (BeaconError, OSError) as error:
-        st.error(plain(error))
+def hand_over_form(board: Board, handover: Handover) -> None:
+    """One step keeps the report as it is on the screen, with its note, and starts the next period where it ends."""
+    if not access.may_change():
         return
-    downloaded.clear()
+    obstacle = None
+    if board.data.kind is DataKind.WORKSPACE and not board.live:
+        obstacle = "Set the clock to Now first."
+    elif handover.period.since > board.desk.period(board.data).since:
+        obstacle = "Clear Since first. The changes before it would be in no report."
+    # A form sends the note with the click, however soon after typing that comes.
+    with st.form("hand over", border=False, enter_to_submit=False), st.container(horizontal=True, gap="xsmall"):
+        name_field(board.desk)
+        about = "A note for the next shift"
+        st.text_input(
+            about,
+            key="shift_note",
+            max_chars=MAX_NOTE,
+            placeholder=about,
+            label_visibility="collapsed",
+            persist_state="session",
+        )
+        st.form_submit_button(
+            "Mark as handed over",
+            on_click=widgets.once_a_double_click("hand over", widgets.saying_errors(_hand_over)),
+            args=(board, handover),
+            type="primary",
+            help=obstacle or "Keeps this report with your note, for anyone to download. The next starts where it ends.",
+            disabled=obstacle is not None,
+        )
+
+
+def _hand_over(board: Board, on_screen: Handover) -> None:
+    note = st.session_state.get("shift_note", "").strip()
+    handover = replace(on_screen, given_by=signed(board.desk).signature(note), note=note)
+    board.mark_handed_over(handover, as_files(handover))
     st.session_state.update(since=None, shift_note="")
-    source = "this page" if handed is on_screen else "the downloaded report"
-    st.toast(f"Handed over. Changes now count from {handed.period.until:%H:%M} UTC, where {source} ends.")
+    st.toast(f"Handed over. The report is kept, and changes now count from {handover.period.until:%H:%M} UTC.")
+
+
+def draft_downloads(handover: Handover) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption("This page as a draft, which has no shift note and hands nothing over:", width="content")
+        html = widgets.guarded(lambda: to_html(handover))
+        st.download_button(
+            "Draft as HTML",
+            html,
+            "draft.html",
+            "text/html",
+            on_click="ignore",
+            type="tertiary",
+            icon=":material/download:",
+        )
+        widgets.download_button(lambda: as_files(handover).csv, "draft", "Draft as CSV")
 
 
 def section_table(handover: Handover, section: Section, when_empty: str) -> None:

@@ -1,0 +1,75 @@
+"""What a heading says about its cells: a unit, a time zone or an order of day and month. Each is applied or refused."""
+
+import re
+
+import pandas as pd
+
+from beacon_core.errors import BeaconError
+from beacon_core.readers.units import conversion, is_unit
+
+_BRACKETED = re.compile(r"[(\[{]([^()\[\]{}]+)[)\]}]")
+_SPEED = re.compile(r"\b([ck]?m|ft)(?: per | ?/ ?| |p)?(s|sec|second|h|hr|hour)s?\b(?: ?\^?-1)?")
+# These change a number, and BEACON does not convert them. NM is as often nautical miles as nanometres.
+_NOT_CONVERTED = re.compile(
+    r"\b(nm|au|yds?|yards?|kft|kts?|knots?|mph|kph|fps|pp[mb]|log\d*|ln|sigmas?|radii|thousands?|millions?|nautical)\b"
+    r"|\d ?e ?[-+]?\d|\b10 ?(\^|\*\*|-)|\b1,?000|\b1 in\b|[\u2030\u00d7]|\bx ?10|\be-\d"
+)
+_OFFSET = re.compile(r"(?:utc|gmt|[(\[\s])\s*([+\u2212-])\s*(\d\d?)(?::?(\d\d))?(?!\d)")
+# Zones without summer time, whose letters mean one thing. People write CET or EST all year round.
+_FIXED_ZONE_HOURS = {"jst": 9, "kst": 9, "hkt": 8, "sgt": 8, "awst": 8, "msk": 3, "sast": 2}
+_OTHER_ZONE = re.compile(
+    r"\b([ecmp][sd]?t|a[sd]t|ak[sd]t|[cew]es?t|mes?z|a[ec][sd]?t|nz[sd]?t|[bighs]st|brt|art|ict|wib|pkt|trt|lt|local"
+    r"|tai|gps|tt|tdb|eastern|pacific|central|mountain|(europe|america|asia|africa|australia)/\w+)\b"
+)
+_NO_ZONE = re.compile(
+    r"(utcg?|gmt|z|zulu|ut1?|iso ?(8601)?|tca|date|time|est\w+|pred\w*|latest|cdm|[dmyhs]+|t|f+|\d+h?|[\W_])+"
+)
+
+
+def as_words(text: str) -> str:
+    """`PrimaryNoradID` and `primary_norad_id` both become `primary norad id`."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z])", " ", text[:100])
+    return " ".join(re.findall(r"[a-z0-9]+", spaced.lower()))
+
+
+def factor_in(heading: str, standard: str) -> float:
+    """Return what to multiply a column's bare numbers by, to have them in the standard unit."""
+    text = re.sub(r"\bper ?cent(age)?\b|\bpct\b", "%", _spaced(heading))
+    text = re.sub(r"(?<=[a-z]{3})(?=km(/?s)?\b)", " ", text)
+    text = _SPEED.sub(r"\1/\2", text) if "/" in standard else text
+    named = [inner for inner in _BRACKETED.findall(text) if is_unit(inner)]
+    words = re.findall(
+        r"\b(?:[ck]?m|ft)/[a-z]+|[a-z0-9]+|%", _BRACKETED.sub(lambda m: " " if m[1] in named else f" {m[1]} ", text)
+    )
+    # Outside brackets, the "min" of "Min range" is no unit, but kilometres always are.
+    named += [word for word in words if conversion(word, standard) or re.match("km|kilom", word)]
+    factors = {conversion(unit, standard) for unit in named}
+    if None in factors or len(factors) > 1 or _NOT_CONVERTED.search(text):
+        wanted = f"in {standard}" if standard else "as plain numbers"
+        raise BeaconError(f"the heading '{heading}' names a unit that BEACON cannot convert; give its values {wanted}")
+    return next(iter(factors), None) or 1.0
+
+
+def offset_in(heading: str) -> pd.Timedelta:
+    """Return how far a column's bare times are ahead of UTC."""
+    text = _spaced(heading)
+    hours = {_FIXED_ZONE_HOURS[word] * 1.0 for word in re.findall("[a-z]+", text) if word in _FIXED_ZONE_HOURS}
+    offsets = {(1 if sign == "+" else -1) * (int(h) + int(m or 0) / 60) for sign, h, m in _OFFSET.findall(text)}
+    is_strange = _OTHER_ZONE.search(text) or not all(map(_NO_ZONE.fullmatch, _BRACKETED.findall(text)))
+    hours |= offsets
+    if len(hours) > 1 or (is_strange and not hours) or any(abs(each) > 14 for each in hours):
+        raise BeaconError(
+            f"the heading '{heading}' may name a time zone that BEACON cannot be sure of. Give times in UTC, or "
+            "the offset in the heading, as in (UTC+1)"
+        )
+    return pd.Timedelta(hours=next(iter(hours), 0))
+
+
+def day_first_in(heading: str) -> bool | None:
+    """Tell whether a heading shows its dates as dd/mm, or None if it shows neither order."""
+    found = re.search(r"(?<![a-z/.-])(dd?[/.-]mm?|mm?[/.-]dd?)[/.-]yy", heading.lower())
+    return None if found is None else found[1].startswith("d")
+
+
+def _spaced(heading: str) -> str:
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_", " ", heading[:100]).lower()
