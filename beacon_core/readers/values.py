@@ -11,6 +11,7 @@ from beacon_core.errors import BeaconError
 from beacon_core.schema import TIME_DTYPE, as_strings
 
 _MISSING = pa.array(["", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "nat", "-"], pa.large_string())
+SHEET_ERRORS = pa.array(["#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"], pa.large_string())
 _NO_TEXT = pa.scalar(None, pa.large_string())
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 _DAY_OF_YEAR = r"^(\d{4})-(\d{3})(?!\d)"
@@ -35,7 +36,7 @@ def to_words(values: pd.Series) -> pd.Series:
     text = _as_arrow(values)
     if pc.any(pc.match_substring_regex(pc.unique(text), _CONTROL)).as_py():  # far quicker than replacing in every row
         text = pc.replace_substring_regex(text, _CONTROL, " ")
-    return _cleaned(text, values)
+    return _cleaned(pc.if_else(pc.is_in(text, SHEET_ERRORS), _NO_TEXT, text), values)
 
 
 def _as_arrow(values: pd.Series) -> pa.Array:

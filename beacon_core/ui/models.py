@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from beacon_core.desk.datasets import DataKind, Dataset
-from beacon_core.desk.desk import own_workspace
+from beacon_core.desk.desk import open_desk, own_workspace
 from beacon_core.desk.models import (
     card_if_sound,
     missing_model_words,
@@ -19,7 +19,7 @@ from beacon_core.model import bundle as bundles
 from beacon_core.model.bundle import Bundle, Model, Models
 from beacon_core.model.question import Question
 from beacon_core.triage.settings import MODEL_FIELDS
-from beacon_core.ui import access, widgets
+from beacon_core.ui import access, sources, widgets
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import keep_in_url
 from beacon_core.words import plain
@@ -124,11 +124,16 @@ def missing_notice() -> None:
 
 
 def _session_names(kind: DataKind) -> list[str]:
-    """Return the session's choices for a kind of data, as a list to change. The URL or the command line starts it."""
+    """Return the session's choices for a kind of data, as a list to change. A link names one for its own data."""
     if "session_models" not in st.session_state:
         launched = [name for name, folder in bundle_folders().items() if folder.resolve() == LAUNCH.model]
-        named = list(filter(None, st.query_params.get("model", "").split(","))) or launched
-        st.session_state["session_models"] = {each: list(named) for each in DataKind}
+        linked, shown = (
+            list(filter(None, st.query_params.get("model", "").split(","))),
+            sources.current_kind(open_desk()),
+        )
+        st.session_state["session_models"] = {
+            each: linked if linked and each is shown else [*launched] for each in DataKind
+        }
     return st.session_state["session_models"][kind]
 
 

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from streamlit.testing.v1 import AppTest
 
 from beacon_core import paths
 from beacon_core.desk.datasets import DataKind
@@ -103,3 +104,12 @@ def test_a_rerun_of_the_leak_goes_on_during_a_visit_elsewhere():
     assert app.get("progress")
     finished(go(app, "settings"))
     assert "Rerun on" in words(go(app, "leakage"))
+
+
+def test_a_model_in_a_link_is_for_that_links_data_alone():
+    open_desk().import_files(as_files(cdm(3e-4, soon(hours=-1), soon(days=3))))
+    app = AppTest.from_string("from app import main; main()", default_timeout=120)
+    app.query_params.update(model="simulated", data="Demo")
+    assert "model simulated" in words(sound(app.run()))
+    app.session_state["data_kind"] = DataKind.WORKSPACE
+    assert "model esa" in words(sound(app.run()))

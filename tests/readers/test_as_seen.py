@@ -2,6 +2,7 @@
 
 import io
 import json
+from datetime import datetime
 
 import openpyxl
 import pandas as pd
@@ -13,7 +14,7 @@ from beacon_core.readers.cdm import ccsds
 from beacon_core.readers.notes import notes_table, unknown_tables
 from beacon_core.readers.sources import Source
 from beacon_core.readers.tables.heading_words import factor_in, offset_in
-from beacon_core.readers.tables.headings import EVEN_IF_READABLE, HeadingChoices, choice_of, guess
+from beacon_core.readers.tables.headings import EVEN_IF_READABLE, IGNORED, HeadingChoices, choice_of, guess
 from tests.support import beacon, cdm, load, queue_of, read, utc
 
 HEADER = "pc,created,tca,t_id,c_id,miss_distance\n"
@@ -48,7 +49,7 @@ def sheet(rows, formats=(), merged=()):
     [
         ("m", 1e3, ("Miss (km)", "miss_km", "MissKm", "MISSKM", "Miss distance (km) at TCA", "km miss", "Miss/km")),
         ("m", 1e3, ("Miss in kilometres", "Range [KM]", "Miss (total, km)", "Min range, km", "Miss (kms)")),
-        ("m", 1, ("Miss", "Min range", "Miss (3D)", "Miss (m)", "Miss distance at TCA", "Miss 2")),
+        ("m", 1, ("Miss", "Min range", "Miss (3D)", "Miss (m)", "Miss distance at TCA", "Miss 2", "Radial sigma (m)")),
         ("m", 0.3048, ("Miss (ft)", "MissFeet")),
         ("m/s", 1e3, ("V [km/s]", "speed_km_s", "SpeedKmps", "Speed in km per second", "Rel vel (km/sec) at TCA")),
         ("m/s", 1, ("Speed", "Speed (m/s)", "speed_mps")),
@@ -56,8 +57,20 @@ def sheet(rows, formats=(), merged=()):
         ("", 1, ("Pc", "Pc (Foster)", "PoC 2D")),
         ("d", 1 / 24, ("Hours to TCA", "lead_h")),
         ("m", None, ("Miss (NM)", "Miss (yd)", "Miss (km/s)", "Miss km (m)", "Miss (1000 m)", "Miss (sigma)")),
-        ("m/s", None, ("Speed (km)", "Speed (knots)")),
-        ("", None, ("Pc (x1e-6)", "Pc per million", "-log10 Pc", "Pc [10^-4]", "Pc (1 in N)")),
+        ("m/s", None, ("Speed (km)", "Speed (knots)", "Speed kps")),
+        (
+            "",
+            None,
+            (
+                "Pc (x1e-6)",
+                "Pc per million",
+                "-log10 Pc",
+                "Pc [10^-4]",
+                "Pc (1 in N)",
+                "Pc (10\u207b\u2076)",
+                "Pc per mille",
+            ),
+        ),
     ],
 )
 def test_a_unit_anywhere_in_a_heading_is_applied_or_refused(standard, factor, headings):
@@ -74,8 +87,24 @@ def test_a_unit_anywhere_in_a_heading_is_applied_or_refused(standard, factor, he
     [
         (0, ("TCA", "TCA (UTC)", "Created at", "tca_utc", "TCA (dd/mm/yyyy hh:mm)", "TCA [yyyy-mm-dd]", "TCA (Z)")),
         (9, ("TCA (JST)", "JST time of TCA", "tca_jst", "TcaJST", "TCA UTC+9", "TCA (local, UTC+09:00)")),
-        (-3.5, ("TCA (GMT-3:30)", "TCA (-0330)")),
-        (None, ("TCA (CET)", "tca_est", "Local TCA", "TCA (Tokyo)", "TCA Europe/Paris", "TCA (GPS)", "TCA JST UTC+1")),
+        (-3.5, ("TCA (UTC\u20133.5)", "TCA (GMT-3:30)", "TCA (-0330)")),
+        (
+            None,
+            (
+                "TCA (CET)",
+                "tca_est",
+                "Local TCA",
+                "TCA (Tokyo)",
+                "TCA Europe/Paris",
+                "TCA (GPS)",
+                "TCA Beijing time",
+                "TCA New York",
+                "TCA MYT",
+                "TCA_IDT",
+                "TCA UTC+x",
+                "TCA JST UTC+1",
+            ),
+        ),
     ],
 )
 def test_a_zone_anywhere_in_a_heading_is_applied_or_refused(hours, headings):
@@ -105,6 +134,35 @@ def test_a_percentage_is_what_the_sheet_shows(heading, value, number_format):
     rows += [["2025-03-01 00:00", "2025-03-04 12:00", value, 1, 2, 0.25]]
     messages = as_guessed(sheet(rows, {"C2": number_format, "F2": '0.00 "km"'}))
     assert messages[["stated_pc", "miss_distance"]].to_numpy().tolist() == [[pytest.approx(3e-4), 250]]
+
+
+def test_a_sheets_scaled_number_zone_and_error_are_as_it_shows_them():
+    rows = [HEADER.strip().split(","), [3e-4, datetime(2025, 3, 1), datetime(2025, 3, 4, 21), 1, 2, 2500]]
+    rows += [["#VALUE!", datetime(2025, 3, 1), datetime(2025, 3, 4), 1, "#REF!", 9]]
+    shown, broken = read(sheet(rows, {"C2": 'yyyy\\-mm\\-dd hh:mm "JST"', "F2": '0.0,"km"'})).messages.to_dict(
+        "records"
+    )
+    assert (shown["tca"], shown["miss_distance"]) == (utc("2025-03-04 12:00"), 2500)
+    assert (broken["pc_unread"], broken["c_id"]) == (1, "UNKNOWN")
+
+
+def test_a_row_of_units_is_part_of_the_headings():
+    row = "0.3,2025-03-01T00:00,2025-03-04T21:00,111,222,0.25\n"
+    for units in ("(%),,(JST),,,(km)\n", "%,UTC,UTC+9,-,-,km\n"):
+        pd.testing.assert_frame_equal(read(HEADER + units + row).messages, read(HEADER + RED).messages)
+
+
+def test_a_choice_for_one_table_takes_nothing_from_another():
+    dated = {"event_id": "event_id", "created": "Created", "tca": "TCA", "pc": "Prob"}
+    undated = (("event_id", "event_id"), (IGNORED, "Range to station"), EVEN_IF_READABLE)
+    choices = HeadingChoices(remembered=(undated, choice_of(dated)))
+    red = read("event_id,Created,TCA,Prob\nA,2025-03-01 00:00,2025-03-04 12:00,3e-4\n", choices=choices)
+    assert red.messages["stated_pc"].item() == 3e-4
+    assert (
+        read("event_id,time_to_tca,risk,miss_distance\n1,3,-5,90\n", choices=choices).messages["miss_distance"].item()
+        == 90
+    )
+    assert not unknown_tables(read("event_id,time_to_tca,risk,Range to station\n1,3,-5,90\n", choices=choices).notes)
 
 
 def test_merged_cells_are_filled():

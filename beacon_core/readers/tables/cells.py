@@ -25,7 +25,7 @@ from beacon_core.readers.sources import Source, decode
 from beacon_core.readers.tables.workbook import shown_rows
 from beacon_core.readers.units import to_quantities
 from beacon_core.readers.unpacking import one_file
-from beacon_core.readers.values import heading, to_ids
+from beacon_core.readers.values import SHEET_ERRORS, heading, to_ids
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
@@ -106,7 +106,7 @@ def read_any_table(item: Path | Source) -> pd.DataFrame:
         raise BeaconError(f"{item.name}: {error}.") from error
     columns = {}
     for name, cells in table.cells.items():
-        text = cells.astype("str").str.strip()
+        text = cells.astype("str").str.strip().replace(SHEET_ERRORS.to_pylist(), "")
         parsed, bad = to_quantities(text, "", decimal=table.decimal)
         # As numbers, 007 and 7 would be one group, and so would 1.10 and 1.1.
         merges = parsed.nunique() < to_ids(text[parsed.notna()]).nunique()
@@ -192,8 +192,6 @@ def _read_workbook(source: Source, treatment: Treatments, landmarks: frozenset[s
 
 def _read_sheet(sheet: Any, treatment: Treatments, landmarks: frozenset[str]) -> Table | None:
     """Row by row, as one stray cell in a far corner makes a sheet's rectangle too large to hold."""
-    from openpyxl.cell.cell import ERROR_CODES
-
     sheet.reset_dimensions()
     top = next((number for number, row in enumerate(sheet.iter_rows(values_only=True)) if any(_as_text(row))), None)
     if top is None:
@@ -208,7 +206,7 @@ def _read_sheet(sheet: Any, treatment: Treatments, landmarks: frozenset[str]) ->
     for number, row in enumerate(shown_rows(sheet, top + position + 2, max(kept) + 1) if kept else (), 1):
         _check_rows(number)
         if row.count(None) < len(row):
-            body[number] = [None if row[column] in ERROR_CODES else row[column] for column in kept]
+            body[number] = [row[column] for column in kept]
     cells = pd.DataFrame(body.values(), list(body), [names[column] for column in kept], dtype=object)
     return Table(cells, names, sample=[row for row in rows[position + 1 :] if any(row)], sheet=sheet.title)
 

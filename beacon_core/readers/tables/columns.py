@@ -35,6 +35,11 @@ class Columns:
 
     def __init__(self, table: Table) -> None:
         self._table, self.cells = table, _rows_with_content(table)
+        # What the user's headings say, beyond naming a column.
+        self._said = {name: own for name, own in table.own_headings.items() if heading(own) != name}
+        if below := _second_row_of_headings(self.cells):
+            self._said |= {name: f"{self._said.get(name, '')} ({words})".strip() for name, words in below.items()}
+            self.cells = self.cells[1:]
         self.problems: list[tuple[FileStatus, str]] = []
         self.not_a_number = f"is not a plain number with the decimal mark '{table.decimal}'"
         self._left_out = np.zeros(len(self.cells), dtype=bool)
@@ -134,22 +139,21 @@ class Columns:
 
     def _quantities(self, name: str, cells: pd.Series, unit: str) -> tuple[pd.Series, pd.Series]:
         """Convert from the heading's unit, except where a cell prints its own."""
-        own = self._table.own_headings.get(name, name)
-        factor = 1.0 if heading(own) == name or name.endswith("risk") else factor_in(own, unit)
+        factor = factor_in(self._said[name], unit) if name in self._said and not name.endswith("risk") else 1.0
         parsed, is_odd = to_quantities(cells, unit, decimal=self._table.decimal)
         if factor != 1:
             parsed = (to_numbers(cells, decimal=self._table.decimal)[0] * factor).fillna(parsed)
         return parsed, is_odd
 
     def _times(self, name: str, is_needed: bool) -> pd.Series:
-        cells, own = self.cells[name], self._table.own_headings.get(name, name)
+        cells = self.cells[name]
         parsed, is_odd = to_times(cells)
         if is_odd.any():
             if self._day_first is None:
                 self.refuse(name, could_be_two_dates(cells) & is_odd, _TWO_DATES)
             parsed, is_odd = to_times(cells, day_first=self._day_first)
         (self.leave_out if is_needed else self.blank)(name, is_odd, _NOT_A_TIME)
-        offset = offset_in(own)
+        offset = name in self._said and offset_in(self._said[name])
         return (parsed - offset).mask(names_a_zone(cells), parsed) if offset else parsed
 
     @cached_property
@@ -157,8 +161,18 @@ class Columns:
         """Any date in the table settles the order for all of them. Failing that, the user or a heading may."""
         names = [name for name in self.cells if name in SCHEMA_NAMES and COLUMNS[SCHEMA_NAMES[name]].kind == "time"]
         by_cells = is_day_first(pd.concat([clean_text(self.cells[name]) for name in names], ignore_index=True))
-        by_headings = (day_first_in(self._table.own_headings.get(name, "")) for name in names)
+        by_headings = (day_first_in(self._said.get(name, "")) for name in names)
         return next((said for said in (by_cells, self._table.day_first, *by_headings) if said is not None), None)
+
+
+def _second_row_of_headings(cells: pd.DataFrame) -> dict[str, str]:
+    """Return by column the words of a first row that has no number or time, such as a row of units."""
+    if len(cells) < 2:
+        return {}
+    first = clean_text(cells.iloc[0].astype("str")).dropna()
+    if first.str.contains(r"^[^\w(\[]?\d|\d{4}|\d:\d\d:").any():
+        return {}
+    return {str(name): words.strip("()[] ") for name, words in first.items()}
 
 
 def _rows_with_content(table: Table) -> pd.DataFrame:

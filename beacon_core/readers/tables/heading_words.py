@@ -1,6 +1,10 @@
 """What a heading says about its cells: a unit, a time zone or an order of day and month. Each is applied or refused."""
 
 import re
+import unicodedata
+import zoneinfo
+from functools import cache
+from itertools import pairwise
 
 import pandas as pd
 
@@ -11,15 +15,16 @@ _BRACKETED = re.compile(r"[(\[{]([^()\[\]{}]+)[)\]}]")
 _SPEED = re.compile(r"\b([ck]?m|ft)(?: per | ?/ ?| |p)?(s|sec|second|h|hr|hour)s?\b(?: ?\^?-1)?")
 # These change a number, and BEACON does not convert them. NM is as often nautical miles as nanometres.
 _NOT_CONVERTED = re.compile(
-    r"\b(nm|au|yds?|yards?|kft|kts?|knots?|mph|kph|fps|pp[mb]|log\d*|ln|sigmas?|radii|thousands?|millions?|nautical)\b"
-    r"|\d ?e ?[-+]?\d|\b10 ?(\^|\*\*|-)|\b1,?000|\b1 in\b|[\u2030\u00d7]|\bx ?10|\be-\d"
+    r"\b(nm|au|yds?|yards?|kft|kts?|knots?|mph|kph|kps|fps|pp[mb]|log\d*|ln|sigmas|radii|mille|thousands?|millions?|nautical)\b"
+    r"|\d ?e ?[-+]?\d|\b10 ?(\^|\*\*|-)|\b1,?000|\b1 in\b|\(sigma\)|[\u2030\u00d7]|\bx ?10|\be-\d"
 )
-_OFFSET = re.compile(r"(?:utc|gmt|[(\[\s])\s*([+\u2212-])\s*(\d\d?)(?::?(\d\d))?(?!\d)")
+_OFFSET = re.compile(r"(?:utc|gmt|[(\[\s])\s*([+-])\s*(\d\d?(?:\.(?:5|75))?)(?::?(\d\d))?(?![\d.])")
 # Zones without summer time, whose letters mean one thing. People write CET or EST all year round.
 _FIXED_ZONE_HOURS = {"jst": 9, "kst": 9, "hkt": 8, "sgt": 8, "awst": 8, "msk": 3, "sast": 2}
+# Most zones are two to four letters that end in T.
 _OTHER_ZONE = re.compile(
-    r"\b([ecmp][sd]?t|a[sd]t|ak[sd]t|[cew]es?t|mes?z|a[ec][sd]?t|nz[sd]?t|[bighs]st|brt|art|ict|wib|pkt|trt|lt|local"
-    r"|tai|gps|tt|tdb|eastern|pacific|central|mountain|(europe|america|asia|africa|australia)/\w+)\b"
+    r"\b(?!(?:gmt|ut|at|dt|it|sat|set|out|not|alt|last|next|sent|init|post|test|list|unit|cat|rpt|evt)\b)[a-z]{1,3}t\b"
+    r"|\b(mes?z|wib|local|tai|gps|tdb|eastern|pacific|central|mountain)\b|(utc|gmt)\s*[+-]"
 )
 _NO_ZONE = re.compile(
     r"(utcg?|gmt|z|zulu|ut1?|iso ?(8601)?|tca|date|time|est\w+|pred\w*|latest|cdm|[dmyhs]+|t|f+|\d+h?|[\W_])+"
@@ -54,8 +59,13 @@ def offset_in(heading: str) -> pd.Timedelta:
     """Return how far a column's bare times are ahead of UTC."""
     text = _spaced(heading)
     hours = {_FIXED_ZONE_HOURS[word] * 1.0 for word in re.findall("[a-z]+", text) if word in _FIXED_ZONE_HOURS}
-    offsets = {(1 if sign == "+" else -1) * (int(h) + int(m or 0) / 60) for sign, h, m in _OFFSET.findall(text)}
-    is_strange = _OTHER_ZONE.search(text) or not all(map(_NO_ZONE.fullmatch, _BRACKETED.findall(text)))
+    offsets = {(1 if sign == "+" else -1) * (float(h) + int(m or 0) / 60) for sign, h, m in _OFFSET.findall(text)}
+    words = re.findall("[a-z]+", text)
+    is_strange = (
+        _OTHER_ZONE.search(text)
+        or _places().intersection([*words, *map(" ".join, pairwise(words))])
+        or not all(map(_NO_ZONE.fullmatch, _BRACKETED.findall(text)))
+    )
     hours |= offsets
     if len(hours) > 1 or (is_strange and not hours) or any(abs(each) > 14 for each in hours):
         raise BeaconError(
@@ -72,4 +82,13 @@ def day_first_in(heading: str) -> bool | None:
 
 
 def _spaced(heading: str) -> str:
-    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_", " ", heading[:100]).lower()
+    plain = re.sub("[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", heading[:100]))
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_", " ", plain).lower()
+
+
+@cache
+def _places() -> frozenset[str]:
+    """Return the cities and countries that zones are named for, without those that are also plain words."""
+    names = {zone.rpartition("/")[2].replace("_", " ").lower() for zone in zoneinfo.available_timezones()}
+    plain = {"utc", "uct", "gmt", "universal", "zulu", "greenwich", "center", "general", "wake"}
+    return frozenset(names - plain) | {"beijing", "china", "india", "korea", "uk", "german", "summer", "daylight"}

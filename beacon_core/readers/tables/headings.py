@@ -14,7 +14,9 @@ OUTCOME_HEADINGS = ("true_risk", "high_risk", "threshold")
 SCHEMA_NAMES = {heading(name): name for name in COLUMNS}
 # BEACON's name, and the user's heading for it. An empty heading says that the table has no such column.
 Choice = tuple[tuple[str, str], ...]
-# A choice may also say which comes first in a date, and that it is for tables that can be read without it too.
+# A choice may also say which comes first in a date, that a heading is not what it looks like, and that it is for
+# tables that can be read without it too.
+IGNORED = "ignored"
 DATES, DAY_FIRST = "dates", {"day-first": True, "month-first": False}
 EVEN_IF_READABLE = ("applies", "always")
 
@@ -77,14 +79,17 @@ class HeadingChoices:
             heading(own) for choice in (self.given, *self.remembered) for own in own_headings(choice).values()
         )
 
-    def fitting(self, headings: Collection[str], *, is_readable: bool) -> Choice:
-        """Return the newest remembered choice for a table with these headings. It may lack the optional ones."""
+    def fitting(self, headings: Collection[str], *, is_readable: bool) -> list[Choice]:
+        """Return the remembered choices for a table with these headings, those that know more of them first.
+
+        The table may lack the optional ones.
+        """
+        known = {}
         for choice in self.remembered:
-            there = {name: heading(own) in headings for name, own in own_headings(choice).items()}
-            has_needed = all(is_there for name, is_there in there.items() if name in ASKED and ASKED[name].needed)
-            if has_needed and any(there.values()) and (EVEN_IF_READABLE in choice or not is_readable):
-                return choice
-        return ()
+            needed = [own for name, own in own_headings(choice).items() if name in ASKED and ASKED[name].needed]
+            if all(heading(own) in headings for own in needed) and (EVEN_IF_READABLE in choice or not is_readable):
+                known[choice] = sum(heading(own or name) in headings for name, own in choice)
+        return sorted(filter(known.get, known), key=lambda choice: -known[choice])
 
     @staticmethod
     def had_given(key: str) -> bool:
@@ -93,7 +98,7 @@ class HeadingChoices:
 
 def own_headings(choice: Choice) -> dict[str, str]:
     """Return the user's heading for each column that a choice gives one."""
-    return {name: own for name, own in choice if own and name not in (DATES, EVEN_IF_READABLE[0])}
+    return {name: own for name, own in choice if own and name not in (DATES, IGNORED, EVEN_IF_READABLE[0])}
 
 
 def absent(choice: Choice, headings: Collection[str]) -> list[str]:

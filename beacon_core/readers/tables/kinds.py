@@ -10,6 +10,7 @@ from beacon_core.readers.tables.cells import Table
 from beacon_core.readers.tables.headings import (
     DATES,
     DAY_FIRST,
+    IGNORED,
     SCHEMA_NAMES,
     Choice,
     HeadingChoices,
@@ -91,7 +92,8 @@ def choice_for(table: Table, choices: HeadingChoices) -> Choice:
             raise BeaconError(f"it has no heading '{missing[0]}'")
         return choices.given
     if kind in (TableKind.UNKNOWN, TableKind.MESSAGES):
-        return choices.fitting(headings, is_readable=kind is TableKind.MESSAGES)
+        fitting = choices.fitting(headings, is_readable=kind is TableKind.MESSAGES)
+        return next((choice for choice in fitting if kind_of(renamed(table, choice)) is not TableKind.UNKNOWN), ())
     return ()
 
 
@@ -124,7 +126,8 @@ def renamed(table: Table, choice: Choice) -> Table:
 def overlooked(headings: Collection[str], choice: Choice) -> list[str]:
     """Return the headings that look like objects or a miss, and that a table read under these headings would lose."""
     read = {*map(heading, headings), *_declined(choice)}
-    guessed = guess(own for own in headings if heading(own) not in SCHEMA_NAMES)
+    settled = {*SCHEMA_NAMES, *(heading(own) for name, own in choice if name == IGNORED)}
+    guessed = guess(own for own in headings if heading(own) not in settled)
     lost = [name for name in ("t_id", "c_id", "miss_distance") if name not in read]
     lost += [f"{side}_name" for side in "tc" if f"{side}_id" in lost and f"{side}_name" not in read]
     return [guessed[name] for name in lost if name in guessed]

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from typing import Any
 
+from beacon_core.readers.tables.heading_words import offset_in
 from beacon_core.readers.units import is_unit
 
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)')
@@ -28,8 +30,11 @@ def shown_rows(sheet: Any, first_row: int, last_column: int | None = None) -> It
 
 def _as_shown(cell: Any) -> Any:
     value = cell.value
-    if type(value) not in (int, float) or not cell._style_id:
+    if type(value) not in (int, float, datetime) or not cell._style_id:
         return value
+    if isinstance(value, datetime):
+        offset = _zone_of(cell.number_format)
+        return value.replace(tzinfo=timezone(offset)).isoformat(" ") if offset else value
     scale, decimals, unit = _printing(cell.number_format)
     if not unit:
         return value
@@ -39,14 +44,20 @@ def _as_shown(cell: Any) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _printing(number_format: str) -> tuple[int, int, str]:
+def _printing(number_format: str) -> tuple[float, int, str]:
     """Return the scale, the decimals and the unit with which a format prints a number."""
     first = number_format.partition(";")[0]
     digits, literal = _LITERAL.sub("", first), "".join(map("".join, _LITERAL.findall(first))).strip()
     decimals = min(digits.partition(".")[2].count("0"), 20)
     if "%" in digits:
         return 100, decimals, "%"
-    return 1, decimals, f" {literal}" if is_unit(literal) else ""
+    thousands = len(digits.strip()) - len(digits.strip().rstrip(","))  # each comma after the digits hides three
+    return 1e-3**thousands, decimals, f" {literal}" if is_unit(literal) else ""
+
+
+@lru_cache(maxsize=256)
+def _zone_of(number_format: str) -> timedelta:
+    return offset_in("".join(map("".join, _LITERAL.findall(number_format))))
 
 
 def _merged_downwards(sheet: Any) -> dict[int, list[tuple[int, int]]]:

@@ -14,12 +14,13 @@ from beacon_core.readers.tables.headings import (
     DATES,
     DAY_FIRST,
     EVEN_IF_READABLE,
+    IGNORED,
     Choice,
     HeadingChoices,
     choice_of,
     guess,
 )
-from beacon_core.readers.tables.kinds import lacking, renamed
+from beacon_core.readers.tables.kinds import lacking, overlooked, renamed
 from beacon_core.readers.tables.rows import messages_from
 from beacon_core.readers.values import heading
 from beacon_core.schema import COLUMNS
@@ -46,6 +47,10 @@ def headings_form(desk: Desk, note: FileNote, sample: Sample) -> None:
     choice = _previewed(table, pairs)
     about = "The workspace remembers this for everyone, for tables with these headings."
     if st.button("Read it this way", type="primary", disabled=choice is None, help=about) and choice is not None:
+        while lost := overlooked(
+            renamed(table, choice).headings, choice
+        ):  # so that the form does not come back for these
+            choice = (*choice, *((IGNORED, own) for own in lost))
         if not lacking(list(map(heading, sample.headings))):
             choice = (*choice, EVEN_IF_READABLE)
         if access.may_change():
@@ -57,10 +62,11 @@ def headings_form(desk: Desk, note: FileNote, sample: Sample) -> None:
 
 
 def _boxes(sample: Sample) -> dict[str, str]:
-    """Draw a box for each column, and return what they hold. A guess that was cleared is kept as an empty heading."""
+    """Draw a box for each column, and return what they hold. An empty heading leaves out a column of that very name."""
     offered = {heading(own): own for own in sample.headings if own.strip()}
     chosen = {name: offered.get(heading(own)) for name, own in sample.choice if not own or heading(own) in offered}
-    free = [own for own in offered.values() if own not in chosen.values()]
+    settled = [heading(own) for _, own in sample.choice]
+    free = [own for name, own in offered.items() if name not in settled]
     # A column under one of BEACON's names is that column already.
     proposed = guess(own for own in free if heading(own) in ASKED or heading(own) not in COLUMNS) | chosen
     cells = iter([cell for _ in range(0, len(ASKED) + 1, _BOXES_A_ROW) for cell in st.columns(_BOXES_A_ROW)])
@@ -69,7 +75,7 @@ def _boxes(sample: Sample) -> dict[str, str]:
         key = f"heading {name} {hash(sample.headings)}"
         st.session_state.setdefault(key, proposed.get(name))
         own = next(cells).selectbox(asked.label, list(offered.values()), None, key=key, placeholder="Not in the table")
-        if own or name in proposed:
+        if own or name in offered:
             pairs[name] = own or ""
     key = f"dates {hash(sample.headings)}"
     st.session_state.setdefault(key, dict(sample.choice).get(DATES))

@@ -135,10 +135,12 @@ def _keep_note_with_its_events(note_key: str, events: frozenset[str]) -> None:
     """Put a typed note aside when other events are ticked, and bring it back when its own are."""
     state = st.session_state
     about, aside = state.setdefault("note_about", {}), state.setdefault("notes_aside", {})
-    before, about[note_key] = about.get(note_key, events), events
-    if not before & events:
-        aside[before] = state.get(note_key, "")
+    typed_for = about.setdefault(note_key, events)
+    if not typed_for & events:
+        aside[typed_for] = state.get(note_key, "")
         state[note_key] = aside.pop(events, "")
+    if not (typed_for & events and state.get(note_key)):
+        about[note_key] = events
 
 
 def _clear_form(note_key: str) -> None:
