@@ -40,8 +40,7 @@ def decision_form(board: Board, rows: pd.DataFrame, horizon: str, *, note_key: s
         )
         for status in CHOICES:
             arguments = (board, seen, first_seen, status, note_key)
-            record = widgets.once_a_double_click(status, _record)
-            st.button(status.capitalize(), on_click=record, args=arguments, key=f"decide {status} {attempt}")
+            st.button(status.capitalize(), on_click=_record, args=arguments, key=f"decide {status} {attempt}")
         add_note, claim = (widgets.once_a_double_click(name, _remark) for name in ("note", "claim"))
         st.button("Add note", on_click=add_note, args=(board, seen, Remark.NOTE, note_key), type="tertiary")
         is_mine = (rows["taken_by"] == signed(board.desk).user.strip()).all() and (rows["taken_by"] != "").all()

@@ -83,6 +83,7 @@ def _accept(board: Board, handed: HandedOver) -> None:
 def hand_over_form(board: Board, handover: Handover) -> None:
     """One step keeps the report as it is on the screen, with its note, and starts the next period where it ends."""
     if not access.may_change():
+        st.button("Mark as handed over", help="You may view, but not hand over.", disabled=True)
         return
     obstacle = None
     if board.data.kind is DataKind.WORKSPACE and not board.live:
