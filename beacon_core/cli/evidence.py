@@ -90,9 +90,9 @@ def evaluate(
         unresolved = int((~labelled.labels["resolved"]).sum())
         text = f"Backtest of {fixed.version}; {counted(unresolved, 'unresolved event')} left out.\n"
         rate = settings.base_rate_for(fixed.card)
-        whose = (
-            "the model's own" if rate == fixed.card.base_rate else "as given" if base_rate else "saved in the workspace"
-        )
+        whose = "as given" if base_rate else "saved in the workspace"
+        if rate == fixed.card.base_rate:
+            whose = "the model's own"
         text += f"It assumes a base rate of {rate:.2%}, {whose}.\n{evidence_text(backtest)}"
     else:
         bundle = read_bundle(find_bundle(model or REAL_MODEL))

@@ -56,10 +56,10 @@ def fleet(
     from beacon_core.readers.tables.fleet import read_fleet
 
     if table is not None:
-        satellites, ignored = read_fleet(table)
-        warn([f"Ignored, as BEACON does not know them: {', '.join(ignored)}."] if ignored else [])
-        options.desk_for(workspace=True).save_fleet(satellites)
-        warn([] if satellites else ["The fleet is now empty, so no public summary sends an alert."])
+        listed = read_fleet(table)
+        warn(listed.warnings)
+        options.desk_for(workspace=True).save_fleet(listed.fleet)
+        warn([] if listed.fleet else ["The fleet is now empty, so no public summary sends an alert."])
     write_table(fleet_table(options.desk_for(workspace=True).settings.fleet), None)
 
 

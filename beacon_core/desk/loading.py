@@ -112,8 +112,8 @@ def checked_table(frame: pd.DataFrame) -> pd.DataFrame:
         return no_messages()
     try:
         rows = messages_from(Table.of(frame))
-        for _, cause in [problem for problem in rows.problems if problem[0] is FileStatus.SKIPPED]:
-            raise BeaconError(cause)  # there is no report in which to name a row that was left out
+        if skipped := [cause for status, cause in rows.problems if status is FileStatus.SKIPPED]:
+            raise BeaconError(skipped[0])  # there is no report in which to name a row that was left out
     except BeaconError as error:
         raise BeaconError(f"The table cannot be scored: {error}.") from error
     return group_messages(rows.messages.reset_index(drop=True))[0]

@@ -4,7 +4,8 @@ import io
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,27 +13,24 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.cdm import ccsds, flat
-from beacon_core.readers.cdm.fields import PC, ZERO_AT_THE_END, check_fields
+from beacon_core.readers.cdm.fields import check_fields
 from beacon_core.readers.cdm.messages import copy_columns, messages_from_fields
 from beacon_core.readers.cdm.replies import flat_records, parse_json, read_reply
-from beacon_core.readers.notes import FileNote, FileStatus, Sample
+from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.readers.sources import LeftOut, Source, decode
-from beacon_core.readers.tables import cells, kinds
-from beacon_core.readers.tables.cells import Table, Treatment, decimal_mark, read_tables
-from beacon_core.readers.tables.headings import OUTCOME_HEADINGS, SCHEMA_NAMES, Choice, HeadingChoices, absent, guess
+from beacon_core.readers.tables import cells
+from beacon_core.readers.tables.cells import Table, decimal_mark
+from beacon_core.readers.tables.headings import HeadingChoices
 from beacon_core.readers.tables.kinds import TableKind
-from beacon_core.readers.tables.rows import Rows, messages_from, outcomes_from, pc_headings
+from beacon_core.readers.tables.reading import BINARY_TABLES, TableReader, rows_as_text
 from beacon_core.readers.unpacking import unpack
-from beacon_core.readers.values import clean_text, heading
 from beacon_core.schema import COLUMNS
 from beacon_core.words import counted
 
 # Raise this when a message may be read or grouped differently. A workspace then reads what it holds again.
 READER_VERSION = 2
-_BINARY_TABLES = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _KVN_CHARACTERS_A_BATCH = 2**25
 _RECORDS_A_BATCH, _RECORDS_SAMPLED = 20_000, 200
-_FEWEST_COLUMNS, _ROWS_SAMPLED = 3, 50
 _MARKED_UP = ("{", "[", "<")
 
 
@@ -66,9 +64,7 @@ class Reader:
         self.notes: list[FileNote] = []
         self.outcomes: list[tuple[FileRef, pd.DataFrame]] = []
         self.has_empty_reply = False
-        self._columns, self._keep_text, self._choices = columns, keep_text, choices or HeadingChoices()
-        self._own_headings = self._choices.headings()
-        self._landmarks = kinds.LANDMARKS | self._own_headings
+        self._tables, self._keep_text = TableReader(columns, choices or HeadingChoices()), keep_text
         self._kvn: list[tuple[int, str, str]] = []  # the file, the message as KVN, and as it was received
         self._kvn_characters = 0
         self._kvn_files: set[int] = set()
@@ -106,11 +102,10 @@ class Reader:
         """A file that the user says holds outcomes."""
         self.files.append(FileRef(source.name))
         try:
-            sheets = [kinds.renamed(table, kinds.choice_for(table, self._choices)) for table in self._tables(source)]
-            for table in [table for table in sheets if kinds.kind_of(table) is TableKind.OUTCOMES] or sheets[:1]:
-                self._add_outcomes(len(self.files) - 1, table)
+            tables = self._tables.outcomes_in(source, partial(self._note, len(self.files) - 1))
         except BeaconError as error:
             raise BeaconError(f"{source.name}: {error}.") from error
+        self.outcomes += [(self.files[-1], table) for table in tables]
 
     def _within_limit(self, batch: Batch) -> Batch:
         self._total += len(batch.messages)
@@ -137,7 +132,7 @@ class Reader:
 
     def _read_file(self, source: Source, file: int) -> Iterator[Batch]:
         first_bytes = source.head()
-        head = "" if first_bytes[:4] in _BINARY_TABLES else str(decode(first_bytes))
+        head = "" if first_bytes[:4] in BINARY_TABLES else str(decode(first_bytes))
         opening, is_whole = head.lstrip()[:1], len(first_bytes) == source.size
         if opening in _MARKED_UP:
             text = head if is_whole else str(decode(source.read()))
@@ -156,17 +151,9 @@ class Reader:
         return self._add_kvn(file, ccsds.xml_messages(text) if opening == "<" else iter([(text, text)]))
 
     def _add_json(self, source: Source, file: int, text: str) -> Iterator[Batch]:
-        """Read flat records under their owner's keys as a table. Until it has a choice, they are tried as messages."""
         documents = parse_json(text)
-        records = flat_records(documents)
-        if records and (self._choices.given or not flat.is_record(records[0])):
-            table = cells.table_of_records(records)
-            if kinds.kind_of(table) is TableKind.MESSAGES or kinds.choice_for(table, self._choices):
-                yield from self._from_table(source, table, file)
-                return
-            if kinds.kind_of(table) is TableKind.UNKNOWN and (lost := kinds.overlooked(table.headings, ())):
-                self._note(file, FileStatus.FLAGGED, _not_read(lost), sample=_sample_of(table))
-        yield from self._add_reply(file, documents, text)
+        table = self._tables.table_of_json(flat_records(documents), partial(self._note, file))
+        yield from self._add_reply(file, documents, text) if table is None else self._from_table(source, table, file)
 
     def _add_reply(self, file: int, documents: list, text: str) -> Iterator[Batch]:
         reply = read_reply(documents, text)
@@ -249,27 +236,16 @@ class Reader:
             self._note(file, FileStatus.FLAGGED, faults)
         yield Batch(messages)
 
-    def _treatment(self, name: str) -> Treatment | None:
-        column = SCHEMA_NAMES.get(name, "")
-        if name in self._own_headings:
-            return Treatment.TEXT
-        if column in self._columns:
-            return Treatment.NUMBER if COLUMNS[column].kind == "number" else Treatment.TEXT
-        return Treatment.TEXT if name in OUTCOME_HEADINGS or flat.is_used(name) else None
-
-    def _tables(self, source: Source) -> list[Table]:
-        return read_tables(source, self._treatment, self._landmarks)
-
     def _add_tables(self, source: Source, file: int) -> Iterator[Batch]:
         """Where a workbook has several sheets, each counts as a file."""
-        sheets, whole = self._tables(source), self.files[file]
+        sheets, whole = self._tables.sheets(source), self.files[file]
         several = len(sheets) > 1
-        anything_known = any(map(self._is_meant, sheets))
+        anything_known = any(map(self._tables.is_meant, sheets))
         while sheets:  # a table is as large as its messages, and must not be held while they are used
             if several:
                 self.files.append(FileRef(f"{whole.name}, sheet {sheets[0].sheet}", whole.origin))
                 file = len(self.files) - 1
-            if anything_known and not self._is_meant(sheets[0]):
+            if anything_known and not self._tables.is_meant(sheets[0]):
                 self._note(file, FileStatus.IGNORED, "it holds neither messages nor outcomes")
                 del sheets[0]
                 continue
@@ -278,100 +254,22 @@ class Reader:
             except BeaconError as error:
                 self._note(file, FileStatus.SKIPPED, str(error))
 
-    def _is_meant(self, table: Table) -> bool:
-        """Whether a sheet seems to be for us, so that it is a fault if it cannot be read."""
-        landmarks = self._landmarks.intersection(map(heading, table.headings))
-        seems_so = len(landmarks) > 1 or ("pc" in guess(table.headings) and len(table.headings) >= _FEWEST_COLUMNS)
-        return seems_so or kinds.kind_of(table) is not TableKind.UNKNOWN
-
-    def _from_table(self, source: Source, as_found: Table, file: int) -> list[Batch]:
-        choice = kinds.choice_for(as_found, self._choices)
-        table = kinds.renamed(as_found, choice)
-        kind = kinds.kind_of(table)
-        if table.left_out:
-            self._note(file, FileStatus.SKIPPED, table.left_out)
-        if kind in (TableKind.RECORDS, TableKind.MESSAGES) and _ends_in_a_cut_pc(source, table):
-            cause = (
-                "its last row ends in a Pc of 0 with no line end, so it may be cut short; end the line if it is whole"
-            )
-            self._note(file, FileStatus.SKIPPED, cause)
-            table = replace(table, cells=table.cells[:-1])
-        if kind is TableKind.RECORDS:
-            records = table.cells[table.cells.apply(clean_text).notna().any(axis=1)]
-            if records.empty:
-                raise BeaconError("it has a header but no rows")
-            if "MISS_DISTANCE" not in map(flat.field_for, map(heading, table.headings)):
-                lost = kinds.overlooked(["t_id", "c_id", *table.headings], ())
-                self._note_all(file, [(FileStatus.FLAGGED, _not_read(lost))] * bool(lost))
-            texts = _rows_as_text(source, table.sheet, records.index)
-            return list(self._cdms(self._raw_fields(file, records, texts), table.decimal))
-        if kind is TableKind.OUTCOMES:
-            self._add_outcomes(file, table)
+    def _from_table(self, source: Source, table: Table, file: int) -> list[Batch]:
+        content = self._tables.read(source, table, partial(self._note, file))
+        if content is None:
             return []
-        if kind is TableKind.SOCRATES:
-            raise BeaconError(kinds.refusal(table))
-        try:
-            rows = messages_from(table)
-        except BeaconError as error:
-            self._note(file, FileStatus.SKIPPED, str(error), sample=_sample_of(as_found, choice))
+        rows = content.rows
+        if content.kind is TableKind.RECORDS:
+            texts = rows_as_text(source, table.sheet, rows.index)
+            return list(self._cdms(self._raw_fields(file, rows, texts), content.decimal))
+        if content.kind is TableKind.OUTCOMES:
+            self.outcomes.append((self.files[file], rows))
             return []
-        return [self._batch_of(file, rows, as_found, table, choice)]
-
-    def _batch_of(self, file: int, rows: Rows, as_found: Table, table: Table, choice: Choice) -> Batch:
-        messages, lost = rows.messages, kinds.overlooked(table.headings, choice)
-        self._note_all(file, rows.problems + [(FileStatus.FLAGGED, _not_read(lost))] * bool(lost))
-        if unused := absent(self._choices.given, set(map(heading, as_found.headings))):
-            self._note(file, FileStatus.FLAGGED, f"it has no heading '{unused[0]}', and was read without it")
-        headings, count = set(map(heading, table.headings)), len(messages)
-        unknown = tuple(sorted(headings - {"", *SCHEMA_NAMES, *pc_headings(headings)}))
-        sample = _sample_of(as_found, choice, asks=bool(lost))
-        self._note(
-            file, FileStatus.READ, counted(count, "message"), messages=count, ignored_columns=unknown, sample=sample
-        )
-        places = pd.DataFrame({"file": file, "position": messages.index}, index=messages.index)
-        return Batch(pd.concat([messages, places], axis=1), self.files[file])
-
-    def _add_outcomes(self, file: int, table: Table) -> None:
-        rows = outcomes_from(table)
-        self._note_all(file, rows.problems)
-        self.outcomes.append((self.files[file], rows.messages))
-        self._note(file, FileStatus.READ, counted(len(rows.messages), "outcome"))
-
-    def _note_all(self, file: int, problems: list[tuple[FileStatus, str]]) -> None:
-        for status, detail in problems:
-            self._note(file, status, detail)
-
-
-def _not_read(headings: list[str]) -> str:
-    return f"these columns look like objects or a miss, and were not read: {', '.join(own[:40] for own in headings)}"
+        places = pd.DataFrame({"file": file, "position": rows.index}, index=rows.index)
+        return [Batch(pd.concat([rows, places], axis=1), self.files[file])]
 
 
 def _text_in_parts(source: Source) -> Iterator[str]:
     with io.TextIOWrapper(source.open(), source.encoding(), errors="replace", newline="") as stream:
         while part := stream.read(_KVN_CHARACTERS_A_BATCH):
             yield part
-
-
-def _ends_in_a_cut_pc(source: Source, table: Table) -> bool:
-    if flat.field_for(heading(table.headings[-1])) != PC or source.read(4) in _BINARY_TABLES:
-        return False
-    with source.open() as stream:
-        stream.seek(max(source.size - 100, 0))
-        return ZERO_AT_THE_END.search(stream.read().replace(b"\0", b"").decode("latin-1")) is not None
-
-
-def _sample_of(table: Table, choice: Choice = (), *, asks: bool = True) -> Sample | None:
-    """None for what has too few columns to be a table of conjunctions, as plain text has."""
-    width = len(table.headings)
-    rows = tuple(tuple([*row, *[""] * width][:width]) for row in table.sample[:_ROWS_SAMPLED])
-    return (
-        Sample(tuple(table.headings), rows, table.decimal, choice, asks) if width >= _FEWEST_COLUMNS and rows else None
-    )
-
-
-def _rows_as_text(source: Source, sheet: str, rows: pd.Index) -> Iterator[str]:
-    """Each row as a JSON record, with the columns that BEACON does not use as well."""
-    sheets = read_tables(source, lambda name: Treatment.SPARE if name else None, kinds.LANDMARKS)
-    whole = next(table.cells for table in sheets if table.sheet == sheet)
-    for record in whole.loc[rows].to_dict("records"):
-        yield flat.record_text({key: None if pd.isna(value) else value for key, value in record.items()})

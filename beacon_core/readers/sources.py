@@ -54,9 +54,12 @@ class Source:
 
     def may_be_unfinished(self) -> bool:
         """Tell whether the file lacks a last line end, as one does that is still being written."""
+        return not self.tail(2).rstrip(b"\0").endswith((b"\n", b"\r"))
+
+    def tail(self, size: int) -> bytes:
         with self.open() as stream:
-            stream.seek(max(self.size - 2, 0))
-            return not stream.read().rstrip(b"\0").endswith((b"\n", b"\r"))
+            stream.seek(max(self.size - size, 0))
+            return stream.read()
 
     def digest(self) -> str:
         if isinstance(self.content, bytes):

@@ -71,6 +71,14 @@ def to_quantities(
     return parsed, bad & ~bad.index.isin(read)
 
 
+def to_quantities_under(values: pd.Series, unit: str, factor: float, decimal: str) -> tuple[pd.Series, pd.Series]:
+    """Like `to_quantities`, under a heading whose unit multiplies the bare numbers. A cell's own unit wins."""
+    parsed, bad = to_quantities(values, unit, decimal=decimal)
+    if factor != 1:
+        parsed = (to_numbers(values, decimal=decimal)[0] * factor).fillna(parsed)
+    return parsed, bad
+
+
 def is_unit(text: str) -> bool:
     return bool(text.strip()) and _measure(text) is not None
 

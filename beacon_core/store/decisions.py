@@ -119,10 +119,8 @@ class DecisionLog:
 
     def append_handover(self, scope: str, handed: HandedOver, files: ReportFiles, seen_handovers: int) -> None:
         """Store a handover with its report, unless there has been one since its author's page was drawn."""
-        at, since = (
-            microseconds(handed.at),
-            "SELECT given_by FROM handovers WHERE scope = ? ORDER BY rowid LIMIT 1 OFFSET ?",
-        )
+        at = microseconds(handed.at)
+        since = "SELECT given_by FROM handovers WHERE scope = ? ORDER BY rowid LIMIT 1 OFFSET ?"
         with transaction(self.path, write=True) as db:
             other = scalar(db, since, scope, seen_handovers)
             if other is None:

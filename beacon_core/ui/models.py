@@ -127,10 +127,8 @@ def _session_names(kind: DataKind) -> list[str]:
     """Return the session's choices for a kind of data, as a list to change. A link names one for its own data."""
     if "session_models" not in st.session_state:
         launched = [name for name, folder in bundle_folders().items() if folder.resolve() == LAUNCH.model]
-        linked, shown = (
-            list(filter(None, st.query_params.get("model", "").split(","))),
-            sources.current_kind(open_desk()),
-        )
+        linked = list(filter(None, st.query_params.get("model", "").split(",")))
+        shown = sources.current_kind(open_desk())
         st.session_state["session_models"] = {
             each: linked if linked and each is shown else [*launched] for each in DataKind
         }

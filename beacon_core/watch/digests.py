@@ -31,11 +31,13 @@ class Composer:
 
     def count_that_fit(self, alerts: Sequence[Alert]) -> int:
         """Return how many of the first alerts one message can hold, which is at least one."""
+        if self.is_sms:
+            return 1
         room, count = self.destination.most_characters - _ROOM_FOR_TITLE, 0
         for alert in alerts[:MOST_IN_A_DIGEST]:
             room -= len(self._entry(alert)) + 2
             count += room >= 0
-        return 1 if self.is_sms else max(count, 1)
+        return max(count, 1)
 
     def digest(self, alerts: Sequence[Alert]) -> Message:
         if self.is_sms:

@@ -14,7 +14,7 @@ from beacon_core.desk.imports.importing import ImportOptions
 from beacon_core.errors import BeaconError
 from beacon_core.readers import reader, sources
 from beacon_core.readers.notes import FileStatus, with_status
-from beacon_core.readers.tables import cells
+from beacon_core.readers.tables import cells, reading
 from tests.cases import at
 from tests.readers.test_cdm import as_xml
 from tests.support import as_record, cdm, load, read, utc, zipped
@@ -76,9 +76,9 @@ def test_a_stray_cell_in_a_far_corner_of_a_workbook_costs_nothing():
 
 def test_the_row_limit_stops_the_reading_and_goes_on_record(analyst, monkeypatch):
     monkeypatch.setattr(cells, "MAX_ROWS", 3)
-    parsed, read_tables = [], reader.read_tables
+    parsed, read_tables = [], reading.read_tables
     monkeypatch.setattr(
-        reader, "read_tables", lambda source, *rest: parsed.append(source) or read_tables(source, *rest)
+        reading, "read_tables", lambda source, *rest: parsed.append(source) or read_tables(source, *rest)
     )
     files = [f"event_id,time_to_tca,risk\n{n},3,-9\n{n},2,-9\n" for n in range(5)]
     for action in (read, analyst.receive):

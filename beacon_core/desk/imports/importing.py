@@ -165,7 +165,7 @@ class _Import:
     def _origin_if_due(self, found: Source | LeftOut) -> str | None:
         """The file's origin, unless there is no reason to read it."""
         origin, name = origin_of(found), PurePath(found.name).name
-        asked = self._options.again or not found.in_folder
+        asked = self._is_asked(found)
         # A path that cannot be opened has no content to be unchanged, so it is a failure every time.
         is_failure = isinstance(found, LeftOut) and not found.in_folder
         last = None if is_failure or self._options.page else self._intake.last_reading(origin, name)
@@ -179,17 +179,20 @@ class _Import:
         self._note_read(found, origin)
         return origin
 
+    def _is_asked(self, found: Source | LeftOut) -> bool:
+        return self._options.again or not found.in_folder
+
     def _note_read(self, found: Source | LeftOut, origin: str) -> None:
         name = PurePath(found.name).name
         self._read.add((origin, name))
-        if found.in_folder and not self._options.again:
+        if not self._is_asked(found):
             self._unasked.add(origin)
         if isinstance(found, LeftOut):
             return
         if found.may_be_unfinished():
-            self._open_ends[origin] = OpenEnd(name, found.size, found.digest())
+            self._open_ends[origin] = OpenEnd(name, found.size, origin)
         for end in self._intake.open_ends(name):
-            if end.size < found.size and hashlib.sha256(found.read(end.size)).hexdigest() == end.digest:
+            if end.size < found.size and origin_of(Source(found.name, found.read(end.size))) == end.digest:
                 self._grown.append((origin, end))
 
     def _must_hold_too(self, origin: str, last: Reading, asked: bool) -> bool:

@@ -22,7 +22,7 @@ import pyarrow.parquet as pq
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.sources import Source, decode
-from beacon_core.readers.tables.workbook import shown_rows
+from beacon_core.readers.tables.workbook import merged_downwards, shown_rows
 from beacon_core.readers.units import to_quantities
 from beacon_core.readers.unpacking import one_file
 from beacon_core.readers.values import SHEET_ERRORS, heading, to_ids
@@ -196,14 +196,15 @@ def _read_sheet(sheet: Any, treatment: Treatments, landmarks: frozenset[str]) ->
     top = next((number for number, row in enumerate(sheet.iter_rows(values_only=True)) if any(_as_text(row))), None)
     if top is None:
         return None
-    rows = list(map(_as_text, islice(shown_rows(sheet, top + 1), _HEADER_WITHIN_ROWS)))
+    merges = merged_downwards(sheet)
+    rows = list(map(_as_text, islice(shown_rows(sheet, merges, top + 1), _HEADER_WITHIN_ROWS)))
     _, position = _header_row(rows, landmarks)
     names = rows[position]
     while names and not names[-1]:
         names.pop()
     kept = list(_kept(names, treatment))
     body = {}
-    for number, row in enumerate(shown_rows(sheet, top + position + 2, max(kept) + 1) if kept else (), 1):
+    for number, row in enumerate(shown_rows(sheet, merges, top + position + 2, max(kept) + 1) if kept else (), 1):
         _check_rows(number)
         if row.count(None) < len(row):
             body[number] = [row[column] for column in kept]
@@ -212,7 +213,8 @@ def _read_sheet(sheet: Any, treatment: Treatments, landmarks: frozenset[str]) ->
 
 
 def _read_csv(source: Source, treatment: Treatments, landmarks: frozenset[str]) -> Table:
-    text = decode(source.head())
+    head = source.head()
+    text = decode(head)
     lines = re.split(r"\r\n|\r|\n", str(text)[:_LAYOUT_CHARACTERS])[: 4 * _HEADER_WITHIN_ROWS]
     layouts = []
     for separator in _SEPARATORS:
@@ -228,7 +230,7 @@ def _read_csv(source: Source, treatment: Treatments, landmarks: frozenset[str]) 
     if not any(cell.strip() for row in body for cell in row[len(names) :]):
         names = names + [""] * (len(body[0]) - len(names))  # a separator at the end of each row
 
-    encoding = source.encoding()
+    encoding = text.encoding if len(head) == source.size else source.encoding()
     _check_quotes(source, encoding, separator, len(names))
     kept = _kept(names, treatment)
     decimal = decimal_mark([row[column].strip() for row in body for column in kept if column < len(row)])

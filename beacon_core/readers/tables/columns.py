@@ -11,7 +11,7 @@ from beacon_core.readers.notes import FileStatus
 from beacon_core.readers.tables.cells import Table
 from beacon_core.readers.tables.heading_words import day_first_in, factor_in, offset_in
 from beacon_core.readers.tables.headings import SCHEMA_NAMES
-from beacon_core.readers.units import to_quantities
+from beacon_core.readers.units import to_quantities_under
 from beacon_core.readers.values import (
     clean_text,
     could_be_two_dates,
@@ -138,12 +138,8 @@ class Columns:
         return f"in data row {row}{others}, {name}{value} {problem}"
 
     def _quantities(self, name: str, cells: pd.Series, unit: str) -> tuple[pd.Series, pd.Series]:
-        """Convert from the heading's unit, except where a cell prints its own."""
         factor = factor_in(self._said[name], unit) if name in self._said and not name.endswith("risk") else 1.0
-        parsed, is_odd = to_quantities(cells, unit, decimal=self._table.decimal)
-        if factor != 1:
-            parsed = (to_numbers(cells, decimal=self._table.decimal)[0] * factor).fillna(parsed)
-        return parsed, is_odd
+        return to_quantities_under(cells, unit, factor, self._table.decimal)
 
     def _times(self, name: str, is_needed: bool) -> pd.Series:
         cells = self.cells[name]

@@ -13,9 +13,9 @@ from beacon_core.events.own_pc import MAX_RADIUS_M
 from beacon_core.readers.sources import Source
 from beacon_core.readers.tables.cells import Table, Treatment, read_table
 from beacon_core.readers.tables.heading_words import as_words, factor_in
-from beacon_core.readers.units import to_quantities
+from beacon_core.readers.units import to_quantities_under
 from beacon_core.readers.unpacking import one_file
-from beacon_core.readers.values import YES_NO, clean_text, heading, to_ids, to_numbers, to_words
+from beacon_core.readers.values import YES_NO, clean_text, heading, to_ids, to_words
 
 MAX_SATELLITES, MAX_DEADLINE_HOURS = 20_000, 168.0
 _SPELLINGS = {
@@ -45,6 +45,11 @@ _RANGES = {
 class FleetList(NamedTuple):
     fleet: Fleet
     ignored_columns: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        ignored = ", ".join(self.ignored_columns)
+        return [f"Ignored, as BEACON does not know them: {ignored}."] if ignored else []
 
 
 def read_fleet(item: Path | Source) -> FleetList:
@@ -82,8 +87,7 @@ def fleet_from(table: Table) -> Fleet:
     refuse(cells["manoeuvrable"].notna() & found["manoeuvrable"].isna(), "manoeuvrable", "is not yes or no")
     factors = {name: factor_in(own, _RANGES[name][0]) for own, name in known.items() if name in _RANGES}
     for name, (unit, low, high) in _RANGES.items():
-        printed, bad = to_quantities(cells[name], unit, decimal=table.decimal)
-        found[name] = (to_numbers(cells[name], decimal=table.decimal)[0] * factors.get(name, 1)).fillna(printed)
+        found[name], bad = to_quantities_under(cells[name], unit, factors.get(name, 1), table.decimal)
         refuse(bad, name, f"is not a plain number with the decimal mark '{table.decimal}'")
         refuse((found[name] <= low) | (found[name] > high), name, f"is not between {max(low, 0):g} and {high:g}")
     rows = pd.DataFrame(found).astype(object)

@@ -58,15 +58,14 @@ def factor_in(heading: str, standard: str) -> float:
 def offset_in(heading: str) -> pd.Timedelta:
     """Return how far a column's bare times are ahead of UTC."""
     text = _spaced(heading)
-    hours = {_FIXED_ZONE_HOURS[word] * 1.0 for word in re.findall("[a-z]+", text) if word in _FIXED_ZONE_HOURS}
-    offsets = {(1 if sign == "+" else -1) * (float(h) + int(m or 0) / 60) for sign, h, m in _OFFSET.findall(text)}
     words = re.findall("[a-z]+", text)
+    hours: set[float] = {_FIXED_ZONE_HOURS[word] for word in words if word in _FIXED_ZONE_HOURS}
+    hours |= {(1 if sign == "+" else -1) * (float(h) + int(m or 0) / 60) for sign, h, m in _OFFSET.findall(text)}
     is_strange = (
         _OTHER_ZONE.search(text)
         or _places().intersection([*words, *map(" ".join, pairwise(words))])
         or not all(map(_NO_ZONE.fullmatch, _BRACKETED.findall(text)))
     )
-    hours |= offsets
     if len(hours) > 1 or (is_strange and not hours) or any(abs(each) > 14 for each in hours):
         raise BeaconError(
             f"the heading '{heading}' may name a time zone that BEACON cannot be sure of. Give times in UTC, or "

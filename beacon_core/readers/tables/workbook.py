@@ -11,11 +11,12 @@ from beacon_core.readers.units import is_unit
 
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)')
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)"')
+# By its first row, the column and the last row of each merged cell.
+Merges = dict[int, list[tuple[int, int]]]
 
 
-def shown_rows(sheet: Any, first_row: int, last_column: int | None = None) -> Iterator[list]:
+def shown_rows(sheet: Any, ends: Merges, first_row: int, last_column: int | None = None) -> Iterator[list]:
     """Give each row's values. A row with content repeats what a merged cell that spans it holds."""
-    ends = _merged_downwards(sheet)
     spanning: dict[int, tuple[int, Any]] = {}
     for number, cells in enumerate(sheet.iter_rows(first_row, max_col=last_column), first_row):
         row = [None if cell.value is None else _as_shown(cell) for cell in cells]
@@ -47,7 +48,7 @@ def _as_shown(cell: Any) -> Any:
 def _printing(number_format: str) -> tuple[float, int, str]:
     """Return the scale, the decimals and the unit with which a format prints a number."""
     first = number_format.partition(";")[0]
-    digits, literal = _LITERAL.sub("", first), "".join(map("".join, _LITERAL.findall(first))).strip()
+    digits, literal = _LITERAL.sub("", first), _literal_text(first).strip()
     decimals = min(digits.partition(".")[2].count("0"), 20)
     if "%" in digits:
         return 100, decimals, "%"
@@ -57,14 +58,18 @@ def _printing(number_format: str) -> tuple[float, int, str]:
 
 @lru_cache(maxsize=256)
 def _zone_of(number_format: str) -> timedelta:
-    return offset_in("".join(map("".join, _LITERAL.findall(number_format))))
+    return offset_in(_literal_text(number_format))
 
 
-def _merged_downwards(sheet: Any) -> dict[int, list[tuple[int, int]]]:
-    """Return by its first row the column and last row of each merged cell. A streamed sheet does not give them."""
+def _literal_text(number_format: str) -> str:
+    return "".join(map("".join, _LITERAL.findall(number_format)))
+
+
+def merged_downwards(sheet: Any) -> Merges:
+    """Find a sheet's merged cells in its XML, since a streamed sheet does not give them."""
     from openpyxl.utils import column_index_from_string
 
-    ends: dict[int, list[tuple[int, int]]] = {}
+    ends: Merges = {}
     with sheet._get_source() as stream:
         for letters, first, last in _MERGED.findall(stream.read()):
             ends.setdefault(int(first), []).append((column_index_from_string(letters.decode()) - 1, int(last)))

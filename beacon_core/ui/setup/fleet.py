@@ -53,13 +53,12 @@ def fleet_section(desk: Desk) -> None:
         if asked:
             _save(desk, fleet_from(Table.of(edited)), seen)
         if upload is not None:
-            loaded, ignored = read_fleet(Source(upload.name, upload.getvalue()))
-            if ignored:
-                st.info(f"Ignored, as BEACON does not know them: {plain(', '.join(ignored))}.")
-            if loaded != fleet and st.button(
-                f"Replace the fleet with {counted(len(loaded), 'satellite')}", type="primary"
-            ):
-                _save(desk, loaded, seen)
+            listed = read_fleet(Source(upload.name, upload.getvalue()))
+            for warning in listed.warnings:
+                st.info(plain(warning))
+            label = f"Replace the fleet with {counted(len(listed.fleet), 'satellite')}"
+            if listed.fleet != fleet and st.button(label, type="primary"):
+                _save(desk, listed.fleet, seen)
     except BeaconError as error:
         problem.error(f"The fleet was not changed: {plain(error)}")
         return

@@ -47,9 +47,8 @@ def headings_form(desk: Desk, note: FileNote, sample: Sample) -> None:
     choice = _previewed(table, pairs)
     about = "The workspace remembers this for everyone, for tables with these headings."
     if st.button("Read it this way", type="primary", disabled=choice is None, help=about) and choice is not None:
-        while lost := overlooked(
-            renamed(table, choice).headings, choice
-        ):  # so that the form does not come back for these
+        # Columns that were left out on purpose must not bring the form back.
+        while lost := overlooked(renamed(table, choice).headings, choice):
             choice = (*choice, *((IGNORED, own) for own in lost))
         if not lacking(list(map(heading, sample.headings))):
             choice = (*choice, EVEN_IF_READABLE)

@@ -37,6 +37,11 @@ class Held:
         """Return each file once. Two that share a name and differ are two files."""
         return self.earlier | {key: file for key, file in self.present.items() if file not in self.earlier.values()}
 
+    def reading(self, choices: HeadingChoices) -> tuple[tuple[str, ...], HeadingChoices | None]:
+        """Return what a reading of these files depends on."""
+        keys = tuple(self.files())
+        return keys, choices if keys else None
+
 
 def upload_control(desk: Desk) -> None:
     held, whole_folder = _held(), st.session_state.get("whole_folder", False)
@@ -49,7 +54,7 @@ def upload_control(desk: Desk) -> None:
     _earlier_files(held)
 
     choices = session_choices(desk)
-    if (tuple(held.files()), choices if held.files() else None) != held.read_as:
+    if held.reading(choices) != held.read_as:
         _open(desk, held, choices)
         st.session_state.pop("imported", None)
         st.rerun()
@@ -125,7 +130,7 @@ def _open(desk: Desk, held: Held, choices: HeadingChoices) -> None:
     except BeaconError as error:
         failure = error
     held.notes, held.error = notes if loaded is None else loaded.notes, failure
-    held.read_as = tuple(held.files()), choices if held.files() else None
+    held.read_as = held.reading(choices)
     if loaded is None:
         sources.close_files()
         return

@@ -67,10 +67,8 @@ def _kept_reports(board: Board, reports: list[KeptReport]) -> None:
             label_visibility="collapsed",
             width=360,
         )
-        name, files = (
-            f"handover_{report.at:%Y-%m-%d_%H%M}",
-            partial(board.desk.store.decisions.report_files, report.number),
-        )
+        name = f"handover_{report.at:%Y-%m-%d_%H%M}"
+        files = partial(board.desk.store.decisions.report_files, report.number)
         html = widgets.guarded(lambda: files().html)
         st.download_button("Download HTML", html, f"{name}.html", "text/html", on_click="ignore")
         widgets.download_button(lambda: files().csv, name)
