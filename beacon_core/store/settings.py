@@ -31,8 +31,9 @@ class SettingsStore:
             stored = _read_settings(db)
             for name in seen.keys() & changes.keys():
                 if (now := getattr(stored, name)) not in (seen[name], changes[name]):
+                    value = "its default" if now is None else now
                     raise ChangedMeanwhileError(
-                        f"Not saved. Meanwhile a colleague set {name.replace('_', ' ')} to {now or 'its default'}. "
+                        f"Not saved. Meanwhile a colleague set {name.replace('_', ' ')} to {value}. "
                         "Save again to replace that."
                     )
             changed = replace(stored, **changes)  # raises if they do not fit the others

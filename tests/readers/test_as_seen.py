@@ -15,7 +15,7 @@ from beacon_core.readers.notes import notes_table, unknown_tables
 from beacon_core.readers.sources import Source
 from beacon_core.readers.tables.heading_words import factor_in, offset_in
 from beacon_core.readers.tables.headings import EVEN_IF_READABLE, IGNORED, HeadingChoices, choice_of, guess
-from tests.support import beacon, cdm, load, queue_of, read, utc
+from tests.support import beacon, cdm, load, queue_of, read, summary, utc
 
 HEADER = "pc,created,tca,t_id,c_id,miss_distance\n"
 RED = "3e-3,2025-03-01T00:00,2025-03-04T12:00,111,222,250\n"
@@ -150,6 +150,20 @@ def test_a_row_of_units_is_part_of_the_headings():
     row = "0.3,2025-03-01T00:00,2025-03-04T21:00,111,222,0.25\n"
     for units in ("(%),,(JST),,,(km)\n", "%,UTC,UTC+9,-,-,km\n"):
         pd.testing.assert_frame_equal(read(HEADER + units + row).messages, read(HEADER + RED).messages)
+
+
+def test_a_first_row_without_a_number_is_named():
+    assert "'A, soon, high' has no number" in read("event_id,time_to_tca,pc\nA,soon,high\nB,3,1e-9\n").notes[0].detail
+
+
+def test_a_short_last_line_costs_no_other_row():
+    assert read("event_id,time_to_tca,pc\nB,3,1e-9\nA,3,0.01\nC,0").messages["stated_pc"].tolist() == [0.01, 1e-9]
+
+
+def test_a_json_message_is_not_taken_for_the_wrapper_of_its_history():
+    earlier = {"event_id": "A", "created": "2025-03-01T00:00:00", "tca": "2025-03-04T12:00:00", "pc": 1e-9}
+    (newest,) = json.loads(summary(1e-2, "2025-03-02T00:00:00"))
+    assert read(json.dumps(newest | {"history": [earlier]})).messages["stated_pc"].max() == 1e-2
 
 
 def test_a_choice_for_one_table_takes_nothing_from_another():

@@ -52,11 +52,17 @@ def flat_records(documents: list) -> list[dict]:
     only = documents[0] if len(documents) == 1 else documents
     if isinstance(only, dict):
         lists = [value for value in only.values() if isinstance(value, list) and value]
-        only = lists[0] if len(lists) == 1 and not _providers_error([only]) else [only]
+        only = lists[0] if len(lists) == 1 and _only_wraps(only, lists[0]) else [only]
     is_flat = isinstance(only, list) and all(
         isinstance(row, dict) and all(map(_is_a_cell, row.values())) for row in only
     )
     return only if is_flat else []
+
+
+def _only_wraps(node: dict, rows: list) -> bool:
+    """Tell whether an object says nothing beside its list. A message that carries its own history says more."""
+    rest = {key: value for key, value in node.items() if value is not rows}
+    return not (_find(rest, 0) or _pc_lines(rest) or _providers_error([node]))
 
 
 def _is_a_cell(value: Any) -> bool:

@@ -37,10 +37,12 @@ class Columns:
         self._table, self.cells = table, _rows_with_content(table)
         # What the user's headings say, beyond naming a column.
         self._said = {name: own for name, own in table.own_headings.items() if heading(own) != name}
+        self.problems: list[tuple[FileStatus, str]] = []
         if below := _second_row_of_headings(self.cells):
             self._said |= {name: f"{self._said.get(name, '')} ({words})".strip() for name, words in below.items()}
             self.cells = self.cells[1:]
-        self.problems: list[tuple[FileStatus, str]] = []
+            row = ", ".join(below.values())[:60]
+            self.problems.append((FileStatus.FLAGGED, f"the row '{row}' has no number, and was taken for units"))
         self.not_a_number = f"is not a plain number with the decimal mark '{table.decimal}'"
         self._left_out = np.zeros(len(self.cells), dtype=bool)
         self._faults: list[tuple[np.ndarray, str]] = []

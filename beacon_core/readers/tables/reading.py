@@ -15,7 +15,7 @@ from beacon_core.readers.tables.cells import Table, Treatment, read_tables, tabl
 from beacon_core.readers.tables.headings import OUTCOME_HEADINGS, SCHEMA_NAMES, Choice, HeadingChoices, absent, guess
 from beacon_core.readers.tables.kinds import TableKind
 from beacon_core.readers.tables.rows import messages_from, outcomes_from, pc_headings
-from beacon_core.readers.values import clean_text, heading
+from beacon_core.readers.values import clean_text, heading, to_numbers
 from beacon_core.schema import COLUMNS
 from beacon_core.words import counted
 
@@ -147,6 +147,9 @@ def _not_read(headings: list[str]) -> str:
 
 def _ends_in_a_cut_pc(source: Source, table: Table) -> bool:
     if flat.field_for(heading(table.headings[-1])) != PC or source.read(4) in BINARY_TABLES:
+        return False
+    # The file's last line may have been left out already, and the row before it is whole.
+    if table.left_out and not (to_numbers(table.cells.iloc[-1:, -1], decimal=table.decimal)[0] == 0).any():
         return False
     return ZERO_AT_THE_END.search(source.tail(100).replace(b"\0", b"").decode("latin-1")) is not None
 
