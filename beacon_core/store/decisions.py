@@ -40,16 +40,13 @@ _SELECT = f"""SELECT coalesce(m.event_id, d.event_id), {", ".join(f"d.{name}" fo
     NOT m.live OR m.superseded, d.id <= e.joined_after
     FROM decisions d LEFT JOIN messages m ON m.id = d.stored_as LEFT JOIN events e ON e.event_id = m.event_id"""
 _OLDEST_FIRST = "ORDER BY decided_at, d.id"
-_SAME_CLICK = pd.Timedelta(seconds=5)
+# The second half of a double click may wait this long for a busy server.
+_SAME_CLICK, _SAME_HANDOVER = pd.Timedelta(seconds=5), pd.Timedelta(seconds=30)
 _REMARK: dict[str, ColumnKind] = {
     **dict.fromkeys(("event_id", "scope", "kind", "name", "note"), "text"),
     "at": "time",
     "stored_as": "number",
 }
-
-
-_SAME_REMARK = ("scope", "event_id", "kind", "name", "note")
-_SAME_NOTE = "SELECT given_by = ?2 AND ?3 IN ('', note) FROM handovers WHERE scope = ?1 ORDER BY rowid DESC"
 
 
 class KeptReport(NamedTuple):
@@ -103,14 +100,13 @@ class DecisionLog:
 
     def append_remarks(self, rows: pd.DataFrame) -> None:
         """Store remarks, each once. Nobody takes or lets go of an event that a colleague took after `seen_remark`."""
-        repeat = f"SELECT 1 FROM remarks WHERE ({', '.join(_SAME_REMARK)}) = (?, ?, ?, ?, ?) AND id > ?"
         with transaction(self.path, write=True) as db:
             fresh = []
             for _, row in rows.iterrows():
                 unseen = _by_a_colleague(db, "remarks", "kind", row, row["seen_remark"])
                 if unseen and unseen[1] == Remark.TAKE and row["kind"] != Remark.NOTE:
                     raise _changed_meanwhile(row, f"{unseen[0]} took", unseen[2])
-                fresh.append(not scalar(db, repeat, *row[[*_SAME_REMARK]], int(row["seen_remark"])))
+                fresh.append(not _repeats_a_remark(db, row))
             insert(db, "remarks", rows[fresh][list(_REMARK)])
 
     def count_handovers(self, scope: str) -> int:
@@ -123,11 +119,12 @@ class DecisionLog:
         since = "SELECT given_by FROM handovers WHERE scope = ? ORDER BY rowid LIMIT 1 OFFSET ?"
         with transaction(self.path, write=True) as db:
             other = scalar(db, since, scope, seen_handovers)
-            if other is None:
-                db.execute("INSERT INTO handovers VALUES (?, ?, ?, ?, ?, ?)", (scope, at, *astuple(handed)[1:]))
-                db.execute("INSERT INTO reports VALUES (NULL, ?, ?, ?, ?, ?)", (scope, at, handed.given_by, *files))
-            elif other != handed.given_by or not scalar(db, _SAME_NOTE, scope, other, handed.note):
+            if _repeats_a_handover(db, scope, handed, any_time=other is not None):
+                return
+            if other is not None:
                 raise ChangedMeanwhileError(f"Not handed over. Meanwhile {other or 'a script'} did. Read that first.")
+            db.execute("INSERT INTO handovers VALUES (?, ?, ?, ?, ?, ?)", (scope, at, *astuple(handed)[1:]))
+            db.execute("INSERT INTO reports VALUES (NULL, ?, ?, ?, ?, ?)", (scope, at, handed.given_by, *files))
 
     def reports(self, scopes: tuple[str, ...]) -> list[KeptReport]:
         query = f"SELECT id, at, given_by FROM reports WHERE scope IN ({', '.join('?' * len(scopes))}) ORDER BY id DESC"
@@ -172,6 +169,22 @@ def _by_a_colleague(db: sqlite3.Connection, table: str, what: str, row: pd.Serie
 def _changed_meanwhile(row: pd.Series, what: str, note: str) -> ChangedMeanwhileError:
     said = f", with the note: {note.removesuffix('.')}" if note else ""
     return ChangedMeanwhileError(f"Not recorded. Meanwhile {what} {row['event_id']}{said}. Look at it again first.")
+
+
+def _repeats_a_remark(db: sqlite3.Connection, row: pd.Series) -> bool:
+    """Tell whether a remark says nothing more than the event's last one, or one that its author has not yet seen."""
+    query = """SELECT 1 FROM remarks WHERE (scope, event_id, kind, name) = (?1, ?2, ?3, ?4) AND ?5 IN ('', note)
+        AND (id > ?6 OR id = (SELECT max(id) FROM remarks WHERE (scope, event_id) = (?1, ?2)))"""
+    return bool(scalar(db, query, *row[["scope", "event_id", "kind", "name", "note"]], int(row["seen_remark"])))
+
+
+def _repeats_a_handover(db: sqlite3.Connection, scope: str, handed: HandedOver, *, any_time: bool) -> bool:
+    """Tell whether one person hands over again at once, with nothing more to say."""
+    query = "SELECT given_by, note, at FROM handovers WHERE scope = ? ORDER BY rowid DESC"
+    name, note, at = db.execute(query, (scope,)).fetchone() or (None, None, None)
+    if name != handed.given_by or handed.note not in ("", note):
+        return False
+    return any_time or (bool(name) and abs(handed.at - as_time(at)) <= _SAME_HANDOVER)
 
 
 def _repeats_the_last(db: sqlite3.Connection, row: pd.Series) -> bool:

@@ -1,7 +1,5 @@
 """Small pieces that several pages draw."""
 
-import math
-import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -18,7 +16,6 @@ from beacon_core.ui.access import visitor
 from beacon_core.ui.navigation import go_to, page_path
 from beacon_core.words import plain
 
-DOUBLE_CLICK_SECONDS = 0.6
 _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown": "gray"}
 # The theme's badge colours are too pale in a grid for a red to stand out.
 _CELL_COLOURS = ["#d92d20", "#fbe38e", "#bfe8d2", "#d5dae0"]
@@ -162,21 +159,5 @@ def saying_errors(action: Callable[..., object]) -> Callable[..., None]:
             action(*arguments)
         except (BeaconError, OSError) as error:
             st.error(plain(error))
-
-    return callback
-
-
-def once_a_double_click(name: str, action: Callable[..., object]) -> Callable[..., None]:
-    """Return a callback that ignores a second click, also one on a button of that name that has been redrawn since."""
-    # A newer run stops this one at its next use of the session, so the times are kept in a plain dictionary.
-    ready_at = st.session_state.setdefault("ready_for_a_click_at", {})
-
-    def callback(*arguments: object) -> None:
-        if time.monotonic() >= ready_at.get(name, 0):
-            ready_at[name] = math.inf
-            try:
-                action(*arguments)
-            finally:
-                ready_at[name] = time.monotonic() + DOUBLE_CLICK_SECONDS
 
     return callback

@@ -112,11 +112,12 @@ def test_two_colleagues_on_one_event_and_double_clicks(app, page, colleague, mon
         expect(colleague.get_by_placeholder("Note")).to_have_value("Harmless.")
         assert open_desk().store.decisions.read("workspace")["status"].tolist() == ["escalate"]
 
-        for pause_ms, claim in ((30, "Take"), (350, "Release")):
+        for pause_ms, claim in ((30, "Take"), (350, "Release"), (900, "Take")):
             settled(page).get_by_placeholder("Note").fill(f"After {pause_ms} ms.")
             double_click(page, "Add note", pause_ms)
             double_click(page, claim, pause_ms)
-        assert open_desk().store.decisions.remarks("workspace")["kind"].tolist() == ["note", "take", "note", "release"]
+        kinds = open_desk().store.decisions.remarks("workspace")["kind"].tolist()
+        assert kinds == ["note", "take", "note", "release", "note", "take"]
 
 
 def test_a_handover_keeps_its_note_and_a_double_click_skips_no_change(app, page, colleague):
@@ -126,7 +127,7 @@ def test_a_handover_keeps_its_note_and_a_double_click_skips_no_change(app, page,
     settled(page).get_by_placeholder("Your name").fill("A")
     page.get_by_placeholder("A note for the next shift").fill("The last wording.")
     open_desk().import_files(as_files(message(3e-4, hours=-1)))
-    double_click(page, "Mark as handed over", 200)
+    double_click(page, "Mark as handed over", 900)
     expect(page.get_by_text("The last handover was given")).to_be_visible()
     assert open_desk().store.decisions.count_handovers("workspace") == 1
 

@@ -106,6 +106,18 @@ def test_a_repeat_of_a_remark_is_one_write_and_notes_never_clash(analyst):
     assert analyst.desk.store.decisions.remarks("workspace")["kind"].tolist() == ["take", "note", "note"]
 
 
+def test_a_second_click_is_no_second_write_even_after_the_page_was_redrawn(analyst):
+    analyst.receive(cdm(3e-4))
+    for kind, note in ((Remark.NOTE, "Called."), (Remark.NOTE, "Called."), (Remark.TAKE, "Mine."), (Remark.TAKE, "")):
+        screen(analyst, "A")(kind, note)
+    screen(analyst, "B")(Remark.TAKE)
+    screen(analyst, "A")(Remark.TAKE)
+    assert analyst.desk.store.decisions.remarks("workspace")["name"].tolist() == ["A", "A", "B", "A"]
+    for note in ("Quiet.", "", "Not so quiet."):
+        hand_over(analyst.board(), replace(analyst.handover(), given_by="A", note=note))
+    assert len(analyst.desk.reports(analyst.board().data)) == 2
+
+
 def test_a_taken_event_is_no_open_decision_once_it_is_dismissed(analyst):
     analyst.receive(cdm(2e-7))
     screen(analyst, "A")(Remark.TAKE)

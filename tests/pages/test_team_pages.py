@@ -65,7 +65,7 @@ def test_settings_send_a_test_and_escalate_tells_someone_at_once(monkeypatch):
 def test_take_note_hand_over_and_accept():
     app = visit("event", analyst="A")
     assert "Taken by A" in words(press(app, "Take"))
-    assert "Type the note first" in words(press(app, "Add note"))
+    assert "The note field is empty" in press(app, "Add note").toast[-1].value
     app = visit("handover", analyst="A", shift_note="Two reds open")
     assert "by A, and is not yet accepted. **Shift note:** Two reds open" in words(press(app, "Mark as handed over"))
     assert "accepted by B" in words(press(visit("handover", analyst="B"), "Accept"))

@@ -1,6 +1,7 @@
 """The form that records a decision, on the queue and on the event page."""
 
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 import streamlit as st
@@ -41,11 +42,14 @@ def decision_form(board: Board, rows: pd.DataFrame, horizon: str, *, note_key: s
         for status in CHOICES:
             arguments = (board, seen, first_seen, status, note_key)
             st.button(status.capitalize(), on_click=_record, args=arguments, key=f"decide {status} {attempt}")
-        add_note, claim = (widgets.once_a_double_click(name, _remark) for name in ("note", "claim"))
-        st.button("Add note", on_click=add_note, args=(board, seen, Remark.NOTE, note_key), type="tertiary")
         is_mine = (rows["taken_by"] == signed(board.desk).user.strip()).all() and (rows["taken_by"] != "").all()
-        kind, about = Remark.RELEASE if is_mine else Remark.TAKE, "Shows the team who is working on it."
-        st.button(kind.capitalize(), on_click=claim, args=(board, seen, kind, note_key), type="tertiary", help=about)
+        remark = partial(_remark, board, seen, note_key)
+        st.button("Add note", on_click=remark, args=(Remark.NOTE,), type="tertiary")
+        # Release has a place of its own, where the rest of a double click on Take cannot reach it.
+        about = "Shows the team who is working on it."
+        st.button("Take", on_click=remark, args=(Remark.TAKE,), type="tertiary", help=about, disabled=bool(is_mine))
+        if is_mine:
+            st.button("Release", on_click=remark, args=(Remark.RELEASE,), type="tertiary")
 
 
 def name_field(desk: Desk) -> None:
@@ -112,7 +116,10 @@ def _record(board: Board, seen: pd.DataFrame, first_seen: pd.DataFrame, status: 
         _send_alerts(board.desk)
 
 
-def _remark(board: Board, seen: pd.DataFrame, kind: Remark, note_key: str) -> None:
+def _remark(board: Board, seen: pd.DataFrame, note_key: str, kind: Remark) -> None:
+    if kind is Remark.NOTE and not st.session_state[note_key].strip():
+        st.toast("The note field is empty.")  # no lasting error, as a double click finds it so
+        return
     try:
         deciding.remark(replace(board, desk=signed(board.desk)), seen, kind, st.session_state[note_key])
     except (BeaconError, OSError) as error:

@@ -102,7 +102,7 @@ def hand_over_form(board: Board, handover: Handover) -> None:
         )
         st.form_submit_button(
             "Mark as handed over",
-            on_click=widgets.once_a_double_click("hand over", widgets.saying_errors(_hand_over)),
+            on_click=widgets.saying_errors(_hand_over),
             args=(board, handover),
             type="primary",
             help=obstacle or "Keeps this report with your note, for anyone to download. The next starts where it ends.",
