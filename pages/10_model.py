@@ -13,7 +13,7 @@ from beacon_core.words import plain
 head = st.container(horizontal=True, vertical_alignment="bottom")
 head.title("Model", anchor=False)
 desk = stored_desk()
-data = sources.current_dataset(desk, desk.now())
+data = sources.current_traffic(desk, desk.now())
 with head:
     models.choice_control(data)
 training.status(data.kind)

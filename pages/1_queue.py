@@ -69,7 +69,7 @@ else:
         page = queue_controls.one_page(reviewable)
     with grid:
         queue_reasons.draw(page)
-        selected = queue_table.draw(page, board, choices.horizon, outcomes)
+        selected = queue_table.draw(page, board, outcomes)
     with form:
         decision_problem(queue_table.unticked_words(page))
         if len(selected):

@@ -42,7 +42,7 @@ if subject == "Your table":
     st.stop()
 
 desk = session_desk()
-data = sources.current_dataset(desk, desk.now())
+data = sources.current_traffic(desk, desk.now())
 choice = results_control(data)
 bundle = models.bundle_named(default_results(data) if choice == BACKTEST else choice)
 rerun = leakage_inputs.rerun_control(bundle.card)

@@ -16,7 +16,7 @@ head = st.container(horizontal=True, vertical_alignment="bottom")
 head.title("Track record", anchor=False)
 desk = session_desk(read_clock())
 with st.spinner("Reading the past"):
-    past = records.open_past(desk, sources.current_dataset(desk, desk.now()))
+    past = records.open_past(desk, sources.current_traffic(desk, desk.now()))
 model = models.one_of(models.models_for(past.data))
 clock_control(desk, past.data.kind)
 

@@ -29,14 +29,15 @@ with right:
 
 with problems:
     uploads.upload_problems(desk)
-data = sources.current_dataset(desk, desk.now())
+data = sources.current_traffic(desk, desk.now())
 with summary:
     st.caption(f"Showing {plain(data.words)}.")
     loading.totals(desk, data)
-for warning in data.loaded.warnings + data.loaded.contradictions:
-    st.warning(plain(warning))
 if data.kind is not DataKind.WORKSPACE:
+    loaded = data.whole().loaded
+    for warning in loaded.warnings + loaded.contradictions:
+        st.warning(plain(warning))
     st.subheader("What was read", anchor=False)
-    imports.file_report(data.loaded.notes, "files")
+    imports.file_report(loaded.notes, "files")
 imports.imports_section(desk)
 headings_form.remembered_choices(desk)

@@ -174,7 +174,7 @@ class Analyst:
         return self.desk.workspace().messages
 
     def board(self):
-        return open_board(self.desk, self.desk.workspace(), as_models(self.model))
+        return open_board(self.desk, self.desk.stored_traffic(), as_models(self.model))
 
     def queue(self):
         return self.board().queue()

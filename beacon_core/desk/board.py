@@ -3,14 +3,16 @@
 Each stage is cached by its real arguments, so a control that changes only the last stage rescores nothing.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
 
-from beacon_core.desk.datasets import DataKind, Dataset
+from beacon_core.desk.datasets import DataKind, Dataset, Traffic
 from beacon_core.desk.desk import Desk
-from beacon_core.desk.scoring import Scoring, forecast_dataset
+from beacon_core.desk.live import forecast_of, verdicts_of
+from beacon_core.desk.scoring import Scoring, close_up
 from beacon_core.desk.work import shared_cache
 from beacon_core.errors import BeaconError
 from beacon_core.events.timeline import horizon_phrase
@@ -20,13 +22,17 @@ from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
 from beacon_core.schema import DEFAULT_THRESHOLD, is_summary
 from beacon_core.triage.alarms import Alarm, AlarmKind, event_alarms, feed_alarms
 from beacon_core.triage.changes import HandedOver, Period
-from beacon_core.triage.decisions import Verdicts, apply_decisions, reviews_used, weigh_decisions
+from beacon_core.triage.decisions import apply_decisions, reviews_used, weigh_decisions
 from beacon_core.triage.event_detail import EventDetail, describe_event, endings
-from beacon_core.triage.forecast import Forecast
+from beacon_core.triage.forecast import COLUMNS_READ, Forecast
 from beacon_core.triage.handover import Handover, ReportFiles, build_handover
-from beacon_core.triage.history import build_histories
+from beacon_core.triage.history import Histories, Moment, build_histories
 from beacon_core.triage.queue import Ranking, numbered, rank_events
+from beacon_core.triage.settings import Settings
 from beacon_core.triage.team import SATELLITES_COMPARED_OVER, silent_satellites
+
+# While the clock runs, a queue that is this old still serves. So an alarm for a deadline may come this much later.
+_QUEUE_LASTS = "10s"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +42,13 @@ class _Ledger:
     newest: tuple[int, int]
     decisions: pd.DataFrame
     remarks: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class _Weighed:
+    """The verdicts, in a form by which a cache can go."""
+
+    by_id: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -62,13 +75,19 @@ class Board(Scoring):
     def ranking(self, horizon: str = "latest", order: str = "model") -> Ranking:
         return _ranking(self.forecast(horizon), self.settings, order, self.ranked_at)
 
-    def verdicts(self, horizon: str = "latest", order: str = "model") -> Verdicts:
-        return _verdicts(self.ranking(horizon, order), self._ledger, len(self.decisions))
-
     def queue(self, horizon: str = "latest", order: str = "model", *, with_past: bool = False) -> pd.DataFrame:
-        """With columns.DECIDED. Past events come last."""
-        now = None if self.all_past else self.as_of
-        return _queue(self.verdicts(horizon, order), self._ledger, len(self.remarks), now, with_past)
+        """Return the queue with columns.DECIDED. Past events come last."""
+        ledger, now = self._ledger, None if self.all_past else self.as_of
+        verdicts = _verdicts(self.data, self.models, self.moment(horizon), self.settings, ledger, len(self.decisions))
+        now = now.floor(_QUEUE_LASTS) if now is not None and self.live else now
+        return _queue(self.ranking(horizon, order), verdicts, ledger, len(self.remarks), now, with_past)
+
+    def of_events(self, ids: Iterable[str]) -> Dataset:
+        """Return the messages of a few events."""
+        return _of_events(self.data, tuple(ids))
+
+    def histories(self, ids: Iterable[str], horizon: str) -> Histories:
+        return _histories(self.of_events(ids), self.moment(horizon))
 
     @cached_property
     def remarks(self) -> pd.DataFrame:
@@ -101,29 +120,40 @@ class Board(Scoring):
         return int((self.forecast(horizon).events["ends"] < self.now).sum())
 
     def endings(self) -> pd.DataFrame:
-        return _endings(self.data, self.models, self.desk.clock.real().floor("h"))
+        return _endings(self.data.whole(COLUMNS_READ), self.models, self.desk.clock.real().floor("h"))
 
     def ending(self, event_id: str) -> pd.Series:
-        return _endings_of(self._messages_of(event_id), self.data, self.models, self.desk.clock.real()).iloc[0]
+        return _endings_of(self.of_events([event_id]), self.models, self.desk.clock.real()).iloc[0]
 
     def describe(self, event: pd.Series, horizon: str) -> EventDetail:
-        """`event` is a row of the queue."""
-        history = build_histories(self._messages_of(event["event_id"]), self.moment(horizon), self.data.feed)
-        return describe_event(history, self.models.answering(event["question"]), event["base_rate"])
-
-    def _messages_of(self, event_id: str) -> pd.DataFrame:
-        return self.data.messages[self.data.messages["event_id"] == event_id].reset_index(drop=True)
+        """Return the detail of a row of the queue."""
+        history = self.histories([event["event_id"]], horizon)
+        if history.events.empty:
+            raise BeaconError(
+                f"Event {event['event_id']} has just been undone or joined with another. Reload the page."
+            )
+        return describe_event(history, self.models.of_event(event), event["base_rate"])
 
     def warnings(self, horizon: str = "latest") -> list[str]:
-        found = [*self.forecast(horizon).warnings, *self.future_warnings(self.desk.clock.real())]
+        return self._warnings(self.forecast(horizon))
+
+    def _warnings(self, forecast: Forecast) -> list[str]:
+        horizon, found = forecast.horizon, [*forecast.warnings, *self.future_warnings(self.desk.clock.real())]
         if self.data.kind is DataKind.WORKSPACE and self.desk.settings.fleet:
-            found += _silent_satellites(self.desk, self.data, self.now.ceil("h"))
+            found += self._silent_satellites()
         if self.is_look_back(horizon):
             found.append(
                 f"This is a look-back {horizon_phrase(horizon)}. Newer messages, and any red that they bring, are "
                 "hidden. To see events as they stand, set Horizon to latest, under More or in the sidebar."
             )
         return found
+
+    def _silent_satellites(self) -> list[str]:
+        """This reads a month of messages. A silence takes hours to begin, but one message ends it."""
+        hour, newest = self.now.ceil("h"), self.moment("latest").as_of
+        if not _silent_satellites(self.desk, hour, newest and newest.floor("h")):
+            return []
+        return _silent_satellites(self.desk, hour, self.data)
 
     def system_alarms(self) -> list[Alarm]:
         """Return the alarms about the model, the feed and the watcher."""
@@ -134,9 +164,12 @@ class Board(Scoring):
         return alarms
 
     def handover(self, period: Period) -> Handover:
-        """The dataset must hold the events that were open at the period's start."""
-        verdicts = self.verdicts()
-        queue = apply_decisions(verdicts, self.remarks, period.until)
+        """Return the handover, which reads every message. The data must hold all that was open at its start."""
+        whole = self.data.whole(COLUMNS_READ)
+        moment = replace(self, data=whole).moment("latest")
+        verdicts = weigh_decisions(_close_up(whole, self.models, moment, self.settings), self.decisions)
+        ranking = _ranking(verdicts.close_up.ranking.forecast, self.settings, "model", self.ranked_at)
+        queue = apply_decisions(ranking, verdicts.by_id(), self.remarks, period.until)
         alarms = event_alarms(queue) + self.system_alarms()
         risk_before = pd.Series(dtype=float)
         if self.data.kind is DataKind.WORKSPACE:
@@ -146,9 +179,9 @@ class Board(Scoring):
             verdicts,
             queue,
             period,
-            last_arrival=self.data.last_arrival,
+            last_arrival=whole.last_arrival,
             alarms=alarms,
-            warnings=self.warnings(),
+            warnings=self._warnings(ranking.forecast),
             handovers_before=self.desk.store.decisions.count_handovers(self.data.scope),
             risk_before_upgrade=risk_before,
         )
@@ -162,55 +195,67 @@ class Board(Scoring):
         self.desk.store.decisions.append_handover(self.data.scope, handed, files, handover.handovers_before)
 
 
-def open_board(desk: Desk, data: Dataset, models: Models) -> Board:
-    if len(data.creation_times) == 0 and data.kind is not DataKind.WORKSPACE:
+def open_board(desk: Desk, data: Traffic, models: Models) -> Board:
+    if data.kind is not DataKind.WORKSPACE and len(data.whole().creation_times) == 0:
         return Board(data, models, desk.settings, None, False, desk)
     live = desk.clock.set_to is None and data.kind is not DataKind.DEMO
     return Board(data, models, desk.settings, desk.now(data.kind), live, desk)
 
 
-_forecast = shared_cache(8)(forecast_dataset)
-_ranking = shared_cache(8)(rank_events)
+_forecast = shared_cache(4)(forecast_of)
+_ranking = shared_cache(4)(rank_events)
+_close_up = shared_cache(2)(close_up)
 
 
 @shared_cache(8)
-def _ledger(desk: Desk, data: Dataset, revision: tuple, yesterday: pd.Timestamp) -> _Ledger:
+def _of_events(data: Traffic, ids: tuple[str, ...]) -> Dataset:
+    return data.of_events(ids)
+
+
+@shared_cache(8)
+def _histories(data: Dataset, moment: Moment) -> Histories:
+    return build_histories(data.messages, moment, data.feed)
+
+
+@shared_cache(8)
+def _ledger(desk: Desk, data: Traffic, revision: tuple, yesterday: pd.Timestamp) -> _Ledger:
     """`revision` stands for the store's decisions, so that they are read again only when there is a new one."""
-    ends = data.messages["ends"].min() if "ends" in data.messages else pd.NaT
-    decisions = desk.decisions(data, open_at=ends if ends < yesterday else yesterday)
+    decisions = desk.decisions(data, open_at=min(data.first_end or yesterday, yesterday))
     return _Ledger((revision[0][0], revision[1][0]), decisions, desk.store.decisions.remarks(data.scope))
 
 
-@shared_cache(8)
-def _verdicts(ranking: Ranking, ledger: _Ledger, count: int) -> Verdicts:
+@shared_cache(4)
+def _verdicts(
+    data: Traffic, models: Models, moment: Moment, settings: Settings, ledger: _Ledger, count: int
+) -> _Weighed:
     """Decisions are in order of time, so the first `count` are those that exist by the clock."""
-    return weigh_decisions(ranking, ledger.decisions[:count])
+    return _Weighed(verdicts_of(data, models, moment, settings, ledger.decisions[:count]))
 
 
-@shared_cache(8)
+@shared_cache(4)
 def _queue(
-    verdicts: Verdicts, ledger: _Ledger, remarks: int, now: pd.Timestamp | None, with_past: bool
+    ranking: Ranking, verdicts: _Weighed, ledger: _Ledger, remarks: int, now: pd.Timestamp | None, with_past: bool
 ) -> pd.DataFrame:
-    queue = apply_decisions(verdicts, ledger.remarks[:remarks], now)
+    queue = apply_decisions(ranking, verdicts.by_id, ledger.remarks[:remarks], now)
     return numbered(queue.sort_values("past", kind="stable") if with_past else queue[~queue["past"]])
 
 
 @shared_cache(4)
-def _silent_satellites(desk: Desk, data: Dataset, now: pd.Timestamp) -> list[str]:
-    """`data` stands for the store's messages."""
+def _silent_satellites(desk: Desk, now: pd.Timestamp, state: object) -> list[str]:
+    """`state` stands for the store's messages."""
     fleet = desk.settings.fleet
     return silent_satellites(fleet, desk.store.hours_heard(fleet, now - SATELLITES_COMPARED_OVER, now))
 
 
-@shared_cache(4)
+@shared_cache(2)
 def _endings(data: Dataset, models: Models, now: pd.Timestamp) -> pd.DataFrame:
-    return _endings_of(data.messages, data, models, now)
+    return _endings_of(data, models, now)
 
 
-def _endings_of(messages: pd.DataFrame, data: Dataset, models: Models, now: pd.Timestamp) -> pd.DataFrame:
+def _endings_of(data: Dataset, models: Models, now: pd.Timestamp) -> pd.DataFrame:
     thresholds = {Question.FINAL_RISK: DEFAULT_THRESHOLD, Question.STILL_RED: PUBLISHED_FROM_RISK}
-    thresholds |= {model.question: model.card.threshold for model in models}
-    outcomes, threshold = data.loaded.outcomes, thresholds[Question.FINAL_RISK]
+    thresholds |= {model.question: model.card.threshold for model in models.each}
+    messages, outcomes, threshold = data.messages, data.loaded.outcomes, thresholds[Question.FINAL_RISK]
     fitting = outcomes[outcomes["final_risk"].notna() | (outcomes["threshold"] == threshold)]
     return endings(
         label_events(messages, fitting, threshold, now=now),

@@ -1,7 +1,8 @@
 """The three things that can lie on the desk: some files, the workspace, or the demo."""
 
 import hashlib
-from collections.abc import Collection
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache, cached_property
@@ -14,15 +15,14 @@ from beacon_core.desk.loading import Loaded
 from beacon_core.desk.work import shared_cache
 from beacon_core.events.fleet import Fleet, apply_fleet
 from beacon_core.events.geometry import with_other_side
-from beacon_core.events.own_pc import with_chosen_radius
-from beacon_core.events.pc_3d import INPUT_COLUMNS, is_unchecked, with_3d_pc
+from beacon_core.events.pc_3d import INPUT_COLUMNS, with_3d_pc
 from beacon_core.events.silence import PublicFeed
 from beacon_core.model.labels import Labelled, is_finished_table, label_for
 from beacon_core.model.question import Question
 from beacon_core.readers.notes import FileNote, FileStatus
-from beacon_core.schema import is_simulated, is_summary, sort_messages, times
+from beacon_core.schema import COLUMNS, is_simulated, is_summary, sort_messages, times
 from beacon_core.simulation.demo import demo_traffic, traffic_before_the_demo
-from beacon_core.store.workspace import HeldEvents, Workspace
+from beacon_core.store.index import Census
 from beacon_core.words import counted
 
 PC_3D_COLUMNS = with_other_side(set(INPUT_COLUMNS))
@@ -35,9 +35,91 @@ class DataKind(StrEnum):
     DEMO = "Demo"
 
 
+class Traffic(ABC):
+    """Events as a queue needs them: what they are like, which have changed, and the messages of any of them.
+
+    One never changes, so caches go by the object itself.
+    """
+
+    kind: DataKind
+
+    @property
+    @abstractmethod
+    def census(self) -> Census: ...
+
+    @property
+    @abstractmethod
+    def lineage(self) -> Hashable:
+        """What it shares with the other states of the same traffic. Only their stamps can be compared."""
+
+    @abstractmethod
+    def stamps(self, as_of: pd.Timestamp | None) -> pd.Series:
+        """Return by event id a number that changes whenever the event may look different at a time."""
+
+    @abstractmethod
+    def newest_written(self, by: pd.Timestamp) -> pd.Timestamp | None:
+        """Return when the last message before a time was written, of all that can change a score."""
+
+    @abstractmethod
+    def written_after(self, time: pd.Timestamp) -> pd.Series:
+        """Return the event id of each message that is dated after a time."""
+
+    @abstractmethod
+    def of_events(self, ids: Collection[str], columns: Collection[str] = COLUMNS) -> "Dataset":
+        """Return the messages of some events, with at least those columns."""
+
+    @abstractmethod
+    def whole(self, columns: Collection[str] = COLUMNS) -> "Dataset":
+        """Return the messages of all its events, with at least those columns."""
+
+    @property
+    def first_end(self) -> pd.Timestamp | None:
+        """When the first of a workspace's events is over."""
+        return None
+
+    @property
+    def scope(self) -> str:
+        """What decisions on it are filed under."""
+        return DEMO_SCOPE if self.kind is DataKind.DEMO else WORKSPACE_SCOPE
+
+    @property
+    def name(self) -> str:
+        return "demo traffic" if self.kind is DataKind.DEMO else "the workspace"
+
+    @property
+    def finished(self) -> bool:
+        """Whether these are undated files whose latest messages are the answers."""
+        return False
+
+    @property
+    def simulated(self) -> bool:
+        return 0 < self.census.simulated == self.census.messages
+
+    @property
+    def words(self) -> str:
+        nature = "simulated" if self.simulated else "partly simulated" if self.census.simulated else "real"
+        return f"{self.name} ({nature})" if self.census.messages else self.name
+
+    @property
+    def questions(self) -> tuple[Question, ...]:
+        """What can be asked of its messages."""
+        if not self.census.summaries:
+            return (Question.FINAL_RISK,)
+        return (Question.STILL_RED,) if self.census.summaries == self.census.messages else tuple(Question)
+
+
+def stamps_of(events: pd.DataFrame, hidden: pd.Series, feed_version: int) -> pd.Series:
+    """Return one number for each event's version and its `hidden` messages. Silence ties summaries to the feed."""
+    parts = events[["version"]].assign(
+        hidden=hidden.value_counts().reindex(events.index, fill_value=0),
+        feed=np.where(events["has_summaries"], feed_version, 0),
+    )
+    return pd.util.hash_pandas_object(parts, index=False)
+
+
 @dataclass(frozen=True, eq=False)
-class Dataset:
-    """It never changes, so caches go by the object itself. `last_arrival` is 0 outside the workspace."""
+class Dataset(Traffic):
+    """Traffic whose messages are all in memory. `last_arrival` is 0 outside the workspace."""
 
     kind: DataKind
     loaded: Loaded
@@ -48,42 +130,66 @@ class Dataset:
         return self.loaded.messages
 
     @cached_property
+    def census(self) -> Census:
+        return Census(len(self.messages), int(is_summary(self.messages).sum()), int(is_simulated(self.messages).sum()))
+
+    @property
+    def lineage(self) -> Hashable:
+        return self
+
+    def stamps(self, as_of: pd.Timestamp | None) -> pd.Series:
+        has_summaries = pd.Series(is_summary(self.messages)).groupby(self.messages["event_id"], sort=False).any()
+        events = has_summaries.to_frame("has_summaries").assign(version=0)
+        hidden = self.messages["event_id"][:0] if as_of is None else self.written_after(as_of)
+        return stamps_of(events, hidden, len(self.feed.until(as_of).written_s))
+
+    def newest_written(self, by: pd.Timestamp) -> pd.Timestamp | None:
+        known = self.creation_times.searchsorted(by.floor("us"), side="right")
+        return self.creation_times[known - 1] if known else None
+
+    def written_after(self, time: pd.Timestamp) -> pd.Series:
+        return self.messages["event_id"][times(self.messages, "created") > time]
+
+    def of_events(self, ids: Collection[str], columns: Collection[str] = COLUMNS) -> "Dataset":
+        wanted = self.messages["event_id"].isin(ids)
+        if wanted.all():
+            return self
+        messages = self.messages[wanted].reset_index(drop=True)
+        return replace(self, loaded=replace(self.loaded, messages=messages, summary_times=self._summary_times))
+
+    def whole(self, columns: Collection[str] = COLUMNS) -> "Dataset":
+        return self
+
+    @cached_property
+    def first_end(self) -> pd.Timestamp | None:
+        first = times(self.messages, "ends").min()
+        return first if pd.notna(first) else None
+
+    @cached_property
     def scope(self) -> str:
-        """What decisions on it are filed under. For files it is the same wherever those messages are opened from."""
+        """For files it is the same wherever those messages are opened from."""
         if self.kind is not DataKind.FILES:
-            return DEMO_SCOPE if self.kind is DataKind.DEMO else WORKSPACE_SCOPE
+            return super().scope
         digest = hashlib.blake2b("\n".join(self.messages["event_id"].unique()).encode(), digest_size=8)
         digest.update((self.messages["time_to_tca"].to_numpy() * 1e6).round().astype("<i8").tobytes())
         return f"files:{digest.hexdigest()}"
 
-    @cached_property
-    def simulated(self) -> bool:
-        return bool(len(self.messages) and is_simulated(self.messages).all())
-
-    @cached_property
-    def words(self) -> str:
+    @property
+    def name(self) -> str:
+        if self.kind is not DataKind.FILES:
+            return super().name
         files = self.loaded.files_read()
-        name = {
-            DataKind.DEMO: "demo traffic",
-            DataKind.WORKSPACE: "the workspace",
-            DataKind.FILES: files[0] if len(files) == 1 else f"{len(files):,} files",
-        }[self.kind]
-        if self.messages.empty:
-            return name
-        nature = "simulated" if self.simulated else "partly simulated" if is_simulated(self.messages).any() else "real"
-        return f"{name} ({nature})"
-
-    @cached_property
-    def questions(self) -> tuple[Question, ...]:
-        """What can be asked of these messages."""
-        summary = is_summary(self.messages)
-        if not summary.any():
-            return (Question.FINAL_RISK,)
-        return (Question.STILL_RED,) if summary.all() else tuple(Question)
+        return files[0] if len(files) == 1 else f"{len(files):,} files"
 
     @cached_property
     def feed(self) -> PublicFeed:
-        return PublicFeed.of(self.messages, self.loaded.summary_times)
+        return PublicFeed.of(self.messages, self._summary_times)
+
+    @cached_property
+    def _summary_times(self) -> pd.Series:
+        if self.loaded.summary_times is not None:
+            return self.loaded.summary_times
+        return times(self.messages, "created")[is_summary(self.messages)].dropna()
 
     @cached_property
     def creation_times(self) -> pd.DatetimeIndex:
@@ -98,7 +204,6 @@ class Dataset:
 
     @cached_property
     def finished(self) -> bool:
-        """Whether these are undated files whose latest messages are the answers."""
         undated_files = self.kind is DataKind.FILES and self.last_tca is None
         return undated_files and is_finished_table(self.messages, self.loaded.outcomes)
 
@@ -125,34 +230,6 @@ def demo_with_past() -> Dataset:
 @shared_cache(4)
 def files_dataset(loaded: Loaded, fleet: Fleet, default_radius_m: float | None) -> Dataset:
     return Dataset(DataKind.FILES, replace(loaded, messages=apply_fleet(loaded.messages, fleet, default_radius_m)))
-
-
-def held_dataset(
-    held: HeldEvents, fleet: Fleet, default_radius_m: float | None, radius_m: float | None = None
-) -> Dataset:
-    """Return events of the workspace as a dataset. `radius_m` replaces every message's own."""
-    messages = apply_fleet(with_chosen_radius(held.messages, radius_m), fleet, default_radius_m)
-    return Dataset(
-        DataKind.WORKSPACE, Loaded(messages, held.outcomes, summary_times=held.summary_times), held.last_arrival
-    )
-
-
-@shared_cache(3)
-def workspace_dataset(
-    store: Workspace,
-    revision: int | None,
-    open_at: pd.Timestamp | None,
-    columns: frozenset[str],
-    radius_m: float | None,
-    fleet: Fleet,
-    default_radius_m: float | None,
-) -> Dataset:
-    """Read the workspace. `revision` stands for its content, so that it is read again only when that changes."""
-    data = held_dataset(store.load(open_at=open_at, columns=columns), fleet, default_radius_m, radius_m)
-    if is_unchecked(data.messages).any() and not columns >= PC_3D_COLUMNS:
-        del data
-        return workspace_dataset(store, revision, open_at, columns | PC_3D_COLUMNS, radius_m, fleet, default_radius_m)
-    return with_3d_checks(data)
 
 
 def with_3d_checks(data: Dataset, wanted: np.ndarray | bool = True) -> Dataset:

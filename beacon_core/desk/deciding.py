@@ -5,8 +5,8 @@ from dataclasses import replace
 import pandas as pd
 
 from beacon_core.desk.board import Board
-from beacon_core.desk.datasets import DataKind, held_dataset, with_3d_checks
-from beacon_core.desk.scoring import Scoring
+from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.scoring import Scoring, close_up
 from beacon_core.errors import BeaconError, ChangedMeanwhileError
 from beacon_core.triage.alerts import escalation
 from beacon_core.triage.decisions import CHOICES, Status, basis_of, weigh_decisions
@@ -94,9 +94,10 @@ def _check_not_worse(board: Board, drafts: pd.DataFrame) -> None:
         raise BeaconError("Not recorded. The import of the message shown was undone. Look again, then decide.")
     shown = board.desk.settings
     settings = replace(store.settings.read(), base_rate=shown.base_rate, public_base_rate=shown.public_base_rate)
-    data = held_dataset(store.load(event_ids=list(filter(None, ids))), settings.fleet, settings.default_radius_m)
-    ranking = Scoring(with_3d_checks(data), board.models, settings, board.desk.clock.real(), live=True).ranking()
-    verdicts = weigh_decisions(ranking, drafts.assign(event_id=pd.array(ids, dtype="str")))
+    data = replace(board.desk, settings=settings).reading.dataset(event_ids=list(filter(None, ids)))
+    moment = Scoring(data, board.models, settings, board.desk.clock.real(), live=True).moment("latest")
+    drafts = drafts.assign(event_id=pd.array(ids, dtype="str"))
+    verdicts = weigh_decisions(close_up(data, board.models, moment, settings), drafts)
     # Marking a manoeuvre is what raises the alarm for a red candidate, so that must not refuse it.
     worse = {event: how for event, how in verdicts.reopenings.items() if how.cause is not Cause.RED_CANDIDATE}
     if worse:

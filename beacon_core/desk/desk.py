@@ -11,10 +11,11 @@ import pandas as pd
 from beacon_core import paths
 from beacon_core.desk import datasets, file_decisions
 from beacon_core.desk.clock import Clock
-from beacon_core.desk.datasets import WORKSPACE_SCOPE, DataKind, Dataset
+from beacon_core.desk.datasets import WORKSPACE_SCOPE, DataKind, Dataset, Traffic
 from beacon_core.desk.imports.importing import ImportOptions, ImportReport, import_files
 from beacon_core.desk.imports.rereading import read_again_if_outdated
 from beacon_core.desk.loading import Loaded, find_text
+from beacon_core.desk.stored_traffic import Reading, stored_traffic
 from beacon_core.errors import BeaconError, Progress, no_progress
 from beacon_core.events.fleet import Fleet
 from beacon_core.model.labels import Labelled
@@ -58,27 +59,31 @@ class Desk:
         self, open_at: pd.Timestamp | None = None, *, columns: Collection[str] = COLUMNS, radius_m: float | None = None
     ) -> Dataset:
         """Every event, or at least those that are not over at that time."""
-        fleet, default_radius_m = self.settings.fleet, self.settings.default_radius_m
-        start = None if open_at is None else open_at.floor("D")
-        return datasets.workspace_dataset(
-            self.store, self.store.revision().messages, start, frozenset(columns), radius_m, fleet, default_radius_m
-        )
+        return replace(self.reading, radius_m=radius_m).whole(open_at and open_at.floor("D"), columns)
 
-    def original(self, data: Dataset, message: pd.DataFrame) -> Original | None:
+    def stored_traffic(self, open_at: pd.Timestamp | None = None) -> Traffic:
+        """Return the same events without reading their messages, which is how a live queue needs them."""
+        return stored_traffic(self.reading, open_at and open_at.floor("D"), self.now())
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.store, self.settings.fleet, self.settings.default_radius_m)
+
+    def original(self, data: Traffic, message: pd.DataFrame) -> Original | None:
         """`message` is one row of the data."""
         if data.kind is DataKind.WORKSPACE:
             return self.store.original(int(message["stored_as"].iloc[0]))
-        items = [demo_source(message["event_id"].iloc[0])] if data.kind is DataKind.DEMO else data.loaded.items
+        items = [demo_source(message["event_id"].iloc[0])] if data.kind is DataKind.DEMO else data.whole().loaded.items
         found = find_text(items, message)
         return None if found is None else Original(None, None, *found)
 
-    def decisions(self, data: Dataset, open_at: pd.Timestamp | None = None) -> pd.DataFrame:
+    def decisions(self, data: Traffic, open_at: pd.Timestamp | None = None) -> pd.DataFrame:
         """Oldest first. `open_at` spares a workspace those on its events that were over by then."""
         if data.kind is DataKind.FILES:
-            return file_decisions.decisions_on(data, self.store)
+            return file_decisions.decisions_on(data.whole(), self.store)
         return self.store.decisions.read(data.scope, open_at=open_at if data.kind is DataKind.WORKSPACE else None)
 
-    def manoeuvred(self, data: Dataset) -> frozenset[str]:
+    def manoeuvred(self, data: Traffic) -> frozenset[str]:
         decisions = self.decisions(data)
         return frozenset(decisions["event_id"][decisions["status"] == Status.MANOEUVRED])
 
@@ -86,7 +91,7 @@ class Desk:
         """How each event that is over ended. What a manoeuvred one would have come to is unknown."""
         return data.labelled(question, threshold, self.manoeuvred(data) if with_decisions else (), self.clock.real())
 
-    def period(self, data: Dataset | None, since: pd.Timestamp | None = None) -> Period:
+    def period(self, data: Traffic | None, since: pd.Timestamp | None = None) -> Period:
         """Up to now: from a chosen time, else the last handover, else a day back. No data means the workspace."""
         now = self.now(DataKind.WORKSPACE if data is None else data.kind)
         handed = self.store.decisions.last_handover(self._scopes(data), now if since is None else since)
@@ -94,11 +99,11 @@ class Desk:
             return Period(handed.at, now, handed)
         return Period(now - DEFAULT_PERIOD if since is None else since, now)
 
-    def accept_handover(self, data: Dataset, handed: HandedOver) -> None:
+    def accept_handover(self, data: Traffic, handed: HandedOver) -> None:
         self.guard()
         self.store.decisions.accept_handover(self._scopes(data), handed.at, self.signature())
 
-    def reports(self, data: Dataset) -> list[KeptReport]:
+    def reports(self, data: Traffic) -> list[KeptReport]:
         """Return the handovers that were kept, newest first."""
         return self.store.decisions.reports(self._scopes(data))
 
@@ -110,9 +115,9 @@ class Desk:
             raise BeaconError(f"A name has at most {MAX_NAME} characters and a note {MAX_NOTE:,}.")
         return self.user.strip()
 
-    def _scopes(self, data: Dataset | None) -> tuple[str, ...]:
+    def _scopes(self, data: Traffic | None) -> tuple[str, ...]:
         if data is not None and data.kind is DataKind.FILES:
-            return file_decisions.scopes_of(data, self.store)
+            return file_decisions.scopes_of(data.whole(), self.store)
         return (WORKSPACE_SCOPE if data is None else data.scope,)
 
     def choices(self, given: Choice = ()) -> HeadingChoices:

@@ -16,7 +16,7 @@ from beacon_core.triage.advice import Situation, mobility_of
 from beacon_core.triage.burns import Burn, BurnStudy
 from beacon_core.triage.event_detail import EventDetail
 from beacon_core.triage.flags import Flag
-from beacon_core.triage.history import Moment, build_histories
+from beacon_core.triage.history import Histories, Moment, build_histories
 from beacon_core.triage.outlook import MOST_MISMATCH, NoOutlook, Outlook, expected_messages, geometry_of, outlook_of
 from beacon_core.triage.queue import objects
 from beacon_core.triage.settings import Settings
@@ -99,17 +99,19 @@ class EventFile:
         radius_m, schedule = self._burn_radius_m, self.situation.schedule
         hours_left = _rounded_down(24 * self.situation.now_days)
         hours_after_waiting = _rounded_down(24 * schedule.days[0]) if len(schedule.days) else None
-        return _plan(
-            self.board.data, int(self.event["standing_row"]), radius_m, hours_left, hours_after_waiting, safe_pc
-        )
+        return _plan(self._history, radius_m, hours_left, hours_after_waiting, safe_pc)
+
+    @property
+    def _history(self) -> Histories:
+        return self.board.histories([self.event["event_id"]], self.horizon)
 
     def effect_on_others(self, burn: Burn) -> pd.DataFrame:
         """The satellite's other open events that come after the burn, those that it makes worse first."""
         queue, satellite = self.board.queue(self.horizon), self.event["t_id"]
         burned_at = self.event["tca"] - pd.Timedelta(hours=burn.hours_before)
         involved = (queue["t_id"] == satellite) | (queue["c_id"] == satellite)
-        others = queue[involved & (queue["event"] != self.event["event"]) & (queue["tca"] > burned_at)]
-        found = _effect(self.board.data, int(self.event["standing_row"]), burn, tuple(others["standing_row"]))
+        others = queue[involved & (queue["event_id"] != self.event["event_id"]) & (queue["tca"] > burned_at)]
+        found = _effect(self._history, burn, self.board.histories(sorted(others["event_id"]), self.horizon))
         rows = others[["event_id", "tca"]].assign(objects=objects(others), standing_pc=others["pc"])
         rows = rows.merge(found, on="event_id")
         unexplained = rows["standing_pc"] > np.fmax(MOST_MISMATCH * rows["pc"], self.settings.yellow_pc)
@@ -148,9 +150,9 @@ def _rounded_down(hours: float) -> float:
 
 @lru_cache(maxsize=16)
 def _plan(
-    data: Dataset, row: int, radius_m: float, hours_left: float, hours_after_waiting: float | None, safe_pc: float
+    history: Histories, radius_m: float, hours_left: float, hours_after_waiting: float | None, safe_pc: float
 ) -> BurnPlan:
-    message = data.messages.iloc[[row]]
+    message = history.standing_messages()
     study = burns.study_burns(message, radius_m, burns.useful_hours(message, hours_left, hours_after_waiting or 0))
     by_time = study.smallest(safe_pc)
 
@@ -165,8 +167,8 @@ def _plan(
 
 
 @lru_cache(maxsize=16)
-def _effect(data: Dataset, row: int, burn: Burn, other_rows: tuple[int, ...]) -> pd.DataFrame:
-    return burns.effect_on_others(data.messages.iloc[[row]], burn, data.messages.iloc[list(other_rows)])
+def _effect(history: Histories, burn: Burn, others: Histories) -> pd.DataFrame:
+    return burns.effect_on_others(history.standing_messages(), burn, others.standing_messages())
 
 
 def standing_message(data: Dataset, event_id: str | None, settings: Settings) -> pd.DataFrame:
@@ -176,7 +178,7 @@ def standing_message(data: Dataset, event_id: str | None, settings: Settings) ->
         problem = f"There are {len(ids):,} events" if event_id is None else f"There is no event {event_id}"
         raise BeaconError(f"{problem}. Name one with --event, such as {', '.join(ids[:3])}.")
     messages = with_3d_pc(data.messages[data.messages["event_id"] == (event_id or ids[0])].reset_index(drop=True))
-    return messages.iloc[build_histories(messages, Moment(bands=settings.bands)).events["standing_row"]]
+    return build_histories(messages, Moment(bands=settings.bands)).standing_messages()
 
 
 def burn_grid(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from beacon_core.desk.datasets import Dataset
+from beacon_core.desk.datasets import Traffic
 from beacon_core.desk.work import shared_cache
 from beacon_core.errors import BeaconError, explain
 from beacon_core.model.bundle import (
@@ -27,7 +27,7 @@ from beacon_core.triage.settings import MODEL_FIELDS, Settings
 Name = TypeVar("Name", bound=str | Path)
 
 
-def names_in_use(data: Dataset, chosen: Mapping[Question, Name]) -> list[Name | str]:
+def names_in_use(data: Traffic, chosen: Mapping[Question, Name]) -> list[Name | str]:
     """One for each kind of message in the data. The model follows the data, unless the user chose one of its kind."""
     defaults = {
         Question.STILL_RED: PUBLIC_MODEL,
@@ -36,14 +36,14 @@ def names_in_use(data: Dataset, chosen: Mapping[Question, Name]) -> list[Name | 
     return [chosen.get(question, defaults[question]) for question in data.questions]
 
 
-def open_models(name: str | Path | None, data: Dataset, settings: Settings | None = None) -> Models:
+def open_models(name: str | Path | None, data: Traffic, settings: Settings | None = None) -> Models:
     """Return the models for a queue: the one that is named, which must open, or else the team's."""
     if name:
         return Models((open_model(name),))
     return open_chosen(data, {} if settings is None else team_choice(settings, data))
 
 
-def team_choice(settings: Settings, data: Dataset) -> dict[Question, str]:
+def team_choice(settings: Settings, data: Traffic) -> dict[Question, str]:
     """Return the stored choices that exist and suit the data. A simulated model ranks real events only when named."""
     choice = {}
     for question, field in MODEL_FIELDS.items():
@@ -61,15 +61,17 @@ def card_if_sound(name: str | Path) -> Card | None:
         return None
 
 
-def open_chosen(data: Dataset, chosen: Mapping[Question, str | Path]) -> Models:
+def open_chosen(data: Traffic, chosen: Mapping[Question, str | Path]) -> Models:
     """Return the chosen models, or the defaults. No fault of theirs may stop a queue."""
     try:
-        return Models(tuple(map(open_model, names_in_use(data, chosen))))
+        is_mixed = data.census.simulated and not data.simulated and Question.FINAL_RISK not in chosen
+        for_simulated = open_model(SIMULATED_MODEL) if is_mixed else None
+        return Models(tuple(map(open_model, names_in_use(data, chosen))), for_simulated=for_simulated)
     except Exception as error:
         return without_a_model(data, explain(error))
 
 
-def without_a_model(data: Dataset, cause: str) -> Models:
+def without_a_model(data: Traffic, cause: str) -> Models:
     return Models(tuple(map(stand_in, data.questions)), f"There is no usable model, so the queue goes by Pc. {cause}")
 
 

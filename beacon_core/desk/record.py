@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from beacon_core.desk.datasets import DataKind, Dataset, demo_with_past
+from beacon_core.desk.datasets import DataKind, Dataset, Traffic, demo_with_past
 from beacon_core.desk.desk import Desk
+from beacon_core.desk.stored_traffic import Reading
 from beacon_core.desk.training import Recipe, train
+from beacon_core.desk.work import shared_cache
 from beacon_core.errors import BeaconError, Progress, no_progress
 from beacon_core.evaluation import record_wording
 from beacon_core.evaluation.splits import forward_cut
@@ -53,27 +55,42 @@ class Challenge:
     candidate: Record
 
 
-def open_past(desk: Desk, shown: Dataset) -> Past:
-    """`shown` may hold only a workspace's open events. A running clock counts by the hour, so that results last."""
-    data = shown
+def open_past(desk: Desk, shown: Traffic) -> Past:
+    """Return the events that can be graded. `shown` may hold only a workspace's open ones."""
+    until = _graded_until(desk, shown)
     if shown.kind is DataKind.WORKSPACE:
-        data = desk.workspace(columns=COLUMNS_READ)
-    elif shown.kind is DataKind.DEMO:
-        data = demo_with_past()
-    until = min(desk.now(data.kind), desk.clock.real().floor("h"))
+        data = _gradable(desk.reading, until, past_version(desk, shown))
+    else:
+        data = demo_with_past() if shown.kind is DataKind.DEMO else shown.whole()
     return Past(data, until, desk.manoeuvred(data))
+
+
+def past_version(desk: Desk, shown: Traffic) -> object:
+    """Return a value that changes when an event ends, or a past one changes. A message for an open one leaves it."""
+    until = _graded_until(desk, shown)
+    return desk.store.index.gradable_version(until) if shown.kind is DataKind.WORKSPACE else until
+
+
+def _graded_until(desk: Desk, shown: Traffic) -> pd.Timestamp:
+    """A running clock counts by the hour, so that results last."""
+    return min(desk.now(shown.kind), desk.clock.real().floor("h"))
+
+
+@shared_cache(1)
+def _gradable(reading: Reading, until: pd.Timestamp, version: object) -> Dataset:
+    return reading.dataset(COLUMNS_READ, event_ids=reading.store.index.gradable(until))
 
 
 def track_record(desk: Desk, past: Past, model: Model, horizon: str) -> Record:
     return _record(past, model, horizon, desk.settings.base_rate_for(model.card), desk.settings.limits)
 
 
-def record_warnings(desk: Desk, shown: Dataset, models: Models) -> list[str]:
+def record_warnings(desk: Desk, shown: Traffic, models: Models) -> list[str]:
     """Each model is judged at its horizon nearest to TCA, which is when decisions are made."""
     if models.failure:
         return []
     past, found = open_past(desk, shown), []
-    for model in models:
+    for model in models.each:
         if horizons := past.horizons(model):
             found.append(record_wording.warning(track_record(desk, past, model, horizons[0])))
     return list(filter(None, found))
@@ -115,7 +132,8 @@ def outlook_record(desk: Desk, past: Past) -> dict[tuple[Band, Band], Tally]:
 
 
 def monthly_review(desk: Desk, past: Past) -> MonthlyReview:
-    return _review(desk, past.data, desk.now(past.data.kind).floor("min"), desk.store.revision())
+    data = desk.workspace(columns=COLUMNS_READ) if past.data.kind is DataKind.WORKSPACE else past.data
+    return _review(desk, data, desk.now(data.kind).floor("min"), desk.store.revision())
 
 
 def _before(labelled: Labelled, cut: pd.Timestamp) -> Labelled:
@@ -126,17 +144,17 @@ def _before(labelled: Labelled, cut: pd.Timestamp) -> Labelled:
     return replace(labelled, labels=earlier)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def _examples(past: Past, question: Question, threshold: float) -> Examples:
     return build_examples(past.data.labelled(question, threshold, past.manoeuvred, past.until))
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _record(past: Past, model: Model, horizon: str, base_rate: float, limits: Limits) -> Record:
     return grade(model, _examples(past, model.question, model.card.threshold), horizon, base_rate, limits)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def _review(desk: Desk, data: Dataset, now: pd.Timestamp, revision: object) -> MonthlyReview:
     """`revision` stands for the store's decisions."""
     decisions = desk.decisions(data)

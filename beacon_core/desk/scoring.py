@@ -1,27 +1,31 @@
 """From a dataset to its ranked queue. The pages, `beacon score` and the Python interface all come this way."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from beacon_core.desk.clock import Clock
-from beacon_core.desk.datasets import DataKind, Dataset, with_3d_checks
+from beacon_core.desk.datasets import DataKind, Dataset, Traffic, with_3d_checks
 from beacon_core.desk.models import open_models, with_base_rate
 from beacon_core.events.pc_3d import is_unchecked
 from beacon_core.model.bundle import Models
 from beacon_core.triage.forecast import Forecast, forecast_events
-from beacon_core.triage.history import CLOCKS_DIFFER_BY, Moment, build_histories, could_stand, written_by
+from beacon_core.triage.history import CLOCKS_DIFFER_BY, Moment, build_histories, could_stand
 from beacon_core.triage.queue import Ranking, rank_events
 from beacon_core.triage.settings import Settings
+from beacon_core.triage.worsening import CloseUp
 from beacon_core.words import counted
+
+_BEFORE_ANY_MESSAGE = pd.Timestamp("1900-01-01", tz="UTC")
 
 
 @dataclass(frozen=True)
 class Scoring:
     """A dataset with its models, at one moment. `as_of` is None where no clock applies, and `live` if it runs."""
 
-    data: Dataset
+    data: Traffic
     models: Models
     settings: Settings
     as_of: pd.Timestamp | None
@@ -30,23 +34,16 @@ class Scoring:
     @property
     def all_past(self) -> bool:
         """Whether these are files whose events are all over. They are listed whole, not as an empty queue."""
-        last = self.data.last_tca
-        return self.data.kind is DataKind.FILES and last is not None and self.as_of is not None and last < self.as_of
+        last = self.data.whole().last_tca if self.data.kind is DataKind.FILES else None
+        return last is not None and self.as_of is not None and last < self.as_of
 
     def moment(self, horizon: str) -> Moment:
-        """Return the moment, set back to the newest message by then: scores change with messages, not every tick."""
-        created, bands = self.data.creation_times, self.settings.bands
-        if self.as_of is None or len(created) == 0 or created[-1] <= self.as_of:
-            return Moment(horizon=horizon, bands=bands)
-        known = created.searchsorted(self.as_of.floor("us"), side="right")
-        newest = created[known - 1] if known else created[0] - pd.Timedelta(seconds=1)
-        return Moment(newest, self.live, horizon, bands)
+        return Moment(self._newest_written, self.live, horizon, self.settings.bands)
 
-    def forecast(self, horizon: str = "latest") -> Forecast:
-        return forecast_dataset(self.data, self.models, self.moment(horizon))
-
-    def ranking(self, horizon: str = "latest", order: str = "model") -> Ranking:
-        return rank_events(self.forecast(horizon), self.settings, order, self.ranked_at)
+    @cached_property
+    def _newest_written(self) -> pd.Timestamp | None:
+        """The clock, set back to the newest message by then: scores change with messages, and not at every tick."""
+        return self.as_of and (self.data.newest_written(self.as_of) or _BEFORE_ANY_MESSAGE)
 
     @property
     def ranked_at(self) -> pd.Timestamp | None:
@@ -56,10 +53,9 @@ class Scoring:
         return self.as_of.ceil("min") if self.live else self.as_of
 
     def future_warnings(self, real_time: pd.Timestamp) -> list[str]:
-        soon, created = real_time + CLOCKS_DIFFER_BY, self.data.creation_times
-        if len(created) == 0 or created[-1] <= soon:
+        ids = self.data.written_after(real_time + CLOCKS_DIFFER_BY)
+        if ids.empty:
             return []
-        ids = self.data.messages["event_id"][~written_by(self.data.messages, soon)]
         if self.as_of is None:
             effect = "is taken as the newest of its series"
         elif self.live:
@@ -71,6 +67,12 @@ class Scoring:
 
 def forecast_dataset(data: Dataset, models: Models, moment: Moment) -> Forecast:
     return forecast_events(build_histories(data.messages, moment, data.feed), models)
+
+
+def close_up(data: Dataset, models: Models, moment: Moment, settings: Settings) -> CloseUp:
+    """Return events with their messages. They are ranked without a clock, which has no part in what got worse."""
+    histories = build_histories(data.messages, moment, data.feed)
+    return CloseUp(histories, rank_events(forecast_events(histories, models), settings))
 
 
 def score_once(
@@ -86,6 +88,7 @@ def score_once(
     models = open_models(model, data, settings)
     settings = with_base_rate(base_rate, settings, models, named=model is not None)
     scoring = Scoring(data, models, settings, clock and clock.now(), clock is not None and clock.set_to is None)
+    moment = scoring.moment(horizon)
     if is_unchecked(data.messages).any():
-        scoring = replace(scoring, data=with_3d_checks(data, could_stand(data.messages, scoring.moment(horizon))))
-    return scoring, scoring.ranking(horizon)
+        data = with_3d_checks(data, could_stand(data.messages, moment))
+    return scoring, rank_events(forecast_dataset(data, models, moment), settings, now=scoring.ranked_at)

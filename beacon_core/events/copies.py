@@ -7,7 +7,7 @@ import pandas as pd
 
 from beacon_core.events.own_pc import RadiusSource, with_radius
 from beacon_core.events.series import EPHEMERIS_COLUMNS, own_series
-from beacon_core.schema import numbers, risk_from_pc, texts, times, with_columns
+from beacon_core.schema import is_simulated, is_summary, numbers, risk_from_pc, texts, times, with_columns
 
 # What tells a CDM's copies apart. A table's rows have none of these.
 COPY_COLUMNS = ("copy_kind", "stated_values", "t_designator", "c_designator")
@@ -162,8 +162,10 @@ def without_repeats(messages: pd.DataFrame, turned: np.ndarray | None = None) ->
 
 
 def count_messages(messages: pd.DataFrame) -> pd.DataFrame:
-    """Return `event_id`, `tca`, `arrival` and `ends` for each stored message, counted once."""
+    """Return `event_id`, `tca`, `arrival`, `ends`, `summary` and `simulated` for each stored message, counted once."""
     rows = without_cut_copies(messages)
     keys = repeat_keys(rows)
-    by_message = rows.assign(tca=times(rows, "tca")).groupby([keys[name] for name in keys], dropna=False, sort=False)
-    return by_message.agg({"event_id": "first", "tca": "max", "arrival": "min", "ends": "min"}).reset_index(drop=True)
+    rows = rows.assign(tca=times(rows, "tca"), summary=is_summary(rows), simulated=is_simulated(rows))
+    by_message = rows.groupby([keys[name] for name in keys], dropna=False, sort=False)
+    how = {"event_id": "first", "tca": "max", "arrival": "min", "ends": "min", "summary": "max", "simulated": "max"}
+    return by_message.agg(how).reset_index(drop=True)

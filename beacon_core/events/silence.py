@@ -38,13 +38,13 @@ class PublicFeed:
             return self
         return PublicFeed(self.written_s[self.written_s <= seconds(pd.Series([moment]))[0]])
 
-    def hours_run(self, at_s: np.ndarray) -> np.ndarray:
+    def seconds_run(self, at_s: np.ndarray) -> np.ndarray:
         """How long the feed had run, outages aside, by the newest summary that existed at each time."""
-        return self._hours_run[np.searchsorted(self.written_s, at_s, side="right")]
+        return self._seconds_run[np.searchsorted(self.written_s, at_s, side="right")]
 
     def silence_hours(self, since_s: np.ndarray, at_s: np.ndarray) -> np.ndarray:
         """0 where `since_s` is not known."""
-        silence = self.hours_run(at_s) - self.hours_run(since_s)
+        silence = (self.seconds_run(at_s) - self.seconds_run(since_s)) / HOUR_S
         return np.where(np.isnan(since_s), 0.0, silence.clip(0))
 
     def covers(self, start_s: np.ndarray, end_s: np.ndarray) -> np.ndarray:
@@ -58,11 +58,11 @@ class PublicFeed:
         return inside & (opened_before_the_end == closed_by_the_start)
 
     @cached_property
-    def _hours_run(self) -> np.ndarray:
+    def _seconds_run(self) -> np.ndarray:
         """Before the first summary, and then at each."""
         gaps_s = np.diff(self.written_s, prepend=self.written_s[:1])
         running_s = np.cumsum(np.where(gaps_s > OUTAGE_HOURS * HOUR_S, 0, gaps_s))
-        return np.append(0, running_s) / HOUR_S
+        return np.append(0, running_s)
 
 
 def has_lapsed(silence_hours: np.ndarray, only_summaries: np.ndarray) -> np.ndarray:

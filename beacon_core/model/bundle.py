@@ -7,12 +7,14 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from beacon_core import paths
 from beacon_core.errors import BeaconError
@@ -206,39 +208,61 @@ def _damaged(folder: Path, cause: str) -> BeaconError:
 class Models:
     """At most one for each question. An event that fits none falls to the first, which gives it no chance.
 
-    Where there is no usable model, `failure` says why, and each is a stand-in that gives no chances.
+    Where there is no usable model, `failure` says why, and each is a stand-in that gives no chances. `for_simulated`
+    takes the simulated events of mixed traffic, so that no event's model depends on which others there are.
     """
 
     each: tuple[Model, ...]
     failure: str = ""
+    for_simulated: Model | None = None
 
     def __iter__(self) -> Iterator[Model]:
-        return iter(self.each)
+        return iter(self.each if self.for_simulated is None else (*self.each, self.for_simulated))
 
-    def answering(self, question: str) -> Model:
+    def __len__(self) -> int:
+        return len(self.each) + (self.for_simulated is not None)
+
+    def answering(self, question: str, simulated: bool = False) -> Model:
+        if simulated and self.for_simulated is not None and question == Question.FINAL_RISK:
+            return self.for_simulated
         return next((model for model in self.each if model.question == question), self.each[0])
 
-    def shared_out(self, is_summary: np.ndarray) -> Iterator[tuple[Model, np.ndarray]]:
-        """Each model, with a mask of the messages that are its own."""
-        for_summaries, for_others = self.answering(Question.STILL_RED), self.answering(Question.FINAL_RISK)
-        for model in self.each:
-            yield model, np.where(is_summary, model is for_summaries, model is for_others)
+    def of_event(self, event: Mapping[str, Any]) -> Model:
+        """Return the model of a row of the queue."""
+        return self.answering(event["question"], event["simulated"])
 
-    @property
-    def in_brief(self) -> dict[str, str]:
-        """By question, what a chance is of, for a cell of a table."""
-        return {model.question: model.question.in_brief(model.card.threshold) for model in self.each}
+    def shared_out(self, is_summary: np.ndarray, is_simulated: np.ndarray) -> Iterator[tuple[Model, np.ndarray]]:
+        """Give each model, with a mask of the messages that are its own."""
+        for model in self:
+            takes_real, takes_simulated = (model is self.answering(Question.FINAL_RISK, each) for each in (False, True))
+            takes_full = np.where(is_simulated, takes_simulated, takes_real)
+            yield model, np.where(is_summary, model is self.answering(Question.STILL_RED), takes_full)
+
+    def with_their_events(self, events: pd.DataFrame) -> Iterator[tuple[Model, np.ndarray]]:
+        """Give each model, with a mask of the rows of a queue that are its own."""
+        return self.shared_out((events["question"] == Question.STILL_RED).to_numpy(), events["simulated"].to_numpy())
+
+    def in_brief(self, events: pd.DataFrame) -> pd.Series:
+        """Return for each row of a queue what its chance is of, for a cell of a table."""
+        words = pd.Series("", index=events.index, dtype="str")
+        for model, own in self.with_their_events(events):
+            words[own] = model.question.in_brief(model.card.threshold)
+        return words
+
+    def data_of(self, model: Model) -> str:
+        """Return in words what one of them is for."""
+        return "simulated messages" if model is self.for_simulated else model.question.data
 
     @property
     def versions(self) -> str:
-        return " and ".join(model.version for model in self.each)
+        return " and ".join(model.version for model in self)
 
 
 def chance_sentence(models: Models) -> str:
     """What the chances are the chances of."""
     if models.failure:
         return "No chance is given, as there is no usable model."
-    if len(models.each) == 1:
+    if len(models) == 1:
         return f"A chance is that of {models.each[0].card.chance_of}."
-    each = (f"for {model.question.data}, of {model.card.chance_of}" for model in models)
+    each = (f"for {models.data_of(model)}, of {model.card.chance_of}" for model in models)
     return f"A chance is, {'; and '.join(each)}."

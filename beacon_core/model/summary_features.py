@@ -79,7 +79,7 @@ def _over_screenings(timeline: Timeline, miss: np.ndarray, rows: np.ndarray) -> 
         number=by_series.cumcount() + 1,
         opening=by_series["risk"].transform("first"),
         miss=miss[last_rows],
-        hours_run=timeline.feed.hours_run(timeline.written_s[last_rows]),
+        seconds_run=timeline.feed.seconds_run(timeline.written_s[last_rows]),
     )
     before = screenings.groupby(timeline.series[last_rows]).shift().iloc[screening[rows]]
     earlier = {name: values.to_numpy(dtype=float) for name, values in before.items()}
@@ -94,7 +94,7 @@ def _over_screenings(timeline: Timeline, miss: np.ndarray, rows: np.ndarray) -> 
         "screened_change_first": np.where(is_first | (earlier["counted"] == 0), 0.0, risk - earlier["opening"]),
         "screened_below_peak": highest - risk,
         "screenings": np.nan_to_num(earlier["number"]) + 1,
-        "screening_gap": timeline.feed.hours_run(timeline.written_s[rows]) - earlier["hours_run"],
+        "screening_gap": (timeline.feed.seconds_run(timeline.written_s[rows]) - earlier["seconds_run"]) / HOUR_S,
         "screened_miss_change": miss[rows] - earlier["miss"],
         "first_lead": timeline.days[np.searchsorted(timeline.series, timeline.series[rows])],
     }

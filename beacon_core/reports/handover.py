@@ -51,9 +51,9 @@ def _notes(rows: pd.DataFrame) -> list[str]:
 def _chances(rows: pd.DataFrame, models: Models) -> pd.Series:
     """Where two models give them, each says which kind it is."""
     words = rows["probability"].map(chance_words).astype("str")
-    if len(models.each) == 1:
+    if len(models) == 1:
         return words
-    return words.mask(rows["probability"].notna(), words + " " + rows["question"].map(models.in_brief).astype("str"))
+    return words.mask(rows["probability"].notna(), words + " " + models.in_brief(rows))
 
 
 def as_files(handover: Handover) -> ReportFiles:

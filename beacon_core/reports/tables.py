@@ -69,15 +69,15 @@ def list_queue(ranking: Ranking, as_of: pd.Timestamp | None) -> Listing:
     """With a time, events that are over by then are left out. One without a TCA never is."""
     forecast, ranked = ranking.forecast, ranking.queue
     queue = ranked if as_of is None else numbered(ranked[~((ranked["ends"] < as_of) & ranked["tca"].notna())])
-    histories = forecast.histories
+    left_out = int(forecast.absent["left_out"].sum())
     absent = {
-        "no message at this horizon": histories.left_out,
+        "no message at this horizon": left_out,
         "past TCA": len(ranked) - len(queue),
-        "no message yet": histories.timeline.event_count - len(ranked) - histories.left_out,
+        "no message yet": len(forecast.absent) - len(ranked) - left_out,
     }
     notes = []
-    for model in () if forecast.models.failure else forecast.models:
-        events, rate = int((queue["question"] == model.question).sum()), ranking.settings.base_rate_for(model.card)
+    for model, own in () if forecast.models.failure else forecast.models.with_their_events(queue):
+        events, rate = int(own.sum()), ranking.settings.base_rate_for(model.card)
         notes.append(
             f"{counted(events, 'event')} ranked by model {model.name}, assuming a base rate of {rate:.2%}. "
             f"Its probability is the chance of {model.card.chance_of}."

@@ -8,6 +8,7 @@ from beacon_core.events.copies import count_messages, misleading_copies
 from beacon_core.events.identity import GROUPING_COLUMNS, find_clusters, pair_keys
 from beacon_core.events.naming import KnownIds, Naming, name_events
 from beacon_core.events.outcomes import OUTCOME_COLUMNS, match_ids
+from beacon_core.store.index import NEW_VERSION
 from beacon_core.store.messages import read_received
 from beacon_core.store.rows import ColumnKind, as_frame, fill_scratch, insert, plain_values, scalar
 
@@ -33,14 +34,15 @@ def regroup(db: sqlite3.Connection) -> pd.DataFrame:
     before = [
         row[0] for row in db.execute(f"SELECT DISTINCT event_id FROM messages WHERE {touched} AND event_id NOTNULL")
     ]
-    db.executemany("UPDATE events SET messages = 0, ends = NULL WHERE event_id = ?", ((name,) for name in before))
+    emptied = "UPDATE events SET messages = 0, summaries = 0, ends = NULL WHERE event_id = ?"
+    db.executemany(emptied, ((name,) for name in before))
 
     # An undated event is its id, so a table that replaces an undone one gets the same events back.
     db.execute(
         """UPDATE messages SET event_id = (SELECT max(event_id) FROM messages other WHERE other.pair = messages.pair)
         WHERE id IN temp.changed AND tca IS NULL AND event_id IS NULL"""
     )
-    rows = read_received(db, touched, (), GROUPING_COLUMNS, with_label=True)
+    rows = read_received(db, touched, (), (*GROUPING_COLUMNS, "provider", "summary_only"), with_label=True)
     if len(rows):
         known = KnownIds(
             dict(db.execute("SELECT event_id, age FROM events")),
@@ -107,10 +109,13 @@ def _save_events(db: sqlite3.Connection, messages: pd.DataFrame) -> None:
     """An undated message was written before it arrived, so each gives a time by which its event is over."""
     by_event = messages.groupby("event_id", sort=False)
     ends = by_event["tca"].max().fillna(by_event["ends"].min())
+    counts = (by_event.size(), by_event["summary"].sum(), by_event["simulated"].sum(), by_event["tca"].count())
     db.executemany(
-        """INSERT INTO events (event_id, messages, ends) VALUES (?, ?, ?)
-        ON CONFLICT (event_id) DO UPDATE SET messages = excluded.messages, ends = excluded.ends""",
-        zip(ends.index.tolist(), by_event.size().tolist(), plain_values(ends), strict=True),
+        f"""INSERT INTO events (event_id, ends, messages, summaries, simulated, dated, version)
+        VALUES (?, ?, ?, ?, ?, ?, {NEW_VERSION})
+        ON CONFLICT (event_id) DO UPDATE SET (ends, messages, summaries, simulated, dated, version)
+        = (?2, ?3, ?4, ?5, ?6, excluded.version)""",
+        zip(ends.index.tolist(), plain_values(ends), *(count.tolist() for count in counts), strict=True),
     )
 
 

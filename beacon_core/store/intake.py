@@ -19,6 +19,7 @@ from beacon_core.store import events
 from beacon_core.store.connection import check_intact, connected, within
 from beacon_core.store.events import regroup, regroup_all
 from beacon_core.store.imports import INTERRUPTED, STANDING_DELIVERIES, ImportTally, import_lock
+from beacon_core.store.index import renew_versions
 from beacon_core.store.messages import read_received
 from beacon_core.store.packing import Layout
 from beacon_core.store.pulls import Page, note_page
@@ -228,6 +229,7 @@ class Intake:
         for origin, end in grown:
             self._replace_cut_row(origin, end)
         touched = regroup(db)
+        renew_versions(db, self.number)
         new = int((touched["arrival"] == arrival).sum())
         new_events = scalar(db, "SELECT count(*) FROM events WHERE age > ?", last_event)
         return Added(new, offered - new, new_events, held_back)

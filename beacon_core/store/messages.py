@@ -111,8 +111,9 @@ def read_summary_times(db: sqlite3.Connection, messages: pd.DataFrame) -> pd.Ser
     earliest = times(messages, "created")[is_summary(messages)].min()
     if pd.isna(earliest):
         return None
-    query = """SELECT DISTINCT created FROM messages WHERE summary AND live AND created >= ? AND EXISTS (
+    feed = """SELECT DISTINCT created FROM messages WHERE summary AND live AND EXISTS (
         SELECT 1 FROM deliveries JOIN imports ON imports.id = import WHERE message = messages.id AND NOT is_refresh)"""
+    query = f"{feed} AND created >= coalesce(({feed} AND created <= ?1 ORDER BY created DESC), ?1)"
     return as_frame(db.execute(query, (microseconds(earliest),)).fetchall(), {"created": "time"})["created"]
 
 

@@ -22,6 +22,7 @@ from beacon_core.store.errors import STORE_ERRORS
 from beacon_core.store.events import read_outcomes
 from beacon_core.store.failures import FailureLog
 from beacon_core.store.imports import ImportLog, list_imports
+from beacon_core.store.index import EventIndex
 from beacon_core.store.messages import Original, read_received, read_summary_times
 from beacon_core.store.pulls import PullLog
 from beacon_core.store.rows import as_frame, as_time, fill_scratch, microseconds, scalar
@@ -29,7 +30,7 @@ from beacon_core.store.settings import SettingsStore
 
 _NEWEST_ENTRIES = (
     "SELECT coalesce(max(id), 0), recorded_at FROM decisions",
-    "SELECT coalesce(max(id), 0) FROM remarks",
+    "SELECT coalesce(max(id), 0), at FROM remarks",
 )
 _SMALL_TABLES = ("SELECT * FROM settings", "SELECT * FROM fleet", "SELECT * FROM handovers ORDER BY rowid DESC LIMIT 5")
 _HOUR_IN_MICROSECONDS = 3600 * 10**6
@@ -75,6 +76,10 @@ class Workspace:
     @property
     def settings(self) -> SettingsStore:
         return SettingsStore(self.path)
+
+    @property
+    def index(self) -> EventIndex:
+        return EventIndex(self.path)
 
     @property
     def imports(self) -> ImportLog:

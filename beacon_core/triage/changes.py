@@ -12,9 +12,9 @@ from beacon_core.schema import numbers, risk_from_pc, times
 from beacon_core.triage.decisions import Verdicts
 from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.history import Moment, build_histories, written_by
-from beacon_core.triage.queue import Ranking, rank_events
+from beacon_core.triage.queue import rank_events
 from beacon_core.triage.settings import Band
-from beacon_core.triage.worsening import MARKED_CHANCE_RISE, Earlier, Worsening, find_worsenings
+from beacon_core.triage.worsening import MARKED_CHANCE_RISE, CloseUp, Earlier, Worsening, find_worsenings
 
 SILENT_AFTER = pd.Timedelta(hours=24)
 
@@ -91,18 +91,18 @@ class Period:
 
 def find_changes(verdicts: Verdicts, period: Period) -> list[Change]:
     """In the order of ChangeKind. An event that is over has no change but that, and none if it was over before."""
-    ranking = verdicts.ranking
-    queue = ranking.queue.set_index("event")
+    close_up = verdicts.close_up
+    queue = close_up.events
     ahead = queue[~(queue["ends"] < period.until)]
-    earlier = _at_the_start(ranking, period, ahead.index.to_numpy())
-    severity = ranking.severity(risk_from_pc(ahead["pc"][earlier.event].to_numpy()), earlier.event)
+    earlier = _at_the_start(close_up, period, ahead.index.to_numpy())
+    severity = close_up.severity(risk_from_pc(ahead["pc"][earlier.event].to_numpy()), earlier.event)
     is_known = (severity != Band.UNKNOWN.severity) & (earlier.severity != Band.UNKNOWN.severity)
     eased = np.flatnonzero((severity < earlier.severity) & is_known)
     silent = (ahead["last_heard"] + SILENT_AFTER).between(period.since, period.until)
     past = queue["ends"].between(period.since, period.until, inclusive="left")
 
     changes = [Change(event, ChangeKind.NEW) for event in ahead.index.difference(earlier.event)]
-    changes += [Change(event, ChangeKind.WORSENED, how) for event, how in find_worsenings(ranking, earlier).items()]
+    changes += [Change(event, ChangeKind.WORSENED, how) for event, how in find_worsenings(close_up, earlier).items()]
     for at in eased:
         easing = Easing(Band.of_severity(earlier.severity[at]), Band.of_severity(severity[at]))
         changes.append(Change(int(earlier.event[at]), ChangeKind.EASED, easing))
@@ -114,10 +114,10 @@ def find_changes(verdicts: Verdicts, period: Period) -> list[Change]:
     return changes + [Change(event, ChangeKind.PAST) for event in queue.index[past]]
 
 
-def eased_by_upgrade(ranking: Ranking, risk_before: pd.Series) -> list[Change]:
+def eased_by_upgrade(close_up: CloseUp, risk_before: pd.Series) -> list[Change]:
     """Return a change for each event that is milder than an upgrade found it. `risk_before` is by event id."""
-    queue = ranking.queue[ranking.queue["event_id"].isin(risk_before.index)]
-    before = ranking.severity(risk_before[queue["event_id"]].to_numpy(), queue["event"].to_numpy())
+    queue = close_up.events[close_up.events["event_id"].isin(risk_before.index)].reset_index()
+    before = close_up.severity(risk_before[queue["event_id"]].to_numpy(), queue["event"].to_numpy())
     return [
         Change(event, ChangeKind.EASED, Easing(Band.of_severity(severity), Band(band), by_upgrade=True))
         for event, band, severity in zip(queue["event"], queue["band"], before, strict=True)
@@ -125,25 +125,25 @@ def eased_by_upgrade(ranking: Ranking, risk_before: pd.Series) -> list[Change]:
     ]
 
 
-def _at_the_start(ranking: Ranking, period: Period, events: np.ndarray) -> Earlier:
+def _at_the_start(close_up: CloseUp, period: Period, events: np.ndarray) -> Earlier:
     """Those of the events that the last shift knew, as it saw them."""
-    histories = ranking.forecast.histories
+    histories = close_up.histories
     seen = period.seen(histories.messages) & histories.known
     then, feed = histories.timeline.limited_to(seen), histories.timeline.feed.until(period.since)
     stood = then.in_force(seen)
     asked = np.isin(then.event[stood.rows], events)
     rows, risk = stood.rows[asked], stood.risk[asked]
     event, lapsed = then.event[rows], then.with_feed(feed).as_they_stood(rows, "latest", seen).lapsed
-    chance = _chances_then(ranking, seen, feed).reindex(event).to_numpy()
+    chance = _chances_then(close_up, seen, feed).reindex(event).to_numpy()
     no = np.zeros(len(event), dtype=bool)
     return Earlier(
-        seen, event, risk, ranking.severity(risk, event), chance, lapsed, manoeuvred=no, withdrawn=no, joined=no
+        seen, event, risk, close_up.severity(risk, event), chance, lapsed, manoeuvred=no, withdrawn=no, joined=no
     )
 
 
-def _chances_then(ranking: Ranking, seen: np.ndarray, feed: PublicFeed) -> pd.Series:
+def _chances_then(close_up: CloseUp, seen: np.ndarray, feed: PublicFeed) -> pd.Series:
     """By event number. Scoring is slow, so only for those with news whose chance is high enough to have risen."""
-    histories, queue = ranking.forecast.histories, ranking.queue
+    histories, queue = close_up.histories, close_up.events.reset_index()
     likely = queue[queue["last_chance"] >= MARKED_CHANCE_RISE]
     event = histories.timeline.event
     changed = np.intersect1d(likely["event"], event[histories.known & ~seen])
@@ -151,10 +151,10 @@ def _chances_then(ranking: Ranking, seen: np.ndarray, feed: PublicFeed) -> pd.Se
     if messages.empty:
         return pd.Series(dtype=float)
     forecast = forecast_events(
-        build_histories(messages, Moment(bands=ranking.settings.bands), feed), ranking.forecast.models
+        build_histories(messages, Moment(bands=close_up.ranking.settings.bands), feed), close_up.ranking.forecast.models
     )
     # Another model's chance is of something else.
     both = likely.merge(
-        rank_events(forecast, ranking.settings).queue, on=["event_id", "question"], suffixes=("", "_then")
+        rank_events(forecast, close_up.ranking.settings).queue, on=["event_id", "question"], suffixes=("", "_then")
     )
     return both.set_index("event")["probability_then"]

@@ -3,11 +3,9 @@
 import pandas as pd
 
 # triage.history
-HISTORY = {
-    "event": "the event's number in its timeline",
+_STANDING = {
     "event_id": "its id",
-    "row": "the position in the message table of the message shown",
-    "stored_as": "the workspace's number for that message",
+    "stored_as": "the workspace's number for the message shown",
     **dict.fromkeys(
         ("message_id", "created", "tca", "series", "miss_distance", "mission_id", "t_id", "t_name", "c_id", "c_name"),
         "from the message shown",
@@ -22,8 +20,8 @@ HISTORY = {
     "doubt": "a proof.Doubt: why its red is not cleared, or what is wrong with its newest word",
     "in_doubt": "whether it is not red, and could be hiding a red",
     "red_candidate": "whether one of its candidate burns is red",
-    "standing_row": "the position of the message with that Pc; without one, of the message shown",
-    "standing_since": "when that message was written",
+    "standing_since": "when the message whose Pc stands was written",
+    "trend": "the risk that stood after each message of the series shown",
     "mildest_risk": "the same for the mildest series that could stand",
     "peak_risk": "the highest that it has been, candidate burns aside",
     "last_heard": "when the newest message of any series was written",
@@ -32,8 +30,13 @@ HISTORY = {
     "silence_hours": "where a summary is shown, how long the public feed has run without another; else 0",
     "lapsed": "whether it has only summaries, and that silence is long",
 }
-# triage.forecast
-FORECAST = HISTORY | {
+HISTORY = _STANDING | {
+    "event": "the event's number in its timeline",
+    "row": "the position in the message table of the message shown",
+    "standing_row": "the position of the message whose Pc stands; without one, of the message shown",
+}
+# triage.forecast. It has no positions, so that an event's row is the same whichever others it was worked out with.
+FORECAST = _STANDING | {
     "question": "the Question of the model that fits it",
     "model": "that model's name",
     "model_version": "its version",

@@ -8,15 +8,19 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from beacon_core.events.silence import has_lapsed
-from beacon_core.schema import numbers, risk_from_pc, seconds, times
+from beacon_core.schema import TIME_DTYPE, numbers, risk_from_pc, seconds, times
 from beacon_core.triage import columns
 from beacon_core.triage.queue import Ranking
 from beacon_core.triage.settings import Band, Settings, deadlines
 from beacon_core.triage.team import with_remarks
-from beacon_core.triage.worsening import Earlier, Worsening, find_worsenings
+from beacon_core.triage.worsening import CloseUp, Earlier, Worsening, find_worsenings
 
 NEAR_DEADLINE = pd.Timedelta(hours=24)
 _SAME_MOMENT_DAYS = 1e-9
+_VERDICT = dict.fromkeys(("status", "name", "note", "band", "reason"), "str") | {
+    "decided_at": TIME_DTYPE,
+    "decisions": int,
+}
 _SIGHT = ["seen_arrival", "seen_created", "time_to_tca"]
 
 
@@ -37,9 +41,19 @@ FOLLOWED = (Status.WATCH, Status.ESCALATE)
 class Verdicts:
     """`last` has each decided event's last decision, with a count of its `decisions`. Both are by event number."""
 
-    ranking: Ranking
+    close_up: CloseUp
     last: pd.DataFrame
     reopenings: dict[int, Worsening]
+
+    def by_id(self) -> pd.DataFrame:
+        """Return what the queue needs of them. `reason` says why an event is reopened, and is empty if it is not."""
+        reasons = {event: why.in_words() for event, why in self.reopenings.items()}
+        table = self.last.assign(reason=[reasons.get(event, "") for event in self.last.index])
+        return table.set_index("event_id")[list(_VERDICT)].astype(_VERDICT)
+
+
+def no_verdicts() -> pd.DataFrame:
+    return pd.DataFrame(columns=list(_VERDICT), index=pd.Index([], dtype="str")).astype(_VERDICT)
 
 
 def basis_of(rows: pd.DataFrame, at: pd.Timestamp) -> pd.DataFrame:
@@ -54,16 +68,16 @@ def basis_of(rows: pd.DataFrame, at: pd.Timestamp) -> pd.DataFrame:
     )
 
 
-def weigh_decisions(ranking: Ranking, decisions: pd.DataFrame) -> Verdicts:
+def weigh_decisions(close_up: CloseUp, decisions: pd.DataFrame) -> Verdicts:
     """`decisions` have a `status` and the columns of `basis_of`, oldest first."""
-    histories = ranking.forecast.histories
+    histories = close_up.histories
     last = decisions.drop_duplicates("event_id", keep="last")
     last = last.assign(decisions=last["event_id"].map(decisions["event_id"].value_counts()))
     last = last.merge(histories.events[["event_id", "event"]], on="event_id").set_index("event")
     if last.empty:
-        return Verdicts(ranking, last, {})
+        return Verdicts(close_up, last, {})
 
-    now = ranking.queue.set_index("event").loc[last.index, ["base_rate", "model_version", "only_summaries"]]
+    now = close_up.events.loc[last.index, ["base_rate", "model_version", "only_summaries"]]
     silence = histories.timeline.feed.silence_hours(seconds(last["seen_created"]), seconds(last["decided_at"]))
     # Chances are compared within one model and at today's base rate, so that changing either reopens nothing.
     chance = expit(logit(last["probability"]) - logit(last["base_rate"]) + logit(now["base_rate"]))
@@ -81,7 +95,7 @@ def weigh_decisions(ranking: Ranking, decisions: pd.DataFrame) -> Verdicts:
         other_model=(last["model"] != now["model_version"]).to_numpy(),
         confirmed=(last["event_id"].map(burns) > 1).to_numpy(),
     )
-    return Verdicts(ranking, last, find_worsenings(ranking, earlier))
+    return Verdicts(close_up, last, find_worsenings(close_up, earlier))
 
 
 def was_seen(messages: pd.DataFrame, sight: pd.DataFrame) -> np.ndarray:
@@ -102,21 +116,22 @@ def reviews_used(decisions: pd.DataFrame, now: pd.Timestamp, settings: Settings)
     return decisions["event_id"][decisions["decided_at"] >= start_of_day(now, settings)].nunique()
 
 
-def apply_decisions(verdicts: Verdicts, remarks: pd.DataFrame, now: pd.Timestamp | None) -> pd.DataFrame:
-    """The ranked queue with columns.DECIDED. Without a `now`, nothing is past or near a deadline."""
-    queue, settings = verdicts.ranking.queue, verdicts.ranking.settings
+def apply_decisions(
+    ranking: Ranking, verdicts: pd.DataFrame, remarks: pd.DataFrame, now: pd.Timestamp | None
+) -> pd.DataFrame:
+    """Return the ranked queue with columns.DECIDED. `verdicts` are by id. Without a `now`, nothing is past or due."""
+    queue, settings = ranking.queue, ranking.settings
     deadline = deadlines(queue)
     past = pd.Series(False, index=queue.index) if now is None else queue["ends"] < now
-    decided = queue["event"].isin(verdicts.last.index)
+    decided = pd.Series(verdicts.index.get_indexer(queue["event_id"]) >= 0, index=queue.index)
 
     def spread(values: pd.Series, default: object) -> pd.Series:
         return values.reindex(queue.index, fill_value=default)
 
-    events = queue["event"][decided]
-    last = verdicts.last.loc[events].set_axis(events.index)
-    reopened = events.isin(list(verdicts.reopenings))
+    events = queue["event_id"][decided]
+    last = verdicts.loc[events].set_axis(events.index)
+    reason, reopened = last["reason"], last["reason"] != ""
     status = last["status"].mask(reopened, Status.REOPENED.value)
-    reason = events.map({event: why.in_words() for event, why in verdicts.reopenings.items()}).astype("str")
     near = overdue = pd.Series(False, index=events.index)
     if now is not None and len(last):
         followed = status.isin(FOLLOWED) & ~past[decided]
@@ -132,7 +147,7 @@ def apply_decisions(verdicts: Verdicts, remarks: pd.DataFrame, now: pd.Timestamp
         decided_by=spread(last["name"], ""),
         decided_at=last["decided_at"].reindex(queue.index),
         note=spread(last["note"], ""),
-        reason=spread(reason.fillna(""), ""),
+        reason=spread(reason, ""),
         deadline=deadline,
         past=past,
         overdue=spread(overdue, False),

@@ -172,7 +172,7 @@ def doubt_words(doubt: int, band: str) -> str:
 
 def withheld_words(event: Mapping[str, Any], models: Models) -> str:
     """Return why an event has no chance."""
-    domain = models.answering(event["question"]).card.domain
+    domain = models.of_event(event).card.domain
     words = Withheld(event["withheld"]).in_words(domain, lapsed=event["lapsed"])
     return words or doubt_words(event["doubt"], event["band"])
 
@@ -181,16 +181,18 @@ def flag_words(events: pd.DataFrame, models: Models) -> pd.Series:
     """The public `flags` column, from `doubt`, `withheld`, `faults` and `raised`."""
 
     @cache
-    def words(question: str, doubt: int, band: str, withheld: int, faults: str, raised: int) -> str:
+    def words(question: str, simulated: bool, doubt: int, band: str, withheld: int, faults: str, raised: int) -> str:
         leading = [WORDING[flag].label for flag in Flag(raised) & _LEADING]
         others = [WORDING[flag].label for flag in Flag(raised) & ~_LEADING]
         no_chance = Withheld(withheld).in_words(
-            models.answering(question).card.domain, lapsed=Flag.LAPSED in Flag(raised)
+            models.answering(question, simulated).card.domain, lapsed=Flag.LAPSED in Flag(raised)
         )
         leading.insert(0 if band == Band.RED else len(leading), doubt_words(doubt, band))
         return "; ".join(filter(None, [*leading, no_chance, faults, *others]))
 
-    parts = (events[name].tolist() for name in ("question", "doubt", "band", "withheld", "faults", "raised"))
+    parts = (
+        events[name].tolist() for name in ("question", "simulated", "doubt", "band", "withheld", "faults", "raised")
+    )
     return pd.Series(list(map(words, *parts)), index=events.index, dtype="str")
 
 

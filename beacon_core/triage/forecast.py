@@ -1,6 +1,7 @@
 """The members' scores for each event as it stands. This is the slow step; ranking is the quick one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -39,14 +40,41 @@ COLUMNS_READ = with_other_side(
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """`events` (columns.FORECAST) and `members` (log-odds, NaN where withheld) have one row an event."""
+    """`events` (columns.FORECAST) and `members` (log-odds, NaN where withheld) have one row an event.
 
-    histories: Histories
+    `absent` is as in Histories.
+    """
+
     models: Models
+    horizon: str
     events: pd.DataFrame
     members: np.ndarray
-    satellites: list[str]
-    warnings: tuple[str, ...]
+    absent: pd.DataFrame
+
+    def by_id(self) -> tuple[pd.DataFrame, ...]:
+        """Return its three tables, each indexed by event id."""
+        ids = pd.Index(self.events["event_id"].array)
+        return self.events.set_axis(ids), pd.DataFrame(self.members, index=ids), self.absent
+
+    @classmethod
+    def of_tables(cls, models: Models, horizon: str, *by_id: pd.DataFrame) -> "Forecast":
+        events, members, absent = by_id
+        return cls(models, horizon, events.reset_index(drop=True), members.to_numpy(), absent)
+
+    @cached_property
+    def satellites(self) -> list[str]:
+        return sorted(set(self.events["satellite"].unique()) - {""})
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        found = []
+        for model, own in self.models.with_their_events(self.events):
+            found += model_warnings(model.card, bool(self.events["simulated"][own].all()))
+        if self.horizon != "latest" and (
+            reason := lack_of_support(self.horizon, self.events["time_to_tca"].to_numpy())
+        ):
+            found.append(reason)
+        return found
 
 
 @dataclass(frozen=True)
@@ -83,18 +111,18 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
 
     which, withheld = np.zeros((2, len(events)), dtype=int)
     in_training, lacking = np.zeros((2, len(events)), dtype=bool)
-    members, warnings = np.full((len(events), MEMBERS), np.nan), []
-    for number, (model, own) in enumerate(models.shared_out(histories.timeline.summary[snapshots.rows])):
+    members = np.full((len(events), MEMBERS), np.nan)
+    kinds = histories.timeline.summary[snapshots.rows], events["simulated"].to_numpy()
+    for number, (model, own) in enumerate(models.shared_out(*kinds)):
         scores = score_rows(model, histories.messages, histories.timeline, snapshots.where(own), days[own])
         which[own], withheld[own], members[own] = number, scores.withheld, scores.members
         in_training[own] = scores.in_training
         for name in set(OPTIONAL_COLUMNS).intersection(model.predictor.ensemble.features):
             lacking |= own & np.isnan(numbers(shown, name))
-        warnings += model_warnings(model.card, bool(events["simulated"][own].all()))
 
     in_doubt = events["in_doubt"].to_numpy()
     withheld[in_doubt], members[in_doubt] = Withheld.IN_DOUBT, np.nan
-    standing = histories.messages.iloc[events["standing_row"]]
+    standing = histories.standing_messages()
     raised = flags.message_flags(shown) | flags.standing_flags(standing)
     doubtful = flags.has_unchecked_doubt(histories.messages) & histories.timeline.usable
     raised |= {
@@ -119,11 +147,8 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
         own_risk=_highest_in_any_series(histories, own_risk(histories.messages)),
         undiluted_risk=(events["standing_risk"] + flags.dilution(standing)).clip(upper=0),
     )
-    if horizon != "latest" and (reason := lack_of_support(horizon, days)):
-        warnings.append(reason)
-    satellites = sorted(set(events["satellite"].unique()) - {""})
-    events = columns.declared(events, columns.FORECAST)
-    return Forecast(histories, models, events, members, satellites, tuple(warnings))
+    events = columns.declared(events.drop(columns=["event", "row", "standing_row"]), columns.FORECAST)
+    return Forecast(models, horizon, events, members, histories.absent)
 
 
 def _highest_in_any_series(histories: Histories, values: np.ndarray) -> np.ndarray:

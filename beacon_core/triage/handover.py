@@ -88,10 +88,10 @@ def build_handover(
     risk_before_upgrade: pd.Series,
 ) -> Handover:
     """`queue` has the verdicts applied at the period's end."""
-    models, changes = verdicts.ranking.forecast.models, find_changes(verdicts, period)
-    queue = queue[~(queue["ends"] < period.since)]
+    close_up, changes = verdicts.close_up, find_changes(verdicts, period)
+    queue = queue[~(queue["ends"] < period.since)].merge(close_up.histories.events[["event_id", "event"]])
     ahead = set(queue["event"][~queue["past"]])
-    upgraded = [change for change in eased_by_upgrade(verdicts.ranking, risk_before_upgrade) if change.event in ahead]
+    upgraded = [change for change in eased_by_upgrade(close_up, risk_before_upgrade) if change.event in ahead]
     calmed = {change.event for change in upgraded}
     changes = upgraded + [
         change for change in changes if change.kind is not ChangeKind.EASED or change.event not in calmed
@@ -115,11 +115,11 @@ def build_handover(
     return Handover(
         period=period,
         last_arrival=last_arrival,
-        models=models,
+        models=close_up.ranking.forecast.models,
         simulated=bool(queue["simulated"].any()),
         open_events=int((~queue["past"]).sum()),
         counts={kind: counts[kind] for kind in ChangeKind},
-        rows=columns.declared(rows, ROW_COLUMNS),
+        rows=columns.declared(rows.drop(columns="event"), ROW_COLUMNS),
         alarms=alarms,
         warnings=warnings,
         handovers_before=handovers_before,

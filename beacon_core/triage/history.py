@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from beacon_core.events.series import own_series
 from beacon_core.events.silence import PublicFeed
@@ -34,7 +35,8 @@ class Moment:
 class Histories:
     """`known` marks the messages that count, and `timeline` goes by those alone. `events` has columns.HISTORY.
 
-    `hidden` messages were written after the moment. `left_out` events have messages, but none at the horizon.
+    `absent` has a row for every event, by id: how many of its messages are `hidden`, as they were written after the
+    moment, and whether it is `left_out`, as it has messages but none at the horizon.
     """
 
     messages: pd.DataFrame
@@ -42,18 +44,15 @@ class Histories:
     timeline: Standing
     known: np.ndarray
     events: pd.DataFrame
-    hidden: int
-    left_out: int
+    absent: pd.DataFrame
+
+    def standing_messages(self) -> pd.DataFrame:
+        """Return for each event the message whose Pc stands."""
+        return self.messages.iloc[self.events["standing_row"]]
 
     def snapshots(self) -> Snapshots:
         """The message shown for each event, as it stands."""
         return Snapshots(*(self.events[name].to_numpy() for name in ("row", "silence_hours", "lapsed")))
-
-    def trend(self, row: int) -> np.ndarray:
-        """The risk that stood after each message of that message's series."""
-        series = self.timeline.series
-        rows = slice(*np.searchsorted(series, [series[row], series[row] + 1]))
-        return self.timeline.standing[rows][self.known[rows]]
 
 
 def written_by(messages: pd.DataFrame, as_of: pd.Timestamp | None) -> np.ndarray:
@@ -71,8 +70,13 @@ def build_histories(messages: pd.DataFrame, moment: Moment, feed: PublicFeed | N
     known = present & everything.known_at(moment.horizon)
     timeline = everything.limited_to(known)
     events = _events(messages, timeline, known, moment.horizon)
-    left_out = len(np.unique(timeline.event[present])) - len(events)
-    return Histories(messages, moment, timeline, known, events, int((~present).sum()), left_out)
+
+    def count(marked: np.ndarray) -> np.ndarray:
+        return np.bincount(timeline.event[marked], minlength=timeline.event_count)
+
+    absent = {"hidden": count(~present), "left_out": (count(present) > 0) & (count(known) == 0)}
+    ids = messages["event_id"][np.diff(timeline.event, prepend=-1) != 0]
+    return Histories(messages, moment, timeline, known, events, pd.DataFrame(absent, index=ids))
 
 
 def could_stand(messages: pd.DataFrame, moment: Moment) -> np.ndarray:
@@ -120,6 +124,13 @@ def _overtaken(messages: pd.DataFrame, timeline: Standing, present: np.ndarray) 
     return overtaken
 
 
+def _trends(timeline: Standing, known: np.ndarray, rows: np.ndarray) -> pd.arrays.ArrowExtensionArray:
+    """Return for each of these messages a list: the risk that stood after each known message of its series."""
+    starts = np.searchsorted(timeline.series[known], np.arange(timeline.series.max(initial=0) + 2))
+    by_series = pa.ListArray.from_arrays(starts.astype("int32"), timeline.standing[known].astype("float32"))
+    return pd.arrays.ArrowExtensionArray(by_series.take(timeline.series[rows]))
+
+
 def _events(messages: pd.DataFrame, timeline: Standing, known: np.ndarray, horizon: str) -> pd.DataFrame:
     rows, standing_row, standing_risk, doubt, in_doubt = timeline.in_force(known)
     as_it_stands = timeline.as_they_stood(rows, horizon, known)
@@ -158,6 +169,7 @@ def _events(messages: pd.DataFrame, timeline: Standing, known: np.ndarray, horiz
             "red_candidate": np.isin(event, timeline.event[candidates[timeline.is_red[candidates]]]),
             "standing_row": standing_row,
             "standing_since": created.iloc[standing_row].array,
+            "trend": _trends(timeline, known, rows),
             "mildest_risk": by_event(timeline.standing, contending, "min"),
             "peak_risk": by_event(timeline.standing, flown, "max"),
             "last_heard": by_event(created, newest, "max"),

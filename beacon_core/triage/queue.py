@@ -26,13 +26,6 @@ class Ranking:
     settings: Settings
     queue: pd.DataFrame
 
-    def red_risk(self, events: np.ndarray) -> np.ndarray:
-        """Return the red limit of each of these events, given by their numbers."""
-        return self.queue["red_risk"].to_numpy()[pd.Index(self.queue["event"]).get_indexer(events)]
-
-    def severity(self, risk: np.ndarray, events: np.ndarray) -> np.ndarray:
-        return self.settings.severity(risk, self.red_risk(events))
-
 
 def rank_events(
     forecast: Forecast, settings: Settings, order: str = "model", now: pd.Timestamp | None = None
@@ -42,7 +35,7 @@ def rank_events(
     red_risk = events["red_risk"].to_numpy()
     severity, band = partial(settings.severity, red_risk=red_risk), partial(settings.band, red_risk=red_risk)
     days_left = events["time_to_tca"].to_numpy()
-    if now is not None and forecast.histories.moment.horizon == "latest":
+    if now is not None and forecast.horizon == "latest":
         days_left = np.fmin(days_left, ((events["tca"] - now) / pd.Timedelta(days=1)).to_numpy())
     in_force, mildest, own_risk, undiluted = (
         events[name].to_numpy() for name in ("standing_risk", "mildest_risk", "own_risk", "undiluted_risk")
@@ -61,11 +54,13 @@ def rank_events(
         worst_band=pd.array(band(events["peak_risk"].to_numpy()), dtype="str"),
         raised=events["raised"] | as_bits(by_band),
     )
-    thresholds = {model.question: go_by_pc_from(model.question, model.card.threshold) for model in forecast.models}
+    go_by_pc = np.full(len(queue), np.nan)
+    for model, own in forecast.models.with_their_events(events):
+        go_by_pc[own] = go_by_pc_from(model.question, model.card.threshold)
     contenders = Contenders(
         risk=in_force,
         chance=queue["probability"].to_numpy(),
-        threshold=queue["question"].map(thresholds).to_numpy(dtype=float),
+        threshold=go_by_pc,
         days_left=days_left,
         miss_m=queue["miss_distance"].to_numpy(),
         lapsed=queue["lapsed"].to_numpy(),
@@ -89,8 +84,8 @@ def rank_events(
 def _chances(forecast: Forecast, settings: Settings, days_left: np.ndarray) -> dict[str, np.ndarray]:
     """An old message earns no chance once the clock is nearer to TCA than its model was trained for."""
     chance, spread, base_rate, nearest_days = np.full((4, len(forecast.events)), np.nan)
-    for model in forecast.models:
-        own, rate = (forecast.events["question"] == model.question).to_numpy(), settings.base_rate_for(model.card)
+    for model, own in forecast.models.with_their_events(forecast.events):
+        rate = settings.base_rate_for(model.card)
         chance[own], spread[own] = model.predictor.summarise(forecast.members[own], rate)
         base_rate[own], nearest_days[own] = rate, model.card.domain.nearest_days
     too_near = np.isfinite(chance) & (days_left < nearest_days)

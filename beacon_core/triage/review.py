@@ -7,7 +7,6 @@ import pandas as pd
 
 from beacon_core.evaluation.metrics import review_count
 from beacon_core.model.order import Rule
-from beacon_core.model.question import Question
 from beacon_core.triage import columns
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.event_detail import Ending
@@ -72,9 +71,9 @@ def totals(queue: pd.DataFrame) -> Totals:
     )
 
 
-def expected(queue: pd.DataFrame, question: Question) -> tuple[float, float] | None:
+def expected(queue: pd.DataFrame) -> tuple[float, float] | None:
     """The sum of the open events' chances, inside review and outside. One that was dealt with counts as inside."""
-    events = queue[~queue["past"] & (queue["question"] == question) & queue["probability"].notna()]
+    events = queue[~queue["past"] & queue["probability"].notna()]
     inside = events["review"] | ~events["pending"]
     return None if events.empty else (events["probability"][inside].sum(), events["probability"][~inside].sum())
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -68,6 +69,25 @@ class Worsening:
         return f"{words} in series {self.series}" if self.series else words
 
 
+@dataclass(frozen=True, eq=False)
+class CloseUp:
+    """Some ranked events together with their messages, which it takes to tell what has changed."""
+
+    histories: Histories
+    ranking: Ranking
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """The ranked events by their numbers in the timeline, each with the `row` of its message shown."""
+        return self.ranking.queue.merge(self.histories.events[["event_id", "event", "row"]]).set_index("event")
+
+    def red_risk(self, events: np.ndarray) -> np.ndarray:
+        return self.events["red_risk"].to_numpy()[self.events.index.get_indexer(events)]
+
+    def severity(self, risk: np.ndarray, events: np.ndarray) -> np.ndarray:
+        return self.ranking.settings.severity(risk, self.red_risk(events))
+
+
 @dataclass(frozen=True)
 class Earlier:
     """What someone saw of some events. `seen` has one entry a message, and the other arrays one an event in `event`.
@@ -90,11 +110,11 @@ class Earlier:
     confirmed: np.ndarray | bool = False
 
 
-def find_worsenings(ranking: Ranking, earlier: Earlier) -> dict[int, Worsening]:
+def find_worsenings(close_up: CloseUp, earlier: Earlier) -> dict[int, Worsening]:
     """By event number, how each of the earlier events has got worse since, even if it has eased again."""
-    histories = ranking.forecast.histories
+    histories = close_up.histories
     is_news = histories.known & ~earlier.seen & np.isin(histories.timeline.event, earlier.event)
-    return _as_a_whole(ranking, earlier, is_news) | _in_any_series(ranking, earlier, is_news)
+    return _as_a_whole(close_up, earlier, is_news) | _in_any_series(close_up, earlier, is_news)
 
 
 def _is_worse(
@@ -102,13 +122,13 @@ def _is_worse(
     previous: np.ndarray,
     risk: np.ndarray,
     decided_on: np.ndarray,
-    ranking: Ranking,
+    close_up: CloseUp,
     event: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether the band worsened at this step, and whether the Pc is ten times what it started from."""
-    now, before = ranking.severity(risk, event), ranking.severity(previous, event)
+    now, before = close_up.severity(risk, event), close_up.severity(previous, event)
     # A rise matters only near the yellow limit, and near the Pc that was already accepted.
-    matters = risk >= np.fmax(ranking.settings.yellow_risk, decided_on - ROUNDING) - 1
+    matters = risk >= np.fmax(close_up.ranking.settings.yellow_risk, decided_on - ROUNDING) - 1
     return (now > before) & (matters | (now == Band.RED.severity)), matters & (risk - start >= TENFOLD)
 
 
@@ -143,13 +163,13 @@ def _steps(histories: Histories, earlier: Earlier, rows: np.ndarray) -> _Steps:
     return _Steps(rows, which, start, np.where(follows_a_step, np.roll(risk, 1), start), risk)
 
 
-def _in_any_series(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict[int, Worsening]:
-    histories = ranking.forecast.histories
+def _in_any_series(close_up: CloseUp, earlier: Earlier, is_news: np.ndarray) -> dict[int, Worsening]:
+    histories = close_up.histories
     timeline = histories.timeline
     steps = _steps(histories, earlier, np.flatnonzero(is_news & timeline.usable))
     event = timeline.event[steps.row]
-    band, pc = _is_worse(steps.start, steps.previous, steps.risk, earlier.risk[steps.which], ranking, event)
-    after_burn = earlier.manoeuvred[steps.which] & (timeline.checked_risk[steps.row] >= ranking.red_risk(event))
+    band, pc = _is_worse(steps.start, steps.previous, steps.risk, earlier.risk[steps.which], close_up, event)
+    after_burn = earlier.manoeuvred[steps.which] & (timeline.checked_risk[steps.row] >= close_up.red_risk(event))
     before = np.where(band, steps.previous, steps.start)
     hits = pd.DataFrame(
         {
@@ -158,8 +178,8 @@ def _in_any_series(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> d
             "cause": np.select([band, pc], [Cause.BAND.value, Cause.PC.value], Cause.RED_AFTER_BURN.value),
             "before": 10**before,
             "after": 10**steps.risk,
-            "band_before": ranking.severity(before, event),
-            "band_after": ranking.severity(steps.risk, event),
+            "band_before": close_up.severity(before, event),
+            "band_after": close_up.severity(steps.risk, event),
             "changes_band": band,
         }
     )[band | pc | after_burn]
@@ -174,17 +194,15 @@ def _in_any_series(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> d
     return found
 
 
-def _as_a_whole(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict[int, Worsening]:
+def _as_a_whole(close_up: CloseUp, earlier: Earlier, is_news: np.ndarray) -> dict[int, Worsening]:
     """What no single series shows: a lost Pc, a higher chance, and whatever changed without a message."""
-    now = ranking.queue.set_index("event").loc[
-        earlier.event, ["pc", "last_chance", "row", "lapsed", "question", "red_candidate"]
-    ]
+    now = close_up.events.loc[earlier.event]
     risk, chance = risk_from_pc(now["pc"].to_numpy()), now["last_chance"].to_numpy()
-    severity, severity_then = ranking.severity(risk, earlier.event), ranking.severity(earlier.risk, earlier.event)
-    has_news = np.isin(earlier.event, ranking.forecast.histories.timeline.event[is_news])
+    severity, severity_then = close_up.severity(risk, earlier.event), close_up.severity(earlier.risk, earlier.event)
+    has_news = np.isin(earlier.event, close_up.histories.timeline.event[is_news])
 
     band = severity > severity_then
-    _, pc = _is_worse(earlier.risk, earlier.risk, risk, earlier.risk, ranking, earlier.event)
+    _, pc = _is_worse(earlier.risk, earlier.risk, risk, earlier.risk, close_up, earlier.event)
     # A rising chance may have reopened this red. That can no longer be told, and a change of model must not calm it.
     pc |= earlier.other_model & has_news & (severity == Band.RED.severity) & (risk > earlier.risk + ROUNDING)
     causes = {
@@ -205,6 +223,6 @@ def _as_a_whole(ranking: Ranking, earlier: Earlier, is_news: np.ndarray) -> dict
         band_before = Band.of_severity(earlier.severity[at] if cause is Cause.THRESHOLD else severity_then[at])
         row = int(now["row"].iloc[at]) if has_news[at] else None
         bands = band_before, Band.of_severity(severity[at])
-        chance_of = ranking.forecast.models.answering(now["question"].iloc[at]).card.chance_of
+        chance_of = close_up.ranking.forecast.models.of_event(now.iloc[at]).card.chance_of
         found[int(earlier.event[at])] = Worsening(cause, *values, *bands, row, chance_of=chance_of)
     return found

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from beacon_core.desk.datasets import DataKind, Dataset
+from beacon_core.desk.datasets import DataKind, Traffic
 from beacon_core.desk.desk import open_desk, own_workspace
 from beacon_core.desk.models import (
     card_if_sound,
@@ -32,25 +32,25 @@ def bundle_folders() -> dict[str, Path]:
     return folders
 
 
-def chosen(data: Dataset) -> dict[Question, str]:
+def chosen(data: Traffic) -> dict[Question, str]:
     """Return by question the session's choice, or else the team's."""
     own = [name for name in _session_names(data.kind) if name in bundle_folders()]
     keep_in_url("model", ",".join(own) or None)
     return team_choice(own_workspace().settings.read(), data) | {_question_of(name): name for name in own}
 
 
-def names_for(data: Dataset) -> list[str]:
+def names_for(data: Traffic) -> list[str]:
     return names_in_use(data, chosen(data))
 
 
-def models_for(data: Dataset) -> Models:
+def models_for(data: Traffic) -> Models:
     with st.sidebar, st.spinner("Loading the model"):
         return open_chosen(data, {question: _folder(name) for question, name in chosen(data).items()})
 
 
 def one_of(in_use: Models) -> Model:
     """For a page about a single model. Where two are in use, the sidebar asks which."""
-    by_data = {model.question.data: model for model in require_usable(in_use)}
+    by_data = {model.question.data: model for model in require_usable(in_use).each}
     if len(by_data) == 1:
         return in_use.each[0]
     return by_data[st.sidebar.selectbox("The model for", list(by_data), key="model_for", bind="query-params")]
@@ -75,7 +75,7 @@ def use_for_the_team(name: str, question: Question, seen: str | None, kind: Data
     st.toast(f"The team now uses model {plain(name)} for {question.data}.")
 
 
-def choice_control(data: Dataset) -> None:
+def choice_control(data: Traffic) -> None:
     """Draw a picker for each kind of message in the data."""
     for question, name in zip(data.questions, names_for(data), strict=True):
         key = f"model for {question}"
@@ -85,7 +85,7 @@ def choice_control(data: Dataset) -> None:
         st.selectbox(label, options, key=key, on_change=_pick, args=(key, data.kind), width=220)
 
 
-def team_control(data: Dataset) -> None:
+def team_control(data: Traffic) -> None:
     """Say where this session's model is not the team's, and offer to make it so."""
     settings = own_workspace().settings.read()
     teams = names_in_use(data, team_choice(settings, data))

@@ -33,12 +33,12 @@ def clocked_desk() -> Desk:
 def session_board(desk: Desk, *, open_at: pd.Timestamp | None = None, with_past: bool = False) -> Board:
     """Draws the clock and the base rate in the sidebar. A workspace loads past events only if they are asked for."""
     revision, now = desk.store.revision(), desk.now()
-    data = sources.current_dataset(desk, None if with_past else min(open_at or now, now))
+    data = sources.current_traffic(desk, None if with_past else min(open_at or now, now))
     board = open_board(desk, data, models.models_for(data))
     if board.as_of is not None:
         clock_control(desk, data.kind)
     if not board.models.failure:
-        base_rates.control(desk.settings, [model.card for model in board.models])
+        base_rates.control(desk.settings, [model.card for model in board.models.each])
     _watch(desk, revision, board.now if board.live else None)
     return board
 

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from beacon_core.desk.datasets import DataKind, Dataset, checked_files, demo_dataset
+from beacon_core.desk.datasets import DataKind, Dataset, Traffic, checked_files, demo_dataset
 from beacon_core.desk.desk import Desk
 from beacon_core.desk.loading import Loaded
 from beacon_core.ui.launcher import LAUNCH
@@ -50,11 +50,10 @@ def close_files() -> None:
     st.session_state.pop("uploaded", None)
 
 
-def dataset_of(desk: Desk, kind: DataKind, open_at: pd.Timestamp | None = None) -> Dataset:
+def traffic_of(desk: Desk, kind: DataKind, open_at: pd.Timestamp | None = None) -> Traffic:
     """With `open_at`, a workspace may leave out the events that were over by then."""
     if kind is DataKind.WORKSPACE:
-        with st.spinner("Reading the workspace"):
-            return desk.workspace(open_at)
+        return desk.stored_traffic(open_at)
     files = _open_files()
     if kind is not DataKind.FILES or files is None:
         return demo_dataset()
@@ -62,8 +61,14 @@ def dataset_of(desk: Desk, kind: DataKind, open_at: pd.Timestamp | None = None) 
         return checked_files(desk.files(files))
 
 
-def current_dataset(desk: Desk, open_at: pd.Timestamp | None = None) -> Dataset:
-    return dataset_of(desk, current_kind(desk), open_at)
+def current_traffic(desk: Desk, open_at: pd.Timestamp | None = None) -> Traffic:
+    return traffic_of(desk, current_kind(desk), open_at)
+
+
+def current_dataset(desk: Desk) -> Dataset:
+    """Return every message, of past events too."""
+    with st.spinner("Reading the messages"):
+        return current_traffic(desk).whole()
 
 
 def _open_files() -> Loaded | None:

@@ -99,7 +99,7 @@ def band_cells(events: pd.DataFrame) -> list[list[str]]:
 
 def chance_of_cells(events: pd.DataFrame, models: Models) -> pd.Series:
     """What each chance is of, for a table with two models."""
-    return events["question"].map(models.in_brief).where(events["probability"].notna())
+    return models.in_brief(events).where(events["probability"].notna())
 
 
 def burn_words(dv_m_s: float) -> str:

@@ -15,7 +15,6 @@ from beacon_core.store.alerts import AlertBox
 from beacon_core.store.errors import STORE_ERRORS
 from beacon_core.triage.alarms import Alarm, import_alarms
 from beacon_core.triage.alerts import Alert, Key, Urgency, due_alerts, other_alerts, red_alerts
-from beacon_core.triage.forecast import COLUMNS_READ
 from beacon_core.words import counted
 
 log = logging.getLogger("beacon")
@@ -55,7 +54,7 @@ class AlertRaiser:
 
 def watched_board(desk: Desk) -> Board:
     """Return the workspace's open events. If its model fails in any way, they go by Pc."""
-    data = desk.workspace(desk.now(), columns=COLUMNS_READ)
+    data = desk.stored_traffic(desk.now())
     board = open_board(desk, data, open_models(None, data, desk.settings))
     try:
         board.ranking()

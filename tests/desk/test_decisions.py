@@ -7,8 +7,9 @@ import pytest
 from beacon_core.desk import deciding
 from beacon_core.desk.board import open_board
 from beacon_core.desk.clock import Clock
+from beacon_core.desk.scoring import close_up
 from beacon_core.errors import BeaconError
-from beacon_core.triage.decisions import Status
+from beacon_core.triage.decisions import Status, weigh_decisions
 from beacon_core.triage.review import mark_review, totals
 from beacon_core.triage.worsening import Cause
 from tests.cases import at, cut
@@ -112,7 +113,9 @@ def test_a_change_of_model_does_not_calm_a_red_that_has_risen(analyst):
 
 def test_what_changes_without_a_message_is_named_as_what_it_is(analyst):
     def cause():
-        return [how.cause for how in analyst.board().verdicts().reopenings.values()]
+        board = analyst.board()
+        events = close_up(board.data.whole(), board.models, board.moment("latest"), board.settings)
+        return [how.cause for how in weigh_decisions(events, board.decisions).reopenings.values()]
 
     analyst.receive(cdm(None), radius_m=1)
     analyst.decide("dismiss")

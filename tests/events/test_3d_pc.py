@@ -2,17 +2,14 @@
 
 import io
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from beacon_core import api
-from beacon_core.desk import datasets
 from beacon_core.events import pc_3d
 from beacon_core.events.geometry import mirrored
-from beacon_core.triage.forecast import COLUMNS_READ
 from tests.support import beacon, read
 
 ANY_RADIUS = "(COMMENT HBR|COMMENT EXCLUSION_VOLUME_RADIUS|AREA_PC)"
@@ -85,7 +82,6 @@ def test_a_workspace_computes_it_once_and_alarms(hidden_red, analyst, computed):
     before_tca(hidden_red, analyst)
     analyst.receive(hidden_red)
     analyst.receive(hidden_red, again=True)
-    datasets.workspace_dataset.cache_clear()
     assert (analyst.event()["band"], analyst.alarms()) == ("red", ["UNDECIDED"])
     assert analyst.decide("watch") == 1
     assert sum(computed) == 1
@@ -106,8 +102,7 @@ def test_an_import_that_died_before_its_checks_hides_no_red(hidden_red, analyst,
     before_tca(hidden_red, analyst)
     monkeypatch.setattr("beacon_core.desk.desk.update_checks", lambda *_: None)
     analyst.receive(hidden_red)
-    board = replace(analyst.board(), data=analyst.desk.workspace(columns=COLUMNS_READ))
-    assert board.queue()["band"][0] == "red"
+    assert analyst.board().queue()["band"][0] == "red"
 
 
 def test_a_message_that_is_red_only_in_3d_reopens_a_dismissal(hidden_red, analyst):

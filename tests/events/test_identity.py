@@ -128,7 +128,7 @@ def test_which_pc_stands(esa_model, texts, standing):
 
 def test_the_trend_runs_through_a_series_and_survives_a_converted_table(esa_model):
     messages = read(*CASES["ephemeris per upload"]).messages
-    assert len(forecast_of(messages, esa_model).histories.trend(0)) == 4
+    assert len(forecast_of(messages, esa_model).events["trend"][0]) == 4
     pd.testing.assert_frame_equal(read(messages.to_parquet()).messages, messages)
 
 

@@ -8,7 +8,7 @@ from beacon_core.events.geometry import mirrored
 from beacon_core.triage import queue as queues
 from beacon_core.triage import review
 from beacon_core.triage.columns import PUBLIC_COLUMNS
-from beacon_core.triage.decisions import apply_decisions, weigh_decisions
+from beacon_core.triage.decisions import apply_decisions, no_verdicts
 from beacon_core.triage.forecast import COLUMNS_READ
 from beacon_core.triage.settings import Settings
 from tests.support import SLOW, cdm, forecast_of, load, queue_of, read, utc
@@ -31,9 +31,7 @@ SCORES = ["event_id", "risk", "probability", "uncertainty"]
 
 def undecided(messages, model):
     ranking, store = queues.rank_events(forecast_of(messages, model), Settings()), open_desk().store
-    return apply_decisions(
-        weigh_decisions(ranking, store.decisions.read("none")), store.decisions.remarks("none"), None
-    )
+    return apply_decisions(ranking, no_verdicts(), store.decisions.remarks("none"), None)
 
 
 def test_the_served_order(esa_model):
@@ -92,9 +90,7 @@ def test_the_budget(esa_model):
     assert four["rule"][3:5].tolist() == ["budget", ""]
     totals = review.totals(four)
     assert (totals.forced, totals.under_review, totals.cut_off_rank, totals.without_probability) == (3, 4, 4, 8)
-    assert review.expected(four, esa_model.question) == pytest.approx(
-        (queue["probability"][:4].sum(), queue["probability"][4])
-    )
+    assert review.expected(four) == pytest.approx((queue["probability"][:4].sum(), queue["probability"][4]))
     assert review.mark_review(queue, 0, uncertain_share=1)["rule"][3:9].tolist() == ["uncertain"] * 2 + [""] * 4
 
 
@@ -133,7 +129,7 @@ def test_parsing_only_the_needed_columns_changes_nothing(traffic, esa_model):
 
 
 def test_a_horizon_counts_what_it_leaves_out(esa_model):
-    assert forecast_of(read(MIXED).messages, esa_model, horizon="3").histories.left_out == 4
+    assert forecast_of(read(MIXED).messages, esa_model, horizon="3").absent["left_out"].sum() == 4
 
 
 def test_the_worst_series_sets_the_band_and_is_named(esa_model):

@@ -1,4 +1,4 @@
-"""Format 3: each message's reader, what stood before an upgrade, a record for each destination, and kept handovers.
+"""Format 3: each message's reader, each event's version, a record for each destination, and kept handovers.
 
 What format 1 left unsaid is settled here, so that no later read has to know of it.
 """
@@ -15,6 +15,11 @@ _ALPHA_5 = "ABCDEFGHJKLMNPQRSTUVWXYZ"
 _STATEMENTS = (
     "ALTER TABLE messages ADD COLUMN reader INTEGER NOT NULL DEFAULT 0",
     "CREATE INDEX messages_by_reader ON messages (reader)",
+    # These are filled in when the messages are read again.
+    *(
+        f"ALTER TABLE events ADD COLUMN {name} INTEGER NOT NULL DEFAULT 0"
+        for name in ("version", "summaries", "simulated", "dated")
+    ),
     # For an undated row, the tables of that import that held it.
     "ALTER TABLE deliveries ADD COLUMN tables TEXT",
     # A message whose Pc stood before an upgrade, in an event that the upgrade may have calmed.

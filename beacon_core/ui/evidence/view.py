@@ -7,7 +7,7 @@ from functools import lru_cache
 import pandas as pd
 import streamlit as st
 
-from beacon_core.desk.datasets import Dataset
+from beacon_core.desk.datasets import Dataset, Traffic
 from beacon_core.desk.desk import Desk
 from beacon_core.evaluation import wording
 from beacon_core.evaluation.backtest import run_backtest
@@ -72,7 +72,7 @@ class View:
         return _metrics(self.evidence, self.horizon, tuple(names.items()), style)
 
 
-def results_control(data: Dataset) -> str:
+def results_control(data: Traffic) -> str:
     """In the sidebar. The choice holds on every evidence page."""
     state, options = st.session_state, [*models.bundle_folders(), BACKTEST]
     chosen = state.setdefault("results_chosen", st.query_params.get("results"))
@@ -83,7 +83,7 @@ def results_control(data: Dataset) -> str:
     )
 
 
-def default_results(data: Dataset) -> str:
+def default_results(data: Traffic) -> str:
     """Unless the user has chosen a model, real results, during the demo too."""
     usual = REAL_MODEL if Question.FINAL_RISK in data.questions else PUBLIC_MODEL
     return next(iter(models.chosen(data).values()), usual)
@@ -103,7 +103,7 @@ def bundle_line(bundle: Bundle) -> None:
 def open_view(title: str) -> View:
     """Draw the page's head. Where there is nothing to show, say why and stop."""
     desk = session_desk()
-    choice = results_control(sources.current_dataset(desk, desk.now()))
+    choice = results_control(sources.current_traffic(desk, desk.now()))
     head = st.container(horizontal=True, vertical_alignment="bottom")
     head.title(title, anchor=False)
 

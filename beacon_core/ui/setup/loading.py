@@ -6,7 +6,7 @@ import zipfile
 import streamlit as st
 
 from beacon_core import paths
-from beacon_core.desk.datasets import DataKind, Dataset
+from beacon_core.desk.datasets import DataKind, Traffic
 from beacon_core.desk.desk import Desk
 from beacon_core.readers.notes import FileStatus, with_status
 from beacon_core.ui import sources
@@ -35,11 +35,12 @@ def examples_control() -> None:
     st.download_button("Download the examples", zipped, "simulated_examples.zip", "application/zip", on_click="ignore")
 
 
-def totals(desk: Desk, data: Dataset) -> None:
+def totals(desk: Desk, data: Traffic) -> None:
     if data.kind is DataKind.WORKSPACE:
         held = desk.store.contents(desk.now())
         counts = {"Messages": held.messages, "Events": held.events, "Past TCA": held.past_events}
     else:
+        data = data.whole()
         counts = {
             "Messages": len(data.messages),
             "Events": data.messages["event_id"].nunique(),

@@ -12,7 +12,7 @@ from beacon_core.desk.desk import MAX_NAME, MAX_NOTE, Desk
 from beacon_core.errors import BeaconError, ChangedMeanwhileError
 from beacon_core.triage.decisions import CHOICES, Status
 from beacon_core.triage.team import Remark
-from beacon_core.ui import access, background, widgets
+from beacon_core.ui import access, background
 from beacon_core.ui.setup.feed import app_notifier
 from beacon_core.words import counted, plain
 

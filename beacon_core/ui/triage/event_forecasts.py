@@ -58,17 +58,18 @@ def pc_section(file: EventFile) -> None:
 
 
 def chance_section(file: EventFile) -> None:
-    event, detail, models = file.event, file.detail, file.board.models
+    event, detail, model = file.event, file.detail, file.board.models.of_event(file.event)
     if not detail.has("probability"):
         return
     st.subheader("The model's chance after each message", anchor=False)
     left, right = st.columns([5, 2], gap="medium")
     with left:
         widgets.chart(
-            charts.probability_history(detail.flown(), models.in_brief[event["question"]]), "Chance by message"
+            charts.probability_history(detail.flown(), model.question.in_brief(model.card.threshold)),
+            "Chance by message",
         )
     with right:
-        chance_of = models.answering(event["question"]).card.chance_of
+        chance_of = model.card.chance_of
         st.caption(
             f"The chance of {chance_of}, at a base rate of {event['base_rate']:.2%}. The band is how far the model's "
             "members disagree, which is not a confidence interval."

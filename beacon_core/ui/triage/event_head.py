@@ -144,7 +144,7 @@ def _chance_line(file: EventFile) -> str:
     event = file.event
     if event["withheld"]:
         return "" if file.situation.is_over else f"No model chance ({withheld_words(event, file.board.models)})."
-    chance_of = file.board.models.answering(event["question"]).card.chance_of
+    chance_of = file.board.models.of_event(event).card.chance_of
     return f"**{chance_words(event['probability'])}** calibrated chance of {chance_of}."
 
 

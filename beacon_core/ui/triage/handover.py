@@ -31,7 +31,7 @@ def open_period() -> tuple[Board, Period]:
         "Since (UTC)", None, EARLIEST, LATEST, key="since", format="YYYY-MM-DD", help=about, bind="query-params"
     )
     kind = sources.current_kind(desk)
-    data = None if kind is DataKind.WORKSPACE else sources.dataset_of(desk, kind)
+    data = None if kind is DataKind.WORKSPACE else sources.traffic_of(desk, kind)
     try:
         period = desk.period(data, None if chosen is None else pd.Timestamp(chosen, tz="UTC"))
     except BeaconError:
@@ -148,7 +148,7 @@ def section_table(handover: Handover, section: Section, when_empty: str) -> None
         hours(events["deadline"] - handover.period.until),
         100 * events["probability"],
     )
-    if len(handover.models.each) > 1:
+    if len(handover.models) > 1:
         shown.insert(list(shown).index("Chance") + 1, "Of", widgets.chance_of_cells(events, handover.models))
     shown = shown[[name for name in shown if name != "TCA (UTC)"] + ["TCA (UTC)"]]
     columns = {

@@ -22,11 +22,13 @@ def notices(board: Board, horizon: str, queue: pd.DataFrame) -> None:
     """Undecided and reopened reds lead the table itself, so their alarms are not repeated here."""
     overdue = [alarm for alarm in event_alarms(queue) if alarm.kind is AlarmKind.OVERDUE]
     widgets.warnings([alarm.words for alarm in overdue + board.system_alarms()] + board.warnings(horizon))
-    loaded, problems = board.data.loaded, [alarm.words for alarm in board.desk.import_alarms()]
-    if skipped := with_status(loaded.notes, FileStatus.SKIPPED):
-        problems.append(f"{len(skipped):,} of the files or messages could not be read.")
-    if loaded.contradictions:
-        problems.append("Some messages contradict each other.")
+    problems = [alarm.words for alarm in board.desk.import_alarms()]
+    if board.data.kind is DataKind.FILES:
+        loaded = board.data.whole().loaded
+        if skipped := with_status(loaded.notes, FileStatus.SKIPPED):
+            problems.append(f"{len(skipped):,} of the files or messages could not be read.")
+        if loaded.contradictions:
+            problems.append("Some messages contradict each other.")
     if problems:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f":orange-badge[Check] {' '.join(problems)}", width="content")
@@ -51,7 +53,8 @@ def replay_offer(board: Board, consequence: str) -> None:
     if board.all_past:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"Every event in these files is past, {consequence}.", width="content")
-            st.button("Replay from the start", on_click=set_clock, args=(board.data.creation_times[0],), size="small")
+            start = board.data.whole().creation_times[0]
+            st.button("Replay from the start", on_click=set_clock, args=(start,), size="small")
 
 
 def headline(totals: Totals, budget: int, used: int) -> None:
@@ -77,7 +80,7 @@ def headline(totals: Totals, budget: int, used: int) -> None:
 
 
 def cut_off_line(board: Board, totals: Totals, horizon: str, slots: int) -> None:
-    parts, histories = [], board.forecast(horizon).histories
+    parts, absent = [], board.forecast(horizon).absent.sum()
     if totals.forced > max(slots, 0):
         parts.append(
             f":orange-badge[Over budget] {totals.forced:,} must be seen (red, go by Pc, unscored or back "
@@ -91,9 +94,9 @@ def cut_off_line(board: Board, totals: Totals, horizon: str, slots: int) -> None
         if totals.without_probability:
             parts.append(f"None is given for {counted(totals.without_probability, 'event')}.")
     if horizon != "latest":
-        parts.append(f"Looking back {horizon_phrase(horizon)} leaves out {counted(histories.left_out, 'event')}.")
-    if histories.hidden and (board.live or board.data.kind is not DataKind.WORKSPACE):
-        parts.append(f"The clock hides {counted(histories.hidden, 'later message')}.")
+        parts.append(f"Looking back {horizon_phrase(horizon)} leaves out {counted(absent['left_out'], 'event')}.")
+    if absent["hidden"] and (board.live or board.data.kind is not DataKind.WORKSPACE):
+        parts.append(f"The clock hides {counted(absent['hidden'], 'later message')}.")
     st.caption(" ".join(parts))
 
 
@@ -102,9 +105,9 @@ def chance_charts(board: Board, queue: pd.DataFrame) -> None:
     if queue["probability"].isna().all():
         st.info("None of these events has a chance. Their flags say why.")
         return
-    for model in board.models:
-        own, chance_of = queue[queue["question"] == model.question], model.card.chance_of
-        if (sums := expected(queue, model.question)) is not None:
+    for model, is_own in board.models.with_their_events(queue):
+        own, chance_of = queue[is_own], model.card.chance_of
+        if (sums := expected(own)) is not None:
             st.markdown(
                 f"Of the {counted(int((own['probability'].notna() & ~own['past']).sum()), 'open event')} with a "
                 f"chance, the model expects {sums[0]:.1f} {model.question.positive} among those under review or "
@@ -122,7 +125,7 @@ def outcome_line(catch: Catch, models: Models) -> None:
     if not catch.resolved:
         st.info("No outcome is known. Load an outcomes file with these events, or messages from their last day.")
         return
-    positive = " or ".join(model.question.positive for model in models)
+    positive = " or ".join(model.question.positive for model in models.each)
     st.markdown(
         f"**{catch.high_risk:,} of these events ended {positive}, and the review set holds {catch.caught:,} of them.** "
         f"{catch.unresolved:,} are unresolved."

@@ -38,7 +38,7 @@ _ENDING_COLOURS = {
 }
 
 
-def draw(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFrame | None) -> pd.DataFrame:
+def draw(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> pd.DataFrame:
     """Draw these rows, and return the selected ones. A click on Open goes to the event's page."""
     ids, states = queue["event_id"].tolist(), _states(queue)
     # Streamlit reports positions, which hold only for the rows that were drawn; so other rows are another grid.
@@ -56,7 +56,7 @@ def draw(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFrame
     selected = np.array([ticks.get(event_id) == state for event_id, state in zip(ids, states, strict=True)])
     opener = column.ButtonColumn("", width=52, type="tertiary", on_click=open_event, key=f"open {key}")
     st.dataframe(
-        _cells(queue, board, horizon, outcomes),
+        _cells(queue, board, outcomes),
         key=key,
         height=min(38 + 31 * len(queue), 412),
         row_height=31,
@@ -89,11 +89,10 @@ def _states(queue: pd.DataFrame) -> list[str]:
     return [" ".join(map(str, state)) for state in queue[["last_arrival", "time_to_tca", "pc"]].to_numpy().tolist()]
 
 
-def _cells(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFrame | None) -> pd.DataFrame:
+def _cells(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> pd.DataFrame:
     rule = queue["rule"].replace({"": _BELOW, Rule.RED.value: _MUST_SEE})  # the band beside it says "red"
     rule = rule.where(queue["status"] == Status.UNDECIDED, queue["status"])
     rule = rule.mask(queue["recalled"] & (queue["status"] != Status.REOPENED), _DUE).mask(queue["past"], _PAST)
-    trend = board.forecast(horizon).histories.trend
     named, timed = (queue["c_id"] != "").any(), board.as_of is not None and queue["tca"].notna().any()
     cells = {"rank": queue["rank"], "open": "Open", "rule": _badges(rule)}
     if outcomes is not None:
@@ -109,10 +108,10 @@ def _cells(queue: pd.DataFrame, board: Board, horizon: str, outcomes: pd.DataFra
     else:
         cells["time_to_tca"] = queue["time_to_tca"]
     cells["probability"] = queue["probability"] * 100
-    if len(board.models.each) > 1:
+    if len(board.models) > 1:
         cells["chance_of"] = widgets.chance_of_cells(queue, board.models)
     cells["uncertainty"] = queue["uncertainty"] * 100
-    cells["history"] = _lists([_sparkline(trend(row)) for row in queue["row"].tolist()], queue.index)
+    cells["history"] = _lists([_sparkline(np.array(risks)) for risks in queue["trend"].tolist()], queue.index)
     if (queue["taken_by"] != "").any():
         cells["taken_by"] = queue["taken_by"]
     if timed and not board.all_past:

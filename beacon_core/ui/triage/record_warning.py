@@ -6,7 +6,7 @@ import streamlit as st
 
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
-from beacon_core.desk.record import record_warnings
+from beacon_core.desk.record import past_version, record_warnings
 from beacon_core.desk.work import Job
 from beacon_core.errors import BeaconError
 from beacon_core.ui import background, widgets
@@ -19,7 +19,7 @@ _MOST_OF_THE_TIME = 0.05
 
 @dataclass(frozen=True)
 class _Graded:
-    """`basis` stands for the messages, the decisions and the hour that were graded."""
+    """`basis` stands for the events and the decisions that were graded."""
 
     basis: tuple
     warnings: list[str]
@@ -51,7 +51,7 @@ def _warnings(board: Board) -> list[str]:
 
 def _grading(board: Board, name: tuple) -> Job[_Graded]:
     """The job of that name, started again if what it graded is out of date."""
-    basis = (board.desk.store.revision(), board.desk.clock.real().floor("h"))
+    basis = (past_version(board.desk, board.data), board.newest_entries[0])
 
     def grade(progress: object) -> _Graded:
         try:
