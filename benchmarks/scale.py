@@ -4,26 +4,27 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from typing import TYPE_CHECKING
 from unittest.mock import patch
 
 from benchmarks.timing import BEACON, peak_gigabytes, report, seconds
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 EVENTS, MESSAGES_AN_EVENT, INBOX_FILES = 50_000, 10, 20_000
 _AT_A_TIME = 20_000
 
 
-def write_traffic(folder: Path) -> str:
-    """Each event's first messages, moved in time so that its last one came in the past eight hours."""
+def open_fields(events: int) -> "pd.DataFrame":
+    """Return each event's first messages, moved in time so that its last one came in the past eight hours."""
     import pandas as pd
 
-    from beacon_core.events.own_pc import with_own_pc
     from beacon_core.readers.cdm.fields import TIME_FIELDS
-    from beacon_core.readers.cdm.messages import messages_from_fields
-    from beacon_core.schema import TIME_DTYPE, sort_messages
-    from beacon_core.simulation.kvn import to_kvn
+    from beacon_core.schema import TIME_DTYPE
     from beacon_core.simulation.traffic import simulate_fields
 
-    fields = simulate_fields(EVENTS, seed=5).groupby("CONJUNCTION_ID").head(MESSAGES_AN_EVENT).reset_index(drop=True)
+    fields = simulate_fields(events, seed=5).groupby("CONJUNCTION_ID").head(MESSAGES_AN_EVENT).reset_index(drop=True)
     event = pd.factorize(fields["CONJUNCTION_ID"])[0]
     fields["SAT2_OBJECT_DESIGNATOR"] = pd.Series(1_000_000 + event).astype("str")  # so that no two events join
     age = pd.to_timedelta(event % (8 * 3600), unit="s")
@@ -31,6 +32,16 @@ def write_traffic(folder: Path) -> str:
     shift = pd.Timestamp.now("UTC").floor("s") - age - last
     for name in TIME_FIELDS:
         fields[name] = (fields[name] + shift).astype(TIME_DTYPE)
+    return fields
+
+
+def write_traffic(folder: Path) -> str:
+    from beacon_core.events.own_pc import with_own_pc
+    from beacon_core.readers.cdm.messages import messages_from_fields
+    from beacon_core.schema import sort_messages
+    from beacon_core.simulation.kvn import to_kvn
+
+    fields = open_fields(EVENTS)
     sort_messages(with_own_pc(messages_from_fields(fields))).to_parquet(folder / "all.parquet", index=False)
     with (folder / "all.kvn").open("w") as file:
         for start in range(0, len(fields), _AT_A_TIME):

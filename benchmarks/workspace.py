@@ -9,7 +9,7 @@ from benchmarks.timing import report, seconds
 def run(folder: Path) -> None:
     import pandas as pd
 
-    from beacon_core.desk import datasets, deciding
+    from beacon_core.desk import datasets, deciding, live, stored_traffic
     from beacon_core.desk.board import open_board
     from beacon_core.desk.clock import Clock
     from beacon_core.desk.desk import Desk
@@ -25,9 +25,10 @@ def run(folder: Path) -> None:
     models = open_models(None, datasets.demo_dataset())
 
     def open_queue(desk: Desk) -> None:
-        datasets.workspace_dataset.cache_clear()
+        stored_traffic._stored_traffic.cache_clear()
+        live._kept.cache_clear()
         desk.store.contents(desk.now())
-        open_board(desk, desk.workspace(now), models).queue()
+        open_board(desk, desk.stored_traffic(now), models).queue()
 
     spans = []
     for days in (365, 7):

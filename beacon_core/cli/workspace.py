@@ -1,4 +1,4 @@
-"""Commands that keep the workspace: import, fleet, backup."""
+"""Commands that keep the workspace: import, fleet, backup, restore."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -67,6 +67,19 @@ def backup(output: Annotated[Path, Option(help="The copy's file. An earlier one 
     """Write a consistent copy of the workspace. It is safe at any moment, during an import too."""
     options.desk_for(workspace=True).store.back_up(output)
     say(f"Backed up the workspace to {output}.")
+
+
+def restore(file: Annotated[Path, Argument(help="A file that `beacon backup` wrote.")]) -> None:
+    """Put a backup in the workspace's place. The present workspace is kept beside it."""
+    from beacon_core.desk.clock import real_time
+    from beacon_core.desk.desk import own_workspace
+
+    kept = own_workspace().restore(file, real_time())
+    say(f"Restored the workspace from {file}." + (f" The one that it replaced is kept as {kept}." if kept else ""))
+    desk = options.desk_for(workspace=True)
+    held, arrived = desk.store.contents(desk.now()), desk.store.last_arrived()
+    newest = "" if arrived is None else f" Import again whatever came after {arrived:%Y-%m-%d %H:%M} UTC."
+    say(f"It holds {counted(held.messages, 'message')} in {counted(held.events, 'event')}.{newest}")
 
 
 def _report(report: "ImportReport") -> None:

@@ -139,7 +139,7 @@ class Desk:
         report = import_files(self.store, items, options, self.clock)
         if report.number is not None:
             with suppress(BeaconError):  # the messages are in, and a load checks those that are left
-                update_checks(self.store.path)
+                update_checks(self.store.path, of_import=report.number)
         return report
 
     def import_alarms(self) -> list[Alarm]:

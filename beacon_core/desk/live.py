@@ -29,7 +29,7 @@ class KeptByEvent:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._stamps = pd.Series(dtype="uint64", index=pd.Index([], dtype="str"))
-        self._parts: list[Tables] = []
+        self._tables: Tables | None = None
 
     def refresh(self, stamps: pd.Series, work_out: Callable[[list[str]], Tables]) -> Tables:
         """Return the tables for these events, in their order. Both the stamps and the tables are indexed by id."""
@@ -40,25 +40,24 @@ class KeptByEvent:
             fresh = [
                 work_out(dirty[start : start + _EVENTS_A_BATCH]) for start in range(0, len(dirty), _EVENTS_A_BATCH)
             ]
-            parts = [(tables, is_clean) for tables in self._parts] + [(tables, ~is_clean) for tables in fresh]
-            parts = parts or [(work_out([]), is_clean)]
-            tables = tuple(
-                _spliced([(part[number], counts) for part, counts in parts], stamps.index)
-                for number in range(len(parts[0][0]))
+            if self._tables is None:
+                self._tables = fresh[0] if fresh else work_out([])
+            self._tables = tuple(
+                _spliced(stamps.index, is_clean, kept, [tables[number] for tables in fresh])
+                for number, kept in enumerate(self._tables)
             )
-            self._stamps, self._parts = stamps, [tables]
-            return tables
+            self._stamps = stamps
+            return self._tables
 
 
-def _spliced(parts: list[tuple[pd.DataFrame, np.ndarray]], ids: pd.Index) -> pd.DataFrame:
-    """Join tables in the order of the ids. Each comes with a mask of the ids for which it counts."""
-    row_of_id, start = np.full(len(ids), -1), 0
-    for table, counts in parts:
-        rows = table.index.get_indexer(ids[counts])
-        row_of_id[counts] = np.where(rows >= 0, rows + start, -1)
-        start += len(table)
-    tables = [table for table, _ in parts if len(table)] or [parts[0][0]]
-    return pd.concat(tables).take(row_of_id[row_of_id >= 0])
+def _spliced(ids: pd.Index, is_clean: np.ndarray, kept: pd.DataFrame, fresh: list[pd.DataFrame]) -> pd.DataFrame:
+    """Return the kept rows of the clean events and the fresh rows of the others, in the order of the ids."""
+    rows = np.where(is_clean, kept.index.get_indexer(ids), -1)
+    if fresh := [table for table in fresh if len(table)]:
+        new = pd.concat(fresh)
+        rows[ids.get_indexer(new.index)] = len(kept) + np.arange(len(new))
+        kept = pd.concat([kept, new]) if len(kept) else new
+    return kept.take(rows[rows >= 0])
 
 
 def forecast_of(data: Traffic, models: Models, moment: Moment) -> Forecast:

@@ -1,9 +1,9 @@
-"""Opening the workspace's file safely: transactions, migration, backups, and what each failure means."""
+"""Open the workspace's file safely: transactions, its log, migration, copies, and what each failure means."""
 
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -14,9 +14,9 @@ from beacon_core.store.errors import StoreError, Trouble
 WAIT_SECONDS = 120
 # A message is a few kilobytes, so the usual pages are mostly waste and slow to read in bulk.
 _PAGE_BYTES = 32_768
+_LOG_KEPT_BYTES = 2**26
 _APPLICATION_ID = int.from_bytes(b"BEAC")
-
-
+_CANNOT_WRITE = (Trouble.DISK_FULL, Trouble.NOT_WRITABLE, Trouble.DISK_ERROR)
 _TROUBLE_BY_CODE = {
     sqlite3.SQLITE_BUSY: Trouble.BUSY,
     sqlite3.SQLITE_LOCKED: Trouble.BUSY,
@@ -31,7 +31,10 @@ _TROUBLE_BY_CODE = {
 
 
 def exists(path: Path) -> bool:
-    return path.exists() and path.stat().st_size > 0
+    try:
+        return path.stat().st_size > 0
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 def check_exists(path: Path) -> None:
@@ -45,25 +48,25 @@ def explained(path: Path, what: str = "The workspace") -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        raise StoreError(path, _TROUBLE_BY_CODE.get(code, Trouble.OTHER), str(error), what) from error
+        raise StoreError(path, _trouble_of(error), str(error), what) from error
 
 
 @contextmanager
-def connected(path: Path, *, create: bool = False, migrate: bool = True) -> Iterator[sqlite3.Connection]:
+def connected(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connection]:
     """A connection to a workspace of today's format. Without `create`, a missing one reads as empty."""
     if create:
         path.parent.mkdir(parents=True, exist_ok=True)
-    on_disk = create or exists(path)
-    with explained(path), closing(_connect(path if on_disk else ":memory:")) as db:
+    with explained(path), closing(_connect(path) if create else _connect_to_read(path)) as db:
         version = _format_of(db, path)  # a foreign file is refused before any lock is taken on it
         if version == 0 and not create:
             with closing(_connect(":memory:")) as empty:
                 empty.deserialize(_empty_workspace())
                 yield empty
             return
-        if version < migrations.FORMAT_VERSION and migrate:
+        if is_migrating := version < migrations.FORMAT_VERSION:
             _migrate(db, path)
+        if create or is_migrating:
+            _use_the_log(db)
         yield db
 
 
@@ -97,7 +100,7 @@ def locked(path: Path, lock_file: Path) -> Iterator[None]:
 def check_writable(path: Path) -> None:
     """Raise if the workspace could not take a small import, and leave it as it was. A busy one is being written."""
     try:
-        with connected(path) as db:
+        with connected(path, create=exists(path)) as db:
             db.executescript("PRAGMA busy_timeout = 1000; PRAGMA cache_size = 1")  # so that the pages reach the disk
             db.execute("BEGIN IMMEDIATE")
             db.execute("CREATE TABLE probe AS SELECT zeroblob(?)", (8 * _PAGE_BYTES,))
@@ -107,27 +110,72 @@ def check_writable(path: Path) -> None:
             raise
 
 
-def check_intact(db: sqlite3.Connection, path: Path) -> None:
+def _check_intact(db: sqlite3.Connection, path: Path) -> None:
     if (finding := db.execute("PRAGMA main.quick_check(1)").fetchone()[0]) != "ok":
         raise StoreError(path, Trouble.DAMAGED, " ".join(finding.split()))
 
 
-def back_up(path: Path, target: Path, what: str = "The backup") -> None:
-    """Copy the last committed state, whatever else is going on. The target is replaced whole or not at all."""
+def write_copy(path: Path, target: Path, what: str = "The backup") -> None:
+    """Copy the last committed state to a file that needs no log, whatever else is going on.
+
+    The target is replaced whole or not at all, and only by a copy that is intact.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.getpid()}")
+    draft.unlink(missing_ok=True)
     try:
-        with connected(path, migrate=False) as db, within(db):
-            check_intact(db, path)
+        with explained(path), closing(_connect_to_read(path)) as db, within(db):
+            if _format_of(db, path) == 0:
+                raise StoreError(path, Trouble.DAMAGED, "it holds nothing")
+            _check_intact(db, path)
             with explained(target, what), closing(_connect(draft)) as copy:
+                copy.execute("PRAGMA journal_mode = OFF")  # a draft that is cut short is never used
                 db.backup(copy)
+                copy.execute("PRAGMA journal_mode = DELETE")
+        for ending in ("-wal", "-shm", "-journal"):  # those of the file that is replaced would corrupt this one
+            Path(f"{target}{ending}").unlink(missing_ok=True)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 
 
+def replace_content(path: Path, draft: Path) -> None:
+    """Write a copy into the workspace as one transaction. Its log stays true, and other processes may go on."""
+    with explained(path), closing(_connect(draft)) as source, closing(_connect(path)) as db:
+        page_bytes = db.execute("PRAGMA page_size").fetchone()[0] if exists(path) else _PAGE_BYTES
+        if source.execute("PRAGMA page_size").fetchone()[0] != page_bytes:  # a file with a log cannot change its own
+            source.executescript(f"PRAGMA page_size = {page_bytes}; VACUUM")
+        source.backup(db)
+
+
 def _connect(where: Path | str) -> sqlite3.Connection:
-    return sqlite3.connect(where, WAIT_SECONDS, isolation_level=None)
+    return sqlite3.connect(where, WAIT_SECONDS, isolation_level=None, uri=isinstance(where, str))
+
+
+def _connect_to_read(path: Path) -> sqlite3.Connection:
+    """Connect even where a full or read-only disk has no room for the log's index, so that alarms are still raised."""
+    if not exists(path):
+        return _connect(":memory:")
+    db = _connect(path)
+    try:
+        db.execute("PRAGMA user_version")
+    except sqlite3.DatabaseError as error:
+        db.close()
+        if _trouble_of(error) not in _CANNOT_WRITE or any(exists(Path(f"{path}-{log}")) for log in ("wal", "journal")):
+            raise
+        return _connect(f"{path.absolute().as_uri()}?immutable=1")  # with no log, the file holds all that there is
+    return db
+
+
+def _use_the_log(db: sqlite3.Connection) -> None:
+    """Turn on the write-ahead log, with which nobody who reads waits for a write. The file remembers it."""
+    with suppress(sqlite3.OperationalError):  # in use, so it is left to the next write
+        db.execute("PRAGMA journal_mode = WAL")
+    db.execute(f"PRAGMA journal_size_limit = {_LOG_KEPT_BYTES}")
+
+
+def _trouble_of(error: sqlite3.DatabaseError) -> Trouble:
+    return _TROUBLE_BY_CODE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, Trouble.OTHER)
 
 
 def _format_of(db: sqlite3.Connection, path: Path) -> int:
@@ -152,7 +200,7 @@ def _migrate(db: sqlite3.Connection, path: Path) -> None:
             return
         if version:
             copy = path.with_name(f"{path.stem}.format-{version}{path.suffix}")
-            back_up(path, copy, "The workspace needs an upgrade, which begins with a backup. That backup")
+            write_copy(path, copy, "The workspace needs an upgrade, which begins with a backup. That backup")
         _take_steps(db, version)
 
 

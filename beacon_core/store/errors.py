@@ -20,7 +20,7 @@ class StoreError(BeaconError):
     """The file could not be used. Nothing in it was changed."""
 
     def __init__(self, path: Path, trouble: Trouble, cause: str, what: str = "The workspace") -> None:
-        self.path, self.trouble = path, trouble
+        self.path, self.trouble, self.cause = path, trouble, cause
         said = {
             Trouble.BUSY: "is busy with an import or other work. Try again.",
             Trouble.DISK_FULL: "could not be written: the disk is full. Nothing was lost. Free some space.",
@@ -33,8 +33,8 @@ class StoreError(BeaconError):
                 "changed. Check the disk and try again."
             ),
             Trouble.DAMAGED: (
-                f"is damaged or cannot be used ({cause}), and was left untouched. Restore it from a backup, or move it "
-                "aside to start a new one."
+                f"is damaged or cannot be used ({cause}), and was left untouched. Put a backup in its place with "
+                "`beacon restore FILE`, or move it aside to start a new one."
             ),
             Trouble.NEWER: f"has {cause}, from a newer BEACON. Upgrade to open it.",
             Trouble.OTHER: f"could not be used ({cause}), and was left untouched.",

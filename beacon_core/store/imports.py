@@ -12,7 +12,7 @@ from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.store.connection import check_exists, locked, transaction
 from beacon_core.store.events import regroup
-from beacon_core.store.rows import as_time, fill_scratch, microseconds
+from beacon_core.store.rows import as_time, fill_scratch, microseconds, scalar
 from beacon_core.words import counted
 
 INTERRUPTED = "It was stopped before it finished, and added nothing."
@@ -120,8 +120,16 @@ def _is_importing(path: Path) -> bool:
     return False
 
 
+def _was_killed(path: Path, number: int) -> bool:
+    """Tell whether an import that was seen running has died. It may have finished since, so its state is read anew."""
+    if _is_importing(path):
+        return False
+    with transaction(path) as db:
+        return scalar(db, "SELECT state FROM imports WHERE id = ?", number) == ImportState.RUNNING
+
+
 def list_imports(db: sqlite3.Connection, path: Path, *, only_alarming: bool = False) -> list[ImportRecord]:
-    """Oldest first. Call it in a transaction, which keeps a running import from finishing meanwhile."""
+    """Return the imports, oldest first."""
     rows = db.execute(
         f"""SELECT id, started, source, state, failure, undone, {_TO_ATTEND}, new_messages, already_there, new_events,
         outcomes, skipped FROM imports WHERE {_TO_ATTEND if only_alarming else 1} ORDER BY id"""
@@ -129,7 +137,7 @@ def list_imports(db: sqlite3.Connection, path: Path, *, only_alarming: bool = Fa
     records = []
     for number, started, source, stored_state, failure, undone, to_attend, *counts in rows:
         state = ImportState.UNDONE if undone else ImportState(stored_state)
-        if state is ImportState.RUNNING and not _is_importing(path):
+        if state is ImportState.RUNNING and _was_killed(path, number):
             state, failure = ImportState.FAILED, INTERRUPTED
         alarming = bool(to_attend) and state is not ImportState.RUNNING
         records.append(ImportRecord(number, as_time(started), source, state, failure, ImportTally(*counts), alarming))

@@ -16,7 +16,7 @@ from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.readers.reader import READER_VERSION, FileRef
 from beacon_core.schema import is_summary, times
 from beacon_core.store import events
-from beacon_core.store.connection import check_intact, connected, within
+from beacon_core.store.connection import connected, within
 from beacon_core.store.events import regroup, regroup_all
 from beacon_core.store.imports import INTERRUPTED, STANDING_DELIVERIES, ImportTally, import_lock
 from beacon_core.store.index import renew_versions
@@ -76,14 +76,14 @@ class Added:
 @contextmanager
 def open_intake(path: Path) -> Iterator["Intake"]:
     with import_lock(path), connected(path, create=True) as db:
-        yield Intake(db, path)
+        yield Intake(db)
 
 
 class Intake:
     """`begin`, `stage` each batch, and then inside `committing`: `add_messages`, `add_outcomes` and `finish`."""
 
-    def __init__(self, db: sqlite3.Connection, path: Path) -> None:
-        self._db, self._path = db, path
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
         self._layouts: dict[int, str] = {}
         self.number: int | None = None
         db.execute(
@@ -124,7 +124,6 @@ class Intake:
         is_refresh: bool = False,
     ) -> None:
         """Put the import on record first, so that one that is killed leaves a trace."""
-        check_intact(self._db, self._path)
         with within(self._db, write=True) as db:
             # We hold the lock, so any other that is still running is dead.
             db.execute(

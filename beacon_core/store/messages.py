@@ -37,6 +37,7 @@ _CHECKED_COLUMNS = with_other_side({*INPUT_COLUMNS, *PLANE_COLUMNS, *fleet.COLUM
 # Those never checked, and the doubtful ones whose radius may have changed.
 _DUE_FOR_A_CHECK = """SELECT id FROM messages LEFT JOIN checks ON message = id
     WHERE +live AND (message IS NULL OR (doubtful_2d AND (:all OR chosen_radius != coalesce(radius_3d, 0))))"""
+_OF_AN_IMPORT = " AND id IN (SELECT message FROM deliveries WHERE import = :import)"
 
 
 @dataclass(frozen=True)
@@ -117,14 +118,15 @@ def read_summary_times(db: sqlite3.Connection, messages: pd.DataFrame) -> pd.Ser
     return as_frame(db.execute(query, (microseconds(earliest),)).fetchall(), {"created": "time"})["created"]
 
 
-def update_checks(path: Path, *, radius_changed: bool = False) -> None:
+def update_checks(path: Path, *, of_import: int | None = None, radius_changed: bool = False) -> None:
     """Check in 3D the messages that are due. This is a cache: a load computes whatever is missing.
 
     The workspace is locked only while each batch is written.
     """
     settings = SettingsStore(path).read()
     with connected(path) as db:
-        due = [row[0] for row in db.execute(_DUE_FOR_A_CHECK, {"all": radius_changed})]
+        query = _DUE_FOR_A_CHECK + (_OF_AN_IMPORT if of_import else "")
+        due = [row[0] for row in db.execute(query, {"all": radius_changed, "import": of_import})]
         for start in range(0, len(due), _BATCH):
             with within(db):
                 fill_scratch(db, "due", due[start : start + _BATCH])

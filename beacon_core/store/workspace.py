@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from beacon_core.errors import BeaconError
 from beacon_core.events.assembly import assemble
 from beacon_core.events.fleet import Fleet
 from beacon_core.events.outcomes import one_an_event
 from beacon_core.readers.reader import READER_VERSION
 from beacon_core.schema import COLUMNS
-from beacon_core.store import connection
+from beacon_core.store import backups, connection
 from beacon_core.store.alerts import AlertBox
 from beacon_core.store.connection import transaction
 from beacon_core.store.decisions import DecisionLog
@@ -216,9 +215,7 @@ class Workspace:
         connection.check_writable(self.path)
 
     def back_up(self, target: Path) -> None:
-        connection.check_exists(self.path)
-        if target.is_dir():
-            raise BeaconError(f"{target} is a folder. Name the backup's file, such as {target / 'backup.sqlite'}.")
-        if target.exists() and (target.samefile(self.path) or not target.is_file()):
-            raise BeaconError(f"{target} is the workspace itself, or not a plain file. Choose another name.")
-        connection.back_up(self.path, target)
+        backups.back_up(self.path, target)
+
+    def restore(self, backup: Path, now: pd.Timestamp) -> Path | None:
+        return backups.restore(self.path, backup, now)

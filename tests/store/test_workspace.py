@@ -53,9 +53,10 @@ from beacon_core.store import intake
 intake.regroup = lambda db: os._exit(9)
 main(["import", {str(tmp_path / "more.parquet")!r}])
 """
-    size = paths.workspace_file().stat().st_size
     assert subprocess.run([sys.executable, "-c", die_after_the_messages]).returncode == 9
-    assert paths.workspace_file().stat().st_size > size  # the kill came with rows already on disk
+    assert (
+        paths.workspace_file().with_suffix(".sqlite-wal").stat().st_size > 2**20
+    )  # the kill came with rows already on disk
 
     assert beacon(capsys, "backup", "--output", tmp_path / "copy.sqlite")[0] == 0
     with closing(sqlite3.connect(tmp_path / "copy.sqlite")) as db:

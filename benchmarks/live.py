@@ -1,0 +1,116 @@
+"""One new red, from the inbox to a webhook: a watcher with 20,000 open events against one with 2,000."""
+
+import os
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.scale import open_fields
+from benchmarks.timing import BEACON, report
+
+MESSAGES, DECIDED = 50, 150
+
+
+class Watched(NamedTuple):
+    """The median seconds of a round with one new message, and the memory in use after each round and at most."""
+
+    seconds: float
+    cpu_seconds: float
+    gigabytes: list[float]
+    peak_gigabytes: float
+
+
+class Webhook(BaseHTTPRequestHandler):
+    posts: list[bytes] = []  # noqa: RUF012
+
+    def do_POST(self) -> None:
+        self.posts.append(self.rfile.read(int(self.headers["Content-Length"])))
+        self.send_response(200)
+        self.end_headers()
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def in_a_new_process(work: Any, *arguments: object) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def fill_workspace(folder: Path, events: int) -> None:
+    """Import open events and decide on some. Write, as files, a red update for each of some green ones."""
+    from dataclasses import replace
+
+    import pandas as pd
+
+    from beacon_core.desk import deciding
+    from beacon_core.desk.desk import open_desk
+    from beacon_core.simulation.kvn import to_kvn
+    from beacon_core.triage.decisions import Status
+    from beacon_core.watch.alerting import watched_board
+
+    fields = open_fields(events)
+    with (folder / "all.kvn").open("w") as file:
+        file.writelines(to_kvn(fields))
+    subprocess.run([*BEACON, "import", folder / "all.kvn"], check=True, stderr=subprocess.DEVNULL)
+    board = watched_board(replace(open_desk(), user="A"))
+    queue = board.queue()
+    deciding.decide(board, deciding.on_screen(board, queue[:DECIDED]), Status.WATCH, "")
+
+    calm = queue["event_id"][(queue["band"] == "green") & (queue["time_to_tca"] > 2)][-MESSAGES:]
+    updates = fields[fields["CONJUNCTION_ID"].isin(calm)].drop_duplicates("CONJUNCTION_ID", keep="last")
+    updates = updates.assign(COLLISION_PROBABILITY=3e-3, CREATION_DATE=pd.Timestamp.now("UTC").floor("s"))
+    for event_id, text in zip(updates["CONJUNCTION_ID"], to_kvn(updates), strict=True):
+        (folder / f"{event_id}.update").write_text(text)
+
+
+def watch(folder: Path) -> Watched:
+    from beacon_core.model.ensemble import import_lightgbm_alone
+    from beacon_core.watch.notify import Notifier
+    from beacon_core.watch.watcher import Watcher
+
+    import_lightgbm_alone()
+    server, inbox = HTTPServer(("127.0.0.1", 0), Webhook), folder / "inbox"
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    inbox.mkdir()
+    watcher = Watcher(Notifier.from_environment({"BEACON_NOTIFY": f"json://127.0.0.1:{server.server_port}/"}), inbox)
+    watcher.run_once()
+    spans, memory = [], []
+    for update in sorted(folder.glob("*.update")):
+        Webhook.posts.clear()
+        update.rename(inbox / f"{update.stem}.kvn")
+        start, cpu_start = time.perf_counter(), time.process_time()
+        watcher.run_once()
+        spans.append((time.perf_counter() - start, time.process_time() - cpu_start))
+        if not any(update.stem.encode() in post for post in Webhook.posts):
+            sys.exit(f"No alert came for {update.stem}.")
+        memory.append(gigabytes("VmRSS"))
+    seconds, cpu_seconds = map(statistics.median, zip(*spans, strict=True))
+    return Watched(seconds, cpu_seconds, memory, gigabytes("VmHWM"))
+
+
+def gigabytes(measure: str) -> float:
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status[measure].split()[0]) * 1024 / 1e9
+
+
+def run(folder: Path) -> None:
+    found = []
+    for events in (20_000, 2_000):
+        own = folder / str(events)
+        own.mkdir()
+        os.environ["BEACON_HOME"] = str(own / "home")
+        in_a_new_process(fill_workspace, own, events)
+        found.append(in_a_new_process(watch, own))
+    large, small = found
+    report("One new message to its alert, 20,000 open events against 2,000", large.seconds, small.seconds)
+    report("The same in CPU time", large.cpu_seconds, small.cpu_seconds)
+    report(f"Memory after {len(large.gigabytes)} messages, against 10", large.gigabytes[-1], large.gigabytes[9], "GB")
+    print(f"Its peak, with the first scoring: {large.peak_gigabytes:.2f} GB")

@@ -1,0 +1,200 @@
+"""The live queue is the queue that a full rescore gives, and one message costs one event."""
+
+import random
+from contextlib import suppress
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from beacon_core.desk import live, record
+from beacon_core.desk.board import open_board
+from beacon_core.desk.clock import Clock
+from beacon_core.desk.models import open_models
+from beacon_core.desk.scoring import close_up
+from beacon_core.errors import BeaconError
+from beacon_core.events.fleet import Satellite
+from beacon_core.schema import SIMULATED_PROVIDER
+from beacon_core.store.workspace import Workspace
+from beacon_core.triage.decisions import apply_decisions, weigh_decisions
+from beacon_core.triage.queue import numbered, rank_events
+from tests.support import Analyst, cdm, summary, utc
+
+PAIRS = [(111, 222), (222, 111), (111, 333), (5, 6), (7, 8)]
+PCS = [None, 0, 1e-9, 2e-6, 4e-5, 3e-4, 2e-2]
+
+
+def iso(time):
+    return f"{time:%Y-%m-%dT%H:%M:%S}"
+
+
+class Shift(Analyst):
+    """Does at random whatever can change a queue."""
+
+    def __init__(self, seed, folder):
+        super().__init__(None, "2025-03-01 18:00")
+        self.random, self.set_back, self.backup = random.Random(seed), None, folder / "backup.sqlite"
+
+    def board(self):
+        desk = self.desk
+        desk = replace(desk, clock=Clock(self.set_back, desk.clock.real))
+        data = desk.stored_traffic(desk.now())
+        return open_board(desk, data, open_models(self.model, data, desk.settings))
+
+    def message(self, build, pcs, **changes):
+        pick = self.random.choice
+        created = utc(self.time) + pd.Timedelta(hours=pick([-30, -14, -5, -1, 0, 0, 3, 20]))
+        # The outer two of the first three are separate events, until the middle one joins them.
+        tca = pick(["2025-03-06T12:00:00", "2025-03-06T12:12:00", "2025-03-06T12:24:00", "2025-03-03T01:00:00"])
+        return build(pick(pcs), iso(created), tca, pick(PAIRS), **changes)
+
+    def import_full(self):
+        kinds = [{}, {}, {"ORIGINATOR": "CSPOC"}, {"ORIGINATOR": SIMULATED_PROVIDER}, {"COMMENT HBR": None}]
+        kinds.append({"SAT1_EPHEMERIS_NAME": "a_special_burn"})
+        self.last = [self.message(cdm, PCS, **self.random.choice(kinds)) for _ in range(self.random.randint(1, 4))]
+        self.receive(*self.last)
+
+    def import_summary(self):
+        self.last = [self.message(summary, [2e-4, 5e-3]) for _ in range(2)]
+        self.receive(*self.last, is_refresh=self.random.random() < 0.4)
+
+    def import_rows(self):
+        pick = self.random.choice
+        rows = f"{pick('9A')},{pick([5, 4, 3])},{pick([-3, -8])}\n10,{pick([2.5, 2.2])},-6\n"
+        self.last = [f"event_id,time_to_tca,risk\n{rows}"]
+        self.receive(*self.last)
+
+    def import_again(self):
+        self.receive(*self.last, again=True, radius_m=self.random.choice([None, 2.0, 30.0]))
+
+    def undo(self):
+        self.desk.undo_import(self.random.choice(self.desk.store.imports.records()[-4:]).number)
+
+    def wait(self):
+        self.time = str(utc(self.time).tz_localize(None) + pd.Timedelta(hours=self.random.choice([1, 4, 9])))
+
+    def set_the_clock(self):
+        self.set_back = None if self.set_back else utc(self.time) - pd.Timedelta(hours=self.random.choice([3, 20]))
+
+    def change_the_fleet(self):
+        choices = [(), (Satellite("222", "OURS", 20.0),), (Satellite("111", red_pc=2e-5, deadline_hours=90.0),)]
+        self.desk.save_fleet(self.random.choice(choices))
+
+    def change_the_model(self):
+        self.model = self.random.choice([None, "esa", "simulated"])
+
+    def change_a_setting(self):
+        choices = {"red_pc": [1e-4, 1e-3], "base_rate": [None, 0.2], "default_radius_m": [None, 15.0]}
+        name = self.random.choice(list(choices))
+        self.change_settings(**{name: self.random.choice(choices[name])})
+
+    def decide_on_some(self):
+        self.decide(self.random.choice(["watch", "dismiss", "manoeuvred"]), f"rank % 3 == {self.random.randint(0, 2)}")
+
+    def back_up_or_restore(self):
+        if self.backup.exists():
+            self.desk.store.restore(self.backup, utc(self.time))
+            self.backup.unlink()
+        else:
+            self.desk.store.back_up(self.backup)
+
+    def step(self):
+        often = [self.import_full, self.import_summary, self.wait, self.decide_on_some, self.undo, self.import_again]
+        seldom = [self.set_the_clock, self.change_the_fleet, self.change_the_model, self.change_a_setting]
+        action = self.random.choice([self.import_full, *often * 2, *seldom, self.import_rows, self.back_up_or_restore])
+        with suppress(BeaconError):  # such as a second undo, or a decision while the clock is set back
+            action()
+        return action.__name__
+
+
+def rescored(board, horizon):
+    """All the messages, read and scored together at the exact time, with nothing kept."""
+    data = board.desk.reading.dataset(open_at=board.now.floor("D"))
+    events = close_up(data, board.models, replace(board.moment(horizon), as_of=board.now), board.settings)
+    ranking = rank_events(events.ranking.forecast, board.settings, now=board.ranked_at)
+    queue = apply_decisions(ranking, weigh_decisions(events, board.decisions).by_id(), board.remarks, board.now)
+    return numbered(queue.sort_values("past", kind="stable")), ranking.forecast.absent
+
+
+def assert_equal_to_a_rescore(board, horizon="latest", about=""):
+    queue, absent = rescored(board, horizon)
+    kept = board.queue(horizon, with_past=True)
+    trends = [[str(trend) for trend in each["trend"]] for each in (kept, queue)]
+    assert trends[0] == trends[1], about
+    tables = (each.drop(columns="trend") for each in (kept, queue))
+    pd.testing.assert_frame_equal(*tables, check_exact=True, check_dtype=False, obj=about)
+    assert board.forecast(horizon).absent.to_dict() == absent.to_dict(), about
+
+
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 5))])
+def test_whatever_is_done_the_live_queue_equals_a_full_rescore(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "_EVENTS_A_BATCH", 7)
+    shift, done = Shift(seed, tmp_path), []
+    shift.import_full()
+    for _ in range(30):
+        done.append(shift.step())
+        assert_equal_to_a_rescore(shift.board(), "2" if len(done) % 6 == 0 else "latest", " ".join(done))
+
+
+@pytest.fixture
+def read_ids(monkeypatch):
+    """The events whose messages are read from the workspace."""
+    ids, load = [], Workspace.load
+
+    def noting(*arguments, **options):
+        held = load(*arguments, **options)
+        ids.extend(held.messages["event_id"].unique())
+        return held
+
+    monkeypatch.setattr(Workspace, "load", noting)
+    return ids
+
+
+def test_one_message_reads_one_event_and_a_tick_of_the_clock_none(analyst, read_ids):
+    analyst.receive(*(cdm(2e-6, pair=(1, number)) for number in range(2, 12)))
+    analyst.decide("dismiss", "c_id < '5'")
+    analyst.queue()
+    read_ids.clear()
+    version = record.past_version(analyst.desk, analyst.board().data)
+
+    analyst.receive(cdm(3e-4, "2025-03-01T05:00:00", pair=(1, 7)))
+    assert analyst.queue()[["c_id", "band"]].iloc[0].tolist() == ["7", "red"]
+    analyst.time = "2025-03-02 09:00"
+    analyst.change_settings(reviews_a_day=3)
+    analyst.queue()
+    assert read_ids == ["1-7-20250304T120000"]
+    assert record.past_version(analyst.desk, analyst.board().data) == version
+    analyst.time = "2025-03-04 13:00"
+    assert record.past_version(analyst.desk, analyst.board().data) != version
+
+
+def test_a_message_dated_ahead_counts_when_its_time_comes(analyst):
+    analyst.receive(cdm(3e-4), cdm(1e-9, "2025-03-01T09:00:00"))
+    assert analyst.event()["band"] == "red"
+    analyst.time = "2025-03-01 09:00"
+    assert analyst.event()["band"] == "green"
+
+
+@pytest.mark.parametrize("cause", ["another's summary", "a refresh that the feed repeats", "the clock"])
+def test_a_summary_lapses_through_what_happens_to_other_events(analyst, cause):
+    analyst.receive(summary(3e-4), summary(3e-4, "2025-03-01T06:00:00", pair=(5, 6)))
+    analyst.time, last = "2025-03-01 14:00", summary(3e-4, "2025-03-01T13:00:00", pair=(5, 6))
+    if cause == "the clock":
+        analyst.time = "2025-03-01 12:00"
+    if cause != "another's summary":
+        analyst.receive(last, is_refresh=cause != "the clock")
+    assert not analyst.queue()["lapsed"].any()
+    analyst.time = "2025-03-01 14:00"
+    if cause != "the clock":
+        analyst.receive(last, again=True)
+    assert analyst.queue().query("lapsed")["t_id"].tolist() == ["111"]
+
+
+def test_a_real_message_does_not_change_the_model_of_simulated_events(tmp_path):
+    shift = Shift(0, tmp_path)
+    shift.receive(cdm(2e-6, ORIGINATOR=SIMULATED_PROVIDER))
+    alone = shift.event()
+    shift.receive(cdm(2e-6, pair=(5, 6)))
+    mixed = shift.queue().set_index("t_id")
+    assert mixed["model"].to_dict() == {"111": "simulated", "5": "esa"}
+    assert mixed.at["111", "probability"] == alone["probability"]
