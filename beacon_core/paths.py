@@ -11,6 +11,7 @@ APP_ROOT = _PACKAGE / "_app" if (_PACKAGE / "_app" / "app.py").exists() else _PA
 SHIPPED_MODELS = APP_ROOT / "models"
 DEMO_TRAFFIC = APP_ROOT / "data" / "simulated_traffic.parquet"
 EXAMPLE_MESSAGES = APP_ROOT / "data" / "examples"
+SPHERE_RULES = APP_ROOT / "data" / "lebedev_rules.npz"
 EXAMPLE_AUDIT = APP_ROOT / "data" / "simulated_video_audit.json"
 
 

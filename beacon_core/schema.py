@@ -4,6 +4,7 @@ Only `event_id`, `time_to_tca` and `risk` are always there. Rows are sorted by e
 `t_` is the target (the protected satellite) and `c_` the chaser.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -254,4 +255,10 @@ def no_messages() -> pd.DataFrame:
 
 def spelling(values: pd.Series) -> pd.Series:
     """Text as the CCSDS standard compares it: in any case, and with an underscore equal to a blank."""
-    return values.str.upper().str.replace(r"[\s_]+", " ", regex=True)
+    return for_each_distinct(values, lambda text: text.str.upper().str.replace(r"[\s_]+", " ", regex=True))
+
+
+def for_each_distinct(values: pd.Series, change: Callable[[pd.Series], pd.Series]) -> pd.Series:
+    """Change a column of text by changing each of its values once. Names and ids come many times."""
+    codes, distinct = values.array.factorize()
+    return pd.Series(change(pd.Series(distinct)).array.take(codes, allow_fill=True), values.index, name=values.name)

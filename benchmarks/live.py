@@ -66,9 +66,11 @@ def fill_workspace(folder: Path, events: int) -> None:
 
     calm = queue["event_id"][(queue["band"] == "green") & (queue["time_to_tca"] > 2)][-MESSAGES:]
     updates = fields[fields["CONJUNCTION_ID"].isin(calm)].drop_duplicates("CONJUNCTION_ID", keep="last")
-    updates = updates.assign(COLLISION_PROBABILITY=3e-3, CREATION_DATE=pd.Timestamp.now("UTC").floor("s"))
+    updates = updates.assign(CREATION_DATE=pd.Timestamp.now("UTC").floor("s"))
     for event_id, text in zip(updates["CONJUNCTION_ID"], to_kvn(updates), strict=True):
-        (folder / f"{event_id}.update").write_text(text)
+        (folder / f"{event_id}.update").write_text(
+            text.replace("OBJECT =", "COLLISION_PROBABILITY = 3e-3\nOBJECT =", 1)
+        )
 
 
 def watch(folder: Path) -> Watched:

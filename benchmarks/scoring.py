@@ -1,7 +1,10 @@
 """`beacon score` as a whole process, against one that only imports pandas and LightGBM and reads the file."""
 
+import statistics
+import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -35,9 +38,21 @@ def run(folder: Path) -> None:
         shape = pool.submit(write_tables, small, large).result()
     # At 2 days nearly every event gets a probability; at its latest message, few would.
     score = [*BEACON, "score", "--horizon", "2"]
-    baseline = [sys.executable, "-c", f"import lightgbm, pandas; pandas.read_csv({str(small)!r})"]
-    once = seconds(lambda: peak_gigabytes([*score, str(small)]))
-    report(f"Score {shape}", once, seconds(lambda: peak_gigabytes(baseline)))
+
+    def against_reading(file: Path) -> list[float]:
+        commands = (
+            [*score, str(file)],
+            [sys.executable, "-c", f"import lightgbm, pandas; pandas.read_csv({str(file)!r})"],
+        )
+        in_turns = [[seconds(partial(peak_gigabytes, command), 1) for command in commands] for _ in range(5)]
+        return list(map(statistics.median, zip(*in_turns, strict=True)))
+
+    once, baseline = against_reading(small)
+    report(f"Score {shape}", once, baseline)
     peaks = []
     report("Score ten times that", seconds(lambda: peaks.append(peak_gigabytes([*score, str(large)])), 1), once)
     print(f"Its peak memory: {peaks[0]:.2f} GB")
+
+    full = folder / "simulated.csv"
+    subprocess.run([*BEACON, "simulate", "--events", "13000", "--output", full], check=True)
+    report("Score 13,000 simulated events, with states and covariances", *against_reading(full))

@@ -2,9 +2,12 @@
 
 import shutil
 
+import numpy as np
 import pandas as pd
+from scipy.integrate import lebedev_rule
 
 from beacon_core import paths
+from beacon_core.encounter.collision_rate import SPHERES
 from beacon_core.evaluation.evidence import to_json
 from beacon_core.events.assembly import assemble
 from beacon_core.events.fleet import apply_fleet
@@ -46,7 +49,14 @@ def write_video_audit() -> None:
     paths.EXAMPLE_AUDIT.write_bytes(to_json(audit))
 
 
+def write_sphere_rules() -> None:
+    np.savez_compressed(
+        paths.SPHERE_RULES, allow_pickle=False, **{str(order): np.vstack(lebedev_rule(order)) for order in SPHERES}
+    )
+
+
 if __name__ == "__main__":
+    write_sphere_rules()
     write_demo_traffic()
     write_examples()
     write_video_audit()

@@ -48,16 +48,15 @@ def score(
     column: options.Columns = None,
 ) -> None:
     """Write the ranked queue, one row an event."""
-    from beacon_core.desk.datasets import PC_3D_COLUMNS
     from beacon_core.desk.models import stored_model_warnings
     from beacon_core.desk.scoring import score_once
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.reports.tables import list_queue
-    from beacon_core.triage.forecast import COLUMNS_READ
+    from beacon_core.triage.forecast import COLUMNS_READ, COLUMNS_SCORED
 
     import_lightgbm_alone()
     desk = options.desk_for(workspace, as_of)
-    columns = COLUMNS_READ if workspace else COLUMNS_READ | PC_3D_COLUMNS
+    columns = COLUMNS_READ if workspace else COLUMNS_SCORED
     data = options.read(desk, paths, column, workspace=workspace, radius_m=radius, columns=columns)
     warn([] if model else stored_model_warnings(desk.settings))
     clock = None if as_of is None else desk.clock

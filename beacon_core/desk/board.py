@@ -11,8 +11,8 @@ import pandas as pd
 
 from beacon_core.desk.datasets import DataKind, Dataset, Traffic
 from beacon_core.desk.desk import Desk
-from beacon_core.desk.live import forecast_of, verdicts_of
-from beacon_core.desk.scoring import Scoring, close_up
+from beacon_core.desk.live import close_up, forecast_of, verdicts_of
+from beacon_core.desk.scoring import Scoring
 from beacon_core.desk.work import shared_cache
 from beacon_core.errors import BeaconError
 from beacon_core.events.timeline import horizon_phrase

@@ -6,6 +6,7 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache, cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,7 @@ from beacon_core import paths
 from beacon_core.desk.loading import Loaded
 from beacon_core.desk.work import shared_cache
 from beacon_core.events.fleet import Fleet, apply_fleet
-from beacon_core.events.geometry import with_other_side
-from beacon_core.events.pc_3d import INPUT_COLUMNS, with_3d_pc
+from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.events.silence import PublicFeed
 from beacon_core.model.labels import Labelled, is_finished_table, label_for
 from beacon_core.model.question import Question
@@ -25,7 +25,6 @@ from beacon_core.simulation.demo import demo_traffic, traffic_before_the_demo
 from beacon_core.store.index import Census
 from beacon_core.words import counted
 
-PC_3D_COLUMNS = with_other_side(set(INPUT_COLUMNS))
 WORKSPACE_SCOPE, DEMO_SCOPE = "workspace", "demo"
 
 
@@ -42,6 +41,8 @@ class Traffic(ABC):
     """
 
     kind: DataKind
+    # So many are scored together, which bounds the memory that it takes.
+    events_a_batch: ClassVar[int] = 20_000
 
     @property
     @abstractmethod

@@ -6,7 +6,8 @@ import pandas as pd
 
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
-from beacon_core.desk.scoring import Scoring, close_up
+from beacon_core.desk.live import close_up
+from beacon_core.desk.scoring import Scoring
 from beacon_core.errors import BeaconError, ChangedMeanwhileError
 from beacon_core.triage.alerts import escalation
 from beacon_core.triage.decisions import CHOICES, Status, basis_of, weigh_decisions

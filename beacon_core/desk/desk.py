@@ -1,7 +1,6 @@
 """One user, one store, one clock. Work on a queue goes on from here, in board.py."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -136,11 +135,7 @@ class Desk:
         self.guard()
         options = options or ImportOptions()
         options = replace(options, choices=self.choices(options.choices.given))
-        report = import_files(self.store, items, options, self.clock)
-        if report.number is not None:
-            with suppress(BeaconError):  # the messages are in, and a load checks those that are left
-                update_checks(self.store.path, of_import=report.number)
-        return report
+        return import_files(self.store, items, options, self.clock)
 
     def import_alarms(self) -> list[Alarm]:
         return import_alarms(list(self.store.revision().imports))

@@ -8,14 +8,13 @@ import pandas as pd
 
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import DataKind, Dataset, Traffic, with_3d_checks
+from beacon_core.desk.live import forecast_of
 from beacon_core.desk.models import open_models, with_base_rate
 from beacon_core.events.pc_3d import is_unchecked
 from beacon_core.model.bundle import Models
-from beacon_core.triage.forecast import Forecast, forecast_events
-from beacon_core.triage.history import CLOCKS_DIFFER_BY, Moment, build_histories, could_stand
+from beacon_core.triage.history import CLOCKS_DIFFER_BY, Moment, could_stand
 from beacon_core.triage.queue import Ranking, rank_events
 from beacon_core.triage.settings import Settings
-from beacon_core.triage.worsening import CloseUp
 from beacon_core.words import counted
 
 _BEFORE_ANY_MESSAGE = pd.Timestamp("1900-01-01", tz="UTC")
@@ -65,16 +64,6 @@ class Scoring:
         return [f"{counted(len(ids), 'message')} dated in the future, such as for event {ids.iloc[0]}. Each {effect}."]
 
 
-def forecast_dataset(data: Dataset, models: Models, moment: Moment) -> Forecast:
-    return forecast_events(build_histories(data.messages, moment, data.feed), models)
-
-
-def close_up(data: Dataset, models: Models, moment: Moment, settings: Settings) -> CloseUp:
-    """Return events with their messages. They are ranked without a clock, which has no part in what got worse."""
-    histories = build_histories(data.messages, moment, data.feed)
-    return CloseUp(histories, rank_events(forecast_events(histories, models), settings))
-
-
 def score_once(
     data: Dataset,
     settings: Settings,
@@ -91,4 +80,4 @@ def score_once(
     moment = scoring.moment(horizon)
     if is_unchecked(data.messages).any():
         data = with_3d_checks(data, could_stand(data.messages, moment))
-    return scoring, rank_events(forecast_dataset(data, models, moment), settings, now=scoring.ranked_at)
+    return scoring, rank_events(forecast_of(data, models, moment, keep=False), settings, now=scoring.ranked_at)

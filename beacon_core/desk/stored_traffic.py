@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from beacon_core.desk.datasets import PC_3D_COLUMNS, DataKind, Dataset, Traffic, stamps_of, with_3d_checks
+from beacon_core.desk.datasets import DataKind, Dataset, Traffic, stamps_of, with_3d_checks
 from beacon_core.desk.loading import Loaded
 from beacon_core.desk.work import shared_cache
 from beacon_core.events.fleet import Fleet, apply_fleet
 from beacon_core.events.own_pc import with_chosen_radius
-from beacon_core.events.pc_3d import is_unchecked
+from beacon_core.events.pc_3d import INPUT_COLUMNS, is_unchecked
 from beacon_core.schema import COLUMNS
 from beacon_core.store.index import Census, Listed
 from beacon_core.store.workspace import Workspace
@@ -30,9 +30,9 @@ class Reading:
         """Read the events that `Workspace.load` is told of, with their Pcs checked."""
         held = self.store.load(columns=columns, **which)
         messages = apply_fleet(with_chosen_radius(held.messages, self.radius_m), self.fleet, self.default_radius_m)
-        if is_unchecked(messages).any() and not PC_3D_COLUMNS.issubset(columns):
+        if is_unchecked(messages).any() and not INPUT_COLUMNS.issubset(columns):
             del held, messages
-            return self.dataset({*columns, *PC_3D_COLUMNS}, **which)
+            return self.dataset({*columns, *INPUT_COLUMNS}, **which)
         loaded = Loaded(messages, held.outcomes, summary_times=held.summary_times)
         return with_3d_checks(Dataset(DataKind.WORKSPACE, loaded, held.last_arrival))
 
@@ -50,6 +50,7 @@ class StoredTraffic(Traffic):
     reaches_back: bool
     listed: Listed
     kind = DataKind.WORKSPACE
+    events_a_batch = 4000
 
     @property
     def census(self) -> Census:

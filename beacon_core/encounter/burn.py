@@ -8,11 +8,13 @@ import numpy as np
 
 from beacon_core.encounter import frames
 from beacon_core.encounter.collision_rate import collisions_3d
-from beacon_core.encounter.elements import COMPLEX_STEP, Orbits
+from beacon_core.encounter.elements import Orbits
 from beacon_core.encounter.pair import Pairs
 from beacon_core.encounter.probability import collision_probability
 from beacon_core.encounter.straight_line import is_doubtful
 
+# A complex step this small gives a derivative that is exact to rounding.
+_COMPLEX_STEP = 1e-30
 EARTH_J2 = 1.08262668e-3
 _APPROACH_ROUNDS = 40
 
@@ -65,14 +67,14 @@ def _propagate(state: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.n
     """The state at each time, and its derivatives by the starting state."""
     from scipy.integrate import solve_ivp  # slow to import, and only burns need it
 
-    start = (state[:, None] + 1j * COMPLEX_STEP * np.eye(6)).ravel()
+    start = (state[:, None] + 1j * _COMPLEX_STEP * np.eye(6)).ravel()
     found = np.tile(start, (len(seconds), 1))
     for chosen, end in ((seconds < 0, seconds.min()), (seconds > 0, seconds.max())):
         if chosen.any():
             path = solve_ivp(_motion, (0, end), start, "DOP853", dense_output=True, rtol=1e-8, atol=1e-3)
             found[chosen] = path.sol(seconds[chosen]).T
     nudged = found.reshape(-1, 6, 6)
-    return nudged[:, :, 0].real, nudged.imag / COMPLEX_STEP
+    return nudged[:, :, 0].real, nudged.imag / _COMPLEX_STEP
 
 
 def _motion(seconds: float, flat: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from beacon_core import paths
 from beacon_core.encounter.frames import rotate, rtn_axes
 from beacon_core.encounter.overlap import Clouds, Overlap, find_overlap
 from beacon_core.encounter.pair import Pairs
@@ -23,7 +24,7 @@ _FINE_SIGMAS = 0.8
 # Cells whose squared distance is this far above the least add nothing.
 _NEGLIGIBLE = 20.0
 # Lebedev's orders, each with the largest radius, in least sigmas, that it resolves.
-_SPHERES = {23: 1.0, 47: 5.0, 131: 200.0}
+SPHERES = {23: 1.0, 47: 5.0, 131: 200.0}
 _PAIRS_A_BATCH, _POINTS_A_BATCH = 200, 2**17
 
 
@@ -105,8 +106,8 @@ def _least_sigma(overlap: Overlap) -> np.ndarray:
 
 def _rate(overlap: Overlap, radius_m: np.ndarray, radius_sigmas: np.ndarray) -> np.ndarray:
     """NaN where the cloud is too thin for the finest sphere."""
-    rate, sphere = np.full(len(radius_m), np.nan), np.searchsorted(list(_SPHERES.values()), radius_sigmas)
-    for place, order in enumerate(_SPHERES):
+    rate, sphere = np.full(len(radius_m), np.nan), np.searchsorted(list(SPHERES.values()), radius_sigmas)
+    for place, order in enumerate(SPHERES):
         cells = np.flatnonzero(sphere == place)
         if len(cells):
             directions, weights = _sphere(order)
@@ -132,6 +133,6 @@ def _inward_flux(overlap: Overlap, radius_m: np.ndarray, directions: np.ndarray)
 
 @cache
 def _sphere(order: int) -> tuple[np.ndarray, np.ndarray]:
-    from scipy.integrate import lebedev_rule  # slow to import, and most messages do not need it
-
-    return lebedev_rule(order)
+    """Return SciPy's Lebedev rule from a file, since importing it takes longer than a thousand Pcs."""
+    with np.load(paths.SPHERE_RULES) as rules:
+        return rules[str(order)][:3], rules[str(order)][3]

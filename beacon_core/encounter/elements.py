@@ -10,8 +10,6 @@ import numpy as np
 
 from beacon_core.encounter.frames import EARTH_MU, rotate, rtn_axes
 
-# A complex step this small gives a derivative that is exact to rounding.
-COMPLEX_STEP = 1e-30
 _KEPLER_ROUNDS = 30
 
 
@@ -45,8 +43,8 @@ class Orbits:
         return Orbits(self.elements + change, self.axes)
 
     def states(self, seconds: np.ndarray | float) -> np.ndarray:
-        local = _local_states(self.elements.T, seconds, _eccentric_longitude(self.elements.T, seconds))
-        return (local.T.reshape(-1, 2, 3) @ self.axes).reshape(-1, 6)
+        x, y, _ = _in_plane(self.elements.T, seconds)
+        return (np.moveaxis(_tilted(x[:2], y[:2], *self.elements.T[3:5]), 2, 0) @ self.axes).reshape(-1, 6)
 
     def linearised(self, seconds: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
         """The inertial states, and their derivatives by the elements."""
@@ -59,9 +57,34 @@ class Orbits:
         return np.linalg.inv(self._local_linearised(0.0)[1])
 
     def _local_linearised(self, seconds: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        nudged = self.elements.T[:, None] + 1j * COMPLEX_STEP * np.eye(6)[:, :, None]
-        local = _local_states(nudged, seconds, _eccentric_longitude(self.elements.T, seconds))
-        return local[:, 0].real.T, np.moveaxis(local.imag, 2, 0) / COMPLEX_STEP
+        """The derivatives are those of Broucke and Cefola (Celestial Mechanics 5, 1972)."""
+        motion, f, g, p, q, _ = self.elements.T
+        x, y, size = _in_plane(self.elements.T, seconds)
+        roundness = np.sqrt(1 - f * f - g * g)
+        lead, turn = 1 / (motion * (1 + roundness)), 1 / (motion * size * roundness)
+
+        def with_rate(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+            """The first times the second's rate, and the rate of that product."""
+            return np.array([first[0] * second[1], first[1] * second[1] + first[0] * second[2]])
+
+        def by_motion(axis: np.ndarray) -> np.ndarray:
+            return (axis[1:] * seconds + axis[:2] * np.array([[-2 / 3], [1 / 3]])) / motion
+
+        shift = np.array([size, 0 * size])
+        x_by = [by_motion(x), g * lead * x[1:] + turn * with_rate(y, x) - shift]
+        x_by += [turn * with_rate(y, y) - f * lead * x[1:], x[1:] / motion]
+        y_by = [by_motion(y), g * lead * y[1:] - turn * with_rate(x, x)]
+        y_by += [-turn * with_rate(x, y) - f * lead * y[1:] - shift, y[1:] / motion]
+
+        local, scale = _tilted(x[:2], y[:2], p, q), 2 / (1 + p * p + q * q)
+        height = local[:, 2]
+        up_by_p, up_by_q = -scale * (x[:2] + p * height), scale * (y[:2] - q * height)
+        derivatives = np.empty((6, 2, 3, len(self.elements)))
+        for element, along_x, along_y in zip((0, 1, 2, 5), x_by, y_by, strict=True):
+            derivatives[element] = _tilted(along_x, along_y, p, q)
+        derivatives[3] = np.stack([height + p * up_by_p, -q * up_by_p, up_by_p], axis=1)
+        derivatives[4] = np.stack([p * up_by_q, -height - q * up_by_q, up_by_q], axis=1)
+        return local.reshape(6, -1).T, np.ascontiguousarray(derivatives.reshape(6, 6, -1).T)
 
 
 def _eccentric_longitude(elements: np.ndarray, seconds: np.ndarray | float) -> np.ndarray:
@@ -77,24 +100,20 @@ def _eccentric_longitude(elements: np.ndarray, seconds: np.ndarray | float) -> n
     return longitude
 
 
-def _local_states(elements: np.ndarray, seconds: np.ndarray | float, longitude: np.ndarray) -> np.ndarray:
-    """`longitude` solves Kepler's equation for the real elements. One more step carries a complex nudge into it."""
-    motion, f, g, p, q, start = elements
-    sin, cos = np.sin(longitude), np.cos(longitude)
-    step = (start + motion * seconds - longitude - g * cos + f * sin) / (1 - g * sin - f * cos)
-    sin, cos = sin + cos * step, cos - sin * step
-
-    # The cube root, to first order in the nudge: a complex power would cost as much as all the rest.
-    size = np.cbrt(EARTH_MU / motion.real**2) * (1 - 2 / 3 * (motion / motion.real - 1))
-    beta, speed = 1 / (1 + np.sqrt(1 - f * f - g * g)), motion * size / (1 - f * cos - g * sin)
+def _in_plane(elements: np.ndarray, seconds: np.ndarray | float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the position, velocity and acceleration along each axis of the orbit's plane, and the orbit's size."""
+    motion, f, g = elements[:3]
+    longitude = _eccentric_longitude(elements, seconds)
+    sin, cos, size = np.sin(longitude), np.cos(longitude), np.cbrt(EARTH_MU / motion**2)
+    beta, closeness = 1 / (1 + np.sqrt(1 - f * f - g * g)), 1 / (1 - f * cos - g * sin)
     wide, tall, skew = 1 - g * g * beta, 1 - f * f * beta, f * g * beta
-    in_plane = (
-        (size * (wide * cos + skew * sin - f), size * (tall * sin + skew * cos - g)),
-        (speed * (skew * cos - wide * sin), speed * (tall * cos - skew * sin)),
-    )
-    scale = 2 / (1 + p * p + q * q)
-    components = []
-    for x, y in in_plane:
-        height = scale * (q * y - p * x)
-        components += [x + p * height, y - q * height, height]
-    return np.array(components)
+    x, y = size * (wide * cos + skew * sin - f), size * (tall * sin + skew * cos - g)
+    speed, pull = motion * size * closeness, -(motion**2) * closeness**3
+    along_x, along_y = speed * (skew * cos - wide * sin), speed * (tall * cos - skew * sin)
+    return np.array([x, along_x, pull * x]), np.array([y, along_y, pull * y]), size
+
+
+def _tilted(x: np.ndarray, y: np.ndarray, p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """Turn vectors of the orbit's plane into three components, which become the second dimension."""
+    height = 2 / (1 + p * p + q * q) * (q * y - p * x)
+    return np.stack([x + p * height, y - q * height, height], axis=1)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.events.copies import whole_copies
-from beacon_core.schema import numbers, run_starts, spelling, texts, times, written_seconds
+from beacon_core.schema import for_each_distinct, numbers, run_starts, spelling, texts, times, written_seconds
 
 WINDOW = pd.Timedelta(minutes=15)
 # Formation flyers have distinct encounters three minutes apart.
@@ -31,7 +31,7 @@ _SAME_SPEED_M_S = 20.0
 
 def catalogue_numbers(given: pd.Series) -> pd.Series:
     """Return designators in one spelling: `A0417` and `000100417` become `100417`. One that is no number stays."""
-    return _for_each_distinct(given, _catalogue_number)
+    return _respelt(given, _catalogue_number)
 
 
 def _catalogue_number(text: str) -> str:
@@ -45,15 +45,20 @@ def _object_key(text: str) -> str:
     return _UNKNOWN if key in UNKNOWN_DESIGNATORS else key
 
 
-def _for_each_distinct(values: pd.Series, change: Callable[[str], str]) -> pd.Series:
-    codes, distinct = values.array.factorize()
-    changed = pd.array([change(text) for text in distinct.tolist()], dtype="str")
-    return pd.Series(changed.take(codes, allow_fill=True), values.index)
+def _respelt(values: pd.Series, change: Callable[[str], str]) -> pd.Series:
+    """Change each designator, apart from the plain numbers, which nearly all are."""
+
+    def change_the_unusual(distinct: pd.Series) -> pd.Series:
+        distinct = distinct.astype("str")
+        unusual = ~distinct.str.fullmatch("[1-9][0-9]*") | distinct.isin(UNKNOWN_DESIGNATORS)
+        return distinct.mask(unusual, distinct[unusual].map(change)) if unusual.any() else distinct
+
+    return for_each_distinct(values, change_the_unusual)
 
 
 def object_keys(messages: pd.DataFrame, side: str) -> pd.Series:
     """Return one spelling for each object: its number, or else a question mark and its name."""
-    keys = _for_each_distinct(texts(messages, f"{side}_id"), _object_key)
+    keys = _respelt(texts(messages, f"{side}_id"), _object_key)
     if f"{side}_name" not in messages or not (unknown := keys == _UNKNOWN).any():
         return keys
     names = spelling(texts(messages, f"{side}_name"))

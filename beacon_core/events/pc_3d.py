@@ -7,12 +7,12 @@ from beacon_core.encounter import frames
 from beacon_core.encounter.collision_rate import collisions_3d
 from beacon_core.encounter.pair import Pairs
 from beacon_core.encounter.straight_line import is_doubtful
-from beacon_core.events.geometry import MIRROR_COLUMNS, covariance_of, relative_state, state_of
+from beacon_core.events.geometry import MIRROR_COLUMNS, covariance_of, relative_state, state_of, with_other_side
 from beacon_core.schema import COLUMNS, STATE_AXES, has_placeholder, numbers, risk_from_pc, with_columns
 
 RESULT_COLUMNS = ("doubtful_2d", "radius_3d", "pc_3d")
 _SPREAD = [f"sigma_{axis}" for axis in STATE_AXES] + [f"c{a}_{b}" for a in STATE_AXES for b in STATE_AXES]
-INPUT_COLUMNS = frozenset(
+INPUT_COLUMNS = with_other_side(
     {*MIRROR_COLUMNS, "radius", "plane_sigma_major", "miss_distance", "mahalanobis_distance"}
     | {f"{side}_{name}" for side in "tc" for name in _SPREAD}.intersection(COLUMNS)
 )

@@ -71,7 +71,8 @@ class Ensemble:
     saw: np.ndarray
 
     def trained_on(self, keys: np.ndarray) -> np.ndarray:
-        return np.isin(keys[:, 0], self.keys) | np.isin(keys[:, 1], self.keys)
+        found = np.searchsorted(self.keys, keys, "right") > np.searchsorted(self.keys, keys)
+        return found[:, 0] | found[:, 1]
 
     def member_scores(self, features: pd.DataFrame, keys: np.ndarray, *, threads: int = 0) -> np.ndarray:
         """Log-odds by row and member, NaN where the member saw the row's event in training."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.schema import for_each_distinct
 from beacon_core.triage.columns import PUBLIC_COLUMNS
 from beacon_core.triage.queue import Ranking, numbered
 from beacon_core.words import CONTROL_CHARACTERS, counted
@@ -22,12 +23,20 @@ def to_csv(table: pd.DataFrame) -> bytes:
             written = np.datetime_as_string(values.to_numpy("datetime64[us]"), timezone="UTC")
             values = pd.Series(written, index=values.index).where(values.notna())
         elif not pd.api.types.is_numeric_dtype(values):
-            # A lone carriage return is not quoted, and would start a row. Other controls could steer a terminal.
-            values = values.astype("str").str.replace(r"\r\n?", "\n", regex=True)
-            values = values.str.replace(CONTROL_CHARACTERS, "?", regex=True)
-            values = values.str.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
+            values = for_each_distinct(values.astype("str"), _inert)
         safe[name] = values
-    return pd.DataFrame(safe).to_csv(index=False, lineterminator="\n").encode()
+    return (
+        pd.DataFrame(safe)
+        .astype({name: object for name in safe if safe[name].dtype == "str"})
+        .to_csv(index=False, lineterminator="\n")
+        .encode()
+    )
+
+
+def _inert(text: pd.Series) -> pd.Series:
+    # A lone carriage return is not quoted, and would start a row. Other controls could steer a terminal.
+    text = text.str.replace(r"\r\n?", "\n", regex=True).str.replace(CONTROL_CHARACTERS, "?", regex=True)
+    return text.str.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
 
 
 def write_file(path: Path, content: bytes) -> None:

@@ -146,11 +146,15 @@ class Intake:
         with within(self._db, write=True) as db:
             db.execute("DELETE FROM imports WHERE id = ? AND state = 'running'", (self.number,))
 
-    def stage(self, messages: pd.DataFrame) -> None:
-        """Put a reader's batch in the temporary table."""
-        with within(self._db):
+    def stage(self, messages: pd.DataFrame) -> pd.Series:
+        """Put a reader's batch in the temporary table, and return the digest of each message that is not yet stored."""
+        with within(self._db) as db:
+            before = scalar(db, "SELECT coalesce(max(rowid), 0) FROM temp.staged")
             for start in range(0, len(messages), _BATCH):
                 self._stage(messages.iloc[start : start + _BATCH])
+            query = """SELECT iif(id IS NULL, digest, NULL) FROM temp.staged LEFT JOIN messages USING (digest)
+                WHERE staged.rowid > ? ORDER BY staged.rowid"""
+            return pd.Series([row[0] for row in db.execute(query, (before,))], dtype=object)
 
     def _stage(self, messages: pd.DataFrame) -> None:
         table = messages.drop(columns=["file", "position", "text"], errors="ignore")

@@ -14,7 +14,7 @@ from beacon_core.events.geometry import PLANE_COLUMNS, with_other_side
 from beacon_core.events.own_pc import RadiusSource, with_radius
 from beacon_core.events.pc_3d import INPUT_COLUMNS, RESULT_COLUMNS, with_3d_pc
 from beacon_core.schema import ESSENTIAL, is_summary, numbers, times, with_columns
-from beacon_core.store.connection import connected, within
+from beacon_core.store.connection import connected, transaction, within
 from beacon_core.store.packing import Layout
 from beacon_core.store.rows import ColumnKind, as_frame, fill_scratch, microseconds, plain_values, typed
 from beacon_core.store.settings import SettingsStore
@@ -33,7 +33,7 @@ _KEPT_BESIDE: dict[str, ColumnKind] = {
 }
 _TABLES_OF_A_ROW = """SELECT group_concat(coalesce(tables, import), ' ') FROM deliveries
     JOIN imports ON imports.id = import WHERE deliveries.message = messages.id AND undone IS NULL"""
-_CHECKED_COLUMNS = with_other_side({*INPUT_COLUMNS, *PLANE_COLUMNS, *fleet.COLUMNS_READ})
+CHECKED_COLUMNS = with_other_side({*ESSENTIAL, *INPUT_COLUMNS, *PLANE_COLUMNS, *fleet.COLUMNS_READ})
 # Those never checked, and the doubtful ones whose radius may have changed.
 _DUE_FOR_A_CHECK = """SELECT id FROM messages LEFT JOIN checks ON message = id
     WHERE +live AND (message IS NULL OR (doubtful_2d AND (:all OR chosen_radius != coalesce(radius_3d, 0))))"""
@@ -118,6 +118,18 @@ def read_summary_times(db: sqlite3.Connection, messages: pd.DataFrame) -> pd.Ser
     return as_frame(db.execute(query, (microseconds(earliest),)).fetchall(), {"created": "time"})["created"]
 
 
+def check_results(messages: pd.DataFrame, own: fleet.Fleet, default_radius_m: float | None) -> pd.DataFrame:
+    """Return the RESULT_COLUMNS of the 3D check, at the radii that the settings give."""
+    return with_3d_pc(fleet.with_radii(messages, own, default_radius_m)).reindex(columns=RESULT_COLUMNS)
+
+
+def add_checks(path: Path, by_digest: pd.DataFrame) -> None:
+    """Store results of `check_results`, for those of the messages that were added."""
+    rows = zip(*(plain_values(values) for _, values in by_digest.items()), by_digest.index, strict=True)
+    with transaction(path, write=True) as db:
+        db.executemany("INSERT OR IGNORE INTO checks SELECT id, ?, ?, ? FROM messages WHERE digest = ?", rows)
+
+
 def update_checks(path: Path, *, of_import: int | None = None, radius_changed: bool = False) -> None:
     """Check in 3D the messages that are due. This is a cache: a load computes whatever is missing.
 
@@ -130,9 +142,11 @@ def update_checks(path: Path, *, of_import: int | None = None, radius_changed: b
         for start in range(0, len(due), _BATCH):
             with within(db):
                 fill_scratch(db, "due", due[start : start + _BATCH])
-                messages = read_received(db, "id IN temp.due", (), _CHECKED_COLUMNS)
+                messages = read_received(db, "id IN temp.due", (), CHECKED_COLUMNS)
             messages = with_radius(messages, numbers(messages, "chosen_radius"), RadiusSource.CHOSEN)
-            messages = with_3d_pc(fleet.with_radii(messages, settings.fleet, settings.default_radius_m))
-            rows = zip(*(plain_values(messages[name]) for name in ("stored_as", *RESULT_COLUMNS)), strict=True)
+            results = check_results(messages, settings.fleet, settings.default_radius_m)
+            rows = zip(
+                plain_values(messages["stored_as"]), *(plain_values(results[name]) for name in results), strict=True
+            )
             with within(db, write=True):
                 db.executemany("INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?)", rows)

@@ -21,6 +21,10 @@ _HEADLINES = {
     AlarmKind.FAILED_STEP: "Watcher failing",
     AlarmKind.NO_MODEL: "No usable model",
 }
+_TOLD = [
+    *("event_id", "t_id", "t_name", "c_id", "c_name", "band", "pc", "raised", "doubt", "only_summaries", "simulated"),
+    *("tca", "time_to_tca", "deadline", "status", "decided_by", "decided_at", "reason"),
+]
 _TENFOLD = 10 * (1 - 1e-9)
 
 
@@ -72,7 +76,7 @@ def red_alerts(queue: pd.DataFrame, window_reaches: pd.Timestamp) -> dict[Key, A
     """
     found = {}
     for kind, rows in alarming_reds(queue).items():
-        for red in queue[rows & is_followed_closely(queue)].to_dict("records"):
+        for red in queue.loc[rows & is_followed_closely(queue), _TOLD].to_dict("records"):
             # A decision ends one occasion, even if no check falls between it and the next alarm.
             key = Key(red["event_id"], kind.name, str(red["decided_at"]))
             pc = red["pc"] if pd.notna(red["pc"]) else 0.0

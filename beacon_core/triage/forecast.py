@@ -22,20 +22,20 @@ from beacon_core.triage import columns, flags
 from beacon_core.triage.flags import Flag
 from beacon_core.triage.history import Histories
 
-# All that a queue needs from a table whose Pcs have been checked; the rest need not be parsed.
-COLUMNS_READ = with_other_side(
+# All that a queue needs of messages that face their event's way and have been checked; the rest need not be parsed.
+COLUMNS_SCORED = with_other_side(
     {
         *ESSENTIAL,
         *OPTIONAL_COLUMNS,
         *PLANE_COLUMNS,
-        *MIRROR_COLUMNS,
         *flags.COLUMNS_READ,
         *proof.COLUMNS_READ,
         *summary_features.COLUMNS_READ,
     }
     | {"mission_id", "message_id", "created", "tca", "provider", "series", "summary_only"}
-    | {"t_ephemeris", "orbit_centre", *fleet.COLUMNS_READ}
+    | {"t_ephemeris", "orbit_centre", "t_j2k_sma", *fleet.COLUMNS_READ}
 )
+COLUMNS_READ = COLUMNS_SCORED | with_other_side(set(MIRROR_COLUMNS))
 
 
 @dataclass(frozen=True, eq=False)

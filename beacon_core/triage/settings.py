@@ -100,12 +100,14 @@ class Settings:
     def own_limits(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return `in_fleet`, `red_risk` and `deadline_hours` for each event. Of two satellites, the stricter counts."""
         listed = [satellite.number for satellite in self.fleet]
+        first, second = (object_keys(rows, side).isin(listed) if listed else False for side in "tc")
         return pd.DataFrame(
             {
-                "in_fleet": object_keys(rows, "t").isin(listed) | object_keys(rows, "c").isin(listed),
+                "in_fleet": first | second,
                 "red_risk": self.bands.red_risk(rows),
                 "deadline_hours": strictest(self.fleet, rows, "deadline_hours", self.deadline_hours, np.fmax),
-            }
+            },
+            index=rows.index,
         )
 
     def for_event(self, event: pd.Series) -> "Settings":

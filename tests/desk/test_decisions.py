@@ -7,7 +7,7 @@ import pytest
 from beacon_core.desk import deciding
 from beacon_core.desk.board import open_board
 from beacon_core.desk.clock import Clock
-from beacon_core.desk.scoring import close_up
+from beacon_core.desk.live import close_up
 from beacon_core.errors import BeaconError
 from beacon_core.triage.decisions import Status, weigh_decisions
 from beacon_core.triage.review import mark_review, totals

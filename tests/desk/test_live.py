@@ -7,11 +7,12 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from beacon_core.desk import live, record
+from beacon_core.desk import record
 from beacon_core.desk.board import open_board
 from beacon_core.desk.clock import Clock
+from beacon_core.desk.live import close_up
 from beacon_core.desk.models import open_models
-from beacon_core.desk.scoring import close_up
+from beacon_core.desk.stored_traffic import StoredTraffic
 from beacon_core.errors import BeaconError
 from beacon_core.events.fleet import Satellite
 from beacon_core.schema import SIMULATED_PROVIDER
@@ -128,7 +129,7 @@ def assert_equal_to_a_rescore(board, horizon="latest", about=""):
 
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 5))])
 def test_whatever_is_done_the_live_queue_equals_a_full_rescore(seed, tmp_path, monkeypatch):
-    monkeypatch.setattr(live, "_EVENTS_A_BATCH", 7)
+    monkeypatch.setattr(StoredTraffic, "events_a_batch", 7)
     shift, done = Shift(seed, tmp_path), []
     shift.import_full()
     for _ in range(30):

@@ -100,7 +100,7 @@ def test_a_new_radius_is_computed_once_more(hidden_red, analyst, computed):
 
 def test_an_import_that_died_before_its_checks_hides_no_red(hidden_red, analyst, monkeypatch):
     before_tca(hidden_red, analyst)
-    monkeypatch.setattr("beacon_core.desk.desk.update_checks", lambda *_, **__: None)
+    monkeypatch.setattr("beacon_core.desk.imports.importing.update_checks", lambda *_, **__: None)
     analyst.receive(hidden_red)
     assert analyst.board().queue()["band"][0] == "red"
 

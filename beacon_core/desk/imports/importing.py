@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
 from beacon_core.desk.clock import Clock
+from beacon_core.desk.imports.checking import EarlyChecks
 from beacon_core.desk.imports.tables import IncomingTables
 from beacon_core.errors import BeaconError
 from beacon_core.events.own_pc import check_radius
@@ -16,8 +17,10 @@ from beacon_core.readers.reader import READER_VERSION, Batch, Reader
 from beacon_core.readers.sources import LeftOut, Source, find_files, is_missing, name_of
 from beacon_core.readers.tables.headings import HeadingChoices
 from beacon_core.readers.tables.rows import part_of_archive
+from beacon_core.store.errors import STORE_ERRORS
 from beacon_core.store.imports import INTERRUPTED, ImportTally
 from beacon_core.store.intake import FileRecord, Intake, OpenEnd, Reading, open_intake
+from beacon_core.store.messages import add_checks, update_checks
 from beacon_core.store.pulls import Page
 from beacon_core.store.workspace import Workspace
 from beacon_core.words import counted
@@ -90,9 +93,22 @@ def import_files(
 ) -> ImportReport:
     if not items:
         raise BeaconError(nothing_read([]))
+    checks = EarlyChecks(store.settings.read(), options.radius_m)
+    report = _import_on_record(store, items, options, clock, checks)
+    if report.number is not None:
+        with suppress(*STORE_ERRORS):  # the messages are in, and a load checks those that are left
+            for results in checks.results():
+                add_checks(store.path, results)
+            update_checks(store.path, of_import=report.number)
+    return report
+
+
+def _import_on_record(
+    store: Workspace, items: Sequence[Path | Source], options: ImportOptions, clock: Clock, checks: EarlyChecks
+) -> ImportReport:
     with open_intake(store.path) as intake:
         try:
-            return _Import(intake, items, options, clock).run()
+            return _Import(intake, items, options, clock, checks).run()
         except BaseException as error:
             # If even this cannot be written, the import stays on record as unfinished, which alarms as well.
             with suppress(Exception):
@@ -106,7 +122,10 @@ def import_files(
 class _Import:
     """A file's origin is the digest of its content, by which the workspace remembers it."""
 
-    def __init__(self, intake: Intake, items: Sequence[Path | Source], options: ImportOptions, clock: Clock) -> None:
+    def __init__(
+        self, intake: Intake, items: Sequence[Path | Source], options: ImportOptions, clock: Clock, checks: EarlyChecks
+    ) -> None:
+        self._checks = checks
         self._intake, self._items, self._options, self._clock = intake, items, options, clock
         self._reader = Reader(keep_text=True, choices=options.choices)
         self._tables = IncomingTables(intake, options.prefix, clock.real())
@@ -122,7 +141,8 @@ class _Import:
 
     def run(self) -> ImportReport:
         for batch in self._batches():
-            self._intake.stage(self._tables.admit(batch.table, batch.messages) if batch.table else batch.messages)
+            messages = self._tables.admit(batch.table, batch.messages) if batch.table else batch.messages
+            self._checks.start(messages, self._intake.stage(messages))
         standing = [reading for reading in self._passed_over if not reading.undone]
         held = sum(reading.messages for reading in standing)
         undone = sum(reading.messages for reading in self._passed_over) - held

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv as pcsv
@@ -29,7 +30,7 @@ from beacon_core.readers.values import SHEET_ERRORS, heading, to_ids
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
-_LAYOUT_CHARACTERS = 2**18
+_LAYOUT_CHARACTERS, _LARGE_BYTES = 2**18, 2**29
 _HEADER_WITHIN_ROWS = 50
 _SEPARATORS = ",;\t|"
 
@@ -40,8 +41,8 @@ class Treatment(Enum):
     SPARE = auto()  # as text, and only the first of several columns under one heading
 
 
-# How to treat the column under a heading; None leaves it out.
-Treatments = Callable[[str], Treatment | None]
+# How to treat the column under a heading, given all the headings; None leaves it out.
+Treatments = Callable[[str, list[str]], Treatment | None]
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def read_any_table(item: Path | Source) -> pd.DataFrame:
     """One table of unknown columns, each as numbers if all its cells are, and otherwise as text."""
     source = one_file(item)
     try:
-        table = read_table(source, lambda name: Treatment.TEXT if name else None)
+        table = read_table(source, lambda name, _: Treatment.TEXT if name else None)
     except BeaconError as error:
         raise BeaconError(f"{item.name}: {error}.") from error
     columns = {}
@@ -121,7 +122,7 @@ def table_of_records(records: list[dict]) -> Table:
     """Return flat records, as JSON has them, as a table of text."""
     _check_rows(len(records))
     names = list(dict.fromkeys(key for record in records for key in record))
-    kept = [names[position] for position in _kept(names, lambda name: Treatment.SPARE)]
+    kept = [names[position] for position in _kept(names, lambda name, _: Treatment.SPARE)]
     rows = [_as_text([record.get(name) for name in kept]) for record in records]
     # JSON can spell half of a character, which no other format can hold.
     rows = [[cell.encode(errors="replace").decode() for cell in row] for row in [kept, *rows]]
@@ -143,7 +144,7 @@ def _kept(names: list[str], treatment: Treatments) -> dict[int, Treatment]:
     if len(names) > MAX_COLUMNS:
         raise BeaconError(f"it has more than the limit of {MAX_COLUMNS:,} columns")
     headings = [re.sub(r"^unnamed:_\d+$", "", heading(name)) for name in names]
-    kept = {position: how for position, name in enumerate(headings) if (how := treatment(name))}
+    kept = {position: how for position, name in enumerate(headings) if (how := treatment(name, headings))}
     for position in [position for position in kept if headings.index(headings[position]) != position]:
         if kept.pop(position) is not Treatment.SPARE:
             raise BeaconError(f"it has two columns named {headings[position]}; remove one")
@@ -231,25 +232,36 @@ def _read_csv(source: Source, treatment: Treatments, landmarks: frozenset[str]) 
         names = names + [""] * (len(body[0]) - len(names))  # a separator at the end of each row
 
     encoding = text.encoding if len(head) == source.size else source.encoding()
-    _check_quotes(source, encoding, separator, len(names))
+    if has_quotes := _scan(source):
+        _check_quotes(source, encoding, separator, len(names))
     kept = _kept(names, treatment)
     decimal = decimal_mark([row[column].strip() for row in body for column in kept if column < len(row)])
     layout = pcsv.ReadOptions(
         skip_rows=position + 1, column_names=[str(i) for i in range(len(names))], encoding=encoding
     )
+    layout.use_threads = source.size < _LARGE_BYTES  # threads hold on to memory
+    parse = partial(_parse_csv, source, layout, separator, decimal, has_quotes=has_quotes)
     try:
-        cells, left_out = _parse_csv(source, layout, separator, decimal, kept)
+        cells, left_out = parse(kept)
     except pa.ArrowInvalid:  # a cell is no plain number; as text, the caller can clean it or name it
-        cells, left_out = _parse_csv(source, layout, separator, decimal, dict.fromkeys(kept, Treatment.TEXT))
+        cells, left_out = parse(dict.fromkeys(kept, Treatment.TEXT))
     cells = _numbered(cells.set_axis([names[column] for column in kept], axis=1))
     return Table(cells, names, decimal, [row for row in body if len(row) == len(names)], left_out=left_out)
 
 
+def _scan(source: Source) -> bool:
+    """Tell whether a file has any quotation mark, and refuse one with far too many lines before it is parsed."""
+    lines, has_quotes = 0, False
+    with source.open() as stream:
+        for block in iter(partial(stream.read, 2**18), b""):
+            has_quotes |= b'"' in block
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n" if b"\n" in block else "\r")))
+            _check_rows(lines // 2)  # a row may have a blank line after it
+    return has_quotes
+
+
 def _check_quotes(source: Source, encoding: str, separator: str, width: int) -> None:
     """A quotation mark that is never closed would make the rows after it part of one cell."""
-    with source.open() as stream:
-        if not any(b'"' in block for block in iter(partial(stream.read, 2**20), b"")):
-            return
     with io.TextIOWrapper(source.open(), encoding, errors="replace", newline="") as stream:
         rows, line = csv.reader(stream, delimiter=separator), 1
         for row in rows:
@@ -267,7 +279,13 @@ def decimal_mark(cells: list[str]) -> str:
 
 
 def _parse_csv(
-    source: Source, layout: pcsv.ReadOptions, separator: str, decimal: str, kept: dict[int, Treatment]
+    source: Source,
+    layout: pcsv.ReadOptions,
+    separator: str,
+    decimal: str,
+    kept: dict[int, Treatment],
+    *,
+    has_quotes: bool,
 ) -> tuple[pd.DataFrame, str]:
     """Return the kept columns, and what to say of any rows with too few or too many cells, which are left out."""
     ragged = []
@@ -281,17 +299,21 @@ def _parse_csv(
     types = {
         str(column): pa.float64() if how is Treatment.NUMBER else pa.large_string() for column, how in kept.items()
     }
-    parsing = pcsv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged_row)
+    parsing = pcsv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, invalid_row_handler=on_ragged_row)
     converting = pcsv.ConvertOptions(include_columns=list(types), column_types=types, decimal_point=decimal)
-    batches, count = [], 0
     content = source.content
     file = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(os.fsencode(content))
-    with file, pcsv.open_csv(file, layout, parsing, converting) as reader:
-        for batch in reader:
-            batches.append(batch)
-            count += len(batch)
-            _check_rows(count + len(ragged))
+    with file:
+        table = pcsv.read_csv(file, layout, parsing, converting)
+    count = len(table)
+    _check_rows(count + len(ragged))
     left_out = ragged[0] + (f" ({len(ragged):,} rows like it)" if len(ragged) > 1 else "") if ragged else ""
     if len(ragged) > count:  # the rows that do fit may do so by chance
         raise BeaconError(left_out)
-    return pa.Table.from_batches(batches, reader.schema).to_pandas(split_blocks=True), left_out
+    columns = dict(zip(types, table.columns, strict=True))
+    del table
+    cells = {}
+    for name in types:  # one at a time, so that a large table is never held twice
+        cells[name] = columns.pop(name).to_pandas()
+        pa.default_memory_pool().release_unused()
+    return pd.DataFrame(cells, copy=False), left_out

@@ -23,7 +23,7 @@ from beacon_core.readers.values import (
     to_times,
     to_words,
 )
-from beacon_core.schema import COLUMNS, texts
+from beacon_core.schema import COLUMNS, as_strings, for_each_distinct, texts
 
 _BELOW, _ABOVE = "^ *(?:<=?|[\u2264~\u2248]) *", "^ *(?:>=?|\u2265) *"
 _NOT_A_TIME = "is not a time; write it as 2025-06-14T08:00:00"
@@ -58,9 +58,12 @@ class Columns:
         return parsed.mask(infinite) if infinite.any() and not name.endswith("risk") else parsed
 
     def text(self, name: str) -> pd.Series:
-        text = to_ids(self.cells[name]) if name.endswith("_id") else to_words(self.cells[name])
-        # Undo the apostrophe that keeps a formula-like cell as text in our own CSV files.
-        return text.str.replace(r"^'([=+@-])", r"\1", regex=True)
+        def cleaned(cells: pd.Series) -> pd.Series:
+            text = to_ids(cells) if name.endswith("_id") else to_words(cells)
+            # Undo the apostrophe that keeps a formula-like cell as text in our own CSV files.
+            return text.str.replace(r"^'([=+@-])", r"\1", regex=True)
+
+        return for_each_distinct(as_strings(self.cells[name]), cleaned)
 
     def bare_numbers(self, name: str) -> pd.Series:
         return to_numbers(self.cells[name], decimal=self._table.decimal)[0]

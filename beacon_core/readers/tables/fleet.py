@@ -55,7 +55,7 @@ class FleetList(NamedTuple):
 def read_fleet(item: Path | Source) -> FleetList:
     source = one_file(item)
     try:
-        table = read_table(source, lambda name: Treatment.TEXT if name else None, _LANDMARKS)
+        table = read_table(source, lambda name, _: Treatment.TEXT if name else None, _LANDMARKS)
         known = _known_columns(table)
         return FleetList(fleet_from(table), [str(own)[:40] for own in table.cells if own not in known])
     except BeaconError as error:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.events.pc_3d import INPUT_COLUMNS
 from beacon_core.readers.cdm import flat
 from beacon_core.readers.cdm.fields import PC, ZERO_AT_THE_END
 from beacon_core.readers.notes import FileStatus, Sample
@@ -21,6 +22,7 @@ from beacon_core.words import counted
 
 BINARY_TABLES = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _FEWEST_COLUMNS, _ROWS_SAMPLED = 3, 50
+_CALL_FOR_GEOMETRY = ("plane_sigma_major", "t_id", "c_id", "t_name", "c_name")
 _CUT_PC = "its last row ends in a Pc of 0 with no line end, so it may be cut short; end the line if it is whole"
 # Takes a note on the table's file: a status, its words, and any other fields of a FileNote.
 Note = Callable[..., None]
@@ -36,7 +38,7 @@ class Content:
 
 
 class TableReader:
-    """`columns` are those of the message table that are wanted."""
+    """`columns` are those of the message table that are wanted, beside any geometry that reading itself takes."""
 
     def __init__(self, columns: Collection[str], choices: HeadingChoices) -> None:
         self._columns, self._choices = columns, choices
@@ -106,18 +108,22 @@ class TableReader:
         note(FileStatus.READ, counted(count, "message"), messages=count, ignored_columns=unknown, sample=sample)
         return rows.messages
 
-    def _treatment(self, name: str) -> Treatment | None:
+    def _treatment(self, name: str, headings: list[str]) -> Treatment | None:
         column = SCHEMA_NAMES.get(name, "")
         if name in self._own_headings:
             return Treatment.TEXT
-        if column in self._columns:
+        if column in self._columns or (column in INPUT_COLUMNS and self._needs_geometry(headings)):
             return Treatment.NUMBER if COLUMNS[column].kind == "number" else Treatment.TEXT
         return Treatment.TEXT if name in OUTCOME_HEADINGS or flat.is_used(name) else None
+
+    def _needs_geometry(self, headings: list[str]) -> bool:
+        """Tell whether a table's rows could be checked in 3D, or turned round to face their event's way."""
+        return bool(self._own_headings) or any(SCHEMA_NAMES.get(name) in _CALL_FOR_GEOMETRY for name in headings)
 
 
 def rows_as_text(source: Source, sheet: str, rows: pd.Index) -> Iterator[str]:
     """Give each row as a JSON record, with the columns that BEACON does not use as well."""
-    sheets = read_tables(source, lambda name: Treatment.SPARE if name else None, kinds.LANDMARKS)
+    sheets = read_tables(source, lambda name, _: Treatment.SPARE if name else None, kinds.LANDMARKS)
     whole = next(table.cells for table in sheets if table.sheet == sheet)
     for record in whole.loc[rows].to_dict("records"):
         yield flat.record_text({key: None if pd.isna(value) else value for key, value in record.items()})
