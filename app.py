@@ -3,7 +3,7 @@
 import streamlit as st
 
 from beacon_core.errors import BeaconError
-from beacon_core.ui import access, background, models
+from beacon_core.ui import access, background, models, widgets
 from beacon_core.ui.navigation import SECTIONS, keep_one_history_step_a_page, page_path
 from beacon_core.ui.server import server_options
 from beacon_core.words import plain
@@ -28,6 +28,7 @@ def main() -> None:
     try:
         background.finish_upgrade()
         models.missing_notice()
+        widgets.show_announcements()
         page.run()
     except (BeaconError, OSError) as error:
         st.error(plain(error))

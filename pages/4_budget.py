@@ -8,10 +8,12 @@ from beacon_core.evaluation import wording
 from beacon_core.evaluation.curves import uncertainty_shares
 from beacon_core.evaluation.metrics import review_count
 from beacon_core.ui import budget, widgets
+from beacon_core.ui.access import stored_desk
 from beacon_core.ui.evidence.view import basis_line, open_view
 from beacon_core.words import plain
 
 view = open_view("Review budget")
+team = stored_desk().settings
 daily = st.sidebar.number_input("Events a day", 1, 10_000, 200, key="daily", bind="query-params")
 own_rate = st.sidebar.toggle("At the data's own base rate", key="own_rate", bind="query-params")
 if not own_rate:
@@ -26,7 +28,7 @@ def chosen_budget() -> None:
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         label = f"Share reviewed, of {daily:,} events a day (set in the sidebar)"
         percent = st.slider(label, 0.5, 50.0, 10.0, 0.5, "%g%%", key="k", bind="query-params")
-        budget.apply_button(int(review_count(percent / 100, daily)), "apply the share")
+        budget.apply_button(int(review_count(percent / 100, daily)), "apply the share", team)
     headline.markdown(f"**{wording.budget_sentence(curves, percent, view.positive)}**")
     widgets.chart(
         charts.recall_against_budget(curves, percent, view.positive), "Recall against the share of events reviewed"
@@ -49,7 +51,7 @@ target = left.slider(
 )
 answer.markdown(f"**{wording.target_sentence(curves, target, daily, view.positive)}**")
 with left:
-    budget.apply_button(int(curves.needed(target / 100, daily)["reviews"][curves.headline]), "apply the target")
+    budget.apply_button(int(curves.needed(target / 100, daily)["reviews"][curves.headline]), "apply the target", team)
 with right:
     widgets.table(wording.needed_table(curves, target, daily), "budget_needed")
 

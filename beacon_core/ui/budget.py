@@ -1,28 +1,22 @@
-"""The review budget. An analyst's change is stored, and reaches every tab. A link may name another for its own tab."""
+"""The review budget. The slider is a view, which starts from the team's budget. Only a button changes the team's."""
 
 import math
 import re
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from beacon_core.desk.board import Board
-from beacon_core.desk.desk import open_desk
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation.metrics import review_count
-from beacon_core.triage.settings import MOST_REVIEWS
-from beacon_core.ui import access
-from beacon_core.ui.navigation import go_to
+from beacon_core.triage.settings import MOST_REVIEWS, Settings
+from beacon_core.ui import access, widgets
+from beacon_core.ui.navigation import go_to, keep_in_url
 from beacon_core.words import plain
 
 A_DAY, PERCENT = "a day", "%"
 _SETTING_OF_CONTROL = {"unit": "budget_unit", "budget": "reviews_a_day", "percent": "review_percent"}
-# An import can hold the workspace for minutes, and a slider must not wait for it. One thread keeps the saves in order.
-_SAVER = ThreadPoolExecutor(1)
-_SAVE_WAIT_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,41 +28,62 @@ class Budget:
         return self.amount if self.unit == A_DAY else int(review_count(self.amount / 100, events))
 
 
-def controls(board: Board, slider_place: DeltaGenerator, unit_place: DeltaGenerator) -> Budget:
-    state = st.session_state
-    _follow_the_workspace(PERCENT if board.as_of is None else A_DAY)
-    unit = unit_place.selectbox("Budget in", [A_DAY, PERCENT], width=92, **_stored("unit"))
+def unit_control(board: Board, place: DeltaGenerator) -> str:
+    _follow_the_team(_teams(board))
+    return place.selectbox("Budget in", [A_DAY, PERCENT], width=92, key="unit", persist_state="session")
+
+
+def slider(board: Board, unit: str) -> Budget:
+    state, teams = st.session_state, _teams(board)
+    control = "percent" if unit == PERCENT else "budget"
     if unit == PERCENT:
-        return Budget(unit, slider_place.slider("Share to review", 0, 100, format="%d%%", **_stored("percent")))
-    # The scale never shrinks under the user's hand.
-    state["most_reviews"] = max(state.get("most_reviews", 100), math.ceil(state["budget"] / 100) * 100)
-    return Budget(unit, slider_place.slider("Reviews a day", 0, state["most_reviews"], **_stored("budget")))
+        amount = st.slider("Share to review", 0, 100, format="%d%%", key=control, persist_state="session")
+    else:
+        # The scale never shrinks under the user's hand.
+        state["most_reviews"] = max(state.get("most_reviews", 100), math.ceil(state["budget"] / 100) * 100)
+        amount = st.slider("Reviews a day", 0, state["most_reviews"], key=control, persist_state="session")
+    for name, value in teams.items():
+        keep_in_url(name, None if state[name] == value else str(state[name]))
+    if access.may_change():
+        st.button(
+            "Save for the team",
+            on_click=_save,
+            args=(board.desk.settings, control),
+            disabled=(unit, amount) == (teams["unit"], teams[control]),
+            type="tertiary",
+        )
+    return Budget(unit, amount)
 
 
-def apply_button(reviews: int, key: str) -> None:
-    """Takes this budget to the queue."""
-    reviews = min(reviews, MOST_REVIEWS)
-    if st.button(f"Apply {reviews:,} a day to the queue", key=key):
+def apply_button(reviews: int, key: str, seen: Settings) -> None:
+    """Draw a button that takes a budget to the queue. A viewer's is only a view."""
+    reviews, for_whom = min(reviews, MOST_REVIEWS), ", for the team" * access.may_change()
+
+    def apply() -> None:
         st.session_state.update(unit=A_DAY, budget=reviews)
-        _save("unit", "budget")
+        if for_whom:
+            _save(seen, "budget")
+
+    if st.button(f"Apply {reviews:,} a day to the queue{for_whom}", key=key, on_click=apply):
         go_to("queue")
 
 
-def _follow_the_workspace(usual_unit: str) -> None:
-    """A control starts from the link, or else the workspace, and takes up whatever is stored later."""
+def _teams(board: Board) -> dict[str, str | int]:
+    """Return the team's value for each control."""
+    stored = {control: getattr(board.settings, name) for control, name in _SETTING_OF_CONTROL.items()}
+    return stored | {"unit": stored["unit"] or (PERCENT if board.as_of is None else A_DAY)}
+
+
+def _follow_the_team(teams: dict[str, str | int]) -> None:
+    """Start each control from the link, or else the team's value, which it follows until it is moved."""
     state = st.session_state
-    is_saving = "budget_saving" in state and not state["budget_saving"].done()
-    settings = open_desk().settings
-    stored = {control: getattr(settings, name) for control, name in _SETTING_OF_CONTROL.items()}
-    stored["unit"] = stored["unit"] or usual_unit
-    for control, value in stored.items():
-        linked, has_changed = _linked(control), state.get(f"stored {control}", value) != value
+    for control, value in teams.items():
         if control not in state:
+            linked = _linked(control)
             state[control] = value if linked is None else linked
-        elif has_changed and not is_saving and state[control] != value:
+        elif state[control] == state.get(f"team's {control}"):
             state[control] = value
-            st.query_params.pop(control, None)
-        state[f"stored {control}"] = value
+        state[f"team's {control}"] = value
 
 
 def _linked(control: str) -> str | int | None:
@@ -79,20 +94,11 @@ def _linked(control: str) -> str | int | None:
     return int(text) if re.fullmatch("[0-9]{1,4}", text) and int(text) <= most else None
 
 
-def _stored(control: str) -> dict:
-    return {"key": control, "persist_state": "session", "on_change": _save, "args": (control,)}
-
-
-def _save(*controls: str) -> None:
-    """A viewer's budget is only a view."""
-    for control in controls:
-        st.query_params.pop(control, None)
-    if not access.may_change():
-        return
-    changes = {_SETTING_OF_CONTROL[control]: st.session_state[control] for control in controls}
-    saving = st.session_state["budget_saving"] = _SAVER.submit(open_desk().change_settings, **changes)
+def _save(seen: Settings, amount_control: str) -> None:
+    changes = {_SETTING_OF_CONTROL[control]: st.session_state[control] for control in ("unit", amount_control)}
     try:
-        with suppress(TimeoutError):
-            saving.result(_SAVE_WAIT_SECONDS)
+        access.stored_desk().change_settings({name: getattr(seen, name) for name in changes}, **changes)
     except (BeaconError, OSError) as error:
-        st.toast(f"This budget is not saved. {plain(error)}")
+        widgets.announce(plain(error))
+    else:
+        widgets.announce("This is now the team's budget.")

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pandas as pd
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from beacon_core.desk.board import Board, open_board
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import Desk
 from beacon_core.events.timeline import HORIZON_WORDS
-from beacon_core.store.workspace import Revision
 from beacon_core.ui import base_rates, models, sources, widgets
 from beacon_core.ui.access import stored_desk
 from beacon_core.ui.clock import clock_control, read_clock
@@ -39,7 +39,8 @@ def session_board(desk: Desk, *, open_at: pd.Timestamp | None = None, with_past:
         clock_control(desk, data.kind)
     if not board.models.failure:
         base_rates.control(desk.settings, [model.card for model in board.models.each])
-    _watch(desk, revision, board.now if board.live else None)
+    st.session_state["drawn"] = desk, revision, board.now if board.live else None
+    _keep_current()
     return board
 
 
@@ -87,9 +88,14 @@ def _arrival_words(board: Board) -> str:
     return f" Data last arrived {span_words((board.desk.clock.real() - arrived) / pd.Timedelta(days=1))} ago."
 
 
-@st.fragment(run_every=_WATCH_SECONDS)
-def _watch(desk: Desk, revision: Revision, drawn_live_at: pd.Timestamp | None) -> None:
-    """Redraw when an import or a colleague's decision lands, and keep a live countdown current."""
-    is_old = drawn_live_at is not None and desk.now() - drawn_live_at > _LIVE_REDRAW
-    if is_old or desk.store.revision() != revision:
+def redraw_if_outdated() -> None:
+    """Call it in a fragment. It redraws the page if an import or a decision has landed, or a countdown is old."""
+    context = get_script_run_ctx()
+    if context is None or not context.fragment_ids_this_run:  # or a steady feed would keep a page from ever finishing
+        return
+    desk, revision, live_at = st.session_state["drawn"]
+    if (live_at is not None and desk.now() - live_at > _LIVE_REDRAW) or desk.store.revision() != revision:
         st.rerun()
+
+
+_keep_current = st.fragment(redraw_if_outdated, run_every=_WATCH_SECONDS)

@@ -161,3 +161,13 @@ def saying_errors(action: Callable[..., object]) -> Callable[..., None]:
             st.error(plain(error))
 
     return callback
+
+
+def announce(text: str) -> None:
+    """Keep a callback's news for `show_announcements`. In a fragment, a callback may draw nothing itself."""
+    st.session_state.setdefault("announcements", []).append(text)
+
+
+def show_announcements() -> None:
+    for text in st.session_state.pop("announcements", []):
+        st.toast(text)

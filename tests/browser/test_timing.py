@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from beacon_core.desk.desk import open_desk
 from beacon_core.events.fleet import Satellite
 from benchmarks.driving import settled
-from tests.browser.driving import FIRST_ROW_Y, OBJECTS_X, click_grid, downloaded, go, metric, upload
+from tests.browser.driving import FIRST_ROW_Y, HEADER_Y, OBJECTS_X, TICK_X, click_grid, downloaded, go, metric, upload
 from tests.servers import Webhook, answering
 from tests.support import as_files, cdm, soon
 
@@ -118,6 +118,33 @@ def test_two_colleagues_on_one_event_and_double_clicks(app, page, colleague, mon
             double_click(page, claim, pause_ms)
         kinds = open_desk().store.decisions.remarks("workspace")["kind"].tolist()
         assert kinds == ["note", "take", "note", "release", "note", "take"]
+
+
+def test_a_sort_a_tick_and_a_half_typed_note_survive_an_unrelated_message(app, page):
+    open_desk().import_files(as_files(message(3e-4, (3, 900)), message(2e-6, (2, 900)), message(1e-9, (5, 900))))
+    page.goto(app())
+    click_grid(page, OBJECTS_X, HEADER_Y)
+    click_grid(page, TICK_X, FIRST_ROW_Y)
+    expect(page.get_by_text("Deciding on 1 event: rank 2 (yellow)")).to_be_visible()
+    page.get_by_placeholder("Your name").fill("A")
+    page.get_by_placeholder("Note").press_sequentially("Half of")
+
+    # One comes first in the queue, one first in the sort, and one brings a line above the table.
+    news = message(9e-3, (7, 900)), message(1e-9, (1, 900)), cdm(4e-5, soon(hours=-1), soon(hours=9), (8, 900))
+    open_desk().import_files(as_files(*news))
+    expect(metric(page, "Events")).to_have_text("6")
+    expect(page.get_by_text("Deciding on 1 event: rank 4 (yellow)")).to_be_visible()
+    settled(page).keyboard.type(" a note")
+    expect(page.get_by_placeholder("Note")).to_have_value("Half of a note")
+    rows = page.get_by_test_id("stDataFrame").first.locator("tbody tr")
+    expect(rows).to_contain_text([f"SAT {number} /" for number in (1, 2, 3, 5, 7, 8)])
+    click_grid(page, TICK_X, FIRST_ROW_Y)  # the grid sends all its ticks, so this shows where it had the first
+    expect(page.get_by_text("Deciding on 2 events")).to_be_visible()
+    button(page, "Watch").click()
+    expect(metric(page, "Budget used")).to_have_text("2 of 20")
+    expect(page.get_by_text("Tick events to record")).to_be_visible()
+    decided = open_desk().store.decisions.read("workspace")
+    assert (sorted(decided["event_id"].str[0]), set(decided["note"])) == (["1", "2"], {"Half of a note"})
 
 
 def test_a_handover_keeps_its_note_and_a_double_click_skips_no_change(app, page, colleague):

@@ -9,7 +9,6 @@ from beacon_core import paths
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import open_desk
 from beacon_core.model.bundle import find_bundle
-from beacon_core.ui import budget
 from beacon_core.ui.evidence.view import BACKTEST
 from beacon_core.ui.navigation import page_path
 from tests.pages.driving import finished, metric, press, sound, visit, words
@@ -17,7 +16,6 @@ from tests.support import as_files, beacon, cdm, soon
 
 
 def saved_budget():
-    budget._SAVER.submit(int).result()
     return metric(visit("queue"), "Budget used")
 
 
@@ -42,17 +40,21 @@ def test_a_field_can_be_saved_twice_and_an_older_tab_undoes_nothing():
     assert (stored.reviews_a_day, stored.default_radius_m, stored.red_pc) == (7, 3.5, 1.25e-3)
 
 
-def test_the_queues_budget_lasts():
-    app = sound(visit("queue").slider(key="budget").set_value(33).run())
+def test_the_budget_is_a_view_until_a_button_saves_it_for_the_team():
+    app, older = sound(visit("queue").slider(key="budget").set_value(33).run()), visit("queue")
+    assert (app.query_params["budget"], paths.workspace_file().exists()) == ("33", False)
+    sound(older.slider(key="budget").set_value(5).run())
+    press(app, "Save for the team")
     assert saved_budget() == "0 of 33"
+    assert "Meanwhile a colleague set reviews a day to 33" in press(older, "Save for the team").toast[0].value
+    assert metric(older, "Budget used") == "0 of 5"
     sound(app.selectbox(key="unit").select("%").run())
-    sound(app.slider(key="percent").set_value(50).run())
+    press(sound(app.slider(key="percent").set_value(50).run()), "Save for the team")
     assert saved_budget() == metric(app, "Budget used") != "0 of 33"
 
 
 def test_an_open_tab_follows_a_budget_that_is_saved_elsewhere():
-    app = sound(visit("queue").slider(key="budget").set_value(11).run())
-    assert saved_budget() == "0 of 11"
+    app = visit("queue")
     open_desk().change_settings(reviews_a_day=150)
     assert metric(sound(app.run()), "Budget used") == "0 of 150"
     assert metric(sound(app.slider(key="budget").set_value(38).run()), "Budget used") == "0 of 38"

@@ -30,7 +30,7 @@ from beacon_core.readers.values import SHEET_ERRORS, heading, to_ids
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
-_LAYOUT_CHARACTERS, _LARGE_BYTES = 2**18, 2**29
+_LAYOUT_CHARACTERS, _BLOCK_BYTES = 2**18, 2**23
 _HEADER_WITHIN_ROWS = 50
 _SEPARATORS = ",;\t|"
 
@@ -237,9 +237,11 @@ def _read_csv(source: Source, treatment: Treatments, landmarks: frozenset[str]) 
     kept = _kept(names, treatment)
     decimal = decimal_mark([row[column].strip() for row in body for column in kept if column < len(row)])
     layout = pcsv.ReadOptions(
-        skip_rows=position + 1, column_names=[str(i) for i in range(len(names))], encoding=encoding
+        skip_rows=position + 1,
+        column_names=[str(i) for i in range(len(names))],
+        encoding=encoding,
+        block_size=_BLOCK_BYTES,
     )
-    layout.use_threads = source.size < _LARGE_BYTES  # threads hold on to memory
     parse = partial(_parse_csv, source, layout, separator, decimal, has_quotes=has_quotes)
     try:
         cells, left_out = parse(kept)

@@ -114,6 +114,8 @@ class TableReader:
             return Treatment.TEXT
         if column in self._columns or (column in INPUT_COLUMNS and self._needs_geometry(headings)):
             return Treatment.NUMBER if COLUMNS[column].kind == "number" else Treatment.TEXT
+        if name in INPUT_COLUMNS and "risk" in headings:  # Space-Track's records, which have no risk, share some names
+            return None
         return Treatment.TEXT if name in OUTCOME_HEADINGS or flat.is_used(name) else None
 
     def _needs_geometry(self, headings: list[str]) -> bool:

@@ -12,7 +12,7 @@ from beacon_core.desk.desk import MAX_NAME, MAX_NOTE, Desk
 from beacon_core.errors import BeaconError, ChangedMeanwhileError
 from beacon_core.triage.decisions import CHOICES, Status
 from beacon_core.triage.team import Remark
-from beacon_core.ui import access, background
+from beacon_core.ui import access, background, widgets
 from beacon_core.ui.setup.feed import app_notifier
 from beacon_core.words import counted, plain
 
@@ -111,14 +111,16 @@ def _record(board: Board, seen: pd.DataFrame, first_seen: pd.DataFrame, status: 
         _refuse(error)
         return
     _clear_form(note_key)
-    st.toast(f"Recorded: {status}, for {counted(recorded, 'event')}." if recorded else "That is already recorded.")
+    widgets.announce(
+        f"Recorded: {status}, for {counted(recorded, 'event')}." if recorded else "That is already recorded."
+    )
     if status is Status.ESCALATE:
         _send_alerts(board.desk)
 
 
 def _remark(board: Board, seen: pd.DataFrame, note_key: str, kind: Remark) -> None:
     if kind is Remark.NOTE and not st.session_state[note_key].strip():
-        st.toast("The note field is empty.")  # no lasting error, as a double click finds it so
+        widgets.announce("The note field is empty.")  # no lasting error, as a double click finds it so
         return
     try:
         deciding.remark(replace(board, desk=signed(board.desk)), seen, kind, st.session_state[note_key])
@@ -126,7 +128,7 @@ def _remark(board: Board, seen: pd.DataFrame, note_key: str, kind: Remark) -> No
         _refuse(error)
         return
     _clear_form(note_key)
-    st.toast(f"Recorded: {kind}, for {counted(len(seen), 'event')}.")
+    widgets.announce(f"Recorded: {kind}, for {counted(len(seen), 'event')}.")
 
 
 def _refuse(error: Exception) -> None:
@@ -152,7 +154,7 @@ def _keep_note_with_its_events(note_key: str, events: frozenset[str]) -> None:
 def _clear_form(note_key: str) -> None:
     look_again()
     st.session_state[note_key] = ""
-    st.session_state.update(selected={}, decisions_made=st.session_state.get("decisions_made", 0) + 1)
+    st.session_state["selected"] = {}
 
 
 def _send_alerts(desk: Desk) -> None:

@@ -1,9 +1,10 @@
-"""The queue's controls. Each but the budget lives in the URL."""
+"""The queue's controls. Each lives in the URL."""
 
 from dataclasses import dataclass
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
@@ -17,7 +18,7 @@ _PAGE_ROWS = 500
 
 @dataclass(frozen=True)
 class QueueView:
-    budget: budget.Budget
+    budget_unit: str
     order: str
     horizon: str
     satellites: list[str]
@@ -29,16 +30,17 @@ class QueueView:
     reveal: bool
 
 
-def draw(board: Board) -> QueueView:
+def draw(board: Board) -> tuple[QueueView, DeltaGenerator]:
+    """Return the choices, and the place that is kept for the budget's slider."""
     row = st.container(horizontal=True, vertical_alignment="bottom")
     slider_place, filters = (
-        row.container(),
+        row.container(horizontal=True, vertical_alignment="bottom"),
         row.container(horizontal=True, vertical_alignment="bottom", width="content"),
     )
     more = row.popover("More")
     # Only a study of finished events looks back or compares orders often.
     study_place = filters if board.data.finished else more
-    chosen_budget = budget.controls(board, slider_place, study_place)
+    unit = budget.unit_control(board, study_place)
     order = study_place.selectbox("Order by", list(ORDERS), key="order", width=130, bind="query-params")
     with study_place:
         horizon = horizon_choice(board)
@@ -71,9 +73,8 @@ def draw(board: Board) -> QueueView:
     reveal = (more if board.live and not board.all_past else st.sidebar).toggle(
         "Reveal outcomes", key="reveal", bind="query-params"
     )
-    return QueueView(
-        chosen_budget, order, horizon, satellites, search, statuses, uncertain / 100, with_past, only_fleet, reveal
-    )
+    view = QueueView(unit, order, horizon, satellites, search, statuses, uncertain / 100, with_past, only_fleet, reveal)
+    return view, slider_place
 
 
 def one_page(queue: pd.DataFrame) -> pd.DataFrame:
@@ -83,7 +84,8 @@ def one_page(queue: pd.DataFrame) -> pd.DataFrame:
     start = st.selectbox(
         "Rows",
         range(0, len(queue), _PAGE_ROWS),
-        format_func=lambda first: f"Rows {first + 1:,} to {min(first + _PAGE_ROWS, len(queue)):,} of {len(queue):,}",
+        format_func=lambda first: f"Rows {first + 1:,} to {first + _PAGE_ROWS:,}",
+        key="first_row",
         label_visibility="collapsed",
         width=260,
     )

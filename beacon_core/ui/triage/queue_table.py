@@ -1,6 +1,5 @@
 """The queue as a grid, and the events selected in it."""
 
-import hashlib
 from typing import Any
 
 import numpy as np
@@ -41,23 +40,26 @@ _ENDING_COLOURS = {
 def draw(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> pd.DataFrame:
     """Draw these rows, and return the selected ones. A click on Open goes to the event's page."""
     ids, states = queue["event_id"].tolist(), _states(queue)
-    # Streamlit reports positions, which hold only for the rows that were drawn; so other rows are another grid.
-    key = "grid " + hashlib.blake2b("\n".join(ids + states).encode(), digest_size=8).hexdigest()
+    state = st.session_state
 
+    # Streamlit reports positions. These two are called with the rows that were on the screen.
     def open_event() -> None:
-        st.session_state["open_event"] = ids[st.session_state[f"open {key}"]["row"]]
+        state["open_event"] = ids[state["open grid"]["row"]]
 
     def remember() -> None:
         look_again()
-        st.session_state["selected"] = {ids[row]: states[row] for row in st.session_state[key]["selection"]["rows"]}
+        state["selected"] = {ids[row]: states[row] for row in state["grid"]["selection"]["rows"] if row < len(ids)}
 
-    key += f" {st.session_state.get('decisions_made', 0)}"
-    ticks = st.session_state.get("selected", {})
-    selected = np.array([ticks.get(event_id) == state for event_id, state in zip(ids, states, strict=True)])
-    opener = column.ButtonColumn("", width=52, type="tertiary", on_click=open_event, key=f"open {key}")
+    ticks = state.get("selected", {})
+    selected = np.array([ticks.get(event_id) == stood for event_id, stood in zip(ids, states, strict=True)])
+    # The grid stays the same one, and so keeps its sort. Its ticks are put back on their events when the rows move.
+    rows, drawn = np.flatnonzero(selected).tolist(), (ids, states)
+    if state.get("grid rows") != drawn or state.get("grid", {}).get("selection", {}).get("rows", []) != rows:
+        state["grid"], state["grid rows"] = {"selection": {"rows": rows}}, drawn
+    opener = column.ButtonColumn("", width=52, type="tertiary", on_click=open_event, key="open grid")
     st.dataframe(
         _cells(queue, board, outcomes),
-        key=key,
+        key="grid",
         height=min(38 + 31 * len(queue), 412),
         row_height=31,
         hide_index=True,
@@ -65,7 +67,6 @@ def draw(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> pd
         column_config=_columns(board, queue)
         | {"open": opener, "rank": column.NumberColumn("#", width=38 if queue["rank"].max() < 1000 else 56)},
         on_select=remember,
-        selection_default={"selection": {"rows": np.flatnonzero(selected).tolist()}},
         alt="The ranked queue of close approaches",
     )
     return queue[selected]

@@ -1,0 +1,48 @@
+"""The queue's three views: the table with its decision form, the events that need data, and the chart."""
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core.desk.board import Board
+from beacon_core.triage.columns import DOWNLOAD_COLUMNS
+from beacon_core.ui import widgets
+from beacon_core.ui.triage import needs_data, queue_controls, queue_notes, queue_reasons, queue_table
+from beacon_core.ui.triage.deciding import decision_form, decision_problem
+
+
+def draw(board: Board, horizon: str, queue: pd.DataFrame, shown: pd.DataFrame, outcomes: pd.DataFrame | None) -> None:
+    """Draw the open tab alone, since a chart costs as much as all the rest of the page. `shown` passed the filters."""
+    table_tab, data_tab, chart_tab = st.tabs(
+        ["Table", "Needs data", "Chance against uncertainty"], key="view", on_change="rerun", bind="query-params"
+    )
+    if chart_tab.open:
+        with chart_tab:
+            queue_notes.chance_charts(board, queue)
+    elif data_tab.open:
+        with data_tab:
+            needs_data.draw(shown[shown["needs_data"]], board)
+    else:
+        with table_tab:
+            _table(board, horizon, shown, outcomes)
+
+
+def _table(board: Board, horizon: str, shown: pd.DataFrame, outcomes: pd.DataFrame | None) -> None:
+    reviewable = shown[~shown["needs_data"] | shown["recalled"]]
+    if reviewable.empty:
+        st.warning("None of these events has a usable Pc, so their risk is not known. They are under Needs data.")
+        return
+    reasons, grid, form = st.container(), st.container(), st.container()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        widgets.download(shown, "queue", columns=DOWNLOAD_COLUMNS)
+        page = queue_controls.one_page(reviewable)
+    with reasons:
+        queue_reasons.draw(page)
+    with grid:
+        selected = queue_table.draw(page, board, outcomes)
+    with form:
+        decision_problem(queue_table.unticked_words(page))
+        if len(selected):
+            decision_form(board, selected, horizon)
+            queue_reasons.ticked_lines(selected)
+        else:
+            st.caption("Tick events to record a decision on them.")
