@@ -24,49 +24,55 @@ if view.evidence.kind is not EvidenceKind.STUDY:
     interval += f" {wording.expected_sentence(view.evidence, view.horizon)}"
 st.caption(interval)
 
-with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-    beside = st.pills(
-        "Beside the calibrated model",
-        [view.evidence.calibrated_rule, "raw"],
-        selection_mode="multi",
-        default=[view.evidence.calibrated_rule],
-        format_func=METHOD_WORDS.__getitem__,
-        key="beside",
-        bind="query-params",
-    )
-    count = st.slider("Bins", 3, 20, 10, key="bins", bind="query-params")
-    equal_width = st.toggle("Equal-width bins", key="equal_width", bind="query-params")
-    log = st.toggle("Log axes", bool(scores["label"].mean() < 0.2), key="log", bind="query-params")
 
-label, event = scores["label"].to_numpy(), scores["event"].to_numpy()
-bins = {
-    method: reliability_bins(
-        label, scores[FORECASTS[method]].to_numpy(dtype=float), event=event, bins=count, quantile=not equal_width
-    )
-    for method in ("ensemble", *beside)
-}
-widgets.chart(
-    charts.reliability(bins, view.evidence.question.chance_of(view.evidence.threshold), log=log),
-    "Observed against predicted chance, by bin",
-)
-events = view.evidence.counts(view.horizon)["events"]
-st.caption(reliability_wording.bins_sentence(bins["ensemble"], events, view.slope(), quantile=not equal_width))
+@st.fragment
+def binned() -> None:
+    """A fragment, so that its controls redraw nothing else."""
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        beside = st.pills(
+            "Beside the calibrated model",
+            [view.evidence.calibrated_rule, "raw"],
+            selection_mode="multi",
+            default=[view.evidence.calibrated_rule],
+            format_func=METHOD_WORDS.__getitem__,
+            key="beside",
+            bind="query-params",
+        )
+        count = st.slider("Bins", 3, 20, 10, key="bins", bind="query-params")
+        equal_width = st.toggle("Equal-width bins", key="equal_width", bind="query-params")
+        log = st.toggle("Log axes", bool(scores["label"].mean() < 0.2), key="log", bind="query-params")
 
+    label, event = scores["label"].to_numpy(), scores["event"].to_numpy()
+    bins = {
+        method: reliability_bins(
+            label, scores[FORECASTS[method]].to_numpy(dtype=float), event=event, bins=count, quantile=not equal_width
+        )
+        for method in ("ensemble", *beside)
+    }
+    widgets.chart(
+        charts.reliability(bins, view.evidence.question.chance_of(view.evidence.threshold), log=log),
+        "Observed against predicted chance, by bin",
+    )
+    events = view.evidence.counts(view.horizon)["events"]
+    st.caption(reliability_wording.bins_sentence(bins["ensemble"], events, view.slope(), quantile=not equal_width))
+
+    st.subheader("The model's bins", anchor=False)
+    names = {"start": "Chances from", "end": "to", "predicted": "Mean chance", "observed": "Observed"}
+    names |= {"low": "95% from", "high": "95% to"}
+    percentages = bins["ensemble"].assign(**{name: 100 * bins["ensemble"][name] for name in names})
+    columns = {name: column.NumberColumn(words, format="%.3g%%") for name, words in names.items()}
+    columns |= {
+        "events": column.NumberColumn("Events", format="%.0f"),
+        "positives": column.NumberColumn(view.positive.capitalize(), format="%.1f"),
+    }
+    widgets.table(percentages[list(columns)][::-1], "reliability_bins", file=bins["ensemble"], column_config=columns)
+
+
+binned()
 st.subheader("Against a simple rule", anchor=False)
 st.markdown("  \n".join(wording.forecast_sentences(view.evidence, view.horizon)))
 widgets.table(view.metrics(wording.FORECAST_METRICS, ".4f"), "calibration")
 basis_line(view)
-
-st.subheader("The model's bins", anchor=False)
-names = {"start": "Chances from", "end": "to", "predicted": "Mean chance", "observed": "Observed"}
-names |= {"low": "95% from", "high": "95% to"}
-percentages = bins["ensemble"].assign(**{name: 100 * bins["ensemble"][name] for name in names})
-columns = {name: column.NumberColumn(words, format="%.3g%%") for name, words in names.items()}
-columns |= {
-    "events": column.NumberColumn("Events", format="%.0f"),
-    "positives": column.NumberColumn(view.positive.capitalize(), format="%.1f"),
-}
-widgets.table(percentages[list(columns)][::-1], "reliability_bins", file=bins["ensemble"], column_config=columns)
 
 with st.expander("Method"):
     st.markdown(

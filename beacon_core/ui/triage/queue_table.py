@@ -57,19 +57,23 @@ def draw(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> pd
     if state.get("grid rows") != drawn or state.get("grid", {}).get("selection", {}).get("rows", []) != rows:
         state["grid"], state["grid rows"] = {"selection": {"rows": rows}}, drawn
     opener = column.ButtonColumn("", width=52, type="tertiary", on_click=open_event, key="open grid")
+    # While the slider moves, only the rule differs.
+    if state.get("grid cells", (None,))[0] is not board or state["grid cells"][1] != ids:
+        state["grid cells"] = board, ids, _cells(queue, board, outcomes), _columns(board, queue)
+    cells, columns = state["grid cells"][2:]
     st.dataframe(
-        _cells(queue, board, outcomes),
+        cells.assign(rule=_rules(queue)),
         key="grid",
         height=min(38 + 31 * len(queue), 412),
         row_height=31,
         hide_index=True,
         placeholder="",
-        column_config=_columns(board, queue)
+        column_config=columns
         | {"open": opener, "rank": column.NumberColumn("#", width=38 if queue["rank"].max() < 1000 else 56)},
         on_select=remember,
         alt="The ranked queue of close approaches",
     )
-    return queue[selected]
+    return queue.iloc[rows] if rows else queue[:0]
 
 
 def unticked_words(queue: pd.DataFrame) -> str:
@@ -90,12 +94,16 @@ def _states(queue: pd.DataFrame) -> list[str]:
     return [" ".join(map(str, state)) for state in queue[["last_arrival", "time_to_tca", "pc"]].to_numpy().tolist()]
 
 
-def _cells(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> pd.DataFrame:
+def _rules(queue: pd.DataFrame) -> pd.Series:
     rule = queue["rule"].replace({"": _BELOW, Rule.RED.value: _MUST_SEE})  # the band beside it says "red"
     rule = rule.where(queue["status"] == Status.UNDECIDED, queue["status"])
     rule = rule.mask(queue["recalled"] & (queue["status"] != Status.REOPENED), _DUE).mask(queue["past"], _PAST)
+    return _badges(rule)
+
+
+def _cells(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> pd.DataFrame:
     named, timed = (queue["c_id"] != "").any(), board.as_of is not None and queue["tca"].notna().any()
-    cells = {"rank": queue["rank"], "open": "Open", "rule": _badges(rule)}
+    cells = {"rank": queue["rank"], "open": "Open", "rule": None}
     if outcomes is not None:
         cells["ended"] = _badges(queue["event_id"].map(outcomes["ended"]))
     if named:

@@ -27,7 +27,9 @@ def draw(board: Board, horizon: str, queue: pd.DataFrame, shown: pd.DataFrame, o
 
 
 def _table(board: Board, horizon: str, shown: pd.DataFrame, outcomes: pd.DataFrame | None) -> None:
-    reviewable = shown[~shown["needs_data"] | shown["recalled"]]
+    is_listed = ~shown["needs_data"] | shown["recalled"]
+    # Those that need data come last, so a slice nearly always does, and that copies nothing.
+    reviewable = shown[: is_listed.sum()] if is_listed.is_monotonic_decreasing else shown[is_listed]
     if reviewable.empty:
         st.warning("None of these events has a usable Pc, so their risk is not known. They are under Needs data.")
         return
