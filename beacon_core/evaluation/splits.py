@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, parallel_config
 
 from beacon_core.errors import BeaconError, Progress
 
@@ -46,6 +45,8 @@ def run_all(
     """`work(*call)` for each call, in order. Each seeds itself, so the number of workers changes nothing."""
     results: list[Result] = []
     progress(task, 0, len(calls))
+    from joblib import Parallel, delayed  # slow to import, and the queue does not need it
+
     for result in Parallel(n_jobs=jobs, return_as="generator", batch_size=1)(delayed(work)(*call) for call in calls):
         results.append(result)
         progress(task, len(results), len(calls))
@@ -58,6 +59,8 @@ def cluster(scheduler: str | None) -> Iterator[None]:
     if scheduler is None:
         yield
         return
+    from joblib import parallel_config
+
     try:
         from distributed import Client
 

@@ -88,10 +88,15 @@ def _arrival_words(board: Board) -> str:
     return f" Data last arrived {span_words((board.desk.clock.real() - arrived) / pd.Timedelta(days=1))} ago."
 
 
+def is_fragment_run() -> bool:
+    """Tell whether only a fragment is being drawn, and not the whole page."""
+    context = get_script_run_ctx()
+    return context is not None and bool(context.fragment_ids_this_run)
+
+
 def redraw_if_outdated() -> None:
     """Call it in a fragment. It redraws the page if an import or a decision has landed, or a countdown is old."""
-    context = get_script_run_ctx()
-    if context is None or not context.fragment_ids_this_run:  # or a steady feed would keep a page from ever finishing
+    if not is_fragment_run():  # or a steady feed would keep a page from ever finishing
         return
     desk, revision, live_at = st.session_state["drawn"]
     if (live_at is not None and desk.now() - live_at > _LIVE_REDRAW) or desk.store.revision() != revision:

@@ -13,7 +13,6 @@ from beacon_core.errors import BeaconError, ChangedMeanwhileError
 from beacon_core.triage.decisions import CHOICES, Status
 from beacon_core.triage.team import Remark
 from beacon_core.ui import access, background, widgets
-from beacon_core.ui.setup.feed import app_notifier
 from beacon_core.words import counted, plain
 
 
@@ -159,6 +158,8 @@ def _clear_form(note_key: str) -> None:
 
 def _send_alerts(desk: Desk) -> None:
     """At once, without keeping the page waiting. What fails stays in the workspace, for the watcher."""
+    from beacon_core.ui.setup.feed import app_notifier  # slow to import, and the first queue does not need it
+
     background.start(
         ("alerts", desk.store.revision()), lambda progress: app_notifier().deliver(desk.store, desk.clock.real())
     )

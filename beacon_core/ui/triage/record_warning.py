@@ -10,6 +10,7 @@ from beacon_core.desk.record import past_version, record_warnings
 from beacon_core.desk.work import Job
 from beacon_core.errors import BeaconError
 from beacon_core.ui import background, widgets
+from beacon_core.ui.session import is_fragment_run
 from beacon_core.words import plain
 
 _QUICK_SECONDS = 2.0
@@ -37,6 +38,8 @@ def _warnings(board: Board) -> list[str]:
     """The latest that are known. Those of another model or other settings are never shown."""
     data = board.data.scope if board.data.kind is DataKind.WORKSPACE else board.data
     name = ("track record", data, board.models, board.desk.settings, board.desk.clock.set_to)
+    if board.data.kind is DataKind.DEMO and background.find(name) is None and not is_fragment_run():
+        return []  # simulating its past would take the processor from the browser, just as that draws the first table
     job = _grading(board, name)
 
     shown_name, shown = st.session_state.get("record_warnings", (None, []))
