@@ -15,15 +15,16 @@ from beacon_core.words import plain
 head = st.container(horizontal=True, vertical_alignment="bottom")
 head.title("Track record", anchor=False)
 desk = session_desk(read_clock())
+traffic = sources.current_traffic(desk)
 with st.spinner("Reading the past"):
-    past = records.open_past(desk, sources.current_traffic(desk, desk.now()))
-model = models.one_of(models.models_for(past.data))
+    past = records.open_past(desk, traffic)
+model = models.one_of(models.models_for(traffic))
 clock_control(desk, past.data.kind)
 
-subject = plain(past.data.words)
+subject = plain(traffic.words)
 if past.data.kind is DataKind.DEMO:
     subject = "the demo and the six months of simulated traffic before it"
-badge = ":orange-badge[Simulated] " if past.data.simulated else ""
+badge = ":orange-badge[Simulated] " if traffic.simulated else ""
 st.caption(f"{badge}Model {plain(model.name)} on {subject}, up to {past.until:%Y-%m-%d %H:%M} UTC.")
 
 model_tab, outlook_tab, review_tab = st.tabs(

@@ -1,4 +1,4 @@
-"""Rebuild the simulated files in data/. `make data` runs this."""
+"""Rebuild the files in data/. `make data` runs this."""
 
 import shutil
 

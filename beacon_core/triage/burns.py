@@ -12,7 +12,7 @@ from beacon_core.encounter.pair import Pairs
 from beacon_core.errors import BeaconError
 from beacon_core.events.geometry import mirrored
 from beacon_core.events.pc_3d import pairs_of
-from beacon_core.schema import has_placeholder, numbers, texts
+from beacon_core.schema import has_placeholder, numbers, texts, times
 
 # Beyond these, a first-order change of the orbit is not enough.
 MOST_DV_M_S, MOST_HOURS = 2.0, 240.0
@@ -134,7 +134,7 @@ def useful_sizes(smallest: list[Burn]) -> np.ndarray:
 def effect_on_others(message: pd.DataFrame, chosen: Burn, others: pd.DataFrame) -> pd.DataFrame:
     """The miss and BEACON's own Pc of the satellite's other messages, before and after. NaN where they lack a state."""
     others = mirrored(others, (texts(others, "t_id") != message["t_id"].iloc[0]).to_numpy())
-    seen_s = (others["tca"] - message["tca"].iloc[0]).dt.total_seconds().to_numpy()
+    seen_s = (times(others, "tca") - message["tca"].iloc[0]).dt.total_seconds().to_numpy()
     usable = can_be_sized(others) & (seen_s <= 3600 * MOST_HOURS)
     pairs, radius = pairs_of(others[usable]), numbers(others, "radius")[usable]
     change = burn.burn_effects(pairs_of(message).first[0], np.array([-3600 * chosen.hours_before]), seen_s[usable])[0]

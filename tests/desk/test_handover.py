@@ -173,6 +173,7 @@ def test_no_sequence_leaves_a_new_red_out_of_review_or_out_of_both_handovers(esa
                 except StaleScreenError:
                     assert len(messages) > shown
             screen, report, shown = analyst.board(), analyst.handover(), len(messages)
+            screen.queue()  # a board reads its events when it is drawn
 
         queue = mark_review(analyst.queue(), 0).set_index("t_id")
         for primary, row in queue.iterrows():

@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.integrate import lebedev_rule
 
 from beacon_core import api
+from beacon_core.encounter import collision_rate
 from beacon_core.encounter.collision_rate import collisions_3d
 from beacon_core.encounter.elements import Orbits
 from beacon_core.encounter.pair import Pairs
@@ -103,3 +105,24 @@ def test_seeded_slow_encounters_against_a_monte_carlo(seed):
     pc = assert_monte_carlo_agrees(pair, 40.0, np.pi / 1.078e-3, 160, 8000)
     assert is_doubtful(pair, np.array([40.0]))[0]
     assert pc != pytest.approx(collision_probability(pair.plane(), 40.0)[0], rel=0.1)
+
+
+def test_the_shipped_sphere_rules_are_scipys():
+    for order in collision_rate.SPHERES:
+        np.testing.assert_allclose(np.vstack(collision_rate._sphere(order)), np.vstack(lebedev_rule(order)), atol=1e-14)
+
+
+def test_the_derivatives_of_tilted_and_eccentric_orbits_match_differences():
+    random = np.random.default_rng(0)
+    elements = np.column_stack(
+        [random.uniform(1e-4, 1e-3, 50), random.normal(0, 0.2, (50, 4)), random.uniform(0, 6, 50)]
+    )
+    orbits, seconds = Orbits(elements, np.tile(np.eye(3), (50, 1, 1))), random.normal(0, 3000, 50)
+    derivatives = orbits.linearised(seconds)[1]
+    for element, step in enumerate(np.diag([1e-9, *[1e-5] * 5])):
+        difference = (orbits.moved(step).states(seconds) - orbits.moved(-step).states(seconds)) / (2 * step[element])
+        for part in (slice(0, 3), slice(3, 6)):
+            assert (
+                np.abs(derivatives[:, part, element] - difference[:, part]).max()
+                < 1e-6 * np.abs(difference[:, part]).max()
+            )

@@ -10,6 +10,8 @@ import pytest
 from beacon_core import api
 from beacon_core.events import pc_3d
 from beacon_core.events.geometry import mirrored
+from beacon_core.simulation.kvn import to_kvn
+from beacon_core.simulation.traffic import simulate_fields, simulate_messages
 from tests.support import beacon, read
 
 ANY_RADIUS = "(COMMENT HBR|COMMENT EXCLUSION_VOLUME_RADIUS|AREA_PC)"
@@ -112,3 +114,26 @@ def test_a_message_that_is_red_only_in_3d_reopens_a_dismissal(hidden_red, analys
     analyst.decide("dismiss")
     analyst.receive(hidden_red)
     assert analyst.event()["reason"] == "band went from green to red"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("radius_m", [None, 40.0])
+def test_checks_made_beside_an_import_are_those_that_a_load_makes(analyst, computed, monkeypatch, radius_m):
+    monkeypatch.setattr("beacon_core.desk.imports.checking._LEAST_MESSAGES", 1)
+    texts = to_kvn(simulate_fields(25, seed=2))
+    analyst.receive("".join(texts[::2]), radius_m=radius_m)
+    analyst.receive("".join(texts), radius_m=radius_m)
+    stored = analyst.messages()
+    assert computed == []
+    again = pc_3d.with_3d_pc(stored.drop(columns=list(pc_3d.RESULT_COLUMNS)))
+    assert again["pc_3d"].notna().sum() > 5
+    np.testing.assert_allclose(stored[list(pc_3d.RESULT_COLUMNS)], again[list(pc_3d.RESULT_COLUMNS)], rtol=1e-6)
+
+
+@pytest.mark.parametrize("dropped", [[], ["plane_sigma_major"]])
+def test_the_columns_that_score_leaves_unread_change_nothing(capsys, tmp_path, dropped):
+    messages = simulate_messages(40, seed=2).drop(columns=dropped)
+    mirrored(messages, messages.duplicated("event_id").to_numpy()).to_csv(tmp_path / "all.csv", index=False)
+    scored = pd.read_csv(io.StringIO(beacon(capsys, "score", tmp_path / "all.csv", "--horizon", "2")[1]))
+    from_all = api.score(api.read_messages(tmp_path / "all.csv"), horizon=2)
+    np.testing.assert_allclose(scored[["pc", "probability"]], from_all[["pc", "probability"]], rtol=1e-6)

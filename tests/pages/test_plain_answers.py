@@ -68,7 +68,7 @@ def test_a_backtest_at_the_wrong_base_rate_says_so(launch, extract):
     assert "A 10% chance does not mean 10% here: it is too low" in words(app)
     assert "assume that 2.1% of events end high-risk, and 6.9% of these did" in words(app)
     assert "base rates differ" not in words(sound(app.number_input(key="base_rate").set_value(6.9).run()))
-    assert {"start", "end"} <= set(app.dataframe[-1].value)
+    assert {"start", "end"} <= set(app.dataframe[0].value)
 
 
 @pytest.mark.parametrize(

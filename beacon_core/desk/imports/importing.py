@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
@@ -93,13 +93,13 @@ def import_files(
 ) -> ImportReport:
     if not items:
         raise BeaconError(nothing_read([]))
-    checks = EarlyChecks(store.settings.read(), options.radius_m)
-    report = _import_on_record(store, items, options, clock, checks)
-    if report.number is not None:
-        with suppress(*STORE_ERRORS):  # the messages are in, and a load checks those that are left
-            for results in checks.results():
-                add_checks(store.path, results)
-            update_checks(store.path, of_import=report.number)
+    with closing(EarlyChecks(store.settings.read(), options.radius_m)) as checks:
+        report = _import_on_record(store, items, options, clock, checks)
+        if report.number is not None:
+            with suppress(*STORE_ERRORS):  # the messages are in, and a load checks those that are left
+                for results in checks.results():
+                    add_checks(store.path, results)
+                update_checks(store.path, of_import=report.number)
     return report
 
 
