@@ -159,7 +159,10 @@ def test_no_sequence_leaves_a_new_red_out_of_review_or_out_of_both_handovers(esa
             if isinstance(step, list):
                 for place, (pair, provider, pc, late) in enumerate(step):
                     messages.append(((now - pd.Timedelta(minutes=late + 5 - place)).isoformat(), pair, provider, pc))
-                analyst.receive(*(cdm(pc, when, pair=pair, ORIGINATOR=who) for when, pair, who, pc in messages))
+                small = {"COMMENT HBR": "0.1 [m]"}  # so that a yellow's own geometry is not red, and it clears a red
+                analyst.receive(
+                    *(cdm(pc, when, pair=pair, ORIGINATOR=who, **small) for when, pair, who, pc in messages)
+                )
                 continue
             if step == "hand over":
                 hand_over(screen, report)
