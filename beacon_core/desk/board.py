@@ -237,6 +237,8 @@ def _queue(
     ranking: Ranking, verdicts: _Weighed, ledger: _Ledger, remarks: int, now: pd.Timestamp | None, with_past: bool
 ) -> pd.DataFrame:
     queue = apply_decisions(ranking, verdicts.by_id, ledger.remarks[:remarks], now)
+    if not queue["past"].any():
+        return queue
     return numbered(queue.sort_values("past", kind="stable") if with_past else queue[~queue["past"]])
 
 

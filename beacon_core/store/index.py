@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from beacon_core.store.connection import transaction
 from beacon_core.store.rows import ColumnKind, as_frame, as_time, microseconds, scalar
@@ -46,15 +48,27 @@ class EventIndex:
 
     def listed(self, open_at: pd.Timestamp | None) -> Listed:
         """Return the events that are not over at a time, or all."""
-        since, chosen = _NO_LIMIT if open_at is None else microseconds(open_at), "FROM events WHERE ends >= ?"
+        # Each column comes as one text, which is several times as quick as a row an event.
+        query = """SELECT group_concat(event_id, char(31)), group_concat(version, char(31)),
+            group_concat(summaries, char(31)), min(ends), total(messages), total(summaries), total(simulated)
+            FROM events WHERE ends >= ?"""
         with transaction(self.path) as db:
-            query = f"SELECT event_id, version, summaries {chosen} ORDER BY length(event_id), event_id"
-            rows = db.execute(query, (since,)).fetchall()
-            query = f"SELECT min(ends), total(messages), total(summaries), total(simulated) {chosen}"
-            first_end, *counts = db.execute(query, (since,)).fetchone()
+            row = db.execute(query, (_NO_LIMIT if open_at is None else microseconds(open_at),)).fetchone()
             feed_version = int(scalar(db, "SELECT total(version) FROM events WHERE summaries"))
-        events = as_frame(rows, {"event_id": "text", "version": "number", "has_summaries": "number"})
-        events = events.astype({"version": "int64", "has_summaries": bool}).set_index("event_id")
+        ids, versions, summaries = (
+            pc.split_pattern(pa.array([text], pa.large_string()), "\x1f").flatten() for text in row[:3]
+        )
+        order = pc.sort_indices(
+            pa.table({"length": pc.utf8_length(ids), "id": ids}), [("length", "ascending"), ("id", "ascending")]
+        )
+        events = pd.DataFrame(
+            {
+                "version": versions.cast(pa.int64()).to_numpy(),
+                "has_summaries": summaries.cast(pa.int64()).to_numpy() > 0,
+            },
+            index=pd.Index(pd.array(ids, dtype="str")),
+        ).take(order.to_numpy().astype(int))
+        first_end, *counts = row[3:]
         return Listed(events, Census(*map(int, counts)), as_time(first_end), feed_version)
 
     def newest_written(self, by: pd.Timestamp) -> pd.Timestamp | None:
