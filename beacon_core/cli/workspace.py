@@ -80,6 +80,8 @@ def restore(file: Annotated[Path, Argument(help="A file that `beacon backup` wro
     held, arrived = desk.store.contents(desk.now()), desk.store.last_arrived()
     newest = "" if arrived is None else f" Import again whatever came after {arrived:%Y-%m-%d %H:%M} UTC."
     say(f"It holds {counted(held.messages, 'message')} in {counted(held.events, 'event')}.{newest}")
+    if desk.import_alarms():
+        say("An import alarm stands. See `beacon import --list`, and clear it with `beacon import --acknowledge`.")
 
 
 def _report(report: "ImportReport") -> None:

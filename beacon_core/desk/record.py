@@ -21,7 +21,7 @@ from beacon_core.model.examples import Examples, build_examples
 from beacon_core.model.labels import Labelled
 from beacon_core.model.order import Limits
 from beacon_core.model.question import Question
-from beacon_core.schema import times
+from beacon_core.schema import is_simulated, times
 from beacon_core.simulation.demo import DEMO_START
 from beacon_core.triage.forecast import COLUMNS_READ
 from beacon_core.triage.history import Moment, build_histories
@@ -62,7 +62,15 @@ def open_past(desk: Desk, shown: Traffic) -> Past:
         data = _gradable(desk.reading, until, past_version(desk, shown))
     else:
         data = demo_with_past() if shown.kind is DataKind.DEMO else shown.whole()
-    return Past(data, until, desk.manoeuvred(data))
+    return Past(_real_part(data, shown.simulated), until, desk.manoeuvred(data))
+
+
+@shared_cache(1)
+def _real_part(data: Dataset, all_are_simulated: bool) -> Dataset:
+    """Leave out simulated events where there are real ones. They say nothing of a real model."""
+    if all_are_simulated or not data.census.simulated:
+        return data
+    return data.of_events(data.messages["event_id"][~is_simulated(data.messages)].unique())
 
 
 def past_version(desk: Desk, shown: Traffic) -> object:

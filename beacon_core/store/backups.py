@@ -1,5 +1,6 @@
 """Write a backup of the workspace, and put one in its place. Either may be killed at any moment, and lose nothing."""
 
+import sqlite3
 from pathlib import Path
 
 import pandas as pd
@@ -8,8 +9,10 @@ from beacon_core.errors import BeaconError
 from beacon_core.store import connection
 from beacon_core.store.errors import StoreError, Trouble
 from beacon_core.store.imports import import_lock
+from beacon_core.store.rows import microseconds
 
-_BESIDE_THE_FILE = ("-wal", "-shm", "-journal")
+_UNUSABLE = (Trouble.DAMAGED, Trouble.NEWER, Trouble.OTHER)
+_NEWS_LOST = "That backup was restored, so newer messages and decisions are gone. Import the newer files again"
 
 
 def back_up(path: Path, target: Path) -> None:
@@ -29,10 +32,14 @@ def restore(path: Path, backup: Path, now: pd.Timestamp) -> Path | None:
         raise BeaconError(f"{backup} is the workspace itself. Name a file that `beacon backup` wrote.")
     draft = path.with_name(f".{path.name}.restoring")
     with import_lock(path):
+        kept = _free_name(path, now) if connection.exists(path) else None
         try:
             _check_and_copy(backup, draft)
-            kept = _keep_present(path, now)
-            connection.replace_content(path, draft)
+            with connection.upgraded_copy(draft) as restored:
+                if kept is None:
+                    connection.replace_content(path, restored)
+                else:
+                    _replace_and_keep(path, restored, kept, now)
         finally:
             draft.unlink(missing_ok=True)
     return kept
@@ -42,32 +49,65 @@ def _check_and_copy(backup: Path, draft: Path) -> None:
     try:
         connection.write_copy(backup, draft, "The copy to restore from")
     except StoreError as error:
-        if error.path != backup or error.trouble not in (Trouble.DAMAGED, Trouble.NEWER):
+        if error.path != backup or error.trouble not in _UNUSABLE:
             raise
         problem = "is from a newer BEACON" if error.trouble is Trouble.NEWER else "is damaged, or is not a backup"
         raise BeaconError(f"{backup} {problem} ({error.cause}). The workspace was left as it is.") from error
 
 
-def _keep_present(path: Path, now: pd.Timestamp) -> Path | None:
-    """Copy the workspace aside. One that cannot be copied, as it is damaged or too new, is moved with its log."""
-    if not connection.exists(path):
-        return None
+def _free_name(path: Path, now: pd.Timestamp) -> Path:
     kept = path.with_name(f"{path.stem}.before-restore-{now:%Y%m%dT%H%M%S}{path.suffix}")
     while kept.exists():
         kept = kept.with_stem(f"{kept.stem}-again")
-    try:
-        connection.write_copy(path, kept, "The copy of the present workspace")
-    except StoreError as error:
-        if error.trouble not in (Trouble.DAMAGED, Trouble.NEWER):
-            raise
-        path.rename(kept)
-        for ending in _BESIDE_THE_FILE:
-            if (companion := Path(f"{path}{ending}")).exists():
-                companion.rename(f"{kept}{ending}")
     return kept
 
 
+def _replace_and_keep(path: Path, restored: sqlite3.Connection, kept: Path, now: pd.Timestamp) -> None:
+    """Keep a copy of the present workspace. One that cannot be copied is moved aside with its log."""
+    has_alarm = False
+    try:
+        with connection.transaction(path) as present:
+            _carry_over(present, restored)
+            if has_alarm := _loses_news(present, restored, now):
+                _raise_alarm(restored, now)
+        connection.replace_content(path, restored, lambda: connection.write_copy(path, kept, "The present one's copy"))
+    except StoreError as error:
+        if error.path != path or error.trouble not in _UNUSABLE:
+            raise
+        if not has_alarm:
+            _raise_alarm(restored, now)
+        path.rename(kept)
+        for ending in connection.BESIDE_THE_FILE:
+            if (companion := Path(f"{path}{ending}")).exists():
+                companion.rename(f"{kept}{ending}")
+        connection.replace_content(path, restored)
+
+
+def _carry_over(present: sqlite3.Connection, restored: sqlite3.Connection) -> None:
+    """Keep what a restore cannot take back: the requests that count toward Space-Track's limits, and the sign-outs."""
+    for table in ("pulls", "requests", "sign_outs"):
+        rows = present.execute(f"SELECT * FROM {table}")
+        statement = f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})"
+        with connection.within(restored, write=True):
+            restored.execute(f"DELETE FROM {table}")
+            restored.executemany(statement, rows)
+
+
+def _loses_news(present: sqlite3.Connection, restored: sqlite3.Connection, now: pd.Timestamp) -> bool:
+    """Tell whether the backup lacks a message about an event that is still ahead."""
+    query = "SELECT digest FROM messages WHERE +live AND ends >= ?"
+    return not set(restored.execute(query, (microseconds(now),))).issuperset(
+        present.execute(query, (microseconds(now),))
+    )
+
+
+def _raise_alarm(restored: sqlite3.Connection, now: pd.Timestamp) -> None:
+    """Any of the missing messages may be red, so they alarm as a failed import's do, until someone acknowledges it."""
+    statement = "INSERT INTO imports (started, source, state, failure, alarming) VALUES (?, ?, 'failed', ?, 1)"
+    restored.execute(statement, (microseconds(now), "the messages since a backup", _NEWS_LOST))
+
+
 def _is_part_of(path: Path, other: Path) -> bool:
-    if other.resolve() in [Path(f"{path.resolve()}{ending}") for ending in _BESIDE_THE_FILE]:
+    if other.resolve() in [Path(f"{path.resolve()}{ending}") for ending in connection.BESIDE_THE_FILE]:
         return True
     return path.exists() and other.exists() and other.samefile(path)

@@ -1,8 +1,9 @@
 """Open the workspace's file safely: transactions, its log, migration, copies, and what each failure means."""
 
 import os
+import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from beacon_core.store import migrations
 from beacon_core.store.errors import StoreError, Trouble
 
 WAIT_SECONDS = 120
+BESIDE_THE_FILE = ("-wal", "-shm", "-journal")
 # A message is a few kilobytes, so the usual pages are mostly waste and slow to read in bulk.
 _PAGE_BYTES = 32_768
 _LOG_KEPT_BYTES = 2**26
@@ -128,24 +130,47 @@ def write_copy(path: Path, target: Path, what: str = "The backup") -> None:
             if _format_of(db, path) == 0:
                 raise StoreError(path, Trouble.DAMAGED, "it holds nothing")
             _check_intact(db, path)
+            if not exists(Path(f"{path}-wal")) and path.stat().st_size % db.execute("PRAGMA page_size").fetchone()[0]:
+                raise StoreError(path, Trouble.DAMAGED, "it is cut short")
             with explained(target, what), closing(_connect(draft)) as copy:
                 copy.execute("PRAGMA journal_mode = OFF")  # a draft that is cut short is never used
                 db.backup(copy)
                 copy.execute("PRAGMA journal_mode = DELETE")
-        for ending in ("-wal", "-shm", "-journal"):  # those of the file that is replaced would corrupt this one
+        for ending in BESIDE_THE_FILE:  # those of the file that is replaced would corrupt this one
             Path(f"{target}{ending}").unlink(missing_ok=True)
+        with suppress(OSError):  # some file systems have no permissions
+            shutil.copymode(path, draft)
+            draft.chmod(draft.stat().st_mode | 0o200)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def replace_content(path: Path, draft: Path) -> None:
-    """Write a copy into the workspace as one transaction. Its log stays true, and other processes may go on."""
-    with explained(path), closing(_connect(draft)) as source, closing(_connect(path)) as db:
+@contextmanager
+def upgraded_copy(draft: Path) -> Iterator[sqlite3.Connection]:
+    """Connect to a copy that is ours to change, once it is in today's format."""
+    with explained(draft, "The copy to restore from"), closing(_connect(draft)) as db:
+        with within(db, write=True):
+            _take_steps(db, _format_of(db, draft))
+        yield db
+
+
+def replace_content(path: Path, source: sqlite3.Connection, once_locked: Callable[[], None] = lambda: None) -> None:
+    """Write another database into the workspace as one transaction. Its log stays true, and other processes may go on.
+
+    `once_locked` is called when nobody else can write any more, and the old content can still be read.
+    """
+
+    def after_a_page(status: int, remaining: int, total: int) -> None:
+        if status == sqlite3.SQLITE_OK and remaining == total - 1:
+            once_locked()
+
+    with explained(path), closing(_connect(path)) as db:
         page_bytes = db.execute("PRAGMA page_size").fetchone()[0] if exists(path) else _PAGE_BYTES
         if source.execute("PRAGMA page_size").fetchone()[0] != page_bytes:  # a file with a log cannot change its own
             source.executescript(f"PRAGMA page_size = {page_bytes}; VACUUM")
-        source.backup(db)
+        source.backup(db, pages=1, progress=after_a_page)
+        _use_the_log(db)
 
 
 def _connect(where: Path | str) -> sqlite3.Connection:
@@ -181,7 +206,10 @@ def _trouble_of(error: sqlite3.DatabaseError) -> Trouble:
 def _format_of(db: sqlite3.Connection, path: Path) -> int:
     """0 for an empty file."""
     query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-    owner, version, tables = db.execute(query).fetchone()
+    try:
+        owner, version, tables = db.execute(query).fetchone()
+    except UnicodeDecodeError as error:  # SQLite's own message quotes the damage
+        raise StoreError(path, Trouble.DAMAGED, "its list of tables cannot be read") from error
     if not (owner or version or tables):
         return 0
     if owner != _APPLICATION_ID:

@@ -1,5 +1,6 @@
 """This session's desk and board, and the line that says what they show."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import pandas as pd
@@ -11,6 +12,7 @@ from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import Desk
 from beacon_core.events.timeline import HORIZON_WORDS
+from beacon_core.store.errors import STORE_ERRORS
 from beacon_core.ui import base_rates, models, sources, widgets
 from beacon_core.ui.access import stored_desk
 from beacon_core.ui.clock import clock_control, read_clock
@@ -99,8 +101,10 @@ def redraw_if_outdated() -> None:
     if not is_fragment_run():  # or a steady feed would keep a page from ever finishing
         return
     desk, revision, live_at = st.session_state["drawn"]
-    if (live_at is not None and desk.now() - live_at > _LIVE_REDRAW) or desk.store.revision() != revision:
-        st.rerun()
+    with suppress(*STORE_ERRORS):  # the whole page will say what is wrong
+        if desk.store.revision() == revision and (live_at is None or desk.now() - live_at <= _LIVE_REDRAW):
+            return
+    st.rerun()
 
 
 _keep_current = st.fragment(redraw_if_outdated, run_every=_WATCH_SECONDS)

@@ -146,6 +146,14 @@ def test_a_sort_a_tick_and_a_half_typed_note_survive_an_unrelated_message(app, p
     decided = open_desk().store.decisions.read("workspace")
     assert (sorted(decided["event_id"].str[0]), set(decided["note"])) == (["1", "2"], {"Half of a note"})
 
+    click_grid(page, TICK_X, FIRST_ROW_Y)
+    page.get_by_placeholder("Note").press_sequentially("Not yet sent")
+    open_desk().import_files(as_files(message(2e-9, (1, 900), hours=-1)))
+    expect(page.get_by_text("Changed since you ticked")).to_be_visible()
+    click_grid(page, TICK_X, FIRST_ROW_Y)
+    expect(page.get_by_text("Deciding on 1 event")).to_be_visible()
+    expect(page.get_by_placeholder("Note")).to_have_value("Not yet sent")
+
 
 def test_a_handover_keeps_its_note_and_a_double_click_skips_no_change(app, page, colleague):
     open_desk().import_files(as_files(message(2e-6)))

@@ -199,3 +199,9 @@ def test_a_real_message_does_not_change_the_model_of_simulated_events(tmp_path):
     mixed = shift.queue().set_index("t_id")
     assert mixed["model"].to_dict() == {"111": "simulated", "5": "esa"}
     assert mixed.at["111", "probability"] == alone["probability"]
+
+
+def test_simulated_events_stay_out_of_a_real_models_record(analyst):
+    analyst.receive(cdm(2e-6, ORIGINATOR=SIMULATED_PROVIDER), cdm(2e-6, pair=(5, 6)))
+    analyst.time = "2025-03-05"
+    assert record.open_past(analyst.desk, analyst.desk.stored_traffic()).data.messages["t_id"].tolist() == ["5"]

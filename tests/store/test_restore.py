@@ -9,6 +9,7 @@ import pytest
 
 from beacon_core import paths
 from beacon_core.store import connection, imports
+from beacon_core.store.errors import StoreError
 from beacon_core.store.intake import open_intake
 from beacon_core.store.workspace import Workspace
 from tests.support import beacon, cdm, utc
@@ -112,7 +113,7 @@ def test_a_bad_backup_is_refused_and_nothing_changes(analyst, backup, capsys, tm
         db.execute("VACUUM")
     with closing(sqlite3.connect(backup)) as db:
         db.execute("PRAGMA user_version = 99")
-    (tmp_path / "cut").write_bytes(good[: len(good) // 2])
+    (tmp_path / "cut").write_bytes(good[:-1])
     (tmp_path / "text").write_text(cdm())
     (tmp_path / "empty").touch()
     causes = dict.fromkeys(("foreign", "blank", "cut", "text"), "is damaged, or is not a backup")
@@ -121,3 +122,58 @@ def test_a_bad_backup_is_refused_and_nothing_changes(analyst, backup, capsys, tm
         code, _, said = beacon(capsys, "restore", tmp_path / name)
         assert (code, cause in said) == (2, True), said
     assert (primaries(analyst), list(paths.home().glob("*restor*"))) == (["111", "5"], [])
+
+
+def test_a_restore_that_takes_news_from_an_open_event_alarms_until_it_is_acknowledged(analyst, backup):
+    store = analyst.desk.store
+    store.restore(backup, utc("2025-03-05"))
+    assert analyst.alarms() == ["UNDECIDED"]
+    analyst.receive(cdm(3e-4, pair=(5, 6)))
+    store.restore(backup, utc(analyst.time))
+    assert analyst.alarms() == ["UNDECIDED", "IMPORT"]
+    analyst.desk.acknowledge_imports()
+    store.restore(backup, utc(analyst.time))
+    assert analyst.alarms() == ["UNDECIDED"]
+
+
+def test_nothing_can_be_written_between_the_kept_copy_and_the_restore(analyst, backup, monkeypatch):
+    monkeypatch.setattr(connection, "WAIT_SECONDS", 0)
+    write_copy, refused = connection.write_copy, []
+
+    def then_a_colleague_writes(path, *rest):
+        write_copy(path, *rest)
+        if path != backup:
+            with pytest.raises(StoreError, match="busy") as error:
+                analyst.change_settings(reviews_a_day=1)
+            refused.append(error)
+
+    monkeypatch.setattr(connection, "write_copy", then_a_colleague_writes)
+    kept = analyst.desk.store.restore(backup, utc(analyst.time))
+    assert (len(refused), len(Workspace(kept).load().messages), primaries(analyst)) == (1, 2, ["111"])
+
+
+def test_a_restore_takes_back_no_request_to_space_track_and_no_sign_out(analyst, backup):
+    path = paths.workspace_file()
+    with connection.transaction(path, write=True) as db:
+        db.execute("INSERT INTO requests VALUES (7)")
+        db.execute("INSERT INTO sign_outs VALUES ('kim', 10)")
+    Workspace(path).restore(backup, utc(analyst.time))
+    with connection.transaction(path) as db:
+        assert db.execute("SELECT * FROM requests").fetchall() == [(7,)]
+    assert Workspace(path).settings.is_signed_out("kim", 5)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda content: content.replace(b"CREATE TABLE decisions", b"CREATE \xff\xfe\xfdLE decisions"),
+        lambda content: content[:47] + b"\x09" + content[48:],
+        lambda content: content[:-32_768] + b"\xff" * 32_768,
+        lambda content: content[:-1],
+    ],
+)
+def test_a_damaged_workspace_is_kept_and_replaced_with_an_alarm(analyst, backup, spoil):
+    path = paths.workspace_file()
+    path.write_bytes(spoilt := spoil(path.read_bytes()))
+    assert Workspace(path).restore(backup, utc(analyst.time)).read_bytes() == spoilt
+    assert (primaries(analyst), analyst.alarms()) == (["111"], ["UNDECIDED", "IMPORT"])

@@ -1,5 +1,8 @@
 """Check an import's messages in 3D while the rest of it is still being read. The two take about as long."""
 
+import os
+import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
@@ -13,8 +16,6 @@ from beacon_core.triage.settings import Settings
 
 # Fewer are not worth starting a process for. They are checked once they are stored.
 _LEAST_MESSAGES = 5000
-# An idle worker ends by itself, so that a killed import leaves none behind.
-_IDLE_SECONDS = 10
 
 
 class EarlyChecks:
@@ -34,7 +35,7 @@ class EarlyChecks:
 
         inputs = with_chosen_radius(messages.loc[is_new, messages.columns.isin(CHECKED_COLUMNS)], self._radius_m)
         with suppress(BrokenExecutor, OSError):
-            self._worker = self._worker or ProcessPoolExecutor(1, timeout=_IDLE_SECONDS)
+            self._worker = self._worker or ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),))
             results = self._worker.submit(check_results, inputs, self._settings.fleet, self._settings.default_radius_m)
             self._waiting.append((digests[is_new].tolist(), results))
 
@@ -47,3 +48,14 @@ class EarlyChecks:
     def close(self) -> None:
         if self._worker is not None:
             self._worker.shutdown(kill_workers=True)
+
+
+def _end_with(parent: int) -> None:
+    """Make this worker end when its import is killed. It would wait for ever to hand over a result."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

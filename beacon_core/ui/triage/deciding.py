@@ -29,15 +29,7 @@ def decision_form(board: Board, rows: pd.DataFrame, horizon: str, *, note_key: s
     # After a warning the buttons are new ones, so that the rest of a double click cannot answer it.
     attempt = st.session_state.get("decision_warnings", 0)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        name_field(board.desk)
-        st.text_input(
-            "Note",
-            key=note_key,
-            max_chars=MAX_NOTE,
-            placeholder="Note",
-            label_visibility="collapsed",
-            persist_state="session",
-        )
+        _fields(board.desk, note_key)
         for status in CHOICES:
             arguments = (board, seen, first_seen, status, note_key)
             st.button(status.capitalize(), on_click=_record, args=arguments, key=f"decide {status} {attempt}")
@@ -49,6 +41,24 @@ def decision_form(board: Board, rows: pd.DataFrame, horizon: str, *, note_key: s
         st.button("Take", on_click=remark, args=(Remark.TAKE,), type="tertiary", help=about, disabled=bool(is_mine))
         if is_mine:
             st.button("Release", on_click=remark, args=(Remark.RELEASE,), type="tertiary")
+
+
+def form_without_events(desk: Desk) -> None:
+    """Draw only the fields, for a tick that was taken off. The browser may hold text that it has not yet sent."""
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        _fields(desk, "note")
+
+
+def _fields(desk: Desk, note_key: str) -> None:
+    name_field(desk)
+    st.text_input(
+        "Note",
+        key=note_key,
+        max_chars=MAX_NOTE,
+        placeholder="Note",
+        label_visibility="collapsed",
+        persist_state="session",
+    )
 
 
 def name_field(desk: Desk) -> None:

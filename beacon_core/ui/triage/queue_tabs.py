@@ -5,9 +5,9 @@ import streamlit as st
 
 from beacon_core.desk.board import Board
 from beacon_core.triage.columns import DOWNLOAD_COLUMNS
-from beacon_core.ui import widgets
+from beacon_core.ui import access, widgets
 from beacon_core.ui.triage import needs_data, queue_controls, queue_notes, queue_reasons, queue_table
-from beacon_core.ui.triage.deciding import decision_form, decision_problem
+from beacon_core.ui.triage.deciding import decision_form, decision_problem, form_without_events
 
 
 def draw(board: Board, horizon: str, queue: pd.DataFrame, shown: pd.DataFrame, outcomes: pd.DataFrame | None) -> None:
@@ -47,4 +47,6 @@ def _table(board: Board, horizon: str, shown: pd.DataFrame, outcomes: pd.DataFra
             decision_form(board, selected, horizon)
             queue_reasons.ticked_lines(selected)
         else:
+            if st.session_state.get("selected") and access.may_change():
+                form_without_events(board.desk)
             st.caption("Tick events to record a decision on them.")

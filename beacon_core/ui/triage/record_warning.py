@@ -10,7 +10,7 @@ from beacon_core.desk.record import past_version, record_warnings
 from beacon_core.desk.work import Job
 from beacon_core.errors import BeaconError
 from beacon_core.ui import background, widgets
-from beacon_core.ui.session import is_fragment_run
+from beacon_core.ui.session import is_fragment_run, redraw_if_outdated
 from beacon_core.words import plain
 
 _QUICK_SECONDS = 2.0
@@ -28,6 +28,7 @@ class _Graded:
 
 @st.fragment(run_every=_LOOK_AGAIN_SECONDS)
 def record_warning(board: Board) -> None:
+    redraw_if_outdated()
     for words in _warnings(board):
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             st.markdown(f":orange-badge[Track record] {plain(words)}", width="content")
