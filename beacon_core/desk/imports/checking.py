@@ -35,7 +35,7 @@ class EarlyChecks:
 
         inputs = with_chosen_radius(messages.loc[is_new, messages.columns.isin(CHECKED_COLUMNS)], self._radius_m)
         with suppress(BrokenExecutor, OSError):
-            self._worker = self._worker or ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),))
+            self._worker = self._worker or ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(),))
             results = self._worker.submit(check_results, inputs, self._settings.fleet, self._settings.default_radius_m)
             self._waiting.append((digests[is_new].tolist(), results))
 
@@ -50,7 +50,7 @@ class EarlyChecks:
             self._worker.shutdown(kill_workers=True)
 
 
-def _end_with(parent: int) -> None:
+def _start_worker(parent: int) -> None:
     """Make this worker end when its import is killed. It would wait for ever to hand over a result."""
 
     def watch() -> None:
@@ -59,3 +59,5 @@ def _end_with(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(10)  # the team's pages come first
