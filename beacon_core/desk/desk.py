@@ -14,7 +14,7 @@ from beacon_core.desk.datasets import WORKSPACE_SCOPE, DataKind, Dataset, Traffi
 from beacon_core.desk.imports.importing import ImportOptions, ImportReport, import_files
 from beacon_core.desk.imports.rereading import read_again_if_outdated
 from beacon_core.desk.loading import Loaded, find_text
-from beacon_core.desk.stored_traffic import Reading, stored_traffic
+from beacon_core.desk.stored_traffic import WorkspaceReader, stored_traffic
 from beacon_core.errors import BeaconError, Progress, no_progress
 from beacon_core.events.fleet import Fleet
 from beacon_core.model.labels import Labelled
@@ -65,8 +65,8 @@ class Desk:
         return stored_traffic(self.reading, open_at and open_at.floor("D"), self.now())
 
     @property
-    def reading(self) -> Reading:
-        return Reading(self.store, self.settings.fleet, self.settings.default_radius_m)
+    def reading(self) -> WorkspaceReader:
+        return WorkspaceReader(self.store, self.settings.fleet, self.settings.default_radius_m)
 
     def original(self, data: Traffic, message: pd.DataFrame) -> Original | None:
         """`message` is one row of the data."""

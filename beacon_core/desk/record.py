@@ -9,7 +9,7 @@ import pandas as pd
 
 from beacon_core.desk.datasets import DataKind, Dataset, Traffic, demo_with_past
 from beacon_core.desk.desk import Desk
-from beacon_core.desk.stored_traffic import Reading
+from beacon_core.desk.stored_traffic import WorkspaceReader
 from beacon_core.desk.training import Recipe, train
 from beacon_core.desk.work import shared_cache
 from beacon_core.errors import BeaconError, Progress, no_progress
@@ -85,7 +85,7 @@ def _graded_until(desk: Desk, shown: Traffic) -> pd.Timestamp:
 
 
 @shared_cache(1)
-def _gradable(reading: Reading, until: pd.Timestamp, version: object) -> Dataset:
+def _gradable(reading: WorkspaceReader, until: pd.Timestamp, version: object) -> Dataset:
     return reading.dataset(COLUMNS_READ, event_ids=reading.store.index.gradable(until))
 
 

@@ -18,7 +18,7 @@ from beacon_core.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Reading:
+class WorkspaceReader:
     """A workspace, and the settings that change what its messages say. `radius_m` replaces every message's own."""
 
     store: Workspace
@@ -45,7 +45,7 @@ class Reading:
 class StoredTraffic(Traffic):
     """The events that are not over at `open_at`, or all. Their messages are read as they are by then."""
 
-    reading: Reading
+    reading: WorkspaceReader
     open_at: pd.Timestamp | None
     reaches_back: bool
     listed: Listed
@@ -83,17 +83,21 @@ class StoredTraffic(Traffic):
         return self.reading.whole(self.open_at, columns)
 
 
-def stored_traffic(reading: Reading, open_at: pd.Timestamp | None, now: pd.Timestamp) -> StoredTraffic:
+def stored_traffic(reading: WorkspaceReader, open_at: pd.Timestamp | None, now: pd.Timestamp) -> StoredTraffic:
     """Return one object for as long as no message comes or goes."""
     reaches_back = open_at is None or open_at < now.floor("D")
     return _stored_traffic(reading, reading.store.revision().messages, open_at, reaches_back)
 
 
 @shared_cache(3)
-def _stored_traffic(reading: Reading, revision: object, open_at: pd.Timestamp | None, back: bool) -> StoredTraffic:
+def _stored_traffic(
+    reading: WorkspaceReader, revision: object, open_at: pd.Timestamp | None, back: bool
+) -> StoredTraffic:
     return StoredTraffic(reading, open_at, back, reading.store.index.listed(open_at))
 
 
 @shared_cache(2)
-def _whole(reading: Reading, revision: object, open_at: pd.Timestamp | None, columns: frozenset[str]) -> Dataset:
+def _whole(
+    reading: WorkspaceReader, revision: object, open_at: pd.Timestamp | None, columns: frozenset[str]
+) -> Dataset:
     return reading.dataset(columns, open_at=open_at)
