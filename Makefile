@@ -3,6 +3,7 @@ BEACON_REFERENCE_DATA ?= ../shared/data
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 ESA := $(BEACON_REFERENCE_DATA)/esa
+NASA := $(BEACON_REFERENCE_DATA)/nasa_series
 
 .PHONY: run test test-slow lint model-esa model-public model-simulated data benchmarks
 
@@ -29,7 +30,8 @@ lint: .venv/installed
 
 model-esa: .venv/installed
 	$(BIN)/beacon train $(ESA)/test_data.csv.gz --outcomes $(ESA)/test_data_private.csv --base-rate 0.021 \
-		--description "Trained on an extract of ESA's Collision Avoidance Challenge test set: 14 of its 103 columns, nothing inside 2 days, and enriched with high-risk events." \
+		--also $(NASA)/hubble.csv.gz --also $(NASA)/icesat2.csv.gz --names "ESA,NASA Hubble,NASA ICESat-2" \
+		--description "Trained on an extract of ESA's Collision Avoidance Challenge test set (14 of its 103 columns, nothing inside 2 days, enriched with high-risk events), and on the series of Hubble and ICESat-2 from NASA's CARA Analysis Tools, which reach TCA and hold only Pcs and heights." \
 		--output models/esa
 
 model-public: .venv/installed

@@ -14,7 +14,7 @@ from beacon_core.desk.scoring import score_once
 from beacon_core.errors import BeaconError
 from beacon_core.events.fleet import apply_fleet
 from beacon_core.events.pc_3d import with_3d_pc
-from beacon_core.events.timeline import HORIZON_WORDS
+from beacon_core.events.timeline import QUEUE_HORIZONS
 from beacon_core.readers.notes import FileStatus, with_status
 from beacon_core.reports.tables import list_queue
 from beacon_core.triage.settings import Settings
@@ -65,13 +65,13 @@ def score(
     0     1        B    red
     1     2        A  green
     """
-    if str(horizon) not in HORIZON_WORDS:
-        raise BeaconError(f"The horizon is one of {', '.join(HORIZON_WORDS)}, not {horizon!r}.")
+    if str(horizon) not in QUEUE_HORIZONS:
+        raise BeaconError(f"The horizon is one of {', '.join(QUEUE_HORIZONS)}, not {horizon!r}.")
     data = Dataset(DataKind.FILES, Loaded(apply_fleet(checked_table(messages))))
     clock = None if as_of is None else Clock.typed(str(as_of))
     name = model if model is None or isinstance(model, str) else Path(model)
-    scoring, ranking = score_once(data, Settings(), clock, model=name, horizon=str(horizon), base_rate=base_rate)
-    listing = list_queue(ranking, scoring.as_of)
+    scoring, ranking, queue = score_once(data, Settings(), clock, model=name, horizon=str(horizon), base_rate=base_rate)
+    listing = list_queue(ranking, queue, scoring.as_of)
     for warning in listing.warnings:
         warnings.warn(warning, stacklevel=2)
     return listing.queue

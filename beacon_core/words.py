@@ -25,13 +25,13 @@ def chance_words(chance: float) -> str:
     return "<0.1%" if chance < 0.001 else f"{chance:.1%}"
 
 
-def estimate_words(chance: float) -> str:
-    """An estimate from physics has no decimals, and is never certain."""
-    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
-
-
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def lead_words(days: float) -> str:
+    """`6 hours`, `1 day` or `2.5 days`."""
+    return f"{24 * days:g} hours" if days < 1 else f"{days:g} day{'' if days == 1 else 's'}"
 
 
 def span_words(days: float) -> str:

@@ -52,5 +52,5 @@ with right:
 st.subheader("Train on the loaded data", anchor=False)
 training.training_form(desk, card)
 
-st.subheader("A model for the last two days", anchor=False)
+st.subheader("A model of ESA's full archive", anchor=False)
 training.archive_control(desk, data.kind)

@@ -59,7 +59,7 @@ def within_the_budget() -> None:
             st.markdown(f":blue-badge[Filtered] Showing {len(shown):,} of {len(whole):,} events.")
         if outcomes is not None:
             queue_notes.outcome_line(review.catch(queue, outcomes), board.models)
-    queue_tabs.draw(board, choices.horizon, queue, shown, outcomes)
+    queue_tabs.draw(board, choices, queue, shown, outcomes)
 
 
 within_the_budget()

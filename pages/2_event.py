@@ -8,16 +8,16 @@ from beacon_core.ui.triage.deciding import decision_form, decision_problem
 
 board, horizon, row = event_head.choose_event()
 event = row.iloc[0]
-file = open_event(board, event, horizon, event_forecasts.chosen_shrinkage(event["event_id"]))
+file = open_event(board, event, horizon)
 
 event_head.first_screen(file)
 decision_problem()
 decision_form(board, row, horizon, note_key=f"note on {event['event_id']}")
 
-event_forecasts.pc_section(file)
+event_forecasts.forecast_section(file)
 event_sections.series_table(file)
 event_forecasts.burn_section(file)
-event_forecasts.chance_section(file)
+event_forecasts.reasons_section(file)
 event_sections.objects_section(file)
 event_sections.geometry_section(file)
 

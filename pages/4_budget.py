@@ -7,14 +7,26 @@ from beacon_core.charts import evidence as charts
 from beacon_core.evaluation import wording
 from beacon_core.evaluation.curves import uncertainty_shares
 from beacon_core.evaluation.metrics import review_count
-from beacon_core.ui import budget, widgets
+from beacon_core.model.question import Question
+from beacon_core.ui import budget, sources, widgets
 from beacon_core.ui.access import stored_desk
 from beacon_core.ui.evidence.view import basis_line, open_view
 from beacon_core.words import plain
 
+UNDATED_A_DAY, MOST_A_DAY = 200, 100_000
+
 view = open_view("Review budget")
-team = stored_desk().settings
-daily = st.sidebar.number_input("Events a day", 1, 10_000, 200, key="daily", bind="query-params")
+desk = stored_desk()
+team, own_daily = desk.settings, desk.events_a_day(sources.current_traffic(desk, desk.now()))
+daily = st.sidebar.number_input(
+    "Events a day",
+    1,
+    MOST_A_DAY,
+    min(own_daily or UNDATED_A_DAY, MOST_A_DAY),
+    key="daily",
+    help="It starts from the loaded data's own." if own_daily else "The loaded data has no dates, so give your own.",
+    bind="query-params",
+)
 own_rate = st.sidebar.toggle("At the data's own base rate", key="own_rate", bind="query-params")
 if not own_rate:
     view.base_rate_control()
@@ -34,6 +46,8 @@ def chosen_budget() -> None:
         charts.recall_against_budget(curves, percent, view.positive), "Recall against the share of events reviewed"
     )
     st.caption(plain(wording.budget_limits(curves, percent, None if own_rate else view.bundle_name)))
+    if view.evidence.question is Question.FINAL_RISK:
+        st.markdown(wording.floor_sentence(view.scores(), view.horizon, view.positive))
     tenths = {
         name: column.NumberColumn(format="%.1f") for name in ("Caught a day", "Missed a day", "Reviews per catch")
     }
@@ -74,7 +88,9 @@ with st.expander("Method"):
 - Reweighting gives high-risk and routine events weights that make the base rate the assumed one. The number of reviews
   rounds up, and tied events count by their expected value. Bands are one sd over splits.
 - The interval of the gain is corrected for overlapping splits (Nadeau and Bengio). A backtest's, and that of a
-  test forward in time, comes from resampling events.
+  test forward in time, comes from resampling pairs of objects.
+- The budget to be 95% sure comes from how far down the ranking each high-risk event stood (Wilks's tolerance bound).
+  The floor is the same bound for 90%, on the model's score, for each day before TCA. Only greens are set aside.
 - Uncertainty is the members' disagreement. It largely follows the chance, so escalating by it finds much the same
   events.
 """

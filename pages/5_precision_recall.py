@@ -4,9 +4,9 @@ import streamlit as st
 
 from beacon_core.charts import evidence as charts
 from beacon_core.evaluation import wording
-from beacon_core.evaluation.methods import METHOD_WORDS, simple_rules
+from beacon_core.evaluation.methods import METHOD_WORDS, RULE_WORDS, simple_rules
 from beacon_core.ui import widgets
-from beacon_core.ui.evidence.view import basis_line, open_view, other_test_line
+from beacon_core.ui.evidence.view import all_tests_section, basis_line, open_view, other_test_line
 
 view = open_view("Precision-recall")
 scores = view.scores()
@@ -14,12 +14,13 @@ st.markdown(f"**{wording.ranking_sentence(view.evidence, view.horizon)}**")
 other_test_line(view, wording.ranking_sentence)
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    offered = [method for method in ("served", "fair", "risk", "ensemble", "single", "ablation") if method in scores]
-    methods = st.pills(
-        "Methods",
+    rule, *lesser_rules = simple_rules(view.evidence.question)
+    offered = [method for method in ("served", *lesser_rules, "ensemble", "single", "ablation") if method in scores]
+    beside_rule = st.pills(
+        f"Beside {RULE_WORDS[rule]}",
         offered,
         selection_mode="multi",
-        default=[view.evidence.headline, *simple_rules(view.evidence.question)],
+        default=[view.evidence.headline, *lesser_rules],
         format_func=METHOD_WORDS.__getitem__,
         key="methods",
         width="stretch",
@@ -31,6 +32,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         "Single split", seeds, None, key="split", placeholder="Mean of all", width=170, bind="query-params"
     )
 
+methods = [*beside_rule, rule]
 left, right = st.columns([3, 2])
 with left:
     curves = {method: view.precision(method) for method in methods}
@@ -39,6 +41,7 @@ with right:
     widgets.chart(charts.pr_auc_by_horizon(view.evidence, methods), "PR-AUC by horizon, one dot a split")
 basis_line(view)
 widgets.table(view.metrics(wording.RANKING_METRICS), "ranking", file=view.evidence.table())
+all_tests_section(view)
 
 if view.evidence.headline != "ensemble":
     st.subheader("The model alone", anchor=False)
@@ -59,12 +62,14 @@ with right:
 with st.expander("Method"):
     st.markdown(
         """
-- Each split holds out 15% of events, stratified by outcome. Everything, calibration included, is fitted on the rest.
+- Each split holds out 15% of each source's pairs of objects, with all their passes, stratified by outcome. Everything,
+  calibration included, is fitted on the rest.
 - PR-AUC is average precision, drawn as steps, at the data's own base rate. A random ranking gets the prevalence.
   The band is one sd of precision over splits at each recall; on the right, each dot is a split and each bar a mean.
 - The gain is paired by split, and its interval is corrected for their overlap (Nadeau and Bengio). A backtest's
-  comes from resampling events.
+  comes from resampling pairs.
 - **Queue** is the order that the analyst gets. A test forward in time fits everything on the first three quarters of
-  a dated record, and tests on the rest.
+  a dated record, and tests on the rest. A source that is left out of training is backtested
+  with a model of the others.
 """
     )

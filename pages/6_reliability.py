@@ -4,40 +4,25 @@ import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.charts import evidence as charts
-from beacon_core.evaluation import reliability_wording, wording
+from beacon_core.evaluation import verdict, wording
 from beacon_core.evaluation.evidence import EvidenceKind
 from beacon_core.evaluation.methods import FORECASTS, METHOD_WORDS
 from beacon_core.evaluation.reliability import reliability_bins
-from beacon_core.evaluation.track_record import MATERIAL_FACTOR
 from beacon_core.ui import widgets
-from beacon_core.ui.evidence.view import basis_line, open_view
+from beacon_core.ui.evidence.view import all_tests_section, basis_line, open_view, show_verdict
 
 view = open_view("Reliability")
 scores = view.scores()
-answer, interval = reliability_wording.ten_percent_sentences(scores, view.positive)
-mismatch = reliability_wording.base_rate_mismatch(scores, view.positive)
 if view.evidence.kind is EvidenceKind.BACKTEST:
     view.base_rate_control()
-    mismatch += " To correct for it, give this data's base rate in the sidebar." if mismatch else ""
-st.markdown(f"**{answer}** {mismatch}")
-if view.evidence.kind is not EvidenceKind.STUDY:
-    interval += f" {wording.expected_sentence(view.evidence, view.horizon)}"
-st.caption(interval)
+show_verdict(verdict.Verdict.of(scores, view.horizon), view.evidence.question, view.evidence.red_risk)
 
 
 @st.fragment
 def binned() -> None:
     """A fragment, so that its controls redraw nothing else."""
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        beside = st.pills(
-            "Beside the calibrated model",
-            [view.evidence.calibrated_rule, "raw"],
-            selection_mode="multi",
-            default=[view.evidence.calibrated_rule],
-            format_func=METHOD_WORDS.__getitem__,
-            key="beside",
-            bind="query-params",
-        )
+        with_raw = st.toggle(METHOD_WORDS["raw"], key="raw", bind="query-params")
         count = st.slider("Bins", 3, 20, 10, key="bins", bind="query-params")
         equal_width = st.toggle("Equal-width bins", key="equal_width", bind="query-params")
         log = st.toggle("Log axes", bool(scores["label"].mean() < 0.2), key="log", bind="query-params")
@@ -47,14 +32,14 @@ def binned() -> None:
         method: reliability_bins(
             label, scores[FORECASTS[method]].to_numpy(dtype=float), event=event, bins=count, quantile=not equal_width
         )
-        for method in ("ensemble", *beside)
+        for method in ("ensemble", view.evidence.calibrated_rule, *["raw"] * with_raw)
     }
     widgets.chart(
         charts.reliability(bins, view.evidence.question.chance_of(view.evidence.threshold), log=log),
         "Observed against predicted chance, by bin",
     )
     events = view.evidence.counts(view.horizon)["events"]
-    st.caption(reliability_wording.bins_sentence(bins["ensemble"], events, view.slope(), quantile=not equal_width))
+    st.caption(wording.bins_sentence(bins["ensemble"], events, view.slope(), quantile=not equal_width))
 
     st.subheader("The model's bins", anchor=False)
     names = {"start": "Chances from", "end": "to", "predicted": "Mean chance", "observed": "Observed"}
@@ -73,18 +58,18 @@ st.subheader("Against a simple rule", anchor=False)
 st.markdown("  \n".join(wording.forecast_sentences(view.evidence, view.horizon)))
 widgets.table(view.metrics(wording.FORECAST_METRICS, ".4f"), "calibration")
 basis_line(view)
+all_tests_section(view)
 
 with st.expander("Method"):
     st.markdown(
         f"""
-- The opening sentence says that a chance is off when the share seen differs from it by a factor of
-  {MATERIAL_FACTOR:g} or more, and by more than its interval allows.
+- {verdict.METHOD}
 - Quantile bins hold equal numbers of events and keep ties together. Nearly all high-risk events are in the top one,
   so it is halved three more times. A triangle on the floor is a bin with no high-risk event.
 - Splits repeat events. Each counts once, shared between the bins that it fell in, so counts can be fractions.
   Intervals are binomial (Clopper-Pearson).
 - The baseline is the best simple rule, calibrated isotonically on other events than those that it is scored on. In a
   backtest those are the other nine tenths of the same data, which favours it.
-- A study is at its data's own base rate; a backtest is at the one that the queue assumes.
+- A study of a model's first source is at that data's own base rate. Other tests are at the one that the queue assumes.
 """
     )

@@ -13,8 +13,9 @@ from beacon_core.ui.evidence.view import (
     bundle_line,
     default_results,
     results_control,
-    stored_evidence,
+    shipped_in_place_of,
     stored_lab,
+    stored_tests,
 )
 from beacon_core.ui.session import session_desk
 from beacon_core.words import plain
@@ -50,8 +51,11 @@ if rerun:
     lab, evidence = rerun.lab, None
     st.caption(f"Rerun on {plain(rerun.words)}.")
 else:
-    lab, evidence = stored_lab(bundle), stored_evidence(bundle, EvidenceKind.STUDY)
-    bundle_line(bundle)
+    if stored_lab(bundle) is None:
+        bundle = shipped_in_place_of(bundle, "no stored leakage results")
+    lab = stored_lab(bundle)
+    evidence = next((test for test in stored_tests(bundle) if test.kind is EvidenceKind.STUDY), None)
+    bundle_line(bundle, first_source=True)
     if choice == BACKTEST:
         st.caption("A backtest splits nothing. To see the leak on your data, press Rerun in the sidebar.")
 if lab is None:

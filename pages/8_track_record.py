@@ -3,8 +3,9 @@
 import streamlit as st
 
 from beacon_core.desk import record as records
-from beacon_core.desk.datasets import DataKind
-from beacon_core.evaluation.track_record import ENOUGH, MATERIAL_FACTOR
+from beacon_core.evaluation import verdict
+from beacon_core.evaluation.track_record import deciding_horizon
+from beacon_core.evaluation.verdict import ENOUGH
 from beacon_core.ui import base_rates, models, sources
 from beacon_core.ui.clock import clock_control, read_clock
 from beacon_core.ui.evidence import record_sections
@@ -21,19 +22,11 @@ with st.spinner("Reading the past"):
 model = models.one_of(models.models_for(traffic))
 clock_control(desk, past.data.kind)
 
-subject = plain(traffic.words)
-if past.data.kind is DataKind.DEMO:
-    subject = "the demo and the six months of simulated traffic before it"
+subject = plain(records.past_words(traffic))
 badge = ":orange-badge[Simulated] " if traffic.simulated else ""
 st.caption(f"{badge}Model {plain(model.name)} on {subject}, up to {past.until:%Y-%m-%d %H:%M} UTC.")
 
-model_tab, outlook_tab, review_tab = st.tabs(
-    ["The model", "The outlook", "Monthly review"], key="part", on_change="rerun", bind="query-params"
-)
-if outlook_tab.open:
-    with outlook_tab:
-        record_sections.outlook_section(desk, past)
-    st.stop()
+model_tab, review_tab = st.tabs(["The model", "Monthly review"], key="part", on_change="rerun", bind="query-params")
 if review_tab.open:
     with review_tab:
         record_sections.review_section(desk, past)
@@ -49,7 +42,7 @@ with model_tab:
         st.stop()
     base_rates.control(desk.settings, [model.card])
     with head:
-        horizon = horizon_control(horizons, horizons[0], key="graded_at")
+        horizon = horizon_control(horizons, deciding_horizon(horizons), key="graded_at")
     with st.spinner("Grading"):
         record = records.track_record(desk, past, model, horizon)
         record_sections.grade_section(record)
@@ -61,9 +54,8 @@ with model_tab:
             f"""
 - Each finished event is taken as the queue would have shown it at the horizon. Manoeuvred events are left out, since
   nobody knows how they would have ended, and so are events whose messages stop early.
-- **Expected** is the sum of the chances. The interval around **seen** is binomial (Clopper-Pearson).
-- The gain's interval comes from resampling events, and needs {ENOUGH} {model.question.positive} ones.
-- The queue warns when, at the horizon nearest to TCA, expected lies outside that interval and differs by a factor of
-  {MATERIAL_FACTOR:g} or more, over all events or over the reds; or when a gain's whole interval is below zero.
+- {verdict.METHOD}
+- The gain's interval comes from resampling pairs of objects, and needs {ENOUGH} {model.question.positive} ones.
+- The queue warns of a fault at the horizon that this page opens on, and of a gain whose whole interval is below zero.
 """
         )

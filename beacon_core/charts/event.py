@@ -1,4 +1,4 @@
-"""Charts of one event. `messages` is its slice of the message table with `pc`, `probability` and `uncertainty`."""
+"""Charts of one event. `messages` is its slice of the message table with `pc`."""
 
 from collections.abc import Iterator
 from itertools import cycle
@@ -11,9 +11,12 @@ from beacon_core.charts import style
 from beacon_core.charts.style import BAND_COLOURS, BLUE, Trace, axis, faded, figure, guide, line, literal
 from beacon_core.encounter.probability import collision_probability
 from beacon_core.events.geometry import plane_of
+from beacon_core.model.question import Question
 from beacon_core.schema import AXIS_WORDS, RISK_FLOOR, RTN, numbers, risk_from_pc
 from beacon_core.triage.burns import Burn
+from beacon_core.triage.event_detail import is_red_ending
 from beacon_core.triage.settings import Settings
+from beacon_core.words import chance_words
 
 _HEIGHT = 310
 _LEGEND_LINE, _MOST_LEGEND_LINES = 20, 8
@@ -38,10 +41,10 @@ def _each_series(messages: pd.DataFrame, colour: str) -> Iterator[tuple[pd.DataF
         yield rows, _DOTS | named | {"line": {"color": own}, "marker": {"symbol": symbol, "size": 7}}
 
 
-def _room_for_series(messages: pd.DataFrame, extra_lines: int = 0) -> Trace:
+def _room_for_series(messages: pd.DataFrame) -> Trace:
     """A line of the legend for each series, as their names can be long."""
     count = min(messages["series"].nunique(), _MOST_LEGEND_LINES)
-    extra = _LEGEND_LINE * (count - 1 + (extra_lines if count > 1 else 0))
+    extra = _LEGEND_LINE * (count - 1)
     legend = {"orientation": "v", "yanchor": "bottom", "y": 1.01, "x": 0}
     margin = {"l": 72, "r": 16, "t": 28 + extra, "b": 56, "autoexpand": False}
     return {"height": _HEIGHT + extra, "legend": legend, "margin": margin}
@@ -55,10 +58,7 @@ def _pc_axis(title: str, lowest: float, highest: float) -> Trace:
     )
 
 
-def pc_history(
-    messages: pd.DataFrame, red_pc: float, yellow_pc: float, deadline_days: float, fan: pd.DataFrame | None
-) -> go.Figure:
-    """`fan` has five quantiles of the Pc, by days before TCA."""
+def pc_history(messages: pd.DataFrame, red_pc: float, yellow_pc: float, deadline_days: float) -> go.Figure:
     x = _days_axis(messages)
     traces = [
         line(
@@ -73,39 +73,37 @@ def pc_history(
         for name, pc, dash in (("red", red_pc, "dash"), ("yellow", yellow_pc, "dot"))
     ]
     floor = min(_LOWEST_PC, yellow_pc / 100)
-    if fan is not None:
-        traces += _fan(fan.clip(lower=floor))
     for rows, look in _each_series(messages, style.ORANGE):
         look["marker"]["symbol"] = np.where(rows["pc"] < floor, "triangle-down-open", look["marker"]["symbol"]).tolist()
         words = [f"{pc:.1e}" for pc in rows["pc"]]
         traces.append(line(rows["time_to_tca"], rows["pc"].clip(lower=floor), **look, text=words, hoverinfo="x+text"))
-    drawn = np.append(messages["pc"], [] if fan is None else fan)
+    drawn = messages["pc"]
     y = _pc_axis("Pc", max(np.nanmin([*drawn, yellow_pc / 10]), floor), np.nanmax([*drawn, red_pc * 10]))
     label = {"text": "deadline", "textposition": "end", "textangle": 0, "xanchor": "right", "yanchor": "top"}
     deadline = style.marker_line(deadline_days) | {"label": label}
-    return figure(traces, x, y, shapes=[deadline], **_room_for_series(messages, extra_lines=fan is not None))
+    return figure(traces, x, y, shapes=[deadline], **_room_for_series(messages))
 
 
-def _fan(fan: pd.DataFrame) -> list[Trace]:
-    lowest, low, median, high, highest = (values for _, values in fan.items())
-    quiet = {"line": {"width": 0}, "hoverinfo": "skip", "showlegend": False}
-    traces = []
-    for below, above, opacity in ((lowest, highest, 0.15), (low, high, 0.25)):
-        fill = {"fill": "tonexty", "fillcolor": style.faded(style.GREY, opacity)}
-        traces += [line(fan.index, below, **quiet), line(fan.index, above, **quiet, **fill)]
-    name = "Physics estimate: median, middle 50% and 90%"
-    return [*traces, guide(fan.index, median, name, "dash") | {"showlegend": True}]
-
-
-def probability_history(messages: pd.DataFrame, in_brief: str) -> go.Figure:
-    traces = []
-    for rows, look in _each_series(messages, style.BLUE):
-        rows = rows.dropna(subset="probability")
-        traces += style.band(rows["time_to_tca"], rows["probability"].to_numpy(), rows["uncertainty"].to_numpy(), look)
-        traces.append(line(rows["time_to_tca"], rows["probability"], **look, hoverinfo="x+y"))
-    top = min(1.02, max(0.05, 1.15 * (messages["probability"] + messages["uncertainty"]).max()))
-    y = axis(f"Chance: {in_brief}", tickformat=".0%", hoverformat=".1%", range=[-top / 50, top])
-    return figure(traces, _days_axis(messages), y, **_room_for_series(messages))
+def likely_endings(endings: pd.DataFrame, question: Question, red_risk: float) -> go.Figure:
+    """`endings` has limit, chance, low and high."""
+    is_red = [is_red_ending(question, limit, red_risk) for limit in endings["limit"]]
+    names = [
+        f"{question.in_brief(limit)}{', red' * red}: <b>{literal(chance_words(chance))}</b>"
+        for limit, red, chance in zip(endings["limit"], is_red, endings["chance"], strict=True)
+    ]
+    reach = {"array": endings["high"] - endings["chance"], "arrayminus": endings["chance"] - endings["low"]}
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": endings["chance"].to_numpy(),
+        "y": names,
+        "width": 0.55,
+        "hoverinfo": "skip",
+        "marker": {"color": [BAND_COLOURS["red"] if red else BLUE for red in is_red]},
+        "error_x": {name: values.to_numpy() for name, values in reach.items()} | {"color": style.GREY, "thickness": 2},
+    }
+    x = axis("Chance", tickformat=".0%", range=[0, 1], dtick=0.25, showgrid=True)
+    return figure([bars], x, axis("", autorange="reversed"), height=70 + 40 * len(endings), **style.LONG_LABELS)
 
 
 def miss_history(messages: pd.DataFrame) -> go.Figure:
@@ -219,15 +217,6 @@ def reasons(shares: pd.DataFrame) -> go.Figure:
     x = axis("Lowers or raises the odds, against a typical event", showticklabels=False, showgrid=False, zeroline=True)
     x["range"] = [min(push.min(), 0) - room, max(push.max(), 0) + room]
     return figure([bars], x, axis("", autorange="reversed"), height=_HEIGHT, **style.LONG_LABELS)
-
-
-def member_spread(probabilities: np.ndarray) -> go.Figure:
-    dots = line(probabilities, np.arange(len(probabilities)) % 3, mode="markers", hoverinfo="x")
-    dots["marker"] = {"color": style.faded(style.BLUE, 0.6), "size": 9}
-    x = axis(
-        "", tickformat=".1~%", nticks=4, hoverformat=".2%", range=[0, min(1.02, max(0.02, probabilities.max() * 1.15))]
-    )
-    return figure([dots], x, {"visible": False, "range": [-1, 3]}, height=70, margin={"l": 8, "r": 18, "t": 0, "b": 26})
 
 
 def pc_by_burn(grid: pd.DataFrame, smallest: list[Burn], settings: Settings) -> go.Figure:

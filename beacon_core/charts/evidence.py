@@ -17,7 +17,8 @@ _MOST_POINTS = 5000
 
 def recall_against_budget(curves: BudgetCurves, percent: float, positive: str) -> go.Figure:
     share = percent / 100
-    widest = min(1, max(0.3, share * 1.3, curves.rate * 2.5))
+    has_floor = curves.above_floor < 1
+    widest = min(1, max(0.3, share * 1.3, curves.rate * 2.5, curves.above_floor * 1.15 * has_floor))
     shown = slice(np.searchsorted(SHARES, widest) + 1)
     traces = [guide(SHARES[shown], curves.best_possible()[shown], "Best possible", "solid")]
     for method in curves.recall:
@@ -25,6 +26,8 @@ def recall_against_budget(curves: BudgetCurves, percent: float, positive: str) -
         if method in (curves.headline, curves.rule):
             traces += band(SHARES[shown], mean, sd, method_style(method))
         traces.append(line(SHARES[shown], mean, **method_style(method), hovertemplate="%{y:.0%}"))
+    if has_floor:
+        traces.append(guide([curves.above_floor] * 2, _UNIT, "The floor: the rest are set aside", "dash"))
     x = axis("Share of events reviewed", tickformat=".0%", hoverformat=".1%", range=[0, widest])
     y = axis(f"{positive.capitalize()} events caught", tickformat=".0%", range=_UNIT)
     return figure(traces, x, y, shapes=[style.marker_line(share)], hovermode="x unified")

@@ -30,6 +30,13 @@ def train(
     public: Annotated[
         bool, Option("--public", help="Learn from the public summaries, where there are full messages beside them.")
     ] = False,
+    also: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="A further source to learn from, at its own base rate. Repeat it for more."),
+    ] = None,
+    names: Annotated[
+        str | None, Option(metavar="NAME,NAME", help="What the evidence calls each source. By default, its file.")
+    ] = None,
 ) -> None:
     """Train a model, and write it with its evidence as a bundle."""
     from beacon_core.cli.terminal_text import bundle_text
@@ -40,7 +47,10 @@ def train(
 
     desk = options.desk_for(workspace)
     data = options.read(desk, paths, column, workspace=workspace, outcomes=outcomes)
+    others = [options.read(desk, [path], column) for path in also or ()]
+    by_path = [paths[0].name if paths else "The workspace", *(path.name for path in also)] if also else []
     recipe = training.Recipe(
+        names=tuple(name.strip() for name in names.split(",")) if names else tuple(by_path),
         base_rate=base_rate,
         keep_stale=keep_stale,
         splits=splits,
@@ -49,8 +59,10 @@ def train(
     )
     question = Question.STILL_RED if public else None
     labelled = training.training_events(desk, data, threshold, question, with_decisions=workspace)
+    further = [desk.labelled(other, labelled.question, threshold, with_decisions=False) for other in others]
+    files = [name for each in (data, *others) for name in each.loaded.files_read()]
     with cluster(scheduler), progress_bars() as progress:
-        training.train(labelled, data.loaded.files_read(), output, recipe, jobs=jobs or -1, progress=progress)
+        training.train(labelled, files, output, recipe, also=further, jobs=jobs or -1, progress=progress)
     say(bundle_text(read_bundle(output), brief=True))
 
 
@@ -60,7 +72,7 @@ def evaluate(
     model: options.ModelName = None,
     base_rate: options.BaseRate = None,
     output: Annotated[
-        Path | None, Option(help="Also write horizon, method, metric, mean, sd and positives to this file.")
+        Path | None, Option(help="Also write horizon, method, metric, mean, sd, positives and source to this file.")
     ] = None,
     workspace: options.UseWorkspace = False,
     column: options.Columns = None,
@@ -69,12 +81,11 @@ def evaluate(
     from beacon_core.cli.terminal_text import bundle_text, evidence_text
     from beacon_core.desk.models import open_models, require_usable, with_base_rate
     from beacon_core.evaluation.backtest import run_backtest
-    from beacon_core.evaluation.evidence import Evidence, read_evidence
+    from beacon_core.evaluation.evidence import read_all_evidence, table_of_tests
     from beacon_core.model.bundle import REAL_MODEL, find_bundle, read_bundle
     from beacon_core.triage.forecast import model_warnings
     from beacon_core.triage.settings import Settings
 
-    evidence: Evidence | None
     if paths or workspace or outcomes:
         desk = options.desk_for(workspace)
         data = options.read(desk, paths, column, workspace=workspace, outcomes=outcomes)
@@ -85,7 +96,8 @@ def evaluate(
         fixed, *others = models
         labelled = desk.labelled(data, fixed.question, fixed.card.threshold, with_decisions=workspace)
         warn([f"For the {other.question.data} here, add --model {other.name}." for other in others])
-        evidence = backtest = run_backtest(fixed, labelled, base_rate=settings.base_rate_for(fixed.card))
+        backtest = run_backtest(fixed, labelled, base_rate=settings.base_rate_for(fixed.card), limits=settings.limits)
+        tests = [backtest]
         warn(model_warnings(fixed.card, backtest.simulated))
         unresolved = int((~labelled.labels["resolved"]).sum())
         text = f"Backtest of {fixed.version}; {counted(unresolved, 'unresolved event')} left out.\n"
@@ -96,12 +108,12 @@ def evaluate(
         text += f"It assumes a base rate of {rate:.2%}, {whose}.\n{evidence_text(backtest)}"
     else:
         bundle = read_bundle(find_bundle(model or REAL_MODEL))
-        evidence, text = read_evidence(bundle), bundle_text(bundle)
+        tests, text = read_all_evidence(bundle), bundle_text(bundle)
     show(text)
     if output is not None:
-        if evidence is None:
+        if not tests:
             raise BeaconError("This bundle has no evidence to write. Train it again with --splits 20.")
-        write_table(evidence.table(), output)
+        write_table(table_of_tests(tests), output)
 
 
 def audit(

@@ -2,19 +2,21 @@
 
 from beacon_core.evaluation import wording
 from beacon_core.evaluation.budget import budget_curves
-from beacon_core.evaluation.evidence import Evidence, EvidenceKind, read_evidence
+from beacon_core.evaluation.evidence import Evidence, read_all_evidence
+from beacon_core.evaluation.verdict import Verdict
 from beacon_core.events.timeline import HORIZON_WORDS
 from beacon_core.leakage import summaries
 from beacon_core.leakage.any_table import Audit, metric_words
 from beacon_core.leakage.conjunctions import Lab, read_lab
 from beacon_core.leakage.slider import LEAK_PERCENTS, Leakage
 from beacon_core.model.bundle import Bundle
+from beacon_core.model.question import Question
 
 LEAKY = "LEAKY: stale labels were kept in, so these figures flatter every method."
 
 
 def bundle_text(bundle: Bundle, *, brief: bool = False) -> str:
-    card, evidence, lab = bundle.card, read_evidence(bundle), read_lab(bundle)
+    card, tests, lab = bundle.card, read_all_evidence(bundle), read_lab(bundle)
     kind = "simulated" if card.simulated else "real"
     lines = [
         f"Model {bundle.name}: trained on {card.events:,} {kind} events, {card.high_risk_events:,} of them "
@@ -22,14 +24,14 @@ def bundle_text(bundle: Bundle, *, brief: bool = False) -> str:
         f"unresolved or without a snapshot. It gives the chance of {card.chance_of}.",
         *filter(None, [card.description]),
     ]
-    if evidence is None:
+    if not tests:
         lines += [LEAKY] * card.leaky + ["It has no stored evidence."]
-    else:
-        lines.append(evidence_text(evidence, brief=brief))
-    if forward := read_evidence(bundle, EvidenceKind.FORWARD):
-        lines += ["\n==== Forward in time ====", evidence_text(forward, brief=brief)]
+    for test in tests:
+        lines += [f"\n==== {test.title} ====", evidence_text(test, brief=brief)]
     if lab is not None and not brief:
         lines.append(lab_text(lab))
+    if len(tests) > 1:
+        lines += ["\n==== All tests ====", wording.overview_table(tests).to_string(index=False)]
     return "\n".join(lines)
 
 
@@ -49,11 +51,14 @@ def evidence_text(evidence: Evidence, *, brief: bool = False) -> str:
                 for method in dict.fromkeys((evidence.headline, "ensemble"))
             ),
         ]
-        if evidence.kind is not EvidenceKind.STUDY:
-            lines.append(wording.expected_sentence(evidence, row.horizon))
+        scores = evidence.scores_at(row.horizon)
+        verdict = Verdict.of(scores, row.horizon)
+        lines.append(verdict.sentence(evidence.question.positive))
         if brief:
             continue
-        scores = evidence.scores_at(row.horizon)
+        lines += filter(None, [verdict.interval_sentence(), verdict.red_sentence(evidence.red_risk)])
+        if evidence.question is Question.FINAL_RISK:
+            lines.append(wording.floor_sentence(scores, row.horizon, evidence.question.positive))
         lines += [
             *wording.forecast_sentences(evidence, row.horizon),
             f"Calibration slope: {wording.slope(scores):.2f}.",

@@ -60,8 +60,16 @@ def score(
     data = options.read(desk, paths, column, workspace=workspace, radius_m=radius, columns=columns)
     warn([] if model else stored_model_warnings(desk.settings))
     clock = None if as_of is None else desk.clock
-    scoring, ranking = score_once(data, desk.settings, clock, model=model, horizon=horizon, base_rate=base_rate)
-    listing = list_queue(ranking, scoring.as_of)
+    scoring, ranking, queue = score_once(
+        data,
+        desk.settings,
+        clock,
+        model=model,
+        horizon=horizon,
+        base_rate=base_rate,
+        decided_on=desk if workspace else None,
+    )
+    listing = list_queue(ranking, queue, scoring.as_of)
     for note in listing.notes:
         say(note)
     warn(listing.warnings + scoring.future_warnings(desk.clock.real()))

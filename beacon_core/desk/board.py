@@ -61,10 +61,6 @@ class Board(Scoring):
     def now(self) -> pd.Timestamp:
         return self.desk.clock.real() if self.as_of is None else self.as_of
 
-    @property
-    def is_replay(self) -> bool:
-        return self.as_of is not None and not self.live
-
     def is_look_back(self, horizon: str) -> bool:
         """Whether live events are shown as they once stood. A finished table has no present to hide."""
         return horizon != "latest" and not self.data.finished
@@ -91,14 +87,12 @@ class Board(Scoring):
 
     @cached_property
     def remarks(self) -> pd.DataFrame:
-        remarks = self._ledger.remarks
-        return remarks[remarks["at"] <= self.now] if self.is_replay else remarks
+        return self.made_by_now(self._ledger.remarks, "at")
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
-        """Oldest first. In a replay, those made after the clock's time do not exist yet."""
-        decisions = self._ledger.decisions
-        return decisions[decisions["decided_at"] <= self.now] if self.is_replay else decisions
+        """Oldest first."""
+        return self.made_by_now(self._ledger.decisions, "decided_at")
 
     @cached_property
     def _ledger(self) -> _Ledger:
@@ -132,7 +126,7 @@ class Board(Scoring):
             raise BeaconError(
                 f"Event {event['event_id']} has just been undone or joined with another. Reload the page."
             )
-        return describe_event(history, self.models.of_event(event), event["base_rate"])
+        return describe_event(history, self.models.of_event(event), event["base_rate"], event["red_risk"])
 
     def warnings(self, horizon: str = "latest") -> list[str]:
         return self._warnings(self.forecast(horizon))

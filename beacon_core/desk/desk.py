@@ -21,7 +21,7 @@ from beacon_core.model.labels import Labelled
 from beacon_core.model.question import Question
 from beacon_core.readers.sources import Source
 from beacon_core.readers.tables.headings import Choice, HeadingChoices
-from beacon_core.schema import COLUMNS
+from beacon_core.schema import COLUMNS, times
 from beacon_core.simulation.demo import DEMO_CLOCK, demo_source
 from beacon_core.store.decisions import KeptReport
 from beacon_core.store.messages import Original, update_checks
@@ -81,6 +81,17 @@ class Desk:
         if data.kind is DataKind.FILES:
             return file_decisions.decisions_on(data.whole(), self.store)
         return self.store.decisions.read(data.scope, open_at=open_at if data.kind is DataKind.WORKSPACE else None)
+
+    def events_a_day(self, data: Traffic) -> int | None:
+        """Return how many events a day the data has, from its first TCA to its last. None if it has no dates."""
+        if data.kind is DataKind.WORKSPACE:
+            tcas = self.store.ends_of_events()
+        else:
+            messages = data.whole().messages
+            tcas = times(messages, "tca").groupby(messages["event_id"]).first().dropna()
+        return (
+            max(round(len(tcas) / max((tcas.max() - tcas.min()) / pd.Timedelta(days=1), 1)), 1) if len(tcas) else None
+        )
 
     def manoeuvred(self, data: Traffic) -> frozenset[str]:
         decisions = self.decisions(data)

@@ -1,4 +1,4 @@
-"""All that is needed to decide on one event: its situation, its outlook and its burn."""
+"""All that is needed to decide on one event: its situation, its forecast and its burn."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -12,12 +12,12 @@ from beacon_core.errors import BeaconError
 from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.schema import numbers, risk_from_pc, texts
 from beacon_core.triage import burns
-from beacon_core.triage.advice import Situation, mobility_of
+from beacon_core.triage.advice import Situation, expected_messages, mobility_of
+from beacon_core.triage.burn_geometry import MOST_MISMATCH, standing_radius
 from beacon_core.triage.burns import Burn, BurnStudy
 from beacon_core.triage.event_detail import EventDetail
 from beacon_core.triage.flags import Flag
 from beacon_core.triage.history import Histories, Moment, build_histories
-from beacon_core.triage.outlook import MOST_MISMATCH, NoOutlook, Outlook, expected_messages, geometry_of, outlook_of
 from beacon_core.triage.queue import objects
 from beacon_core.triage.settings import Settings
 
@@ -46,13 +46,10 @@ class BurnPlan:
 
 @dataclass(frozen=True, eq=False)
 class EventFile:
-    """`no_outlook` says why there is none, where a message is expected."""
-
     board: Board
     horizon: str
     detail: EventDetail
     situation: Situation
-    no_outlook: NoOutlook | None
 
     @property
     def event(self) -> pd.Series:
@@ -80,7 +77,11 @@ class EventFile:
             return "only a candidate burn has been screened, and not the orbit that is being flown"
         if np.isnan(self._burn_radius_m):
             has_radius = np.isfinite(numbers(message, "radius")[0])
-            return (NoOutlook.MISMATCH if has_radius else NoOutlook.NO_RADIUS).value
+            return (
+                "the message's geometry does not explain its Pc"
+                if has_radius
+                else "the message has no hard-body radius"
+            )
         return None
 
     @cached_property
@@ -90,7 +91,7 @@ class EventFile:
         own = float(numbers(message, "radius")[0])
         if (Flag.PC_3D | Flag.AT_USERS_RADIUS) & Flag(int(self.event["raised"])):
             return own
-        matched = geometry_of(message)[1][0]
+        matched = standing_radius(message)[0]
         return np.nan if np.isnan(matched) else float(np.fmax(matched, own))
 
     def burn_plan(self, safe_pc: float) -> BurnPlan | None:
@@ -122,7 +123,7 @@ class EventFile:
         return rows.sort_values(["worse", "gravest"], ascending=False).drop(columns="gravest")
 
 
-def open_event(board: Board, event: pd.Series, horizon: str, shrinkage: float | None = None) -> EventFile:
+def open_event(board: Board, event: pd.Series, horizon: str) -> EventFile:
     """`event` is a row of the queue. Without a clock, it is taken as it stood at its newest message."""
     detail, settings = board.describe(event, horizon), board.desk.settings.for_event(event)
     now_days, deadline_days = float(event["time_to_tca"]), settings.limits.deadline_days
@@ -133,11 +134,9 @@ def open_event(board: Board, event: pd.Series, horizon: str, shrinkage: float | 
     messages, standing = detail.messages, detail.standing
     own_series = messages[texts(messages, "series") == standing["series"].iloc[0]]
     schedule = expected_messages(own_series["time_to_tca"].to_numpy(), now_days, deadline_days)
-    found = outlook_of(standing, schedule, settings, shrinkage) if len(schedule.days) else None
-    outlook = found if isinstance(found, Outlook) and pd.notna(event["pc"]) else None
     mobility = mobility_of(messages, "t"), mobility_of(messages, "c")
-    situation = Situation(event, now_days, deadline_days, schedule, outlook, mobility, is_history=board.all_past)
-    return EventFile(board, horizon, detail, situation, found if isinstance(found, NoOutlook) else None)
+    situation = Situation(event, now_days, deadline_days, schedule, mobility, is_history=board.all_past)
+    return EventFile(board, horizon, detail, situation)
 
 
 def _clock_applies(board: Board, event: pd.Series, horizon: str) -> bool:
@@ -189,7 +188,7 @@ def burn_grid(
     if not burns.can_be_sized(message)[0]:
         raise BeaconError(f"No burn can be sized for event {event_id}: its message lacks the states or a covariance.")
     radius_m = numbers(message, "radius")[0]
-    radius_m = geometry_of(message)[1][0] if np.isnan(radius_m) else radius_m
+    radius_m = standing_radius(message)[0] if np.isnan(radius_m) else radius_m
     if np.isnan(radius_m):
         raise BeaconError(f"Event {event_id} has no hard-body radius. Give one with --radius.")
 

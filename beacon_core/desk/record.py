@@ -15,7 +15,8 @@ from beacon_core.desk.work import shared_cache
 from beacon_core.errors import BeaconError, Progress, no_progress
 from beacon_core.evaluation import record_wording
 from beacon_core.evaluation.splits import forward_cut
-from beacon_core.evaluation.track_record import Record, Tally, grade, graded_horizons
+from beacon_core.evaluation.track_record import Record, deciding_horizon, grade, graded_horizons
+from beacon_core.events.timeline import horizon_phrase
 from beacon_core.model.bundle import Bundle, Model, Models, load_model, read_bundle
 from beacon_core.model.examples import Examples, build_examples
 from beacon_core.model.labels import Labelled
@@ -26,8 +27,7 @@ from beacon_core.simulation.demo import DEMO_START
 from beacon_core.triage.forecast import COLUMNS_READ
 from beacon_core.triage.history import Moment, build_histories
 from beacon_core.triage.monthly_review import MonthlyReview, review_events
-from beacon_core.triage.outlook_record import grade_outlook
-from beacon_core.triage.settings import Band, Settings
+from beacon_core.triage.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,15 @@ class Past:
         return self.data.labelled(model.question, model.card.threshold, self.manoeuvred, self.until)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Challenge:
-    """A model trained on the events before `cut`, and the records of both models on later ones that neither saw."""
+    """A model trained on the events before `cut`, and the later events that neither it nor the present one saw."""
 
     bundle: Bundle
     cut: pd.Timestamp
-    present: Record
-    candidate: Record
+    present: Model
+    candidate: Model
+    unseen: Examples
 
 
 def open_past(desk: Desk, shown: Traffic) -> Past:
@@ -63,6 +64,11 @@ def open_past(desk: Desk, shown: Traffic) -> Past:
     else:
         data = demo_with_past() if shown.kind is DataKind.DEMO else shown.whole()
     return Past(_real_part(data, shown.simulated), until, desk.manoeuvred(data))
+
+
+def past_words(shown: Traffic) -> str:
+    is_demo = shown.kind is DataKind.DEMO
+    return "the demo and the six months of simulated traffic before it" if is_demo else shown.words
 
 
 @shared_cache(1)
@@ -94,23 +100,24 @@ def track_record(desk: Desk, past: Past, model: Model, horizon: str) -> Record:
 
 
 def record_warnings(desk: Desk, shown: Traffic, models: Models) -> list[str]:
-    """Each model is judged at its horizon nearest to TCA, which is when decisions are made."""
     if models.failure:
         return []
     past, found = open_past(desk, shown), []
     for model in models.each:
         if horizons := past.horizons(model):
-            found.append(record_wording.warning(track_record(desk, past, model, horizons[0])))
+            found.append(record_wording.warning(track_record(desk, past, model, deciding_horizon(horizons))))
     return list(filter(None, found))
 
 
-def challenge(desk: Desk, past: Past, model: Model, horizon: str, progress: Progress = no_progress) -> Challenge:
+def challenge(past: Past, model: Model, progress: Progress = no_progress) -> Challenge:
     examples = _examples(past, model.question, model.card.threshold)
     cut = forward_cut(examples.tca)
     if cut is None:
         raise BeaconError("These events have no dates, so there are no later ones to test on. Train on the Model page.")
-    unseen = examples.of_events((examples.tca >= cut).to_numpy() & ~model.predictor.ensemble.trained_on(examples.key))
-    if len(unseen.at[horizon]) == 0:
+    is_later = (examples.tca >= cut).to_numpy()
+    is_seen = examples.shares_a_pair_with(~is_later) | model.predictor.ensemble.trained_on(examples.key)
+    unseen = examples.of_events(~is_seen)
+    if not unseen.trains.any():
         raise BeaconError(
             f"Model {model.name} was trained on the latest of these events. Compare once more have ended."
         )
@@ -126,17 +133,19 @@ def challenge(desk: Desk, past: Past, model: Model, horizon: str, progress: Prog
             ) from error
         bundle = read_bundle(folder)
 
-    settings, candidate = desk.settings, load_model(bundle)
-    return Challenge(
-        bundle,
-        cut,
-        grade(model, unseen, horizon, settings.base_rate_for(model.card), settings.limits),
-        grade(candidate, unseen, horizon, candidate.card.base_rate, settings.limits),
+    return Challenge(bundle, cut, model, load_model(bundle), unseen)
+
+
+@lru_cache(maxsize=8)
+def compared(challenge: Challenge, horizon: str, settings: Settings) -> tuple[Record, Record]:
+    """Return the records of the present model and of the new one."""
+    present, candidate = challenge.present, challenge.candidate
+    if len(challenge.unseen.at[horizon]) == 0:
+        raise BeaconError(f"None of the later events has a message {horizon_phrase(horizon)}. Choose another horizon.")
+    return (
+        grade(present, challenge.unseen, horizon, settings.base_rate_for(present.card), settings.limits),
+        grade(candidate, challenge.unseen, horizon, candidate.card.base_rate, settings.limits),
     )
-
-
-def outlook_record(desk: Desk, past: Past) -> dict[tuple[Band, Band], Tally]:
-    return _outlook(past, desk.settings)
 
 
 def monthly_review(desk: Desk, past: Past) -> MonthlyReview:
@@ -170,10 +179,3 @@ def _review(desk: Desk, data: Dataset, now: pd.Timestamp, revision: object) -> M
         decisions = decisions[decisions["decided_at"] <= now]
     histories = build_histories(data.messages, Moment(desk.now(data.kind), bands=desk.settings.bands), data.feed)
     return review_events(histories, decisions, desk.settings, now, DEMO_START if data.kind is DataKind.DEMO else None)
-
-
-@lru_cache(maxsize=2)
-def _outlook(past: Past, settings: Settings) -> dict[tuple[Band, Band], Tally]:
-    messages = past.data.messages
-    flown = messages[~messages["event_id"].isin(past.manoeuvred)].reset_index(drop=True)
-    return grade_outlook(flown, settings, past.until)

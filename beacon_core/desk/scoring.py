@@ -8,13 +8,16 @@ import pandas as pd
 
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import DataKind, Dataset, Traffic, with_3d_checks
-from beacon_core.desk.live import forecast_of
+from beacon_core.desk.desk import Desk
+from beacon_core.desk.live import forecast_of, verdicts_of
 from beacon_core.desk.models import open_models, with_base_rate
 from beacon_core.events.pc_3d import is_unchecked
 from beacon_core.model.bundle import Models
+from beacon_core.triage.decisions import apply_decisions, no_verdicts
 from beacon_core.triage.history import CLOCKS_DIFFER_BY, Moment, could_stand
 from beacon_core.triage.queue import Ranking, rank_events
 from beacon_core.triage.settings import Settings
+from beacon_core.triage.team import no_remarks
 from beacon_core.words import counted
 
 _BEFORE_ANY_MESSAGE = pd.Timestamp("1900-01-01", tz="UTC")
@@ -35,6 +38,14 @@ class Scoring:
         """Whether these are files whose events are all over. They are listed whole, not as an empty queue."""
         last = self.data.whole().last_tca if self.data.kind is DataKind.FILES else None
         return last is not None and self.as_of is not None and last < self.as_of
+
+    @property
+    def is_replay(self) -> bool:
+        return self.as_of is not None and not self.live
+
+    def made_by_now(self, entries: pd.DataFrame, time_column: str) -> pd.DataFrame:
+        """Return the decisions or remarks that exist. In a replay, those made after the clock's time do not yet."""
+        return entries[entries[time_column] <= self.as_of] if self.is_replay else entries
 
     def moment(self, horizon: str) -> Moment:
         return Moment(self._newest_written, self.live, horizon, self.settings.bands)
@@ -72,12 +83,22 @@ def score_once(
     model: str | Path | None,
     horizon: str,
     base_rate: float | None,
-) -> tuple[Scoring, Ranking]:
-    """Rank a dataset for a command or a program. Only the messages that could stand are checked in 3D."""
+    decided_on: Desk | None = None,
+) -> tuple[Scoring, Ranking, pd.DataFrame]:
+    """Rank a dataset for a command or a program. Its queue has the decisions of a desk, if one is given.
+
+    Only the messages that could stand are checked in 3D.
+    """
     models = open_models(model, data, settings)
     settings = with_base_rate(base_rate, settings, models, named=model is not None)
     scoring = Scoring(data, models, settings, clock and clock.now(), clock is not None and clock.set_to is None)
     moment = scoring.moment(horizon)
     if is_unchecked(data.messages).any():
         data = with_3d_checks(data, could_stand(data.messages, moment))
-    return scoring, rank_events(forecast_of(data, models, moment, keep=False), settings, now=scoring.ranked_at)
+    ranking = rank_events(forecast_of(data, models, moment, keep=False), settings, now=scoring.ranked_at)
+    verdicts, remarks = no_verdicts(), no_remarks()
+    if decided_on is not None:
+        decisions, remarks = decided_on.decisions(data), decided_on.store.decisions.remarks(data.scope)
+        verdicts = verdicts_of(data, models, moment, settings, scoring.made_by_now(decisions, "decided_at"))
+        remarks = scoring.made_by_now(remarks, "at")
+    return scoring, ranking, apply_decisions(ranking, verdicts, remarks, None)

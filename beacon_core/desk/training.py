@@ -1,5 +1,6 @@
 """Train a model, gather its evidence, and write both as one bundle."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -11,8 +12,8 @@ from beacon_core.desk.datasets import Dataset
 from beacon_core.desk.desk import Desk
 from beacon_core.desk.loading import load
 from beacon_core.errors import BeaconError, Progress, no_progress
-from beacon_core.evaluation.evidence import evidence_files
-from beacon_core.evaluation.study import run_forward, run_study
+from beacon_core.evaluation.evidence import Evidence, evidence_files
+from beacon_core.evaluation.study import run_forward, run_left_out, run_study
 from beacon_core.leakage.conjunctions import lab_files, run_lab
 from beacon_core.leakage.slider import REPEATS
 from beacon_core.model.bundle import (
@@ -25,7 +26,7 @@ from beacon_core.model.bundle import (
     write_bundle,
 )
 from beacon_core.model.calibration import check_base_rate
-from beacon_core.model.examples import build_examples
+from beacon_core.model.examples import Examples, build_examples, join_examples
 from beacon_core.model.labels import Labelled
 from beacon_core.model.predictor import fit_predictor, shortfall
 from beacon_core.model.question import Question
@@ -38,6 +39,9 @@ _MANIFEST_BYTES = 2_000
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
+    """`base_rate` is that of the first source. `names` are what the evidence calls each, where there are several."""
+
+    names: tuple[str, ...] = ()
     base_rate: float | None = None
     keep_stale: bool = False
     splits: int = 20
@@ -67,61 +71,87 @@ def train(
     folder: Path,
     recipe: Recipe,
     *,
+    also: Sequence[Labelled] = (),
     jobs: int = -1,
     progress: Progress = no_progress,
 ) -> Card:
-    """`sources` are the names of the files, for the card."""
+    """`sources` are the names of the files, for the card. `also` are further sources, each at its own base rate."""
     check_destination(folder)
-    messages, labels = labelled.messages, labelled.labels
-    examples = build_examples(labelled, keep_stale=recipe.keep_stale)
-    if reason := shortfall(examples):
-        raise BeaconError(reason)
+    everything = [labelled, *also]
+    examples = _joined([build_examples(each, keep_stale=recipe.keep_stale) for each in everything], recipe)
 
     progress("Fitting the ensemble", 0, 1)
     predictor = fit_predictor(examples, np.flatnonzero(examples.trains), recipe.seed)
     if not any(predictor.ensemble.importance().values()):
-        raise BeaconError("These events are too few to learn anything from: every one would get the same chance.")
+        raise BeaconError("These events are too few to learn anything from, beyond their Pc.")
     progress("Fitting the ensemble", 1, 1)
-    used = examples.label[np.unique(examples.event[examples.trains])]
+    used = np.unique(examples.event[examples.trains])
+    events, positives = (np.bincount(examples.source[used], weights) for weights in (None, examples.label[used]))
     card = Card(
         description=recipe.description,
         sources=sorted(set(sources))[:20],
-        simulated=bool(is_simulated(messages).any()),
+        simulated=any(is_simulated(each.messages).any() for each in everything),
         leaky=recipe.keep_stale,
         seed=recipe.seed,
         threshold=labelled.threshold,
         base_rate=recipe.base_rate or predictor.training_rate,
         training_rate=predictor.training_rate,
-        messages=len(messages),
+        messages=sum(len(each.messages) for each in everything),
         events=len(used),
-        high_risk_events=int(used.sum()),
-        events_left_out=len(labels) - len(used),
+        high_risk_events=int(positives.sum()),
+        events_left_out=sum(len(each.labels) for each in everything) - len(used),
         importance=predictor.ensemble.importance(),
         domain=predictor.domain,
         sigmoid=predictor.sigmoid,
+        data_sets=[(name, int(events[number]), int(positives[number])) for number, name in enumerate(recipe.names)],
+        floors=predictor.floors,
+        steps=predictor.steps,
     )
     files = model_files(card, predictor.ensemble)
     if recipe.splits:
-        evidence = run_study(
-            examples,
-            simulated=card.simulated,
-            leaky=card.leaky,
-            splits=recipe.splits,
-            seed=recipe.seed,
-            jobs=jobs,
-            progress=progress,
-        )
-        repeats = min(recipe.splits, REPEATS)
-        lab = run_lab(labelled, repeats=repeats, seed=recipe.seed, jobs=jobs, progress=progress)
-        if lab is not None:
-            files |= lab_files(lab)
-        progress("Testing forward in time", 0, 1)
-        forward = run_forward(examples, simulated=card.simulated, leaky=card.leaky, seed=recipe.seed)
-        progress("Testing forward in time", 1, 1)
-        for found in filter(None, (forward, evidence)):
-            files |= evidence_files(found, MAX_BYTES - _MANIFEST_BYTES - sum(map(len, files.values())))
+        lab = run_lab(labelled, repeats=min(recipe.splits, REPEATS), seed=recipe.seed, jobs=jobs, progress=progress)
+        files |= {} if lab is None else lab_files(lab)
+        tests = _run_tests(examples, card, recipe, jobs, progress)
+        for done, (source, evidence) in enumerate(tests):
+            name = recipe.names[source] if recipe.names else ""
+            evidence = replace(evidence, simulated=card.simulated, leaky=card.leaky, source=name)
+            room_bytes = MAX_BYTES - _MANIFEST_BYTES - sum(map(len, files.values()))
+            files |= evidence_files(evidence, source, room_bytes // (len(tests) - done))
     write_bundle(folder, files)
     return card
+
+
+def _joined(parts: list[Examples], recipe: Recipe) -> Examples:
+    """Return the sources as one. The first must be enough to train on, since it sets the model's base rate."""
+    first = parts[0]
+    if reason := shortfall(first):
+        raise BeaconError(reason + " Put the largest source first." * (len(parts) > 1))
+    if len(parts) == 1 and not recipe.names:
+        return first
+    if len(set(recipe.names)) != len(parts) or len(recipe.names) != len(parts):
+        raise BeaconError(f"Each source needs a name of its own: there are {len(parts)}, named {list(recipe.names)}.")
+    for name, part in zip(recipe.names, parts, strict=True):
+        if not part.trains.any():
+            raise BeaconError(f"{name} has no event to learn from. An event needs {first.question.needs}.")
+    return join_examples(parts)
+
+
+def _run_tests(
+    examples: Examples, card: Card, recipe: Recipe, jobs: int, progress: Progress
+) -> list[tuple[int, Evidence]]:
+    """Return each test that the data supports, with the number of its source. The largest comes last."""
+    studies = run_study(
+        examples, base_rate=card.base_rate, splits=recipe.splits, seed=recipe.seed, jobs=jobs, progress=progress
+    )
+    tests, sources = [], int(examples.source.max()) + 1
+    for source in range(sources):
+        progress("Testing on later or other data", source, sources)
+        if source == 0:
+            tests.append((source, run_forward(examples, seed=recipe.seed)))
+        else:
+            tests.append((source, run_left_out(examples, source, card.base_rate, seed=recipe.seed)))
+    progress("Testing on later or other data", sources, sources)
+    return [(source, test) for source, test in [*tests, *reversed(studies.items())] if test is not None]
 
 
 def train_on_archive(desk: Desk, recipe: Recipe, progress: Progress = no_progress) -> Card:

@@ -1,5 +1,7 @@
 """A fixed model against the simple rules, on finished events."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,46 +11,40 @@ from beacon_core.evaluation.evidence import Evidence, EvidenceKind, with_probabi
 from beacon_core.evaluation.methods import calibrated, simple_rules
 from beacon_core.evaluation.splits import stratified_folds
 from beacon_core.model.bundle import Model
-from beacon_core.model.calibration import base_rate_shift, fit_isotonic, fit_sigmoid
+from beacon_core.model.calibration import fit_isotonic
 from beacon_core.model.domain import Withheld, withheld_reasons
 from beacon_core.model.examples import Examples, build_examples
 from beacon_core.model.labels import Labelled
+from beacon_core.model.order import Limits
 from beacon_core.model.predictor import Predictor
 from beacon_core.schema import is_simulated
+from beacon_core.words import lead_words
 
 _FOLDS = 10
 
 
-def run_backtest(model: Model, labelled: Labelled, *, base_rate: float | None = None) -> Evidence:
-    """Intervals come from resampling events. The baselines are calibrated on these same events, which favours them."""
-    predictor = model.predictor
-    base_rate = model.card.base_rate if base_rate is None else base_rate
-    intercept = predictor.sigmoid.intercept + base_rate_shift(predictor.training_rate, base_rate)
+def run_backtest(
+    model: Model, labelled: Labelled, *, base_rate: float | None = None, limits: Limits | None = None
+) -> Evidence:
     examples = build_examples(labelled)
     if len(examples.label) == 0:
         raise BeaconError(f"No event is finished: each needs {model.question.needs}.")
-    horizons, rules = horizons_for(predictor, examples, least_positives=1), simple_rules(model.question)
+    found = backtest(model.predictor, examples, base_rate or model.card.base_rate, limits or Limits())
+    return replace(found, simulated=bool(is_simulated(labelled.messages).any()))
 
+
+def backtest(predictor: Predictor, examples: Examples, base_rate: float, limits: Limits) -> Evidence:
+    """Intervals come from resampling pairs. The baselines are calibrated on these same events, which favours them."""
+    horizons, rules = horizons_for(predictor, examples, least_positives=1), simple_rules(examples.question)
     parts, sigmoids = [], []
     for horizon in horizons["horizon"][horizons["reason"] == ""]:
-        part = held_out.held_out_scores(predictor, examples, examples.at[horizon], base_rate)
+        part = held_out.held_out_scores(predictor, examples, examples.at[horizon], base_rate, limits)
         label = part["label"].to_numpy()
         for rule in rules:
-            part[calibrated(rule)] = _isotonic_out_of_fold(part[rule].to_numpy(), label)
+            part[calibrated(rule)] = held_out.stored_precision(_isotonic_out_of_fold(part[rule].to_numpy(), label))
         parts.append(part.assign(horizon=horizon, split=0))
-        baseline = fit_sigmoid(part["risk"].to_numpy(dtype=float), label)
-        sigmoids.append(
-            {
-                "horizon": horizon,
-                "split": 0,
-                "slope": predictor.sigmoid.slope,
-                "intercept": intercept,
-                "assumed_rate": base_rate,
-                "risk_slope": baseline.slope,
-                "risk_intercept": baseline.intercept,
-                "base_rate": label.mean(),
-            }
-        )
+        sigmoid = held_out.sigmoid_row(predictor, base_rate, part["risk"].to_numpy(dtype=float), label)
+        sigmoids.append({"horizon": horizon, "split": 0, **sigmoid})
     if not parts:
         raise BeaconError("No horizon can be backtested. " + " ".join(horizons["reason"]))
 
@@ -56,10 +52,9 @@ def run_backtest(model: Model, labelled: Labelled, *, base_rate: float | None = 
     rows = with_probabilities(scores, fits)
     return Evidence(
         kind=EvidenceKind.BACKTEST,
-        question=model.question,
-        threshold=model.card.threshold,
-        simulated=bool(is_simulated(labelled.messages).any()),
-        leaky=False,
+        question=examples.question,
+        threshold=examples.threshold,
+        red_risk=limits.red_risk,
         splits=1,
         horizons=horizons,
         per_split=held_out.measure_splits(rows),
@@ -78,7 +73,7 @@ def horizons_for(predictor: Predictor, examples: Examples, least_positives: int)
         horizons.loc[horizon, "seen"] = predictor.ensemble.trained_on(examples.key[examples.event[rows]]).sum()
         horizons.loc[horizon, "withheld"] = (withheld_reasons(facts, predictor.domain) != Withheld.NO).sum()
         if not horizons.loc[horizon, "reason"] and facts["days"].median() < nearest:
-            horizons.loc[horizon, "reason"] = f"The model gives no probability inside {nearest:g} days."
+            horizons.loc[horizon, "reason"] = f"The model gives no probability inside {lead_words(nearest)}."
             horizons.loc[horizon, "remedy"] = "Train a model on this data."
     return horizons.reset_index()
 

@@ -10,6 +10,7 @@ from beacon_core.evaluation.evidence import Evidence, EvidenceKind
 from beacon_core.evaluation.held_out import TOP_PERCENTS
 from beacon_core.evaluation.study import TEST_SHARE
 from beacon_core.model.calibration import Sigmoid, base_rate_shift
+from beacon_core.model.floor import tolerance_rank
 
 SHARES = np.arange(201) / 200
 _METHODS = ("served", "ensemble", "fair", "risk", "uncertainty", "random")
@@ -20,6 +21,8 @@ class BudgetCurves:
     """For each method, recall by split and share in SHARES. `cut_off` is the model's probability at each share.
 
     `headline` is the method whose gain is measured, and `rule` the one that it is measured against.
+    `depths` has for each method how far down its ranking each positive stood, as a share, the deepest first.
+    `above_floor` is the share of events that are not set aside.
     """
 
     rate: float
@@ -28,6 +31,12 @@ class BudgetCurves:
     recall: dict[str, np.ndarray]
     cut_off: np.ndarray
     resampled_gains: np.ndarray
+    depths: dict[str, np.ndarray]
+    above_floor: float
+
+    @property
+    def positives(self) -> int:
+        return len(self.depths[self.rule])
 
     def band(self, method: str) -> tuple[np.ndarray, np.ndarray]:
         """Mean recall and its standard deviation over splits."""
@@ -49,10 +58,19 @@ class BudgetCurves:
         return float(np.interp(share, SHARES, self.cut_off))
 
     def needed(self, target: float, events: int) -> pd.DataFrame:
-        """By method: the smallest share whose mean recall reaches the target, as reviews, and those saved."""
+        """By method: the smallest share whose mean recall reaches the target, as reviews, and those saved.
+
+        `reviews_surely` reach it with 95% confidence, by the floor's own bound. They are NaN if positives are too few.
+        """
         share = pd.Series({method: SHARES[np.argmax(self.band(method)[0] >= target - 1e-9)] for method in self.recall})
         reviews = pd.Series(metrics.review_count(share.to_numpy(), events).astype(int), share.index)
-        return pd.DataFrame({"share": share, "reviews": reviews, "saved": reviews[self.rule] - reviews})
+        rank = tolerance_rank(self.positives, 1 - target)
+        depth = pd.Series({method: self.depths[method][rank - 1] if rank else np.nan for method in self.recall})
+        depth["random"] = target if rank else np.nan
+        surely = np.maximum(metrics.review_count(depth.to_numpy(), events), reviews)
+        return pd.DataFrame(
+            {"share": share, "reviews": reviews, "reviews_surely": surely, "saved": reviews[self.rule] - reviews}
+        )
 
     def escalation(self) -> pd.DataFrame:
         """Mean and sd of the share caught, by method and then by percentage escalated."""
@@ -79,11 +97,26 @@ def budget_curves(evidence: Evidence, horizon: str, base_rate: float | None) -> 
     label, ours, theirs = (scores[name].to_numpy() for name in ("label", evidence.headline, evidence.rule))
     gains = [
         _recall(label[draw], ours[draw], base_rate) - _recall(label[draw], theirs[draw], base_rate)
-        for draw in (metrics.resamples(label) if evidence.kind is not EvidenceKind.STUDY else ())
+        for draw in (
+            metrics.resamples(label, scores["pair"].to_numpy()) if evidence.kind is not EvidenceKind.STUDY else ()
+        )
     ]
     cut_off = np.mean([_cut_off(split, base_rate) for split in splits], axis=0)
     rate = base_rate or float(label.mean())
-    return BudgetCurves(rate, evidence.headline, evidence.rule, recall, cut_off, np.array(gains))
+    depths = {method: _depths(splits, method, base_rate) for method in recall}
+    above_floor = float(np.average(~scores["set_aside"], weights=_weights(label, base_rate)))
+    return BudgetCurves(rate, evidence.headline, evidence.rule, recall, cut_off, np.array(gains), depths, above_floor)
+
+
+def _depths(splits: list[pd.DataFrame], method: str, base_rate: float | None) -> np.ndarray:
+    """A pair counts once: by its deepest pass, in the first split that tested it. A tie counts as its last place."""
+    found = []
+    for split in splits:
+        label, score = split["label"].to_numpy(), split[method].to_numpy()
+        reviewed, _, levels = metrics.gain_curve(label, score, _weights(label, base_rate))
+        depth = reviewed[1:][np.searchsorted(-levels, -score[label])] / reviewed[-1]
+        found.append(pd.Series(depth).groupby(split["pair"].to_numpy()[label]).max())
+    return np.sort(pd.concat(found).groupby(level=0).first())[::-1]
 
 
 def _weights(label: np.ndarray, base_rate: float | None) -> np.ndarray:

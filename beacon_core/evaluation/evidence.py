@@ -13,49 +13,65 @@ from scipy.special import expit
 
 from beacon_core.evaluation.methods import calibrated, simple_rules
 from beacon_core.model.bundle import Bundle
+from beacon_core.model.order import Limits
 from beacon_core.model.question import Question
 
 Record = TypeVar("Record")
 
 
 class EvidenceKind(StrEnum):
-    """Repeated splits by event; one split into earlier and later events; or a fixed model on other events."""
+    """Repeated splits by event; one split by time; one source kept out of training; or a fixed model on new events."""
 
     STUDY = "study"
     FORWARD = "forward"
+    LEFT_OUT = "left out"
     BACKTEST = "backtest"
 
 
 _FILES = {
-    EvidenceKind.STUDY: ("evidence.json.gz", "scores.parquet"),
-    EvidenceKind.FORWARD: ("forward.json.gz", "forward_scores.parquet"),
+    EvidenceKind.STUDY: ("evidence{}.json.gz", "scores{}.parquet"),
+    EvidenceKind.FORWARD: ("forward{}.json.gz", "forward_scores{}.parquet"),
+    EvidenceKind.LEFT_OUT: ("left_out{}.json.gz", "left_out_scores{}.parquet"),
+}
+_TEST_WORDS = {
+    EvidenceKind.STUDY: "Splits by event",
+    EvidenceKind.FORWARD: "Forward in time",
+    EvidenceKind.LEFT_OUT: "Left out of training",
+    EvidenceKind.BACKTEST: "Backtest",
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`tested` has the dates of a forward test's events.
+    """`tested` has the dates of a forward test's events. `source` names its data, where a model has several.
 
     horizons: horizon, events, positives, seen (in the model's training), reason and remedy (empty if supported);
         in a backtest also withheld (outside what the model was trained for).
     per_split: horizon, split, method, metric, value.
     gains: horizon, method, metric, mean, low, high: the paired difference from the `rule`, with its 95% interval.
     sigmoids: horizon, split, slope, intercept, their assumed_rate, risk_slope, risk_intercept, base_rate.
-    scores: horizon, split, event (a number without meaning), label, and a score for each method.
+    scores: horizon, split, event and pair (numbers without meaning), label, each method's score, the queue's verdicts.
     """
 
     kind: EvidenceKind
     threshold: float
-    simulated: bool
-    leaky: bool
     splits: int
     horizons: pd.DataFrame
     per_split: pd.DataFrame
     gains: pd.DataFrame
     sigmoids: pd.DataFrame
     scores: pd.DataFrame
+    simulated: bool = False
+    leaky: bool = False
     question: Question = Question.FINAL_RISK
     tested: str = ""
+    source: str = ""
+    red_risk: float = Limits.red_risk
+
+    @property
+    def title(self) -> str:
+        test = _TEST_WORDS[self.kind]
+        return f"{self.source}, {test.lower()}" if self.source else test
 
     @property
     def rule(self) -> str:
@@ -100,15 +116,27 @@ class Evidence:
 
 
 def with_probabilities(scores: pd.DataFrame, sigmoids: pd.DataFrame) -> pd.DataFrame:
-    """Add the columns `probability`, `raw`, `risk_sigmoid` and `random`, and those of the split's sigmoids."""
+    """Add the columns `probability`, `raw`, `risk_sigmoid` and `random`, the served chances, and the sigmoids'."""
     rows = scores.merge(sigmoids, on=["horizon", "split"])
+    # Bundle formats 1 and 2 stored none of these.
+    unstored = {"pair": rows["event"], "withheld": False, "was_red": rows["risk"] >= Limits.red_risk}
+    unstored |= {"ended_red": False, "red_share": np.nan, "set_aside": False}
     score = rows["ensemble"].astype(float)
-    return rows.assign(
-        probability=expit(rows["slope"] * score + rows["intercept"]),
+    probability = expit(rows["slope"] * score + rows["intercept"])
+    rows = rows.assign(
+        **{name: values for name, values in unstored.items() if name not in rows},
+        probability=probability,
         raw=expit(score),
         risk_sigmoid=expit(rows["risk_slope"] * rows["risk"].astype(float) + rows["risk_intercept"]),
         random=0.0,
     )
+    return with_served_chances(rows, probability.to_numpy())
+
+
+def with_served_chances(rows: pd.DataFrame, probability: np.ndarray) -> pd.DataFrame:
+    """Add `chance` and `red_chance`, which are NaN where the queue gives none."""
+    chance = np.where(rows["withheld"], np.nan, probability)
+    return rows.assign(chance=chance, red_chance=chance * rows["red_share"].to_numpy(dtype=float))
 
 
 def to_json(record: Any) -> bytes:
@@ -133,10 +161,14 @@ def from_json(kind: type[Record], content: bytes) -> Record:
     return kind(**{name: restored(value) for name, value in json.loads(content).items()})
 
 
-def evidence_files(evidence: Evidence, room_bytes: int) -> dict[str, bytes]:
+def _file_names(kind: EvidenceKind, source_number: int) -> list[str]:
+    return [name.format(f"_{source_number}" if source_number else "") for name in _FILES[kind]]
+
+
+def evidence_files(evidence: Evidence, source_number: int, room_bytes: int) -> dict[str, bytes]:
     """Summaries of every split, and the events' scores for as many splits as fit."""
     results = gzip.compress(to_json(replace(evidence, scores=pd.DataFrame())), mtime=0)
-    results_name, scores_name = _FILES[evidence.kind]
+    results_name, scores_name = _file_names(evidence.kind, source_number)
     rules = [name for rule in simple_rules(evidence.question) for name in (rule, calibrated(rule))]
     floats = evidence.scores.select_dtypes("float32").columns.drop(rules).tolist()
     for kept in pd.unique(evidence.scores["split"])[::-1]:
@@ -147,17 +179,33 @@ def evidence_files(evidence: Evidence, room_bytes: int) -> dict[str, bytes]:
             compression="zstd",
             compression_level=12,
             use_dictionary=["horizon", "split", *rules],
-            column_encoding=dict.fromkeys(floats, "BYTE_STREAM_SPLIT") | {"event": "DELTA_BINARY_PACKED"},
+            column_encoding=dict.fromkeys(floats, "BYTE_STREAM_SPLIT")
+            | dict.fromkeys(("event", "pair"), "DELTA_BINARY_PACKED"),
         )
         if len(results) + buffer.tell() <= room_bytes:
             break
     return {results_name: results, scores_name: buffer.getvalue()}
 
 
-def read_evidence(bundle: Bundle, kind: EvidenceKind = EvidenceKind.STUDY) -> Evidence | None:
-    results_name, scores_name = _FILES[kind]
+def read_evidence(bundle: Bundle, kind: EvidenceKind = EvidenceKind.STUDY, source_number: int = 0) -> Evidence | None:
+    results_name, scores_name = _file_names(kind, source_number)
     if results_name not in bundle.files:
         return None
     stored = from_json(Evidence, gzip.decompress(bundle.files[results_name]))
     scores = pd.read_parquet(io.BytesIO(bundle.files[scores_name]))
     return replace(stored, kind=kind, question=Question(stored.question), scores=scores)
+
+
+def read_all_evidence(bundle: Bundle) -> list[Evidence]:
+    """Return every test that is stored with a model, by source."""
+    numbers = range(max(len(bundle.card.data_sets), 1))
+    return list(filter(None, (read_evidence(bundle, kind, number) for number in numbers for kind in _FILES)))
+
+
+def table_of_tests(tests: list[Evidence]) -> pd.DataFrame:
+    """Return `Evidence.table` with a `source`. Each horizon is from the first test of the first kind that has it."""
+    found: dict[str, pd.DataFrame] = {}
+    for test in (test for test in tests if test.kind is tests[0].kind):
+        for horizon, rows in test.table().assign(source=test.source).groupby("horizon", sort=False):
+            found.setdefault(horizon, rows)
+    return pd.concat(found.values(), ignore_index=True)

@@ -10,10 +10,12 @@ from beacon_core.evaluation import metrics
 from beacon_core.evaluation.methods import FORECASTS, RANKINGS, calibrated, simple_rules
 from beacon_core.events.standing import risk_in_force
 from beacon_core.events.timeline import STUDY_HORIZONS, horizon_phrase, lack_of_support
+from beacon_core.model.calibration import base_rate_shift, fit_sigmoid
 from beacon_core.model.domain import Withheld, withheld_reasons
 from beacon_core.model.examples import Examples
-from beacon_core.model.order import Contenders, Limits, go_by_pc_from, served_order
-from beacon_core.model.predictor import Predictor
+from beacon_core.model.floor import is_below_floor
+from beacon_core.model.order import Contenders, Limits, go_by_pc_from, may_be_set_aside, served_order
+from beacon_core.model.predictor import Predictor, mean_of_members
 from beacon_core.model.question import Question
 from beacon_core.schema import RISK_FLOOR
 
@@ -37,7 +39,7 @@ GAINS = (
     *(("ensemble", metric) for metric in _OF_FORECAST),
 )
 _OTHER_DATA = {
-    Question.FINAL_RISK: "Use series with messages around that time, such as ESA's full archive on the Model page.",
+    Question.FINAL_RISK: "Use series with messages around that time.",
     Question.STILL_RED: "Public summaries begin less than 3 days before TCA.",
 }
 
@@ -69,15 +71,21 @@ def rule_scores(examples: Examples, rows: np.ndarray) -> dict[str, np.ndarray]:
 def held_out_scores(
     predictor: Predictor, examples: Examples, rows: np.ndarray, base_rate: float, limits: Limits | None = None
 ) -> pd.DataFrame:
-    """The model's scores on some snapshots, the simple rules', and their order as the queue would serve it."""
+    """The model's scores on some snapshots, the simple rules', and what the queue would have made of them."""
     event, facts, limits = examples.event[rows], examples.facts.iloc[rows], limits or Limits()
     members = predictor.ensemble.member_scores(examples.features.iloc[rows], examples.key[event], threads=1)
-    score = np.nanmean(members, axis=1)
+    score, label, final_risk = mean_of_members(members), examples.label[event], examples.final_risk[event]
+    standing, days = facts["standing"].to_numpy(), facts["days"].to_numpy()
+    withheld = withheld_reasons(facts, predictor.domain) != Withheld.NO
+    red_share = mean_of_members(predictor.shares_reaching(np.full(len(rows), limits.red_risk), members, standing, days))
+    chance, uncertainty = predictor.summarise(members, base_rate)
     contenders = Contenders(
-        risk=risk_in_force(facts["standing"].to_numpy(), facts["usable"].to_numpy(), limits.yellow_risk),
-        chance=np.where(withheld_reasons(facts, predictor.domain) == Withheld.NO, score, np.nan),
+        risk=risk_in_force(standing, facts["usable"].to_numpy(), limits.yellow_risk),
+        chance=np.where(withheld, np.nan, score),
+        red_chance=np.where(withheld, np.nan, chance * red_share),
+        is_public=np.full(len(rows), examples.question is Question.STILL_RED),
         threshold=go_by_pc_from(examples.question, examples.threshold),
-        days_left=facts["days"].to_numpy(),
+        days_left=days,
         miss_m=facts["miss"].to_numpy(),
         lapsed=facts["lapsed"].to_numpy(),
     )
@@ -85,13 +93,33 @@ def held_out_scores(
     return pd.DataFrame(
         {
             "event": event.astype("int32"),
-            "label": examples.label[event],
+            "pair": pd.factorize(examples.pair)[0][event].astype("int32"),
+            "label": label,
             **rule_scores(examples, rows),
             "ensemble": stored_precision(score),
-            "uncertainty": stored_precision(predictor.summarise(members, base_rate)[1]),
+            "uncertainty": stored_precision(uncertainty),
             "served": -places.astype("float32"),
+            "withheld": withheld,
+            "was_red": standing >= limits.red_risk,
+            "ended_red": final_risk >= limits.red_risk,
+            # An outcome may say high-risk and no more.
+            "red_share": stored_precision(np.where(label & np.isnan(final_risk), np.nan, red_share)),
+            "set_aside": may_be_set_aside(contenders, limits) & is_below_floor(predictor.floors, score, days),
         }
     )
+
+
+def sigmoid_row(predictor: Predictor, base_rate: float, risk: np.ndarray, label: np.ndarray) -> dict[str, float]:
+    """Return a row of Evidence.sigmoids: the model's at that base rate, and that of risk alone on those labels."""
+    baseline = fit_sigmoid(risk, label)
+    return {
+        "slope": predictor.sigmoid.slope,
+        "intercept": predictor.sigmoid.intercept + base_rate_shift(predictor.training_rate, base_rate),
+        "assumed_rate": base_rate,
+        "risk_slope": baseline.slope,
+        "risk_intercept": baseline.intercept,
+        "base_rate": float(label.mean()),
+    }
 
 
 def stored_precision(values: np.ndarray) -> np.ndarray:
@@ -142,12 +170,14 @@ def gains_by_resampling(rows: pd.DataFrame, rule: str) -> pd.DataFrame:
     """For a single test set, with its probabilities."""
     found = []
     for horizon, part in rows.groupby("horizon"):
-        label = part["label"].to_numpy()
+        label, pair = part["label"].to_numpy(), part["pair"].to_numpy()
         for method, metric in GAINS:
             columns = (FORECASTS[method], calibrated(rule)) if metric in _OF_FORECAST else (method, rule)
             if columns[0] in part:
                 ours, theirs = (part[name].to_numpy(dtype=float) for name in columns)
-                found.append((horizon, method, metric, *metrics.resampled_gain(METRICS[metric], label, ours, theirs)))
+                found.append(
+                    (horizon, method, metric, *metrics.resampled_gain(METRICS[metric], label, pair, ours, theirs))
+                )
     return _gain_table(found)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import pandas as pd
 from scipy.special import logit, stdtrit
 
 from beacon_core.evaluation.reliability import bin_numbers
@@ -100,17 +101,24 @@ def corrected_interval(differences: np.ndarray, test_share: float) -> tuple[floa
     return max(float(differences.mean() - reach), -1), min(float(differences.mean() + reach), 1)
 
 
-def resamples(label: np.ndarray) -> Iterator[np.ndarray]:
-    """Seeded draws within each class. None below twenty positives, whose interval would be too narrow."""
-    random, classes = np.random.default_rng(0), (np.flatnonzero(label), np.flatnonzero(~label))
-    for _ in range(_RESAMPLES if label.sum() >= LEAST_TO_RESAMPLE else 0):
-        yield np.concatenate([random.choice(rows, len(rows)) for rows in classes])
+def resamples(label: np.ndarray, pair: np.ndarray) -> Iterator[np.ndarray]:
+    """Give seeded draws of whole pairs, within each class. None below twenty positive pairs: too narrow an interval."""
+    unit, random = pd.factorize(pair)[0], np.random.default_rng(0)
+    is_positive = np.bincount(unit, label) > 0
+    classes = np.flatnonzero(is_positive), np.flatnonzero(~is_positive)
+    for _ in range(_RESAMPLES if is_positive.sum() >= LEAST_TO_RESAMPLE else 0):
+        drawn = np.concatenate([random.choice(units, len(units)) for units in classes])
+        yield np.repeat(np.arange(len(label)), np.bincount(drawn, minlength=len(is_positive))[unit])
 
 
 def resampled_gain(
-    metric: Callable[[np.ndarray, np.ndarray], float], label: np.ndarray, ours: np.ndarray, theirs: np.ndarray
+    metric: Callable[[np.ndarray, np.ndarray], float],
+    label: np.ndarray,
+    pair: np.ndarray,
+    ours: np.ndarray,
+    theirs: np.ndarray,
 ) -> tuple[float, float, float]:
-    """Our value less theirs, and its 95% interval over the same resamples of events for both."""
-    gains = [metric(label[draw], ours[draw]) - metric(label[draw], theirs[draw]) for draw in resamples(label)]
+    """Our value less theirs, and its 95% interval over the same resamples for both."""
+    gains = [metric(label[draw], ours[draw]) - metric(label[draw], theirs[draw]) for draw in resamples(label, pair)]
     low, high = np.quantile(gains, [0.025, 0.975]) if gains else (np.nan, np.nan)
     return metric(label, ours) - metric(label, theirs), float(low), float(high)

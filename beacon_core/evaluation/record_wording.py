@@ -5,51 +5,18 @@ import pandas as pd
 
 from beacon_core.evaluation import metrics
 from beacon_core.evaluation.methods import RULE_WORDS
-from beacon_core.evaluation.track_record import ENOUGH, Contest, Record, Tally
-from beacon_core.evaluation.wording import gain_words
-from beacon_core.events.timeline import horizon_phrase
+from beacon_core.evaluation.track_record import Contest, Record
+from beacon_core.evaluation.verdict import ENOUGH, amount_words
+from beacon_core.evaluation.wording import gain_cell, gain_words
 from beacon_core.words import counted
 
 
 def warning(record: Record) -> str | None:
     """One line for the queue, if the record clearly shows the chances to be off or the order to lose."""
-    faults = []
-    if record.tally.is_clearly_off:
-        faults.append(f"its chances are {_direction(record.tally)} ({_counts(record.tally)})")
-    elif record.tally_of_reds.is_clearly_off:
-        faults.append(f"its chances for reds are {_direction(record.tally_of_reds)} ({_counts(record.tally_of_reds)})")
+    faults = [f"its {record.verdict.fault}"] if record.verdict.fault else []
     if winners := [RULE_WORDS[rule] for rule, contest in record.contests.items() if contest.is_clearly_lost]:
         faults.append(f"it ranks worse than {winners[-1]}")
     return f"Model {record.model.name} on these events' past: {', and '.join(faults)}." if faults else None
-
-
-def chances_sentence(record: Record) -> str:
-    tally, reds = record.tally, record.tally_of_reds
-    if tally.events == 0:
-        return f"The model gave none of these events a chance {horizon_phrase(record.horizon)}."
-    if tally.is_clearly_off:
-        verdict = f"The chances are {_direction(tally)}"
-    elif reds.is_clearly_off:
-        verdict = f"The chances for reds are {_direction(reds)}, though they add up over all events"
-    elif not tally.is_telling:
-        verdict = "It is too early to judge the chances"
-    elif tally.is_outside_interval:
-        verdict = f"The chances are a little {_direction(tally)}"
-    else:
-        verdict = "The chances fit what happened"
-    return (
-        f"{verdict}: {horizon_phrase(record.horizon)} the model expected {_amount(tally.expected)} "
-        f"{record.model.question.positive} events, and there {'was' if tally.seen == 1 else 'were'} {tally.seen:,}."
-    )
-
-
-def interval_sentence(record: Record) -> str:
-    tally, reds = record.tally, record.tally_of_reds
-    words = f"The 95% interval of the number seen is {_interval(tally)}."
-    if 0 < reds.events < tally.events:
-        events = counted(round(reds.events), "event")
-        words += f" Among the {events} that were red then: {_counts(reds)} ({_interval(reds)})."
-    return words
 
 
 def ranking_sentences(record: Record) -> list[str]:
@@ -75,8 +42,8 @@ def basis_sentence(record: Record) -> str:
     rows = record.rows
     words = (
         f"{counted(len(rows), 'finished event')}, {record.positives:,} of them {record.model.question.positive} "
-        f"({record.model.card.chance_of}). The {record.tally.events:,} that had a chance count as expected and seen, "
-        f"at a base rate of {record.base_rate:.2%}; the ranking counts them all."
+        f"({record.model.card.chance_of}). The {record.tally.events:,.0f} that had a chance count as expected and "
+        f"seen, at a base rate of {record.base_rate:.2%}; the ranking counts them all."
     )
     if trained := int(rows["in_training"].sum()):
         words += f" {trained:,} were in the model's training, and are scored by the members that never saw them."
@@ -88,8 +55,8 @@ def month_table(record: Record) -> pd.DataFrame:
     lines = []
     for month, part in (record.months | {"all": record}).items():
         tally = part.tally
-        line = {"month": month, "events": len(part.rows), "with_chance": tally.events, "expected": tally.expected}
-        line |= {"seen": tally.seen, "seen_low": tally.low, "seen_high": tally.high}
+        line = {"month": month, "events": len(part.rows), "with_chance": int(tally.events), "expected": tally.expected}
+        line |= {"seen": int(tally.seen), "seen_low": tally.low, "seen_high": tally.high}
         for rule, contest in part.contests.items():
             line |= {"queue_pr_auc": contest.queue, f"{rule}_pr_auc": contest.rival}
             line |= {f"{rule}_gain_low": contest.low, f"{rule}_gain_high": contest.high}
@@ -102,7 +69,7 @@ def readable_months(record: Record) -> pd.DataFrame:
     for month, part in (record.months | {"All": record}).items():
         line = {"Month": month, **_tally_cells(part)}
         for rule, contest in part.contests.items():
-            line |= {"Queue's PR-AUC": _score(contest.queue), f"Gain over {RULE_WORDS[rule]}": _gain_cell(contest)}
+            line |= {"Queue's PR-AUC": _score(contest.queue), f"Gain over {RULE_WORDS[rule]}": gain_cell(*contest.gain)}
         lines.append(line)
     return pd.DataFrame(lines)
 
@@ -117,13 +84,13 @@ def side_by_side(present: Record, candidate: Record) -> pd.DataFrame:
         brier = f"{metrics.brier(label, chance):.4f}" if both.any() else ""
         lines.append(
             {"Model": name, **_tally_cells(record), "Brier score": brier, "Queue's PR-AUC": _score(contest.queue)}
-            | {f"Gain over {RULE_WORDS[rule]}": _gain_cell(contest)}
+            | {f"Gain over {RULE_WORDS[rule]}": gain_cell(*contest.gain)}
         )
     return pd.DataFrame(lines)
 
 
 def candidate_sentence(present: Record, candidate: Record) -> str:
-    contest = Contest.of(present.rows["label"], candidate.rows["served"], present.rows["served"])
+    contest = Contest.of(candidate.rows, present.rows["served"])
     if np.isnan(contest.queue):
         return "These later events all ended alike, so they cannot show which model ranks better."
     return (
@@ -136,33 +103,10 @@ def _tally_cells(record: Record) -> dict[str, object]:
     tally = record.tally
     return {
         "Events": len(record.rows),
-        "Expected": _amount(tally.expected),
-        "Seen (95% interval)": f"{tally.seen:,} ({_interval(tally)})",
+        "Expected": amount_words(tally.expected),
+        "Seen (95% interval)": f"{tally.seen:,.0f} ({tally.interval})",
     }
-
-
-def _gain_cell(contest: Contest) -> str:
-    gain, low, high = contest.gain
-    if np.isnan(gain):
-        return ""
-    return f"{gain:+.3f} ({'too few for an interval' if np.isnan(low) else f'{low:+.3f} to {high:+.3f}'})"
 
 
 def _score(value: float) -> str:
     return "" if np.isnan(value) else f"{value:.2f}"
-
-
-def _direction(tally: Tally) -> str:
-    return "too high" if tally.expected > tally.seen else "too low"
-
-
-def _counts(tally: Tally) -> str:
-    return f"{_amount(tally.expected)} expected, {tally.seen:,} seen"
-
-
-def _interval(tally: Tally) -> str:
-    return f"{_amount(tally.low)} to {_amount(tally.high)}"
-
-
-def _amount(events: float) -> str:
-    return f"{events:,.0f}" if events >= 100 else f"{events:.1f}"

@@ -53,8 +53,8 @@ def event_weights(event: np.ndarray) -> np.ndarray:
     return 1 / np.bincount(event)[event]
 
 
-def share_interval(positives: np.ndarray, negatives: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The 95% interval of a share (Clopper-Pearson)."""
-    low = np.where(positives > 0, betaincinv(np.maximum(positives, 1e-9), negatives + 1, 0.025), 0.0)
-    high = np.where(negatives > 0, betaincinv(positives + 1, np.maximum(negatives, 1e-9), 0.975), 1.0)
+def share_interval(positives: np.ndarray, negatives: np.ndarray, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+    """The interval of a share (Clopper-Pearson)."""
+    low = np.where(positives > 0, betaincinv(np.maximum(positives, 1e-9), negatives + 1, (1 - level) / 2), 0.0)
+    high = np.where(negatives > 0, betaincinv(positives + 1, np.maximum(negatives, 1e-9), (1 + level) / 2), 1.0)
     return low, high

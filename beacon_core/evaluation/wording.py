@@ -9,7 +9,9 @@ from beacon_core.evaluation.budget import BudgetCurves
 from beacon_core.evaluation.evidence import Evidence, EvidenceKind
 from beacon_core.evaluation.methods import FORECAST_WORDS, METHOD_WORDS, RULE_WORDS
 from beacon_core.evaluation.metrics import calibration_slope
-from beacon_core.events.timeline import horizon_phrase
+from beacon_core.evaluation.reliability import event_weights
+from beacon_core.evaluation.verdict import Tally, Verdict, amount_words
+from beacon_core.events.timeline import HORIZON_WORDS, horizon_phrase
 from beacon_core.words import counted
 
 RANKING_METRICS = {"pr_auc": "PR-AUC"} | {
@@ -64,15 +66,6 @@ def ranking_sentence(evidence: Evidence, horizon: str, method: str | None = None
     )
 
 
-def expected_sentence(evidence: Evidence, horizon: str) -> str:
-    """For a single test set."""
-    mean = evidence.summary(horizon)["mean"]
-    return (
-        f"The model expected {mean['all', 'expected']:,.0f} {evidence.question.positive} events, "
-        f"and there were {mean['all', 'positives']:,.0f}."
-    )
-
-
 def always_no_sentence(evidence: Evidence, horizon: str) -> str:
     mean = evidence.summary(horizon)["mean"]
     return (
@@ -110,11 +103,31 @@ def budget_sentence(curves: BudgetCurves, percent: float, positive: str) -> str:
 
 
 def target_sentence(curves: BudgetCurves, target_percent: float, events_a_day: int, positive: str) -> str:
-    reviews = curves.needed(target_percent / 100, events_a_day)["reviews"]
+    needed = curves.needed(target_percent / 100, events_a_day)
+    reviews, surely = needed["reviews"], needed["reviews_surely"][curves.headline]
+    confident = f"or {surely:,.0f} to be 95% sure of it"
+    if np.isnan(surely):
+        confident = f"though these {curves.positives} are too few to be 95% sure of any budget"
     return (
-        f"To catch {target_percent:g}% of the {positive} events, review {_OWNERS[curves.headline].lower()} top "
-        f"{reviews[curves.headline]:,} of {events_a_day:,} a day. By {RULE_WORDS[curves.rule]} it takes "
-        f"{reviews[curves.rule]:,}."
+        f"To catch {target_percent:g}% of the {positive} events on average, review {_OWNERS[curves.headline].lower()} "
+        f"top {reviews[curves.headline]:,} of {events_a_day:,} a day, {confident}. By {RULE_WORDS[curves.rule]} the "
+        f"average takes {reviews[curves.rule]:,}."
+    )
+
+
+def floor_sentence(scores: pd.DataFrame, horizon: str, positive: str) -> str:
+    """Say what the floor did to held-out events."""
+    aside, label = scores["set_aside"].to_numpy(), scores["label"].to_numpy()
+    if not aside.any():
+        return (
+            f"No event is set aside {horizon_phrase(horizon)}: this model has no floor there, or none stood below it."
+        )
+    weight = event_weights(scores["event"].to_numpy())
+    missed = Tally.of(np.zeros(len(label)), aside, weight * label)
+    return (
+        f"The floor sets aside {np.average(aside[~label], weights=weight[~label]):.0%} of routine events "
+        f"{horizon_phrase(horizon)}, and {missed.seen / missed.events:.0%} of {positive} ones (95% interval "
+        f"{missed.low / missed.events:.0%} to {missed.high / missed.events:.0%}, of {missed.events:,.0f})."
     )
 
 
@@ -151,6 +164,7 @@ def needed_table(curves: BudgetCurves, target_percent: float, events_a_day: int)
             "Method": rows.index.map(METHOD_WORDS),
             "Share to review": rows["share"].map("{:.1%}".format).array,
             "Reviews a day": rows["reviews"].array,
+            "To be 95% sure": rows["reviews_surely"].astype("Int64").array,
             f"Saved against {RULE_WORDS[curves.rule]}": rows["saved"].array,
         }
     )
@@ -164,6 +178,9 @@ def basis(evidence: Evidence, horizon: str) -> str:
         f"{counts['events']:,} events, {counts['positives']:,} of them {positive} "
         f"({evidence.question.chance_of(evidence.threshold)})"
     )
+    whole = f"{evidence.source}: {whole}" if evidence.source else whole
+    if evidence.kind is EvidenceKind.LEFT_OUT:
+        return f"{whole}. Everything was fitted on the other sources."
     if evidence.kind is EvidenceKind.FORWARD:
         return f"{whole}, with TCAs from {evidence.tested}. Everything was fitted on earlier events."
     if evidence.kind is EvidenceKind.BACKTEST:
@@ -176,6 +193,47 @@ def basis(evidence: Evidence, horizon: str) -> str:
         f"{whole}. Mean ± sd over {counted(evidence.splits, 'split')}, "
         f"each testing about {mean['all', 'events']:,.0f} events with {mean['all', 'positives']:.0f} {positive}."
     )
+
+
+def bins_sentence(bins: pd.DataFrame, events: int, calibration_slope: float, *, quantile: bool) -> str:
+    binned = round(bins["events"].sum())
+    parts = ["Bars are 95% intervals."]
+    if binned < events:
+        parts.append(f"The bins hold {binned:,} of the {events:,} events; the others were in no split's test set.")
+    if not quantile:
+        crowd = bins["events"].max() / bins["events"].sum()
+        parts.append(f"Equal-width bins put {crowd:.0%} of events in one bin, and leave the rest too thin to judge.")
+    parts.append(
+        f"The calibration slope is {calibration_slope:.2f}. Under 1, chances are too extreme, and over 1 too timid. "
+        "It does not show whether they are all too high or too low."
+    )
+    return " ".join(parts)
+
+
+def overview_table(tests: Iterable[Evidence]) -> pd.DataFrame:
+    """Return expected against seen, and the gain over the best simple rule, for each test and horizon."""
+    lines = []
+    for test in tests:
+        for horizon in test.supported():
+            found, mean = Verdict.of(test.scores_at(horizon), horizon), test.summary(horizon)["mean"]
+            line = {"Test": test.title, "Horizon": HORIZON_WORDS[horizon], "Events": test.counts(horizon)["events"]}
+            line["Expected / seen (95%)"] = _tally_cell(found.whole)
+            if found.ending_red.events:
+                line["Ending red"] = _tally_cell(found.ending_red)
+            line[METHOD_WORDS[test.headline]] = f"{mean[test.headline, 'pr_auc']:.3f}"
+            line[METHOD_WORDS[test.rule]] = f"{mean[test.rule, 'pr_auc']:.3f}"
+            lines.append(line | {"Gain (95%)": gain_cell(*test.gain(horizon, "pr_auc", test.headline))})
+    return pd.DataFrame(lines).fillna("")
+
+
+def _tally_cell(tally: Tally) -> str:
+    return f"{amount_words(tally.expected)} / {tally.seen:,.0f} ({tally.interval})"
+
+
+def gain_cell(gain: float, low: float, high: float) -> str:
+    if np.isnan(gain):
+        return ""
+    return f"{gain:+.3f} ({'too few for an interval' if _is_flat(low, high) else f'{low:+.3f} to {high:+.3f}'})"
 
 
 def spread(mean: float, sd: float, style: str = ".3f") -> str:

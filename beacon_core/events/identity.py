@@ -74,13 +74,23 @@ def has_unidentified_object(messages: pd.DataFrame) -> np.ndarray:
     return (stated & (first | second)).to_numpy()
 
 
+def identified_pairs(messages: pd.DataFrame) -> pd.Series:
+    """Return a key that all passes of two objects share, whichever is the primary. Empty unless both have a number."""
+    first, second = object_keys(messages, "t"), object_keys(messages, "c")
+    return _in_either_order(first, second).mask(first.str.startswith(_UNKNOWN) | second.str.startswith(_UNKNOWN), "")
+
+
+def _in_either_order(first: pd.Series, second: pd.Series) -> pd.Series:
+    return (first + "|" + second).where(first <= second, second + "|" + first)
+
+
 def pair_keys(messages: pd.DataFrame) -> pd.Series:
     """Return a key for each message, which is the same for all that can share an event."""
     label, dated = texts(messages, "event_id"), times(messages, "tca").notna()
     if not dated.any():
         return "id:" + label
     first, second = object_keys(messages, "t"), object_keys(messages, "c")
-    pair = (first + "|" + second).where(first <= second, second + "|" + first)
+    pair = _in_either_order(first, second)
     stated = (texts(messages, "t_id") != "") & (texts(messages, "c_id") != "")
     pair = pair.mask(~stated, pair + "|" + label)
     if (nameless := stated & (first == _UNKNOWN) & (second == _UNKNOWN)).any():

@@ -22,8 +22,16 @@ from beacon_core.schema import (
     written_seconds,
 )
 
-STUDY_HORIZONS: tuple[str, ...] = ("1", "2", "3", "early")
-HORIZON_WORDS: dict[str, str] = {"latest": "latest", "1": "1 day", "2": "2 days", "3": "3 days", "early": "early"}
+STUDY_HORIZONS: tuple[str, ...] = ("0.25", "1", "2", "3", "early")
+QUEUE_HORIZONS: tuple[str, ...] = ("latest", "1", "2", "3", "early")
+HORIZON_WORDS: dict[str, str] = {
+    "latest": "latest",
+    "0.25": "6 hours",
+    "1": "1 day",
+    "2": "2 days",
+    "3": "3 days",
+    "early": "early",
+}
 # Two ephemerides that are screened this close together may be alternatives, either of which could be flown.
 ALTERNATIVES_WITHIN_S = 4 * 3600
 
@@ -206,6 +214,6 @@ def lack_of_support(horizon: str, snapshot_days: np.ndarray) -> str | None:
     if near >= 0.5:
         return None
     return (
-        f"This data has no {horizon}-day horizon: {near:.0%} of its snapshots lie within a day of it, "
+        f"This data has no horizon of {HORIZON_WORDS[horizon]}: {near:.0%} of its snapshots lie within a day of it, "
         f"and the median is {np.median(snapshot_days):.1f} days before TCA."
     )

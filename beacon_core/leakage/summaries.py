@@ -8,6 +8,16 @@ from beacon_core.leakage.any_table import Audit, metric_words
 from beacon_core.leakage.conjunctions import Lab
 from beacon_core.leakage.slider import Leakage
 
+# A smaller rise is within what the seed alone moves a score by.
+_LEAST_LEAK = 0.03
+
+
+def finds_a_leak(leakage: Leakage) -> bool:
+    """Tell whether the score rises with the leak, on the slider or from a split by group to one by row."""
+    metric = leakage.main_metric
+    on_the_slider = leakage.mean(metric, leak=100) - leakage.mean(metric, leak=0)
+    return not max(on_the_slider, leakage.mean(metric, "row") - leakage.mean(metric, "group")) < _LEAST_LEAK
+
 
 def headline(leakage: Leakage, group: str, row: str) -> str:
     """`group` and `row` are what to call them, such as event and message."""
@@ -19,6 +29,11 @@ def headline(leakage: Leakage, group: str, row: str) -> str:
             f"{leakage.guessing_score:.2f}. It needs more rows, or inputs that say more."
         )
     honest, naive = (leakage.mean(leakage.main_metric, leak=leak) for leak in (0, 100))
+    if not finds_a_leak(leakage):
+        return (
+            f"No leak between {group}s was found. The {metric} is {honest:.2f} when {group}s are kept whole, and "
+            f"{naive:.2f} when their other {row}s are in training."
+        )
     return (
         f"The same model on the same test {row}s has a {metric} of {honest:.2f} when {group}s are kept whole, "
         f"and reports {naive:.2f} when their other {row}s are in training."

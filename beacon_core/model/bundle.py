@@ -8,7 +8,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,11 +21,14 @@ from beacon_core.errors import BeaconError
 from beacon_core.model.calibration import Sigmoid
 from beacon_core.model.domain import Domain
 from beacon_core.model.ensemble import Ensemble, lightgbm
+from beacon_core.model.floor import Floors
+from beacon_core.model.higher_limits import Steps
 from beacon_core.model.predictor import Predictor
 from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
+from beacon_core.model.start import Start
 from beacon_core.schema import DEFAULT_THRESHOLD
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 8_000_000
 REAL_MODEL, SIMULATED_MODEL, PUBLIC_MODEL = "esa", "simulated", "public"
 _MANIFEST = "manifest.json"
@@ -35,7 +38,11 @@ _UNUSED_LINES = re.compile(r"^(tree_sizes|split_gain|leaf_weight|internal_value|
 
 @dataclass(frozen=True)
 class Card:
-    """What a model was trained on, and what it assumes."""
+    """What a model was trained on, and what it assumes. The fields with a default came with bundle format 3.
+
+    `data_sets` has the name, events and positives of each source of a model that has several. `training_rate` and
+    `base_rate` are those of the first.
+    """
 
     description: str
     sources: list[str]
@@ -52,6 +59,14 @@ class Card:
     importance: dict[str, float]
     domain: Domain
     sigmoid: Sigmoid
+    data_sets: list[tuple[str, int, int]] = field(default_factory=list)
+    floors: Floors = field(default_factory=list)
+    steps: Steps = field(default_factory=list)
+
+    def predictor(self, ensemble: Ensemble) -> Predictor:
+        return Predictor(
+            ensemble, self.sigmoid, self.domain, self.training_rate, self.threshold, self.steps, self.floors
+        )
 
     @property
     def question(self) -> Question:
@@ -92,13 +107,13 @@ def model_files(card: Card, ensemble: Ensemble) -> dict[str, bytes]:
     members = [_UNUSED_LINES.sub("", member.model_to_string()) for member in ensemble.members]
     seen = np.empty(len(ensemble.keys), dtype=[("key", "<u8"), ("members", "<u4")])
     seen["key"], seen["members"] = ensemble.keys, ensemble.saw @ (1 << np.arange(len(members)))
+    stored: dict[str, Any] = {"features": ensemble.features, "members": members, "reach": ensemble.reach}
+    stored |= {"starts": [asdict(start) for start in ensemble.starts]}
     buffer = io.BytesIO()
     np.save(buffer, seen, allow_pickle=False)
     return {
         "card.json": json.dumps(asdict(card), indent=1).encode(),
-        "members.json.gz": gzip.compress(
-            json.dumps({"features": ensemble.features, "members": members}).encode(), mtime=0
-        ),
+        "members.json.gz": gzip.compress(json.dumps(stored).encode(), mtime=0),
         "seen.npy.gz": gzip.compress(buffer.getvalue(), mtime=0),
     }
 
@@ -175,8 +190,9 @@ def load_model(bundle: Bundle) -> Model:
     members = [lightgbm().Booster(model_str=text) for text in stored["members"]]
     seen = np.load(io.BytesIO(gzip.decompress(bundle.files["seen.npy.gz"])), allow_pickle=False)
     saw = (seen["members"][:, None] >> np.arange(len(members))) & 1 == 1
-    ensemble, card = Ensemble(stored["features"], members, seen["key"].copy(), saw), bundle.card
-    return Model(bundle.name, bundle.version, card, Predictor(ensemble, card.sigmoid, card.domain, card.training_rate))
+    starts = [Start(**fields) for fields in stored.get("starts", [])]
+    ensemble = Ensemble(stored["features"], members, seen["key"].copy(), saw, stored.get("reach", {}), starts)
+    return Model(bundle.name, bundle.version, bundle.card, bundle.card.predictor(ensemble))
 
 
 @cache
@@ -185,8 +201,8 @@ def stand_in(question: Question) -> Model:
     domain, sigmoid = Domain(0.0, np.inf, None, None, question), Sigmoid(1.0, 0.0)
     threshold = DEFAULT_THRESHOLD if question is Question.FINAL_RISK else PUBLISHED_FROM_RISK
     card = Card("", [], False, False, 0, threshold, 0.5, 0.5, 0, 0, 0, 0, {}, domain, sigmoid)
-    ensemble = Ensemble([], [], np.empty(0, np.uint64), np.empty((0, 0), bool))
-    return Model("none", "none", card, Predictor(ensemble, sigmoid, domain, card.training_rate))
+    ensemble = Ensemble([], [], np.empty(0, np.uint64), np.empty((0, 0), bool), {}, [])
+    return Model("none", "none", card, card.predictor(ensemble))
 
 
 def _manifest(folder: Path) -> dict:

@@ -21,7 +21,12 @@ class Sigmoid:
 
 
 def fit_sigmoid(
-    score: np.ndarray, label: np.ndarray, *, least_slope: float = _LEAST_SLOPE, soften: bool = True
+    score: np.ndarray,
+    label: np.ndarray,
+    *,
+    offset: np.ndarray | float = 0.0,
+    least_slope: float = _LEAST_SLOPE,
+    soften: bool = True,
 ) -> Sigmoid:
     """Platt scaling. His softened targets keep separable data finite, and a positive slope keeps the order."""
     from scipy.optimize import minimize  # slow to import, and scoring does not need it
@@ -32,13 +37,28 @@ def fit_sigmoid(
     standard = (score - centre) / scale
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        odds = weights[0] * standard + weights[1]
+        odds = weights[0] * standard + weights[1] + offset
         error = expit(odds) - target
         return float(np.sum(np.logaddexp(0, odds) - target * odds)), np.array([(error * standard).sum(), error.sum()])
 
     bounds = [(least_slope * scale, None), (None, None)]
     fit = minimize(loss, [1.0, logit(target.mean())], jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-13)
     return Sigmoid(float(fit.x[0] / scale), float(fit.x[1] - fit.x[0] * centre / scale))
+
+
+def fit_logistic(
+    terms: np.ndarray, label: np.ndarray, weight: np.ndarray, *, rising: tuple[int, ...], prior_sigma: float
+) -> np.ndarray:
+    """Return a weight for each column, drawn a little toward 0. Those of the `rising` columns are never negative."""
+    from scipy.optimize import minimize
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = (terms * weights).sum(axis=1)
+        value = (weight * (np.logaddexp(0, odds) - label * odds)).sum() + (weights**2).sum() / (2 * prior_sigma**2)
+        return float(value), (terms.T * (weight * (expit(odds) - label))).sum(axis=1) + weights / prior_sigma**2
+
+    bounds = [(0 if column in rising else None, None) for column in range(terms.shape[1])]
+    return minimize(loss, np.zeros(terms.shape[1]), jac=True, bounds=bounds, tol=1e-12).x.round(4)
 
 
 def fit_isotonic(score: np.ndarray, label: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:

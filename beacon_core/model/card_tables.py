@@ -11,11 +11,18 @@ def card_table(bundle: Bundle) -> pd.DataFrame:
     card, domain = bundle.card, bundle.card.domain
     kind = "simulated" if card.simulated else "real"
     positives = f"{card.high_risk_events:,} {card.question.positive}"
+    floored = [str(day) for day, floor in enumerate(card.floors) if floor is not None]
     rows = {
         "Data": f"{', '.join(card.sources) or 'the workspace'} ({kind})",
-        "Trained on": f"{card.events:,} events, {positives} ({card.training_rate:.2%})",
+        "Trained on": f"{card.events:,} events, {positives} ({card.high_risk_events / card.events:.2%})",
+        **{
+            f"From {name}": f"{events:,} events, {high:,} {card.question.positive}"
+            for name, events, high in card.data_sets
+        },
         "Left out": f"{card.events_left_out:,} events, unresolved or without a snapshot",
         "Gives the chance of": card.chance_of,
+        "Chance of ending red": "given" if card.steps else "not given",
+        "Floor": f"on days {', '.join(floored)} before TCA" if floored else "none",
         "For": card.question.data,
         "Base rate assumed": f"{card.base_rate:.2%}",
         "Lead times": f"{domain.nearest_days:g} to {domain.furthest_days:g} days before TCA",

@@ -10,6 +10,7 @@ from beacon_core.events.pc_3d import FAR_HIGHER, excess_of_3d
 from beacon_core.events.timeline import Snapshots, Timeline
 from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
 from beacon_core.schema import has_placeholder, numbers
+from beacon_core.words import lead_words
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,6 @@ class Withheld(IntEnum):
 
     def in_words(self, domain: Domain, *, lapsed: bool = False) -> str:
         """A lapsed event's Pc is probably out of date, so nobody is told to go by it."""
-        nearest = f"{domain.nearest_days:g} day{'' if domain.nearest_days == 1 else 's'}"
         if self in (Withheld.NO, Withheld.IN_DOUBT):
             return ""
         reason = {
@@ -51,7 +51,7 @@ class Withheld(IntEnum):
             Withheld.FAR_HIGHER_AT_RADIUS: "the Pc at your radius is far above the stated one",
             Withheld.SUMMARY: "public summary",
             Withheld.NOT_A_SUMMARY: "this model is for public summaries",
-            Withheld.TOO_NEAR: f"inside {nearest}",
+            Withheld.TOO_NEAR: f"inside {lead_words(domain.nearest_days)}",
             Withheld.TOO_FAR: f"beyond {domain.furthest_days + 1:g} days",
             Withheld.TOO_SLOW: "far slower than the training data",
             Withheld.TOO_HIGH: "far higher orbit than the training data",
@@ -82,9 +82,14 @@ def domain_inputs(messages: pd.DataFrame, timeline: Timeline, snapshots: Snapsho
     )
 
 
+def whole_quarters(days: float) -> float:
+    """Round a lead time down to six hours."""
+    return float(np.floor(days * 4) / 4)
+
+
 def domain_of(facts: pd.DataFrame, question: Question) -> Domain:
     return Domain(
-        nearest_days=float(np.floor(facts["days"].min() * 10) / 10),
+        nearest_days=whole_quarters(facts["days"].min()),
         furthest_days=float(np.ceil(facts["days"].max() * 10) / 10),
         slowest_m_s=float(facts["speed"].min()) if facts["speed"].notna().any() else None,
         highest_km=float(facts["height"].max()) if facts["height"].notna().any() else None,

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.model.domain import whole_quarters
 from beacon_core.model.examples import Examples
 from beacon_core.model.features import OPTIONAL, direction
+from beacon_core.model.start import Start, fit_start
 
 MEMBERS = 20
 LEAST_LEFT_OUT = 4
@@ -62,13 +64,27 @@ def import_lightgbm_alone() -> None:
 class Ensemble:
     """`saw[i, m]` says whether member m was fitted on the event with `keys[i]`. The keys are sorted.
 
-    The methods take a pair of keys for each event, as `examples.event_keys` gives them.
+    `reach` is how near TCA, in days, training had each optional input. Any nearer, the members never learnt to read it.
+    `starts` has one for each member, or none in bundle formats 1 and 2.
+    The methods take two keys for each event, as `examples.event_keys` gives them.
     """
 
     features: list[str]
     members: list[Any]
     keys: np.ndarray
     saw: np.ndarray
+    reach: dict[str, float]
+    starts: list[Start]
+
+    def is_read(self, name: str, days: np.ndarray) -> np.ndarray:
+        """Tell at which of these lead times the members read an input."""
+        return ~(days < self.reach.get(name, -np.inf)) & (name in self.features)
+
+    def inputs(self, features: pd.DataFrame) -> np.ndarray:
+        """Return the matrix that the members read."""
+        days = features["time_to_tca"].to_numpy()
+        is_read = np.column_stack([self.is_read(name, days) for name in self.features])
+        return np.ascontiguousarray(np.where(is_read, features[self.features].to_numpy(dtype=float), np.nan))
 
     def trained_on(self, keys: np.ndarray) -> np.ndarray:
         found = np.searchsorted(self.keys, keys, "right") > np.searchsorted(self.keys, keys)
@@ -76,19 +92,24 @@ class Ensemble:
 
     def member_scores(self, features: pd.DataFrame, keys: np.ndarray, *, threads: int = 0) -> np.ndarray:
         """Log-odds by row and member, NaN where the member saw the row's event in training."""
-        matrix = np.ascontiguousarray(features[self.features].to_numpy(dtype=float))
+        matrix = self.inputs(features)
         scores = np.full((len(matrix), len(self.members)), np.nan)
         for index, rows in enumerate(self._unseen(keys).T):
             if rows.any():
                 scores[rows, index] = self.members[index].predict(matrix[rows], raw_score=True, num_threads=threads)
+        for index, start in enumerate(self.starts):
+            scores[:, index] += start.level + start.lift(features)
         return scores
 
     def contributions(self, features: pd.DataFrame, key: np.ndarray) -> pd.Series:
-        """How much each feature of a single row adds to its mean log-odds."""
-        matrix = features[self.features].to_numpy(dtype=float)
-        members = [self.members[index] for index in np.flatnonzero(self._unseen(np.array([key]))[0])]
-        shares = np.mean([member.predict(matrix, pred_contrib=True)[0, :-1] for member in members], axis=0)
-        return pd.Series(shares, index=self.features)
+        """Return how much each feature of a single row adds to its mean log-odds."""
+        matrix = self.inputs(features)
+        unseen = np.flatnonzero(self._unseen(np.array([key]))[0])
+        by_member = [self.members[index].predict(matrix, pred_contrib=True)[0, :-1] for index in unseen]
+        shares = pd.Series(np.mean(by_member, axis=0), index=self.features)
+        if self.starts:
+            shares["risk"] += np.mean([self.starts[index].lift(features) for index in unseen])
+        return shares
 
     def importance(self) -> dict[str, float]:
         gain = np.sum([member.feature_importance("gain") for member in self.members], axis=0)
@@ -107,28 +128,52 @@ def bootstrap_weights(events: int, random: np.random.Generator) -> np.ndarray:
     return weights
 
 
+def member_weights(examples: Examples, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Return each snapshot's weight in each member. All passes of a pair are drawn together.
+
+    So are events that share a key, as a model cannot tell those apart later.
+    """
+    event = examples.event[rows]
+    key = pd.Series(examples.key[event, 0])
+    lowest_of_pair = key.groupby(examples.pair[event]).transform("min")
+    units, unit = np.unique(lowest_of_pair.groupby(key).transform("min"), return_inverse=True)
+    return bootstrap_weights(len(units), random)[unit]
+
+
 def fit_ensemble(
     examples: Examples, rows: np.ndarray, features: list[str], seed: int, *, single: bool = False
 ) -> Ensemble:
     """Fit on the chosen snapshots. With `single`, one member sees every event once."""
-    random = np.random.default_rng(seed)
-    keys, key_of_row = np.unique(examples.key[examples.event[rows], 0], return_inverse=True)
-    weights = np.ones((len(keys), 1), dtype=int) if single else bootstrap_weights(len(keys), random)
+    random, event = np.random.default_rng(seed), examples.event[rows]
+    weights = np.ones((len(rows), 1), dtype=int) if single else member_weights(examples, rows, random)
+    keys, first_row, key_of_row = np.unique(examples.key[event, 0], return_index=True, return_inverse=True)
     matrix = examples.features[features].to_numpy(dtype=float)[rows]
-    label = examples.label[examples.event[rows]]
+    label = examples.label[event]
     emphasis = np.where(examples.is_first[rows], FIRST_MESSAGE_WEIGHT, 1.0)
     optional = np.array([name in OPTIONAL for name in features])
     settings = _SETTINGS | {"monotone_constraints": list(map(direction, features))}
 
-    members = []
+    members, starts, of_lead = [], [], examples.features[["time_to_tca", "risk"]].iloc[rows]
     for weight in weights.T:
-        drawn = weight[key_of_row] > 0
+        drawn = weight > 0
         # So that a message with only a risk still scores sensibly.
         blanked = (random.random(len(keys)) < BLANKED_SHARE)[key_of_row[drawn]]
         inputs = np.where(blanked[:, None] & optional, np.nan, matrix[drawn])
+        start, offset = fit_start(examples, rows, weight, with_risk="risk" in features)
+        starts.append(start)
         data = lightgbm().Dataset(
-            inputs, label[drawn], weight=(weight[key_of_row] * emphasis)[drawn], feature_name=features
+            inputs,
+            label[drawn],
+            weight=(weight * emphasis)[drawn],
+            init_score=(start.level + start.lift(of_lead) + offset)[drawn],
+            feature_name=features,
         )
         own = settings | {"seed": int(random.integers(2**31))}
         members.append(lightgbm().train(own, data, ROUNDS, keep_training_booster=True))
-    return Ensemble(features, members, keys, weights > 0)
+    days = examples.facts["days"].to_numpy()[rows]
+    reach = {
+        name: whole_quarters(days[np.isfinite(column)].min(initial=days.max()))
+        for name, column in zip(features, matrix.T, strict=True)
+        if name in OPTIONAL
+    }
+    return Ensemble(features, members, keys, weights[first_row] > 0, reach, starts)

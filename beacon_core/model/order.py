@@ -59,13 +59,16 @@ class Limits:
 class Contenders:
     """One entry an event. `risk` is the one in force, and `chance` anything that rises with it; both may be NaN.
 
-    `threshold` is the risk from which an event without a chance must be seen. "Soonest" goes by `tca_s` where
+    `threshold` is the risk from which an event without a chance must be seen. A deadline goes by `tca_s` where
     there is one, and otherwise by `days_left`. Events may have their own limits, in place of the general ones.
     One that is `in_doubt` could be hiding a red, so it must be seen whatever its Pc and miss distance.
+    Events with the same `scale` have chances of the same thing. `is_public` marks those of a model of summaries.
     """
 
     risk: np.ndarray
     chance: np.ndarray
+    red_chance: np.ndarray
+    is_public: np.ndarray
     threshold: np.ndarray | float
     days_left: np.ndarray
     miss_m: np.ndarray
@@ -74,6 +77,7 @@ class Contenders:
     red_risk: np.ndarray | None = None
     deadline_days: np.ndarray | None = None
     in_doubt: np.ndarray | bool = False
+    scale: np.ndarray | float = 0.0
 
 
 def go_by_pc_from(question: Question, threshold: float) -> float:
@@ -82,41 +86,60 @@ def go_by_pc_from(question: Question, threshold: float) -> float:
 
 
 def served_order(events: Contenders, limits: Limits, score: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Each event's Tier, and its place from 0, shared by ties. `score` orders the events in place of their chance."""
-    score = events.chance if score is None else score
-    tier = _tiers(events, limits, score)
-    without_pc = np.isnan(events.risk)
+    """Return each event's Tier, and its place from 0, shared by ties. `score` orders events in place of their chance.
+
+    Within a tier, events without a score come first, by Pc. Then come those of each scale in turn.
+    """
+    if score is None:
+        score, scale = events.chance, np.broadcast_to(events.scale, events.risk.shape)
+        red_score = np.where(events.is_public, events.chance, events.red_chance)
+    else:
+        red_score, scale = score, np.zeros(len(score), dtype=int)
+    deadline_days = limits.deadline_days if events.deadline_days is None else events.deadline_days
+    tier = _tiers(events, limits, events.days_left - deadline_days, score, scale)
+
     first_tca_s = np.fmin.reduce(np.append(events.tca_s, np.inf))
-    soonest = np.where(np.isnan(events.tca_s), events.days_left, (events.tca_s - first_tca_s) / DAY_S)
-    within_tier = np.select([tier == Tier.RED_DUE, without_pc], [soonest, events.miss_m], -score)
-    keys = np.nan_to_num([-events.risk, within_tier, tier], nan=np.inf)
+    to_tca = np.where(np.isnan(events.tca_s), events.days_left, (events.tca_s - first_tca_s) / DAY_S)
+    score = np.select([tier == Tier.RED_DUE, tier == Tier.RED], [np.nan, red_score], score)
+    within_tier = np.select(
+        [tier == Tier.RED_DUE, np.isnan(events.risk)], [to_tca - deadline_days, events.miss_m], -score
+    )
+    keys = np.nan_to_num([-events.risk, within_tier, np.where(np.isnan(score), -1, scale), tier], nan=np.inf)
     order = np.lexsort(keys)
     ordered, places = keys[:, order], np.zeros(len(order), dtype=int)
     places[order[1:]] = np.cumsum((ordered[:, 1:] != ordered[:, :-1]).any(axis=0))
     return tier, places
 
 
-def _tiers(events: Contenders, limits: Limits, score: np.ndarray) -> np.ndarray:
+def may_be_set_aside(events: Contenders, limits: Limits) -> np.ndarray:
+    """Tell which events are plainly green and have a chance. No other is ever set aside, however low its score."""
+    return (events.risk < limits.yellow_risk) & np.isfinite(events.chance) & ~np.asarray(events.in_doubt)
+
+
+def _tiers(
+    events: Contenders, limits: Limits, days_to_deadline: np.ndarray, score: np.ndarray, scale: np.ndarray
+) -> np.ndarray:
     no_pc, no_chance, live = np.isnan(events.risk), np.isnan(events.chance), ~events.lapsed
     red = live & (events.risk >= (limits.red_risk if events.red_risk is None else events.red_risk))
-    deadline_days = limits.deadline_days if events.deadline_days is None else events.deadline_days
-    due = events.days_left < deadline_days + DUE_DAYS_BEFORE_DEADLINE
+    likely = np.zeros(len(score), dtype=bool)
+    for own in (scale == each for each in np.unique(scale)):
+        likely[own] = score[own] > _best_unlikely_green(score[own], events.risk[own] < limits.yellow_risk)
     # The first that holds applies, so these are not in the order of the tiers.
     conditions = {
-        Tier.RED_DUE: red & no_chance & due,
+        Tier.RED_DUE: red & (days_to_deadline < DUE_DAYS_BEFORE_DEADLINE) & (no_chance | ~events.is_public),
         Tier.RED: red,
         Tier.GO_BY_PC: live & ((no_chance & (events.risk >= events.threshold)) | (~no_pc & events.in_doubt)),
         Tier.CLOSE_WITHOUT_PC: live & no_pc & ((events.miss_m < CLOSE_MISS_M) | events.in_doubt),
         Tier.NEEDS_DATA: no_pc,
-        Tier.LIKELY: score > _best_unlikely_green(events, limits, score),
+        Tier.LIKELY: likely,
         Tier.UNLIKELY: np.isfinite(score),
         Tier.YELLOW_WITHOUT_CHANCE: events.risk >= limits.yellow_risk,
     }
     return np.select(list(conditions.values()), list(map(int, conditions)), int(Tier.REST))
 
 
-def _best_unlikely_green(events: Contenders, limits: Limits, score: np.ndarray) -> float:
+def _best_unlikely_green(score: np.ndarray, is_green: np.ndarray) -> float:
     """The highest score of a green that is outside the top tenth. A yellow without a chance goes just above it."""
     scored = np.flatnonzero(np.isfinite(score))
     outside = scored[np.argsort(-score[scored], kind="stable")][len(scored) // 10 :]
-    return float(score[outside[events.risk[outside] < limits.yellow_risk]].max(initial=-np.inf))
+    return float(score[outside[is_green[outside]]].max(initial=-np.inf))

@@ -7,10 +7,13 @@ import pandas as pd
 
 from beacon_core.model.calibration import Sigmoid, base_rate_shift, fit_sigmoid
 from beacon_core.model.domain import Domain, domain_of
-from beacon_core.model.ensemble import Ensemble, fit_ensemble
+from beacon_core.model.ensemble import Ensemble, fit_ensemble, member_weights
 from beacon_core.model.examples import Examples
 from beacon_core.model.features import by_source
+from beacon_core.model.floor import Floors, fit_floors
+from beacon_core.model.higher_limits import Steps, fit_steps, member_shares
 from beacon_core.model.question import Question
+from beacon_core.model.start import fit_start
 
 LEAST_OF_EACH_CLASS = 10
 
@@ -21,6 +24,9 @@ class Predictor:
     sigmoid: Sigmoid
     domain: Domain
     training_rate: float
+    threshold: float
+    steps: Steps
+    floors: Floors
 
     def member_probabilities(self, scores: np.ndarray, base_rate: float) -> np.ndarray:
         return self.sigmoid(scores, base_rate_shift(self.training_rate, base_rate))
@@ -32,6 +38,18 @@ class Predictor:
         probability[scored] = self.member_probabilities(np.nanmean(scores[scored], axis=1), base_rate)
         uncertainty[scored] = np.nanstd(self.member_probabilities(scores[scored], base_rate), axis=1)
         return probability, uncertainty
+
+    def shares_reaching(self, limit: np.ndarray, scores: np.ndarray, risk: np.ndarray, days: np.ndarray) -> np.ndarray:
+        """Return by row and member the share of high-risk endings that reach a limit. NaN where `scores` is."""
+        if not self.steps:
+            return np.full_like(scores, np.nan)
+        return np.where(np.isnan(scores), np.nan, member_shares(self.steps, self.threshold, risk, days, limit))
+
+
+def mean_of_members(values: np.ndarray) -> np.ndarray:
+    """Return each row's mean over the members that have a value, or NaN if none has."""
+    count = np.isfinite(values).sum(axis=1)
+    return np.nansum(values, axis=1) / np.where(count > 0, count, np.nan)
 
 
 def shortfall(examples: Examples) -> str | None:
@@ -54,13 +72,26 @@ def shortfall(examples: Examples) -> str | None:
 
 
 def fit_predictor(examples: Examples, rows: np.ndarray, seed: int) -> Predictor:
-    """Fit on the chosen snapshots, and calibrate on their out-of-bag scores."""
+    """Fit on the chosen snapshots. The calibration and the floors come from their out-of-bag scores."""
     ensemble = fit_ensemble(examples, rows, examples.usable_features(), seed)
-    event = examples.event[rows]
-    held_out = ensemble.member_scores(examples.features.iloc[rows], examples.key[event], threads=1)
-    sigmoid = fit_sigmoid(np.nanmean(held_out, axis=1), examples.label[event])
-    rate = float(examples.label[np.unique(event)].mean())
-    return Predictor(ensemble, sigmoid, domain_of(examples.facts.iloc[rows], examples.question), rate)
+    event, facts = examples.event[rows], examples.facts.iloc[rows]
+    score = mean_of_members(ensemble.member_scores(examples.features.iloc[rows], examples.key[event], threads=1))
+    label = examples.label[event]
+    steps: Steps = []
+    floors: Floors = []
+    if examples.question is Question.FINAL_RISK:
+        same_draw = member_weights(examples, rows, np.random.default_rng(seed))
+        steps = fit_steps(examples, rows, same_draw)
+        floors = fit_floors(score[label], facts["days"].to_numpy()[label], examples.pair[event][label])
+    return Predictor(
+        ensemble=ensemble,
+        sigmoid=fit_sigmoid(score, label, offset=fit_start(examples, rows, np.ones(len(rows)))[1]),
+        domain=domain_of(facts, examples.question),
+        training_rate=examples.positive_share(rows),
+        threshold=examples.threshold,
+        steps=steps,
+        floors=floors,
+    )
 
 
 def explain(predictor: Predictor, features: pd.DataFrame, key: np.ndarray) -> pd.DataFrame:

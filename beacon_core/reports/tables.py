@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.model.floor import set_aside_words
 from beacon_core.schema import for_each_distinct
 from beacon_core.triage.columns import PUBLIC_COLUMNS
 from beacon_core.triage.queue import Ranking, numbered
@@ -74,9 +75,9 @@ class Listing:
     warnings: list[str]
 
 
-def list_queue(ranking: Ranking, as_of: pd.Timestamp | None) -> Listing:
-    """With a time, events that are over by then are left out. One without a TCA never is."""
-    forecast, ranked = ranking.forecast, ranking.queue
+def list_queue(ranking: Ranking, ranked: pd.DataFrame, as_of: pd.Timestamp | None) -> Listing:
+    """`ranked` has columns.DECIDED. With a time, events that are over by then are left out, if they have a TCA."""
+    forecast = ranking.forecast
     queue = ranked if as_of is None else numbered(ranked[~((ranked["ends"] < as_of) & ranked["tca"].notna())])
     left_out = int(forecast.absent["left_out"].sum())
     absent = {
@@ -91,6 +92,8 @@ def list_queue(ranking: Ranking, as_of: pd.Timestamp | None) -> Listing:
             f"{counted(events, 'event')} ranked by model {model.name}, assuming a base rate of {rate:.2%}. "
             f"Its probability is the chance of {model.card.chance_of}."
         )
+    if aside := int(queue["set_aside"].sum()):
+        notes.append(set_aside_words(aside))
     if needing := int(queue["needs_data"].sum()):
         notes.append(f"Needs data: {counted(needing, 'event')} with no usable Pc, listed last as unscored.")
     notes += [f"Not listed: {counted(count, 'event')}, {why}." for why, count in absent.items() if count]

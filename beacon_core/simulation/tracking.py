@@ -6,10 +6,16 @@ import numpy as np
 
 SLOTS = 21
 # Medians for a week's prediction, and how far objects differ from them in decades.
-RADIAL_SIGMA_M, ALONG_SIGMA_M, ACROSS_SIGMA_M = 170.0, 9000.0, 40.0
+RADIAL_SIGMA_M, ALONG_SIGMA_M, ACROSS_SIGMA_M = 300.0, 9000.0, 40.0
 QUALITY_DECADES = 0.26
-RADIAL_GROWTH, ALONG_GROWTH = 0.7, 2.0
+RADIAL_GROWTH, ALONG_GROWTH = 1.2, 2.0
 JUMP_DECADES = 0.04
+# That a typical chaser has new tracking at a screening.
+SEEN_CHANCE = 0.45
+# A fit's error at TCA is that of a prediction from this much earlier.
+FIT_DAYS = 0.1
+# Each new fit drops old observations, so it keeps only this share of what a filter would keep of the error before.
+ERROR_KEPT = 0.7
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ def track_chasers(days: np.ndarray, height_km: np.ndarray, small: np.ndarray, ra
     quality = 10 ** (QUALITY_DECADES * poorness[:, None] + random.normal(0, 0.15, (events, 3)))
     week_sigma = quality * [RADIAL_SIGMA_M, ALONG_SIGMA_M, ACROSS_SIGMA_M]
     week_sigma[:, 1] *= (_drag(height_km) * area_to_mass / 0.3) ** 0.35
-    seen_chance = np.clip(0.45 - 0.2 * poorness, 0.08, 0.95)
+    seen_chance = np.clip(SEEN_CHANCE - 0.2 * poorness, 0.08, 0.95)
     observations = np.maximum(12, 35 * 10 ** (-0.35 * poorness)).round()
     return _track(days, week_sigma, seen_chance, observations, area_to_mass, np.where(small, 1.9, 1.05), random)
 
@@ -65,16 +71,16 @@ def _track(
         """Without new tracking, a fit stays what it was."""
         return np.take_along_axis(values, last_seen, axis=1)
 
-    span = (held(days) + 0.5) / 7.5
+    span = (held(days) + FIT_DAYS) / (7 + FIT_DAYS)
     jump = 10 ** held(random.normal(0, JUMP_DECADES, days.shape))
     sigma = week_sigma[:, None, :] * (jump[:, :, None] * span[:, :, None] ** [RADIAL_GROWTH, ALONG_GROWTH, 0.2])
 
     # As in a filter, a better estimate's error is part of a worse one's: built backwards from the last, each error
-    # has exactly the stated sigma, and correlates with the next by the ratio of the two.
+    # has exactly the stated sigma, and correlates with the next by the ratio of the two, or less after a new fit.
     normal = random.normal(size=sigma.shape)
     for slot in range(SLOTS - 2, -1, -1):
         ratio = sigma[:, slot + 1] / sigma[:, slot]
-        kept = np.minimum(ratio, 1 / ratio)
+        kept = np.minimum(ratio, 1 / ratio) * np.where(seen[:, slot + 1, None], ERROR_KEPT, 1)
         normal[:, slot] = kept * normal[:, slot + 1] + np.sqrt(1 - kept**2) * normal[:, slot]
 
     def wandering(level: np.ndarray | float, decades: float) -> np.ndarray:

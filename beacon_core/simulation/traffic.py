@@ -11,7 +11,7 @@ import pandas as pd
 
 from beacon_core.encounter import frames
 from beacon_core.events.own_pc import with_own_pc
-from beacon_core.readers.cdm.fields import COVARIANCE, FIELDS, NUMBER_FIELDS, STATE, TIME_FIELDS
+from beacon_core.readers.cdm.fields import COVARIANCE, FIELDS, NUMBER_FIELDS, OBJECTS, STATE, TIME_FIELDS
 from beacon_core.readers.cdm.messages import messages_from_fields
 from beacon_core.schema import SIMULATED_PROVIDER, TIME_DTYPE, sort_messages
 from beacon_core.simulation.tracking import SLOTS, Tracking, track_chasers, track_targets
@@ -30,7 +30,7 @@ FLEET = {
 }
 LATE_SHARE, STOPPED_SHARE, PLACEHOLDER_SHARE, MISSING_SHARE = 0.3, 0.25, 0.015, 0.05
 # ESA's misses have a sharper peak at zero than one bell curve has.
-NEAR_SHARE, NEAR_MISS_M, WIDE_MISS_M = 0.006, 300.0, 14_000.0
+NEAR_SHARE, NEAR_MISS_M, WIDE_MISS_M = 0.006, 700.0, 14_000.0
 NEAR_RADIAL_M, WIDE_RADIAL_M = 300.0, 950.0
 _PLACEHOLDER_SIGMA_M = 10 * frames.EARTH_RADIUS_M
 
@@ -101,9 +101,7 @@ def simulate_fields(events: int, *, seed: int = 0, start: pd.Timestamp | None = 
             )
             own[key] = np.where(absent, np.nan, significant(values[sent], 4))
         fields |= {f"{side}_{key}": values for key, values in own.items()}
-    for name, keys, digits in (("MISS_DISTANCE", STATE[:3], 0), ("RELATIVE_SPEED", STATE[3:], 0)):
-        apart = np.column_stack([fields[f"SAT2_{key}"] - fields[f"SAT1_{key}"] for key in keys])
-        fields[name] = (1000 * frames.length(apart)).round(digits)
+    fields |= _at_closest_approach(*(np.column_stack([fields[f"{side}_{key}"] for key in STATE]) for side in OBJECTS))
     texts = [name for name in FIELDS if name not in (*NUMBER_FIELDS, *TIME_FIELDS)]
     return (
         pd.DataFrame(fields)
@@ -112,6 +110,22 @@ def simulate_fields(events: int, *, seed: int = 0, start: pd.Timestamp | None = 
         .copy()
         .assign(faults="", orbits_named=2.0)
     )
+
+
+def _at_closest_approach(target_km: np.ndarray, chaser_km: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the miss and speed, with the chaser slid along the relative track until the estimates are closest at TCA.
+
+    That leaves the encounter plane, and so the Pc, as it was.
+    """
+    apart, velocity = np.hsplit(chaser_km - target_km, 2)
+    track = frames.unit(velocity)
+    miss = apart - track * (apart * track).sum(axis=1, keepdims=True)
+    position = (target_km[:, :3] + miss).round(6)
+    return {
+        **{f"SAT2_{key}": values for key, values in zip(STATE[:3], position.T, strict=True)},
+        "MISS_DISTANCE": (1000 * frames.length(miss)).round(),
+        "RELATIVE_SPEED": (1000 * frames.length(velocity)).round(),
+    }
 
 
 def _operators(kind: np.ndarray, number: pd.Series) -> dict[str, pd.Series]:

@@ -125,6 +125,11 @@ class Workspace:
             query = "SELECT total(messages), count(*), total(ends < ?) FROM events WHERE messages"
             return Contents(*map(int, db.execute(query, (microseconds(now),)).fetchone()))
 
+    def ends_of_events(self) -> pd.Series:
+        with transaction(self.path) as db:
+            rows = db.execute("SELECT ends FROM events WHERE messages AND ends IS NOT NULL").fetchall()
+        return as_frame(rows, {"ends": "time"})["ends"]
+
     def last_fresh(self, by: pd.Timestamp) -> pd.Timestamp | None:
         """The latest moment, up to that one, at which a message was both written and here."""
         with transaction(self.path) as db:

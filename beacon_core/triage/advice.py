@@ -3,18 +3,23 @@
 from dataclasses import dataclass
 from enum import Enum
 
+import numpy as np
 import pandas as pd
 
 from beacon_core.events.proof import DOUBT_WORDS, Doubt
+from beacon_core.model.question import Question
 from beacon_core.schema import texts
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.flags import Flag
-from beacon_core.triage.outlook import Outlook, Schedule
 from beacon_core.triage.settings import Band
-from beacon_core.words import counted, estimate_words, pc_words, span_words
+from beacon_core.words import chance_words, counted, pc_words, span_words
 
-# From this chance of being red at the deadline, waiting is unlikely to spare the burn.
-LIKELY_RED = 0.8
+USUAL_GAP_DAYS = 8 / 24
+# A series that has missed this many screenings is not waited for.
+MOST_MISSED = 3
+_ONE_SCREENING_DAYS = 1 / 24
+# From this chance of ending red, waiting is unlikely to spare the burn.
+LIKELY_RED = 0.5
 # From this chance, an event that is not red is worth watching.
 POSSIBLY_RED = 0.01
 _DOUBTS = {
@@ -44,6 +49,25 @@ class Mobility(Enum):
     UNKNOWN = "is not known to manoeuvre"
 
 
+@dataclass(frozen=True)
+class Schedule:
+    """When messages are expected before the deadline, in days before TCA."""
+
+    days: np.ndarray
+    has_stopped: bool = False
+
+
+def expected_messages(series_days: np.ndarray, now_days: float, deadline_days: float) -> Schedule:
+    """A series goes on at its own median gap. `series_days` are its messages' lead times."""
+    gaps = np.diff(np.sort(series_days))
+    gaps = gaps[gaps > _ONE_SCREENING_DAYS]
+    gap = float(np.median(gaps)) if len(gaps) >= 2 else USUAL_GAP_DAYS
+    if series_days.min() - now_days > MOST_MISSED * gap:
+        return Schedule(np.array([]), has_stopped=True)
+    days = np.arange(series_days.min() - gap, deadline_days - 1e-9, -gap)
+    return Schedule(days[days <= now_days])
+
+
 @dataclass(frozen=True, eq=False)
 class Situation:
     """`event` is a row of the queue. Times are in days before TCA. It `is_history` if TCA has since passed."""
@@ -52,7 +76,6 @@ class Situation:
     now_days: float
     deadline_days: float
     schedule: Schedule
-    outlook: Outlook | None
     mobility: tuple[Mobility, Mobility]
     is_history: bool = False
 
@@ -89,7 +112,8 @@ class Situation:
 
     @property
     def _red_chance(self) -> float:
-        return 0.0 if self.outlook is None else self.outlook.chances[Band.RED]
+        """NaN where there is none. A model of public summaries gives no other chance."""
+        return self.event["probability" if self.event["question"] == Question.STILL_RED else "probability_red"]
 
     def _doubt(self) -> str:
         """Why a Pc that is not red cannot be trusted; empty if it can."""
@@ -131,9 +155,10 @@ class Situation:
         if count == 0:
             return "the decision is overdue" if self.event["band"] == Band.RED else "it is not red"
         expected = f"{counted(count, 'more message')} {'is' if count == 1 else 'are'} expected in time"
-        if self.outlook is None:
+        if np.isnan(self._red_chance):
             return expected
-        return f"{expected}, after which it is red in {estimate_words(self._red_chance)} of cases by a physics estimate"
+        ending = "still being reported red" if self.event["question"] == Question.STILL_RED else "ending red"
+        return f"{expected} and its chance of {ending} is {chance_words(self._red_chance)}"
 
     def movers(self) -> str:
         can = [mobility is Mobility.CAN for mobility in self.mobility]

@@ -61,7 +61,10 @@ RANKED = FORECAST | {
     "worst_band": "the band of its peak",
     "base_rate": "the one assumed for its model",
     "probability": "the model's chance",
-    "last_chance": "the same, even where the clock has since come too near TCA for one",
+    "probability_red": "its chance of ending at its own red limit, if the model can give that",
+    "below_floor": "whether it is plainly green, and scores below its model's floor",
+    "tier": "its order.Tier",
+    "last_chance": "`probability`, even where the clock has since come too near TCA for one",
     "uncertainty": "the members' standard deviation",
     "must_see": "whether it is under review whatever the budget",
     "needs_data": "whether it has no usable Pc and does not pass near, so that nobody can review it",
@@ -82,7 +85,8 @@ DECIDED = RANKED | {
     "past": "whether it is over",
     "overdue": "whether it is followed, and not decided again since the alarm window opened",
     "recalled": "whether a decided event is back under review, whatever the budget",
-    "pending": "whether it can take a review slot",
+    "pending": "whether it is open, and undecided or recalled",
+    "set_aside": "whether it is below the floor, and nobody has decided on it or taken it",
 }
 # triage.review.mark_review, which also names the rule of those that the budget lets in
 REVIEWED = DECIDED | {"review": "whether it is under review"}
@@ -92,10 +96,10 @@ _RANKED_FIRST = [
     *("rank", "event_id", "time_to_tca", "risk", "probability", "uncertainty", "flags", "pc", "band", "rule"),
     *("mission_id", "t_id", "t_name", "c_id", "c_name", "tca", "created", "series", "miss_distance", "simulated"),
 ]
-PUBLIC_COLUMNS = [*_RANKED_FIRST, "threshold", "model"]
+PUBLIC_COLUMNS = [*_RANKED_FIRST, "threshold", "model", "probability_red", "set_aside", "deadline", "status"]
 DOWNLOAD_COLUMNS = [
     *(*_RANKED_FIRST, "review", "status", "reason", "decided_by", "note", "deadline"),
-    *("threshold", "model", "taken_by"),
+    *("threshold", "model", "taken_by", "probability_red", "set_aside"),
 ]
 DECISION_COLUMNS = [
     *("scope", "event_id", "status", "name", "note", "decided_at", "recorded_at", "message_id", "created"),

@@ -154,7 +154,9 @@ def apply_decisions(
         recalled=recalled,
         pending=(~decided & ~past) | recalled,
     )
-    return columns.declared(with_remarks(queue, remarks), columns.DECIDED)
+    queue = with_remarks(queue, remarks)
+    set_aside = queue["below_floor"] & ~decided & ~past & (queue["taken_by"] == "")
+    return columns.declared(queue.assign(set_aside=set_aside), columns.DECIDED)
 
 
 def _near_deadline(last: pd.DataFrame, deadline: pd.Series, now: pd.Timestamp, settings: Settings) -> pd.Series:

@@ -8,16 +8,19 @@ import pandas as pd
 
 from beacon_core.events.own_pc import with_esa_geometry
 from beacon_core.events.series import is_candidate, own_series
+from beacon_core.events.standing import ROUNDING
 from beacon_core.model.bundle import Model
 from beacon_core.model.examples import event_keys
 from beacon_core.model.features import FEATURES, build_features
-from beacon_core.model.predictor import explain
+from beacon_core.model.predictor import Predictor, explain, mean_of_members
+from beacon_core.model.question import Question
 from beacon_core.schema import has_placeholder, numbers, texts, times, with_columns
 from beacon_core.triage.forecast import score_rows
 from beacon_core.triage.history import Histories, newest_candidates
-from beacon_core.words import pc_words
+from beacon_core.words import chance_words, pc_words
 
-_REASONS_SHOWN = 8
+# The members' range leaves out this share of them at each end.
+_TAIL = 0.1
 
 
 class Ending(StrEnum):
@@ -41,13 +44,14 @@ class SeriesRole(StrEnum):
 class EventDetail:
     """`messages` are those known at the moment shown, with `pc`, `probability` and `uncertainty` after each.
 
-    `current` is the position of the one whose Pc stands. `reasons` has words, value and factor.
+    `current` is the position of the one whose Pc stands. `reasons` has words, value and factor, the largest first.
+    `endings` has a row for each limit with a chance, the highest first: limit (a risk), chance, low and high.
     `by_series` has series, role, pc, miss_distance, time_to_tca and created, for each series and candidate burn.
     """
 
     messages: pd.DataFrame
     current: int
-    member_probabilities: np.ndarray
+    endings: pd.DataFrame
     reasons: pd.DataFrame
     by_series: pd.DataFrame
 
@@ -73,10 +77,10 @@ class EventDetail:
         return bool(np.isfinite(numbers(self.series(), name)).any())
 
 
-def describe_event(history: Histories, model: Model, base_rate: float) -> EventDetail:
+def describe_event(history: Histories, model: Model, base_rate: float, red_risk: float) -> EventDetail:
     """`history` is that of one event, and `model` the one that fits it.
 
-    Each message's chance is the one that it had when it came. The votes and reasons allow for any silence since.
+    Each message's chance is the one that it had when it came. The endings and reasons allow for any silence since.
     """
     messages, timeline, predictor = history.messages, history.timeline, model.predictor
     rows, standing_row = np.flatnonzero(history.known), history.events["standing_row"].to_numpy()
@@ -88,8 +92,12 @@ def describe_event(history: Histories, model: Model, base_rate: float) -> EventD
     reasons = pd.DataFrame(columns=["words", "value", "factor"])
     if np.isfinite(members_now).any():
         features = build_features(model.question, messages, timeline, history.snapshots())
-        shares = explain(predictor, features, event_keys(timeline)[0])[:_REASONS_SHOWN]
-        values = [_value_words(name, value) for name, value in shares["value"].items()]
+        shares = explain(predictor, features, event_keys(timeline)[0])
+        days = features["time_to_tca"].to_numpy()
+        values = [
+            _value_words(name, value) if predictor.ensemble.is_read(name, days)[0] else "not read this near TCA"
+            for name, value in shares["value"].items()
+        ]
         reasons = shares.assign(words=[FEATURES[name].meaning for name in shares.index], value=values)
     shown = with_columns(
         with_esa_geometry(messages.iloc[rows].reset_index(drop=True)),
@@ -98,8 +106,42 @@ def describe_event(history: Histories, model: Model, base_rate: float) -> EventD
         probability=probability,
         uncertainty=uncertainty,
     )
-    votes = predictor.member_probabilities(members_now, base_rate)
-    return EventDetail(shown, current, votes[np.isfinite(votes)], reasons, _by_series(history))
+    likely = _likely_endings(predictor, members_now, history.events.iloc[0], base_rate, red_risk)
+    return EventDetail(shown, current, likely, reasons, _by_series(history))
+
+
+def _likely_endings(
+    predictor: Predictor, members: np.ndarray, event: pd.Series, base_rate: float, red_risk: float
+) -> pd.DataFrame:
+    """Return the chance of the model's own limit and, if it can give them, of red and the whole decades between."""
+    between = np.arange(np.floor(predictor.threshold) + 1, red_risk - ROUNDING)
+    higher = [red_risk, *between[::-1]] if predictor.steps and red_risk > predictor.threshold + ROUNDING else []
+    limit = np.array([*higher, predictor.threshold] if np.isfinite(members).any() else [])
+    scores = np.tile(members[np.isfinite(members)], (len(limit), 1))
+    risk, days = (np.full(len(limit), event[name]) for name in ("standing_risk", "time_to_tca"))
+    shares = predictor.shares_reaching(limit, np.tile(members, (len(limit), 1)), risk, days)[:, np.isfinite(members)]
+    shares[limit == predictor.threshold] = 1
+    chance = predictor.summarise(scores, base_rate)[0] * mean_of_members(shares)
+    votes = pd.DataFrame(predictor.member_probabilities(scores, base_rate) * shares)
+    low, high = (votes.quantile(level, axis=1).to_numpy() for level in (_TAIL, 1 - _TAIL))
+    return pd.DataFrame({"limit": limit, "chance": chance, "low": np.fmin(low, chance), "high": np.fmax(high, chance)})
+
+
+def forecast_sentence(likely: pd.DataFrame, question: Question, red_risk: float) -> str:
+    """Say how an event is likely to end. `likely` is its EventDetail.endings."""
+    highest, lowest = likely.iloc[0], likely.iloc[-1]
+    first = "ending red" if is_red_ending(question, highest["limit"], red_risk) else question.chance_of(lowest["limit"])
+    words = (
+        f"Its chance of {first} is {chance_words(highest['chance'])} "
+        f"({chance_words(highest['low'])} to {chance_words(highest['high'])})"
+    )
+    if len(likely) == 1:
+        return f"{words}."
+    return f"{words}, and of {question.chance_of(lowest['limit'])}, {chance_words(lowest['chance'])}."
+
+
+def is_red_ending(question: Question, limit: float, red_risk: float) -> bool:
+    return question is Question.FINAL_RISK and abs(limit - red_risk) <= ROUNDING
 
 
 def _by_series(history: Histories) -> pd.DataFrame:

@@ -117,8 +117,9 @@ def forecast_events(histories: Histories, models: Models) -> Forecast:
         scores = score_rows(model, histories.messages, histories.timeline, snapshots.where(own), days[own])
         which[own], withheld[own], members[own] = number, scores.withheld, scores.members
         in_training[own] = scores.in_training
-        for name in set(OPTIONAL_COLUMNS).intersection(model.predictor.ensemble.features):
-            lacking |= own & np.isnan(numbers(shown, name))
+        for name in OPTIONAL_COLUMNS:
+            is_read = model.predictor.ensemble.is_read(name, numbers(shown, "time_to_tca"))
+            lacking |= own & is_read & np.isnan(numbers(shown, name))
 
     in_doubt = events["in_doubt"].to_numpy()
     withheld[in_doubt], members[in_doubt] = Withheld.IN_DOUBT, np.nan

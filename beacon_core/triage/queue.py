@@ -6,16 +6,22 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from beacon_core.events.proof import GRAVE
+from beacon_core.events.proof import GRAVE, Doubt
 from beacon_core.model.domain import Withheld
-from beacon_core.model.order import MUST_SEE, RULES, Contenders, Tier, go_by_pc_from, served_order
+from beacon_core.model.floor import is_below_floor
+from beacon_core.model.order import MUST_SEE, RULES, Contenders, Tier, go_by_pc_from, may_be_set_aside, served_order
+from beacon_core.model.predictor import mean_of_members
+from beacon_core.model.question import Question
 from beacon_core.schema import seconds
 from beacon_core.triage import columns
 from beacon_core.triage.flags import Flag, as_bits, flag_words
 from beacon_core.triage.forecast import Forecast
 from beacon_core.triage.settings import Settings
 
-ORDERS = {"model": "probability", "current risk": "risk", "uncertainty": "uncertainty"}
+# Each other order, and the column that it goes by.
+ORDERS = {"model": None, "current risk": "risk", "uncertainty": "uncertainty"}
+# With any of these, a green Pc may not be the whole truth.
+_NEVER_SET_ASIDE = Flag.UNDERSTATED | Flag.DOUBTFUL_2D | Flag.DILUTION | Flag.CANDIDATE | Flag.RED_CANDIDATE
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,19 +53,24 @@ def rank_events(
         Flag.DILUTION: (undiluted > in_force) & (severity(undiluted) > severity(in_force)),
     }
     queue = events.assign(
-        **_chances(forecast, settings, days_left),
+        **_chances(forecast, settings, days_left, red_risk),
         risk=events["standing_risk"].fillna(events["message_risk"].mask(events["doubt"].isin(GRAVE))),
         pc=events["standing_pc"],
         band=pd.array(band(in_force), dtype="str"),
         worst_band=pd.array(band(events["peak_risk"].to_numpy()), dtype="str"),
         raised=events["raised"] | as_bits(by_band),
     )
-    go_by_pc = np.full(len(queue), np.nan)
-    for model, own in forecast.models.with_their_events(events):
+    is_public = (events["question"] == Question.STILL_RED).to_numpy()
+    go_by_pc, scale = np.zeros((2, len(queue)))
+    for number, (model, own) in enumerate(forecast.models.with_their_events(events)):
         go_by_pc[own] = go_by_pc_from(model.question, model.card.threshold)
+        scale[own] = len(forecast.models) if model.question is Question.STILL_RED else number
     contenders = Contenders(
         risk=in_force,
         chance=queue["probability"].to_numpy(),
+        red_chance=queue["probability_red"].to_numpy(),
+        is_public=is_public,
+        scale=scale,
         threshold=go_by_pc,
         days_left=days_left,
         miss_m=queue["miss_distance"].to_numpy(),
@@ -69,8 +80,12 @@ def rank_events(
         deadline_days=queue["deadline_hours"].to_numpy() / 24,
         in_doubt=queue["in_doubt"].to_numpy(),
     )
-    tier, places = served_order(contenders, settings.limits, queue[ORDERS[order]].to_numpy())
+    by = ORDERS[order]
+    tier, places = served_order(contenders, settings.limits, None if by is None else queue[by].to_numpy())
+    is_trusted = (queue["doubt"] == Doubt.NONE) & (queue["raised"] & _NEVER_SET_ASIDE.value == 0)
     queue = queue.assign(
+        tier=tier,
+        below_floor=queue["below_floor"] & may_be_set_aside(contenders, settings.limits) & is_trusted,
         of_others=bool(settings.fleet) & ~queue["in_fleet"] & (queue["t_id"] != ""),
         must_see=np.isin(tier, MUST_SEE),
         needs_data=tier == Tier.NEEDS_DATA,
@@ -81,18 +96,27 @@ def rank_events(
     return Ranking(forecast, settings, columns.declared(queue, columns.RANKED))
 
 
-def _chances(forecast: Forecast, settings: Settings, days_left: np.ndarray) -> dict[str, np.ndarray]:
+def _chances(
+    forecast: Forecast, settings: Settings, days_left: np.ndarray, red_risk: np.ndarray
+) -> dict[str, np.ndarray]:
     """An old message earns no chance once the clock is nearer to TCA than its model was trained for."""
-    chance, spread, base_rate, nearest_days = np.full((4, len(forecast.events)), np.nan)
+    chance, spread, red_share, base_rate, nearest_days = np.full((5, len(forecast.events)), np.nan)
+    risk, days = (forecast.events[name].to_numpy() for name in ("standing_risk", "time_to_tca"))
+    below_floor = np.zeros(len(risk), dtype=bool)
     for model, own in forecast.models.with_their_events(forecast.events):
         rate = settings.base_rate_for(model.card)
-        chance[own], spread[own] = model.predictor.summarise(forecast.members[own], rate)
+        predictor, members = model.predictor, forecast.members[own]
+        chance[own], spread[own] = predictor.summarise(members, rate)
+        red_share[own] = mean_of_members(predictor.shares_reaching(red_risk[own], members, risk[own], days[own]))
+        below_floor[own] = is_below_floor(predictor.floors, mean_of_members(members), days[own])
         base_rate[own], nearest_days[own] = rate, model.card.domain.nearest_days
     too_near = np.isfinite(chance) & (days_left < nearest_days)
     return {
         "base_rate": base_rate,
         "probability": np.where(too_near, np.nan, chance),
         "uncertainty": np.where(too_near, np.nan, spread),
+        "probability_red": np.where(too_near, np.nan, chance * red_share),
+        "below_floor": below_floor,
         "last_chance": chance,
         "withheld": np.where(too_near, int(Withheld.TOO_NEAR), forecast.events["withheld"]),
     }

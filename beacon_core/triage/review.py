@@ -16,11 +16,11 @@ from beacon_core.triage.settings import Band
 def mark_review(queue: pd.DataFrame, slots: int, *, uncertain_share: float = 0.0) -> pd.DataFrame:
     """From columns.DECIDED to columns.REVIEWED. Events that must be seen or are recalled take slots, and need none.
 
-    A recalled event moves up to just below those that must be seen, and keeps its rank. One that needs data takes no
-    slot, unless it is recalled.
+    A recalled event moves up to just below those that must be seen, and keeps its rank. One that is set aside takes no
+    slot. Nor does one that needs data, unless it is recalled.
     """
     recalled = queue["recalled"].to_numpy()
-    pending = (queue["pending"] & ~queue["needs_data"]).to_numpy()
+    pending = (queue["pending"] & ~queue["needs_data"] & ~queue["set_aside"]).to_numpy()
     rule = queue["rule"].to_numpy(dtype=object, copy=True)
     leading = (queue["must_see"] & ~queue["past"]).to_numpy()
     forced = (leading & pending) | recalled

@@ -18,6 +18,10 @@ class Remark(StrEnum):
     NOTE = "note"
 
 
+def no_remarks() -> pd.DataFrame:
+    return pd.DataFrame(columns=["event_id", "kind", "name", "note"], dtype="str")
+
+
 def with_remarks(queue: pd.DataFrame, remarks: pd.DataFrame) -> pd.DataFrame:
     """Adds `taken_by` and `remark`. `remarks` are oldest first."""
     claims = remarks[remarks["kind"] != Remark.NOTE].drop_duplicates("event_id", keep="last").set_index("event_id")

@@ -12,6 +12,7 @@ from beacon_core.desk.models import (
     names_in_use,
     open_bundle,
     open_chosen,
+    open_model,
     require_usable,
     team_choice,
 )
@@ -58,6 +59,10 @@ def one_of(in_use: Models) -> Model:
 
 def bundle_named(name: str) -> Bundle:
     return open_bundle(_folder(name))
+
+
+def model_named(name: str) -> Model:
+    return open_model(_folder(name))
 
 
 def try_out(name: str, kind: DataKind) -> None:

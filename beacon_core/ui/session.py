@@ -11,7 +11,7 @@ from beacon_core.desk.board import Board, open_board
 from beacon_core.desk.clock import Clock
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import Desk
-from beacon_core.events.timeline import HORIZON_WORDS
+from beacon_core.events.timeline import HORIZON_WORDS, QUEUE_HORIZONS
 from beacon_core.store.errors import STORE_ERRORS
 from beacon_core.ui import base_rates, models, sources, widgets
 from beacon_core.ui.access import stored_desk
@@ -48,7 +48,7 @@ def session_board(desk: Desk, *, open_at: pd.Timestamp | None = None, with_past:
 
 def horizon_choice(board: Board) -> str:
     """A finished table opens at 2 days, so as not to show the answer."""
-    horizons = list(HORIZON_WORDS)
+    horizons = list(QUEUE_HORIZONS)
     default = horizons.index("2" if board.data.finished else "latest")
     about = "A look-back: each event as it stood that long before its TCA. Early is its first message."
     horizon = st.selectbox(

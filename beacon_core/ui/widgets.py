@@ -134,9 +134,9 @@ def miss_column() -> Any:
     return st.column_config.NumberColumn("Miss, m", format="localized", step=1, width=62, help="The miss distance.")
 
 
-def chance_column(about: str) -> Any:
+def chance_column(about: str, label: str = "Chance") -> Any:
     """For a percentage."""
-    return st.column_config.NumberColumn("Chance", format="%.1f%%", width=62, help=about)
+    return st.column_config.NumberColumn(label, format="%.1f%%", width=66, help=about)
 
 
 def early_switch(key: str) -> bool:

@@ -16,7 +16,8 @@ from beacon_core.words import counted, plain
 def slider_section(leakage: Leakage, group: str, row: str) -> None:
     """`group` and `row` are what to call them, such as event and message."""
     st.markdown(f"**{summaries.headline(leakage, group, row)}**")
-    st.caption(summaries.why_it_rises(group, row))
+    if summaries.finds_a_leak(leakage):
+        st.caption(summaries.why_it_rises(group, row))
     controls = st.columns([3, 1, 1, 1], vertical_alignment="center", gap="medium")
     label = f"Test {group}s with their other {row}s in training: 0% is grouped, 100% is naive"
     leak = controls[0].slider(label, 0, 100, 0, 10, format="%d%%", key="leak", bind="query-params")

@@ -1,6 +1,5 @@
-"""The parts of the Track record page: the grade, the remedies, the outlook and the monthly review."""
+"""The parts of the Track record page: the grade, the remedies and the monthly review."""
 
-from dataclasses import asdict
 from functools import partial
 
 import pandas as pd
@@ -15,18 +14,18 @@ from beacon_core.desk.record import Challenge, Past
 from beacon_core.desk.training import keep_model
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation import record_wording as wording
-from beacon_core.evaluation.track_record import ENOUGH, Record
+from beacon_core.evaluation.track_record import Record
 from beacon_core.triage.columns import DECISION_COLUMNS
 from beacon_core.triage.monthly_review import MonthlyReview
-from beacon_core.triage.settings import BASE_RATE_FIELDS, MODEL_FIELDS, Band
+from beacon_core.triage.settings import BASE_RATE_FIELDS, MODEL_FIELDS
 from beacon_core.ui import access, background, base_rates, models, widgets
+from beacon_core.ui.evidence.view import show_verdict
 from beacon_core.words import counted, plain
 
 
 def grade_section(record: Record) -> None:
-    st.markdown(f"**{wording.chances_sentence(record)}**")
-    lines = [wording.interval_sentence(record)] if record.tally.events else []
-    st.markdown("  \n".join(lines + wording.ranking_sentences(record)))
+    show_verdict(record.verdict, record.model.question, record.red_risk)
+    st.markdown("  \n".join(wording.ranking_sentences(record)))
     if shortfall := wording.shortfall_sentence(record):
         st.info(shortfall)
 
@@ -44,7 +43,7 @@ def months_section(record: Record) -> None:
 
 def remedies(desk: Desk, past: Past, record: Record) -> None:
     model, kind = record.model, past.data.kind
-    name = ("challenge", past.data.scope, model.version, record.horizon, record.base_rate, desk.clock.set_to)
+    name = ("challenge", past.data.scope, model.version, desk.clock.set_to)
     with st.container(horizontal=True, vertical_alignment="center"):
         if record.tally.is_telling:
             rate = record.fitting_base_rate()
@@ -58,7 +57,7 @@ def remedies(desk: Desk, past: Past, record: Record) -> None:
         about = "It learns from the earlier events, and is shown beside the present model on the later ones."
         if st.button("Train a model on these events", help=about, disabled=not access.may_change()):
             access.require_analyst()
-            background.start(name, partial(records.challenge, desk, past, model, record.horizon))
+            background.start(name, partial(records.challenge, past, model))
 
     if (job := background.find(name)) is None:
         return
@@ -66,14 +65,14 @@ def remedies(desk: Desk, past: Past, record: Record) -> None:
         background.show_progress(job)
         return
     try:
-        _show_challenge(desk, job.result(), kind)
+        _show_challenge(desk, job.result(), record.horizon, kind)
     except BeaconError as error:
         st.warning(plain(error))
 
 
-def _show_challenge(desk: Desk, challenge: Challenge, kind: DataKind) -> None:
-    is_for_the_team = kind is DataKind.WORKSPACE and not challenge.candidate.model.card.simulated
-    present, candidate = challenge.present, challenge.candidate
+def _show_challenge(desk: Desk, challenge: Challenge, horizon: str, kind: DataKind) -> None:
+    is_for_the_team = kind is DataKind.WORKSPACE and not challenge.candidate.card.simulated
+    present, candidate = records.compared(challenge, horizon, desk.settings)
     st.markdown(f"**{wording.candidate_sentence(present, candidate)}**")
     widgets.table(wording.side_by_side(present, candidate), "present_and_new_model", row_height=31)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -91,7 +90,7 @@ def _show_challenge(desk: Desk, challenge: Challenge, kind: DataKind) -> None:
 
 def _adopt(challenge: Challenge, kind: DataKind, is_for_the_team: bool, seen: str | None) -> None:
     access.require_analyst()
-    name, question = keep_model(challenge.bundle, f"own-{challenge.cut:%Y-%m-%d}"), challenge.present.model.question
+    name, question = keep_model(challenge.bundle, f"own-{challenge.cut:%Y-%m-%d}"), challenge.present.question
     if is_for_the_team:
         models.use_for_the_team(name, question, seen, kind)
         base_rates.assume(kind, question, None)  # one that was fitted to the old model would distort the new
@@ -99,38 +98,6 @@ def _adopt(challenge: Challenge, kind: DataKind, is_for_the_team: bool, seen: st
         models.try_out(name, kind)
         st.session_state[BASE_RATE_FIELDS[question]] = None
         st.toast(f"Model {name} is now in use here. The team's is unchanged.")
-
-
-def outlook_section(desk: Desk, past: Past) -> None:
-    with st.spinner("Grading"):
-        tallies = records.outlook_record(desk, past)
-    if not tallies:
-        st.info(
-            "No event can grade the outlook yet. Each needs a message with a covariance a day before its deadline, "
-            "and a later one before the deadline."
-        )
-        return
-
-    reds = [tally for (_, end), tally in tallies.items() if end is Band.RED]
-    expected, seen = sum(tally.expected for tally in reds), sum(tally.seen for tally in reds)
-    off = [f"{start} to {end}" for (start, end), tally in tallies.items() if tally.is_clearly_off]
-    verdict = f"It is clearly off from {', and from '.join(off)}." if off else "No count below is clearly off."
-    if max(expected, seen) < ENOUGH:
-        verdict += f" To judge its reds takes {ENOUGH - seen} more of them."
-    st.markdown(
-        f"**A day before their deadline, the outlook expected {expected:.1f} of "
-        f"{counted(sum(round(tally.events) for tally in reds), 'event')} to be red at the deadline, "
-        f"and {seen:,} were.** {verdict}"
-    )
-    rows = pd.DataFrame([{"before": start, "after": end, **asdict(tally)} for (start, end), tally in tallies.items()])
-    names = {"expected": "Expected", "low": "95% interval of seen, from", "high": "To"}
-    labels = {"before": "A day before", "after": "At the deadline", "events": "Events", "seen": "Seen"}
-    columns = labels | {name: column.NumberColumn(words, format="%.1f") for name, words in names.items()}
-    widgets.table(rows[rows["events"] > 0], "outlook_record", column_config=columns, row_height=31)
-    st.caption(
-        "The outlook is the event page's estimate from physics, here with its usual shrinkage. It is not the model's "
-        "calibrated chance. Manoeuvred events, and those whose messages stopped, are left out."
-    )
 
 
 def review_section(desk: Desk, past: Past) -> None:

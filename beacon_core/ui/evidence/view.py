@@ -7,34 +7,38 @@ from functools import lru_cache
 import pandas as pd
 import streamlit as st
 
-from beacon_core.desk.datasets import Dataset, Traffic
+from beacon_core.desk.datasets import Traffic
 from beacon_core.desk.desk import Desk
+from beacon_core.desk.record import Past, open_past, past_words
+from beacon_core.errors import BeaconError
 from beacon_core.evaluation import wording
 from beacon_core.evaluation.backtest import run_backtest
 from beacon_core.evaluation.budget import BudgetCurves, budget_curves
 from beacon_core.evaluation.curves import pr_by_split
-from beacon_core.evaluation.evidence import Evidence, EvidenceKind, read_evidence
+from beacon_core.evaluation.evidence import Evidence, EvidenceKind, read_all_evidence
 from beacon_core.evaluation.methods import FAIR_RULE
+from beacon_core.evaluation.track_record import deciding_horizon
+from beacon_core.evaluation.verdict import Verdict
 from beacon_core.events.timeline import HORIZON_WORDS, STUDY_HORIZONS
 from beacon_core.leakage.conjunctions import Lab, read_lab
 from beacon_core.model.bundle import PUBLIC_MODEL, REAL_MODEL, Bundle, Card, Model
+from beacon_core.model.order import Limits
 from beacon_core.model.question import Question
 from beacon_core.triage.forecast import model_warnings
 from beacon_core.triage.settings import Settings
-from beacon_core.ui import base_rates, models, sources
+from beacon_core.ui import base_rates, models, sources, widgets
 from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.session import session_desk
 from beacon_core.words import plain
 
 BACKTEST = "backtest on the loaded data"
-_TESTS = {EvidenceKind.STUDY: "Splits by event", EvidenceKind.FORWARD: "Forward in time"}
 
 
 @dataclass(frozen=True)
 class View:
     """One horizon of one body of evidence.
 
-    `other_test` is the forward test beside a study, or the study beside a forward test.
+    `tests` are all of that model's, and `other_test` is another of the same source at this horizon.
     """
 
     evidence: Evidence
@@ -42,7 +46,8 @@ class View:
     bundle_name: str
     card: Card
     settings: Settings
-    other_test: Evidence | None = None
+    tests: list[Evidence]
+    other_test: Evidence | None
 
     @property
     def base_rate(self) -> float:
@@ -89,46 +94,65 @@ def default_results(data: Traffic) -> str:
     return next(iter(models.chosen(data).values()), usual)
 
 
-def bundle_line(bundle: Bundle) -> None:
+def bundle_line(bundle: Bundle, *, first_source: bool = False) -> None:
+    names = [name for name, _, _ in bundle.card.data_sets][: 1 if first_source else None] or bundle.card.sources
     nature = (
         ":orange-badge[Simulated] Results on simulated traffic" if bundle.card.simulated else "Results on real data"
     )
-    st.caption(
-        f"{nature}, stored with model {plain(bundle.name)}: {plain(', '.join(bundle.card.sources) or 'the workspace')}."
-    )
+    st.caption(f"{nature}, stored with model {plain(bundle.name)}: {plain(', '.join(names) or 'the workspace')}.")
     if bundle.card.leaky:
         st.warning("Leaky: stale labels were kept in, so these figures flatter every method.")
 
 
 def open_view(title: str) -> View:
-    """Draw the page's head. Where there is nothing to show, say why and stop."""
+    """Draw the page's head. Where the data has no such horizon, say why and stop."""
     desk = session_desk()
-    choice = results_control(sources.current_traffic(desk, desk.now()))
+    traffic = sources.current_traffic(desk, desk.now())
+    choice = results_control(traffic)
     head = st.container(horizontal=True, vertical_alignment="bottom")
     head.title(title, anchor=False)
+    name, card, tests = _chosen_tests(desk, traffic, choice)
 
-    if choice == BACKTEST:
-        name, card, tests = _backtest_of_loaded_data(desk)
-    else:
-        bundle = models.bundle_named(choice)
-        bundle_line(bundle)
-        name, card = bundle.name, bundle.card
-        tests = list(filter(None, (stored_evidence(bundle, kind) for kind in _TESTS)))
-    if not tests:
-        st.info("This model has no stored evidence. See its Track record, or choose other results in the sidebar.")
-        st.stop()
-
+    supported = tests[0].supported()
+    usual = "2" if "2" in supported and tests[0].kind is not EvidenceKind.BACKTEST else deciding_horizon(supported)
+    test_place = head.container(width="content")
     with head:
-        evidence = _test_control(tests)
-        supported = evidence.supported()
-        horizon = horizon_control(STUDY_HORIZONS, "2" if "2" in supported else supported[0], key="at")
+        horizon = horizon_control(STUDY_HORIZONS, usual, key="at")
+    fitting = {test.title: test for test in tests if horizon in test.supported()}
+    if not fitting:
+        st.info(f"{tests[0].counts(horizon)['reason']} {tests[0].counts(horizon)['remedy']}")
+        st.stop()
+    evidence = next(iter(fitting.values()))
+    if len(tests) > 1:
+        evidence = fitting[
+            test_place.selectbox(
+                "Test", list(fitting), key="test", label_visibility="collapsed", width=290, bind="query-params"
+            )
+        ]
     if evidence.is_of_first_release:
         st.info(wording.FIRST_RELEASE)
-    if horizon not in supported:
-        st.info(f"{evidence.counts(horizon)['reason']} {evidence.counts(horizon)['remedy']}")
-        st.stop()
-    other = next((test for test in tests if test is not evidence and horizon in test.supported()), None)
-    return View(evidence, horizon, name, card, desk.settings, other)
+    other = next((test for test in fitting.values() if test is not evidence and test.source == evidence.source), None)
+    return View(evidence, horizon, name, card, desk.settings, tests, other)
+
+
+def _chosen_tests(desk: Desk, traffic: Traffic, choice: str) -> tuple[str, Card, list[Evidence]]:
+    """Return a model's name, card and tests. One that has none is backtested, or else gives way to a shipped one."""
+    if choice == BACKTEST:
+        return _backtest_of_loaded_data(desk, traffic, models.one_of(models.models_for(traffic)))
+    bundle = models.bundle_named(choice)
+    if not stored_tests(bundle):
+        try:
+            return _backtest_of_loaded_data(desk, traffic, models.model_named(choice))
+        except BeaconError:
+            bundle = shipped_in_place_of(bundle, "no stored study, and the loaded events are too few for a backtest")
+    bundle_line(bundle)
+    return bundle.name, bundle.card, stored_tests(bundle)
+
+
+def shipped_in_place_of(bundle: Bundle, lack: str) -> Bundle:
+    shipped = models.bundle_named(REAL_MODEL if bundle.card.question is Question.FINAL_RISK else PUBLIC_MODEL)
+    st.info(f"Model {plain(bundle.name)} has {lack}. These results are of the shipped model {shipped.name}.")
+    return shipped
 
 
 def horizon_control(horizons: Sequence[str], default: str, key: str) -> str:
@@ -145,36 +169,33 @@ def horizon_control(horizons: Sequence[str], default: str, key: str) -> str:
     return chosen or default
 
 
-def _test_control(tests: list[Evidence]) -> Evidence:
-    if len(tests) == 1:
-        return tests[0]
-    by_name = {_TESTS[test.kind]: test for test in tests}
-    first = next(iter(by_name))
-    chosen = st.segmented_control(
-        "Test",
-        list(by_name),
-        default=first,
-        required=True,
-        key="test",
-        label_visibility="collapsed",
-        bind="query-params",
-    )
-    return by_name[chosen or first]
-
-
-def _backtest_of_loaded_data(desk: Desk) -> tuple[str, Card, list[Evidence]]:
-    data = sources.current_dataset(desk)
-    model = models.one_of(models.models_for(data))
-    st.caption(f"Backtest of model {plain(model.name)} on {plain(data.words)}.")
-    for warning in model_warnings(model.card, data.simulated):
-        st.warning(warning)
+def _backtest_of_loaded_data(desk: Desk, traffic: Traffic, model: Model) -> tuple[str, Card, list[Evidence]]:
+    """It is of the same events as the Track record page."""
     with st.spinner("Backtesting"):
-        return model.name, model.card, [_backtest(desk, data, model, desk.store.revision().decisions)]
+        past = open_past(desk, traffic)
+        evidence = _backtest(past, model, desk.settings.base_rate_for(model.card), desk.settings.limits)
+    st.caption(f"Backtest of model {plain(model.name)} on {plain(past_words(traffic))}.")
+    for warning in model_warnings(model.card, traffic.simulated):
+        st.warning(warning)
+    return model.name, model.card, [evidence]
+
+
+def show_verdict(verdict: Verdict, question: Question, red_risk: float) -> None:
+    st.markdown(f"**{verdict.sentence(question.positive)}**")
+    if lines := list(filter(None, [verdict.interval_sentence(), verdict.red_sentence(red_risk)])):
+        st.markdown("  \n".join(lines))
 
 
 def other_test_line(view: View, sentence: Callable[[Evidence, str], str]) -> None:
     if view.other_test is not None:
-        st.markdown(f"{_TESTS[view.other_test.kind]}: {sentence(view.other_test, view.horizon)}")
+        st.markdown(f"{plain(view.other_test.title)}: {sentence(view.other_test, view.horizon)}")
+
+
+def all_tests_section(view: View) -> None:
+    if len(view.tests) > 1:
+        st.subheader("Every test of this model", anchor=False)
+        rows = _overview(tuple(view.tests))
+        widgets.table(rows, "all_tests", row_height=31, height=38 + 31 * len(rows))
 
 
 def basis_line(view: View) -> None:
@@ -185,12 +206,12 @@ def basis_line(view: View) -> None:
         else ""
     )
     fair = f" {FAIR_RULE}" if view.evidence.question is Question.STILL_RED else ""
-    st.caption(wording.basis(view.evidence, view.horizon) + fewer + fair)
+    st.caption(plain(wording.basis(view.evidence, view.horizon)) + fewer + fair)
 
 
-@lru_cache(maxsize=6)
-def stored_evidence(bundle: Bundle, kind: EvidenceKind) -> Evidence | None:
-    return read_evidence(bundle, kind)
+@lru_cache(maxsize=4)
+def stored_tests(bundle: Bundle) -> list[Evidence]:
+    return read_all_evidence(bundle)
 
 
 @lru_cache(maxsize=6)
@@ -199,10 +220,11 @@ def stored_lab(bundle: Bundle) -> Lab | None:
 
 
 @lru_cache(maxsize=3)
-def _backtest(desk: Desk, data: Dataset, model: Model, decisions: tuple) -> Evidence:
-    """`decisions` stands for the store's, since a manoeuvred event gives no label."""
-    labelled = desk.labelled(data, model.question, model.card.threshold)
-    return run_backtest(model, labelled, base_rate=desk.settings.base_rate_for(model.card))
+def _backtest(past: Past, model: Model, base_rate: float, limits: Limits) -> Evidence:
+    return run_backtest(model, past.labelled(model), base_rate=base_rate, limits=limits)
+
+
+_overview = lru_cache(maxsize=4)(wording.overview_table)
 
 
 @lru_cache(maxsize=16)

@@ -44,9 +44,8 @@ def status(kind: DataKind) -> None:
 
 def archive_control(desk: Desk, kind: DataKind) -> None:
     st.caption(
-        "For full messages, the shipped model gives no chance inside 2 days, because its data stops there. ESA's full "
-        "archive runs to TCA, so a model trained on it has a 1-day horizon. This downloads 221 MB from zenodo.org, "
-        "once, and trains for some minutes."
+        "Inside 2 days the shipped model reads only the Pc's history, because its data has no more there. ESA's full "
+        "archive has every column down to TCA. This downloads 221 MB from zenodo.org, once, and trains for minutes."
     )
     if ARCHIVE_MODEL in available_bundles():
         st.button(f"Try {ARCHIVE_MODEL}, which is already trained", on_click=models.try_out, args=(ARCHIVE_MODEL, kind))

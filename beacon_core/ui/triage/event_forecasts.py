@@ -1,4 +1,4 @@
-"""What may come: the Pc with its outlook, the model's chance, and the burn."""
+"""What may come: the Pc and the model's forecast, and the burn."""
 
 from dataclasses import replace
 
@@ -9,78 +9,47 @@ from streamlit import column_config as column
 from beacon_core.charts import event as charts
 from beacon_core.charts.event import pc_by_burn
 from beacon_core.desk.event_file import BurnPlan, EventFile
-from beacon_core.encounter.outlook import minor_shrinkage
 from beacon_core.schema import numbers, risk_from_pc
 from beacon_core.triage.advice import Mobility
 from beacon_core.triage.burns import MOST_DV_M_S, Burn
-from beacon_core.triage.event_detail import SeriesRole
+from beacon_core.triage.event_detail import SeriesRole, forecast_sentence
 from beacon_core.triage.settings import Band, Settings
 from beacon_core.ui import widgets
 from beacon_core.ui.triage.event_head import standing_words
 from beacon_core.ui.triage.event_sections import series_rows
 from beacon_core.words import counted, pc_words, plain
 
-
-def chosen_shrinkage(event_id: str) -> float | None:
-    """It belongs to one event, since the usual value depends on the time left."""
-    chosen = st.session_state.get("shrinkage")
-    return chosen[1] / 100 if chosen and chosen[0] == event_id else None
+_REASONS_SHOWN = 8
 
 
-def pc_section(file: EventFile) -> None:
-    situation, settings, outlook = file.situation, file.settings, file.situation.outlook
+def forecast_section(file: EventFile) -> None:
+    """Draw how the event is likely to end, beside its Pc so far."""
     if not file.detail.has("pc"):
         return
-    st.subheader("Pc, message by message" + (", and its outlook" if outlook else ""), anchor=False)
-    left, right = st.columns([5, 2], gap="medium") if outlook else (st.container(), st.container())
+    has_forecast, settings = not file.event["withheld"] and len(file.detail.endings) > 0, file.settings
+    left, right = st.columns([3, 2], gap="medium") if has_forecast else (st.container(), st.container())
     with left:
-        fan = None if outlook is None else outlook.fan
-        figure = charts.pc_history(
-            file.detail.flown(), settings.red_pc, settings.yellow_pc, situation.deadline_days, fan
-        )
-        widgets.chart(figure, "Pc history")
-    if outlook is None:
+        st.subheader("Pc, message by message", anchor=False)
+        flown, deadline_days = file.detail.flown(), file.situation.deadline_days
+        widgets.chart(charts.pc_history(flown, settings.red_pc, settings.yellow_pc, deadline_days), "Pc history")
+    if not has_forecast:
         return
-
-    def remember() -> None:
-        st.session_state["shrinkage"] = file.event["event_id"], st.session_state["shrinkage_slider"]
-
-    st.session_state["shrinkage_slider"] = max(round(100 * outlook.shrinkage), 1)
-    right.slider(
-        "Assumed shrinkage: the sigma falls to", 1, 100, format="%d%%", key="shrinkage_slider", on_change=remember
-    )
-    right.caption(
-        f"The fan is an **estimate from physics**, not the calibrated chance, and it has not been validated on real "
-        f"data. It assumes a message every {24 * situation.schedule.gap_days:.0f} h, and that new tracking "
-        f"comes in time in {outlook.tracking_chance:.0%} of cases. That typically takes the longer sigma to "
-        f"{outlook.shrinkage:.0%} of today's, and the shorter to {minor_shrinkage(outlook.shrinkage):.0%}."
-    )
-
-
-def chance_section(file: EventFile) -> None:
-    event, detail, model = file.event, file.detail, file.board.models.of_event(file.event)
-    if not detail.has("probability"):
-        return
-    st.subheader("The model's chance after each message", anchor=False)
-    left, right = st.columns([5, 2], gap="medium")
-    with left:
-        widgets.chart(
-            charts.probability_history(detail.flown(), model.question.in_brief(model.card.threshold)),
-            "Chance by message",
-        )
+    question, endings = file.board.models.of_event(file.event).question, file.detail.endings
     with right:
-        chance_of = model.card.chance_of
+        st.subheader("How it is likely to end", anchor=False)
+        st.markdown(f"**{forecast_sentence(endings, question, settings.red_risk)}**")
+        widgets.chart(charts.likely_endings(endings, question, settings.red_risk), "The chance of each ending")
         st.caption(
-            f"The chance of {chance_of}, at a base rate of {event['base_rate']:.2%}. The band is how far the model's "
-            "members disagree, which is not a confidence interval."
+            f"At a base rate of {file.event['base_rate']:.2%}, and if it is tracked on into its last day. The lines "
+            "span the middle 80% of the model's members."
         )
-    if event["withheld"]:
-        return
-    with right:
-        st.caption(f"They now disagree by ± {event['uncertainty'] * 100:.1f} points. One dot a member:")
-        widgets.chart(charts.member_spread(detail.member_probabilities), "Each member's chance")
-    st.subheader("Why this chance", anchor=False)
-    widgets.chart(charts.reasons(detail.reasons), "The largest contributions to the model's chance")
+
+
+def reasons_section(file: EventFile) -> None:
+    if not file.event["withheld"] and len(file.detail.reasons):
+        model = file.board.models.of_event(file.event)
+        st.subheader(f"Why this chance of {model.card.chance_of}", anchor=False)
+        widgets.chart(charts.reasons(file.detail.reasons[:_REASONS_SHOWN]), "The largest contributions to the chance")
 
 
 def burn_section(file: EventFile) -> None:

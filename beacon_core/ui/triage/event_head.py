@@ -19,7 +19,7 @@ from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.session import clocked_desk, horizon_choice, session_board, source_line
 from beacon_core.ui.sources import current_kind
 from beacon_core.ui.triage.deciding import begin_afresh
-from beacon_core.words import chance_words, counted, estimate_words, pc_words, plain, span_words
+from beacon_core.words import chance_words, pc_words, plain, span_words
 
 
 def choose_event() -> tuple[Board, str, pd.DataFrame]:
@@ -170,15 +170,14 @@ def _wait_or_act(file: EventFile) -> None:
     if situation.advice is Advice.ASK and not file.event["usable"]:
         _lines(f"{remedies(file.event.to_frame().T).iloc[0]}.")
         return
-    if situation.outlook is None or situation.advice in (Advice.ASK, Advice.RESCREEN):
-        _lines(_sentence(situation.reason()), f"No outlook: {file.no_outlook.value}." if file.no_outlook else "")
+    if situation.advice is not Advice.WAIT and situation.advice is not Advice.PLAN:
+        _lines(_sentence(situation.reason()))
         return
 
-    bands = ", ".join(f"{band} {estimate_words(chance)}" for band, chance in situation.outlook.chances.items())
-    plan = file.burn_plan(file.settings.safe_pc) if file.event["band"] == Band.RED else None
+    plan = file.burn_plan(file.settings.safe_pc)
     cost = None if plan is None else plan.cost_of_waiting_m_s
     _lines(
-        f"Physics estimate for the deadline, after {counted(len(situation.schedule.days), 'more message')}: {bands}.",
+        _sentence(situation.reason()),
         ""
         if cost is None
         else f"Waiting for the next adds {widgets.burn_words(cost) if cost else 'nothing'} to the burn.",

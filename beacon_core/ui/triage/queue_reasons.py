@@ -3,8 +3,10 @@
 import pandas as pd
 import streamlit as st
 
+from beacon_core.desk.board import Board
 from beacon_core.events.standing import CLOSE_MISS_M
 from beacon_core.model.order import Rule
+from beacon_core.triage.comparison import why_above
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.queue import objects_or_id
 from beacon_core.words import counted, plain
@@ -39,6 +41,16 @@ def ticked_lines(selected: pd.DataFrame) -> None:
     more = " and more" if len(selected) > len(named) else ""
     flags = [f"Rank {rank}: {plain(words)}." for rank, words in first[["rank", "flags"]].to_numpy() if words]
     st.caption("  \n".join([f"Deciding on {counted(len(selected), 'event')}: {', '.join(named)}{more}.", *flags]))
+
+
+def why_above_lines(board: Board, two: pd.DataFrame, horizon: str, order: str) -> None:
+    upper, lower = (event for _, event in two.sort_values("rank").iterrows())
+    found = why_above(upper, lower, (board.describe(upper, horizon), board.describe(lower, horizon)), order)
+    inputs = [
+        f"- {words[:1].upper()}{words[1:]}: {plain(ours)} against {plain(theirs)}, odds \u00d7 {factor:.1f}"
+        for words, ours, theirs, factor in found.inputs
+    ]
+    st.markdown("\n".join([f"**{plain(found.sentence)}**", *inputs]))
 
 
 def _recalled_lines(queue: pd.DataFrame) -> list[str]:

@@ -18,7 +18,7 @@ from beacon_core.ui.triage.deciding import look_again
 from beacon_core.words import hours
 
 _LOWEST_DRAWN, _HIGHEST_DRAWN = -10, -2
-_MUST_SEE, _BELOW, _PAST, _DUE = "must see", "below cut", "past", "due"
+_MUST_SEE, _BELOW, _ASIDE, _PAST, _DUE = "must see", "below cut", "set aside", "past", "due"
 _REVIEW_COLOURS = {
     _MUST_SEE: "red",
     Rule.GO_BY_PC: "orange",
@@ -28,7 +28,7 @@ _REVIEW_COLOURS = {
     Status.REOPENED: "red",
     _DUE: "orange",
     **dict.fromkeys(FOLLOWED, "blue"),
-    **dict.fromkeys((Status.DISMISS, Status.MANOEUVRED, _BELOW, _PAST), "gray"),
+    **dict.fromkeys((Status.DISMISS, Status.MANOEUVRED, _BELOW, _ASIDE, _PAST), "gray"),
 }
 _ENDING_COLOURS = {
     **dict.fromkeys((Ending.HIGH_RISK, Ending.STILL_RED), "red"),
@@ -96,7 +96,7 @@ def _states(queue: pd.DataFrame) -> list[str]:
 
 def _rules(queue: pd.DataFrame) -> pd.Series:
     rule = queue["rule"].replace({"": _BELOW, Rule.RED.value: _MUST_SEE})  # the band beside it says "red"
-    rule = rule.where(queue["status"] == Status.UNDECIDED, queue["status"])
+    rule = rule.mask(queue["set_aside"], _ASIDE).where(queue["status"] == Status.UNDECIDED, queue["status"])
     rule = rule.mask(queue["recalled"] & (queue["status"] != Status.REOPENED), _DUE).mask(queue["past"], _PAST)
     return _badges(rule)
 
@@ -120,6 +120,8 @@ def _cells(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> 
     if len(board.models) > 1:
         cells["chance_of"] = widgets.chance_of_cells(queue, board.models)
     cells["uncertainty"] = queue["uncertainty"] * 100
+    if queue["probability_red"].notna().any():
+        cells["probability_red"] = queue["probability_red"] * 100
     cells["history"] = _lists([_sparkline(np.array(risks)) for risks in queue["trend"].tolist()], queue.index)
     if (queue["taken_by"] != "").any():
         cells["taken_by"] = queue["taken_by"]
@@ -178,6 +180,7 @@ def _columns(board: Board, queue: pd.DataFrame) -> dict:
             help="Pc by message, from 1e-10 to 1e-02.",
         ),
         "probability": widgets.chance_column(chance_sentence(board.models)),
+        "probability_red": widgets.chance_column("The chance of ending at the event's own red limit.", "Ends red"),
         "chance_of": column.TextColumn("Of", width=104),
         "uncertainty": column.NumberColumn(
             "Uncert.",

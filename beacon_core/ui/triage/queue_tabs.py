@@ -4,13 +4,17 @@ import pandas as pd
 import streamlit as st
 
 from beacon_core.desk.board import Board
+from beacon_core.model.floor import set_aside_words
 from beacon_core.triage.columns import DOWNLOAD_COLUMNS
 from beacon_core.ui import access, widgets
 from beacon_core.ui.triage import needs_data, queue_controls, queue_notes, queue_reasons, queue_table
 from beacon_core.ui.triage.deciding import decision_form, decision_problem, form_without_events
+from beacon_core.ui.triage.queue_controls import QueueView
 
 
-def draw(board: Board, horizon: str, queue: pd.DataFrame, shown: pd.DataFrame, outcomes: pd.DataFrame | None) -> None:
+def draw(
+    board: Board, view: QueueView, queue: pd.DataFrame, shown: pd.DataFrame, outcomes: pd.DataFrame | None
+) -> None:
     """Draw the open tab alone, since a chart costs as much as all the rest of the page. `shown` passed the filters."""
     table_tab, data_tab, chart_tab = st.tabs(
         ["Table", "Needs data", "Chance against uncertainty"], key="view", on_change="rerun", bind="query-params"
@@ -23,10 +27,10 @@ def draw(board: Board, horizon: str, queue: pd.DataFrame, shown: pd.DataFrame, o
             needs_data.draw(shown[shown["needs_data"]], board)
     else:
         with table_tab:
-            _table(board, horizon, shown, outcomes)
+            _table(board, view, shown, outcomes)
 
 
-def _table(board: Board, horizon: str, shown: pd.DataFrame, outcomes: pd.DataFrame | None) -> None:
+def _table(board: Board, view: QueueView, shown: pd.DataFrame, outcomes: pd.DataFrame | None) -> None:
     is_listed = ~shown["needs_data"] | shown["recalled"]
     # Those that need data come last, so a slice nearly always does, and that copies nothing.
     reviewable = shown[: is_listed.sum()] if is_listed.is_monotonic_decreasing else shown[is_listed]
@@ -36,7 +40,10 @@ def _table(board: Board, horizon: str, shown: pd.DataFrame, outcomes: pd.DataFra
     reasons, grid, form = st.container(), st.container(), st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         widgets.download(shown, "queue", columns=DOWNLOAD_COLUMNS)
-        page = queue_controls.one_page(reviewable)
+        page = queue_controls.one_page(_folded(reviewable, view))
+    if page.empty:
+        grid.info("Nothing is left to review. Every event with a Pc is set aside.")
+        return
     with reasons:
         queue_reasons.draw(page)
     with grid:
@@ -44,9 +51,20 @@ def _table(board: Board, horizon: str, shown: pd.DataFrame, outcomes: pd.DataFra
     with form:
         decision_problem(queue_table.unticked_words(page))
         if len(selected):
-            decision_form(board, selected, horizon)
+            decision_form(board, selected, view.horizon)
             queue_reasons.ticked_lines(selected)
+            if len(selected) == 2:
+                queue_reasons.why_above_lines(board, selected, view.horizon, view.order)
         else:
             if st.session_state.get("selected") and access.may_change():
                 form_without_events(board.desk)
-            st.caption("Tick events to record a decision on them.")
+            st.caption("Tick events to record a decision on them. Tick two to see why one is above the other.")
+
+
+def _folded(events: pd.DataFrame, view: QueueView) -> pd.DataFrame:
+    """Fold those that are set aside into one line, and return the others. A search finds them all the same."""
+    aside = int(events["set_aside"].sum())
+    if not aside or view.search.strip():
+        return events
+    st.markdown(set_aside_words(aside), width="content")
+    return events if st.toggle("List them", key="set_aside", bind="query-params") else events[~events["set_aside"]]
