@@ -14,7 +14,7 @@ from sklearn.metrics import average_precision_score
 from beacon_core.desk.loading import Loaded, load
 from beacon_core.events.timeline import Timeline
 from beacon_core.model.labels import label_events
-from beacon_core.schema import DEFAULT_THRESHOLD, RISK_FLOOR
+from beacon_core.schema import DEFAULT_THRESHOLD, RED_PC, RISK_FLOOR
 from beacon_core.simulation.traffic import simulate_messages
 
 
@@ -50,6 +50,20 @@ def describe(loaded: Loaded, rate: float | None = None) -> dict[str, float]:
     return found
 
 
+def how_reds_fall(loaded: Loaded) -> dict[str, str]:
+    """Of the reds that have another message in time, how many are still red a day later, and how many end red."""
+    timeline, found = Timeline(loaded.messages), {}
+    final_risk = label_events(loaded.messages, loaded.outcomes, DEFAULT_THRESHOLD).query("resolved")["final_risk"]
+    rows = {day: timeline.snapshots(str(day), timeline.usable) for day in (1, 2, 3)}
+    row_of = {day: pd.Series(at, index=timeline.event[at]) for day, at in rows.items()}
+    reds = {day: at[timeline.risk[at] >= np.log10(RED_PC)] for day, at in row_of.items()}
+    for day in (3, 2):
+        later = row_of[day - 1][reds[day].index]
+        found[f"Red at {day} days, and a day later"] = timeline.risk[later[later != reds[day]]]
+    found["Red at 2 days, and ends red"] = final_risk.reindex(reds[2].index).dropna().to_numpy()
+    return {name: f"{(risk >= np.log10(RED_PC)).sum()} of {len(risk)}" for name, risk in found.items()}
+
+
 def compare(reference: Path, events: int = 13_000) -> pd.DataFrame:
     real = describe(load([reference / "esa" / "test_data.csv.gz", reference / "esa" / "test_data_private.csv"]))
     simulated = describe(Loaded(simulate_messages(events, seed=1)), real["High-risk share, before reweighting"])
@@ -57,4 +71,11 @@ def compare(reference: Path, events: int = 13_000) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    print(compare(Path(sys.argv[1])).round(3).to_string())
+    folder = Path(sys.argv[1])
+    print(compare(folder).round(3).to_string())
+    sources = {
+        "ESA": load([folder / "esa" / "test_data.csv.gz", folder / "esa" / "test_data_private.csv"]),
+        "Hubble": load([folder / "nasa_series" / "hubble.csv.gz"]),
+        "simulated": Loaded(simulate_messages(40_000, seed=2)),
+    }
+    print(pd.DataFrame({name: how_reds_fall(loaded) for name, loaded in sources.items()}).to_string())

@@ -9,8 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from beacon_core.desk.loading import Loaded
 from beacon_core.model.bundle import find_bundle, load_model, read_bundle
-from beacon_core.simulation.traffic import simulate_messages
-from tests.support import Analyst, load
+from beacon_core.simulation.kvn import to_kvn
+from beacon_core.simulation.traffic import simulate_fields, simulate_messages
+from tests.support import Analyst, load, read, with_long_errors
 
 # The tests already run one to a core. More threads for each would only wait for one another.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -76,6 +77,11 @@ def public_month(reference):
 def traffic():
     """Simulated events. At a threshold of -9 they hold enough positives to train on."""
     return Loaded(simulate_messages(400, seed=7))
+
+
+@pytest.fixture(scope="session")
+def doubtful_traffic():
+    return read("".join(to_kvn(with_long_errors(simulate_fields(150, seed=7)))))
 
 
 @pytest.fixture

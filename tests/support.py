@@ -19,6 +19,7 @@ from beacon_core.events.fleet import apply_fleet
 from beacon_core.model.bundle import Models
 from beacon_core.model.labels import label_for
 from beacon_core.model.question import Question
+from beacon_core.readers.cdm.fields import COVARIANCE
 from beacon_core.readers.sources import Source
 from beacon_core.reports.handover import as_files as report_files
 from beacon_core.triage.decisions import Status
@@ -70,6 +71,13 @@ def summary(pc, created="2025-03-01T00:00:00", tca="2025-03-04T12:00:00", pair=(
     for side, number in zip("12", pair, strict=True):
         record |= {f"SAT_{side}_ID": number, f"SAT_{side}_NAME": f"SAT {number}"}
     return json.dumps([record | changes])
+
+
+def with_long_errors(fields):
+    """Simulated CDM fields whose secondaries are so unsure along their tracks that many a 2D Pc is doubtful."""
+    stretch = [1, 8, 1, 8, 1, 1]  # an error along the track comes with one of radial speed
+    factors = {f"SAT2_{key}": stretch[row] * stretch[column] for key, (row, column) in COVARIANCE.items()}
+    return fields.assign(**{name: fields[name] * factor for name, factor in factors.items()})
 
 
 def as_record(kvn):

@@ -93,7 +93,7 @@ def test_the_apps_options(capsys, monkeypatch):
 
 def test_the_forms_of_series_rule_and_band(capsys):
     both = {"SAT1_EPHEMERIS_NAME": "z.txt", "SAT2_EPHEMERIS_NAME": "a.txt"}
-    texts = [cdm(3e-4), cdm(5e-5, tca="2025-03-02T00:00:00", **both), cdm(1e-9, pair=(5, 6), SAT2_EPHEMERIS_NAME="own")]
+    texts = [cdm(3e-4), cdm(5e-5, tca="2025-03-01T03:00:00", **both), cdm(1e-9, pair=(5, 6), SAT2_EPHEMERIS_NAME="own")]
     Path("a.kvn").write_text("".join(texts) + cdm(None, pair=(7, 8), **{"COMMENT HBR": None}))
     queue = pd.read_csv(io.StringIO(beacon(capsys, "score", "a.kvn")[1]), keep_default_na=False)
     assert set(queue[["series", "rule", "band"]].itertuples(index=False, name=None)) == {

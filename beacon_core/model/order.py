@@ -88,7 +88,7 @@ def go_by_pc_from(question: Question, threshold: float) -> float:
 def served_order(events: Contenders, limits: Limits, score: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Return each event's Tier, and its place from 0, shared by ties. `score` orders events in place of their chance.
 
-    Within a tier, events without a score come first, by Pc. Then come those of each scale in turn.
+    Within a tier, the events of each scale come in turn. Those without a score go by Pc.
     """
     if score is None:
         score, scale = events.chance, np.broadcast_to(events.scale, events.risk.shape)
@@ -101,6 +101,8 @@ def served_order(events: Contenders, limits: Limits, score: np.ndarray | None = 
     first_tca_s = np.fmin.reduce(np.append(events.tca_s, np.inf))
     to_tca = np.where(np.isnan(events.tca_s), events.days_left, (events.tca_s - first_tca_s) / DAY_S)
     score = np.select([tier == Tier.RED_DUE, tier == Tier.RED], [np.nan, red_score], score)
+    for own in ((tier == Tier.RED) & (scale == each) for each in np.unique(scale[tier == Tier.RED])):
+        score[own] = _filled_by_pc(score[own], events.risk[own])
     within_tier = np.select(
         [tier == Tier.RED_DUE, np.isnan(events.risk)], [to_tca - deadline_days, events.miss_m], -score
     )
@@ -136,6 +138,14 @@ def _tiers(
         Tier.YELLOW_WITHOUT_CHANCE: events.risk >= limits.yellow_risk,
     }
     return np.select(list(conditions.values()), list(map(int, conditions)), int(Tier.REST))
+
+
+def _filled_by_pc(score: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """Give each red without a score the best of those with no higher Pc, so that it stands above them all."""
+    by_pc = np.lexsort((np.isnan(score), risk))
+    best_so_far = np.empty(len(score))
+    best_so_far[by_pc] = np.maximum.accumulate(np.nan_to_num(score[by_pc], nan=-1e9))
+    return np.where(np.isnan(score), best_so_far, score)
 
 
 def _best_unlikely_green(score: np.ndarray, is_green: np.ndarray) -> float:

@@ -72,10 +72,10 @@ def _by_score(
         event["probability_red" if are_red and event["question"] == Question.FINAL_RISK else "probability"]
         for event in (upper, lower)
     )
-    if np.isnan(ours) and not np.isnan(theirs):
-        return Comparison("by rule: a red without a chance of ending red comes before those with one.")
-    if upper["model_version"] != lower["model_version"] and not np.isnan(ours):
+    if upper["model_version"] != lower["model_version"]:
         return Comparison(f"by rule: their chances are of different things, and model {upper['model']}'s come first.")
+    if np.isnan(ours) != np.isnan(theirs):
+        return Comparison("by rule: a red without a chance of ending red stands just above those with a lower Pc.")
     if not ours > theirs:
         return None
     chances = f"{chance_words(ours)} against {chance_words(theirs)}"
@@ -87,7 +87,7 @@ def _by_score(
 
 
 def _separating_inputs(upper: EventDetail, lower: EventDetail) -> list[tuple[str, str, str, float]]:
-    both = upper.reasons.join(lower.reasons, rsuffix="_below", how="inner")
+    both = upper.reasons.join(lower.reasons.add_suffix("_below"), how="inner")
     both["factor"] = both["factor"] / both["factor_below"]
     most = both[both["factor"] >= _LEAST_FACTOR].nlargest(_INPUTS_SHOWN, "factor")
     return list(most[["words", "value", "value_below", "factor"]].itertuples(index=False, name=None))

@@ -114,9 +114,11 @@ def _likely_endings(
     predictor: Predictor, members: np.ndarray, event: pd.Series, base_rate: float, red_risk: float
 ) -> pd.DataFrame:
     """Return the chance of the model's own limit and, if it can give them, of red and the whole decades between."""
+    if np.isnan(members).all():
+        return pd.DataFrame(columns=["limit", "chance", "low", "high"])
     between = np.arange(np.floor(predictor.threshold) + 1, red_risk - ROUNDING)
     higher = [red_risk, *between[::-1]] if predictor.steps and red_risk > predictor.threshold + ROUNDING else []
-    limit = np.array([*higher, predictor.threshold] if np.isfinite(members).any() else [])
+    limit = np.array([*higher, predictor.threshold])
     scores = np.tile(members[np.isfinite(members)], (len(limit), 1))
     risk, days = (np.full(len(limit), event[name]) for name in ("standing_risk", "time_to_tca"))
     shares = predictor.shares_reaching(limit, np.tile(members, (len(limit), 1)), risk, days)[:, np.isfinite(members)]

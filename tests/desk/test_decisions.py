@@ -19,9 +19,9 @@ NO_PC = {"pc": None, "COMMENT HBR": None}
 
 
 def series(*steps, start=0):
-    """Messages an hour apart: a Pc of provider A, or a provider with its Pc. They are too near TCA for a chance."""
+    """Messages an hour apart: a Pc of provider A, or a provider with its Pc. They are too far from TCA for a chance."""
     named = [step if isinstance(step, tuple) else ("A", step) for step in steps]
-    return [cdm(pc, at(start + hour), at(40), ORIGINATOR=provider) for hour, (provider, pc) in enumerate(named)]
+    return [cdm(pc, at(start + hour), at(400), ORIGINATOR=provider) for hour, (provider, pc) in enumerate(named)]
 
 
 @pytest.mark.parametrize(

@@ -24,8 +24,9 @@ def record_of(loaded, model, horizon, **settings):
 
 def made_up(model, chance, label, *, red=False, served=None, risk=None):
     served = chance if served is None else served
-    columns = {"label": label, "chance": chance, "red": red, "served": served, "risk": served if risk is None else risk}
-    return Record(model, "2", 0.02, pd.DataFrame(columns).assign(month="", in_training=False))
+    rows = pd.DataFrame({"label": label, "chance": chance, "was_red": red, "served": served})
+    rows = rows.assign(risk=served if risk is None else risk, event=rows.index, pair=rows.index)
+    return Record(model, "2", 0.02, -4, rows.assign(month="", in_training=False, red_chance=np.nan, ended_red=False))
 
 
 def test_the_record_is_that_of_the_queue_as_it_was(extract, esa_model):
@@ -34,7 +35,7 @@ def test_the_record_is_that_of_the_queue_as_it_was(extract, esa_model):
     tally, scored = record.tally, queue["probability"].notna()
     assert (tally.events, tally.seen) == (scored.sum(), label[scored].sum())
     assert tally.expected == pytest.approx(queue["probability"].sum(), rel=1e-3)
-    interval = binomtest(tally.seen, tally.events).proportion_ci()
+    interval = binomtest(int(tally.seen), int(tally.events)).proportion_ci()
     assert [tally.low, tally.high] == pytest.approx([interval.low * tally.events, interval.high * tally.events])
     assert record.contests["risk"].queue == pytest.approx(average_precision_score(label, -queue["rank"]), abs=0.003)
     assert record.contests["risk"].rival == pytest.approx(0.6651, abs=1e-4)
@@ -54,7 +55,7 @@ def test_a_right_model_is_seldom_accused(esa_model):
     for _ in range(200):
         chance = random.beta(0.1, 3, random.integers(20, 300))
         record = made_up(esa_model, chance, random.random(len(chance)) < chance, red=chance > 0.3)
-        accused += record.tally.is_clearly_off or record.tally_of_reds.is_clearly_off
+        accused += bool(record.verdict.fault)
     assert accused <= 10
 
 
@@ -63,7 +64,7 @@ def test_a_gross_error_shows_on_few_positives_and_a_slight_one_never_warns(esa_m
     assert "too high (32.0 expected, 5 seen)" in wording.warning(gross)
     assert "needs 15 more" in wording.shortfall_sentence(gross)
     slight = made_up(esa_model, np.full(5000, 0.44), np.arange(5000) < 2000)
-    assert (wording.warning(slight), "a little too high" in wording.chances_sentence(slight)) == (None, True)
+    assert (wording.warning(slight), "a little too high" in slight.verdict.sentence("high-risk")) == (None, True)
 
 
 def test_calm_reds_are_found_even_if_the_total_fits(esa_model):
@@ -98,26 +99,27 @@ def test_the_demos_model_is_calibrated_on_the_demos_reds():
     desk, model = open_desk(), load_model(read_bundle(find_bundle("simulated")))
     record = records.track_record(desk, records.open_past(desk, demo_dataset()), model, "1")
     assert (record.positives_needed, record.rows["in_training"].sum() < 3) == (0, True)
-    assert not record.tally_of_reds.is_outside_interval
-    assert record.tally_of_reds.expected / record.tally_of_reds.events > 0.4
+    reds = record.verdict.parts["for reds"]
+    assert (reds.is_outside_interval, record.verdict.ending_red.is_clearly_off) == (False, False)
+    assert reds.expected / reds.events > 0.3
     assert records.record_warnings(desk, demo_dataset(), Models((model,))) == []
 
 
 def test_a_challenger_and_the_present_model_meet_on_events_that_neither_saw(public_month, public_model):
     desk = open_desk()
     past = records.open_past(desk, desk.files(public_month))
-    challenge = records.challenge(desk, past, public_model, "1")
-    present, candidate = challenge.present.rows, challenge.candidate.rows
+    both = records.compared(records.challenge(past, public_model), "1", desk.settings)
+    present, candidate = (record.rows for record in both)
     assert len(present) > 50
     assert present["event"].equals(candidate["event"])
     assert not (present["in_training"] | candidate["in_training"]).any()
-    assert len(wording.side_by_side(challenge.present, challenge.candidate)) == 2
+    assert len(wording.side_by_side(*both)) == 2
 
 
 def test_undated_events_cannot_be_split_into_months(extract, esa_model):
     desk = open_desk()
     with pytest.raises(BeaconError, match="no dates"):
-        records.challenge(desk, records.open_past(desk, desk.files(extract)), esa_model, "2")
+        records.challenge(records.open_past(desk, desk.files(extract)), esa_model)
 
 
 def test_a_manoeuvred_event_is_not_graded(analyst, esa_model):

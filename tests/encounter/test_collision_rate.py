@@ -58,14 +58,15 @@ def test_a_green_2d_pc_that_is_truly_red_is_ranked_red_with_no_chance(nasa):
     assert row["flags"].startswith("3D Pc; the 3D Pc is far above")
 
 
-def test_where_the_cheap_test_passes_the_two_methods_agree(traffic):
-    messages = traffic.messages[~has_placeholder(traffic.messages) & (traffic.messages["risk"] > -12)][::6]
+def test_where_the_cheap_test_passes_the_two_methods_agree(doubtful_traffic):
+    messages = doubtful_traffic.messages
+    messages = messages[~has_placeholder(messages) & (messages["risk"] > -12)][::3]
     pairs, radius = pairs_of(messages), messages["radius"].to_numpy()
     error = np.abs(collisions_3d(pairs, radius).pc / messages["computed_pc"].to_numpy() - 1)
     doubtful = is_doubtful(pairs, radius)
     assert (len(messages) > 200, 0.05 < doubtful.mean() < 0.5) == (True, True)
     assert error[~doubtful].max() < 0.12
-    assert np.median(error[doubtful]) > 0.1
+    assert np.nanmedian(error[doubtful]) > 0.1
 
 
 def assert_monte_carlo_agrees(pair, radius_m, span_s, steps, draws):

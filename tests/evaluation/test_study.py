@@ -14,7 +14,7 @@ from beacon_core.evaluation.backtest import run_backtest
 from beacon_core.evaluation.budget import budget_curves
 from beacon_core.evaluation.evidence import evidence_files, read_evidence
 from beacon_core.evaluation.metrics import roc_auc
-from beacon_core.evaluation.splits import cluster, stratified_test_side
+from beacon_core.evaluation.splits import cluster
 from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.model.examples import build_examples
 from beacon_core.model.labels import label_events
@@ -30,7 +30,7 @@ def examples(traffic):
 
 @pytest.fixture(scope="module")
 def serial(examples):
-    return study.run_study(examples, splits=2)
+    return study.run_study(examples, splits=2)[0]
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def assert_same(first, second):
 
 @pytest.mark.slow
 def test_parallel_equals_serial(examples, serial):
-    assert_same(study.run_study(examples, splits=2, jobs=2), serial)
+    assert_same(study.run_study(examples, splits=2, jobs=2)[0], serial)
 
 
 @pytest.mark.slow
@@ -53,18 +53,19 @@ def test_a_dask_cluster_equals_serial(examples, serial):
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     options |= {"processes": False, "protocol": "tcp"}  # workers in threads, but every task crosses a socket
     with LocalCluster(**options) as local, cluster(local.scheduler_address):
-        assert_same(study.run_study(examples, splits=2, jobs=-1), serial)
+        assert_same(study.run_study(examples, splits=2, jobs=-1)[0], serial)
         assert local.scheduler.n_tasks > 0
 
 
 def test_nothing_that_is_fitted_sees_a_test_event(examples):
     """With the test events' labels flipped, every score and every sigmoid must stay as it was."""
-    test = stratified_test_side(examples.label, study.TEST_SHARE, 0)
+    test = study.held_out_events(examples, 0)
     assert test.mean() == pytest.approx(0.15, abs=0.01)
-    trial = study.run_split(examples, ["2"], 0)
-    again = study.run_trial(replace(examples, label=examples.label ^ test), test, ["2"], 0)
+    trial = study.run_split(examples, {0: ["2"]}, 0, None)[0]
+    flipped = replace(examples, label=examples.label ^ test, final_risk=np.where(test, -2, examples.final_risk))
+    again = study.run_trial(flipped, test, {0: ["2"]}, 0)[0]
     assert test[trial.scores["event"]].all()
-    pd.testing.assert_frame_equal(trial.scores.drop(columns="label"), again.scores.drop(columns="label"))
+    pd.testing.assert_frame_equal(*(each.scores.drop(columns=["label", "ended_red"]) for each in (trial, again)))
     pd.testing.assert_frame_equal(trial.sigmoids, again.sigmoids)
 
 
@@ -74,7 +75,7 @@ def test_shuffled_labels_show_no_gain_over_chance(examples, serial):
     pooled = []
     for seed in range(4):
         label = np.random.default_rng(seed).permutation(np.arange(len(examples.label)) % 2 == 0)
-        pooled.append(study.run_study(replace(examples, label=label), splits=1, seed=seed))
+        pooled.append(study.run_study(replace(examples, label=label), splits=1, seed=seed)[0])
     scores = pd.concat([evidence.scores for evidence in pooled])
     # The rivals too: they are not scored out of bag, so a test event that reached training would show in them.
     for method in ("ensemble", "single", "ablation"):
@@ -86,11 +87,11 @@ def test_shuffled_labels_show_no_gain_over_chance(examples, serial):
 
 def test_stored_scores_hold_no_ids_and_shrink_to_fit(serial):
     columns = {"horizon", "split", "event", "label", "risk", "ensemble", "uncertainty", "served", "single", "ablation"}
-    assert set(serial.scores) == columns | {"risk_isotonic"}
+    assert set(serial.scores) == columns | {"risk_isotonic", "pair", "was_red", "ended_red", "red_share", "set_aside"}
     shell = read_bundle(find_bundle("esa"))
-    whole = evidence_files(serial, 10**7)
+    whole = evidence_files(serial, 0, 10**7)
     assert_same(read_evidence(replace(shell, files=whole)), serial)
-    cut = read_evidence(replace(shell, files=evidence_files(serial, sum(map(len, whole.values())) - 1)))
+    cut = read_evidence(replace(shell, files=evidence_files(serial, 0, sum(map(len, whole.values())) - 1)))
     assert (cut.scores["split"].nunique(), cut.per_split["split"].nunique()) == (1, 2)
 
 

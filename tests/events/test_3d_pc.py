@@ -12,7 +12,7 @@ from beacon_core.events import pc_3d
 from beacon_core.events.geometry import mirrored
 from beacon_core.simulation.kvn import to_kvn
 from beacon_core.simulation.traffic import simulate_fields, simulate_messages
-from tests.support import beacon, read
+from tests.support import beacon, read, with_long_errors
 
 ANY_RADIUS = "(COMMENT HBR|COMMENT EXCLUSION_VOLUME_RADIUS|AREA_PC)"
 
@@ -72,10 +72,10 @@ def test_it_is_the_same_from_the_other_object_and_after_a_conversion(hidden_red,
     assert api.score(table[["event_id", "time_to_tca", "risk", "pc_3d"]])["band"][0] == "red"
 
 
-def test_a_one_off_score_checks_only_what_stands_and_loses_nothing_by_it(traffic, computed):
-    lazily = api.score(traffic.messages, horizon=3)
+def test_a_one_off_score_checks_only_what_stands_and_loses_nothing_by_it(doubtful_traffic, computed):
+    lazily = api.score(doubtful_traffic.messages, horizon=3)
     few, computed[:] = sum(computed), []
-    pd.testing.assert_frame_equal(lazily, api.score(pc_3d.with_3d_pc(traffic.messages), horizon=3))
+    pd.testing.assert_frame_equal(lazily, api.score(pc_3d.with_3d_pc(doubtful_traffic.messages), horizon=3))
     assert 0 < few < sum(computed) / 5
     assert lazily["flags"].str.contains("3D Pc").any()
 
@@ -120,7 +120,7 @@ def test_a_message_that_is_red_only_in_3d_reopens_a_dismissal(hidden_red, analys
 @pytest.mark.parametrize("radius_m", [None, 40.0])
 def test_checks_made_beside_an_import_are_those_that_a_load_makes(analyst, computed, monkeypatch, radius_m):
     monkeypatch.setattr("beacon_core.desk.imports.checking._LEAST_MESSAGES", 1)
-    texts = to_kvn(simulate_fields(25, seed=2))
+    texts = to_kvn(with_long_errors(simulate_fields(25, seed=2)))
     analyst.receive("".join(texts[::2]), radius_m=radius_m)
     analyst.receive("".join(texts), radius_m=radius_m)
     stored = analyst.messages()

@@ -79,3 +79,11 @@ def test_a_group_in_two_letter_cases_is_one():
     table = patients()
     table.loc[::2, "patient"] = table["patient"].str.lower()
     assert len(np.unique(audit_input(table, "diagnosis", "patient").data.group)) == 60
+
+
+def test_an_audit_that_finds_no_leak_says_so():
+    random = np.random.default_rng(2)
+    table = patients(120).assign(age=random.uniform(20, 80, 960).round(1))
+    table["marker"] += 3 * (table["diagnosis"] == "ill")
+    assert summaries.headline(audited(table), "group", "row").startswith("No leak between groups was found")
+    assert "No leak" not in summaries.headline(audited(patients()), "group", "row")

@@ -56,7 +56,7 @@ def test_a_damaged_bundle_gets_a_message(tmp_path, file, damage):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "manifest.json").write_text('{"format_version": 3}')
+    (tmp_path / "manifest.json").write_text(f'{{"format_version": {bundle.FORMAT_VERSION + 1}}}')
     with pytest.raises(BeaconError, match="newer BEACON"):
         bundle.read_bundle(tmp_path)
 

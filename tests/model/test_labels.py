@@ -38,7 +38,7 @@ def test_the_label_message_is_never_a_snapshot_unless_stale_ones_are_kept():
         examples = build_examples(labelled(loaded), **options)
         return {horizon: sorted(examples.facts["days"].iloc[rows]) for horizon, rows in examples.at.items()}
 
-    assert snapshots() == {"1": [2.1], "2": [2.1], "3": [3.2], "early": [5]}
+    assert snapshots() == {"0.25": [], "1": [2.1], "2": [2.1], "3": [3.2], "early": [5]}
     assert snapshots(keep_stale=True)["2"] == [2.1, 2.5]
 
 
@@ -101,7 +101,7 @@ def test_counts_and_current_risk_on_the_extract(extract, horizon, events, positi
     assert average_precision(label, risk) == pytest.approx(precision, abs=5e-5)
     assert top_recall(label, risk, 0.1) == pytest.approx(recall, abs=5e-4)
     assert lack_of_support(horizon, examples.facts["days"].to_numpy()[rows]) is None
-    assert "no 1-day horizon" in lack_of_support("1", examples.facts["days"].to_numpy()[examples.at["1"]])
+    assert "no horizon of 1 day" in lack_of_support("1", examples.facts["days"].to_numpy()[examples.at["1"]])
 
 
 def test_esas_published_baseline(extract):

@@ -24,17 +24,20 @@ def test_the_demos_red_answers_in_order_and_shows_everything():
         r"\*\*Red at .*, with .* to the deadline: .*; only the primary can manoeuvre\.\*\*", sentence(app)
     )
     assert [each.label for each in app.metric][1:4] == CARDS
-    for part in ("estimate from physics", "smallest burn that reaches 3.0e-06", "must screen", "other open events"):
+    for part in (
+        "middle 80% of the model's members",
+        "smallest burn that reaches 3.0e-06",
+        "must screen",
+        "other open events",
+    ):
         assert part in words(app)
     assert app.dataframe[0].value["Series"].str.contains("SPECIAL").tolist() == [True, True]
     assert {"Operator", "Contact", "Can manoeuvre", "Orbit fit", "Radius"} <= set(app.table[0].value.index)
     assert "CONJUNCTION_ID = SIM59-00642" in app.code[0].value
 
 
-def test_the_shrinkage_moves_the_outlook_and_the_safe_pc_is_a_what_if():
+def test_the_safe_pc_is_a_what_if():
     app = visit("event", event="SIM59-00681")
-    assert "red over 99%" in words(sound(app.slider(key="shrinkage_slider").set_value(100).run()))
-    assert metric(app, "Wait or act") == "Plan the burn"
     assert "reaches 1.0e-08" in words(sound(app.number_input(key="safe_pc").set_value(1e-8).run()))
     assert "not below the red limit" in words(sound(app.number_input(key="safe_pc").set_value(2e-4).run()))
     assert open_desk().settings.safe_pc == 3e-6

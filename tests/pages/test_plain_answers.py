@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from beacon_core.evaluation import reliability_wording, wording
+from beacon_core.evaluation import wording
 from beacon_core.reports.handover import to_html
 from beacon_core.ui.evidence.view import BACKTEST
 from tests.pages.driving import sound, visit, words
@@ -28,7 +28,7 @@ def test_a_row_says_red_once_and_gives_the_miss(present):
 
 def test_reasons_for_review_stand_in_full_above_the_table(present):
     tca = soon(days=4)
-    present.receive(cdm(2e-7, soon(hours=-3), tca), cdm(5e-5, soon(hours=-3), soon(days=1), (5, 6)))
+    present.receive(cdm(2e-7, soon(hours=-3), tca), cdm(5e-5, soon(hours=-3), soon(hours=1), (5, 6)))
     present.decide("dismiss", "t_id == '111'")
     present.receive(cdm(2e-4, soon(hours=-2), tca))
     said = words(visit("queue"))
@@ -65,20 +65,10 @@ def test_a_backtest_at_the_wrong_base_rate_says_so(launch, extract):
     assert "base rates differ" not in words(app)
     assert not app.number_input
     sound(app.selectbox(key="results").select(BACKTEST).run())
-    assert "A 10% chance does not mean 10% here: it is too low" in words(app)
+    assert "The chances are too low" in words(app)
     assert "assume that 2.1% of events end high-risk, and 6.9% of these did" in words(app)
     assert "base rates differ" not in words(sound(app.number_input(key="base_rate").set_value(6.9).run()))
     assert {"start", "end"} <= set(app.dataframe[0].value)
-
-
-@pytest.mark.parametrize(
-    ("events", "seen", "answer"),
-    [(1000, 100, "means about 10%"), (1000, 40, "too high"), (1000, 200, "too low"), (20, 2, "too few events")],
-)
-def test_whether_ten_percent_means_ten_percent(events, seen, answer):
-    once = pd.DataFrame({"event": range(events), "probability": 0.1}).assign(label=lambda rows: rows["event"] < seen)
-    in_many_splits = pd.concat([once] * 30)
-    assert answer in reliability_wording.ten_percent_sentences(in_many_splits, "high-risk")[0]
 
 
 def test_a_base_rate_is_offered_only_where_it_counts_and_is_named_by_its_model():

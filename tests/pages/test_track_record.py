@@ -45,6 +45,8 @@ def test_in_the_workspace_the_remedies_last_and_a_new_model_drops_the_old_rate(r
     assert 0.2 < open_desk().settings.public_base_rate < 0.7
     app = finished(press(app, "Train a model"))
     assert app.dataframe[0].value["Model"].tolist() == ["public, in use", "Trained on these events"]
+    app = sound(app.segmented_control(key="graded_at").set_value("2").run())
+    assert app.dataframe[0].value["Model"].tolist() == ["public, in use", "Trained on these events"]
     assert "Model own-2026-08" in words(press(app, "Use the new model"))
     assert open_desk().settings.public_base_rate is None
 
@@ -54,7 +56,7 @@ def test_a_mixed_queue_says_what_each_chance_is_of_and_lists_what_needs_data(lau
     no_pc = cdm(1e-14, written, tca, (5, 6), SAT2_CT_T=4e15, MISS_DISTANCE=5000, SAT2_X=7005)
     launch(read(cdm(3e-4, written, tca), summary(3e-4, written, tca, (3, 4)), no_pc))
     app = visit("queue")
-    assert sorted(app.dataframe[0].value["chance_of"]) == ["ending ≥ 1e-06", "still red"]
+    assert app.dataframe[0].value["chance_of"].tolist() == ["ending ≥ 1e-06", "still red"]
     assert (metric(app, "Needs data"), metric(app, "To review")) == ("1", "2")
     assert visit("queue", view="Needs data").dataframe[0].value["Remedy"].iloc[0].startswith("Ask for tracking")
     assert metric(visit("handover"), "Needs data") == "1"
@@ -66,19 +68,19 @@ def test_public_summaries_open_the_public_evidence(launch, public_month):
     for name in ("budget", "precision_recall", "reliability"):
         app = visit(name)
         assert "fair rule" in words(app)
-        app = sound(app.segmented_control(key="test").set_value("Forward in time").run())
+        app = sound(app.selectbox(key="test").select("Forward in time").run())
         assert "TCAs from 2025-11-01" in words(sound(app.segmented_control(key="at").set_value("1").run()))
     assert "Split by time" in visit("leakage").dataframe[0].value
 
 
-def test_one_step_fetches_the_archive_and_gives_a_one_day_horizon(monkeypatch):
+def test_one_step_fetches_the_archive_and_trains_on_it(monkeypatch):
     monkeypatch.setattr(training_page, "Recipe", lambda: training.Recipe(splits=0))
     with archive_server(simulate_messages(1500, seed=3), monkeypatch) as (url, _):
         monkeypatch.setattr(archive, "URL", url)
         app = press(visit("model"), "Fetch ESA's archive and train")
         go(app, "queue")  # leaving the page does not cancel it
     assert "Model esa-full" in words(press(go(app, "model"), "Try it here"))
-    assert read_bundle(find_bundle("esa-full")).card.domain.nearest_days == 1
+    assert read_bundle(find_bundle("esa-full")).card.domain.nearest_days == 0.25
 
 
 def test_no_base_rate_is_offered_on_a_few_events(launch, public_month):

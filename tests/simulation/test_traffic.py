@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from beacon_core import paths
-from beacon_core.events.pc_3d import is_unchecked
+from beacon_core.events.pc_3d import is_unchecked, pairs_of
 from beacon_core.events.series import is_candidate
 from beacon_core.model.labels import label_events
 from beacon_core.schema import has_placeholder, is_simulated
@@ -37,6 +37,13 @@ def test_it_has_what_real_feeds_have(traffic):
     assert (messages["c_sigma_t"] > messages["c_sigma_r"]).mean() > 0.9
     np.testing.assert_allclose(messages["risk"], np.log10(messages["computed_pc"].clip(lower=1e-30)))
     assert messages["faults"].isna().all()
+
+
+def test_each_tca_is_the_closest_approach_of_the_messages_own_states(traffic):
+    position, velocity, _ = pairs_of(traffic.messages).relative()
+    along_the_path = (position * velocity).sum(axis=1) / np.linalg.norm(velocity, axis=1)
+    assert np.abs(along_the_path).max() < 0.1
+    np.testing.assert_allclose(np.linalg.norm(position, axis=1), traffic.messages["miss_distance"], atol=1)
 
 
 def test_estimates_wander_as_their_covariances_say():

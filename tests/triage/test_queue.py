@@ -17,9 +17,9 @@ MIXED = """event_id,time_to_tca,risk,relative_speed,c_h_per,c_sigma_t
 low,3,-20,9000,700,900
 likely,2.2,-4.5,9000,700,900
 red,4,-3,9000,700,900
-near-red,0.5,-2,9000,700,900
-near-yellow,1.5,-5.5,9000,700,900
-near-low,1,-9,9000,700,900
+near-red,0.15,-2,9000,700,900
+near-yellow,0.2,-5.5,9000,700,900
+near-low,0.1,-9,9000,700,900
 slow,3,-8,5,700,900
 high,3,-12,9000,35786,900
 far,12,-15,9000,700,900
@@ -43,20 +43,28 @@ def test_the_served_order(esa_model):
     assert queue.index[queue["needs_data"]].tolist() == needs_data
     assert queue[["probability", "uncertainty"]].dropna(how="all").index.tolist() == ["red", "likely", "low"]
     reasons = {
-        "near-low": "inside 2 days: go by Pc",
+        "near-low": "inside 6 hours: go by Pc",
         "slow": "2D Pc doubtful; far slower",
         "high": "far higher",
-        "far": "beyond 8 days",
+        "far": "beyond 9.7 days",
     }
     for name, reason in (reasons | {"placeholder": "placeholder", "blank": "no Pc", "low": "missing inputs"}).items():
         assert queue.loc[name, "flags"].startswith(reason)
     assert queue.loc[["placeholder", "blank"], "band"].tolist() == ["unknown", "unknown"]
 
 
-def test_reds_that_are_due_without_a_chance_lead_and_the_others_go_by_chance(esa_model):
-    rows = "due-later,1.5,-2\ndue-sooner,0.3,-3.9\nlikely,2.1,-3\nunlikely,6.5,-3.9\nfar,12,-2\nyellow,2.1,-4.1\n"
+def test_reds_go_by_deadline_within_a_day_of_it_and_then_by_their_chance_of_ending_red(esa_model):
+    rows = "due-later,1.5,-2\ndue-sooner,0.3,-3.9\nlikely,2.1,-3\nunlikely,6.5,-3.9\nyellow,2.1,-4.1\n"
     queue = queue_of(read("event_id,time_to_tca,risk\n" + rows).messages, esa_model)
-    assert queue["event_id"].tolist() == ["due-sooner", "due-later", "likely", "unlikely", "far", "yellow"]
+    assert queue["event_id"].tolist() == ["due-sooner", "due-later", "likely", "unlikely", "yellow"]
+    assert queue["probability_red"][1] > queue["probability_red"][2] > queue["probability_red"][3]
+
+
+@pytest.mark.parametrize(("risk", "place"), [(-2, 0), (-3.5, 1), (-3.95, 2)])
+def test_a_red_without_a_chance_stands_above_those_with_a_lower_pc(esa_model, risk, place):
+    rows = f"likely,2.1,-3\nunlikely,6.5,-3.9\nfar,12,{risk}\n"
+    order = queue_of(read("event_id,time_to_tca,risk\n" + rows).messages, esa_model)["event_id"].tolist()
+    assert order.index("far") == place
 
 
 def test_without_a_pc_a_close_miss_is_reviewed_and_the_others_need_data_nearest_first(esa_model):
@@ -71,7 +79,7 @@ def test_without_a_pc_a_close_miss_is_reviewed_and_the_others_need_data_nearest_
 
 def test_a_yellow_without_a_chance_is_above_every_green_outside_the_top_tenth(esa_model):
     greens = "".join(f"green{i},4,{-7.1 - i / 4}\n" for i in range(30))
-    queue = queue_of(read("event_id,time_to_tca,risk\nyellow,1.5,-6.5\n" + greens).messages, esa_model)
+    queue = queue_of(read("event_id,time_to_tca,risk\nyellow,0.1,-6.5\n" + greens).messages, esa_model)
     assert queue["event_id"].tolist().index("yellow") == 3
 
 
@@ -98,7 +106,7 @@ def test_other_orders_and_base_rates(traffic, esa_model):
     scored = forecast_of(traffic.messages, esa_model, horizon="2")
     for order, column in queues.ORDERS.items():
         queue = queues.rank_events(scored, Settings(), order=order).queue
-        assert queue[column][queue["rule"] == ""].dropna().is_monotonic_decreasing
+        assert queue[column or "probability"][queue["rule"] == ""].dropna().is_monotonic_decreasing
     rare, common = (queues.rank_events(scored, Settings(base_rate=rate)).queue for rate in (0.005, 0.1))
     assert rare["event_id"].equals(common["event_id"])
     assert (rare["probability"].dropna() < common["probability"].dropna()).all()
@@ -123,7 +131,7 @@ def test_nothing_later_and_no_reordering_changes_a_score(traffic, esa_model, hor
 def test_parsing_only_the_needed_columns_changes_nothing(traffic, esa_model):
     content = mirrored(traffic.messages, traffic.messages.index % 3 == 1).to_parquet()
     whole, part = (
-        queue_of(read(content, **options).messages, esa_model) for options in ({}, {"columns": COLUMNS_READ})
+        undecided(read(content, **options).messages, esa_model) for options in ({}, {"columns": COLUMNS_READ})
     )
     pd.testing.assert_frame_equal(whole[PUBLIC_COLUMNS], part[PUBLIC_COLUMNS])
 
@@ -181,11 +189,12 @@ def test_the_clock():
     assert list(map(bands, moments)) == [["red", "yellow"], [], ["yellow", "green"], ["green"], ["red"], []]
 
 
-def test_complete_events_inside_two_days(reference, esa_model):
+def test_complete_events_down_to_the_last_hours(reference, esa_model):
     messages = load([reference / "esa" / "complete_events.csv"]).messages
     for count in range(1, 22):
         queue = review.mark_review(undecided(messages.groupby("event_id").head(count), esa_model), 0)
-        assert queue["probability"][queue["time_to_tca"] < 2].isna().all()
+        assert queue["probability"][queue["time_to_tca"] < 0.25].isna().all()
+        assert queue["probability"][queue["time_to_tca"].between(0.25, 2) & (queue["doubt"] == 0)].notna().all()
         assert queue["review"][queue["risk"] >= -4].all()
     assert (queue["band"] == "red").sum() == 2
 
@@ -196,6 +205,6 @@ def test_providers_in_a_table_are_series(esa_model):
 
 
 def test_an_older_series_never_hides_that_tca_is_near(esa_model):
-    messages = read(cdm(9e-5), cdm(8e-5, "2025-03-04T00:00:00", ORIGINATOR="BETA")).messages
+    messages = read(cdm(9e-5), cdm(8e-5, "2025-03-04T09:00:00", ORIGINATOR="BETA")).messages
     row = queue_of(messages, esa_model).iloc[0]
-    assert (row["rule"], row["time_to_tca"], row["series"]) == ("go by Pc", 0.5, "ALPHA")
+    assert (row["rule"], row["time_to_tca"], row["series"]) == ("go by Pc", 0.125, "ALPHA")
