@@ -11,7 +11,7 @@ from beacon_core.model.question import Question
 from beacon_core.ui import budget, sources, widgets
 from beacon_core.ui.access import stored_desk
 from beacon_core.ui.evidence.view import basis_line, open_view
-from beacon_core.words import plain
+from beacon_core.words import counted, plain
 
 UNDATED_A_DAY, MOST_A_DAY = 200, 100_000
 
@@ -38,7 +38,7 @@ def chosen_budget() -> None:
     """A fragment, so that the slider redraws nothing else."""
     headline = st.empty()
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        label = f"Share reviewed, of {daily:,} events a day (set in the sidebar)"
+        label = f"Share reviewed, of {counted(daily, 'event')} a day (set in the sidebar)"
         percent = st.slider(label, 0.5, 50.0, 10.0, 0.5, "%g%%", key="k", bind="query-params")
         budget.apply_button(int(review_count(percent / 100, daily)), "apply the share", team)
     headline.markdown(f"**{wording.budget_sentence(curves, percent, view.positive)}**")
@@ -48,10 +48,10 @@ def chosen_budget() -> None:
     st.caption(plain(wording.budget_limits(curves, percent, None if own_rate else view.bundle_name)))
     if view.evidence.question is Question.FINAL_RISK:
         st.markdown(wording.floor_sentence(view.scores(), view.horizon, view.positive))
-    tenths = {
-        name: column.NumberColumn(format="%.1f") for name in ("Caught a day", "Missed a day", "Reviews per catch")
+    fractions = {
+        name: column.NumberColumn(format="%.2f") for name in ("Caught a day", "Missed a day", "Reviews per catch")
     }
-    widgets.table(wording.budget_table(curves, percent, daily), "budget", column_config=tenths)
+    widgets.table(wording.budget_table(curves, percent, daily), "budget", column_config=fractions)
 
 
 chosen_budget()

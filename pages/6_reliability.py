@@ -45,7 +45,7 @@ def binned() -> None:
     names = {"start": "Chances from", "end": "to", "predicted": "Mean chance", "observed": "Observed"}
     names |= {"low": "95% from", "high": "95% to"}
     percentages = bins["ensemble"].assign(**{name: 100 * bins["ensemble"][name] for name in names})
-    columns = {name: column.NumberColumn(words, format="%.3g%%") for name, words in names.items()}
+    columns = {name: column.NumberColumn(words, format="%.2f%%") for name, words in names.items()}
     columns |= {
         "events": column.NumberColumn("Events", format="%.0f"),
         "positives": column.NumberColumn(view.positive.capitalize(), format="%.1f"),

@@ -33,7 +33,7 @@ def gain_by_month(months: pd.DataFrame, rules: list[str]) -> go.Figure:
 
 
 def _month_axis(rows: pd.DataFrame) -> Trace:
-    return axis("Month of TCA", type="category", nticks=7, tickangle=-30, range=[-0.5, len(rows) - 0.5])
+    return axis("TCA", type="category", nticks=7, tickangle=-30, range=[-0.5, len(rows) - 0.5])
 
 
 def _error_bars(value: pd.Series, low: pd.Series, high: pd.Series, colour: str) -> Trace:

@@ -67,7 +67,7 @@ def month_table(record: Record) -> pd.DataFrame:
 def readable_months(record: Record) -> pd.DataFrame:
     lines = []
     for month, part in (record.months | {"All": record}).items():
-        line = {"Month": month, **_tally_cells(part)}
+        line = {"TCA": month, **_tally_cells(part)}
         for rule, contest in part.contests.items():
             line |= {"Queue's PR-AUC": _score(contest.queue), f"Gain over {RULE_WORDS[rule]}": gain_cell(*contest.gain)}
         lines.append(line)

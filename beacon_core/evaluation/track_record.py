@@ -19,6 +19,7 @@ from beacon_core.model.examples import LAST_DAY_HORIZONS, Examples
 from beacon_core.model.order import Limits
 
 LOWEST_RATE, HIGHEST_RATE = 0.0001, 0.99
+_MOST_MONTHS = 24
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,10 @@ class Record:
 
     @cached_property
     def months(self) -> dict[str, "Record"]:
+        """By month, or by year where the months are too many to read."""
         dated = self.rows[self.rows["month"] != ""]
-        return {month: replace(self, rows=rows) for month, rows in dated.groupby("month")}
+        period = dated["month"].str[:4] if dated["month"].nunique() > _MOST_MONTHS else dated["month"]
+        return {month: replace(self, rows=rows) for month, rows in dated.groupby(period)}
 
     @property
     def positives(self) -> int:
