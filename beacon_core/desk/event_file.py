@@ -10,13 +10,14 @@ from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import Dataset
 from beacon_core.errors import BeaconError
 from beacon_core.events.pc_3d import with_3d_pc
+from beacon_core.model.question import Question
 from beacon_core.schema import numbers, risk_from_pc, texts
 from beacon_core.triage import burns
 from beacon_core.triage.advice import Situation, expected_messages, mobility_of
 from beacon_core.triage.burn_geometry import MOST_MISMATCH, standing_radius
 from beacon_core.triage.burns import Burn, BurnStudy
 from beacon_core.triage.event_detail import EventDetail
-from beacon_core.triage.flags import Flag
+from beacon_core.triage.flags import Flag, withheld_words
 from beacon_core.triage.history import Histories, Moment, build_histories
 from beacon_core.triage.queue import objects
 from beacon_core.triage.settings import Settings
@@ -62,6 +63,14 @@ class EventFile:
     @property
     def is_timed(self) -> bool:
         return _clock_applies(self.board, self.event, self.horizon)
+
+    @property
+    def why_no_forecast(self) -> str:
+        """Empty if there is one. A chance assumes more tracking, so it must not calm an event that gets none."""
+        if self.event["withheld"]:
+            return withheld_words(self.event, self.board.models)
+        has_stopped = self.situation.schedule.has_stopped and self.event["question"] == Question.FINAL_RISK
+        return "its messages have stopped: go by Pc" if has_stopped else ""
 
     def age_days(self, lead_days: float) -> float:
         """Of a message that was written that long before TCA."""

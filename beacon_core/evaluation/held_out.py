@@ -18,6 +18,7 @@ from beacon_core.model.order import Contenders, Limits, go_by_pc_from, may_be_se
 from beacon_core.model.predictor import Predictor, mean_of_members
 from beacon_core.model.question import Question
 from beacon_core.schema import RISK_FLOOR
+from beacon_core.words import counted
 
 TOP_PERCENTS = (5, 10, 20)
 Metric = Callable[[np.ndarray, np.ndarray], float]
@@ -53,7 +54,7 @@ def horizon_table(examples: Examples, least_positives: int) -> pd.DataFrame:
         remedy = _OTHER_DATA[examples.question]
         if not reason and min(label.sum(), (~label).sum()) < least_positives:
             reason = (
-                f"There are {label.sum()} {examples.question.positive} and {(~label).sum()} routine events "
+                f"It has {label.sum()} {examples.question.positive} and {counted((~label).sum(), 'routine event')} "
                 f"{horizon_phrase(horizon)}; at least {least_positives} of each are needed."
             )
             remedy = "Add finished events, or lower the threshold."

@@ -98,13 +98,18 @@ class Record:
         return math.ceil(self.positives_needed / rate)
 
     def fitting_base_rate(self) -> float:
-        """The one at which the chances add up to the positives seen, or to half of one if there were none."""
+        """Return the rate at which the chances add up to the positives seen.
+
+        A few positives may be few by luck. They then lower it only to halfway up their interval.
+        """
         from scipy.optimize import brentq  # slow to import, and the queue does not need it
 
-        odds = logit(self.rows["chance"].dropna().to_numpy())
+        odds, tally = logit(self.rows["chance"].dropna().to_numpy()), self.tally
+        is_lowered_on_few = tally.seen < min(ENOUGH, tally.expected)
+        target = min((tally.seen + tally.high) / 2, tally.expected) if is_lowered_on_few else tally.seen
 
         def excess(rate: float) -> float:
-            return expit(odds + base_rate_shift(self.base_rate, rate)).sum() - max(self.tally.seen, 0.5)
+            return expit(odds + base_rate_shift(self.base_rate, rate)).sum() - target
 
         if excess(LOWEST_RATE) >= 0:
             return LOWEST_RATE

@@ -15,12 +15,12 @@ _LEAST_FACTOR = 1.05
 _TIER_WORDS = {
     Tier.RED_DUE: "is red, with its deadline within a day",
     Tier.RED: "is red, with more time left",
-    Tier.GO_BY_PC: "has no chance, and a Pc that is high or in doubt",
+    Tier.GO_BY_PC: "has a Pc that is high or in doubt, and no forecast",
     Tier.CLOSE_WITHOUT_PC: "has no usable Pc, and passes close or is in doubt",
     Tier.LIKELY: "is among the likeliest by its chance",
-    Tier.YELLOW_WITHOUT_CHANCE: "is yellow or worse, with no chance",
+    Tier.YELLOW_WITHOUT_CHANCE: "is yellow or worse, with no forecast",
     Tier.UNLIKELY: "is not among the likeliest by its chance",
-    Tier.REST: "is green, with no chance",
+    Tier.REST: "is green, with no forecast",
     Tier.NEEDS_DATA: "has no usable Pc",
 }
 
@@ -52,7 +52,7 @@ def why_above(upper: pd.Series, lower: pd.Series, details: tuple[EventDetail, Ev
         return Comparison(f"{start} {found.sentence}", found.inputs)
     if upper["pc"] > lower["pc"]:
         return Comparison(f"{start} by its Pc: {pc_words(upper['pc'])} against {pc_words(lower['pc'])}.")
-    return Comparison(f"{start} for no reason: the queue cannot tell them apart.")
+    return Comparison(f"{start}, but they are tied.")
 
 
 def _days_sooner(upper: pd.Series, lower: pd.Series) -> float:
@@ -75,19 +75,26 @@ def _by_score(
     if upper["model_version"] != lower["model_version"]:
         return Comparison(f"by rule: their chances are of different things, and model {upper['model']}'s come first.")
     if np.isnan(ours) != np.isnan(theirs):
-        return Comparison("by rule: a red without a chance of ending red stands just above those with a lower Pc.")
+        return Comparison("by rule: a red without a forecast stands just above those with a lower Pc.")
     if not ours > theirs:
         return None
+    inputs = _separating_inputs(*details, has_higher_pc=upper["pc"] > lower["pc"])
     chances = f"{chance_words(ours)} against {chance_words(theirs)}"
     if are_red and upper["question"] == Question.FINAL_RISK:
         parts = (f"{chance_words(event['probability'])} at a Pc of {pc_words(event['pc'])}" for event in (upper, lower))
         words = f"by its chance of ending red, {chances}. Their chances of ending high-risk are {' and '.join(parts)}."
-        return Comparison(words, _separating_inputs(*details) if upper["probability"] > lower["probability"] else [])
-    return Comparison(f"by its chance, {chances}.", _separating_inputs(*details))
+        return Comparison(words, inputs if upper["probability"] > lower["probability"] else [])
+    return Comparison(f"by its chance, {chances}.", inputs)
 
 
-def _separating_inputs(upper: EventDetail, lower: EventDetail) -> list[tuple[str, str, str, float]]:
+def _separating_inputs(
+    upper: EventDetail, lower: EventDetail, *, has_higher_pc: bool
+) -> list[tuple[str, str, str, float]]:
     both = upper.reasons.join(lower.reasons.add_suffix("_below"), how="inner")
     both["factor"] = both["factor"] / both["factor_below"]
+    if not has_higher_pc and {"risk", "time_to_tca"} <= set(both.index):
+        # A Pc counts for more the nearer it is to TCA. A lower one that counts for more owes that to its lead time.
+        both.loc["time_to_tca", "factor"] *= max(both.loc["risk", "factor"], 1)
+        both = both.drop(index="risk")
     most = both[both["factor"] >= _LEAST_FACTOR].nlargest(_INPUTS_SHOWN, "factor")
     return list(most[["words", "value", "value_below", "factor"]].itertuples(index=False, name=None))

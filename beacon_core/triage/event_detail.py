@@ -133,10 +133,8 @@ def forecast_sentence(likely: pd.DataFrame, question: Question, red_risk: float)
     """Say how an event is likely to end. `likely` is its EventDetail.endings."""
     highest, lowest = likely.iloc[0], likely.iloc[-1]
     first = "ending red" if is_red_ending(question, highest["limit"], red_risk) else question.chance_of(lowest["limit"])
-    words = (
-        f"Its chance of {first} is {chance_words(highest['chance'])} "
-        f"({chance_words(highest['low'])} to {chance_words(highest['high'])})"
-    )
+    low, high = chance_words(highest["low"]), chance_words(highest["high"])
+    words = f"Its chance of {first} is {chance_words(highest['chance'])}" + f" ({low} to {high})" * (low != high)
     if len(likely) == 1:
         return f"{words}."
     return f"{words}, and of {question.chance_of(lowest['limit'])}, {chance_words(lowest['chance'])}."

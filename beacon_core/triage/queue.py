@@ -16,7 +16,7 @@ from beacon_core.schema import seconds
 from beacon_core.triage import columns
 from beacon_core.triage.flags import Flag, as_bits, flag_words
 from beacon_core.triage.forecast import Forecast
-from beacon_core.triage.settings import Settings
+from beacon_core.triage.settings import Band, Settings
 
 # Each other order, and the column that it goes by.
 ORDERS = {"model": None, "current risk": "risk", "uncertainty": "uncertainty"}
@@ -83,6 +83,7 @@ def rank_events(
     by = ORDERS[order]
     tier, places = served_order(contenders, settings.limits, None if by is None else queue[by].to_numpy())
     is_trusted = (queue["doubt"] == Doubt.NONE) & (queue["raised"] & _NEVER_SET_ASIDE.value == 0)
+    is_trusted &= queue["worst_band"] != Band.RED
     queue = queue.assign(
         tier=tier,
         below_floor=queue["below_floor"] & may_be_set_aside(contenders, settings.limits) & is_trusted,

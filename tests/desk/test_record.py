@@ -67,6 +67,11 @@ def test_a_gross_error_shows_on_few_positives_and_a_slight_one_never_warns(esa_m
     assert (wording.warning(slight), "a little too high" in slight.verdict.sentence("high-risk")) == (None, True)
 
 
+def test_one_positive_lowers_the_base_rate_only_a_little(esa_model):
+    record = made_up(esa_model, np.full(1000, 0.008), np.arange(1000) < 1)
+    assert record.fitting_base_rate() == pytest.approx(0.02 * (1 + 5.56) / 2 / 8, rel=0.02)
+
+
 def test_calm_reds_are_found_even_if_the_total_fits(esa_model):
     red = np.arange(1100) < 100
     label = np.where(red, np.arange(1100) % 2 == 0, np.arange(1100) % 100 == 0)

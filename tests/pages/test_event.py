@@ -105,6 +105,7 @@ def test_an_operators_text_stays_text(launch):
 def test_nobody_is_told_to_wait_for_a_series_that_has_stopped(launch):
     app = event(launch, cdm(6e-4, soon(hours=-30), soon(hours=60)))
     assert (metric(app, "Wait or act"), "has stopped sending" in sentence(app)) == ("Decide now", True)
+    assert "chance of ending" not in words(app)
 
 
 def test_a_doubt_in_a_milder_series_is_not_lost(launch):

@@ -40,3 +40,12 @@ def test_why_one_event_is_above_another(analyst, first, second, why, has_inputs)
     upper, lower = (event for _, event in board.queue().iterrows())
     found = why_above(upper, lower, (board.describe(upper, "latest"), board.describe(lower, "latest")), "model")
     assert (upper["t_id"], why in found.sentence, bool(found.inputs)) == ("1", True, has_inputs), found
+
+
+def test_a_lower_pc_is_never_given_as_the_reason_for_a_higher_place(analyst):
+    analyst.receive(cdm(1.1e-4, tca="2025-03-03T08:00:00", pair=(1, 2)), cdm(5e-2, tca="2025-03-06T00:00:00"))
+    board = analyst.board()
+    upper, lower = (event for _, event in board.queue().iterrows())
+    found = why_above(upper, lower, (board.describe(upper, "latest"), board.describe(lower, "latest")), "model")
+    assert (upper["t_id"], found.inputs[0][0]) == ("1", "time to closest approach (TCA)")
+    assert "current risk" not in [words for words, *_ in found.inputs]

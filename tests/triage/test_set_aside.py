@@ -49,6 +49,11 @@ def test_only_a_plain_green_is_ever_set_aside(lenient, message, is_aside):
     assert lenient.event()["set_aside"] == is_aside
 
 
+def test_an_event_that_was_red_is_not_set_aside(lenient):
+    lenient.receive(cdm(6e-4), cdm(1e-25, "2025-03-01T05:00:00", **FAR))
+    assert (lenient.event()["band"], lenient.event()["set_aside"]) == ("green", False)
+
+
 def test_an_event_that_is_reopened_or_taken_is_not_set_aside(lenient):
     lenient.receive(cdm(1e-25, **FAR), cdm(1e-25, pair=(5, 6), **FAR))
     lenient.decide("dismiss", "t_id == '111'")

@@ -52,7 +52,7 @@ def remedies(desk: Desk, past: Past, record: Record) -> None:
                 on_click=base_rates.assume,
                 args=(kind, model.question, rate),
                 disabled=rate == record.base_rate or not access.may_change(),
-                help="At this rate the chances add up to what was seen. It moves every chance of this model.",
+                help="At this rate the chances fit what was seen. It moves every chance of this model.",
             )
         about = "It learns from the earlier events, and is shown beside the present model on the later ones."
         if st.button("Train a model on these events", help=about, disabled=not access.may_change()):

@@ -26,7 +26,7 @@ def forecast_section(file: EventFile) -> None:
     """Draw how the event is likely to end, beside its Pc so far."""
     if not file.detail.has("pc"):
         return
-    has_forecast, settings = not file.event["withheld"] and len(file.detail.endings) > 0, file.settings
+    has_forecast, settings = not file.why_no_forecast and len(file.detail.endings) > 0, file.settings
     left, right = st.columns([3, 2], gap="medium") if has_forecast else (st.container(), st.container())
     with left:
         st.subheader("Pc, message by message", anchor=False)
@@ -46,7 +46,7 @@ def forecast_section(file: EventFile) -> None:
 
 
 def reasons_section(file: EventFile) -> None:
-    if not file.event["withheld"] and len(file.detail.reasons):
+    if not file.why_no_forecast and len(file.detail.reasons):
         model = file.board.models.of_event(file.event)
         st.subheader(f"Why this chance of {model.card.chance_of}", anchor=False)
         widgets.chart(charts.reasons(file.detail.reasons[:_REASONS_SHOWN]), "The largest contributions to the chance")

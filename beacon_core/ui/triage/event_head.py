@@ -86,6 +86,8 @@ def first_screen(file: EventFile) -> None:
     if event["status"] != Status.UNDECIDED:
         reason = f": {plain(event['reason'])}" if event["reason"] else ""
         notes.insert(0, f"**Status: {event['status']}**{reason}. Last decided by {plain(event['decided_by'])}.")
+    if event["set_aside"]:
+        notes.insert(0, "**Set aside** until its next message: few events that ended high-risk ever stood this low.")
     if event["taken_by"]:
         notes.insert(0, f"**Taken by {plain(event['taken_by'])}.**")
     if event["remark"]:
@@ -142,8 +144,10 @@ def _each_pc(message: pd.DataFrame) -> list[str]:
 
 def _chance_line(file: EventFile) -> str:
     event = file.event
-    if event["withheld"]:
-        return "" if file.situation.is_over else f"No model chance ({withheld_words(event, file.board.models)})."
+    if file.why_no_forecast:
+        return "" if file.situation.is_over else f"No model chance ({file.why_no_forecast})."
+    if pd.notna(event["probability_red"]):
+        return f"**{chance_words(event['probability_red'])}** calibrated chance of ending red."
     chance_of = file.board.models.of_event(event).card.chance_of
     return f"**{chance_words(event['probability'])}** calibrated chance of {chance_of}."
 
