@@ -19,14 +19,25 @@ def pc_words(pc: float) -> str:
     return f"{pc:.1e}"
 
 
+def limit_words(pc: float) -> str:
+    """A round limit, as in `1e-04`."""
+    return pc_words(pc).replace(".0e", "e")
+
+
+def burn_words(dv_m_s: float) -> str:
+    if abs(dv_m_s) >= 1:
+        return f"{dv_m_s:.2f} m/s"
+    return f"{100 * dv_m_s:.{2 if abs(dv_m_s) < 0.01 else 1}f} cm/s"
+
+
 def chance_words(chance: float) -> str:
     if math.isnan(chance):
         return "not given"
     return "<0.1%" if chance < 0.001 else f"{chance:.1%}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: float, noun: str) -> str:
+    return f"{number:,.10g} {noun}{'' if number == 1 else 's'}"
 
 
 def lead_words(days: float) -> str:

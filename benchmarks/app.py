@@ -89,7 +89,7 @@ def run(folder: Path) -> None:
         with serving(trivial(300), folder) as url:
             baseline = slider_move(page, url)
         with serving(demo, folder) as url:
-            for name in ("", "leakage", "budget", "reliability"):
+            for name in ("", "leakage", "budget", "reliability", "policy"):
                 report(f"Slider on /{name}", slider_move(page, f"{url}/{name}"), baseline)
         with serving(trivial(20_000), folder) as url:
             baseline = slider_move(page, url)

@@ -31,8 +31,7 @@ with notices:
 @st.fragment
 def within_the_budget() -> None:
     """A fragment, so that the slider and a tick redraw nothing else."""
-    if "open_event" in st.session_state:
-        st.rerun()
+    widgets.rerun_for_click()
     redraw_if_outdated()
     widgets.show_announcements()
     with slider_place:

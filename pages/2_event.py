@@ -3,9 +3,11 @@
 import streamlit as st
 
 from beacon_core.desk.event_file import open_event
+from beacon_core.ui import widgets
 from beacon_core.ui.triage import event_forecasts, event_head, event_sections
 from beacon_core.ui.triage.deciding import decision_form, decision_problem
 
+widgets.follow_click()
 board, horizon, row = event_head.choose_event()
 event = row.iloc[0]
 file = open_event(board, event, horizon)
@@ -15,6 +17,7 @@ decision_problem()
 decision_form(board, row, horizon, note_key=f"note on {event['event_id']}")
 
 event_forecasts.forecast_section(file)
+event_sections.passes_section(file)
 event_sections.series_table(file)
 event_forecasts.burn_section(file)
 event_forecasts.reasons_section(file)

@@ -34,6 +34,7 @@ ROUTES = {
     "reliability": "Reliability",
     "leakage": "Split leakage",
     "track_record": "Track record",
+    "policy": "Policy",
     "data": "Data",
     "model": "Model",
     "settings": "Settings",

@@ -7,6 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from beacon_core.evaluation.methods import METHOD_WORDS
+from beacon_core.words import limit_words
 
 BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY = (
     "#1f83c4",
@@ -90,6 +91,14 @@ def log_share_axis(title: str, lowest: float) -> Trace:
     ticks = 10.0 ** np.arange(np.ceil(np.log10(lowest)), 1)
     words = [f"{tick * 100:.10f}".rstrip("0").rstrip(".") + "%" for tick in ticks]
     return axis(title, type="log", range=[np.log10(lowest), 0.06], tickvals=ticks, ticktext=words, showgrid=True)
+
+
+def pc_axis(title: str, values: np.ndarray) -> Trace:
+    """A log axis whose ticks are written as any Pc is."""
+    shown = np.log10(np.append(values[values > 0], [] if (values > 0).any() else [1e-6]))
+    low, high = np.floor(shown.min()), np.ceil(shown.max())
+    ticks = np.outer(10 ** np.arange(low, high + 1), [1, 2, 5] if high - low <= 3 else [1]).ravel()
+    return axis(title, type="log", tickvals=ticks, ticktext=list(map(limit_words, ticks)))
 
 
 def figure(traces: list[Trace], x: Trace, y: Trace, *, height: int = 380, **layout: Any) -> go.Figure:

@@ -137,3 +137,44 @@ def audit(
         )
     say(audit_text(result))
     write_table(result.comparison(), output)
+
+
+def policy(
+    paths: options.Paths = None,
+    threshold: Annotated[
+        str | None, Option(metavar="P,P", help="Pcs from which to burn. By default ten, from 1e-6 to 1e-3.")
+    ] = None,
+    commit_hours: Annotated[
+        str | None, Option(metavar="H,H", help="Hours before TCA at which to commit. By default six, from 6 to 72.")
+    ] = None,
+    radius: options.Radius = None,
+    output: options.Output = None,
+    workspace: options.UseWorkspace = False,
+    column: options.Columns = None,
+) -> None:
+    """Replay finished events under each policy, and write its burns and the risk that it leaves."""
+    from beacon_core.desk.policy import present_policy, replay_past, with_present
+    from beacon_core.desk.record import Past, real_part
+    from beacon_core.triage import policy_wording
+    from beacon_core.triage.forecast import COLUMNS_READ, COLUMNS_SCORED
+    from beacon_core.triage.policy import COMMIT_HOURS, THRESHOLDS, check_policies
+
+    desk = options.desk_for(workspace)
+    present = present_policy(desk.settings)
+    thresholds = options.number_list(threshold, "--threshold") or with_present(THRESHOLDS, present.threshold)
+    hours = options.number_list(commit_hours, "--commit-hours") or with_present(COMMIT_HOURS, present.commit_hours)
+    check_policies(thresholds, hours)
+    columns = COLUMNS_READ if workspace else COLUMNS_SCORED
+    data = options.read(desk, paths, column, workspace=workspace, radius_m=radius, columns=columns)
+    past = Past(real_part(data, data.simulated), desk.now(), desk.manoeuvred(data) if workspace else frozenset())
+    replay = replay_past(past, desk.settings.bands, tuple(hours))
+    if replay.events.empty:
+        raise BeaconError("No event is over yet, so there is nothing to replay.")
+    if others := data.messages["event_id"].nunique() - len(replay.events):
+        say(f"Left out: {counted(others, 'event')}, still ahead, first reported after TCA, or simulated among real.")
+    if data.simulated:
+        say("This is simulated traffic.")
+    if present.threshold in thresholds and present.commit_hours in hours:
+        say(policy_wording.policy_sentence(replay.figures(present)))
+    warn(policy_wording.record_warnings(replay))
+    write_table(replay.table(list(dict.fromkeys(thresholds))), output)

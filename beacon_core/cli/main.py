@@ -30,6 +30,7 @@ app.command()(data.fetch)
 app.command()(data.simulate)
 app.command()(evidence.train)
 app.command()(evidence.evaluate)
+app.command()(evidence.policy)
 app.command()(evidence.audit)
 
 

@@ -21,7 +21,7 @@ from beacon_core.model.labels import Labelled, is_finished_table, label_for
 from beacon_core.model.question import Question
 from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.schema import COLUMNS, is_simulated, is_summary, sort_messages, times
-from beacon_core.simulation.demo import demo_traffic, traffic_before_the_demo
+from beacon_core.simulation.demo import demo_traffic, is_before_the_demo, traffic_before_the_demo
 from beacon_core.store.index import Census
 from beacon_core.words import counted
 
@@ -226,6 +226,16 @@ def demo_with_past() -> Dataset:
     loaded = demo_dataset().loaded
     messages = pd.concat([traffic_before_the_demo(), loaded.messages], ignore_index=True)
     return Dataset(DataKind.DEMO, replace(loaded, messages=sort_messages(messages)))
+
+
+@shared_cache(2)
+def demo_with_event(event_id: str) -> Dataset:
+    """Return the demo, with that event added if it is one of the past before it."""
+    if not is_before_the_demo(event_id):
+        return demo_dataset()
+    earlier = with_3d_checks(demo_with_past().of_events([event_id])).messages
+    messages = sort_messages(pd.concat([earlier, demo_dataset().messages], ignore_index=True))
+    return Dataset(DataKind.DEMO, replace(demo_dataset().loaded, messages=messages))
 
 
 @shared_cache(4)

@@ -1,4 +1,4 @@
-"""The past of what lies on the desk: each model's track record, a model trained on it, and the monthly review."""
+"""The past of what lies on the desk: each model's track record, and a model trained on it."""
 
 import tempfile
 from dataclasses import dataclass, replace
@@ -23,10 +23,7 @@ from beacon_core.model.labels import Labelled
 from beacon_core.model.order import Limits
 from beacon_core.model.question import Question
 from beacon_core.schema import is_simulated, times
-from beacon_core.simulation.demo import DEMO_START
 from beacon_core.triage.forecast import COLUMNS_READ
-from beacon_core.triage.history import Moment, build_histories
-from beacon_core.triage.monthly_review import MonthlyReview, review_events
 from beacon_core.triage.settings import Settings
 
 
@@ -63,7 +60,7 @@ def open_past(desk: Desk, shown: Traffic) -> Past:
         data = _gradable(desk.reading, until, past_version(desk, shown))
     else:
         data = demo_with_past() if shown.kind is DataKind.DEMO else shown.whole()
-    return Past(_real_part(data, shown.simulated), until, desk.manoeuvred(data))
+    return Past(real_part(data, shown.simulated), until, desk.manoeuvred(data))
 
 
 def past_words(shown: Traffic) -> str:
@@ -72,7 +69,7 @@ def past_words(shown: Traffic) -> str:
 
 
 @shared_cache(1)
-def _real_part(data: Dataset, all_are_simulated: bool) -> Dataset:
+def real_part(data: Dataset, all_are_simulated: bool) -> Dataset:
     """Leave out simulated events where there are real ones. They say nothing of a real model."""
     if all_are_simulated or not data.census.simulated:
         return data
@@ -148,11 +145,6 @@ def compared(challenge: Challenge, horizon: str, settings: Settings) -> tuple[Re
     )
 
 
-def monthly_review(desk: Desk, past: Past) -> MonthlyReview:
-    data = desk.workspace(columns=COLUMNS_READ) if past.data.kind is DataKind.WORKSPACE else past.data
-    return _review(desk, data, desk.now(data.kind).floor("min"), desk.store.revision())
-
-
 def _before(labelled: Labelled, cut: pd.Timestamp) -> Labelled:
     """The same messages, so that the feed's silences stay as they were, with no label from the cut on."""
     messages, labels = labelled.messages, labelled.labels
@@ -169,13 +161,3 @@ def _examples(past: Past, question: Question, threshold: float) -> Examples:
 @lru_cache(maxsize=4)
 def _record(past: Past, model: Model, horizon: str, base_rate: float, limits: Limits) -> Record:
     return grade(model, _examples(past, model.question, model.card.threshold), horizon, base_rate, limits)
-
-
-@lru_cache(maxsize=1)
-def _review(desk: Desk, data: Dataset, now: pd.Timestamp, revision: object) -> MonthlyReview:
-    """`revision` stands for the store's decisions."""
-    decisions = desk.decisions(data)
-    if desk.clock.set_to is not None or data.kind is DataKind.DEMO:
-        decisions = decisions[decisions["decided_at"] <= now]
-    histories = build_histories(data.messages, Moment(desk.now(data.kind), bands=desk.settings.bands), data.feed)
-    return review_events(histories, decisions, desk.settings, now, DEMO_START if data.kind is DataKind.DEMO else None)

@@ -51,6 +51,17 @@ def after_change(pairs: Pairs, change_rtn: np.ndarray) -> Pairs:
     return Pairs(first.states(seconds), second.states(seconds), pairs.first_covariance, pairs.second_covariance)
 
 
+def shift_per_m_s(orbit_m: np.ndarray, seconds_before: float) -> np.ndarray:
+    """Return roughly how far, in RTN, a burn of 1 m/s moves a satellite in a circular orbit (Clohessy and Wiltshire).
+
+    The burn is at the first odd half orbit within that time, or at once if there is none.
+    """
+    rate = np.sqrt(frames.EARTH_MU / orbit_m**3)
+    turn = rate * seconds_before
+    turn = np.where(turn < np.pi, turn, turn - (turn - np.pi) % (2 * np.pi))
+    return np.column_stack([2 - 2 * np.cos(turn), 4 * np.sin(turn) - 3 * turn, 0 * turn]) / rate[:, None]
+
+
 def miss_m(pairs: Pairs) -> np.ndarray:
     return frames.length((pairs.second - pairs.first)[:, :3])
 

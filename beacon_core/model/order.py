@@ -28,6 +28,7 @@ class Tier(IntEnum):
 
     RED_DUE = auto()
     RED = auto()
+    RED_TOGETHER = auto()
     GO_BY_PC = auto()
     CLOSE_WITHOUT_PC = auto()
     LIKELY = auto()
@@ -38,10 +39,11 @@ class Tier(IntEnum):
 
 
 # These are under review whatever the budget.
-MUST_SEE = (Tier.RED_DUE, Tier.RED, Tier.GO_BY_PC, Tier.CLOSE_WITHOUT_PC)
+MUST_SEE = (Tier.RED_DUE, Tier.RED, Tier.RED_TOGETHER, Tier.GO_BY_PC, Tier.CLOSE_WITHOUT_PC)
 RULES = {
     Tier.RED_DUE: Rule.RED,
     Tier.RED: Rule.RED,
+    Tier.RED_TOGETHER: Rule.GO_BY_PC,
     Tier.GO_BY_PC: Rule.GO_BY_PC,
     Tier.CLOSE_WITHOUT_PC: Rule.UNSCORED,
     Tier.NEEDS_DATA: Rule.UNSCORED,
@@ -63,6 +65,7 @@ class Contenders:
     there is one, and otherwise by `days_left`. Events may have their own limits, in place of the general ones.
     One that is `in_doubt` could be hiding a red, so it must be seen whatever its Pc and miss distance.
     Events with the same `scale` have chances of the same thing. `is_public` marks those of a model of summaries.
+    One that `leads_passes` is the worst of a pair's passes, which are red only together.
     """
 
     risk: np.ndarray
@@ -78,6 +81,7 @@ class Contenders:
     deadline_days: np.ndarray | None = None
     in_doubt: np.ndarray | bool = False
     scale: np.ndarray | float = 0.0
+    leads_passes: np.ndarray | bool = False
 
 
 def go_by_pc_from(question: Question, threshold: float) -> float:
@@ -130,6 +134,7 @@ def _tiers(
     conditions = {
         Tier.RED_DUE: red & (days_to_deadline < DUE_DAYS_BEFORE_DEADLINE) & (no_chance | ~events.is_public),
         Tier.RED: red,
+        Tier.RED_TOGETHER: live & events.leads_passes,
         Tier.GO_BY_PC: live & ((no_chance & (events.risk >= events.threshold)) | (~no_pc & events.in_doubt)),
         Tier.CLOSE_WITHOUT_PC: live & no_pc & ((events.miss_m < CLOSE_MISS_M) | events.in_doubt),
         Tier.NEEDS_DATA: no_pc,

@@ -12,7 +12,7 @@ from beacon_core.readers.cdm.messages import messages_from_fields
 from beacon_core.readers.sources import Source
 from beacon_core.schema import RED_PC, sort_messages
 from beacon_core.simulation.kvn import to_kvn
-from beacon_core.simulation.traffic import EVENTS_A_DAY, simulate_fields, simulate_messages
+from beacon_core.simulation.traffic import EVENTS_A_DAY, as_messages, id_prefix, simulate_fields
 
 DEMO_EVENTS, DEMO_SEED = 1050, 59  # a seed that has red events open at the clock
 # The demo alone holds too few high-risk events to grade a model on.
@@ -42,7 +42,7 @@ def demo_fields() -> pd.DataFrame:
 
 def demo_source(event_id: str) -> Source:
     """One event's messages, as a provider would have sent them."""
-    fields = demo_fields()
+    fields = _fields_before_the_demo() if is_before_the_demo(event_id) else demo_fields()
     return Source(f"simulated_{event_id}.kvn", "\n".join(to_kvn(fields[fields["CONJUNCTION_ID"] == event_id])).encode())
 
 
@@ -60,5 +60,12 @@ def _with_burn(fields: pd.DataFrame, messages: pd.DataFrame, number: int, burn_m
 
 
 def traffic_before_the_demo() -> pd.DataFrame:
-    start = DEMO_START - pd.Timedelta(days=PAST_DAYS)
-    return simulate_messages(PAST_DAYS * EVENTS_A_DAY, seed=PAST_SEED, start=start)
+    return as_messages(_fields_before_the_demo())
+
+
+def is_before_the_demo(event_id: str) -> bool:
+    return event_id.startswith(id_prefix(PAST_SEED))
+
+
+def _fields_before_the_demo() -> pd.DataFrame:
+    return simulate_fields(PAST_DAYS * EVENTS_A_DAY, seed=PAST_SEED, start=DEMO_START - pd.Timedelta(days=PAST_DAYS))

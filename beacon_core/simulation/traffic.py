@@ -46,8 +46,16 @@ class Encounters:
 
 
 def simulate_messages(events: int, *, seed: int = 0, start: pd.Timestamp | None = None) -> pd.DataFrame:
-    """The message table, by the same route as real CDMs take."""
-    return sort_messages(with_own_pc(messages_from_fields(simulate_fields(events, seed=seed, start=start))))
+    return as_messages(simulate_fields(events, seed=seed, start=start))
+
+
+def as_messages(fields: pd.DataFrame) -> pd.DataFrame:
+    """Return the message table, by the same route as real CDMs take."""
+    return sort_messages(with_own_pc(messages_from_fields(fields)))
+
+
+def id_prefix(seed: int) -> str:
+    return f"SIM{seed}-"
 
 
 def simulate_fields(events: int, *, seed: int = 0, start: pd.Timestamp | None = None) -> pd.DataFrame:
@@ -60,7 +68,7 @@ def simulate_fields(events: int, *, seed: int = 0, start: pd.Timestamp | None = 
     tca = start + pd.to_timedelta((np.sort(random.random(events)) * events / EVENTS_A_DAY * 86400).round(), unit="s")
     created = tca[event] - pd.to_timedelta((days[sent] * 86400).round(), unit="s")
     serial = pd.Series(np.arange(events)).astype("str").str.zfill(5)
-    ids = (f"SIM{seed}-" + serial).array[event]
+    ids = (id_prefix(seed) + serial).array[event]
     fields = {
         "ORIGINATOR": SIMULATED_PROVIDER,
         "CONJUNCTION_ID": ids,

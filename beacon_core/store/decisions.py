@@ -32,6 +32,7 @@ _KINDS: dict[str, ColumnKind] = {
     "model": "text",
     **dict.fromkeys(("stored_as", "seen_arrival"), "number"),
     "seen_created": "time",
+    "passes_pc": "number",
 }
 # What has since become of the message that it rested on, and of its event.
 _SINCE: dict[str, ColumnKind] = {"withdrawn": "number", "joined": "number"}

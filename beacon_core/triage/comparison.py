@@ -15,6 +15,7 @@ _LEAST_FACTOR = 1.05
 _TIER_WORDS = {
     Tier.RED_DUE: "is red, with its deadline within a day",
     Tier.RED: "is red, with more time left",
+    Tier.RED_TOGETHER: "is the worst of some passes that add up to red",
     Tier.GO_BY_PC: "has a Pc that is high or in doubt, and no forecast",
     Tier.CLOSE_WITHOUT_PC: "has no usable Pc, and passes close or is in doubt",
     Tier.LIKELY: "is among the likeliest by its chance",
@@ -48,7 +49,7 @@ def why_above(upper: pd.Series, lower: pd.Series, details: tuple[EventDetail, Ev
     if tier in (Tier.CLOSE_WITHOUT_PC, Tier.NEEDS_DATA) and upper["miss_distance"] < lower["miss_distance"]:
         misses = f"{upper['miss_distance']:,.0f} m against {lower['miss_distance']:,.0f} m"
         return Comparison(f"{start} as neither has a usable Pc, and it passes closer: {misses}.")
-    if (tier is Tier.RED or both_by_score) and (found := _by_score(upper, lower, details, order)):
+    if (tier in (Tier.RED, Tier.RED_TOGETHER) or both_by_score) and (found := _by_score(upper, lower, details, order)):
         return Comparison(f"{start} {found.sentence}", found.inputs)
     if upper["pc"] > lower["pc"]:
         return Comparison(f"{start} by its Pc: {pc_words(upper['pc'])} against {pc_words(lower['pc'])}.")

@@ -20,6 +20,7 @@ _SAME_MOMENT_DAYS = 1e-9
 _VERDICT = dict.fromkeys(("status", "name", "note", "band", "reason"), "str") | {
     "decided_at": TIME_DTYPE,
     "decisions": int,
+    "passes_pc": float,
 }
 _SIGHT = ["seen_arrival", "seen_created", "time_to_tca"]
 
@@ -63,6 +64,7 @@ def basis_of(rows: pd.DataFrame, at: pd.Timestamp) -> pd.DataFrame:
         seen_arrival=rows["last_arrival"],
         seen_created=rows["last_heard"],
         base_rate=rows["base_rate"],
+        passes_pc=rows["passes_pc"],
         model=rows["model_version"],
         decided_at=at,
     )
@@ -130,7 +132,10 @@ def apply_decisions(
 
     events = queue["event_id"][decided]
     last = verdicts.loc[events].set_axis(events.index)
-    reason, reopened = last["reason"], last["reason"] != ""
+    # The sum rests on other events, so it is weighed here, and not with the verdicts that are kept by event.
+    now_add_up = queue["leads_passes"][decided] & ~(last["passes_pc"] >= 10 ** queue["red_risk"][decided])
+    reason = last["reason"].mask(now_add_up & (last["reason"] == ""), "its pair's passes now add up to red")
+    reopened = reason != ""
     status = last["status"].mask(reopened, Status.REOPENED.value)
     near = overdue = pd.Series(False, index=events.index)
     if now is not None and len(last):

@@ -16,6 +16,7 @@ from beacon_core.events.silence import LAPSES_AFTER_HOURS
 from beacon_core.model.bundle import Models
 from beacon_core.model.domain import Withheld
 from beacon_core.schema import has_placeholder, numbers, risk_from_pc, spelling, texts
+from beacon_core.triage.satellites import passes_words
 from beacon_core.triage.settings import Band
 
 RMS_LIMITS = {"PAYLOAD": 1.5, "ROCKET BODY": 2.0}
@@ -178,7 +179,7 @@ def withheld_words(event: Mapping[str, Any], models: Models) -> str:
 
 
 def flag_words(events: pd.DataFrame, models: Models) -> pd.Series:
-    """The public `flags` column, from `doubt`, `withheld`, `faults` and `raised`."""
+    """The public `flags` column, from `doubt`, `withheld`, `faults`, `raised` and its linked passes."""
 
     @cache
     def words(question: str, simulated: bool, doubt: int, band: str, withheld: int, faults: str, raised: int) -> str:
@@ -193,7 +194,13 @@ def flag_words(events: pd.DataFrame, models: Models) -> pd.Series:
     parts = (
         events[name].tolist() for name in ("question", "simulated", "doubt", "band", "withheld", "faults", "raised")
     )
-    return pd.Series(list(map(words, *parts)), index=events.index, dtype="str")
+    found = pd.Series(list(map(words, *parts)), index=events.index, dtype="str")
+    linked = events.loc[events["passes"] > 1, ["passes", "passes_pc", "leads_passes"]].assign(others=found)
+    with_passes = [
+        "; ".join(filter(None, [others, passes_words(count, pc, leads)][:: -1 if leads else 1]))
+        for count, pc, leads, others in linked.itertuples(index=False)
+    ]
+    return found.mask(events["passes"] > 1, pd.Series(with_passes, linked.index, dtype="str"))
 
 
 def remedies(events: pd.DataFrame) -> pd.Series:

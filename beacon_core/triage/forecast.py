@@ -62,10 +62,6 @@ class Forecast:
         return cls(models, horizon, events.reset_index(drop=True), members.to_numpy(), absent)
 
     @cached_property
-    def satellites(self) -> list[str]:
-        return sorted(set(self.events["satellite"].unique()) - {""})
-
-    @cached_property
     def warnings(self) -> list[str]:
         found = []
         for model, own in self.models.with_their_events(self.events):

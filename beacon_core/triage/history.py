@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from beacon_core.events.identity import identified_pairs
 from beacon_core.events.series import own_series
 from beacon_core.events.silence import PublicFeed
 from beacon_core.events.standing import Bands, Standing
@@ -158,6 +159,7 @@ def _events(messages: pd.DataFrame, timeline: Standing, known: np.ndarray, horiz
             "series": own_series(shown),
             "miss_distance": numbers(shown, "miss_distance"),
             "satellite": name.fillna(number).fillna("Mission " + mission).fillna(""),
+            "pair": identified_pairs(shown),
             "simulated": is_simulated(shown),
             "time_to_tca": by_event(timeline.days, newest, "min"),
             "ends": ends,

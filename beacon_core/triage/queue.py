@@ -1,7 +1,7 @@
 """The ranked queue, and ways to narrow it."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from beacon_core.schema import seconds
 from beacon_core.triage import columns
 from beacon_core.triage.flags import Flag, as_bits, flag_words
 from beacon_core.triage.forecast import Forecast
+from beacon_core.triage.satellites import involving, link_passes, satellite_names, secondary_names
 from beacon_core.triage.settings import Band, Settings
 
 # Each other order, and the column that it goes by.
@@ -32,12 +33,17 @@ class Ranking:
     settings: Settings
     queue: pd.DataFrame
 
+    @cached_property
+    def satellites(self) -> list[str]:
+        return satellite_names(self.queue, self.settings.fleet)
+
 
 def rank_events(
     forecast: Forecast, settings: Settings, order: str = "model", now: pd.Timestamp | None = None
 ) -> Ranking:
     """`now` is the clock, if one applies. A look-back has none."""
     events = forecast.events.join(settings.own_limits(forecast.events))
+    events = events.join(link_passes(events, now))
     red_risk = events["red_risk"].to_numpy()
     severity, band = partial(settings.severity, red_risk=red_risk), partial(settings.band, red_risk=red_risk)
     days_left = events["time_to_tca"].to_numpy()
@@ -79,11 +85,12 @@ def rank_events(
         red_risk=red_risk,
         deadline_days=queue["deadline_hours"].to_numpy() / 24,
         in_doubt=queue["in_doubt"].to_numpy(),
+        leads_passes=queue["leads_passes"].to_numpy(),
     )
     by = ORDERS[order]
     tier, places = served_order(contenders, settings.limits, None if by is None else queue[by].to_numpy())
     is_trusted = (queue["doubt"] == Doubt.NONE) & (queue["raised"] & _NEVER_SET_ASIDE.value == 0)
-    is_trusted &= queue["worst_band"] != Band.RED
+    is_trusted &= (queue["worst_band"] != Band.RED) & ~queue["leads_passes"]
     queue = queue.assign(
         tier=tier,
         below_floor=queue["below_floor"] & may_be_set_aside(contenders, settings.limits) & is_trusted,
@@ -129,7 +136,7 @@ def numbered(queue: pd.DataFrame) -> pd.DataFrame:
 
 def objects(queue: pd.DataFrame) -> pd.Series:
     """Target / chaser; empty where the data names neither."""
-    chaser = queue["c_name"].mask(queue["c_name"] == "", queue["c_id"])
+    chaser = secondary_names(queue)
     return (queue["satellite"] + " / " + chaser).where(chaser != "", "")
 
 
@@ -140,7 +147,7 @@ def objects_or_id(queue: pd.DataFrame) -> pd.Series:
 
 def of_satellites(queue: pd.DataFrame, chosen: list[str]) -> pd.DataFrame:
     """The events that involve a chosen satellite, as either object."""
-    return queue[queue["satellite"].isin(chosen) | queue["c_name"].isin(chosen)] if chosen else queue
+    return queue[involving(queue, chosen)] if chosen else queue
 
 
 def with_status(queue: pd.DataFrame, statuses: list[str]) -> pd.DataFrame:

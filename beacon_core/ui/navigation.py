@@ -14,6 +14,7 @@ SECTIONS = {
         "reliability": "Reliability",
         "leakage": "Split leakage",
         "track_record": "Track record",
+        "policy": "Policy",
     },
     "Setup": {"data": "Data", "model": "Model", "settings": "Settings"},
 }

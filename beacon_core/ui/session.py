@@ -9,7 +9,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from beacon_core.desk.board import Board, open_board
 from beacon_core.desk.clock import Clock
-from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.datasets import DataKind, demo_with_event
 from beacon_core.desk.desk import Desk
 from beacon_core.events.timeline import HORIZON_WORDS, QUEUE_HORIZONS
 from beacon_core.store.errors import STORE_ERRORS
@@ -32,10 +32,14 @@ def clocked_desk() -> Desk:
     return session_desk(read_clock())
 
 
-def session_board(desk: Desk, *, open_at: pd.Timestamp | None = None, with_past: bool = False) -> Board:
-    """Draws the clock and the base rate in the sidebar. A workspace loads past events only if they are asked for."""
+def session_board(
+    desk: Desk, *, open_at: pd.Timestamp | None = None, event_id: str | None = None, with_past: bool = False
+) -> Board:
+    """Draws the clock and the base rate in the sidebar. Past events are loaded only if they are asked for."""
     revision, now = desk.store.revision(), desk.now()
     data = sources.current_traffic(desk, None if with_past else min(open_at or now, now))
+    if event_id and data.kind is DataKind.DEMO:
+        data = demo_with_event(event_id)
     board = open_board(desk, data, models.models_for(data))
     if board.as_of is not None:
         clock_control(desk, data.kind)

@@ -102,10 +102,6 @@ def chance_of_cells(events: pd.DataFrame, models: Models) -> pd.Series:
     return models.in_brief(events).where(events["probability"].notna())
 
 
-def burn_words(dv_m_s: float) -> str:
-    return f"{100 * dv_m_s:.{2 if abs(dv_m_s) < 0.01 else 1}f} cm/s"
-
-
 def band_column(label: str = "Band", cells: Iterable[list[str]] = ()) -> Any:
     """For a column of lists, as `band_cells` makes them."""
     options, colours = [*_BADGE_COLOURS, *BAND_MARKS.values()], [*_CELL_COLOURS, *_MARK_COLOURS]
@@ -149,6 +145,12 @@ def follow_click() -> None:
     if "open_event" in st.session_state:
         st.session_state["event"] = st.session_state.pop("open_event")
         go_to("event", event=st.session_state["event"])
+
+
+def rerun_for_click() -> None:
+    """Call it in a fragment. It runs the whole page after a click that opens an event, or changes more."""
+    if "open_event" in st.session_state or st.session_state.pop("redraw_page", False):
+        st.rerun()
 
 
 def saying_errors(action: Callable[..., object]) -> Callable[..., None]:

@@ -9,6 +9,7 @@ from sklearn.metrics import average_precision_score
 from beacon_core.desk import record as records
 from beacon_core.desk.datasets import demo_dataset
 from beacon_core.desk.desk import open_desk
+from beacon_core.desk.policy import monthly_review
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation import record_wording as wording
 from beacon_core.evaluation.track_record import Record
@@ -150,7 +151,7 @@ def test_the_monthly_review(analyst):
     analyst.receive(cdm(1e-9, "2025-03-03T00:00:00", pair=dismissed), cdm(2e-4, tca="2025-04-01T00:00:00"))
     analyst.decide("escalate", "c_id == '12'")
 
-    review = records.monthly_review(analyst.desk, records.open_past(analyst.desk, analyst.desk.workspace()))
+    review = monthly_review(analyst.desk, records.open_past(analyst.desk, analyst.desk.workspace()))
     assert review.by("month").to_numpy().tolist() == [["2025-03", 5, 4, 1], ["2025-04", 1, 0, 0]]
     by_satellite = review.of_month("2025-03").by("satellite").to_numpy().tolist()
     assert by_satellite == [["SAT 1", 2, 2, 1], ["SAT 2", 2, 2, 0], ["SAT 3", 1, 0, 0]]
@@ -161,5 +162,5 @@ def test_the_monthly_review(analyst):
 def test_an_undated_table_has_a_review_without_months():
     desk = open_desk()
     data = desk.files(read("event_id,time_to_tca,risk\n1,3,-3\n2,3,-9\n"))
-    review = records.monthly_review(desk, records.open_past(desk, data))
+    review = monthly_review(desk, records.open_past(desk, data))
     assert (len(review.reds), review.months(), review.reds["due"].sum()) == (1, [], 0)

@@ -22,7 +22,7 @@ def test_the_demo_has_a_record_and_a_monthly_review():
     app = visit("track_record")
     assert "The chances fit what happened: at 1 day" in words(app)
     assert len(app.dataframe[0].value) == 8
-    assert "Red at some point" in words(visit("track_record", part="Monthly review"))
+    assert "Red at some point" in words(visit("policy", part="Monthly review"))
 
 
 def test_a_new_workspace_is_told_how_much_more_it_needs():

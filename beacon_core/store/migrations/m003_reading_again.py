@@ -33,6 +33,8 @@ _STATEMENTS = (
     """CREATE TABLE reports (id INTEGER PRIMARY KEY, scope TEXT NOT NULL, at INTEGER NOT NULL, given_by TEXT NOT NULL,
         html BLOB NOT NULL, csv BLOB NOT NULL)""",
     "CREATE INDEX reports_by_scope ON reports (scope, id, at, given_by)",
+    # The sum over a pair's passes, as the author of a decision saw it.
+    "ALTER TABLE decisions ADD COLUMN passes_pc REAL",
     "ALTER TABLE imports ADD COLUMN is_refresh INTEGER NOT NULL DEFAULT 0",
     """CREATE TABLE failures (kind TEXT NOT NULL, work TEXT PRIMARY KEY, cause TEXT NOT NULL, since INTEGER NOT NULL,
         last INTEGER NOT NULL, times INTEGER NOT NULL)""",

@@ -27,8 +27,9 @@ from beacon_core.model.question import Question
 from beacon_core.triage.forecast import model_warnings
 from beacon_core.triage.settings import Settings
 from beacon_core.ui import base_rates, models, sources, widgets
+from beacon_core.ui.clock import clock_control
 from beacon_core.ui.navigation import keep_in_url
-from beacon_core.ui.session import session_desk
+from beacon_core.ui.session import clocked_desk, session_desk
 from beacon_core.words import plain
 
 BACKTEST = "backtest on the loaded data"
@@ -153,6 +154,20 @@ def shipped_in_place_of(bundle: Bundle, lack: str) -> Bundle:
     shipped = models.bundle_named(REAL_MODEL if bundle.card.question is Question.FINAL_RISK else PUBLIC_MODEL)
     st.info(f"Model {plain(bundle.name)} has {lack}. These results are of the shipped model {shipped.name}.")
     return shipped
+
+
+def session_past() -> tuple[Desk, Traffic, Past]:
+    """Return what is loaded, with its finished events. Draws the clock in the sidebar."""
+    desk = clocked_desk()
+    traffic = sources.current_traffic(desk)
+    clock_control(desk, traffic.kind)
+    with st.spinner("Reading the past"):
+        return desk, traffic, open_past(desk, traffic)
+
+
+def past_line(subject: str, traffic: Traffic, past: Past) -> None:
+    badge = ":orange-badge[Simulated] " if traffic.simulated else ""
+    st.caption(f"{badge}{plain(subject)} on {plain(past_words(traffic))}, up to {past.until:%Y-%m-%d %H:%M} UTC.")
 
 
 def horizon_control(horizons: Sequence[str], default: str, key: str) -> str:

@@ -17,7 +17,7 @@ from beacon_core.triage.settings import Band, Settings
 from beacon_core.ui import widgets
 from beacon_core.ui.triage.event_head import standing_words
 from beacon_core.ui.triage.event_sections import series_rows
-from beacon_core.words import counted, pc_words, plain
+from beacon_core.words import burn_words, counted, pc_words, plain
 
 _REASONS_SHOWN = 8
 
@@ -115,7 +115,7 @@ def _plan_words(file: EventFile, plan: BurnPlan, safe_pc: float) -> str:
     if plan.cost_of_waiting_m_s == 0:
         return f"{words} One as small is still possible after the next message, so waiting for it costs nothing."
     if plan.after_waiting is not None and plan.cost_of_waiting_m_s is not None:
-        cost = f"about {widgets.burn_words(plan.cost_of_waiting_m_s)}"
+        cost = f"about {burn_words(plan.cost_of_waiting_m_s)}"
         return f"{words} After the next message it is {_described(plan.after_waiting)}, so waiting costs {cost}."
     if len(file.situation.schedule.days):
         return f"{words} After the next message, none is enough."
@@ -124,7 +124,7 @@ def _plan_words(file: EventFile, plan: BurnPlan, safe_pc: float) -> str:
 
 def _described(burn: Burn) -> str:
     way = "forward" if burn.dv_m_s > 0 else "backward"
-    return f"{widgets.burn_words(abs(burn.dv_m_s))} {way}, {burn.hours_before:.1f} h before TCA"
+    return f"{burn_words(abs(burn.dv_m_s))} {way}, {burn.hours_before:.1f} h before TCA"
 
 
 def _other_events(file: EventFile, burn: Burn) -> None:

@@ -13,13 +13,14 @@ from beacon_core.triage.advice import Advice, Mobility, newest_text
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.flags import band_marks, in_sentences, remedies, withheld_words
 from beacon_core.triage.queue import objects
+from beacon_core.triage.satellites import passes_words
 from beacon_core.triage.settings import Band
 from beacon_core.ui import widgets
 from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.session import clocked_desk, horizon_choice, session_board, source_line
 from beacon_core.ui.sources import current_kind
 from beacon_core.ui.triage.deciding import begin_afresh
-from beacon_core.words import chance_words, pc_words, plain, span_words
+from beacon_core.words import burn_words, chance_words, pc_words, plain, span_words
 
 
 def choose_event() -> tuple[Board, str, pd.DataFrame]:
@@ -28,7 +29,7 @@ def choose_event() -> tuple[Board, str, pd.DataFrame]:
     desk = clocked_desk()
     stored = desk.store.find_event(wanted) if wanted and current_kind(desk) is DataKind.WORKSPACE else None
     wanted = stored.event_id if stored else wanted  # it may have been named by an alias
-    board = session_board(desk, open_at=stored.ends if stored else None)
+    board = session_board(desk, open_at=stored.ends if stored else None, event_id=wanted)
     head = st.container(horizontal=True, vertical_alignment="bottom")
     title, picker = head.container(), head.container(width=330)
     with head if board.data.finished else st.sidebar:
@@ -86,6 +87,8 @@ def first_screen(file: EventFile) -> None:
     if event["status"] != Status.UNDECIDED:
         reason = f": {plain(event['reason'])}" if event["reason"] else ""
         notes.insert(0, f"**Status: {event['status']}**{reason}. Last decided by {plain(event['decided_by'])}.")
+    if event["leads_passes"]:
+        notes.insert(0, f"**Under review as the {passes_words(event['passes'], event['passes_pc'], True)}.**")
     if event["set_aside"]:
         notes.insert(0, "**Set aside** until its next message: few events that ended high-risk ever stood this low.")
     if event["taken_by"]:
@@ -182,9 +185,7 @@ def _wait_or_act(file: EventFile) -> None:
     cost = None if plan is None else plan.cost_of_waiting_m_s
     _lines(
         _sentence(situation.reason()),
-        ""
-        if cost is None
-        else f"Waiting for the next adds {widgets.burn_words(cost) if cost else 'nothing'} to the burn.",
+        "" if cost is None else f"Waiting for the next adds {burn_words(cost) if cost else 'nothing'} to the burn.",
     )
 
 

@@ -9,12 +9,29 @@ from beacon_core.charts import event as charts
 from beacon_core.desk.board import Board
 from beacon_core.desk.event_file import EventFile
 from beacon_core.schema import ARRIVAL_COLUMNS, AXIS_WORDS, RTN, numbers, risk_from_pc, texts
-from beacon_core.triage.columns import DECISION_COLUMNS
+from beacon_core.triage.columns import DECISION_COLUMNS, DOWNLOAD_COLUMNS
 from beacon_core.triage.event_detail import Ending, SeriesRole
 from beacon_core.triage.object_table import object_table
+from beacon_core.triage.satellites import passes_words
 from beacon_core.ui import widgets
 from beacon_core.ui.triage.event_head import source_words, standing_words
 from beacon_core.words import pc_words, plain
+
+
+def passes_section(file: EventFile) -> None:
+    event = file.event
+    if event["passes"] == 1:
+        return
+    queue = file.board.queue(file.horizon, with_past=True)
+    passes = queue[queue["first_pass"] == event["first_pass"]].sort_values("tca")
+    st.subheader("Repeated passes", anchor=False)
+    words = passes_words(event["passes"], event["passes_pc"], leads_passes=False)
+    st.markdown(f"This is {words}. That sum is an upper bound, since the passes share their errors.")
+    shown = passes[["tca", "band", "pc", "miss_distance", "status", "event_id"]].assign(band=widgets.band_cells(passes))
+    columns = {"tca": widgets.time_column("TCA"), "band": widgets.band_column(), "pc": widgets.pc_column()}
+    columns |= {"miss_distance": widgets.miss_column(), "status": "Status", "event_id": "Event"}
+    widgets.event_table(shown, passes["event_id"], "passes", columns)
+    widgets.download(passes, "passes", columns=DOWNLOAD_COLUMNS)
 
 
 def series_table(file: EventFile) -> None:

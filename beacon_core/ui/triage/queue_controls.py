@@ -44,7 +44,7 @@ def draw(board: Board) -> tuple[QueueView, DeltaGenerator]:
     order = study_place.selectbox("Order by", list(ORDERS), key="order", width=130, bind="query-params")
     with study_place:
         horizon = horizon_choice(board)
-    names = board.forecast(horizon).satellites
+    names = board.ranking(horizon, order).satellites
     satellites = filters.multiselect(
         "Satellite",
         names,

@@ -9,6 +9,7 @@ from beacon_core.model.order import Rule
 from beacon_core.triage.comparison import why_above
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.queue import objects_or_id
+from beacon_core.triage.satellites import passes_words
 from beacon_core.words import counted, plain
 
 _MOST_LINES, _MOST_NAMED = 3, 8
@@ -66,9 +67,16 @@ def _recalled_lines(queue: pd.DataFrame) -> list[str]:
 
 
 def _rule_lines(queue: pd.DataFrame) -> list[str]:
-    lines = []
+    queue = queue[queue["review"] & ~queue["recalled"] & queue["must_see"]]
+    leaders = queue[queue["leads_passes"]]
+    lines = [
+        f":orange-badge[passes] Rank {rank}, {plain(name)}: the {passes_words(count, pc, True)}."
+        for name, rank, count, pc in zip(
+            objects_or_id(leaders), leaders["rank"], leaders["passes"], leaders["passes_pc"], strict=True
+        )
+    ]
     for rule, words in _RULE_WORDS.items():
-        ranks = queue["rank"][queue["review"] & ~queue["recalled"] & (queue["rule"] == rule)]
+        ranks = queue["rank"][~queue["leads_passes"] & (queue["rule"] == rule)]
         if len(ranks):
             lines.append(f":orange-badge[{rule}] {_ranks(ranks)}: {words}.")
     return lines

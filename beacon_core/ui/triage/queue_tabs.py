@@ -1,4 +1,4 @@
-"""The queue's three views: the table with its decision form, the events that need data, and the chart."""
+"""The queue's views: the table with its decision form, the satellites, the events that need data, and the chart."""
 
 import pandas as pd
 import streamlit as st
@@ -7,7 +7,7 @@ from beacon_core.desk.board import Board
 from beacon_core.model.floor import set_aside_words
 from beacon_core.triage.columns import DOWNLOAD_COLUMNS
 from beacon_core.ui import access, widgets
-from beacon_core.ui.triage import needs_data, queue_controls, queue_notes, queue_reasons, queue_table
+from beacon_core.ui.triage import needs_data, queue_controls, queue_notes, queue_reasons, queue_satellites, queue_table
 from beacon_core.ui.triage.deciding import decision_form, decision_problem, form_without_events
 from beacon_core.ui.triage.queue_controls import QueueView
 
@@ -16,12 +16,18 @@ def draw(
     board: Board, view: QueueView, queue: pd.DataFrame, shown: pd.DataFrame, outcomes: pd.DataFrame | None
 ) -> None:
     """Draw the open tab alone, since a chart costs as much as all the rest of the page. `shown` passed the filters."""
-    table_tab, data_tab, chart_tab = st.tabs(
-        ["Table", "Needs data", "Chance against uncertainty"], key="view", on_change="rerun", bind="query-params"
+    table_tab, satellites_tab, data_tab, chart_tab = st.tabs(
+        ["Table", "Satellites", "Needs data", "Chance against uncertainty"],
+        key="view",
+        on_change="rerun",
+        bind="query-params",
     )
     if chart_tab.open:
         with chart_tab:
             queue_notes.chance_charts(board, queue)
+    elif satellites_tab.open:
+        with satellites_tab:
+            queue_satellites.draw(board, queue, view.satellites or board.ranking(view.horizon, view.order).satellites)
     elif data_tab.open:
         with data_tab:
             needs_data.draw(shown[shown["needs_data"]], board)

@@ -1,0 +1,75 @@
+"""Risk that adds up: over a satellite's events, and over the passes of one pair."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.events.fleet import Fleet
+from beacon_core.events.identity import object_keys
+from beacon_core.schema import DAY_S, seconds
+from beacon_core.triage.settings import Band
+from beacon_core.words import pc_words
+
+# Passes of one pair are linked if each is within this of the next, which is as far as a screening looks.
+PASSES_WITHIN_DAYS = 7
+
+
+def secondary_names(events: pd.DataFrame) -> pd.Series:
+    return events["c_name"].mask(events["c_name"] == "", events["c_id"])
+
+
+def involving(events: pd.DataFrame, satellites: Collection[str]) -> pd.Series:
+    """Tell which events have one of those satellites as either object."""
+    return events["satellite"].isin(satellites) | secondary_names(events).isin(satellites)
+
+
+def satellite_names(events: pd.DataFrame, fleet: Fleet) -> list[str]:
+    """Return every primary, and each satellite of the fleet that is a secondary."""
+    names = set(events["satellite"].unique())
+    if fleet:
+        names |= set(secondary_names(events)[object_keys(events, "c").isin([each.number for each in fleet])])
+    return sorted(names - {""})
+
+
+def by_satellite(queue: pd.DataFrame, names: list[str], now: pd.Timestamp | None) -> pd.DataFrame:
+    """Return a row for each named satellite that has an open event, the worst first. `queue` has columns.DECIDED."""
+    events = queue.loc[~queue["past"], ["satellite", "c_name", "c_id", "band", "pc", "deadline"]]
+    second = secondary_names(events)
+    events = pd.concat([events, events.assign(satellite=second)[second != events["satellite"]]])
+    events = events[events["satellite"].isin(names)]
+    counts = {"events": True, "reds": events["band"] == Band.RED, "unknown": events["band"] == Band.UNKNOWN}
+    groups = events.assign(**counts, ahead=events["deadline"].where(now is None or events["deadline"] >= now))
+    groups = groups.groupby("satellite")
+    rows = groups[list(counts)].sum()
+    rows["summed_pc"] = groups["pc"].sum(min_count=1).clip(upper=1)
+    rows["next_deadline"] = groups["ahead"].min().fillna(groups["deadline"].max())
+    return rows.sort_values(["reds", "summed_pc", "unknown"], ascending=False).reset_index()
+
+
+def link_passes(events: pd.DataFrame, now: pd.Timestamp | None) -> pd.DataFrame:
+    """Return `first_pass`, `passes`, `passes_pc` and `leads_passes` for each event, as columns.RANKED has them."""
+    is_open = (events["pair"] != "") & (now is None or ~(events["ends"] < now))
+    passes = events.loc[is_open, ["event_id", "pair", "tca", "standing_risk", "red_risk"]]
+    passes = passes[passes["pair"].duplicated(keep=False)].sort_values(["pair", "tca", "event_id"])
+    is_apart = np.diff(seconds(passes["tca"]), prepend=np.nan) > PASSES_WITHIN_DAYS * DAY_S
+    runs = passes.assign(pc=10 ** passes["standing_risk"].astype(float))
+    runs = runs.groupby(((passes["pair"] != passes["pair"].shift()) | is_apart).cumsum())
+    total, count = runs["pc"].transform("sum").clip(upper=1), runs["pc"].transform("size")
+    is_worst = runs["pc"].rank(method="first", ascending=False) == 1
+    only_together = (total >= 10 ** passes["red_risk"]) & (passes["standing_risk"] < passes["red_risk"])
+    is_linked = count > 1
+    return pd.DataFrame(
+        {
+            "first_pass": runs["event_id"].transform("first")[is_linked].reindex(events.index, fill_value=""),
+            "passes": count.reindex(events.index, fill_value=1),
+            "passes_pc": total.where(is_linked & (runs["pc"].transform("count") > 0)).reindex(events.index),
+            "leads_passes": (is_worst & only_together).reindex(events.index, fill_value=False),
+        }
+    )
+
+
+def passes_words(passes: int, passes_pc: float, leads_passes: bool) -> str:
+    """Return the flag of a linked pass."""
+    together = f"together up to {pc_words(passes_pc)}" if passes_pc >= 0 else "none with a Pc"
+    return f"worst of {passes} passes, red {together}" if leads_passes else f"one of {passes} passes, {together}"

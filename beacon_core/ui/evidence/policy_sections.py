@@ -1,0 +1,156 @@
+"""The Policy page's replay: its sentence, sliders and chart, and the events that a policy gets wrong."""
+
+from functools import lru_cache
+
+import pandas as pd
+import streamlit as st
+from streamlit import column_config as column
+from streamlit.delta_generator import DeltaGenerator
+
+from beacon_core.charts.policy import burns_against_risk
+from beacon_core.desk.desk import Desk
+from beacon_core.desk.policy import present_policy, replay_past, with_present
+from beacon_core.desk.record import Past
+from beacon_core.errors import BeaconError
+from beacon_core.triage import policy_wording as wording
+from beacon_core.triage.policy import COMMIT_HOURS, THRESHOLDS, Policy, Replay
+from beacon_core.triage.queue import objects_or_id
+from beacon_core.triage.satellites import involving
+from beacon_core.triage.settings import Settings
+from beacon_core.ui import access, widgets
+from beacon_core.words import limit_words, plain
+
+_MOST_LISTED = 200
+
+
+def draw(desk: Desk, past: Past, head: DeltaGenerator) -> None:
+    settings = desk.settings
+    deadlines = {present_policy(settings, each.number).commit_hours for each in settings.fleet}
+    with st.spinner("Replaying"):
+        whole = replay_past(past, settings.bands, with_present([*COMMIT_HOURS, *deadlines], settings.deadline_hours))
+    if whole.events.empty:
+        st.info("No event is over yet. Import your archive on the Data page, or come back when some have passed TCA.")
+        return
+    numbers = _satellite_numbers(whole)
+    satellite = head.selectbox(
+        "Satellite",
+        list(numbers),
+        None,
+        key="of_satellite",
+        placeholder="All satellites",
+        disabled=not numbers,
+        label_visibility="collapsed",
+        width=240,
+        bind="query-params",
+    )
+    present = present_policy(settings, numbers.get(satellite, ""))
+    replay = _of_satellite(whole, satellite)
+    _chosen_policy(replay, present, settings)
+    with st.expander("Every policy"):
+        grid = _grid(replay, present)
+        widgets.table(grid[list(_GRID_COLUMNS)], "policies", file=grid, column_config=_GRID_COLUMNS, row_height=31)
+
+
+@st.fragment
+def _chosen_policy(replay: Replay, present: Policy, settings: Settings) -> None:
+    """A fragment, so that the sliders redraw nothing else."""
+    widgets.rerun_for_click()
+    widgets.show_announcements()
+    answer, grid = st.container(), _grid(replay, present)
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        thresholds = with_present(THRESHOLDS, present.threshold)
+        chosen = Policy(
+            st.select_slider(
+                "Burn from a Pc of", thresholds, present.threshold, limit_words, key="threshold", bind="query-params"
+            ),
+            st.select_slider(
+                "Commit, hours before TCA",
+                list(replay.at),
+                present.commit_hours,
+                "{:g}".format,
+                key="commit_hours",
+                bind="query-params",
+            ),
+        )
+        st.button(
+            "Apply for the whole team",
+            on_click=_apply,
+            args=(chosen, settings),
+            disabled=chosen == present_policy(settings) or not access.may_change(),
+            help="It sets the red limit and the deadline in Settings. A satellite that has its own keeps those.",
+        )
+    figures = replay.figures(chosen)
+    answer.markdown(f"**{wording.policy_sentence(figures)}**")
+    cautions = [f":orange-badge[Caution] {words}" for words in wording.record_warnings(replay)]
+    answer.markdown("  \n".join([f"{wording.interval_sentence(figures)} {wording.cost_sentence(figures)}", *cautions]))
+    widgets.chart(burns_against_risk(grid, present, chosen), "Burns against the risk left, for each commit time")
+
+    fates, then = replay.fates(chosen), replay.at[chosen.commit_hours]
+    is_wrong = fates.late | fates.needless
+    events = replay.events[is_wrong].assign(late=fates.late[is_wrong], pc_then=10 ** then["risk"][is_wrong])
+    if len(events):
+        st.subheader("The late and the needless", anchor=False)
+        _wrong_events(events.sort_values(["late", "final_risk"], ascending=False))
+
+
+def _wrong_events(events: pd.DataFrame) -> None:
+    rows = pd.DataFrame(
+        {
+            "fate": events["late"].map({True: "late", False: "needless"}),
+            "objects": objects_or_id(events),
+            "tca": events["tca"],
+            "pc_then": events["pc_then"],
+            "final_pc": 10 ** events["final_risk"],
+            "event_id": events["event_id"],
+        }
+    )
+    columns = {
+        "fate": "Was",
+        "objects": "Objects",
+        "tca": widgets.time_column("TCA"),
+        "pc_then": column.NumberColumn("Pc at commit", format="%.1e"),
+        "final_pc": column.NumberColumn("Last Pc", format="%.1e"),
+        "event_id": "Event",
+    }
+    widgets.event_table(rows[:_MOST_LISTED], rows["event_id"], "late and needless events", columns)
+    widgets.download(rows, "late_and_needless", f"Download all {len(rows):,}")
+
+
+def _apply(policy: Policy, seen: Settings) -> None:
+    try:
+        access.stored_desk().change_settings(vars(seen), red_pc=policy.threshold, deadline_hours=policy.commit_hours)
+    except (BeaconError, OSError) as error:
+        widgets.announce(plain(error))
+    else:
+        widgets.announce(f"For the whole team, red now starts at {limit_words(policy.threshold)}.")
+    st.session_state["redraw_page"] = True
+
+
+@lru_cache(maxsize=2)
+def _satellite_numbers(replay: Replay) -> dict[str | None, str]:
+    named = replay.events[replay.events["satellite"] != ""]
+    return named.groupby("satellite")["t_id"].first().to_dict()
+
+
+@lru_cache(maxsize=8)
+def _of_satellite(replay: Replay, satellite: str | None) -> Replay:
+    return replay.where(involving(replay.events, [satellite])) if satellite else replay
+
+
+@lru_cache(maxsize=8)
+def _grid(replay: Replay, present: Policy) -> pd.DataFrame:
+    return replay.table(with_present(THRESHOLDS, present.threshold))
+
+
+_GRID_COLUMNS = {
+    "threshold": column.NumberColumn("Threshold", format="%.1e"),
+    "commit_hours": column.NumberColumn("Commit, h", format="%g"),
+    "burns": "Burns",
+    "burns_a_year": column.NumberColumn("A year", format="%.2f"),
+    "risk_without": column.NumberColumn("Risk without", format="%.1e"),
+    "risk_left": column.NumberColumn("Risk left", format="%.1e"),
+    "needless": "Needless",
+    "late": "Late",
+    "reviews_a_day": column.NumberColumn("Reviews a day", format="%.2f"),
+    "dv_m_s": column.NumberColumn("Burns in all, m/s", format="%.2f"),
+}

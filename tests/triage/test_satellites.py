@@ -1,0 +1,73 @@
+"""Risk that adds up."""
+
+import pandas as pd
+import pytest
+
+from beacon_core import api
+from beacon_core.events.fleet import Satellite
+from beacon_core.triage import queue as queues
+from beacon_core.triage import review
+from beacon_core.triage.satellites import by_satellite
+from tests.support import cdm, read, utc
+
+PCS = (3e-5, 5e-5, 7e-5, 6e-5, 4e-5, 2e-5)
+
+
+def passes(pcs, created="2025-03-01T00:00:00", minutes_apart=96):
+    tcas = pd.date_range("2025-03-04 03:00", periods=len(pcs), freq=f"{minutes_apart}min")
+    pairs = [(111, 222), (222, 111)] * len(pcs)
+    return [cdm(pc, created, tca.isoformat(), pair) for pc, tca, pair in zip(pcs, tcas, pairs, strict=False)]
+
+
+def under_review(analyst):
+    return review.mark_review(analyst.queue(), 0).query("review")
+
+
+def test_the_worst_of_passes_that_add_up_to_red_is_under_review_and_says_why(analyst):
+    analyst.receive(*passes(PCS), cdm(9e-5, pair=(5, 6)))
+    (row,) = under_review(analyst).to_dict("records")
+    assert (row["rank"], row["band"], row["pc"]) == (1, "yellow", pytest.approx(7e-5))
+    assert row["flags"].startswith("worst of 6 passes, red together up to 2.7e-04")
+    assert analyst.queue()["flags"].str.contains("6 passes").sum() == 6
+    assert analyst.handover().section("action")["event_id"].isin([row["event_id"]]).any()
+
+
+@pytest.mark.parametrize(
+    ("pcs", "minutes_apart", "rules"),
+    [((4e-5, 5e-5), 96, ["", ""]), ((3e-4, 5e-5), 96, ["red", ""]), ((7e-5, 5e-5), 8 * 24 * 60, ["", ""])],
+    ids=["the sum is yellow", "one is red", "a week apart"],
+)
+def test_other_passes_force_no_review(pcs, minutes_apart, rules):
+    created = ["2025-03-01T00:00:00", "2025-03-09T00:00:00" if minutes_apart > 96 else "2025-03-01T00:00:00"]
+    messages = [passes(pcs, written, minutes_apart)[place] for place, written in enumerate(created)]
+    assert api.score(read(*messages).messages)["rule"].tolist() == rules
+
+
+def test_a_pass_that_is_over_leaves_the_sum(analyst):
+    analyst.receive(*passes((7e-5, 5e-5, 4e-5), minutes_apart=2 * 24 * 60))
+    analyst.time = "2025-03-04 04:00"
+    assert analyst.queue()["passes_pc"].tolist() == pytest.approx([9e-5] * 2)
+
+
+def test_a_dismissal_holds_only_if_its_author_saw_the_red_sum(analyst):
+    analyst.receive(*passes((7e-5, 2e-5)))
+    analyst.decide("dismiss")
+    analyst.receive(passes((7e-5, 6e-5), "2025-03-01T05:00:00")[1])
+    assert "its pair's passes now add up to red" in under_review(analyst)["reason"].tolist()
+    analyst.time = "2025-03-01 07:00"
+    analyst.decide("dismiss")
+    assert under_review(analyst).empty
+
+
+def test_one_row_a_satellite_worst_first(analyst):
+    analyst.desk.save_fleet(tuple(Satellite(number) for number in "1234"))
+    analyst.receive(
+        cdm(9e-5, pair=(1, 11)), cdm(9e-5, tca="2025-03-03T00:00:00", pair=(1, 12)), cdm(1e-4, pair=(2, 13))
+    )
+    analyst.receive(cdm(1e-6, pair=(1, 4)), cdm(None, pair=(3, 14), **{"COMMENT HBR": None}))
+    board = analyst.board()
+    rows = by_satellite(board.queue(), board.ranking().satellites, board.now).set_index("satellite")
+    assert rows.index.tolist() == ["SAT 2", "SAT 1", "SAT 4", "SAT 3"]
+    assert rows.loc["SAT 1"].tolist() == [3, 0, 0, pytest.approx(1.81e-4), utc("2025-03-02")]
+    assert (rows.loc["SAT 3", "unknown"], pd.isna(rows.loc["SAT 3", "summed_pc"])) == (1, True)
+    assert [len(queues.of_satellites(board.queue(), [name])) for name in rows.index] == rows["events"].tolist()
