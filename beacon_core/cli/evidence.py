@@ -157,7 +157,7 @@ def policy(
     from beacon_core.desk.record import Past, real_part
     from beacon_core.triage import policy_wording
     from beacon_core.triage.forecast import COLUMNS_READ, COLUMNS_SCORED
-    from beacon_core.triage.policy import COMMIT_HOURS, THRESHOLDS, check_policies
+    from beacon_core.triage.policy import COMMIT_HOURS, THRESHOLDS, Policy, check_policies
 
     desk = options.desk_for(workspace)
     present = present_policy(desk.settings)
@@ -170,11 +170,17 @@ def policy(
     replay = replay_past(past, desk.settings.bands, tuple(hours))
     if replay.events.empty:
         raise BeaconError("No event is over yet, so there is nothing to replay.")
-    if others := data.messages["event_id"].nunique() - len(replay.events):
-        say(f"Left out: {counted(others, 'event')}, still ahead, first reported after TCA, or simulated among real.")
+    every, real = (each.messages["event_id"].nunique() for each in (data, past.data))
+    for count, why in (
+        (every - real, "simulated"),
+        (real - len(replay.events), "still ahead, or first seen after TCA"),
+    ):
+        if count:
+            say(f"Left out: {counted(count, 'event')}, {why}.")
     if data.simulated:
         say("This is simulated traffic.")
-    if present.threshold in thresholds and present.commit_hours in hours:
-        say(policy_wording.policy_sentence(replay.figures(present)))
-    warn(policy_wording.record_warnings(replay))
+    is_in_grid = present.threshold in thresholds and present.commit_hours in hours
+    figures = replay.figures(present if is_in_grid else Policy(thresholds[0], hours[0]))
+    say(policy_wording.policy_sentence(figures))
+    warn(policy_wording.cautions(replay, figures))
     write_table(replay.table(list(dict.fromkeys(thresholds))), output)

@@ -1,6 +1,7 @@
 """Policies replayed on the past of what lies on the desk, and the monthly review."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache, reduce
 
 import numpy as np
@@ -45,6 +46,23 @@ def replay_past(past: Past, bands: Bands, commit_hours: tuple[float, ...]) -> Re
     return replay_events(
         at_tca, commit_hours, now=past.until, outcomes=data.loaded.outcomes, manoeuvred=past.manoeuvred
     )
+
+
+def reds_calmed(desk: Desk, red_pc: float) -> int:
+    """Count the workspace's open reds that would be red no longer at that limit."""
+    if red_pc <= desk.settings.red_pc:
+        return 0
+    now, bands = desk.clock.real(), desk.settings.bands
+    events = _standing(desk.workspace(now, columns=COLUMNS_READ), Moment(now.ceil("min"), live=True, bands=bands))
+    before, after = (each.red_risk(events) for each in (bands, replace(bands, red_pc=red_pc)))
+    return int(
+        ((events["standing_risk"] >= before) & (events["standing_risk"] < after) & ~(events["ends"] < now)).sum()
+    )
+
+
+@shared_cache(1)
+def _standing(data: Dataset, moment: Moment) -> pd.DataFrame:
+    return build_histories(data.messages, moment, data.feed).events
 
 
 def monthly_review(desk: Desk, past: Past) -> MonthlyReview:

@@ -65,7 +65,7 @@ class Contenders:
     there is one, and otherwise by `days_left`. Events may have their own limits, in place of the general ones.
     One that is `in_doubt` could be hiding a red, so it must be seen whatever its Pc and miss distance.
     Events with the same `scale` have chances of the same thing. `is_public` marks those of a model of summaries.
-    One that `leads_passes` is the worst of a pair's passes, which are red only together.
+    One that `leads_passes` is the worst of a pair's passes, which add up to red.
     """
 
     risk: np.ndarray

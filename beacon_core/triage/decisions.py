@@ -13,7 +13,8 @@ from beacon_core.triage import columns
 from beacon_core.triage.queue import Ranking
 from beacon_core.triage.settings import Band, Settings, deadlines
 from beacon_core.triage.team import with_remarks
-from beacon_core.triage.worsening import CloseUp, Earlier, Worsening, find_worsenings
+from beacon_core.triage.worsening import TENFOLD, CloseUp, Earlier, Worsening, find_worsenings
+from beacon_core.words import pc_words
 
 NEAR_DEADLINE = pd.Timedelta(hours=24)
 _SAME_MOMENT_DAYS = 1e-9
@@ -50,6 +51,7 @@ class Verdicts:
         """Return what the queue needs of them. `reason` says why an event is reopened, and is empty if it is not."""
         reasons = {event: why.in_words() for event, why in self.reopenings.items()}
         table = self.last.assign(reason=[reasons.get(event, "") for event in self.last.index])
+        table["passes_pc"] = np.fmax(numbers(table, "passes_pc"), numbers(table, "pc"))
         return table.set_index("event_id")[list(_VERDICT)].astype(_VERDICT)
 
 
@@ -133,8 +135,11 @@ def apply_decisions(
     events = queue["event_id"][decided]
     last = verdicts.loc[events].set_axis(events.index)
     # The sum rests on other events, so it is weighed here, and not with the verdicts that are kept by event.
-    now_add_up = queue["leads_passes"][decided] & ~(last["passes_pc"] >= 10 ** queue["red_risk"][decided])
-    reason = last["reason"].mask(now_add_up & (last["reason"] == ""), "its pair's passes now add up to red")
+    total, total_seen = queue["passes_pc"][decided], last["passes_pc"]
+    is_news = ~(total_seen >= 10 ** queue["red_risk"][decided]) | (total >= 10**TENFOLD * total_seen)
+    now_add_up = queue["leads_passes"][decided] & is_news & (last["reason"] == "")
+    words = "its pair's passes now add up to " + total[now_add_up].map(pc_words).astype("str")
+    reason = last["reason"].mask(now_add_up, words)
     reopened = reason != ""
     status = last["status"].mask(reopened, Status.REOPENED.value)
     near = overdue = pd.Series(False, index=events.index)

@@ -147,6 +147,7 @@ def _events(messages: pd.DataFrame, timeline: Standing, known: np.ndarray, horiz
     # Providers disagree on TCA by minutes, and an event is not over until all say so.
     ends = by_event(times(messages, "tca"), newest, "max").fillna(by_event(times(messages, "ends"), every, "min"))
     name, number, mission = (texts(shown, column).replace("", np.nan) for column in ("t_name", "t_id", "mission_id"))
+    secondary = texts(shown, "c_name").replace("", np.nan).fillna(texts(shown, "c_id"))
     events = pd.DataFrame(
         {
             "event": event,
@@ -159,6 +160,7 @@ def _events(messages: pd.DataFrame, timeline: Standing, known: np.ndarray, horiz
             "series": own_series(shown),
             "miss_distance": numbers(shown, "miss_distance"),
             "satellite": name.fillna(number).fillna("Mission " + mission).fillna(""),
+            "secondary": secondary,
             "pair": identified_pairs(shown),
             "simulated": is_simulated(shown),
             "time_to_tca": by_event(timeline.days, newest, "min"),

@@ -21,6 +21,7 @@ from beacon_core.events.standing import Standing, limit_risk
 from beacon_core.schema import RTN, numbers
 from beacon_core.triage.burns import MOST_HOURS
 from beacon_core.triage.history import Histories
+from beacon_core.triage.satellites import with_one_name_each
 
 THRESHOLDS = (1e-6, 2e-6, 5e-6, 1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 1e-3)
 COMMIT_HOURS = (6.0, 12.0, 24.0, 36.0, 48.0, 72.0)
@@ -64,14 +65,21 @@ class Figures(NamedTuple):
     dv_m_s: float
     burns_sized: int
     simulated: bool
+    stale: int
+    burns_unchecked: int
 
 
 class Fates(NamedTuple):
-    """Which events a policy burns for, which of those needed no burn, and which reach its threshold too late."""
+    """Which events a policy burns for, which of those needed no burn, and which reach its threshold too late.
+
+    A `stale` one stood at the threshold by a Pc too old to act on. An `unchecked` burn had no later Pc.
+    """
 
     burnt: np.ndarray
     needless: np.ndarray
     late: np.ndarray
+    stale: np.ndarray
+    unchecked: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +87,8 @@ class Replay:
     """Finished events, with how each stood at each commit time. All its tables share one index.
 
     `events` has those of columns.HISTORY that name an event, with `final_risk`, `final_days` and `manoeuvred`.
-    Each of `at` has the `risk` that stood, the `peak_risk` until then, and the `slope` and `curve` of `_burn_terms`.
+    Each of `at` has the `risk` that stood if it was fresh, the `standing_risk` whatever its age, the `peak_risk` until
+    then, and the `slope` and `curve` of `_burn_terms`.
     """
 
     events: pd.DataFrame
@@ -100,10 +109,13 @@ class Replay:
         limit, final_risk = limit_risk(policy.threshold), self.events["final_risk"].to_numpy()
         burnt = self.at[policy.commit_hours]["risk"].to_numpy() >= limit
         came_later = self.events["final_days"].to_numpy() < policy.commit_hours / 24
+        late = ~burnt & came_later & (final_risk >= limit)
         return Fates(
             burnt,
             needless=burnt & (final_risk < limit) & ~self.events["manoeuvred"].to_numpy(),
-            late=~burnt & came_later & (final_risk >= limit),
+            late=late,
+            stale=~burnt & ~late & (self.at[policy.commit_hours]["standing_risk"].to_numpy() >= limit),
+            unchecked=burnt & ~came_later,
         )
 
     def figures(self, policy: Policy) -> Figures:
@@ -138,6 +150,8 @@ class Replay:
             dv_m_s=np.nansum(dv_m_s) if sized or not burns else np.nan,
             burns_sized=sized,
             simulated=bool(self.events["simulated"].any()),
+            stale=int(fates.stale.sum()),
+            burns_unchecked=int(fates.unchecked.sum()),
         )
 
     def table(self, thresholds: Sequence[float]) -> pd.DataFrame:
@@ -187,8 +201,8 @@ def replay_events(
     events = at_tca.events[~(at_tca.events["ends"] > now)].set_index("event")
     told = outcomes.dropna(subset="final_risk").set_index("event_id").reindex(events["event_id"]).set_axis(events.index)
     final_days = pd.Series(at_tca.timeline.days[events["standing_row"]], events.index)
-    events = events[
-        ["event_id", "satellite", "t_id", "t_name", "c_id", "c_name", "tca", "simulated", "only_summaries"]
+    events = with_one_name_each(events)[
+        ["event_id", "satellite", "secondary", "t_id", "tca", "simulated", "only_summaries"]
     ].assign(
         final_risk=told["final_risk"].fillna(events["standing_risk"]),
         final_days=final_days.mask(told["final_risk"].notna(), told["time_to_tca"].fillna(0)),
@@ -204,6 +218,7 @@ def _as_they_stood(at_tca: Histories, hours: float) -> pd.DataFrame:
     event, is_fresh = timeline.event[stands.rows], timeline.days[stands.source] - hours / 24 <= OLDEST_DAYS
     found = pd.DataFrame(_burn_terms(at_tca.messages, stands.source, hours), index=event)
     return found.assign(
+        standing_risk=stands.risk,
         risk=np.where(is_fresh, stands.risk, np.nan),
         peak_risk=pd.Series(timeline.standing[flown]).groupby(timeline.event[flown]).max(),
     )

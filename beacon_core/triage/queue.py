@@ -16,7 +16,7 @@ from beacon_core.schema import seconds
 from beacon_core.triage import columns
 from beacon_core.triage.flags import Flag, as_bits, flag_words
 from beacon_core.triage.forecast import Forecast
-from beacon_core.triage.satellites import involving, link_passes, satellite_names, secondary_names
+from beacon_core.triage.satellites import involving, link_passes, satellite_names, with_one_name_each
 from beacon_core.triage.settings import Band, Settings
 
 # Each other order, and the column that it goes by.
@@ -42,7 +42,7 @@ def rank_events(
     forecast: Forecast, settings: Settings, order: str = "model", now: pd.Timestamp | None = None
 ) -> Ranking:
     """`now` is the clock, if one applies. A look-back has none."""
-    events = forecast.events.join(settings.own_limits(forecast.events))
+    events = with_one_name_each(forecast.events).join(settings.own_limits(forecast.events))
     events = events.join(link_passes(events, now))
     red_risk = events["red_risk"].to_numpy()
     severity, band = partial(settings.severity, red_risk=red_risk), partial(settings.band, red_risk=red_risk)
@@ -136,8 +136,7 @@ def numbered(queue: pd.DataFrame) -> pd.DataFrame:
 
 def objects(queue: pd.DataFrame) -> pd.Series:
     """Target / chaser; empty where the data names neither."""
-    chaser = secondary_names(queue)
-    return (queue["satellite"] + " / " + chaser).where(chaser != "", "")
+    return (queue["satellite"] + " / " + queue["secondary"]).where(queue["secondary"] != "", "")
 
 
 def objects_or_id(queue: pd.DataFrame) -> pd.Series:

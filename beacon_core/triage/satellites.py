@@ -7,7 +7,7 @@ import pandas as pd
 
 from beacon_core.events.fleet import Fleet
 from beacon_core.events.identity import object_keys
-from beacon_core.schema import DAY_S, seconds
+from beacon_core.schema import DAY_S, RISK_FLOOR, seconds
 from beacon_core.triage.settings import Band
 from beacon_core.words import pc_words
 
@@ -15,35 +15,46 @@ from beacon_core.words import pc_words
 PASSES_WITHIN_DAYS = 7
 
 
-def secondary_names(events: pd.DataFrame) -> pd.Series:
-    return events["c_name"].mask(events["c_name"] == "", events["c_id"])
+def with_one_name_each(events: pd.DataFrame) -> pd.DataFrame:
+    """Give a catalogue number the same name in `satellite` and `secondary` throughout, so that its events add up."""
+    numbers = [object_keys(events, side) for side in "tc"]
+    names = pd.Series(pd.concat([events["t_name"], events["c_name"]]).array, pd.concat(numbers))
+    names = names[(names != "") & names.index.str.isdigit()].sort_values()
+    names = names[~names.index.duplicated()]
+    satellite, secondary = (number.map(names).astype("str") for number in numbers)
+    return events.assign(
+        satellite=satellite.fillna(events["satellite"]), secondary=secondary.fillna(events["secondary"])
+    )
 
 
 def involving(events: pd.DataFrame, satellites: Collection[str]) -> pd.Series:
     """Tell which events have one of those satellites as either object."""
-    return events["satellite"].isin(satellites) | secondary_names(events).isin(satellites)
+    return events["satellite"].isin(satellites) | events["secondary"].isin(satellites)
 
 
 def satellite_names(events: pd.DataFrame, fleet: Fleet) -> list[str]:
     """Return every primary, and each satellite of the fleet that is a secondary."""
     names = set(events["satellite"].unique())
     if fleet:
-        names |= set(secondary_names(events)[object_keys(events, "c").isin([each.number for each in fleet])])
+        names |= set(events["secondary"][object_keys(events, "c").isin([each.number for each in fleet])])
     return sorted(names - {""})
 
 
 def by_satellite(queue: pd.DataFrame, names: list[str], now: pd.Timestamp | None) -> pd.DataFrame:
-    """Return a row for each named satellite that has an open event, the worst first. `queue` has columns.DECIDED."""
-    events = queue.loc[~queue["past"], ["satellite", "c_name", "c_id", "band", "pc", "deadline"]]
-    second = secondary_names(events)
+    """Return a row for each named satellite that has an open event, the worst first.
+
+    `queue` has columns.DECIDED. A deadline that has passed is still the next while its red awaits a decision.
+    """
+    events = queue.loc[~queue["past"], ["satellite", "secondary", "band", "pc", "deadline", "pending"]]
+    second = events["secondary"]
     events = pd.concat([events, events.assign(satellite=second)[second != events["satellite"]]])
     events = events[events["satellite"].isin(names)]
     counts = {"events": True, "reds": events["band"] == Band.RED, "unknown": events["band"] == Band.UNKNOWN}
-    groups = events.assign(**counts, ahead=events["deadline"].where(now is None or events["deadline"] >= now))
-    groups = groups.groupby("satellite")
+    is_due = (events["deadline"] >= (now or events["deadline"])) | (counts["reds"] & events["pending"])
+    groups = events.assign(**counts, due=events["deadline"].where(is_due)).groupby("satellite")
     rows = groups[list(counts)].sum()
     rows["summed_pc"] = groups["pc"].sum(min_count=1).clip(upper=1)
-    rows["next_deadline"] = groups["ahead"].min().fillna(groups["deadline"].max())
+    rows["next_deadline"] = groups["due"].min().fillna(groups["deadline"].max())
     return rows.sort_values(["reds", "summed_pc", "unknown"], ascending=False).reset_index()
 
 
@@ -53,18 +64,18 @@ def link_passes(events: pd.DataFrame, now: pd.Timestamp | None) -> pd.DataFrame:
     passes = events.loc[is_open, ["event_id", "pair", "tca", "standing_risk", "red_risk"]]
     passes = passes[passes["pair"].duplicated(keep=False)].sort_values(["pair", "tca", "event_id"])
     is_apart = np.diff(seconds(passes["tca"]), prepend=np.nan) > PASSES_WITHIN_DAYS * DAY_S
-    runs = passes.assign(pc=10 ** passes["standing_risk"].astype(float))
+    runs = passes.assign(pc=10 ** passes["standing_risk"].astype(float).replace(RISK_FLOOR, -np.inf))
     runs = runs.groupby(((passes["pair"] != passes["pair"].shift()) | is_apart).cumsum())
     total, count = runs["pc"].transform("sum").clip(upper=1), runs["pc"].transform("size")
     is_worst = runs["pc"].rank(method="first", ascending=False) == 1
-    only_together = (total >= 10 ** passes["red_risk"]) & (passes["standing_risk"] < passes["red_risk"])
+    is_red = total >= 10 ** passes["red_risk"]
     is_linked = count > 1
     return pd.DataFrame(
         {
             "first_pass": runs["event_id"].transform("first")[is_linked].reindex(events.index, fill_value=""),
             "passes": count.reindex(events.index, fill_value=1),
             "passes_pc": total.where(is_linked & (runs["pc"].transform("count") > 0)).reindex(events.index),
-            "leads_passes": (is_worst & only_together).reindex(events.index, fill_value=False),
+            "leads_passes": (is_linked & is_worst & is_red).reindex(events.index, fill_value=False),
         }
     )
 

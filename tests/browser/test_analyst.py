@@ -160,3 +160,12 @@ def test_an_import_that_lands_during_a_decision(app, page, arrives, redrawn):
         page.wait_for_timeout(700)
     expect(settled(page).get_by_text("Status: escalate")).to_be_visible()
     assert decisions() == [["escalate", "burn planned", "red"]]
+
+
+def test_a_click_on_a_satellite_filters_the_queue(app, page):
+    page.goto(app())
+    settled(page).get_by_role("tab", name="Satellites").click()
+    expect(page.get_by_text("Click a satellite")).to_be_visible()
+    click_grid(page, 100, FIRST_ROW_Y)
+    expect(page).to_have_url(re.compile("satellite=SIM-"))
+    assert pd.read_csv(io.StringIO(downloaded(page)))["t_name"].nunique() == 1

@@ -60,7 +60,8 @@ def test_each_column_on_a_table_without_dates(capsys, tmp_path):
     (tmp_path / "a.csv").write_text("event_id,time_to_tca,pc\n" + rows)
     table, said = command(capsys, tmp_path / "a.csv", "--threshold", "1e-4", "--commit-hours", "24")
     (row,) = table.to_dict("records")
-    assert [row[name] for name in ("events", "burns", "needless", "late")] == [5, 2, 1, 2]
+    assert [row[name] for name in ("events", "burns", "needless", "late", "stale")] == [5, 2, 1, 2, 1]
+    assert "1 event whose Pc stood at the threshold, but was over 2.5 days old" in said
     assert row["risk_without"] == pytest.approx(1 - np.prod(1 - np.array([1e-4, 3e-4, 1e-5, 1e-6, 2e-6])))
     assert row["risk_left"] == pytest.approx(1 - np.prod(1 - np.array([3e-6, 3e-6, 1e-5, 1e-6, 2e-6])))
     assert (table[["years", "burns_a_year", "reviews_a_day"]].isna().all(axis=None), "no yearly" in said) == (
@@ -96,6 +97,13 @@ def test_events_ahead_are_left_out_and_a_flown_burn_is_not_needless(analyst, cap
     table, said = command(capsys, "--workspace", "--threshold", "1e-4", "--commit-hours", "24")
     assert table[["events", "burns", "needless"]].to_numpy().tolist() == [[2, 2, 1]]
     assert ("Left out: 1 event" in said, "too short" in said) == (True, True)
+
+
+def test_a_record_that_stops_early_or_has_gaps_says_so(capsys, reference):
+    table, said = command(capsys, reference / "esa" / "test_data.csv.gz", "--commit-hours", "48", "--threshold", "1e-4")
+    assert f"{table['burns'][0]} of the burns had no later Pc" in said
+    hubble, icesat = (reference / "nasa_series" / name for name in ("hubble.csv.gz", "icesat2.csv.gz"))
+    assert ["different years" in command(capsys, *paths)[1] for paths in ([hubble], [hubble, icesat])] == [False, True]
 
 
 def test_an_outcomes_file_tells_how_events_ended(extract):
@@ -136,4 +144,4 @@ def test_a_counts_interval_is_garwoods():
 
 def test_public_summaries_come_with_a_warning(reference):
     replay = replayed(load([reference / "cdm" / "spacetrack" / "cdm_public.json"]))
-    assert "overstate the burns" in policy_wording.record_warnings(replay)[-1]
+    assert "overstate the burns" in policy_wording.cautions(replay, replay.figures(USUAL))[-1]

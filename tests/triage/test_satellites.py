@@ -53,10 +53,27 @@ def test_a_dismissal_holds_only_if_its_author_saw_the_red_sum(analyst):
     analyst.receive(*passes((7e-5, 2e-5)))
     analyst.decide("dismiss")
     analyst.receive(passes((7e-5, 6e-5), "2025-03-01T05:00:00")[1])
-    assert "its pair's passes now add up to red" in under_review(analyst)["reason"].tolist()
+    assert "its pair's passes now add up to 1.3e-04" in under_review(analyst)["reason"].tolist()
     analyst.time = "2025-03-01 07:00"
     analyst.decide("dismiss")
     assert under_review(analyst).empty
+
+
+@pytest.mark.parametrize("first", [(9e-5, 2e-5), (1.1e-4,)])
+def test_a_dismissed_red_sum_reopens_when_it_has_grown_tenfold(analyst, first):
+    analyst.receive(*passes(first))
+    analyst.decide("dismiss")
+    analyst.receive(*passes([8e-5] * 4)[2:])
+    assert under_review(analyst).empty
+    analyst.receive(*passes([8e-5] * 16)[4:])
+    assert under_review(analyst)["status"].tolist() == ["reopened"]
+
+
+def test_a_satellite_has_one_row_by_its_number_which_shows_an_overdue_red(analyst):
+    analyst.receive(cdm(5e-3, tca="2025-03-01T18:00:00"), cdm(1e-9, pair=(111, 7), SAT1_OBJECT_NAME=None))
+    board = analyst.board()
+    (row,) = by_satellite(board.queue(), board.ranking().satellites, board.now).to_dict("records")
+    assert (row["satellite"], row["events"], row["next_deadline"]) == ("SAT 111", 2, utc("2025-02-28 18:00"))
 
 
 def test_one_row_a_satellite_worst_first(analyst):

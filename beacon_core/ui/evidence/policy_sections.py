@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 from streamlit import column_config as column
@@ -9,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from beacon_core.charts.policy import burns_against_risk
 from beacon_core.desk.desk import Desk
-from beacon_core.desk.policy import present_policy, replay_past, with_present
+from beacon_core.desk.policy import present_policy, reds_calmed, replay_past, with_present
 from beacon_core.desk.record import Past
 from beacon_core.errors import BeaconError
 from beacon_core.triage import policy_wording as wording
@@ -18,7 +19,7 @@ from beacon_core.triage.queue import objects_or_id
 from beacon_core.triage.satellites import involving
 from beacon_core.triage.settings import Settings
 from beacon_core.ui import access, widgets
-from beacon_core.words import limit_words, plain
+from beacon_core.words import counted, limit_words, plain
 
 _MOST_LISTED = 200
 
@@ -32,11 +33,17 @@ def draw(desk: Desk, past: Past, head: DeltaGenerator) -> None:
         st.info("No event is over yet. Import your archive on the Data page, or come back when some have passed TCA.")
         return
     numbers = _satellite_numbers(whole)
+
+    def start_from_its_policy() -> None:
+        policy = present_policy(settings, numbers.get(st.session_state["of_satellite"], ""))
+        st.session_state.update(policy._asdict())
+
     satellite = head.selectbox(
         "Satellite",
         list(numbers),
         None,
         key="of_satellite",
+        on_change=start_from_its_policy,
         placeholder="All satellites",
         disabled=not numbers,
         label_visibility="collapsed",
@@ -45,18 +52,18 @@ def draw(desk: Desk, past: Past, head: DeltaGenerator) -> None:
     )
     present = present_policy(settings, numbers.get(satellite, ""))
     replay = _of_satellite(whole, satellite)
-    _chosen_policy(replay, present, settings)
+    _chosen_policy(replay, present, desk)
     with st.expander("Every policy"):
         grid = _grid(replay, present)
         widgets.table(grid[list(_GRID_COLUMNS)], "policies", file=grid, column_config=_GRID_COLUMNS, row_height=31)
 
 
 @st.fragment
-def _chosen_policy(replay: Replay, present: Policy, settings: Settings) -> None:
+def _chosen_policy(replay: Replay, present: Policy, desk: Desk) -> None:
     """A fragment, so that the sliders redraw nothing else."""
     widgets.rerun_for_click()
     widgets.show_announcements()
-    answer, grid = st.container(), _grid(replay, present)
+    answer, grid, team = st.container(), _grid(replay, present), present_policy(desk.settings)
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         thresholds = with_present(THRESHOLDS, present.threshold)
         chosen = Policy(
@@ -75,28 +82,33 @@ def _chosen_policy(replay: Replay, present: Policy, settings: Settings) -> None:
         st.button(
             "Apply for the whole team",
             on_click=_apply,
-            args=(chosen, settings),
-            disabled=chosen == present_policy(settings) or not access.may_change(),
+            args=(chosen, desk.settings),
+            disabled=chosen == team or present != team or not access.may_change(),
             help="It sets the red limit and the deadline in Settings. A satellite that has its own keeps those.",
         )
     figures = replay.figures(chosen)
     answer.markdown(f"**{wording.policy_sentence(figures)}**")
-    cautions = [f":orange-badge[Caution] {words}" for words in wording.record_warnings(replay)]
+    cautions = wording.cautions(replay, figures)
+    if present == team and any(present_policy(desk.settings, each.number) != team for each in desk.settings.fleet):
+        cautions.append("Some satellites have limits of their own. Choose one to replay it under those.")
+    if calmed := reds_calmed(desk, chosen.threshold):
+        cautions.append(f"Applying this would take {counted(calmed, 'open event')} of the workspace out of red.")
+    cautions = [f":orange-badge[Caution] {words}" for words in cautions]
     answer.markdown("  \n".join([f"{wording.interval_sentence(figures)} {wording.cost_sentence(figures)}", *cautions]))
     widgets.chart(burns_against_risk(grid, present, chosen), "Burns against the risk left, for each commit time")
 
     fates, then = replay.fates(chosen), replay.at[chosen.commit_hours]
-    is_wrong = fates.late | fates.needless
-    events = replay.events[is_wrong].assign(late=fates.late[is_wrong], pc_then=10 ** then["risk"][is_wrong])
+    fate = np.select([fates.late, fates.needless, fates.stale], ["late", "needless", "too old to act on"], "")
+    events = replay.events.assign(fate=fate, pc_then=10 ** then["standing_risk"])[fate != ""]
     if len(events):
         st.subheader("The late and the needless", anchor=False)
-        _wrong_events(events.sort_values(["late", "final_risk"], ascending=False))
+        _wrong_events(events.sort_values(["fate", "final_risk"], ascending=[True, False]))
 
 
 def _wrong_events(events: pd.DataFrame) -> None:
     rows = pd.DataFrame(
         {
-            "fate": events["late"].map({True: "late", False: "needless"}),
+            "fate": events["fate"],
             "objects": objects_or_id(events),
             "tca": events["tca"],
             "pc_then": events["pc_then"],
@@ -122,7 +134,8 @@ def _apply(policy: Policy, seen: Settings) -> None:
     except (BeaconError, OSError) as error:
         widgets.announce(plain(error))
     else:
-        widgets.announce(f"For the whole team, red now starts at {limit_words(policy.threshold)}.")
+        deadline = f"the deadline is {counted(policy.commit_hours, 'hour')} before TCA"
+        widgets.announce(f"For the whole team, red now starts at {limit_words(policy.threshold)}, and {deadline}.")
     st.session_state["redraw_page"] = True
 
 

@@ -87,7 +87,7 @@ def first_screen(file: EventFile) -> None:
     if event["status"] != Status.UNDECIDED:
         reason = f": {plain(event['reason'])}" if event["reason"] else ""
         notes.insert(0, f"**Status: {event['status']}**{reason}. Last decided by {plain(event['decided_by'])}.")
-    if event["leads_passes"]:
+    if event["leads_passes"] and event["band"] != Band.RED:
         notes.insert(0, f"**Under review as the {passes_words(event['passes'], event['passes_pc'], True)}.**")
     if event["set_aside"]:
         notes.insert(0, "**Set aside** until its next message: few events that ended high-risk ever stood this low.")

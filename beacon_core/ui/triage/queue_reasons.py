@@ -10,6 +10,7 @@ from beacon_core.triage.comparison import why_above
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.queue import objects_or_id
 from beacon_core.triage.satellites import passes_words
+from beacon_core.triage.settings import Band
 from beacon_core.words import counted, plain
 
 _MOST_LINES, _MOST_NAMED = 3, 8
@@ -68,7 +69,7 @@ def _recalled_lines(queue: pd.DataFrame) -> list[str]:
 
 def _rule_lines(queue: pd.DataFrame) -> list[str]:
     queue = queue[queue["review"] & ~queue["recalled"] & queue["must_see"]]
-    leaders = queue[queue["leads_passes"]]
+    leaders = queue[queue["leads_passes"] & (queue["band"] != Band.RED)]
     lines = [
         f":orange-badge[passes] Rank {rank}, {plain(name)}: the {passes_words(count, pc, True)}."
         for name, rank, count, pc in zip(
