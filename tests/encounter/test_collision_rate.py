@@ -66,7 +66,7 @@ def test_where_the_cheap_test_passes_the_two_methods_agree(doubtful_traffic):
     doubtful = is_doubtful(pairs, radius)
     assert (len(messages) > 200, 0.05 < doubtful.mean() < 0.5) == (True, True)
     assert error[~doubtful].max() < 0.12
-    assert np.nanmedian(error[doubtful]) > 0.1
+    assert (error[doubtful] > 0.12).mean() > 1 / 3
 
 
 def assert_monte_carlo_agrees(pair, radius_m, span_s, steps, draws):

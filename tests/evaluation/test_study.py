@@ -87,7 +87,15 @@ def test_shuffled_labels_show_no_gain_over_chance(examples, serial):
 
 def test_stored_scores_hold_no_ids_and_shrink_to_fit(serial):
     columns = {"horizon", "split", "event", "label", "risk", "ensemble", "uncertainty", "served", "single", "ablation"}
-    assert set(serial.scores) == columns | {"risk_isotonic", "pair", "was_red", "ended_red", "red_share", "set_aside"}
+    assert set(serial.scores) == columns | {
+        "withheld",
+        "risk_isotonic",
+        "pair",
+        "was_red",
+        "ended_red",
+        "red_share",
+        "set_aside",
+    }
     shell = read_bundle(find_bundle("esa"))
     whole = evidence_files(serial, 0, 10**7)
     assert_same(read_evidence(replace(shell, files=whole)), serial)

@@ -34,7 +34,11 @@ def test_the_same_seed_gives_the_same_bytes_and_they_score_as_the_fit_did(traffi
 
 @pytest.mark.parametrize(
     ("name", "horizons", "splits"),
-    [("esa", ["2", "3", "early"], 20), ("public", ["1", "2", "early"], 20), ("simulated", ["1", "2", "3", "early"], 4)],
+    [
+        ("esa", ["2", "3", "early"], 20),
+        ("public", ["1", "2", "early"], 20),
+        ("simulated", ["0.25", "1", "2", "3", "early"], 4),
+    ],
 )
 def test_shipped_bundles(name, horizons, splits):
     folder = paths.SHIPPED_MODELS / name
