@@ -13,9 +13,11 @@ from beacon_core.ui.evidence.view import all_tests_section, basis_line, open_vie
 
 view = open_view("Reliability")
 scores = view.scores()
+show_verdict(verdict.Verdict.of(scores, view.horizon), view.evidence.question, view.evidence.red_risk)
 if view.evidence.kind is EvidenceKind.BACKTEST:
     view.base_rate_control()
-show_verdict(verdict.Verdict.of(scores, view.horizon), view.evidence.question, view.evidence.red_risk)
+    if mismatch := verdict.base_rate_sentence(scores, view.base_rate, view.positive):
+        st.markdown(mismatch)
 
 
 @st.fragment

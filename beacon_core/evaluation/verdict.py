@@ -126,6 +126,17 @@ class Verdict:
         )
 
 
+def base_rate_sentence(rows: pd.DataFrame, assumed: float, positive: str) -> str:
+    """Say so where the chances assume a base rate that these events clearly do not have; empty otherwise."""
+    tally = Tally.of(np.full(len(rows), assumed), rows["label"].to_numpy(), event_weights(rows["event"].to_numpy()))
+    if not tally.is_clearly_off:
+        return ""
+    return (
+        f"The base rates differ: the chances assume that {assumed:.1%} of events end {positive}, and "
+        f"{tally.seen / tally.events:.1%} of these did. That alone makes them {tally.direction} for this data."
+    )
+
+
 def amount_words(events: float) -> str:
     return f"{events:,.0f}" if events >= 100 else f"{events:.1f}"
 

@@ -89,21 +89,24 @@ def test_convert_round_trips_and_takes_a_radius(capsys):
     assert beacon(capsys, "score", "own.parquet")[1] == beacon(capsys, "score", "own.kvn")[1]
 
 
-def test_training_on_simulated_traffic_in_the_archives_layout_gives_four_horizons(capsys, traffic):
+def test_training_on_simulated_traffic_in_the_archives_layout_gives_five_horizons(capsys, traffic):
     Path("archive.zip").write_bytes(esa_archive(traffic.messages))
     options = ("--threshold", LOW_THRESHOLD, "--splits", 1, "--jobs", 1, "--keep-stale")
     assert beacon(capsys, "train", "archive.zip", "--output", "m", *options)[0] == 0
-    assert read_evidence(read_bundle(Path("m"))).supported() == ["1", "2", "3", "early"]
+    assert read_evidence(read_bundle(Path("m"))).supported() == ["0.25", "1", "2", "3", "early"]
     printed = beacon(capsys, "evaluate", "--model", "m")[1]
     assert all(words in printed for words in ("LEAKY", "simulated", "Always no", "Stale labels"))
 
 
 def test_a_manoeuvred_event_gives_no_label(capsys, traffic, analyst):
     analyst.receive(traffic.messages.to_parquet())
-    finished = queue_of(traffic.messages, analyst.model).query("time_to_tca < 1 and simulated")["event_id"][:3].tolist()
+    finished = (
+        queue_of(traffic.messages, analyst.model).query("time_to_tca < 1 and simulated")["event_id"][-3:].tolist()
+    )
     events = []
     for _ in range(2):
-        beacon(capsys, "train", "--workspace", "--output", "m", "--threshold", LOW_THRESHOLD, "--splits", 0)
+        ran = beacon(capsys, "train", "--workspace", "--output", "m", "--threshold", LOW_THRESHOLD, "--splits", 0)
+        assert ran[0] == 0
         events.append(read_bundle(Path("m")).card.events)
         analyst.decide("manoeuvred", f"event_id in {finished}")
     assert events[0] - events[1] == 3
@@ -130,7 +133,7 @@ def test_real_files(capsys, reference):
     code, out, err = beacon(capsys, "score", reference / "esa" / "train_part.csv.gz", "--horizon", 1)
     queue = frame(out)
     assert (code, len(queue), queue["probability"].count()) == (0, 2712, 2712)
-    assert "no 1-day horizon" in err
+    assert "no horizon of 1 day" in err
     both = frame(
         beacon(capsys, "score", *(reference / "esa" / f"{name}.csv.gz" for name in ("train_part", "test_data")))[1]
     )

@@ -65,7 +65,9 @@ def test_the_budget_for_a_target_is_the_queues_and_lasts():
     needed = app.dataframe[1].value
     reviews = needed["Reviews a day"].iloc[0]
     assert (needed["Method"].iloc[0], needed["Reviews a day"].dtype.kind) == ("Queue", "i")
-    assert f"review the queue's top {reviews} of 200 a day" in words(app)
+    daily = app.number_input(key="daily").value
+    assert daily == 50  # the demo's own
+    assert f"review the queue's top {reviews} of {daily} a day" in words(app)
     sound(app.button(key="apply the target").click().run())
     assert saved_budget() == f"0 of {reviews}"
 
@@ -76,11 +78,11 @@ def test_a_chosen_model_lasts_and_commands_use_it(own_model, capsys):
     assert ("model mine" in words(go(tried, "queue")), "model mine" in words(visit("queue"))) == (True, False)
     press(go(tried, "model"), "Use mine for the whole team")
     assert "model mine" in words(visit("queue"))
-    assert beacon(capsys, "score", "--workspace")[1].strip().endswith(",mine")
+    assert beacon(capsys, "score", "--workspace")[1].strip().endswith(",mine,")
 
     shutil.rmtree(own_model)
     _, queue, warned = beacon(capsys, "score", "--workspace")
-    assert (queue.strip().endswith(",esa"), "no model named mine" in warned) == (True, True)
+    assert (queue.strip().endswith(",esa,"), "no model named mine" in warned) == (True, True)
     app = visit("queue")
     assert "no model named mine" in words(app)
     assert "no model named" not in words(press(app, "Forget it for the team")) + words(visit("queue"))

@@ -9,7 +9,7 @@ from tests.pages.driving import finished, metric, press, sound, visit, words
 from tests.support import LOW_THRESHOLD, as_files, cdm, load, read, soon
 
 PAGES = [name for titles in SECTIONS.values() for name in titles]
-STORED_RESULTS = set(SECTIONS["Evidence"]) - {"track_record"}
+STORED_RESULTS = set(SECTIONS["Evidence"]) - {"track_record", "policy"}
 BARE = "event_id,time_to_tca,risk\n1,3,-5\n1,0.5,-4\n2,4,\n2,0.4,-9\n3,1,-30\n"
 
 
@@ -111,7 +111,7 @@ def test_a_damaged_workspace_gets_a_message(home):
 @pytest.mark.parametrize("name", ["budget", "precision_recall", "reliability"])
 def test_evidence_by_horizon_bundle_and_backtest(name):
     app = visit(name)
-    assert "no 1-day horizon" in words(sound(app.segmented_control(key="at").set_value("1").run()))
+    assert "NASA" in words(sound(app.segmented_control(key="at").set_value("1").run()))
     for results in ("simulated", "backtest on the loaded data"):
         sound(app.selectbox(key="results").select(results).run())
         assert "simulated" in words(app)
@@ -128,7 +128,7 @@ def test_evidence_controls():
     app.slider(key="k").set_value(5.0)
     app.toggle(key="own_rate").set_value(True)
     assert "no ranking catches more than 7" in words(sound(app.number_input(key="daily").set_value(3000).run()))
-    assert metric(press(app, "Apply 150 a day"), "To review") == "150"
+    assert metric(press(app, "Apply 150 a day"), "Budget used") == "0 of 150"
 
 
 def test_training_and_rerunning_the_lab_on_the_loaded_data(launch, traffic):
@@ -142,7 +142,7 @@ def test_training_and_rerunning_the_lab_on_the_loaded_data(launch, traffic):
     assert "Model my-model" in words(press(app, "Try it here"))
     assert not [button for button in app.button if "whole team" in button.label]
     sound(app.switch_page(str(page_path("leakage"))).run())
-    assert "no leakage results" in words(app)
+    assert "no stored leakage results" in words(app)
     assert "Rerun on file0 (simulated)" in words(finished(press(app, "Rerun")))
     assert app.get("plotly_chart")
 

@@ -86,7 +86,7 @@ def test_one_step_fetches_the_archive_and_trains_on_it(monkeypatch):
 def test_no_base_rate_is_offered_on_a_few_events(launch, public_month):
     launch(public_month)
     app = visit("track_record", clock=datetime(2026, 7, 25))
-    assert "too early" in words(app)
+    assert "too few to tell" in words(app)
     assert not [button for button in app.button if button.label.startswith("Assume")]
 
 

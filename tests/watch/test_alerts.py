@@ -30,7 +30,7 @@ def test_one_alert_for_each_change_that_raises_an_alarm(analyst, hook):
     watch(analyst, hook)
     analyst.time = "2025-03-03 07:00"
     watch(analyst, hook)
-    analyst.receive("hello", cdm(7e-3, "2025-03-03T06:00:00"))
+    analyst.receive("hello", cdm(1e-6, "2025-03-03T06:00:00", pair=(5, 6)))
     watch(analyst, hook)
     assert titles(hook) == ["New red", "Red reopened", "Quiet feed", "Red near its deadline", "Import problem"]
 
