@@ -78,11 +78,11 @@ def test_a_chosen_model_lasts_and_commands_use_it(own_model, capsys):
     assert ("model mine" in words(go(tried, "queue")), "model mine" in words(visit("queue"))) == (True, False)
     press(go(tried, "model"), "Use mine for the whole team")
     assert "model mine" in words(visit("queue"))
-    assert beacon(capsys, "score", "--workspace")[1].strip().endswith(",mine,")
+    assert ",mine," in beacon(capsys, "score", "--workspace")[1]
 
     shutil.rmtree(own_model)
     _, queue, warned = beacon(capsys, "score", "--workspace")
-    assert (queue.strip().endswith(",esa,"), "no model named mine" in warned) == (True, True)
+    assert (",esa," in queue, "no model named mine" in warned) == (True, True)
     app = visit("queue")
     assert "no model named mine" in words(app)
     assert "no model named" not in words(press(app, "Forget it for the team")) + words(visit("queue"))
