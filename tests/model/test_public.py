@@ -83,14 +83,13 @@ def test_a_training_snapshot_is_what_the_queue_showed_at_that_time(public_month,
     examples = build_examples(labelled(public_month, question=Question.STILL_RED))
     for row in examples.at[horizon][10::60]:
         event, facts = examples.event[row], examples.facts.iloc[row]
-        moment = examples.tca[event] - pd.Timedelta(days=facts["days"]) + pd.Timedelta(seconds=2)
+        moment = examples.tca[event] - pd.Timedelta(days=facts["days"]) + pd.Timedelta(milliseconds=1)
         queue = queue_of(public_month.messages[public_month.messages["created"] <= moment], public_model)
         same_tca = (queue["tca"] - examples.tca[event]).abs() < pd.Timedelta(seconds=2)
         shown = queue[same_tca & (queue["message_risk"] == facts["risk"])].iloc[0]
         members = public_model.predictor.ensemble.member_scores(examples.features.iloc[[row]], examples.key[[event]])
         chance, _ = public_model.predictor.summarise(members, public_model.card.base_rate)
-        # The two seconds of slack count as silence.
-        assert (shown["probability"], shown["lapsed"]) == (pytest.approx(chance[0], abs=1e-3), facts["lapsed"])
+        assert (shown["probability"], shown["lapsed"]) == (pytest.approx(chance[0]), facts["lapsed"])
 
 
 def test_both_directions_of_a_screening_count_once(public_model):

@@ -1,7 +1,9 @@
 """What a user sets is there in a new tab, and work goes on while they are elsewhere."""
 
+import io
 import shutil
 
+import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
@@ -78,11 +80,11 @@ def test_a_chosen_model_lasts_and_commands_use_it(own_model, capsys):
     assert ("model mine" in words(go(tried, "queue")), "model mine" in words(visit("queue"))) == (True, False)
     press(go(tried, "model"), "Use mine for the whole team")
     assert "model mine" in words(visit("queue"))
-    assert ",mine," in beacon(capsys, "score", "--workspace")[1]
+    assert pd.read_csv(io.StringIO(beacon(capsys, "score", "--workspace")[1]))["model"].tolist() == ["mine"]
 
     shutil.rmtree(own_model)
     _, queue, warned = beacon(capsys, "score", "--workspace")
-    assert (",esa," in queue, "no model named mine" in warned) == (True, True)
+    assert (pd.read_csv(io.StringIO(queue))["model"].tolist(), "no model named mine" in warned) == (["esa"], True)
     app = visit("queue")
     assert "no model named mine" in words(app)
     assert "no model named" not in words(press(app, "Forget it for the team")) + words(visit("queue"))
