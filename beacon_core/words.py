@@ -2,6 +2,7 @@
 
 import math
 import re
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # `beacon --help` imports this module, and pandas is slow to import
@@ -24,10 +25,24 @@ def limit_words(pc: float) -> str:
     return pc_words(pc).replace(".0e", "e")
 
 
+def two_digits(value: float, *, up: bool) -> float:
+    """Round a figure that is not negative to the two digits that are printed, on the side that is safe for it."""
+    if not value > 0:
+        return value
+    digits = Context(prec=2, rounding=ROUND_CEILING if up else ROUND_FLOOR)
+    return float(digits.create_decimal(f"{value:.12g}"))
+
+
 def burn_words(dv_m_s: float) -> str:
-    if abs(dv_m_s) >= 1:
-        return f"{dv_m_s:.2f} m/s"
-    return f"{100 * dv_m_s:.{2 if abs(dv_m_s) < 0.01 else 1}f} cm/s"
+    return f"{dv_m_s:.4g} m/s" if abs(dv_m_s) >= 1 else f"{100 * dv_m_s:.4g} cm/s"
+
+
+def dv_words(dv_m_s: float) -> str:
+    return f"{burn_words(abs(dv_m_s))} {'forward' if dv_m_s > 0 else 'backward'}"
+
+
+def time_words(time: "pd.Timestamp") -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC"
 
 
 def chance_words(chance: float) -> str:
@@ -66,7 +81,8 @@ def duration_words(spans: "pd.Series") -> "pd.Series":
 def plain(text: object) -> str:
     """Return text that Markdown renders as itself.
 
-    The word joiner stops bare addresses and :names: from becoming links and icons.
+    An empty span stops an address from becoming a link, and a :name: an icon. It adds nothing to what is copied.
     """
-    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", str(text))
-    return re.sub(r"(\\[:@]|(?i:www))", "\\1\u2060", escaped).replace("\n", "  \n")
+    pieces = re.split(r"(?<=@)|(?<=:)(?=//|(?!\d\d:)[\w+/-]+:)|(?<=www)(?=\.)", str(text), flags=re.IGNORECASE)
+    escaped = (re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", piece) for piece in pieces)
+    return ":gray[]".join(escaped).replace("\n", "  \n")

@@ -4,7 +4,7 @@ import streamlit as st
 
 from beacon_core.desk.event_file import open_event
 from beacon_core.ui import widgets
-from beacon_core.ui.triage import event_forecasts, event_head, event_sections
+from beacon_core.ui.triage import event_burn, event_forecasts, event_head, event_plan, event_sections
 from beacon_core.ui.triage.deciding import decision_form, decision_problem
 
 widgets.follow_click()
@@ -19,7 +19,8 @@ decision_form(board, row, horizon, note_key=f"note on {event['event_id']}")
 event_forecasts.forecast_section(file)
 event_sections.passes_section(file)
 event_sections.series_table(file)
-event_forecasts.burn_section(file)
+sizing = event_burn.sizing_of(file)
+event_plan.brief_section(sizing, event_burn.burn_section(sizing))
 event_forecasts.reasons_section(file)
 event_sections.objects_section(file)
 event_sections.geometry_section(file)

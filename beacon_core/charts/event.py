@@ -16,7 +16,7 @@ from beacon_core.schema import AXIS_WORDS, RISK_FLOOR, RTN, numbers, risk_from_p
 from beacon_core.triage.burns import Burn
 from beacon_core.triage.event_detail import is_red_ending
 from beacon_core.triage.settings import Settings
-from beacon_core.words import chance_words
+from beacon_core.words import chance_words, pc_words, two_digits
 
 _HEIGHT = 310
 _LEGEND_LINE, _MOST_LEGEND_LINES = 20, 8
@@ -65,7 +65,7 @@ def pc_history(messages: pd.DataFrame, red_pc: float, yellow_pc: float, deadline
             x["range"],
             [pc, pc],
             mode="lines+text",
-            text=["", f"{name} from {pc:.0e}"],
+            text=["", name],
             textposition="top left",
             line={"color": style.BAND_COLOURS[name], "dash": dash, "width": 1.3},
         )
@@ -219,8 +219,8 @@ def reasons(shares: pd.DataFrame) -> go.Figure:
     return figure([bars], x, axis("", autorange="reversed"), height=_HEIGHT, **style.LONG_LABELS)
 
 
-def pc_by_burn(grid: pd.DataFrame, smallest: list[Burn], settings: Settings) -> go.Figure:
-    """Each band has its own colour, which deepens with the Pc."""
+def pc_by_burn(grid: pd.DataFrame, smallest: list[Burn], chosen: Burn | None, settings: Settings) -> go.Figure:
+    """Each band has its own colour, which deepens with the Pc. A click selects a burn, in hours and cm/s."""
     pc = grid.pivot(index="dv_m_s", columns="hours_before", values="pc")
     low, high = min(_LOWEST_RISK, settings.yellow_risk - 1), max(_HIGHEST_RISK, settings.red_risk + 1)
     yellow, red = ((risk - low) / (high - low) for risk in (settings.yellow_risk, settings.red_risk))
@@ -232,18 +232,30 @@ def pc_by_burn(grid: pd.DataFrame, smallest: list[Burn], settings: Settings) -> 
         "x": pc.columns.to_numpy(),
         "y": 100 * pc.index.to_numpy(),
         "z": risk_from_pc(pc.to_numpy()),
-        "customdata": pc.to_numpy(),
         "zmin": low,
         "zmax": high,
         "colorscale": [[at, faded(BAND_COLOURS[band], depth)] for at, band, depth in stops],
         "colorbar": {"title": {"text": "Pc"}, "tickvals": ticks, "ticktext": [f"{10**tick:.0e}" for tick in ticks]}
         | {"thickness": 12, "outlinewidth": 0},
-        "hovertemplate": "%{y:.2f} cm/s, %{x:.1f} h before TCA: Pc %{customdata:.1e}<extra></extra>",
+        "hoverinfo": "skip",
     }
+    # A heat map's cells cannot be selected, so each has an unseen point.
+    flyable = grid[grid["pc"].notna() & (grid["dv_m_s"] != 0)]
+    points = line(flyable["hours_before"], 100 * flyable["dv_m_s"], mode="markers", showlegend=False)
+    points |= {"marker": {"color": faded(BLUE, 0)}, "text": [pc_words(two_digits(pc, up=True)) for pc in flyable["pc"]]}
+    points["hovertemplate"] = "%{y:.4~g} cm/s, %{x:.1f} h before TCA: Pc %{text}<extra></extra>"
     shown = [burn for burn in smallest if 0 < abs(burn.dv_m_s) <= pc.index.max()]
     marks = line([burn.hours_before for burn in shown], [100 * burn.dv_m_s for burn in shown], mode="markers")
-    marks |= {"name": f"Smallest burn that reaches {settings.safe_pc:.0e}", "showlegend": True, "hoverinfo": "x+y"}
+    marks |= {"name": f"Smallest burn that reaches {pc_words(settings.safe_pc)}", "showlegend": True}
+    marks |= {
+        "hovertemplate": "%{y:.4~g} cm/s, %{x:.1f} h before TCA<extra></extra>",
+        "unselected": {"marker": {"opacity": 1}},
+    }
     marks["marker"] = {"color": BLUE, "symbol": "diamond", "size": 9}
-    x = axis("Burn time, hours before TCA", autorange="reversed", hoverformat=".1f")
-    y = axis("Burn, cm/s (forward is +)", hoverformat=".2f", showgrid=False)
-    return figure([cells, marks], x, y, height=360, margin={"l": 72, "r": 84, "t": 36, "b": 56, "autoexpand": False})
+    ring = line([chosen.hours_before] if chosen else [], [100 * chosen.dv_m_s] if chosen else [], mode="markers")
+    ring |= {"name": "Picked", "hoverinfo": "skip", "unselected": {"marker": {"opacity": 1}}}
+    ring["marker"] = {"color": style.PURPLE, "symbol": "circle-open", "size": 20, "line": {"width": 3}}
+    x = axis("Burn time, hours before TCA", autorange="reversed", fixedrange=True)
+    y = axis("Burn, cm/s (forward is +)", showgrid=False, fixedrange=True)
+    margin = {"l": 72, "r": 84, "t": 36, "b": 56, "autoexpand": False}
+    return figure([cells, points, marks, ring], x, y, height=340, margin=margin, hovermode="closest", hoverdistance=60)

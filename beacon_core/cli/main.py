@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from beacon_core.cli import data, evidence, triage, watch, workspace
+from beacon_core.cli import data, event, evidence, triage, watch, workspace
 from beacon_core.cli.console import Alarmed, say
 from beacon_core.errors import BeaconError, explain
 
@@ -18,7 +18,9 @@ app = typer.Typer(
 )
 app.command()(triage.app)
 app.command()(triage.score)
-app.command()(triage.burn)
+app.command()(event.burn)
+app.command()(event.brief)
+app.command()(event.decide)
 app.command()(triage.report)
 app.command("import")(workspace.import_)
 app.command()(watch.watch)

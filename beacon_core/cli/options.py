@@ -30,7 +30,9 @@ Columns = Annotated[
     ),
 ]
 AsOf = Annotated[str | None, Option(metavar="TIME", help="A UTC time such as 2025-06-14T08:00, or now.")]
-Output = Annotated[Path | None, Option(help="A .csv, .csv.gz or .parquet file. By default, CSV to standard output.")]
+Output = Annotated[
+    Path | None, Option(help="A .csv, .csv.gz, .parquet or .json file. By default, CSV to standard output.")
+]
 UseWorkspace = Annotated[bool, Option("--workspace", help="Use the workspace instead of PATH.")]
 Seed = Annotated[int, Option(min=0, max=2**30, help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, Option(min=-1, help="Worker processes. By default, one a core.")]

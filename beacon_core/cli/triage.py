@@ -1,4 +1,4 @@
-"""Commands of the daily job: app, score, burn, report."""
+"""Commands of the daily job: app, score, report."""
 
 import os
 from pathlib import Path
@@ -74,30 +74,6 @@ def score(
         say(note)
     warn(listing.warnings + scoring.future_warnings(desk.clock.real()))
     write_table(listing.queue, output)
-
-
-def burn(
-    paths: options.Paths = None,
-    event: Annotated[str | None, Option(metavar="ID", help="Needed where there is more than one event.")] = None,
-    hours: Annotated[str | None, Option(metavar="H,H", help="Burn times, in hours before TCA.")] = None,
-    dv: Annotated[str | None, Option(metavar="M_S,M_S", help="Burn sizes in m/s. Forward is positive.")] = None,
-    radius: options.Radius = None,
-    output: options.Output = None,
-    workspace: options.UseWorkspace = False,
-    column: options.Columns = None,
-) -> None:
-    """Write the miss and Pc after along-track burns of the primary."""
-    from beacon_core.desk.event_file import burn_grid, standing_message
-
-    times, sizes = options.number_list(hours, "--hours"), options.number_list(dv, "--dv")
-    desk = options.desk_for(workspace)
-    data = options.read(desk, paths, column, workspace=workspace, radius_m=radius)
-    stored = desk.store.find_event(event) if workspace and event else None
-    message = standing_message(data, stored.event_id if stored else event, desk.settings)
-    grid = burn_grid(message, desk.settings.safe_pc, times, sizes)
-    say(f"Burns of {message['t_id'].iloc[0]}, in event {message['event_id'].iloc[0]}. The Pc is BEACON's own.")
-    say("This sizes a burn. The provider must screen it before it is flown.")
-    write_table(grid, output)
 
 
 def report(

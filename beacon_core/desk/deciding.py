@@ -8,11 +8,14 @@ from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.live import close_up
 from beacon_core.desk.scoring import Scoring
+from beacon_core.encounter.burn import MOST_DV_M_S, MOST_HOURS
 from beacon_core.errors import BeaconError, ChangedMeanwhileError
 from beacon_core.triage.alerts import escalation
 from beacon_core.triage.decisions import CHOICES, Status, basis_of, weigh_decisions
+from beacon_core.triage.plans import Plan, Stage, why_not_flyable, with_plan
 from beacon_core.triage.team import Remark
 from beacon_core.triage.worsening import Cause, Worsening
+from beacon_core.words import time_words
 
 _MOST_NAMED = 3
 
@@ -46,7 +49,13 @@ def on_screen(board: Board, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def decide(
-    board: Board, seen: pd.DataFrame, status: Status, note: str, *, first_seen: pd.DataFrame | None = None
+    board: Board,
+    seen: pd.DataFrame,
+    status: Status,
+    note: str,
+    *,
+    first_seen: pd.DataFrame | None = None,
+    plan: Plan | None = None,
 ) -> int:
     """Append a decision on each event, by the desk's user. Returns how many were new: a double click is one.
 
@@ -72,7 +81,39 @@ def decide(
     if status is Status.ESCALATE and board.data.kind is DataKind.WORKSPACE:
         events = board.queue(with_past=True).set_index("event_id", drop=False)
         alerts = {row: escalation(events.loc[event_id], name, note) for row, event_id in seen["event_id"].items()}
-    return desk.store.decisions.append(seen.assign(**record, decided_at=at, recorded_at=real), alerts)
+    return desk.store.decisions.append(with_plan(seen.assign(**record, decided_at=at, recorded_at=real), plan), alerts)
+
+
+def record_plan(
+    board: Board, seen: pd.DataFrame, plan: Plan, note: str, *, first_seen: pd.DataFrame | None = None
+) -> int:
+    """Put one event's burn on record, which marks it manoeuvred. An event whose burn is dropped is watched."""
+    queue = board.queue(with_past=True)
+    event = queue[queue["event_id"] == seen["event_id"].iloc[0]].iloc[0]
+    if plan.stage is not Stage.DROPPED:
+        _check_plan(plan, event, board)
+    status = Status.WATCH if plan.stage is Stage.DROPPED else Status.MANOEUVRED
+    return decide(board, seen, status, note, first_seen=first_seen, plan=plan)
+
+
+def _check_plan(plan: Plan, event: pd.Series, board: Board) -> None:
+    """A burn that is only planned must be one that the satellite can fly. One that is screened or flown is a fact."""
+    if plan.dv_m_s is not None and not 0 < abs(plan.dv_m_s) <= MOST_DV_M_S:
+        raise BeaconError(f"A burn's size is above 0, and at most {MOST_DV_M_S:g} m/s either way.")
+    if plan.burn_at is None:
+        return
+    if pd.isna(event["ends"]):
+        raise BeaconError("This event has no dates, so leave the burn's time empty.")
+    if not pd.Timedelta(0) < event["ends"] - plan.burn_at <= pd.Timedelta(hours=MOST_HOURS):
+        raise BeaconError(f"A burn comes within {MOST_HOURS:g} h before TCA, which is at {time_words(event['ends'])}.")
+    if plan.stage is Stage.FLOWN and plan.burn_at > board.now:
+        raise BeaconError("That burn's time is still ahead. If it was flown sooner, change its time first.")
+    if plan.stage is Stage.SCREENED and plan.burn_at <= board.now:
+        raise BeaconError("That burn's time has passed. Mark it flown, change it or drop it.")
+    if plan.stage is Stage.PLANNED and plan.side == "t":
+        settings = board.desk.settings.for_event(event)
+        if problem := why_not_flyable(plan.burn_at, plan.dv_m_s, board.now, settings):
+            raise BeaconError(f"Not recorded: {problem}.")
 
 
 def remark(board: Board, seen: pd.DataFrame, kind: Remark, note: str) -> None:

@@ -13,6 +13,8 @@ from beacon_core.encounter.pair import Pairs
 from beacon_core.encounter.probability import collision_probability
 from beacon_core.encounter.straight_line import is_doubtful
 
+# Beyond these, a first-order change of the orbit is not enough.
+MOST_DV_M_S, MOST_HOURS = 2.0, 240.0
 # A complex step this small gives a derivative that is exact to rounding.
 _COMPLEX_STEP = 1e-30
 EARTH_J2 = 1.08262668e-3

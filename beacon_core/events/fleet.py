@@ -23,6 +23,8 @@ class Satellite:
     manoeuvrable: bool | None = None
     deadline_hours: float | None = None
     red_pc: float | None = None
+    lead_hours: float | None = None
+    min_dv_m_s: float | None = None
 
     @property
     def label(self) -> str:
@@ -38,9 +40,7 @@ FLEET_COLUMNS = [field.name for field in fields(Satellite)]
 def fleet_table(fleet: Fleet) -> pd.DataFrame:
     table = pd.DataFrame(map(vars, fleet), columns=FLEET_COLUMNS)
     table["manoeuvrable"] = table["manoeuvrable"].map({True: "yes", False: "no"})
-    return table.astype(
-        dict.fromkeys(FLEET_COLUMNS, "str") | dict.fromkeys(("radius_m", "deadline_hours", "red_pc"), float)
-    )
+    return table.astype(dict.fromkeys(FLEET_COLUMNS, float) | dict.fromkeys(("number", "name", "manoeuvrable"), "str"))
 
 
 def of_each_object(fleet: Fleet, messages: pd.DataFrame, name: str) -> list[pd.Series]:
@@ -55,6 +55,13 @@ def strictest(fleet: Fleet, rows: pd.DataFrame, name: str, usual: float, pick: n
         return np.full(len(rows), usual)
     pairs = zip(of_each_object(fleet, rows, name), of_each_object(fleet, rows, "number"), strict=True)
     return pick(*(value.fillna(usual).where(number.notna()) for value, number in pairs)).fillna(usual).to_numpy()
+
+
+def of_primary(fleet: Fleet, rows: pd.DataFrame, name: str, usual: float) -> np.ndarray:
+    """Return the primary's own limit for each row, or the usual one."""
+    if all(getattr(satellite, name) is None for satellite in fleet):
+        return np.full(len(rows), usual)
+    return of_each_object(fleet, rows, name)[0].fillna(usual).to_numpy()
 
 
 def apply_fleet(messages: pd.DataFrame, fleet: Fleet = (), default_radius_m: float | None = None) -> pd.DataFrame:

@@ -1,15 +1,14 @@
 """The handover as one printable HTML file, and as CSV."""
 
-from importlib import resources
-
-import jinja2
 import pandas as pd
 
 from beacon_core.model.bundle import Models, chance_sentence
+from beacon_core.reports.pages import render
 from beacon_core.reports.tables import to_csv
 from beacon_core.triage.changes import HandedOver
 from beacon_core.triage.handover import CSV_COLUMNS, Handover, ReportFiles, Section
 from beacon_core.triage.settings import Band
+from beacon_core.triage.team import notes_on
 from beacon_core.words import chance_words, duration_words, pc_words
 
 ROWS_ON_ONE_PAGE = 14
@@ -29,7 +28,7 @@ def readable_rows(handover: Handover, section: Section) -> pd.DataFrame:
             "Chance": _chances(rows, handover.models),
             "Status": rows["status"],
             "What changed": rows["story"],
-            "Note": _notes(rows),
+            "Note": notes_on(rows),
             "Flags": rows["flags"],
             "Event": rows["event_id"],
         }
@@ -40,12 +39,6 @@ def last_shift_sentence(handed: HandedOver) -> str:
     given = f" by {handed.given_by}" if handed.given_by else ""
     accepted = f"accepted by {handed.accepted_by}" if handed.accepted_by else "not yet accepted"
     return f"The last handover was given at {handed.at:%Y-%m-%d %H:%M} UTC{given}, and is {accepted}."
-
-
-def _notes(rows: pd.DataFrame) -> list[str]:
-    taken = ("Taken by " + rows["taken_by"]).where(rows["taken_by"] != "", "")
-    decided = (rows["decided_by"] + ": " + rows["note"]).str.removesuffix(": ")
-    return ["; ".join(filter(None, parts)) for parts in zip(taken, decided, rows["remark"], strict=True)]
 
 
 def _chances(rows: pd.DataFrame, models: Models) -> pd.Series:
@@ -65,8 +58,6 @@ def to_html(handover: Handover) -> bytes:
     action = readable_rows(handover, Section.ACTION)
     red = action["Band"] == Band.RED
     first_page = red | ((~red).cumsum() <= ROWS_ON_ONE_PAGE - red.sum())
-    template = resources.files("beacon_core.reports").joinpath("handover.html.j2").read_text(encoding="utf-8")
-    page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(template)
     tables = {
         "action": action[first_page],
         "overflow": action[~first_page],
@@ -74,6 +65,6 @@ def to_html(handover: Handover) -> bytes:
     }
     records = {name: rows.to_dict("records") for name, rows in tables.items()}
     last_shift = handover.period.opened_by and last_shift_sentence(handover.period.opened_by)
-    return page.render(
-        handover=handover, last_shift=last_shift, chances=chance_sentence(handover.models), **records
-    ).encode()
+    return render(
+        "handover", handover=handover, last_shift=last_shift, chances=chance_sentence(handover.models), **records
+    )

@@ -1,6 +1,7 @@
 """The queue as commands list it, and any table as a file. Users' text stays text in a spreadsheet."""
 
 import gzip
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,23 @@ def _inert(text: pd.Series) -> pd.Series:
     return text.str.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
 
 
+def to_json(content: object) -> bytes:
+    """Return strict JSON: a missing value is null, and a time is in ISO 8601 and UTC."""
+    return json.dumps(_for_json(content), indent=1, allow_nan=False).encode() + b"\n"
+
+
+def _for_json(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _for_json(part) for name, part in value.items()}
+    if isinstance(value, list):
+        return list(map(_for_json, value))
+    if pd.isna(value) or (isinstance(value, float) and np.isinf(value)):
+        return None
+    if isinstance(value, pd.Timestamp):
+        return value.round("us").isoformat().replace("+00:00", "Z")
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def write_file(path: Path, content: bytes) -> None:
     """Replace the file whole, or not at all."""
     if path.exists() and not path.is_file():  # a pipe or a device, or a folder that will refuse by name
@@ -61,8 +79,10 @@ def table_bytes(table: pd.DataFrame, file_name: str) -> bytes:
         return table.to_parquet(index=False, compression="zstd")
     if name.endswith(".gz"):
         return gzip.compress(to_csv(table), mtime=0)
-    if name.endswith((".xlsx", ".xls", ".zip", ".json", ".html", ".xml")):
-        raise BeaconError(f"{file_name}: tables are written as .csv, .csv.gz or .parquet.")
+    if name.endswith(".json"):
+        return to_json(table.to_dict("records"))
+    if name.endswith((".xlsx", ".xls", ".zip", ".html", ".xml")):
+        raise BeaconError(f"{file_name}: tables are written as .csv, .csv.gz, .parquet or .json.")
     return to_csv(table)
 
 

@@ -33,6 +33,9 @@ _KINDS: dict[str, ColumnKind] = {
     **dict.fromkeys(("stored_as", "seen_arrival"), "number"),
     "seen_created": "time",
     "passes_pc": "number",
+    **dict.fromkeys(("stage", "mover"), "text"),
+    "burn_at": "time",
+    "dv_m_s": "number",
 }
 # What has since become of the message that it rested on, and of its event.
 _SINCE: dict[str, ColumnKind] = {"withdrawn": "number", "joined": "number"}
@@ -43,6 +46,7 @@ _SELECT = f"""SELECT coalesce(m.event_id, d.event_id), {", ".join(f"d.{name}" fo
 _OLDEST_FIRST = "ORDER BY decided_at, d.id"
 # The second half of a double click may wait this long for a busy server.
 _SAME_CLICK, _SAME_HANDOVER = pd.Timedelta(seconds=5), pd.Timedelta(seconds=30)
+_SAME_BASIS = ["status", "name", "seen_arrival", "time_to_tca", "band", "stage", "mover", "burn_at", "dv_m_s"]
 _REMARK: dict[str, ColumnKind] = {
     **dict.fromkeys(("event_id", "scope", "kind", "name", "note"), "text"),
     "at": "time",
@@ -188,16 +192,20 @@ def _repeats_a_handover(db: sqlite3.Connection, scope: str, handed: HandedOver, 
     return any_time or (bool(name) and abs(handed.at - as_time(at)) <= _SAME_HANDOVER)
 
 
+def _as_stored(value: object) -> object:
+    return None if pd.isna(value) else microseconds(value) if isinstance(value, pd.Timestamp) else value
+
+
 def _repeats_the_last(db: sqlite3.Connection, row: pd.Series) -> bool:
     """Tell whether this is a second click that says nothing more than the first."""
     last = db.execute(
-        """SELECT status, name, seen_arrival, time_to_tca, band, note, decided_at, recorded_at FROM decisions
+        f"""SELECT {", ".join(_SAME_BASIS)}, note, decided_at, recorded_at FROM decisions
         WHERE scope = ? AND event_id = ? ORDER BY id DESC""",
         (row["scope"], row["event_id"]),
     ).fetchone()
     if last is None:
         return False
     *basis, note, decided_at, recorded_at = last
-    same_basis = basis == row[["status", "name", "seen_arrival", "time_to_tca", "band"]].tolist()
+    same_basis = basis == [_as_stored(value) for value in row[_SAME_BASIS]]
     gaps = (row["decided_at"] - as_time(decided_at), row["recorded_at"] - as_time(recorded_at))
     return same_basis and row["note"] in ("", note) and all(abs(gap) <= _SAME_CLICK for gap in gaps)

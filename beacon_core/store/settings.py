@@ -48,7 +48,7 @@ class SettingsStore:
                 raise ChangedMeanwhileError(f"Meanwhile a colleague {difference_words(seen, stored.fleet)}.")
             replace(stored, fleet=fleet)  # raises if a red limit is not above the yellow one
             db.execute("DELETE FROM fleet")
-            db.executemany("INSERT INTO fleet VALUES (?, ?, ?, ?, ?, ?)", map(astuple, fleet))
+            db.executemany("INSERT INTO fleet VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, fleet))
 
     def set_headings(self, choice: Choice, *, remembered: bool) -> None:
         with transaction(self.path, write=True) as db:

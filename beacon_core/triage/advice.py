@@ -11,6 +11,7 @@ from beacon_core.model.question import Question
 from beacon_core.schema import texts
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.flags import Flag
+from beacon_core.triage.plans import CATALOGUE_IS_BEHIND, Stage
 from beacon_core.triage.settings import Band
 from beacon_core.words import chance_words, counted, pc_words, span_words
 
@@ -36,6 +37,9 @@ class Advice(Enum):
     CALL = "Call the other operator"
     RIDE_OUT = "Prepare for the pass"
     RESCREEN = "Have the burn screened"
+    KEEP_TO_PLAN = "Keep to the plan"
+    AWAIT_TRACKING = "Wait for tracking"
+    CHECK_PLAN = "Check the plan"
     CONFIRM = "Ask for the full message"
     ASK = "Ask for data"
     WATCH = "Watch"
@@ -91,6 +95,8 @@ class Situation:
     def advice(self) -> Advice:
         if self.is_over:
             return Advice.OVER
+        if on_the_plan := self._on_the_plan():
+            return on_the_plan[0]
         if self.event["band"] == Band.RED:
             return self._advice_on_a_red()
         if self._doubt():
@@ -98,10 +104,33 @@ class Situation:
         could_worsen = Flag.DILUTION in Flag(int(self.event["raised"])) or self._red_chance >= POSSIBLY_RED
         return Advice.WATCH if self.event["band"] == Band.YELLOW or could_worsen else Advice.NOTHING
 
+    def _on_the_plan(self) -> tuple[Advice, str] | None:
+        """Return the advice and its reason, while a burn that is on record settles them."""
+        event, plan = self.event, self.event["plan"]
+        if plan is None or not (plan.is_ahead or event["band"] == Band.RED or event["status"] == Status.REOPENED):
+            return None
+        if event["status"] == Status.REOPENED:
+            return Advice.CHECK_PLAN, "a burn is on record, and the event has been reopened since"
+        if event["recalled"]:
+            return Advice.CHECK_PLAN, f"its {event['reason']}"
+        advice = Advice.AWAIT_TRACKING if plan.stage is Stage.FLOWN else Advice.KEEP_TO_PLAN
+        if event["awaits_burn"]:
+            return advice, f"it is below red on the operator's own ephemeris, and {CATALOGUE_IS_BEHIND}"
+        if plan.stage is Stage.FLOWN and self.has_heard_since_the_burn:
+            return Advice.CHECK_PLAN, "it is still red in a message that was written after the burn"
+        if plan.stage is Stage.FLOWN:
+            return advice, "the burn has been flown, and no message has cleared it yet"
+        if plan.stage is Stage.SCREENED:
+            return advice, "its burn has been screened, and is still to be flown"
+        return Advice.RESCREEN, f"a burn is {plan.stage}, and is not marked as screened"
+
+    @property
+    def has_heard_since_the_burn(self) -> bool:
+        """Tell whether the message that stands was written after the time of the burn that is on record."""
+        return bool(self.event["standing_since"] >= self.event["plan"].may_be_flown)
+
     def _advice_on_a_red(self) -> Advice:
         primary, secondary = self.mobility
-        if self.event["status"] == Status.MANOEUVRED:
-            return Advice.RESCREEN
         if self.event["lapsed"]:
             return Advice.CONFIRM
         if primary is Mobility.CANNOT:
@@ -136,6 +165,7 @@ class Situation:
         else:
             left = f"past the deadline, with {span_words(self.now_days)} to TCA"
         movers = f"; {self.movers_sentence()}" if self.mobility != (Mobility.UNKNOWN,) * 2 else ""
+        movers = movers if event["plan"] is None else ""
         if self.is_history:
             how_bad = f"TCA has passed. At its last message it was {how_bad[0].lower()}{how_bad[1:]}"
         return f"{how_bad}, {left}: {self.advice.value.lower()}, as {self.reason()}{movers}."
@@ -143,8 +173,8 @@ class Situation:
     def reason(self) -> str:
         if self.advice is Advice.CONFIRM:
             return "the public feed has stopped reporting it"
-        if self.advice is Advice.RESCREEN:
-            return "it is marked manoeuvred, and no message has cleared it yet"
+        if on_the_plan := self._on_the_plan():
+            return on_the_plan[1]
         if self.advice is Advice.ASK:
             return self._doubt()
         if self.schedule.has_stopped:
@@ -190,3 +220,8 @@ def newest_text(messages: pd.DataFrame, name: str) -> str:
     values = texts(messages, name)
     given = messages["time_to_tca"][values != ""]
     return values[given.idxmin()] if len(given) else ""
+
+
+def contacts_of(messages: pd.DataFrame, side: str) -> str:
+    """Return how to reach an object's operator. Space-Track gives one address as the post, the phone and the e-mail."""
+    return ", ".join(dict.fromkeys(newest_text(messages, f"{side}_contact").split(", ")))

@@ -55,7 +55,7 @@ def event_alarms(queue: pd.DataFrame) -> list[Alarm]:
     sentences = {
         AlarmKind.UNDECIDED: "No decision yet on {}.",
         AlarmKind.REOPENED: "Worse since the last decision: {}.",
-        AlarmKind.OVERDUE: "Watched or escalated, and near or past the deadline: {}. Decide again.",
+        AlarmKind.OVERDUE: "Near or past the deadline, or past the time of a planned burn: {}. Decide again.",
     }
     counts = {kind: int(rows.sum()) for kind, rows in alarming_reds(queue).items()}
     return [Alarm(kind, sentences[kind].format(counted(count, "red event"))) for kind, count in counts.items() if count]

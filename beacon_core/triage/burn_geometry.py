@@ -25,6 +25,12 @@ def standing_radius(messages: pd.DataFrame) -> np.ndarray:
     return np.where(has_placeholder(messages), np.nan, matched)
 
 
+def burn_radius(messages: pd.DataFrame, is_own_pc: np.ndarray) -> np.ndarray:
+    """Return each message's radius, or the larger one that gives the Pc that stands, if that is not BEACON's own."""
+    own, matched = numbers(messages, "radius"), standing_radius(messages)
+    return np.where(is_own_pc, own, np.where(np.isnan(matched), np.nan, np.fmax(matched, own)))
+
+
 def _matching_radius(plane: Plane, radius_m: np.ndarray, pc: np.ndarray) -> np.ndarray:
     """The radius at which the plane gives that Pc, since providers use other radii and shapes. NaN if none is near.
 

@@ -8,20 +8,22 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.encounter import burn
+from beacon_core.encounter.burn import MOST_DV_M_S, MOST_HOURS
 from beacon_core.encounter.pair import Pairs
 from beacon_core.errors import BeaconError
 from beacon_core.events.geometry import mirrored
 from beacon_core.events.pc_3d import pairs_of
 from beacon_core.schema import has_placeholder, numbers, texts, times
+from beacon_core.words import two_digits
 
-# Beyond these, a first-order change of the orbit is not enough.
-MOST_DV_M_S, MOST_HOURS = 2.0, 240.0
 MOST_GRID_POINTS = 20_000
 _TIMES, _SIZES_EACH_WAY = 12, 16
 _COARSE_M_S = np.geomspace(1e-4, MOST_DV_M_S, 17)
 # A burn can carry the satellite out of one danger and into another. So it must stay safe at this many times its size.
 SAFE_UP_TO = 2.0
 _FINE_STEPS, _HALVINGS = 24, 5
+# Times are printed to the minute, so a burn must be safe that much earlier or later.
+_SLIPS_H = np.array([0, -1, 1]) / 60
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class BurnStudy:
 
     @cached_property
     def _effects(self) -> np.ndarray:
-        return burn.burn_effects(self.pair.first[0], -3600 * self.hours, np.zeros(1))[:, 0]
+        """Return the effect of 1 m/s, by slip and time."""
+        burn_s = -3600 * (self.hours + _SLIPS_H[:, None])
+        return burn.burn_effects(self.pair.first[0], burn_s.ravel(), np.zeros(1)).reshape(*burn_s.shape, -1)
 
     def grid(self, dv_m_s: np.ndarray) -> pd.DataFrame:
         """hours_before, dv_m_s, miss_distance and pc, for each size at each time."""
@@ -54,18 +58,22 @@ class BurnStudy:
         miss, pc = self._after(times, sizes)
         return pd.DataFrame({"hours_before": self.hours[times], "dv_m_s": sizes, "miss_distance": miss, "pc": pc})
 
-    def smallest(self, safe_pc: float) -> list[Burn]:
-        """At each time that has one: the smallest burn that reaches the safe Pc, with room for being too large."""
+    def smallest(self, safe_pc: float, least_m_s: float = 0.0) -> list[Burn]:
+        """Return for each time that has one the smallest burn that reaches the safe Pc, with room for being too large.
+
+        Its size is the very one that is printed.
+        """
+        least_m_s = two_digits(least_m_s, up=True)
         if self._after(np.zeros(1, dtype=int), np.zeros(1))[1][0] <= safe_pc:
             return [Burn(hours, 0.0) for hours in self.hours.tolist()]
         tries = pd.DataFrame(product(range(len(self.hours)), (1, -1)), columns=["time", "way"])
 
-        def is_safe(rows: pd.DataFrame, size: pd.Series | float) -> np.ndarray:
-            return self._after(rows["time"].to_numpy(), (rows["way"] * size).to_numpy())[1] <= safe_pc
+        def is_safe(rows: pd.DataFrame, size: pd.Series | float, slip: int = 0) -> np.ndarray:
+            return self._after(rows["time"].to_numpy(), (rows["way"] * size).to_numpy(), slip)[1] <= safe_pc
 
         # First the scale of a safe burn, roughly.
         tries["rough"] = np.nan
-        for size in _COARSE_M_S:
+        for size in np.unique(_COARSE_M_S.clip(least_m_s)):
             unsolved = tries[tries["rough"].isna()]
             tries.loc[unsolved.index[is_safe(unsolved, size)], "rough"] = size
         tries = tries.dropna()
@@ -82,12 +90,21 @@ class BurnStudy:
             middle = (tries["unsafe"] + tries["safe"]) / 2
             safe = is_safe(tries, middle)
             tries = tries.assign(unsafe=tries["unsafe"].where(safe, middle), safe=middle.where(safe, tries["safe"]))
-        best = tries.sort_values("safe").drop_duplicates("time")
-        return [Burn(float(self.hours[row.time]), row.safe * row.way) for row in best.itertuples()]
 
-    def _after(self, times: np.ndarray, dv_m_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # Last, the size as it is printed. It grows until a slip of the time does no harm.
+        tries = tries.merge(pd.DataFrame({"margin": [1, 1.01, 1.03, 1.1, 1.3]}), how="cross")
+        tries["size"] = [two_digits(max(size, least_m_s), up=True) for size in tries["safe"] * tries["margin"]]
+        tries = (
+            tries[tries["size"] <= MOST_DV_M_S].sort_values(["size", "safe"]).drop_duplicates(["time", "way", "size"])
+        )
+        for slip in range(len(_SLIPS_H)):
+            tries = tries[is_safe(tries, tries["size"], slip)]
+        best = tries.drop_duplicates("time").sort_values("time")
+        return [Burn(float(self.hours[row.time]), row.size * row.way) for row in best.itertuples()]
+
+    def _after(self, times: np.ndarray, dv_m_s: np.ndarray, slip: int = 0) -> tuple[np.ndarray, np.ndarray]:
         pairs = burn.after_change(
-            self.pair.take(np.zeros(len(times), dtype=int)), self._effects[times] * dv_m_s[:, None]
+            self.pair.take(np.zeros(len(times), dtype=int)), self._effects[slip, times] * dv_m_s[:, None]
         )
         return burn.miss_m(pairs), burn.best_pc(pairs, np.full(len(times), self.radius_m))
 
@@ -112,14 +129,19 @@ def study_burns(message: pd.DataFrame, radius_m: float, hours: np.ndarray) -> Bu
 def useful_hours(message: pd.DataFrame, *hours_left: float) -> np.ndarray:
     """Some odd half orbits before TCA, where a burn moves the satellite most in height. The earliest comes first.
 
-    They include the earliest within each of those spans. In a span of under half an orbit, that is its start.
+    They include the earliest within each of those spans. In a span of under half an orbit, that is its start. Each
+    falls on a whole minute of the clock, and within a minute of a whole tenth of an hour before TCA.
     """
     period_h = burn.period_s(pairs_of(message).first[0]) / 3600
-    half_orbits = np.arange(period_h / 2, min(max(hours_left), MOST_HOURS), period_h)
+    tca = times(message, "tca").iloc[0]
+    odd_h = 0.0 if pd.isna(tca) else (tca - tca.floor("min")) / pd.Timedelta(hours=1)
+    spans = np.minimum(hours_left, MOST_HOURS) - odd_h
+    half_orbits = np.arange(period_h / 2, spans.max(), period_h).round(1)
+    half_orbits = half_orbits[half_orbits <= spans.max()]
     spread_out = half_orbits[:: max(len(half_orbits) // _TIMES, 1)]
-    earliest = [half_orbits[half_orbits <= span].max(initial=0) or span for span in hours_left]
-    hours = np.union1d(spread_out, earliest).round(3)
-    return hours[hours > 0][::-1]
+    earliest = [half_orbits[half_orbits <= span].max(initial=0) or np.floor(10 * span) / 10 for span in spans]
+    hours = np.union1d(spread_out, earliest)
+    return hours[hours > 0][::-1] + odd_h
 
 
 def useful_sizes(smallest: list[Burn]) -> np.ndarray:
@@ -131,14 +153,25 @@ def useful_sizes(smallest: list[Burn]) -> np.ndarray:
     return sizes[np.abs(sizes) <= MOST_DV_M_S].round(6)
 
 
-def effect_on_others(message: pd.DataFrame, chosen: Burn, others: pd.DataFrame) -> pd.DataFrame:
-    """The miss and BEACON's own Pc of the satellite's other messages, before and after. NaN where they lack a state."""
-    others = mirrored(others, (texts(others, "t_id") != message["t_id"].iloc[0]).to_numpy())
-    seen_s = (times(others, "tca") - message["tca"].iloc[0]).dt.total_seconds().to_numpy()
-    usable = can_be_sized(others) & (seen_s <= 3600 * MOST_HOURS)
-    pairs, radius = pairs_of(others[usable]), numbers(others, "radius")[usable]
-    change = burn.burn_effects(pairs_of(message).first[0], np.array([-3600 * chosen.hours_before]), seen_s[usable])[0]
-    burned = burn.after_change(pairs, chosen.dv_m_s * change)
-    found = {"pc": burn.best_pc(pairs, radius), "pc_after": burn.best_pc(burned, radius)}
-    found |= {"miss_distance": burn.miss_m(pairs), "miss_after": burn.miss_m(burned)}
-    return pd.DataFrame(found, index=others.index[usable]).reindex(others.index).assign(event_id=others["event_id"])
+def is_too_small(dv_m_s: np.ndarray, least_m_s: float) -> np.ndarray:
+    """Mark the burns that the satellite cannot fly. No burn at all is always possible."""
+    return (dv_m_s != 0) & (np.abs(dv_m_s) < least_m_s * (1 - 1e-9))
+
+
+class WiderStudy:
+    """What burns at some hours before one message's TCA do to any messages of its satellite."""
+
+    def __init__(self, message: pd.DataFrame, hours: tuple[float, ...], others: pd.DataFrame) -> None:
+        others = mirrored(others, (texts(others, "t_id") != message["t_id"].iloc[0]).to_numpy())
+        seen_s = (times(others, "tca") - message["tca"].iloc[0]).dt.total_seconds().to_numpy()
+        usable = can_be_sized(others) & np.isfinite(numbers(others, "radius")) & (np.abs(seen_s) <= 3600 * MOST_HOURS)
+        self._pairs, self._radius_m = pairs_of(others[usable]), numbers(others, "radius")[usable]
+        effects = burn.burn_effects(pairs_of(message).first[0], -3600 * np.array(hours), seen_s[usable])
+        self._effects = dict(zip(hours, effects, strict=True))
+        before = {"own_pc": burn.best_pc(self._pairs, self._radius_m), "miss_distance": burn.miss_m(self._pairs)}
+        self._before = pd.DataFrame(before, index=others["event_id"][usable])
+
+    def after(self, chosen: Burn) -> pd.DataFrame:
+        """Return by event id the miss and BEACON's own Pc, before and after. It leaves out any that lacks a state."""
+        burned = burn.after_change(self._pairs, chosen.dv_m_s * self._effects[chosen.hours_before])
+        return self._before.assign(pc_after=burn.best_pc(burned, self._radius_m), miss_after=burn.miss_m(burned))

@@ -57,6 +57,8 @@ RANKED = FORECAST | {
     "of_others": "whether there is a fleet, and its objects are known not to be in it",
     "red_risk": "the risk from which it is red",
     "deadline_hours": "how long before TCA its decision is due",
+    "lead_hours": "how long its primary needs from a decision to a burn",
+    "min_dv_m_s": "its primary's least burn",
     "first_pass": "the id of the first open pass that it is linked with; empty if it stands alone",
     "passes": "how many those are, with itself",
     "passes_pc": "the sum of their Pcs, which is an upper bound",
@@ -84,12 +86,14 @@ DECIDED = RANKED | {
     "decided_by": "who decided last",
     "decided_at": "when",
     "note": "what they wrote",
+    "plan": "its plans.Plan; None if no burn is on record",
+    "awaits_burn": "whether its red is from a catalogue that cannot know of that burn yet",
     "taken_by": "who has taken it",
     "remark": "the latest note that came with no decision, after its author's name",
     "reason": "why a decided event is back, in words",
     "deadline": "when the decision is due",
     "past": "whether it is over",
-    "overdue": "whether it is followed, and not decided again since the alarm window opened",
+    "overdue": "whether it is not decided again since its alarm window opened, or its burn was due",
     "recalled": "whether a decided event is back under review, whatever the budget",
     "pending": "whether it is open, and undecided or recalled",
     "set_aside": "whether it is below the floor, and nobody has decided on it or taken it",
@@ -105,11 +109,12 @@ _RANKED_FIRST = [
 PUBLIC_COLUMNS = [*_RANKED_FIRST, "threshold", "model", "probability_red", "set_aside", "deadline", "status"]
 DOWNLOAD_COLUMNS = [
     *(*_RANKED_FIRST, "review", "status", "reason", "decided_by", "note", "deadline"),
-    *("threshold", "model", "taken_by", "probability_red", "set_aside"),
+    *("threshold", "model", "taken_by", "probability_red", "set_aside", "plan"),
 ]
 DECISION_COLUMNS = [
     *("scope", "event_id", "status", "name", "note", "decided_at", "recorded_at", "message_id", "created"),
     *("time_to_tca", "series", "band", "pc", "probability", "base_rate", "model"),
+    *("stage", "mover", "burn_at", "dv_m_s"),
 ]
 
 

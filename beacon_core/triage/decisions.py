@@ -8,8 +8,9 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from beacon_core.events.silence import has_lapsed
-from beacon_core.schema import TIME_DTYPE, numbers, risk_from_pc, seconds, times
+from beacon_core.schema import TIME_DTYPE, numbers, risk_from_pc, seconds, texts, times
 from beacon_core.triage import columns
+from beacon_core.triage.plans import CATALOGUE_IS_BEHIND, Plan, outdated_by_burns, plans_on_record
 from beacon_core.triage.queue import Ranking
 from beacon_core.triage.settings import Band, Settings, deadlines
 from beacon_core.triage.team import with_remarks
@@ -22,6 +23,8 @@ _VERDICT = dict.fromkeys(("status", "name", "note", "band", "reason"), "str") | 
     "decided_at": TIME_DTYPE,
     "decisions": int,
     "passes_pc": float,
+    "plan": object,
+    "awaits_burn": bool,
 }
 _SIGHT = ["seen_arrival", "seen_created", "time_to_tca"]
 
@@ -41,7 +44,10 @@ FOLLOWED = (Status.WATCH, Status.ESCALATE)
 
 @dataclass(frozen=True, eq=False)
 class Verdicts:
-    """`last` has each decided event's last decision, with a count of its `decisions`. Both are by event number."""
+    """`last` has each decided event's last decision, with a count of its `decisions`, its `plan` and `awaits_burn`.
+
+    Both it and `reopenings` are by event number.
+    """
 
     close_up: CloseUp
     last: pd.DataFrame
@@ -62,7 +68,7 @@ def no_verdicts() -> pd.DataFrame:
 def basis_of(rows: pd.DataFrame, at: pd.Timestamp) -> pd.DataFrame:
     """What a decision on each of these rows of the queue says that its author saw."""
     shown = ["event_id", "stored_as", "message_id", "created", "time_to_tca", "series", "band", "pc", "probability"]
-    return rows[shown].assign(
+    return rows[[*shown, "t_id", "c_id"]].assign(
         seen_arrival=rows["last_arrival"],
         seen_created=rows["last_heard"],
         base_rate=rows["base_rate"],
@@ -79,13 +85,21 @@ def weigh_decisions(close_up: CloseUp, decisions: pd.DataFrame) -> Verdicts:
     last = last.assign(decisions=last["event_id"].map(decisions["event_id"].value_counts()))
     last = last.merge(histories.events[["event_id", "event"]], on="event_id").set_index("event")
     if last.empty:
-        return Verdicts(close_up, last, {})
+        return Verdicts(close_up, last.assign(plan=None, awaits_burn=False), {})
 
-    now = close_up.events.loc[last.index, ["base_rate", "model_version", "only_summaries"]]
+    now = close_up.events.loc[last.index]
     silence = histories.timeline.feed.silence_hours(seconds(last["seen_created"]), seconds(last["decided_at"]))
     # Chances are compared within one model and at today's base rate, so that changing either reopens nothing.
     chance = expit(logit(last["probability"]) - logit(last["base_rate"]) + logit(now["base_rate"]))
     burns = decisions["event_id"][decisions["status"] == Status.MANOEUVRED].value_counts()
+    is_of_a_burn = (decisions["status"] == Status.MANOEUVRED) | (texts(decisions, "stage") != "")
+    plans = plans_on_record(decisions[is_of_a_burn], close_up.events)
+    manoeuvred = last["status"] == Status.MANOEUVRED
+    outdated = outdated_by_burns(histories, {event: plan for event, plan in plans.items() if manoeuvred[event]})
+    last = last.assign(
+        plan=pd.Series([plans.get(event) for event in last.index], last.index, dtype=object),
+        awaits_burn=(now["band"] == Band.RED) & outdated[now["standing_row"]],
+    )
     earlier = Earlier(
         seen=was_seen(histories.messages, last[_SIGHT].reindex(histories.timeline.event)),
         event=last.index.to_numpy(),
@@ -93,11 +107,12 @@ def weigh_decisions(close_up: CloseUp, decisions: pd.DataFrame) -> Verdicts:
         severity=last["band"].map({band.value: band.severity for band in Band}).to_numpy(),
         chance=chance.where(last["model"] == now["model_version"]).to_numpy(),
         lapsed=has_lapsed(silence, now["only_summaries"].to_numpy()),
-        manoeuvred=(last["status"] == Status.MANOEUVRED).to_numpy(),
+        manoeuvred=manoeuvred.to_numpy(),
         withdrawn=numbers(last, "withdrawn") == 1,
         joined=numbers(last, "joined") == 1,
         other_model=(last["model"] != now["model_version"]).to_numpy(),
         confirmed=(last["event_id"].map(burns) > 1).to_numpy(),
+        outdated=outdated,
     )
     return Verdicts(close_up, last, find_worsenings(close_up, earlier))
 
@@ -149,8 +164,12 @@ def apply_decisions(
         overdue = followed & _overdue(last, deadline[decided], now, settings)
         timing = np.where(deadline[decided] < now, "deadline has passed", "deadline is near")
         reason = reason.mask(near | overdue, timing)
+        unflown = ~reopened & ~past[decided] & _burn_was_due(last, now)
+        reason, overdue = reason.mask(unflown, "burn was due, and is not marked flown"), overdue | unflown
 
     recalled = spread(reopened | near | overdue, False) & ~past
+    awaits_burn = spread(last["awaits_burn"], False)
+    with_the_catalogue = f"{CATALOGUE_IS_BEHIND}; " + queue["flags"][awaits_burn]
     queue = queue.assign(
         status=spread(status, Status.UNDECIDED.value),
         manoeuvred=spread(last["status"] == Status.MANOEUVRED, False),
@@ -158,6 +177,9 @@ def apply_decisions(
         decided_at=last["decided_at"].reindex(queue.index),
         note=spread(last["note"], ""),
         reason=spread(reason, ""),
+        plan=spread(last["plan"], None).where(decided, None),
+        awaits_burn=awaits_burn,
+        flags=queue["flags"].mask(awaits_burn, with_the_catalogue.str.removesuffix("; ")),
         deadline=deadline,
         past=past,
         overdue=spread(overdue, False),
@@ -167,6 +189,15 @@ def apply_decisions(
     queue = with_remarks(queue, remarks)
     set_aside = queue["below_floor"] & ~decided & ~past & (queue["taken_by"] == "")
     return columns.declared(queue.assign(set_aside=set_aside), columns.DECIDED)
+
+
+def _burn_was_due(last: pd.DataFrame, now: pd.Timestamp) -> pd.Series:
+    """A plan is not a burn. Once its time has come, somebody must say whether it was flown."""
+
+    def was_due(plan: Plan | None, decided_at: pd.Timestamp) -> bool:
+        return plan is not None and plan.is_ahead and plan.burn_at is not None and decided_at < plan.burn_at <= now
+
+    return pd.Series(list(map(was_due, last["plan"], last["decided_at"])), last.index, dtype=bool)
 
 
 def _near_deadline(last: pd.DataFrame, deadline: pd.Series, now: pd.Timestamp, settings: Settings) -> pd.Series:

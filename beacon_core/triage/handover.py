@@ -14,6 +14,7 @@ from beacon_core.triage.alarms import Alarm, is_ours
 from beacon_core.triage.changes import Change, ChangeKind, Period, eased_by_upgrade, find_changes
 from beacon_core.triage.decisions import FOLLOWED, Status, Verdicts
 from beacon_core.triage.flags import band_marks, doubt_words
+from beacon_core.triage.plans import CATALOGUE_IS_BEHIND
 from beacon_core.triage.settings import Band
 
 DEFAULT_PERIOD = pd.Timedelta(hours=24)
@@ -23,7 +24,7 @@ LIKELY = 0.25
 CSV_COLUMNS = [
     *("section", "event_id", "t_name", "c_name", "change", "detail", "band", "worst_band", "pc", "probability"),
     *("rule", "status", "decided_by", "note", "deadline", "tca", "flags", "simulated"),
-    *("threshold", "model", "taken_by", "remark"),
+    *("threshold", "model", "taken_by", "remark", "plan"),
 ]
 ROW_COLUMNS = columns.DECIDED | {
     "section": "a Section",
@@ -31,7 +32,7 @@ ROW_COLUMNS = columns.DECIDED | {
     "detail": "why it is back, or how it worsened or eased, in words",
     "story": "all that has changed, in words",
 }
-_TOLD = ["event", "reason", "band", "worst_band", "raised", "needs_data", "doubt"]
+_TOLD = ["event", "reason", "awaits_burn", "band", "worst_band", "raised", "needs_data", "doubt"]
 
 
 class Section(StrEnum):
@@ -131,6 +132,7 @@ def _needs_action(queue: pd.DataFrame) -> pd.Series:
     not_routine = queue["must_see"] | (queue["probability"] >= LIKELY)
     undecided = queue["status"] == Status.UNDECIDED
     still_open = queue["status"].isin([Status.REOPENED, *FOLLOWED])
+    still_open |= np.array([plan is not None and plan.is_ahead for plan in queue["plan"]], dtype=bool)
     return ~queue["past"] & (
         still_open | (undecided & (queue["taken_by"] != "")) | (is_ours(queue) & (red | (undecided & not_routine)))
     )
@@ -147,6 +149,8 @@ def _in_words(rows: pd.DataFrame, changes: list[Change]) -> dict[str, pd.Series]
         details = list(dict.fromkeys(filter(None, details)))
         story = [", ".join(change.kind.label for change in own), *details]
         story += band_marks(event["raised"])
+        if event["awaits_burn"]:
+            story.append(CATALOGUE_IS_BEHIND)
         if event["needs_data"]:
             story.append("needs data")
         story.append(doubt_words(event["doubt"], event["band"]))

@@ -5,7 +5,7 @@ import pandas as pd
 
 from beacon_core.events.own_pc import object_radius
 from beacon_core.schema import RTN, has_placeholder, numbers
-from beacon_core.triage.advice import Mobility, mobility_of, newest_text
+from beacon_core.triage.advice import Mobility, contacts_of, mobility_of, newest_text
 
 _MOBILITY_WORDS = {Mobility.CAN: "yes", Mobility.CANNOT: "no", Mobility.UNKNOWN: ""}
 _LAST_SEEN_WORDS = {0: "under a day before", 1: "1 to 2 days before", 2: "2 days before, or more"}
@@ -35,7 +35,7 @@ def _facts(messages: pd.DataFrame, standing: pd.DataFrame, side: str) -> dict[st
         "Catalogue number": text("id"),
         "Type": joined(text("object_type"), text("size_class")).lower(),
         "Operator": text("operator"),
-        "Contact": text("contact"),
+        "Contact": contacts_of(messages, side),
         "Can manoeuvre": _MOBILITY_WORDS[mobility_of(messages, side)],
         "Orbit used": newest_text(standing, f"{side}_ephemeris"),
         "Orbit fit": joined(

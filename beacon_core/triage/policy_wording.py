@@ -3,7 +3,7 @@
 import numpy as np
 
 from beacon_core.triage.policy import DAYS_A_YEAR, OLDEST_DAYS, Figures, Replay, count_interval
-from beacon_core.words import burn_words, counted, limit_words, pc_words
+from beacon_core.words import burn_words, counted, limit_words, pc_words, two_digits
 
 LEAST_YEARS = 1.0
 
@@ -53,7 +53,7 @@ def cost_sentence(figures: Figures) -> str:
     if figures.burns_sized == 0:
         return f"{words} The messages have no geometry to size the burns with."
     which = "The burns" if figures.burns_sized == figures.burns else f"The {figures.burns_sized:,} that can be sized"
-    return f"{words} {which} take about {burn_words(figures.dv_m_s)} in all."
+    return f"{words} {which} take about {burn_words(two_digits(figures.dv_m_s, up=True))} in all."
 
 
 def cautions(replay: Replay, figures: Figures) -> list[str]:

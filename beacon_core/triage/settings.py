@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
-from beacon_core.events.fleet import Fleet, strictest
+from beacon_core.events.fleet import Fleet, of_primary, strictest
 from beacon_core.events.identity import object_keys
 from beacon_core.events.own_pc import check_radius
 from beacon_core.events.standing import Bands, limit_risk
@@ -21,8 +21,11 @@ from beacon_core.schema import RED_PC, YELLOW_PC
 from beacon_core.words import pc_words
 
 MOST_REVIEWS = 5000
+# A burn must come about half an orbit before TCA to change the miss.
+BURN_TAKES_HOURS = 1.0
 BASE_RATE_FIELDS = {Question.FINAL_RISK: "base_rate", Question.STILL_RED: "public_base_rate"}
 MODEL_FIELDS = {Question.FINAL_RISK: "model", Question.STILL_RED: "public_model"}
+_OF_A_BURN = ("lead_hours", "min_dv_m_s")
 
 
 class Band(StrEnum):
@@ -47,7 +50,8 @@ class Settings:
     """A followed red alarms from `alarm_hours` before its deadline.
 
     `base_rate` is for full messages and `public_base_rate` for public summaries. None means the model's own.
-    A burn is sized to reach `safe_pc`. A satellite of the `fleet` may have its own red limit and deadline.
+    A burn is sized to reach `safe_pc`, comes `lead_hours` or more after its decision, and is at least `min_dv_m_s`.
+    A satellite of the `fleet` may have its own red limit, deadline and limits of a burn.
     `headings` say how to read the user's own tables, newest first. `model` and `public_model` name the team's bundles.
 
     The budget and the models' names are left out of comparisons. Caches are keyed by settings, and hold neither.
@@ -63,6 +67,8 @@ class Settings:
     alarm_hours: float = 6.0
     public_base_rate: float | None = None
     safe_pc: float = 3e-6
+    lead_hours: float = 8.0
+    min_dv_m_s: float = 0.005
     fleet: Fleet = ()
     headings: tuple[Choice, ...] = ()
     review_percent: int = field(default=10, compare=False)
@@ -98,16 +104,28 @@ class Settings:
         return Bands(self.red_pc, self.yellow_pc, self.fleet)
 
     def own_limits(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Return `in_fleet`, `red_risk` and `deadline_hours` for each event. Of two satellites, the stricter counts."""
+        """Return each event's own limits, as columns.RANKED has them. Of two satellites, the stricter counts."""
         listed = [satellite.number for satellite in self.fleet]
         first, second = (object_keys(rows, side).isin(listed) if listed else False for side in "tc")
         return pd.DataFrame(
             {
                 "in_fleet": first | second,
                 "red_risk": self.bands.red_risk(rows),
-                "deadline_hours": strictest(self.fleet, rows, "deadline_hours", self.deadline_hours, np.fmax),
+                "deadline_hours": strictest(
+                    self._with_deadlines(), rows, "deadline_hours", self.deadline_hours, np.fmax
+                ),
+                **{name: of_primary(self.fleet, rows, name, getattr(self, name)) for name in _OF_A_BURN},
             },
             index=rows.index,
+        )
+
+    def _with_deadlines(self) -> Fleet:
+        """Return the fleet with an earlier deadline for each satellite that could not burn after the general one."""
+        return tuple(
+            replace(each, deadline_hours=max(self.deadline_hours, each.lead_hours + BURN_TAKES_HOURS))
+            if each.deadline_hours is None and each.lead_hours is not None
+            else each
+            for each in self.fleet
         )
 
     def for_event(self, event: pd.Series) -> "Settings":
@@ -118,6 +136,8 @@ class Settings:
             red_pc=red_pc,
             safe_pc=self.safe_pc if self.safe_pc < red_pc else red_pc / 10,
             deadline_hours=float(event["deadline_hours"]),
+            lead_hours=float(event["lead_hours"]),
+            min_dv_m_s=float(event["min_dv_m_s"]),
             fleet=(),
         )
 

@@ -32,6 +32,14 @@ def with_remarks(queue: pd.DataFrame, remarks: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def notes_on(events: pd.DataFrame) -> list[str]:
+    """Return for each event its plan, who has taken it, the last decision's note and the latest other one."""
+    plans = ["" if plan is None else str(plan) for plan in events["plan"]]
+    taken = ("Taken by " + events["taken_by"]).where(events["taken_by"] != "", "")
+    decided = (events["decided_by"] + ": " + events["note"]).str.removesuffix(": ")
+    return ["; ".join(filter(None, parts)) for parts in zip(plans, taken, decided, events["remark"], strict=True)]
+
+
 def silent_satellites(fleet: Fleet, heard: pd.DataFrame) -> list[str]:
     """A warning for each that the others have run a day without, if that is longer than any gap that it has had."""
     heard = heard.sort_values("heard")

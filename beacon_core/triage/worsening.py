@@ -78,8 +78,9 @@ class CloseUp:
 
     @cached_property
     def events(self) -> pd.DataFrame:
-        """The ranked events by their numbers in the timeline, each with the `row` of its message shown."""
-        return self.ranking.queue.merge(self.histories.events[["event_id", "event", "row"]]).set_index("event")
+        """The ranked events by their numbers in the timeline, each with its `row` and `standing_row`."""
+        positions = self.histories.events[["event_id", "event", "row", "standing_row"]]
+        return self.ranking.queue.merge(positions).set_index("event")
 
     def red_risk(self, events: np.ndarray) -> np.ndarray:
         return self.events["red_risk"].to_numpy()[self.events.index.get_indexer(events)]
@@ -95,6 +96,7 @@ class Earlier:
     `severity` is that of the band under the thresholds of the time. `chance` is NaN where it cannot be compared.
     `withdrawn` and `joined` say that what was seen is no longer this event as it stands. `other_model` says
     that its chance came from a model that is no longer in use, and `confirmed` that it was marked manoeuvred twice.
+    `outdated` marks the messages that cannot know of a burn that has been shown to clear their event.
     """
 
     seen: np.ndarray
@@ -108,13 +110,15 @@ class Earlier:
     joined: np.ndarray
     other_model: np.ndarray | bool = False
     confirmed: np.ndarray | bool = False
+    outdated: np.ndarray | bool = False
 
 
 def find_worsenings(close_up: CloseUp, earlier: Earlier) -> dict[int, Worsening]:
     """By event number, how each of the earlier events has got worse since, even if it has eased again."""
     histories = close_up.histories
     is_news = histories.known & ~earlier.seen & np.isin(histories.timeline.event, earlier.event)
-    return _as_a_whole(close_up, earlier, is_news) | _in_any_series(close_up, earlier, is_news)
+    telling = is_news & np.logical_not(earlier.outdated)
+    return _as_a_whole(close_up, earlier, is_news) | _in_any_series(close_up, earlier, telling)
 
 
 def _is_worse(
@@ -205,13 +209,16 @@ def _as_a_whole(close_up: CloseUp, earlier: Earlier, is_news: np.ndarray) -> dic
     _, pc = _is_worse(earlier.risk, earlier.risk, risk, earlier.risk, close_up, earlier.event)
     # A rising chance may have reopened this red. That can no longer be told, and a change of model must not calm it.
     pc |= earlier.other_model & has_news & (severity == Band.RED.severity) & (risk > earlier.risk + ROUNDING)
-    causes = {
+    of_what_stands = {
         Cause.RECALCULATED: (band | pc) & ~has_news,
         Cause.BAND: band,
         Cause.PC: pc,
         Cause.THRESHOLD: severity > earlier.severity,
         Cause.RETURNED: earlier.lapsed & has_news & ~now["lapsed"].to_numpy() & (severity == Band.RED.severity),
         Cause.CHANCE: chance - earlier.chance >= MARKED_CHANCE_RISE,
+    }
+    is_outdated = (is_news & earlier.outdated)[now["standing_row"]] & ~np.isnan(risk)
+    causes = {cause: applies & ~is_outdated for cause, applies in of_what_stands.items()} | {
         Cause.WITHDRAWN: earlier.withdrawn & (severity > Band.GREEN.severity),
         Cause.JOINED: earlier.joined & (severity > Band.GREEN.severity),
         Cause.RED_CANDIDATE: earlier.manoeuvred & np.logical_not(earlier.confirmed) & now["red_candidate"].to_numpy(),

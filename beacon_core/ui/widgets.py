@@ -10,6 +10,7 @@ import streamlit as st
 from beacon_core.desk.access import Role
 from beacon_core.errors import BeaconError
 from beacon_core.model.bundle import Models
+from beacon_core.reports.pages import with_links
 from beacon_core.reports.tables import to_csv
 from beacon_core.triage.flags import BAND_MARKS, band_marks
 from beacon_core.ui.access import visitor
@@ -20,10 +21,23 @@ _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown":
 # The theme's badge colours are too pale in a grid for a red to stand out.
 _CELL_COLOURS = ["#d92d20", "#fbe38e", "#bfe8d2", "#d5dae0"]
 _MARK_COLOURS = ["#d5dae0", "#f7b267"]
+_MEDIA_TYPES = {"csv": "text/csv", "html": "text/html", "json": "application/json"}
 
 
-def chart(figure: go.Figure, about: str) -> None:
-    st.plotly_chart(figure, key=f"chart {about}", alt=about, config={"displayModeBar": False})
+def chart(figure: go.Figure, about: str, on_click: Callable[[float, float], None] | None = None) -> None:
+    """Draw a chart. `on_click` is given the x and y of a point that is clicked."""
+
+    def clicked() -> None:
+        if on_click and (points := st.session_state[f"chart {about}"]["selection"]["points"]):
+            on_click(points[-1]["x"], points[-1]["y"])
+
+    options: dict[str, Any] = {"on_select": clicked, "selection_mode": "points"} if on_click else {}
+    st.plotly_chart(figure, key=f"chart {about}", alt=about, config={"displayModeBar": False}, **options)
+
+
+def contact(text: str) -> None:
+    """Draw a contact whose addresses can be clicked. It is never read as Markdown."""
+    st.html(f'<div style="font-size: 0.875rem; overflow-wrap: anywhere">{with_links(text)}</div>')
 
 
 def table(rows: pd.DataFrame, name: str, *, file: pd.DataFrame | None = None, **options: Any) -> None:
@@ -65,15 +79,17 @@ def guarded(content: Callable[[], bytes]) -> Callable[[], bytes]:
     return checked
 
 
-def download_button(content: Callable[[], bytes], name: str, label: str = "Download CSV") -> None:
+def download_button(
+    content: Callable[[], bytes], name: str, label: str = "Download CSV", kind: str = "csv", *, quiet: bool = True
+) -> None:
     st.download_button(
         label,
         guarded(content),
-        f"{name}.csv",
-        "text/csv",
-        key=f"download {name}",
+        f"{name}.{kind}",
+        _MEDIA_TYPES[kind],
+        key=f"download {name}" + ("" if kind == "csv" else f".{kind}"),
         on_click="ignore",
-        type="tertiary",
+        type="tertiary" if quiet else "secondary",
         icon=":material/download:",
     )
 
@@ -122,12 +138,12 @@ def deadline_column() -> Any:
     return hours_column("Decide in", "Hours left to the decision deadline.", 72)
 
 
-def pc_column() -> Any:
-    return st.column_config.NumberColumn("Pc", format="%.1e", width=58, help="The collision probability.")
+def pc_column(label: str = "Pc") -> Any:
+    return st.column_config.NumberColumn(label, format="%.1e", help="The collision probability.")
 
 
-def miss_column() -> Any:
-    return st.column_config.NumberColumn("Miss, m", format="localized", step=1, width=62, help="The miss distance.")
+def miss_column(label: str = "Miss, m") -> Any:
+    return st.column_config.NumberColumn(label, format="localized", step=1, help="The miss distance.")
 
 
 def chance_column(about: str, label: str = "Chance") -> Any:

@@ -79,7 +79,7 @@ def test_a_decision_survives_a_restart_and_an_import_shows_by_itself(page, comma
         page.goto(f"{url}/event")
         expect(page.get_by_text("Status: escalate")).to_be_visible()
         main = settled(page).get_by_test_id("stMain")
-        assert main.inner_text().replace("\u2060", "").count(HOSTILE) >= 2
+        assert main.inner_text().count(HOSTILE) >= 2
         assert main.locator("img, a[href*=example]").count() == 0
         page.goto(f"{url}/handover")
         assert "&lt;img src=x&gt;" in downloaded(page, "Draft as HTML")

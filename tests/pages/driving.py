@@ -28,7 +28,7 @@ def sound(app):
 
 def words(app):
     kinds = (app.title, app.markdown, app.caption, app.info, app.warning, app.error, app.success)
-    return re.sub(r"\\(.)|\u2060", r"\1", " ".join(element.value for kind in kinds for element in kind))
+    return re.sub(r"\\(.)|:gray\[\]", r"\1", " ".join(element.value for kind in kinds for element in kind))
 
 
 def metric(app, label):

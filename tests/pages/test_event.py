@@ -3,7 +3,7 @@ import re
 import pytest
 
 from beacon_core.desk.desk import open_desk
-from tests.pages.driving import metric, sound, visit, words
+from tests.pages.driving import metric, press, sound, visit, words
 from tests.support import HOSTILE, SLOW, cdm, load, read, soon, summary
 
 CARDS = ["Deadline in", "Wait or act", "Who can move"]
@@ -15,7 +15,7 @@ def event(launch, *contents, **choices):
 
 
 def sentence(app):
-    return re.sub(r"\\(.)|\u2060", r"\1", next(each.value for each in app.markdown if each.value.startswith("**")))
+    return re.sub(r"\\(.)|:gray\[\]", r"\1", next(each.value for each in app.markdown if each.value.startswith("**")))
 
 
 def test_the_demos_red_answers_in_order_and_shows_everything():
@@ -28,11 +28,11 @@ def test_the_demos_red_answers_in_order_and_shows_everything():
         "middle 80% of the model's members",
         "smallest burn that reaches 3.0e-06",
         "must screen",
-        "other open events",
+        "total Pc goes from",
     ):
         assert part in words(app)
-    assert app.dataframe[0].value["Series"].str.contains("SPECIAL").tolist() == [True, True]
-    assert {"Operator", "Contact", "Can manoeuvre", "Orbit fit", "Radius"} <= set(app.table[0].value.index)
+    assert app.dataframe[1].value["Series"].str.contains("SPECIAL").tolist() == [True, True]
+    assert {"Operator", "Can manoeuvre", "Orbit fit", "Radius"} <= set(app.table[0].value.index)
     assert "CONJUNCTION_ID = SIM59-00642" in app.code[0].value
 
 
@@ -99,7 +99,9 @@ def test_an_operators_text_stays_text(launch):
     described = {"SAT2_OPERATOR_ORGANIZATION": HOSTILE.replace("=", ""), "SAT2_MANEUVERABLE": "YES"}
     app = event(launch, cdm(1e-9, soon(hours=-1), soon(hours=60), **described))
     rendered = " ".join([*(each.value for each in app.caption), *app.table[0].value["Secondary"]])
-    assert (rendered.count("bold"), "**bold**" in rendered, "![" in rendered) == (2, False, False)
+    assert (rendered.count("bold"), "**bold**" in rendered, "![" in rendered) == (1, False, False)
+    (card,) = (each.proto.body for each in app.get("html") if "Its operator" in each.proto.body)
+    assert ("&lt;img src" in card, "<img" in card) == (True, False)
 
 
 def test_nobody_is_told_to_wait_for_a_series_that_has_stopped(launch):
@@ -116,3 +118,20 @@ def test_a_doubt_in_a_milder_series_is_not_lost(launch):
 
 def test_a_past_event_in_files_says_so_first(launch):
     assert sentence(event(launch, cdm(6e-4))).startswith("**TCA has passed.")
+
+
+def test_a_picked_burn_goes_on_record_and_then_no_other_is_offered(launch):
+    app = event(launch, cdm(6e-4, soon(hours=-1), soon(hours=60)))
+    assert "cannot be flown: the satellite's least" in words(sound(app.number_input("burn_cm_s").set_value(0.1).run()))
+    sound(app.number_input("burn_cm_s").set_value(2.5).run())
+    app.text_input("name new").set_value("Kim")
+    next(each for each in app.text_input if each.key.startswith("note new")).set_value("agreed")
+    # A size that comes with the click has had no figures shown.
+    app.number_input("burn_cm_s").set_value(3.0)
+    assert "has just changed" in words(press(app, "Record the plan"))
+    said = words(press(app, "Record the plan"))
+    assert ("Burn planned: SAT 111, 3 cm/s forward" in said, "Kim: agreed" in said) == (True, True)
+    assert ("smallest burn" in said, metric(app, "Wait or act")) == (False, "Have the burn screened")
+    assert metric(press(app, "Mark screened"), "Wait or act") == "Keep to the plan"
+    assert "Burn screened: SAT 111" in visit("queue").dataframe[0].value["notes"][0]
+    assert "smallest burn" in words(press(app, "Drop the plan"))

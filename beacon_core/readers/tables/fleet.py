@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from beacon_core.encounter.burn import MOST_DV_M_S
 from beacon_core.errors import BeaconError
 from beacon_core.events.fleet import FLEET_COLUMNS, Fleet, Satellite
 from beacon_core.events.identity import catalogue_numbers
@@ -25,6 +26,8 @@ _SPELLINGS = {
     "manoeuvrable": "(can_)?man(oeu|eu)v(re|er|rable|erable)",
     "deadline_hours": "deadline(_h(ours)?)?",
     "red_pc": "red(_pc|_threshold|_from)?",
+    "lead_hours": "lead(_time)?(_h(ours)?)?",
+    "min_dv_m_s": "min(imum)?_dv(_m_s)?",
 }
 _LANDMARKS = frozenset({"number", "catalogue_number", "catalog_number", "norad_id", "norad_cat_id", "name", "radius_m"})
 # A limit must not be lost for the way its heading is worded.
@@ -33,12 +36,16 @@ _KEY_WORDS = {
     "manoeuvrable": r"\bman(oeu|eu)v(e?rable)\b",
     "deadline_hours": r"\bdeadline\b",
     "red_pc": r"^(?!.*\byellow\b).*\b(red|threshold)\b",
+    "lead_hours": r"\blead ?(time|h|hours|hrs|days|min|minutes)\b",
+    "min_dv_m_s": r"\b(min|minimum|least|smallest)\b.*\b(dv|delta ?v|v|burn|impulse)\b",
 }
 # With its unit. Each is above the first number and at most the second.
 _RANGES = {
     "radius_m": ("m", 0, MAX_RADIUS_M),
     "deadline_hours": ("h", -1e-9, MAX_DEADLINE_HOURS),
     "red_pc": ("", 0, 0.1),
+    "lead_hours": ("h", -1e-9, MAX_DEADLINE_HOURS),
+    "min_dv_m_s": ("m/s", -1e-9, MOST_DV_M_S),
 }
 
 

@@ -35,6 +35,12 @@ _STATEMENTS = (
     "CREATE INDEX reports_by_scope ON reports (scope, id, at, given_by)",
     # The sum over a pair's passes, as the author of a decision saw it.
     "ALTER TABLE decisions ADD COLUMN passes_pc REAL",
+    # The plan for a burn, on each decision that made or changed it.
+    *(
+        f"ALTER TABLE decisions ADD COLUMN {name}"
+        for name in ("stage TEXT", "mover TEXT", "burn_at INTEGER", "dv_m_s REAL")
+    ),
+    *(f"ALTER TABLE fleet ADD COLUMN {name} REAL" for name in ("lead_hours", "min_dv_m_s")),
     "ALTER TABLE imports ADD COLUMN is_refresh INTEGER NOT NULL DEFAULT 0",
     """CREATE TABLE failures (kind TEXT NOT NULL, work TEXT PRIMARY KEY, cause TEXT NOT NULL, since INTEGER NOT NULL,
         last INTEGER NOT NULL, times INTEGER NOT NULL)""",

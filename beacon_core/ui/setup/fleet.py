@@ -17,8 +17,10 @@ _COLUMNS = {
     "name": column.TextColumn("Name"),
     "radius_m": column.NumberColumn("Radius, m"),
     "manoeuvrable": column.SelectboxColumn("Can manoeuvre", options=["yes", "no"]),
-    "deadline_hours": column.NumberColumn("Deadline, hours before TCA"),
+    "deadline_hours": column.NumberColumn("Deadline, hours", help="Before TCA."),
     "red_pc": column.TextColumn("Red from a Pc of", help="Such as 1e-5."),
+    "lead_hours": column.NumberColumn("Lead, hours", help="From the decision to the burn."),
+    "min_dv_m_s": column.TextColumn("Least burn, m/s", help="Such as 0.005."),
 }
 
 
@@ -34,7 +36,8 @@ def fleet_section(desk: Desk) -> None:
     problem = st.empty()
     table = fleet_table(draft)
     # The grid keeps only a few decimals of a number that is typed into it.
-    shown = table.assign(red_pc=table["red_pc"].map("{:g}".format, na_action="ignore").astype("str"))
+    small = ("red_pc", "min_dv_m_s")
+    shown = table.assign(**{name: table[name].map("{:g}".format, na_action="ignore").astype("str") for name in small})
     with st.form("fleet", border=False):
         edited = st.data_editor(
             shown,

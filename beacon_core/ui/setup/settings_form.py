@@ -3,6 +3,7 @@
 import streamlit as st
 
 from beacon_core.desk.desk import Desk
+from beacon_core.encounter.burn import MOST_DV_M_S
 from beacon_core.errors import BeaconError
 from beacon_core.events.own_pc import MAX_RADIUS_M
 from beacon_core.triage.settings import BASE_RATE_FIELDS, MOST_REVIEWS, Settings
@@ -12,8 +13,8 @@ from beacon_core.ui.budget import A_DAY, PERCENT
 from beacon_core.words import plain
 
 _IN_PERCENT = tuple(BASE_RATE_FIELDS.values())
-_HOURS = ("deadline_hours", "alarm_hours", "day_starts_hour")
-_FIELDS = ("red_pc", "yellow_pc", "safe_pc", "default_radius_m", "reviews_a_day", *_HOURS, *_IN_PERCENT)
+_HOURS = ("deadline_hours", "alarm_hours", "day_starts_hour", "lead_hours")
+_FIELDS = ("red_pc", "yellow_pc", "safe_pc", "min_dv_m_s", "default_radius_m", "reviews_a_day", *_HOURS, *_IN_PERCENT)
 
 
 def settings_form(desk: Desk) -> None:
@@ -46,6 +47,12 @@ def settings_form(desk: Desk) -> None:
             next(cells).number_input(label, *rates, key=_key(name), placeholder="the model's", help=about)
         about = "A burn is sized to bring an event's Pc down to this."
         next(cells).number_input("Safe Pc", 1e-12, 1e-2, step=1e-6, format="%e", key=_key("safe_pc"), help=about)
+        about = "From a decision to its burn: the time to plan it, have it screened and send it up."
+        next(cells).number_input("Lead, hours", 0.0, 168.0, step=1.0, format="%g", key=_key("lead_hours"), help=about)
+        about = "No smaller burn is offered."
+        next(cells).number_input(
+            "Least burn, m/s", 0.0, MOST_DV_M_S, step=0.001, format="%g", key=_key("min_dv_m_s"), help=about
+        )
         st.form_submit_button("Save settings", on_click=_save, disabled=not access.may_change())
 
     if desk.settings.budget_unit == PERCENT:

@@ -1,5 +1,6 @@
 """The form that records a decision, on the queue and on the event page."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +12,7 @@ from beacon_core.desk.board import Board
 from beacon_core.desk.desk import MAX_NAME, MAX_NOTE, Desk
 from beacon_core.errors import BeaconError, ChangedMeanwhileError
 from beacon_core.triage.decisions import CHOICES, Status
+from beacon_core.triage.plans import Plan
 from beacon_core.triage.team import Remark
 from beacon_core.ui import access, background, widgets
 from beacon_core.words import counted, plain
@@ -43,14 +45,46 @@ def decision_form(board: Board, rows: pd.DataFrame, horizon: str, *, note_key: s
             st.button("Release", on_click=remark, args=(Remark.RELEASE,), type="tertiary")
 
 
+def plan_form(
+    board: Board, event: pd.Series, horizon: str, place: str, plans: dict[str, Plan], fields: Collection[str] = ()
+) -> None:
+    """Draw a name, a note and a button for each plan. `fields` are the keys of the inputs that the plans came from."""
+    if deciding.why_not(board, horizon) or not access.may_change():
+        return
+    state, queue = st.session_state, board.queue(horizon, with_past=True)
+    seen = deciding.on_screen(board, queue[queue["event_id"] == event["event_id"]])
+    first_seen, note_key, name_key = _first_seen(board, seen), f"note {place} {event['event_id']}", f"name {place}"
+    drawn = {key: state.get(key) for key in fields}
+
+    def record(plan: Plan) -> None:
+        state["analyst"] = state.get(name_key, "")
+        # What is typed arrives with the click, and its figures have not been shown yet.
+        if drawn != {key: state.get(key) for key in fields}:
+            _refuse(
+                ChangedMeanwhileError("Not recorded, as the burn has just changed. Check it, and press again."),
+                note_key,
+            )
+        else:
+            _record(board, seen, first_seen, plan, note_key)
+
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        if state.get("analyst") and not state.get(name_key):
+            state[name_key] = state["analyst"]
+        _fields(board.desk, note_key, name_key)
+        for label, plan in plans.items():
+            key = f"{label} {state.get('decision_warnings', 0)} {event['plan']}"
+            st.button(label, on_click=record, args=(plan,), key=key, disabled=plan == event["plan"])
+    decision_problem(place=note_key)
+
+
 def form_without_events(desk: Desk) -> None:
     """Draw only the fields, for a tick that was taken off. The browser may hold text that it has not yet sent."""
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         _fields(desk, "note")
 
 
-def _fields(desk: Desk, note_key: str) -> None:
-    name_field(desk)
+def _fields(desk: Desk, note_key: str, name_key: str = "analyst") -> None:
+    name_field(desk, name_key)
     st.text_input(
         "Note",
         key=note_key,
@@ -61,12 +95,12 @@ def _fields(desk: Desk, note_key: str) -> None:
     )
 
 
-def name_field(desk: Desk) -> None:
-    """Someone who has signed in is not asked."""
+def name_field(desk: Desk, key: str = "analyst") -> None:
+    """Ask for the user's name, unless they have signed in. A second field on a page needs a key of its own."""
     if not desk.user:
         st.text_input(
             "Your name",
-            key="analyst",
+            key=key,
             max_chars=MAX_NAME,
             placeholder="Your name",
             width=130,
@@ -79,9 +113,9 @@ def signed(desk: Desk) -> Desk:
     return replace(desk, user=desk.user or st.session_state.get("analyst", ""))
 
 
-def decision_problem(otherwise: str = "") -> None:
-    """Why the last click recorded nothing, or else another warning. It stays until the analyst moves on."""
-    slot, problem = st.empty(), st.session_state.get("decision_problem")
+def decision_problem(otherwise: str = "", *, place: str = "") -> None:
+    """Say why the last click in that form recorded nothing, or else warn. It stays until the analyst moves on."""
+    slot, problem = st.empty(), st.session_state.get("decision_problem", {}).get(place)
     if isinstance(problem, ChangedMeanwhileError):
         slot.warning(plain(problem))
     elif problem is not None:
@@ -111,19 +145,22 @@ def _first_seen(board: Board, seen: pd.DataFrame) -> pd.DataFrame:
     return held[1]
 
 
-def _record(board: Board, seen: pd.DataFrame, first_seen: pd.DataFrame, status: Status, note_key: str) -> None:
-    state = st.session_state
-    board = replace(board, desk=signed(board.desk))
+def _record(board: Board, seen: pd.DataFrame, first_seen: pd.DataFrame, choice: Status | Plan, note_key: str) -> None:
+    board, note = replace(board, desk=signed(board.desk)), st.session_state[note_key]
     try:
-        recorded = deciding.decide(board, seen, status, state[note_key], first_seen=first_seen)
+        if isinstance(choice, Plan):
+            recorded = deciding.record_plan(board, seen, choice, note, first_seen=first_seen)
+        else:
+            recorded = deciding.decide(board, seen, choice, note, first_seen=first_seen)
     except (BeaconError, OSError) as error:
-        _refuse(error)
+        _refuse(error, note_key if isinstance(choice, Plan) else "")
         return
     _clear_form(note_key)
+    what = f"burn {choice.stage}" if isinstance(choice, Plan) else choice
     widgets.announce(
-        f"Recorded: {status}, for {counted(recorded, 'event')}." if recorded else "That is already recorded."
+        f"Recorded: {what}, for {counted(recorded, 'event')}." if recorded else "That is already recorded."
     )
-    if status is Status.ESCALATE:
+    if choice is Status.ESCALATE:
         _send_alerts(board.desk)
 
 
@@ -140,9 +177,9 @@ def _remark(board: Board, seen: pd.DataFrame, note_key: str, kind: Remark) -> No
     widgets.announce(f"Recorded: {kind}, for {counted(len(seen), 'event')}.")
 
 
-def _refuse(error: Exception) -> None:
+def _refuse(error: Exception, place: str = "") -> None:
     state = st.session_state
-    state["decision_problem"] = error
+    state["decision_problem"] = {place: error}
     if isinstance(error, ChangedMeanwhileError):
         _forget("first_seen")
         state["decision_warnings"] = state.get("decision_warnings", 0) + 1

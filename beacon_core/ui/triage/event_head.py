@@ -6,10 +6,11 @@ import streamlit as st
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.event_file import EventFile
+from beacon_core.desk.sizing import Sizing
 from beacon_core.events.proof import GRAVE
 from beacon_core.events.timeline import horizon_phrase
 from beacon_core.schema import numbers
-from beacon_core.triage.advice import Advice, Mobility, newest_text
+from beacon_core.triage.advice import Advice, Mobility, contacts_of, newest_text
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.flags import band_marks, in_sentences, remedies, withheld_words
 from beacon_core.triage.queue import objects
@@ -86,7 +87,10 @@ def first_screen(file: EventFile) -> None:
     notes = [plain(text) for text in in_sentences(event)]
     if event["status"] != Status.UNDECIDED:
         reason = f": {plain(event['reason'])}" if event["reason"] else ""
-        notes.insert(0, f"**Status: {event['status']}**{reason}. Last decided by {plain(event['decided_by'])}.")
+        note = f": {plain(event['note'])}" if event["note"] else "."
+        notes.insert(0, f"**Status: {event['status']}**{reason}. Last decided by {plain(event['decided_by'])}{note}")
+    if event["plan"] is not None:
+        notes.insert(0, f"**{plain(event['plan'])}.**")
     if event["leads_passes"] and event["band"] != Band.RED:
         notes.insert(0, f"**Under review as the {passes_words(event['passes'], event['passes_pc'], True)}.**")
     if event["set_aside"]:
@@ -181,8 +185,8 @@ def _wait_or_act(file: EventFile) -> None:
         _lines(_sentence(situation.reason()))
         return
 
-    plan = file.burn_plan(file.settings.safe_pc)
-    cost = None if plan is None else plan.cost_of_waiting_m_s
+    sizing = Sizing(file)
+    cost = None if sizing.why_none() else sizing.cost_of_waiting_m_s
     _lines(
         _sentence(situation.reason()),
         "" if cost is None else f"Waiting for the next adds {burn_words(cost) if cost else 'nothing'} to the burn.",
@@ -192,12 +196,11 @@ def _wait_or_act(file: EventFile) -> None:
 def _who_can_move(file: EventFile) -> None:
     st.metric("Who can move", file.situation.movers())
     primary, secondary = file.situation.mobility
-    whom = ", ".join(filter(None, (newest_text(file.detail.messages, f"c_{name}") for name in ("operator", "contact"))))
-    _lines(
-        f"The primary {primary.value}.",
-        f"The secondary {secondary.value}.",
-        f"Its operator: {plain(whom)}" if whom and secondary is not Mobility.CANNOT else "",
-    )
+    _lines(f"The primary {primary.value}.", f"The secondary {secondary.value}.")
+    messages = file.detail.messages
+    whom = ", ".join(filter(None, (newest_text(messages, "c_operator"), contacts_of(messages, "c"))))
+    if whom and secondary is not Mobility.CANNOT:
+        widgets.contact(f"Its operator: {whom}")
 
 
 def _sentence(words: str) -> str:

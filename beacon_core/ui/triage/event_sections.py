@@ -9,6 +9,7 @@ from beacon_core.charts import event as charts
 from beacon_core.desk.board import Board
 from beacon_core.desk.event_file import EventFile
 from beacon_core.schema import ARRIVAL_COLUMNS, AXIS_WORDS, RTN, numbers, risk_from_pc, texts
+from beacon_core.triage.advice import contacts_of
 from beacon_core.triage.columns import DECISION_COLUMNS, DOWNLOAD_COLUMNS
 from beacon_core.triage.event_detail import Ending, SeriesRole
 from beacon_core.triage.object_table import object_table
@@ -59,7 +60,10 @@ def objects_section(file: EventFile) -> None:
     if table.empty:
         return
     st.subheader("The two objects", anchor=False)
-    st.table(table.map(plain), border="horizontal")
+    st.table(table.drop(index="Contact", errors="ignore").map(plain), border="horizontal")
+    for side, role in (("t", "primary"), ("c", "secondary")):
+        if contacts := contacts_of(file.detail.messages, side):
+            widgets.contact(f"The {role}'s contact: {contacts}")
     radius, source = numbers(standing, "radius")[0], texts(standing, "radius_source").iloc[0]
     combined = (
         "" if np.isnan(radius) else f" The hard-body radius is {radius:.3g} m" + (f": {source}." if source else ".")
@@ -160,10 +164,14 @@ def decision_history(board: Board, event_id: str) -> None:
             "status": column.TextColumn("What"),
             **{name: column.TextColumn(name.capitalize()) for name in ("name", "note", "band")},
             "pc": column.NumberColumn("Pc then", format="%.1e"),
+            "stage": column.TextColumn("Burn"),
+            "burn_at": widgets.time_column("Burn at"),
+            "dv_m_s": column.NumberColumn("Size, m/s", format="plain"),
             "message_id": column.TextColumn("Message"),
             "model": column.TextColumn("Model"),
         }
-        widgets.table(entries[list(columns)][::-1], "decisions", file=entries[DECISION_COLUMNS], column_config=columns)
+        shown = entries[list(columns)][::-1].dropna(axis=1, how="all")
+        widgets.table(shown, "decisions", file=entries[DECISION_COLUMNS], column_config=columns)
 
 
 def outcome(ending: pd.Series) -> None:

@@ -69,8 +69,7 @@ def _kept_reports(board: Board, reports: list[KeptReport]) -> None:
         )
         name = f"handover_{report.at:%Y-%m-%d_%H%M}"
         files = partial(board.desk.store.decisions.report_files, report.number)
-        html = widgets.guarded(lambda: files().html)
-        st.download_button("Download HTML", html, f"{name}.html", "text/html", on_click="ignore")
+        widgets.download_button(lambda: files().html, name, "Download HTML", "html", quiet=False)
         widgets.download_button(lambda: files().csv, name)
 
 
@@ -121,16 +120,7 @@ def _hand_over(board: Board, on_screen: Handover) -> None:
 def draft_downloads(handover: Handover) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("This page as a draft, which has no shift note and hands nothing over:", width="content")
-        html = widgets.guarded(lambda: to_html(handover))
-        st.download_button(
-            "Draft as HTML",
-            html,
-            "draft.html",
-            "text/html",
-            on_click="ignore",
-            type="tertiary",
-            icon=":material/download:",
-        )
+        widgets.download_button(lambda: to_html(handover), "draft", "Draft as HTML", "html")
         widgets.download_button(lambda: as_files(handover).csv, "draft", "Draft as CSV")
 
 

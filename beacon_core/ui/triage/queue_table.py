@@ -13,6 +13,7 @@ from beacon_core.model.order import Rule
 from beacon_core.triage.decisions import FOLLOWED, Status
 from beacon_core.triage.event_detail import Ending
 from beacon_core.triage.queue import objects_or_id
+from beacon_core.triage.team import notes_on
 from beacon_core.ui import widgets
 from beacon_core.ui.triage.deciding import look_again
 from beacon_core.words import hours
@@ -123,8 +124,8 @@ def _cells(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> 
     if queue["probability_red"].notna().any():
         cells["probability_red"] = queue["probability_red"] * 100
     cells["history"] = _lists([_sparkline(np.array(risks)) for risks in queue["trend"].tolist()], queue.index)
-    if (queue["taken_by"] != "").any():
-        cells["taken_by"] = queue["taken_by"]
+    if any(notes := notes_on(queue)):
+        cells["notes"] = notes
     if timed and not board.all_past:
         cells["age"] = hours(board.now - queue["standing_since"])
     cells["flags"] = queue["flags"]
@@ -161,7 +162,7 @@ def _columns(board: Board, queue: pd.DataFrame) -> dict:
     return {
         "rule": badges("Review", _REVIEW_COLOURS, 96, "The rule that puts the event under review, or its decision."),
         "ended": badges("Ended", _ENDING_COLOURS, 104),
-        "taken_by": column.TextColumn("Taken by", width="medium"),
+        "notes": column.TextColumn("Plan and notes", width="large"),
         "event_id": column.TextColumn("Event"),
         "objects": column.TextColumn("Objects"),
         "countdown": widgets.hours_column("TCA in", "Hours to closest approach.", 60),

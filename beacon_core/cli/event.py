@@ -1,0 +1,149 @@
+"""Commands about one event: burn, brief, decide."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from typer import Argument, Option
+
+from beacon_core.cli import options
+from beacon_core.cli.console import say, warn, write_table
+from beacon_core.errors import BeaconError
+
+if TYPE_CHECKING:
+    from beacon_core.desk.board import Board
+    from beacon_core.desk.desk import Desk
+
+Word = TypeVar("Word", bound=str)
+EventName = Annotated[str, Argument(metavar="EVENT", help="The event's id, as `beacon score` lists it.")]
+
+
+def burn(
+    paths: options.Paths = None,
+    event: Annotated[str | None, Option(metavar="ID", help="Needed where there is more than one event.")] = None,
+    hours: Annotated[str | None, Option(metavar="H,H", help="Burn times, in hours before TCA.")] = None,
+    dv: Annotated[str | None, Option(metavar="M_S,M_S", help="Burn sizes in m/s. Forward is positive.")] = None,
+    radius: options.Radius = None,
+    output: options.Output = None,
+    workspace: options.UseWorkspace = False,
+    column: options.Columns = None,
+) -> None:
+    """Write the miss and Pc after along-track burns of the primary."""
+    from beacon_core.desk.sizing import burn_grid, standing_message
+
+    times, sizes = options.number_list(hours, "--hours"), options.number_list(dv, "--dv")
+    desk = options.desk_for(workspace)
+    data = options.read(desk, paths, column, workspace=workspace, radius_m=radius)
+    stored = desk.store.find_event(event) if workspace and event else None
+    message = standing_message(data, stored.event_id if stored else event, desk.settings)
+    grid = burn_grid(message, desk.settings, desk.now(), times, sizes)
+    say(f"Burns of {message['t_id'].iloc[0]}, in event {message['event_id'].iloc[0]}. The Pc is BEACON's own.")
+    say("This sizes a burn. The provider must screen it before it is flown.")
+    if grid.empty:
+        warn(["The satellite's lead time leaves no time for a burn. To see one all the same, give --hours."])
+    write_table(grid, output)
+
+
+def brief(
+    event: EventName,
+    output: Annotated[Path, Option(help="A .html page, or a .json request for flight dynamics.")],
+    paths: options.Paths = None,
+    workspace: options.UseWorkspace = False,
+    as_of: options.AsOf = None,
+    model: options.ModelName = None,
+    radius: options.Radius = None,
+    column: options.Columns = None,
+) -> None:
+    """Write one event on one page, with its burn. Without PATH, it is the workspace's."""
+    from beacon_core.desk.board import open_board
+    from beacon_core.desk.brief import draw_up
+    from beacon_core.desk.datasets import with_3d_checks
+    from beacon_core.desk.event_file import find_event, open_event
+    from beacon_core.desk.models import open_models
+    from beacon_core.desk.sizing import Sizing
+    from beacon_core.model.ensemble import import_lightgbm_alone
+    from beacon_core.reports.brief import to_page, to_request
+    from beacon_core.reports.tables import write_file
+
+    writers = {".html": to_page, ".htm": to_page, ".json": to_request}
+    if output.suffix.lower() not in writers:
+        raise BeaconError(f"{output}: a brief is written as .html or .json.")
+    import_lightgbm_alone()
+    workspace = workspace or not paths
+    desk = options.desk_for(workspace, as_of)
+    if workspace and not paths and not column and radius is None:
+        board = _workspace_board(desk, event, model)
+    else:
+        data = with_3d_checks(options.read(desk, paths, column, workspace=workspace, radius_m=radius))
+        board = open_board(desk, data, open_models(model, data, desk.settings))
+    drawn = draw_up(Sizing(open_event(board, find_event(board, event).iloc[0], "latest")))
+    write_file(output, writers[output.suffix.lower()](drawn))
+    say(drawn.file.situation.sentence())
+    if drawn.request is None:
+        say(f"It asks for no burn: {drawn.why_no_burn}.")
+
+
+def decide(
+    event: EventName,
+    decision: Annotated[str, Argument(metavar="DECISION", help="watch, escalate, dismiss or manoeuvred.")],
+    name: Annotated[str, Option(help="Who decides.")],
+    note: Annotated[str, Option(help="For the next shift.")] = "",
+    stage: Annotated[str | None, Option(help="With manoeuvred: the burn is planned, screened or flown.")] = None,
+    burn_at: Annotated[str | None, Option(metavar="TIME", help="The burn's UTC time, unless it is on record.")] = None,
+    dv: Annotated[float | None, Option(metavar="M_S", help="Its size along the track. Forward is positive.")] = None,
+) -> None:
+    """Record a decision in the workspace, on the event as it stands."""
+    from beacon_core.desk import deciding
+    from beacon_core.desk.event_file import find_event
+    from beacon_core.model.ensemble import import_lightgbm_alone
+    from beacon_core.readers.values import to_time
+    from beacon_core.triage.decisions import CHOICES, Status
+    from beacon_core.triage.plans import STEPS, Plan, Stage
+    from beacon_core.words import pc_words
+
+    status = _one_of(CHOICES, decision.lower().replace("maneuvered", Status.MANOEUVRED), "A decision")
+    has_plan = (stage, burn_at, dv) != (None, None, None)
+    if (has_plan and status is not Status.MANOEUVRED) or (burn_at is None) != (dv is None):
+        raise BeaconError("--stage, --burn-at and --dv go with manoeuvred, and the last two go together.")
+    import_lightgbm_alone()
+    board = _workspace_board(replace(options.desk_for(workspace=True), user=name), event)
+    row = find_event(board, event)
+    seen, shown = deciding.on_screen(board, row), row.iloc[0]
+    if has_plan:
+        step = _one_of(STEPS, (stage or Stage.PLANNED).lower(), "A stage")
+        plan = Plan(step, "t", to_time(burn_at), dv) if burn_at else replace(shown["plan"] or Plan(step), stage=step)
+        is_new = deciding.record_plan(board, seen, plan, note)
+    else:
+        is_new = deciding.decide(board, seen, status, note)
+    about = f"{status}, for event {shown['event_id']} ({shown['band']}, Pc {pc_words(shown['pc'])})"
+    say(f"Recorded: {about}." if is_new else f"Already recorded: {about}.")
+    if status is Status.ESCALATE:
+        _send_alerts(board.desk)
+
+
+def _one_of(choices: tuple[Word, ...], given: str, what: str) -> Word:
+    for choice in choices:
+        if choice == given.strip():
+            return choice
+    raise BeaconError(f"{what} is one of {', '.join(choices)}, not '{given}'.")
+
+
+def _workspace_board(desk: "Desk", event: str, model: str | None = None) -> "Board":
+    """Return the workspace's open events, and that one even if it is over."""
+    from beacon_core.desk.board import open_board
+    from beacon_core.desk.models import open_models
+
+    if not desk.store.has_messages():
+        raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`.")
+    stored = desk.store.find_event(event)
+    data = desk.stored_traffic(min(stored.ends if stored and stored.ends else desk.now(), desk.now()))
+    return open_board(desk, data, open_models(model, data, desk.settings))
+
+
+def _send_alerts(desk: "Desk") -> None:
+    from beacon_core.watch.notify import Notifier
+
+    for name, delivery in Notifier.from_environment(os.environ).deliver(desk.store, desk.clock.real()).items():
+        if delivery.behind:
+            warn([f"{name} did not take the alert. The watcher will try again."])

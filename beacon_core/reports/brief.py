@@ -1,0 +1,200 @@
+"""A brief as one printable page, and as the JSON request for flight dynamics."""
+
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.charts import style
+from beacon_core.desk.brief import Brief, Request
+from beacon_core.desk.event_file import EventFile
+from beacon_core.events.series import own_series
+from beacon_core.reports.pages import render
+from beacon_core.reports.tables import to_json
+from beacon_core.schema import numbers, risk_from_pc, texts, times
+from beacon_core.triage.advice import contacts_of, newest_text
+from beacon_core.triage.decisions import Status
+from beacon_core.triage.event_detail import forecast_sentence
+from beacon_core.triage.object_table import object_table
+from beacon_core.triage.settings import Band
+from beacon_core.words import dv_words, limit_words, pc_words, time_words
+
+MUST_BE_SCREENED = (
+    "The provider must screen a burn before it is flown, since it can make events that BEACON cannot see."
+)
+_MESSAGES_IN_FULL = 5
+_OBJECT_ROWS = ["Type", "Operator", "Can manoeuvre", "Orbit used", "Position sigmas", "Radius"]
+# The chart's edges in the template's drawing, and the lowest Pc that it shows.
+_LEFT, _RIGHT, _TOP, _BOTTOM, _LOWEST_RISK = 44, 325, 16, 140, -10.0
+
+
+def to_request(brief: Brief) -> bytes:
+    file, event, plan = brief.file, brief.file.event, brief.file.plan
+    messages = _messages(file)
+    forecast = event[["probability", "uncertainty", "probability_red", "threshold", "model"]].to_dict()
+    return to_json(
+        {
+            "event_id": event["event_id"],
+            "simulated": event["simulated"],
+            "as_of": file.now,
+            **{role: _object(file, side) for role, side in (("primary", "t"), ("secondary", "c"))},
+            **event[["tca", "deadline", "pc", "band", "flags", "status", "reason", "decided_by", "note"]].to_dict(),
+            "miss_distance": numbers(file.detail.standing, "miss_distance")[0],
+            "summary": file.situation.sentence(),
+            "forecast": None if file.why_no_forecast else forecast,
+            "burn": brief.request and _burn(brief.request, file),
+            "why_no_burn": brief.why_no_burn or None,
+            "plan": plan
+            and {
+                "stage": plan.stage,
+                "mover": event[f"{plan.side}_id"],
+                "epoch": plan.burn_at,
+                "dv_rtn_m_s": plan.dv_m_s and [0.0, plan.dv_m_s, 0.0],
+            },
+            "warnings": _warnings(brief),
+            "message_id": newest_text(file.detail.standing, "message_id"),
+            "messages": messages.to_dict("records"),
+            "draft_note": brief.note(),
+        }
+    )
+
+
+def to_page(brief: Brief) -> bytes:
+    file, event, messages = brief.file, brief.file.event, _messages(brief.file)
+    shown = pd.DataFrame(
+        {
+            "Written": messages["created"].dt.strftime("%Y-%m-%d %H:%M"),
+            "To TCA": messages["time_to_tca"].map("{:.2f} d".format),
+            "Pc": messages["pc"].map(pc_words),
+            "Miss": messages["miss_distance"].map("{:,.0f} m".format, na_action="ignore"),
+            "Series": messages["series"].replace("", None),
+            "Message id": messages["message_id"].replace("", None),
+        }
+    )
+    objects = object_table(file.detail.messages, file.detail.standing)
+    return render(
+        "brief",
+        brief=brief,
+        event=event,
+        as_of="" if pd.isna(file.now) else f", as of {time_words(file.now)}",
+        sentence=file.situation.sentence(),
+        figures=_figures(file),
+        forecast=_forecast(file),
+        warnings=_warnings(brief),
+        plan=_plan_lines(brief),
+        objects=objects[objects.index.isin(_OBJECT_ROWS)],
+        contacts=contacts_of(file.detail.messages, "c"),
+        chart=_chart(file),
+        newest=shown[:_MESSAGES_IN_FULL].dropna(axis=1, how="all").astype("str").fillna(""),
+        earlier=shown["Message id"][_MESSAGES_IN_FULL:].dropna().tolist(),
+    )
+
+
+def _object(file: EventFile, side: str) -> dict[str, str]:
+    messages = file.detail.messages
+    facts = {name: newest_text(messages, f"{side}_{name}") for name in ("id", "name", "object_type", "operator")}
+    return facts | {"contact": contacts_of(messages, side)}
+
+
+def _burn(request: Request, file: EventFile) -> dict[str, object]:
+    outcome = request.outcome
+    return {
+        "satellite": file.event["t_id"],
+        "epoch": request.epoch,
+        "frame": "RTN",
+        "dv_rtn_m_s": [0.0, request.dv_m_s, 0.0],
+        "on_record": request.is_on_record,
+        "miss_after": outcome and outcome.miss_m,
+        "pc_after": outcome and outcome.pc,
+        "total_pc_before": outcome and outcome.total_before,
+        "total_pc_after": outcome and outcome.total_after,
+    }
+
+
+def _messages(file: EventFile) -> pd.DataFrame:
+    """Return the event's messages, newest first."""
+    messages = file.detail.messages
+    table = {"message_id": texts(messages, "message_id"), "created": times(messages, "created")}
+    table |= {name: numbers(messages, name) for name in ("time_to_tca", "pc", "miss_distance")}
+    return pd.DataFrame(table | {"series": own_series(messages)}).sort_values(
+        ["created", "time_to_tca"], ascending=[False, True]
+    )
+
+
+def _figures(file: EventFile) -> dict[str, str]:
+    event, message = file.event, file.detail.standing
+    figures = {"Pc": f"{pc_words(event['pc'])}, {event['band']}"}
+    if pd.notna(event["tca"]):
+        figures |= {"TCA": f"{event['tca']:%Y-%m-%d %H:%M:%S} UTC", "Deadline": time_words(event["deadline"])}
+    for label, name, unit in (("Miss", "miss_distance", "m"), ("Relative speed", "relative_speed", "m/s")):
+        if np.isfinite(value := numbers(message, name)[0]):
+            figures[label] = f"{value:,.{0 if value >= 10 else 2}f} {unit}"
+    return figures
+
+
+def _forecast(file: EventFile) -> str:
+    if file.why_no_forecast or file.detail.endings.empty:
+        return f"The model gives no chance ({file.why_no_forecast or 'none applies'})."
+    model = file.board.models.of_event(file.event)
+    sentence = forecast_sentence(file.detail.endings, model.question, file.settings.red_risk)
+    return f"{sentence} That is without a burn, by model {model.name}, at a base rate of {file.event['base_rate']:.2%}."
+
+
+def _warnings(brief: Brief) -> list[str]:
+    event, outcome = brief.file.event, brief.request and brief.request.outcome
+    found = list(brief.other_plans)
+    if event["status"] == Status.REOPENED:
+        found.append(f"Reopened: {event['reason']}.")
+    if outcome and outcome.leaves_a_red:
+        found.append("This burn leaves the satellite with a red event.")
+    if event["band"] == Band.RED and brief.request is None and event["plan"] is None and not event["past"]:
+        found.append(f"It is red, and no burn is offered: {brief.why_no_burn}.")
+    return found
+
+
+def _plan_lines(brief: Brief) -> list[str]:
+    event, request = brief.file.event, brief.request
+    lines = ["No burn is on record." if event["plan"] is None else f"{event['plan']}."]
+    if event["decided_by"]:
+        note = f" Note: {event['note']}" if event["note"] else ""
+        lines.append(f"Status: {event['status']}. Last decided by {event['decided_by']}.{note}")
+    if request is None:
+        return [*lines, f"No burn is asked for: {brief.why_no_burn}."]
+    lines.append(
+        f"{'Request' if request.is_on_record else 'Proposed'}: {brief.object_name('t')} burns "
+        f"{dv_words(request.dv_m_s)} at {time_words(request.epoch)}. In RTN that is (0, {request.dv_m_s:g}, 0) m/s. "
+        f"{MUST_BE_SCREENED}"
+    )
+    if request.outcome is not None:
+        lines.append(" ".join([request.outcome.own_sentence(), *request.outcome.others_sentences()]))
+    return lines
+
+
+def _chart(file: EventFile) -> dict[str, object]:
+    """Return the places of all that the template draws."""
+    messages, settings = file.detail.flown().dropna(subset="pc"), file.settings
+    risk = risk_from_pc(messages["pc"].to_numpy()).clip(min(_LOWEST_RISK, settings.yellow_risk))
+    low, high = (
+        np.floor(risk.min(initial=settings.yellow_risk + 0.5)),
+        np.ceil(risk.max(initial=settings.red_risk + 0.5)),
+    )
+    days = np.ceil(messages["time_to_tca"].to_numpy().max(initial=max(file.situation.deadline_days, 1)))
+
+    def across(day: float) -> float:
+        return round(float(np.interp(day, [0, days], [_RIGHT, _LEFT])), 1)
+
+    def down(height: float) -> float:
+        return round(float(np.interp(height, [low, high], [_BOTTOM, _TOP])), 1)
+
+    colours = cycle((style.BLUE, style.VERMILION, style.PURPLE, style.GREY))
+    series = [
+        {"name": name, "colour": next(colours), "points": [(across(d), down(r)) for d, r in rows.to_numpy()]}
+        for name, rows in messages[["time_to_tca"]].assign(risk=risk).groupby(messages["series"])
+    ]
+    return {
+        "series": series,
+        "red": down(settings.red_risk),
+        "deadline": across(file.situation.deadline_days),
+        "pc_ticks": [(down(tick), limit_words(10**tick)) for tick in np.arange(low, high + 1, 1 + (high - low) // 9)],
+        "day_ticks": [(across(day), f"{day:g}") for day in np.arange(0, days + 1, 1 + days // 10)],
+    }

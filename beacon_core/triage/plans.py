@@ -1,0 +1,139 @@
+"""The burn that is on record for an event, and which messages cannot know of it.
+
+A plan is part of a decision, so it is only ever appended, and follows its event as a decision does.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.events.proof import Doubt
+from beacon_core.events.series import own_series
+from beacon_core.schema import TIME_DTYPE, numbers, texts, times
+from beacon_core.triage.burns import is_too_small
+from beacon_core.triage.history import Histories
+from beacon_core.triage.settings import Settings
+from beacon_core.words import burn_words, dv_words, time_words
+
+CATALOGUE_IS_BEHIND = "the catalogue cannot know of the burn yet"
+_COLUMNS = {"stage": "str", "mover": "str", "burn_at": TIME_DTYPE, "dv_m_s": float}
+_ROLES = {"t": "primary", "c": "secondary"}
+
+
+class Stage(StrEnum):
+    """The values are stored. An event that is only marked manoeuvred has a burn that is ORDERED."""
+
+    ORDERED = "ordered"
+    PLANNED = "planned"
+    SCREENED = "screened"
+    FLOWN = "flown"
+    DROPPED = "dropped"
+
+
+STEPS = (Stage.PLANNED, Stage.SCREENED, Stage.FLOWN)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`side` is "t" where the primary moves, and "c" where the secondary does. A positive `dv_m_s` is forward.
+
+    One on record also has the mover's `name`, the time by which the burn `may_be_flown`, and when the newest message
+    was written as it was first recorded: those `after` that time may hold the burn.
+    """
+
+    stage: Stage
+    side: str = "t"
+    burn_at: pd.Timestamp | None = None
+    dv_m_s: float | None = None
+    name: str = ""
+    may_be_flown: pd.Timestamp | None = None
+    after: pd.Timestamp | None = None
+
+    def __str__(self) -> str:
+        size = [dv_words(self.dv_m_s)] if self.dv_m_s else []
+        when = time_words(self.burn_at) if self.burn_at else "no time on record"
+        return f"Burn {self.stage}: {', '.join([self.name, *size, when])}"
+
+    @property
+    def is_ahead(self) -> bool:
+        """Tell whether somebody still has to fly it, and say so."""
+        return self.stage in (Stage.PLANNED, Stage.SCREENED)
+
+
+def why_not_flyable(burn_at: pd.Timestamp, dv_m_s: float | None, now: pd.Timestamp, settings: Settings) -> str:
+    """Return which of the primary's limits a burn breaks, if it is decided now; empty if it breaks none."""
+    earliest = now + pd.Timedelta(hours=settings.lead_hours)
+    if burn_at < earliest:
+        lead = f"{settings.lead_hours:g} h from a decision to a burn"
+        return f"the satellite needs {lead}, so the earliest is at {time_words(earliest.ceil('min'))}"
+    if dv_m_s and is_too_small(np.array(dv_m_s), settings.min_dv_m_s):
+        return f"the satellite's least burn is {burn_words(settings.min_dv_m_s)}"
+    return "its size is 0" if dv_m_s == 0 else ""
+
+
+def with_plan(decisions: pd.DataFrame, plan: Plan | None) -> pd.DataFrame:
+    """Add the columns that store a plan. The mover goes by its number, since a fleet list can swap the two objects."""
+    if plan is None:
+        return decisions.reindex(columns=[*decisions, *_COLUMNS]).astype(_COLUMNS)
+    mover = decisions[f"{plan.side}_id"].replace("", _ROLES[plan.side])
+    return decisions.assign(stage=plan.stage.value, mover=mover, burn_at=plan.burn_at, dv_m_s=plan.dv_m_s).astype(
+        _COLUMNS
+    )
+
+
+def plans_on_record(burns: pd.DataFrame, events: pd.DataFrame) -> dict[int, Plan]:
+    """Return the plans by event number. `burns` are the decisions about a burn, oldest first."""
+    about = events[["event_id", "c_id", "satellite", "secondary", "lead_hours"]].reset_index()
+    entries = burns.reindex(columns=["event_id", "decided_at", "seen_created", *_COLUMNS]).merge(about).astype(object)
+    plans: dict[int, Plan] = {}
+    for entry in entries.where(entries.notna(), None).to_dict("records"):
+        if entry["stage"] == Stage.DROPPED:
+            plans.pop(entry["event"], None)
+        elif entry["stage"] or entry["event"] not in plans:
+            plans[entry["event"]] = _updated(plans.get(entry["event"]), entry)
+    return plans
+
+
+def _updated(before: Plan | None, entry: dict) -> Plan:
+    stage, at, burn_at = Stage(entry["stage"] or Stage.ORDERED), entry["decided_at"], entry["burn_at"]
+    side = "c" if entry["mover"] in (entry["c_id"], _ROLES["c"]) else "t"
+    # Without a time, our own burn cannot come sooner than its lead. Nothing is known of another operator's.
+    flown, after = burn_at or at + pd.Timedelta(hours=entry["lead_hours"] * (side == "t")), entry["seen_created"]
+    if before is not None and (before.side, before.burn_at, before.dv_m_s) == (side, burn_at, entry["dv_m_s"]):
+        flown, after = before.may_be_flown, before.after
+    name = entry["satellite" if side == "t" else "secondary"] or f"the {_ROLES[side]}"
+    return Plan(stage, side, burn_at, entry["dv_m_s"], name, min(flown, at) if stage is Stage.FLOWN else flown, after)
+
+
+def may_hold_the_burn(messages: pd.DataFrame, plan: Plan) -> np.ndarray:
+    """Mark the messages on the mover's own ephemeris that were written after the plan was made."""
+    is_own = texts(messages, f"{plan.side}_ephemeris") != ""
+    return (is_own & (times(messages, "created") > (plan.after or pd.NaT))).to_numpy()
+
+
+def predates_the_burn(messages: pd.DataFrame, plan: Plan) -> np.ndarray:
+    """Mark the messages that say that the mover's orbit is the catalogue's, and were written before it could burn."""
+    says_so = (numbers(messages, "orbits_named") == 2) | (numbers(messages, "summary_only") == 1)
+    is_catalogue = says_so & (texts(messages, f"{plan.side}_ephemeris") == "")
+    return (is_catalogue & (times(messages, "created") < plan.may_be_flown)).to_numpy()
+
+
+def outdated_by_burns(histories: Histories, plans: dict[int, Plan]) -> np.ndarray:
+    """Mark the catalogue's messages that say nothing of the orbit that will be flown.
+
+    That takes proof: the newest message on each of the mover's own ephemerides since the plan is sound and below red.
+    """
+    timeline = histories.timeline
+    is_clear = timeline.usable & ~timeline.is_red & (timeline.proof.flaw == Doubt.NONE)
+    outdated = np.zeros(len(is_clear), dtype=bool)
+    for event, plan in plans.items():
+        rows = np.flatnonzero(histories.known & (timeline.event == event))
+        messages = histories.messages.iloc[rows]
+        own = pd.DataFrame({"series": own_series(messages), "written": timeline.written_s[rows], "row": rows})
+        own = own[may_hold_the_burn(messages, plan)]
+        newest = own["row"][own["written"] == own.groupby("series")["written"].transform("max")]
+        if len(newest) and is_clear[newest].all():
+            outdated[rows] = predates_the_burn(messages, plan) & timeline.usable[rows]
+    return outdated
