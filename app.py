@@ -4,7 +4,7 @@ import streamlit as st
 
 from beacon_core.errors import BeaconError
 from beacon_core.ui import access, background, models, widgets
-from beacon_core.ui.navigation import SECTIONS, keep_one_history_step_a_page, page_path
+from beacon_core.ui.navigation import SECTIONS, adjust_the_browser, page_path
 from beacon_core.ui.server import server_options
 from beacon_core.words import plain
 
@@ -23,7 +23,7 @@ def main() -> None:
         return
     st.sidebar.caption("**BEACON** is research software, not validated for operations. Times are UTC.")
     with st.sidebar:
-        keep_one_history_step_a_page()
+        adjust_the_browser()
     access.account_box()
     try:
         background.finish_upgrade()

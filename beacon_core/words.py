@@ -21,8 +21,8 @@ def pc_words(pc: float) -> str:
 
 
 def limit_words(pc: float) -> str:
-    """A round limit, as in `1e-04`."""
-    return pc_words(pc).replace(".0e", "e")
+    """Return a limit with just the digits that it has, as in `1e-04` or `1.25e-05`."""
+    return re.sub(r"\.?0*e", "e", f"{pc:.3e}")
 
 
 def two_digits(value: float, *, up: bool) -> float:
@@ -81,8 +81,12 @@ def duration_words(spans: "pd.Series") -> "pd.Series":
 def plain(text: object) -> str:
     """Return text that Markdown renders as itself.
 
-    An empty span stops an address from becoming a link, and a :name: an icon. It adds nothing to what is copied.
+    An empty span stops an address from becoming a link, a :name: an icon, and -> an arrow. It is not copied.
     """
-    pieces = re.split(r"(?<=@)|(?<=:)(?=//|(?!\d\d:)[\w+/-]+:)|(?<=www)(?=\.)", str(text), flags=re.IGNORECASE)
+    pieces = re.split(
+        r"(?<=@)|(?<=:)(?=//|(?!\d\d:)[\w+/-]+:)|(?<=www)(?=\.)|(?<=[<>~-])(?=[>=-]+(?:\s|$))",
+        str(text),
+        flags=re.IGNORECASE,
+    )
     escaped = (re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", piece) for piece in pieces)
     return ":gray[]".join(escaped).replace("\n", "  \n")

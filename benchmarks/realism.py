@@ -44,9 +44,7 @@ def describe(loaded: Loaded, rate: float | None = None) -> dict[str, float]:
         if horizon == "2":
             was_high = event[risk >= DEFAULT_THRESHOLD]
             found["High at 2 days and stays high"] = np.average(high[was_high], weights=weight[was_high])
-        found[f"Current risk's average precision, {horizon}"] = average_precision_score(
-            high[event], risk, sample_weight=weight[event]
-        )
+        found[f"PR-AUC of the Pc, {horizon}"] = average_precision_score(high[event], risk, sample_weight=weight[event])
     return found
 
 

@@ -5,17 +5,19 @@ import streamlit as st
 from beacon_core.triage import queue as queues
 from beacon_core.triage import review
 from beacon_core.ui import budget, widgets
-from beacon_core.ui.session import clocked_desk, redraw_if_outdated, session_board, source_line
+from beacon_core.ui.session import clocked_desk, redraw_if_outdated, session_board, source_line, titled
 from beacon_core.ui.triage import queue_controls, queue_notes, queue_tabs
 from beacon_core.ui.triage.deciding import begin_afresh
 from beacon_core.ui.triage.record_warning import record_warning
 
 widgets.follow_click()
-st.title("Queue", anchor=False)
+head = titled("Queue")
 begin_afresh("the queue")
 board = session_board(clocked_desk(), with_past=widgets.early_switch("past"))
-source_line(board)
-notices, headline = st.container(), st.container()
+with head:
+    source_line(board)
+top = st.container(gap="xsmall")
+headline, notices = top.container(gap=None), top.container(gap="xsmall")
 
 choices, slider_place = queue_controls.draw(board)
 whole = board.queue(choices.horizon, choices.order, with_past=choices.with_past)
@@ -35,30 +37,23 @@ def within_the_budget() -> None:
     redraw_if_outdated()
     widgets.show_announcements()
     with slider_place:
-        reviews = budget.slider(board, choices.budget_unit).reviews(int((~listed["past"]).sum()))
-    queue = review.mark_review(listed, reviews - used, uncertain_share=choices.uncertain_share)
-    totals = review.totals(queue)
-    with headline:
-        queue_notes.headline(totals, reviews, used)
+        slots = budget.slider(board, choices.budget_unit, used).reviews(int((~listed["past"]).sum())) - used
+    queue = review.mark_review(listed, slots, uncertain_share=choices.uncertain_share)
     shown = queues.search(queues.with_status(queue, choices.statuses), choices.search)
     outcomes = board.endings() if choices.reveal else None
-    with st.container():  # its place is kept, or the table would lose its sort whenever a line came or went
-        queue_notes.cut_off_line(board, totals, choices.horizon, reviews - used)
-        if queue.empty:
-            st.info(
-                "No event is open at this time and horizon. Move the clock, show past events, or load newer messages."
-            )
-            return
-        if shown.empty:
-            st.info("No event matches. Clear the search or the status filter.")
-            return
-        if choices.order != "model":
-            st.markdown(f":blue-badge[Reordered] By {choices.order}, where the model's chance is the usual order.")
-        if len(shown) < len(ours):
-            st.markdown(f":blue-badge[Filtered] Showing {len(shown):,} of {len(whole):,} events.")
-        if outcomes is not None:
+    with headline:
+        queue_notes.headline(board, choices, queue, slots)
+        queue_notes.view_line(board, choices, shown, ours)
+        if outcomes is not None and len(shown):
             queue_notes.outcome_line(review.catch(queue, outcomes), board.models)
-    queue_tabs.draw(board, choices, queue, shown, outcomes)
+    if len(shown):
+        queue_tabs.draw(board, choices, queue, shown, outcomes)
+    elif len(ours):
+        st.info("No event matches. Clear the search or the filters.")
+    elif len(whole):
+        st.info("None of the open events is the fleet's.")
+    else:
+        st.info("No event is open at this time and horizon. Move the clock, show past events, or load newer messages.")
 
 
 within_the_budget()

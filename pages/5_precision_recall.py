@@ -50,7 +50,7 @@ if view.evidence.headline != "ensemble":
         "first whatever the model says, and gives no chance outside what the model was trained for."
     )
 if "ablation" in scores:
-    st.subheader("Without current risk", anchor=False)
+    st.subheader("Without the Pc", anchor=False)
     st.markdown(wording.ranking_sentence(view.evidence, view.horizon, "ablation"))
 
 st.subheader("Why not accuracy or ROC-AUC", anchor=False)

@@ -46,7 +46,7 @@ desk = session_desk()
 data = sources.current_traffic(desk, desk.now())
 choice = results_control(data)
 bundle = models.bundle_named(default_results(data) if choice == BACKTEST else choice)
-rerun = leakage_inputs.rerun_control(bundle.card)
+rerun = leakage_inputs.rerun_control(bundle.card, choice, data)
 if rerun:
     lab, evidence = rerun.lab, None
     st.caption(f"Rerun on {plain(rerun.words)}.")
@@ -63,10 +63,6 @@ if lab is None:
     st.stop()
 
 leakage_sections.slider_section(lab, "event", "message")
-st.caption(
-    "The honest score differs from the other pages' because this is another model, one LightGBM with room to "
-    "memorise the raw columns, and it is scored per message."
-)
 leakage_sections.plain_comparison(lab, "event", "event_id")
 
 st.subheader("Other ways to fool yourself", anchor=False)
@@ -87,7 +83,9 @@ with st.expander("Method"):
 - A fifth of the events are test events, and a third of their messages are tested. Those messages, the model's
   settings and the number of training messages never change, so only the leak moves the score.
 - At each position, that share of the test events have their other messages moved into training, each in place of a
-  random training message. Current risk is fitted to nothing, so it stays flat.
+  random training message. Sorting by Pc is fitted to nothing, so it stays flat.
+- All passes of one pair of objects count as one event.
+- The honest score differs from the other pages'. It is that of one LightGBM with room to memorise, scored per message.
 - Stale labels are measured on 2-day snapshots, out of fold by event, with and without the unresolved events.
 """
     )

@@ -14,7 +14,9 @@ FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
 VIEWS = {
     "queue": "",
     "handover": "handover",
-    "event": "event?event=SIM59-00681",
+    "event": "event?event=SIM59-00642",
+    "burn": "event?event=SIM59-00642",
+    "policy": "policy",
     "leak_honest": "leakage",
     "leak_naive": "leakage?leak=100",
 }
@@ -26,11 +28,13 @@ def main() -> None:
         os.environ["BEACON_HOME"] = home
         chromium = shutil.which(os.environ.get("BEACON_CHROMIUM", "chromium"))
         browser = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
-        page = browser.new_page(viewport={"width": 1280, "height": 880})
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
         with serving([*BEACON, "app", "--port"], Path(home)) as url:
             for name, view in VIEWS.items():
                 page.goto(f"{url}/{view}")
                 settled(page).wait_for_timeout(_DRAWING_MS)
+                if name == "burn":
+                    page.get_by_role("heading", name="The burn").evaluate("heading => heading.scrollIntoView()")
                 page.screenshot(path=FOLDER / f"{name}.png")
 
 

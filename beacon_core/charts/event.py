@@ -75,7 +75,7 @@ def pc_history(messages: pd.DataFrame, red_pc: float, yellow_pc: float, deadline
     floor = min(_LOWEST_PC, yellow_pc / 100)
     for rows, look in _each_series(messages, style.ORANGE):
         look["marker"]["symbol"] = np.where(rows["pc"] < floor, "triangle-down-open", look["marker"]["symbol"]).tolist()
-        words = [f"{pc:.1e}" for pc in rows["pc"]]
+        words = list(map(pc_words, rows["pc"]))
         traces.append(line(rows["time_to_tca"], rows["pc"].clip(lower=floor), **look, text=words, hoverinfo="x+text"))
     drawn = messages["pc"]
     y = _pc_axis("Pc", max(np.nanmin([*drawn, yellow_pc / 10]), floor), np.nanmax([*drawn, red_pc * 10]))
@@ -185,14 +185,15 @@ def pc_against_scale(series: pd.DataFrame) -> go.Figure:
             pc,
             line={"color": style.ORANGE},
             showlegend=False,
-            hovertemplate="%{x:.2f}: %{y:.1e}<extra></extra>",
+            text=list(map(pc_words, pc)),
+            hovertemplate="%{x:.2f}: %{text}<extra></extra>",
         ),
-        guide([1, 1], 10 ** np.array(y["range"]), f"as reported, {pc[now]:.1e}"),
+        guide([1, 1], 10 ** np.array(y["range"]), f"as reported, {pc_words(pc[now])}"),
         line(
             [factor[peak]],
             [pc[peak]],
             mode="markers",
-            name=f"highest, {pc[peak]:.1e}",
+            name=f"highest, {pc_words(pc[peak])}",
             marker={"color": style.VERMILION, "size": 9},
         ),
     ]

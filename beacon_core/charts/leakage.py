@@ -30,7 +30,7 @@ def _score_against_leak(leakage: Leakage, leak: int) -> go.Figure:
     for metric in (*_LOOKS, "control"):
         rows = slider[slider["metric"] == metric]
         if len(rows):
-            look = method_style("risk") | {"name": "Current risk"}
+            look = method_style("risk") | {"name": "Pc alone"}
             if metric != "control":
                 look = {"name": metric_words(metric), "line": dict(zip(("color", "dash"), _LOOKS[metric], strict=True))}
             traces += band(rows["leak"], rows["mean"].to_numpy(), rows["sd"].to_numpy(), look)

@@ -89,7 +89,9 @@ def decide(
     decision: Annotated[str, Argument(metavar="DECISION", help="watch, escalate, dismiss or manoeuvred.")],
     name: Annotated[str, Option(help="Who decides.")],
     note: Annotated[str, Option(help="For the next shift.")] = "",
-    stage: Annotated[str | None, Option(help="With manoeuvred: the burn is planned, screened or flown.")] = None,
+    stage: Annotated[
+        str | None, Option(help="With manoeuvred: the burn is planned, screened, flown or dropped.")
+    ] = None,
     burn_at: Annotated[str | None, Option(metavar="TIME", help="The burn's UTC time, unless it is on record.")] = None,
     dv: Annotated[float | None, Option(metavar="M_S", help="Its size along the track. Forward is positive.")] = None,
 ) -> None:
@@ -111,13 +113,14 @@ def decide(
     row = find_event(board, event)
     seen, shown = deciding.on_screen(board, row), row.iloc[0]
     if has_plan:
-        step = _one_of(STEPS, (stage or Stage.PLANNED).lower(), "A stage")
+        step = _one_of((*STEPS, Stage.DROPPED), (stage or Stage.PLANNED).lower(), "A stage")
         plan = Plan(step, "t", to_time(burn_at), dv) if burn_at else replace(shown["plan"] or Plan(step), stage=step)
         is_new = deciding.record_plan(board, seen, plan, note)
     else:
         is_new = deciding.decide(board, seen, status, note)
-    about = f"{status}, for event {shown['event_id']} ({shown['band']}, Pc {pc_words(shown['pc'])})"
-    say(f"Recorded: {about}." if is_new else f"Already recorded: {about}.")
+    now = find_event(replace(board), event).iloc[0]  # a new board reads the decisions again
+    about = f"Event {now['event_id']} is {now['band']}, at {pc_words(now['pc'])}, and its status is {now['status']}"
+    say(". ".join(filter(None, ["Recorded" if is_new else "Already recorded", about, str(now["plan"] or "")])) + ".")
     if status is Status.ESCALATE:
         _send_alerts(board.desk)
 

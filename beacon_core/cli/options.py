@@ -48,7 +48,7 @@ def number_list(text: str | None, option: str) -> list[float] | None:
 
 
 def desk_for(workspace: bool, as_of: str | None = None) -> "Desk":
-    """Open a desk. Files are judged by the usual settings, but with the workspace's fleet, radius and headings."""
+    """Open a desk. Files are judged by the usual settings, but with the workspace's fleet, limits and headings."""
     from beacon_core.desk.clock import Clock
     from beacon_core.desk.desk import Desk, open_desk, own_workspace
     from beacon_core.schema import YELLOW_PC
@@ -64,7 +64,9 @@ def desk_for(workspace: bool, as_of: str | None = None) -> "Desk":
         warn([f"No fleet or default radius is used. {error}"])
         stored = Settings()
     yellow_pc = min(stored.yellow_pc, YELLOW_PC) if stored.fleet else YELLOW_PC  # it is below each satellite's red
-    kept = {name: getattr(stored, name) for name in ("default_radius_m", "fleet", "headings")}
+    kept = {
+        name: getattr(stored, name) for name in ("default_radius_m", "fleet", "headings", "lead_hours", "min_dv_m_s")
+    }
     return Desk(own_workspace(), clock, Settings(**kept, yellow_pc=yellow_pc))
 
 

@@ -38,6 +38,11 @@ class Brief:
         name, number = (newest_text(self.file.detail.messages, f"{side}_{part}") for part in ("name", "id"))
         return f"{name} ({number})" if name and number else name or number or "an unnamed object"
 
+    def beside_the_plan(self) -> str:
+        """Return how a burn that is only proposed stands to the one on record."""
+        is_flown = self.file.event["plan"].stage is Stage.FLOWN
+        return "in addition to the burn that has been flown" if is_flown else "in place of the burn on record"
+
     def note(self) -> str:
         """Return a draft for the other object's operator. It holds none of the team's own notes."""
         event, message = self.file.event, self.file.detail.standing
@@ -59,7 +64,7 @@ class Brief:
         ours, theirs = self.object_name("t"), self.object_name("c")
         is_ahead = file.situation.days_to_deadline > 0 and pd.notna(file.event["deadline"])
         by = f"by {time_words(file.event['deadline'])}" if is_ahead else "as soon as you can"
-        if file.situation.is_over:
+        if file.situation.is_over or file.situation.is_history:
             return ["That time has passed, and we need nothing from you."]
         if plan is not None and plan.side == "c":
             when = f" at {time_words(plan.burn_at)}" if plan.burn_at else ""
@@ -71,10 +76,13 @@ class Brief:
         if request is not None and not request.is_on_record:
             burn = f"{dv_words(request.dv_m_s)} at {time_words(request.epoch)}"
             intention = f"We are considering a burn of {ours} along its track: {burn}. It is not yet decided."
+            intention += f" It would be {self.beside_the_plan()}." if plan else ""
         elif plan is not None:
             size = f" of {dv_words(plan.dv_m_s)} along its track" if plan.dv_m_s else ""
             when = f" at {time_words(plan.burn_at)}" if plan.burn_at else ""
             intention = f"{ours} {'has flown' if plan.stage is Stage.FLOWN else 'is to fly'} a burn{size}{when}."
+        elif self.other_plans:
+            intention = f"{ours} has a burn for another close approach, which will change this one."
         elif file.situation.mobility[0] is Mobility.CANNOT:
             return [f"{ours} cannot manoeuvre.", f"Please tell us {by} whether {theirs} can and will."]
         else:
@@ -86,8 +94,8 @@ class Brief:
 
 def draw_up(sizing: Sizing, picked: Burn | None = None) -> Brief:
     """Return the brief. Its burn is the picked one, else the one on record, else a red's suggested one."""
-    file, others = sizing.file, sizing.other_plans()
-    if picked is None and file.plan is not None:
+    file, others = sizing.file, sizing.other_plans_words()
+    if file.plan is not None and picked in (None, sizing.on_record()):
         return Brief(file, *_on_record(sizing), others)
     if picked is None and not sizing.is_needed:
         not_red = "its Pc is not known" if file.event["band"] == Band.UNKNOWN else "it is not red"
@@ -100,7 +108,9 @@ def draw_up(sizing: Sizing, picked: Burn | None = None) -> Brief:
     if burn.dv_m_s == 0:
         return Brief(file, None, "its size is 0", others)
     if obstacle := sizing.why_not_flyable(burn):
-        return Brief(file, None, obstacle, others)
+        return Brief(
+            file, None, f"the one that was picked cannot be flown, as {obstacle}" if picked else obstacle, others
+        )
     return Brief(file, Request(sizing.epoch(burn), burn.dv_m_s, sizing.outcome(burn)), "", others)
 
 

@@ -6,10 +6,14 @@ import pandas as pd
 
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
+from beacon_core.desk.desk import MAX_NOTE
+from beacon_core.desk.event_file import open_event
 from beacon_core.desk.live import close_up
 from beacon_core.desk.scoring import Scoring
+from beacon_core.desk.sizing import Sizing
 from beacon_core.encounter.burn import MOST_DV_M_S, MOST_HOURS
 from beacon_core.errors import BeaconError, ChangedMeanwhileError
+from beacon_core.triage.advice import Mobility
 from beacon_core.triage.alerts import escalation
 from beacon_core.triage.decisions import CHOICES, Status, basis_of, weigh_decisions
 from beacon_core.triage.plans import Plan, Stage, why_not_flyable, with_plan
@@ -87,11 +91,19 @@ def decide(
 def record_plan(
     board: Board, seen: pd.DataFrame, plan: Plan, note: str, *, first_seen: pd.DataFrame | None = None
 ) -> int:
-    """Put one event's burn on record, which marks it manoeuvred. An event whose burn is dropped is watched."""
+    """Put one event's burn on record, which marks it manoeuvred. An event whose burn is dropped is watched.
+
+    Without a note, the plan keeps the one that it has.
+    """
     queue = board.queue(with_past=True)
     event = queue[queue["event_id"] == seen["event_id"].iloc[0]].iloc[0]
     if plan.stage is not Stage.DROPPED:
         _check_plan(plan, event, board)
+    elif event["plan"] is None:
+        raise BeaconError("This event has no burn on record to drop.")
+    if event["plan"] is not None and event["note"] and plan.stage is not Stage.DROPPED and not note.strip():
+        is_own = event["decided_by"] == board.desk.user.strip()
+        note = event["note"] if is_own else f"{event['decided_by']}: {event['note']}"[:MAX_NOTE]
     status = Status.WATCH if plan.stage is Stage.DROPPED else Status.MANOEUVRED
     return decide(board, seen, status, note, first_seen=first_seen, plan=plan)
 
@@ -100,6 +112,15 @@ def _check_plan(plan: Plan, event: pd.Series, board: Board) -> None:
     """A burn that is only planned must be one that the satellite can fly. One that is screened or flown is a fact."""
     if plan.dv_m_s is not None and not 0 < abs(plan.dv_m_s) <= MOST_DV_M_S:
         raise BeaconError(f"A burn's size is above 0, and at most {MOST_DV_M_S:g} m/s either way.")
+    if plan.stage is Stage.PLANNED and plan.side == "t":
+        sizing = Sizing(open_event(board, event, "latest"))
+        is_shared = any(
+            (each.burn_at, each.dv_m_s) == (plan.burn_at, plan.dv_m_s) for each in sizing.other_plans.values()
+        )
+        if sizing.file.situation.mobility[0] is Mobility.CANNOT:
+            raise BeaconError("Not recorded: the primary cannot manoeuvre.")
+        if not is_shared and (problem := sizing.why_not_a_second()):
+            raise BeaconError(f"No second burn is recorded: {problem}.")
     if plan.burn_at is None:
         return
     if pd.isna(event["ends"]):

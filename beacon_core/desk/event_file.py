@@ -12,7 +12,7 @@ from beacon_core.schema import texts
 from beacon_core.triage.advice import Situation, expected_messages, mobility_of
 from beacon_core.triage.event_detail import EventDetail
 from beacon_core.triage.flags import withheld_words
-from beacon_core.triage.plans import Plan
+from beacon_core.triage.plans import Plan, may_hold_the_burn
 from beacon_core.triage.settings import BURN_TAKES_HOURS, Settings
 
 
@@ -82,7 +82,9 @@ def open_event(board: Board, event: pd.Series, horizon: str) -> EventFile:
     in_time_days = max(deadline_days, (settings.lead_hours + BURN_TAKES_HOURS) / 24)
     schedule = expected_messages(own_series["time_to_tca"].to_numpy(), now_days, in_time_days)
     mobility = mobility_of(messages, "t"), mobility_of(messages, "c")
-    situation = Situation(event, now_days, deadline_days, schedule, mobility, is_history=board.all_past)
+    own = messages[may_hold_the_burn(messages, event["plan"])] if event["plan"] else messages[:0]
+    burn_fails = bool((own.drop_duplicates("series", keep="last")["pc"] >= settings.red_pc).any())
+    situation = Situation(event, now_days, deadline_days, schedule, mobility, board.all_past, burn_fails)
     return EventFile(board, horizon, detail, situation)
 
 

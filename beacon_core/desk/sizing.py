@@ -1,7 +1,7 @@
 """The burns that an event's primary can fly, and what one of them would do."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from beacon_core.triage.burn_outcome import BurnOutcome
 from beacon_core.triage.burns import Burn, WiderStudy
 from beacon_core.triage.flags import Flag
 from beacon_core.triage.history import Histories, Moment, build_histories
-from beacon_core.triage.plans import Stage, may_hold_the_burn, why_not_flyable
+from beacon_core.triage.plans import Plan, Stage, may_hold_the_burn, why_not_flyable
 from beacon_core.triage.queue import objects_or_id
 from beacon_core.triage.settings import Band, Settings
 from beacon_core.words import pc_words, two_digits
@@ -60,7 +60,19 @@ class Sizing:
         )
 
     def why_none(self) -> str:
-        """Return why no burn can be sized; empty if one can."""
+        """Return why no burn can be sized; empty if one can. None is sized as if another had not been ordered."""
+        plan = self.file.plan
+        if plan is not None and plan.stage is Stage.FLOWN and not self.starts_from_the_plan:
+            return "the message that stands was written before the last burn was flown"
+        return self._why_no_geometry() or self.why_not_a_second()
+
+    def why_not_a_second(self) -> str:
+        if self.file.plan is not None or not self.other_plans:
+            return ""
+        other = next(iter(self.other_plans))
+        return f"the satellite already has one, for event {other}. Change that one, or wait for a message that holds it"
+
+    def _why_no_geometry(self) -> str:
         file, message = self.file, self.file.detail.standing
         if file.situation.is_over:
             return "TCA has passed"
@@ -71,8 +83,6 @@ class Sizing:
         if np.isnan(self.radius_m):
             has_radius = np.isfinite(numbers(message, "radius")[0])
             return "the message's geometry does not explain its Pc" if has_radius else "it has no hard-body radius"
-        if file.plan is not None and file.plan.stage is Stage.FLOWN and not self.starts_from_the_plan:
-            return "the message that stands was written before the last burn was flown"
         return ""
 
     @property
@@ -143,6 +153,13 @@ class Sizing:
             return "the primary cannot manoeuvre"
         return why_not_flyable(self.epoch(burn), burn.dv_m_s, self.file.now, self.file.settings)
 
+    def on_record(self) -> Burn | None:
+        """Return the primary's burn that is still to be flown, if its time and size are on record."""
+        plan = self.file.plan
+        if plan is None or not plan.is_ahead or plan.burn_at is None or plan.dv_m_s is None or plan.side != "t":
+            return None
+        return self.burn_at(plan.burn_at, plan.dv_m_s)
+
     def epoch(self, burn: Burn) -> pd.Timestamp:
         return (self._tca - burn.hours_before * _HOUR).round("min")
 
@@ -172,15 +189,28 @@ class Sizing:
         involved = ((queue["t_id"] == event["t_id"]) | (queue["c_id"] == event["t_id"])) & (event["t_id"] != "")
         return queue[(involved & ~queue["past"]) | (queue["event_id"] == event["event_id"])]
 
-    def other_plans(self) -> list[str]:
-        """Return a sentence for each burn that the primary has on record for another event. No figure allows for it."""
-        event, events = self.file.event, self.satellites_events
-        others = events[events["plan"].notna() & (events["event_id"] != event["event_id"])]
-        return [
-            f"{other['plan']}, for event {other['event_id']}. No figure here allows for it until a message does."
-            for other in others.to_dict("records")
-            if other[f"{other['plan'].side}_id"] == event["t_id"]
-        ]
+    @cached_property
+    def other_plans(self) -> dict[str, Plan]:
+        """Return by event id the primary's burns for other events, which the message that stands cannot hold."""
+        event, events, message = self.file.event, self.satellites_events, self.file.detail.standing
+        others = events[events["plan"].notna() & (events["event_id"] != event["event_id"])].to_dict("records")
+        plans = {each["event_id"]: each["plan"] for each in others if each[f"{each['plan'].side}_id"] == event["t_id"]}
+        return {
+            event_id: plan
+            for event_id, plan in plans.items()
+            if not (plan.burn_at and plan.burn_at >= self._tca)
+            and (plan.is_ahead or not event["standing_since"] >= plan.may_be_flown)
+            and not may_hold_the_burn(message, replace(plan, side="t"))[0]
+        }
+
+    def other_plans_words(self) -> list[str]:
+        """Return a sentence for each of those, with what it alone does to this event."""
+        lines = []
+        for event_id, plan in self.other_plans.items():
+            lines.append(f"{plan}, for event {event_id}.")
+            if plan.burn_at and plan.dv_m_s and not self._why_no_geometry():
+                lines[-1] += f" {self.outcome(self.burn_at(plan.burn_at, plan.dv_m_s)).own_sentence()}"
+        return lines
 
     @property
     def is_needed(self) -> bool:

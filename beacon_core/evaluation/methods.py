@@ -6,15 +6,15 @@ METHOD_WORDS = {
     "served": "Queue",
     "ensemble": "Model alone",
     "fair": "Fair rule",
-    "risk": "Current risk",
+    "risk": "Pc",
     "single": "One LightGBM",
-    "ablation": "Model without current risk",
+    "ablation": "Model without the Pc",
     "uncertainty": "Uncertainty",
     "random": "Random",
     "raw": "Model before calibration",
     "fair_isotonic": "Fair rule, calibrated",
-    "risk_isotonic": "Current risk, calibrated",
-    "risk_sigmoid": "Current risk, through a sigmoid",
+    "risk_isotonic": "Pc, calibrated",
+    "risk_sigmoid": "Pc, through a sigmoid",
     "base_rate": "Base rate",
     "always_no": "Always no",
 }
@@ -26,7 +26,7 @@ FORECASTS = {
     "ensemble": "probability",
     **{name: name for name in ("raw", "fair_isotonic", "risk_isotonic", "risk_sigmoid", "base_rate")},
 }
-RULE_WORDS = {"risk": "current risk", "fair": "the fair rule"}
+RULE_WORDS = {"risk": "the Pc", "fair": "the fair rule"}
 FAIR_RULE = "The fair rule puts lapsed events last, and sorts the others by Pc."
 
 

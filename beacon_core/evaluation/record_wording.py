@@ -7,7 +7,7 @@ from beacon_core.evaluation import metrics
 from beacon_core.evaluation.methods import RULE_WORDS
 from beacon_core.evaluation.track_record import Contest, Record
 from beacon_core.evaluation.verdict import ENOUGH, amount_words
-from beacon_core.evaluation.wording import gain_cell, gain_words
+from beacon_core.evaluation.wording import gain_cell, gain_words, training_sentence
 from beacon_core.words import counted
 
 
@@ -45,9 +45,7 @@ def basis_sentence(record: Record) -> str:
         f"({record.model.card.chance_of}). The {record.tally.events:,.0f} that had a chance count as expected and "
         f"seen, at a base rate of {record.base_rate:.2%}; the ranking counts them all."
     )
-    if trained := int(rows["in_training"].sum()):
-        words += f" {trained:,} were in the model's training, and are scored by the members that never saw them."
-    return words
+    return f"{words} {training_sentence(int(rows['in_training'].sum()))}".strip()
 
 
 def month_table(record: Record) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 from beacon_core.evaluation import metrics
 from beacon_core.evaluation.reliability import event_weights, share_interval
 from beacon_core.events.timeline import horizon_phrase
+from beacon_core.words import limit_words
 
 # On a long record any small error is clear. Only one of at least this factor is called a fault.
 MATERIAL_FACTOR = 1.25
@@ -122,7 +123,7 @@ class Verdict:
             return ""
         return (
             f"{_finding('chances of ending red', tally)}: it {_expected_and_seen(tally, '')} at "
-            f"{10**red_risk:.0e} or more (95% interval {tally.interval})."
+            f"{limit_words(10**red_risk)} or more (95% interval {tally.interval})."
         )
 
 
@@ -152,5 +153,5 @@ def _finding(subject: str, tally: Tally) -> str:
 
 
 def _expected_and_seen(tally: Tally, kind: str) -> str:
-    events = f" {kind} events" if kind else ""
-    return f"expected {amount_words(tally.expected)}{events}, and saw {tally.seen:,.0f}"
+    ending = f" to end {kind}" if kind else ""
+    return f"expected {amount_words(tally.expected)}{ending}, and saw {tally.seen:,.0f}"

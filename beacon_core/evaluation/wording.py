@@ -23,16 +23,16 @@ FORECAST_METRICS = {"brier": "Brier score", "log_loss": "Log loss", "ece": "ECE"
 MISLEADING_METRICS = {"accuracy": "Accuracy", "roc_auc": "ROC-AUC"}
 FIRST_RELEASE = (
     "This evidence is from BEACON's first release. Its queue had an order that is no longer served, and its baseline "
-    "is current risk through a sigmoid, which is too easy to beat. Train the model again to measure today's."
+    "is the Pc through a sigmoid, which is too easy to beat. Train the model again to measure today's."
 )
 _OWNERS = {
     "served": "The queue's",
     "ensemble": "The bare model's",
-    "ablation": "Without risk or anything derived from it, the model's",
+    "ablation": "Without the Pc or anything derived from it, the model's",
 }
 
 
-def verdict(mean: float, low: float, high: float, rival: str = "current risk") -> str:
+def verdict(mean: float, low: float, high: float, rival: str = RULE_WORDS["risk"]) -> str:
     """For a gain where more is better."""
     if np.isnan(low):
         return (f"{rival} is ahead, " if mean < 0 else "") + "on too little data for an interval"
@@ -70,8 +70,8 @@ def always_no_sentence(evidence: Evidence, horizon: str) -> str:
     mean = evidence.summary(horizon)["mean"]
     return (
         f"A model that always says no catches nothing, and is {mean['always_no', 'accuracy']:.1%} accurate. "
-        f"Current risk alone has a ROC-AUC of {mean['risk_sigmoid', 'roc_auc']:.2f}. Where most events are plainly "
-        "routine, both figures are high for nothing. Neither says how many reviews a catch takes."
+        f"The Pc alone has a ROC-AUC of {mean['risk_sigmoid', 'roc_auc']:.2f}. Both come out high merely "
+        "because most events are routine. Neither says how many reviews a catch takes."
     )
 
 
@@ -184,15 +184,21 @@ def basis(evidence: Evidence, horizon: str) -> str:
     if evidence.kind is EvidenceKind.FORWARD:
         return f"{whole}, with TCAs from {evidence.tested}. Everything was fitted on earlier events."
     if evidence.kind is EvidenceKind.BACKTEST:
-        return (
-            f"{whole}. {counts['seen']:,} were in training, going by their first message, and are scored by the "
-            "members that never saw them; a rounded or trimmed copy of a training event goes unrecognised and "
-            f"flatters the model. Its figures include {counts['withheld']:,} to which the queue gives no chance."
+        withheld = f"The figures include {counts['withheld']:,} to which the queue gives no chance."
+        return " ".join(
+            filter(None, [f"{whole}.", training_sentence(counts["seen"]), withheld * bool(counts["withheld"])])
         )
     return (
         f"{whole}. Mean ± sd over {counted(evidence.splits, 'split')}, "
         f"each testing about {mean['all', 'events']:,.0f} events with {mean['all', 'positives']:.0f} {positive}."
     )
+
+
+def training_sentence(events: int) -> str:
+    """Return how events that the model has seen are scored; empty if there are none."""
+    if not events:
+        return ""
+    return f"The model was trained on {events:,} of them. Each is scored by the members that never saw it."
 
 
 def bins_sentence(bins: pd.DataFrame, events: int, calibration_slope: float, *, quantile: bool) -> str:

@@ -13,7 +13,7 @@ from beacon_core.evaluation.splits import run_all, stratified_folds
 from beacon_core.events.timeline import Timeline
 from beacon_core.leakage.slider import REPEATS, GroupedRows, Leakage, memorising_fit, run_leakage, split_rows
 from beacon_core.model.bundle import Bundle
-from beacon_core.model.examples import input_messages
+from beacon_core.model.examples import input_messages, pair_numbers
 from beacon_core.model.labels import RESOLVED_WITHIN_DAYS, Labelled, before_label
 from beacon_core.schema import COLUMNS, is_simulated, seconds, times
 
@@ -55,6 +55,9 @@ def run_lab(
         rows = rows[kept[timeline.event[rows]]]
     names = [name for name in messages if name in _INPUTS]
     data = _grouped(messages[names].iloc[rows].dropna(axis=1, how="all"), timeline, labels, rows)
+    # All passes of a pair go to one side, as they do in the study.
+    pairs = pair_numbers(messages.iloc[timeline.first_rows()])[timeline.event[rows]]
+    data = replace(data, group=pd.factorize(pairs)[0])
     tca_s = pd.Series(seconds(times(messages, "tca"))[rows]).groupby(data.group).transform("first").to_numpy()
     classes = ["routine", labelled.question.positive]
     data = replace(data, classes=classes, time=tca_s if np.isfinite(tca_s).all() else None)

@@ -56,7 +56,7 @@ class GroupedRows:
 class Leakage:
     """Every figure is a fit. `split` is row, group, time or slider; `leak` is the slider's percentage, else 0.
 
-    results: split, leak, seed, metric, value. The metric `control` is current risk's PR-AUC.
+    results: split, leak, seed, metric, value. The metric `control` is the Pc's PR-AUC.
     curves: leak, recall, precision, as the mean over seeds (two classes only).
     definitions: split, leak, seed, train_rows, test_rows, test_groups, shared_groups, definition.
     """

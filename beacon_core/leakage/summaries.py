@@ -71,7 +71,7 @@ def other_leaks_table(lab: Lab) -> pd.DataFrame:
     words = {
         ("answer", "model"): "The answer as an input",
         ("stale", "model"): "Stale labels: a model of time and risk",
-        ("stale", "risk"): "Stale labels: current risk",
+        ("stale", "risk"): "Stale labels: the Pc",
     }
     rows = [
         (

@@ -13,6 +13,7 @@ from beacon_core.errors import BeaconError
 from beacon_core.model.domain import whole_quarters
 from beacon_core.model.examples import Examples
 from beacon_core.model.features import OPTIONAL, direction
+from beacon_core.model.fingerprints import NO_MARK, kept_keys
 from beacon_core.model.start import Start, fit_start
 
 MEMBERS = 20
@@ -66,7 +67,7 @@ class Ensemble:
 
     `reach` is how near TCA, in days, training had each optional input. Any nearer, the members never learnt to read it.
     `starts` has one for each member, or none in bundle formats 1 and 2.
-    The methods take two keys for each event, as `examples.event_keys` gives them.
+    The methods take a row of keys for each event, as `fingerprints.event_keys` gives them.
     """
 
     features: list[str]
@@ -87,8 +88,7 @@ class Ensemble:
         return np.ascontiguousarray(np.where(is_read, features[self.features].to_numpy(dtype=float), np.nan))
 
     def trained_on(self, keys: np.ndarray) -> np.ndarray:
-        found = np.searchsorted(self.keys, keys, "right") > np.searchsorted(self.keys, keys)
-        return found[:, 0] | found[:, 1]
+        return self._places(keys) >= 0
 
     def member_scores(self, features: pd.DataFrame, keys: np.ndarray, *, threads: int = 0) -> np.ndarray:
         """Log-odds by row and member, NaN where the member saw the row's event in training."""
@@ -116,8 +116,14 @@ class Ensemble:
         return dict(zip(self.features, (gain / (gain.sum() or 1)).round(6).tolist(), strict=True))
 
     def _unseen(self, keys: np.ndarray) -> np.ndarray:
-        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return ~(self.saw[at] & (self.keys[at] == keys)[:, :, None]).any(axis=1)
+        places = self._places(keys)
+        return ~(self.saw[places] & (places >= 0)[:, None])
+
+    def _places(self, keys: np.ndarray) -> np.ndarray:
+        """Return for each event where the first of its keys that the model knows is stored, or -1."""
+        at = np.searchsorted(self.keys, keys)
+        is_known = (np.append(self.keys, NO_MARK)[at] == keys) & (keys != NO_MARK)
+        return np.where(is_known, at, -1)[np.arange(len(keys)), is_known.argmax(axis=1)]
 
 
 def bootstrap_weights(events: int, random: np.random.Generator) -> np.ndarray:
@@ -176,4 +182,6 @@ def fit_ensemble(
         for name, column in zip(features, matrix.T, strict=True)
         if name in OPTIONAL
     }
-    return Ensemble(features, members, keys, weights[first_row] > 0, reach, starts)
+    kept = kept_keys(examples.key[event[first_row]])
+    stored, at = np.unique(kept, return_index=True)
+    return Ensemble(features, members, stored, weights[first_row[at // kept.shape[1]]] > 0, reach, starts)

@@ -1,7 +1,5 @@
 """Labelled snapshots, ready to fit or to test on."""
 
-import hashlib
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,9 +12,10 @@ from beacon_core.events.standing import Standing
 from beacon_core.events.timeline import STUDY_HORIZONS, Snapshots, Timeline
 from beacon_core.model.domain import domain_inputs
 from beacon_core.model.features import OPTIONAL, build_features
+from beacon_core.model.fingerprints import event_keys
 from beacon_core.model.labels import RESOLVED_WITHIN_DAYS, Labelled, before_label
 from beacon_core.model.question import Question
-from beacon_core.schema import RISK_FLOOR, times
+from beacon_core.schema import times
 
 _LEAST_COVERAGE = 0.05
 # A height names the satellite. Given several sources, a model would learn their base rates from it.
@@ -70,21 +69,6 @@ class Examples:
         return [name for name in usable if name != _TELLS_THE_SOURCE or not self.source.any()]
 
 
-def event_keys(timeline: Timeline) -> np.ndarray:
-    """Two fingerprints of each event's first message. Ids repeat between files and series grow, but these stay.
-
-    Lead time and risk make the second. At the risk floor many events share those, so there the first adds the creation
-    time, if there is one. A model stores the first, where bundle format 1 stored the second, and knows either.
-    """
-    first = timeline.first_rows()
-    digests = []
-    for days, risk, created_s in np.column_stack([timeline.days, timeline.risk, timeline.created_s])[first].tolist():
-        plain = f"{days:.6f} {risk:.6f}"
-        dated = f"{plain} {created_s:.0f}" if risk <= RISK_FLOOR and not math.isnan(created_s) else plain
-        digests += [hashlib.blake2b(text.encode(), digest_size=8).digest() for text in (dated, plain)]
-    return np.frombuffer(b"".join(digests), dtype="<u8").reshape(-1, 2)
-
-
 def input_messages(timeline: Timeline, labels: pd.DataFrame, *, keep_stale: bool = False) -> np.ndarray:
     """Which messages may be inputs: those of resolved events, before the label. `keep_stale` lets the leak in."""
     resolved = labels["resolved"].to_numpy()[timeline.event]
@@ -113,9 +97,9 @@ def build_examples(labelled: Labelled, *, keep_stale: bool = False) -> Examples:
         at=chosen.at,
         label=labels["high_risk"].to_numpy()[events] == 1,
         final_risk=labels["final_risk"].to_numpy()[events],
-        key=event_keys(timeline)[events],
+        key=event_keys(messages, timeline)[events],
         tca=times(messages, "tca").iloc[rows[first_snapshot]].reset_index(drop=True),
-        pair=_pair_numbers(messages.iloc[rows[first_snapshot]]),
+        pair=pair_numbers(messages.iloc[rows[first_snapshot]]),
         source=np.zeros(len(events), dtype=int),
     )
 
@@ -144,7 +128,7 @@ def join_examples(parts: Sequence[Examples]) -> Examples:
     )
 
 
-def _pair_numbers(messages: pd.DataFrame) -> np.ndarray:
+def pair_numbers(messages: pd.DataFrame) -> np.ndarray:
     """Return a number for each event's two objects. An event that does not identify both is a pair of its own."""
     pairs = identified_pairs(messages)
     pairs = pairs.mask(pairs == "", messages["event_id"])

@@ -7,13 +7,13 @@ from beacon_core.events.timeline import Timeline
 from beacon_core.schema import COLUMNS, Column, numbers
 
 RISK_HISTORY = {
-    "risk_max": Column("log10 Pc", "highest risk so far"),
-    "risk_min": Column("log10 Pc", "lowest risk so far"),
-    "risk_mean": Column("log10 Pc", "mean risk so far"),
-    "risk_change_1": Column("decades", "change in risk since the last message"),
-    "risk_change_3": Column("decades", "change in risk over three messages"),
-    "risk_change_first": Column("decades", "change in risk since the first message"),
-    "risk_below_peak": Column("decades", "fall in risk from its peak"),
+    "risk_max": Column("log10 Pc", "highest Pc so far"),
+    "risk_min": Column("log10 Pc", "lowest Pc so far"),
+    "risk_mean": Column("log10 Pc", "mean Pc so far"),
+    "risk_change_1": Column("decades", "change in Pc since the last message"),
+    "risk_change_3": Column("decades", "change in Pc over three messages"),
+    "risk_change_first": Column("decades", "change in Pc since the first message"),
+    "risk_below_peak": Column("decades", "fall in Pc from its peak"),
 }
 CADENCE = {
     "message_number": Column("", "messages so far"),

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from beacon_core.words import limit_words
+
 # Space-Track publishes a summary only while its Pc is 1e-04 or more.
 PUBLISHED_FROM_RISK = -4.0
 
@@ -31,11 +33,11 @@ class Question(StrEnum):
     def chance_of(self, threshold: float) -> str:
         """The words that follow "the chance of"."""
         if self is Question.FINAL_RISK:
-            return f"ending at a Pc of {10**threshold:.0e} or more"
+            return f"ending at a Pc of {limit_words(10**threshold)} or more"
         if threshold > PUBLISHED_FROM_RISK:
-            return f"being reported at a Pc of {10**threshold:.0e} or more in the last day"
+            return f"being reported at a Pc of {limit_words(10**threshold)} or more in the last day"
         return "still being reported red in the last day"
 
     def in_brief(self, threshold: float) -> str:
         """The same, for a cell of a table."""
-        return f"ending ≥ {10**threshold:.0e}" if self is Question.FINAL_RISK else "still red"
+        return f"ending ≥ {limit_words(10**threshold)}" if self is Question.FINAL_RISK else "still red"

@@ -15,20 +15,20 @@ COLUMNS_READ = ("miss_distance", "t_object_type", "t_size_class", "t_exclusion_r
 
 OF_THE_OBJECTS = {
     "exclusion_radius": Column("m", "sum of the exclusion radii"),
-    "risk_for_miss": Column("", "risk, allowing for the miss in radii"),
-    "risk_for_area": Column("", "risk, allowing for the objects' area"),
+    "risk_for_miss": Column("", "Pc, allowing for the miss in radii"),
+    "risk_for_area": Column("", "Pc, allowing for the objects' area"),
     "lesser_type": Column("", "one object's type (debris 0, payload 2)"),
     "greater_type": Column("", "the other's type (debris 0, payload 2)"),
     "lesser_size": Column("", "smaller object's size class (0 to 2)"),
     "greater_size": Column("", "larger object's size class (0 to 2)"),
 }
 RISK_HISTORY = {
-    "screened_max": Column("log10 Pc", "highest risk of any screening"),
-    "screened_min": Column("log10 Pc", "lowest risk of any screening"),
-    "screened_mean": Column("log10 Pc", "mean risk of the screenings"),
-    "screened_change": Column("decades", "change in risk since the last screening"),
-    "screened_change_first": Column("decades", "change in risk since the first screening"),
-    "screened_below_peak": Column("decades", "fall in risk from the highest screening"),
+    "screened_max": Column("log10 Pc", "highest Pc of any screening"),
+    "screened_min": Column("log10 Pc", "lowest Pc of any screening"),
+    "screened_mean": Column("log10 Pc", "mean Pc of the screenings"),
+    "screened_change": Column("decades", "change in Pc since the last screening"),
+    "screened_change_first": Column("decades", "change in Pc since the first screening"),
+    "screened_below_peak": Column("decades", "fall in Pc from the highest screening"),
 }
 FEATURES = {
     **{name: COLUMNS[name] for name in ("time_to_tca", "risk", "miss_distance")},

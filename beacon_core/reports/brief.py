@@ -1,6 +1,7 @@
 """A brief as one printable page, and as the JSON request for flight dynamics."""
 
 from itertools import cycle
+from textwrap import shorten
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,8 @@ from beacon_core.words import dv_words, limit_words, pc_words, time_words
 MUST_BE_SCREENED = (
     "The provider must screen a burn before it is flown, since it can make events that BEACON cannot see."
 )
-_MESSAGES_IN_FULL = 5
+# These keep it to one page. The JSON has everything.
+_MESSAGES_IN_FULL, _MOST_OF_A_NOTE, _MOST_OF_THE_IDS = 5, 250, 700
 _OBJECT_ROWS = ["Type", "Operator", "Can manoeuvre", "Orbit used", "Position sigmas", "Radius"]
 # The chart's edges in the template's drawing, and the lowest Pc that it shows.
 _LEFT, _RIGHT, _TOP, _BOTTOM, _LOWEST_RISK = 44, 325, 16, 140, -10.0
@@ -86,7 +88,11 @@ def to_page(brief: Brief) -> bytes:
         contacts=contacts_of(file.detail.messages, "c"),
         chart=_chart(file),
         newest=shown[:_MESSAGES_IN_FULL].dropna(axis=1, how="all").astype("str").fillna(""),
-        earlier=shown["Message id"][_MESSAGES_IN_FULL:].dropna().tolist(),
+        earlier=shorten(
+            "; ".join(shown["Message id"][_MESSAGES_IN_FULL:].dropna()),
+            _MOST_OF_THE_IDS,
+            placeholder=" and more, in the JSON",
+        ),
     )
 
 
@@ -145,10 +151,14 @@ def _warnings(brief: Brief) -> list[str]:
     found = list(brief.other_plans)
     if event["status"] == Status.REOPENED:
         found.append(f"Reopened: {event['reason']}.")
+    if brief.request and not brief.request.is_on_record and event["plan"]:
+        found.append(f"This burn is proposed {brief.beside_the_plan()}.")
+    if brief.file.situation.burn_fails:
+        found.append("It is red on the operator's own ephemeris, which may already hold the burn on record.")
     if outcome and outcome.leaves_a_red:
         found.append("This burn leaves the satellite with a red event.")
     if event["band"] == Band.RED and brief.request is None and event["plan"] is None and not event["past"]:
-        found.append(f"It is red, and no burn is offered: {brief.why_no_burn}.")
+        found.append(f"It is red, and this asks for no burn: {brief.why_no_burn}.")
     return found
 
 
@@ -156,7 +166,7 @@ def _plan_lines(brief: Brief) -> list[str]:
     event, request = brief.file.event, brief.request
     lines = ["No burn is on record." if event["plan"] is None else f"{event['plan']}."]
     if event["decided_by"]:
-        note = f" Note: {event['note']}" if event["note"] else ""
+        note = f" Note: {shorten(event['note'], _MOST_OF_A_NOTE, placeholder=' ...')}" if event["note"] else ""
         lines.append(f"Status: {event['status']}. Last decided by {event['decided_by']}.{note}")
     if request is None:
         return [*lines, f"No burn is asked for: {brief.why_no_burn}."]

@@ -14,9 +14,8 @@ from beacon_core.words import chance_words, duration_words, pc_words
 ROWS_ON_ONE_PAGE = 14
 
 
-def readable_rows(handover: Handover, section: Section) -> pd.DataFrame:
-    """A section as text."""
-    rows = handover.section(section)
+def readable_rows(handover: Handover, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return some of its rows as text."""
     return pd.DataFrame(
         {
             "Deadline in": duration_words(rows["deadline"] - handover.period.until),
@@ -55,13 +54,13 @@ def as_files(handover: Handover) -> ReportFiles:
 
 def to_html(handover: Handover) -> bytes:
     """If the actions overflow the first page, the reds stay on it and the latest of the others follow."""
-    action = readable_rows(handover, Section.ACTION)
+    action = readable_rows(handover, handover.section(Section.ACTION))
     red = action["Band"] == Band.RED
     first_page = red | ((~red).cumsum() <= ROWS_ON_ONE_PAGE - red.sum())
     tables = {
         "action": action[first_page],
         "overflow": action[~first_page],
-        "appendix": readable_rows(handover, Section.APPENDIX),
+        "appendix": readable_rows(handover, handover.section(Section.APPENDIX)),
     }
     records = {name: rows.to_dict("records") for name, rows in tables.items()}
     last_shift = handover.period.opened_by and last_shift_sentence(handover.period.opened_by)

@@ -11,7 +11,7 @@ from beacon_core.model.question import Question
 from beacon_core.schema import texts
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.flags import Flag
-from beacon_core.triage.plans import CATALOGUE_IS_BEHIND, Stage
+from beacon_core.triage.plans import CATALOGUE_IS_BEHIND, RESTS_ON_NO_BURN, Stage
 from beacon_core.triage.settings import Band
 from beacon_core.words import chance_words, counted, pc_words, span_words
 
@@ -74,7 +74,10 @@ def expected_messages(series_days: np.ndarray, now_days: float, deadline_days: f
 
 @dataclass(frozen=True, eq=False)
 class Situation:
-    """`event` is a row of the queue. Times are in days before TCA. It `is_history` if TCA has since passed."""
+    """`event` is a row of the queue. Times are in days before TCA. It `is_history` if TCA has since passed.
+
+    Its `burn_fails` if it is red on an ephemeris that may hold the burn on record.
+    """
 
     event: pd.Series
     now_days: float
@@ -82,6 +85,7 @@ class Situation:
     schedule: Schedule
     mobility: tuple[Mobility, Mobility]
     is_history: bool = False
+    burn_fails: bool = False
 
     @property
     def is_over(self) -> bool:
@@ -113,6 +117,8 @@ class Situation:
             return Advice.CHECK_PLAN, "a burn is on record, and the event has been reopened since"
         if event["recalled"]:
             return Advice.CHECK_PLAN, f"its {event['reason']}"
+        if self.burn_fails:
+            return Advice.CHECK_PLAN, "it is red on the operator's own ephemeris, which may already hold the burn"
         advice = Advice.AWAIT_TRACKING if plan.stage is Stage.FLOWN else Advice.KEEP_TO_PLAN
         if event["awaits_burn"]:
             return advice, f"it is below red on the operator's own ephemeris, and {CATALOGUE_IS_BEHIND}"
@@ -146,6 +152,8 @@ class Situation:
 
     def _doubt(self) -> str:
         """Why a Pc that is not red cannot be trusted; empty if it can."""
+        if self.event["burn_missed"]:
+            return f"it is {RESTS_ON_NO_BURN}"
         if self.event["doubt"]:
             return f"a message {DOUBT_WORDS[Doubt(self.event['doubt'])]}"
         raised = Flag(int(self.event["raised"]))
@@ -178,7 +186,8 @@ class Situation:
         if self.advice is Advice.ASK:
             return self._doubt()
         if self.schedule.has_stopped:
-            return "the series that stands has stopped sending messages"
+            stopped = "the series that stands has stopped sending messages"
+            return stopped if self.event["band"] == Band.RED else f"it is not red, though {stopped}"
         count = len(self.schedule.days)
         if count == 0 and self.days_to_deadline > 0:
             return "no more message is expected in time"

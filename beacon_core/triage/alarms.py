@@ -42,7 +42,7 @@ def is_ours(queue: pd.DataFrame) -> pd.Series:
 
 def alarming_reds(queue: pd.DataFrame) -> dict[AlarmKind, pd.Series]:
     """Which rows of a DECIDED queue alarm. A lapsed red has probably fallen, and will alarm again if it returns."""
-    is_red = (queue["band"] == Band.RED) | (queue["red_candidate"] & queue["manoeuvred"])
+    is_red = (queue["band"] == Band.RED) | (queue["red_candidate"] & queue["manoeuvred"]) | queue["burn_missed"]
     counts = is_red & ~queue["past"] & ~queue["lapsed"] & is_ours(queue)
     return {
         AlarmKind.UNDECIDED: counts & (queue["status"] == Status.UNDECIDED),

@@ -88,6 +88,7 @@ DECIDED = RANKED | {
     "note": "what they wrote",
     "plan": "its plans.Plan; None if no burn is on record",
     "awaits_burn": "whether its red is from a catalogue that cannot know of that burn yet",
+    "burn_missed": "whether it is not red only by an ephemeris that may hold a burn that was dropped or is overdue",
     "taken_by": "who has taken it",
     "remark": "the latest note that came with no decision, after its author's name",
     "reason": "why a decided event is back, in words",

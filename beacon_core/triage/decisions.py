@@ -1,5 +1,6 @@
 """What earlier decisions mean for today's queue."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -10,7 +11,15 @@ from scipy.special import expit, logit
 from beacon_core.events.silence import has_lapsed
 from beacon_core.schema import TIME_DTYPE, numbers, risk_from_pc, seconds, texts, times
 from beacon_core.triage import columns
-from beacon_core.triage.plans import CATALOGUE_IS_BEHIND, Plan, outdated_by_burns, plans_on_record
+from beacon_core.triage.plans import (
+    CATALOGUE_IS_BEHIND,
+    RESTS_ON_NO_BURN,
+    Plan,
+    Stage,
+    outdated_by_burns,
+    plans_on_record,
+    rests_on_a_burn,
+)
 from beacon_core.triage.queue import Ranking
 from beacon_core.triage.settings import Band, Settings, deadlines
 from beacon_core.triage.team import with_remarks
@@ -25,6 +34,7 @@ _VERDICT = dict.fromkeys(("status", "name", "note", "band", "reason"), "str") | 
     "passes_pc": float,
     "plan": object,
     "awaits_burn": bool,
+    "rests_on_burn": bool,
 }
 _SIGHT = ["seen_arrival", "seen_created", "time_to_tca"]
 
@@ -44,7 +54,7 @@ FOLLOWED = (Status.WATCH, Status.ESCALATE)
 
 @dataclass(frozen=True, eq=False)
 class Verdicts:
-    """`last` has each decided event's last decision, with a count of its `decisions`, its `plan` and `awaits_burn`.
+    """`last` has each decided event's last decision, with a count of its `decisions`, and its `plan`.
 
     Both it and `reopenings` are by event number.
     """
@@ -85,21 +95,14 @@ def weigh_decisions(close_up: CloseUp, decisions: pd.DataFrame) -> Verdicts:
     last = last.assign(decisions=last["event_id"].map(decisions["event_id"].value_counts()))
     last = last.merge(histories.events[["event_id", "event"]], on="event_id").set_index("event")
     if last.empty:
-        return Verdicts(close_up, last.assign(plan=None, awaits_burn=False), {})
+        return Verdicts(close_up, last.assign(plan=None, awaits_burn=False, rests_on_burn=False), {})
 
     now = close_up.events.loc[last.index]
     silence = histories.timeline.feed.silence_hours(seconds(last["seen_created"]), seconds(last["decided_at"]))
     # Chances are compared within one model and at today's base rate, so that changing either reopens nothing.
     chance = expit(logit(last["probability"]) - logit(last["base_rate"]) + logit(now["base_rate"]))
     burns = decisions["event_id"][decisions["status"] == Status.MANOEUVRED].value_counts()
-    is_of_a_burn = (decisions["status"] == Status.MANOEUVRED) | (texts(decisions, "stage") != "")
-    plans = plans_on_record(decisions[is_of_a_burn], close_up.events)
-    manoeuvred = last["status"] == Status.MANOEUVRED
-    outdated = outdated_by_burns(histories, {event: plan for event, plan in plans.items() if manoeuvred[event]})
-    last = last.assign(
-        plan=pd.Series([plans.get(event) for event in last.index], last.index, dtype=object),
-        awaits_burn=(now["band"] == Band.RED) & outdated[now["standing_row"]],
-    )
+    last, outdated = _with_plans(last, decisions, close_up)
     earlier = Earlier(
         seen=was_seen(histories.messages, last[_SIGHT].reindex(histories.timeline.event)),
         event=last.index.to_numpy(),
@@ -107,14 +110,36 @@ def weigh_decisions(close_up: CloseUp, decisions: pd.DataFrame) -> Verdicts:
         severity=last["band"].map({band.value: band.severity for band in Band}).to_numpy(),
         chance=chance.where(last["model"] == now["model_version"]).to_numpy(),
         lapsed=has_lapsed(silence, now["only_summaries"].to_numpy()),
-        manoeuvred=manoeuvred.to_numpy(),
+        manoeuvred=(last["status"] == Status.MANOEUVRED).to_numpy(),
         withdrawn=numbers(last, "withdrawn") == 1,
         joined=numbers(last, "joined") == 1,
         other_model=(last["model"] != now["model_version"]).to_numpy(),
         confirmed=(last["event_id"].map(burns) > 1).to_numpy(),
         outdated=outdated,
+        dropped=(last["rests_on_burn"] & (texts(last, "stage") == Stage.DROPPED)).to_numpy(),
     )
     return Verdicts(close_up, last, find_worsenings(close_up, earlier))
+
+
+def _with_plans(last: pd.DataFrame, decisions: pd.DataFrame, close_up: CloseUp) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return the last decisions with each event's plan, and a mark on the messages that those burns have outdated."""
+    histories, now = close_up.histories, close_up.events.loc[last.index]
+    is_of_a_burn = (decisions["status"] == Status.MANOEUVRED) | (texts(decisions, "stage") != "")
+    plans = plans_on_record(decisions[is_of_a_burn], close_up.events)
+    standing = {event: plan.standing for event, plan in plans.items() if plan.standing}
+    manoeuvred = last["status"] == Status.MANOEUVRED
+    outdated = outdated_by_burns(histories, {event: plan for event, plan in standing.items() if manoeuvred[event]})
+    resting = [
+        event
+        for event, plan in plans.items()
+        if rests_on_a_burn(histories.messages.iloc[[now["standing_row"][event]]], plan)
+    ]
+    is_red = now["band"] == Band.RED
+    return last.assign(
+        plan=pd.Series([standing.get(event) for event in last.index], last.index, dtype=object),
+        awaits_burn=is_red & outdated[now["standing_row"]],
+        rests_on_burn=~is_red & last.index.isin(resting),
+    ), outdated
 
 
 def was_seen(messages: pd.DataFrame, sight: pd.DataFrame) -> np.ndarray:
@@ -159,17 +184,22 @@ def apply_decisions(
     status = last["status"].mask(reopened, Status.REOPENED.value)
     near = overdue = pd.Series(False, index=events.index)
     if now is not None and len(last):
-        followed = status.isin(FOLLOWED) & ~past[decided]
+        # A burn without a time cannot fall due, so its event is followed as a watched one is.
+        is_untimed = _of_plans(last, lambda plan: plan.is_ahead and plan.burn_at is None) & ~reopened
+        followed = (status.isin(FOLLOWED) | is_untimed) & ~past[decided]
         near = followed & _near_deadline(last, deadline[decided], now, settings)
         overdue = followed & _overdue(last, deadline[decided], now, settings)
         timing = np.where(deadline[decided] < now, "deadline has passed", "deadline is near")
         reason = reason.mask(near | overdue, timing)
-        unflown = ~reopened & ~past[decided] & _burn_was_due(last, now)
+        unflown = ~reopened & ~past[decided] & _of_plans(last, lambda plan: plan.is_overdue(now))
         reason, overdue = reason.mask(unflown, "burn was due, and is not marked flown"), overdue | unflown
 
     recalled = spread(reopened | near | overdue, False) & ~past
     awaits_burn = spread(last["awaits_burn"], False)
-    with_the_catalogue = f"{CATALOGUE_IS_BEHIND}; " + queue["flags"][awaits_burn]
+    is_to_come = _of_plans(last, lambda plan: plan.is_ahead and (now is None or not plan.is_overdue(now)))
+    burn_missed, flags = spread(last["rests_on_burn"] & ~is_to_come, False), queue["flags"]
+    for words, marked in ((CATALOGUE_IS_BEHIND, awaits_burn), (RESTS_ON_NO_BURN, burn_missed)):
+        flags = flags.mask(marked, (f"{words}; " + flags[marked]).str.removesuffix("; "))
     queue = queue.assign(
         status=spread(status, Status.UNDECIDED.value),
         manoeuvred=spread(last["status"] == Status.MANOEUVRED, False),
@@ -179,7 +209,8 @@ def apply_decisions(
         reason=spread(reason, ""),
         plan=spread(last["plan"], None).where(decided, None),
         awaits_burn=awaits_burn,
-        flags=queue["flags"].mask(awaits_burn, with_the_catalogue.str.removesuffix("; ")),
+        burn_missed=burn_missed,
+        flags=flags,
         deadline=deadline,
         past=past,
         overdue=spread(overdue, False),
@@ -191,13 +222,8 @@ def apply_decisions(
     return columns.declared(queue.assign(set_aside=set_aside), columns.DECIDED)
 
 
-def _burn_was_due(last: pd.DataFrame, now: pd.Timestamp) -> pd.Series:
-    """A plan is not a burn. Once its time has come, somebody must say whether it was flown."""
-
-    def was_due(plan: Plan | None, decided_at: pd.Timestamp) -> bool:
-        return plan is not None and plan.is_ahead and plan.burn_at is not None and decided_at < plan.burn_at <= now
-
-    return pd.Series(list(map(was_due, last["plan"], last["decided_at"])), last.index, dtype=bool)
+def _of_plans(last: pd.DataFrame, holds: Callable[[Plan], bool]) -> pd.Series:
+    return pd.Series([plan is not None and holds(plan) for plan in last["plan"]], last.index, dtype=bool)
 
 
 def _near_deadline(last: pd.DataFrame, deadline: pd.Series, now: pd.Timestamp, settings: Settings) -> pd.Series:

@@ -10,8 +10,8 @@ from beacon_core.events.own_pc import with_esa_geometry
 from beacon_core.events.series import is_candidate, own_series
 from beacon_core.events.standing import ROUNDING
 from beacon_core.model.bundle import Model
-from beacon_core.model.examples import event_keys
 from beacon_core.model.features import FEATURES, build_features
+from beacon_core.model.fingerprints import event_keys
 from beacon_core.model.predictor import Predictor, explain, mean_of_members
 from beacon_core.model.question import Question
 from beacon_core.schema import has_placeholder, numbers, texts, times, with_columns
@@ -92,7 +92,7 @@ def describe_event(history: Histories, model: Model, base_rate: float, red_risk:
     reasons = pd.DataFrame(columns=["words", "value", "factor"])
     if np.isfinite(members_now).any():
         features = build_features(model.question, messages, timeline, history.snapshots())
-        shares = explain(predictor, features, event_keys(timeline)[0])
+        shares = explain(predictor, features, event_keys(messages, timeline)[0])
         days = features["time_to_tca"].to_numpy()
         values = [
             _value_words(name, value) if predictor.ensemble.is_read(name, days)[0] else "not read this near TCA"
@@ -187,7 +187,7 @@ def _value_words(name: str, value: float) -> str:
     if np.isnan(value):
         return "not available"
     if unit == "log10 Pc":
-        return f"Pc {pc_words(10**value)}"
+        return pc_words(10**value)
     if unit == "log10 m":
         return f"{10**value:,.0f} m"
     return f"{value:,.0f} {unit}".strip() if abs(value) >= 100 else f"{value:.3g} {unit}".strip()

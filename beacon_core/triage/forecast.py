@@ -14,8 +14,8 @@ from beacon_core.model import summary_features
 from beacon_core.model.bundle import Card, Model, Models
 from beacon_core.model.domain import Withheld, domain_inputs, withheld_reasons
 from beacon_core.model.ensemble import MEMBERS
-from beacon_core.model.examples import event_keys
 from beacon_core.model.features import build_features
+from beacon_core.model.fingerprints import event_keys
 from beacon_core.model.message_features import OPTIONAL_COLUMNS
 from beacon_core.schema import ESSENTIAL, RISK_FLOOR, numbers, risk_from_pc, texts
 from beacon_core.triage import columns, flags
@@ -93,7 +93,7 @@ def score_rows(
     withheld[elsewhere & (withheld == Withheld.NO)] = Withheld.NOT_EARTH
     if not ensemble.members:
         withheld[withheld != Withheld.IN_DOUBT] = Withheld.NO_MODEL
-    keys, inside = event_keys(timeline)[timeline.event[snapshots.rows]], withheld == Withheld.NO
+    keys, inside = event_keys(messages, timeline)[timeline.event[snapshots.rows]], withheld == Withheld.NO
     members = np.full((len(keys), MEMBERS), np.nan)
     if inside.any():
         features = build_features(model.question, messages, timeline, snapshots.where(inside))

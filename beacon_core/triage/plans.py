@@ -3,7 +3,7 @@
 A plan is part of a decision, so it is only ever appended, and follows its event as a decision does.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -18,6 +18,7 @@ from beacon_core.triage.settings import Settings
 from beacon_core.words import burn_words, dv_words, time_words
 
 CATALOGUE_IS_BEHIND = "the catalogue cannot know of the burn yet"
+RESTS_ON_NO_BURN = "clear only on an ephemeris that may hold a burn that was not flown"
 _COLUMNS = {"stage": "str", "mover": "str", "burn_at": TIME_DTYPE, "dv_m_s": float}
 _ROLES = {"t": "primary", "c": "secondary"}
 
@@ -40,7 +41,8 @@ class Plan:
     """`side` is "t" where the primary moves, and "c" where the secondary does. A positive `dv_m_s` is forward.
 
     One on record also has the mover's `name`, the time by which the burn `may_be_flown`, and when the newest message
-    was written as it was first recorded: those `after` that time may hold the burn.
+    was written as it was first recorded: those `after` that time may hold the burn. `earlier` is a burn that
+    was flown before this one was planned.
     """
 
     stage: Stage
@@ -50,16 +52,27 @@ class Plan:
     name: str = ""
     may_be_flown: pd.Timestamp | None = None
     after: pd.Timestamp | None = None
+    earlier: "Plan | None" = None
 
     def __str__(self) -> str:
         size = [dv_words(self.dv_m_s)] if self.dv_m_s else []
         when = time_words(self.burn_at) if self.burn_at else "no time on record"
-        return f"Burn {self.stage}: {', '.join([self.name, *size, when])}"
+        return f"Burn {self.stage}: {', '.join([self.name, *size, when])}" + (
+            f". {self.earlier}" if self.earlier else ""
+        )
 
     @property
     def is_ahead(self) -> bool:
         """Tell whether somebody still has to fly it, and say so."""
         return self.stage in (Stage.PLANNED, Stage.SCREENED)
+
+    def is_overdue(self, now: pd.Timestamp) -> bool:
+        return self.is_ahead and self.burn_at is not None and self.burn_at <= now
+
+    @property
+    def standing(self) -> "Plan | None":
+        """Return what is on record: itself or, once it is dropped, the burn before it."""
+        return self.earlier if self.stage is Stage.DROPPED else self
 
 
 def why_not_flyable(burn_at: pd.Timestamp, dv_m_s: float | None, now: pd.Timestamp, settings: Settings) -> str:
@@ -84,15 +97,19 @@ def with_plan(decisions: pd.DataFrame, plan: Plan | None) -> pd.DataFrame:
 
 
 def plans_on_record(burns: pd.DataFrame, events: pd.DataFrame) -> dict[int, Plan]:
-    """Return the plans by event number. `burns` are the decisions about a burn, oldest first."""
+    """Return each event's last plan, by its number. `burns` are the decisions about a burn, oldest first.
+
+    One that was dropped has the time of that as `may_be_flown`.
+    """
     about = events[["event_id", "c_id", "satellite", "secondary", "lead_hours"]].reset_index()
     entries = burns.reindex(columns=["event_id", "decided_at", "seen_created", *_COLUMNS]).merge(about).astype(object)
     plans: dict[int, Plan] = {}
     for entry in entries.where(entries.notna(), None).to_dict("records"):
-        if entry["stage"] == Stage.DROPPED:
-            plans.pop(entry["event"], None)
-        elif entry["stage"] or entry["event"] not in plans:
-            plans[entry["event"]] = _updated(plans.get(entry["event"]), entry)
+        before = plans[entry["event"]].standing if entry["event"] in plans else None
+        if entry["stage"] != Stage.DROPPED and (entry["stage"] or before is None):
+            plans[entry["event"]] = _updated(before, entry)
+        elif entry["stage"] and before is not None:
+            plans[entry["event"]] = replace(before, stage=Stage.DROPPED, may_be_flown=entry["decided_at"])
     return plans
 
 
@@ -101,10 +118,13 @@ def _updated(before: Plan | None, entry: dict) -> Plan:
     side = "c" if entry["mover"] in (entry["c_id"], _ROLES["c"]) else "t"
     # Without a time, our own burn cannot come sooner than its lead. Nothing is known of another operator's.
     flown, after = burn_at or at + pd.Timedelta(hours=entry["lead_hours"] * (side == "t")), entry["seen_created"]
+    earlier = before if before is None or before.stage is Stage.FLOWN else before.earlier
     if before is not None and (before.side, before.burn_at, before.dv_m_s) == (side, burn_at, entry["dv_m_s"]):
-        flown, after = before.may_be_flown, before.after
+        flown, after, earlier = before.may_be_flown, before.after, before.earlier
     name = entry["satellite" if side == "t" else "secondary"] or f"the {_ROLES[side]}"
-    return Plan(stage, side, burn_at, entry["dv_m_s"], name, min(flown, at) if stage is Stage.FLOWN else flown, after)
+    return Plan(
+        stage, side, burn_at, entry["dv_m_s"], name, min(flown, at) if stage is Stage.FLOWN else flown, after, earlier
+    )
 
 
 def may_hold_the_burn(messages: pd.DataFrame, plan: Plan) -> np.ndarray:
@@ -118,6 +138,14 @@ def predates_the_burn(messages: pd.DataFrame, plan: Plan) -> np.ndarray:
     says_so = (numbers(messages, "orbits_named") == 2) | (numbers(messages, "summary_only") == 1)
     is_catalogue = says_so & (texts(messages, f"{plan.side}_ephemeris") == "")
     return (is_catalogue & (times(messages, "created") < plan.may_be_flown)).to_numpy()
+
+
+def rests_on_a_burn(message: pd.DataFrame, plan: Plan) -> bool:
+    """Tell whether one message may hold a burn that has not been flown. One written after it was dropped does not."""
+    is_current = plan.is_ahead or (
+        plan.stage is Stage.DROPPED and times(message, "created").iloc[0] < plan.may_be_flown
+    )
+    return bool(is_current and may_hold_the_burn(message, plan)[0])
 
 
 def outdated_by_burns(histories: Histories, plans: dict[int, Plan]) -> np.ndarray:

@@ -20,7 +20,7 @@ from beacon_core.triage.satellites import involving, link_passes, satellite_name
 from beacon_core.triage.settings import Band, Settings
 
 # Each other order, and the column that it goes by.
-ORDERS = {"model": None, "current risk": "risk", "uncertainty": "uncertainty"}
+ORDERS = {"model": None, "Pc": "risk", "uncertainty": "uncertainty"}
 # With any of these, a green Pc may not be the whole truth.
 _NEVER_SET_ASIDE = Flag.UNDERSTATED | Flag.DOUBTFUL_2D | Flag.DILUTION | Flag.CANDIDATE | Flag.RED_CANDIDATE
 

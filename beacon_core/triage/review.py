@@ -11,6 +11,7 @@ from beacon_core.triage import columns
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.event_detail import Ending
 from beacon_core.triage.settings import Band
+from beacon_core.words import counted, span_words
 
 
 def mark_review(queue: pd.DataFrame, slots: int, *, uncertain_share: float = 0.0) -> pd.DataFrame:
@@ -37,38 +38,45 @@ def mark_review(queue: pd.DataFrame, slots: int, *, uncertain_share: float = 0.0
     return columns.declared(queue, columns.REVIEWED)
 
 
-@dataclass(frozen=True)
-class Totals:
-    """Bands are of open events, and `lapsed` are among the red ones. `forced` are under review whatever the budget."""
-
-    events: int
-    red: int
-    yellow: int
-    under_review: int
-    reopened: int
-    lapsed: int
-    needs_data: int
-    forced: int
-    cut_off_rank: int
-    without_probability: int
-
-
-def totals(queue: pd.DataFrame) -> Totals:
-    ahead, review = ~queue["past"], queue["review"]
-    must_see = review & queue["must_see"]
-    above_cut = must_see | (queue["rule"] == Rule.BUDGET)
-    return Totals(
-        events=len(queue),
-        red=int((ahead & (queue["band"] == Band.RED)).sum()),
-        yellow=int((ahead & (queue["band"] == Band.YELLOW)).sum()),
-        under_review=int(review.sum()),
-        reopened=int((ahead & (queue["status"] == Status.REOPENED)).sum()),
-        lapsed=int((ahead & queue["lapsed"] & (queue["band"] == Band.RED)).sum()),
-        needs_data=int((ahead & queue["needs_data"]).sum()),
-        forced=int((must_see | queue["recalled"]).sum()),
-        cut_off_rank=int(queue["rank"].to_numpy()[above_cut].max(initial=0)),
-        without_probability=int(queue["probability"].isna().sum()),
+def needs_me_now(queue: pd.DataFrame, now: pd.Timestamp | None, slots: int) -> tuple[str, str]:
+    """Return a sentence on the reds that need a decision, and one on the rest. `slots` are the reviews left."""
+    events = queue.loc[
+        ~queue["past"], ["band", "lapsed", "review", "recalled", "must_see", "needs_data", "deadline", "burn_missed"]
+    ]
+    is_red = (events["band"] == Band.RED) | events["burn_missed"]
+    urgent = is_red & events["review"] & (events["must_see"] | events["recalled"])
+    count, first = int(urgent.sum()), events["deadline"][urgent].min()
+    reds = (
+        f"{counted(count, 'red')} {'needs' if count == 1 else 'need'} a decision"
+        if count
+        else "No red needs a decision"
     )
+    if now is not None and pd.notna(first):
+        when = (
+            f"within {span_words((first - now) / pd.Timedelta(days=1))}"
+            if first > now
+            else "now: its deadline has passed"
+        )
+        reds += f"{', the first' * (count > 1)} {when}"
+
+    forced = int((events["review"] & (events["must_see"] | events["recalled"])).sum())
+    others = {
+        "{:,} more to review" if count else "{:,} to review": events["review"] & ~urgent,
+        "{:,} red and decided": is_red & ~urgent & ~events["lapsed"],
+        "{:,} red and lapsed": is_red & ~urgent & events["lapsed"],
+        "{:,} without a Pc": events["needs_data"],
+    }
+    parts = [words.format(rows.sum()) for words, rows in others.items() if rows.any()] or ["none to review"]
+    over = f" That is {forced - max(slots, 0):,} over the budget." if forced > max(slots, 0) else ""
+    return f"{reds}.", f"Of {counted(len(events), 'open event')}: {', '.join(parts)}.{over}"
+
+
+def cut_off(queue: pd.DataFrame) -> int | None:
+    """Return how many rows stand above the budget's line; None if it leaves no event out."""
+    is_inside = (queue["review"] & (queue["rule"] != Rule.UNCERTAIN)).to_numpy()
+    place = int(np.flatnonzero(is_inside).max(initial=-1)) + 1
+    left_out = queue["pending"] & ~(queue["review"] | queue["set_aside"] | queue["needs_data"])
+    return place if left_out[place:].any() else None
 
 
 def expected(queue: pd.DataFrame) -> tuple[float, float] | None:

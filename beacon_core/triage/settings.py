@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
-from beacon_core.events.fleet import Fleet, of_primary, strictest
+from beacon_core.events.fleet import Fleet, Satellite, of_primary, strictest
 from beacon_core.events.identity import object_keys
 from beacon_core.events.own_pc import check_radius
 from beacon_core.events.standing import Bands, limit_risk
@@ -120,13 +120,15 @@ class Settings:
         )
 
     def _with_deadlines(self) -> Fleet:
-        """Return the fleet with an earlier deadline for each satellite that could not burn after the general one."""
-        return tuple(
-            replace(each, deadline_hours=max(self.deadline_hours, each.lead_hours + BURN_TAKES_HOURS))
-            if each.deadline_hours is None and each.lead_hours is not None
-            else each
-            for each in self.fleet
-        )
+        """Return the fleet with an earlier deadline for each satellite whose lead leaves no burn after its own."""
+
+        def with_deadline(satellite: Satellite) -> Satellite:
+            if satellite.lead_hours is None:
+                return satellite
+            hours = self.deadline_hours if satellite.deadline_hours is None else satellite.deadline_hours
+            return replace(satellite, deadline_hours=max(hours, satellite.lead_hours + BURN_TAKES_HOURS))
+
+        return tuple(map(with_deadline, self.fleet))
 
     def for_event(self, event: pd.Series) -> "Settings":
         """Return them as they apply to one row of the queue. A burn must end below that event's own red limit."""
@@ -144,6 +146,10 @@ class Settings:
     def check_safe_pc(self) -> None:
         if self.safe_pc >= self.red_pc:
             raise BeaconError(f"The safe Pc must be below the red limit, {pc_words(self.red_pc)}.")
+
+    def check_lead(self) -> None:
+        if self.lead_hours + BURN_TAKES_HOURS > self.deadline_hours:
+            raise BeaconError("The deadline must be at least an hour more than the lead, or no burn could follow it.")
 
     def base_rate_for(self, card: Card) -> float:
         return getattr(self, BASE_RATE_FIELDS[card.question]) or card.base_rate

@@ -11,6 +11,7 @@ from beacon_core.events.series import own_series
 from beacon_core.events.standing import ROUNDING
 from beacon_core.schema import risk_from_pc
 from beacon_core.triage.history import Histories
+from beacon_core.triage.plans import RESTS_ON_NO_BURN
 from beacon_core.triage.queue import Ranking
 from beacon_core.triage.settings import Band
 from beacon_core.words import pc_words
@@ -32,6 +33,7 @@ class Cause(Enum):
     WITHDRAWN = auto()
     JOINED = auto()
     RED_CANDIDATE = auto()
+    BURN_DROPPED = auto()
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Worsening:
             Cause.WITHDRAWN: "the message that was decided on has been undone, or was cut short",
             Cause.JOINED: "it has been joined with an event that was decided differently, or not at all",
             Cause.RED_CANDIDATE: "a candidate burn is red; if another was flown, mark it manoeuvred again",
+            Cause.BURN_DROPPED: f"it is {RESTS_ON_NO_BURN}; have the true orbit screened",
         }[self.cause]
         return f"{words} in series {self.series}" if self.series else words
 
@@ -96,7 +99,8 @@ class Earlier:
     `severity` is that of the band under the thresholds of the time. `chance` is NaN where it cannot be compared.
     `withdrawn` and `joined` say that what was seen is no longer this event as it stands. `other_model` says
     that its chance came from a model that is no longer in use, and `confirmed` that it was marked manoeuvred twice.
-    `outdated` marks the messages that cannot know of a burn that has been shown to clear their event.
+    `outdated` marks the messages that cannot know of a burn that has been shown to clear their event, and
+    `dropped` the events that are clear only by a burn that has just been dropped.
     """
 
     seen: np.ndarray
@@ -111,6 +115,7 @@ class Earlier:
     other_model: np.ndarray | bool = False
     confirmed: np.ndarray | bool = False
     outdated: np.ndarray | bool = False
+    dropped: np.ndarray | bool = False
 
 
 def find_worsenings(close_up: CloseUp, earlier: Earlier) -> dict[int, Worsening]:
@@ -222,6 +227,7 @@ def _as_a_whole(close_up: CloseUp, earlier: Earlier, is_news: np.ndarray) -> dic
         Cause.WITHDRAWN: earlier.withdrawn & (severity > Band.GREEN.severity),
         Cause.JOINED: earlier.joined & (severity > Band.GREEN.severity),
         Cause.RED_CANDIDATE: earlier.manoeuvred & np.logical_not(earlier.confirmed) & now["red_candidate"].to_numpy(),
+        Cause.BURN_DROPPED: np.broadcast_to(earlier.dropped, risk.shape),
     }
     found = {}
     for at in np.flatnonzero(np.any(list(causes.values()), axis=0)):

@@ -33,15 +33,16 @@ def unit_control(board: Board, place: DeltaGenerator) -> str:
     return place.selectbox("Budget in", [A_DAY, PERCENT], width=92, key="unit", persist_state="session")
 
 
-def slider(board: Board, unit: str) -> Budget:
-    state, teams = st.session_state, _teams(board)
+def slider(board: Board, unit: str, used: int) -> Budget:
+    """Draw the slider. `used` is how many events have been decided since the start of the day."""
+    state, teams, so_far = st.session_state, _teams(board), f", {used:,} used today" if used else ""
     control = "percent" if unit == PERCENT else "budget"
     if unit == PERCENT:
-        amount = st.slider("Share to review", 0, 100, format="%d%%", key=control, persist_state="session")
+        amount = st.slider(f"Share to review{so_far}", 0, 100, format="%d%%", key=control, persist_state="session")
     else:
         # The scale never shrinks under the user's hand.
         state["most_reviews"] = max(state.get("most_reviews", 100), math.ceil(state["budget"] / 100) * 100)
-        amount = st.slider("Reviews a day", 0, state["most_reviews"], key=control, persist_state="session")
+        amount = st.slider(f"Reviews a day{so_far}", 0, state["most_reviews"], key=control, persist_state="session")
     for name, value in teams.items():
         keep_in_url(name, None if state[name] == value else str(state[name]))
     if access.may_change():

@@ -18,7 +18,7 @@ SECTIONS = {
     },
     "Setup": {"data": "Data", "model": "Model", "settings": "Settings"},
 }
-_SHARED = ("data", "model", "clock", "base_rate", "public_base_rate")
+_SHARED = ("data", "model", "clock", "horizon", "base_rate", "public_base_rate")
 
 
 def page_path(name: str) -> Path:
@@ -40,6 +40,7 @@ def go_to(page: str, **choices: str) -> None:
     st.switch_page(page_path(page), query_params=shared | choices)
 
 
-def keep_one_history_step_a_page() -> None:
-    script = Path(__file__).with_name("one_step_a_page.js").read_text(encoding="utf-8")
-    st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+def adjust_the_browser() -> None:
+    """Add the layout's two rules, and the script that keeps one step of history for each page."""
+    style, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("layout.css", "one_step_a_page.js"))
+    st.html(f"<style>{style}</style><script>{script}</script>", unsafe_allow_javascript=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from beacon_core.desk.board import Board, open_board
@@ -16,7 +17,8 @@ from beacon_core.store.errors import STORE_ERRORS
 from beacon_core.ui import base_rates, models, sources, widgets
 from beacon_core.ui.access import stored_desk
 from beacon_core.ui.clock import clock_control, read_clock
-from beacon_core.words import plain, span_words
+from beacon_core.ui.navigation import keep_in_url
+from beacon_core.words import plain, span_words, time_words
 
 _WATCH_SECONDS = 5
 _LIVE_REDRAW = pd.Timedelta(minutes=1)
@@ -52,27 +54,29 @@ def session_board(
 
 def horizon_choice(board: Board) -> str:
     """A finished table opens at 2 days, so as not to show the answer."""
-    horizons = list(QUEUE_HORIZONS)
-    default = horizons.index("2" if board.data.finished else "latest")
+    state, default = st.session_state, "2" if board.data.finished else "latest"
+    if "horizon" not in state:
+        linked = st.query_params.get("horizon")
+        state["horizon"] = next((name for name in QUEUE_HORIZONS if linked in (name, HORIZON_WORDS[name])), default)
     about = "A look-back: each event as it stood that long before its TCA. Early is its first message."
     horizon = st.selectbox(
         "Horizon",
-        horizons,
-        default,
-        HORIZON_WORDS.__getitem__,
+        list(QUEUE_HORIZONS),
+        format_func=HORIZON_WORDS.__getitem__,
         key="horizon",
         help=about,
         width=100,
-        bind="query-params",
+        persist_state="session",
     )
+    keep_in_url("horizon", None if horizon == default else HORIZON_WORDS[horizon])
     with st.sidebar, st.spinner("Scoring"):
         board.forecast(horizon)
     return horizon
 
 
 def source_line(board: Board) -> None:
-    """One line on which data and model the page shows."""
-    when = "" if board.as_of is None else f" as of {board.as_of:%Y-%m-%d %H:%M} UTC"
+    """Draw one line on which data and model the page shows."""
+    when = "" if board.as_of is None else f" at {time_words(board.as_of)}"
     model = "; ".join(
         f"model {plain(each.name)}, trained on {'simulated' if each.card.simulated else 'real'} data"
         for each in board.models
@@ -82,9 +86,16 @@ def source_line(board: Board) -> None:
     if board.data.kind is not DataKind.DEMO:
         st.caption(f"Showing {plain(board.data.words)}{when}; {model}.{_arrival_words(board)}")
         return
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        st.markdown(f":orange-badge[Simulated] This traffic is simulated, shown{when}; {model}.", width="content")
-        widgets.link("data", "Load your own")
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
+        st.markdown(f":orange-badge[Simulated] :small[The demo{when}; {model}.]", width="content")
+        widgets.link("data", ":small[Load your own]")
+
+
+def titled(title: str) -> DeltaGenerator:
+    """Draw a page's title, and return the place beside it for its source line."""
+    row = st.container(horizontal=True, vertical_alignment="center")
+    row.title(title, anchor=False, width="content")
+    return row
 
 
 def _arrival_words(board: Board) -> str:

@@ -13,6 +13,7 @@ from beacon_core.model.bundle import Models
 from beacon_core.reports.pages import with_links
 from beacon_core.reports.tables import to_csv
 from beacon_core.triage.flags import BAND_MARKS, band_marks
+from beacon_core.ui import grid
 from beacon_core.ui.access import visitor
 from beacon_core.ui.navigation import go_to, page_path
 from beacon_core.words import plain
@@ -42,7 +43,7 @@ def contact(text: str) -> None:
 
 def table(rows: pd.DataFrame, name: str, *, file: pd.DataFrame | None = None, **options: Any) -> None:
     """A table with its download. `file` is what downloads, where that differs from what is shown."""
-    st.dataframe(rows, hide_index=True, placeholder="", alt=name.replace("_", " "), **options)
+    grid.draw(rows, alt=name.replace("_", " "), **options)
     download(rows if file is None else file, name)
 
 
@@ -53,10 +54,8 @@ def event_table(rows: pd.DataFrame, ids: pd.Series, name: str, columns: dict[str
         st.session_state.update(on_open, open_event=ids.iloc[st.session_state[f"open {name}"]["row"]])
 
     opener = st.column_config.ButtonColumn("", width=58, type="tertiary", on_click=open_event, key=f"open {name}")
-    st.dataframe(
+    grid.draw(
         rows.assign(open="Open")[["open", *rows]],
-        hide_index=True,
-        placeholder="",
         column_config={"open": opener} | columns,
         row_height=31,
         height=min(38 + 31 * len(rows), 500),
@@ -121,7 +120,7 @@ def chance_of_cells(events: pd.DataFrame, models: Models) -> pd.Series:
 def band_column(label: str = "Band", cells: Iterable[list[str]] = ()) -> Any:
     """For a column of lists, as `band_cells` makes them."""
     options, colours = [*_BADGE_COLOURS, *BAND_MARKS.values()], [*_CELL_COLOURS, *_MARK_COLOURS]
-    width = 80 + 56 * (max(map(len, cells), default=1) - 1)
+    width = 76 + 56 * (max(map(len, cells), default=1) - 1)
     return st.column_config.MultiselectColumn(label, options=options, color=colours, width=width)
 
 
@@ -129,17 +128,9 @@ def time_column(label: str) -> Any:
     return st.column_config.DatetimeColumn(f"{label} (UTC)", format="YYYY-MM-DD HH:mm", timezone="UTC")
 
 
-def hours_column(label: str, about: str, width: int) -> Any:
-    """A number, so that it sorts as one."""
-    return st.column_config.NumberColumn(label, format="%.1f h", width=width, help=f"{about} Below 0, it has passed.")
-
-
 def deadline_column() -> Any:
-    return hours_column("Decide in", "Hours left to the decision deadline.", 72)
-
-
-def pc_column(label: str = "Pc") -> Any:
-    return st.column_config.NumberColumn(label, format="%.1e", help="The collision probability.")
+    about = "Hours left to the deadline. Below 0, it has passed."
+    return st.column_config.NumberColumn("Decide in", format="%.1f h", width=72, help=about)
 
 
 def miss_column(label: str = "Miss, m") -> Any:
@@ -148,7 +139,7 @@ def miss_column(label: str = "Miss, m") -> Any:
 
 def chance_column(about: str, label: str = "Chance") -> Any:
     """For a percentage."""
-    return st.column_config.NumberColumn(label, format="%.1f%%", width=66, help=about)
+    return st.column_config.NumberColumn(label, format="%.1f%%", width=62, help=about)
 
 
 def early_switch(key: str) -> bool:

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from benchmarks.driving import settled
 
 # The grid is a canvas, so it is clicked by position.
-TICK_X, OPEN_X, OBJECTS_X, HEADER_Y, FIRST_ROW_Y = 18, 98, 255, 17, 50
+TICK_X, OPEN_X, OBJECTS_X, HEADER_Y, FIRST_ROW_Y = 18, 98, 300, 17, 50
 
 
 def click_grid(page, x, y):
@@ -18,6 +18,14 @@ def click_grid(page, x, y):
 
 def metric(page, label):
     return page.get_by_test_id("stMetric").filter(has_text=label).get_by_test_id("stMetricValue").first
+
+
+def expect_words(page, words):
+    expect(page.get_by_test_id("stMain")).to_contain_text(words)
+
+
+def expect_budget(page, reviews):
+    expect(page.get_by_test_id("stSliderThumbValue").first).to_have_text(str(reviews))
 
 
 def downloaded(page, label="Download CSV"):

@@ -1,5 +1,6 @@
 import io
 import itertools
+import json
 import re
 import subprocess
 
@@ -17,6 +18,8 @@ from tests.browser.driving import (
     TICK_X,
     click_grid,
     downloaded,
+    expect_budget,
+    expect_words,
     metric,
     upload,
 )
@@ -26,11 +29,10 @@ from tests.support import HOSTILE, cdm, soon, zipped
 def test_real_events_and_the_budget(app, page, command, reference):
     path = reference / "esa" / "test_data.csv.gz"
     page.goto(app(path))
-    expect(metric(page, "Events")).to_have_text("2,167")
-    expect(metric(page, "To review")).to_have_text("217")
+    expect_words(page, "Of 2,167 open events")
     before = pd.read_csv(io.StringIO(downloaded(page)))
     page.get_by_role("slider").first.press("ArrowRight")
-    expect(metric(page, "To review")).to_have_text("239")
+    expect_words(page, f"{239 - (before['rule'] == 'red').sum()} more to review")
     after = pd.read_csv(io.StringIO(downloaded(page)))
     assert (before["review"].sum(), after["review"].sum()) == (217, 239)
     scored = subprocess.run([*command, "score", path], capture_output=True, check=True).stdout
@@ -63,17 +65,17 @@ def test_a_decision_survives_a_restart_and_an_import_shows_by_itself(page, comma
     with serving([*command, "app", "--port"], tmp_path) as url:
         page.goto(url)
         click_grid(page, TICK_X, FIRST_ROW_Y)
-        expect(page.get_by_text("Deciding on 1 event: rank 1 (red)")).to_be_visible()
+        expect(page.get_by_text("Deciding on 1 event")).to_be_visible()
         add(cdm(9e-3, soon(minutes=-30), tca, SAT1_OBJECT_NAME=HOSTILE))
-        expect(page.get_by_text("Tick events to record")).to_be_visible()  # a new message takes the tick off
-        expect(page.get_by_text(re.compile("Changed since you ticked.* rank 1"))).to_be_visible()
+        expect(page.get_by_text("Tick events to decide")).to_be_visible()  # a new message takes the tick off
+        expect(page.get_by_text(re.compile("Changed since you ticked.* SAT 222"))).to_be_visible()
         click_grid(page, TICK_X, FIRST_ROW_Y)
         page.get_by_placeholder("Your name").fill(HOSTILE)
         page.get_by_placeholder("Note").fill(HOSTILE)
         page.get_by_role("button", name="Escalate").click()
-        expect(metric(page, "Budget used")).to_have_text("1 of 20")
+        expect_words(page, "1 used today")
         add(cdm(1e-9, soon(hours=-1), soon(days=4), pair=(5, 6)))
-        expect(metric(page, "Events")).to_have_text("2")
+        expect_words(page, "Of 2 open events")
         page.goto("about:blank")
     with serving([*command, "app", "--port"], tmp_path) as url:
         page.goto(f"{url}/event")
@@ -98,11 +100,11 @@ def test_auditing_an_uploaded_table(app, page):
 
 def test_a_view_survives_a_click_and_a_reload(app, page):
     page.goto(f"{app()}/?base_rate=5&budget=7&clock=2025-06-13T08:00")
-    expect(metric(page, "Budget used")).to_have_text("0 of 7")
+    expect_budget(page, 7)
     click_grid(page, OPEN_X, FIRST_ROW_Y)
     expect(page.get_by_text("Wait or act")).to_be_visible()
     settled(page).go_back()  # one press, and the view is as it was
-    expect(metric(page, "Budget used")).to_have_text("0 of 7")
+    expect_budget(page, 7)
     click_grid(page, OPEN_X, FIRST_ROW_Y)
     expect(page).to_have_url(re.compile(r"/event\?.*event=SIM"))
     title = settled(page).locator("h1").inner_text()
@@ -111,15 +113,15 @@ def test_a_view_survives_a_click_and_a_reload(app, page):
     expect(page.locator("h1")).to_have_text(title)
     expect(page.get_by_text("2025-06-13 08:00 UTC")).to_be_visible()
     page.get_by_role("link", name="Queue").click()
-    expect(page.get_by_text("at a base rate of 5.00%")).to_be_visible()
+    expect(page.get_by_text("a base rate of 5.00%")).to_be_visible()
 
 
 def test_a_budget_applied_from_the_evidence_lasts(app, page):
     page.goto(f"{app()}/budget?k=25&daily=1000")
     settled(page).get_by_role("button", name="Apply 250 a day").click()
-    expect(metric(page, "Budget used")).to_have_text("0 of 250")
+    expect_budget(page, 250)
     page.reload()
-    expect(metric(page, "Budget used")).to_have_text("0 of 250")
+    expect_budget(page, 250)
 
 
 @pytest.fixture
@@ -169,3 +171,40 @@ def test_a_click_on_a_satellite_filters_the_queue(app, page):
     click_grid(page, 100, FIRST_ROW_Y)
     expect(page).to_have_url(re.compile("satellite=SIM-"))
     assert pd.read_csv(io.StringIO(downloaded(page)))["t_name"].nunique() == 1
+
+
+def test_the_first_screen_has_fifteen_rows_and_room_to_decide(app, page):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.goto(app())
+    click_grid(page, TICK_X, FIRST_ROW_Y + 14 * 28)
+    expect(page.get_by_text("Deciding on 1 event")).to_be_attached()
+    expect(page.get_by_role("button", name="Dismiss")).to_be_in_viewport(ratio=0.9)
+    expect(page.get_by_test_id("stDataFrame").first).to_contain_text("Flags and notes")
+
+
+def test_back_keeps_the_horizon_and_the_search(app, page):
+    page.goto(f"{app()}/?horizon=3+days&search=CEDAR")
+    click_grid(page, OPEN_X, FIRST_ROW_Y)
+    expect_words(page, "Wait or act")
+    assert page.get_by_role("button", name="Clear value").count() == 0
+    settled(page).go_back()
+    expect_words(page, "Looking back at 3 days")
+    expect(settled(page).get_by_placeholder("Id, name or flag")).to_have_value("CEDAR")
+
+
+def test_a_burn_is_picked_on_the_chart_and_goes_into_the_brief(app, page):
+    page.goto(f"{app()}/event?event=SIM59-00681")
+    size = settled(page).get_by_role("spinbutton", name="Size, cm/s")
+    suggested, chart = size.input_value(), page.locator(".js-plotly-plot", has_text="Burn time")
+    chart.hover(position={"x": 200, "y": 60})
+    page.wait_for_timeout(400)
+    chart.click(position={"x": 200, "y": 60})
+    expect(size).not_to_have_value(suggested)
+    burn = json.loads(downloaded(page, "Brief as JSON"))["burn"]
+    assert 100 * burn["dv_rtn_m_s"][1] == pytest.approx(float(size.input_value()))
+
+
+def test_a_table_with_only_a_header_is_not_audited(app, page):
+    page.goto(f"{app()}/leakage?subject=Your+table")
+    upload(page, {"t.csv": "patient,kind,x\n"})
+    expect_words(page, "a header and no rows")

@@ -14,12 +14,15 @@ from tests.test_released import ROUTES
 
 def test_every_page_is_filled_without_any_data(app, page):
     page.goto(app())
-    expect(page.get_by_text("This traffic is simulated")).to_be_visible()
+    expect(page.get_by_text("trained on simulated data")).to_be_visible()
     for title in (title for titles in SECTIONS.values() for title in titles.values()):
         page.get_by_test_id("stSidebarNav").get_by_role("link", name=title, exact=True).click()
         expect(page).to_have_title(f"{title} · BEACON")
         expect(
-            settled(page).locator("[data-testid=stDataFrame], [data-testid=stTable], [data-testid=stForm]").first
+            settled(page)
+            .locator("[data-testid=stDataFrame], [data-testid=stTable], [data-testid=stForm]")
+            .locator("visible=true")
+            .first
         ).to_be_visible()
         if title not in ("Queue", "Handover", "Data", "Settings"):
             expect(page.locator(".js-plotly-plot .trace").first).to_be_attached()
@@ -65,7 +68,7 @@ def test_every_released_route_opens_its_page(app, page):
 def test_a_public_file_gives_real_reds_ranked_by_chance_with_the_lapsed_ones_marked(app, page, reference):
     page.goto(app(reference / "cdm" / "spacetrack" / "cdm_public.json") + "/?clock=2026-08-10T12:00")
     expect(page.get_by_text("A chance is that of still being reported red in the last day")).to_be_visible()
-    expect(page.get_by_test_id("stMetric").filter(has_text="Lapsed reds")).to_contain_text("13")
+    expect(page.get_by_text("13 red and lapsed")).to_be_visible()
     with page.expect_download() as download:
         settled(page).get_by_role("button", name="Download CSV").click()
     queue = pd.read_csv(download.value.path())

@@ -8,7 +8,18 @@ from playwright.sync_api import expect
 from beacon_core.desk.desk import open_desk
 from beacon_core.events.fleet import Satellite
 from benchmarks.driving import settled
-from tests.browser.driving import FIRST_ROW_Y, HEADER_Y, OBJECTS_X, TICK_X, click_grid, downloaded, go, metric, upload
+from tests.browser.driving import (
+    FIRST_ROW_Y,
+    HEADER_Y,
+    OBJECTS_X,
+    TICK_X,
+    click_grid,
+    downloaded,
+    expect_words,
+    go,
+    metric,
+    upload,
+)
 from tests.servers import Webhook, answering
 from tests.support import as_files, cdm, soon
 
@@ -65,7 +76,7 @@ def test_uploads_of_one_name_their_decisions_and_an_undo(app, page):
     settled(page).get_by_role("button", name="Undo import 1").click()
     button(page, "Take it back").click()
     expect(page.get_by_text("Undid import 1")).to_be_visible()
-    page.keyboard.press("Escape")
+    expect(button(page, "Take it back")).to_have_count(0)
     upload(page, {"other.txt": message(1e-9, (7, 8))})
     button(page, "Add 1 file to the workspace").click()
     expect(page.get_by_text("This is import 2")).to_be_visible()
@@ -125,15 +136,15 @@ def test_a_sort_a_tick_and_a_half_typed_note_survive_an_unrelated_message(app, p
     page.goto(app())
     click_grid(page, OBJECTS_X, HEADER_Y)
     click_grid(page, TICK_X, FIRST_ROW_Y)
-    expect(page.get_by_text("Deciding on 1 event: rank 2 (yellow)")).to_be_visible()
+    expect_words(page, "SAT 2 / SAT 900 (yellow")
     page.get_by_placeholder("Your name").fill("A")
     page.get_by_placeholder("Note").press_sequentially("Half of")
 
     # One comes first in the queue, one first in the sort, and one brings a line above the table.
     news = message(9e-3, (7, 900)), message(1e-9, (1, 900)), cdm(4e-5, soon(hours=-1), soon(hours=9), (8, 900))
     open_desk().import_files(as_files(*news))
-    expect(metric(page, "Events")).to_have_text("6")
-    expect(page.get_by_text("Deciding on 1 event: rank 4 (yellow)")).to_be_visible()
+    expect_words(page, "Of 6 open events")
+    expect_words(page, "SAT 2 / SAT 900 (yellow")
     settled(page).keyboard.type(" a note")
     expect(page.get_by_placeholder("Note")).to_have_value("Half of a note")
     rows = page.get_by_test_id("stDataFrame").first.locator("tbody tr")
@@ -141,8 +152,8 @@ def test_a_sort_a_tick_and_a_half_typed_note_survive_an_unrelated_message(app, p
     click_grid(page, TICK_X, FIRST_ROW_Y)  # the grid sends all its ticks, so this shows where it had the first
     expect(page.get_by_text("Deciding on 2 events")).to_be_visible()
     button(page, "Watch").click()
-    expect(metric(page, "Budget used")).to_have_text("2 of 20")
-    expect(page.get_by_text("Tick events to record")).to_be_visible()
+    expect_words(page, "2 used today")
+    expect(page.get_by_text("Tick events to decide")).to_be_visible()
     decided = open_desk().store.decisions.read("workspace")
     assert (sorted(decided["event_id"].str[0]), set(decided["note"])) == (["1", "2"], {"Half of a note"})
 
@@ -169,13 +180,13 @@ def test_a_handover_keeps_its_note_and_a_double_click_skips_no_change(app, page,
     colleague.goto(f"{url}/handover")
     kept = downloaded(colleague, "Download HTML")
     assert "The last wording." in kept
-    assert "3.0e-04" in kept or metric(colleague, "Worsened").inner_text() == "1"
+    assert "3.0e-04" in kept or "1 worsened" in colleague.get_by_test_id("stMain").inner_text()
 
 
 def test_a_second_save_of_the_fleet_keeps_both_edits(app, page):
     open_desk().save_fleet((Satellite("1"),))
     page.goto(f"{app()}/settings?section=Fleet")
-    click_grid(page, OBJECTS_X, FIRST_ROW_Y)
+    click_grid(page, 255, FIRST_ROW_Y)
     page.keyboard.press("Enter")
     page.locator("#portal textarea, #portal input").fill("MINE")
     page.keyboard.press("Enter")

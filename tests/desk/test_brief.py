@@ -15,6 +15,7 @@ from beacon_core.desk.datasets import demo_dataset
 from beacon_core.desk.event_file import find_event, open_event
 from beacon_core.desk.models import open_models
 from beacon_core.desk.sizing import Sizing
+from beacon_core.errors import BeaconError
 from beacon_core.events.fleet import Satellite
 from beacon_core.events.geometry import state_of
 from beacon_core.readers.tables.fleet import read_fleet
@@ -24,7 +25,7 @@ from beacon_core.triage.advice import Advice
 from beacon_core.triage.burns import Burn
 from beacon_core.words import dv_words, pc_words, two_digits
 from tests.encounter import orbits
-from tests.support import HOSTILE, as_files, beacon, cdm, soon, summary, utc
+from tests.support import HOSTILE, as_files, beacon, cdm, read, soon, summary, utc
 
 URL = "https://example.org/query/object/~~15331/orderby/ORG_NAME,INFO_ID/show/"
 
@@ -58,6 +59,13 @@ def test_every_offered_burn_can_be_flown_and_is_safe_as_printed(analyst, lead, l
         assert (study.grid(np.array([printed]))["pc"] <= 3e-6).all()
 
 
+def test_the_smallest_burn_is_safe_a_minute_early_or_late():
+    message, hours = read(cdm(6e-4)).messages, np.arange(0.5, 4, 0.1)
+    for burn in burns.study_burns(message, 10, hours).smallest(3e-6):
+        slipped = burns.study_burns(message, 10, burn.hours_before + np.array([-1, 1]) / 60)
+        assert (slipped.grid(np.array([burn.dv_m_s]))["pc"] <= 3e-6).all()
+
+
 def test_while_the_advice_is_to_wait_the_burn_is_one_that_waiting_leaves(analyst):
     sizing = sizing_of(analyst, cdm(6e-4))
     assert sizing.file.situation.advice is Advice.WAIT
@@ -68,7 +76,9 @@ def test_a_long_lead_brings_the_deadline_forward_and_ends_the_waiting(analyst):
     analyst.desk.save_fleet((Satellite("111", lead_hours=76), Satellite("5", deadline_hours=12, lead_hours=76)))
     analyst.receive(cdm(6e-4), cdm(6e-4, pair=(5, 6)))
     board = analyst.board()
-    assert board.queue().set_index("t_id")["deadline_hours"].to_dict() == {"111": 77, "5": 12}
+    assert board.queue().set_index("t_id")["deadline_hours"].to_dict() == {"111": 77, "5": 77}
+    with pytest.raises(BeaconError, match="an hour more than the lead"):
+        analyst.change_settings(lead_hours=60)
     assert {open_event(board, row, "latest").situation.advice for _, row in board.queue().iterrows()} == {Advice.ACT}
 
 

@@ -10,7 +10,7 @@ from beacon_core.desk.clock import Clock
 from beacon_core.desk.live import close_up
 from beacon_core.errors import BeaconError
 from beacon_core.triage.decisions import Status, weigh_decisions
-from beacon_core.triage.review import mark_review, totals
+from beacon_core.triage.review import mark_review
 from beacon_core.triage.worsening import Cause
 from tests.cases import at, cut
 from tests.support import as_models, cdm, read, summary, utc
@@ -200,7 +200,7 @@ def test_recalled_events_are_under_review_whatever_the_budget(analyst):
     analyst.receive(cdm(2e-7, at(8)), cdm(1e-12, at(9)))
     queue = mark_review(analyst.queue(), 0)
     assert sorted(queue["t_id"][:2]) == sorted(queue["t_id"][queue["review"]]) == ["111", "5"]
-    assert (totals(queue).reopened, totals(queue).forced) == (1, 2)
+    assert ((queue["status"] == "reopened").sum(), (queue["must_see"] | queue["recalled"]).sum()) == (1, 2)
 
 
 def test_a_decision_after_the_deadline_is_the_last_word(analyst):

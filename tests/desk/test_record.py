@@ -85,7 +85,7 @@ def test_a_loss_to_pc_is_said(esa_model):
     random = np.random.default_rng(0)
     label = np.arange(600) < 60
     record = made_up(esa_model, np.full(600, 0.1), label, served=random.random(600), risk=label + random.random(600))
-    assert wording.warning(record).endswith("it ranks worse than current risk.")
+    assert wording.warning(record).endswith("it ranks worse than the Pc.")
 
 
 def test_months_add_up_and_only_finished_events_count(public_month, public_model):

@@ -148,8 +148,8 @@ def test_reweighting_equals_repeating_the_routine_events(shipped):
     [
         ((0.1, 0.02, 0.2), "a clear gain"),
         ((0.1, -0.02, 0.2), "no gain is shown"),
-        ((-0.01, -0.1, 0.1), "current risk is ahead"),
-        ((-0.1, -0.2, -0.01), "current risk wins"),
+        ((-0.01, -0.1, 0.1), "the Pc is ahead"),
+        ((-0.1, -0.2, -0.01), "the Pc wins"),
         ((0.1, np.nan, np.nan), "too little data"),
     ],
 )

@@ -12,7 +12,8 @@ from beacon_core.errors import BeaconError
 from beacon_core.events.timeline import Timeline
 from beacon_core.model import ensemble
 from beacon_core.model.calibration import Sigmoid, base_rate_shift, fit_isotonic, fit_sigmoid
-from beacon_core.model.examples import build_examples, event_keys
+from beacon_core.model.examples import build_examples
+from beacon_core.model.fingerprints import event_keys
 from beacon_core.model.predictor import explain, fit_predictor, shortfall
 from tests.support import LOW_THRESHOLD, cdm, labelled, read
 
@@ -121,7 +122,7 @@ import sklearn.tree
 def test_events_that_start_alike_at_the_risk_floor_are_told_apart_by_their_dates(fitted):
     _, predictor = fitted
     twins = read(cdm(0), cdm(0, "2025-04-01T00:00:00", "2025-04-04T12:00:00")).messages
-    keys = event_keys(Timeline(twins))
+    keys = event_keys(twins, Timeline(twins))
     assert replace(predictor.ensemble, keys=keys[:1, 0]).trained_on(keys).tolist() == [True, False]
     as_format_1 = replace(predictor.ensemble, keys=keys[:1, 1])
     assert as_format_1.trained_on(keys).all()

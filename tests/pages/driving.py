@@ -35,6 +35,15 @@ def metric(app, label):
     return next(element.value for element in app.metric if element.label == label)
 
 
+def budget_of(app):
+    """The queue's slider, in whichever unit."""
+    return app.slider[0].value
+
+
+def open_events(app):
+    return int(re.search(r"Of ([\d,]+) open event", words(app))[1].replace(",", ""))
+
+
 def press(app, label):
     return sound(next(button for button in app.button if button.label.startswith(label)).click().run())
 

@@ -33,13 +33,13 @@ def test_the_demos_red_answers_in_order_and_shows_everything():
         assert part in words(app)
     assert app.dataframe[1].value["Series"].str.contains("SPECIAL").tolist() == [True, True]
     assert {"Operator", "Can manoeuvre", "Orbit fit", "Radius"} <= set(app.table[0].value.index)
-    assert "CONJUNCTION_ID = SIM59-00642" in app.code[0].value
+    assert "CONJUNCTION_ID = SIM59-00642" in app.code[-1].value
 
 
 def test_the_safe_pc_is_a_what_if():
     app = visit("event", event="SIM59-00681")
-    assert "reaches 1.0e-08" in words(sound(app.number_input(key="safe_pc").set_value(1e-8).run()))
-    assert "not below the red limit" in words(sound(app.number_input(key="safe_pc").set_value(2e-4).run()))
+    assert "reaches 1.0e-08" in words(sound(app.text_input(key="safe_pc").set_value("1e-8").run()))
+    assert "not below the red limit" in words(sound(app.text_input(key="safe_pc").set_value("2e-4").run()))
     assert open_desk().settings.safe_pc == 3e-6
 
 
@@ -82,7 +82,7 @@ def test_the_page_shows_both_pcs_and_why(launch, reference):
     app = visit("event", received=True)
     assert app.metric[0].value == "1.5e-04"
     assert re.search(r"assumes straight lines.*Stated 4\.5e-23.*3D 1\.5e-04", words(app), re.S)
-    assert "000035946" in app.code[0].value
+    assert "000035946" in app.code[-1].value
 
 
 @pytest.mark.parametrize(
@@ -133,5 +133,5 @@ def test_a_picked_burn_goes_on_record_and_then_no_other_is_offered(launch):
     assert ("Burn planned: SAT 111, 3 cm/s forward" in said, "Kim: agreed" in said) == (True, True)
     assert ("smallest burn" in said, metric(app, "Wait or act")) == (False, "Have the burn screened")
     assert metric(press(app, "Mark screened"), "Wait or act") == "Keep to the plan"
-    assert "Burn screened: SAT 111" in visit("queue").dataframe[0].value["notes"][0]
+    assert "Burn screened: SAT 111" in visit("queue").dataframe[0].value["flags"][0]
     assert "smallest burn" in words(press(app, "Drop the plan"))

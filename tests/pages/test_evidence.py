@@ -40,7 +40,7 @@ def test_the_budget_starts_from_the_datas_own_events_a_day_and_shows_the_floor()
 @pytest.mark.parametrize("page", ["precision_recall", "reliability"])
 def test_the_best_simple_rule_stays_on_the_chart(page):
     app = visit(page)
-    for results, rule in (("public", "fair rule"), ("esa", "current risk")):
+    for results, rule in (("public", "fair rule"), ("esa", "pc")):
         sound(app.selectbox(key="results").select(results).run())
         lines = json.loads(app.get("plotly_chart")[0].proto.spec)["data"]
         assert any(rule in line.get("name", "").lower() for line in lines)

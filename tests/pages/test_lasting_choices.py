@@ -13,12 +13,12 @@ from beacon_core.desk.desk import open_desk
 from beacon_core.model.bundle import find_bundle
 from beacon_core.ui.evidence.view import BACKTEST
 from beacon_core.ui.navigation import page_path
-from tests.pages.driving import finished, metric, press, sound, visit, words
+from tests.pages.driving import budget_of, finished, press, sound, visit, words
 from tests.support import as_files, beacon, cdm, soon
 
 
 def saved_budget():
-    return metric(visit("queue"), "Budget used")
+    return budget_of(visit("queue"))
 
 
 def go(app, name):
@@ -36,10 +36,13 @@ def test_a_field_can_be_saved_twice_and_an_older_tab_undoes_nothing():
         app.number_input(key="setting reviews_a_day").set_value(reviews)
         app.number_input(key="setting default_radius_m").set_value(reviews / 2)
         press(app, "Save settings")
-    older.number_input(key="setting red_pc").set_value(1.25e-3)
+    older.text_input(key="setting red_pc").set_value("0,00125")
     press(older, "Save settings")
     stored = open_desk().settings
     assert (stored.reviews_a_day, stored.default_radius_m, stored.red_pc) == (7, 3.5, 1.25e-3)
+    assert visit("settings").text_input(key="setting red_pc").value == "1.25e-03"
+    older.text_input(key="setting red_pc").set_value("high")
+    assert "'high' is not a Pc" in words(press(older, "Save settings"))
 
 
 def test_the_budget_is_a_view_until_a_button_saves_it_for_the_team():
@@ -47,19 +50,19 @@ def test_the_budget_is_a_view_until_a_button_saves_it_for_the_team():
     assert (app.query_params["budget"], paths.workspace_file().exists()) == ("33", False)
     sound(older.slider(key="budget").set_value(5).run())
     press(app, "Save for the team")
-    assert saved_budget() == "0 of 33"
+    assert saved_budget() == 33
     assert "Meanwhile a colleague set reviews a day to 33" in press(older, "Save for the team").toast[0].value
-    assert metric(older, "Budget used") == "0 of 5"
+    assert budget_of(older) == 5
     sound(app.selectbox(key="unit").select("%").run())
     press(sound(app.slider(key="percent").set_value(50).run()), "Save for the team")
-    assert saved_budget() == metric(app, "Budget used") != "0 of 33"
+    assert saved_budget() == budget_of(app) == 50
 
 
 def test_an_open_tab_follows_a_budget_that_is_saved_elsewhere():
     app = visit("queue")
     open_desk().change_settings(reviews_a_day=150)
-    assert metric(sound(app.run()), "Budget used") == "0 of 150"
-    assert metric(sound(app.slider(key="budget").set_value(38).run()), "Budget used") == "0 of 38"
+    assert budget_of(sound(app.run())) == 150
+    assert budget_of(sound(app.slider(key="budget").set_value(38).run())) == 38
 
 
 def test_the_budget_for_a_target_is_the_queues_and_lasts():
@@ -71,7 +74,7 @@ def test_the_budget_for_a_target_is_the_queues_and_lasts():
     assert daily == 50  # the demo's own
     assert f"review the queue's top {reviews} of {daily} a day" in words(app)
     sound(app.button(key="apply the target").click().run())
-    assert saved_budget() == f"0 of {reviews}"
+    assert saved_budget() == reviews
 
 
 def test_a_chosen_model_lasts_and_commands_use_it(own_model, capsys):

@@ -5,7 +5,7 @@ from beacon_core.desk.datasets import DEMO_SCOPE, WORKSPACE_SCOPE
 from beacon_core.desk.desk import open_desk
 from beacon_core.triage import forecast
 from beacon_core.ui.navigation import SECTIONS, page_path
-from tests.pages.driving import finished, metric, press, sound, visit, words
+from tests.pages.driving import budget_of, finished, open_events, press, sound, visit, words
 from tests.support import LOW_THRESHOLD, as_files, cdm, load, read, soon
 
 PAGES = [name for titles in SECTIONS.values() for name in titles]
@@ -44,15 +44,15 @@ def test_real_events_open(launch, reference, folder):
 def test_controls_change_the_queue_without_rescoring(monkeypatch):
     app = visit("queue")
     monkeypatch.setattr(forecast, "build_features", None)
-    assert metric(sound(app.slider(key="budget").set_value(40).run()), "To review") == "40"
+    assert "37 more to review" in words(sound(app.slider(key="budget").set_value(40).run()))
     before = app.dataframe[0].value["probability"].sum()
     assert (
         sound(app.number_input(key="base_rate").set_value(5.0).run()).dataframe[0].value["probability"].sum() > before
     )
-    assert "Over budget" in words(sound(app.slider(key="budget").set_value(0).run()))
+    assert "That is 4 over the budget" in words(sound(app.slider(key="budget").set_value(0).run()))
     sound(app.selectbox(key="order").select("uncertainty").run())
     sound(app.multiselect(key="satellite").select("SIM-CEDAR").run())
-    assert app.dataframe[0].value["objects"].str.startswith("SIM-CEDAR").all()
+    assert app.dataframe[0].value.dropna(subset="rank")["objects"].str.startswith("SIM-CEDAR").all()
     assert "No event matches" in words(sound(app.text_input(key="search").input("(nothing").run()))
 
 
@@ -61,8 +61,8 @@ def test_the_demo_replays_and_reveals():
     assert "ended" not in app.dataframe[0].value
     assert "ended high-risk, and the review set holds" in words(sound(app.toggle(key="reveal").set_value(True).run()))
     assert "2025-06-12 16:00" in words(press(app, "+8 h"))
-    open_events = int(metric(app, "Events"))
-    assert int(metric(sound(app.toggle(key="past").set_value(True).run()), "Events")) > open_events
+    rows = len(app.dataframe[0].value)
+    assert len(sound(app.toggle(key="past").set_value(True).run()).dataframe[0].value) > rows
 
 
 def test_a_finished_table_opens_at_two_days(launch):
@@ -79,8 +79,8 @@ def test_a_finished_table_opens_at_two_days(launch):
 def test_files_that_are_all_past_are_listed_and_can_be_replayed(launch):
     launch(read(cdm(), cdm(pair=(5, 6), created="2025-03-02T00:00:00")))
     app = visit("queue")
-    assert metric(app, "Events") == "2"
-    assert metric(press(app, "Replay"), "Events") == "1"
+    assert open_events(app) == 2
+    assert open_events(press(app, "Replay")) == 1
 
 
 def test_a_decision_needs_a_name_and_stays_out_of_the_workspace():
@@ -89,16 +89,16 @@ def test_a_decision_needs_a_name_and_stays_out_of_the_workspace():
     app.text_input(key="analyst").input("A")
     assert "Status: watch" in words(press(app, "Watch"))
     assert [len(open_desk().store.decisions.read(scope)) for scope in (DEMO_SCOPE, WORKSPACE_SCOPE)] == [1, 0]
-    assert metric(visit("queue"), "Budget used") == "1 of 20"
+    assert visit("queue").slider(key="budget").label == "Reviews a day, 1 used today"
 
 
 def test_the_workspace_opens_at_the_present_and_sees_an_import():
     open_desk().import_files(as_files(cdm()))
     app = visit("queue")
     assert "No message has arrived" in words(app)
-    assert metric(app, "Events") == "0"
+    assert open_events(app) == 0
     open_desk().import_files(as_files(cdm(pair=(5, 6), tca="2150-01-01T00:00:00")))
-    assert metric(sound(app.run()), "Events") == "1"
+    assert open_events(sound(app.run())) == 1
     assert "SAT 111 / SAT 222" in words(visit("event", event="111-222-20250304T120000"))
 
 
@@ -128,7 +128,7 @@ def test_evidence_controls():
     app.slider(key="k").set_value(5.0)
     app.toggle(key="own_rate").set_value(True)
     assert "no ranking catches more than 7" in words(sound(app.number_input(key="daily").set_value(3000).run()))
-    assert metric(press(app, "Apply 150 a day"), "Budget used") == "0 of 150"
+    assert budget_of(press(app, "Apply 150 a day")) == 150
 
 
 def test_training_and_rerunning_the_lab_on_the_loaded_data(launch, traffic):
@@ -145,6 +145,7 @@ def test_training_and_rerunning_the_lab_on_the_loaded_data(launch, traffic):
     assert "no stored leakage results" in words(app)
     assert "Rerun on file0 (simulated)" in words(finished(press(app, "Rerun")))
     assert app.get("plotly_chart")
+    assert "Rerun on" not in words(sound(app.selectbox(key="results").select("public").run()))
 
 
 def test_the_video_example_and_settings():
@@ -154,7 +155,7 @@ def test_the_video_example_and_settings():
     app = visit("settings")
     app.number_input(key="setting reviews_a_day").set_value(9)
     press(app, "Save settings")
-    assert metric(visit("queue"), "Budget used") == "0 of 9"
+    assert budget_of(visit("queue")) == 9
 
 
 def test_a_look_back_on_live_events_warns_and_takes_no_decision():
@@ -166,12 +167,12 @@ def test_a_look_back_on_live_events_warns_and_takes_no_decision():
 def test_past_events_take_no_slot():
     def under_review(app):
         rows = app.dataframe[0].value
-        return set(rows["event_id"][rows["rule"].str[0].isin(["must see", "go by Pc", "unscored", "budget"])])
+        return rows["event_id"][: rows["why"].str[0].tolist().index("Budget ends here")].tolist()
 
     app = sound(visit("queue").slider(key="budget").set_value(60).run())
     before = under_review(app)
     sound(app.toggle(key="past").set_value(True).run())
-    assert (len(before), under_review(app), metric(app, "To review")) == (60, before, "60")
+    assert (len(before), under_review(app), "57 more to review" in words(app)) == (60, before, True)
 
 
 def test_a_reopened_event_below_the_cut_is_counted_and_under_review(present):
@@ -180,8 +181,8 @@ def test_a_reopened_event_below_the_cut_is_counted_and_under_review(present):
     present.decide("dismiss", "t_id == '111'")
     present.receive(cdm(2e-7, soon(hours=-2), tca))
     app = sound(visit("queue").slider(key="budget").set_value(0).run())
-    assert (metric(app, "Reopened"), metric(app, "To review")) == ("1", "1")
-    assert app.dataframe[0].value[["rank", "rule"]].to_numpy().tolist() == [[2, ["reopened"]], [1, ["below cut"]]]
+    assert "1 to review" in words(app)
+    assert app.dataframe[0].value["why"].str[0].tolist() == ["Reopened", "Budget ends here", "Beyond budget"]
 
 
 def test_an_event_opens_by_its_alias_with_its_series_and_its_text(present):
@@ -190,7 +191,7 @@ def test_an_event_opens_by_its_alias_with_its_series_and_its_text(present):
     present.receive(first, cdm(1e-9, soon(hours=-1), tca, CONJUNCTION_ID="S-9", ORIGINATOR="BETA"))
     present.receive(cdm(1e-12, soon(hours=-2), tca, SAT1_EPHEMERIS_NAME="a_special_1"))
     app = visit("event", event="S-9", received=True)
-    assert (app.session_state["event"], app.code[0].value.strip()) == ("N-5", first.strip())
+    assert (app.session_state["event"], app.code[-1].value.strip()) == ("N-5", first.strip())
     assert "From an older message of 1 d 06 h ago" in words(app)
     assert app.dataframe[0].value["Role"].tolist() == ["sets the band", "not the worst"]
     assert app.dataframe[1].value["Series"].tolist() == ["ALPHA / A_SPECIAL_1"]
@@ -209,11 +210,11 @@ def test_imports_are_listed_acknowledged_and_undone(present):
 def test_the_default_radius_reaches_files_that_are_already_open(launch, analyst):
     launch(read(cdm(None, **{"COMMENT HBR": None})))
     app = visit("queue")
-    assert metric(app, "Red / yellow") == "0 / 0"
+    assert "No red needs a decision" in words(app)
     analyst.change_settings(default_radius_m=10.0)
-    assert metric(sound(app.run()), "Red / yellow") == "1 / 0"
+    assert "1 red needs a decision" in words(sound(app.run()))
 
 
 def test_the_handover_says_worsened():
-    labels = [element.label for element in visit("handover").metric]
-    assert ("Worsened" in labels, "Escalated" in labels) == (True, False)
+    said = words(visit("handover"))
+    assert ("7 worsened" in said, "escalated" in said) == (True, False)

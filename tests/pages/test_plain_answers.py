@@ -1,6 +1,7 @@
 """A page states its answer, and leaves nothing to be worked out or cut off."""
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from beacon_core.evaluation import wording
@@ -10,30 +11,48 @@ from tests.pages.driving import sound, visit, words
 from tests.support import cdm, soon
 
 
-@pytest.mark.parametrize(
-    ("name", "column"), [("queue", "deadline"), ("queue", "countdown"), ("handover", "Deadline in")]
-)
-def test_times_left_are_numbers_so_that_they_sort(present, name, column):
+def test_times_and_pcs_sort_as_numbers_and_a_pc_is_written_as_in_the_text(present):
     written = soon(hours=-1)
-    present.receive(cdm(3e-4, written, soon(hours=30)), cdm(3e-4, written, soon(hours=6), (5, 6)))
-    hours = visit(name).dataframe[0].value[column].sort_values() + 24 * (column != "countdown")
-    assert hours.tolist() == pytest.approx([6, 30], abs=0.1)
+    present.receive(cdm(3e-4, written, soon(hours=30)), cdm(1.6e-4, written, soon(hours=6), (5, 6)))
+    grid = visit("queue").dataframe[0]
+    assert grid.value["deadline"].tolist() == pytest.approx([-18, 6], abs=0.1)
+    shown = pa.ipc.open_stream(grid.proto.arrow_data.styler.display_values).read_pandas()
+    assert (grid.value["pc"].tolist(), shown["pc"].tolist()) == ([1.6e-4, 3e-4], ["1.6e-04", "3.0e-04"])
 
 
-def test_a_row_says_red_once_and_gives_the_miss(present):
-    present.receive(cdm(3e-4, soon(hours=-1), soon(days=3)))
-    row = visit("queue").dataframe[0].value.iloc[0]
-    assert (row["rule"], row["band"], row["miss_distance"]) == (["must see"], ["red"], 100)
+def test_each_row_says_why_it_is_there_and_a_shared_flag_is_said_once(present):
+    written, tca, poor = soon(hours=-1), soon(days=3), {"SAT1_WEIGHTED_RMS": 9}
+    present.receive(cdm(3e-4, written, tca, **poor), cdm(5e-5, written, soon(hours=1), (5, 6), **poor))
+    present.receive(cdm(None, written, tca, (7, 8), SAT2_CR_R=None, **poor))
+    app = visit("queue")
+    rows = app.dataframe[0].value
+    assert rows["why"].str[0].tolist() == ["Red", "High Pc", "No Pc, close miss"]
+    assert ("Every row has the flag: high RMS." in words(app), rows["flags"].str.contains("RMS").any()) == (True, False)
+    assert "**1 red needs a decision within 1 d 23 h.** Of 3 open events: 2 more to review." in words(app)
 
 
-def test_reasons_for_review_stand_in_full_above_the_table(present):
-    tca = soon(days=4)
-    present.receive(cdm(2e-7, soon(hours=-3), tca), cdm(5e-5, soon(hours=-3), soon(hours=1), (5, 6)))
+def test_the_first_line_counts_reds_that_are_decided_or_filtered_out(present):
+    present.receive(cdm(3e-4, soon(hours=-1), soon(days=3)), cdm(1e-9, soon(hours=-1), soon(days=3), (5, 6)))
     present.decide("dismiss", "t_id == '111'")
-    present.receive(cdm(2e-4, soon(hours=-2), tca))
-    said = words(visit("queue"))
-    assert f"Rank 1, SAT 111 / SAT 222: {present.queue()['reason'].iloc[0]}." in said
-    assert "[go by Pc] Rank 2: the Pc is high" in said
+    app = visit("queue")
+    assert "1 red and decided" in words(app)
+    assert "which hides 1 red" in words(sound(app.text_input(key="search").input("SAT 5").run()))
+
+
+@pytest.mark.parametrize("name", ["queue", "handover"])
+def test_a_reopened_red_is_named_first_and_never_folded_away(present, name):
+    def each(pc, hours, numbers, days):
+        return [cdm(pc, soon(hours=hours), tcas[days], (number, 900)) for number in numbers]
+
+    tcas = {days: soon(days=days) for days in (2, 4)}
+    present.receive(*each(1e-12, -3, range(1, 5), 2), *each(2e-7, -3, range(5, 10), 4))
+    present.decide("dismiss", note="a note that stays in view")
+    present.receive(*each(2e-5, -2, range(1, 5), 2), *each(2e-4, -2, range(5, 10), 4))
+    app = visit(name)
+    said, folded = words(app), " ".join(each.value for box in app.expander for each in box.markdown)
+    assert max(said.index(f"SAT {red} /") for red in range(5, 10)) < said.index("SAT 1 /")
+    assert ("yellow to red" in said, "yellow to red" in folded, "Rank" in said) == (True, False, False)
+    assert name == "queue" or said.count("a note that stays in view") == 9
 
 
 def test_the_printed_handover_has_the_miss_and_the_flags(analyst):

@@ -21,7 +21,7 @@ def test_the_first_run_shows_the_demos_past_whose_events_open():
     assert all(part in words(app) for part in ("Simulated", "too short", "reviews a day", "in all"))
     event_id = next(name for name in app.dataframe[0].value["event_id"] if name.startswith("SIM60"))
     page = visit("event", event=event_id, received=True)
-    assert ("TCA has passed" in words(page), f"CONJUNCTION_ID = {event_id}" in page.code[0].value) == (True, True)
+    assert ("TCA has passed" in words(page), f"CONJUNCTION_ID = {event_id}" in page.code[-1].value) == (True, True)
 
 
 def test_without_a_finished_event_it_says_what_to_do(launch):

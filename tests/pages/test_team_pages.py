@@ -11,7 +11,7 @@ from beacon_core.events.fleet import Satellite
 from beacon_core.model.bundle import find_bundle
 from beacon_core.triage.pulls import Feed, Outcome
 from beacon_core.ui import access
-from tests.pages.driving import finished, metric, press, visit, words
+from tests.pages.driving import budget_of, finished, open_events, press, visit, words
 from tests.servers import Webhook, answering
 from tests.support import SIGN_IN, as_files, cdm, soon, summary, utc
 
@@ -30,7 +30,7 @@ def test_the_queue_opens_on_the_fleet_and_counts_the_reds_that_it_hides():
     assert app.dataframe[0].value["objects"].tolist() == ["SAT 222 / SAT 111"]
     assert "1 red from full messages] The fleet's view hides 2 events of other objects, 2 of them red" in words(app)
     assert "Data last arrived 0 h" in words(app)
-    assert metric(press(app, "Show them"), "Events") == "3"
+    assert open_events(press(app, "Show them")) == 3
 
 
 def test_settings_show_the_last_pulls_or_how_to_get_an_account():
@@ -83,7 +83,7 @@ def test_a_button_that_was_drawn_for_an_analyst_does_nothing_once_they_may_only_
 def test_a_viewers_budget_and_model_are_only_a_view(monkeypatch):
     claims = {"is_logged_in": True, "email": "viewer@example.org", "email_verified": True, "iat": time.time()}
     monkeypatch.setattr(access, "visitor", lambda: access.Visitor(SignIn.from_environment(SIGN_IN), claims))
-    assert metric(visit("queue").slider(key="budget").set_value(3).run(), "Budget used") == "0 of 3"
+    assert budget_of(visit("queue").slider(key="budget").set_value(3).run()) == 3
     assert "Model simulated" in words(visit("model").selectbox(key="model for final risk").select("simulated").run())
     assert (open_desk().settings.reviews_a_day, open_desk().settings.model) == (20, None)
 
@@ -100,7 +100,7 @@ def test_without_a_usable_model_the_pages_go_by_pc_and_another_can_be_chosen():
     (shutil.copytree(find_bundle("esa"), paths.saved_models() / "own") / "card.json").unlink()
     open_desk().change_settings(model="own")
     queue = visit("queue")
-    assert (metric(queue, "Red / yellow"), "base rate" in words(queue)) == ("3 / 0", False)
+    assert ("3 reds need a decision" in words(queue), "base rate" in words(queue)) == (True, False)
     for page in ("queue", "handover", "track_record"):
         assert "There is no usable model, so the queue goes by Pc" in words(visit(page))
     assert "Status: watch" in words(press(visit("event", analyst="A"), "Watch"))

@@ -9,7 +9,7 @@ from beacon_core.simulation.traffic import simulate_messages
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import page_path
 from beacon_core.ui.setup import training as training_page
-from tests.pages.driving import finished, metric, press, sound, visit, words
+from tests.pages.driving import finished, press, sound, visit, words
 from tests.servers import archive_server
 from tests.support import as_files, cdm, read, soon, summary
 
@@ -57,9 +57,9 @@ def test_a_mixed_queue_says_what_each_chance_is_of_and_lists_what_needs_data(lau
     launch(read(cdm(3e-4, written, tca), summary(3e-4, written, tca, (3, 4)), no_pc))
     app = visit("queue")
     assert app.dataframe[0].value["chance_of"].tolist() == ["ending ≥ 1e-06", "still red"]
-    assert (metric(app, "Needs data"), metric(app, "To review")) == ("1", "2")
+    assert "1 without a Pc" in words(app)
     assert visit("queue", view="Needs data").dataframe[0].value["Remedy"].iloc[0].startswith("Ask for tracking")
-    assert metric(visit("handover"), "Needs data") == "1"
+    assert "needs data" in visit("handover").dataframe[0].value.to_csv()
     assert len(visit("queue", view="Chance against uncertainty").get("plotly_chart")) == 2
 
 

@@ -48,4 +48,4 @@ def test_a_lower_pc_is_never_given_as_the_reason_for_a_higher_place(analyst):
     upper, lower = (event for _, event in board.queue().iterrows())
     found = why_above(upper, lower, (board.describe(upper, "latest"), board.describe(lower, "latest")), "model")
     assert (upper["t_id"], found.inputs[0][0]) == ("1", "time to closest approach (TCA)")
-    assert "current risk" not in [words for words, *_ in found.inputs]
+    assert "Pc" not in [words for words, *_ in found.inputs]

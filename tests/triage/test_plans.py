@@ -10,9 +10,11 @@ from beacon_core.desk.event_file import open_event
 from beacon_core.desk.sizing import Sizing
 from beacon_core.errors import BeaconError, ChangedMeanwhileError
 from beacon_core.events.fleet import Satellite
+from beacon_core.reports.brief import to_request
 from beacon_core.reports.handover import as_files
 from beacon_core.triage.advice import Advice
-from beacon_core.triage.plans import CATALOGUE_IS_BEHIND, Plan, Stage
+from beacon_core.triage.burns import Burn
+from beacon_core.triage.plans import CATALOGUE_IS_BEHIND, RESTS_ON_NO_BURN, Plan, Stage
 from tests.support import cdm, summary, utc
 
 PLAN = Plan(Stage.PLANNED, "t", utc("2025-03-03 00:00"), -0.012)
@@ -143,8 +145,77 @@ def test_a_burn_that_was_due_comes_back_until_somebody_says_that_it_was_flown(pl
     planned.time = "2025-03-03 00:05"
     assert (planned.event()["recalled"], planned.alarms()) == (True, ["OVERDUE"])
     assert draw_up(Sizing(opened(planned))).request is None
+    planned.decide("manoeuvred")
+    assert planned.alarms() == ["OVERDUE"]
     record(planned, replace(PLAN, stage=Stage.FLOWN))
     assert (planned.event()["recalled"], planned.alarms()) == (False, [])
+
+
+def test_a_burn_without_a_time_comes_back_at_the_deadline(analyst):
+    analyst.receive(cdm(6e-4))
+    record(analyst, Plan(Stage.SCREENED, "c"))
+    analyst.time = "2025-03-03 07:00"
+    assert analyst.alarms() == ["OVERDUE"]
+
+
+@pytest.mark.parametrize("is_dropped", [True, False])
+def test_a_green_that_rests_on_a_burn_alarms_if_that_is_not_flown(analyst, is_dropped):
+    analyst.receive(cdm(6e-4, **OURS))
+    record(analyst, PLAN)
+    assert not later(analyst, "2025-03-01 09:00", cdm(1e-9, at(8), **OURS))["burn_missed"]
+    analyst.time = "2025-03-03 03:00"
+    if is_dropped:
+        record(analyst, replace(PLAN, stage=Stage.DROPPED))
+    assert analyst.alarms() == ["REOPENED" if is_dropped else "OVERDUE"]
+    assert analyst.event()["flags"].startswith(RESTS_ON_NO_BURN)
+    if is_dropped:
+        analyst.decide("watch")
+        assert (analyst.alarms(), opened(analyst).situation.advice) == ([], Advice.ASK)
+        assert not later(analyst, "2025-03-03 05:00", cdm(1e-9, at(4, 3), **OURS))["burn_missed"]
+
+
+def test_a_burn_that_screened_red_is_not_kept_to_and_spares_nothing(planned):
+    later(planned, "2025-03-01 09:00", cdm(3e-3, at(8), **OURS))
+    record(planned, replace(PLAN, stage=Stage.SCREENED))
+    assert (opened(planned).situation.advice, planned.event()["note"]) == (
+        Advice.CHECK_PLAN,
+        "agreed with flight dynamics",
+    )
+    assert later(planned, "2025-03-01 17:00", cdm(6e-4, at(16)))["status"] == "reopened"
+
+
+def test_a_flown_burn_stays_on_record_through_a_further_one(planned):
+    planned.time = "2025-03-03 00:30"
+    record(planned, replace(PLAN, stage=Stage.FLOWN))
+    further = Plan(Stage.PLANNED, "t", utc("2025-03-03 20:00"), 0.03)
+    record(planned, further)
+    assert "3 cm/s forward, 2025-03-03 20:00 UTC. Burn flown: SAT 111, 1.2 cm/s" in str(planned.event()["plan"])
+    record(planned, replace(further, stage=Stage.DROPPED))
+    assert (planned.event()["plan"].stage, planned.event()["plan"].dv_m_s) == (Stage.FLOWN, -0.012)
+
+
+def test_a_burn_for_one_event_rules_out_a_second_for_another(planned):
+    planned.receive(cdm(6e-4, tca="2025-03-04T12:00:20", pair=(111, 333), SAT2_X=6999.9))
+    board = planned.board()
+    row = board.queue().query("c_id == '333'")
+    brief = draw_up(Sizing(open_event(board, row.iloc[0], "latest")))
+    assert (brief.request, "already has one" in brief.why_no_burn) == (None, True)
+    assert ("After it the miss is" in brief.other_plans[0], "has a burn for another" in brief.note()) == (True, True)
+    with pytest.raises(BeaconError, match="No second burn"):
+        deciding.record_plan(board, deciding.on_screen(board, row), replace(PLAN, dv_m_s=0.012), "")
+    assert deciding.record_plan(board, deciding.on_screen(board, row), PLAN, "") == 1
+
+
+def test_a_brief_says_when_its_burn_would_replace_the_plan(planned):
+    sizing = Sizing(opened(planned))
+    assert draw_up(sizing, sizing.on_record()).request.is_on_record
+    assert b"proposed in place of the burn on record" in to_request(draw_up(sizing, Burn(20, 0.03)))
+
+
+def test_no_burn_is_planned_for_a_satellite_that_cannot_make_one(analyst):
+    analyst.receive(cdm(6e-4, SAT1_MANEUVERABLE="NO"))
+    with pytest.raises(BeaconError, match="cannot manoeuvre"):
+        record(analyst, PLAN)
 
 
 def test_a_green_that_rests_on_a_burn_is_not_told_that_no_action_is_needed(analyst):

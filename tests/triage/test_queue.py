@@ -73,7 +73,7 @@ def test_without_a_pc_a_close_miss_is_reviewed_and_the_others_need_data_nearest_
     assert queue["event_id"].tolist() == ["close", "green", "nearer", "wide", "unknown"]
     assert review.mark_review(queue, 0)["review"].tolist() == [True, False, False, False, False]
     ample = review.mark_review(queue, 99)
-    assert (ample["review"].tolist(), review.totals(ample).needs_data) == ([True, True, False, False, False], 3)
+    assert (ample["review"].tolist(), ample["needs_data"].sum()) == ([True, True, False, False, False], 3)
     assert set(queue["band"][queue["needs_data"]]) == {"unknown"}
 
 
@@ -96,8 +96,8 @@ def test_the_budget(esa_model):
     assert review.mark_review(queue, 0)["review"].tolist() == [True] * 3 + [False] * 8
     four = review.mark_review(queue, 4)
     assert four["rule"][3:5].tolist() == ["budget", ""]
-    totals = review.totals(four)
-    assert (totals.forced, totals.under_review, totals.cut_off_rank, totals.without_probability) == (3, 4, 4, 8)
+    assert [review.cut_off(review.mark_review(queue, slots)) for slots in (0, 4, 99)] == [3, 4, None]
+    assert review.needs_me_now(review.mark_review(queue, 1), None, 1)[1].endswith("That is 2 over the budget.")
     assert review.expected(four) == pytest.approx((queue["probability"][:4].sum(), queue["probability"][4]))
     assert review.mark_review(queue, 0, uncertain_share=1)["rule"][3:9].tolist() == ["uncertain"] * 2 + [""] * 4
 

@@ -115,7 +115,10 @@ def read_any_table(item: Path | Source) -> pd.DataFrame:
         # In a column of words, "none" is a word like any other.
         words = text.mask(text.str.lower().isin(("", "nan", "null", "n/a", "#n/a")))
         columns[str(name).strip()] = words if bad.any() or is_id or parsed.isna().all() else parsed
-    return pd.DataFrame(columns).dropna(how="all").reset_index(drop=True)
+    rows = pd.DataFrame(columns).dropna(how="all").reset_index(drop=True)
+    if rows.empty:
+        raise BeaconError(f"{item.name}: it has a header and no rows.")
+    return rows
 
 
 def table_of_records(records: list[dict]) -> Table:

@@ -7,6 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from beacon_core import paths
+from beacon_core.desk.datasets import Traffic
 from beacon_core.errors import Progress
 from beacon_core.evaluation.evidence import from_json
 from beacon_core.leakage.any_table import Audit, run_audit
@@ -88,8 +89,9 @@ def own_table() -> tuple[Audit, str]:
     return audit, group
 
 
-def rerun_control(card: Card) -> Rerun | None:
-    job_name = ("leakage rerun", background.session_name())
+def rerun_control(card: Card, results: str, shown: Traffic) -> Rerun | None:
+    """Draw the button for a rerun, and return its result. That belongs to one choice of results and of data."""
+    job_name = ("leakage rerun", background.session_name(), results, shown.scope)
     if (job := background.find(job_name)) is not None:
         st.sidebar.button("Back to stored results", on_click=background.forget, args=(job_name,), disabled=job.running)
         return background.result_or_stop(job)

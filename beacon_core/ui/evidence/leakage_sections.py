@@ -45,10 +45,7 @@ def plain_comparison(leakage: Leakage, group: str, group_column: str) -> None:
         )
         st.caption(summaries.which_metric_notices(leakage, group))
         if (leakage.comparison()["split"] == "time").any():
-            st.caption(
-                "The split by time tests on the latest events. One pair of objects can meet on several orbits, and a "
-                "split by event still lets those meetings fall on both sides."
-            )
+            st.caption("The split by time tests on the latest events.")
     with right:
         by_row = f"train_test_split(rows, test_size={TEST_SHARE}, stratify=label)"
         by_group = (

@@ -10,6 +10,7 @@ from beacon_core.desk.record import Past
 from beacon_core.triage.columns import DECISION_COLUMNS
 from beacon_core.triage.monthly_review import MonthlyReview
 from beacon_core.ui import widgets
+from beacon_core.ui.grid import pc_column
 from beacon_core.words import counted
 
 
@@ -41,8 +42,8 @@ def review_section(desk: Desk, past: Past) -> None:
             "objects": "Objects",
             "decided_at": widgets.time_column("Dismissed"),
             "name": "By",
-            "pc": column.NumberColumn("Pc then", format="%.1e"),
-            "later_pc": column.NumberColumn("Pc later", format="%.1e"),
+            "pc": pc_column("Pc then"),
+            "later_pc": pc_column("Pc later"),
             "note": "Note",
             "event_id": "Event",
         }

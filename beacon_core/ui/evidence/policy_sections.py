@@ -19,6 +19,7 @@ from beacon_core.triage.queue import objects_or_id
 from beacon_core.triage.satellites import involving
 from beacon_core.triage.settings import Settings
 from beacon_core.ui import access, widgets
+from beacon_core.ui.grid import pc_column
 from beacon_core.words import counted, limit_words, plain
 
 _MOST_LISTED = 200
@@ -93,9 +94,11 @@ def _chosen_policy(replay: Replay, present: Policy, desk: Desk) -> None:
         cautions.append("Some satellites have limits of their own. Choose one to replay it under those.")
     if calmed := reds_calmed(desk, chosen.threshold):
         cautions.append(f"Applying this would take {counted(calmed, 'open event')} of the workspace out of red.")
-    cautions = [f":orange-badge[Caution] {words}" for words in cautions]
-    answer.markdown("  \n".join([f"{wording.interval_sentence(figures)} {wording.cost_sentence(figures)}", *cautions]))
+    answer.caption(wording.interval_sentence(figures))
+    if cautions:
+        answer.markdown(f":orange-badge[Caution] :small[{' '.join(cautions)}]")
     widgets.chart(burns_against_risk(grid, present, chosen), "Burns against the risk left, for each commit time")
+    st.caption(wording.cost_sentence(figures))
 
     fates, then = replay.fates(chosen), replay.at[chosen.commit_hours]
     fate = np.select([fates.late, fates.needless, fates.stale], ["late", "needless", "too old to act on"], "")
@@ -120,8 +123,8 @@ def _wrong_events(events: pd.DataFrame) -> None:
         "fate": "Was",
         "objects": "Objects",
         "tca": widgets.time_column("TCA"),
-        "pc_then": column.NumberColumn("Pc at commit", format="%.1e"),
-        "final_pc": column.NumberColumn("Last Pc", format="%.1e"),
+        "pc_then": pc_column("Pc at commit"),
+        "final_pc": pc_column("Last Pc"),
         "event_id": "Event",
     }
     widgets.event_table(rows[:_MOST_LISTED], rows["event_id"], "late and needless events", columns)
@@ -156,12 +159,12 @@ def _grid(replay: Replay, present: Policy) -> pd.DataFrame:
 
 
 _GRID_COLUMNS = {
-    "threshold": column.NumberColumn("Threshold", format="%.1e"),
+    "threshold": pc_column("Threshold"),
     "commit_hours": column.NumberColumn("Commit, h", format="%g"),
     "burns": "Burns",
     "burns_a_year": column.NumberColumn("A year", format="%.2f"),
-    "risk_without": column.NumberColumn("Risk without", format="%.1e"),
-    "risk_left": column.NumberColumn("Risk left", format="%.1e"),
+    "risk_without": pc_column("Risk without"),
+    "risk_left": pc_column("Risk left"),
     "needless": "Needless",
     "late": "Late",
     "reviews_a_day": column.NumberColumn("Reviews a day", format="%.2f"),

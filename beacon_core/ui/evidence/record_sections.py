@@ -42,9 +42,9 @@ def remedies(desk: Desk, past: Past, record: Record) -> None:
     name = ("challenge", past.data.scope, model.version, desk.clock.set_to)
     with st.container(horizontal=True, vertical_alignment="center"):
         if record.tally.is_telling:
-            rate = record.fitting_base_rate()
+            rate, is_saved = record.fitting_base_rate(), kind is DataKind.WORKSPACE
             st.button(
-                f"Assume a base rate of {rate:.2%}",
+                f"Assume a base rate of {rate:.2%}, {'for the team' if is_saved else 'in this tab only (not saved)'}",
                 on_click=base_rates.assume,
                 args=(kind, model.question, rate),
                 disabled=rate == record.base_rate or not access.may_change(),

@@ -85,7 +85,11 @@ def results_control(data: Traffic) -> str:
     keep_in_url("results", chosen if chosen in options else None)
     state["results"] = chosen if chosen in options else default_results(data)
     return st.sidebar.selectbox(
-        "Results of", options, key="results", on_change=lambda: state.update(results_chosen=state["results"])
+        "Results of",
+        options,
+        format_func=lambda name: "your backtest" if name == BACKTEST else name,
+        key="results",
+        on_change=lambda: state.update(results_chosen=state["results"]),
     )
 
 
@@ -198,7 +202,7 @@ def _backtest_of_loaded_data(desk: Desk, traffic: Traffic, model: Model) -> tupl
 def show_verdict(verdict: Verdict, question: Question, red_risk: float) -> None:
     st.markdown(f"**{verdict.sentence(question.positive)}**")
     if lines := list(filter(None, [verdict.interval_sentence(), verdict.red_sentence(red_risk)])):
-        st.markdown("  \n".join(lines))
+        st.caption(" ".join(lines))
 
 
 def other_test_line(view: View, sentence: Callable[[Evidence, str], str]) -> None:

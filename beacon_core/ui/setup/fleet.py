@@ -10,7 +10,7 @@ from beacon_core.readers.sources import Source
 from beacon_core.readers.tables.cells import Table
 from beacon_core.readers.tables.fleet import fleet_from, read_fleet
 from beacon_core.ui import access, widgets
-from beacon_core.words import counted, plain
+from beacon_core.words import counted, limit_words, plain
 
 _COLUMNS = {
     "number": column.TextColumn("Catalogue number"),
@@ -18,7 +18,7 @@ _COLUMNS = {
     "radius_m": column.NumberColumn("Radius, m"),
     "manoeuvrable": column.SelectboxColumn("Can manoeuvre", options=["yes", "no"]),
     "deadline_hours": column.NumberColumn("Deadline, hours", help="Before TCA."),
-    "red_pc": column.TextColumn("Red from a Pc of", help="Such as 1e-5."),
+    "red_pc": column.TextColumn("Red from a Pc of", help="Such as 1e-05."),
     "lead_hours": column.NumberColumn("Lead, hours", help="From the decision to the burn."),
     "min_dv_m_s": column.TextColumn("Least burn, m/s", help="Such as 0.005."),
 }
@@ -36,8 +36,8 @@ def fleet_section(desk: Desk) -> None:
     problem = st.empty()
     table = fleet_table(draft)
     # The grid keeps only a few decimals of a number that is typed into it.
-    small = ("red_pc", "min_dv_m_s")
-    shown = table.assign(**{name: table[name].map("{:g}".format, na_action="ignore").astype("str") for name in small})
+    small = {"red_pc": limit_words, "min_dv_m_s": "{:g}".format}
+    shown = table.assign(**{name: table[name].map(words, "ignore").astype("str") for name, words in small.items()})
     with st.form("fleet", border=False):
         edited = st.data_editor(
             shown,

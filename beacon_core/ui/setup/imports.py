@@ -89,9 +89,13 @@ def imports_section(desk: Desk) -> None:
         number = st.selectbox(
             "Import", list(offered), first_shown, format_func=lambda at: f"{at}: {offered[at].source}", width=420
         )
-        with st.popover(f"Undo import {number}", disabled=not (offered[number].can_be_undone and access.may_change())):
+        can_undo = offered[number].can_be_undone and access.may_change()
+        # Once the import is undone this is another popover, which starts closed.
+        with st.popover(
+            f"Undo import {number}", disabled=not can_undo, key=f"undo {number} {can_undo}", on_change="rerun"
+        ):
             st.markdown("This takes out the messages and outcomes that only this import brought. Decisions stay.")
-            if st.button("Take it back", key=f"undo {number}"):
+            if st.button("Take it back", key=f"undo {number}", disabled=not can_undo):
                 st.session_state["undone"] = (
                     f"Undid import {number}: {counted(desk.undo_import(number), 'message')} taken out."
                 )

@@ -10,11 +10,13 @@ from beacon_core.triage.settings import BASE_RATE_FIELDS, MOST_REVIEWS, Settings
 from beacon_core.ui import access, base_rates
 from beacon_core.ui.access import stored_desk
 from beacon_core.ui.budget import A_DAY, PERCENT
-from beacon_core.words import plain
+from beacon_core.ui.grid import typed_pc
+from beacon_core.words import limit_words, plain
 
 _IN_PERCENT = tuple(BASE_RATE_FIELDS.values())
 _HOURS = ("deadline_hours", "alarm_hours", "day_starts_hour", "lead_hours")
-_FIELDS = ("red_pc", "yellow_pc", "safe_pc", "min_dv_m_s", "default_radius_m", "reviews_a_day", *_HOURS, *_IN_PERCENT)
+_PCS = {"red_pc": "Red from a Pc of", "yellow_pc": "Yellow from a Pc of", "safe_pc": "Safe Pc"}
+_FIELDS = (*_PCS, "min_dv_m_s", "default_radius_m", "reviews_a_day", *_HOURS, *_IN_PERCENT)
 
 
 def settings_form(desk: Desk) -> None:
@@ -22,8 +24,8 @@ def settings_form(desk: Desk) -> None:
     rates = (base_rates.LOWEST_PERCENT, base_rates.HIGHEST_PERCENT, None, 0.1, "%g")
     with st.form("settings", border=False):
         cells = iter([cell for _ in range(4) for cell in st.columns(3)])
-        next(cells).number_input("Red from a Pc of", 1e-12, 1.0, step=1e-5, format="%e", key=_key("red_pc"))
-        next(cells).number_input("Yellow from a Pc of", 1e-15, 1.0, step=1e-8, format="%e", key=_key("yellow_pc"))
+        next(cells).text_input(_PCS["red_pc"], key=_key("red_pc"))
+        next(cells).text_input(_PCS["yellow_pc"], key=_key("yellow_pc"))
         next(cells).number_input(
             "Default radius, m",
             0.01,
@@ -46,7 +48,7 @@ def settings_form(desk: Desk) -> None:
             label, about = f"Base rate for {question.data}, %", base_rates.HELP[question]
             next(cells).number_input(label, *rates, key=_key(name), placeholder="the model's", help=about)
         about = "A burn is sized to bring an event's Pc down to this."
-        next(cells).number_input("Safe Pc", 1e-12, 1e-2, step=1e-6, format="%e", key=_key("safe_pc"), help=about)
+        next(cells).text_input(_PCS["safe_pc"], key=_key("safe_pc"), help=about)
         about = "From a decision to its burn: the time to plan it, have it screened and send it up."
         next(cells).number_input("Lead, hours", 0.0, 168.0, step=1.0, format="%g", key=_key("lead_hours"), help=about)
         about = "No smaller burn is offered."
@@ -68,8 +70,9 @@ def _key(name: str) -> str:
     return f"setting {name}"
 
 
-def _as_shown(settings: Settings) -> dict[str, float | None]:
+def _as_shown(settings: Settings) -> dict[str, float | str | None]:
     shown = {name: value for name, value in vars(settings).items() if name in _FIELDS}
+    shown |= {name: limit_words(shown[name]) for name in _PCS}
     return shown | {name: shown[name] and round(100 * shown[name], 10) for name in _IN_PERCENT}
 
 
@@ -94,6 +97,7 @@ def _save() -> None:
     if "reviews_a_day" in changes:
         changes["budget_unit"] = A_DAY
     try:
+        changes |= {name: typed_pc(changes[name], label) for name, label in _PCS.items() if name in changes}
         stored_desk().change_settings(vars(seen), **changes)
     except (BeaconError, OSError) as error:
         st.session_state["settings_problem"] = error

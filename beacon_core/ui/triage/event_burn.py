@@ -1,6 +1,7 @@
 """The event page's burn: the chart, and the burn that the analyst picks on it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import pandas as pd
@@ -11,6 +12,7 @@ from beacon_core.charts.event import pc_by_burn
 from beacon_core.desk.event_file import EventFile
 from beacon_core.desk.sizing import Sizing
 from beacon_core.encounter.burn import MOST_DV_M_S, MOST_HOURS
+from beacon_core.errors import BeaconError
 from beacon_core.reports.brief import MUST_BE_SCREENED
 from beacon_core.schema import numbers
 from beacon_core.triage.burn_outcome import BurnOutcome
@@ -18,18 +20,27 @@ from beacon_core.triage.burns import Burn
 from beacon_core.triage.event_detail import SeriesRole
 from beacon_core.ui import widgets
 from beacon_core.ui.clock import EARLIEST, LATEST
+from beacon_core.ui.grid import pc_column, typed_pc
 from beacon_core.ui.triage import event_plan
 from beacon_core.ui.triage.event_head import standing_words
 from beacon_core.ui.triage.event_sections import series_rows
-from beacon_core.words import burn_words, dv_words, pc_words, time_words
+from beacon_core.words import burn_words, dv_words, limit_words, pc_words, plain, time_words
 
 # By event id, the time and size that the analyst chose.
 Picks = dict[str, tuple[pd.Timestamp, float]]
 
 
 def sizing_of(file: EventFile) -> Sizing:
-    tried = st.session_state.get("safe_pc")
-    return Sizing(file, tried if tried and tried < file.settings.red_pc else None)
+    with suppress(BeaconError):  # its field says what is wrong
+        return Sizing(file, _tried_safe_pc(file))
+    return Sizing(file)
+
+
+def _tried_safe_pc(file: EventFile) -> float | None:
+    text = st.session_state.get("safe_pc", "").strip()
+    if text and typed_pc(text, "Safe Pc") >= file.settings.red_pc:
+        raise BeaconError(f"That is not below the red limit, {pc_words(file.settings.red_pc)}.")
+    return typed_pc(text, "Safe Pc") if text else None
 
 
 def burn_section(sizing: Sizing) -> Callable[[], Burn | None]:
@@ -42,7 +53,7 @@ def burn_section(sizing: Sizing) -> Callable[[], Burn | None]:
     if obstacle and not sizing.is_needed and candidates.empty and file.plan is None:
         return lambda: None
     st.subheader("The plan" if obstacle else "The burn", anchor=False)
-    widgets.warnings(sizing.other_plans())
+    widgets.warnings(sizing.other_plans_words())
     with st.container():
         event_plan.on_record(sizing)
     if obstacle:
@@ -57,7 +68,7 @@ def burn_section(sizing: Sizing) -> Callable[[], Burn | None]:
         if obstacle or not is_open:
             return None
         own = picks.get(file.event["event_id"])
-        return sizing.burn_at(*own) if own else sizing.suggested()
+        return sizing.burn_at(*own) if own else sizing.on_record() or sizing.suggested()
 
     if is_open:
         with st.container():
@@ -90,7 +101,7 @@ def _chart_and_picker(sizing: Sizing, chosen: Burn | None, picks: Picks) -> None
             widgets.chart(figure, "Pc against the burn's size and time", pick_on_the_chart)
     with right:
         _fields(sizing, chosen, picks)
-        _tried_safe_pc(sizing)
+        _safe_pc_field(file)
     with st.container():
         outcome = _result(sizing, chosen) if chosen and chosen.dv_m_s else None
     st.caption(_method_words(sizing))
@@ -120,7 +131,7 @@ def _fields(sizing: Sizing, chosen: Burn | None, picks: Picks) -> None:
     about = "Along the track. Forward is positive."
     st.number_input("Size, cm/s", -most, most, step=0.1, format="%g", key="burn_cm_s", help=about, on_change=typed)
     if key in picks:
-        st.button("Back to the smallest burn", on_click=forget, type="tertiary")
+        st.button("Undo my pick", on_click=forget, type="tertiary")
     else:
         st.caption("Click the chart, or type a time and a size.")
 
@@ -135,11 +146,13 @@ def _result(sizing: Sizing, burn: Burn) -> BurnOutcome | None:
     return outcome
 
 
-def _tried_safe_pc(sizing: Sizing) -> None:
-    about, usual = "For you alone. The team's safe Pc is in Settings.", pc_words(sizing.file.settings.safe_pc)
-    tried = st.number_input("Try another safe Pc", 1e-12, None, None, 1e-6, "%e", "safe_pc", about, placeholder=usual)
-    if tried and sizing.tried_safe_pc is None:
-        st.warning(f"That is not below the red limit, {pc_words(sizing.file.settings.red_pc)}, so {usual} is used.")
+def _safe_pc_field(file: EventFile) -> None:
+    about, usual = "For you alone. The team's safe Pc is in Settings.", limit_words(file.settings.safe_pc)
+    st.text_input("Try another safe Pc", key="safe_pc", help=about, placeholder=usual)
+    try:
+        _tried_safe_pc(file)
+    except BeaconError as error:
+        st.warning(plain(f"{error} {usual} is used."))
 
 
 def _smallest_words(sizing: Sizing) -> str:
@@ -178,8 +191,8 @@ def _other_events(others: pd.DataFrame) -> None:
     columns = {
         "objects": column.TextColumn("Objects"),
         "tca": widgets.time_column("TCA"),
-        "pc": widgets.pc_column("Pc now"),
-        "pc_after": widgets.pc_column("Pc after"),
+        "pc": pc_column("Pc now"),
+        "pc_after": pc_column("Pc after"),
         "band_after": widgets.band_column("Band after"),
         "miss_distance": widgets.miss_column(),
         "miss_after": widgets.miss_column("Miss after, m"),

@@ -55,7 +55,16 @@ def choose_event() -> tuple[Board, str, pd.DataFrame]:
     keep_in_url("event", shown)
     begin_afresh(f"event {shown}")
     st.session_state["event_picker"] = shown if shown in labels else None
-    picker.selectbox("Event", list(labels), None, labels.__getitem__, key="event_picker", on_change=_picked)
+    first = 0 if shown in labels else None  # with None it could be cleared
+    picker.selectbox(
+        "Event",
+        list(labels),
+        first,
+        labels.__getitem__,
+        "event_picker",
+        on_change=_picked,
+        label_visibility="collapsed",
+    )
     if shown not in labels:
         st.stop()
     row = queue[queue["event_id"] == shown]
@@ -68,7 +77,7 @@ def choose_event() -> tuple[Board, str, pd.DataFrame]:
 
 
 def _picked() -> None:
-    st.session_state["event"] = st.session_state["event_picker"]
+    st.session_state["event"] = st.session_state["event_picker"] or st.session_state["event"]
     keep_in_url("event", st.session_state["event"])
 
 
@@ -196,7 +205,7 @@ def _wait_or_act(file: EventFile) -> None:
 def _who_can_move(file: EventFile) -> None:
     st.metric("Who can move", file.situation.movers())
     primary, secondary = file.situation.mobility
-    _lines(f"The primary {primary.value}.", f"The secondary {secondary.value}.")
+    _lines(f"The primary {primary.value}, and the secondary {secondary.value}.")
     messages = file.detail.messages
     whom = ", ".join(filter(None, (newest_text(messages, "c_operator"), contacts_of(messages, "c"))))
     if whom and secondary is not Mobility.CANNOT:

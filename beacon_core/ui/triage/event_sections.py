@@ -15,6 +15,7 @@ from beacon_core.triage.event_detail import Ending, SeriesRole
 from beacon_core.triage.object_table import object_table
 from beacon_core.triage.satellites import passes_words
 from beacon_core.ui import widgets
+from beacon_core.ui.grid import pc_column
 from beacon_core.ui.triage.event_head import source_words, standing_words
 from beacon_core.words import pc_words, plain
 
@@ -29,7 +30,7 @@ def passes_section(file: EventFile) -> None:
     words = passes_words(event["passes"], event["passes_pc"], leads_passes=False)
     st.markdown(f"This is {words}. That sum is an upper bound, since the passes share their errors.")
     shown = passes[["tca", "band", "pc", "miss_distance", "status", "event_id"]].assign(band=widgets.band_cells(passes))
-    columns = {"tca": widgets.time_column("TCA"), "band": widgets.band_column(), "pc": widgets.pc_column()}
+    columns = {"tca": widgets.time_column("TCA"), "band": widgets.band_column(), "pc": pc_column()}
     columns |= {"miss_distance": widgets.miss_column(), "status": "Status", "event_id": "Event"}
     widgets.event_table(shown, passes["event_id"], "passes", columns)
     widgets.download(passes, "passes", columns=DOWNLOAD_COLUMNS)
@@ -46,11 +47,11 @@ def series_rows(file: EventFile, rows: pd.DataFrame, name: str) -> None:
     shown = rows.reindex(columns=["series", "role"]).dropna(axis=1).rename(columns=str.capitalize)
     shown = shown.assign(
         Band=[[band] for band in file.settings.band(risk_from_pc(rows["pc"].to_numpy()))],
-        Pc=rows["pc"].map(pc_words),
+        Pc=rows["pc"],
         miss=rows["miss_distance"],
         Written=[source_words(file, days) for days in rows["time_to_tca"]],
     )
-    columns = {"Band": widgets.band_column(), "miss": column.NumberColumn("Miss, m", format="%.0f")}
+    columns = {"Band": widgets.band_column(), "Pc": pc_column(), "miss": widgets.miss_column()}
     widgets.table(shown, name, file=rows, column_config=columns, row_height=31)
 
 
@@ -135,10 +136,10 @@ def message_table(messages: pd.DataFrame) -> None:
     columns = {
         "created": widgets.time_column("Created"),
         "time_to_tca": column.NumberColumn("Days to TCA", format="%.2f"),
-        "pc": column.NumberColumn("Pc", format="%.1e"),
-        "stated_pc": column.NumberColumn("Stated Pc", format="%.1e"),
-        "computed_pc": column.NumberColumn("BEACON's 2D Pc", format="%.1e"),
-        "pc_3d": column.NumberColumn("3D Pc", format="%.1e"),
+        "pc": pc_column("Pc"),
+        "stated_pc": pc_column("Stated Pc"),
+        "computed_pc": pc_column("BEACON's 2D Pc"),
+        "pc_3d": pc_column("3D Pc"),
         "probability": column.NumberColumn("Chance", format="%.1f%%"),
         "miss_distance": column.NumberColumn("Miss, m", format="%.0f"),
         "relative_speed": column.NumberColumn("Speed, m/s", format="%.0f"),
@@ -163,7 +164,7 @@ def decision_history(board: Board, event_id: str) -> None:
             "decided_at": widgets.time_column("When"),
             "status": column.TextColumn("What"),
             **{name: column.TextColumn(name.capitalize()) for name in ("name", "note", "band")},
-            "pc": column.NumberColumn("Pc then", format="%.1e"),
+            "pc": pc_column("Pc then"),
             "stage": column.TextColumn("Burn"),
             "burn_at": widgets.time_column("Burn at"),
             "dv_m_s": column.NumberColumn("Size, m/s", format="plain"),

@@ -10,17 +10,20 @@ from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
 from beacon_core.desk.desk import MAX_NOTE
 from beacon_core.errors import BeaconError
-from beacon_core.model.bundle import chance_sentence
 from beacon_core.reports.handover import as_files, last_shift_sentence, readable_rows, to_html
 from beacon_core.store.decisions import KeptReport
 from beacon_core.triage.changes import HandedOver, Period
+from beacon_core.triage.decisions import Status
 from beacon_core.triage.handover import Handover, Section
+from beacon_core.triage.settings import Band
 from beacon_core.ui import access, sources, widgets
 from beacon_core.ui.clock import EARLIEST, LATEST
+from beacon_core.ui.grid import pc_column
 from beacon_core.ui.session import clocked_desk, session_board
-from beacon_core.ui.triage import queue_reasons
 from beacon_core.ui.triage.deciding import name_field, signed
 from beacon_core.words import hours, plain
+
+_MOST_IN_FULL = 40
 
 
 def open_period() -> tuple[Board, Period]:
@@ -124,29 +127,49 @@ def draft_downloads(handover: Handover) -> None:
         widgets.download_button(lambda: as_files(handover).csv, "draft", "Draft as CSV")
 
 
-def section_table(handover: Handover, section: Section, when_empty: str) -> None:
-    rows = readable_rows(handover, section)
-    if rows.empty:
-        st.caption(when_empty)
-        return
-
-    events = handover.section(section)
-    queue_reasons.draw_recalled(events)
-    # Numbers in place of the report's words, so that they sort as numbers.
-    shown = rows.assign(Band=widgets.band_cells(events), Pc=events["pc"], Miss=events["miss_distance"])
-    shown["Deadline in"], shown["Chance"] = (
-        hours(events["deadline"] - handover.period.until),
-        100 * events["probability"],
+def open_decisions(handover: Handover) -> None:
+    """List the reds and then the others, with all their words. A grid holds any that are past the limit."""
+    events = handover.section(Section.ACTION)
+    events = events.assign(place=(events["band"] != Band.RED) * 2 + ~events["recalled"]).sort_values(
+        "place", kind="stable"
     )
-    if len(handover.models) > 1:
-        shown.insert(list(shown).index("Chance") + 1, "Of", widgets.chance_of_cells(events, handover.models))
-    shown = shown[[name for name in shown if name != "TCA (UTC)"] + ["TCA (UTC)"]]
+    if events.empty:
+        st.caption("Nothing needs action.")
+    listed = events[:_MOST_IN_FULL]
+    with st.container(gap="xsmall"):
+        for row in readable_rows(handover, listed).to_dict("records"):
+            _in_full(row)
+    if len(events) > len(listed):
+        event_grid(handover, events[len(listed) :], "more open decisions")
+
+
+def _in_full(row: dict[str, str]) -> None:
+    name, story = st.container(border=True).columns([2, 3], gap="small")
+    with name.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
+        choices = {"open_event": row["Event"], "horizon": "latest"}
+        st.button("Open", key=f"open {row['Event']}", on_click=st.session_state.update, args=(choices,), size="small")
+        due = "deadline passed" if row["Deadline in"] == "passed" else f"decide in {row['Deadline in']}"
+        st.markdown(
+            f"**{plain(row['Objects'] or row['Event'])}**  \n{widgets.band_badge(row['Band'])} {row['Pc']}, {due}"
+        )
+    status = ":red-badge[reopened]" if row["Status"] == Status.REOPENED else f":gray-badge[{row['Status']}]"
+    lines = [
+        f"{status} {plain(row['What changed'])}",
+        plain(row["Note"]),
+        row["Flags"] and f":gray[{plain(row['Flags'])}]",
+    ]
+    story.markdown("  \n".join(filter(None, lines)))
+
+
+def event_grid(handover: Handover, events: pd.DataFrame, name: str) -> None:
+    # Numbers in place of the report's words, so that they sort as numbers.
+    shown = readable_rows(handover, events).assign(Band=widgets.band_cells(events), Pc=events["pc"])
+    shown["Deadline in"] = hours(events["deadline"] - handover.period.until)
     columns = {
         "Deadline in": widgets.deadline_column(),
         "Band": widgets.band_column(cells=shown["Band"]),
-        "Pc": widgets.pc_column(),
-        "Miss": widgets.miss_column(),
-        "Chance": widgets.chance_column(chance_sentence(handover.models)),
-        "Flags": st.column_config.TextColumn(width="large"),
+        "Pc": pc_column(),
+        **{words: st.column_config.TextColumn(width=200) for words in ("What changed", "Note")},
     }
-    widgets.event_table(shown, events["event_id"], f"handover: {section}", columns, horizon="latest")
+    order = ["Deadline in", "Objects", "Band", "Pc", "Status", "What changed", "Note", "Flags", "Event"]
+    widgets.event_table(shown[order], events["event_id"], name, columns, horizon="latest")

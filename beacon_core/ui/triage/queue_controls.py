@@ -12,6 +12,7 @@ from beacon_core.triage.decisions import Status
 from beacon_core.triage.queue import ORDERS
 from beacon_core.ui import budget
 from beacon_core.ui.session import horizon_choice
+from beacon_core.words import counted
 
 _PAGE_ROWS = 500
 
@@ -41,7 +42,7 @@ def draw(board: Board) -> tuple[QueueView, DeltaGenerator]:
     # Only a study of finished events looks back or compares orders often.
     study_place = filters if board.data.finished else more
     unit = budget.unit_control(board, study_place)
-    order = study_place.selectbox("Order by", list(ORDERS), key="order", width=130, bind="query-params")
+    order = study_place.selectbox("Order by", list(ORDERS), key="order", width=120, bind="query-params")
     with study_place:
         horizon = horizon_choice(board)
     names = board.ranking(horizon, order).satellites
@@ -51,7 +52,7 @@ def draw(board: Board) -> tuple[QueueView, DeltaGenerator]:
         key="satellite",
         placeholder="All",
         disabled=not names,
-        width=130 if board.data.finished else 220,
+        width=130 if board.data.finished else 190,
         bind="query-params",
     )
     search = filters.text_input("Search", key="search", placeholder="Id, name or flag", width=135, bind="query-params")
@@ -63,6 +64,9 @@ def draw(board: Board) -> tuple[QueueView, DeltaGenerator]:
             "Also review the most uncertain", 0, 20, 0, format="%d%%", key="uncertain", bind="query-params"
         )
 
+    hidden = board.forecast(horizon).absent["hidden"].sum()
+    if hidden and (board.live or board.data.kind is not DataKind.WORKSPACE):
+        st.sidebar.caption(f"The clock hides {counted(hidden, 'later message')}.")
     timed = board.as_of is not None and not board.all_past
     with_past = timed and st.sidebar.toggle(
         f"Past events ({board.past_events(horizon):,})", key="past", bind="query-params"

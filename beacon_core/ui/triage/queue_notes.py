@@ -6,16 +6,17 @@ import streamlit as st
 from beacon_core.charts.evidence import probability_against_uncertainty
 from beacon_core.desk.board import Board
 from beacon_core.desk.datasets import DataKind
-from beacon_core.events.silence import LAPSES_AFTER_HOURS
 from beacon_core.events.timeline import horizon_phrase
-from beacon_core.model.bundle import Models, chance_sentence
+from beacon_core.model.bundle import Models
 from beacon_core.readers.notes import FileStatus, with_status
 from beacon_core.triage.alarms import AlarmKind, event_alarms
-from beacon_core.triage.review import Catch, Totals, expected
+from beacon_core.triage.reasons import split_flags
+from beacon_core.triage.review import Catch, expected, needs_me_now
 from beacon_core.triage.settings import Band
 from beacon_core.ui import widgets
 from beacon_core.ui.clock import set_clock
-from beacon_core.words import counted
+from beacon_core.ui.triage.queue_controls import QueueView
+from beacon_core.words import counted, plain
 
 
 def notices(board: Board, horizon: str, queue: pd.DataFrame) -> None:
@@ -57,47 +58,27 @@ def replay_offer(board: Board, consequence: str) -> None:
             st.button("Replay from the start", on_click=set_clock, args=(start,), size="small")
 
 
-def headline(totals: Totals, budget: int, used: int) -> None:
-    cells = st.container(horizontal=True, horizontal_alignment="distribute")
-    cells.metric("Events", f"{totals.events:,}", width="content")
-    cells.metric("Red / yellow", f"{totals.red:,} / {totals.yellow:,}", width="content")
-    if totals.lapsed:
-        about = f"Among the reds: public summaries that the feed has not repeated for {LAPSES_AFTER_HOURS:g} hours."
-        cells.metric("Lapsed reds", f"{totals.lapsed:,}", width="content", help=about)
-    cells.metric(
-        "To review",
-        f"{totals.under_review:,}",
-        width="content",
-        help="Undecided events above the cut-off, and all that are reopened or followed near their deadline.",
-    )
-    about = "Events that got worse after a decision. They are under review whatever the budget."
-    cells.metric("Reopened", f"{totals.reopened:,}", width="content", help=about)
-    about = "Events with no usable Pc. Their risk is not known. They have a tab of their own, with the remedy."
-    cells.metric("Needs data", f"{totals.needs_data:,}", width="content", help=about)
-    cells.metric(
-        "Budget used", f"{used:,} of {budget:,}", width="content", help="Events decided since the start of the day."
-    )
+def headline(board: Board, view: QueueView, queue: pd.DataFrame, slots: int) -> None:
+    reds, others = needs_me_now(queue, None if board.all_past or view.horizon != "latest" else board.as_of, slots)
+    whose = f"{plain(', '.join(view.satellites))}: " if view.satellites else ""
+    st.markdown(f"**{whose}{reds}** {others}")
 
 
-def cut_off_line(board: Board, totals: Totals, horizon: str, slots: int) -> None:
-    parts, absent = [], board.forecast(horizon).absent.sum()
-    if totals.forced > max(slots, 0):
-        parts.append(
-            f":orange-badge[Over budget] {totals.forced:,} must be seen (red, go by Pc, unscored or back "
-            f"after a decision), and the budget has room for {max(slots, 0):,}."
-        )
-    if totals.cut_off_rank:
-        parts.append(f"The cut-off is after rank {totals.cut_off_rank:,}.")
-    if not board.models.failure:
-        rates = " and ".join(f"{board.desk.settings.base_rate_for(model.card):.2%}" for model in board.models)
-        parts.append(f"{chance_sentence(board.models)[:-1]}, at a base rate of {rates}.")
-        if totals.without_probability:
-            parts.append(f"None is given for {counted(totals.without_probability, 'event')}.")
-    if horizon != "latest":
-        parts.append(f"Looking back {horizon_phrase(horizon)} leaves out {counted(absent['left_out'], 'event')}.")
-    if absent["hidden"] and (board.live or board.data.kind is not DataKind.WORKSPACE):
-        parts.append(f"The clock hides {counted(absent['hidden'], 'later message')}.")
-    st.caption(" ".join(parts))
+def view_line(board: Board, view: QueueView, shown: pd.DataFrame, ours: pd.DataFrame) -> None:
+    """Say how the table differs from the plain queue, and name the flags that all its rows have."""
+    parts = []
+    if len(shown) < len(ours):
+        reds = int(((ours["band"] == Band.RED) & ~ours["past"]).drop(shown.index).sum())
+        hidden = f", which hides {counted(reds, 'red')}" if reds else ""
+        parts.append(f":blue-badge[Filtered] Showing {len(shown):,} of {len(ours):,} events{hidden}.")
+    if view.order != "model":
+        parts.append(f":blue-badge[Reordered] By {view.order}, and not by chance.")
+    if left_out := board.forecast(view.horizon).absent["left_out"].sum():
+        parts.append(f"Looking back {horizon_phrase(view.horizon)} leaves out {counted(left_out, 'event')}.")
+    if shared := split_flags(shown["flags"])[0]:
+        parts.append(f"Every row has the flag{'s' * (len(shared) > 1)}: {plain('; '.join(shared))}.")
+    if parts:
+        st.caption(" ".join(parts))
 
 
 def chance_charts(board: Board, queue: pd.DataFrame) -> None:
@@ -110,7 +91,7 @@ def chance_charts(board: Board, queue: pd.DataFrame) -> None:
         if (sums := expected(own)) is not None:
             st.markdown(
                 f"Of the {counted(int((own['probability'].notna() & ~own['past']).sum()), 'open event')} with a "
-                f"chance, the model expects {sums[0]:.1f} {model.question.positive} among those under review or "
+                f"chance, the model expects {sums[0]:.1f} to end {model.question.positive} among those under review or "
                 f"decided, and {sums[1]:.1f} among the rest. Events without a chance, reds included, are not counted."
             )
         if own["probability"].notna().any():
@@ -128,5 +109,5 @@ def outcome_line(catch: Catch, models: Models) -> None:
     positive = " or ".join(model.question.positive for model in models.each)
     st.markdown(
         f"**{catch.high_risk:,} of these events ended {positive}, and the review set holds {catch.caught:,} of them.** "
-        f"{catch.unresolved:,} are unresolved."
+        f"Unresolved: {catch.unresolved:,}."
     )

@@ -6,7 +6,8 @@ from streamlit import column_config as column
 
 from beacon_core.desk.board import Board
 from beacon_core.triage.satellites import by_satellite
-from beacon_core.ui import widgets
+from beacon_core.ui import grid, widgets
+from beacon_core.ui.grid import pc_column
 
 
 def draw(board: Board, queue: pd.DataFrame, names: list[str]) -> None:
@@ -23,13 +24,11 @@ def draw(board: Board, queue: pd.DataFrame, names: list[str]) -> None:
             st.session_state.update(satellite=[rows["satellite"].iloc[row]], view="Table", redraw_page=True)
 
     share = column.ProgressColumn("Open events", format="%d", max_value=int(rows["events"].max()), color="gray")
-    st.dataframe(
+    grid.draw(
         rows,
         key="satellite grid",
         on_select=show_its_events,
         selection_mode="single-cell",
-        hide_index=True,
-        placeholder="",
         row_height=31,
         height=min(38 + 31 * len(rows), 500),
         column_config={
@@ -37,7 +36,7 @@ def draw(board: Board, queue: pd.DataFrame, names: list[str]) -> None:
             "events": share,
             "reds": "Reds",
             "unknown": column.NumberColumn("Risk unknown", help="Events without a usable Pc. The sum leaves them out."),
-            "summed_pc": column.NumberColumn("Summed Pc", format="%.1e"),
+            "summed_pc": pc_column("Summed Pc"),
             "next_deadline": widgets.time_column("Next deadline"),
         },
         alt="Open events by satellite, the worst first",

@@ -9,27 +9,25 @@ from streamlit import column_config as column
 
 from beacon_core.desk.board import Board
 from beacon_core.model.bundle import chance_sentence
-from beacon_core.model.order import Rule
-from beacon_core.triage.decisions import FOLLOWED, Status
 from beacon_core.triage.event_detail import Ending
 from beacon_core.triage.queue import objects_or_id
+from beacon_core.triage.reasons import Why, why_here
 from beacon_core.triage.team import notes_on
-from beacon_core.ui import widgets
+from beacon_core.ui import grid, widgets
 from beacon_core.ui.triage.deciding import look_again
 from beacon_core.words import hours
 
 _LOWEST_DRAWN, _HIGHEST_DRAWN = -10, -2
-_MUST_SEE, _BELOW, _ASIDE, _PAST, _DUE = "must see", "below cut", "set aside", "past", "due"
-_REVIEW_COLOURS = {
-    _MUST_SEE: "red",
-    Rule.GO_BY_PC: "orange",
-    Rule.UNSCORED: "orange",
-    Rule.BUDGET: "blue",
-    Rule.UNCERTAIN: "violet",
-    Status.REOPENED: "red",
-    _DUE: "orange",
-    **dict.fromkeys(FOLLOWED, "blue"),
-    **dict.fromkeys((Status.DISMISS, Status.MANOEUVRED, _BELOW, _ASIDE, _PAST), "gray"),
+_ROW_PX, _HEADER_PX, _MOST_ROWS_IN_VIEW = 28, 37, 15
+_BUDGET_ENDS, _LINE = "Budget ends here", "\u2501" * 60
+_NO_EVENT = ("", "")
+_WHY_COLOURS: dict[str, str] = {
+    **dict.fromkeys(Why, "gray"),
+    **dict.fromkeys((Why.RED, Why.REOPENED), "red"),
+    **dict.fromkeys((Why.DUE, Why.RED_TOGETHER, Why.CLOSE_MISS, Why.IN_DOUBT, Why.HIGH_PC, Why.LAPSED), "orange"),
+    **dict.fromkeys((Why.LIKELY, Why.POSSIBLE, Why.NEXT, Why.UNSURE), "blue"),
+    **dict.fromkeys((Why.WATCHED, Why.ESCALATED, Why.BURN_PLANNED, Why.BURN_SCREENED), "violet"),
+    _BUDGET_ENDS: "#55606e",
 }
 _ENDING_COLOURS = {
     **dict.fromkeys((Ending.HIGH_RISK, Ending.STILL_RED), "red"),
@@ -38,43 +36,52 @@ _ENDING_COLOURS = {
 }
 
 
-def draw(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> pd.DataFrame:
-    """Draw these rows, and return the selected ones. A click on Open goes to the event's page."""
-    ids, states = queue["event_id"].tolist(), _states(queue)
-    state = st.session_state
-
-    # Streamlit reports positions. These two are called with the rows that were on the screen.
-    def open_event() -> None:
-        state["open_event"] = ids[state["open grid"]["row"]]
-
-    def remember() -> None:
-        look_again()
-        state["selected"] = {ids[row]: states[row] for row in state["grid"]["selection"]["rows"] if row < len(ids)}
-
-    ticks = state.get("selected", {})
-    selected = np.array([ticks.get(event_id) == stood for event_id, stood in zip(ids, states, strict=True)])
-    # The grid stays the same one, and so keeps its sort. Its ticks are put back on their events when the rows move.
-    rows, drawn = np.flatnonzero(selected).tolist(), (ids, states)
-    if state.get("grid rows") != drawn or state.get("grid", {}).get("selection", {}).get("rows", []) != rows:
-        state["grid"], state["grid rows"] = {"selection": {"rows": rows}}, drawn
-    opener = column.ButtonColumn("", width=52, type="tertiary", on_click=open_event, key="open grid")
-    # While the slider moves, only the rule differs.
+def draw(queue: pd.DataFrame, line: int | None, board: Board, outcomes: pd.DataFrame | None) -> pd.DataFrame:
+    """Draw these rows, with the budget's line before the one at that place, and return the selected ones."""
+    state, ids, states = st.session_state, queue["event_id"].tolist(), _states(queue)
+    # While the slider moves, only the reasons and the line differ.
     if state.get("grid cells", (None,))[0] is not board or state["grid cells"][1] != ids:
         state["grid cells"] = board, ids, _cells(queue, board, outcomes), _columns(board, queue)
     cells, columns = state["grid cells"][2:]
-    st.dataframe(
-        cells.assign(rule=_rules(queue)),
+    cells, drawn = cells.assign(why=_badges(why_here(queue))), list(zip(ids, states, strict=True))
+    if line is not None:
+        cells = _with_line(cells, line)
+        drawn.insert(line, _NO_EVENT)
+
+    # Streamlit reports positions. These two are called with the rows that were on the screen.
+    def open_event() -> None:
+        if (row := drawn[state["open grid"]["row"]]) != _NO_EVENT:
+            state["open_event"] = row[0]
+
+    def remember() -> None:
+        look_again()
+        rows = [drawn[row] for row in state["grid"]["selection"]["rows"] if row < len(drawn)]
+        state["selected"] = dict(row for row in rows if row != _NO_EVENT)
+
+    ticks = state.get("selected", {}).items()
+    # The grid stays the same one, and so keeps its sort. Its ticks are put back on their events when the rows move.
+    rows = [place for place, row in enumerate(drawn) if row in ticks]
+    if state.get("grid rows") != drawn or state.get("grid", {}).get("selection", {}).get("rows", []) != rows:
+        state["grid"], state["grid rows"] = {"selection": {"rows": rows}}, drawn
+    opener = column.ButtonColumn("", width=52, type="tertiary", on_click=open_event, key="open grid")
+    grid.draw(
+        cells,
         key="grid",
-        height=min(38 + 31 * len(queue), 412),
-        row_height=31,
-        hide_index=True,
-        placeholder="",
-        column_config=columns
-        | {"open": opener, "rank": column.NumberColumn("#", width=38 if queue["rank"].max() < 1000 else 56)},
+        height=_HEADER_PX + _ROW_PX * min(len(cells), _MOST_ROWS_IN_VIEW),
+        row_height=_ROW_PX,
+        column_config=columns | {"open": opener},
         on_select=remember,
         alt="The ranked queue of close approaches",
     )
-    return queue.iloc[rows] if rows else queue[:0]
+    return queue[queue["event_id"].isin([drawn[row][0] for row in rows])]
+
+
+def _with_line(cells: pd.DataFrame, place: int) -> pd.DataFrame:
+    """Insert a row that is a line across the table. A grid has no other way to draw one."""
+    rows = cells.reset_index(drop=True).reindex([*range(place), -1, *range(place, len(cells))])
+    rows.loc[-1, rows.columns.intersection(["objects", "event_id", "flags"])] = _LINE
+    rows.at[-1, "why"] = [_BUDGET_ENDS]
+    return rows
 
 
 def unticked_words(queue: pd.DataFrame) -> str:
@@ -86,8 +93,8 @@ def unticked_words(queue: pd.DataFrame) -> str:
     changed = rows[[ticks[event_id] != state for event_id, state in zip(rows["event_id"], _states(rows), strict=True)]]
     if len(changed) == 0:
         return ""
-    ranks = ", ".join(f"rank {rank}" for rank in changed["rank"][:8])
-    return f"Changed since you ticked: {ranks}. The tick is off and your note is kept. Look again."
+    names = ", ".join(objects_or_id(changed)[:8])
+    return f"Changed since you ticked: {names}. The tick is off and your note is kept. Look again."
 
 
 def _states(queue: pd.DataFrame) -> list[str]:
@@ -95,42 +102,28 @@ def _states(queue: pd.DataFrame) -> list[str]:
     return [" ".join(map(str, state)) for state in queue[["last_arrival", "time_to_tca", "pc"]].to_numpy().tolist()]
 
 
-def _rules(queue: pd.DataFrame) -> pd.Series:
-    rule = queue["rule"].replace({"": _BELOW, Rule.RED.value: _MUST_SEE})  # the band beside it says "red"
-    rule = rule.mask(queue["set_aside"], _ASIDE).where(queue["status"] == Status.UNDECIDED, queue["status"])
-    rule = rule.mask(queue["recalled"] & (queue["status"] != Status.REOPENED), _DUE).mask(queue["past"], _PAST)
-    return _badges(rule)
-
-
 def _cells(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> pd.DataFrame:
+    """Return the grid's columns. Those up to the flags fit a screen of 1280 pixels."""
     named, timed = (queue["c_id"] != "").any(), board.as_of is not None and queue["tca"].notna().any()
-    cells = {"rank": queue["rank"], "open": "Open", "rule": None}
+    is_running = timed and not board.all_past
+    cells = {"rank": queue["rank"], "open": "Open", "why": None}
     if outcomes is not None:
         cells["ended"] = _badges(queue["event_id"].map(outcomes["ended"]))
-    if named:
-        cells["objects"] = objects_or_id(queue)
-    else:
-        cells["event_id"] = queue["event_id"]
-    cells["band"] = _lists(widgets.band_cells(queue), queue.index)
-    cells |= {"pc": queue["pc"], "miss_distance": queue["miss_distance"]}
-    if timed and not board.all_past:
-        cells |= {"deadline": hours(queue["deadline"] - board.now), "countdown": hours(queue["tca"] - board.now)}
-    else:
-        cells["time_to_tca"] = queue["time_to_tca"]
-    cells["probability"] = queue["probability"] * 100
+    cells |= {"objects": objects_or_id(queue)} if named else {"event_id": queue["event_id"]}
+    cells |= {"band": _lists(widgets.band_cells(queue), queue.index), "pc": queue["pc"]}
+    cells |= {"probability": queue["probability"] * 100, "uncertainty": queue["uncertainty"] * 100}
     if len(board.models) > 1:
         cells["chance_of"] = widgets.chance_of_cells(queue, board.models)
-    cells["uncertainty"] = queue["uncertainty"] * 100
+    cells |= {"deadline": hours(queue["deadline"] - board.now)} if is_running else {"time_to_tca": queue["time_to_tca"]}
+    cells["flags"] = ["; ".join(filter(None, parts)) for parts in zip(queue["own_flags"], notes_on(queue), strict=True)]
+
     if queue["probability_red"].notna().any():
         cells["probability_red"] = queue["probability_red"] * 100
+    cells["miss_distance"] = queue["miss_distance"]
     cells["history"] = _lists([_sparkline(np.array(risks)) for risks in queue["trend"].tolist()], queue.index)
-    if any(notes := notes_on(queue)):
-        cells["notes"] = notes
-    if timed and not board.all_past:
+    if is_running:
         cells["age"] = hours(board.now - queue["standing_since"])
-    cells["flags"] = queue["flags"]
     extras = {
-        "status": (queue["status"] != Status.UNDECIDED).any(),
         "series": queue["series"].nunique() > 1,
         "tca": timed,
         "event_id": named,
@@ -153,6 +146,12 @@ def _lists(values: list, index: pd.Index) -> pd.Series:
     return pd.Series(values, index=index, dtype=object)
 
 
+def chance_help(board: Board) -> str:
+    rates = " and ".join(f"{board.desk.settings.base_rate_for(model.card):.2%}" for model in board.models)
+    assumed = "" if board.models.failure else f" It assumes a base rate of {rates}."
+    return chance_sentence(board.models) + assumed
+
+
 def _columns(board: Board, queue: pd.DataFrame) -> dict:
     def badges(label: str, colours: dict[Any, str], width: int, about: str | None = None) -> object:
         return column.MultiselectColumn(
@@ -160,16 +159,15 @@ def _columns(board: Board, queue: pd.DataFrame) -> dict:
         )
 
     return {
-        "rule": badges("Review", _REVIEW_COLOURS, 96, "The rule that puts the event under review, or its decision."),
+        "rank": column.NumberColumn("#", format="%d", width=38 if queue["rank"].max() < 1000 else 56),
+        "why": badges("Why", _WHY_COLOURS, 128, "Why it is under review, or what was decided."),
         "ended": badges("Ended", _ENDING_COLOURS, 104),
-        "notes": column.TextColumn("Plan and notes", width="large"),
-        "event_id": column.TextColumn("Event"),
-        "objects": column.TextColumn("Objects"),
-        "countdown": widgets.hours_column("TCA in", "Hours to closest approach.", 60),
+        "event_id": column.TextColumn("Event", width=130),
+        "objects": column.TextColumn("Objects", width=int(min(7 * objects_or_id(queue).str.len().max() + 12, 230))),
         "time_to_tca": column.NumberColumn(
             "To TCA", format="%.2f d", width=68, help="From the message shown to closest approach."
         ),
-        "pc": widgets.pc_column(),
+        "pc": grid.pc_column(width=84 if (queue["pc"] < 1.01e-30).any() else 64),
         "miss_distance": widgets.miss_column(),
         "band": widgets.band_column(cells=widgets.band_cells(queue)),
         "history": column.LineChartColumn(
@@ -180,7 +178,7 @@ def _columns(board: Board, queue: pd.DataFrame) -> dict:
             color="orange",
             help="Pc by message, from 1e-10 to 1e-02.",
         ),
-        "probability": widgets.chance_column(chance_sentence(board.models)),
+        "probability": widgets.chance_column(chance_help(board)),
         "probability_red": widgets.chance_column("The chance of ending at the event's own red limit.", "Ends red"),
         "chance_of": column.TextColumn("Of", width=104),
         "uncertainty": column.NumberColumn(
@@ -191,8 +189,7 @@ def _columns(board: Board, queue: pd.DataFrame) -> dict:
         ),
         "deadline": widgets.deadline_column(),
         "age": column.NumberColumn("Age", format="%.0f h", width=48, help="Since the message whose Pc stands."),
-        "status": column.TextColumn("Status", width=90),
-        "flags": column.TextColumn("Flags", width="large"),
+        "flags": column.TextColumn("Flags and notes", width=250, help="Tick a row to read them in full."),
         "series": column.TextColumn("Worst series"),
         "tca": widgets.time_column("TCA"),
         "mission_id": column.TextColumn("Mission"),

@@ -6,6 +6,8 @@ import streamlit as st
 from beacon_core.desk.board import Board
 from beacon_core.model.floor import set_aside_words
 from beacon_core.triage.columns import DOWNLOAD_COLUMNS
+from beacon_core.triage.reasons import split_flags
+from beacon_core.triage.review import cut_off
 from beacon_core.ui import access, widgets
 from beacon_core.ui.triage import needs_data, queue_controls, queue_notes, queue_reasons, queue_satellites, queue_table
 from beacon_core.ui.triage.deciding import decision_form, decision_problem, form_without_events
@@ -43,7 +45,8 @@ def _table(board: Board, view: QueueView, shown: pd.DataFrame, outcomes: pd.Data
     if reviewable.empty:
         st.warning("None of these events has a usable Pc, so their risk is not known. They are under Needs data.")
         return
-    reasons, grid, form = st.container(), st.container(), st.container()
+    parts = st.container(gap="xsmall")
+    reasons, grid, form = parts.container(), parts.container(), parts.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         widgets.download(shown, "queue", columns=DOWNLOAD_COLUMNS)
         page = queue_controls.one_page(_folded(reviewable, view))
@@ -51,9 +54,11 @@ def _table(board: Board, view: QueueView, shown: pd.DataFrame, outcomes: pd.Data
         grid.info("Nothing is left to review. Every event with a Pc is set aside.")
         return
     with reasons:
-        queue_reasons.draw(page)
+        queue_reasons.recalled_lines(reviewable)
     with grid:
-        selected = queue_table.draw(page, board, outcomes)
+        flags = split_flags(shown["flags"])[1]
+        line = cut_off(page) if page.index[0] == reviewable.index[0] or page["review"].any() else None
+        selected = queue_table.draw(page.assign(own_flags=flags[page.index]), line, board, outcomes)
     with form:
         decision_problem(queue_table.unticked_words(page))
         if len(selected):
@@ -64,7 +69,7 @@ def _table(board: Board, view: QueueView, shown: pd.DataFrame, outcomes: pd.Data
         else:
             if st.session_state.get("selected") and access.may_change():
                 form_without_events(board.desk)
-            st.caption("Tick events to record a decision on them. Tick two to see why one is above the other.")
+            st.caption(f"Tick events to decide on them, or two to compare. {queue_table.chance_help(board)}")
 
 
 def _folded(events: pd.DataFrame, view: QueueView) -> pd.DataFrame:
