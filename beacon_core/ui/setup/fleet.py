@@ -13,13 +13,13 @@ from beacon_core.ui import access, widgets
 from beacon_core.words import counted, limit_words, plain
 
 _COLUMNS = {
-    "number": column.TextColumn("Catalogue number"),
+    "number": column.TextColumn("Number", help="In the catalogue."),
     "name": column.TextColumn("Name"),
     "radius_m": column.NumberColumn("Radius, m"),
-    "manoeuvrable": column.SelectboxColumn("Can manoeuvre", options=["yes", "no"]),
-    "deadline_hours": column.NumberColumn("Deadline, hours", help="Before TCA."),
-    "red_pc": column.TextColumn("Red from a Pc of", help="Such as 1e-05."),
-    "lead_hours": column.NumberColumn("Lead, hours", help="From the decision to the burn."),
+    "manoeuvrable": column.SelectboxColumn("Can move", options=["yes", "no"]),
+    "deadline_hours": column.NumberColumn("Deadline, h", help="Before TCA."),
+    "red_pc": column.TextColumn("Red from", help="A Pc, such as 1e-05."),
+    "lead_hours": column.NumberColumn("Lead, h", help="From the decision to the burn."),
     "min_dv_m_s": column.TextColumn("Least burn, m/s", help="Such as 0.005."),
 }
 

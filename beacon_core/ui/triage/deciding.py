@@ -70,7 +70,8 @@ def plan_form(
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         if state.get("analyst") and not state.get(name_key):
             state[name_key] = state["analyst"]
-        _fields(board.desk, note_key, name_key)
+        name_field(board.desk, name_key, "Recorded by")
+        _note_field(note_key, "About this burn")
         for label, plan in plans.items():
             key = f"{label} {state.get('decision_warnings', 0)} {event['plan']}"
             st.button(label, on_click=record, args=(plan,), key=key, disabled=plan == event["plan"])
@@ -83,26 +84,30 @@ def form_without_events(desk: Desk) -> None:
         _fields(desk, "note")
 
 
-def _fields(desk: Desk, note_key: str, name_key: str = "analyst") -> None:
-    name_field(desk, name_key)
+def _fields(desk: Desk, note_key: str) -> None:
+    name_field(desk)
+    _note_field(note_key, "Note")
+
+
+def _note_field(note_key: str, label: str) -> None:
     st.text_input(
-        "Note",
+        label,
         key=note_key,
         max_chars=MAX_NOTE,
-        placeholder="Note",
+        placeholder=label,
         label_visibility="collapsed",
         persist_state="session",
     )
 
 
-def name_field(desk: Desk, key: str = "analyst") -> None:
+def name_field(desk: Desk, key: str = "analyst", label: str = "Your name") -> None:
     """Ask for the user's name, unless they have signed in. A second field on a page needs a key of its own."""
     if not desk.user:
         st.text_input(
-            "Your name",
+            label,
             key=key,
             max_chars=MAX_NAME,
-            placeholder="Your name",
+            placeholder=label,
             width=130,
             label_visibility="collapsed",
             persist_state="session",

@@ -162,7 +162,8 @@ def _smallest_words(sizing: Sizing) -> str:
     if burn.dv_m_s == 0:
         return f"**No burn is needed** to be below {safe}."
     when = f"{time_words(sizing.epoch(burn))}, {burn.hours_before:.1f} h before TCA"
-    words = f"**The smallest burn that reaches {safe} is {dv_words(burn.dv_m_s)}, at {when}.**"
+    sparing = "" if burn in sizing.offered() else " and turns no other event red"
+    words = f"**The smallest burn that reaches {safe}{sparing} is {dv_words(burn.dv_m_s)}, at {when}.**"
     if burn == sizing.after_waiting:
         cost = sizing.cost_of_waiting_m_s
         saving = f" Deciding now would save {burn_words(cost)}." if cost else ""
@@ -178,8 +179,6 @@ def _method_words(sizing: Sizing) -> str:
         f"**{MUST_BE_SCREENED}** The satellite needs {settings.lead_hours:g} h from a decision to a burn, and its",
         f"least burn is {burn_words(settings.min_dv_m_s)}. {standing_words(file)}, with its covariances kept.",
     ]
-    if len(sizing.satellites_events) > 1:
-        words.append("A burn that turns another event red is suggested only if all do.")
     if not sizing.radius_m <= 1.02 * numbers(file.detail.standing, "radius")[0]:
         words.append(f"The radius is taken as {sizing.radius_m:.3g} m, which gives the Pc that stands.")
     if sizing.starts_from_the_plan:

@@ -14,7 +14,7 @@ from beacon_core.ui import budget
 from beacon_core.ui.session import horizon_choice
 from beacon_core.words import counted
 
-_PAGE_ROWS = 500
+_PAGE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def one_page(queue: pd.DataFrame) -> pd.DataFrame:
     start = st.selectbox(
         "Rows",
         range(0, len(queue), _PAGE_ROWS),
-        format_func=lambda first: f"Rows {first + 1:,} to {first + _PAGE_ROWS:,}",
+        format_func=lambda first: f"Rows {first + 1:,} to {min(first + _PAGE_ROWS, len(queue)):,}",
         key="first_row",
         label_visibility="collapsed",
         width=260,

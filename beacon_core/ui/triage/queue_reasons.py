@@ -16,10 +16,9 @@ _MOST_LINES, _MOST_NAMED = 3, 8
 
 def recalled_lines(queue: pd.DataFrame) -> None:
     """Say why each decided event is back. Reds come first, and only the others fold away."""
-    events = queue[queue["recalled"]]
-    if events.empty:
+    if not queue["recalled"].any():
         return
-    events = events.sort_values("band", key=lambda band: band != Band.RED, kind="stable")
+    events = queue[queue["recalled"]].sort_values("band", key=lambda band: band != Band.RED, kind="stable")
     lines = [
         f"{':red-badge[Reopened]' if status == Status.REOPENED else ':orange-badge[Due again]'} "
         f"{plain(name)}, {band}: {plain(reason)}."

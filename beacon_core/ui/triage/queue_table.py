@@ -132,10 +132,10 @@ def _cells(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> 
     return pd.DataFrame(cells | {name: queue[name] for name, shown in extras.items() if shown})
 
 
-def _sparkline(risks: np.ndarray) -> np.ndarray:
+def _sparkline(risks: np.ndarray) -> list[float]:
     """A value beyond either limit would rescale the cell, and a high Pc would seem to have collapsed."""
     known = risks[np.isfinite(risks)].clip(_LOWEST_DRAWN, _HIGHEST_DRAWN)
-    return np.repeat(known, 2) if len(known) == 1 else known
+    return known.astype(float).round(1).tolist() * (2 if len(known) == 1 else 1)
 
 
 def _badges(values: pd.Series) -> pd.Series:
