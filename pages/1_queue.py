@@ -42,7 +42,7 @@ def within_the_budget() -> None:
     shown = queues.search(queues.with_status(queue, choices.statuses), choices.search)
     outcomes = board.endings() if choices.reveal else None
     with headline:
-        queue_notes.headline(board, choices, queue, slots)
+        queue_notes.headline(board, choices, queue, whole, slots)
         queue_notes.view_line(board, choices, shown, ours)
         if outcomes is not None and len(shown):
             queue_notes.outcome_line(review.catch(queue, outcomes), board.models)

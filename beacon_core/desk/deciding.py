@@ -112,7 +112,8 @@ def _check_plan(plan: Plan, event: pd.Series, board: Board) -> None:
     """A burn that is only planned must be one that the satellite can fly. One that is screened or flown is a fact."""
     if plan.dv_m_s is not None and not 0 < abs(plan.dv_m_s) <= MOST_DV_M_S:
         raise BeaconError(f"A burn's size is above 0, and at most {MOST_DV_M_S:g} m/s either way.")
-    if plan.stage is Stage.PLANNED and plan.side == "t":
+    is_our_new_plan = plan.stage is Stage.PLANNED and plan.side == "t"
+    if is_our_new_plan:
         sizing = Sizing(open_event(board, event, "latest"))
         is_shared = any(
             (each.burn_at, each.dv_m_s) == (plan.burn_at, plan.dv_m_s) for each in sizing.other_plans.values()
@@ -131,10 +132,8 @@ def _check_plan(plan: Plan, event: pd.Series, board: Board) -> None:
         raise BeaconError("That burn's time is still ahead. If it was flown sooner, change its time first.")
     if plan.stage is Stage.SCREENED and plan.burn_at <= board.now:
         raise BeaconError("That burn's time has passed. Mark it flown, change it or drop it.")
-    if plan.stage is Stage.PLANNED and plan.side == "t":
-        settings = board.desk.settings.for_event(event)
-        if problem := why_not_flyable(plan.burn_at, plan.dv_m_s, board.now, settings):
-            raise BeaconError(f"Not recorded: {problem}.")
+    if is_our_new_plan and (problem := why_not_flyable(plan.burn_at, plan.dv_m_s, board.now, event)):
+        raise BeaconError(f"Not recorded: {problem}.")
 
 
 def remark(board: Board, seen: pd.DataFrame, kind: Remark, note: str) -> None:

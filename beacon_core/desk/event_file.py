@@ -13,7 +13,7 @@ from beacon_core.triage.advice import Situation, expected_messages, mobility_of
 from beacon_core.triage.event_detail import EventDetail
 from beacon_core.triage.flags import withheld_words
 from beacon_core.triage.plans import Plan, may_hold_the_burn
-from beacon_core.triage.settings import BURN_TAKES_HOURS, Settings
+from beacon_core.triage.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +78,7 @@ def open_event(board: Board, event: pd.Series, horizon: str) -> EventFile:
 
     messages, standing = detail.messages, detail.standing
     own_series = messages[texts(messages, "series") == standing["series"].iloc[0]]
-    # A message that leaves no time for a burn is not worth waiting for.
-    in_time_days = max(deadline_days, (settings.lead_hours + BURN_TAKES_HOURS) / 24)
-    schedule = expected_messages(own_series["time_to_tca"].to_numpy(), now_days, in_time_days)
+    schedule = expected_messages(own_series["time_to_tca"].to_numpy(), now_days, deadline_days)
     mobility = mobility_of(messages, "t"), mobility_of(messages, "c")
     own = messages[may_hold_the_burn(messages, event["plan"])] if event["plan"] else messages[:0]
     burn_fails = bool((own.drop_duplicates("series", keep="last")["pc"] >= settings.red_pc).any())

@@ -139,11 +139,11 @@ class Sizing:
     def _spans_h(self) -> tuple[float, ...]:
         """Return how long before TCA a burn can be at the most: if it is decided now, and at the next message."""
         hours = np.append((self._tca - self.file.now) / _HOUR, 24 * self.file.situation.schedule.days[:1])
-        return tuple(np.floor((hours - self.file.settings.lead_hours) / _ROUNDED_HOURS) * _ROUNDED_HOURS)
+        return tuple(np.floor((hours - self.file.event["lead_hours"]) / _ROUNDED_HOURS) * _ROUNDED_HOURS)
 
     def why_none_is_enough(self) -> str:
         if self.options().grid.empty:
-            return f"TCA is too near for a satellite that needs {self.file.settings.lead_hours:g} h to make a burn"
+            return f"TCA is too near for a satellite that needs {self.file.event['lead_hours']:g} h to make a burn"
         return f"no burn of up to {MOST_DV_M_S:g} m/s reaches {pc_words(self.safe_pc)} in the time that is left"
 
     def why_not_flyable(self, burn: Burn) -> str:
@@ -151,7 +151,7 @@ class Sizing:
             return f"a burn comes before TCA, by at most {MOST_HOURS:g} h"
         if self.file.situation.mobility[0] is Mobility.CANNOT:
             return "the primary cannot manoeuvre"
-        return why_not_flyable(self.epoch(burn), burn.dv_m_s, self.file.now, self.file.settings)
+        return why_not_flyable(self.epoch(burn), burn.dv_m_s, self.file.now, self.file.event)
 
     def on_record(self) -> Burn | None:
         """Return the primary's burn that is still to be flown, if its time and size are on record."""

@@ -10,7 +10,7 @@ from beacon_core.events.timeline import Timeline
 from beacon_core.schema import DAY_S, RISK_FLOOR, numbers
 
 # An event offers more marks than a model keeps of it, since a copy may have gained or spoilt some.
-_MARKS_OFFERED, _MOST_KEPT_AN_EVENT, _MOST_KEPT = 16, 8, 60_000
+_MARKS_OFFERED, _MOST_KEPT_AN_EVENT, _MOST_KEPT = 32, 16, 80_000
 NO_MARK = np.uint64(0)
 
 
@@ -42,20 +42,23 @@ def _exact_keys(timeline: Timeline) -> np.ndarray:
 def _marks(timeline: Timeline, miss_m: np.ndarray) -> np.ndarray:
     """Return each event's lowest marks. A copy that was rounded, or lost some messages, still has some of them.
 
-    A mark is a message's date, with its lead time and risk to two decimals. Unrelated events share that much, so it
-    also takes either its miss, or the same of the next two messages.
+    Unrelated events often share a lead time and a risk, so each kind of mark takes more than that, and the date.
     """
-    message = _hashed(np.floor(timeline.created_s / DAY_S), np.rint(100 * timeline.days), np.rint(100 * timeline.risk))
-    with_miss = np.flatnonzero(np.isfinite(miss_m))
+    day, miss = np.floor(timeline.created_s / DAY_S), np.rint(miss_m)
+    fine = _hashed(day, np.rint(100 * timeline.days), np.rint(100 * timeline.risk))
+    coarse = _hashed(day, np.rint(10 * timeline.days), miss)
+    one = np.flatnonzero(np.isfinite(miss))
+    two = np.flatnonzero((timeline.series[:-1] == timeline.series[1:]) & np.isfinite(miss[:-1] + miss[1:]))
     three = np.flatnonzero(timeline.series[:-2] == timeline.series[2:])
     three = three[np.any([timeline.risk[three + step] > RISK_FLOOR for step in range(3)], axis=0)]
     marks = np.concatenate(
         [
-            _hashed(message[with_miss], np.rint(miss_m[with_miss])),
-            _hashed(*(message[three + step] for step in range(3))),
+            _hashed(fine[one], miss[one]),
+            _hashed(coarse[two], coarse[two + 1]),
+            _hashed(fine[three], fine[three + 1], fine[three + 2]),
         ]
     )
-    event = timeline.event[np.concatenate([with_miss, three])]
+    event = timeline.event[np.concatenate([one, two, three])]
     order = np.lexsort((marks, event))
     marks, event = marks[order], event[order]
     place = np.arange(len(event)) - np.searchsorted(event, event)

@@ -39,8 +39,6 @@ class SettingsStore:
             changed = replace(stored, **changes)  # raises if they do not fit the others
             if "safe_pc" in changes:
                 changed.check_safe_pc()
-            if "lead_hours" in changes:
-                changed.check_lead()
             db.executemany(_SAVE, changes.items())
 
     def save_fleet(self, fleet: Fleet, seen: Fleet | None) -> None:

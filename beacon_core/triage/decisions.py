@@ -182,7 +182,7 @@ def apply_decisions(
     reason = last["reason"].mask(now_add_up, words)
     reopened = reason != ""
     status = last["status"].mask(reopened, Status.REOPENED.value)
-    near = overdue = pd.Series(False, index=events.index)
+    near, overdue = pd.Series(False, index=events.index), pd.Series(False, index=events.index)
     if now is not None and len(last):
         # A burn without a time cannot fall due, so its event is followed as a watched one is.
         is_untimed = _of_plans(last, lambda plan: plan.is_ahead and plan.burn_at is None) & ~reopened
@@ -191,8 +191,11 @@ def apply_decisions(
         overdue = followed & _overdue(last, deadline[decided], now, settings)
         timing = np.where(deadline[decided] < now, "deadline has passed", "deadline is near")
         reason = reason.mask(near | overdue, timing)
-        unflown = ~reopened & ~past[decided] & _of_plans(last, lambda plan: plan.is_overdue(now))
-        reason, overdue = reason.mask(unflown, "burn was due, and is not marked flown"), overdue | unflown
+        unflown = ~past[decided] & _of_plans(last, lambda plan: plan.is_overdue(now))
+        reason = reason.mask(
+            unflown, ("burn was due, and is not marked flown; " + reason.where(reopened, "")).str.strip("; ")
+        )
+        overdue |= unflown & ~reopened
 
     recalled = spread(reopened | near | overdue, False) & ~past
     awaits_burn = spread(last["awaits_burn"], False)

@@ -14,7 +14,6 @@ from beacon_core.events.series import own_series
 from beacon_core.schema import TIME_DTYPE, numbers, texts, times
 from beacon_core.triage.burns import is_too_small
 from beacon_core.triage.history import Histories
-from beacon_core.triage.settings import Settings
 from beacon_core.words import burn_words, dv_words, time_words
 
 CATALOGUE_IS_BEHIND = "the catalogue cannot know of the burn yet"
@@ -75,14 +74,14 @@ class Plan:
         return self.earlier if self.stage is Stage.DROPPED else self
 
 
-def why_not_flyable(burn_at: pd.Timestamp, dv_m_s: float | None, now: pd.Timestamp, settings: Settings) -> str:
+def why_not_flyable(burn_at: pd.Timestamp, dv_m_s: float | None, now: pd.Timestamp, event: pd.Series) -> str:
     """Return which of the primary's limits a burn breaks, if it is decided now; empty if it breaks none."""
-    earliest = now + pd.Timedelta(hours=settings.lead_hours)
+    earliest = now + pd.Timedelta(hours=event["lead_hours"])
     if burn_at < earliest:
-        lead = f"{settings.lead_hours:g} h from a decision to a burn"
+        lead = f"{event['lead_hours']:g} h from a decision to a burn"
         return f"the satellite needs {lead}, so the earliest is at {time_words(earliest.ceil('min'))}"
-    if dv_m_s and is_too_small(np.array(dv_m_s), settings.min_dv_m_s):
-        return f"the satellite's least burn is {burn_words(settings.min_dv_m_s)}"
+    if dv_m_s and is_too_small(np.array(dv_m_s), event["min_dv_m_s"]):
+        return f"the satellite's least burn is {burn_words(event['min_dv_m_s'])}"
     return "its size is 0" if dv_m_s == 0 else ""
 
 

@@ -8,9 +8,12 @@ import pandas as pd
 from beacon_core.events.standing import CLOSE_MISS_M
 from beacon_core.model.order import Rule, Tier
 from beacon_core.triage.decisions import Status
+from beacon_core.triage.flags import WORDING, Flag
 from beacon_core.triage.handover import LIKELY
 from beacon_core.triage.plans import Stage
 from beacon_core.triage.settings import Band
+
+_OF_A_CHANCE = [WORDING[flag].label for flag in (Flag.IN_TRAINING, Flag.MISSING_INPUTS)]
 
 
 class Why(StrEnum):
@@ -69,11 +72,17 @@ def why_here(queue: pd.DataFrame) -> pd.Series:
     return pd.Series(np.select(list(applies.values()), list(map(str, applies)), str(Why.NEXT)), queue.index)
 
 
-def split_flags(flags: pd.Series) -> tuple[list[str], pd.Series]:
-    """Return the flags that every one of several rows has, and each row's others."""
-    each = {text: text.split("; ") for text in flags.unique()}
-    first = next(iter(each.values())) if len(flags) > 1 else []
-    shared = [flag for flag in first if flag and all(flag in own for own in each.values())]
-    return shared, flags.map(
-        {text: "; ".join(flag for flag in own if flag not in shared) for text, own in each.items()}
-    )
+def split_flags(queue: pd.DataFrame) -> tuple[str, pd.Series]:
+    """Return a sentence on the flags that all of several rows have, and each row's other flags."""
+    each = {text: text.split("; ") for text in queue["flags"].unique()}
+
+    def common_to(flags: pd.Series) -> list[str]:
+        lists = [each[text] for text in flags.unique()] if len(flags) > 1 else [[]]
+        return [flag for flag in lists[0] if flag and all(flag in own for own in lists)]
+
+    of_all = common_to(queue["flags"])
+    of_chances = [flag for flag in common_to(queue["flags"][queue["probability"].notna()]) if flag in _OF_A_CHANCE]
+    groups = {"Every row": of_all, "Every row with a chance": [flag for flag in of_chances if flag not in of_all]}
+    sentence = " ".join(f"{rows} is flagged: {'; '.join(flags)}." for rows, flags in groups.items() if flags)
+    rest = {text: "; ".join(flag for flag in own if flag not in of_all + of_chances) for text, own in each.items()}
+    return sentence, queue["flags"].map(rest)

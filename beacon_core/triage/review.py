@@ -62,11 +62,14 @@ def needs_me_now(queue: pd.DataFrame, now: pd.Timestamp | None, slots: int) -> t
     forced = int((events["review"] & (events["must_see"] | events["recalled"])).sum())
     others = {
         "{:,} more to review" if count else "{:,} to review": events["review"] & ~urgent,
+        "{:,} of those reopened or due again": events["recalled"] & ~urgent,
         "{:,} red and decided": is_red & ~urgent & ~events["lapsed"],
         "{:,} red and lapsed": is_red & ~urgent & events["lapsed"],
         "{:,} without a Pc": events["needs_data"],
     }
-    parts = [words.format(rows.sum()) for words, rows in others.items() if rows.any()] or ["none to review"]
+    parts = [words.format(rows.sum()) for words, rows in others.items() if rows.any()] or [
+        "no other to review" if count else "none to review"
+    ]
     over = f" That is {forced - max(slots, 0):,} over the budget." if forced > max(slots, 0) else ""
     return f"{reds}.", f"Of {counted(len(events), 'open event')}: {', '.join(parts)}.{over}"
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
-from beacon_core.events.fleet import Fleet, Satellite, of_primary, strictest
+from beacon_core.events.fleet import Fleet, of_primary, strictest
 from beacon_core.events.identity import object_keys
 from beacon_core.events.own_pc import check_radius
 from beacon_core.events.standing import Bands, limit_risk
@@ -23,9 +23,10 @@ from beacon_core.words import pc_words
 MOST_REVIEWS = 5000
 # A burn must come about half an orbit before TCA to change the miss.
 BURN_TAKES_HOURS = 1.0
+# One screening of the burn by the provider.
+USUAL_LEAD_HOURS = 8.0
 BASE_RATE_FIELDS = {Question.FINAL_RISK: "base_rate", Question.STILL_RED: "public_base_rate"}
 MODEL_FIELDS = {Question.FINAL_RISK: "model", Question.STILL_RED: "public_model"}
-_OF_A_BURN = ("lead_hours", "min_dv_m_s")
 
 
 class Band(StrEnum):
@@ -67,7 +68,7 @@ class Settings:
     alarm_hours: float = 6.0
     public_base_rate: float | None = None
     safe_pc: float = 3e-6
-    lead_hours: float = 8.0
+    lead_hours: float | None = None
     min_dv_m_s: float = 0.005
     fleet: Fleet = ()
     headings: tuple[Choice, ...] = ()
@@ -107,28 +108,20 @@ class Settings:
         """Return each event's own limits, as columns.RANKED has them. Of two satellites, the stricter counts."""
         listed = [satellite.number for satellite in self.fleet]
         first, second = (object_keys(rows, side).isin(listed) if listed else False for side in "tc")
+        # A burn must still be possible at the deadline. A lead that is set moves the deadline; the usual one gives way.
+        lead = of_primary(self.fleet, rows, "lead_hours", np.nan if self.lead_hours is None else self.lead_hours)
+        deadline = strictest(self.fleet, rows, "deadline_hours", self.deadline_hours, np.fmax)
+        deadline = np.fmax(deadline, lead + BURN_TAKES_HOURS)
         return pd.DataFrame(
             {
                 "in_fleet": first | second,
                 "red_risk": self.bands.red_risk(rows),
-                "deadline_hours": strictest(
-                    self._with_deadlines(), rows, "deadline_hours", self.deadline_hours, np.fmax
-                ),
-                **{name: of_primary(self.fleet, rows, name, getattr(self, name)) for name in _OF_A_BURN},
+                "deadline_hours": deadline,
+                "lead_hours": np.where(np.isnan(lead), (deadline - BURN_TAKES_HOURS).clip(0, USUAL_LEAD_HOURS), lead),
+                "min_dv_m_s": of_primary(self.fleet, rows, "min_dv_m_s", self.min_dv_m_s),
             },
             index=rows.index,
         )
-
-    def _with_deadlines(self) -> Fleet:
-        """Return the fleet with an earlier deadline for each satellite whose lead leaves no burn after its own."""
-
-        def with_deadline(satellite: Satellite) -> Satellite:
-            if satellite.lead_hours is None:
-                return satellite
-            hours = self.deadline_hours if satellite.deadline_hours is None else satellite.deadline_hours
-            return replace(satellite, deadline_hours=max(hours, satellite.lead_hours + BURN_TAKES_HOURS))
-
-        return tuple(map(with_deadline, self.fleet))
 
     def for_event(self, event: pd.Series) -> "Settings":
         """Return them as they apply to one row of the queue. A burn must end below that event's own red limit."""
@@ -146,10 +139,6 @@ class Settings:
     def check_safe_pc(self) -> None:
         if self.safe_pc >= self.red_pc:
             raise BeaconError(f"The safe Pc must be below the red limit, {pc_words(self.red_pc)}.")
-
-    def check_lead(self) -> None:
-        if self.lead_hours + BURN_TAKES_HOURS > self.deadline_hours:
-            raise BeaconError("The deadline must be at least an hour more than the lead, or no burn could follow it.")
 
     def base_rate_for(self, card: Card) -> float:
         return getattr(self, BASE_RATE_FIELDS[card.question]) or card.base_rate

@@ -36,7 +36,8 @@ def notes_on(events: pd.DataFrame) -> list[str]:
     """Return for each event its plan, who has taken it, the last decision's note and the latest other one."""
     plans = ["" if plan is None else str(plan) for plan in events["plan"]]
     taken = ("Taken by " + events["taken_by"]).where(events["taken_by"] != "", "")
-    decided = (events["decided_by"] + ": " + events["note"]).str.removesuffix(": ")
+    decided = (events["decided_by"] + ": " + events["note"]).where(events["note"] != "", "By " + events["decided_by"])
+    decided = decided.where(events["decided_by"] != "", "")
     return ["; ".join(filter(None, parts)) for parts in zip(plans, taken, decided, events["remark"], strict=True)]
 
 

@@ -59,7 +59,7 @@ class Worsening:
         words = {
             Cause.BAND: bands,
             Cause.PC: pcs,
-            Cause.RED_AFTER_BURN: f"a red message, at {pc_words(self.after)}, came after the manoeuvre",
+            Cause.RED_AFTER_BURN: f"a red message, at {pc_words(self.after)}, came after the manoeuvre was ordered",
             Cause.RETURNED: "it had lapsed, and is reported red again",
             Cause.CHANCE: f"chance of {self.chance_of} rose from {self.before:.0%} to {self.after:.0%}",
             Cause.THRESHOLD: f"a changed threshold makes it {self.band_after}, where it was {self.band_before}",

@@ -137,11 +137,6 @@ def miss_column(label: str = "Miss, m") -> Any:
     return st.column_config.NumberColumn(label, format="localized", step=1, help="The miss distance.")
 
 
-def chance_column(about: str, label: str = "Chance") -> Any:
-    """For a percentage."""
-    return st.column_config.NumberColumn(label, format="%.1f%%", width=62, help=about)
-
-
 def early_switch(key: str) -> bool:
     """A bound switch's value before the switch is drawn."""
     return st.session_state.get(key, st.query_params.get(key) == "true")

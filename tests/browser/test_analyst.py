@@ -208,3 +208,19 @@ def test_a_table_with_only_a_header_is_not_audited(app, page):
     page.goto(f"{app()}/leakage?subject=Your+table")
     upload(page, {"t.csv": "patient,kind,x\n"})
     expect_words(page, "a header and no rows")
+
+
+def test_a_tick_stays_on_its_event_while_the_line_races_past_and_opens_by_keyboard(app, page):
+    page.goto(f"{app()}/?budget=9")
+    click_grid(page, TICK_X, FIRST_ROW_Y + 6 * 28)
+    ticked = page.get_by_text("Deciding on 1 event").inner_text()
+    page.get_by_role("slider").first.focus()
+    for _ in range(4):
+        page.keyboard.press("ArrowLeft")
+        page.wait_for_timeout(100)
+    expect_words(page, "2 more to review")
+    page.wait_for_timeout(1000)
+    assert settled(page).get_by_text("Deciding on 1 event").inner_text() == ticked
+    page.get_by_role("button", name="Open the ticked event").press("Enter")
+    expect_words(page, "Wait or act")
+    assert page.locator("h1").inner_text() in ticked

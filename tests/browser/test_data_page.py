@@ -24,7 +24,7 @@ def test_an_unknown_table_opens_a_form_and_the_choice_is_remembered(app, page):
     upload(page, {"tuesday.csv": EXPORT.replace(";2;", ";3;")})
     expect(metric(page, "Events")).to_have_text("1")
     go(page, "Queue")
-    expect(page.get_by_text("1 red needs a decision")).to_be_visible()
+    expect(page.get_by_text("1 red, among")).to_be_visible()
 
 
 def test_uploads_outlast_a_change_of_page_and_a_removed_one_is_gone(app, page):

@@ -15,7 +15,6 @@ from beacon_core.desk.datasets import demo_dataset
 from beacon_core.desk.event_file import find_event, open_event
 from beacon_core.desk.models import open_models
 from beacon_core.desk.sizing import Sizing
-from beacon_core.errors import BeaconError
 from beacon_core.events.fleet import Satellite
 from beacon_core.events.geometry import state_of
 from beacon_core.readers.tables.fleet import read_fleet
@@ -77,9 +76,16 @@ def test_a_long_lead_brings_the_deadline_forward_and_ends_the_waiting(analyst):
     analyst.receive(cdm(6e-4), cdm(6e-4, pair=(5, 6)))
     board = analyst.board()
     assert board.queue().set_index("t_id")["deadline_hours"].to_dict() == {"111": 77, "5": 77}
-    with pytest.raises(BeaconError, match="an hour more than the lead"):
-        analyst.change_settings(lead_hours=60)
     assert {open_event(board, row, "latest").situation.advice for _, row in board.queue().iterrows()} == {Advice.ACT}
+
+
+@pytest.mark.parametrize(
+    ("changes", "hours"), [({}, [24, 8]), ({"deadline_hours": 6}, [6, 5]), ({"lead_hours": 60}, [61, 60])]
+)
+def test_a_burn_can_always_follow_the_deadline(analyst, changes, hours):
+    analyst.receive(cdm(6e-4))
+    analyst.change_settings(**changes)
+    assert [analyst.event()["deadline_hours"], analyst.event()["lead_hours"]] == hours
 
 
 def test_the_request_does_what_it_says_by_an_independent_propagation(analyst):

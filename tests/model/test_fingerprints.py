@@ -9,6 +9,7 @@ from tests.support import load
 
 COPIES = {
     "two decimals": lambda rows: rows.round({"time_to_tca": 2, "risk": 2, "miss_distance": 2}),
+    "one decimal": lambda rows: rows.round({"time_to_tca": 1, "risk": 1, "miss_distance": 1}),
     "three decimals": lambda rows: rows.round({"time_to_tca": 3, "risk": 3}),
     "a Pc of three digits": lambda rows: rows.assign(
         risk=np.log10([float(f"{10**risk:.2e}") for risk in rows["risk"]])
@@ -25,7 +26,7 @@ def known(model, messages):
 
 @pytest.mark.parametrize("name", COPIES)
 def test_a_rounded_or_trimmed_copy_is_known(esa_model, extract, name):
-    assert known(esa_model, COPIES[name](extract.messages)).mean() > 0.98
+    assert known(esa_model, COPIES[name](extract.messages)).mean() > (0.9 if name == "one decimal" else 0.98)
 
 
 def test_a_rounded_copy_is_scored_by_the_same_members(esa_model, extract):

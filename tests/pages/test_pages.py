@@ -79,7 +79,7 @@ def test_a_finished_table_opens_at_two_days(launch):
 def test_files_that_are_all_past_are_listed_and_can_be_replayed(launch):
     launch(read(cdm(), cdm(pair=(5, 6), created="2025-03-02T00:00:00")))
     app = visit("queue")
-    assert open_events(app) == 2
+    assert "among 2 past events" in words(app)
     assert open_events(press(app, "Replay")) == 1
 
 

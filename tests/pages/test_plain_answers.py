@@ -1,10 +1,13 @@
 """A page states its answer, and leaves nothing to be worked out or cut off."""
 
+import re
+
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 from beacon_core.evaluation import wording
+from beacon_core.events.fleet import Satellite
 from beacon_core.reports.handover import to_html
 from beacon_core.ui.evidence.view import BACKTEST
 from tests.pages.driving import sound, visit, words
@@ -27,7 +30,7 @@ def test_each_row_says_why_it_is_there_and_a_shared_flag_is_said_once(present):
     app = visit("queue")
     rows = app.dataframe[0].value
     assert rows["why"].str[0].tolist() == ["Red", "High Pc", "No Pc, close miss"]
-    assert ("Every row has the flag: high RMS." in words(app), rows["flags"].str.contains("RMS").any()) == (True, False)
+    assert ("Every row is flagged: high RMS." in words(app), rows["flags"].str.contains("RMS").any()) == (True, False)
     assert "**1 red needs a decision within 1 d 23 h.** Of 3 open events: 2 more to review." in words(app)
 
 
@@ -37,6 +40,19 @@ def test_the_first_line_counts_reds_that_are_decided_or_filtered_out(present):
     app = visit("queue")
     assert "1 red and decided" in words(app)
     assert "which hides 1 red" in words(sound(app.text_input(key="search").input("SAT 5").run()))
+
+
+def test_the_first_line_is_not_calm_while_the_fleets_view_hides_a_red(present):
+    present.desk.save_fleet((Satellite("5"),))
+    present.receive(cdm(3e-4, soon(hours=-1), soon(days=3)), cdm(1e-9, soon(hours=-1), soon(days=3), (5, 6)))
+    assert "**No red needs a decision here, and 1 outside this view does.**" in words(visit("queue"))
+
+
+def test_a_flag_that_every_chance_has_is_said_once(launch, extract):
+    launch(extract)
+    app = visit("queue")
+    assert re.search("Every row.* is flagged: seen in training", words(app))
+    assert not app.dataframe[0].value["flags"].str.contains("training").any()
 
 
 @pytest.mark.parametrize("name", ["queue", "handover"])

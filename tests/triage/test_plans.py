@@ -151,6 +151,12 @@ def test_a_burn_that_was_due_comes_back_until_somebody_says_that_it_was_flown(pl
     assert (planned.event()["recalled"], planned.alarms()) == (False, [])
 
 
+def test_a_reopened_event_still_says_that_its_burn_was_due(planned):
+    assert later(planned, "2025-03-03 02:00", cdm(6e-4, at(1, 3)))["reason"].startswith(
+        "burn was due, and is not marked"
+    )
+
+
 def test_a_burn_without_a_time_comes_back_at_the_deadline(analyst):
     analyst.receive(cdm(6e-4))
     record(analyst, Plan(Stage.SCREENED, "c"))

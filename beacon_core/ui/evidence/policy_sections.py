@@ -159,7 +159,7 @@ def _grid(replay: Replay, present: Policy) -> pd.DataFrame:
 
 
 _GRID_COLUMNS = {
-    "threshold": pc_column("Threshold"),
+    "threshold": pc_column("Threshold", words=limit_words),
     "commit_hours": column.NumberColumn("Commit, h", format="%g"),
     "burns": "Burns",
     "burns_a_year": column.NumberColumn("A year", format="%.2f"),

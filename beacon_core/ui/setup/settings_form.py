@@ -6,7 +6,7 @@ from beacon_core.desk.desk import Desk
 from beacon_core.encounter.burn import MOST_DV_M_S
 from beacon_core.errors import BeaconError
 from beacon_core.events.own_pc import MAX_RADIUS_M
-from beacon_core.triage.settings import BASE_RATE_FIELDS, MOST_REVIEWS, Settings
+from beacon_core.triage.settings import BASE_RATE_FIELDS, MOST_REVIEWS, USUAL_LEAD_HOURS, Settings
 from beacon_core.ui import access, base_rates
 from beacon_core.ui.access import stored_desk
 from beacon_core.ui.budget import A_DAY, PERCENT
@@ -49,8 +49,18 @@ def settings_form(desk: Desk) -> None:
             next(cells).number_input(label, *rates, key=_key(name), placeholder="the model's", help=about)
         about = "A burn is sized to bring an event's Pc down to this."
         next(cells).text_input(_PCS["safe_pc"], key=_key("safe_pc"), help=about)
-        about = "From a decision to its burn: the time to plan it, have it screened and send it up."
-        next(cells).number_input("Lead, hours", 0.0, 168.0, step=1.0, format="%g", key=_key("lead_hours"), help=about)
+        about = "From a decision to its burn: to plan, screen and send it. A deadline is at least an hour more."
+        next(cells).number_input(
+            "Lead, hours",
+            0.0,
+            168.0,
+            None,
+            1.0,
+            "%g",
+            _key("lead_hours"),
+            about,
+            placeholder=f"up to {USUAL_LEAD_HOURS:g}",
+        )
         about = "No smaller burn is offered."
         next(cells).number_input(
             "Least burn, m/s", 0.0, MOST_DV_M_S, step=0.001, format="%g", key=_key("min_dv_m_s"), help=about

@@ -24,7 +24,7 @@ from beacon_core.ui.grid import pc_column, typed_pc
 from beacon_core.ui.triage import event_plan
 from beacon_core.ui.triage.event_head import standing_words
 from beacon_core.ui.triage.event_sections import series_rows
-from beacon_core.words import burn_words, dv_words, limit_words, pc_words, plain, time_words
+from beacon_core.words import burn_words, dv_words, pc_words, plain, time_words
 
 # By event id, the time and size that the analyst chose.
 Picks = dict[str, tuple[pd.Timestamp, float]]
@@ -147,7 +147,7 @@ def _result(sizing: Sizing, burn: Burn) -> BurnOutcome | None:
 
 
 def _safe_pc_field(file: EventFile) -> None:
-    about, usual = "For you alone. The team's safe Pc is in Settings.", limit_words(file.settings.safe_pc)
+    about, usual = "For you alone. The team's safe Pc is in Settings.", pc_words(file.settings.safe_pc)
     st.text_input("Try another safe Pc", key="safe_pc", help=about, placeholder=usual)
     try:
         _tried_safe_pc(file)

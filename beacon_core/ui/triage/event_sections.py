@@ -15,7 +15,7 @@ from beacon_core.triage.event_detail import Ending, SeriesRole
 from beacon_core.triage.object_table import object_table
 from beacon_core.triage.satellites import passes_words
 from beacon_core.ui import widgets
-from beacon_core.ui.grid import pc_column
+from beacon_core.ui.grid import chance_column, pc_column
 from beacon_core.ui.triage.event_head import source_words, standing_words
 from beacon_core.words import pc_words, plain
 
@@ -140,13 +140,13 @@ def message_table(messages: pd.DataFrame) -> None:
         "stated_pc": pc_column("Stated Pc"),
         "computed_pc": pc_column("BEACON's 2D Pc"),
         "pc_3d": pc_column("3D Pc"),
-        "probability": column.NumberColumn("Chance", format="%.1f%%"),
+        "probability": chance_column("Chance"),
         "miss_distance": column.NumberColumn("Miss, m", format="%.0f"),
         "relative_speed": column.NumberColumn("Speed, m/s", format="%.0f"),
         "c_sigma_t": column.NumberColumn("Secondary's along-track sigma, m", format="%.0f"),
         **{name: column.TextColumn(name.replace("_", " ").capitalize()) for name in ("series", "message_id", "faults")},
     }
-    shown = messages.assign(probability=messages["probability"] * 100).reindex(columns=list(columns))
+    shown = messages.reindex(columns=list(columns))
     shown = shown.replace("", None).dropna(axis=1, how="all").sort_values("time_to_tca")
     file = messages.drop(columns=list(ARRIVAL_COLUMNS), errors="ignore").dropna(axis=1, how="all")
     widgets.table(shown, "messages", file=file, column_config=columns)

@@ -1,5 +1,6 @@
 """What the queue page says about its table."""
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -9,14 +10,13 @@ from beacon_core.desk.datasets import DataKind
 from beacon_core.events.timeline import horizon_phrase
 from beacon_core.model.bundle import Models
 from beacon_core.readers.notes import FileStatus, with_status
-from beacon_core.triage.alarms import AlarmKind, event_alarms
-from beacon_core.triage.reasons import split_flags
+from beacon_core.triage.alarms import AlarmKind, alarming_reds, event_alarms
 from beacon_core.triage.review import Catch, expected, needs_me_now
 from beacon_core.triage.settings import Band
 from beacon_core.ui import widgets
 from beacon_core.ui.clock import set_clock
 from beacon_core.ui.triage.queue_controls import QueueView
-from beacon_core.words import counted, plain
+from beacon_core.words import counted
 
 
 def notices(board: Board, horizon: str, queue: pd.DataFrame) -> None:
@@ -58,14 +58,21 @@ def replay_offer(board: Board, consequence: str) -> None:
             st.button("Replay from the start", on_click=set_clock, args=(start,), size="small")
 
 
-def headline(board: Board, view: QueueView, queue: pd.DataFrame, slots: int) -> None:
-    reds, others = needs_me_now(queue, None if board.all_past or view.horizon != "latest" else board.as_of, slots)
-    whose = f"{plain(', '.join(view.satellites))}: " if view.satellites else ""
-    st.markdown(f"**{whose}{reds}** {others}")
+def headline(board: Board, view: QueueView, queue: pd.DataFrame, whole: pd.DataFrame, slots: int) -> None:
+    """Draw the line that says what needs the analyst now. It counts the alarming reds that the view leaves out."""
+    if board.all_past:
+        reds = counted((queue["band"] == Band.RED).sum(), "red")
+        st.markdown(f"**{reds}, among {counted(len(queue), 'past event')}.** {queue['review'].sum():,} to review.")
+        return
+    reds, others = needs_me_now(queue, board.as_of if view.horizon == "latest" else None, slots)
+    is_alarming = np.any(list(alarming_reds(whole).values()), axis=0) if len(queue) < len(whole) else []
+    if outside := len(whole.index[is_alarming].difference(queue.index)):
+        reds = f"{reds[:-1]} here, and {outside:,} outside this view {'does' if outside == 1 else 'do'}."
+    st.markdown(f"**{reds}** {others}")
 
 
 def view_line(board: Board, view: QueueView, shown: pd.DataFrame, ours: pd.DataFrame) -> None:
-    """Say how the table differs from the plain queue, and name the flags that all its rows have."""
+    """Say how the table differs from the plain queue."""
     parts = []
     if len(shown) < len(ours):
         reds = int(((ours["band"] == Band.RED) & ~ours["past"]).drop(shown.index).sum())
@@ -75,8 +82,6 @@ def view_line(board: Board, view: QueueView, shown: pd.DataFrame, ours: pd.DataF
         parts.append(f":blue-badge[Reordered] By {view.order}, and not by chance.")
     if left_out := board.forecast(view.horizon).absent["left_out"].sum():
         parts.append(f"Looking back {horizon_phrase(view.horizon)} leaves out {counted(left_out, 'event')}.")
-    if shared := split_flags(shown["flags"])[0]:
-        parts.append(f"Every row has the flag{'s' * (len(shared) > 1)}: {plain('; '.join(shared))}.")
     if parts:
         st.caption(" ".join(parts))
 

@@ -40,6 +40,9 @@ def ticked_lines(selected: pd.DataFrame) -> None:
     ]
     more = [f"and {len(selected) - len(first):,} more"] * (len(selected) > len(first))
     st.caption("  \n".join([f"Deciding on {counted(len(selected), 'event')}:", *lines, *more]))
+    if len(selected) == 1:  # the grid's own button cannot be pressed by keyboard
+        choice = {"open_event": selected["event_id"].iloc[0]}
+        st.button("Open the ticked event", on_click=st.session_state.update, args=(choice,), type="tertiary")
 
 
 def why_above_lines(board: Board, two: pd.DataFrame, horizon: str, order: str) -> None:

@@ -44,9 +44,12 @@ def draw(queue: pd.DataFrame, line: int | None, board: Board, outcomes: pd.DataF
         state["grid cells"] = board, ids, _cells(queue, board, outcomes), _columns(board, queue)
     cells, columns = state["grid cells"][2:]
     cells, drawn = cells.assign(why=_badges(why_here(queue))), list(zip(ids, states, strict=True))
-    if line is not None:
-        cells = _with_line(cells, line)
-        drawn.insert(line, _NO_EVENT)
+    # The browser holds ticks by position, so no row may move under one. Until they are off, the line's row stays put.
+    place = state.get("grid line") if state.get("selected") else line
+    state["grid line"] = place = None if place is None else min(place, len(ids))
+    if place is not None:
+        cells = _with_line(cells, place, is_drawn=place == line)
+        drawn.insert(place, _NO_EVENT)
 
     # Streamlit reports positions. These two are called with the rows that were on the screen.
     def open_event() -> None:
@@ -76,11 +79,12 @@ def draw(queue: pd.DataFrame, line: int | None, board: Board, outcomes: pd.DataF
     return queue[queue["event_id"].isin([drawn[row][0] for row in rows])]
 
 
-def _with_line(cells: pd.DataFrame, place: int) -> pd.DataFrame:
-    """Insert a row that is a line across the table. A grid has no other way to draw one."""
+def _with_line(cells: pd.DataFrame, place: int, *, is_drawn: bool) -> pd.DataFrame:
+    """Insert a row for a line across the table. A grid has no other way to draw one."""
     rows = cells.reset_index(drop=True).reindex([*range(place), -1, *range(place, len(cells))])
-    rows.loc[-1, rows.columns.intersection(["objects", "event_id", "flags"])] = _LINE
-    rows.at[-1, "why"] = [_BUDGET_ENDS]
+    if is_drawn:
+        rows.loc[-1, rows.columns.intersection(["objects", "event_id", "flags"])] = _LINE
+        rows.at[-1, "why"] = [_BUDGET_ENDS]
     return rows
 
 
@@ -111,14 +115,14 @@ def _cells(queue: pd.DataFrame, board: Board, outcomes: pd.DataFrame | None) -> 
         cells["ended"] = _badges(queue["event_id"].map(outcomes["ended"]))
     cells |= {"objects": objects_or_id(queue)} if named else {"event_id": queue["event_id"]}
     cells |= {"band": _lists(widgets.band_cells(queue), queue.index), "pc": queue["pc"]}
-    cells |= {"probability": queue["probability"] * 100, "uncertainty": queue["uncertainty"] * 100}
+    cells |= {"probability": queue["probability"], "uncertainty": queue["uncertainty"] * 100}
     if len(board.models) > 1:
         cells["chance_of"] = widgets.chance_of_cells(queue, board.models)
     cells |= {"deadline": hours(queue["deadline"] - board.now)} if is_running else {"time_to_tca": queue["time_to_tca"]}
     cells["flags"] = ["; ".join(filter(None, parts)) for parts in zip(queue["own_flags"], notes_on(queue), strict=True)]
 
     if queue["probability_red"].notna().any():
-        cells["probability_red"] = queue["probability_red"] * 100
+        cells["probability_red"] = queue["probability_red"]
     cells["miss_distance"] = queue["miss_distance"]
     cells["history"] = _lists([_sparkline(np.array(risks)) for risks in queue["trend"].tolist()], queue.index)
     if is_running:
@@ -178,8 +182,8 @@ def _columns(board: Board, queue: pd.DataFrame) -> dict:
             color="orange",
             help="Pc by message, from 1e-10 to 1e-02.",
         ),
-        "probability": widgets.chance_column(chance_help(board)),
-        "probability_red": widgets.chance_column("The chance of ending at the event's own red limit.", "Ends red"),
+        "probability": grid.chance_column("Chance", chance_help(board)),
+        "probability_red": grid.chance_column("Ends red", "The chance of ending at the event's own red limit."),
         "chance_of": column.TextColumn("Of", width=104),
         "uncertainty": column.NumberColumn(
             "Uncert.",

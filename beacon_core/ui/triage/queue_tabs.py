@@ -12,6 +12,7 @@ from beacon_core.ui import access, widgets
 from beacon_core.ui.triage import needs_data, queue_controls, queue_notes, queue_reasons, queue_satellites, queue_table
 from beacon_core.ui.triage.deciding import decision_form, decision_problem, form_without_events
 from beacon_core.ui.triage.queue_controls import QueueView
+from beacon_core.words import plain
 
 
 def draw(
@@ -55,10 +56,12 @@ def _table(board: Board, view: QueueView, shown: pd.DataFrame, outcomes: pd.Data
         return
     with reasons:
         queue_reasons.recalled_lines(reviewable)
+        shared, flags = split_flags(page)
+        if shared:
+            st.caption(plain(shared))
     with grid:
-        flags = split_flags(shown["flags"])[1]
         line = cut_off(page) if page.index[0] == reviewable.index[0] or page["review"].any() else None
-        selected = queue_table.draw(page.assign(own_flags=flags[page.index]), line, board, outcomes)
+        selected = queue_table.draw(page.assign(own_flags=flags), line, board, outcomes)
     with form:
         decision_problem(queue_table.unticked_words(page))
         if len(selected):
