@@ -52,12 +52,8 @@ def needs_me_now(queue: pd.DataFrame, now: pd.Timestamp | None, slots: int) -> t
         else "No red needs a decision"
     )
     if now is not None and pd.notna(first):
-        when = (
-            f"within {span_words((first - now) / pd.Timedelta(days=1))}"
-            if first > now
-            else "now: its deadline has passed"
-        )
-        reds += f"{', the first' * (count > 1)} {when}"
+        when = f"within {span_words((first - now) / pd.Timedelta(days=1))}" if first > now else "past its deadline"
+        reds += f", the first {when}" if count > 1 else f" {when}" if first > now else f", and is {when}"
 
     forced = int((events["review"] & (events["must_see"] | events["recalled"])).sum())
     others = {

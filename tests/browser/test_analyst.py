@@ -224,3 +224,13 @@ def test_a_tick_stays_on_its_event_while_the_line_races_past_and_opens_by_keyboa
     page.get_by_role("button", name="Open the ticked event").press("Enter")
     expect_words(page, "Wait or act")
     assert page.locator("h1").inner_text() in ticked
+
+
+def test_the_longest_advice_is_not_cut_off_on_a_small_screen(app, page):
+    page.set_viewport_size({"width": 1024, "height": 800})
+    page.goto(f"{app()}/event")
+    settled(page).get_by_placeholder("Your name").fill("A")
+    page.get_by_role("button", name="Manoeuvred").click()
+    advice = metric(page, "Wait or act")
+    expect(advice).to_have_text("Have the burn screened")
+    assert advice.evaluate("box => [box, ...box.querySelectorAll('*')].every(e => e.scrollWidth <= e.clientWidth + 1)")

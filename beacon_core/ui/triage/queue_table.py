@@ -167,7 +167,7 @@ def _columns(board: Board, queue: pd.DataFrame) -> dict:
         "why": badges("Why", _WHY_COLOURS, 128, "Why it is under review, or what was decided."),
         "ended": badges("Ended", _ENDING_COLOURS, 104),
         "event_id": column.TextColumn("Event", width=130),
-        "objects": column.TextColumn("Objects", width=int(min(7 * objects_or_id(queue).str.len().max() + 12, 230))),
+        "objects": column.TextColumn("Objects", width=int(min(7 * objects_or_id(queue).str.len().max() + 12, 215))),
         "time_to_tca": column.NumberColumn(
             "To TCA", format="%.2f d", width=68, help="From the message shown to closest approach."
         ),
