@@ -143,7 +143,7 @@ def test_real_files(capsys, reference):
 def test_the_commands_in_the_docs_run(capsys):
     """In order, in one folder. Blocks marked `sh` are run; those marked `text` need a network or another process."""
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs" / "commands.md").read_text(), re.S)
-    assert len(blocks) > 4
+    assert sum(block.count("\n") for _, block in blocks) > 12
     for language, block in blocks:
         if language == "python":
             exec(block, {})

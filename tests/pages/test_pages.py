@@ -210,9 +210,9 @@ def test_imports_are_listed_acknowledged_and_undone(present):
 def test_the_default_radius_reaches_files_that_are_already_open(launch, analyst):
     launch(read(cdm(None, **{"COMMENT HBR": None})))
     app = visit("queue")
-    assert "No red needs a decision" in words(app)
+    assert "0 reds, among" in words(app)
     analyst.change_settings(default_radius_m=10.0)
-    assert "1 red needs a decision" in words(sound(app.run()))
+    assert "1 red, among" in words(sound(app.run()))
 
 
 def test_the_handover_says_worsened():

@@ -54,7 +54,7 @@ def test_estimates_wander_as_their_covariances_say():
 
 @pytest.mark.slow
 def test_it_is_about_as_hard_as_the_real_problem(reference):
-    precision = compare(reference).filter(like="average precision", axis=0)
+    precision = compare(reference).filter(like="PR-AUC of the Pc", axis=0)
     assert len(precision) == 3
     assert ((precision["real"] - precision["simulated"]).abs() < 0.15).all()
 
