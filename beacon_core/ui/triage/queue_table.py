@@ -45,7 +45,8 @@ def draw(queue: pd.DataFrame, line: int | None, board: Board, outcomes: pd.DataF
     cells, columns = state["grid cells"][2:]
     cells, drawn = cells.assign(why=_badges(why_here(queue))), list(zip(ids, states, strict=True))
     # The browser holds ticks by position, so no row may move under one. Until they are off, the line's row stays put.
-    place = state.get("grid line") if state.get("selected") else line
+    ticked = state.get("selected", {}).items() & set(drawn)
+    place = state.get("grid line") if ticked else line
     state["grid line"] = place = None if place is None else min(place, len(ids))
     if place is not None:
         cells = _with_line(cells, place, is_drawn=place == line)
@@ -57,13 +58,14 @@ def draw(queue: pd.DataFrame, line: int | None, board: Board, outcomes: pd.DataF
             state["open_event"] = row[0]
 
     def remember() -> None:
-        look_again()
-        rows = [drawn[row] for row in state["grid"]["selection"]["rows"] if row < len(drawn)]
-        state["selected"] = dict(row for row in rows if row != _NO_EVENT)
+        now = {drawn[row] for row in state["grid"]["selection"]["rows"] if row < len(drawn)} - {_NO_EVENT}
+        # The browser also echoes ticks that were taken off. Acting on that would remove a form that is being typed in.
+        if now != ticked:
+            look_again()
+            state["selected"] = dict(now)
 
-    ticks = state.get("selected", {}).items()
     # The grid stays the same one, and so keeps its sort. Its ticks are put back on their events when the rows move.
-    rows = [place for place, row in enumerate(drawn) if row in ticks]
+    rows = [place for place, row in enumerate(drawn) if row in ticked]
     if state.get("grid rows") != drawn or state.get("grid", {}).get("selection", {}).get("rows", []) != rows:
         state["grid"], state["grid rows"] = {"selection": {"rows": rows}}, drawn
     opener = column.ButtonColumn("", width=52, type="tertiary", on_click=open_event, key="open grid")
