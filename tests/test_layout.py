@@ -87,7 +87,7 @@ def test_only_errors_that_the_app_cannot_reach_cite_a_flag():
         return any(isinstance(text, str) and re.search(r"(?<![\w-])--[a-z]+\b(?![.:])", text) for text in texts)
 
     citing = {path.stem for path in SOURCES if folder_of(path) != "cli" and cites_flag(path)}
-    assert citing <= {"sizing", "splits", "access", "pulling", "launcher", "feed"}  # feed shows a command
+    assert citing <= {"burn_grid", "splits", "access", "pulling", "launcher", "feed"}  # feed shows a command
 
 
 def test_pages_and_commands_change_the_store_only_through_the_desk():

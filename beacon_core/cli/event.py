@@ -30,7 +30,7 @@ def burn(
     column: options.Columns = None,
 ) -> None:
     """Write the miss and Pc after along-track burns of the primary."""
-    from beacon_core.desk.sizing import burn_grid, standing_message
+    from beacon_core.desk.burn_grid import burn_grid, standing_message
 
     times, sizes = options.number_list(hours, "--hours"), options.number_list(dv, "--dv")
     desk = options.desk_for(workspace)
@@ -137,8 +137,7 @@ def _workspace_board(desk: "Desk", event: str, model: str | None = None) -> "Boa
     from beacon_core.desk.board import open_board
     from beacon_core.desk.models import open_models
 
-    if not desk.store.has_messages():
-        raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`.")
+    options.require_messages(desk)
     stored = desk.store.find_event(event)
     data = desk.stored_traffic(min(stored.ends if stored and stored.ends else desk.now(), desk.now()))
     return open_board(desk, data, open_models(model, data, desk.settings))

@@ -118,6 +118,10 @@ def read(
         raise BeaconError("--column is for a PATH. The workspace's messages were read when they were imported.")
     if outcomes is not None:
         raise BeaconError("Add outcomes to the workspace with `beacon import FILE`, not with --outcomes.")
+    require_messages(desk)
+    return desk.workspace(columns=columns or COLUMNS, radius_m=radius_m)
+
+
+def require_messages(desk: "Desk") -> None:
     if not desk.store.has_messages():
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`.")
-    return desk.workspace(columns=columns or COLUMNS, radius_m=radius_m)

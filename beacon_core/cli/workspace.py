@@ -8,7 +8,7 @@ from typer import Argument, Option
 from beacon_core.cli import options
 from beacon_core.cli.console import column_advice, report_files, say, show, warn, write_table
 from beacon_core.errors import BeaconError
-from beacon_core.words import counted
+from beacon_core.words import counted, time_words
 
 if TYPE_CHECKING:
     from beacon_core.desk.desk import Desk
@@ -78,7 +78,7 @@ def restore(file: Annotated[Path, Argument(help="A file that `beacon backup` wro
     say(f"Restored the workspace from {file}." + (f" The one that it replaced is kept as {kept}." if kept else ""))
     desk = options.desk_for(workspace=True)
     held, arrived = desk.store.contents(desk.now()), desk.store.last_arrived()
-    newest = "" if arrived is None else f" Import again whatever came after {arrived:%Y-%m-%d %H:%M} UTC."
+    newest = "" if arrived is None else f" Import again whatever came after {time_words(arrived)}."
     say(f"It holds {counted(held.messages, 'message')} in {counted(held.events, 'event')}.{newest}")
     if desk.import_alarms():
         say("An import alarm stands. See `beacon import --list`, and clear it with `beacon import --acknowledge`.")
@@ -103,7 +103,7 @@ def _report(report: "ImportReport") -> None:
 def _print_imports(desk: "Desk") -> None:
     records = desk.store.imports.records()
     for record in records:
-        when = "" if record.started is None else f"{record.started:%Y-%m-%d %H:%M} UTC, "
+        when = "" if record.started is None else f"{time_words(record.started)}, "
         show(f"Import {record.number}: {when}{record.source}: {record.in_words()}")
         for note in desk.store.imports.notes(record.number):
             show(f"    {note.status.capitalize()}: {note.file}: {note.detail}.")

@@ -9,7 +9,7 @@ from beacon_core.triage.changes import HandedOver
 from beacon_core.triage.handover import CSV_COLUMNS, Handover, ReportFiles, Section
 from beacon_core.triage.settings import Band
 from beacon_core.triage.team import notes_on
-from beacon_core.words import chance_words, duration_words, pc_words
+from beacon_core.words import chance_words, duration_words, pc_words, time_words
 
 ROWS_ON_ONE_PAGE = 14
 
@@ -37,7 +37,7 @@ def readable_rows(handover: Handover, rows: pd.DataFrame) -> pd.DataFrame:
 def last_shift_sentence(handed: HandedOver) -> str:
     given = f" by {handed.given_by}" if handed.given_by else ""
     accepted = f"accepted by {handed.accepted_by}" if handed.accepted_by else "not yet accepted"
-    return f"The last handover was given at {handed.at:%Y-%m-%d %H:%M} UTC{given}, and is {accepted}."
+    return f"The last handover was given at {time_words(handed.at)}{given}, and is {accepted}."
 
 
 def _chances(rows: pd.DataFrame, models: Models) -> pd.Series:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.settings import Band
-from beacon_core.words import counted
+from beacon_core.words import counted, time_words
 
 QUIET_FEED = pd.Timedelta(hours=12)
 
@@ -66,7 +66,7 @@ def feed_alarms(last_fresh: pd.Timestamp | None, now: pd.Timestamp) -> list[Alar
     if last_fresh is None or now - last_fresh < QUIET_FEED:
         return []
     hours = (now - last_fresh) / pd.Timedelta(hours=1)
-    words = f"No message has arrived for {hours:,.0f} hours: the newest is from {last_fresh:%Y-%m-%d %H:%M} UTC."
+    words = f"No message has arrived for {hours:,.0f} hours: the newest is from {time_words(last_fresh)}."
     return [Alarm(AlarmKind.QUIET_FEED, words, str(last_fresh))]
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from beacon_core.triage.alarms import Alarm, AlarmKind, alarming_reds
 from beacon_core.triage.flags import Flag, doubt_words
-from beacon_core.words import pc_words
+from beacon_core.words import pc_words, time_words
 
 # A destination that fails has no headline: the others have had their alerts, and are not troubled with it.
 _HEADLINES = {
@@ -133,7 +133,7 @@ def _event_alert(headline: str, event: Mapping[str, Any], reason: str) -> Alert:
     in_3d = " by BEACON's 3D method" if Flag.PC_3D in Flag(int(event["raised"])) else ""
     when, tca, deadline = f"TCA is {event['time_to_tca']:.1f} days after its newest message.", None, None
     if pd.notna(event["tca"]):
-        when = f"Deadline {event['deadline']:%Y-%m-%d %H:%M} UTC, TCA {event['tca']:%Y-%m-%d %H:%M} UTC."
+        when = f"Deadline {time_words(event['deadline'])}, TCA {time_words(event['tca'])}."
         tca, deadline = (f"{event[name]:%Y-%m-%dT%H:%M:%S}Z" for name in ("tca", "deadline"))
     subject = ("Simulated: " if event["simulated"] else "") + (subject or f"Event {event['event_id']}")
     text = f"{subject}: {event['band']}, Pc {pc_words(event['pc'])}{in_3d}. {when} {reason}"

@@ -7,6 +7,7 @@ import pandas as pd
 
 from beacon_core.triage.alarms import Alarm, AlarmKind
 from beacon_core.triage.pulls import Feed, Outcome, Pull
+from beacon_core.words import time_words
 
 # A refused login is tried once a day, so work that has not been tried for longer than this is no longer wanted.
 IN_USE_FOR = pd.Timedelta(hours=26)
@@ -29,7 +30,7 @@ class Failure:
 
 def failure_alarms(failures: Iterable[Failure], now: pd.Timestamp) -> list[Alarm]:
     return [
-        Alarm(each.kind, f"{each.work} has failed since {each.since:%Y-%m-%d %H:%M} UTC. {each.cause}", each.work)
+        Alarm(each.kind, f"{each.work} has failed since {time_words(each.since)}. {each.cause}", each.work)
         for each in failures
         if (each.times >= 2 or each.urgent) and now - each.last <= IN_USE_FOR
     ]

@@ -44,7 +44,8 @@ def needs_me_now(queue: pd.DataFrame, now: pd.Timestamp | None, slots: int) -> t
         ~queue["past"], ["band", "lapsed", "review", "recalled", "must_see", "needs_data", "deadline", "burn_missed"]
     ]
     is_red = (events["band"] == Band.RED) | events["burn_missed"]
-    urgent = is_red & events["review"] & (events["must_see"] | events["recalled"])
+    is_forced = events["review"] & (events["must_see"] | events["recalled"])
+    urgent = is_red & is_forced
     count, first = int(urgent.sum()), events["deadline"][urgent].min()
     reds = (
         f"{counted(count, 'red')} {'needs' if count == 1 else 'need'} a decision"
@@ -55,7 +56,7 @@ def needs_me_now(queue: pd.DataFrame, now: pd.Timestamp | None, slots: int) -> t
         when = f"within {span_words((first - now) / pd.Timedelta(days=1))}" if first > now else "past its deadline"
         reds += f", the first {when}" if count > 1 else f" {when}" if first > now else f", and is {when}"
 
-    forced = int((events["review"] & (events["must_see"] | events["recalled"])).sum())
+    forced = int(is_forced.sum())
     others = {
         "{:,} more to review" if count else "{:,} to review": events["review"] & ~urgent,
         "{:,} of those reopened or due again": events["recalled"] & ~urgent,

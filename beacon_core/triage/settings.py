@@ -131,8 +131,6 @@ class Settings:
             red_pc=red_pc,
             safe_pc=self.safe_pc if self.safe_pc < red_pc else red_pc / 10,
             deadline_hours=float(event["deadline_hours"]),
-            lead_hours=float(event["lead_hours"]),
-            min_dv_m_s=float(event["min_dv_m_s"]),
             fleet=(),
         )
 

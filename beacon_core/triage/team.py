@@ -5,6 +5,7 @@ from enum import StrEnum
 import pandas as pd
 
 from beacon_core.events.fleet import Fleet
+from beacon_core.words import time_words
 
 SILENT_SATELLITE = pd.Timedelta(hours=24)
 SATELLITES_COMPARED_OVER = pd.Timedelta(days=30)
@@ -48,7 +49,7 @@ def silent_satellites(fleet: Fleet, heard: pd.DataFrame) -> list[str]:
     longest_gap = heard.groupby("number")["heard"].diff().groupby(heard["number"]).max()
     stopped = last[(newest - last >= SILENT_SATELLITE) & ~(newest - last <= longest_gap)]
     return [
-        f"No message about {satellite.label} since about {stopped[satellite.number]:%Y-%m-%d %H:%M} UTC, while other "
+        f"No message about {satellite.label} since about {time_words(stopped[satellite.number])}, while other "
         "satellites' go on. Check that it is still being screened."
         for satellite in fleet
         if satellite.number in stopped.index

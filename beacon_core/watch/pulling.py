@@ -20,7 +20,7 @@ from beacon_core.triage.pulls import Feed, Outcome, Pull
 from beacon_core.triage.settings import Band
 from beacon_core.watch import limits, spacetrack
 from beacon_core.watch.spacetrack import Account, Client, FeedError
-from beacon_core.words import counted
+from beacon_core.words import counted, time_words
 
 log = logging.getLogger("beacon")
 # The rest of the hour's requests are kept for a pull of everything.
@@ -88,9 +88,7 @@ class Puller:
             failed += [pull for pull in pulls if pull.outcome in limits.PAUSES][-1:]
         for pull in failed:
             if pull.outcome is not Outcome.DONE:
-                return (
-                    f"Pausing after the pull at {pull.started:%Y-%m-%d %H:%M} UTC. {pull.detail or 'It was stopped.'}"
-                )
+                return f"Pausing after the pull at {time_words(pull.started)}. {pull.detail or 'It was stopped.'}"
         return ""
 
     def _due_reds(self, queue: pd.DataFrame) -> list[dict]:

@@ -21,7 +21,7 @@ from beacon_core.watch.inbox import import_inbox
 from beacon_core.watch.notify import Notifier
 from beacon_core.watch.pulling import Puller
 from beacon_core.watch.spacetrack import Account, FeedError
-from beacon_core.words import counted
+from beacon_core.words import counted, time_words
 
 log = logging.getLogger("beacon")
 
@@ -63,7 +63,7 @@ class Watcher:
         puller = Puller(open_desk(self.clock), feed, account)
         with suppress(FeedError):  # the record of pulls has it, and raises its alarm
             puller.pull()
-        self._say_once("next pull", f"The next pull of {feed} is allowed from {puller.next_pull():%Y-%m-%d %H:%M} UTC.")
+        self._say_once("next pull", f"The next pull of {feed} is allowed from {time_words(puller.next_pull())}.")
 
     def _refresh(self, feed: Feed, account: Account) -> None:
         desk = open_desk(self.clock)

@@ -30,7 +30,7 @@ from beacon_core.ui import base_rates, models, sources, widgets
 from beacon_core.ui.clock import clock_control
 from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.session import clocked_desk, session_desk
-from beacon_core.words import plain
+from beacon_core.words import plain, time_words
 
 BACKTEST = "backtest on the loaded data"
 
@@ -171,7 +171,7 @@ def session_past() -> tuple[Desk, Traffic, Past]:
 
 def past_line(subject: str, traffic: Traffic, past: Past) -> None:
     badge = ":orange-badge[Simulated] " if traffic.simulated else ""
-    st.caption(f"{badge}{plain(subject)} on {plain(past_words(traffic))}, up to {past.until:%Y-%m-%d %H:%M} UTC.")
+    st.caption(f"{badge}{plain(subject)} on {plain(past_words(traffic))}, up to {time_words(past.until)}.")
 
 
 def horizon_control(horizons: Sequence[str], default: str, key: str) -> str:

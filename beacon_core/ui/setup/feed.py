@@ -10,7 +10,7 @@ from beacon_core.ui import access, background, widgets
 from beacon_core.watch import limits
 from beacon_core.watch.notify import Notifier
 from beacon_core.watch.spacetrack import NO_ACCOUNT
-from beacon_core.words import counted, plain
+from beacon_core.words import counted, plain, time_words
 
 _PULLS_SHOWN_FOR, _ALERTS_SHOWN = pd.Timedelta(days=7), 200
 _SAME_TEST_SECONDS = 2
@@ -32,9 +32,7 @@ def feed_section(desk: Desk) -> None:
     for feed in dict.fromkeys(pull.feed for pull in pulls):
         last = [pull for pull in pulls if pull.feed is feed][-1]
         allowed = max(limits.next_full_pull(pulls, feed, None), now)
-        said = (
-            f"**{plain(feed)}**: last asked at {last.started:%Y-%m-%d %H:%M} UTC, {last.outcome}. {plain(last.detail)}"
-        )
+        said = f"**{plain(feed)}**: last asked at {time_words(last.started)}, {last.outcome}. {plain(last.detail)}"
         (st.warning if last.detail else st.markdown)(
             f"{said} The next full pull is allowed from {allowed:%m-%d %H:%M}."
         )

@@ -38,9 +38,10 @@ def sizing_of(file: EventFile) -> Sizing:
 
 def _tried_safe_pc(file: EventFile) -> float | None:
     text = st.session_state.get("safe_pc", "").strip()
-    if text and typed_pc(text, "Safe Pc") >= file.settings.red_pc:
+    tried = typed_pc(text, "Safe Pc") if text else None
+    if tried is not None and tried >= file.settings.red_pc:
         raise BeaconError(f"That is not below the red limit, {pc_words(file.settings.red_pc)}.")
-    return typed_pc(text, "Safe Pc") if text else None
+    return tried
 
 
 def burn_section(sizing: Sizing) -> Callable[[], Burn | None]:
@@ -174,10 +175,10 @@ def _smallest_words(sizing: Sizing) -> str:
 
 
 def _method_words(sizing: Sizing) -> str:
-    file, settings = sizing.file, sizing.file.settings
+    file, event = sizing.file, sizing.file.event
     words = [
-        f"**{MUST_BE_SCREENED}** The satellite needs {settings.lead_hours:g} h from a decision to a burn, and its",
-        f"least burn is {burn_words(settings.min_dv_m_s)}. {standing_words(file)}, with its covariances kept.",
+        f"**{MUST_BE_SCREENED}** The satellite needs {event['lead_hours']:g} h from a decision to a burn, and its",
+        f"least burn is {burn_words(event['min_dv_m_s'])}. {standing_words(file)}, with its covariances kept.",
     ]
     if not sizing.radius_m <= 1.02 * numbers(file.detail.standing, "radius")[0]:
         words.append(f"The radius is taken as {sizing.radius_m:.3g} m, which gives the Pc that stands.")

@@ -17,7 +17,7 @@ from beacon_core.triage.satellites import passes_words
 from beacon_core.ui import widgets
 from beacon_core.ui.grid import chance_column, pc_column
 from beacon_core.ui.triage.event_head import source_words, standing_words
-from beacon_core.words import pc_words, plain
+from beacon_core.words import pc_words, plain, time_words
 
 
 def passes_section(file: EventFile) -> None:
@@ -126,7 +126,7 @@ def as_received(file: EventFile) -> None:
     else:
         place = f"{'Message' if original.text else 'Row'} {original.position} of {plain(original.file)}."
         if original.arrived is not None:
-            place += f" It arrived at {original.arrived:%Y-%m-%d %H:%M} UTC, in import {original.import_number}."
+            place += f" It arrived at {time_words(original.arrived)}, in import {original.import_number}."
         box.caption(place)
         if original.text:
             box.code(original.text, language=None, height=360)

@@ -21,7 +21,7 @@ from beacon_core.ui.clock import EARLIEST, LATEST
 from beacon_core.ui.grid import pc_column
 from beacon_core.ui.session import clocked_desk, session_board
 from beacon_core.ui.triage.deciding import name_field, signed
-from beacon_core.words import hours, plain
+from beacon_core.words import hours, plain, time_words
 
 _MOST_IN_FULL = 40
 
@@ -65,7 +65,7 @@ def _kept_reports(board: Board, reports: list[KeptReport]) -> None:
         report = st.selectbox(
             "Kept report",
             reports,
-            format_func=lambda each: f"Report of {each.at:%Y-%m-%d %H:%M} UTC, {each.given_by}".removesuffix(", "),
+            format_func=lambda each: f"Report of {time_words(each.at)}, {each.given_by}".removesuffix(", "),
             key=f"report after {reports[0].number}",
             label_visibility="collapsed",
             width=360,
