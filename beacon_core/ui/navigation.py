@@ -41,6 +41,6 @@ def go_to(page: str, **choices: str) -> None:
 
 
 def adjust_the_browser() -> None:
-    """Add the layout's two rules, and the script that keeps one step of history for each page."""
+    """Add the layout's few rules, and the script that keeps one step of history for each page."""
     style, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("layout.css", "one_step_a_page.js"))
     st.html(f"<style>{style}</style><script>{script}</script>", unsafe_allow_javascript=True)
