@@ -3,10 +3,10 @@
 import streamlit as st
 
 from beacon_core.errors import BeaconError
+from beacon_core.formatting import escape
 from beacon_core.ui import access, background, models, widgets
-from beacon_core.ui.navigation import SECTIONS, adjust_the_browser, page_path
+from beacon_core.ui.navigation import SECTIONS, add_style_and_script, page_path
 from beacon_core.ui.server import server_options
-from beacon_core.words import plain
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
         return
     st.sidebar.caption("**BEACON** is research software, not validated for operations. Times are UTC.")
     with st.sidebar:
-        adjust_the_browser()
+        add_style_and_script()
     access.account_box()
     try:
         background.finish_upgrade()
@@ -31,7 +31,7 @@ def main() -> None:
         widgets.show_announcements()
         page.run()
     except (BeaconError, OSError) as error:
-        st.error(plain(error))
+        st.error(escape(error))
 
 
 # Without this, a deep link on a cold server would skip this file and run a page on its own.

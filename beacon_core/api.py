@@ -7,16 +7,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from beacon_core.desk.clock import Clock
-from beacon_core.desk.datasets import DataKind, Dataset
-from beacon_core.desk.loading import Loaded, checked_table, load
-from beacon_core.desk.scoring import score_once
 from beacon_core.errors import BeaconError
 from beacon_core.events.fleet import apply_fleet
 from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.events.timeline import QUEUE_HORIZONS
 from beacon_core.readers.notes import FileStatus, with_status
-from beacon_core.reports.tables import list_queue
+from beacon_core.reports.queue import list_queue
+from beacon_core.service.clock import Clock
+from beacon_core.service.context import open_preview
+from beacon_core.service.loading import LoadedFiles, checked_table, load
 from beacon_core.triage.settings import Settings
 
 __all__ = ["BeaconError", "read_messages", "score"]
@@ -53,6 +52,9 @@ def score(
 ) -> pd.DataFrame:
     """The ranked queue of a message table: one row an event, with the columns of `beacon score`.
 
+    It never reads the workspace, so it uses the default limits (red from 1e-4, yellow from 1e-7, and a deadline of
+    24 hours) and no fleet. `beacon score` uses the team's.
+
     The table is checked as a file is. `model` is a bundle's name or folder; by default each event gets the shipped
     one that fits it. `horizon` looks back to 1, 2 or 3 days before TCA, or to the "early" first message. `as_of` is
     a time or "now", and leaves out later messages and past events. `base_rate` is the share of events that end
@@ -67,11 +69,16 @@ def score(
     """
     if str(horizon) not in QUEUE_HORIZONS:
         raise BeaconError(f"The horizon is one of {', '.join(QUEUE_HORIZONS)}, not {horizon!r}.")
-    data = Dataset(DataKind.FILES, Loaded(apply_fleet(checked_table(messages))))
-    clock = None if as_of is None else Clock.typed(str(as_of))
-    name = model if model is None or isinstance(model, str) else Path(model)
-    scoring, ranking, queue = score_once(data, Settings(), clock, model=name, horizon=str(horizon), base_rate=base_rate)
-    listing = list_queue(ranking, queue, scoring.as_of)
+    clock = Clock.parse(None if as_of is None else str(as_of))
+    context = open_preview(LoadedFiles(checked_table(messages)), Settings(), clock)
+    listing = list_queue(
+        context,
+        context.dataset(),
+        model=model if model is None or isinstance(model, str) else Path(model),
+        horizon=str(horizon),
+        base_rate=base_rate,
+        use_clock=as_of is not None,
+    )
     for warning in listing.warnings:
         warnings.warn(warning, stacklevel=2)
-    return listing.queue
+    return listing.table

@@ -11,7 +11,7 @@ class BeaconError(Exception):
     """Bad input or an impossible request. The message names the cause and what to do next."""
 
 
-class ChangedMeanwhileError(BeaconError):
+class WriteConflictError(BeaconError):
     """Nothing was written, because the thing is no longer as its author saw it."""
 
 
@@ -19,7 +19,7 @@ def no_progress(task: str, done: int, total: int) -> None:
     """The progress report of a caller who wants none."""
 
 
-def explain(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """Return the cause of any error, for a person. An unexpected one is only named, as its words may hold a secret."""
     if isinstance(error, BeaconError):
         return str(error)

@@ -29,3 +29,7 @@ def downloads() -> Path:
 
 def workspace_file() -> Path:
     return home() / "workspace.sqlite"
+
+
+def demo_file() -> Path:
+    return home() / "demo.sqlite"

@@ -4,7 +4,7 @@ Only `event_id`, `time_to_tca` and `risk` are always there. Rows are sorted by e
 `t_` is the target (the protected satellite) and `c_` the chaser.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,13 +20,15 @@ PLACEHOLDER_SIGMA_M = 1e7
 SIMULATED_PROVIDER = "BEACON-SIMULATION"
 TIME_DTYPE = "datetime64[us, UTC]"
 # pandas warns when a column is added to a table held in more pieces than about this. A copy is in a few.
-_MOST_PIECES = 95
-ESSENTIAL = ("event_id", "time_to_tca", "risk")
+_MAX_PIECES = 95
+# The column that `mark_loaded` adds.
+_LOADED = "loaded_columns"
+REQUIRED_COLUMNS = ("event_id", "time_to_tca", "risk")
 RTN = ("r", "t", "n")
 STATE_AXES = (*RTN, "rdot", "tdot", "ndot")
 STATE_COLUMNS = ("x", "y", "z", "x_dot", "y_dot", "z_dot")
-AXIS_WORDS = {"r": "radial", "t": "along-track", "n": "cross-track"}
-AXIS_WORDS |= {f"{axis}dot": f"{word} velocity" for axis, word in AXIS_WORDS.items()}
+AXIS_NAMES = {"r": "radial", "t": "along-track", "n": "cross-track"}
+AXIS_NAMES |= {f"{axis}dot": f"{word} velocity" for axis, word in AXIS_NAMES.items()}
 DAY_S = 86_400.0
 
 
@@ -63,9 +65,9 @@ def _object_columns(prefix: str, who: str) -> dict[str, Column]:
         "position_covariance_det": Column("m⁶", "position covariance determinant"),
     }
     for index, axis in enumerate(STATE_AXES):
-        columns[f"sigma_{axis}"] = Column("m" if axis in RTN else "m/s", f"{AXIS_WORDS[axis]} sigma")
+        columns[f"sigma_{axis}"] = Column("m" if axis in RTN else "m/s", f"{AXIS_NAMES[axis]} sigma")
         for other in STATE_AXES[:index]:
-            columns[f"c{axis}_{other}"] = Column("", f"correlation of {AXIS_WORDS[axis]} and {AXIS_WORDS[other]} error")
+            columns[f"c{axis}_{other}"] = Column("", f"correlation of {AXIS_NAMES[axis]} and {AXIS_NAMES[other]} error")
     return {f"{prefix}_{name}": Column(c.unit, f"{who}'s {c.meaning}", c.kind) for name, c in columns.items()}
 
 
@@ -101,8 +103,8 @@ COLUMNS: dict[str, Column] = {
     "miss_distance": Column("m", "miss distance"),
     "relative_speed": Column("m/s", "relative speed"),
     "mahalanobis_distance": Column("", "miss distance in sigmas"),
-    **{f"relative_position_{axis}": Column("m", f"{AXIS_WORDS[axis]} miss") for axis in RTN},
-    **{f"relative_velocity_{axis}": Column("m/s", f"{AXIS_WORDS[axis]} relative velocity") for axis in RTN},
+    **{f"relative_position_{axis}": Column("m", f"{AXIS_NAMES[axis]} miss") for axis in RTN},
+    **{f"relative_velocity_{axis}": Column("m/s", f"{AXIS_NAMES[axis]} relative velocity") for axis in RTN},
     "geocentric_latitude": Column("deg", "latitude of the encounter"),
     "azimuth": Column("deg", "azimuth of the approach"),
     "elevation": Column("deg", "elevation of the approach"),
@@ -147,9 +149,29 @@ ARRIVAL_COLUMNS: dict[str, Column] = {
 }
 
 
+def mark_loaded(messages: pd.DataFrame, columns: Collection[str]) -> pd.DataFrame:
+    """Note on a table that only these columns were loaded, so that asking it for any other raises.
+
+    A column that the data lacks is simply empty. One that was left out to save time must not look the same. The note
+    is the list of categories of an empty column, which survives every selection of rows at almost no cost.
+    """
+    if COLUMNS.keys() <= set(columns):
+        return messages
+    marker = pd.Categorical.from_codes(np.full(len(messages), -1), sorted(columns))
+    return with_columns(messages, **{_LOADED: marker})
+
+
+def _has_column(messages: pd.DataFrame, name: str) -> bool:
+    if name in messages:
+        return True
+    if _LOADED in messages and name in COLUMNS and name not in messages[_LOADED].dtype.categories:
+        raise KeyError(f"The column {name} was not loaded. Add it to MESSAGE_COLUMNS in triage/columns.py.")
+    return False
+
+
 def numbers(messages: pd.DataFrame, name: str) -> np.ndarray:
-    """Return a numeric column, all NaN where the table lacks it."""
-    return messages[name].to_numpy(dtype=float) if name in messages else np.full(len(messages), np.nan)
+    """Return a numeric column, all NaN where the data lacks it."""
+    return messages[name].to_numpy(dtype=float) if _has_column(messages, name) else np.full(len(messages), np.nan)
 
 
 def as_strings(values: pd.Series) -> pd.Series:
@@ -160,7 +182,7 @@ def as_strings(values: pd.Series) -> pd.Series:
 
 def texts(messages: pd.DataFrame, name: str) -> pd.Series:
     """Return a text column, empty where a value or the column is missing."""
-    if name not in messages:
+    if not _has_column(messages, name):
         return pd.Series("", index=messages.index, dtype="str")
     values = as_strings(messages[name])
     return values.fillna("") if values.array.isna().any() else values
@@ -168,7 +190,15 @@ def texts(messages: pd.DataFrame, name: str) -> pd.Series:
 
 def times(messages: pd.DataFrame, name: str) -> pd.Series:
     """Return a time column, all NaT where the table lacks it."""
-    return messages[name] if name in messages else pd.Series(pd.NaT, index=messages.index, dtype=TIME_DTYPE)
+    if not _has_column(messages, name):
+        return pd.Series(pd.NaT, index=messages.index, dtype=TIME_DTYPE)
+    return messages[name]
+
+
+def column_of(messages: pd.DataFrame, name: str) -> np.ndarray | pd.Series:
+    """Return any column of the message table, as `numbers`, `texts` or `times` gives it."""
+    kind = (COLUMNS | ARRIVAL_COLUMNS)[name].kind
+    return numbers(messages, name) if kind == "number" else (texts if kind == "text" else times)(messages, name)
 
 
 def seconds(moments: pd.Series) -> np.ndarray:
@@ -176,7 +206,7 @@ def seconds(moments: pd.Series) -> np.ndarray:
     return ((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)).to_numpy(dtype=float)
 
 
-def written_seconds(messages: pd.DataFrame) -> np.ndarray:
+def creation_seconds(messages: pd.DataFrame) -> np.ndarray:
     """Return when each message was written, to the second, since some formats drop the fractions that others print.
 
     One without a creation time counts back from its TCA.
@@ -241,24 +271,24 @@ def sort_messages(messages: pd.DataFrame) -> pd.DataFrame:
     if (np.diff(order) != 1).any():
         ordered = ordered.take(order)
     ordered = ordered.reset_index(drop=True)
-    return ordered.copy() if ordered.shape[1] > _MOST_PIECES else ordered
+    return ordered.copy() if ordered.shape[1] > _MAX_PIECES else ordered
 
 
 def in_column_order(messages: pd.DataFrame) -> pd.DataFrame:
     """Return the table's own columns in their order, without any that served on the way."""
-    return messages[[name for name in COLUMNS | ARRIVAL_COLUMNS if name in messages]]
+    return messages[[name for name in (*COLUMNS, *ARRIVAL_COLUMNS, _LOADED) if name in messages]]
 
 
-def no_messages() -> pd.DataFrame:
-    return pd.DataFrame(columns=ESSENTIAL, dtype=float).astype({"event_id": "str"})
+def empty_messages() -> pd.DataFrame:
+    return pd.DataFrame(columns=REQUIRED_COLUMNS, dtype=float).astype({"event_id": "str"})
 
 
-def spelling(values: pd.Series) -> pd.Series:
+def normalise_text(values: pd.Series) -> pd.Series:
     """Text as the CCSDS standard compares it: in any case, and with an underscore equal to a blank."""
-    return for_each_distinct(values, lambda text: text.str.upper().str.replace(r"[\s_]+", " ", regex=True))
+    return map_distinct(values, lambda text: text.str.upper().str.replace(r"[\s_]+", " ", regex=True))
 
 
-def for_each_distinct(values: pd.Series, change: Callable[[pd.Series], pd.Series]) -> pd.Series:
+def map_distinct(values: pd.Series, change: Callable[[pd.Series], pd.Series]) -> pd.Series:
     """Change a column of text by changing each of its values once. Names and ids come many times."""
     codes, distinct = values.array.factorize()
     return pd.Series(change(pd.Series(distinct)).array.take(codes, allow_fill=True), values.index, name=values.name)

@@ -45,24 +45,24 @@ def run(folder: Path) -> None:
     from dataclasses import replace
 
     from beacon_core import paths
-    from beacon_core.desk import deciding
-    from beacon_core.desk.clock import real_time
-    from beacon_core.desk.desk import open_desk, own_workspace
-    from beacon_core.simulation.kvn import to_kvn
+    from beacon_core.service import decisions
+    from beacon_core.service.clock import real_time
+    from beacon_core.service.context import open_workspace, team_store
+    from beacon_core.simulation.demo import to_kvn
     from beacon_core.triage.decisions import Status
-    from beacon_core.watch.alerting import watched_board
+    from beacon_core.watch.alerts import watched_queue
     from benchmarks.scale import open_fields
 
-    texts, store, older = list(to_kvn(open_fields(300))), own_workspace(), folder / "older.sqlite"
+    texts, store, older = list(to_kvn(open_fields(300))), team_store(), folder / "older.sqlite"
     for number in range(3):
         (folder / f"{number}.kvn").write_text("".join(texts[number::3]))
 
     def prepare() -> None:
-        open_desk().import_files([folder / "0.kvn"])
+        open_workspace().import_files([folder / "0.kvn"])
         store.back_up(older)
-        open_desk().import_files([folder / "1.kvn"])
-        board = watched_board(replace(open_desk(), user="A"))
-        deciding.decide(board, deciding.on_screen(board, board.queue()[:20]), Status.WATCH, "")
+        open_workspace().import_files([folder / "1.kvn"])
+        screen = watched_queue(replace(open_workspace(), user="A"))
+        decisions.decide(screen, decisions.on_screen(screen, screen.table()[:20]), Status.WATCH, "")
         shutil.copy(older, paths.home() / "backup.sqlite")
 
     def start_over() -> None:
@@ -73,7 +73,7 @@ def run(folder: Path) -> None:
     shutil.copytree(paths.home(), folder / "start")
     backup, chance, at_start = paths.home() / "backup.sqlite", random.Random(0), state_of(store.path)
     works: dict[str, tuple[Callable[[], object], Path]] = {
-        "import": (lambda: open_desk().import_files([folder / "2.kvn"]), store.path),
+        "import": (lambda: open_workspace().import_files([folder / "2.kvn"]), store.path),
         "backup": (lambda: store.back_up(backup), backup),
         "restore": (lambda: store.restore(older, real_time()), store.path),
     }

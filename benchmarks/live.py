@@ -50,19 +50,19 @@ def fill_workspace(folder: Path, events: int) -> None:
 
     import pandas as pd
 
-    from beacon_core.desk import deciding
-    from beacon_core.desk.desk import open_desk
-    from beacon_core.simulation.kvn import to_kvn
+    from beacon_core.service import decisions
+    from beacon_core.service.context import open_workspace
+    from beacon_core.simulation.demo import to_kvn
     from beacon_core.triage.decisions import Status
-    from beacon_core.watch.alerting import watched_board
+    from beacon_core.watch.alerts import watched_queue
 
     fields = open_fields(events)
     with (folder / "all.kvn").open("w") as file:
         file.writelines(to_kvn(fields))
     subprocess.run([*BEACON, "import", folder / "all.kvn"], check=True, stderr=subprocess.DEVNULL)
-    board = watched_board(replace(open_desk(), user="A"))
-    queue = board.queue()
-    deciding.decide(board, deciding.on_screen(board, queue[:DECIDED]), Status.WATCH, "")
+    screen = watched_queue(replace(open_workspace(), user="A"))
+    queue = screen.table()
+    decisions.decide(screen, decisions.on_screen(screen, queue[:DECIDED]), Status.WATCH, "")
 
     calm = queue["event_id"][(queue["band"] == "green") & (queue["time_to_tca"] > 2)][-MESSAGES:]
     updates = fields[fields["CONJUNCTION_ID"].isin(calm)].drop_duplicates("CONJUNCTION_ID", keep="last")
@@ -75,7 +75,7 @@ def fill_workspace(folder: Path, events: int) -> None:
 
 def watch(folder: Path) -> Watched:
     from beacon_core.model.ensemble import import_lightgbm_alone
-    from beacon_core.watch.notify import Notifier
+    from beacon_core.watch.delivery import Notifier
     from beacon_core.watch.watcher import Watcher
 
     import_lightgbm_alone()

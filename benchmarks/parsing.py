@@ -15,9 +15,9 @@ def run(folder: Path) -> None:
     from kessler_toolkit.cdm_parser import parse_cdm_kvn
     from kessler_toolkit.collision_probability import compute_pc
 
-    from beacon_core.desk.loading import load
-    from beacon_core.encounter.plane import project
-    from beacon_core.encounter.probability import collision_probability
+    from beacon_core.encounter.geometry import project
+    from beacon_core.encounter.probability_2d import collision_probability
+    from beacon_core.service.loading import load
 
     # NASA's real messages, one a file, under new ids so that none is a repeat.
     for index, path in enumerate(sorted((REFERENCE / "cdm" / "nasa_real").iterdir())):

@@ -24,8 +24,8 @@ def run(folder: Path) -> None:
         spans = (seconds(partial(peak_gigabytes, command), 1) for command in commands)
         report(f"Score 20,000 events of KVN {' '.join(options)}, with and without it", *spans)
 
-    from beacon_core.desk.loading import load
     from beacon_core.events.pc_3d import with_3d_pc
+    from beacon_core.service.loading import load
 
     nasa = load([REFERENCE / "cdm" / "nasa_real"]).messages
     doubtful = nasa[with_3d_pc(nasa)["doubtful_2d"] == 1]

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
-from beacon_core.desk.loading import Loaded, load
 from beacon_core.events.timeline import Timeline
 from beacon_core.model.labels import label_events
 from beacon_core.schema import DEFAULT_THRESHOLD, RED_PC, RISK_FLOOR
+from beacon_core.service.loading import LoadedFiles, load
 from beacon_core.simulation.traffic import simulate_messages
 
 
-def describe(loaded: Loaded, rate: float | None = None) -> dict[str, float]:
+def describe(loaded: LoadedFiles, rate: float | None = None) -> dict[str, float]:
     labels = label_events(loaded.messages, loaded.outcomes, DEFAULT_THRESHOLD)
     timeline = Timeline(loaded.messages)
     high = (labels["high_risk"] == 1).to_numpy()
@@ -39,7 +39,7 @@ def describe(loaded: Loaded, rate: float | None = None) -> dict[str, float]:
                 values[kept], level, weights=by_message, method="inverted_cdf"
             )
     for horizon in ("2", "3", "early"):
-        rows = timeline.snapshots(horizon, kept)
+        rows = timeline.snapshot_rows(horizon, kept)
         event, risk = timeline.event[rows], timeline.risk[rows]
         if horizon == "2":
             was_high = event[risk >= DEFAULT_THRESHOLD]
@@ -48,11 +48,11 @@ def describe(loaded: Loaded, rate: float | None = None) -> dict[str, float]:
     return found
 
 
-def how_reds_fall(loaded: Loaded) -> dict[str, str]:
+def how_reds_fall(loaded: LoadedFiles) -> dict[str, str]:
     """Of the reds that have another message in time, how many are still red a day later, and how many end red."""
     timeline, found = Timeline(loaded.messages), {}
     final_risk = label_events(loaded.messages, loaded.outcomes, DEFAULT_THRESHOLD).query("resolved")["final_risk"]
-    rows = {day: timeline.snapshots(str(day), timeline.usable) for day in (1, 2, 3)}
+    rows = {day: timeline.snapshot_rows(str(day), timeline.usable) for day in (1, 2, 3)}
     row_of = {day: pd.Series(at, index=timeline.event[at]) for day, at in rows.items()}
     reds = {day: at[timeline.risk[at] >= np.log10(RED_PC)] for day, at in row_of.items()}
     for day in (3, 2):
@@ -64,7 +64,7 @@ def how_reds_fall(loaded: Loaded) -> dict[str, str]:
 
 def compare(reference: Path, events: int = 13_000) -> pd.DataFrame:
     real = describe(load([reference / "esa" / "test_data.csv.gz", reference / "esa" / "test_data_private.csv"]))
-    simulated = describe(Loaded(simulate_messages(events, seed=1)), real["High-risk share, before reweighting"])
+    simulated = describe(LoadedFiles(simulate_messages(events, seed=1)), real["High-risk share, before reweighting"])
     return pd.DataFrame({"real": real, "simulated": simulated})
 
 
@@ -74,6 +74,6 @@ if __name__ == "__main__":
     sources = {
         "ESA": load([folder / "esa" / "test_data.csv.gz", folder / "esa" / "test_data_private.csv"]),
         "Hubble": load([folder / "nasa_series" / "hubble.csv.gz"]),
-        "simulated": Loaded(simulate_messages(40_000, seed=2)),
+        "simulated": LoadedFiles(simulate_messages(40_000, seed=2)),
     }
     print(pd.DataFrame({name: how_reds_fall(loaded) for name, loaded in sources.items()}).to_string())

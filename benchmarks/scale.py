@@ -36,10 +36,10 @@ def open_fields(events: int) -> "pd.DataFrame":
 
 
 def write_traffic(folder: Path) -> str:
-    from beacon_core.events.own_pc import with_own_pc
+    from beacon_core.events.geometry import with_own_pc
     from beacon_core.readers.cdm.messages import messages_from_fields
     from beacon_core.schema import sort_messages
-    from beacon_core.simulation.kvn import to_kvn
+    from beacon_core.simulation.demo import to_kvn
 
     fields = open_fields(EVENTS)
     sort_messages(with_own_pc(messages_from_fields(fields))).to_parquet(folder / "all.parquet", index=False)
@@ -70,13 +70,13 @@ def run(folder: Path) -> None:
     report("score --workspace", measure("score --workspace", "score", "--workspace"), baseline)
     report("report", measure("report", "report", "--output", folder / "handover.html"), baseline)
 
-    from beacon_core.desk.desk import open_desk
     from beacon_core.readers.reader import Reader
+    from beacon_core.service.context import open_workspace
 
     os.environ["BEACON_HOME"] = str(folder / "from inbox")
-    first = seconds(lambda: open_desk().import_files([folder / "inbox"]), 1)
+    first = seconds(lambda: open_workspace().import_files([folder / "inbox"]), 1)
     with patch.object(Reader, "read", autospec=True, side_effect=Reader.read) as read:
-        again = seconds(lambda: open_desk().import_files([folder / "inbox"]), 1)
+        again = seconds(lambda: open_workspace().import_files([folder / "inbox"]), 1)
     report(
         f"An unchanged inbox of {INBOX_FILES:,} files, {read.call_count} parsed, against its first import", again, first
     )

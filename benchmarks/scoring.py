@@ -15,12 +15,12 @@ def write_tables(small: Path, large: Path) -> str:
     """Simulated traffic in ESA's size and width, and ten copies of it under new ids."""
     import pandas as pd
 
-    from beacon_core.simulation.traffic import significant, simulate_messages
+    from beacon_core.simulation.traffic import round_significant, simulate_messages
 
     messages = simulate_messages(13_000, seed=3).sample(160_000, random_state=0).sort_index()
     table = messages.select_dtypes("number").dropna(axis=1, how="all")
     table = table.drop(columns=[name for name in table if name.startswith("plane_")] + ["computed_pc", "radius"])
-    table[:] = significant(table.to_numpy(), 12)
+    table[:] = round_significant(table.to_numpy(), 12)
     header, *rows = table.to_csv(index=False).splitlines()
     ids = pd.factorize(messages["event_id"])[0]
     for path, copies in ((small, 1), (large, 10)):

@@ -12,14 +12,14 @@ from benchmarks.timing import REFERENCE, report, seconds
 def run(folder: Path) -> None:
     import lightgbm
 
-    from beacon_core.desk.loading import load
-    from beacon_core.desk.training import Recipe, train
     from beacon_core.model.labels import label_for
-    from beacon_core.model.question import Question
+    from beacon_core.model.target import PredictionTarget
     from beacon_core.schema import DEFAULT_THRESHOLD
+    from beacon_core.service.loading import load
+    from beacon_core.service.training import TrainingOptions, train
 
     loaded = load([REFERENCE / "esa" / "test_data.csv.gz", REFERENCE / "esa" / "test_data_private.csv"])
-    labelled, inside = label_for(Question.FINAL_RISK, loaded.messages, loaded.outcomes, DEFAULT_THRESHOLD), []
+    labelled, inside = label_for(PredictionTarget.FINAL_RISK, loaded.messages, loaded.outcomes, DEFAULT_THRESHOLD), []
 
     def timed(function: Callable[..., Any]) -> Callable[..., Any]:
         def wrapper(*arguments: Any, **options: Any) -> Any:
@@ -35,6 +35,10 @@ def run(folder: Path) -> None:
         patch("lightgbm.train", timed(lightgbm.train)),
         patch("lightgbm.Booster.predict", timed(lightgbm.Booster.predict)),
     ):
-        one = seconds(lambda: train(labelled, [], folder / "one", Recipe(), jobs=1), 1)
+        one = seconds(lambda: train(labelled, [], folder / "one", TrainingOptions(), jobs=1), 1)
     report("CPU time in LightGBM's train and predict, of all", sum(inside), time.process_time() - start)
-    report("One worker against two", one, seconds(lambda: train(labelled, [], folder / "two", Recipe(), jobs=2), 1))
+    report(
+        "One worker against two",
+        one,
+        seconds(lambda: train(labelled, [], folder / "two", TrainingOptions(), jobs=2), 1),
+    )

@@ -72,11 +72,11 @@ def decide(page: Page, link: str, name: str) -> None:
 
 
 def run(folder: Path) -> None:
-    from beacon_core.desk.desk import open_desk
+    from beacon_core.service.context import open_workspace
 
     first, *later = write_traffic(folder)
     subprocess.run([*BEACON, "import", str(first)], check=True)
-    done, events = threading.Event(), open_desk().workspace().messages["event_id"].unique().tolist()
+    done, events = threading.Event(), open_workspace().dataset().messages["event_id"].unique().tolist()
     past = folder / "past.kvn"
     subprocess.run([*BEACON, "simulate", "--events", "2000", "--start", "2025-01-01", "--output", past], check=True)
 
@@ -104,9 +104,9 @@ def run(folder: Path) -> None:
     after = [span for started, span in spans.items() if started >= ended]
     report(f"The budget slider while one import runs ({len(during)} moves)", statistics.median(during), alone)
     report(f"The same while an import lands every few seconds ({len(after)} moves)", statistics.median(after), alone)
-    desk = open_desk()
-    contents = desk.store.contents(desk.now())
+    context = open_workspace()
+    contents = context.store.counts(context.now())
     print(
-        f"Decisions made: {(PEOPLE + 1) * DECISIONS}; kept: {len(desk.store.decisions.read('workspace'))}. "
-        f"Imports: {len(desk.store.imports.records())}. Open events: {contents.events - contents.past_events:,}."
+        f"Decisions made: {(PEOPLE + 1) * DECISIONS}; kept: {len(context.store.decisions.read('workspace'))}. "
+        f"Imports: {len(context.store.imports.records())}. Open events: {contents.events - contents.past_events:,}."
     )

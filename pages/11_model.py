@@ -3,35 +3,31 @@
 import streamlit as st
 
 from beacon_core.charts.evidence import importance
-from beacon_core.model.card_tables import card_table, importance_by_meaning
+from beacon_core.formatting import escape
+from beacon_core.model.bundle import card_table, importance_by_meaning
 from beacon_core.triage.forecast import model_warnings
-from beacon_core.ui import models, sources, widgets
-from beacon_core.ui.access import stored_desk
-from beacon_core.ui.setup import training
-from beacon_core.words import plain
+from beacon_core.ui import models, session, training, widgets
 
 head = st.container(horizontal=True, vertical_alignment="bottom")
 head.title("Model", anchor=False)
-desk = stored_desk()
-data = sources.current_traffic(desk, desk.now())
+context = session.open_context()
+data = session.open_source(context)
 with head:
-    models.choice_control(data)
-training.status(data.kind)
-models.team_control(data)
+    models.choice_control(context, data)
+training.status(context)
+models.team_control(context, data)
 
-in_use = models.names_for(data)
+in_use = models.names_for(context, data)
 name = in_use[0]
 if len(in_use) > 1:
-    name = st.segmented_control("Card of", in_use, default=name, required=True, format_func=plain) or name
+    name = st.segmented_control("Card of", in_use, default=name, required=True, format_func=escape) or name
 bundle = models.bundle_named(name)
 card = bundle.card
 nature = "simulated" if card.simulated else "real"
-st.caption(
-    f"Model {plain(bundle.name)}, trained on {nature} data, ranks the {card.question.data} in {plain(data.words)}."
-)
-for question, chosen in models.chosen(data).items():
-    if question not in data.questions:
-        st.info(f"Model {plain(chosen)} is chosen for {question.data}, and none are loaded.")
+st.caption(f"Model {escape(bundle.name)}, trained on {nature} data, ranks the {card.target.data} in {escape(data)}.")
+for target, chosen in models.chosen(context, data).items():
+    if target not in data.targets:
+        st.info(f"Model {escape(chosen)} is chosen for {target.data}, and none are loaded.")
 for warning in model_warnings(card, data.simulated):
     st.warning(warning)
 
@@ -39,9 +35,9 @@ left, right = st.columns([5, 6], gap="medium")
 with left:
     st.subheader("Card", anchor=False)
     if card.description:
-        st.markdown(plain(card.description))
+        st.markdown(escape(card.description))
     rows = card_table(bundle)
-    st.table(rows.map(plain).set_index("Item"), hide_header=True, border="horizontal")
+    st.table(rows.map(escape).set_index("Item"), hide_header=True, border="horizontal")
     widgets.download(rows, "model_card")
 with right:
     st.subheader("What it relies on", anchor=False)
@@ -49,8 +45,5 @@ with right:
     widgets.chart(importance(shares.head(15)), "Feature importance")
     widgets.download(shares.reset_index(), "feature_importance")
 
-st.subheader("Train on the loaded data", anchor=False)
-training.training_form(desk, card)
-
-st.subheader("A model of ESA's full archive", anchor=False)
-training.archive_control(desk, data.kind)
+st.subheader("Train a model", anchor=False)
+training.training_form(context, data, models.model_named(name))

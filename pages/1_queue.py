@@ -2,32 +2,33 @@
 
 import streamlit as st
 
+from beacon_core.service.event import all_endings
 from beacon_core.triage import queue as queues
-from beacon_core.triage import review
+from beacon_core.triage.budget import count_caught, mark_review
 from beacon_core.ui import budget, widgets
-from beacon_core.ui.session import clocked_desk, redraw_if_outdated, session_board, source_line, titled
-from beacon_core.ui.triage import queue_controls, queue_notes, queue_tabs
-from beacon_core.ui.triage.deciding import begin_afresh
-from beacon_core.ui.triage.record_warning import record_warning
+from beacon_core.ui.decisions import set_subject
+from beacon_core.ui.queue import head, tabs
+from beacon_core.ui.queue.head import record_warning
+from beacon_core.ui.session import clocked_context, redraw_if_outdated, session_queue, source_line, titled
 
 widgets.follow_click()
-head = titled("Queue")
-begin_afresh("the queue")
-board = session_board(clocked_desk(), with_past=widgets.early_switch("past"))
-with head:
-    source_line(board)
+title_row = titled("Queue")
+set_subject("the queue")
+queue = session_queue(clocked_context(), with_past=widgets.toggle_value("past"))
+with title_row:
+    source_line(queue)
 top = st.container(gap="xsmall")
 headline, notices = top.container(gap=None), top.container(gap="xsmall")
 
-choices, slider_place = queue_controls.draw(board)
-whole = board.queue(choices.horizon, choices.order, with_past=choices.with_past)
+choices, slider_place = head.draw(queue)
+whole = queue.table(choices.horizon, choices.order, with_past=choices.with_past)
 ours = whole[~whole["of_others"]] if choices.only_fleet else whole
-listed, used = queues.of_satellites(ours, choices.satellites), board.reviews_used()
+listed, used = queues.of_satellites(ours, choices.satellites), queue.reviews_used()
 
 with notices:
-    queue_notes.notices(board, choices.horizon, whole)
+    head.notices(queue, choices.horizon, whole)
     if choices.only_fleet:
-        queue_notes.hidden_by_fleet(whole)
+        head.hidden_by_fleet(whole)
 
 
 @st.fragment
@@ -37,17 +38,17 @@ def within_the_budget() -> None:
     redraw_if_outdated()
     widgets.show_announcements()
     with slider_place:
-        slots = budget.slider(board, choices.budget_unit, used).reviews(int((~listed["past"]).sum())) - used
-    queue = review.mark_review(listed, slots, uncertain_share=choices.uncertain_share)
-    shown = queues.search(queues.with_status(queue, choices.statuses), choices.search)
-    outcomes = board.endings() if choices.reveal else None
+        slots = budget.slider(queue, choices.budget_unit, used).reviews(int((~listed["past"]).sum())) - used
+    table = mark_review(listed, slots, uncertain_share=choices.uncertain_share)
+    shown = queues.search(queues.with_status(table, choices.statuses), choices.search)
+    outcomes = all_endings(queue) if choices.reveal else None
     with headline:
-        queue_notes.headline(board, choices, queue, whole, slots)
-        queue_notes.view_line(board, choices, shown, ours)
+        head.headline(queue, choices, table, whole, slots)
+        head.view_line(queue, choices, shown, ours)
         if outcomes is not None and len(shown):
-            queue_notes.outcome_line(review.catch(queue, outcomes), board.models)
+            head.outcome_line(count_caught(table, outcomes), queue.models)
     if len(shown):
-        queue_tabs.draw(board, choices, queue, shown, outcomes)
+        tabs.draw(queue, choices, table, shown, outcomes)
     elif len(ours):
         st.info("No event matches. Clear the search or the filters.")
     elif len(whole):
@@ -59,4 +60,4 @@ def within_the_budget() -> None:
 within_the_budget()
 # Last, so that the table never waits for it.
 with notices:
-    record_warning(board)
+    record_warning(queue)

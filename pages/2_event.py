@@ -1,32 +1,34 @@
 """One close approach: wait or act, then how it got there."""
 
+from functools import partial
+
 import streamlit as st
 
-from beacon_core.desk.event_file import open_event
+from beacon_core.service.event import assess, ending_of
 from beacon_core.ui import widgets
-from beacon_core.ui.triage import event_burn, event_forecasts, event_head, event_plan, event_sections
-from beacon_core.ui.triage.deciding import decision_form, decision_problem
+from beacon_core.ui.decisions import decision_form, decision_problem, plan_form
+from beacon_core.ui.event import burn, head, sections
 
 widgets.follow_click()
-board, horizon, row = event_head.choose_event()
+queue, horizon, row = head.choose_event()
 event = row.iloc[0]
-file = open_event(board, event, horizon)
+assessment = assess(queue, event, horizon)
 
-event_head.first_screen(file)
+head.first_screen(assessment)
 decision_problem()
-decision_form(board, row, horizon, note_key=f"note on {event['event_id']}")
+decision_form(queue, row, horizon, note_key=f"note on {event['event_id']}")
 
-event_forecasts.forecast_section(file)
-event_sections.passes_section(file)
-event_sections.series_table(file)
-sizing = event_burn.sizing_of(file)
-event_plan.brief_section(sizing, event_burn.burn_section(sizing))
-event_forecasts.reasons_section(file)
-event_sections.objects_section(file)
-event_sections.geometry_section(file)
+sections.forecast_section(assessment)
+sections.passes_section(assessment)
+sections.series_table(assessment)
+trade_space = burn.trade_space_for(assessment)
+burn.brief_section(trade_space, burn.burn_section(trade_space, partial(plan_form, queue, event, horizon)))
+sections.reasons_section(assessment)
+sections.objects_section(assessment)
+sections.geometry_section(assessment)
 
 st.subheader("Messages", anchor=False)
-event_sections.message_table(file.detail.messages)
-event_sections.as_received(file)
-event_sections.decision_history(board, event["event_id"])
-event_sections.outcome(board.ending(event["event_id"]))
+sections.message_table(assessment.detail.messages)
+sections.as_received(queue, assessment)
+sections.decision_history(queue, event["event_id"])
+sections.outcome(ending_of(queue, event["event_id"]))

@@ -2,42 +2,42 @@
 
 import streamlit as st
 
+from beacon_core.formatting import format_count, format_time
 from beacon_core.triage.handover import Section
+from beacon_core.ui import handover as parts
 from beacon_core.ui import widgets
+from beacon_core.ui.queue.head import replay_offer
 from beacon_core.ui.session import source_line, titled
-from beacon_core.ui.triage import handover as parts
-from beacon_core.ui.triage.queue_notes import replay_offer
-from beacon_core.words import counted, time_words
 
 widgets.follow_click()
 head = titled("Handover")
-board, period = parts.open_period()
+queue, period = parts.open_period()
 with head:
-    source_line(board)
-if board.all_past:
-    replay_offer(board, "so there is nothing to hand over now")
+    source_line(queue)
+if queue.all_past:
+    replay_offer(queue, "so there is nothing to hand over now")
     st.stop()
-if board.as_of is None:
+if queue.as_of is None:
     st.info("A handover needs messages with absolute times, such as CCSDS messages. This table has only days to TCA.")
     widgets.link("data", "Load other data, or switch to the demo")
     st.stop()
 
-handover = board.handover(period)
+handover = queue.handover(period)
 action, appendix = handover.section(Section.ACTION), handover.section(Section.APPENDIX)
 changes = ", ".join(f"{count:,} {kind.label}" for kind, count in handover.counts.items() if count)
 st.markdown(
-    f"**{counted(len(action), 'open decision')}, among {counted(handover.open_events, 'open event')}.** "
-    f"Since {time_words(period.since)}: {changes or 'no change'}."
+    f"**{format_count(len(action), 'open decision')}, among {format_count(handover.open_events, 'open event')}.** "
+    f"Since {format_time(period.since)}: {changes or 'no change'}."
 )
 with st.container():  # its place is kept, so that a colleague's handover wipes no note that is being typed
-    parts.last_shift(board, period)
+    parts.last_shift(queue, period)
     widgets.warnings([alarm.words for alarm in handover.alarms] + handover.warnings)
-parts.hand_over_form(board, handover)
+parts.hand_over_form(queue, handover)
 parts.open_decisions(handover)
 
 if len(appendix):
     with st.expander(
-        f"{counted(len(appendix), 'other event')}: worsened, decided, without a Pc, or once red or yellow"
+        f"{format_count(len(appendix), 'other event')}: worsened, decided, without a Pc, or once red or yellow"
     ):
         parts.event_grid(handover, appendix, "other events")
 parts.draft_downloads(handover)

@@ -5,24 +5,22 @@ from streamlit import column_config as column
 
 from beacon_core.charts import evidence as charts
 from beacon_core.evaluation import wording
-from beacon_core.evaluation.curves import uncertainty_shares
-from beacon_core.evaluation.metrics import review_count
-from beacon_core.model.question import Question
+from beacon_core.evaluation.metrics import review_count, uncertainty_shares
+from beacon_core.formatting import escape, format_count
+from beacon_core.model.target import PredictionTarget
 from beacon_core.ui import budget, sources, widgets
-from beacon_core.ui.access import stored_desk
-from beacon_core.ui.evidence.view import basis_line, open_view
-from beacon_core.words import counted, plain
+from beacon_core.ui.evidence_view import basis_line, open_view
 
-UNDATED_A_DAY, MOST_A_DAY = 200, 100_000
+UNDATED_A_DAY, MAX_A_DAY = 200, 100_000
 
 view = open_view("Review budget")
-desk = stored_desk()
-team, own_daily = desk.settings, desk.events_a_day(sources.current_traffic(desk, desk.now()))
+context = sources.shown_context()
+own_daily = context.events_a_day()
 daily = st.sidebar.number_input(
     "Events a day",
     1,
-    MOST_A_DAY,
-    min(own_daily or UNDATED_A_DAY, MOST_A_DAY),
+    MAX_A_DAY,
+    min(own_daily or UNDATED_A_DAY, MAX_A_DAY),
     key="daily",
     help="It starts from the loaded data's own." if own_daily else "The loaded data has no dates, so give your own.",
     bind="query-params",
@@ -38,15 +36,15 @@ def chosen_budget() -> None:
     """A fragment, so that the slider redraws nothing else."""
     headline = st.empty()
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        label = f"Share reviewed, of {counted(daily, 'event')} a day (set in the sidebar)"
+        label = f"Share reviewed, of {format_count(daily, 'event')} a day (set in the sidebar)"
         percent = st.slider(label, 0.5, 50.0, 10.0, 0.5, "%g%%", key="k", bind="query-params")
-        budget.apply_button(int(review_count(percent / 100, daily)), "apply the share", team)
+        budget.apply_button(int(review_count(percent / 100, daily)), "apply the share", context)
     headline.markdown(f"**{wording.budget_sentence(curves, percent, view.positive)}**")
     widgets.chart(
         charts.recall_against_budget(curves, percent, view.positive), "Recall against the share of events reviewed"
     )
-    st.caption(plain(wording.budget_limits(curves, percent, None if own_rate else view.bundle_name)))
-    if view.evidence.question is Question.FINAL_RISK:
+    st.caption(escape(wording.budget_caveats(curves, percent, None if own_rate else view.bundle_name)))
+    if view.evidence.question is PredictionTarget.FINAL_RISK:
         st.markdown(wording.floor_sentence(view.scores(), view.horizon, view.positive))
     fractions = {
         name: column.NumberColumn(format="%.2f") for name in ("Caught a day", "Missed a day", "Reviews per catch")
@@ -63,9 +61,11 @@ left, right = st.columns([1, 2], gap="large")
 target = left.slider(
     f"{view.positive.capitalize()} events to catch", 50, 100, 90, format="%d%%", key="target", bind="query-params"
 )
-answer.markdown(f"**{wording.target_sentence(curves, target, daily, view.positive)}**")
+answer.markdown(f"**{wording.recall_goal_sentence(curves, target, daily, view.positive)}**")
 with left:
-    budget.apply_button(int(curves.needed(target / 100, daily)["reviews"][curves.headline]), "apply the target", team)
+    budget.apply_button(
+        int(curves.needed(target / 100, daily)["reviews"][curves.headline]), "apply the target", context
+    )
 with right:
     widgets.table(wording.needed_table(curves, target, daily), "budget_needed")
 

@@ -4,9 +4,9 @@ import streamlit as st
 
 from beacon_core.charts import evidence as charts
 from beacon_core.evaluation import wording
-from beacon_core.evaluation.methods import METHOD_WORDS, RULE_WORDS, simple_rules
+from beacon_core.evaluation.evidence import METHOD_LABELS, RULE_LABELS, simple_rules
 from beacon_core.ui import widgets
-from beacon_core.ui.evidence.view import all_tests_section, basis_line, open_view, other_test_line
+from beacon_core.ui.evidence_view import all_tests_section, basis_line, open_view, other_test_line
 
 view = open_view("Precision-recall")
 scores = view.scores()
@@ -17,11 +17,11 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     rule, *lesser_rules = simple_rules(view.evidence.question)
     offered = [method for method in ("served", *lesser_rules, "ensemble", "single", "ablation") if method in scores]
     beside_rule = st.pills(
-        f"Beside {RULE_WORDS[rule]}",
+        f"Beside {RULE_LABELS[rule]}",
         offered,
         selection_mode="multi",
         default=[view.evidence.headline, *lesser_rules],
-        format_func=METHOD_WORDS.__getitem__,
+        format_func=METHOD_LABELS.__getitem__,
         key="methods",
         width="stretch",
         wrap=True,

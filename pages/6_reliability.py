@@ -4,19 +4,18 @@ import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.charts import evidence as charts
-from beacon_core.evaluation import verdict, wording
-from beacon_core.evaluation.evidence import EvidenceKind
-from beacon_core.evaluation.methods import FORECASTS, METHOD_WORDS
+from beacon_core.evaluation import reliability, wording
+from beacon_core.evaluation.evidence import FORECASTS, METHOD_LABELS, EvidenceKind
 from beacon_core.evaluation.reliability import reliability_bins
 from beacon_core.ui import widgets
-from beacon_core.ui.evidence.view import all_tests_section, basis_line, open_view, show_verdict
+from beacon_core.ui.evidence_view import all_tests_section, basis_line, open_view, show_verdict
 
 view = open_view("Reliability")
 scores = view.scores()
-show_verdict(verdict.Verdict.of(scores, view.horizon), view.evidence.question, view.evidence.red_risk)
+show_verdict(reliability.CalibrationVerdict.of(scores, view.horizon), view.evidence.question, view.evidence.red_risk)
 if view.evidence.kind is EvidenceKind.BACKTEST:
     view.base_rate_control()
-    if mismatch := verdict.base_rate_sentence(scores, view.base_rate, view.positive):
+    if mismatch := reliability.base_rate_sentence(scores, view.base_rate, view.positive):
         st.markdown(mismatch)
 
 
@@ -24,7 +23,7 @@ if view.evidence.kind is EvidenceKind.BACKTEST:
 def binned() -> None:
     """A fragment, so that its controls redraw nothing else."""
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        with_raw = st.toggle(METHOD_WORDS["raw"], key="raw", bind="query-params")
+        with_raw = st.toggle(METHOD_LABELS["raw"], key="raw", bind="query-params")
         count = st.slider("Bins", 3, 20, 10, key="bins", bind="query-params")
         equal_width = st.toggle("Equal-width bins", key="equal_width", bind="query-params")
         log = st.toggle("Log axes", bool(scores["label"].mean() < 0.2), key="log", bind="query-params")
@@ -65,7 +64,7 @@ all_tests_section(view)
 with st.expander("Method"):
     st.markdown(
         f"""
-- {verdict.METHOD}
+- {reliability.METHOD_NOTE}
 - Quantile bins hold equal numbers of events and keep ties together. Nearly all high-risk events are in the top one,
   so it is halved three more times. A triangle on the floor is a bin with no high-risk event.
 - Splits repeat events. Each counts once, shared between the bins that it fell in, so counts can be fractions.

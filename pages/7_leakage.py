@@ -4,21 +4,20 @@ import streamlit as st
 
 from beacon_core.evaluation import wording
 from beacon_core.evaluation.evidence import EvidenceKind
+from beacon_core.formatting import escape
 from beacon_core.leakage import summaries
 from beacon_core.simulation import video
-from beacon_core.ui import models, sources, widgets
-from beacon_core.ui.evidence import leakage_inputs, leakage_sections
-from beacon_core.ui.evidence.view import (
+from beacon_core.ui import leakage, models, widgets
+from beacon_core.ui.evidence_view import (
     BACKTEST,
     bundle_line,
     default_results,
+    fall_back_to_shipped,
     results_control,
-    shipped_in_place_of,
     stored_lab,
     stored_tests,
 )
-from beacon_core.ui.session import session_desk
-from beacon_core.words import plain
+from beacon_core.ui.session import open_context, open_source
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
     st.title("Split leakage", anchor=False)
@@ -33,26 +32,26 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     )
 
 if subject == "Video example":
-    st.caption(f":orange-badge[Simulated] {leakage_inputs.example_words()}")
-    leakage_sections.audit_section(leakage_inputs.example_audit(), video.GROUP)
-    widgets.download(leakage_inputs.example_table(), "simulated_video_tracks", "Download this table")
+    st.caption(f":orange-badge[Simulated] {leakage.describe_example()}")
+    leakage.audit_section(leakage.example_audit(), video.GROUP)
+    widgets.download(leakage.example_table(), "simulated_video_tracks", "Download this table")
     st.stop()
 if subject == "Your table":
-    audit, group = leakage_inputs.own_table()
-    leakage_sections.audit_section(audit, group)
+    audit, group = leakage.own_table()
+    leakage.audit_section(audit, group)
     st.stop()
 
-desk = session_desk()
-data = sources.current_traffic(desk, desk.now())
-choice = results_control(data)
-bundle = models.bundle_named(default_results(data) if choice == BACKTEST else choice)
-rerun = leakage_inputs.rerun_control(bundle.card, choice, data)
+context = open_context()
+data = open_source(context)
+choice = results_control(context, data)
+bundle = models.bundle_named(default_results(context, data) if choice == BACKTEST else choice)
+rerun = leakage.rerun_control(context, bundle.card, choice)
 if rerun:
     lab, evidence = rerun.lab, None
-    st.caption(f"Rerun on {plain(rerun.words)}.")
+    st.caption(f"Rerun on {escape(rerun.words)}.")
 else:
     if stored_lab(bundle) is None:
-        bundle = shipped_in_place_of(bundle, "no stored leakage results")
+        bundle = fall_back_to_shipped(bundle, "no stored leakage results")
     lab = stored_lab(bundle)
     evidence = next((test for test in stored_tests(bundle) if test.kind is EvidenceKind.STUDY), None)
     bundle_line(bundle, first_source=True)
@@ -62,8 +61,8 @@ if lab is None:
     st.info("There are no leakage results here. They need splits, and at least five resolved high-risk events.")
     st.stop()
 
-leakage_sections.slider_section(lab, "event", "message")
-leakage_sections.plain_comparison(lab, "event", "event_id")
+leakage.slider_section(lab, "event", "message")
+leakage.plain_comparison(lab, "event", "event_id")
 
 st.subheader("Other ways to fool yourself", anchor=False)
 left, right = st.columns(2)

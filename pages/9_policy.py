@@ -2,25 +2,24 @@
 
 import streamlit as st
 
-from beacon_core.triage.policy import LEFT_BY_A_BURN, OLDEST_DAYS
-from beacon_core.ui import widgets
-from beacon_core.ui.evidence import monthly_review, policy_sections
-from beacon_core.ui.evidence.view import past_line, session_past
+from beacon_core.policy.replay import LEFT_BY_A_BURN, OLDEST_DAYS
+from beacon_core.ui import policy, widgets
+from beacon_core.ui.evidence_view import past_line, session_past
 
 widgets.follow_click()
 head = st.container(horizontal=True, vertical_alignment="bottom")
 head.title("Policy", anchor=False)
-desk, traffic, past = session_past()
-past_line("Replayed", traffic, past)
+context, source, past = session_past()
+past_line("Replayed", source, past)
 
 replay_tab, review_tab = st.tabs(["Replay", "Monthly review"], key="part", on_change="rerun", bind="query-params")
 if review_tab.open:
     with review_tab:
-        monthly_review.review_section(desk, past)
+        policy.review_section(context, past)
     st.stop()
 
 with replay_tab:
-    policy_sections.draw(desk, past, head)
+    policy.draw(context, past, head)
     with st.expander("Method"):
         st.markdown(
             f"""

@@ -7,17 +7,16 @@ import pandas as pd
 from scipy.integrate import lebedev_rule
 
 from beacon_core import paths
-from beacon_core.encounter.collision_rate import SPHERES
+from beacon_core.encounter.probability_3d import SPHERES
 from beacon_core.evaluation.evidence import to_json
 from beacon_core.events.assembly import assemble
 from beacon_core.events.fleet import apply_fleet
 from beacon_core.events.pc_3d import with_3d_pc
-from beacon_core.leakage.any_table import run_audit
+from beacon_core.leakage.audit import run_audit
 from beacon_core.readers.cdm.messages import messages_from_fields
 from beacon_core.simulation import video
-from beacon_core.simulation.demo import demo_fields
-from beacon_core.simulation.kvn import to_kvn
-from beacon_core.simulation.traffic import significant, simulate_fields, simulate_messages
+from beacon_core.simulation.demo import demo_fields, to_kvn
+from beacon_core.simulation.traffic import round_significant, simulate_fields, simulate_messages
 
 EXAMPLE_SEED, EXAMPLE_EVENTS, EXAMPLE_MESSAGES = 3, 300, 6
 
@@ -28,7 +27,7 @@ def write_demo_traffic() -> None:
     rounded = messages.select_dtypes("float").columns.drop(
         ["time_to_tca", "risk", "computed_pc", "miss_distance", "radius", "radius_3d"]
     )
-    messages[rounded] = significant(messages[rounded].to_numpy(), 5)
+    messages[rounded] = round_significant(messages[rounded].to_numpy(), 5)
     messages.to_parquet(paths.DEMO_TRAFFIC, index=False, compression="zstd", compression_level=19, use_dictionary=False)
 
 

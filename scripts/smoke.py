@@ -9,7 +9,7 @@ from beacon_core import api, paths
 from beacon_core.cli.main import app
 from beacon_core.readers import archive
 from beacon_core.ui.navigation import SECTIONS, page_path
-from beacon_core.watch.notify import Notifier
+from beacon_core.watch.delivery import Notifier
 
 
 def beacon(*arguments: str) -> None:

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-from beacon_core.desk.loading import Loaded
 from beacon_core.model.bundle import find_bundle, load_model, read_bundle
-from beacon_core.simulation.kvn import to_kvn
+from beacon_core.service.loading import LoadedFiles
+from beacon_core.simulation.demo import to_kvn
 from beacon_core.simulation.traffic import simulate_fields, simulate_messages
 from tests.support import Analyst, load, read, with_long_errors
 
@@ -76,7 +76,7 @@ def public_month(reference):
 @pytest.fixture(scope="session")
 def traffic():
     """Simulated events. At a threshold of -9 they hold enough positives to train on."""
-    return Loaded(simulate_messages(400, seed=7))
+    return LoadedFiles(simulate_messages(400, seed=7))
 
 
 @pytest.fixture(scope="session")

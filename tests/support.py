@@ -9,24 +9,25 @@ from dataclasses import replace
 import pandas as pd
 
 from beacon_core.cli.main import main
-from beacon_core.desk import deciding, loading
-from beacon_core.desk.board import open_board
-from beacon_core.desk.clock import Clock
-from beacon_core.desk.desk import open_desk
-from beacon_core.desk.imports.importing import ImportOptions
-from beacon_core.desk.training import Recipe, train
 from beacon_core.events.fleet import apply_fleet
-from beacon_core.model.bundle import Models
 from beacon_core.model.labels import label_for
-from beacon_core.model.question import Question
+from beacon_core.model.model_set import Models
+from beacon_core.model.target import PredictionTarget
 from beacon_core.readers.cdm.fields import COVARIANCE
 from beacon_core.readers.sources import Source
 from beacon_core.reports.handover import as_files as report_files
+from beacon_core.service import decisions, loading
+from beacon_core.service.clock import Clock
+from beacon_core.service.context import open_workspace
+from beacon_core.service.imports.importing import ImportOptions
+from beacon_core.service.queue import open_queue
+from beacon_core.service.training import TrainingOptions, train
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.forecast import forecast_events
-from beacon_core.triage.history import Moment, build_histories
 from beacon_core.triage.queue import rank_events
 from beacon_core.triage.settings import Settings
+from beacon_core.triage.timelines import Moment, build_timelines
+from beacon_core.watch.alerts import escalation
 
 LOW_THRESHOLD = -9.0
 SIGN_IN = {
@@ -141,7 +142,7 @@ def as_models(model):
 
 
 def forecast_of(messages, model, **moment):
-    return forecast_events(build_histories(messages, Moment(**moment)), as_models(model))
+    return forecast_events(build_timelines(messages, Moment(**moment)), as_models(model))
 
 
 def queue_of(messages, model, settings=None, **moment):
@@ -149,16 +150,16 @@ def queue_of(messages, model, settings=None, **moment):
     return rank_events(forecast_of(messages, model, bands=settings.bands, **moment), settings).queue
 
 
-def labelled(loaded, threshold=-6.0, question=Question.FINAL_RISK):
+def labelled(loaded, threshold=-6.0, question=PredictionTarget.FINAL_RISK):
     return label_for(question, loaded.messages, loaded.outcomes, threshold)
 
 
 def train_on(loaded, folder, threshold=-6.0, **recipe):
-    return train(labelled(loaded, threshold), loaded.files_read(), folder, Recipe(**recipe))
+    return train(labelled(loaded, threshold), loaded.files_read(), folder, TrainingOptions(**recipe))
 
 
-def hand_over(board, handover):
-    board.mark_handed_over(handover, report_files(handover))
+def hand_over(screen, handover):
+    screen.mark_handed_over(handover, report_files(handover))
 
 
 class Analyst:
@@ -168,40 +169,42 @@ class Analyst:
         self.model, self.time = model, time
 
     @property
-    def desk(self):
+    def context(self):
         now = utc(self.time)
-        return replace(open_desk(Clock(real=lambda: now)), user="A")
+        return replace(open_workspace(Clock(real=lambda: now)), user="A")
 
     def receive(self, *contents, **options):
-        return self.desk.import_files(as_files(*contents), ImportOptions(**options))
+        return self.context.import_files(as_files(*contents), ImportOptions(**options))
 
     def change_settings(self, **changes):
-        self.desk.change_settings(**changes)
+        self.context.change_settings(**changes)
 
     def messages(self):
-        return self.desk.workspace().messages
+        return self.context.dataset().messages
 
-    def board(self):
-        return open_board(self.desk, self.desk.stored_traffic(), as_models(self.model))
+    def open_queue(self):
+        return open_queue(self.context, self.context.source(), as_models(self.model))
 
     def queue(self):
-        return self.board().queue()
+        return self.open_queue().table()
 
     def event(self):
         (row,) = self.queue().to_dict("records")
         return row
 
-    def decide(self, status, where="rank > 0", note="", board=None):
+    def decide(self, status, where="rank > 0", note="", screen=None):
         """On the rows of the queue that match; `board` is an earlier screen."""
-        board = board or self.board()
-        seen = deciding.on_screen(board, board.queue().query(where))
-        return deciding.decide(replace(board, desk=self.desk), seen, Status(status), note)
+        screen = screen or self.open_queue()
+        seen = decisions.on_screen(screen, screen.table().query(where))
+        return decisions.decide(
+            replace(screen, context=self.context), seen, Status(status), note, make_alert=escalation
+        )
 
     def handover(self, since=None, mark=False):
-        board = self.board()
-        handover = board.handover(self.desk.period(None, since and utc(since)))
+        screen = self.open_queue()
+        handover = screen.handover(self.context.period(since and utc(since)))
         if mark:
-            hand_over(board, handover)
+            hand_over(screen, handover)
         return handover
 
     def alarms(self):

@@ -41,7 +41,7 @@ def test_the_contract_sees_a_relative_import(tmp_path):
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     (tmp_path / "beacon_core" / "readers" / "stray.py").write_text("from ..ui import clock\n")
     result = lint_imports(tmp_path)
-    assert (result.returncode, "readers.stray -> beacon_core.ui.clock" in result.stdout) == (1, True)
+    assert (result.returncode, "readers.stray -> beacon_core.ui.sidebar" in result.stdout) == (1, True)
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,25 @@
-"""One palette and one frame for every chart. Colours are Okabe and Ito's, and a line's dash repeats its meaning."""
+"""The colours, traces, axes and layout that all charts share.
+
+Traces and axes are plain dicts, which `figure` turns into a Plotly figure. The colours are Okabe and Ito's
+colour-blind-safe ones, and a dash or a symbol always repeats what a colour means.
+"""
 
 import html
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
-from beacon_core.evaluation.methods import METHOD_WORDS
-from beacon_core.words import limit_words
+from beacon_core.evaluation.evidence import METHOD_LABELS
 
-BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY = (
-    "#1f83c4",
-    "#E69F00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#D55E00",
-    "#8b949e",
-)
+BLUE = "#1f83c4"
+ORANGE = "#E69F00"
+GREEN = "#009E73"
+PURPLE = "#CC79A7"
+SKY = "#56B4E9"
+VERMILION = "#D55E00"
+GREY = "#8b949e"
 BAND_COLOURS = {"red": "#d92d20", "yellow": "#d9a400", "green": GREEN, "unknown": GREY}
 _METHODS = {
     "served": (BLUE, "solid", "triangle-up"),
@@ -31,30 +33,23 @@ _METHODS = {
     "random": (GREY, "dot", "star"),
 }
 Trace = dict[str, Any]
-LONG_LABELS: Trace = {"margin": {"l": 8, "r": 16, "t": 8, "b": 56}}
 
 
-def literal(text: object) -> str:
-    """Plotly renders some HTML in labels, and users' text must stay text."""
+def escape_label(text: object) -> str:
+    """Escape text for a label, since Plotly would render some HTML in it."""
     return html.escape(str(text), quote=False)
 
 
-def shortened(names: list[str], each_end: int = 6) -> list[str]:
-    """In the middle, since long names often begin alike."""
-    return [
-        literal(name if len(name) <= 2 * each_end + 1 else f"{name[:each_end]}\u2026{name[-each_end:]}")
-        for name in names
-    ]
-
-
 def faded(colour: str, opacity: float) -> str:
+    """Return a "#rrggbb" colour as "rgba(...)" with that opacity."""
     return f"rgba({','.join(str(int(colour[i : i + 2], 16)) for i in (1, 3, 5))},{opacity})"
 
 
 def method_style(method: str, **line: Any) -> Trace:
+    """Return the name, line and marker that a ranking method has on every chart. `line` overrides line options."""
     colour, dash, symbol = _METHODS[method]
     return {
-        "name": METHOD_WORDS[method],
+        "name": METHOD_LABELS[method],
         "legendgroup": method,
         "line": {"color": colour, "dash": dash, "width": 2.2} | line,
         "marker": {"color": colour, "symbol": symbol, "size": 8},
@@ -62,15 +57,25 @@ def method_style(method: str, **line: Any) -> Trace:
 
 
 def line(x: Any, y: Any, **style: Any) -> Trace:
+    """Return a scatter trace, drawn as a line unless `style` gives another mode."""
     return {"type": "scatter", "mode": "lines", "x": np.asarray(x), "y": np.asarray(y)} | style
 
 
-def guide(x: Any, y: Any, name: str, dash: str = "dot") -> Trace:
+def markers(x: Any, y: Any, **style: Any) -> Trace:
+    return line(x, y, mode="markers", **style)
+
+
+def error_bars(value: pd.Series, low: pd.Series, high: pd.Series, **style: Any) -> Trace:
+    """Return the `error_x` or `error_y` of a trace, reaching from `low` to `high`."""
+    return {"array": (high - value).to_numpy(), "arrayminus": (value - low).to_numpy()} | style
+
+
+def reference_line(x: Any, y: Any, name: str, dash: str = "dot") -> Trace:
     return line(x, y, name=name, line={"color": GREY, "dash": dash, "width": 1.3}, hoverinfo="skip")
 
 
-def band(x: Any, mean: np.ndarray, sd: np.ndarray, style: Trace) -> list[Trace]:
-    """One sd either side of a share, under the line that has this style."""
+def sd_band(x: Any, mean: np.ndarray, sd: np.ndarray, style: Trace) -> list[Trace]:
+    """Return two traces that shade one standard deviation each side of `mean`, within 0 to 1, in that line's style."""
     edge = {"width": 0, "shape": style["line"].get("shape", "linear")}
     shared = {"line": edge, "showlegend": False, "hoverinfo": "skip", "legendgroup": style.get("legendgroup")}
     sd = np.nan_to_num(sd)
@@ -78,8 +83,8 @@ def band(x: Any, mean: np.ndarray, sd: np.ndarray, style: Trace) -> list[Trace]:
     return [line(x, np.clip(mean - sd, 0, 1), **shared), line(x, np.clip(mean + sd, 0, 1), **shared, **fill)]
 
 
-def marker_line(x: float) -> Trace:
-    """A shape: an upright line at the chosen value."""
+def vertical_line(x: float) -> Trace:
+    """Return a layout shape: a vertical line over the chart's full height."""
     return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": {"color": GREY, "width": 1.5}}
 
 
@@ -88,23 +93,17 @@ def axis(title: str, **options: Any) -> Trace:
 
 
 def log_share_axis(title: str, lowest: float) -> Trace:
+    """Return a log axis from `lowest` to 1, labelled in per cent."""
     ticks = 10.0 ** np.arange(np.ceil(np.log10(lowest)), 1)
     words = [f"{tick * 100:.10f}".rstrip("0").rstrip(".") + "%" for tick in ticks]
     return axis(title, type="log", range=[np.log10(lowest), 0.06], tickvals=ticks, ticktext=words, showgrid=True)
 
 
-def pc_axis(title: str, values: np.ndarray) -> Trace:
-    """A log axis whose ticks are written as any Pc is."""
-    shown = np.log10(np.append(values[values > 0], [] if (values > 0).any() else [1e-6]))
-    low, high = np.floor(shown.min()), np.ceil(shown.max())
-    ticks = np.outer(10 ** np.arange(low, high + 1), [1, 2, 5] if high - low <= 3 else [1]).ravel()
-    return axis(title, type="log", tickvals=ticks, ticktext=list(map(limit_words, ticks)))
-
-
 def figure(traces: list[Trace], x: Trace, y: Trace, *, height: int = 380, **layout: Any) -> go.Figure:
+    """Return a figure with the standard margins and legend. `layout` overrides them."""
     frame = {
         "height": height,
-        # The top one grows when a narrow screen wraps the legend.
+        # The top margin grows when a narrow screen wraps the legend.
         "margin": {"l": 72, "r": 16, "t": 44, "b": 56},
         "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.01, "x": 0, "traceorder": "normal"},
         "xaxis": x,
@@ -113,8 +112,15 @@ def figure(traces: list[Trace], x: Trace, y: Trace, *, height: int = 380, **layo
     return go.Figure(traces, frame | layout)
 
 
+def horizontal_bars(bars: Trace, x: Trace, height: int, **y_options: Any) -> go.Figure:
+    """Return a horizontal bar chart, with the first bar on top and room for long labels."""
+    y = axis("", autorange="reversed", **y_options)
+    margin = {"l": 8, "r": 16, "t": 8, "b": 56}
+    return figure([{"type": "bar", "orientation": "h"} | bars], x, y, height=height, margin=margin)
+
+
 def side_by_side(left: go.Figure, right: go.Figure) -> go.Figure:
-    """Two figures as one, which a browser draws in little more than the time of either."""
+    """Combine two figures into one, which a browser draws almost as fast as either alone."""
     first, second = left.to_dict(), right.to_dict()
     layout, other = first["layout"], second["layout"]
     moved = [trace | {"xaxis": "x2", "yaxis": "y2", "legend": "legend2"} for trace in second["data"]]

@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from beacon_core.errors import Progress
-from beacon_core.words import CONTROL_CHARACTERS
+from beacon_core.formatting import CONTROL_CHARACTERS
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from beacon_core.readers.notes import FileNote
 
-_MOST_NOTES = 50
+_MAX_NOTES = 50
 
 
-class Alarmed(Exception):
+class AlarmExit(Exception):
     """Ends a command with exit code 1, which means an alarm and nothing else."""
 
 
@@ -45,9 +45,9 @@ def report_files(notes: "Sequence[FileNote]") -> None:
 
     problems = [note for note in worst_first(notes) if note.status is not FileStatus.READ]
     with_ignored_columns = [note for note in notes if note.ignored_columns]
-    for note in problems[:_MOST_NOTES] + with_ignored_columns[:5]:
-        say(f"{note.status.capitalize()}: {note.file}: {note.in_words()}.")
-    for status, count in Counter(note.status for note in problems[_MOST_NOTES:]).items():
+    for note in problems[:_MAX_NOTES] + with_ignored_columns[:5]:
+        say(f"{note.status.capitalize()}: {note.file}: {note}.")
+    for status, count in Counter(note.status for note in problems[_MAX_NOTES:]).items():
         say(f"And {count:,} more {status}; the app's Data page lists them all.")
     if advice := column_advice(notes):
         say(advice)
@@ -57,18 +57,25 @@ def column_advice(notes: "Sequence[FileNote]") -> str:
     """Return the options for the first table that BEACON could not read whole without them, if there is one."""
     import pandas as pd
 
-    from beacon_core.readers.notes import unknown_tables
-    from beacon_core.readers.tables.headings import ASKED, DATES, guess
-    from beacon_core.readers.values import could_be_two_dates, heading, is_day_first
+    from beacon_core.readers.notes import tables_needing_choice
+    from beacon_core.readers.tables.headings import DATE_ORDER, FORM_COLUMNS, guess_headings
+    from beacon_core.readers.values import heading_key, is_ambiguous_date, is_day_first
 
-    for sample in unknown_tables(notes):
-        guessed, cells = guess(sample.headings), pd.Series([cell for row in sample.rows for cell in row], dtype="str")
-        pairs = {name: guessed.get(name, "HEADING") for name, asked in ASKED.items() if asked.needed or name in guessed}
-        if sample.choice or "time_to_tca" in map(heading, sample.headings):
+    for sample in tables_needing_choice(notes):
+        guessed, cells = (
+            guess_headings(sample.headings),
+            pd.Series([cell for row in sample.rows for cell in row], dtype="str"),
+        )
+        pairs = {
+            name: guessed.get(name, "HEADING")
+            for name, asked in FORM_COLUMNS.items()
+            if asked.needed or name in guessed
+        }
+        if sample.choice or "time_to_tca" in map(heading_key, sample.headings):
             pairs = {name: own for name, own in guessed.items() if name not in dict(sample.choice)}
-        pairs = {name: own for name, own in pairs.items() if heading(own) != name}
-        if could_be_two_dates(cells).any() and is_day_first(cells) is None and DATES not in dict(sample.choice):
-            pairs[DATES] = "day-first"
+        pairs = {name: own for name, own in pairs.items() if heading_key(own) != name}
+        if is_ambiguous_date(cells).any() and is_day_first(cells) is None and DATE_ORDER not in dict(sample.choice):
+            pairs[DATE_ORDER] = "day-first"
         if pairs:
             options = " ".join(f"--column {shlex.quote(f'{name}={own}')}" for name, own in pairs.items())
             return f"To read a table under its own headings, say which is which. A guess, to be checked: {options}"
@@ -81,7 +88,7 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def write_table(table: "pd.DataFrame", output: Path | None) -> None:
-    from beacon_core.reports.tables import table_bytes, to_csv, write_file
+    from beacon_core.reports.files import table_bytes, to_csv, write_file
 
     if output is None:
         sys.stdout.buffer.write(to_csv(table))

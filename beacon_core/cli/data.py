@@ -8,7 +8,7 @@ from typer import Option
 from beacon_core.cli import options
 from beacon_core.cli.console import progress_bars, say, write_table
 from beacon_core.errors import BeaconError
-from beacon_core.words import counted
+from beacon_core.formatting import format_count
 
 
 def convert(
@@ -18,13 +18,12 @@ def convert(
     column: options.Columns = None,
 ) -> None:
     """Write the message table, with BEACON's own Pc."""
-    from beacon_core.desk.datasets import with_3d_checks
-    from beacon_core.events.own_pc import with_esa_geometry
-    from beacon_core.schema import COLUMNS, ESSENTIAL
+    from beacon_core.events.geometry import with_esa_geometry
+    from beacon_core.schema import COLUMNS, REQUIRED_COLUMNS
 
-    data = options.read(options.desk_for(workspace=False), paths, column, radius_m=radius)
-    messages = with_esa_geometry(with_3d_checks(data).messages, radius)
-    always = (*ESSENTIAL, "message_id", "computed_pc", "pc_3d")
+    _, data = options.read(paths, column, radius_m=radius)
+    messages = with_esa_geometry(data.with_3d_checks().messages, radius)
+    always = (*REQUIRED_COLUMNS, "message_id", "computed_pc", "pc_3d")
     names = [name for name in COLUMNS if name in always or (name in messages and messages[name].notna().any())]
     write_table(messages.reindex(columns=names), output)
 
@@ -49,16 +48,16 @@ def simulate(
     ] = None,
 ) -> None:
     """Write simulated traffic."""
-    from beacon_core.desk.clock import Clock
-    from beacon_core.reports.tables import write_file
-    from beacon_core.simulation.kvn import to_kvn
+    from beacon_core.reports.files import write_file
+    from beacon_core.service.clock import Clock
+    from beacon_core.simulation.demo import to_kvn
     from beacon_core.simulation.traffic import MAX_EVENTS, simulate_fields, simulate_messages
 
     if events > MAX_EVENTS:
         raise BeaconError(f"At most {MAX_EVENTS:,} events at a time. Use several seeds for more.")
-    first = None if start is None else Clock.typed(start).now()
+    first = None if start is None else Clock.parse(start).now()
     if output.suffix.lower() in (".kvn", ".cdm", ".txt"):
         write_file(output, "\n".join(to_kvn(simulate_fields(events, seed=seed, start=first))).encode())
     else:
         write_table(simulate_messages(events, seed=seed, start=first), output)
-    say(f"Wrote {counted(events, 'simulated event')} to {output}.")
+    say(f"Wrote {format_count(events, 'simulated event')} to {output}.")

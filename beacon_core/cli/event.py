@@ -12,8 +12,8 @@ from beacon_core.cli.console import say, warn, write_table
 from beacon_core.errors import BeaconError
 
 if TYPE_CHECKING:
-    from beacon_core.desk.board import Board
-    from beacon_core.desk.desk import Desk
+    from beacon_core.service.context import Context
+    from beacon_core.service.queue import Queue
 
 Word = TypeVar("Word", bound=str)
 EventName = Annotated[str, Argument(metavar="EVENT", help="The event's id, as `beacon score` lists it.")]
@@ -30,14 +30,13 @@ def burn(
     column: options.Columns = None,
 ) -> None:
     """Write the miss and Pc after along-track burns of the primary."""
-    from beacon_core.desk.burn_grid import burn_grid, standing_message
+    from beacon_core.manoeuvres.trade_space import burn_grid, governing_message
 
     times, sizes = options.number_list(hours, "--hours"), options.number_list(dv, "--dv")
-    desk = options.desk_for(workspace)
-    data = options.read(desk, paths, column, workspace=workspace, radius_m=radius)
-    stored = desk.store.find_event(event) if workspace and event else None
-    message = standing_message(data, stored.event_id if stored else event, desk.settings)
-    grid = burn_grid(message, desk.settings, desk.now(), times, sizes)
+    context, data = options.read(paths, column, workspace=workspace, radius_m=radius)
+    stored = context.store.find_event(event) if event else None
+    message = governing_message(data.messages, stored.event_id if stored else event, context.settings)
+    grid = burn_grid(message, context.settings, context.now(), times, sizes)
     say(f"Burns of {message['t_id'].iloc[0]}, in event {message['event_id'].iloc[0]}. The Pc is BEACON's own.")
     say("This sizes a burn. The provider must screen it before it is flown.")
     if grid.empty:
@@ -56,30 +55,29 @@ def brief(
     column: options.Columns = None,
 ) -> None:
     """Write one event on one page, with its burn. Without PATH, it is the workspace's."""
-    from beacon_core.desk.board import open_board
-    from beacon_core.desk.brief import draw_up
-    from beacon_core.desk.datasets import with_3d_checks
-    from beacon_core.desk.event_file import find_event, open_event
-    from beacon_core.desk.models import open_models
-    from beacon_core.desk.sizing import Sizing
+    from beacon_core.manoeuvres.brief import make_brief
+    from beacon_core.manoeuvres.trade_space import TradeSpace
     from beacon_core.model.ensemble import import_lightgbm_alone
-    from beacon_core.reports.brief import to_page, to_request
-    from beacon_core.reports.tables import write_file
+    from beacon_core.reports.brief import to_html_page, to_json_request
+    from beacon_core.reports.files import write_file
+    from beacon_core.service.event import assess, find_event
+    from beacon_core.service.models import open_models
+    from beacon_core.service.queue import open_queue
 
-    writers = {".html": to_page, ".htm": to_page, ".json": to_request}
+    writers = {".html": to_html_page, ".htm": to_html_page, ".json": to_json_request}
     if output.suffix.lower() not in writers:
         raise BeaconError(f"{output}: a brief is written as .html or .json.")
     import_lightgbm_alone()
     workspace = workspace or not paths
-    desk = options.desk_for(workspace, as_of)
     if workspace and not paths and not column and radius is None:
-        board = _workspace_board(desk, event, model)
+        queue = _workspace_queue(options.open_team(as_of), event, model)
     else:
-        data = with_3d_checks(options.read(desk, paths, column, workspace=workspace, radius_m=radius))
-        board = open_board(desk, data, open_models(model, data, desk.settings))
-    drawn = draw_up(Sizing(open_event(board, find_event(board, event).iloc[0], "latest")))
+        context, data = options.read(paths, column, workspace=workspace, as_of=as_of, radius_m=radius)
+        models = open_models(model, data, context.settings)
+        queue = open_queue(context, data.with_3d_checks(), models, use_clock=workspace or data.has_dates)
+    drawn = make_brief(TradeSpace(assess(queue, find_event(queue, event).iloc[0])))
     write_file(output, writers[output.suffix.lower()](drawn))
-    say(drawn.file.situation.sentence())
+    say(drawn.assessment.situation.sentence())
     if drawn.request is None:
         say(f"It asks for no burn: {drawn.why_no_burn}.")
 
@@ -96,33 +94,34 @@ def decide(
     dv: Annotated[float | None, Option(metavar="M_S", help="Its size along the track. Forward is positive.")] = None,
 ) -> None:
     """Record a decision in the workspace, on the event as it stands."""
-    from beacon_core.desk import deciding
-    from beacon_core.desk.event_file import find_event
+    from beacon_core.formatting import format_pc
+    from beacon_core.manoeuvres.plan import STEPS, Plan
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.readers.values import to_time
-    from beacon_core.triage.decisions import CHOICES, Status
-    from beacon_core.triage.plans import STEPS, Plan, Stage
-    from beacon_core.words import pc_words
+    from beacon_core.service import decisions
+    from beacon_core.service.event import find_event
+    from beacon_core.triage.decisions import CHOICES, Stage, Status
+    from beacon_core.watch.alerts import escalation
 
     status = _one_of(CHOICES, decision.lower().replace("maneuvered", Status.MANOEUVRED), "A decision")
     has_plan = (stage, burn_at, dv) != (None, None, None)
     if (has_plan and status is not Status.MANOEUVRED) or (burn_at is None) != (dv is None):
         raise BeaconError("--stage, --burn-at and --dv go with manoeuvred, and the last two go together.")
     import_lightgbm_alone()
-    board = _workspace_board(replace(options.desk_for(workspace=True), user=name), event)
-    row = find_event(board, event)
-    seen, shown = deciding.on_screen(board, row), row.iloc[0]
+    queue = _workspace_queue(replace(options.open_team(), user=name), event)
+    row = find_event(queue, event)
+    seen, shown = decisions.on_screen(queue, row), row.iloc[0]
     if has_plan:
         step = _one_of((*STEPS, Stage.DROPPED), (stage or Stage.PLANNED).lower(), "A stage")
         plan = Plan(step, "t", to_time(burn_at), dv) if burn_at else replace(shown["plan"] or Plan(step), stage=step)
-        is_new = deciding.record_plan(board, seen, plan, note)
+        is_new = decisions.record_plan(queue, seen, plan, note)
     else:
-        is_new = deciding.decide(board, seen, status, note)
-    now = find_event(replace(board), event).iloc[0]  # a new board reads the decisions again
-    about = f"Event {now['event_id']} is {now['band']}, at {pc_words(now['pc'])}, and its status is {now['status']}"
+        is_new = decisions.decide(queue, seen, status, note, make_alert=escalation)
+    now = find_event(replace(queue), event).iloc[0]  # a new queue reads the decisions again
+    about = f"Event {now['event_id']} is {now['band']}, at {format_pc(now['pc'])}, and its status is {now['status']}"
     say(". ".join(filter(None, ["Recorded" if is_new else "Already recorded", about, str(now["plan"] or "")])) + ".")
     if status is Status.ESCALATE:
-        _send_alerts(board.desk)
+        _send_alerts(queue.context)
 
 
 def _one_of(choices: tuple[Word, ...], given: str, what: str) -> Word:
@@ -132,20 +131,21 @@ def _one_of(choices: tuple[Word, ...], given: str, what: str) -> Word:
     raise BeaconError(f"{what} is one of {', '.join(choices)}, not '{given}'.")
 
 
-def _workspace_board(desk: "Desk", event: str, model: str | None = None) -> "Board":
+def _workspace_queue(context: "Context", event: str, model: str | None = None) -> "Queue":
     """Return the workspace's open events, and that one even if it is over."""
-    from beacon_core.desk.board import open_board
-    from beacon_core.desk.models import open_models
+    from beacon_core.service.models import open_models
+    from beacon_core.service.queue import open_queue
 
-    options.require_messages(desk)
-    stored = desk.store.find_event(event)
-    data = desk.stored_traffic(min(stored.ends if stored and stored.ends else desk.now(), desk.now()))
-    return open_board(desk, data, open_models(model, data, desk.settings))
+    options.require_messages(context)
+    options.name_limits(context.settings)
+    stored = context.store.find_event(event)
+    data = context.source(min(stored.ends if stored and stored.ends else context.now(), context.now()))
+    return open_queue(context, data, open_models(model, data, context.settings))
 
 
-def _send_alerts(desk: "Desk") -> None:
-    from beacon_core.watch.notify import Notifier
+def _send_alerts(context: "Context") -> None:
+    from beacon_core.watch.delivery import Notifier
 
-    for name, delivery in Notifier.from_environment(os.environ).deliver(desk.store, desk.clock.real()).items():
+    for name, delivery in Notifier.from_environment(os.environ).deliver(context.store, context.clock.real()).items():
         if delivery.behind:
             warn([f"{name} did not take the alert. The watcher will try again."])

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from beacon_core.cli import options
 from beacon_core.cli.console import progress_bars, say, show, warn, write_table
 from beacon_core.errors import BeaconError
-from beacon_core.words import counted
+from beacon_core.formatting import format_count
 
 
 def train(
@@ -39,17 +39,16 @@ def train(
     ] = None,
 ) -> None:
     """Train a model, and write it with its evidence as a bundle."""
-    from beacon_core.cli.terminal_text import bundle_text
-    from beacon_core.desk import training
-    from beacon_core.evaluation.splits import cluster
+    from beacon_core.cli.evidence_text import bundle_text
+    from beacon_core.evaluation.splits import dask_cluster
     from beacon_core.model.bundle import read_bundle
-    from beacon_core.model.question import Question
+    from beacon_core.model.target import PredictionTarget
+    from beacon_core.service import training
 
-    desk = options.desk_for(workspace)
-    data = options.read(desk, paths, column, workspace=workspace, outcomes=outcomes)
-    others = [options.read(desk, [path], column) for path in also or ()]
+    context, data = options.read(paths, column, workspace=workspace, outcomes=outcomes)
+    others = [options.read([path], column) for path in also or ()]
     by_path = [paths[0].name if paths else "The workspace", *(path.name for path in also)] if also else []
-    recipe = training.Recipe(
+    training_options = training.TrainingOptions(
         names=tuple(name.strip() for name in names.split(",")) if names else tuple(by_path),
         base_rate=base_rate,
         keep_stale=keep_stale,
@@ -57,12 +56,12 @@ def train(
         seed=seed,
         description=description,
     )
-    question = Question.STILL_RED if public else None
-    labelled = training.training_events(desk, data, threshold, question, with_decisions=workspace)
-    further = [desk.labelled(other, labelled.question, threshold, with_decisions=False) for other in others]
-    files = [name for each in (data, *others) for name in each.loaded.files_read()]
-    with cluster(scheduler), progress_bars() as progress:
-        training.train(labelled, files, output, recipe, also=further, jobs=jobs or -1, progress=progress)
+    target = PredictionTarget.STILL_RED if public else None
+    labelled = training.training_events(context, data, threshold, target)
+    further = [preview.labelled(other, labelled.target, threshold) for preview, other in others]
+    files = [name for _, each in [(context, data), *others] for name in each.loaded.files_read()]
+    with dask_cluster(scheduler), progress_bars() as progress:
+        training.train(labelled, files, output, training_options, also=further, jobs=jobs or -1, progress=progress)
     say(bundle_text(read_bundle(output), brief=True))
 
 
@@ -78,29 +77,25 @@ def evaluate(
     column: options.Columns = None,
 ) -> None:
     """Print a model's stored evidence, or backtest it on finished events."""
-    from beacon_core.cli.terminal_text import bundle_text, evidence_text
-    from beacon_core.desk.models import open_models, require_usable, with_base_rate
-    from beacon_core.evaluation.backtest import run_backtest
+    from beacon_core.cli.evidence_text import bundle_text, evidence_text
     from beacon_core.evaluation.evidence import read_all_evidence, table_of_tests
+    from beacon_core.evaluation.study import run_backtest
     from beacon_core.model.bundle import REAL_MODEL, find_bundle, read_bundle
+    from beacon_core.service.models import open_models, require_usable, with_base_rate
     from beacon_core.triage.forecast import model_warnings
-    from beacon_core.triage.settings import Settings
 
     if paths or workspace or outcomes:
-        desk = options.desk_for(workspace)
-        data = options.read(desk, paths, column, workspace=workspace, outcomes=outcomes)
-        models = require_usable(open_models(model, data, desk.settings))
-        settings = with_base_rate(
-            base_rate, desk.settings if workspace else Settings(), models, named=model is not None
-        )
+        context, data = options.read(paths, column, workspace=workspace, outcomes=outcomes)
+        models = require_usable(open_models(model, data, context.settings))
+        settings = with_base_rate(base_rate, context.settings, models, named=model is not None)
         fixed, *others = models
-        labelled = desk.labelled(data, fixed.question, fixed.card.threshold, with_decisions=workspace)
-        warn([f"For the {other.question.data} here, add --model {other.name}." for other in others])
+        labelled = context.labelled(data, fixed.target, fixed.card.threshold)
+        warn([f"For the {other.target.data} here, add --model {other.name}." for other in others])
         backtest = run_backtest(fixed, labelled, base_rate=settings.base_rate_for(fixed.card), limits=settings.limits)
         tests = [backtest]
         warn(model_warnings(fixed.card, backtest.simulated))
         unresolved = int((~labelled.labels["resolved"]).sum())
-        text = f"Backtest of {fixed.version}; {counted(unresolved, 'unresolved event')} left out.\n"
+        text = f"Backtest of {fixed.version}; {format_count(unresolved, 'unresolved event')} left out.\n"
         rate = settings.base_rate_for(fixed.card)
         whose = "as given" if base_rate else "saved in the workspace"
         if rate == fixed.card.base_rate:
@@ -126,9 +121,9 @@ def audit(
     jobs: options.Jobs = None,
 ) -> None:
     """Compare a split by row with a split by group, on any table."""
-    from beacon_core.cli.terminal_text import audit_text
-    from beacon_core.leakage.any_table import run_audit
-    from beacon_core.readers.tables.cells import read_any_table
+    from beacon_core.cli.evidence_text import audit_text
+    from beacon_core.leakage.audit import run_audit
+    from beacon_core.readers.tables.formats import read_any_table
 
     rows = read_any_table(table)
     with progress_bars() as progress:
@@ -153,21 +148,26 @@ def policy(
     column: options.Columns = None,
 ) -> None:
     """Replay finished events under each policy, and write its burns and the risk that it leaves."""
-    from beacon_core.desk.policy import present_policy, replay_past, with_present
-    from beacon_core.desk.record import Past, real_part
-    from beacon_core.triage import policy_wording
-    from beacon_core.triage.forecast import COLUMNS_READ, COLUMNS_SCORED
-    from beacon_core.triage.policy import COMMIT_HOURS, THRESHOLDS, Policy, check_policies
+    from beacon_core.policy.replay import (
+        COMMIT_HOURS,
+        THRESHOLDS,
+        Policy,
+        check_policies,
+        policy_cautions,
+        policy_sentence,
+    )
+    from beacon_core.service.past_events import PastEvents, present_policy, replay_past, with_present, without_simulated
+    from beacon_core.triage.columns import MESSAGE_COLUMNS
 
-    desk = options.desk_for(workspace)
-    present = present_policy(desk.settings)
-    thresholds = options.number_list(threshold, "--threshold") or with_present(THRESHOLDS, present.threshold)
-    hours = options.number_list(commit_hours, "--commit-hours") or with_present(COMMIT_HOURS, present.commit_hours)
-    check_policies(thresholds, hours)
-    columns = COLUMNS_READ if workspace else COLUMNS_SCORED
-    data = options.read(desk, paths, column, workspace=workspace, radius_m=radius, columns=columns)
-    past = Past(real_part(data, data.simulated), desk.now(), desk.manoeuvred(data) if workspace else frozenset())
-    replay = replay_past(past, desk.settings.bands, tuple(hours))
+    given_thresholds = options.number_list(threshold, "--threshold")
+    given_hours = options.number_list(commit_hours, "--commit-hours")
+    check_policies(given_thresholds or (), given_hours or ())
+    context, data = options.read(paths, column, workspace=workspace, radius_m=radius, columns=MESSAGE_COLUMNS)
+    present = present_policy(context.settings)
+    thresholds = given_thresholds or with_present(THRESHOLDS, present.threshold)
+    hours = given_hours or with_present(COMMIT_HOURS, present.commit_hours)
+    past = PastEvents(without_simulated(data, data.simulated), context.now(), context.manoeuvred())
+    replay = replay_past(past, context.settings.bands, tuple(hours))
     if replay.events.empty:
         raise BeaconError("No event is over yet, so there is nothing to replay.")
     every, real = (each.messages["event_id"].nunique() for each in (data, past.data))
@@ -176,11 +176,11 @@ def policy(
         (real - len(replay.events), "still ahead, or first seen after TCA"),
     ):
         if count:
-            say(f"Left out: {counted(count, 'event')}, {why}.")
+            say(f"Left out: {format_count(count, 'event')}, {why}.")
     if data.simulated:
         say("This is simulated traffic.")
     is_in_grid = present.threshold in thresholds and present.commit_hours in hours
     figures = replay.figures(present if is_in_grid else Policy(thresholds[0], hours[0]))
-    say(policy_wording.policy_sentence(figures))
-    warn(policy_wording.cautions(replay, figures))
+    say(policy_sentence(figures))
+    warn(policy_cautions(replay, figures))
     write_table(replay.table(list(dict.fromkeys(thresholds))), output)

@@ -5,9 +5,9 @@ import traceback
 
 import typer
 
-from beacon_core.cli import data, event, evidence, triage, watch, workspace
-from beacon_core.cli.console import Alarmed, say
-from beacon_core.errors import BeaconError, explain
+from beacon_core.cli import data, event, evidence, triage, workspace
+from beacon_core.cli.console import AlarmExit, say
+from beacon_core.errors import BeaconError, describe_error
 
 app = typer.Typer(
     help="Satellite conjunction triage. Research software, not validated for operations.",
@@ -23,7 +23,7 @@ app.command()(event.brief)
 app.command()(event.decide)
 app.command()(triage.report)
 app.command("import")(workspace.import_)
-app.command()(watch.watch)
+app.command()(workspace.watch)
 app.command()(workspace.fleet)
 app.command()(workspace.backup)
 app.command()(workspace.restore)
@@ -40,12 +40,12 @@ def main(arguments: list[str] | None = None) -> None:
     """Exits 0 if all is calm, 1 for an alarm, 2 for bad input or a failure that has a name, and 3 for any other."""
     try:
         app(arguments, prog_name="beacon")
-    except Alarmed:
+    except AlarmExit:
         sys.exit(1)
     except SystemExit as stop:  # the libraries use 1 for a closed pipe, an abort or a port in use
         sys.exit(2 if stop.code == 1 else stop.code)
     except (BeaconError, OSError) as error:
-        say(f"Error: {explain(error)}")
+        say(f"Error: {describe_error(error)}")
         sys.exit(2)
     except Exception:
         say(f"{traceback.format_exc()}Error: BEACON failed unexpectedly. This is a fault in BEACON, not an alarm.")

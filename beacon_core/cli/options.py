@@ -1,18 +1,20 @@
 """Arguments that several commands share."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from beacon_core.cli.console import column_advice, progress_bars, report_files, warn
+from beacon_core.cli.console import column_advice, progress_bars, report_files, say, warn
 from beacon_core.errors import BeaconError
 
 if TYPE_CHECKING:
-    from beacon_core.desk.datasets import Dataset
-    from beacon_core.desk.desk import Desk
-    from beacon_core.desk.loading import Loaded
+    from beacon_core.service.context import Context
+    from beacon_core.service.loading import LoadedFiles
+    from beacon_core.service.sources import Dataset
+    from beacon_core.triage.settings import Settings
 
 Paths = Annotated[
     list[Path] | None, Argument(metavar="PATH...", help="Files, folders or archives, in any supported format.")
@@ -47,47 +49,84 @@ def number_list(text: str | None, option: str) -> list[float] | None:
         raise BeaconError(f"{option} takes numbers with commas between them, such as 0.5,1.5, not '{text}'.") from error
 
 
-def desk_for(workspace: bool, as_of: str | None = None) -> "Desk":
-    """Open a desk. Files are judged by the usual settings, but with the workspace's fleet, limits and headings."""
-    from beacon_core.desk.clock import Clock
-    from beacon_core.desk.desk import Desk, open_desk, own_workspace
-    from beacon_core.schema import YELLOW_PC
+def open_team(as_of: str | None = None) -> "Context":
+    """Open the team's workspace, with a progress bar if it must be upgraded first."""
+    from beacon_core.service.clock import Clock
+    from beacon_core.service.context import open_workspace
+
+    with progress_bars() as progress:
+        return open_workspace(Clock.parse(as_of), progress)
+
+
+def settings_for_files() -> "Settings":
+    """Return the team's limits, fleet and headings. On files, the model and the base rate come only from options."""
+    from beacon_core.service.context import team_store
     from beacon_core.triage.settings import Settings
 
-    clock = Clock.typed(as_of)
-    if workspace:
-        with progress_bars() as progress:
-            return open_desk(clock, progress)
     try:
-        stored = own_workspace().settings.read()
+        stored = team_store().settings.read()
     except (BeaconError, OSError) as error:
-        warn([f"No fleet or default radius is used. {error}"])
-        stored = Settings()
-    yellow_pc = min(stored.yellow_pc, YELLOW_PC) if stored.fleet else YELLOW_PC  # it is below each satellite's red
-    kept = {
-        name: getattr(stored, name) for name in ("default_radius_m", "fleet", "headings", "lead_hours", "min_dv_m_s")
-    }
-    return Desk(own_workspace(), clock, Settings(**kept, yellow_pc=yellow_pc))
+        warn([f"The team's limits and fleet could not be read, so the defaults are used. {error}"])
+        return Settings()
+    return replace(stored, model=None, public_model=None, base_rate=None, public_base_rate=None)
+
+
+def name_limits(settings: "Settings") -> None:
+    """Say on standard error which limits are not the default."""
+    if changed := settings.changed_limits():
+        say(f"Limits from the settings: {'; '.join(changed)}.")
+
+
+def read(
+    paths: list[Path] | None,
+    headings: list[str] | None,
+    *,
+    workspace: bool = False,
+    as_of: str | None = None,
+    outcomes: Path | None = None,
+    radius_m: float | None = None,
+    columns: Collection[str] | None = None,
+) -> "tuple[Context, Dataset]":
+    """Return the context and the messages that PATH or --workspace names."""
+    from beacon_core.schema import COLUMNS
+    from beacon_core.service.clock import Clock
+    from beacon_core.service.context import open_preview
+
+    if not workspace:
+        clock, settings = Clock.parse(as_of), settings_for_files()
+        files = read_files(settings, paths, headings, outcomes=outcomes, radius_m=radius_m, columns=columns)
+        context = open_preview(files, settings, clock)
+    elif paths:
+        raise BeaconError("Give either a PATH or --workspace.")
+    elif headings:
+        raise BeaconError("--column is for a PATH. The workspace's messages were read when they were imported.")
+    elif outcomes is not None:
+        raise BeaconError("Add outcomes to the workspace with `beacon import FILE`, not with --outcomes.")
+    else:
+        context = open_team(as_of)
+        require_messages(context)
+    name_limits(context.settings)
+    return context, context.dataset(columns or COLUMNS, radius_m)
 
 
 def read_files(
-    desk: "Desk",
+    settings: "Settings",
     paths: list[Path] | None,
     headings: list[str] | None,
     *,
     outcomes: Path | None = None,
     radius_m: float | None = None,
     columns: Collection[str] | None = None,
-) -> "Loaded":
-    """What PATH names, with its problems reported."""
-    from beacon_core.desk.loading import load
+) -> "LoadedFiles":
+    """Read what PATH names, and report its problems on standard error."""
     from beacon_core.readers.notes import NothingReadError
-    from beacon_core.readers.tables.headings import parse_choice
+    from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
     from beacon_core.schema import COLUMNS
+    from beacon_core.service.loading import load
 
     if not paths:
         raise BeaconError("Give a PATH: a file, a folder or an archive.")
-    choices = desk.choices(parse_choice(headings or ()))
+    choices = HeadingChoices(parse_choice(headings or ()), settings.headings)
     try:
         loaded = load(paths, outcomes=outcomes, radius_m=radius_m, columns=columns or COLUMNS, choices=choices)
     except NothingReadError as error:
@@ -97,31 +136,6 @@ def read_files(
     return loaded
 
 
-def read(
-    desk: "Desk",
-    paths: list[Path] | None,
-    headings: list[str] | None,
-    *,
-    workspace: bool = False,
-    outcomes: Path | None = None,
-    radius_m: float | None = None,
-    columns: Collection[str] | None = None,
-) -> "Dataset":
-    """What PATH or --workspace names."""
-    from beacon_core.schema import COLUMNS
-
-    if not workspace:
-        return desk.files(read_files(desk, paths, headings, outcomes=outcomes, radius_m=radius_m, columns=columns))
-    if paths:
-        raise BeaconError("Give either a PATH or --workspace.")
-    if headings:
-        raise BeaconError("--column is for a PATH. The workspace's messages were read when they were imported.")
-    if outcomes is not None:
-        raise BeaconError("Add outcomes to the workspace with `beacon import FILE`, not with --outcomes.")
-    require_messages(desk)
-    return desk.workspace(columns=columns or COLUMNS, radius_m=radius_m)
-
-
-def require_messages(desk: "Desk") -> None:
-    if not desk.store.has_messages():
+def require_messages(context: "Context") -> None:
+    if not context.store.has_messages():
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`.")

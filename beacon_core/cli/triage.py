@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from beacon_core.cli import options
-from beacon_core.cli.console import Alarmed, say, warn, write_table
+from beacon_core.cli.console import AlarmExit, say, warn, write_table
 from beacon_core.errors import BeaconError
 
 _IMPORT_REMEDY = " See `beacon import --list`, and clear this with `beacon import --acknowledge`."
@@ -24,14 +24,18 @@ def app(
     column: options.Columns = None,
 ) -> None:
     """Open the dashboard: on PATH, else on the workspace, else on simulated traffic."""
-    from beacon_core.desk.access import SignIn, check_host
     from beacon_core.model.ensemble import import_lightgbm_alone
-    from beacon_core.ui.launcher import serve
+    from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
+    from beacon_core.service.access import SignIn, check_host
+    from beacon_core.service.imports.importing import ImportOptions
+    from beacon_core.ui.launcher import LAUNCH, serve
 
     check_host("localhost" if host is None else host, SignIn.from_environment(os.environ))
     import_lightgbm_alone()
-    loaded = options.read_files(options.desk_for(workspace=False), paths, column, radius_m=radius) if paths else None
-    serve(loaded, model, port, host=host)
+    if paths:
+        LAUNCH.loaded = options.read_files(options.settings_for_files(), paths, column, radius_m=radius)
+        LAUNCH.import_options = ImportOptions(radius_m=radius, choices=HeadingChoices(parse_choice(column or ())))
+    serve(model, port, host)
 
 
 def score(
@@ -48,32 +52,21 @@ def score(
     column: options.Columns = None,
 ) -> None:
     """Write the ranked queue, one row an event."""
-    from beacon_core.desk.models import stored_model_warnings
-    from beacon_core.desk.scoring import score_once
     from beacon_core.model.ensemble import import_lightgbm_alone
-    from beacon_core.reports.tables import list_queue
-    from beacon_core.triage.forecast import COLUMNS_READ, COLUMNS_SCORED
+    from beacon_core.reports.queue import list_queue
+    from beacon_core.service.models import stored_model_warnings
+    from beacon_core.triage.columns import MESSAGE_COLUMNS
 
     import_lightgbm_alone()
-    desk = options.desk_for(workspace, as_of)
-    columns = COLUMNS_READ if workspace else COLUMNS_SCORED
-    data = options.read(desk, paths, column, workspace=workspace, radius_m=radius, columns=columns)
-    warn([] if model else stored_model_warnings(desk.settings))
-    clock = None if as_of is None else desk.clock
-    scoring, ranking, queue = score_once(
-        data,
-        desk.settings,
-        clock,
-        model=model,
-        horizon=horizon,
-        base_rate=base_rate,
-        decided_on=desk if workspace else None,
+    context, data = options.read(
+        paths, column, workspace=workspace, as_of=as_of, radius_m=radius, columns=MESSAGE_COLUMNS
     )
-    listing = list_queue(ranking, queue, scoring.as_of)
+    warn([] if model else stored_model_warnings(context.settings))
+    listing = list_queue(context, data, model=model, horizon=horizon, base_rate=base_rate, use_clock=as_of is not None)
     for note in listing.notes:
         say(note)
-    warn(listing.warnings + scoring.future_warnings(desk.clock.real()))
-    write_table(listing.queue, output)
+    warn(listing.warnings)
+    write_table(listing.table, output)
 
 
 def report(
@@ -90,40 +83,40 @@ def report(
     demo: Annotated[bool, Option("--demo", help="Report on the simulated demo traffic, at its clock.")] = False,
 ) -> None:
     """Write the handover of the workspace."""
-    from beacon_core.desk.board import open_board
-    from beacon_core.desk.clock import Clock
-    from beacon_core.desk.datasets import demo_dataset
-    from beacon_core.desk.models import open_models, stored_model_warnings
     from beacon_core.model.ensemble import import_lightgbm_alone
+    from beacon_core.reports.files import write_file
     from beacon_core.reports.handover import as_files
-    from beacon_core.reports.tables import write_file
-    from beacon_core.store.errors import StoreError
+    from beacon_core.service.clock import Clock
+    from beacon_core.service.context import open_demo
+    from beacon_core.service.models import open_models, stored_model_warnings
+    from beacon_core.service.queue import open_queue
+    from beacon_core.store.connection import StoreError
     from beacon_core.triage.alarms import AlarmKind
-    from beacon_core.triage.forecast import COLUMNS_READ
 
     if output.suffix.lower() not in (".html", ".htm", ".csv"):
         raise BeaconError(f"{output}: a report is written as .html or .csv.")
     import_lightgbm_alone()
-    desk = options.desk_for(workspace=True, as_of=as_of or None)
-    if not (demo or desk.store.has_messages() or desk.import_alarms() or desk.watcher_alarms()):
+    context = open_demo(Clock.parse(as_of or None)) if demo else options.open_team(as_of or None)
+    if not (demo or context.store.has_messages() or context.import_alarms() or context.watcher_alarms()):
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`, or try --demo.")
-    period = desk.period(demo_dataset() if demo else None, Clock.typed(since).now() if since else None)
-    data = demo_dataset() if demo else desk.workspace(period.since, columns=COLUMNS_READ)
-    board = open_board(desk, data, open_models(model, data, None if demo else desk.settings))
-    warn([] if model else stored_model_warnings(desk.settings))
-    handover = board.handover(period)
+    options.name_limits(context.settings)
+    period = context.period(Clock.parse(since).now() if since else None)
+    source = context.source(period.since)
+    queue = open_queue(context, source, open_models(model, source, context.settings))
+    warn([] if model else stored_model_warnings(context.settings))
+    handover = queue.handover(period)
     files = as_files(handover)
     write_file(output, files.csv if output.suffix.lower() == ".csv" else files.html)
     if mark:
-        board.mark_handed_over(handover, files)
+        queue.mark_handed_over(handover, files)
     warn(handover.warnings)
     for raised in handover.alarms:
         say(f"Alarm: {raised.words}" + (_IMPORT_REMEDY if raised.kind is AlarmKind.IMPORT else ""))
-    if alarm and not demo and board.live:
+    if alarm and queue.live:
         try:
-            desk.store.check_writable()  # a watcher cannot record that it cannot write
+            context.store.check_writable()  # a watcher cannot record that it cannot write
         except StoreError as error:
             say(f"Alarm: {error}")
-            raise Alarmed from None
+            raise AlarmExit from None
     if alarm and handover.alarms:
-        raise Alarmed
+        raise AlarmExit

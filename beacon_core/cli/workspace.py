@@ -1,18 +1,21 @@
 """Commands that keep the workspace: import, fleet, backup, restore."""
 
+import logging
+import os
+import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from beacon_core.cli import options
-from beacon_core.cli.console import column_advice, report_files, say, show, warn, write_table
+from beacon_core.cli.console import column_advice, printable, report_files, say, show, warn, write_table
 from beacon_core.errors import BeaconError
-from beacon_core.words import counted, time_words
+from beacon_core.formatting import format_count, format_time
 
 if TYPE_CHECKING:
-    from beacon_core.desk.desk import Desk
-    from beacon_core.desk.imports.importing import ImportReport
+    from beacon_core.service.context import Context
+    from beacon_core.service.imports.importing import ImportReport
 
 
 def import_(
@@ -28,23 +31,25 @@ def import_(
     column: options.Columns = None,
 ) -> None:
     """Add messages or outcomes to the workspace. Repeats are skipped, so it is safe to run again."""
-    from beacon_core.desk.imports.importing import ImportOptions
     from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
+    from beacon_core.service.imports.importing import ImportOptions
 
     importing = bool(paths or prefix or column) or radius is not None or again
     if sum([importing, list_, undo is not None, acknowledge]) > 1:
         raise BeaconError("Give just one of PATH, --list, --undo and --acknowledge.")
-    desk = options.desk_for(workspace=True)
+    context = options.open_team()
     if list_:
-        _print_imports(desk)
+        _print_imports(context)
     elif undo is not None:
-        say(f"Undid import {undo}: {counted(desk.undo_import(undo), 'message')} taken out. Decisions are kept.")
+        say(f"Undid import {undo}: {format_count(context.undo_import(undo), 'message')} taken out. Decisions are kept.")
     elif acknowledge:
-        say(f"Acknowledged {counted(desk.acknowledge_imports(), 'import')}.")
+        say(f"Acknowledged {format_count(context.acknowledge_imports(), 'import')}.")
     else:
         choices = HeadingChoices(parse_choice(column or ()))
         _report(
-            desk.import_files(paths or [], ImportOptions(radius_m=radius, prefix=prefix, again=again, choices=choices))
+            context.import_files(
+                paths or [], ImportOptions(radius_m=radius, prefix=prefix, again=again, choices=choices)
+            )
         )
 
 
@@ -58,29 +63,29 @@ def fleet(
     if table is not None:
         listed = read_fleet(table)
         warn(listed.warnings)
-        options.desk_for(workspace=True).save_fleet(listed.fleet)
+        options.open_team().save_fleet(listed.fleet)
         warn([] if listed.fleet else ["The fleet is now empty, so no public summary sends an alert."])
-    write_table(fleet_table(options.desk_for(workspace=True).settings.fleet), None)
+    write_table(fleet_table(options.open_team().settings.fleet), None)
 
 
 def backup(output: Annotated[Path, Option(help="The copy's file. An earlier one is replaced.")]) -> None:
     """Write a consistent copy of the workspace. It is safe at any moment, during an import too."""
-    options.desk_for(workspace=True).store.back_up(output)
+    options.open_team().store.back_up(output)
     say(f"Backed up the workspace to {output}.")
 
 
 def restore(file: Annotated[Path, Argument(help="A file that `beacon backup` wrote.")]) -> None:
     """Put a backup in the workspace's place. The present workspace is kept beside it."""
-    from beacon_core.desk.clock import real_time
-    from beacon_core.desk.desk import own_workspace
+    from beacon_core.service.clock import Clock
+    from beacon_core.service.context import restore_workspace
 
-    kept = own_workspace().restore(file, real_time())
+    kept = restore_workspace(file, Clock())
     say(f"Restored the workspace from {file}." + (f" The one that it replaced is kept as {kept}." if kept else ""))
-    desk = options.desk_for(workspace=True)
-    held, arrived = desk.store.contents(desk.now()), desk.store.last_arrived()
-    newest = "" if arrived is None else f" Import again whatever came after {time_words(arrived)}."
-    say(f"It holds {counted(held.messages, 'message')} in {counted(held.events, 'event')}.{newest}")
-    if desk.import_alarms():
+    context = options.open_team()
+    held, arrived = context.store.counts(context.now()), context.store.last_arrived()
+    newest = "" if arrived is None else f" Import again whatever came after {format_time(arrived)}."
+    say(f"It holds {format_count(held.messages, 'message')} in {format_count(held.events, 'event')}.{newest}")
+    if context.import_alarms():
         say("An import alarm stands. See `beacon import --list`, and clear it with `beacon import --acknowledge`.")
 
 
@@ -90,9 +95,11 @@ def _report(report: "ImportReport") -> None:
     if report.failure is None or with_status(report.notes, FileStatus.READ):
         report_files(report.notes)
         warn(report.warnings)
-        say(report.in_words())
+        say(str(report))
     if report.kept_out:
-        say(f"Left out, as their import was undone: {counted(report.kept_out, 'message')}. --again brings them back.")
+        say(
+            f"Left out, as their import was undone: {format_count(report.kept_out, 'message')}. --again brings them back."
+        )
     advice = "\nTo give a prefix, add for example --prefix week2-" if report.id_clash else ""
     if report.failure is not None:
         raise BeaconError(f"{report.failure}{advice}\n{column_advice(report.notes)}".strip())
@@ -100,12 +107,69 @@ def _report(report: "ImportReport") -> None:
         say(advice.strip())
 
 
-def _print_imports(desk: "Desk") -> None:
-    records = desk.store.imports.records()
+def _print_imports(context: "Context") -> None:
+    records = context.store.imports.records()
     for record in records:
-        when = "" if record.started is None else f"{time_words(record.started)}, "
-        show(f"Import {record.number}: {when}{record.source}: {record.in_words()}")
-        for note in desk.store.imports.notes(record.number):
+        when = "" if record.started is None else f"{format_time(record.started)}, "
+        show(f"Import {record.number}: {when}{record.source}: {record}")
+        for note in context.store.imports.notes(record.number):
             show(f"    {note.status.capitalize()}: {note.file}: {note.detail}.")
     if not records:
         say("Nothing has been imported yet.")
+
+
+_ROUND_SECONDS = 10
+log = logging.getLogger("beacon")
+
+
+class _Lines(logging.Formatter):
+    converter = staticmethod(time.gmtime)
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def watch(
+    inbox: Annotated[Path | None, Option(metavar="DIR", help="Import the files that arrive in this folder.")] = None,
+    feed: Annotated[Literal["cdm", "cdm_public"] | None, Option(help="Pull this class from Space-Track.")] = None,
+    once: Annotated[bool, Option("--once", help="Do one round and stop. Exit 2 unless all is well.")] = False,
+    column: options.Columns = None,
+) -> None:
+    """Import new messages, then send the alerts that are due. It goes on until it is stopped."""
+    from beacon_core.model.ensemble import import_lightgbm_alone
+    from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
+    from beacon_core.service.imports.importing import ImportOptions
+    from beacon_core.store.watcher_log import Feed
+    from beacon_core.watch.delivery import Notifier
+    from beacon_core.watch.spacetrack import Account
+    from beacon_core.watch.watcher import Heartbeat, Watcher
+
+    import_lightgbm_alone()
+    source = None if feed is None else (Feed(feed), Account.from_environment(os.environ))
+    reading = ImportOptions(choices=HeadingChoices(parse_choice(column or ())))
+    watcher = Watcher(
+        Notifier.from_environment(os.environ), inbox, source, Heartbeat.from_environment(os.environ), options=reading
+    )
+    _log_to_the_terminal()
+    options.name_limits(options.settings_for_files())
+    watched = " and ".join(str(each) for each in (inbox, feed) if each) or "the workspace"
+    told = ", ".join(each.name for each in watcher.notifier.destinations) or "nobody, as BEACON_NOTIFY is not set"
+    log.info("Watching %s. Alerts go to %s.", watched, told)
+
+    if once:
+        if not watcher.run_once():
+            raise BeaconError("Not everything went well; see above.")
+        return
+    while True:
+        try:
+            watcher.run_once()
+        except Exception:
+            log.exception("A round failed unexpectedly. This is a fault in BEACON; the next round goes ahead.")
+        time.sleep(_ROUND_SECONDS)
+
+
+def _log_to_the_terminal() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Lines("%(asctime)sZ %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S"))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)

@@ -1,5 +1,6 @@
-"""What a review budget catches, and what budget a recall needs."""
+"""How many positives a review budget catches, and how large a budget a given recall needs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,19 +11,23 @@ from beacon_core.evaluation.evidence import Evidence, EvidenceKind
 from beacon_core.evaluation.held_out import TOP_PERCENTS
 from beacon_core.evaluation.study import TEST_SHARE
 from beacon_core.model.calibration import Sigmoid, base_rate_shift
-from beacon_core.model.floor import tolerance_rank
+from beacon_core.model.order import tolerance_rank
 
-SHARES = np.arange(201) / 200
+REVIEW_SHARES = np.arange(201) / 200
 _METHODS = ("served", "ensemble", "fair", "risk", "uncertainty", "random")
 
 
 @dataclass(frozen=True)
 class BudgetCurves:
-    """For each method, recall by split and share in SHARES. `cut_off` is the model's probability at each share.
+    """Recall against the share of events reviewed, at one horizon. The curves are sampled at REVIEW_SHARES.
 
-    `headline` is the method whose gain is measured, and `rule` the one that it is measured against.
-    `depths` has for each method how far down its ranking each positive stood, as a share, the deepest first.
-    `above_floor` is the share of events that are not set aside.
+    - rate: the base rate that the curves are weighted to.
+    - headline, rule: the method whose gain is measured, and the simple rule that it is compared with.
+    - recall: for each method, an array with shape (splits, shares).
+    - cut_off: the model's probability for the last event reviewed, at each share.
+    - resampled_gains: the headline's gain in recall, with shape (resamples, shares). It is empty for repeated splits.
+    - depths: for each method, the share of events to review to reach each positive, the largest first.
+    - above_floor: the share of events that are not set aside.
     """
 
     rate: float
@@ -39,54 +44,56 @@ class BudgetCurves:
         return len(self.depths[self.rule])
 
     def band(self, method: str) -> tuple[np.ndarray, np.ndarray]:
-        """Mean recall and its standard deviation over splits."""
+        """Return the mean recall at each share, and its standard deviation over the splits."""
         recall = self.recall[method]
         return recall.mean(axis=0), recall.std(axis=0, ddof=min(1, len(recall) - 1))
 
     def best_possible(self) -> np.ndarray:
-        return np.minimum(SHARES / self.rate, 1)
+        """Return the recall of a perfect ranking at each share."""
+        return np.minimum(REVIEW_SHARES / self.rate, 1)
 
     def at(self, share: float, events: float) -> pd.DataFrame:
-        """By method: recall, sd, and among that many events the caught, the missed and the reviews per catch."""
-        rows = {method: [np.interp(share, SHARES, line) for line in self.band(method)] for method in self.recall}
+        """Return each method's recall, sd, caught, missed and reviews_per_catch, on reviewing a share of `events`."""
+        rows = {method: _at_share(share, self.band(method)).tolist() for method in self.recall}
         table = pd.DataFrame.from_dict(rows, orient="index", columns=["recall", "sd"])
         caught = table["recall"] * self.rate * events
         per_catch = share * events / caught.where(caught > 0)
         return table.assign(caught=caught, missed=self.rate * events - caught, reviews_per_catch=per_catch)
 
     def cut_off_at(self, share: float) -> float:
-        return float(np.interp(share, SHARES, self.cut_off))
+        return float(np.interp(share, REVIEW_SHARES, self.cut_off))
 
     def needed(self, target: float, events: int) -> pd.DataFrame:
-        """By method: the smallest share whose mean recall reaches the target, as reviews, and those saved.
+        """Return the budget that each method needs to reach a recall of `target` among `events`.
 
-        `reviews_surely` reach it with 95% confidence, by the floor's own bound. They are NaN if positives are too few.
+        `share` and `reviews` reach it on average, and `saved` is how many fewer reviews that is than the rule needs.
+        `reviews_surely` reaches it with 95% confidence, and is NaN if there are too few positives to say.
         """
-        share = pd.Series({method: SHARES[np.argmax(self.band(method)[0] >= target - 1e-9)] for method in self.recall})
+        first_enough = [np.argmax(self.band(method)[0] >= target - 1e-9) for method in self.recall]
+        share = pd.Series(REVIEW_SHARES[first_enough], index=list(self.recall))
         reviews = pd.Series(metrics.review_count(share.to_numpy(), events).astype(int), share.index)
         rank = tolerance_rank(self.positives, 1 - target)
         depth = pd.Series({method: self.depths[method][rank - 1] if rank else np.nan for method in self.recall})
         depth["random"] = target if rank else np.nan
         surely = np.maximum(metrics.review_count(depth.to_numpy(), events), reviews)
-        return pd.DataFrame(
-            {"share": share, "reviews": reviews, "reviews_surely": surely, "saved": reviews[self.rule] - reviews}
-        )
+        saved = reviews[self.rule] - reviews
+        return pd.DataFrame({"share": share, "reviews": reviews, "reviews_surely": surely, "saved": saved})
 
     def escalation(self) -> pd.DataFrame:
-        """Mean and sd of the share caught, by method and then by percentage escalated."""
+        """Return the recall and its sd, with a row for each method and two columns for each of TOP_PERCENTS."""
         return pd.concat({percent: self.at(percent / 100, 1)[["recall", "sd"]] for percent in TOP_PERCENTS}, axis=1)
 
     def gain_over_rule(self, share: float) -> tuple[float, float, float]:
-        """The headline's recall minus the rule's, with its 95% interval."""
-        gains = np.array([np.interp(share, SHARES, row) for row in self.recall[self.headline] - self.recall[self.rule]])
+        """Return the headline's recall minus the rule's, and the two ends of its 95% interval."""
+        gains = _at_share(share, self.recall[self.headline] - self.recall[self.rule])
         if len(self.resampled_gains):
-            low, high = np.quantile([np.interp(share, SHARES, row) for row in self.resampled_gains], [0.025, 0.975])
+            low, high = np.quantile(_at_share(share, self.resampled_gains), [0.025, 0.975])
             return gains.mean(), low, high
         return gains.mean(), *metrics.corrected_interval(gains, TEST_SHARE)
 
 
 def budget_curves(evidence: Evidence, horizon: str, base_rate: float | None) -> BudgetCurves:
-    """Reweighted so that `base_rate` of events are high-risk, if that is given."""
+    """Return the curves at a horizon. If `base_rate` is given, events are reweighted to that share of positives."""
     scores = evidence.scores_at(horizon)
     splits = [split for _, split in scores.groupby("split") if split["label"].any()]
     recall = {
@@ -95,12 +102,8 @@ def budget_curves(evidence: Evidence, horizon: str, base_rate: float | None) -> 
         if method in scores
     }
     label, ours, theirs = (scores[name].to_numpy() for name in ("label", evidence.headline, evidence.rule))
-    gains = [
-        _recall(label[draw], ours[draw], base_rate) - _recall(label[draw], theirs[draw], base_rate)
-        for draw in (
-            metrics.resamples(label, scores["pair"].to_numpy()) if evidence.kind is not EvidenceKind.STUDY else ()
-        )
-    ]
+    draws = () if evidence.kind is EvidenceKind.STUDY else metrics.resamples(label, scores["pair"].to_numpy())
+    gains = [_recall(label[at], ours[at], base_rate) - _recall(label[at], theirs[at], base_rate) for at in draws]
     cut_off = np.mean([_cut_off(split, base_rate) for split in splits], axis=0)
     rate = base_rate or float(label.mean())
     depths = {method: _depths(splits, method, base_rate) for method in recall}
@@ -108,8 +111,15 @@ def budget_curves(evidence: Evidence, horizon: str, base_rate: float | None) -> 
     return BudgetCurves(rate, evidence.headline, evidence.rule, recall, cut_off, np.array(gains), depths, above_floor)
 
 
+def _at_share(share: float, curves: Iterable[np.ndarray]) -> np.ndarray:
+    return np.array([np.interp(share, REVIEW_SHARES, curve) for curve in curves])
+
+
 def _depths(splits: list[pd.DataFrame], method: str, base_rate: float | None) -> np.ndarray:
-    """A pair counts once: by its deepest pass, in the first split that tested it. A tie counts as its last place."""
+    """Return the share of events to review to reach each positive pair, the largest first.
+
+    A pair counts once, by its lowest-ranked pass in the first split that tested it. Tied events take the last place.
+    """
     found = []
     for split in splits:
         label, score = split["label"].to_numpy(), split[method].to_numpy()
@@ -126,12 +136,12 @@ def _weights(label: np.ndarray, base_rate: float | None) -> np.ndarray:
 
 def _recall(label: np.ndarray, score: np.ndarray, base_rate: float | None) -> np.ndarray:
     weight = _weights(label, base_rate)
-    return metrics.caught_at(label, score, SHARES, weight) / weight[label].sum()
+    return metrics.caught_at(label, score, REVIEW_SHARES, weight) / weight[label].sum()
 
 
 def _cut_off(split: pd.DataFrame, base_rate: float | None) -> np.ndarray:
     label, fit = split["label"].to_numpy(), split.iloc[0]
     reviewed, _, score = metrics.gain_curve(label, split["ensemble"].to_numpy(dtype=float), _weights(label, base_rate))
-    last = np.searchsorted(reviewed[1:], metrics.review_count(SHARES, len(label)) - 1e-9)
+    last = np.searchsorted(reviewed[1:], metrics.review_count(REVIEW_SHARES, len(label)) - 1e-9)
     shift = 0.0 if base_rate is None else base_rate_shift(fit["assumed_rate"], base_rate)
     return Sigmoid(fit["slope"], fit["intercept"])(score[np.minimum(last, len(score) - 1)], shift)

@@ -1,4 +1,8 @@
-"""What a study or backtest found, and its files in a bundle."""
+"""The results of a study or backtest, the methods that they compare, and their files in a bundle.
+
+A method is a ranking or a forecast. The keys of METHOD_LABELS are the names under which methods are stored; "served" is
+the order of the queue.
+"""
 
 import gzip
 import io
@@ -11,16 +15,56 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from beacon_core.evaluation.methods import calibrated, simple_rules
 from beacon_core.model.bundle import Bundle
 from beacon_core.model.order import Limits
-from beacon_core.model.question import Question
+from beacon_core.model.target import PredictionTarget
 
 Record = TypeVar("Record")
 
+METHOD_LABELS = {
+    "served": "Queue",
+    "ensemble": "Model alone",
+    "fair": "Fair rule",
+    "risk": "Pc",
+    "single": "One LightGBM",
+    "ablation": "Model without the Pc",
+    "uncertainty": "Uncertainty",
+    "random": "Random",
+    "raw": "Model before calibration",
+    "fair_isotonic": "Fair rule, calibrated",
+    "risk_isotonic": "Pc, calibrated",
+    "risk_sigmoid": "Pc, through a sigmoid",
+    "base_rate": "Base rate",
+    "always_no": "Always no",
+}
+# The queue is not a forecast, so among forecasts the ensemble need not be told apart from it.
+FORECAST_LABELS = METHOD_LABELS | {"ensemble": "Model"}
+RANKINGS = ("served", "ensemble", "fair", "risk", "single", "ablation", "uncertainty", "random")
+# Each forecast, and its column among the scores.
+FORECASTS = {
+    "ensemble": "probability",
+    **{name: name for name in ("raw", "fair_isotonic", "risk_isotonic", "risk_sigmoid", "base_rate")},
+}
+RULE_LABELS = {"risk": "the Pc", "fair": "the fair rule"}
+FAIR_RULE_NOTE = "The fair rule puts lapsed events last, and sorts the others by Pc."
+
+
+def simple_rules(question: PredictionTarget) -> tuple[str, ...]:
+    """Return the rankings that need no model, the best first. Every gain is measured against the first."""
+    return ("fair", "risk") if question is PredictionTarget.STILL_RED else ("risk",)
+
+
+def calibrated_name(rule: str) -> str:
+    """Return the method name of a simple rule once it is calibrated to a probability."""
+    return f"{rule}_isotonic"
+
 
 class EvidenceKind(StrEnum):
-    """Repeated splits by event; one split by time; one source kept out of training; or a fixed model on new events."""
+    """How the test events were chosen.
+
+    STUDY is repeated random splits, and FORWARD one split by time. LEFT_OUT keeps a whole source out of training.
+    BACKTEST runs an existing model on the user's events.
+    """
 
     STUDY = "study"
     FORWARD = "forward"
@@ -33,7 +77,7 @@ _FILES = {
     EvidenceKind.FORWARD: ("forward{}.json.gz", "forward_scores{}.parquet"),
     EvidenceKind.LEFT_OUT: ("left_out{}.json.gz", "left_out_scores{}.parquet"),
 }
-_TEST_WORDS = {
+_TEST_LABELS = {
     EvidenceKind.STUDY: "Splits by event",
     EvidenceKind.FORWARD: "Forward in time",
     EvidenceKind.LEFT_OUT: "Left out of training",
@@ -43,14 +87,16 @@ _TEST_WORDS = {
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`tested` has the dates of a forward test's events. `source` names its data, where a model has several.
+    """The results of one test of a model. The field names are stored in bundles.
 
-    horizons: horizon, events, positives, seen (in the model's training), reason and remedy (empty if supported);
-        in a backtest also withheld (outside what the model was trained for).
-    per_split: horizon, split, method, metric, value.
-    gains: horizon, method, metric, mean, low, high: the paired difference from the `rule`, with its 95% interval.
-    sigmoids: horizon, split, slope, intercept, their assumed_rate, risk_slope, risk_intercept, base_rate.
-    scores: horizon, split, event and pair (numbers without meaning), label, each method's score, the queue's verdicts.
+    `question` is the model's target. `tested` has the dates of a forward test. `source` names the data, if the model
+    has several sources. The tables have these columns:
+    - horizons: horizon, events, positives, seen (in training), and a reason and remedy if it cannot be measured. A
+      backtest adds withheld, the number of events that get no chance.
+    - per_split: horizon, split, method, metric, value.
+    - gains: horizon, method, metric, and the mean, low and high (95%) of the paired difference from `rule`.
+    - sigmoids: horizon, split, and the entries of `held_out.sigmoid_row`.
+    - scores: horizon, split, each method's score, and the other columns of `held_out.held_out_scores`.
     """
 
     kind: EvidenceKind
@@ -63,14 +109,14 @@ class Evidence:
     scores: pd.DataFrame
     simulated: bool = False
     leaky: bool = False
-    question: Question = Question.FINAL_RISK
+    question: PredictionTarget = PredictionTarget.FINAL_RISK
     tested: str = ""
     source: str = ""
     red_risk: float = Limits.red_risk
 
     @property
     def title(self) -> str:
-        test = _TEST_WORDS[self.kind]
+        test = _TEST_LABELS[self.kind]
         return f"{self.source}, {test.lower()}" if self.source else test
 
     @property
@@ -80,43 +126,50 @@ class Evidence:
 
     @property
     def is_of_first_release(self) -> bool:
-        """Bundle format 1 measured an order that is no longer served, and calibrated its baseline by a sigmoid."""
-        return calibrated(self.rule) not in self.scores
+        """Whether it is from bundle format 1, which measured another order and calibrated its rule by a sigmoid."""
+        return calibrated_name(self.rule) not in self.scores
 
     @property
     def headline(self) -> str:
-        """The ranking that the analyst gets, where that was measured."""
+        """The method to report first: the order of the queue, or the model alone if that order was not measured."""
         return "ensemble" if self.is_of_first_release else "served"
 
     @property
     def calibrated_rule(self) -> str:
-        return "risk_sigmoid" if self.is_of_first_release else calibrated(self.rule)
+        return "risk_sigmoid" if self.is_of_first_release else calibrated_name(self.rule)
 
     def supported(self) -> list[str]:
-        return self.horizons["horizon"][self.horizons["reason"] == ""].tolist()
+        return supported_horizons(self.horizons)
 
     def counts(self, horizon: str) -> pd.Series:
         return self.horizons.set_index("horizon").loc[horizon]
 
     def summary(self, horizon: str) -> pd.DataFrame:
-        """Mean and sd over splits, indexed by method and metric."""
+        """Return the mean and sd over the splits, indexed by method and metric."""
         values = self.per_split[self.per_split["horizon"] == horizon].groupby(["method", "metric"], sort=False)["value"]
         return pd.DataFrame({"mean": values.mean(), "sd": values.std()})
 
     def table(self) -> pd.DataFrame:
-        """horizon, method, metric, mean, sd, and the horizon's positives."""
+        """Return every horizon's summary, with the columns horizon, method, metric, mean, sd and positives."""
         table = pd.concat({horizon: self.summary(horizon) for horizon in self.supported()}, names=["horizon"])
         return table.drop(index="all", level="method").reset_index().merge(self.horizons[["horizon", "positives"]])
 
     def gain(self, horizon: str, metric: str, method: str = "ensemble") -> pd.Series:
+        """Return the mean, low and high of a method's gain over the rule."""
         return self.gains.set_index(["horizon", "method", "metric"]).loc[(horizon, method, metric)]
 
     def scores_at(self, horizon: str) -> pd.DataFrame:
+        """Return the scores at one horizon, with the columns that `with_probabilities` adds."""
         return with_probabilities(self.scores[self.scores["horizon"] == horizon], self.sigmoids)
 
 
+def supported_horizons(horizons: pd.DataFrame) -> list[str]:
+    """Return the horizons that can be measured, from a table like `Evidence.horizons`."""
+    return horizons["horizon"][horizons["reason"] == ""].tolist()
+
+
 def with_probabilities(scores: pd.DataFrame, sigmoids: pd.DataFrame) -> pd.DataFrame:
-    """Add the columns `probability`, `raw`, `risk_sigmoid` and `random`, the served chances, and the sigmoids'."""
+    """Join the scores to their sigmoids, and add `probability`, `raw`, `risk_sigmoid`, `random` and the chances."""
     rows = scores.merge(sigmoids, on=["horizon", "split"])
     # Bundle formats 1 and 2 stored none of these.
     unstored = {"pair": rows["event"], "withheld": False, "was_red": rows["risk"] >= Limits.red_risk}
@@ -130,17 +183,17 @@ def with_probabilities(scores: pd.DataFrame, sigmoids: pd.DataFrame) -> pd.DataF
         risk_sigmoid=expit(rows["risk_slope"] * rows["risk"].astype(float) + rows["risk_intercept"]),
         random=0.0,
     )
-    return with_served_chances(rows, probability.to_numpy())
+    return with_queue_chances(rows, probability.to_numpy())
 
 
-def with_served_chances(rows: pd.DataFrame, probability: np.ndarray) -> pd.DataFrame:
+def with_queue_chances(rows: pd.DataFrame, probability: np.ndarray) -> pd.DataFrame:
     """Add `chance` and `red_chance`, which are NaN where the queue gives none."""
     chance = np.where(rows["withheld"], np.nan, probability)
     return rows.assign(chance=chance, red_chance=chance * rows["red_share"].to_numpy(dtype=float))
 
 
 def to_json(record: Any) -> bytes:
-    """A dataclass of plain values and DataFrames."""
+    """Serialise a dataclass whose fields are plain values or DataFrames."""
 
     def plain(value: object) -> object:
         if not isinstance(value, pd.DataFrame):
@@ -151,6 +204,8 @@ def to_json(record: Any) -> bytes:
 
 
 def from_json(kind: type[Record], content: bytes) -> Record:
+    """Rebuild a dataclass of the given type from the output of `to_json`."""
+
     def restored(value: Any) -> object:
         if not (isinstance(value, dict) and "table" in value):
             return value
@@ -166,10 +221,13 @@ def _file_names(kind: EvidenceKind, source_number: int) -> list[str]:
 
 
 def evidence_files(evidence: Evidence, source_number: int, room_bytes: int) -> dict[str, bytes]:
-    """Summaries of every split, and the events' scores for as many splits as fit."""
+    """Return the files that store a test: all of its summaries, and the scores of as many splits as fit the room.
+
+    The first split's scores are always kept.
+    """
     results = gzip.compress(to_json(replace(evidence, scores=pd.DataFrame())), mtime=0)
     results_name, scores_name = _file_names(evidence.kind, source_number)
-    rules = [name for rule in simple_rules(evidence.question) for name in (rule, calibrated(rule))]
+    rules = [name for rule in simple_rules(evidence.question) for name in (rule, calibrated_name(rule))]
     floats = evidence.scores.select_dtypes("float32").columns.drop(rules).tolist()
     for kept in pd.unique(evidence.scores["split"])[::-1]:
         buffer = io.BytesIO()
@@ -188,12 +246,13 @@ def evidence_files(evidence: Evidence, source_number: int, room_bytes: int) -> d
 
 
 def read_evidence(bundle: Bundle, kind: EvidenceKind = EvidenceKind.STUDY, source_number: int = 0) -> Evidence | None:
+    """Return one stored test, or None if the bundle does not have it."""
     results_name, scores_name = _file_names(kind, source_number)
     if results_name not in bundle.files:
         return None
     stored = from_json(Evidence, gzip.decompress(bundle.files[results_name]))
     scores = pd.read_parquet(io.BytesIO(bundle.files[scores_name]))
-    return replace(stored, kind=kind, question=Question(stored.question), scores=scores)
+    return replace(stored, kind=kind, question=PredictionTarget(stored.question), scores=scores)
 
 
 def read_all_evidence(bundle: Bundle) -> list[Evidence]:
@@ -203,7 +262,10 @@ def read_all_evidence(bundle: Bundle) -> list[Evidence]:
 
 
 def table_of_tests(tests: list[Evidence]) -> pd.DataFrame:
-    """Return `Evidence.table` with a `source`. Each horizon is from the first test of the first kind that has it."""
+    """Join the tests' `Evidence.table`, adding a `source` column.
+
+    Only tests of the same kind as the first are used, and each horizon comes from the first of them that has it.
+    """
     found: dict[str, pd.DataFrame] = {}
     for test in (test for test in tests if test.kind is tests[0].kind):
         for horizon, rows in test.table().assign(source=test.source).groupby("horizon", sort=False):

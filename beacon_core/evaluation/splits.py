@@ -1,4 +1,4 @@
-"""Seeded splits, and running many fits side by side."""
+"""Make seeded splits of the data, and run their fits in parallel."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,8 +14,11 @@ FORWARD_SHARE = 0.25
 _CUT_AT_A_MONTH_FROM = pd.Timedelta(days=180)
 
 
-def stratified_test_side(strata: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """Which units go to test: the share of each stratum, at least one if it has two, and never all."""
+def stratified_test_mask(strata: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """Return a mask that puts a random share of each stratum in the test set.
+
+    A stratum of two or more has at least one unit on each side. A stratum of one goes to training.
+    """
     order = np.random.default_rng(seed).permutation(len(strata))
     test = np.zeros(len(strata), dtype=bool)
     for stratum in np.unique(strata):
@@ -25,13 +28,16 @@ def stratified_test_side(strata: np.ndarray, share: float, seed: int) -> np.ndar
 
 
 def stratified_folds(label: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """Each unit's fold, with every class dealt out evenly."""
+    """Return each unit's fold number, with each class spread evenly over the folds."""
     order = np.lexsort((np.random.default_rng(seed).random(len(label)), label))
     return np.argsort(order) % folds
 
 
-def forward_cut(tca: pd.Series) -> pd.Timestamp | None:
-    """Where the last quarter of a record begins: at the start of its month, or in a short record of its day."""
+def forward_cutoff(tca: pd.Series) -> pd.Timestamp | None:
+    """Return when the last quarter of the TCAs' span begins, or None if any TCA is missing.
+
+    The time is rounded down to the start of its month, or of its day if the span is under 180 days.
+    """
     if tca.empty or tca.isna().any():
         return None
     span = tca.max() - tca.min()
@@ -39,10 +45,10 @@ def forward_cut(tca: pd.Series) -> pd.Timestamp | None:
     return cut.replace(day=1) if span >= _CUT_AT_A_MONTH_FROM else cut
 
 
-def run_all(
+def run_parallel(
     task: str, work: Callable[..., Result], calls: Sequence[tuple], jobs: int, progress: Progress
 ) -> list[Result]:
-    """`work(*call)` for each call, in order. Each seeds itself, so the number of workers changes nothing."""
+    """Return `work(*call)` for each call, in order. Each call has its own seed, so `jobs` does not affect results."""
     results: list[Result] = []
     progress(task, 0, len(calls))
     from joblib import Parallel, delayed  # slow to import, and the queue does not need it
@@ -54,8 +60,8 @@ def run_all(
 
 
 @contextmanager
-def cluster(scheduler: str | None) -> Iterator[None]:
-    """Within this block, `run_all` uses the Dask scheduler at that address, if one is given."""
+def dask_cluster(scheduler: str | None) -> Iterator[None]:
+    """Within this block, `run_parallel` uses the Dask scheduler at that address, if one is given."""
     if scheduler is None:
         yield
         return

@@ -1,7 +1,8 @@
-"""Which messages make one event: the same two objects, in either direction, at one TCA.
+"""Group messages into events. An event is the same two objects, in either order, at about the same TCA.
 
-The result depends only on the set of messages. A provider's event id is a label, not proof, so it groups only the
-rows of a table that names no objects or no TCA.
+`pair_keys` identifies the objects, and `find_clusters` splits each pair's messages at gaps between their TCAs. The
+result does not depend on the order of the messages. Providers' event ids are not reliable, so they group only rows that
+lack the objects or the TCA.
 """
 
 import re
@@ -10,14 +11,15 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from beacon_core.events.copies import whole_copies
-from beacon_core.schema import for_each_distinct, numbers, run_starts, spelling, texts, times, written_seconds
+from beacon_core.events.duplicates import fullest_copy_rows
+from beacon_core.schema import creation_seconds, map_distinct, normalise_text, numbers, run_starts, texts, times
 
-WINDOW = pd.Timedelta(minutes=15)
+# A longer gap between two TCAs of a pair starts a new event.
+TCA_WINDOW = pd.Timedelta(minutes=15)
 # Formation flyers have distinct encounters three minutes apart.
 SLOW_WINDOW = pd.Timedelta(seconds=90)
 SLOW_SPEED_M_S = 50.0
-# Any number of objects share an unknown designator, so only the very same approach may join.
+# Any number of objects share an unknown designator, so their TCAs must match almost exactly.
 UNKNOWN_WINDOW = pd.Timedelta(seconds=10)
 UNKNOWN_DESIGNATORS = ("", "UNKNOWN", "UNK", "TBA", "TBD")
 GROUPING_COLUMNS = ("event_id", "t_id", "t_name", "c_id", "c_name", "tca", "created", "relative_speed")
@@ -30,8 +32,8 @@ _SAME_SPEED_M_S = 20.0
 
 
 def catalogue_numbers(given: pd.Series) -> pd.Series:
-    """Return designators in one spelling: `A0417` and `000100417` become `100417`. One that is no number stays."""
-    return _respelt(given, _catalogue_number)
+    """Return designators in one spelling: `A0417` and `000100417` become `100417`. Other text is left as it is."""
+    return _respell(given, _catalogue_number)
 
 
 def _catalogue_number(text: str) -> str:
@@ -45,28 +47,28 @@ def _object_key(text: str) -> str:
     return _UNKNOWN if key in UNKNOWN_DESIGNATORS else key
 
 
-def _respelt(values: pd.Series, change: Callable[[str], str]) -> pd.Series:
-    """Change each designator, apart from the plain numbers, which nearly all are."""
+def _respell(values: pd.Series, change: Callable[[str], str]) -> pd.Series:
+    """Apply `change` to each distinct designator. Plain numbers, which nearly all are, are skipped for speed."""
 
     def change_the_unusual(distinct: pd.Series) -> pd.Series:
         distinct = distinct.astype("str")
         unusual = ~distinct.str.fullmatch("[1-9][0-9]*") | distinct.isin(UNKNOWN_DESIGNATORS)
         return distinct.mask(unusual, distinct[unusual].map(change)) if unusual.any() else distinct
 
-    return for_each_distinct(values, change_the_unusual)
+    return map_distinct(values, change_the_unusual)
 
 
 def object_keys(messages: pd.DataFrame, side: str) -> pd.Series:
-    """Return one spelling for each object: its number, or else a question mark and its name."""
-    keys = _respelt(texts(messages, f"{side}_id"), _object_key)
+    """Return a key for one side's object: its catalogue number or, if that is unknown, "?" and its name."""
+    keys = _respell(texts(messages, f"{side}_id"), _object_key)
     if f"{side}_name" not in messages or not (unknown := keys == _UNKNOWN).any():
         return keys
-    names = spelling(texts(messages, f"{side}_name"))
+    names = normalise_text(texts(messages, f"{side}_name"))
     return keys.mask(unknown, _UNKNOWN + names.mask(names.isin(UNKNOWN_DESIGNATORS), ""))
 
 
 def has_unidentified_object(messages: pd.DataFrame) -> np.ndarray:
-    """Tell which messages call an object unknown. A table without these columns says nothing of its objects."""
+    """Mark the messages that give an object's designator as unknown. An empty designator does not count."""
     if "t_id" not in messages or "c_id" not in messages:
         return np.zeros(len(messages), dtype=bool)
     stated = (texts(messages, "t_id") != "") & (texts(messages, "c_id") != "")
@@ -85,7 +87,7 @@ def _in_either_order(first: pd.Series, second: pd.Series) -> pd.Series:
 
 
 def pair_keys(messages: pd.DataFrame) -> pd.Series:
-    """Return a key for each message, which is the same for all that can share an event."""
+    """Return a key for each message. Only messages with the same key can belong to one event."""
     label, dated = texts(messages, "event_id"), times(messages, "tca").notna()
     if not dated.any():
         return "id:" + label
@@ -94,14 +96,14 @@ def pair_keys(messages: pd.DataFrame) -> pd.Series:
     stated = (texts(messages, "t_id") != "") & (texts(messages, "c_id") != "")
     pair = pair.mask(~stated, pair + "|" + label)
     if (nameless := stated & (first == _UNKNOWN) & (second == _UNKNOWN)).any():
-        # Nothing shows that two of these are about the same objects, so each joins only its own repeats.
-        stamps = zip(written_seconds(messages[nameless]), messages["risk"][nameless].round(6), strict=True)
-        pair[nameless] += "|" + label[nameless] + [f"|{written:.0f}|{risk}" for written, risk in stamps]
+        # Nothing shows that two of these are about the same objects, so each is grouped only with its duplicates.
+        contents = zip(creation_seconds(messages[nameless]), messages["risk"][nameless].round(6), strict=True)
+        pair[nameless] += "|" + label[nameless] + [f"|{written:.0f}|{risk}" for written, risk in contents]
     return pair.where(dated, "id:" + label)
 
 
 def find_clusters(messages: pd.DataFrame) -> np.ndarray:
-    """Return a number for each message, shared by those of one event."""
+    """Return a cluster number for each message. The messages of one event share a number."""
     rows = pd.DataFrame(
         {
             "pair": pd.factorize(pair_keys(messages))[0],
@@ -110,43 +112,49 @@ def find_clusters(messages: pd.DataFrame) -> np.ndarray:
             "slow": numbers(messages, "relative_speed") < SLOW_SPEED_M_S,
         }
     )
-    whole = whole_copies(messages)
+    whole = fullest_copy_rows(messages)
     rows = rows[whole == np.arange(len(rows))].sort_values(["pair", "tca"])
-    gap, opens_pair = rows["tca"].diff(), run_starts(rows["pair"])
+    gap = rows["tca"].diff()
+    opens_pair = run_starts(rows["pair"])
     # A summary gives no speed. It must not bridge two slow encounters, so one slow message narrows its neighbours too.
-    slow = rows["slow"].groupby((opens_pair | (gap > WINDOW)).cumsum()).transform("any")
-    window = pd.Series(WINDOW, index=rows.index).mask(slow, SLOW_WINDOW).mask(rows["unknown"], UNKNOWN_WINDOW)
+    slow = rows["slow"].groupby((opens_pair | (gap > TCA_WINDOW)).cumsum()).transform("any")
+    window = pd.Series(TCA_WINDOW, index=rows.index).mask(slow, SLOW_WINDOW).mask(rows["unknown"], UNKNOWN_WINDOW)
     clusters = np.empty(len(messages), dtype=int)
     clusters[rows.index] = (opens_pair | (gap > window)).cumsum() - 1
-    clusters[rows.index] = _parted_by_label_and_name(messages, rows.index, clusters[rows.index])
+    clusters[rows.index] = _split_by_label_and_name(messages, rows.index, clusters[rows.index])
     return clusters[whole]
 
 
-def _parted_by_label_and_name(messages: pd.DataFrame, rows: pd.Index, clusters: np.ndarray) -> np.ndarray:
-    """Split each cluster in which one provider uses two labels and two names for an object: its number is a filler."""
+def _split_by_label_and_name(messages: pd.DataFrame, rows: pd.Index, clusters: np.ndarray) -> np.ndarray:
+    """Split each cluster in which one provider uses two event ids and two names for the same catalogue number.
+
+    That number is then a placeholder for several objects. Messages stay together if they share an id or both names.
+    """
     labels = texts(messages, "event_id").replace("", None).iloc[rows]
     if not (labels.groupby(clusters).nunique() > 1).any():
         return clusters
     about = messages.reindex(columns=["event_id", "provider", "t_id", "t_name", "c_id", "c_name"]).iloc[rows]
     about = about.reset_index(drop=True).assign(cluster=clusters)
     about = about[about.groupby("cluster")["event_id"].transform("nunique") > 1]
-    cluster, provider = about["cluster"].astype("str"), spelling(texts(about, "provider"))
+    cluster, provider = about["cluster"].astype("str"), normalise_text(texts(about, "provider"))
     first, second = (texts(about, f"{side}_name").str.upper().str.replace(r"[\W_]", "", regex=True) for side in "tc")
-    faces_first = object_keys(about, "t") <= object_keys(about, "c")
-    names = pd.DataFrame({"lower": first.where(faces_first, second), "higher": second.where(faces_first, first)})
+    in_order = object_keys(about, "t") <= object_keys(about, "c")
+    names = pd.DataFrame({"lower": first.where(in_order, second), "higher": second.where(in_order, first)})
     labelled = names.mask(names.isin(UNKNOWN_DESIGNATORS)).where(about["event_id"].notna())
-    is_crowded = (labelled.groupby([cluster, provider]).transform("nunique") > 1).any(axis=1)
-    is_crowded = is_crowded.groupby(cluster).transform("any")
-    by_label, by_names = cluster + " label " + about["event_id"], cluster + " " + names["lower"] + " " + names["higher"]
+    must_split = (labelled.groupby([cluster, provider]).transform("nunique") > 1).any(axis=1)
+    must_split = must_split.groupby(cluster).transform("any")
+    by_label = cluster + " label " + about["event_id"]
+    by_names = cluster + " " + names["lower"] + " " + names["higher"]
     parts = np.zeros(len(clusters), dtype=int)
-    parts[about.index[is_crowded]] = linked(by_label[is_crowded], by_names[is_crowded])
+    parts[about.index[must_split]] = connected_components(by_label[must_split], by_names[must_split])
     return np.unique(np.column_stack([clusters, parts]), axis=0, return_inverse=True)[1]
 
 
 def id_parts(messages: pd.DataFrame) -> np.ndarray:
-    """Number the parts of each undated event that share nothing but its id; NaN for an event that is in one part.
+    """Number the parts of each undated event that have nothing in common but its id. NaN for an event in one part.
 
-    `tables` names those that held a row. They are linked by a row, a secondary, a speed, or a primary or mission whose
+    The `tables` column lists the tables that held each row. Two rows are in the same part if they come from one table,
+    or share a time and risk, a secondary or a relative speed. A shared primary or mission also links them, if their
     secondaries do not differ.
     """
     parts = numbers(messages, "id_part").copy()
@@ -168,16 +176,19 @@ def id_parts(messages: pd.DataFrame) -> np.ndarray:
         *(f"{name} " + named[name] + " " + secondary.fillna("") for name in ("mission_id", "t_id")),
         *("speed " + pd.Series(np.floor(speed + shift) - shift, rows.index).astype("str") for shift in (0, 0.5)),
     ]
-    found = pd.Series(linked(*(rows["event_id"] + " " + key for key in shared)), rows.index).groupby(rows["event_id"])
+    components = connected_components(*(rows["event_id"] + " " + key for key in shared))
+    found = pd.Series(components, rows.index).groupby(rows["event_id"])
     parts[rows.index] = found.rank(method="dense").where(found.transform("nunique") > 1)
     return parts
 
 
-def linked(*keys: pd.Series) -> np.ndarray:
-    """Return a number for each row, shared by the rows that equal values connect. A missing value connects none."""
+def connected_components(*keys: pd.Series) -> np.ndarray:
+    """Return a component number for each row. Rows with an equal value in the keys are connected, unless it is NaN."""
     from scipy.sparse import coo_array, csgraph  # slow to import, and few loads need it
 
-    count, (codes, values) = len(keys[0]), pd.factorize(pd.concat(keys))
-    rows, size = np.tile(np.arange(count), len(keys))[codes >= 0], count + len(values)
-    edges = coo_array((np.ones(len(rows)), (rows, count + codes[codes >= 0])), shape=(size, size))
+    # The graph has a node for each row, followed by a node for each distinct value.
+    count = len(keys[0])
+    codes, values = pd.factorize(pd.concat(keys))
+    rows = np.tile(np.arange(count), len(keys))[codes >= 0]
+    edges = coo_array((np.ones(len(rows)), (rows, count + codes[codes >= 0])), shape=(count + len(values),) * 2)
     return csgraph.connected_components(edges, directed=False)[1][:count]

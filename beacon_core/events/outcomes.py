@@ -1,10 +1,13 @@
-"""Outcome tables: finding their events, and what to do where two disagree."""
+"""Tables of outcomes, which give each event's final risk or say whether it ended high-risk.
+
+The functions here match their ids to events, merge several rows about one event, and warn of suspect outcomes.
+"""
 
 from collections.abc import Mapping
 
 import pandas as pd
 
-from beacon_core.schema import ESSENTIAL, RISK_FLOOR
+from beacon_core.schema import REQUIRED_COLUMNS, RISK_FLOOR
 
 # Without new tracking a final risk can equal an earlier one, but not for this share of events.
 _CHANCE_REPEATS = 0.25
@@ -18,9 +21,10 @@ def no_outcomes() -> pd.DataFrame:
 
 
 def match_ids(given: pd.Series, ids: pd.Series, aliases: Mapping[str, str]) -> pd.Series:
-    """Each given id as it is spelt among `ids`, where just one fits; otherwise as it was given.
+    """Return each given id as it is spelt in `ids`, if exactly one matches, or else unchanged.
 
-    A spreadsheet may have dropped the leading zeros, and ESA's ids may have been given the prefix of their part.
+    An alias matches its event. Leading zeros are ignored, since a spreadsheet may have dropped them, and so is the
+    "train-" or "test-" prefix of ESA's ids.
     """
     found = given.where(given.isin(ids), given.map(aliases).astype("str"))
     for spelling in (ids, ids.str.replace(f"^{PART_PREFIX}", "", regex=True)):
@@ -30,39 +34,42 @@ def match_ids(given: pd.Series, ids: pd.Series, aliases: Mapping[str, str]) -> p
 
 
 def disputed_ids(outcomes: pd.DataFrame) -> pd.Index:
-    """The events to which these rows give two different outcomes."""
+    """Return the ids of the events to which these rows give contradictory outcomes."""
     rows = outcomes[outcomes["event_id"].duplicated(keep=False)]
     risks = rows.groupby("event_id")["final_risk"]
     disputed = risks.max() - risks.min() > _SAME_RISK
-    verdicts = rows.groupby(["event_id", "threshold"])["high_risk"].nunique()
-    disputed |= (verdicts > 1).groupby("event_id").any()
+    labels = rows.groupby(["event_id", "threshold"])["high_risk"].nunique()
+    disputed |= (labels > 1).groupby("event_id").any()
     implied = risks.transform("max") >= rows["threshold"]
     opposed = rows["final_risk"].isna() & risks.transform("max").notna() & (implied != rows["high_risk"])
     disputed |= opposed.groupby(rows["event_id"]).any()
     return disputed.index[disputed]
 
 
-def one_an_event(outcomes: pd.DataFrame) -> pd.DataFrame:
-    """Rows that agree complete each other. An event whose rows disagree has no outcome."""
+def one_per_event(outcomes: pd.DataFrame) -> pd.DataFrame:
+    """Merge each event's rows into one. An event whose rows contradict each other is dropped."""
     agreed = outcomes[~outcomes["event_id"].isin(disputed_ids(outcomes))]
-    agreed = agreed.sort_values("high_risk", key=pd.isna, kind="stable")  # so that it keeps its own threshold
+    # Rows that state `high_risk` go first, so that it is kept together with its own threshold.
+    agreed = agreed.sort_values("high_risk", key=pd.isna, kind="stable")
     return agreed.groupby("event_id", sort=False, as_index=False).first()[list(OUTCOME_COLUMNS)]
 
 
 def outcome_warnings(outcomes: pd.DataFrame, messages: pd.DataFrame) -> list[str]:
+    """Return warnings about outcomes that match no event, and about stale ones."""
     if outcomes.empty:
         return []
     warnings = []
-    strays = outcomes["event_id"][~outcomes["event_id"].isin(messages["event_id"].unique())]
-    if len(strays):
-        example = f"such as {strays.iloc[0]}; ids look like {messages['event_id'].iloc[0]}"
-        warnings.append(f"{len(strays):,} of {len(outcomes):,} outcomes belong to no loaded event, {example}.")
+    unmatched = outcomes["event_id"][~outcomes["event_id"].isin(messages["event_id"].unique())]
+    if len(unmatched):
+        example = f"such as {unmatched.iloc[0]}; ids look like {messages['event_id'].iloc[0]}"
+        warnings.append(f"{len(unmatched):,} of {len(outcomes):,} outcomes belong to no loaded event, {example}.")
     return warnings + stale_warnings(outcomes, messages)
 
 
 def stale_warnings(outcomes: pd.DataFrame, messages: pd.DataFrame) -> list[str]:
+    """Return a warning if many outcomes only repeat the risk of a message from a day or more before TCA."""
     undated = outcomes.loc[outcomes["time_to_tca"].isna() & (outcomes["final_risk"] > RISK_FLOOR)]
-    last = messages[list(ESSENTIAL)].sort_values("time_to_tca").drop_duplicates("event_id")
+    last = messages[list(REQUIRED_COLUMNS)].sort_values("time_to_tca").drop_duplicates("event_id")
     last = last.merge(undated[["event_id", "final_risk"]], on="event_id")
     copied = ((last["risk"] - last["final_risk"]).abs() < 1e-6) & (last["time_to_tca"] >= 1)
     if copied.sum() <= _CHANCE_REPEATS * len(last):

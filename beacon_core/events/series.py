@@ -1,9 +1,13 @@
-"""A series is a provider and, for each object, the kind of orbit. An ephemeris file's name is not the series."""
+"""Split an event's messages into series, within which one Pc can be compared with the next.
+
+A series is one provider and, for each object, one kind of orbit: the catalogue's, the operator's ephemeris, or a
+candidate burn. Operators rename their ephemeris files, so a new file name does not start a new series.
+"""
 
 import numpy as np
 import pandas as pd
 
-from beacon_core.schema import spelling, texts, times
+from beacon_core.schema import normalise_text, texts, times
 
 UNKNOWN_PROVIDER = "unknown provider"
 EPHEMERIS_COLUMNS = ("t_ephemeris", "c_ephemeris")
@@ -13,7 +17,7 @@ _SPACE_FORCE = r"(?:^|[^A-Z0-9])(?:[CJ]SPOC|1[89](?:TH)?[ _-]*(?:SDS|SPCS))(?:[^
 
 
 def series_name(provider: pd.Series, first: pd.Series, second: pd.Series) -> pd.Series:
-    """The provider, then any named ephemerides in an order that is the same from either direction."""
+    """Return names such as "PROVIDER / EPHEMERIS". Ephemerides are sorted, so the objects' order does not matter."""
     name, first, second = (part.fillna("").str.upper() for part in (provider, first, second))
     for ephemeris in (first.where(first <= second, second), second.where(first <= second, first)):
         name = name.where(ephemeris == "", name + " / " + ephemeris)
@@ -21,11 +25,12 @@ def series_name(provider: pd.Series, first: pd.Series, second: pd.Series) -> pd.
 
 
 def has_ephemeris(messages: pd.DataFrame) -> np.ndarray:
+    """Mark the messages that name an operator's ephemeris for either object."""
     return np.any([texts(messages, name) != "" for name in EPHEMERIS_COLUMNS], axis=0)
 
 
 def own_series(messages: pd.DataFrame) -> pd.Series:
-    """Each message's series, named after the ephemerides of that very message."""
+    """Return each message's series name, built from the ephemerides that this message itself names."""
     named = has_ephemeris(messages)
     if not named.any():
         return texts(messages, "series")
@@ -34,7 +39,10 @@ def own_series(messages: pd.DataFrame) -> pd.Series:
 
 
 def joined_series(messages: pd.DataFrame) -> pd.Series:
-    """Return one name for all messages of a series: that of its newest. The messages face their event's way."""
+    """Return one name for all messages of a series, that of its newest message.
+
+    All messages of an event must already have the same primary.
+    """
     names = own_series(messages)
     distinct = pd.Series(names.unique(), dtype="str")
     if distinct.str.replace("_", " ").duplicated().any():  # NORTH_WATCH and NORTH WATCH are one provider
@@ -45,7 +53,7 @@ def joined_series(messages: pd.DataFrame) -> pd.Series:
     rows = pd.DataFrame(
         {
             "event_id": named["event_id"],
-            "provider": spelling(texts(named, "provider")),
+            "provider": normalise_text(texts(named, "provider")),
             "kinds": 10 * _orbit_kind(texts(named, "t_ephemeris")) + _orbit_kind(texts(named, "c_ephemeris")),
             "created": times(named, "created"),
             "name": names[named.index],
@@ -59,17 +67,17 @@ def joined_series(messages: pd.DataFrame) -> pd.Series:
 
 
 def is_candidate(messages: pd.DataFrame) -> np.ndarray:
-    """Tell which messages screen a burn that the primary is only considering. The other object's plan is not ours."""
+    """Mark the messages that screen a candidate burn of the primary. A candidate of the secondary does not count."""
     return _matches(texts(messages, "t_ephemeris"), _CANDIDATE)
 
 
 def is_from_space_force(messages: pd.DataFrame) -> np.ndarray:
-    """Whether each message is from the source of the public summaries."""
+    """Mark the messages from the US Space Force, which also issues the public summaries."""
     return _matches(texts(messages, "provider"), _SPACE_FORCE)
 
 
 def _orbit_kind(ephemeris: pd.Series) -> np.ndarray:
-    """0 for the catalogue's orbit, 1 for an operator's, 2 for a candidate burn."""
+    """Return 0 for the catalogue's orbit, 1 for an operator's ephemeris and 2 for a candidate burn."""
     return (ephemeris != "").to_numpy().astype(int) + _matches(ephemeris, _CANDIDATE)
 
 

@@ -1,4 +1,9 @@
-"""Which message speaks for an event at a given horizon, taking each message as it is."""
+"""Index a sorted message table by event and series, and pick the message that represents an event at a horizon.
+
+A horizon is a number of days before TCA written as text, such as "2". It may also be "early", an event's first message,
+or "latest". A snapshot is an event as it was known at a horizon. Messages are taken at face value here; `governing`
+adds the stricter rules for clearing a red.
+"""
 
 import copy
 from dataclasses import dataclass
@@ -8,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.events.pc_3d import checked_risk
+from beacon_core.events.public_feed import PublicFeed, has_lapsed
 from beacon_core.events.series import has_ephemeris, is_candidate, is_from_space_force, own_series
-from beacon_core.events.silence import PublicFeed, has_lapsed
 from beacon_core.schema import (
     DAY_S,
+    creation_seconds,
     has_placeholder,
     is_summary,
     numbers,
@@ -19,12 +25,11 @@ from beacon_core.schema import (
     seconds,
     texts,
     times,
-    written_seconds,
 )
 
 STUDY_HORIZONS: tuple[str, ...] = ("0.25", "1", "2", "3", "early")
 QUEUE_HORIZONS: tuple[str, ...] = ("latest", "1", "2", "3", "early")
-HORIZON_WORDS: dict[str, str] = {
+HORIZON_LABELS: dict[str, str] = {
     "latest": "latest",
     "0.25": "6 hours",
     "1": "1 day",
@@ -36,13 +41,18 @@ HORIZON_WORDS: dict[str, str] = {
 ALTERNATIVES_WITHIN_S = 4 * 3600
 
 
-def horizon_phrase(horizon: str) -> str:
-    return "at the first message" if horizon == "early" else f"at {HORIZON_WORDS[horizon]}"
+def describe_horizon(horizon: str) -> str:
+    """Return a phrase such as "at 2 days"."""
+    return "at the first message" if horizon == "early" else f"at {HORIZON_LABELS[horizon]}"
 
 
 @dataclass(frozen=True)
 class Snapshots:
-    """Some messages, each as it stood at a moment: with the public feed's silence since, and whether it had lapsed."""
+    """Events as they were known at some moment, one entry a snapshot.
+
+    `rows` is the position of its message. `silence_hours` is how long the public feed had run without reporting the
+    event, and `lapsed` whether that was long enough to presume that its Pc fell.
+    """
 
     rows: np.ndarray
     silence_hours: np.ndarray
@@ -53,11 +63,19 @@ class Snapshots:
 
 
 class Timeline:
-    """The layout of a sorted message table: for each row, its event, its series and the risk that stands there.
+    """Arrays that describe a sorted message table, each with one entry a message.
 
-    `source` is the row whose Pc stands in the series after each row, or -1, and `standing` is its risk.
-    `risk` is as stated, which is what a model reads. `checked_risk` is what counts: a 3D Pc may replace it.
-    `feed` need be given only where there were public summaries beyond those in the table.
+    - `event`, `series`: the number of its event and of its series, counted through the whole table.
+    - `days`: its time to TCA.
+    - `risk`: log10 of its Pc as stated, which is what a model reads.
+    - `checked_risk`: the same, or that of its 3D Pc where this is clearly higher.
+    - `usable`: it has a Pc, and its covariance is not a placeholder.
+    - `candidate`, `summary`: it screens a candidate burn; it is a public summary.
+    - `source`: the position of the message whose Pc governs the series once this one has arrived, or -1.
+    - `governing_risk`: the checked risk of that source, or NaN.
+
+    In the methods, `allowed` and `known` are boolean masks over the messages, and `rows` are positions. Pass `feed`
+    only if there are public summaries besides those in the table.
     """
 
     def __init__(self, messages: pd.DataFrame, feed: PublicFeed | None = None) -> None:
@@ -72,16 +90,16 @@ class Timeline:
         self.usable = np.isfinite(self.risk) & ~has_placeholder(messages)
         self.candidate = is_candidate(messages)
         self.summary = is_summary(messages)
-        self._follows_summaries = is_from_space_force(messages) & ~self.summary & ~self.candidate
-        self._replaces_summary = self._follows_summaries & self.usable
+        self._from_summary_provider = is_from_space_force(messages) & ~self.summary & ~self.candidate
+        self._replaces_summary = self._from_summary_provider & self.usable
         self.created_s = seconds(times(messages, "created"))
-        self.written_s = written_seconds(messages)
-        self._named = has_ephemeris(messages)
-        self._ephemeris = pd.factorize(own_series(messages))[0] if self._named.any() else self.series
-        self._settle(self.usable)
+        self.written_s = creation_seconds(messages)
+        self._has_ephemeris = has_ephemeris(messages)
+        self._ephemeris = pd.factorize(own_series(messages))[0] if self._has_ephemeris.any() else self.series
+        self._set_governing(self.usable)
 
     def limited_to(self, allowed: np.ndarray) -> Self:
-        """Return the same layout, in which only the allowed messages' Pcs can stand."""
+        """Return a copy in which only the allowed messages' Pcs can govern. Positions stay the same."""
         limited = copy.copy(self)
         if not allowed.all():
             limited._limit(allowed)
@@ -93,9 +111,9 @@ class Timeline:
         return changed
 
     def first_rows(self) -> np.ndarray:
-        """Return each event's first message."""
+        """Return the position of each event's first message."""
         opening = np.flatnonzero(np.diff(self.series, prepend=-1))
-        return self._one_an_event(opening, self.days[opening])
+        return self._best_rows(opening, self.days[opening])
 
     def known_at(self, horizon: str) -> np.ndarray:
         """Mark the messages that had been written by the horizon."""
@@ -116,24 +134,26 @@ class Timeline:
     def contending_rows(self, allowed: np.ndarray) -> np.ndarray:
         """Return the last allowed message of each series that may set its event's band.
 
-        Public summaries stop when the Pc falls. So one gives way to a full message from the same source that is as new.
+        Candidate burns are left out. So is a public summary once its provider has sent a full message that is at least
+        as new, because summaries just stop when the Pc falls.
         """
         rows = self.newest_rows(self.without_candidates(allowed))
         full = np.flatnonzero(allowed & self._replaces_summary)
-        full, source = self._by_event(full, self.written_s[full])[self.event[rows]], self.source[rows]
+        full = self._best_by_event(full, self.written_s[full])[self.event[rows]]
+        source = self.source[rows]
         replaces = (self.written_s[full] >= self.written_s[source]) & self._may_replace(source, full)
         return rows[~(self.summary[rows] & (full >= 0) & (replaces | (source < 0)))]
 
-    def snapshots(self, horizon: str, allowed: np.ndarray | None = None) -> np.ndarray:
-        """Return for each event that has a message at the horizon the one that speaks for its worst series."""
+    def snapshot_rows(self, horizon: str, allowed: np.ndarray | None = None) -> np.ndarray:
+        """Return one position for each event that has a message at the horizon, from its highest-risk series."""
         known = self.known_at(horizon)
         known = known if allowed is None else known & allowed
         rows = self.contending_rows(known)
-        rows = self._one_an_event(rows, np.nan_to_num(self.standing[rows], nan=-np.inf))
+        rows = self._best_rows(rows, np.nan_to_num(self.governing_risk[rows], nan=-np.inf))
         return np.where(self.usable[rows] & known[self.source[rows]], self.source[rows], rows)
 
-    def as_they_stood(self, rows: np.ndarray, horizon: str, known: np.ndarray) -> Snapshots:
-        """Those messages as they stood at the horizon. `known` marks all messages that had come by then."""
+    def snapshots_at(self, rows: np.ndarray, horizon: str, known: np.ndarray) -> Snapshots:
+        """Return those messages as snapshots at the horizon. `known` marks all messages that had arrived by then."""
         written_s = np.where(self.summary[rows], self.created_s[rows], np.nan)
         if horizon == "early":
             at_s = written_s
@@ -144,50 +164,59 @@ class Timeline:
         silence = self.feed.silence_hours(self._last_heard_s(rows, known, written_s), at_s)
         return Snapshots(rows, silence, has_lapsed(silence, self.only_summaries(known)[self.event[rows]]))
 
-    def as_they_came(self, rows: np.ndarray) -> Snapshots:
+    def snapshots_on_arrival(self, rows: np.ndarray) -> Snapshots:
+        """Return those messages as snapshots at the moment when each arrived, so with no silence."""
         return Snapshots(rows, np.zeros(len(rows)), np.zeros(len(rows), dtype=bool))
 
     def only_summaries(self, known: np.ndarray) -> np.ndarray:
-        """By event, whether it has nothing but public summaries."""
+        """Return for each event whether all of its known messages are public summaries."""
         return np.bincount(self.event[known & ~self.summary], minlength=self.event_count) == 0
 
     def _last_heard_s(self, rows: np.ndarray, known: np.ndarray, written_s: np.ndarray) -> np.ndarray:
-        """Return when each event was last in a summary. One without a Pc breaks its silence too."""
-        newest_s, summaries = np.full(self.event_count, np.nan), np.flatnonzero(known & self.summary)
+        """Return when each row's event was last in a summary, including summaries without a Pc."""
+        summaries = np.flatnonzero(known & self.summary)
+        newest_s = np.full(self.event_count, np.nan)
         np.fmax.at(newest_s, self.event[summaries], self.created_s[summaries])
         return np.maximum(written_s, newest_s[self.event[rows]])
 
-    def standing_of(self, snapshots: np.ndarray) -> np.ndarray:
-        """The risk that each snapshot stands for: its own if that is usable, or else the last that was."""
-        return np.where(self.usable[snapshots], self.checked_risk[snapshots], self.standing[snapshots])
+    def governing_risk_of(self, snapshots: np.ndarray) -> np.ndarray:
+        """Return the risk at each position: the message's own if usable, or else that governing its series."""
+        return np.where(self.usable[snapshots], self.checked_risk[snapshots], self.governing_risk[snapshots])
 
-    def _one_an_event(self, rows: np.ndarray, preference: np.ndarray) -> np.ndarray:
+    def _best_rows(self, rows: np.ndarray, preference: np.ndarray) -> np.ndarray:
+        """Return each event's row with the highest preference. Of equal ones, that nearest to TCA wins."""
         rows = rows[np.lexsort((-self.days[rows], preference, self.event[rows]))]
         return rows[np.diff(self.event[rows], append=-1) != 0]
 
-    def _by_event(self, rows: np.ndarray, preference: np.ndarray) -> np.ndarray:
-        """Return by event number the most preferred of its rows, or -1."""
-        chosen, found = self._one_an_event(rows, preference), np.full(self.event_count, -1)
+    def _best_by_event(self, rows: np.ndarray, preference: np.ndarray) -> np.ndarray:
+        """Return the same as `_best_rows`, but indexed by event number, with -1 for an event that has no row."""
+        chosen = self._best_rows(rows, preference)
+        found = np.full(self.event_count, -1)
         found[self.event[chosen]] = chosen
         return found
 
     def _may_replace(self, summaries: np.ndarray, full: np.ndarray) -> np.ndarray:
+        """Mark the full messages that may replace their summaries. Here all may; a subclass can be stricter."""
         return np.ones(len(summaries), dtype=bool)
 
     def _limit(self, allowed: np.ndarray) -> None:
-        self._settle(self.usable & allowed)
+        self._set_governing(self.usable & allowed)
 
-    def _settle(self, telling: np.ndarray) -> None:
-        """Let each series' newest telling Pc stand. Any other message leaves the one before it standing."""
-        position = np.arange(len(telling))
-        last = np.maximum.accumulate(np.where(telling, position, -1))
-        named = np.flatnonzero(telling & self._named)
+    def _set_governing(self, usable: np.ndarray) -> None:
+        """Set `source` and `governing_risk` from the newest usable Pc of the series at each row."""
+        position = np.arange(len(usable))
+        last = np.maximum.accumulate(np.where(usable, position, -1))
+        named = np.flatnonzero(usable & self._has_ephemeris)
         position[named] = self._worst_alternative(named)
         self.source = np.where((last >= 0) & (self.series[last] == self.series), position[last], -1)
-        self.standing = np.where(self.source >= 0, self.checked_risk[self.source], np.nan)
+        self.governing_risk = np.where(self.source >= 0, self.checked_risk[self.source], np.nan)
 
     def _worst_alternative(self, rows: np.ndarray) -> np.ndarray:
-        """For each row, the worst of the ephemerides screened with it, each by its own newest message."""
+        """Return for each row the highest-risk message among the alternative ephemerides screened with it.
+
+        Alternatives are in the same series and at most ALTERNATIVES_WITHIN_S older. Each ephemeris counts only with its
+        newest message. The loop looks one row further back each time, for all rows at once.
+        """
         places = pd.Series(np.arange(len(rows)))
         replaced_at = places.groupby([self.series[rows], self._ephemeris[rows]]).shift(-1).to_numpy()
         worst, later = rows.copy(), places.to_numpy()
@@ -204,16 +233,19 @@ class Timeline:
         return worst
 
 
-def lack_of_support(horizon: str, snapshot_days: np.ndarray) -> str | None:
-    """Why snapshots with these lead times cannot stand for the horizon; None if they can."""
+def why_horizon_unsupported(horizon: str, snapshot_days: np.ndarray) -> str | None:
+    """Return why snapshots with these lead times cannot represent the horizon, or None if they can.
+
+    At least half of them must lie within a day of it.
+    """
     if len(snapshot_days) == 0:
-        return f"No event has a message {horizon_phrase(horizon)}."
+        return f"No event has a message {describe_horizon(horizon)}."
     if horizon in ("latest", "early"):
         return None
     near = float(np.mean(snapshot_days < float(horizon) + 1))
     if near >= 0.5:
         return None
     return (
-        f"This data has no horizon of {HORIZON_WORDS[horizon]}: {near:.0%} of its snapshots lie within a day of it, "
+        f"This data has no horizon of {HORIZON_LABELS[horizon]}: {near:.0%} of its snapshots lie within a day of it, "
         f"and the median is {np.median(snapshot_days):.1f} days before TCA."
     )

@@ -1,1 +1,5 @@
-"""How a naive split lies: the slider, the other leaks of conjunction data, and the audit of any table."""
+"""Show how data leakage inflates a model's score.
+
+`experiment` compares splits on any rows that come in groups. `lab` runs it on conjunction messages, and `audit` on a
+user's own table. `summaries` reports the results.
+"""

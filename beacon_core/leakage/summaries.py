@@ -1,27 +1,30 @@
-"""Leakage results as small tables and sentences, the same on a page and in a terminal."""
+"""Sentences and tables that report leakage results, shared by the pages and the terminal.
+
+The arguments `group` and `row` are the nouns to use for them, such as "event" and "message".
+"""
 
 import numpy as np
 import pandas as pd
 
-from beacon_core.evaluation.wording import spread
-from beacon_core.leakage.any_table import Audit, metric_words
-from beacon_core.leakage.conjunctions import Lab
-from beacon_core.leakage.slider import Leakage
+from beacon_core.evaluation.wording import format_mean_sd
+from beacon_core.leakage.audit import Audit, format_metric
+from beacon_core.leakage.experiment import Leakage
+from beacon_core.leakage.lab import Lab
 
-# A smaller rise is within what the seed alone moves a score by.
-_LEAST_LEAK = 0.03
+# A change of seed alone can move a score this much, so a smaller rise is not called a leak.
+_MIN_LEAK = 0.03
 
 
 def finds_a_leak(leakage: Leakage) -> bool:
-    """Tell whether the score rises with the leak, on the slider or from a split by group to one by row."""
+    """Return whether the score rises with the leak, on the slider or from a split by group to one by row."""
     metric = leakage.main_metric
     on_the_slider = leakage.mean(metric, leak=100) - leakage.mean(metric, leak=0)
-    return not max(on_the_slider, leakage.mean(metric, "row") - leakage.mean(metric, "group")) < _LEAST_LEAK
+    return not max(on_the_slider, leakage.mean(metric, "row") - leakage.mean(metric, "group")) < _MIN_LEAK
 
 
 def headline(leakage: Leakage, group: str, row: str) -> str:
-    """`group` and `row` are what to call them, such as event and message."""
-    metric = metric_words(leakage.main_metric)
+    """Return the main finding: the score with groups kept whole, against the score with the full leak."""
+    metric = format_metric(leakage.main_metric)
     if isinstance(leakage, Audit) and leakage.learnt_nothing:
         return (
             f"The model learnt nothing from these {leakage.rows:,} rows, so this audit cannot say whether they leak. "
@@ -40,34 +43,35 @@ def headline(leakage: Leakage, group: str, row: str) -> str:
     )
 
 
-def why_it_rises(group: str, row: str) -> str:
+def leak_explanation(group: str, row: str) -> str:
     return (
         f"Why a leak raises the score: the {row}s of one {group} are near-copies with one label. A model that was "
         f"trained on some of them recognises the {group}, and recalls its label instead of predicting it."
     )
 
 
-def which_metric_notices(leakage: Leakage, group: str) -> str:
-    """With the figures of `comparison_table`."""
+def metric_changes_sentence(leakage: Leakage, group: str) -> str:
+    """Say how each metric changes from the split by group to the split by row."""
     changes = (
-        f"{metric_words(name)} {leakage.mean(name, 'group'):.2f} to {leakage.mean(name, 'row'):.2f}"
+        f"{format_metric(name)} {leakage.mean(name, 'group'):.2f} to {leakage.mean(name, 'row'):.2f}"
         for name in dict.fromkeys(("accuracy", "macro_f1", leakage.main_metric))
     )
     return f"Which metric notices, from the split by {group} to the split by row: {', '.join(changes)}."
 
 
 def comparison_table(leakage: Leakage, group: str) -> pd.DataFrame:
-    """The split by row beside the split by group, and by time where there is one. One row a metric."""
+    """Return a row for each metric, and a column for the splits by row, by group and, if there is one, by time."""
     rows = leakage.comparison()
-    cells = rows.assign(text=[spread(*pair, ".2f") for pair in zip(rows["mean"], rows["sd"], strict=True)])
+    cells = rows.assign(text=[format_mean_sd(*pair, ".2f") for pair in zip(rows["mean"], rows["sd"], strict=True)])
     order = sorted(cells["metric"].unique(), key=lambda metric: metric != leakage.main_metric)
     table = cells.pivot(index="metric", columns="split", values="text").loc[order]
     names = {"row": "Split by row", "group": f"Split by {group}", "time": "Split by time"}
     splits = {words: table[split].array for split, words in names.items() if split in table}
-    return pd.DataFrame({"Metric": map(metric_words, order), **splits})
+    return pd.DataFrame({"Metric": map(format_metric, order), **splits})
 
 
 def other_leaks_table(lab: Lab) -> pd.DataFrame:
+    """Return the PR-AUC without and with each of the lab's other leaks."""
     words = {
         ("answer", "model"): "The answer as an input",
         ("stale", "model"): "Stale labels: a model of time and risk",
@@ -76,8 +80,8 @@ def other_leaks_table(lab: Lab) -> pd.DataFrame:
     rows = [
         (
             words[row.leak, row.scorer],
-            spread(row.honest, row.honest_sd or np.nan, ".2f"),
-            spread(row.leaky, row.leaky_sd or np.nan, ".2f"),
+            format_mean_sd(row.honest, row.honest_sd or np.nan, ".2f"),
+            format_mean_sd(row.leaky, row.leaky_sd or np.nan, ".2f"),
         )
         for row in lab.other_leaks.itertuples()
     ]

@@ -1,4 +1,8 @@
-"""A bundle is a folder of plain, hashed files: a model, its card, and whatever evidence came with it."""
+"""Read, write and describe model bundles.
+
+A bundle is a folder of plain files: the trained model, its card, any stored evidence, and a manifest of their hashes.
+`read_bundle` checks the files and parses the card. `load_model` then builds the model, which is the slow step.
+"""
 
 import gzip
 import hashlib
@@ -7,11 +11,8 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,13 +21,11 @@ from beacon_core import paths
 from beacon_core.errors import BeaconError
 from beacon_core.model.calibration import Sigmoid
 from beacon_core.model.domain import Domain
-from beacon_core.model.ensemble import Ensemble, lightgbm
-from beacon_core.model.floor import Floors
-from beacon_core.model.higher_limits import Steps
-from beacon_core.model.predictor import Predictor
-from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
-from beacon_core.model.start import Start
-from beacon_core.schema import DEFAULT_THRESHOLD
+from beacon_core.model.ensemble import MEMBERS, BaselineCurve, Ensemble, lightgbm
+from beacon_core.model.features import FEATURES, sum_clipped_copies
+from beacon_core.model.order import Floors
+from beacon_core.model.predictor import ExceedanceModel, Predictor
+from beacon_core.model.target import PredictionTarget
 
 FORMAT_VERSION = 3
 MAX_BYTES = 8_000_000
@@ -38,10 +37,12 @@ _UNUSED_LINES = re.compile(r"^(tree_sizes|split_gain|leaf_weight|internal_value|
 
 @dataclass(frozen=True)
 class Card:
-    """What a model was trained on, and what it assumes. The fields with a default came with bundle format 3.
+    """What a model was trained on, and what it assumes. The field names are the keys of card.json.
 
-    `data_sets` has the name, events and positives of each source of a model that has several. `training_rate` and
-    `base_rate` are those of the first.
+    `training_rate` is the share of positives in training, and `base_rate` the share that is assumed in use. With
+    several sources, both are of the first, and `data_sets` has each source's name, events and positives. `leaky` means
+    that stale labels were kept. `steps` is the exceedance model. Bundle formats 1 and 2 lack the fields that have a
+    default.
     """
 
     description: str
@@ -61,7 +62,7 @@ class Card:
     sigmoid: Sigmoid
     data_sets: list[tuple[str, int, int]] = field(default_factory=list)
     floors: Floors = field(default_factory=list)
-    steps: Steps = field(default_factory=list)
+    steps: ExceedanceModel = field(default_factory=list)
 
     def predictor(self, ensemble: Ensemble) -> Predictor:
         return Predictor(
@@ -69,12 +70,12 @@ class Card:
         )
 
     @property
-    def question(self) -> Question:
+    def target(self) -> PredictionTarget:
         return self.domain.question
 
     @property
     def chance_of(self) -> str:
-        return self.question.chance_of(self.threshold)
+        return self.target.chance_of(self.threshold)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,22 +94,26 @@ class Bundle:
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A loaded bundle, ready to score events."""
+
     name: str
     version: str
     card: Card
     predictor: Predictor
 
     @property
-    def question(self) -> Question:
-        return self.card.question
+    def target(self) -> PredictionTarget:
+        return self.card.target
 
 
 def model_files(card: Card, ensemble: Ensemble) -> dict[str, bytes]:
+    """Return the contents of the files that store a model, by file name."""
     members = [_UNUSED_LINES.sub("", member.model_to_string()) for member in ensemble.members]
     seen = np.empty(len(ensemble.keys), dtype=[("key", "<u8"), ("members", "<u4")])
-    seen["key"], seen["members"] = ensemble.keys, ensemble.saw @ (1 << np.arange(len(members)))
-    stored: dict[str, Any] = {"features": ensemble.features, "members": members, "reach": ensemble.reach}
-    stored |= {"starts": [asdict(start) for start in ensemble.starts]}
+    seen["key"] = ensemble.keys
+    seen["members"] = ensemble.in_bag @ (1 << np.arange(len(members)))  # one bit for each member
+    curves = [asdict(curve) for curve in ensemble.baseline_curves]
+    stored = {"features": ensemble.features, "members": members, "reach": ensemble.nearest_days, "starts": curves}
     buffer = io.BytesIO()
     np.save(buffer, seen, allow_pickle=False)
     return {
@@ -119,16 +124,19 @@ def model_files(card: Card, ensemble: Ensemble) -> dict[str, bytes]:
 
 
 def check_destination(folder: Path) -> None:
-    """Only an earlier bundle may be replaced."""
+    """Raise BeaconError unless the folder is new, is empty, or holds only an earlier bundle."""
     if not folder.exists():
         return
-    own = {_MANIFEST, *_manifest(folder)["files"]} if (folder / _MANIFEST).is_file() else set()
+    own = {_MANIFEST, *_stored_hashes(folder)} if (folder / _MANIFEST).is_file() else set()
     if not folder.is_dir() or any(path.name not in own for path in folder.iterdir()):
         raise BeaconError(f"{folder} exists and holds more than a model bundle. Choose a new or empty folder.")
 
 
 def write_bundle(folder: Path, files: dict[str, bytes]) -> None:
-    """Write beside the destination and rename, so that a reader finds the old bundle or the new, never a mix."""
+    """Write the files and their manifest as a bundle, replacing any earlier one.
+
+    They go to a temporary folder that is then renamed, so a reader never finds a mix of old and new files.
+    """
     check_destination(folder)
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in sorted(files.items())}
     files = files | {_MANIFEST: json.dumps({"format_version": FORMAT_VERSION, "files": hashes}, indent=1).encode()}
@@ -150,7 +158,7 @@ def write_bundle(folder: Path, files: dict[str, bytes]) -> None:
 
 
 def available_bundles() -> dict[str, Path]:
-    """Return the shipped and saved bundles by name, damaged or not. A saved one never hides a shipped one."""
+    """Return the folders of the shipped and saved bundles by name, damaged or not. A shipped one wins a name clash."""
     found: dict[str, Path] = {}
     for root in (paths.SHIPPED_MODELS, paths.saved_models()):
         for file in sorted([*root.glob(f"*/{_MANIFEST}"), *root.glob("*/card.json")]):
@@ -159,6 +167,7 @@ def available_bundles() -> dict[str, Path]:
 
 
 def find_bundle(name: str | Path) -> Path:
+    """Return a bundle's folder, given its name or its path."""
     known = available_bundles()
     if isinstance(name, str) and name in known:
         return known[name]
@@ -168,8 +177,8 @@ def find_bundle(name: str | Path) -> Path:
 
 
 def read_bundle(folder: Path) -> Bundle:
-    """Every file is checked first, because LightGBM aborts the process on a damaged model."""
-    hashes = _manifest(folder)["files"]
+    """Read a bundle and check each file against its hash, because LightGBM aborts the process on a damaged model."""
+    hashes = _stored_hashes(folder)
     files = {}
     for name in {*hashes, "card.json", "members.json.gz", "seen.npy.gz"}:
         if Path(name).name != name or not (folder / name).is_file():
@@ -178,39 +187,30 @@ def read_bundle(folder: Path) -> Bundle:
         if hashlib.sha256(files[name]).hexdigest() != hashes.get(name):
             raise _damaged(folder, f"{name} does not match its hash")
     fields = json.loads(files["card.json"])
-    question = Question(fields["domain"].pop("question", Question.FINAL_RISK))  # format 1 knew no other
-    card = Card(
-        **fields | {"domain": Domain(**fields["domain"], question=question), "sigmoid": Sigmoid(**fields["sigmoid"])}
-    )
-    return Bundle(folder.resolve().name, hashlib.sha256(json.dumps(hashes).encode()).hexdigest(), card, files)
+    target = PredictionTarget(fields["domain"].pop("question", PredictionTarget.FINAL_RISK))  # format 1 has no other
+    fields["domain"] = Domain(**fields["domain"], question=target)
+    fields["sigmoid"] = Sigmoid(**fields["sigmoid"])
+    digest = hashlib.sha256(json.dumps(hashes).encode()).hexdigest()
+    return Bundle(folder.resolve().name, digest, Card(**fields), files)
 
 
 def load_model(bundle: Bundle) -> Model:
     stored = json.loads(gzip.decompress(bundle.files["members.json.gz"]))
     members = [lightgbm().Booster(model_str=text) for text in stored["members"]]
     seen = np.load(io.BytesIO(gzip.decompress(bundle.files["seen.npy.gz"])), allow_pickle=False)
-    saw = (seen["members"][:, None] >> np.arange(len(members))) & 1 == 1
-    starts = [Start(**fields) for fields in stored.get("starts", [])]
-    ensemble = Ensemble(stored["features"], members, seen["key"].copy(), saw, stored.get("reach", {}), starts)
+    in_bag = (seen["members"][:, None] >> np.arange(len(members))) & 1 == 1
+    curves = [BaselineCurve(**fields) for fields in stored.get("starts", [])]
+    ensemble = Ensemble(stored["features"], members, seen["key"].copy(), in_bag, stored.get("reach", {}), curves)
     return Model(bundle.name, bundle.version, bundle.card, bundle.card.predictor(ensemble))
 
 
-@cache
-def stand_in(question: Question) -> Model:
-    """Return a model without members. It gives no chances, so that the queue goes by Pc."""
-    domain, sigmoid = Domain(0.0, np.inf, None, None, question), Sigmoid(1.0, 0.0)
-    threshold = DEFAULT_THRESHOLD if question is Question.FINAL_RISK else PUBLISHED_FROM_RISK
-    card = Card("", [], False, False, 0, threshold, 0.5, 0.5, 0, 0, 0, 0, {}, domain, sigmoid)
-    ensemble = Ensemble([], [], np.empty(0, np.uint64), np.empty((0, 0), bool), {}, [])
-    return Model("none", "none", card, card.predictor(ensemble))
-
-
-def _manifest(folder: Path) -> dict:
+def _stored_hashes(folder: Path) -> dict[str, str]:
+    """Return each file's SHA-256 from the manifest. Raise BeaconError if that is unreadable or of a newer format."""
     try:
         manifest = json.loads((folder / _MANIFEST).read_bytes())
         version = int(manifest["format_version"])
         if version <= FORMAT_VERSION:
-            return {"files": dict(manifest["files"].items())}
+            return dict(manifest["files"].items())
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise _damaged(folder, f"{_MANIFEST} is missing or unreadable") from error
     raise BeaconError(f"The model in {folder} has format {version}, from a newer BEACON. Upgrade to open it.")
@@ -220,65 +220,36 @@ def _damaged(folder: Path, cause: str) -> BeaconError:
     return BeaconError(f"The model bundle in {folder} is damaged: {cause}. Restore it from a copy, or train it again.")
 
 
-@dataclass(frozen=True)
-class Models:
-    """At most one for each question. An event that fits none falls to the first, which gives it no chance.
-
-    Where there is no usable model, `failure` says why, and each is a stand-in that gives no chances. `for_simulated`
-    takes the simulated events of mixed traffic, so that no event's model depends on which others there are.
-    """
-
-    each: tuple[Model, ...]
-    failure: str = ""
-    for_simulated: Model | None = None
-
-    def __iter__(self) -> Iterator[Model]:
-        return iter(self.each if self.for_simulated is None else (*self.each, self.for_simulated))
-
-    def __len__(self) -> int:
-        return len(self.each) + (self.for_simulated is not None)
-
-    def answering(self, question: str, simulated: bool = False) -> Model:
-        if simulated and self.for_simulated is not None and question == Question.FINAL_RISK:
-            return self.for_simulated
-        return next((model for model in self.each if model.question == question), self.each[0])
-
-    def of_event(self, event: Mapping[str, Any]) -> Model:
-        """Return the model of a row of the queue."""
-        return self.answering(event["question"], event["simulated"])
-
-    def shared_out(self, is_summary: np.ndarray, is_simulated: np.ndarray) -> Iterator[tuple[Model, np.ndarray]]:
-        """Give each model, with a mask of the messages that are its own."""
-        for model in self:
-            takes_real, takes_simulated = (model is self.answering(Question.FINAL_RISK, each) for each in (False, True))
-            takes_full = np.where(is_simulated, takes_simulated, takes_real)
-            yield model, np.where(is_summary, model is self.answering(Question.STILL_RED), takes_full)
-
-    def with_their_events(self, events: pd.DataFrame) -> Iterator[tuple[Model, np.ndarray]]:
-        """Give each model, with a mask of the rows of a queue that are its own."""
-        return self.shared_out((events["question"] == Question.STILL_RED).to_numpy(), events["simulated"].to_numpy())
-
-    def in_brief(self, events: pd.DataFrame) -> pd.Series:
-        """Return for each row of a queue what its chance is of, for a cell of a table."""
-        words = pd.Series("", index=events.index, dtype="str")
-        for model, own in self.with_their_events(events):
-            words[own] = model.question.in_brief(model.card.threshold)
-        return words
-
-    def data_of(self, model: Model) -> str:
-        """Return in words what one of them is for."""
-        return "simulated messages" if model is self.for_simulated else model.question.data
-
-    @property
-    def versions(self) -> str:
-        return " and ".join(model.version for model in self)
+def card_table(bundle: Bundle) -> pd.DataFrame:
+    """Return a bundle's card as a table of text, with the columns Item and Value."""
+    card, domain = bundle.card, bundle.card.domain
+    kind = "simulated" if card.simulated else "real"
+    positives = f"{card.high_risk_events:,} {card.target.positive}"
+    floored = [str(day) for day, floor in enumerate(card.floors) if floor is not None]
+    rows = {
+        "Data": f"{', '.join(card.sources) or 'the workspace'} ({kind})",
+        "Trained on": f"{card.events:,} events, {positives} ({card.high_risk_events / card.events:.2%})",
+        **{
+            f"From {name}": f"{events:,} events, {high:,} {card.target.positive}"
+            for name, events, high in card.data_sets
+        },
+        "Left out": f"{card.events_left_out:,} events, unresolved or without a snapshot",
+        "Gives the chance of": card.chance_of,
+        "Chance of ending red": "given" if card.steps else "not given",
+        "Floor": f"on days {', '.join(floored)} before TCA" if floored else "none",
+        "For": card.target.data,
+        "Base rate assumed": f"{card.base_rate:.2%}",
+        "Lead times": f"{domain.nearest_days:g} to {domain.furthest_days:g} days before TCA",
+        "Slowest encounter": "not known" if domain.slowest_m_s is None else f"{domain.slowest_m_s:,.0f} m/s",
+        "Highest perigee": "not known" if domain.highest_km is None else f"{domain.highest_km:,.0f} km",
+        "Ensemble": f"{MEMBERS} LightGBM members on {len(card.importance)} features, seed {card.seed}",
+        "Stale labels": "kept in: leaky" if card.leaky else "left out",
+        "Version": bundle.version,
+    }
+    return pd.DataFrame(rows.items(), columns=["Item", "Value"])
 
 
-def chance_sentence(models: Models) -> str:
-    """What the chances are the chances of."""
-    if models.failure:
-        return "No chance is given, as there is no usable model."
-    if len(models) == 1:
-        return f"A chance is that of {models.each[0].card.chance_of}."
-    each = (f"for {models.data_of(model)}, of {model.card.chance_of}" for model in models)
-    return f"A chance is, {'; and '.join(each)}."
+def importance_by_meaning(card: Card) -> pd.Series:
+    """Return each feature's share of the total gain, largest first, indexed by the feature's description."""
+    shares = sum_clipped_copies(pd.Series(card.importance, name="share")).sort_values(ascending=False)
+    return shares.rename(lambda name: FEATURES[name].meaning).rename_axis("feature")

@@ -1,4 +1,4 @@
-"""From a score to a probability, and from one base rate to another."""
+"""Fit the curves that turn a score into a probability, and shift probabilities from one base rate to another."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,11 +8,13 @@ from scipy.special import expit, logit
 
 from beacon_core.errors import BeaconError
 
-_LEAST_SLOPE = 1e-3
+_MIN_SLOPE = 1e-3
 
 
 @dataclass(frozen=True)
 class Sigmoid:
+    """A logistic curve from a score to a probability. `shift` is added to the log-odds."""
+
     slope: float
     intercept: float
 
@@ -25,10 +27,14 @@ def fit_sigmoid(
     label: np.ndarray,
     *,
     offset: np.ndarray | float = 0.0,
-    least_slope: float = _LEAST_SLOPE,
+    min_slope: float = _MIN_SLOPE,
     soften: bool = True,
 ) -> Sigmoid:
-    """Platt scaling. His softened targets keep separable data finite, and a positive slope keeps the order."""
+    """Fit a sigmoid from scores to boolean labels (Platt scaling).
+
+    `offset` is a known term of each row's log-odds. With `soften`, the labels move slightly away from 0 and 1, which
+    keeps the fit finite on separable data. A positive `min_slope` preserves the order of the scores.
+    """
     from scipy.optimize import minimize  # slow to import, and scoring does not need it
 
     positives = label.sum()
@@ -41,7 +47,7 @@ def fit_sigmoid(
         error = expit(odds) - target
         return float(np.sum(np.logaddexp(0, odds) - target * odds)), np.array([(error * standard).sum(), error.sum()])
 
-    bounds = [(least_slope * scale, None), (None, None)]
+    bounds = [(min_slope * scale, None), (None, None)]
     fit = minimize(loss, [1.0, logit(target.mean())], jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-13)
     return Sigmoid(float(fit.x[0] / scale), float(fit.x[1] - fit.x[0] * centre / scale))
 
@@ -49,7 +55,10 @@ def fit_sigmoid(
 def fit_logistic(
     terms: np.ndarray, label: np.ndarray, weight: np.ndarray, *, rising: tuple[int, ...], prior_sigma: float
 ) -> np.ndarray:
-    """Return a weight for each column, drawn a little toward 0. Those of the `rising` columns are never negative."""
+    """Fit a weighted logistic regression, and return one coefficient for each column of `terms`.
+
+    Each coefficient has a normal prior with mean 0 and sd `prior_sigma`. Those of the `rising` columns are at least 0.
+    """
     from scipy.optimize import minimize
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -62,9 +71,10 @@ def fit_logistic(
 
 
 def fit_isotonic(score: np.ndarray, label: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """The rising step function that fits the labels best, joined by straight lines.
+    """Fit an isotonic regression, and return a function from scores to probabilities that interpolates it.
 
-    Half an event of the opposite kind stands at each end, so that it is never certain and its log loss stays fair.
+    Half a positive is added at the lowest score and half a negative at the highest. The result is then never 0 or 1, so
+    one surprise cannot dominate its log loss.
     """
     from scipy.optimize import isotonic_regression
 
@@ -83,6 +93,6 @@ def check_base_rate(rate: float) -> None:
 
 
 def base_rate_shift(old_rate: float, new_rate: float) -> float:
-    """What to add to log-odds that were calibrated where `old_rate` of events are high-risk."""
+    """Return the term to add to log-odds that were calibrated at `old_rate`, so that they hold at `new_rate`."""
     check_base_rate(new_rate)
     return float(logit(new_rate) - logit(old_rate))

@@ -1,4 +1,8 @@
-"""The bootstrap ensemble: LightGBM members, each fitted on a resample of events."""
+"""The bootstrap ensemble: LightGBM members, each fitted on its own resample of the events.
+
+Each member starts from a baseline curve of the Pc and the lead time, and its trees correct that curve. The ensemble
+records which members saw each event, so that a training event is scored only by the others (out of bag).
+"""
 
 import sys
 from contextlib import suppress
@@ -8,22 +12,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from beacon_core.errors import BeaconError
-from beacon_core.model.domain import whole_quarters
-from beacon_core.model.examples import Examples
-from beacon_core.model.features import OPTIONAL, direction
-from beacon_core.model.fingerprints import NO_MARK, kept_keys
-from beacon_core.model.start import Start, fit_start
+from beacon_core.model.calibration import fit_logistic
+from beacon_core.model.domain import floor_to_six_hours
+from beacon_core.model.examples import LAST_DAY_HORIZONS, Examples
+from beacon_core.model.features import MONOTONE_CONSTRAINTS, OPTIONAL
+from beacon_core.model.fingerprints import NO_HASH, keys_to_store
 
 MEMBERS = 20
-LEAST_LEFT_OUT = 4
+MIN_OUT_OF_BAG = 4
 ROUNDS = 120
+# Each member sees this share of events without their optional features, so it can score a message with only a Pc.
 BLANKED_SHARE = 0.15
-# An event has one first message against about five later snapshots, and it is where a model helps most.
+# A model helps most at an event's first message, which is outnumbered by about five later snapshots.
 FIRST_MESSAGE_WEIGHT = 3.0
 # With these the result is the same on any machine and thread count.
-REPEATABLE = {"deterministic": True, "force_row_wise": True, "num_threads": 1, "verbose": -1}
+DETERMINISTIC_SETTINGS = {"deterministic": True, "force_row_wise": True, "num_threads": 1, "verbose": -1}
 _SETTINGS = {
     "objective": "binary",
     "learning_rate": 0.05,
@@ -33,12 +39,15 @@ _SETTINGS = {
     "lambda_l2": 5.0,
     "max_bin": 63,
     "feature_pre_filter": False,
-    **REPEATABLE,
+    **DETERMINISTIC_SETTINGS,
 }
+# The baseline curve is flat where the Pc is more than this many decades from the threshold.
+_DECADES_BELOW, _DECADES_ABOVE = 4.0, 2.0
+_PRIOR_SIGMA = 10.0
 
 
 def lightgbm() -> ModuleType:
-    """LightGBM, imported on first use because that takes seconds."""
+    """Return the LightGBM module. It is imported on first use, because that takes seconds."""
     try:
         import lightgbm
     except OSError as error:
@@ -50,36 +59,84 @@ def lightgbm() -> ModuleType:
 
 
 def import_lightgbm_alone() -> None:
-    """Import LightGBM without its scikit-learn estimators, in a process that is ours. See benchmarks/tricks.py."""
+    """Import LightGBM without scikit-learn, which is faster.
+
+    LightGBM's scikit-learn estimators are then unusable, so call this only in a process that BEACON owns.
+    """
     if "sklearn" in sys.modules:
         return
     sys.modules["sklearn"] = None  # type: ignore[assignment]
     try:
-        with suppress(BeaconError):  # whatever needs it will say so
+        with suppress(BeaconError):  # the error is raised again where LightGBM is needed
             lightgbm()
     finally:
         del sys.modules["sklearn"]
 
 
 @dataclass(frozen=True)
-class Ensemble:
-    """`saw[i, m]` says whether member m was fitted on the event with `keys[i]`. The keys are sorted.
+class BaselineCurve:
+    """The log-odds that a member starts from: a logistic curve of the Pc and the lead time.
 
-    `reach` is how near TCA, in days, training had each optional input. Any nearer, the members never learnt to read it.
-    `starts` has one for each member, or none in bundle formats 1 and 2.
-    The methods take a row of keys for each event, as `fingerprints.event_keys` gives them.
+    Trees alone are underconfident in the last hours, where events are few and the Pc nearly decides the outcome. So the
+    curve counts in full inside a day, and is divided by the lead time further out: at 4 days it counts a quarter.
+    `level` is the log-odds of the training base rate, and `weights` are the curve's coefficients.
+    """
+
+    threshold: float
+    level: float
+    weights: list[float]
+
+    def lift(self, features: pd.DataFrame) -> np.ndarray:
+        """Return each row's starting log-odds minus `level`."""
+        curve = (_curve_terms(features, self.threshold) * self.weights).sum(axis=1)
+        return (curve - self.level) / np.maximum(features["time_to_tca"].to_numpy(), 1)
+
+
+def fit_baseline_curve(
+    examples: Examples, rows: np.ndarray, weight: np.ndarray, *, with_risk: bool = True
+) -> tuple[BaselineCurve, np.ndarray]:
+    """Return the curve of the first source, and each snapshot's offset in log-odds for its own source.
+
+    The offsets absorb the sources' different base rates, so the trees need not learn to tell the sources apart.
+    """
+    event = examples.event[rows]
+    label, source = examples.label[event], examples.source[event]
+    is_used = [True, True, with_risk, with_risk]
+    terms = _curve_terms(examples.features[["time_to_tca", "risk"]].iloc[rows], examples.threshold) * is_used
+    source_dummies = source[:, None] == np.unique(source[source > 0])
+    fitted = fit_logistic(np.hstack([terms, source_dummies]), label, weight, rising=(2, 3), prior_sigma=_PRIOR_SIGMA)
+    curve, offsets = np.split(fitted, [terms.shape[1]])
+    level = float(logit(examples.positive_share(rows)))
+    return BaselineCurve(examples.threshold, level, (curve * is_used).tolist()), source_dummies @ offsets
+
+
+def _curve_terms(features: pd.DataFrame, threshold: float) -> np.ndarray:
+    days = np.maximum(features["time_to_tca"].to_numpy(), float(LAST_DAY_HORIZONS[0]))
+    over = np.clip(features["risk"].to_numpy() - threshold, -_DECADES_BELOW, _DECADES_ABOVE)
+    return np.column_stack([np.ones(len(days)), np.log(days), over, over / days])
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The fitted members, with a record of the events that each was fitted on.
+
+    `keys` are the sorted hashes of the training events, and `in_bag[i, m]` says whether member m saw the event with
+    `keys[i]`. The methods take a row of hashes for each event, from `fingerprints.event_keys`.
+
+    `nearest_days` has, for each optional feature, the shortest lead time at which training had it. Nearer to TCA the
+    feature is treated as missing. `baseline_curves` has one curve for each member, or none in bundle formats 1 and 2.
     """
 
     features: list[str]
     members: list[Any]
     keys: np.ndarray
-    saw: np.ndarray
-    reach: dict[str, float]
-    starts: list[Start]
+    in_bag: np.ndarray
+    nearest_days: dict[str, float]
+    baseline_curves: list[BaselineCurve]
 
     def is_read(self, name: str, days: np.ndarray) -> np.ndarray:
-        """Tell at which of these lead times the members read an input."""
-        return ~(days < self.reach.get(name, -np.inf)) & (name in self.features)
+        """Return a mask of the lead times at which the members use a feature."""
+        return ~(days < self.nearest_days.get(name, -np.inf)) & (name in self.features)
 
     def inputs(self, features: pd.DataFrame) -> np.ndarray:
         """Return the matrix that the members read."""
@@ -88,56 +145,59 @@ class Ensemble:
         return np.ascontiguousarray(np.where(is_read, features[self.features].to_numpy(dtype=float), np.nan))
 
     def trained_on(self, keys: np.ndarray) -> np.ndarray:
-        return self._places(keys) >= 0
+        """Return a mask of the events that were in the training data."""
+        return self._key_indices(keys) >= 0
 
     def member_scores(self, features: pd.DataFrame, keys: np.ndarray, *, threads: int = 0) -> np.ndarray:
-        """Log-odds by row and member, NaN where the member saw the row's event in training."""
+        """Return log-odds with shape (rows, members). They are NaN where the member saw the row's event in training."""
         matrix = self.inputs(features)
         scores = np.full((len(matrix), len(self.members)), np.nan)
-        for index, rows in enumerate(self._unseen(keys).T):
+        for index, rows in enumerate(self._out_of_bag(keys).T):
             if rows.any():
                 scores[rows, index] = self.members[index].predict(matrix[rows], raw_score=True, num_threads=threads)
-        for index, start in enumerate(self.starts):
-            scores[:, index] += start.level + start.lift(features)
+        for index, curve in enumerate(self.baseline_curves):
+            scores[:, index] += curve.level + curve.lift(features)
         return scores
 
     def contributions(self, features: pd.DataFrame, key: np.ndarray) -> pd.Series:
         """Return how much each feature of a single row adds to its mean log-odds."""
         matrix = self.inputs(features)
-        unseen = np.flatnonzero(self._unseen(np.array([key]))[0])
+        unseen = np.flatnonzero(self._out_of_bag(np.array([key]))[0])
         by_member = [self.members[index].predict(matrix, pred_contrib=True)[0, :-1] for index in unseen]
         shares = pd.Series(np.mean(by_member, axis=0), index=self.features)
-        if self.starts:
-            shares["risk"] += np.mean([self.starts[index].lift(features) for index in unseen])
+        if self.baseline_curves:
+            shares["risk"] += np.mean([self.baseline_curves[index].lift(features) for index in unseen])
         return shares
 
     def importance(self) -> dict[str, float]:
+        """Return each feature's share of the total gain of all trees."""
         gain = np.sum([member.feature_importance("gain") for member in self.members], axis=0)
         return dict(zip(self.features, (gain / (gain.sum() or 1)).round(6).tolist(), strict=True))
 
-    def _unseen(self, keys: np.ndarray) -> np.ndarray:
-        places = self._places(keys)
-        return ~(self.saw[places] & (places >= 0)[:, None])
+    def _out_of_bag(self, keys: np.ndarray) -> np.ndarray:
+        indices = self._key_indices(keys)
+        return ~(self.in_bag[indices] & (indices >= 0)[:, None])
 
-    def _places(self, keys: np.ndarray) -> np.ndarray:
-        """Return for each event where the first of its keys that the model knows is stored, or -1."""
+    def _key_indices(self, keys: np.ndarray) -> np.ndarray:
+        """Return, for each event, the index in `self.keys` of its first hash that is stored there, or -1."""
         at = np.searchsorted(self.keys, keys)
-        is_known = (np.append(self.keys, NO_MARK)[at] == keys) & (keys != NO_MARK)
+        is_known = (np.append(self.keys, NO_HASH)[at] == keys) & (keys != NO_HASH)
         return np.where(is_known, at, -1)[np.arange(len(keys)), is_known.argmax(axis=1)]
 
 
 def bootstrap_weights(events: int, random: np.random.Generator) -> np.ndarray:
-    """Poisson(1) weights by event and member, redrawn until each event is left out of enough members."""
+    """Return Poisson(1) weights with shape (events, MEMBERS). Each event has at least MIN_OUT_OF_BAG zeros."""
     weights = random.poisson(1.0, (events, MEMBERS))
-    while (short := (weights == 0).sum(axis=1) < LEAST_LEFT_OUT).any():
+    while (short := (weights == 0).sum(axis=1) < MIN_OUT_OF_BAG).any():
         weights[short] = random.poisson(1.0, (short.sum(), MEMBERS))
     return weights
 
 
 def member_weights(examples: Examples, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Return each snapshot's weight in each member. All passes of a pair are drawn together.
+    """Return bootstrap weights with shape (snapshots, MEMBERS).
 
-    So are events that share a key, as a model cannot tell those apart later.
+    All passes of a pair of objects are drawn together. So are events that share a hash, because the model cannot tell
+    those apart later.
     """
     event = examples.event[rows]
     key = pd.Series(examples.key[event, 0])
@@ -149,39 +209,40 @@ def member_weights(examples: Examples, rows: np.ndarray, random: np.random.Gener
 def fit_ensemble(
     examples: Examples, rows: np.ndarray, features: list[str], seed: int, *, single: bool = False
 ) -> Ensemble:
-    """Fit on the chosen snapshots. With `single`, one member sees every event once."""
-    random, event = np.random.default_rng(seed), examples.event[rows]
+    """Fit an ensemble on the snapshots in `rows`. With `single`, fit one member that sees every event once."""
+    random = np.random.default_rng(seed)
+    event = examples.event[rows]
     weights = np.ones((len(rows), 1), dtype=int) if single else member_weights(examples, rows, random)
     keys, first_row, key_of_row = np.unique(examples.key[event, 0], return_index=True, return_inverse=True)
     matrix = examples.features[features].to_numpy(dtype=float)[rows]
-    label = examples.label[event]
+    curve_inputs = examples.features[["time_to_tca", "risk"]].iloc[rows]
     emphasis = np.where(examples.is_first[rows], FIRST_MESSAGE_WEIGHT, 1.0)
     optional = np.array([name in OPTIONAL for name in features])
-    settings = _SETTINGS | {"monotone_constraints": list(map(direction, features))}
+    settings = _SETTINGS | {"monotone_constraints": [MONOTONE_CONSTRAINTS.get(name, 0) for name in features]}
 
-    members, starts, of_lead = [], [], examples.features[["time_to_tca", "risk"]].iloc[rows]
+    members, curves = [], []
     for weight in weights.T:
         drawn = weight > 0
-        # So that a message with only a risk still scores sensibly.
         blanked = (random.random(len(keys)) < BLANKED_SHARE)[key_of_row[drawn]]
-        inputs = np.where(blanked[:, None] & optional, np.nan, matrix[drawn])
-        start, offset = fit_start(examples, rows, weight, with_risk="risk" in features)
-        starts.append(start)
+        curve, offset = fit_baseline_curve(examples, rows, weight, with_risk="risk" in features)
+        curves.append(curve)
         data = lightgbm().Dataset(
-            inputs,
-            label[drawn],
+            np.where(blanked[:, None] & optional, np.nan, matrix[drawn]),
+            examples.label[event[drawn]],
             weight=(weight * emphasis)[drawn],
-            init_score=(start.level + start.lift(of_lead) + offset)[drawn],
+            init_score=(curve.level + curve.lift(curve_inputs) + offset)[drawn],
             feature_name=features,
         )
-        own = settings | {"seed": int(random.integers(2**31))}
-        members.append(lightgbm().train(own, data, ROUNDS, keep_training_booster=True))
+        seeded = settings | {"seed": int(random.integers(2**31))}
+        members.append(lightgbm().train(seeded, data, ROUNDS, keep_training_booster=True))
+
     days = examples.facts["days"].to_numpy()[rows]
-    reach = {
-        name: whole_quarters(days[np.isfinite(column)].min(initial=days.max()))
+    nearest_days = {
+        name: floor_to_six_hours(days[np.isfinite(column)].min(initial=days.max()))
         for name, column in zip(features, matrix.T, strict=True)
         if name in OPTIONAL
     }
-    kept = kept_keys(examples.key[event[first_row]])
-    stored, at = np.unique(kept, return_index=True)
-    return Ensemble(features, members, stored, weights[first_row[at // kept.shape[1]]] > 0, reach, starts)
+    kept = keys_to_store(examples.key[event[first_row]])
+    stored_keys, flat_index = np.unique(kept, return_index=True)
+    row_of_stored_key = first_row[flat_index // kept.shape[1]]
+    return Ensemble(features, members, stored_keys, weights[row_of_stored_key] > 0, nearest_days, curves)

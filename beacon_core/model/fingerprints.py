@@ -1,4 +1,9 @@
-"""Hashes by which a model knows an event that it was trained on. Ids are no use, as they repeat between files."""
+"""Hashes by which a model recognises an event that it was trained on. Event ids will not do, as files reuse them.
+
+Each event has several hashes, called its keys. A model stores only some, and a match on any of them identifies the
+event. Two are exact hashes of its first message. The rest are fuzzy: they are of rounded values, so some of them
+survive in a copy that was rounded or has lost messages.
+"""
 
 import hashlib
 import math
@@ -9,26 +14,28 @@ import pandas as pd
 from beacon_core.events.timeline import Timeline
 from beacon_core.schema import DAY_S, RISK_FLOOR, numbers
 
-# An event offers more marks than a model keeps of it, since a copy may have gained or spoilt some.
-_MARKS_OFFERED, _MOST_KEPT_AN_EVENT, _MOST_KEPT = 32, 16, 80_000
-NO_MARK = np.uint64(0)
+# More fuzzy hashes are looked up than are stored, because a copy of an event may have extra or altered ones.
+_FUZZY_HASHES = 32
+_MAX_STORED_PER_EVENT, _MAX_STORED = 16, 80_000
+NO_HASH = np.uint64(0)
 
 
 def event_keys(messages: pd.DataFrame, timeline: Timeline) -> np.ndarray:
-    """Return a row of hashes for each event, the surest first: two of its exact first message, and then its marks."""
-    return np.hstack([_exact_keys(timeline), _marks(timeline, numbers(messages, "miss_distance"))])
+    """Return uint64 hashes with shape (events, 34): the two exact ones, and then the fuzzy ones padded with NO_HASH."""
+    return np.hstack([_exact_hashes(timeline), _fuzzy_hashes(timeline, numbers(messages, "miss_distance"))])
 
 
-def kept_keys(keys: np.ndarray) -> np.ndarray:
-    """Return the columns that a model stores of its events' keys. With very many events, each keeps fewer marks."""
-    marks = int(np.clip(_MOST_KEPT // len(keys), 1, _MOST_KEPT_AN_EVENT))
-    return keys[:, [0, *range(2, 2 + marks)]]
+def keys_to_store(keys: np.ndarray) -> np.ndarray:
+    """Return the columns of `event_keys` that a model stores. With very many events, each gets fewer fuzzy hashes."""
+    fuzzy_count = int(np.clip(_MAX_STORED // len(keys), 1, _MAX_STORED_PER_EVENT))
+    return keys[:, [0, *range(2, 2 + fuzzy_count)]]
 
 
-def _exact_keys(timeline: Timeline) -> np.ndarray:
-    """Lead time and risk make the second, which is the one that bundle format 1 stored.
+def _exact_hashes(timeline: Timeline) -> np.ndarray:
+    """Return two hashes of each event's first message.
 
-    At the risk floor many events share those, so there the first adds the creation time, if there is one.
+    The second is of the lead time and the risk, and is the one that bundle format 1 stores. Many events at the risk
+    floor share those values, so for them the first hash adds the creation time, if there is one.
     """
     first = timeline.first_rows()
     digests = []
@@ -39,36 +46,37 @@ def _exact_keys(timeline: Timeline) -> np.ndarray:
     return np.frombuffer(b"".join(digests), dtype="<u8").reshape(-1, 2)
 
 
-def _marks(timeline: Timeline, miss_m: np.ndarray) -> np.ndarray:
-    """Return each event's lowest marks. A copy that was rounded, or lost some messages, still has some of them.
+def _fuzzy_hashes(timeline: Timeline, miss_m: np.ndarray) -> np.ndarray:
+    """Return each event's lowest hashes of runs of one, two and three messages, in ascending order.
 
-    Unrelated events often share a lead time and a risk, so each kind of mark takes more than that, and the date.
+    Unrelated events often share a lead time and a risk. So each hash also takes in the date, and either the miss
+    distance or further messages.
     """
     day, miss = np.floor(timeline.created_s / DAY_S), np.rint(miss_m)
-    fine = _hashed(day, np.rint(100 * timeline.days), np.rint(100 * timeline.risk))
-    coarse = _hashed(day, np.rint(10 * timeline.days), miss)
+    fine = _hash_rows(day, np.rint(100 * timeline.days), np.rint(100 * timeline.risk))
+    coarse = _hash_rows(day, np.rint(10 * timeline.days), miss)
     one = np.flatnonzero(np.isfinite(miss))
     two = np.flatnonzero((timeline.series[:-1] == timeline.series[1:]) & np.isfinite(miss[:-1] + miss[1:]))
     three = np.flatnonzero(timeline.series[:-2] == timeline.series[2:])
     three = three[np.any([timeline.risk[three + step] > RISK_FLOOR for step in range(3)], axis=0)]
-    marks = np.concatenate(
+    hashes = np.concatenate(
         [
-            _hashed(fine[one], miss[one]),
-            _hashed(coarse[two], coarse[two + 1]),
-            _hashed(fine[three], fine[three + 1], fine[three + 2]),
+            _hash_rows(fine[one], miss[one]),
+            _hash_rows(coarse[two], coarse[two + 1]),
+            _hash_rows(fine[three], fine[three + 1], fine[three + 2]),
         ]
     )
     event = timeline.event[np.concatenate([one, two, three])]
-    order = np.lexsort((marks, event))
-    marks, event = marks[order], event[order]
+    order = np.lexsort((hashes, event))
+    hashes, event = hashes[order], event[order]
     place = np.arange(len(event)) - np.searchsorted(event, event)
-    lowest, is_low = np.full((timeline.event_count, _MARKS_OFFERED), NO_MARK), place < _MARKS_OFFERED
-    lowest[event[is_low], place[is_low]] = marks[is_low]
+    lowest, is_low = np.full((timeline.event_count, _FUZZY_HASHES), NO_HASH), place < _FUZZY_HASHES
+    lowest[event[is_low], place[is_low]] = hashes[is_low]
     return lowest
 
 
-def _hashed(*columns: np.ndarray) -> np.ndarray:
-    """Hash each row of some whole numbers. Bundles store the results, so no library's hash may stand in for this."""
+def _hash_rows(*columns: np.ndarray) -> np.ndarray:
+    """Hash each row of some columns of whole numbers. Bundles store the results, so the algorithm must not change."""
     state = np.zeros(len(columns[0]), dtype=np.uint64)
     for column in columns:
         whole = np.nan_to_num(column).clip(-1e15, 1e15).astype(np.int64) if column.dtype.kind == "f" else column

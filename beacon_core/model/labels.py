@@ -1,4 +1,8 @@
-"""How each event ended."""
+"""Label each event by how it ended.
+
+An event is resolved if its label comes from its last day or from an outcomes file. A label from an earlier message is
+stale, because the Pc may have changed since.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
-from beacon_core.events.silence import PublicFeed
+from beacon_core.events.public_feed import PublicFeed
 from beacon_core.events.timeline import Timeline
-from beacon_core.model.question import PUBLISHED_FROM_RISK, Question
+from beacon_core.model.target import PUBLISHED_FROM_RISK, PredictionTarget
 from beacon_core.schema import DAY_S, RISK_FLOOR, is_summary, seconds, times
 
 RESOLVED_WITHIN_DAYS = 1.0
@@ -18,16 +22,16 @@ _SAME_MOMENT_DAYS = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """The messages that a question is about, and its answer for each of their events, as `label_events` gives it."""
+    """The messages that a target applies to, and their events' labels, in the format of `label_events`."""
 
-    question: Question
+    target: PredictionTarget
     threshold: float
     messages: pd.DataFrame
     labels: pd.DataFrame
 
 
 def label_for(
-    question: Question,
+    target: PredictionTarget,
     messages: pd.DataFrame,
     outcomes: pd.DataFrame,
     threshold: float,
@@ -35,24 +39,24 @@ def label_for(
     manoeuvred: Collection[str] = (),
     now: pd.Timestamp | None = None,
 ) -> Labelled:
-    """A public record says nothing below 1e-04, so its threshold is at least that."""
+    """Label the events for a target. `threshold` is in log10 Pc, and is raised to at least -4 for public summaries."""
     if not RISK_FLOOR < threshold < 0:
         raise BeaconError(f"The threshold is log10 of a Pc, such as -6 for 1e-06, not {threshold:g}.")
-    if question is Question.FINAL_RISK:
+    if target is PredictionTarget.FINAL_RISK:
         labels = label_events(messages, outcomes, threshold, manoeuvred=manoeuvred, now=now)
-        return Labelled(question, threshold, messages, labels)
+        return Labelled(target, threshold, messages, labels)
     summaries, threshold = messages[is_summary(messages)].reset_index(drop=True), max(threshold, PUBLISHED_FROM_RISK)
     labels = label_summaries(summaries, threshold, PublicFeed.of(summaries).until(now), manoeuvred=manoeuvred)
-    return Labelled(question, threshold, summaries, labels)
+    return Labelled(target, threshold, summaries, labels)
 
 
 def label_summaries(
     summaries: pd.DataFrame, threshold: float, feed: PublicFeed, *, manoeuvred: Collection[str] = ()
 ) -> pd.DataFrame:
-    """As `label_events`, where the answer is whether the event is reported at the threshold in its last day.
+    """Label each event by whether a summary in its last day reaches the threshold. Columns are as in `label_events`.
 
-    An event has no label if none of its rows has a Pc, or if the record does not cover its last day. That holds even
-    for one that was seen red then: keeping those alone would flatter the share.
+    An event gets no label if none of its rows has a Pc, or if the feed does not cover its whole last day. That holds
+    even if it was seen red that day, because keeping only such events would inflate the share of positives.
     """
     days = summaries["time_to_tca"]
     last_day = days < RESOLVED_WITHIN_DAYS
@@ -81,40 +85,42 @@ def label_events(
     manoeuvred: Collection[str] = (),
     now: pd.Timestamp | None = None,
 ) -> pd.DataFrame:
-    """One row an event, in the table's order.
+    """Return one row for each event, in the table's order. An outcomes file overrides the messages.
 
-    Columns: event_id; final_risk; high_risk (1, 0, or NaN for no label); label_days, the lead time of the message
-    that gave the label (NaN if an outcomes file does not say); and resolved.
+    The columns are:
+    - event_id, final_risk and resolved.
+    - high_risk: 1, 0, or NaN for no label. A manoeuvred event has none.
+    - label_days: the lead time of the message that gave the label, or NaN if an outcomes file does not say.
     """
     timeline = Timeline(messages)
     first = timeline.first_rows()
     # A public summary just stops when the risk falls, and an event that is still ahead has not ended.
     ahead = np.zeros(len(messages), dtype=bool) if now is None else (times(messages, "tca") > now).to_numpy()
-    telling = np.isfinite(timeline.risk) & (timeline.days >= 0) & ~timeline.summary & ~ahead
-    # A placeholder's Pc overrules no real one. A series of nothing else counts as it stands, as in ESA's labels.
-    telling &= timeline.usable | np.isnan(timeline.standing)
-    telling = timeline.without_candidates(telling)
-    last_day = telling & (timeline.days < RESOLVED_WITHIN_DAYS)
+    eligible = np.isfinite(timeline.risk) & (timeline.days >= 0) & ~timeline.summary & ~ahead
+    # A Pc from a placeholder covariance counts only if its series has had no usable one, as in ESA's labels.
+    eligible &= timeline.usable | np.isnan(timeline.governing_risk)
+    eligible = timeline.without_candidates(eligible)
+    last_day = eligible & (timeline.days < RESOLVED_WITHIN_DAYS)
     final_risk, label_days = np.full((2, timeline.event_count), np.nan)
-    for allowed in (telling, last_day):  # a series tracked into the last day overrules one that stopped
-        rows = timeline.snapshots("latest", allowed)
+    for allowed in (eligible, last_day):  # a series tracked into the last day overrules one that stopped
+        rows = timeline.snapshot_rows("latest", allowed)
         final_risk[timeline.event[rows]] = timeline.risk[rows]
         label_days[timeline.event[rows]] = timeline.days[rows]
 
     ids = messages["event_id"].iloc[first].reset_index(drop=True)
-    told = ids.isin(outcomes["event_id"]).to_numpy()
-    given = outcomes.set_index("event_id").reindex(ids[told]).astype(float)
-    unfit = given["threshold"][given["final_risk"].isna() & (given["threshold"] != threshold)]
-    if len(unfit):
+    in_file = ids.isin(outcomes["event_id"]).to_numpy()
+    given = outcomes.set_index("event_id").reindex(ids[in_file]).astype(float)
+    other_threshold = given["threshold"][given["final_risk"].isna() & (given["threshold"] != threshold)]
+    if len(other_threshold):
         raise BeaconError(
-            f"The outcomes give high_risk for a threshold of {unfit.iloc[0]:g}, not {threshold:g}. "
+            f"The outcomes give high_risk for a threshold of {other_threshold.iloc[0]:g}, not {threshold:g}. "
             "Give true_risk instead, or add a threshold column that says which one high_risk was made with."
         )
-    final_risk[told] = given["final_risk"]
-    own_days = np.where(label_days[told] < RESOLVED_WITHIN_DAYS, label_days[told], np.nan)
-    label_days[told] = np.where(given["time_to_tca"].isna(), own_days, given["time_to_tca"])
+    final_risk[in_file] = given["final_risk"]
+    own_days = np.where(label_days[in_file] < RESOLVED_WITHIN_DAYS, label_days[in_file], np.nan)
+    label_days[in_file] = np.where(given["time_to_tca"].isna(), own_days, given["time_to_tca"])
     high_risk = np.where(np.isnan(final_risk), np.nan, final_risk >= threshold)
-    high_risk[told] = np.where(np.isnan(final_risk[told]), given["high_risk"], high_risk[told])
+    high_risk[in_file] = np.where(np.isnan(final_risk[in_file]), given["high_risk"], high_risk[in_file])
     high_risk[ids.isin(manoeuvred)] = np.nan
     resolved = np.isfinite(high_risk) & ~(label_days >= RESOLVED_WITHIN_DAYS)
     return pd.DataFrame(
@@ -129,11 +135,11 @@ def label_events(
 
 
 def before_label(timeline: Timeline, labels: pd.DataFrame) -> np.ndarray:
-    """Which messages came before their event's label message, and so may be inputs."""
+    """Return a mask of the messages that came before the one that gave their event's label."""
     return timeline.days > labels["label_days"].fillna(0).to_numpy()[timeline.event] + _SAME_MOMENT_DAYS
 
 
 def is_finished_table(messages: pd.DataFrame, outcomes: pd.DataFrame) -> bool:
-    """Whether most events run into their last day or have an outcome, so that the latest message is the answer."""
+    """Return whether at least half of the events have a message in their last day or a row in the outcomes."""
     nearest = messages["time_to_tca"].groupby(messages["event_id"]).min()
     return bool(((nearest < RESOLVED_WITHIN_DAYS) | nearest.index.isin(outcomes["event_id"])).mean() >= 0.5)

@@ -1,4 +1,4 @@
-"""What a load has to say about each file."""
+"""Notes that tell the user what happened to each file in a load, and ways to select and present them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,11 +8,15 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError
 
-_MOST_COLUMNS_NAMED, _MOST_FILES_NAMED = 10, 50
+_MAX_COLUMNS_NAMED, _MAX_FILES_NAMED = 10, 50
 
 
 class FileStatus(StrEnum):
-    """From the worst. What is skipped may have been a message; what is ignored is known not to be needed."""
+    """What happened to a file or to a part of it, from worst to best.
+
+    SKIPPED content could not be read, and may have held a message. FLAGGED content was read, but has a problem. IGNORED
+    content is known not to be needed.
+    """
 
     SKIPPED = "skipped"
     FLAGGED = "flagged"
@@ -21,19 +25,27 @@ class FileStatus(StrEnum):
 
 
 @dataclass(frozen=True)
-class Sample:
-    """The start of a table, and the `choice` by which it was read. It `asks` for the form if that lost anything."""
+class TableSample:
+    """The first rows of a table as text, for the form in which the user says which column is which.
+
+    `choice` is the choice of headings that the table was read with. `needs_choice` is true if the table was refused, or
+    if columns that look useful were not read.
+    """
 
     headings: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
     decimal: str
     choice: tuple[tuple[str, str], ...] = ()
-    asks: bool = True
+    needs_choice: bool = True
 
 
 @dataclass(frozen=True)
 class FileNote:
-    """`origin` is the caller's key for the file on disk, which for an archive's member is the archive."""
+    """One remark about a file. A file may have several.
+
+    `origin` is the caller's key for the file on disk; for a member of an archive, it is the archive's key. `messages`
+    is the number of messages read.
+    """
 
     file: str
     status: FileStatus
@@ -41,17 +53,19 @@ class FileNote:
     origin: str = ""
     messages: int = 0
     ignored_columns: tuple[str, ...] = ()
-    sample: Sample | None = None
+    sample: TableSample | None = None
 
-    def in_words(self) -> str:
-        ignored = f"; ignored: {', '.join(self.ignored_columns[:_MOST_COLUMNS_NAMED])}" if self.ignored_columns else ""
+    def __str__(self) -> str:
+        ignored = f"; ignored: {', '.join(self.ignored_columns[:_MAX_COLUMNS_NAMED])}" if self.ignored_columns else ""
         return self.detail + ignored
 
 
 class NothingReadError(BeaconError):
+    """None of the files gave a message. `notes` says why."""
+
     def __init__(self, notes: Iterable[FileNote]) -> None:
         self.notes = tuple(notes)
-        super().__init__(nothing_read(self.notes))
+        super().__init__(describe_nothing_read(self.notes))
 
 
 def with_status(notes: Iterable[FileNote], status: FileStatus) -> list[FileNote]:
@@ -63,22 +77,25 @@ def worst_first(notes: Iterable[FileNote]) -> list[FileNote]:
     return sorted(notes, key=lambda note: order.index(note.status))
 
 
-def unknown_tables(notes: Iterable[FileNote]) -> list[Sample]:
-    return [note.sample for note in notes if note.sample is not None and note.sample.asks]
+def tables_needing_choice(notes: Iterable[FileNote]) -> list[TableSample]:
+    """Return the samples of the tables whose columns the user should identify."""
+    return [note.sample for note in notes if note.sample is not None and note.sample.needs_choice]
 
 
 def notes_table(notes: Iterable[FileNote]) -> pd.DataFrame:
-    rows = [(note.file, note.status.value, note.in_words()) for note in worst_first(notes)]
+    """Return the notes, worst first, with the columns `file`, `status` and `detail`."""
+    rows = [(note.file, note.status.value, str(note)) for note in worst_first(notes)]
     return pd.DataFrame(rows, columns=["file", "status", "detail"])
 
 
-def nothing_read(notes: Iterable[FileNote]) -> str:
+def describe_nothing_read(notes: Iterable[FileNote]) -> str:
+    """Return the error message for a load that gave no messages, with a line for each note."""
     causes = []
     for note in worst_first(notes):
         cause = f"it holds {note.detail} and no messages" if note.status is FileStatus.READ else note.detail
         causes.append(f"{note.file}: {cause}.")
     if not causes:
         return "No messages were read: there are no files there."
-    if len(causes) > _MOST_FILES_NAMED:
-        causes[_MOST_FILES_NAMED:] = [f"And {len(causes) - _MOST_FILES_NAMED:,} more."]
+    if len(causes) > _MAX_FILES_NAMED:
+        causes[_MAX_FILES_NAMED:] = [f"And {len(causes) - _MAX_FILES_NAMED:,} more."]
     return "\n".join(["No messages were read.", *causes])

@@ -1,8 +1,12 @@
-"""Any mix of files into batches of messages, each still on its own. Formats are recognised by content."""
+"""Read any mix of files into batches of messages, which are not yet grouped into events.
+
+A file's format is recognised by its content, not its name. A file that cannot be read gets a note, and does not stop
+the others.
+"""
 
 import io
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,31 +16,29 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.formatting import format_count
 from beacon_core.readers.cdm import ccsds, flat
 from beacon_core.readers.cdm.fields import check_fields
+from beacon_core.readers.cdm.json_replies import flat_records, parse_json, read_reply
 from beacon_core.readers.cdm.messages import copy_columns, messages_from_fields
-from beacon_core.readers.cdm.replies import flat_records, parse_json, read_reply
 from beacon_core.readers.notes import FileNote, FileStatus
-from beacon_core.readers.sources import LeftOut, Source, decode
-from beacon_core.readers.tables import cells
-from beacon_core.readers.tables.cells import Table, decimal_mark
+from beacon_core.readers.sources import Source, UnopenedFile, decode, unpack
+from beacon_core.readers.tables import formats
+from beacon_core.readers.tables.formats import Table, decimal_mark
 from beacon_core.readers.tables.headings import HeadingChoices
 from beacon_core.readers.tables.kinds import TableKind
-from beacon_core.readers.tables.reading import BINARY_TABLES, TableReader, rows_as_text
-from beacon_core.readers.unpacking import unpack
+from beacon_core.readers.tables.table_reader import BINARY_TABLES, TableReader, rows_as_text
 from beacon_core.schema import COLUMNS
-from beacon_core.words import counted
 
-# Raise this when a message may be read or grouped differently. A workspace then reads what it holds again.
+# Raise this when a message may be read or grouped differently. A workspace then parses its stored messages again.
 READER_VERSION = 2
 _KVN_CHARACTERS_A_BATCH = 2**25
 _RECORDS_A_BATCH, _RECORDS_SAMPLED = 20_000, 200
-_MARKED_UP = ("{", "[", "<")
 
 
 @dataclass(frozen=True)
 class FileRef:
-    """A plain file, and the caller's key for the file on disk that held it."""
+    """An unpacked file's name, and the caller's key for the file on disk that held it."""
 
     name: str
     origin: str = ""
@@ -44,10 +46,10 @@ class FileRef:
 
 @dataclass(frozen=True)
 class Batch:
-    """Messages under their providers' own ids, from one `table` or from any number of files of CDMs.
+    """Messages with their providers' own event ids, from one `table` or from any number of CDM files.
 
-    They have the message table's columns, `file` (a place in `Reader.files`) and `position` in it. CDMs also have
-    copies.COPY_COLUMNS, and their `text` if the reader keeps it.
+    Beside the message table's columns, they have `file` (an index into `Reader.files`) and `position` (in that file,
+    from 1). CDMs also have `copies.COPY_COLUMNS`, and their original `text` if the reader keeps it.
     """
 
     messages: pd.DataFrame
@@ -55,7 +57,12 @@ class Batch:
 
 
 class Reader:
-    """Give it each file, then call `finish`. Messages are small and many, so they wait to be parsed together."""
+    """Reads files into batches. Iterate over `read` for each file, and then over `finish`.
+
+    CDMs are small and many, so they are held back and parsed together: a file's messages may come from a later call.
+    `notes` and `outcomes` (tables of known final risks) fill up along the way. `columns` limits what is read from
+    tables, and `choices` maps a user's headings to BEACON's columns.
+    """
 
     def __init__(
         self, columns: Collection[str] = COLUMNS, *, keep_text: bool = False, choices: HeadingChoices | None = None
@@ -64,7 +71,8 @@ class Reader:
         self.notes: list[FileNote] = []
         self.outcomes: list[tuple[FileRef, pd.DataFrame]] = []
         self.has_empty_reply = False
-        self._tables, self._keep_text = TableReader(columns, choices or HeadingChoices()), keep_text
+        self._tables = TableReader(columns, choices or HeadingChoices())
+        self._keep_text = keep_text
         self._kvn: list[tuple[int, str, str]] = []  # the file, the message as KVN, and as it was received
         self._kvn_characters = 0
         self._kvn_files: set[int] = set()
@@ -74,44 +82,51 @@ class Reader:
         self._cdms_read: Counter[int] = Counter()
         self._total = 0
 
-    def read(self, found: Source | LeftOut, origin: str = "") -> Iterator[Batch]:
+    def read(self, found: Source | UnopenedFile, origin: str = "") -> Iterator[Batch]:
+        """Unpack and read one file, and yield the batches that are ready. `origin` is copied to its notes."""
         for inner in unpack(found):
-            if isinstance(inner, LeftOut):
+            if isinstance(inner, UnopenedFile):
                 self.notes.append(FileNote(inner.name, inner.status, inner.cause, origin))
             else:
-                self.files.append(FileRef(inner.name, origin))
-                yield from map(self._within_limit, self._read_or_skip(inner, len(self.files) - 1))
+                file = self._add_file(inner.name, origin)
+                yield from map(self._count_against_limit, self._read_or_skip(inner, file))
 
-    def read_kept(self, name: str, kept: list[str]) -> Iterator[Batch]:
-        """Read the texts that a workspace kept of one file's messages. One that cannot be read gives nothing."""
-        self.files.append(FileRef(name))
-        file, records = len(self.files) - 1, [text for text in kept if text.startswith("{")]
-        # Records are read together, since all of a file's rows may settle its decimal mark or its order of dates.
-        for text in ["\n".join(records)] * bool(records) + [text for text in kept if not text.startswith("{")]:
+    def read_stored(self, name: str, kept: list[str]) -> Iterator[Batch]:
+        """Read again the message texts that a workspace stored for one file. An unreadable text is passed over."""
+        file = self._add_file(name)
+        records = [text for text in kept if text.startswith("{")]
+        others = [text for text in kept if not text.startswith("{")]
+        # Records are read together, since any row of a file may settle its decimal mark or its order of day and month.
+        for text in ["\n".join(records), *others] if records else others:
             with suppress(BeaconError):
                 yield from self._add_text(file, text)
 
     def finish(self) -> Iterator[Batch]:
-        yield from map(self._within_limit, self._parse_waiting())
+        """Yield the messages that were still held back, and add a note with each CDM file's count."""
+        yield from map(self._count_against_limit, self._parse_pending())
         for file, count in self._cdms_read.items():
-            self._note(file, FileStatus.READ, counted(count, "message"), messages=count)
+            self._note(file, FileStatus.READ, format_count(count, "message"), messages=count)
         for file in sorted(self._kvn_files - set(self._kvn_found)):
             self._note(file, FileStatus.SKIPPED, "it holds no message")
 
     def read_outcomes(self, source: Source) -> None:
-        """A file that the user says holds outcomes."""
-        self.files.append(FileRef(source.name))
+        """Add to `outcomes` a file that the user says holds them. Raise BeaconError if it cannot be read."""
+        file = self._add_file(source.name)
         try:
-            tables = self._tables.outcomes_in(source, partial(self._note, len(self.files) - 1))
+            tables = self._tables.outcomes_in(source, partial(self._note, file))
         except BeaconError as error:
             raise BeaconError(f"{source.name}: {error}.") from error
-        self.outcomes += [(self.files[-1], table) for table in tables]
+        self.outcomes += [(self.files[file], table) for table in tables]
 
-    def _within_limit(self, batch: Batch) -> Batch:
+    def _add_file(self, name: str, origin: str = "") -> int:
+        self.files.append(FileRef(name, origin))
+        return len(self.files) - 1
+
+    def _count_against_limit(self, batch: Batch) -> Batch:
         self._total += len(batch.messages)
-        if self._total > cells.MAX_ROWS:
+        if self._total > formats.MAX_ROWS:
             raise BeaconError(
-                f"These files hold more than the limit of {cells.MAX_ROWS:,} messages. Load fewer at a time."
+                f"These files hold more than the limit of {formats.MAX_ROWS:,} messages. Load fewer at a time."
             )
         return batch
 
@@ -127,18 +142,18 @@ class Reader:
             self._skip_as_damaged(file, error)
 
     def _skip_as_damaged(self, file: int, error: Exception) -> None:
-        """Whatever one file does to a library, it must not keep the others out."""
+        """Note an unexpected error from a parsing library, so that the other files are still read."""
         self._note(file, FileStatus.SKIPPED, f"it is damaged or not a message ({type(error).__name__})")
 
     def _read_file(self, source: Source, file: int) -> Iterator[Batch]:
         first_bytes = source.head()
         head = "" if first_bytes[:4] in BINARY_TABLES else str(decode(first_bytes))
         opening, is_whole = head.lstrip()[:1], len(first_bytes) == source.size
-        if opening in _MARKED_UP:
+        if opening in ("{", "[", "<"):
             text = head if is_whole else str(decode(source.read()))
             yield from self._add_text(file, text) if opening == "<" else self._add_json(source, file, text)
         elif ccsds.is_kvn(head):
-            pieces = ccsds.split_kvn(iter([head]) if is_whole else _text_in_parts(source))
+            pieces = ccsds.split_kvn([head] if is_whole else _text_in_parts(source))
             yield from self._add_kvn(file, ((piece, piece) for piece in pieces))
         else:
             yield from self._add_tables(source, file)
@@ -148,12 +163,14 @@ class Reader:
         opening = text.lstrip()[:1]
         if opening in ("{", "["):
             return self._add_reply(file, parse_json(text), text)
-        return self._add_kvn(file, ccsds.xml_messages(text) if opening == "<" else iter([(text, text)]))
+        return self._add_kvn(file, ccsds.xml_messages(text) if opening == "<" else [(text, text)])
 
     def _add_json(self, source: Source, file: int, text: str) -> Iterator[Batch]:
         documents = parse_json(text)
         table = self._tables.table_of_json(flat_records(documents), partial(self._note, file))
-        yield from self._add_reply(file, documents, text) if table is None else self._from_table(source, table, file)
+        if table is None:
+            return self._add_reply(file, documents, text)
+        return iter(self._from_table(source, table, file))
 
     def _add_reply(self, file: int, documents: list, text: str) -> Iterator[Batch]:
         reply = read_reply(documents, text)
@@ -162,58 +179,58 @@ class Reader:
         if not (reply.records or reply.texts or reply.refusals):
             self.has_empty_reply = True
             self._note(file, FileStatus.READ, "an empty list")
-        yield from self._add_kvn(file, iter(reply.texts))
+        yield from self._add_kvn(file, reply.texts)
         if reply.records:
-            texts, records = map(flat.record_text, reply.records), flat.as_table(reply.records)
-            if decimal_mark(list(map(str, records.head(_RECORDS_SAMPLED).to_numpy().ravel()))) == ",":
-                yield from self._cdms(self._raw_fields(file, records, texts), ",")
-            else:
-                yield from self._add_records(file, records, texts)
+            yield from self._add_records(file, reply.records)
 
-    def _add_kvn(self, file: int, messages: Iterator[tuple[str, str]]) -> Iterator[Batch]:
+    def _add_kvn(self, file: int, messages: Iterable[tuple[str, str]]) -> Iterator[Batch]:
         for kvn, received in messages:
             self._kvn_files.add(file)
             self._kvn.append((file, kvn, received))
             self._kvn_characters += len(kvn)
             if self._kvn_characters > _KVN_CHARACTERS_A_BATCH:
-                yield from self._parse_waiting()
+                yield from self._parse_pending()
 
-    def _add_records(self, file: int, records: pd.DataFrame, texts: Iterator[str]) -> Iterator[Batch]:
-        self._records.append((file, self._raw_fields(file, records, texts)))
-        self._record_count += len(records)
+    def _add_records(self, file: int, records: list[dict]) -> Iterator[Batch]:
+        table = flat.as_table(records)
+        raw = self._raw_fields(file, table, map(flat.record_text, records))
+        first_cells = table.head(_RECORDS_SAMPLED).to_numpy().ravel()
+        if decimal_mark(map(str, first_cells)) == ",":  # it cannot share a batch with files that use a point
+            yield from self._cdm_batches(raw, ",")
+            return
+        self._records.append((file, raw))
+        self._record_count += len(raw)
         if self._record_count > _RECORDS_A_BATCH:
-            yield from self._parse_waiting()
+            yield from self._parse_pending()
 
     def _raw_fields(self, file: int, records: pd.DataFrame, texts: Iterator[str]) -> pd.DataFrame:
         raw = flat.raw_fields(records).assign(file=file, position=records.index)
         return raw.assign(text=list(texts)) if self._keep_text else raw
 
-    def _parse_waiting(self) -> Iterator[Batch]:
+    def _parse_pending(self) -> Iterator[Batch]:
         kvn, records = self._kvn, self._records
-        self._kvn, self._kvn_characters, self._records, self._record_count = [], 0, [], 0
+        self._kvn, self._records = [], []
+        self._kvn_characters = self._record_count = 0
         yield from self._parse_together(kvn, self._kvn_fields)
         yield from self._parse_together(records, lambda part: pd.concat([raw for _, raw in part], ignore_index=True))
 
     def _parse_together(
-        self, waiting: list[tuple], to_fields: Callable[[list[tuple]], pd.DataFrame]
+        self, pending: list[tuple], to_fields: Callable[[list[tuple]], pd.DataFrame]
     ) -> Iterator[Batch]:
-        """Each entry begins with its file. If the batch fails, its halves are tried, until the cause stands alone."""
+        """Parse entries, each a tuple that starts with its file. On an error, bisect to skip only those at fault."""
         try:
-            batches = list(self._cdms(to_fields(waiting))) if waiting else []
+            batches = list(self._cdm_batches(to_fields(pending))) if pending else []
         except Exception as error:
-            if len(waiting) == 1:
-                self._skip_as_damaged(waiting[0][0], error)
+            if len(pending) == 1:
+                self._skip_as_damaged(pending[0][0], error)
                 return
-            middle = len(waiting) // 2
-            batches = [
-                batch
-                for half in (waiting[:middle], waiting[middle:])
-                for batch in self._parse_together(half, to_fields)
-            ]
+            middle = len(pending) // 2
+            batches = list(self._parse_together(pending[:middle], to_fields))
+            batches += self._parse_together(pending[middle:], to_fields)
         yield from batches
 
-    def _kvn_fields(self, waiting: list[tuple]) -> pd.DataFrame:
-        files, texts, received = zip(*waiting, strict=True)
+    def _kvn_fields(self, pending: list[tuple]) -> pd.DataFrame:
+        files, texts, received = zip(*pending, strict=True)
         raw = ccsds.parse_kvn(list(texts))
         positions = []
         for at in raw.index:
@@ -222,7 +239,7 @@ class Reader:
         raw = raw.assign(file=np.array(files)[raw.index], position=positions)
         return raw.assign(text=[received[at] for at in raw.index]) if self._keep_text else raw
 
-    def _cdms(self, raw: pd.DataFrame, decimal: str = ".") -> Iterator[Batch]:
+    def _cdm_batches(self, raw: pd.DataFrame, decimal: str = ".") -> Iterator[Batch]:
         fields, refused = check_fields(raw, decimal)
         for file, cause in refused:
             self._note(file, FileStatus.SKIPPED, cause)
@@ -237,15 +254,14 @@ class Reader:
         yield Batch(messages)
 
     def _add_tables(self, source: Source, file: int) -> Iterator[Batch]:
-        """Where a workbook has several sheets, each counts as a file."""
+        """Read a file's tables. If a workbook has several sheets, each counts as a file of its own."""
         sheets, whole = self._tables.sheets(source), self.files[file]
         several = len(sheets) > 1
-        anything_known = any(map(self._tables.is_meant, sheets))
-        while sheets:  # a table is as large as its messages, and must not be held while they are used
+        anything_known = any(map(self._tables.looks_relevant, sheets))
+        while sheets:  # drop each sheet as it is read, so that its cells and its messages are not both in memory
             if several:
-                self.files.append(FileRef(f"{whole.name}, sheet {sheets[0].sheet}", whole.origin))
-                file = len(self.files) - 1
-            if anything_known and not self._tables.is_meant(sheets[0]):
+                file = self._add_file(f"{whole.name}, sheet {sheets[0].sheet}", whole.origin)
+            if anything_known and not self._tables.looks_relevant(sheets[0]):
                 self._note(file, FileStatus.IGNORED, "it holds neither messages nor outcomes")
                 del sheets[0]
                 continue
@@ -258,11 +274,11 @@ class Reader:
         content = self._tables.read(source, table, partial(self._note, file))
         if content is None:
             return []
-        rows = content.rows
-        if content.kind is TableKind.RECORDS:
+        kind, rows = content
+        if kind is TableKind.RECORDS:
             texts = rows_as_text(source, table.sheet, rows.index)
-            return list(self._cdms(self._raw_fields(file, rows, texts), content.decimal))
-        if content.kind is TableKind.OUTCOMES:
+            return list(self._cdm_batches(self._raw_fields(file, rows, texts), table.decimal))
+        if kind is TableKind.OUTCOMES:
             self.outcomes.append((self.files[file], rows))
             return []
         places = pd.DataFrame({"file": file, "position": rows.index}, index=rows.index)

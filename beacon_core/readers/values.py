@@ -1,6 +1,12 @@
-"""Numbers, times and ids as people and spreadsheets write them."""
+"""Parse columns of ids, numbers, times and quantities with units, as people and spreadsheets write them.
+
+`to_numbers`, `to_times` and `to_quantities` return the values and a mask of the bad cells. An empty cell is missing,
+but is not bad.
+"""
 
 import re
+from collections import Counter
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -20,9 +26,29 @@ _CONTROL = r"[\x00-\x1f\x7f-\x9f]+"
 YES_NO = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True) | dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
 _LEAP_SECOND = r"(23:59):60"
 
+# Each unit's dimension, and its size in SI units.
+_BASE_UNITS = {
+    **dict.fromkeys(("m", "meter", "meters", "metre", "metres"), ("length", 1.0)),
+    **dict.fromkeys(("km", "kms", "kilometer", "kilometers", "kilometre", "kilometres"), ("length", 1e3)),
+    "cm": ("length", 1e-2),
+    "mm": ("length", 1e-3),
+    **dict.fromkeys(("ft", "feet"), ("length", 0.3048)),
+    **dict.fromkeys(("mi", "mile", "miles"), ("length", 1609.344)),
+    "nmi": ("length", 1852.0),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), ("time", 1.0)),
+    **dict.fromkeys(("min", "mins", "minute", "minutes"), ("time", 60.0)),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), ("time", 3600.0)),
+    **dict.fromkeys(("d", "day", "days"), ("time", 86_400.0)),
+    "kg": ("mass", 1.0),
+    "w": ("power", 1.0),
+    "%": ("", 0.01),
+}
+_FACTOR = re.compile(r"([a-z%]+)\^?(-?\d)?")
+_WITH_UNIT = r"^\s*([-+\u2212]?[\d.,]+(?:[eE][-+\u2212]?\d+)?|[Nn][Aa][Nn]|)\s*(\[.*|[A-Za-z%].*)$"
 
-def heading(text: object) -> str:
-    """A column name or key in one spelling: `Time to TCA ` becomes `time_to_tca`."""
+
+def heading_key(text: object) -> str:
+    """Normalise a column heading or JSON key for comparison: `Time to TCA ` becomes `time_to_tca`."""
     return re.sub(r"[\s-]+", "_", str(text).strip("\ufeff\"' \t\xa0")).lower()
 
 
@@ -31,8 +57,11 @@ def clean_text(values: pd.Series) -> pd.Series:
     return _cleaned(_as_arrow(values), values)
 
 
-def to_words(values: pd.Series) -> pd.Series:
-    """Return names or ids on one line. A control character could steer a terminal, or start a row in a spreadsheet."""
+def to_names(values: pd.Series) -> pd.Series:
+    """Like `clean_text`, but control characters become spaces and spreadsheet errors such as #REF! become NaN.
+
+    A control character in a name could send commands to a terminal, or start a new row in a spreadsheet.
+    """
     text = _as_arrow(values)
     if pc.any(pc.match_substring_regex(pc.unique(text), _CONTROL)).as_py():  # far quicker than replacing in every row
         text = pc.replace_substring_regex(text, _CONTROL, " ")
@@ -50,12 +79,17 @@ def _cleaned(text: pa.Array, like: pd.Series) -> pd.Series:
 
 
 def to_ids(values: pd.Series) -> pd.Series:
-    """Ids as text. Leading zeros stay; the `.0` that a spreadsheet adds goes."""
-    return to_words(values).str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+    """Return ids as text. Leading zeros are kept, and the `.0` that a spreadsheet adds is removed."""
+    return to_names(values).str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+
+
+def unescape_formulas(text: pd.Series) -> pd.Series:
+    """Remove the apostrophe that BEACON's CSV files put before a cell that a spreadsheet would run as a formula."""
+    return text.str.replace(r"^'([=+@-])", r"\1", regex=True)
 
 
 def to_numbers(values: pd.Series, *, decimal: str = ".") -> tuple[pd.Series, pd.Series]:
-    """The numbers, and which cells held something that is no number."""
+    """Return the values as floats, and a mask of the cells that hold something other than a number."""
     if pd.api.types.is_numeric_dtype(values):
         return values.astype(float), pd.Series(False, index=values.index)
     text = as_strings(values)
@@ -74,7 +108,10 @@ def _cast(text: pd.Series) -> pd.Series:
 
 
 def to_times(values: pd.Series, *, day_first: bool | None = None) -> tuple[pd.Series, pd.Series]:
-    """Return UTC times, and which cells held no time or could be two. By default the cells settle day against month."""
+    """Return the values as UTC times, and a mask of the cells that are invalid or ambiguous.
+
+    `day_first` says how to read a date such as 01/02/2026. If it is None, the column's other dates decide.
+    """
     if pd.api.types.is_datetime64_any_dtype(values):
         return pd.to_datetime(values, utc=True).astype(TIME_DTYPE), pd.Series(False, index=values.index)
     text = clean_text(values)
@@ -89,7 +126,7 @@ def to_times(values: pd.Series, *, day_first: bool | None = None) -> tuple[pd.Se
 
 
 def to_time(text: str) -> pd.Timestamp:
-    """One time typed by a user."""
+    """Parse one time typed by a user, as UTC. Raise BeaconError if it is invalid or ambiguous."""
     parsed = to_times(pd.Series([text]))[0].iloc[0]
     if pd.isna(parsed):
         raise BeaconError(f"'{text}' is not a time, or could be two. Write it as 2025-06-14T08:00, in UTC.")
@@ -101,14 +138,16 @@ def _parse(text: pd.Series, **options: object) -> pd.Series:
 
 
 def _unusual_times(text: pd.Series, day_first: bool | None) -> pd.Series:
+    """Parse times that are not plain ISO 8601, such as 2026-045T08:00 or 14/02/2026 08:00. Each needs a time of day."""
     text = text.str.upper().str.replace(_LEAP_SECOND, r"\1:59", regex=True)
     text = text.str.replace(r"(?:UTC|GMT)\s*([+-])", r"\1", regex=True)  # the parser takes UTC+9 as nine hours behind
     text = text.str.replace(_DAY_OF_YEAR, _calendar_date, regex=True)
     text = text.where(text.str.contains(r"\d{4}") & text.str.contains(r"\d:\d\d"))
     day_first = is_day_first(text) if day_first is None else day_first
     first, second = _day_and_month(text)
-    # The parser would turn a date round to make it fit.
-    text = text.mask(first.notna() & (first != second) if day_first is None else (second if day_first else first) > 12)
+    month = second if day_first else first
+    # Drop ambiguous dates and impossible months, for which the parser would silently guess or swap day and month.
+    text = text.mask(is_ambiguous_date(text) if day_first is None else month > 12)
     parsed = _parse(text.where(first.isna()), format="mixed")
     return parsed.fillna(_parse(text.where(first.notna()), format="mixed", dayfirst=bool(day_first)))
 
@@ -120,17 +159,19 @@ def is_day_first(text: pd.Series) -> bool | None:
     return None if day_first == bool((second > 12).any()) else day_first
 
 
-def could_be_two_dates(values: pd.Series) -> pd.Series:
+def is_ambiguous_date(values: pd.Series) -> pd.Series:
+    """Mark the dates whose meaning depends on the order of day and month: 01/02/26, but not 02/02/26."""
     first, second = _day_and_month(clean_text(values))
     return first.notna() & (first != second)
 
 
-def names_a_zone(values: pd.Series) -> pd.Series:
+def has_time_zone(values: pd.Series) -> pd.Series:
+    """Mark the times that end in a zone or offset of their own, such as Z or +01:00."""
     return clean_text(values).str.contains(r":\d\d.*(?:Z|UTC|GMT|[+-]\d\d?(?::?\d\d)?)$", case=False)
 
 
 def _day_and_month(text: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Return the first two numbers of each date that ends in its year, in the order in which they stand."""
+    """Return the first and second numbers of each date that ends in its year, and NaN for other cells."""
     parts = text.str.extract(_YEAR_LAST)
     return pd.to_numeric(parts[0]), pd.to_numeric(parts[2])
 
@@ -138,3 +179,88 @@ def _day_and_month(text: pd.Series) -> tuple[pd.Series, pd.Series]:
 def _calendar_date(match: re.Match[str]) -> str:
     date = str(np.datetime64(f"{match[1]}-01-01") + np.timedelta64(int(match[2]) - 1, "D"))
     return date if date.startswith(match[1]) else "no such day"
+
+
+@lru_cache(maxsize=4096)
+def conversion_factor(printed: str, standard: str) -> float | None:
+    """Return the factor from the printed unit to the standard one, such as 1000 from km to m.
+
+    The result is None if the printed unit is unknown or has another dimension.
+    """
+    given, wanted = _parse_unit(printed), _parse_unit(standard)
+    if given is None or wanted is None or given[0] != wanted[0]:
+        return None
+    return given[1] / wanted[1]
+
+
+def can_ignore_unit(printed: str, standard: str) -> bool:
+    """Tell whether a CDM's number can be read without its printed unit.
+
+    That is so if the unit equals the standard's. It is also so if the unit is unknown or has the wrong dimension, as in
+    a distance marked [m/s]: that is taken for a misprint, and the standard's unit applies.
+    """
+    return conversion_factor(printed, standard) in (None, 1) and not _is_unparsed_km(printed)
+
+
+def _is_unparsed_km(printed: str) -> bool:
+    """Tell whether a unit mentions kilometres but cannot be parsed. It must not be read as metres."""
+    return bool(re.search("km|kilom", printed, re.I)) and _parse_unit(printed) is None
+
+
+def to_quantities(
+    values: pd.Series, unit: str, *, decimal: str = ".", ignore_wrong_unit: bool = False
+) -> tuple[pd.Series, pd.Series]:
+    """Like `to_numbers`, but convert to `unit` the cells that print their own, as in `0.09 [km]` or `0.09 km`.
+
+    With `ignore_wrong_unit`, a bracketed unit that cannot be converted is ignored; see `can_ignore_unit`.
+    """
+    parsed, bad = to_numbers(values, decimal=decimal)
+    if not bad.any():
+        return parsed, bad
+    parts = values[bad].astype("str").str.extract(_WITH_UNIT).dropna().set_axis(["number", "unit"], axis=1)
+    factors = np.array([conversion_factor(printed, unit) for printed in parts["unit"]], dtype=float)
+    # Text without brackets could be anything, so it counts as a unit only if it converts.
+    is_unit = (parts["unit"].str.startswith("[") & ignore_wrong_unit) | np.isfinite(factors)
+    is_unit &= ~parts["unit"].map(_is_unparsed_km).astype(bool)
+    numbers, unreadable = to_numbers(parts["number"], decimal=decimal)
+    read = parts.index[is_unit & ~unreadable]
+    parsed = parsed.copy()
+    parsed[read] = (numbers * np.nan_to_num(factors, nan=1.0))[read]
+    return parsed, bad & ~bad.index.isin(read)
+
+
+def to_scaled_quantities(values: pd.Series, unit: str, factor: float, decimal: str) -> tuple[pd.Series, pd.Series]:
+    """Like `to_quantities`, but cells with no unit of their own are multiplied by `factor`.
+
+    The factor comes from the column's heading. Under "Miss (km)", `0.5` is 500 m, and `90 m` is still 90 m.
+    """
+    parsed, bad = to_quantities(values, unit, decimal=decimal)
+    if factor != 1:
+        parsed = (to_numbers(values, decimal=decimal)[0] * factor).fillna(parsed)
+    return parsed, bad
+
+
+def is_unit(text: str) -> bool:
+    return bool(text.strip()) and _parse_unit(text) is not None
+
+
+def _parse_unit(unit: str) -> tuple[dict[str, int], float] | None:
+    """Return a unit's power of each dimension and its size in SI units, or None if it cannot be parsed.
+
+    For example, `km/s` gives `({"length": 1, "time": -1}, 1000.0)`.
+    """
+    plain = unit.lower().partition("]")[0].replace("**", "^").replace("²", "^2")
+    plain = re.sub(r"\s*\^\s*[{(]?(-?\d)(?:\.0)?[})]?", r"^\1", plain[:40])
+    plain = re.sub(r"\bsq(?:uare)?[. ]+([a-z]+)", r"\1^2", plain)
+    powers: Counter[str] = Counter()
+    size = 1.0
+    for place, part in enumerate(plain.split("/")):
+        for factor in re.findall(r"[^\s*()\[]+", part):
+            found = _FACTOR.fullmatch(factor)
+            if found is None or found[1] not in _BASE_UNITS:
+                return None
+            kind, scale = _BASE_UNITS[found[1]]
+            power = int(found[2] or 1) * (-1 if place else 1)
+            powers[kind] += power
+            size *= scale**power
+    return {kind: power for kind, power in powers.items() if kind and power}, size

@@ -2,50 +2,48 @@
 
 import pandas as pd
 
-from beacon_core.model.bundle import Models, chance_sentence
-from beacon_core.reports.pages import render
-from beacon_core.reports.tables import to_csv
-from beacon_core.triage.changes import HandedOver
-from beacon_core.triage.handover import CSV_COLUMNS, Handover, ReportFiles, Section
+from beacon_core.formatting import format_chance, format_durations, format_pc, format_time
+from beacon_core.model.model_set import Models, chance_sentence
+from beacon_core.reports.files import render, to_csv
+from beacon_core.triage.decisions import describe_notes
+from beacon_core.triage.handover import CSV_COLUMNS, Handover, HandoverRecord, ReportFiles, Section
 from beacon_core.triage.settings import Band
-from beacon_core.triage.team import notes_on
-from beacon_core.words import chance_words, duration_words, pc_words, time_words
 
 ROWS_ON_ONE_PAGE = 14
 
 
-def readable_rows(handover: Handover, rows: pd.DataFrame) -> pd.DataFrame:
+def format_rows(handover: Handover, rows: pd.DataFrame) -> pd.DataFrame:
     """Return some of its rows as text."""
     return pd.DataFrame(
         {
-            "Deadline in": duration_words(rows["deadline"] - handover.period.until),
+            "Deadline in": format_durations(rows["deadline"] - handover.period.until),
             "TCA (UTC)": rows["tca"].dt.strftime("%m-%d %H:%M").fillna(""),
             "Objects": (rows["t_name"] + " / " + rows["c_name"]).str.strip(" /"),
             "Band": rows["band"],
-            "Pc": rows["pc"].map(pc_words),
+            "Pc": rows["pc"].map(format_pc),
             "Miss": rows["miss_distance"].map("{:,.0f} m".format, na_action="ignore").astype("str").fillna(""),
             "Chance": _chances(rows, handover.models),
             "Status": rows["status"],
             "What changed": rows["story"],
-            "Note": notes_on(rows),
+            "Note": describe_notes(rows),
             "Flags": rows["flags"],
             "Event": rows["event_id"],
         }
     )
 
 
-def last_shift_sentence(handed: HandedOver) -> str:
+def last_shift_sentence(handed: HandoverRecord) -> str:
     given = f" by {handed.given_by}" if handed.given_by else ""
     accepted = f"accepted by {handed.accepted_by}" if handed.accepted_by else "not yet accepted"
-    return f"The last handover was given at {time_words(handed.at)}{given}, and is {accepted}."
+    return f"The last handover was given at {format_time(handed.at)}{given}, and is {accepted}."
 
 
 def _chances(rows: pd.DataFrame, models: Models) -> pd.Series:
     """Where two models give them, each says which kind it is."""
-    words = rows["probability"].map(chance_words).astype("str")
+    words = rows["probability"].map(format_chance).astype("str")
     if len(models) == 1:
         return words
-    return words.mask(rows["probability"].notna(), words + " " + models.in_brief(rows))
+    return words.mask(rows["probability"].notna(), words + " " + models.describe_briefly(rows))
 
 
 def as_files(handover: Handover) -> ReportFiles:
@@ -54,13 +52,13 @@ def as_files(handover: Handover) -> ReportFiles:
 
 def to_html(handover: Handover) -> bytes:
     """If the actions overflow the first page, the reds stay on it and the latest of the others follow."""
-    action = readable_rows(handover, handover.section(Section.ACTION))
+    action = format_rows(handover, handover.section(Section.ACTION))
     red = action["Band"] == Band.RED
     first_page = red | ((~red).cumsum() <= ROWS_ON_ONE_PAGE - red.sum())
     tables = {
         "action": action[first_page],
         "overflow": action[~first_page],
-        "appendix": readable_rows(handover, handover.section(Section.APPENDIX)),
+        "appendix": format_rows(handover, handover.section(Section.APPENDIX)),
     }
     records = {name: rows.to_dict("records") for name, rows in tables.items()}
     last_shift = handover.period.opened_by and last_shift_sentence(handover.period.opened_by)

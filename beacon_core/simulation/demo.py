@@ -1,18 +1,54 @@
-"""The shipped demo: a few weeks of simulated traffic, and the moment at which it opens."""
+"""Write simulated CDM fields in the CCSDS keyword-value notation (KVN)."""
 
 import numpy as np
 import pandas as pd
 
 from beacon_core import paths
-from beacon_core.encounter.burn import after_change, burn_effects, miss_m, period_s
-from beacon_core.events.own_pc import with_own_pc
+from beacon_core.encounter.burn import apply_state_change, burn_effects, miss_m, period_s
+from beacon_core.events.geometry import with_own_pc
 from beacon_core.events.pc_3d import pairs_of
-from beacon_core.readers.cdm.fields import OBJECTS, STATE
+from beacon_core.readers.cdm.fields import COVARIANCE, OBJECTS, STATE
 from beacon_core.readers.cdm.messages import messages_from_fields
 from beacon_core.readers.sources import Source
 from beacon_core.schema import RED_PC, sort_messages
-from beacon_core.simulation.kvn import to_kvn
 from beacon_core.simulation.traffic import EVENTS_A_DAY, as_messages, id_prefix, simulate_fields
+
+_UNITS = {"MISS_DISTANCE": "m", "RELATIVE_SPEED": "m/s", "HBR": "m", "AREA_PC": "m**2"}
+_UNITS |= {key: "km/s" if "DOT" in key else "km" for key in STATE}
+_UNITS |= {key: ("m**2", "m**2/s", "m**2/s**2")[key.count("DOT")] for key in COVARIANCE}
+_HEADER = ("CREATION_DATE", "ORIGINATOR", "MESSAGE_ID", "CONJUNCTION_ID", "TCA", "MISS_DISTANCE", "RELATIVE_SPEED")
+_OBJECT = (
+    *("OBJECT_DESIGNATOR", "CATALOG_NAME", "OBJECT_NAME", "INTERNATIONAL_DESIGNATOR", "OBJECT_TYPE"),
+    *("OPERATOR_ORGANIZATION", "OPERATOR_EMAIL", "EPHEMERIS_NAME"),
+    *("COVARIANCE_METHOD", "MANEUVERABLE", "REF_FRAME", "TIME_LASTOB_END", "RECOMMENDED_OD_SPAN", "ACTUAL_OD_SPAN"),
+    *("OBS_AVAILABLE", "OBS_USED", "RESIDUALS_ACCEPTED", "WEIGHTED_RMS", "AREA_PC", "HBR", "CD_AREA_OVER_MASS"),
+    *("CR_AREA_OVER_MASS", "SEDR", *STATE, *COVARIANCE),
+)
+# The standard requires these, and they are the same in every simulated message.
+_FIXED = {"CATALOG_NAME": "SATCAT", "INTERNATIONAL_DESIGNATOR": "UNKNOWN", "COVARIANCE_METHOD": "CALCULATED"}
+
+
+def to_kvn(fields: pd.DataFrame) -> list[str]:
+    """Return one text for each message. Numbers keep every digit, so reading them back gives the same table."""
+    count = len(fields)
+    fields = fields.fillna({f"{side}_EPHEMERIS_NAME": "NONE" for side in OBJECTS})
+    lines = [["CCSDS_CDM_VERS = 2.0\nCOMMENT Simulated. These objects do not exist.\n"] * count]
+    lines += [_lines(key, fields[key]) for key in _HEADER]
+    for side in OBJECTS:
+        lines.append([f"OBJECT = OBJECT{side[-1]}\n"] * count)
+        for key in _OBJECT:
+            is_fixed = key in _FIXED
+            lines.append([f"{key} = {_FIXED[key]}\n"] * count if is_fixed else _lines(key, fields[f"{side}_{key}"]))
+    return ["".join(message) for message in zip(*lines, strict=True)]
+
+
+def _lines(key: str, values: pd.Series) -> list[str]:
+    """Return each message's line for one keyword, or an empty text where it has no value."""
+    if isinstance(values.dtype, pd.DatetimeTZDtype):
+        values = values.dt.strftime("%Y-%m-%dT%H:%M:%S.000")
+    text = values.astype("str").str.removesuffix(".0")
+    return (f"{key} = " + text + (f" [{_UNITS[key]}]\n" if key in _UNITS else "\n")).fillna("").tolist()
+
 
 DEMO_EVENTS, DEMO_SEED = 1050, 59  # a seed that has red events open at the clock
 # The demo alone holds too few high-risk events to grade a model on.
@@ -23,11 +59,12 @@ DEMO_CLOCK = pd.Timestamp("2025-06-12 08:00", tz="UTC")
 
 
 def demo_traffic() -> pd.DataFrame:
+    """Read the demo's message table from the file that ships with the app."""
     return sort_messages(pd.read_parquet(paths.DEMO_TRAFFIC))
 
 
 def demo_fields() -> pd.DataFrame:
-    """The demo's CDMs. For each red that is open at the clock, the provider has also screened two candidate burns."""
+    """Simulate the demo's CDM fields. Each red that is open at DEMO_CLOCK also gets two candidate burns."""
     fields = simulate_fields(DEMO_EVENTS, seed=DEMO_SEED, start=DEMO_START)
     known = fields[(fields["CREATION_DATE"] <= DEMO_CLOCK) & (fields["TCA"] > DEMO_CLOCK)]
     newest = known.drop_duplicates("CONJUNCTION_ID", keep="last").reset_index(drop=True)
@@ -41,15 +78,17 @@ def demo_fields() -> pd.DataFrame:
 
 
 def demo_source(event_id: str) -> Source:
-    """One event's messages, as a provider would have sent them."""
+    """Return one event's messages as a KVN file, as a provider would have sent them."""
     fields = _fields_before_the_demo() if is_before_the_demo(event_id) else demo_fields()
     return Source(f"simulated_{event_id}.kvn", "\n".join(to_kvn(fields[fields["CONJUNCTION_ID"] == event_id])).encode())
 
 
 def _with_burn(fields: pd.DataFrame, messages: pd.DataFrame, number: int, burn_m_s: float) -> pd.DataFrame:
-    pairs, tca = pairs_of(messages), np.zeros(1)
+    """Return the same CDMs as they would be screened with a candidate burn, _BURN_ORBITS before TCA."""
+    pairs = pairs_of(messages)
+    tca = np.zeros(1)
     changes = [burn_effects(state, -_BURN_ORBITS * np.array([period_s(state)]), tca)[0, 0] for state in pairs.first]
-    burned = after_change(pairs, burn_m_s * np.array(changes))
+    burned = apply_state_change(pairs, burn_m_s * np.array(changes))
     states = np.hstack([burned.first, burned.second]) / 1000
     return fields.assign(
         **dict(zip((f"{side}_{key}" for side in OBJECTS for key in STATE), states.round(9).T, strict=True)),
@@ -60,6 +99,7 @@ def _with_burn(fields: pd.DataFrame, messages: pd.DataFrame, number: int, burn_m
 
 
 def traffic_before_the_demo() -> pd.DataFrame:
+    """Simulate the messages of the PAST_DAYS days before the demo starts."""
     return as_messages(_fields_before_the_demo())
 
 

@@ -19,22 +19,19 @@ _CROPS, _MEAN_TRACK, _FEATURES = 8900, 36, 16
 
 
 def simulate_video_tracks(seed: int = 0) -> pd.DataFrame:
-    """One row a crop. Objects of a class differ far more than the frames of one object do."""
+    """Return one row for each crop. Objects of one class differ far more than the frames of one object do."""
     random = np.random.default_rng(seed)
     families = random.normal(0, 1.2, (2, _FEATURES))
     tracks: list[pd.DataFrame] = []
     for name, (share, family) in CLASSES.items():
-        look = families[family] + random.normal(0, 0.35, _FEATURES)
+        class_mean = families[family] + random.normal(0, 0.35, _FEATURES)
         count = max(3, round(share * _CROPS / _MEAN_TRACK))
-        for length in np.clip(
-            random.multinomial(round(share * _CROPS), random.dirichlet(np.full(count, 3))), 2, FRAMES
-        ):
-            own = look + random.normal(0, 1, _FEATURES)
-            crops = (
-                own
-                + random.normal(0, 0.3, (length, _FEATURES))
-                + random.normal(0, 0.04, (length, _FEATURES)).cumsum(axis=0)
-            )
+        lengths = random.multinomial(round(share * _CROPS), random.dirichlet(np.full(count, 3)))
+        for length in np.clip(lengths, 2, FRAMES):
+            object_mean = class_mean + random.normal(0, 1, _FEATURES)
+            noise = random.normal(0, 0.3, (length, _FEATURES))
+            drift = random.normal(0, 0.04, (length, _FEATURES)).cumsum(axis=0)
+            crops = object_mean + noise + drift
             frame = random.integers(FRAMES - length + 1) + np.arange(length)
             table = pd.DataFrame(crops.round(3)).add_prefix("feature_")
             tracks.append(table.assign(**{"frame": frame, LABEL: name, GROUP: f"simulated-{len(tracks):03d}"}))

@@ -3,14 +3,14 @@
 import json
 import sqlite3
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from beacon_core.store.connection import transaction
 from beacon_core.store.rows import as_frame, microseconds, scalar
-from beacon_core.triage.alerts import Alert, EventFacts, Key, Urgency
 
 # For this long, an alert that another destination has taken is still owed although its alarm is over.
 _OWED_FOR = pd.Timedelta(days=7)
@@ -18,17 +18,58 @@ _OWED_FOR = pd.Timedelta(days=7)
 _KEY = "coalesce((SELECT event_id FROM aliases WHERE alias = raised.event_id), event_id), kind, occasion"
 
 
+class AlarmKey(NamedTuple):
+    """What makes an alarm the same one as before. These are stored."""
+
+    event_id: str
+    kind: str
+    occasion: str
+
+
+class Urgency(NamedTuple):
+    """How an event stood at an alert. A `pc` of 0 means that it had none."""
+
+    pc: float = 0.0
+    has_full_message: bool = False
+    in_alarm_window: bool = False
+
+
 @dataclass(frozen=True)
-class AlertBox:
+class EventFacts:
+    """What an alert says of its event. Times are in ISO 8601, and None where the messages have no dates."""
+
+    objects: tuple[tuple[str, str], ...]  # the number and name of the primary, then of the secondary
+    band: str
+    pc: float | None
+    tca: str | None
+    deadline: str | None
+    reason: str
+    simulated: bool
+
+
+@dataclass(frozen=True)
+class Alert:
+    """The `headline` is our own words alone, since it becomes a subject line. `number` is its id once it is stored."""
+
+    headline: str
+    text: str
+    event_id: str = ""
+    facts: EventFacts | None = None
+    urgency: Urgency = field(default=Urgency(), compare=False)
+    number: int | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class AlertLog:
     path: Path
 
-    def told(self) -> dict[Key, Urgency]:
+    def alerted(self) -> dict[AlarmKey, Urgency]:
         """Return the alarms that have had an alert, and how each stood at its last one."""
         with transaction(self.path) as db:
             rows = db.execute(f"SELECT {_KEY}, pc, has_full_message, in_alarm_window FROM raised ORDER BY pc DESC")
-            return {Key(*row[:3]): Urgency(row[3], bool(row[4]), bool(row[5])) for row in rows}
+            return {AlarmKey(*row[:3]): Urgency(row[3], bool(row[4]), bool(row[5])) for row in rows}
 
-    def add(self, due: Mapping[Key, Alert], ended: Collection[Key], now: pd.Timestamp) -> None:
+    def add(self, due: Mapping[AlarmKey, Alert], ended: Collection[AlarmKey], now: pd.Timestamp) -> None:
         """Store the alerts that are due, and forget the alarms that have ended, so that their return is news."""
         if not (due or ended):
             return
@@ -39,7 +80,7 @@ class AlertBox:
                 values = (*key, add_alert(db, alert, now), *alert.urgency)
                 db.execute("INSERT INTO raised VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
-    def introduce(self, destination: str) -> None:
+    def add_destination(self, destination: str) -> None:
         """Note a destination that is new. It is owed every alert from here on."""
         with transaction(self.path) as db:
             if scalar(db, "SELECT 1 FROM destinations WHERE destination = ?", destination):
@@ -65,7 +106,7 @@ class AlertBox:
             for number, headline, text, event_id, facts, has_failed in rows
         ]
 
-    def note_sent(self, alerts: Collection[Alert], destination: str, now: pd.Timestamp) -> None:
+    def record_sent(self, alerts: Collection[Alert], destination: str, now: pd.Timestamp) -> None:
         with transaction(self.path, write=True) as db:
             for number in (alert.number for alert in alerts):
                 db.execute("INSERT OR IGNORE INTO alerts_sent VALUES (?, ?)", (number, destination))
@@ -74,7 +115,7 @@ class AlertBox:
                     "UPDATE alerts SET delivered = coalesce(delivered, ?) WHERE id = ?", (microseconds(now), number)
                 )
 
-    def note_failed(self, alerts: Collection[Alert], destination: str, cause: str) -> None:
+    def record_failed(self, alerts: Collection[Alert], destination: str, cause: str) -> None:
         with transaction(self.path, write=True) as db:
             rows = ((alert.number, destination, cause) for alert in alerts)
             db.executemany("REPLACE INTO alerts_failed VALUES (?, ?, ?)", rows)

@@ -7,11 +7,11 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.store import connection
-from beacon_core.store.errors import StoreError, Trouble
+from beacon_core.store.connection import StoreError, StoreFault
 from beacon_core.store.imports import import_lock
 from beacon_core.store.rows import microseconds
 
-_UNUSABLE = (Trouble.DAMAGED, Trouble.NEWER, Trouble.OTHER)
+_UNUSABLE = (StoreFault.DAMAGED, StoreFault.NEWER, StoreFault.OTHER)
 _NEWS_LOST = "That backup was restored, so newer messages and decisions are gone. Import the newer files again"
 
 
@@ -49,9 +49,9 @@ def _check_and_copy(backup: Path, draft: Path) -> None:
     try:
         connection.write_copy(backup, draft, "The copy to restore from")
     except StoreError as error:
-        if error.path != backup or error.trouble not in _UNUSABLE:
+        if error.path != backup or error.fault not in _UNUSABLE:
             raise
-        problem = "is from a newer BEACON" if error.trouble is Trouble.NEWER else "is damaged, or is not a backup"
+        problem = "is from a newer BEACON" if error.fault is StoreFault.NEWER else "is damaged, or is not a backup"
         raise BeaconError(f"{backup} {problem} ({error.cause}). The workspace was left as it is.") from error
 
 
@@ -72,12 +72,12 @@ def _replace_and_keep(path: Path, restored: sqlite3.Connection, kept: Path, now:
                 _raise_alarm(restored, now)
         connection.replace_content(path, restored, lambda: connection.write_copy(path, kept, "The present one's copy"))
     except StoreError as error:
-        if error.path != path or error.trouble not in _UNUSABLE:
+        if error.path != path or error.fault not in _UNUSABLE:
             raise
         if not has_alarm:
             _raise_alarm(restored, now)
         path.rename(kept)
-        for ending in connection.BESIDE_THE_FILE:
+        for ending in connection.SIDE_FILE_SUFFIXES:
             if (companion := Path(f"{path}{ending}")).exists():
                 companion.rename(f"{kept}{ending}")
         connection.replace_content(path, restored)
@@ -88,7 +88,7 @@ def _carry_over(present: sqlite3.Connection, restored: sqlite3.Connection) -> No
     for table in ("pulls", "requests", "sign_outs"):
         rows = present.execute(f"SELECT * FROM {table}")
         statement = f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})"
-        with connection.within(restored, write=True):
+        with connection.begin(restored, write=True):
             restored.execute(f"DELETE FROM {table}")
             restored.executemany(statement, rows)
 
@@ -108,6 +108,6 @@ def _raise_alarm(restored: sqlite3.Connection, now: pd.Timestamp) -> None:
 
 
 def _is_part_of(path: Path, other: Path) -> bool:
-    if other.resolve() in [Path(f"{path.resolve()}{ending}") for ending in connection.BESIDE_THE_FILE]:
+    if other.resolve() in [Path(f"{path.resolve()}{ending}") for ending in connection.SIDE_FILE_SUFFIXES]:
         return True
     return path.exists() and other.exists() and other.samefile(path)

@@ -5,30 +5,68 @@ import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 
 from beacon_core.errors import BeaconError
 from beacon_core.store import migrations
-from beacon_core.store.errors import StoreError, Trouble
 
 WAIT_SECONDS = 120
-BESIDE_THE_FILE = ("-wal", "-shm", "-journal")
+SIDE_FILE_SUFFIXES = ("-wal", "-shm", "-journal")
 # A message is a few kilobytes, so the usual pages are mostly waste and slow to read in bulk.
 _PAGE_BYTES = 32_768
 _LOG_KEPT_BYTES = 2**26
 _APPLICATION_ID = int.from_bytes(b"BEAC")
-_CANNOT_WRITE = (Trouble.DISK_FULL, Trouble.NOT_WRITABLE, Trouble.DISK_ERROR)
+
+
+class StoreFault(Enum):
+    BUSY = auto()
+    DISK_FULL = auto()
+    NOT_WRITABLE = auto()
+    DISK_ERROR = auto()
+    DAMAGED = auto()
+    NEWER = auto()
+    OTHER = auto()
+
+
+class StoreError(BeaconError):
+    """The file could not be used. Nothing in it was changed."""
+
+    def __init__(self, path: Path, fault: StoreFault, cause: str, what: str = "The workspace") -> None:
+        self.path, self.fault, self.cause = path, fault, cause
+        said = {
+            StoreFault.BUSY: "is busy with an import or other work. Try again.",
+            StoreFault.DISK_FULL: "could not be written: the disk is full. Nothing was lost. Free some space.",
+            StoreFault.NOT_WRITABLE: (
+                "or its folder is read-only or not yours to open. Nothing was lost. Check the permissions, or set "
+                "BEACON_HOME to another folder."
+            ),
+            StoreFault.DISK_ERROR: (
+                "could not be read or written: the disk may be full, over a quota or disconnected. Nothing was "
+                "changed. Check the disk and try again."
+            ),
+            StoreFault.DAMAGED: (
+                f"is damaged or cannot be used ({cause}), and was left untouched. Put a backup in its place with "
+                "`beacon restore FILE`, or move it aside to start a new one."
+            ),
+            StoreFault.NEWER: f"has {cause}, from a newer BEACON. Upgrade to open it.",
+            StoreFault.OTHER: f"could not be used ({cause}), and was left untouched.",
+        }[fault]
+        super().__init__(f"{what} {path} {said}")
+
+
+_CANNOT_WRITE = (StoreFault.DISK_FULL, StoreFault.NOT_WRITABLE, StoreFault.DISK_ERROR)
 _TROUBLE_BY_CODE = {
-    sqlite3.SQLITE_BUSY: Trouble.BUSY,
-    sqlite3.SQLITE_LOCKED: Trouble.BUSY,
-    sqlite3.SQLITE_FULL: Trouble.DISK_FULL,
-    sqlite3.SQLITE_READONLY: Trouble.NOT_WRITABLE,
-    sqlite3.SQLITE_CANTOPEN: Trouble.NOT_WRITABLE,
-    sqlite3.SQLITE_PERM: Trouble.NOT_WRITABLE,
-    sqlite3.SQLITE_IOERR: Trouble.DISK_ERROR,
-    sqlite3.SQLITE_CORRUPT: Trouble.DAMAGED,
-    sqlite3.SQLITE_NOTADB: Trouble.DAMAGED,
+    sqlite3.SQLITE_BUSY: StoreFault.BUSY,
+    sqlite3.SQLITE_LOCKED: StoreFault.BUSY,
+    sqlite3.SQLITE_FULL: StoreFault.DISK_FULL,
+    sqlite3.SQLITE_READONLY: StoreFault.NOT_WRITABLE,
+    sqlite3.SQLITE_CANTOPEN: StoreFault.NOT_WRITABLE,
+    sqlite3.SQLITE_PERM: StoreFault.NOT_WRITABLE,
+    sqlite3.SQLITE_IOERR: StoreFault.DISK_ERROR,
+    sqlite3.SQLITE_CORRUPT: StoreFault.DAMAGED,
+    sqlite3.SQLITE_NOTADB: StoreFault.DAMAGED,
 }
 
 
@@ -45,7 +83,7 @@ def check_exists(path: Path) -> None:
 
 
 @contextmanager
-def explained(path: Path, what: str = "The workspace") -> Iterator[None]:
+def as_store_errors(path: Path, what: str = "The workspace") -> Iterator[None]:
     """Turns SQLite's errors into ours, by their code."""
     try:
         yield
@@ -58,7 +96,7 @@ def connected(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connectio
     """A connection to a workspace of today's format. Without `create`, a missing one reads as empty."""
     if create:
         path.parent.mkdir(parents=True, exist_ok=True)
-    with explained(path), closing(_connect(path) if create else _connect_to_read(path)) as db:
+    with as_store_errors(path), closing(_connect(path) if create else _connect_to_read(path)) as db:
         version = _format_of(db, path)  # a foreign file is refused before any lock is taken on it
         if version == 0 and not create:
             with closing(_connect(":memory:")) as empty:
@@ -73,7 +111,7 @@ def connected(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connectio
 
 
 @contextmanager
-def within(db: sqlite3.Connection, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+def begin(db: sqlite3.Connection, *, write: bool = False) -> Iterator[sqlite3.Connection]:
     """One transaction, committed only if the block ends well."""
     db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
     try:
@@ -86,7 +124,7 @@ def within(db: sqlite3.Connection, *, write: bool = False) -> Iterator[sqlite3.C
 
 @contextmanager
 def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-    with connected(path, create=write) as db, within(db, write=write):
+    with connected(path, create=write) as db, begin(db, write=write):
         yield db
 
 
@@ -94,7 +132,7 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connecti
 def locked(path: Path, lock_file: Path) -> Iterator[None]:
     """One process at a time, for work on the workspace at `path`. The system lets go of it when a process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with explained(path), closing(_connect(lock_file)) as lock:
+    with as_store_errors(path), closing(_connect(lock_file)) as lock:
         lock.execute("BEGIN EXCLUSIVE")
         yield
 
@@ -108,13 +146,13 @@ def check_writable(path: Path) -> None:
             db.execute("CREATE TABLE probe AS SELECT zeroblob(?)", (8 * _PAGE_BYTES,))
             db.execute("ROLLBACK")
     except StoreError as error:
-        if error.trouble is not Trouble.BUSY:
+        if error.fault is not StoreFault.BUSY:
             raise
 
 
 def _check_intact(db: sqlite3.Connection, path: Path) -> None:
     if (finding := db.execute("PRAGMA main.quick_check(1)").fetchone()[0]) != "ok":
-        raise StoreError(path, Trouble.DAMAGED, " ".join(finding.split()))
+        raise StoreError(path, StoreFault.DAMAGED, " ".join(finding.split()))
 
 
 def write_copy(path: Path, target: Path, what: str = "The backup") -> None:
@@ -126,17 +164,17 @@ def write_copy(path: Path, target: Path, what: str = "The backup") -> None:
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     draft.unlink(missing_ok=True)
     try:
-        with explained(path), closing(_connect_to_read(path)) as db, within(db):
+        with as_store_errors(path), closing(_connect_to_read(path)) as db, begin(db):
             if _format_of(db, path) == 0:
-                raise StoreError(path, Trouble.DAMAGED, "it holds nothing")
+                raise StoreError(path, StoreFault.DAMAGED, "it holds nothing")
             _check_intact(db, path)
             if not exists(Path(f"{path}-wal")) and path.stat().st_size % db.execute("PRAGMA page_size").fetchone()[0]:
-                raise StoreError(path, Trouble.DAMAGED, "it is cut short")
-            with explained(target, what), closing(_connect(draft)) as copy:
+                raise StoreError(path, StoreFault.DAMAGED, "it is cut short")
+            with as_store_errors(target, what), closing(_connect(draft)) as copy:
                 copy.execute("PRAGMA journal_mode = OFF")  # a draft that is cut short is never used
                 db.backup(copy)
                 copy.execute("PRAGMA journal_mode = DELETE")
-        for ending in BESIDE_THE_FILE:  # those of the file that is replaced would corrupt this one
+        for ending in SIDE_FILE_SUFFIXES:  # those of the file that is replaced would corrupt this one
             Path(f"{target}{ending}").unlink(missing_ok=True)
         with suppress(OSError):  # some file systems have no permissions
             shutil.copymode(path, draft)
@@ -149,8 +187,8 @@ def write_copy(path: Path, target: Path, what: str = "The backup") -> None:
 @contextmanager
 def upgraded_copy(draft: Path) -> Iterator[sqlite3.Connection]:
     """Connect to a copy that is ours to change, once it is in today's format."""
-    with explained(draft, "The copy to restore from"), closing(_connect(draft)) as db:
-        with within(db, write=True):
+    with as_store_errors(draft, "The copy to restore from"), closing(_connect(draft)) as db:
+        with begin(db, write=True):
             _take_steps(db, _format_of(db, draft))
         yield db
 
@@ -165,12 +203,20 @@ def replace_content(path: Path, source: sqlite3.Connection, once_locked: Callabl
         if status == sqlite3.SQLITE_OK and remaining == total - 1:
             once_locked()
 
-    with explained(path), closing(_connect(path)) as db:
+    with as_store_errors(path), closing(_connect(path)) as db:
         page_bytes = db.execute("PRAGMA page_size").fetchone()[0] if exists(path) else _PAGE_BYTES
         if source.execute("PRAGMA page_size").fetchone()[0] != page_bytes:  # a file with a log cannot change its own
             source.executescript(f"PRAGMA page_size = {page_bytes}; VACUUM")
         source.backup(db, pages=1, progress=after_a_page)
         _use_the_log(db)
+
+
+def clear(path: Path) -> None:
+    """Replace the content by that of an empty workspace."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with closing(_connect(":memory:")) as empty:
+        empty.deserialize(_empty_workspace())
+        replace_content(path, empty)
 
 
 def _connect(where: Path | str) -> sqlite3.Connection:
@@ -199,8 +245,8 @@ def _use_the_log(db: sqlite3.Connection) -> None:
     db.execute(f"PRAGMA journal_size_limit = {_LOG_KEPT_BYTES}")
 
 
-def _trouble_of(error: sqlite3.DatabaseError) -> Trouble:
-    return _TROUBLE_BY_CODE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, Trouble.OTHER)
+def _trouble_of(error: sqlite3.DatabaseError) -> StoreFault:
+    return _TROUBLE_BY_CODE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, StoreFault.OTHER)
 
 
 def _format_of(db: sqlite3.Connection, path: Path) -> int:
@@ -209,20 +255,20 @@ def _format_of(db: sqlite3.Connection, path: Path) -> int:
     try:
         owner, version, tables = db.execute(query).fetchone()
     except UnicodeDecodeError as error:  # SQLite's own message quotes the damage
-        raise StoreError(path, Trouble.DAMAGED, "its list of tables cannot be read") from error
+        raise StoreError(path, StoreFault.DAMAGED, "its list of tables cannot be read") from error
     if not (owner or version or tables):
         return 0
     if owner != _APPLICATION_ID:
-        raise StoreError(path, Trouble.DAMAGED, "it is another program's database")
+        raise StoreError(path, StoreFault.DAMAGED, "it is another program's database")
     if version > migrations.FORMAT_VERSION:
-        raise StoreError(path, Trouble.NEWER, f"format {version}")
+        raise StoreError(path, StoreFault.NEWER, f"format {version}")
     return version
 
 
 def _migrate(db: sqlite3.Connection, path: Path) -> None:
     """All the steps are one transaction, so a killed migration leaves the old format as it was."""
     db.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # it takes effect only on a new file
-    with within(db, write=True):
+    with begin(db, write=True):
         version = _format_of(db, path)  # again, now that no other process can be migrating
         if version == migrations.FORMAT_VERSION:
             return
@@ -244,3 +290,7 @@ def _empty_workspace() -> bytes:
     with closing(_connect(":memory:")) as db:
         _take_steps(db, 0)
         return db.serialize()
+
+
+# All that using the workspace can raise when its file, folder or disk is at fault.
+STORE_ERRORS = (StoreError, OSError)

@@ -1,6 +1,7 @@
 """Stored decisions, remarks and handovers. All are only ever appended, though a handover is later accepted.
 
-Each has a scope, so that those on the demo or on one-off files stay apart from the workspace's.
+Each row has a scope: "workspace" in the team's file, and "demo" in the demo's. Up to format 3 the team's file also held
+the demo's rows, and rows about files that were never imported. Those stay in it.
 """
 
 import sqlite3
@@ -11,15 +12,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from beacon_core.errors import ChangedMeanwhileError
-from beacon_core.store.alerts import add_alert
+from beacon_core.errors import WriteConflictError
+from beacon_core.store.alerts import Alert, add_alert
 from beacon_core.store.connection import transaction
 from beacon_core.store.rows import ColumnKind, as_frame, as_time, insert, microseconds, scalar
-from beacon_core.triage.alerts import Alert
-from beacon_core.triage.changes import HandedOver
-from beacon_core.triage.handover import ReportFiles
-from beacon_core.triage.team import Remark
+from beacon_core.triage.decisions import RemarkKind
+from beacon_core.triage.handover import HandoverRecord, ReportFiles
 
+TEAM_SCOPE, DEMO_SCOPE = "workspace", "demo"
+_OF_FILES = "scope GLOB 'files:*'"
 _KINDS: dict[str, ColumnKind] = {
     "event_id": "text",
     **dict.fromkeys(("scope", "status", "name", "note"), "text"),
@@ -54,7 +55,7 @@ _REMARK: dict[str, ColumnKind] = {
 }
 
 
-class KeptReport(NamedTuple):
+class StoredReport(NamedTuple):
     number: int
     at: pd.Timestamp
     given_by: str
@@ -63,21 +64,32 @@ class KeptReport(NamedTuple):
 @dataclass(frozen=True)
 class DecisionLog:
     path: Path
+    scope: str
 
-    def read(self, scope: str, *, open_at: pd.Timestamp | None = None) -> pd.DataFrame:
-        """Return the decisions, oldest first. With `open_at`, only those since then or on an event still open."""
-        condition = "scope = ?1" if open_at is None else "scope = ?1 AND (decided_at >= ?2 OR e.ends >= ?2)"
-        return self._select(condition, (scope,) if open_at is None else (scope, microseconds(open_at)))
+    def read(self, *, open_at: pd.Timestamp | None = None) -> pd.DataFrame:
+        """Return the decisions, oldest first. `open_at` leaves out earlier ones on events that were over by then."""
+        if open_at is None:
+            return self._select("scope = ?", (self.scope,))
+        condition = "scope = ?1 AND (decided_at >= ?2 OR coalesce(e.ends >= ?2, 1))"
+        return self._select(condition, (self.scope, microseconds(open_at)))
 
-    def on_any_files(self) -> pd.DataFrame:
-        """Return the decisions on all one-off files, oldest first."""
-        return self._select("scope GLOB 'files:*'", ())
+    def whole_log(self) -> pd.DataFrame:
+        """Return every decision, with the decisions and notes that earlier releases recorded on files."""
+        decisions = self._select(f"scope = ? OR {_OF_FILES}", (self.scope,))
+        notes = self._remarks(f"{_OF_FILES} AND note != ''", ()).rename(columns={"kind": "status", "at": "decided_at"})
+        return pd.concat([decisions, notes], ignore_index=True).sort_values("decided_at", kind="stable")
+
+    def newest(self) -> tuple:
+        """Return the id and time of the newest decision, and of the newest remark."""
+        with transaction(self.path) as db:
+            return newest_entries(db)
 
     def append(self, rows: pd.DataFrame, alerts: Mapping[object, Alert] | None = None) -> int:
         """Store decisions with their alerts, which are by the rows' index, and return how many were new.
 
         Each row's `seen_decision` is the newest that its author's page knew of. A colleague's since then refuses all.
         """
+        rows = rows.assign(scope=self.scope)
         with transaction(self.path, write=True) as db:
             for _, row in rows.iterrows():
                 if unseen := _by_a_colleague(db, "decisions", "status", row, row["seen_decision"]):
@@ -89,71 +101,85 @@ class DecisionLog:
                     add_alert(db, alerts[row], rows["recorded_at"].iloc[0])
         return len(fresh)
 
-    def append_copies(self, decisions: pd.DataFrame, remarks: pd.DataFrame) -> None:
-        """Store what was recorded in another scope, as it is."""
-        if len(decisions) or len(remarks):
-            with transaction(self.path, write=True) as db:
-                insert(db, "decisions", decisions[list(_KINDS)])
-                insert(db, "remarks", remarks[list(_REMARK)])
+    def copy_from(self, other: Path) -> None:
+        """Copy this scope's rows from another workspace, but for any that are here already."""
+        with transaction(other) as db:
+            found = {}
+            for table in ("decisions", "remarks", "handovers", "reports"):
+                names = [name for _, name, *_ in db.execute(f"PRAGMA table_info({table})") if name != "id"]
+                query = f"SELECT {', '.join(names)} FROM {table} WHERE scope = ? ORDER BY rowid"
+                found[table, tuple(names)] = db.execute(query, (self.scope,)).fetchall()
+        if not any(found.values()):
+            return
+        with transaction(self.path, write=True) as db:
+            for (table, columns), rows in found.items():
+                listed, values = ", ".join(columns), ", ".join("?" * len(columns))
+                db.executemany(
+                    f"INSERT INTO {table} ({listed}) SELECT {values} EXCEPT SELECT {listed} FROM {table}", rows
+                )
 
-    def remarks(self, scope: str) -> pd.DataFrame:
+    def remarks(self) -> pd.DataFrame:
         """Return the remarks, oldest first. Like a decision, each follows its message through joins and splits."""
-        query = """SELECT coalesce(m.event_id, r.event_id), scope, kind, name, note, at, stored_as
-            FROM remarks r LEFT JOIN messages m ON m.id = stored_as WHERE scope = ? ORDER BY r.id"""
+        return self._remarks("scope = ?", (self.scope,))
+
+    def _remarks(self, condition: str, parameters: tuple) -> pd.DataFrame:
+        query = f"""SELECT coalesce(m.event_id, r.event_id), scope, kind, name, note, at, stored_as
+            FROM remarks r LEFT JOIN messages m ON m.id = stored_as WHERE {condition} ORDER BY r.id"""
         with transaction(self.path) as db:
-            return as_frame(db.execute(query, (scope,)).fetchall(), _REMARK)
+            return as_frame(db.execute(query, parameters).fetchall(), _REMARK)
 
     def append_remarks(self, rows: pd.DataFrame) -> None:
         """Store remarks, each once. Nobody takes or lets go of an event that a colleague took after `seen_remark`."""
+        rows = rows.assign(scope=self.scope)
         with transaction(self.path, write=True) as db:
             fresh = []
             for _, row in rows.iterrows():
                 unseen = _by_a_colleague(db, "remarks", "kind", row, row["seen_remark"])
-                if unseen and unseen[1] == Remark.TAKE and row["kind"] != Remark.NOTE:
+                if unseen and unseen[1] == RemarkKind.TAKE and row["kind"] != RemarkKind.NOTE:
                     raise _changed_meanwhile(row, f"{unseen[0]} took", unseen[2])
                 fresh.append(not _repeats_a_remark(db, row))
             insert(db, "remarks", rows[fresh][list(_REMARK)])
 
-    def count_handovers(self, scope: str) -> int:
+    def count_handovers(self) -> int:
         with transaction(self.path) as db:
-            return scalar(db, "SELECT count(*) FROM handovers WHERE scope = ?", scope)
+            return scalar(db, "SELECT count(*) FROM handovers WHERE scope = ?", self.scope)
 
-    def append_handover(self, scope: str, handed: HandedOver, files: ReportFiles, seen_handovers: int) -> None:
+    def append_handover(self, handed: HandoverRecord, files: ReportFiles, seen_handovers: int) -> None:
         """Store a handover with its report, unless there has been one since its author's page was drawn."""
-        at = microseconds(handed.at)
+        scope, at = self.scope, microseconds(handed.at)
         since = "SELECT given_by FROM handovers WHERE scope = ? ORDER BY rowid LIMIT 1 OFFSET ?"
         with transaction(self.path, write=True) as db:
             other = scalar(db, since, scope, seen_handovers)
             if _repeats_a_handover(db, scope, handed, any_time=other is not None):
                 return
             if other is not None:
-                raise ChangedMeanwhileError(f"Not handed over. Meanwhile {other or 'a script'} did. Read that first.")
+                raise WriteConflictError(f"Not handed over. Meanwhile {other or 'a script'} did. Read that first.")
             db.execute("INSERT INTO handovers VALUES (?, ?, ?, ?, ?, ?)", (scope, at, *astuple(handed)[1:]))
             db.execute("INSERT INTO reports VALUES (NULL, ?, ?, ?, ?, ?)", (scope, at, handed.given_by, *files))
 
-    def reports(self, scopes: tuple[str, ...]) -> list[KeptReport]:
-        query = f"SELECT id, at, given_by FROM reports WHERE scope IN ({', '.join('?' * len(scopes))}) ORDER BY id DESC"
+    def reports(self) -> list[StoredReport]:
+        """Return the handover reports that were kept, newest first."""
+        query = f"SELECT id, at, given_by FROM reports WHERE scope = ? OR {_OF_FILES} ORDER BY id DESC"
         with transaction(self.path) as db:
-            return [
-                KeptReport(number, pd.Timestamp(as_time(at)), name) for number, at, name in db.execute(query, scopes)
-            ]
+            rows = db.execute(query, (self.scope,)).fetchall()
+        return [StoredReport(number, pd.Timestamp(as_time(at)), name) for number, at, name in rows]
 
     def report_files(self, number: int) -> ReportFiles:
         with transaction(self.path) as db:
             return ReportFiles(*db.execute("SELECT html, csv FROM reports WHERE id = ?", (number,)).fetchone())
 
-    def accept_handover(self, scopes: tuple[str, ...], at: pd.Timestamp, name: str) -> None:
+    def accept_handover(self, at: pd.Timestamp, name: str) -> None:
         """Record who accepted a handover. The first to accept it stays."""
         statement = "UPDATE handovers SET accepted_by = ? WHERE scope = ? AND at = ? AND accepted_by = ''"
         with transaction(self.path, write=True) as db:
-            db.executemany(statement, ((name, scope, microseconds(at)) for scope in scopes))
+            db.execute(statement, (name, self.scope, microseconds(at)))
 
-    def last_handover(self, scopes: tuple[str, ...], by: pd.Timestamp) -> HandedOver | None:
-        query = f"""SELECT at, last_arrival, given_by, note, accepted_by FROM handovers
-            WHERE scope IN ({", ".join("?" * len(scopes))}) AND at <= ? ORDER BY at DESC, rowid DESC"""
+    def last_handover(self, by: pd.Timestamp) -> HandoverRecord | None:
+        query = """SELECT at, last_arrival, given_by, note, accepted_by FROM handovers
+            WHERE scope = ? AND at <= ? ORDER BY at DESC, rowid DESC"""
         with transaction(self.path) as db:
-            row = db.execute(query, (*scopes, microseconds(by))).fetchone()
-        return None if row is None else HandedOver(as_time(row[0]), *row[1:])
+            row = db.execute(query, (self.scope, microseconds(by))).fetchone()
+        return None if row is None else HandoverRecord(as_time(row[0]), *row[1:])
 
     def _select(self, condition: str, parameters: tuple) -> pd.DataFrame:
         with transaction(self.path) as db:
@@ -161,19 +187,27 @@ class DecisionLog:
         return as_frame(rows, _KINDS | _SINCE)
 
 
+def newest_entries(db: sqlite3.Connection) -> tuple:
+    queries = (
+        "SELECT coalesce(max(id), 0), recorded_at FROM decisions",
+        "SELECT coalesce(max(id), 0), at FROM remarks",
+    )
+    return tuple(db.execute(query).fetchone() for query in queries)
+
+
 def _by_a_colleague(db: sqlite3.Connection, table: str, what: str, row: pd.Series, seen: int) -> tuple | None:
     """Return who, what and the note of someone else's newest entry on a row's event since `seen`."""
     query = f"""SELECT name, {what}, note FROM {table} AS entry LEFT JOIN messages ON messages.id = stored_as
-        WHERE entry.id > ?1 AND +scope = ?2 AND name != ?3 AND {what} != '{Remark.NOTE}'
+        WHERE entry.id > ?1 AND +scope = ?2 AND name != ?3 AND {what} != '{RemarkKind.NOTE}'
         AND coalesce(messages.event_id, entry.event_id) IN (?4, (SELECT event_id FROM messages WHERE id = ?5))
         ORDER BY entry.id DESC"""
     stored_as = None if pd.isna(row["stored_as"]) else int(row["stored_as"])
     return db.execute(query, (int(seen), row["scope"], row["name"], row["event_id"], stored_as)).fetchone()
 
 
-def _changed_meanwhile(row: pd.Series, what: str, note: str) -> ChangedMeanwhileError:
+def _changed_meanwhile(row: pd.Series, what: str, note: str) -> WriteConflictError:
     said = f", with the note: {note.removesuffix('.')}" if note else ""
-    return ChangedMeanwhileError(f"Not recorded. Meanwhile {what} {row['event_id']}{said}. Look at it again first.")
+    return WriteConflictError(f"Not recorded. Meanwhile {what} {row['event_id']}{said}. Look at it again first.")
 
 
 def _repeats_a_remark(db: sqlite3.Connection, row: pd.Series) -> bool:
@@ -183,7 +217,7 @@ def _repeats_a_remark(db: sqlite3.Connection, row: pd.Series) -> bool:
     return bool(scalar(db, query, *row[["scope", "event_id", "kind", "name", "note"]], int(row["seen_remark"])))
 
 
-def _repeats_a_handover(db: sqlite3.Connection, scope: str, handed: HandedOver, *, any_time: bool) -> bool:
+def _repeats_a_handover(db: sqlite3.Connection, scope: str, handed: HandoverRecord, *, any_time: bool) -> bool:
     """Tell whether one person hands over again at once, with nothing more to say."""
     query = "SELECT given_by, note, at FROM handovers WHERE scope = ? ORDER BY rowid DESC"
     name, note, at = db.execute(query, (scope,)).fetchone() or (None, None, None)

@@ -9,16 +9,14 @@ from pathlib import Path
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.formatting import format_count
 from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.store.connection import check_exists, locked, transaction
 from beacon_core.store.events import regroup
-from beacon_core.store.rows import as_time, fill_scratch, microseconds, scalar
-from beacon_core.words import counted
+from beacon_core.store.rows import as_time, fill_temp_table, microseconds, scalar
 
 INTERRUPTED = "It was stopped before it finished, and added nothing."
-STANDING_DELIVERIES = (
-    "FROM deliveries JOIN imports ON imports.id = import WHERE message = messages.id AND undone IS NULL"
-)
+ACTIVE_DELIVERIES = "FROM deliveries JOIN imports ON imports.id = import WHERE message = messages.id AND undone IS NULL"
 _TO_ATTEND = "acknowledged IS NULL AND (alarming OR state = 'running')"
 
 
@@ -30,7 +28,7 @@ class ImportState(StrEnum):
 
 
 @dataclass(frozen=True)
-class ImportTally:
+class ImportCounts:
     """`skipped` counts files and messages that could not be read."""
 
     new_messages: int = 0
@@ -39,9 +37,9 @@ class ImportTally:
     outcomes: int = 0
     skipped: int = 0
 
-    def in_words(self) -> str:
-        added = f"{counted(self.new_messages, 'message')}, {counted(self.new_events, 'new event')}"
-        return f"{added} and {counted(self.outcomes, 'outcome')}"
+    def __str__(self) -> str:
+        added = f"{format_count(self.new_messages, 'message')}, {format_count(self.new_events, 'new event')}"
+        return f"{added} and {format_count(self.outcomes, 'outcome')}"
 
 
 @dataclass(frozen=True)
@@ -53,21 +51,21 @@ class ImportRecord:
     source: str
     state: ImportState
     failure: str
-    tally: ImportTally
+    counts: ImportCounts
     alarming: bool
 
     @property
     def can_be_undone(self) -> bool:
         return self.state is ImportState.DONE
 
-    def in_words(self) -> str:
+    def __str__(self) -> str:
         words = {
             ImportState.RUNNING: "still running.",
-            ImportState.DONE: f"added {self.tally.in_words()}.",
-            ImportState.UNDONE: f"undone; it had added {self.tally.in_words()}.",
+            ImportState.DONE: f"added {self.counts}.",
+            ImportState.UNDONE: f"undone; it had added {self.counts}.",
             ImportState.FAILED: f"failed. {self.failure.removesuffix('.')}.",
         }[self.state]
-        skipped = f" Skipped {self.tally.skipped:,}." if self.tally.skipped else ""
+        skipped = f" Skipped {self.counts.skipped:,}." if self.counts.skipped else ""
         return words + skipped + (" Not yet acknowledged." if self.alarming else "")
 
 
@@ -78,6 +76,11 @@ class ImportLog:
     def records(self) -> list[ImportRecord]:
         with transaction(self.path) as db:
             return list_imports(db, self.path)
+
+    def alarming(self) -> list[int]:
+        """Return the numbers of the imports with a problem that nobody has acknowledged."""
+        with transaction(self.path) as db:
+            return [record.number for record in list_imports(db, self.path, only_alarming=True)]
 
     def notes(self, number: int) -> list[FileNote]:
         """Return what an import skipped, flagged or ignored."""
@@ -135,12 +138,12 @@ def list_imports(db: sqlite3.Connection, path: Path, *, only_alarming: bool = Fa
         outcomes, skipped FROM imports WHERE {_TO_ATTEND if only_alarming else 1} ORDER BY id"""
     ).fetchall()
     records = []
-    for number, started, source, stored_state, failure, undone, to_attend, *counts in rows:
+    for number, started, source, stored_state, failure, undone, to_attend, *numbers in rows:
         state = ImportState.UNDONE if undone else ImportState(stored_state)
         if state is ImportState.RUNNING and _was_killed(path, number):
             state, failure = ImportState.FAILED, INTERRUPTED
         alarming = bool(to_attend) and state is not ImportState.RUNNING
-        records.append(ImportRecord(number, as_time(started), source, state, failure, ImportTally(*counts), alarming))
+        records.append(ImportRecord(number, as_time(started), source, state, failure, ImportCounts(*numbers), alarming))
     return [record for record in records if record.alarming or not only_alarming]
 
 
@@ -154,12 +157,12 @@ def _undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
     before = db.execute(held).fetchone()[0]
     statement = "UPDATE imports SET undone = ?1, acknowledged = coalesce(acknowledged, ?1) WHERE id = ?2"
     db.execute(statement, (microseconds(now), number))
-    fill_scratch(db, "changed", [])
+    fill_temp_table(db, "changed", [])
     db.execute("INSERT INTO temp.changed SELECT message FROM deliveries WHERE import = ?", (number,))
     db.execute(
-        f"""UPDATE messages SET live = EXISTS (SELECT 1 {STANDING_DELIVERIES}),
+        f"""UPDATE messages SET live = EXISTS (SELECT 1 {ACTIVE_DELIVERIES}),
         (chosen_radius, radius_import) = (
-            SELECT radius, import {STANDING_DELIVERIES} AND radius NOTNULL ORDER BY import DESC)
+            SELECT radius, import {ACTIVE_DELIVERIES} AND radius NOTNULL ORDER BY import DESC)
         WHERE id IN temp.changed"""
     )
     regroup(db)

@@ -9,14 +9,12 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.events import fleet
-from beacon_core.events.copies import COMPARED_COLUMNS, COPY_COLUMNS
-from beacon_core.events.geometry import PLANE_COLUMNS, with_other_side
-from beacon_core.events.own_pc import RadiusSource, with_radius
+from beacon_core.events.duplicates import COMPARED_COLUMNS, COPY_COLUMNS
+from beacon_core.events.geometry import PLANE_COLUMNS, RadiusSource, for_both_objects, with_radius
 from beacon_core.events.pc_3d import INPUT_COLUMNS, RESULT_COLUMNS, with_3d_pc
-from beacon_core.schema import ESSENTIAL, is_summary, numbers, times, with_columns
-from beacon_core.store.connection import connected, transaction, within
-from beacon_core.store.packing import Layout
-from beacon_core.store.rows import ColumnKind, as_frame, fill_scratch, microseconds, plain_values, typed
+from beacon_core.schema import REQUIRED_COLUMNS, is_summary, numbers, times, with_columns
+from beacon_core.store.connection import begin, connected, transaction
+from beacon_core.store.rows import ColumnKind, Layout, as_frame, fill_temp_table, microseconds, sql_values, typed
 from beacon_core.store.settings import SettingsStore
 
 _BATCH = 10_000
@@ -33,7 +31,7 @@ _KEPT_BESIDE: dict[str, ColumnKind] = {
 }
 _TABLES_OF_A_ROW = """SELECT group_concat(coalesce(tables, import), ' ') FROM deliveries
     JOIN imports ON imports.id = import WHERE deliveries.message = messages.id AND undone IS NULL"""
-CHECKED_COLUMNS = with_other_side({*ESSENTIAL, *INPUT_COLUMNS, *PLANE_COLUMNS, *fleet.COLUMNS_READ})
+CHECKED_COLUMNS = for_both_objects({*REQUIRED_COLUMNS, *INPUT_COLUMNS, *PLANE_COLUMNS, *fleet.COLUMNS_READ})
 # Those never checked, and the doubtful ones whose radius may have changed.
 _DUE_FOR_A_CHECK = """SELECT id FROM messages LEFT JOIN checks ON message = id
     WHERE +live AND (message IS NULL OR (doubtful_2d AND (:all OR chosen_radius != coalesce(radius_3d, 0))))"""
@@ -62,7 +60,7 @@ def read_received(
 ) -> pd.DataFrame:
     """Return every live copy that meets an SQL condition, as it was read. `label` is the provider's own event id."""
     layouts = {number: Layout.from_json(text) for number, text in db.execute("SELECT id, columns FROM layouts")}
-    wanted = {*columns, *COPY_COLUMNS, *COMPARED_COLUMNS, *ESSENTIAL} - (set() if with_label else {"event_id"})
+    wanted = {*columns, *COPY_COLUMNS, *COMPARED_COLUMNS, *REQUIRED_COLUMNS} - (set() if with_label else {"event_id"})
     # The plus keeps SQLite off the index of freshness, whose order would scatter the reads.
     cursor = db.execute(
         f"""SELECT layout, numbers, texts, event_id, id, arrival, arrived, ends, chosen_radius, radius_import,
@@ -85,7 +83,7 @@ def read_received(
                 unpacked[name] = kept
             parts.append(unpacked)
     received = _joined(parts) if parts else as_frame([], _KEPT_BESIDE)
-    return with_columns(received, **{name: np.nan for name in ESSENTIAL if name not in received})
+    return with_columns(received, **{name: np.nan for name in REQUIRED_COLUMNS if name not in received})
 
 
 def _joined(parts: list[dict]) -> pd.DataFrame:
@@ -125,7 +123,7 @@ def check_results(messages: pd.DataFrame, own: fleet.Fleet, default_radius_m: fl
 
 def add_checks(path: Path, by_digest: pd.DataFrame) -> None:
     """Store results of `check_results`, for those of the messages that were added."""
-    rows = zip(*(plain_values(values) for _, values in by_digest.items()), by_digest.index, strict=True)
+    rows = zip(*(sql_values(values) for _, values in by_digest.items()), by_digest.index, strict=True)
     with transaction(path, write=True) as db:
         db.executemany("INSERT OR IGNORE INTO checks SELECT id, ?, ?, ? FROM messages WHERE digest = ?", rows)
 
@@ -140,13 +138,11 @@ def update_checks(path: Path, *, of_import: int | None = None, radius_changed: b
         query = _DUE_FOR_A_CHECK + (_OF_AN_IMPORT if of_import else "")
         due = [row[0] for row in db.execute(query, {"all": radius_changed, "import": of_import})]
         for start in range(0, len(due), _BATCH):
-            with within(db):
-                fill_scratch(db, "due", due[start : start + _BATCH])
+            with begin(db):
+                fill_temp_table(db, "due", due[start : start + _BATCH])
                 messages = read_received(db, "id IN temp.due", (), CHECKED_COLUMNS)
             messages = with_radius(messages, numbers(messages, "chosen_radius"), RadiusSource.CHOSEN)
             results = check_results(messages, settings.fleet, settings.default_radius_m)
-            rows = zip(
-                plain_values(messages["stored_as"]), *(plain_values(results[name]) for name in results), strict=True
-            )
-            with within(db, write=True):
+            rows = zip(sql_values(messages["stored_as"]), *(sql_values(results[name]) for name in results), strict=True)
+            with begin(db, write=True):
                 db.executemany("INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?)", rows)

@@ -1,13 +1,18 @@
 """Between SQL rows and DataFrames. Times are stored as whole microseconds since 1970, in UTC."""
 
+import hashlib
+import json
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from beacon_core.schema import TIME_DTYPE
+from beacon_core.schema import TIME_DTYPE, texts
 
 ColumnKind = Literal["number", "text", "time"]
 
@@ -43,7 +48,7 @@ def as_frame(rows: list[tuple], kinds: Mapping[str, ColumnKind]) -> pd.DataFrame
     return pd.DataFrame({name: typed(values, kinds[name]) for name, values in zip(kinds, columns, strict=True)})
 
 
-def plain_values(values: pd.Series) -> list:
+def sql_values(values: pd.Series) -> list:
     """As SQLite takes them, with None for a missing one."""
     cells = (values.astype(TIME_DTYPE).array.asi8 if values.dtype.kind == "M" else values.to_numpy()).astype(object)
     cells[values.isna().to_numpy()] = None
@@ -53,10 +58,10 @@ def plain_values(values: pd.Series) -> list:
 def insert(db: sqlite3.Connection, table: str, rows: pd.DataFrame) -> None:
     columns = [values for _, values in rows.items()]
     statement = f"INSERT INTO {table} ({', '.join(rows)}) VALUES ({', '.join('?' * len(columns))})"
-    db.executemany(statement, zip(*map(plain_values, columns), strict=True))
+    db.executemany(statement, zip(*map(sql_values, columns), strict=True))
 
 
-def fill_scratch(db: sqlite3.Connection, name: str, values: Iterable[object]) -> None:
+def fill_temp_table(db: sqlite3.Connection, name: str, values: Iterable[object]) -> None:
     """A temporary table with one column, `value`, for a list too long to put in a query."""
     db.execute(f"DROP TABLE IF EXISTS temp.{name}")
     db.execute(f"CREATE TEMP TABLE {name} (value PRIMARY KEY) WITHOUT ROWID")
@@ -66,3 +71,54 @@ def fill_scratch(db: sqlite3.Connection, name: str, values: Iterable[object]) ->
 def scalar(db: sqlite3.Connection, query: str, *parameters: object) -> Any:
     row = db.execute(query, parameters).fetchone()
     return None if row is None else row[0]
+
+
+_SEPARATOR = "\x1f"
+_DOUBLE = np.dtype("<f8")
+
+
+@dataclass(frozen=True)
+class Layout:
+    numbers: list[str]
+    times: list[str]
+    texts: list[str]
+
+    @classmethod
+    def of(cls, messages: pd.DataFrame) -> "Layout":
+        kinds = {name: dtype.kind for name, dtype in sorted(messages.dtypes.items())}
+        return cls(*([name for name, own in kinds.items() if own == kind] for kind in "fMO"))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Layout":
+        return cls(**json.loads(text))
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @property
+    def id(self) -> int:
+        return int.from_bytes(hashlib.blake2b(self.to_json().encode(), digest_size=6).digest())
+
+    def pack(self, messages: pd.DataFrame) -> tuple[list[bytes], list[str]]:
+        moments = [as_doubles(messages[name]) for name in self.times]
+        doubles = np.column_stack([messages[self.numbers].to_numpy(dtype=_DOUBLE), *moments])
+        doubles[np.isnan(doubles)] = np.nan  # one bit pattern, so that equal rows have equal digests
+        words = [texts(messages, name).str.replace(_SEPARATOR, " ").tolist() for name in self.texts]
+        return [row.tobytes() for row in doubles], list(map(_SEPARATOR.join, zip(*words, strict=True)))
+
+    def unpack(self, blobs: Sequence[bytes], joined: Sequence[str], wanted: Collection[str]) -> dict[str, object]:
+        """The wanted columns that have any value."""
+        doubles = np.frombuffer(b"".join(blobs), _DOUBLE).reshape(len(blobs), -1)
+        places = {name: at for at, name in enumerate((*self.numbers, *self.times)) if name in wanted}
+        columns = {}
+        for name, values in zip(places, np.ascontiguousarray(doubles[:, list(places.values())].T), strict=True):
+            if not np.isnan(values).all():
+                columns[name] = as_times(values) if name in self.times else values.copy()
+        words = pc.split_pattern(pa.array(joined, pa.large_string()), _SEPARATOR)
+        for at, name in enumerate(self.texts):
+            if name in wanted:
+                values = pc.list_element(words, at)
+                values = pc.if_else(pc.equal(values, ""), None, values)
+                if values.null_count < len(values):
+                    columns[name] = pd.array(values, dtype="str")
+        return columns

@@ -7,8 +7,8 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from beacon_core.errors import ChangedMeanwhileError
-from beacon_core.events.fleet import Fleet, Satellite, difference_words
+from beacon_core.errors import WriteConflictError
+from beacon_core.events.fleet import Fleet, Satellite, describe_fleet_change
 from beacon_core.readers.tables.headings import Choice
 from beacon_core.store.connection import transaction
 from beacon_core.store.rows import scalar
@@ -32,7 +32,7 @@ class SettingsStore:
             for name in seen.keys() & changes.keys():
                 if (now := getattr(stored, name)) not in (seen[name], changes[name]):
                     value = "its default" if now is None else now
-                    raise ChangedMeanwhileError(
+                    raise WriteConflictError(
                         f"Not saved. Meanwhile a colleague set {name.replace('_', ' ')} to {value}. "
                         "Save again to replace that."
                     )
@@ -45,7 +45,7 @@ class SettingsStore:
         with transaction(self.path, write=True) as db:
             stored = _read_settings(db)
             if seen is not None and stored.fleet not in (seen, fleet):
-                raise ChangedMeanwhileError(f"Meanwhile a colleague {difference_words(seen, stored.fleet)}.")
+                raise WriteConflictError(f"Meanwhile a colleague {describe_fleet_change(seen, stored.fleet)}.")
             replace(stored, fleet=fleet)  # raises if a red limit is not above the yellow one
             db.execute("DELETE FROM fleet")
             db.executemany("INSERT INTO fleet VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, fleet))

@@ -10,28 +10,22 @@ import pandas as pd
 
 from beacon_core.events.assembly import assemble
 from beacon_core.events.fleet import Fleet
-from beacon_core.events.outcomes import one_an_event
+from beacon_core.events.outcomes import one_per_event
 from beacon_core.readers.reader import READER_VERSION
-from beacon_core.schema import COLUMNS
+from beacon_core.schema import COLUMNS, mark_loaded
 from beacon_core.store import backups, connection
-from beacon_core.store.alerts import AlertBox
-from beacon_core.store.connection import transaction
-from beacon_core.store.decisions import DecisionLog
-from beacon_core.store.errors import STORE_ERRORS
-from beacon_core.store.events import read_outcomes
-from beacon_core.store.failures import FailureLog
+from beacon_core.store.alerts import AlertLog
+from beacon_core.store.connection import STORE_ERRORS, transaction
+from beacon_core.store.decisions import TEAM_SCOPE, DecisionLog, newest_entries
+from beacon_core.store.events import EventIndex, read_outcomes
 from beacon_core.store.imports import ImportLog, list_imports
-from beacon_core.store.index import EventIndex
 from beacon_core.store.messages import Original, read_received, read_summary_times
-from beacon_core.store.pulls import PullLog
-from beacon_core.store.rows import as_frame, as_time, fill_scratch, microseconds, scalar
+from beacon_core.store.rows import as_frame, as_time, fill_temp_table, microseconds, scalar
 from beacon_core.store.settings import SettingsStore
+from beacon_core.store.watcher_log import FailureLog, PullLog
 
-_NEWEST_ENTRIES = (
-    "SELECT coalesce(max(id), 0), recorded_at FROM decisions",
-    "SELECT coalesce(max(id), 0), at FROM remarks",
-)
 _SMALL_TABLES = ("SELECT * FROM settings", "SELECT * FROM fleet", "SELECT * FROM handovers ORDER BY rowid DESC LIMIT 5")
+_MESSAGES_VERSION = "SELECT token FROM revision WHERE EXISTS (SELECT 1 FROM events WHERE ends NOTNULL)"
 _HOUR_IN_MICROSECONDS = 3600 * 10**6
 
 
@@ -47,13 +41,13 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class Contents:
+class WorkspaceCounts:
     messages: int
     events: int
     past_events: int
 
 
-class HeldEvents(NamedTuple):
+class LoadedEvents(NamedTuple):
     """Some of a workspace's events. `summary_times` and `last_arrival` are those of the whole workspace."""
 
     messages: pd.DataFrame
@@ -71,6 +65,7 @@ class StoredEvent:
 @dataclass(frozen=True)
 class Workspace:
     path: Path
+    scope: str = TEAM_SCOPE
 
     @property
     def settings(self) -> SettingsStore:
@@ -86,15 +81,15 @@ class Workspace:
 
     @property
     def decisions(self) -> DecisionLog:
-        return DecisionLog(self.path)
+        return DecisionLog(self.path, self.scope)
 
     @property
     def pulls(self) -> PullLog:
         return PullLog(self.path)
 
     @property
-    def alerts(self) -> AlertBox:
-        return AlertBox(self.path)
+    def alerts(self) -> AlertLog:
+        return AlertLog(self.path)
 
     @property
     def failures(self) -> FailureLog:
@@ -114,16 +109,16 @@ class Workspace:
     def revision(self) -> Revision:
         with transaction(self.path) as db:
             return Revision(
-                scalar(db, "SELECT token FROM revision WHERE EXISTS (SELECT 1 FROM events WHERE ends NOTNULL)"),
-                tuple(db.execute(query).fetchone() for query in _NEWEST_ENTRIES),
+                scalar(db, _MESSAGES_VERSION),
+                newest_entries(db),
                 tuple(record.number for record in list_imports(db, self.path, only_alarming=True)),
                 hash(tuple(row for query in _SMALL_TABLES for row in db.execute(query))),
             )
 
-    def contents(self, now: pd.Timestamp) -> Contents:
+    def counts(self, now: pd.Timestamp) -> WorkspaceCounts:
         with transaction(self.path) as db:
             query = "SELECT total(messages), count(*), total(ends < ?) FROM events WHERE messages"
-            return Contents(*map(int, db.execute(query, (microseconds(now),)).fetchone()))
+            return WorkspaceCounts(*map(int, db.execute(query, (microseconds(now),)).fetchone()))
 
     def ends_of_events(self) -> pd.Series:
         with transaction(self.path) as db:
@@ -139,14 +134,14 @@ class Workspace:
         with transaction(self.path) as db:
             return as_time(scalar(db, "SELECT arrived FROM messages WHERE +live ORDER BY arrival DESC LIMIT 1"))
 
-    def hours_heard(self, fleet: Fleet, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
+    def message_hours(self, fleet: Fleet, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
         """Return `number` and `heard`: each hour in which a full message about one of these satellites was written."""
         query = f"""SELECT DISTINCT number, created / {_HOUR_IN_MICROSECONDS} * {_HOUR_IN_MICROSECONDS} FROM (
             SELECT iif(side, substr(pair, instr(pair, '|') + 1), substr(pair, 1, instr(pair, '|') - 1)) AS number,
             created FROM messages, (SELECT 0 AS side UNION SELECT 1)
             WHERE +live AND NOT summary AND created BETWEEN ? AND ?) WHERE number IN temp.fleet_numbers"""
         with transaction(self.path) as db:
-            fill_scratch(db, "fleet_numbers", [satellite.number for satellite in fleet])
+            fill_temp_table(db, "fleet_numbers", [satellite.number for satellite in fleet])
             rows = db.execute(query, (microseconds(start), microseconds(end))).fetchall()
         return as_frame(rows, {"number": "text", "heard": "time"})
 
@@ -156,20 +151,20 @@ class Workspace:
         open_at: pd.Timestamp | None = None,
         event_ids: Collection[str] | None = None,
         columns: Collection[str] = COLUMNS,
-    ) -> HeldEvents:
+    ) -> LoadedEvents:
         """Return every event, those not over at a time, or those named."""
         with transaction(self.path) as db:
             condition, parameters = "1", tuple[int, ...]()
             if event_ids is not None:
-                fill_scratch(db, "wanted", event_ids)
+                fill_temp_table(db, "wanted", event_ids)
                 condition = "event_id IN temp.wanted"
             elif open_at is not None:
                 condition = "event_id IN (SELECT event_id FROM events WHERE ends >= ?)"
                 parameters = (microseconds(open_at),)
-            outcomes = one_an_event(read_outcomes(db, condition, parameters))
+            outcomes = one_per_event(read_outcomes(db, condition, parameters))
             last_arrival = scalar(db, "SELECT coalesce(max(arrival), 0) FROM messages")
-            messages = assemble(read_received(db, condition, parameters, columns))
-            return HeldEvents(messages, outcomes, read_summary_times(db, messages), last_arrival)
+            messages = mark_loaded(assemble(read_received(db, condition, parameters, columns)), columns)
+            return LoadedEvents(messages, outcomes, read_summary_times(db, messages), last_arrival)
 
     def count_outdated(self) -> int:
         """Return how many messages an older reader read."""
@@ -189,8 +184,13 @@ class Workspace:
         with transaction(self.path, write=True) as db:
             db.executemany(statement, ((event_id,) for event_id in event_ids))
 
+    def messages_version(self) -> int | None:
+        """Return a number that changes whenever the messages or outcomes do. None while there are no messages."""
+        with transaction(self.path) as db:
+            return scalar(db, _MESSAGES_VERSION)
+
     def has_messages(self) -> bool:
-        return self.revision().messages is not None
+        return self.messages_version() is not None
 
     def find_event(self, name: str) -> StoredEvent | None:
         """By its id or an alias."""
@@ -218,6 +218,10 @@ class Workspace:
 
     def check_writable(self) -> None:
         connection.check_writable(self.path)
+
+    def clear(self) -> None:
+        """Delete all that it holds. Only the demo is ever cleared."""
+        connection.clear(self.path)
 
     def back_up(self, target: Path) -> None:
         backups.back_up(self.path, target)

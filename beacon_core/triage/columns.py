@@ -1,15 +1,51 @@
-"""The queue is built in stages, one row an event. Each stage adds the columns that are declared here, and no others."""
+"""The queue's columns, and the message columns that it reads.
+
+The queue is a table with one row for each event. It is built in stages: timelines, forecast, ranking, decisions and
+the budget. Each stage adds exactly the columns that are declared for it here, and fails otherwise.
+
+To add a column, declare it under its stage and compute it there. One that is copied from the message needs only its
+name in FROM_THE_MESSAGE. Then add it to PUBLIC_COLUMNS, DOWNLOAD_COLUMNS or GRID_COLUMNS, as it should be seen.
+"""
 
 import pandas as pd
 
-# triage.history
-_STANDING = {
+from beacon_core.events.geometry import PLANE_COLUMNS, SWAP_COLUMNS, for_both_objects
+from beacon_core.events.pc_3d import RESULT_COLUMNS
+from beacon_core.model.features import OPTIONAL_COLUMNS
+from beacon_core.schema import REQUIRED_COLUMNS, RTN
+
+# These are copied from the message shown, which is the newest one of the series whose Pc governs.
+FROM_THE_MESSAGE = (
+    *("stored_as", "message_id", "created", "tca", "miss_distance"),
+    *("mission_id", "t_id", "t_name", "c_id", "c_name"),
+)
+
+# The only message columns that are loaded to build a queue or to grade a model. Asking for another one raises.
+# A column of the primary (t_) brings that of the secondary (c_) with it.
+MESSAGE_COLUMNS = frozenset(
+    for_both_objects(
+        {
+            *REQUIRED_COLUMNS,
+            *FROM_THE_MESSAGE,
+            # Series, and the kind of message.
+            *("provider", "series", "t_ephemeris", "summary_only", "orbit_centre", "id_part", "orbits_named"),
+            # The Pc, the radius and the geometry.
+            *("stated_pc", "computed_pc", "max_risk_scaling", "relative_speed", *RESULT_COLUMNS),
+            *("radius", "radius_source", "t_span", "t_exclusion_radius", "t_rcs_estimate", "t_fleet_radius"),
+            *(*PLANE_COLUMNS, *SWAP_COLUMNS),
+            # Validation and flags.
+            *("faults", "cut_short", "pc_unread", "bad_covariance", "default_covariance", "miss_contradicted"),
+            *("t_weighted_rms", "t_residuals_accepted", "t_time_lastob_end", "t_h_per"),
+            *(f"t_sigma_{axis}" for axis in RTN),
+            # The models' inputs.
+            *("t_object_type", "t_size_class", *OPTIONAL_COLUMNS),
+        }
+    )
+)
+
+_OF_THE_EVENT = dict.fromkeys(FROM_THE_MESSAGE, "from the message shown") | {
     "event_id": "its id",
-    "stored_as": "the workspace's number for the message shown",
-    **dict.fromkeys(
-        ("message_id", "created", "tca", "series", "miss_distance", "mission_id", "t_id", "t_name", "c_id", "c_name"),
-        "from the message shown",
-    ),
+    "series": "the series of the message shown",
     "satellite": "the primary's name, else its number, else its mission",
     "secondary": "the secondary's name, else its number",
     "pair": "a key that all passes of its two objects share; empty unless both have a number",
@@ -18,53 +54,57 @@ _STANDING = {
     "ends": "when it is over; empty for an undated event outside a workspace",
     "usable": "whether the message shown has a usable Pc",
     "message_risk": "log10 of that message's own Pc, usable or not",
-    "standing_risk": "log10 of the Pc that stands; empty if that is not known",
-    "doubt": "a proof.Doubt: why its red is not cleared, or what is wrong with its newest word",
-    "in_doubt": "whether it is not red, and could be hiding a red",
+    "governing_risk": "log10 of the governing Pc; empty if that is not known",
+    "quality_flag": "a quality flag: why its red is not cleared, or what is wrong with its newest message",
+    "may_hide_red": "whether it is not red, but a flawed message could be hiding a red",
     "red_candidate": "whether one of its candidate burns is red",
-    "standing_since": "when the message whose Pc stands was written",
-    "trend": "the risk that stood after each message of the series shown",
-    "mildest_risk": "the same for the mildest series that could stand",
-    "peak_risk": "the highest that it has been, candidate burns aside",
-    "last_heard": "when the newest message of any series was written",
-    "last_arrival": "the place of its latest arrival; 0 outside a workspace",
+    "governing_since": "when the message with the governing Pc was written",
+    "trend": "a list of the governing risk after each message of the series shown",
+    "mildest_risk": "the lowest risk among the series that could govern",
+    "peak_risk": "the highest risk that it has had, candidate burns aside",
+    "newest_created": "when the newest message of any series was written",
+    "last_arrival": "the arrival number of its latest import; 0 outside a workspace",
     "only_summaries": "whether it has nothing but public summaries",
     "silence_hours": "where a summary is shown, how long the public feed has run without another; else 0",
     "lapsed": "whether it has only summaries, and that silence is long",
 }
-HISTORY = _STANDING | {
+
+# Computed in timelines.build_timelines.
+TIMELINE = _OF_THE_EVENT | {
     "event": "the event's number in its timeline",
     "row": "the position in the message table of the message shown",
-    "standing_row": "the position of the message whose Pc stands; without one, of the message shown",
+    "governing_row": "the position of the message with the governing Pc; without one, of the message shown",
 }
-# triage.forecast. It has no positions, so that an event's row is the same whichever others it was worked out with.
-FORECAST = _STANDING | {
-    "question": "the Question of the model that fits it",
+
+# Computed in forecast.forecast_events. This stage is cached by event, so no value may depend on another event.
+FORECAST = _OF_THE_EVENT | {
+    "target": "what the model that fits it predicts",
     "model": "that model's name",
     "model_version": "its version",
     "threshold": "the risk that its chance is about",
     "withheld": "why the model gives no chance, as a domain.Withheld",
     "faults": "what was wrong with the message as read",
-    "raised": "its flags.Flag bits",
-    "standing_pc": "the standing risk as a Pc",
-    "own_risk": "log10 of the highest of BEACON's own Pcs of the messages that stand",
-    "undiluted_risk": "the highest that the standing risk could be with a smaller covariance",
+    "flag_bits": "its flags.Flag bits",
+    "governing_pc": "the governing Pc",
+    "own_risk": "log10 of the highest of BEACON's own Pcs, over the messages that could govern",
+    "undiluted_risk": "the highest that the governing risk could be with a smaller covariance",
 }
-# triage.queue.rank_events
+
+# Computed in queue.rank_events.
 RANKED = FORECAST | {
-    "rank": "its place in the served order, from 1",
+    "rank": "its place in the queue, from 1",
     "in_fleet": "whether one of its objects is in the fleet list",
     "of_others": "whether there is a fleet, and its objects are known not to be in it",
     "red_risk": "the risk from which it is red",
     "deadline_hours": "how long before TCA its decision is due",
     "lead_hours": "how long its primary needs from a decision to a burn",
-    "min_dv_m_s": "its primary's least burn",
-    "first_pass": "the id of the first open pass that it is linked with; empty if it stands alone",
-    "passes": "how many those are, with itself",
+    "min_dv_m_s": "its primary's smallest burn",
+    "first_pass": "the id of the first open pass that it is linked with; empty if it has no others",
+    "passes": "how many those passes are, with itself",
     "passes_pc": "the sum of their Pcs, which is an upper bound",
     "leads_passes": "whether it is the worst of them, and their sum is red",
-    "pc": "the Pc that stands",
-    "risk": "its log10; where none stands, that of the message's own",
+    "pc": "the governing Pc",
+    "risk": "its log10; without a governing Pc, that of the message's own",
     "band": "a settings.Band",
     "worst_band": "the band of its peak",
     "base_rate": "the one assumed for its model",
@@ -73,20 +113,21 @@ RANKED = FORECAST | {
     "below_floor": "whether it is plainly green, and scores below its model's floor",
     "tier": "its order.Tier",
     "last_chance": "`probability`, even where the clock has since come too near TCA for one",
-    "uncertainty": "the members' standard deviation",
+    "uncertainty": "the standard deviation of the ensemble members' chances",
     "must_see": "whether it is under review whatever the budget",
     "needs_data": "whether it has no usable Pc and does not pass near, so that nobody can review it",
     "rule": "an order.Rule for both of those, else empty",
     "flags": "the reason for no chance, the faults and the flags, in words",
 }
-# triage.decisions.apply_decisions
+
+# Computed in decisions.apply_decisions.
 DECIDED = RANKED | {
     "status": "a decisions.Status",
     "manoeuvred": "whether its last decision says so, even if it has since been reopened",
     "decided_by": "who decided last",
     "decided_at": "when",
     "note": "what they wrote",
-    "plan": "its plans.Plan; None if no burn is on record",
+    "plan": "its manoeuvres.plan.Plan; None if no burn is on record",
     "awaits_burn": "whether its red is from a catalogue that cannot know of that burn yet",
     "burn_missed": "whether it is not red only by an ephemeris that may hold a burn that was dropped or is overdue",
     "taken_by": "who has taken it",
@@ -94,24 +135,29 @@ DECIDED = RANKED | {
     "reason": "why a decided event is back, in words",
     "deadline": "when the decision is due",
     "past": "whether it is over",
-    "overdue": "whether it is not decided again since its alarm window opened, or its burn was due",
+    "overdue": "whether it has not been decided again since its alarm window opened, or since its burn was due",
     "recalled": "whether a decided event is back under review, whatever the budget",
     "pending": "whether it is open, and undecided or recalled",
     "set_aside": "whether it is below the floor, and nobody has decided on it or taken it",
 }
-# triage.review.mark_review, which also names the rule of those that the budget lets in
+
+# Computed in budget.mark_review, which also fills in `rule` for the events that the budget lets in.
 REVIEWED = DECIDED | {"review": "whether it is under review"}
 
-# These are public. New columns go at the end.
-_RANKED_FIRST = [
+# What `beacon score` writes, and what the Queue page downloads. These are public, so new columns go at the end.
+_FIRST_RELEASE = [
     *("rank", "event_id", "time_to_tca", "risk", "probability", "uncertainty", "flags", "pc", "band", "rule"),
     *("mission_id", "t_id", "t_name", "c_id", "c_name", "tca", "created", "series", "miss_distance", "simulated"),
 ]
-PUBLIC_COLUMNS = [*_RANKED_FIRST, "threshold", "model", "probability_red", "set_aside", "deadline", "status"]
+PUBLIC_COLUMNS = [*_FIRST_RELEASE, "threshold", "model", "probability_red", "set_aside", "deadline", "status"]
 DOWNLOAD_COLUMNS = [
-    *(*_RANKED_FIRST, "review", "status", "reason", "decided_by", "note", "deadline"),
+    *(*_FIRST_RELEASE, "review", "status", "reason", "decided_by", "note", "deadline"),
     *("threshold", "model", "taken_by", "probability_red", "set_aside", "plan"),
 ]
+# Plain columns at the right of the Queue page's grid, with their headings. Each is shown if any row has a value.
+GRID_COLUMNS = {"mission_id": "Mission"}
+
+# The download of the decision log, which is public too.
 DECISION_COLUMNS = [
     *("scope", "event_id", "status", "name", "note", "decided_at", "recorded_at", "message_id", "created"),
     *("time_to_tca", "series", "band", "pc", "probability", "base_rate", "model"),
@@ -120,7 +166,7 @@ DECISION_COLUMNS = [
 
 
 def declared(table: pd.DataFrame, stage: dict[str, str]) -> pd.DataFrame:
-    """The table, once it is certain to have just that stage's columns."""
+    """Return the table, after checking that it has exactly that stage's columns."""
     if strays := set(table.columns) ^ set(stage):
         raise AssertionError(f"columns missing or not declared: {sorted(strays)}")
     return table

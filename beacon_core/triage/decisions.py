@@ -1,45 +1,41 @@
-"""What earlier decisions mean for today's queue."""
+"""What earlier decisions and remarks mean for today's queue.
+
+`decision_states` takes each event's last decision, and asks `worsening` whether it still holds. `apply_decisions` adds
+the result to a ranked queue, with what the clock has made due again.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from beacon_core.events.silence import has_lapsed
+from beacon_core.events.public_feed import has_lapsed
 from beacon_core.schema import TIME_DTYPE, numbers, risk_from_pc, seconds, texts, times
 from beacon_core.triage import columns
-from beacon_core.triage.plans import (
-    CATALOGUE_IS_BEHIND,
-    RESTS_ON_NO_BURN,
-    Plan,
-    Stage,
-    outdated_by_burns,
-    plans_on_record,
-    rests_on_a_burn,
-)
+from beacon_core.triage.flags import CATALOGUE_IS_BEHIND, RESTS_ON_NO_BURN
 from beacon_core.triage.queue import Ranking
 from beacon_core.triage.settings import Band, Settings, deadlines
-from beacon_core.triage.team import with_remarks
-from beacon_core.triage.worsening import TENFOLD, CloseUp, Earlier, Worsening, find_worsenings
-from beacon_core.words import pc_words
+from beacon_core.triage.worsening import Baseline, EventHistory, Worsening, find_worsenings
 
 NEAR_DEADLINE = pd.Timedelta(hours=24)
 _SAME_MOMENT_DAYS = 1e-9
-_VERDICT = dict.fromkeys(("status", "name", "note", "band", "reason"), "str") | {
+_STATE_COLUMNS = dict.fromkeys(("status", "name", "note", "band", "reason"), "str") | {
     "decided_at": TIME_DTYPE,
     "decisions": int,
-    "passes_pc": float,
     "plan": object,
     "awaits_burn": bool,
     "rests_on_burn": bool,
 }
-_SIGHT = ["seen_arrival", "seen_created", "time_to_tca"]
 
 
 class Status(StrEnum):
+    """An event's status. The values of the last four are stored."""
+
     UNDECIDED = "undecided"
     REOPENED = "reopened"
     WATCH = "watch"
@@ -52,103 +48,115 @@ CHOICES = (Status.WATCH, Status.ESCALATE, Status.DISMISS, Status.MANOEUVRED)
 FOLLOWED = (Status.WATCH, Status.ESCALATE)
 
 
+class Stage(StrEnum):
+    """How far a decision's burn has got. The values are stored. One that is only marked manoeuvred is ORDERED."""
+
+    ORDERED = "ordered"
+    PLANNED = "planned"
+    SCREENED = "screened"
+    FLOWN = "flown"
+    DROPPED = "dropped"
+
+
+class RemarkKind(StrEnum):
+    """A remark never changes an event's status or clears an alarm. The values are stored."""
+
+    TAKE = "take"
+    RELEASE = "release"
+    NOTE = "note"
+
+
+class Burns(NamedTuple):
+    """What the burns on record mean for some events. `manoeuvres.plan.burns_on_record` makes it."""
+
+    plans: dict[int, Any]  # each event's Plan, by its number
+    relied_on: list[int]  # the events whose governing message may hold a burn that has not been flown
+    outdated: np.ndarray  # marks the messages that cannot know of a burn that has been shown to clear their event
+
+
 @dataclass(frozen=True, eq=False)
-class Verdicts:
-    """`last` has each decided event's last decision, with a count of its `decisions`, and its `plan`.
+class DecisionStates:
+    """Each decided event's `last` decision, and the `reopenings` of those that have got worse, by event number."""
 
-    Both it and `reopenings` are by event number.
-    """
-
-    close_up: CloseUp
+    history: EventHistory
     last: pd.DataFrame
     reopenings: dict[int, Worsening]
 
     def by_id(self) -> pd.DataFrame:
-        """Return what the queue needs of them. `reason` says why an event is reopened, and is empty if it is not."""
-        reasons = {event: why.in_words() for event, why in self.reopenings.items()}
-        table = self.last.assign(reason=[reasons.get(event, "") for event in self.last.index])
-        table["passes_pc"] = np.fmax(numbers(table, "passes_pc"), numbers(table, "pc"))
-        return table.set_index("event_id")[list(_VERDICT)].astype(_VERDICT)
+        """Return what `apply_decisions` needs, by event id. `reason` is empty unless the event is reopened."""
+        reasons = [str(self.reopenings.get(event, "")) for event in self.last.index]
+        return self.last.assign(reason=reasons).set_index("event_id")[list(_STATE_COLUMNS)].astype(_STATE_COLUMNS)
 
 
-def no_verdicts() -> pd.DataFrame:
-    return pd.DataFrame(columns=list(_VERDICT), index=pd.Index([], dtype="str")).astype(_VERDICT)
+@cache
+def no_decision_states() -> pd.DataFrame:
+    return pd.DataFrame(columns=list(_STATE_COLUMNS), index=pd.Index([], dtype="str")).astype(_STATE_COLUMNS)
 
 
-def basis_of(rows: pd.DataFrame, at: pd.Timestamp) -> pd.DataFrame:
-    """What a decision on each of these rows of the queue says that its author saw."""
+def decision_basis(rows: pd.DataFrame, at: pd.Timestamp) -> pd.DataFrame:
+    """Return what a decision on each of these rows of the queue records of what its author saw."""
     shown = ["event_id", "stored_as", "message_id", "created", "time_to_tca", "series", "band", "pc", "probability"]
-    return rows[[*shown, "t_id", "c_id"]].assign(
+    return rows[[*shown, "t_id", "c_id", "base_rate", "passes_pc"]].assign(
         seen_arrival=rows["last_arrival"],
-        seen_created=rows["last_heard"],
-        base_rate=rows["base_rate"],
-        passes_pc=rows["passes_pc"],
+        seen_created=rows["newest_created"],
         model=rows["model_version"],
         decided_at=at,
     )
 
 
-def weigh_decisions(close_up: CloseUp, decisions: pd.DataFrame) -> Verdicts:
-    """`decisions` have a `status` and the columns of `basis_of`, oldest first."""
-    histories = close_up.histories
+def decision_states(history: EventHistory, decisions: pd.DataFrame, burns: Burns) -> DecisionStates:
+    """Return each event's last decision, and whether the event has got worse since.
+
+    `decisions` are oldest first, with a `status` and the columns of `decision_basis`.
+    """
     last = decisions.drop_duplicates("event_id", keep="last")
     last = last.assign(decisions=last["event_id"].map(decisions["event_id"].value_counts()))
-    last = last.merge(histories.events[["event_id", "event"]], on="event_id").set_index("event")
+    last = last.merge(history.events["event_id"].reset_index(), on="event_id").set_index("event")
+    now = history.events.loc[last.index]
+    is_red = now["band"] == Band.RED
+    last = last.assign(
+        plan=pd.Series([burns.plans.get(event) for event in last.index], last.index, dtype=object),
+        awaits_burn=is_red & burns.outdated[now["governing_row"]],
+        rests_on_burn=~is_red & last.index.isin(burns.relied_on),
+    )
     if last.empty:
-        return Verdicts(close_up, last.assign(plan=None, awaits_burn=False, rests_on_burn=False), {})
+        return DecisionStates(history, last, {})
 
-    now = close_up.events.loc[last.index]
-    silence = histories.timeline.feed.silence_hours(seconds(last["seen_created"]), seconds(last["decided_at"]))
+    timelines = history.timelines
+    silence = timelines.timeline.feed.silence_hours(seconds(last["seen_created"]), seconds(last["decided_at"]))
     # Chances are compared within one model and at today's base rate, so that changing either reopens nothing.
     chance = expit(logit(last["probability"]) - logit(last["base_rate"]) + logit(now["base_rate"]))
-    burns = decisions["event_id"][decisions["status"] == Status.MANOEUVRED].value_counts()
-    last, outdated = _with_plans(last, decisions, close_up)
-    earlier = Earlier(
-        seen=was_seen(histories.messages, last[_SIGHT].reindex(histories.timeline.event)),
+    is_same_model = last["model"] == now["model_version"]
+    times_manoeuvred = decisions["event_id"][decisions["status"] == Status.MANOEUVRED].value_counts()
+    baseline = Baseline(
+        seen=was_seen(timelines.messages, last, timelines.timeline.event),
         event=last.index.to_numpy(),
         risk=risk_from_pc(last["pc"].to_numpy()),
         severity=last["band"].map({band.value: band.severity for band in Band}).to_numpy(),
-        chance=chance.where(last["model"] == now["model_version"]).to_numpy(),
+        chance=chance.where(is_same_model).to_numpy(),
         lapsed=has_lapsed(silence, now["only_summaries"].to_numpy()),
+        passes_risk=risk_from_pc(np.fmax(numbers(last, "passes_pc"), numbers(last, "pc"))),
         manoeuvred=(last["status"] == Status.MANOEUVRED).to_numpy(),
+        confirmed=(last["event_id"].map(times_manoeuvred) > 1).to_numpy(),
         withdrawn=numbers(last, "withdrawn") == 1,
         joined=numbers(last, "joined") == 1,
-        other_model=(last["model"] != now["model_version"]).to_numpy(),
-        confirmed=(last["event_id"].map(burns) > 1).to_numpy(),
-        outdated=outdated,
+        other_model=~is_same_model.to_numpy(),
         dropped=(last["rests_on_burn"] & (texts(last, "stage") == Stage.DROPPED)).to_numpy(),
+        outdated=burns.outdated,
     )
-    return Verdicts(close_up, last, find_worsenings(close_up, earlier))
+    return DecisionStates(history, last, find_worsenings(history, baseline))
 
 
-def _with_plans(last: pd.DataFrame, decisions: pd.DataFrame, close_up: CloseUp) -> tuple[pd.DataFrame, np.ndarray]:
-    """Return the last decisions with each event's plan, and a mark on the messages that those burns have outdated."""
-    histories, now = close_up.histories, close_up.events.loc[last.index]
-    is_of_a_burn = (decisions["status"] == Status.MANOEUVRED) | (texts(decisions, "stage") != "")
-    plans = plans_on_record(decisions[is_of_a_burn], close_up.events)
-    standing = {event: plan.standing for event, plan in plans.items() if plan.standing}
-    manoeuvred = last["status"] == Status.MANOEUVRED
-    outdated = outdated_by_burns(histories, {event: plan for event, plan in standing.items() if manoeuvred[event]})
-    resting = [
-        event
-        for event, plan in plans.items()
-        if rests_on_a_burn(histories.messages.iloc[[now["standing_row"][event]]], plan)
-    ]
-    is_red = now["band"] == Band.RED
-    return last.assign(
-        plan=pd.Series([standing.get(event) for event in last.index], last.index, dtype=object),
-        awaits_burn=is_red & outdated[now["standing_row"]],
-        rests_on_burn=~is_red & last.index.isin(resting),
-    ), outdated
+def was_seen(messages: pd.DataFrame, decisions: pd.DataFrame, keys: np.ndarray | pd.Series) -> np.ndarray:
+    """Mark the messages that a decision's author saw: they had arrived, and the clock did not hide them.
 
-
-def was_seen(messages: pd.DataFrame, sight: pd.DataFrame) -> np.ndarray:
-    """A message was seen if it had arrived and the clock did not hide it. `sight` has a decision for each."""
-    sight = sight.set_axis(messages.index)
+    `keys` gives for each message the index of its decision.
+    """
+    seen = decisions[["seen_arrival", "seen_created", "time_to_tca"]].reindex(keys).set_axis(messages.index)
     created = times(messages, "created")
-    by_lead_time = messages["time_to_tca"] >= sight["time_to_tca"] - _SAME_MOMENT_DAYS
-    shown = (created <= sight["seen_created"]).where(created.notna() & sight["seen_created"].notna(), by_lead_time)
-    return shown.to_numpy(dtype=bool) & ~(numbers(messages, "arrival") > sight["seen_arrival"].to_numpy())
+    by_lead_time = messages["time_to_tca"] >= seen["time_to_tca"] - _SAME_MOMENT_DAYS
+    shown = (created <= seen["seen_created"]).where(created.notna() & seen["seen_created"].notna(), by_lead_time)
+    return shown.to_numpy(dtype=bool) & ~(numbers(messages, "arrival") > seen["seen_arrival"].to_numpy())
 
 
 def start_of_day(now: pd.Timestamp, settings: Settings) -> pd.Timestamp:
@@ -157,86 +165,102 @@ def start_of_day(now: pd.Timestamp, settings: Settings) -> pd.Timestamp:
 
 
 def reviews_used(decisions: pd.DataFrame, now: pd.Timestamp, settings: Settings) -> int:
+    """Count the events that have been decided since the start of the team's day."""
     return decisions["event_id"][decisions["decided_at"] >= start_of_day(now, settings)].nunique()
 
 
 def apply_decisions(
-    ranking: Ranking, verdicts: pd.DataFrame, remarks: pd.DataFrame, now: pd.Timestamp | None
+    ranking: Ranking, states: pd.DataFrame, remarks: pd.DataFrame, now: pd.Timestamp | None
 ) -> pd.DataFrame:
-    """Return the ranked queue with columns.DECIDED. `verdicts` are by id. Without a `now`, nothing is past or due."""
-    queue, settings = ranking.queue, ranking.settings
+    """Return the ranked queue with columns.DECIDED. `states` is from `by_id`. Without `now`, nothing is past or due."""
+    queue = ranking.queue
     deadline = deadlines(queue)
     past = pd.Series(False, index=queue.index) if now is None else queue["ends"] < now
-    decided = pd.Series(verdicts.index.get_indexer(queue["event_id"]) >= 0, index=queue.index)
-
-    def spread(values: pd.Series, default: object) -> pd.Series:
-        return values.reindex(queue.index, fill_value=default)
-
-    events = queue["event_id"][decided]
-    last = verdicts.loc[events].set_axis(events.index)
-    # The sum rests on other events, so it is weighed here, and not with the verdicts that are kept by event.
-    total, total_seen = queue["passes_pc"][decided], last["passes_pc"]
-    is_news = ~(total_seen >= 10 ** queue["red_risk"][decided]) | (total >= 10**TENFOLD * total_seen)
-    now_add_up = queue["leads_passes"][decided] & is_news & (last["reason"] == "")
-    words = "its pair's passes now add up to " + total[now_add_up].map(pc_words).astype("str")
-    reason = last["reason"].mask(now_add_up, words)
-    reopened = reason != ""
-    status = last["status"].mask(reopened, Status.REOPENED.value)
-    near, overdue = pd.Series(False, index=events.index), pd.Series(False, index=events.index)
-    if now is not None and len(last):
-        # A burn without a time cannot fall due, so its event is followed as a watched one is.
-        is_untimed = _of_plans(last, lambda plan: plan.is_ahead and plan.burn_at is None) & ~reopened
-        followed = (status.isin(FOLLOWED) | is_untimed) & ~past[decided]
-        near = followed & _near_deadline(last, deadline[decided], now, settings)
-        overdue = followed & _overdue(last, deadline[decided], now, settings)
-        timing = np.where(deadline[decided] < now, "deadline has passed", "deadline is near")
-        reason = reason.mask(near | overdue, timing)
-        unflown = ~past[decided] & _of_plans(last, lambda plan: plan.is_overdue(now))
-        reason = reason.mask(
-            unflown, ("burn was due, and is not marked flown; " + reason.where(reopened, "")).str.strip("; ")
-        )
-        overdue |= unflown & ~reopened
-
-    recalled = spread(reopened | near | overdue, False) & ~past
-    awaits_burn = spread(last["awaits_burn"], False)
-    is_to_come = _of_plans(last, lambda plan: plan.is_ahead and (now is None or not plan.is_overdue(now)))
-    burn_missed, flags = spread(last["rests_on_burn"] & ~is_to_come, False), queue["flags"]
-    for words, marked in ((CATALOGUE_IS_BEHIND, awaits_burn), (RESTS_ON_NO_BURN, burn_missed)):
-        flags = flags.mask(marked, (f"{words}; " + flags[marked]).str.removesuffix("; "))
-    queue = queue.assign(
-        status=spread(status, Status.UNDECIDED.value),
-        manoeuvred=spread(last["status"] == Status.MANOEUVRED, False),
-        decided_by=spread(last["name"], ""),
-        decided_at=last["decided_at"].reindex(queue.index),
-        note=spread(last["note"], ""),
-        reason=spread(reason, ""),
-        plan=spread(last["plan"], None).where(decided, None),
-        awaits_burn=awaits_burn,
-        burn_missed=burn_missed,
-        flags=flags,
+    is_decided = states.index.get_indexer(queue["event_id"]) >= 0
+    added = dict.fromkeys(("decided_by", "note", "reason"), "") | {"status": Status.UNDECIDED.value, "plan": None}
+    added_flags = ("manoeuvred", "awaits_burn", "burn_missed", "overdue", "recalled")
+    undecided: dict[str, Any] = added | dict.fromkeys(added_flags, False)
+    undecided["decided_at"] = pd.Series(pd.NaT, queue.index, TIME_DTYPE)
+    found, flags = pd.DataFrame(undecided, queue.index), queue["flags"]
+    if is_decided.any():
+        last = states.loc[queue["event_id"][is_decided]].set_axis(queue.index[is_decided])
+        decided = _decided_columns(last.assign(deadline=deadline, past=past), now, ranking.settings)
+        found = pd.concat([found[~is_decided], decided]).sort_index()
+        for words, name in ((CATALOGUE_IS_BEHIND, "awaits_burn"), (RESTS_ON_NO_BURN, "burn_missed")):
+            flags = flags.mask(found[name], (f"{words}; " + flags[found[name]]).str.removesuffix("; "))
+    taken_by, remark = _remark_columns(queue["event_id"], remarks)
+    is_waiting = ~is_decided & ~past
+    found = found.assign(
         deadline=deadline,
         past=past,
-        overdue=spread(overdue, False),
-        recalled=recalled,
-        pending=(~decided & ~past) | recalled,
+        pending=is_waiting | found["recalled"],
+        taken_by=taken_by,
+        remark=remark,
+        set_aside=queue["below_floor"] & is_waiting & (taken_by == ""),
     )
-    queue = with_remarks(queue, remarks)
-    set_aside = queue["below_floor"] & ~decided & ~past & (queue["taken_by"] == "")
-    return columns.declared(queue.assign(set_aside=set_aside), columns.DECIDED)
+    return columns.declared(pd.concat([queue.assign(flags=flags), found], axis=1), columns.DECIDED)
 
 
-def _of_plans(last: pd.DataFrame, holds: Callable[[Plan], bool]) -> pd.Series:
-    return pd.Series([plan is not None and holds(plan) for plan in last["plan"]], last.index, dtype=bool)
+def _decided_columns(last: pd.DataFrame, now: pd.Timestamp | None, settings: Settings) -> pd.DataFrame:
+    """Return the queue's columns for the decided events, whose states also have `deadline` and `past`."""
+
+    def has_plan(holds: Callable[[Any], bool]) -> pd.Series:
+        return pd.Series([plan is not None and holds(plan) for plan in last["plan"]], last.index, dtype=bool)
+
+    reason, is_open = last["reason"], ~last["past"]
+    reopened = reason != ""
+    near = overdue = is_late = pd.Series(False, index=last.index)
+    if now is not None:
+        # A burn without a time cannot fall due, so its event is followed as a watched one is.
+        is_untimed = has_plan(lambda plan: plan.is_ahead and plan.burn_at is None)
+        followed = (last["status"].isin(FOLLOWED) | is_untimed) & is_open & ~reopened
+        near, overdue = followed & _near_deadline(last, now, settings), followed & _overdue(last, now, settings)
+        timing = np.where(last["deadline"] < now, "deadline has passed", "deadline is near")
+        reason = reason.mask(near | overdue, timing)
+        is_late = has_plan(lambda plan: plan.is_overdue(now))
+        with_late_burn = ("burn was due, and is not marked flown; " + last["reason"]).str.strip("; ")
+        reason = reason.mask(is_late & is_open, with_late_burn)
+        overdue = overdue | (is_late & is_open & ~reopened)
+    is_to_come = has_plan(lambda plan: plan.is_ahead) & ~is_late
+    return last[["note", "decided_at", "plan", "awaits_burn"]].assign(
+        status=last["status"].mask(reopened, Status.REOPENED.value),
+        decided_by=last["name"],
+        reason=reason,
+        manoeuvred=last["status"] == Status.MANOEUVRED,
+        burn_missed=last["rests_on_burn"] & ~is_to_come,
+        overdue=overdue,
+        recalled=(reopened | near | overdue) & is_open,
+    )
 
 
-def _near_deadline(last: pd.DataFrame, deadline: pd.Series, now: pd.Timestamp, settings: Settings) -> pd.Series:
-    """A followed event is looked at once a day as its deadline nears. A decision after it is the last word."""
-    stale = (last["decided_at"] < start_of_day(now, settings)) & (last["decided_at"] < deadline)
-    return stale & (now >= deadline - NEAR_DEADLINE)
+def _near_deadline(last: pd.DataFrame, now: pd.Timestamp, settings: Settings) -> pd.Series:
+    """Mark the events in their last day before the deadline that were not decided today, or after the deadline."""
+    is_stale = (last["decided_at"] < start_of_day(now, settings)) & (last["decided_at"] < last["deadline"])
+    return is_stale & (now >= last["deadline"] - NEAR_DEADLINE)
 
 
-def _overdue(last: pd.DataFrame, deadline: pd.Series, now: pd.Timestamp, settings: Settings) -> pd.Series:
-    """Inside the alarm window, an event must be decided again. Starting to watch a red there settles nothing."""
-    opens = deadline - pd.Timedelta(hours=settings.alarm_hours)
+def _overdue(last: pd.DataFrame, now: pd.Timestamp, settings: Settings) -> pd.Series:
+    """Mark the events in their alarm window that were not decided in it. A first Watch of a red does not count."""
+    opens = last["deadline"] - pd.Timedelta(hours=settings.alarm_hours)
     only_watched = (last["decisions"] == 1) & (last["status"] == Status.WATCH) & (last["band"] == Band.RED)
     return (now >= opens) & ((last["decided_at"] < opens) | only_watched)
+
+
+def _remark_columns(event_ids: pd.Series, remarks: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Return for each event who has taken it, and its latest note. `remarks` are oldest first."""
+    taken_by, notes = {}, {}
+    for event_id, kind, name, note in remarks[["event_id", "kind", "name", "note"]].to_numpy():
+        if kind != RemarkKind.NOTE:
+            taken_by[event_id] = name if kind == RemarkKind.TAKE else ""
+        if note:
+            notes[event_id] = f"{name}: {note}"
+    return event_ids.map(taken_by).astype("str").fillna(""), event_ids.map(notes).astype("str").fillna("")
+
+
+def describe_notes(events: pd.DataFrame) -> list[str]:
+    """Return for each row of the queue its plan, who has taken it, its decision's note and its latest other note."""
+    plans = ["" if plan is None else str(plan) for plan in events["plan"]]
+    taken = ("Taken by " + events["taken_by"]).where(events["taken_by"] != "", "")
+    decided = (events["decided_by"] + ": " + events["note"]).where(events["note"] != "", "By " + events["decided_by"])
+    decided = decided.where(events["decided_by"] != "", "")
+    return ["; ".join(filter(None, parts)) for parts in zip(plans, taken, decided, events["remark"], strict=True)]

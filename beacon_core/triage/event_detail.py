@@ -6,18 +6,18 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 
-from beacon_core.events.own_pc import with_esa_geometry
+from beacon_core.events.geometry import with_esa_geometry
+from beacon_core.events.governing import RISK_TOLERANCE
 from beacon_core.events.series import is_candidate, own_series
-from beacon_core.events.standing import ROUNDING
+from beacon_core.formatting import format_chance, format_pc
 from beacon_core.model.bundle import Model
 from beacon_core.model.features import FEATURES, build_features
 from beacon_core.model.fingerprints import event_keys
 from beacon_core.model.predictor import Predictor, explain, mean_of_members
-from beacon_core.model.question import Question
+from beacon_core.model.target import PredictionTarget
 from beacon_core.schema import has_placeholder, numbers, texts, times, with_columns
 from beacon_core.triage.forecast import score_rows
-from beacon_core.triage.history import Histories, newest_candidates
-from beacon_core.words import chance_words, pc_words
+from beacon_core.triage.timelines import Timelines, newest_candidates
 
 # The members' range leaves out this share of them at each end.
 _TAIL = 0.1
@@ -59,7 +59,7 @@ class EventDetail:
         return name in self.messages and bool(self.messages[name].notna().any())
 
     @property
-    def standing(self) -> pd.DataFrame:
+    def governing(self) -> pd.DataFrame:
         """That message, as a table of one row."""
         return self.messages.iloc[[self.current]].reset_index(drop=True)
 
@@ -77,21 +77,21 @@ class EventDetail:
         return bool(np.isfinite(numbers(self.series(), name)).any())
 
 
-def describe_event(history: Histories, model: Model, base_rate: float, red_risk: float) -> EventDetail:
+def describe_event(history: Timelines, model: Model, base_rate: float, red_risk: float) -> EventDetail:
     """`history` is that of one event, and `model` the one that fits it.
 
     Each message's chance is the one that it had when it came. The endings and reasons allow for any silence since.
     """
     messages, timeline, predictor = history.messages, history.timeline, model.predictor
-    rows, standing_row = np.flatnonzero(history.known), history.events["standing_row"].to_numpy()
-    current = int(np.searchsorted(rows, standing_row[0]))
-    members = score_rows(model, messages, timeline, timeline.as_they_came(rows)).members
+    rows, governing_row = np.flatnonzero(history.known), history.events["governing_row"].to_numpy()
+    current = int(np.searchsorted(rows, governing_row[0]))
+    members = score_rows(model, messages, timeline, timeline.snapshots_on_arrival(rows)).members
     probability, uncertainty = predictor.summarise(members, base_rate)
     members_now = score_rows(model, messages, timeline, history.snapshots()).members[0]
 
     reasons = pd.DataFrame(columns=["words", "value", "factor"])
     if np.isfinite(members_now).any():
-        features = build_features(model.question, messages, timeline, history.snapshots())
+        features = build_features(model.target, messages, timeline, history.snapshots())
         shares = explain(predictor, features, event_keys(messages, timeline)[0])
         days = features["time_to_tca"].to_numpy()
         values = [
@@ -116,12 +116,14 @@ def _likely_endings(
     """Return the chance of the model's own limit and, if it can give them, of red and the whole decades between."""
     if np.isnan(members).all():
         return pd.DataFrame(columns=["limit", "chance", "low", "high"])
-    between = np.arange(np.floor(predictor.threshold) + 1, red_risk - ROUNDING)
-    higher = [red_risk, *between[::-1]] if predictor.steps and red_risk > predictor.threshold + ROUNDING else []
+    between = np.arange(np.floor(predictor.threshold) + 1, red_risk - RISK_TOLERANCE)
+    higher = (
+        [red_risk, *between[::-1]] if predictor.exceedance and red_risk > predictor.threshold + RISK_TOLERANCE else []
+    )
     limit = np.array([*higher, predictor.threshold])
     scores = np.tile(members[np.isfinite(members)], (len(limit), 1))
-    risk, days = (np.full(len(limit), event[name]) for name in ("standing_risk", "time_to_tca"))
-    shares = predictor.shares_reaching(limit, np.tile(members, (len(limit), 1)), risk, days)[:, np.isfinite(members)]
+    risk, days = (np.full(len(limit), event[name]) for name in ("governing_risk", "time_to_tca"))
+    shares = predictor.exceedance_shares(limit, np.tile(members, (len(limit), 1)), risk, days)[:, np.isfinite(members)]
     shares[limit == predictor.threshold] = 1
     chance = predictor.summarise(scores, base_rate)[0] * mean_of_members(shares)
     votes = pd.DataFrame(predictor.member_probabilities(scores, base_rate) * shares)
@@ -129,30 +131,30 @@ def _likely_endings(
     return pd.DataFrame({"limit": limit, "chance": chance, "low": np.fmin(low, chance), "high": np.fmax(high, chance)})
 
 
-def forecast_sentence(likely: pd.DataFrame, question: Question, red_risk: float) -> str:
+def forecast_sentence(likely: pd.DataFrame, target: PredictionTarget, red_risk: float) -> str:
     """Say how an event is likely to end. `likely` is its EventDetail.endings."""
     highest, lowest = likely.iloc[0], likely.iloc[-1]
-    first = "ending red" if is_red_ending(question, highest["limit"], red_risk) else question.chance_of(lowest["limit"])
-    low, high = chance_words(highest["low"]), chance_words(highest["high"])
-    words = f"Its chance of {first} is {chance_words(highest['chance'])}" + f" ({low} to {high})" * (low != high)
+    first = "ending red" if is_red_ending(target, highest["limit"], red_risk) else target.chance_of(lowest["limit"])
+    low, high = format_chance(highest["low"]), format_chance(highest["high"])
+    words = f"Its chance of {first} is {format_chance(highest['chance'])}" + f" ({low} to {high})" * (low != high)
     if len(likely) == 1:
         return f"{words}."
-    return f"{words}, and of {question.chance_of(lowest['limit'])}, {chance_words(lowest['chance'])}."
+    return f"{words}, and of {target.chance_of(lowest['limit'])}, {format_chance(lowest['chance'])}."
 
 
-def is_red_ending(question: Question, limit: float, red_risk: float) -> bool:
-    return question is Question.FINAL_RISK and abs(limit - red_risk) <= ROUNDING
+def is_red_ending(target: PredictionTarget, limit: float, red_risk: float) -> bool:
+    return target is PredictionTarget.FINAL_RISK and abs(limit - red_risk) <= RISK_TOLERANCE
 
 
-def _by_series(history: Histories) -> pd.DataFrame:
+def _by_series(history: Timelines) -> pd.DataFrame:
     timeline, known, names = history.timeline, history.known, own_series(history.messages)
     newest, contending = timeline.newest_rows(known & ~timeline.candidate), timeline.contending_rows(known)
-    standing = timeline.series[history.events["standing_row"].iloc[0]]
+    governing = timeline.series[history.events["governing_row"].iloc[0]]
     found = []
     for row in newest:
         role = SeriesRole.MILDER if row in contending else SeriesRole.GAVE_WAY
         source = timeline.source[row] if timeline.source[row] >= 0 else row
-        found.append((source, SeriesRole.STANDS if timeline.series[row] == standing else role))
+        found.append((source, SeriesRole.STANDS if timeline.series[row] == governing else role))
     found += [(row, SeriesRole.CANDIDATE) for row in newest_candidates(history.messages, timeline, known)]
     found.sort(key=lambda entry: list(SeriesRole).index(entry[1]))
     rows = [row for row, _ in found]
@@ -187,7 +189,7 @@ def _value_words(name: str, value: float) -> str:
     if np.isnan(value):
         return "not available"
     if unit == "log10 Pc":
-        return pc_words(10**value)
+        return format_pc(10**value)
     if unit == "log10 m":
         return f"{10**value:,.0f} m"
     return f"{value:,.0f} {unit}".strip() if abs(value) >= 100 else f"{value:.3g} {unit}".strip()

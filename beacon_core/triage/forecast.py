@@ -6,36 +6,18 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from beacon_core.events import fleet, proof
-from beacon_core.events.geometry import MIRROR_COLUMNS, PLANE_COLUMNS, with_other_side
-from beacon_core.events.proof import own_risk
-from beacon_core.events.timeline import Snapshots, Timeline, lack_of_support
-from beacon_core.model import summary_features
-from beacon_core.model.bundle import Card, Model, Models
-from beacon_core.model.domain import Withheld, domain_inputs, withheld_reasons
+from beacon_core.events.timeline import Snapshots, Timeline, why_horizon_unsupported
+from beacon_core.events.validation import own_risk
+from beacon_core.model.bundle import Card, Model
+from beacon_core.model.domain import WithheldReason, domain_inputs, withheld_reasons
 from beacon_core.model.ensemble import MEMBERS
-from beacon_core.model.features import build_features
+from beacon_core.model.features import OPTIONAL_COLUMNS, build_features
 from beacon_core.model.fingerprints import event_keys
-from beacon_core.model.message_features import OPTIONAL_COLUMNS
-from beacon_core.schema import ESSENTIAL, RISK_FLOOR, numbers, risk_from_pc, texts
+from beacon_core.model.model_set import Models
+from beacon_core.schema import RISK_FLOOR, numbers, risk_from_pc, texts
 from beacon_core.triage import columns, flags
 from beacon_core.triage.flags import Flag
-from beacon_core.triage.history import Histories
-
-# All that a queue needs of messages that face their event's way and have been checked; the rest need not be parsed.
-COLUMNS_SCORED = with_other_side(
-    {
-        *ESSENTIAL,
-        *OPTIONAL_COLUMNS,
-        *PLANE_COLUMNS,
-        *flags.COLUMNS_READ,
-        *proof.COLUMNS_READ,
-        *summary_features.COLUMNS_READ,
-    }
-    | {"mission_id", "message_id", "created", "tca", "provider", "series", "summary_only"}
-    | {"t_ephemeris", "orbit_centre", "t_j2k_sma", *fleet.COLUMNS_READ}
-)
-COLUMNS_READ = COLUMNS_SCORED | with_other_side(set(MIRROR_COLUMNS))
+from beacon_core.triage.timelines import Timelines
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +46,10 @@ class Forecast:
     @cached_property
     def warnings(self) -> list[str]:
         found = []
-        for model, own in self.models.with_their_events(self.events):
+        for model, own in self.models.event_masks(self.events):
             found += model_warnings(model.card, bool(self.events["simulated"][own].all()))
         if self.horizon != "latest" and (
-            reason := lack_of_support(self.horizon, self.events["time_to_tca"].to_numpy())
+            reason := why_horizon_unsupported(self.horizon, self.events["time_to_tca"].to_numpy())
         ):
             found.append(reason)
         return found
@@ -90,72 +72,72 @@ def score_rows(
     facts = domain_inputs(messages, timeline, snapshots)
     withheld = withheld_reasons(facts if days is None else facts.assign(days=days), model.predictor.domain)
     elsewhere = (texts(messages, "orbit_centre") != "").to_numpy()[snapshots.rows]
-    withheld[elsewhere & (withheld == Withheld.NO)] = Withheld.NOT_EARTH
+    withheld[elsewhere & (withheld == WithheldReason.NONE)] = WithheldReason.NOT_EARTH
     if not ensemble.members:
-        withheld[withheld != Withheld.IN_DOUBT] = Withheld.NO_MODEL
-    keys, inside = event_keys(messages, timeline)[timeline.event[snapshots.rows]], withheld == Withheld.NO
+        withheld[withheld != WithheldReason.QUALITY_FLAG] = WithheldReason.NO_MODEL
+    keys, inside = event_keys(messages, timeline)[timeline.event[snapshots.rows]], withheld == WithheldReason.NONE
     members = np.full((len(keys), MEMBERS), np.nan)
     if inside.any():
-        features = build_features(model.question, messages, timeline, snapshots.where(inside))
+        features = build_features(model.target, messages, timeline, snapshots.where(inside))
         members[inside] = ensemble.member_scores(features, keys[inside])
     return RowScores(withheld, ensemble.trained_on(keys) & inside, members)
 
 
-def forecast_events(histories: Histories, models: Models) -> Forecast:
-    events, horizon, snapshots = histories.events, histories.moment.horizon, histories.snapshots()
-    days, shown = events["time_to_tca"].to_numpy(), histories.messages.iloc[snapshots.rows].reset_index(drop=True)
+def forecast_events(timelines: Timelines, models: Models) -> Forecast:
+    events, horizon, snapshots = timelines.events, timelines.moment.horizon, timelines.snapshots()
+    days, shown = events["time_to_tca"].to_numpy(), timelines.messages.iloc[snapshots.rows].reset_index(drop=True)
 
     which, withheld = np.zeros((2, len(events)), dtype=int)
     in_training, lacking = np.zeros((2, len(events)), dtype=bool)
     members = np.full((len(events), MEMBERS), np.nan)
-    kinds = histories.timeline.summary[snapshots.rows], events["simulated"].to_numpy()
-    for number, (model, own) in enumerate(models.shared_out(*kinds)):
-        scores = score_rows(model, histories.messages, histories.timeline, snapshots.where(own), days[own])
+    kinds = timelines.timeline.summary[snapshots.rows], events["simulated"].to_numpy()
+    for number, (model, own) in enumerate(models.message_masks(*kinds)):
+        scores = score_rows(model, timelines.messages, timelines.timeline, snapshots.where(own), days[own])
         which[own], withheld[own], members[own] = number, scores.withheld, scores.members
         in_training[own] = scores.in_training
         for name in OPTIONAL_COLUMNS:
             is_read = model.predictor.ensemble.is_read(name, numbers(shown, "time_to_tca"))
             lacking |= own & is_read & np.isnan(numbers(shown, name))
 
-    in_doubt = events["in_doubt"].to_numpy()
-    withheld[in_doubt], members[in_doubt] = Withheld.IN_DOUBT, np.nan
-    standing = histories.standing_messages()
-    raised = flags.message_flags(shown) | flags.standing_flags(standing)
-    doubtful = flags.has_unchecked_doubt(histories.messages) & histories.timeline.usable
+    may_hide_red = events["may_hide_red"].to_numpy()
+    withheld[may_hide_red], members[may_hide_red] = WithheldReason.QUALITY_FLAG, np.nan
+    governing = timelines.governing_messages()
+    raised = flags.message_flags(shown) | flags.governing_flags(governing)
+    doubtful = flags.lacks_needed_3d_pc(timelines.messages) & timelines.timeline.usable
     raised |= {
-        Flag.DOUBTFUL_2D: _highest_in_any_series(histories, doubtful) == 1,
+        Flag.DOUBTFUL_2D: _highest_in_any_series(timelines, doubtful) == 1,
         Flag.LAPSED: snapshots.lapsed,
-        Flag.AT_USERS_RADIUS: histories.timeline.is_own[events["standing_row"]],
-        Flag.RED_CANDIDATE: events["red_candidate"].to_numpy() & ~histories.timeline.candidate[snapshots.rows],
-        Flag.CANDIDATE: histories.timeline.candidate[snapshots.rows],
-        Flag.MISSING_INPUTS: lacking & (withheld == Withheld.NO),
+        Flag.AT_USERS_RADIUS: timelines.timeline.uses_own_pc[events["governing_row"]],
+        Flag.RED_CANDIDATE: events["red_candidate"].to_numpy() & ~timelines.timeline.candidate[snapshots.rows],
+        Flag.CANDIDATE: timelines.timeline.candidate[snapshots.rows],
+        Flag.MISSING_INPUTS: lacking & (withheld == WithheldReason.NONE),
         Flag.IN_TRAINING: in_training,
     }
     about_models = pd.DataFrame(
-        [(model.question.value, model.name, model.version, float(model.card.threshold)) for model in models],
-        columns=["question", "model", "model_version", "threshold"],
+        [(model.target.value, model.name, model.version, float(model.card.threshold)) for model in models],
+        columns=["target", "model", "model_version", "threshold"],
     )
     events = events.assign(
         **{name: values.array.take(which) for name, values in about_models.items()},
         withheld=withheld,
         faults=texts(shown, "faults"),
-        raised=flags.as_bits(raised),
-        standing_pc=_as_stated(standing, events["standing_risk"].to_numpy()),
-        own_risk=_highest_in_any_series(histories, own_risk(histories.messages)),
-        undiluted_risk=(events["standing_risk"] + flags.dilution(standing)).clip(upper=0),
+        flag_bits=flags.as_bits(raised),
+        governing_pc=_as_stated(governing, events["governing_risk"].to_numpy()),
+        own_risk=_highest_in_any_series(timelines, own_risk(timelines.messages)),
+        undiluted_risk=(events["governing_risk"] + flags.dilution(governing)).clip(upper=0),
     )
-    events = columns.declared(events.drop(columns=["event", "row", "standing_row"]), columns.FORECAST)
-    return Forecast(models, horizon, events, members, histories.absent)
+    events = columns.declared(events.drop(columns=["event", "row", "governing_row"]), columns.FORECAST)
+    return Forecast(models, horizon, events, members, timelines.absent)
 
 
-def _highest_in_any_series(histories: Histories, values: np.ndarray) -> np.ndarray:
+def _highest_in_any_series(timelines: Timelines, values: np.ndarray) -> np.ndarray:
     """Return by event the highest value among the newest and the standing messages of the series that count."""
-    timeline = histories.timeline
-    newest = timeline.contending_rows(histories.known)
+    timeline = timelines.timeline
+    newest = timeline.contending_rows(timelines.known)
     sources = np.concatenate([newest, timeline.source[newest][timeline.source[newest] >= 0]])
     highest = np.full(timeline.event_count, np.nan)
     np.fmax.at(highest, timeline.event[sources], values[sources])
-    return highest[histories.events["event"]]
+    return highest[timelines.events["event"]]
 
 
 def _as_stated(messages: pd.DataFrame, risk: np.ndarray) -> np.ndarray:

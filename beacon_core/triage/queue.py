@@ -6,17 +6,25 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from beacon_core.events.proof import GRAVE, Doubt
-from beacon_core.model.domain import Withheld
-from beacon_core.model.floor import is_below_floor
-from beacon_core.model.order import MUST_SEE, RULES, Contenders, Tier, go_by_pc_from, may_be_set_aside, served_order
+from beacon_core.events.validation import SEVERE_FLAGS, QualityFlag
+from beacon_core.model.domain import WithheldReason
+from beacon_core.model.order import (
+    MUST_SEE,
+    TIER_RULES,
+    RankingInputs,
+    Tier,
+    is_below_floor,
+    may_be_set_aside,
+    must_see_risk,
+    queue_order,
+)
 from beacon_core.model.predictor import mean_of_members
-from beacon_core.model.question import Question
+from beacon_core.model.target import PredictionTarget
 from beacon_core.schema import seconds
 from beacon_core.triage import columns
-from beacon_core.triage.flags import Flag, as_bits, flag_words
+from beacon_core.triage.flags import Flag, as_bits, describe_flags
 from beacon_core.triage.forecast import Forecast
-from beacon_core.triage.satellites import involving, link_passes, satellite_names, with_one_name_each
+from beacon_core.triage.satellites import involving, link_passes, satellite_names, with_consistent_names
 from beacon_core.triage.settings import Band, Settings
 
 # Each other order, and the column that it goes by.
@@ -42,7 +50,7 @@ def rank_events(
     forecast: Forecast, settings: Settings, order: str = "model", now: pd.Timestamp | None = None
 ) -> Ranking:
     """`now` is the clock, if one applies. A look-back has none."""
-    events = with_one_name_each(forecast.events).join(settings.own_limits(forecast.events))
+    events = with_consistent_names(forecast.events).join(settings.own_limits(forecast.events))
     events = events.join(link_passes(events, now))
     red_risk = events["red_risk"].to_numpy()
     severity, band = partial(settings.severity, red_risk=red_risk), partial(settings.band, red_risk=red_risk)
@@ -50,7 +58,7 @@ def rank_events(
     if now is not None and forecast.horizon == "latest":
         days_left = np.fmin(days_left, ((events["tca"] - now) / pd.Timedelta(days=1)).to_numpy())
     in_force, mildest, own_risk, undiluted = (
-        events[name].to_numpy() for name in ("standing_risk", "mildest_risk", "own_risk", "undiluted_risk")
+        events[name].to_numpy() for name in ("governing_risk", "mildest_risk", "own_risk", "undiluted_risk")
     )
     by_band = {
         Flag.DISAGREE: np.isfinite(in_force) & (severity(mildest) != severity(in_force)),
@@ -60,18 +68,18 @@ def rank_events(
     }
     queue = events.assign(
         **_chances(forecast, settings, days_left, red_risk),
-        risk=events["standing_risk"].fillna(events["message_risk"].mask(events["doubt"].isin(GRAVE))),
-        pc=events["standing_pc"],
+        risk=events["governing_risk"].fillna(events["message_risk"].mask(events["quality_flag"].isin(SEVERE_FLAGS))),
+        pc=events["governing_pc"],
         band=pd.array(band(in_force), dtype="str"),
         worst_band=pd.array(band(events["peak_risk"].to_numpy()), dtype="str"),
-        raised=events["raised"] | as_bits(by_band),
+        flag_bits=events["flag_bits"] | as_bits(by_band),
     )
-    is_public = (events["question"] == Question.STILL_RED).to_numpy()
+    is_public = (events["target"] == PredictionTarget.STILL_RED).to_numpy()
     go_by_pc, scale = np.zeros((2, len(queue)))
-    for number, (model, own) in enumerate(forecast.models.with_their_events(events)):
-        go_by_pc[own] = go_by_pc_from(model.question, model.card.threshold)
-        scale[own] = len(forecast.models) if model.question is Question.STILL_RED else number
-    contenders = Contenders(
+    for number, (model, own) in enumerate(forecast.models.event_masks(events)):
+        go_by_pc[own] = must_see_risk(model.target, model.card.threshold)
+        scale[own] = len(forecast.models) if model.target is PredictionTarget.STILL_RED else number
+    contenders = RankingInputs(
         risk=in_force,
         chance=queue["probability"].to_numpy(),
         red_chance=queue["probability_red"].to_numpy(),
@@ -84,12 +92,12 @@ def rank_events(
         tca_s=seconds(queue["tca"]),
         red_risk=red_risk,
         deadline_days=queue["deadline_hours"].to_numpy() / 24,
-        in_doubt=queue["in_doubt"].to_numpy(),
+        may_hide_red=queue["may_hide_red"].to_numpy(),
         leads_passes=queue["leads_passes"].to_numpy(),
     )
     by = ORDERS[order]
-    tier, places = served_order(contenders, settings.limits, None if by is None else queue[by].to_numpy())
-    is_trusted = (queue["doubt"] == Doubt.NONE) & (queue["raised"] & _NEVER_SET_ASIDE.value == 0)
+    tier, places = queue_order(contenders, settings.limits, None if by is None else queue[by].to_numpy())
+    is_trusted = (queue["quality_flag"] == QualityFlag.NONE) & (queue["flag_bits"] & _NEVER_SET_ASIDE.value == 0)
     is_trusted &= (queue["worst_band"] != Band.RED) & ~queue["leads_passes"]
     queue = queue.assign(
         tier=tier,
@@ -97,10 +105,13 @@ def rank_events(
         of_others=bool(settings.fleet) & ~queue["in_fleet"] & (queue["t_id"] != ""),
         must_see=np.isin(tier, MUST_SEE),
         needs_data=tier == Tier.NEEDS_DATA,
-        rule=pd.Series(tier).map({tier.value: rule.value for tier, rule in RULES.items()}).astype("str").fillna(""),
-        flags=flag_words(queue, forecast.models),
+        rule=pd.Series(tier)
+        .map({tier.value: rule.value for tier, rule in TIER_RULES.items()})
+        .astype("str")
+        .fillna(""),
+        flags=describe_flags(queue, forecast.models),
     )
-    queue = numbered(queue.iloc[np.argsort(places, kind="stable")])
+    queue = renumber(queue.iloc[np.argsort(places, kind="stable")])
     return Ranking(forecast, settings, columns.declared(queue, columns.RANKED))
 
 
@@ -109,13 +120,13 @@ def _chances(
 ) -> dict[str, np.ndarray]:
     """An old message earns no chance once the clock is nearer to TCA than its model was trained for."""
     chance, spread, red_share, base_rate, nearest_days = np.full((5, len(forecast.events)), np.nan)
-    risk, days = (forecast.events[name].to_numpy() for name in ("standing_risk", "time_to_tca"))
+    risk, days = (forecast.events[name].to_numpy() for name in ("governing_risk", "time_to_tca"))
     below_floor = np.zeros(len(risk), dtype=bool)
-    for model, own in forecast.models.with_their_events(forecast.events):
+    for model, own in forecast.models.event_masks(forecast.events):
         rate = settings.base_rate_for(model.card)
         predictor, members = model.predictor, forecast.members[own]
         chance[own], spread[own] = predictor.summarise(members, rate)
-        red_share[own] = mean_of_members(predictor.shares_reaching(red_risk[own], members, risk[own], days[own]))
+        red_share[own] = mean_of_members(predictor.exceedance_shares(red_risk[own], members, risk[own], days[own]))
         below_floor[own] = is_below_floor(predictor.floors, mean_of_members(members), days[own])
         base_rate[own], nearest_days[own] = rate, model.card.domain.nearest_days
     too_near = np.isfinite(chance) & (days_left < nearest_days)
@@ -126,21 +137,21 @@ def _chances(
         "probability_red": np.where(too_near, np.nan, chance * red_share),
         "below_floor": below_floor,
         "last_chance": chance,
-        "withheld": np.where(too_near, int(Withheld.TOO_NEAR), forecast.events["withheld"]),
+        "withheld": np.where(too_near, int(WithheldReason.TOO_NEAR), forecast.events["withheld"]),
     }
 
 
-def numbered(queue: pd.DataFrame) -> pd.DataFrame:
+def renumber(queue: pd.DataFrame) -> pd.DataFrame:
     return queue.reset_index(drop=True).assign(rank=np.arange(1, len(queue) + 1))
 
 
-def objects(queue: pd.DataFrame) -> pd.Series:
+def object_names(queue: pd.DataFrame) -> pd.Series:
     """Target / chaser; empty where the data names neither."""
     return (queue["satellite"] + " / " + queue["secondary"]).where(queue["secondary"] != "", "")
 
 
-def objects_or_id(queue: pd.DataFrame) -> pd.Series:
-    names = objects(queue)
+def event_labels(queue: pd.DataFrame) -> pd.Series:
+    names = object_names(queue)
     return names.mask(names == "", queue["event_id"])
 
 

@@ -1,22 +1,25 @@
 """Why each event stands where it does in the queue, in the operator's words."""
 
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
 import pandas as pd
 
-from beacon_core.events.standing import CLOSE_MISS_M
-from beacon_core.model.order import Rule, Tier
-from beacon_core.triage.decisions import Status
-from beacon_core.triage.flags import WORDING, Flag
+from beacon_core.events.governing import CLOSE_MISS_M
+from beacon_core.formatting import format_chance, format_duration, format_pc
+from beacon_core.model.order import ReviewRule, Tier
+from beacon_core.model.target import PredictionTarget
+from beacon_core.triage.decisions import Stage, Status
+from beacon_core.triage.event_detail import EventDetail
+from beacon_core.triage.flags import FLAG_TEXTS, Flag
 from beacon_core.triage.handover import LIKELY
-from beacon_core.triage.plans import Stage
 from beacon_core.triage.settings import Band
 
-_OF_A_CHANCE = [WORDING[flag].label for flag in (Flag.IN_TRAINING, Flag.MISSING_INPUTS)]
+_OF_A_CHANCE = [FLAG_TEXTS[flag].label for flag in (Flag.IN_TRAINING, Flag.MISSING_INPUTS)]
 
 
-class Why(StrEnum):
+class Reason(StrEnum):
     PAST = "Past"
     REOPENED = "Reopened"
     DUE = "Due again"
@@ -41,35 +44,35 @@ class Why(StrEnum):
     NEXT = "Next in line"
 
 
-def why_here(queue: pd.DataFrame) -> pd.Series:
+def queue_reasons(queue: pd.DataFrame) -> pd.Series:
     """Return a Why for each row of columns.REVIEWED: the first that applies."""
     status, tier = queue["status"], queue["tier"]
     stage = pd.Series([plan and plan.stage for plan in queue["plan"]], queue.index, dtype=object)
     stage = stage.where(status == Status.MANOEUVRED)
     applies = {
-        Why.PAST: queue["past"],
-        Why.REOPENED: status == Status.REOPENED,
-        Why.DUE: queue["recalled"],
-        Why.BURN_PLANNED: stage == Stage.PLANNED,
-        Why.BURN_SCREENED: stage == Stage.SCREENED,
-        Why.BURN_FLOWN: stage == Stage.FLOWN,
-        Why.MANOEUVRED: status == Status.MANOEUVRED,
-        Why.WATCHED: status == Status.WATCH,
-        Why.ESCALATED: status == Status.ESCALATE,
-        Why.DISMISSED: status == Status.DISMISS,
-        Why.RED: queue["rule"] == Rule.RED,
-        Why.RED_TOGETHER: tier == Tier.RED_TOGETHER,
-        Why.CLOSE_MISS: (tier == Tier.CLOSE_WITHOUT_PC) & (queue["miss_distance"] < CLOSE_MISS_M),
-        Why.IN_DOUBT: queue["in_doubt"] & queue["must_see"],
-        Why.SET_ASIDE: queue["set_aside"],
-        Why.BEYOND_BUDGET: ~queue["review"],
-        Why.UNSURE: queue["rule"] == Rule.UNCERTAIN,
-        Why.LAPSED: queue["band"] == Band.RED,
-        Why.HIGH_PC: queue["must_see"] | (queue["risk"] >= queue["threshold"]),
-        Why.LIKELY: queue["probability"] >= LIKELY,
-        Why.POSSIBLE: queue["probability"] > queue["base_rate"],
+        Reason.PAST: queue["past"],
+        Reason.REOPENED: status == Status.REOPENED,
+        Reason.DUE: queue["recalled"],
+        Reason.BURN_PLANNED: stage == Stage.PLANNED,
+        Reason.BURN_SCREENED: stage == Stage.SCREENED,
+        Reason.BURN_FLOWN: stage == Stage.FLOWN,
+        Reason.MANOEUVRED: status == Status.MANOEUVRED,
+        Reason.WATCHED: status == Status.WATCH,
+        Reason.ESCALATED: status == Status.ESCALATE,
+        Reason.DISMISSED: status == Status.DISMISS,
+        Reason.RED: queue["rule"] == ReviewRule.RED,
+        Reason.RED_TOGETHER: tier == Tier.RED_TOGETHER,
+        Reason.CLOSE_MISS: (tier == Tier.CLOSE_WITHOUT_PC) & (queue["miss_distance"] < CLOSE_MISS_M),
+        Reason.IN_DOUBT: queue["may_hide_red"] & queue["must_see"],
+        Reason.SET_ASIDE: queue["set_aside"],
+        Reason.BEYOND_BUDGET: ~queue["review"],
+        Reason.UNSURE: queue["rule"] == ReviewRule.UNCERTAIN,
+        Reason.LAPSED: queue["band"] == Band.RED,
+        Reason.HIGH_PC: queue["must_see"] | (queue["risk"] >= queue["threshold"]),
+        Reason.LIKELY: queue["probability"] >= LIKELY,
+        Reason.POSSIBLE: queue["probability"] > queue["base_rate"],
     }
-    return pd.Series(np.select(list(applies.values()), list(map(str, applies)), str(Why.NEXT)), queue.index)
+    return pd.Series(np.select(list(applies.values()), list(map(str, applies)), str(Reason.NEXT)), queue.index)
 
 
 def split_flags(queue: pd.DataFrame) -> tuple[str, pd.Series]:
@@ -86,3 +89,102 @@ def split_flags(queue: pd.DataFrame) -> tuple[str, pd.Series]:
     sentence = " ".join(f"{rows} is flagged: {'; '.join(flags)}." for rows, flags in groups.items() if flags)
     rest = {text: "; ".join(flag for flag in own if flag not in of_all + of_chances) for text, own in each.items()}
     return sentence, queue["flags"].map(rest)
+
+
+_INPUTS_SHOWN = 3
+_MIN_FACTOR = 1.05
+_TIER_WORDS = {
+    Tier.RED_DUE: "is red, with its deadline within a day",
+    Tier.RED: "is red, with more time left",
+    Tier.RED_TOGETHER: "is the worst of some passes that add up to red",
+    Tier.GO_BY_PC: "has a Pc that is high or in doubt, and no forecast",
+    Tier.CLOSE_WITHOUT_PC: "has no usable Pc, and passes close or is in doubt",
+    Tier.LIKELY: "is among the likeliest by its chance",
+    Tier.YELLOW_WITHOUT_CHANCE: "is yellow or worse, with no forecast",
+    Tier.UNLIKELY: "is not among the likeliest by its chance",
+    Tier.REST: "is green, with no forecast",
+    Tier.NEEDS_DATA: "has no usable Pc",
+}
+
+
+@dataclass(frozen=True)
+class RankExplanation:
+    """`inputs` are those that do most to separate two chances: words, both values, and the factor on the odds."""
+
+    sentence: str
+    inputs: list[tuple[str, str, str, float]] = field(default_factory=list)
+
+
+def why_above(
+    upper: pd.Series, lower: pd.Series, details: tuple[EventDetail, EventDetail], order: str
+) -> RankExplanation:
+    """Name the first thing in the served order on which two rows of the queue differ."""
+    start = f"Rank {upper['rank']} is above rank {lower['rank']}"
+    tier, other_tier = Tier(upper["tier"]), Tier(lower["tier"])
+    is_one_model = upper["model_version"] == lower["model_version"]
+    both_by_score = {tier, other_tier} <= {Tier.LIKELY, Tier.UNLIKELY} and (is_one_model or tier == other_tier)
+    if lower["past"] and not upper["past"]:
+        return RankExplanation(f"{start} because that one is over.")
+    if tier != other_tier and not both_by_score:
+        return RankExplanation(f"{start} by rule: it {_TIER_WORDS[tier]}, and the other {_TIER_WORDS[other_tier]}.")
+    if tier is Tier.RED_DUE and (sooner := _days_sooner(upper, lower)) > 0:
+        return RankExplanation(
+            f"{start} as both are red and due, and its deadline is {format_duration(sooner)} sooner."
+        )
+    if tier in (Tier.CLOSE_WITHOUT_PC, Tier.NEEDS_DATA) and upper["miss_distance"] < lower["miss_distance"]:
+        misses = f"{upper['miss_distance']:,.0f} m against {lower['miss_distance']:,.0f} m"
+        return RankExplanation(f"{start} as neither has a usable Pc, and it passes closer: {misses}.")
+    if (tier in (Tier.RED, Tier.RED_TOGETHER) or both_by_score) and (found := _by_score(upper, lower, details, order)):
+        return RankExplanation(f"{start} {found.sentence}", found.inputs)
+    if upper["pc"] > lower["pc"]:
+        return RankExplanation(f"{start} by its Pc: {format_pc(upper['pc'])} against {format_pc(lower['pc'])}.")
+    return RankExplanation(f"{start}, but they are tied.")
+
+
+def _days_sooner(upper: pd.Series, lower: pd.Series) -> float:
+    if pd.notna(upper["deadline"]) and pd.notna(lower["deadline"]):
+        return (lower["deadline"] - upper["deadline"]) / pd.Timedelta(days=1)
+    return lower["time_to_tca"] - upper["time_to_tca"] - (lower["deadline_hours"] - upper["deadline_hours"]) / 24
+
+
+def _by_score(
+    upper: pd.Series, lower: pd.Series, details: tuple[EventDetail, EventDetail], order: str
+) -> RankExplanation | None:
+    """Return the end of the sentence; None if their scores do not separate them."""
+    if order != "model":
+        return RankExplanation(f"because the queue is reordered by {order}.")
+    are_red = upper["tier"] == Tier.RED
+    ours, theirs = (
+        event["probability_red" if are_red and event["target"] == PredictionTarget.FINAL_RISK else "probability"]
+        for event in (upper, lower)
+    )
+    if upper["model_version"] != lower["model_version"]:
+        return RankExplanation(
+            f"by rule: their chances are of different things, and model {upper['model']}'s come first."
+        )
+    if np.isnan(ours) != np.isnan(theirs):
+        return RankExplanation("by rule: a red without a forecast stands just above those with a lower Pc.")
+    if not ours > theirs:
+        return None
+    inputs = _separating_inputs(*details, has_higher_pc=upper["pc"] > lower["pc"])
+    chances = f"{format_chance(ours)} against {format_chance(theirs)}"
+    if are_red and upper["target"] == PredictionTarget.FINAL_RISK:
+        parts = (
+            f"{format_chance(event['probability'])} at a Pc of {format_pc(event['pc'])}" for event in (upper, lower)
+        )
+        words = f"by its chance of ending red, {chances}. Their chances of ending high-risk are {' and '.join(parts)}."
+        return RankExplanation(words, inputs if upper["probability"] > lower["probability"] else [])
+    return RankExplanation(f"by its chance, {chances}.", inputs)
+
+
+def _separating_inputs(
+    upper: EventDetail, lower: EventDetail, *, has_higher_pc: bool
+) -> list[tuple[str, str, str, float]]:
+    both = upper.reasons.join(lower.reasons.add_suffix("_below"), how="inner")
+    both["factor"] = both["factor"] / both["factor_below"]
+    if not has_higher_pc and {"risk", "time_to_tca"} <= set(both.index):
+        # A Pc counts for more the nearer it is to TCA. A lower one that counts for more owes that to its lead time.
+        both.loc["time_to_tca", "factor"] *= max(both.loc["risk", "factor"], 1)
+        both = both.drop(index="risk")
+    most = both[both["factor"] >= _MIN_FACTOR].nlargest(_INPUTS_SHOWN, "factor")
+    return list(most[["words", "value", "value_below", "factor"]].itertuples(index=False, name=None))

@@ -7,15 +7,15 @@ import pandas as pd
 
 from beacon_core.events.fleet import Fleet
 from beacon_core.events.identity import object_keys
+from beacon_core.formatting import format_pc, format_time
 from beacon_core.schema import DAY_S, RISK_FLOOR, seconds
 from beacon_core.triage.settings import Band
-from beacon_core.words import pc_words
 
 # Passes of one pair are linked if each is within this of the next, which is as far as a screening looks.
 PASSES_WITHIN_DAYS = 7
 
 
-def with_one_name_each(events: pd.DataFrame) -> pd.DataFrame:
+def with_consistent_names(events: pd.DataFrame) -> pd.DataFrame:
     """Give a catalogue number the same name in `satellite` and `secondary` throughout, so that its events add up."""
     numbers = [object_keys(events, side) for side in "tc"]
     names = pd.Series(pd.concat([events["t_name"], events["c_name"]]).array, pd.concat(numbers))
@@ -61,10 +61,10 @@ def by_satellite(queue: pd.DataFrame, names: list[str], now: pd.Timestamp | None
 def link_passes(events: pd.DataFrame, now: pd.Timestamp | None) -> pd.DataFrame:
     """Return `first_pass`, `passes`, `passes_pc` and `leads_passes` for each event, as columns.RANKED has them."""
     is_open = (events["pair"] != "") & (now is None or ~(events["ends"] < now))
-    passes = events.loc[is_open, ["event_id", "pair", "tca", "standing_risk", "red_risk"]]
+    passes = events.loc[is_open, ["event_id", "pair", "tca", "governing_risk", "red_risk"]]
     passes = passes[passes["pair"].duplicated(keep=False)].sort_values(["pair", "tca", "event_id"])
     is_apart = np.diff(seconds(passes["tca"]), prepend=np.nan) > PASSES_WITHIN_DAYS * DAY_S
-    runs = passes.assign(pc=10 ** passes["standing_risk"].astype(float).replace(RISK_FLOOR, -np.inf))
+    runs = passes.assign(pc=10 ** passes["governing_risk"].astype(float).replace(RISK_FLOOR, -np.inf))
     runs = runs.groupby(((passes["pair"] != passes["pair"].shift()) | is_apart).cumsum())
     total, count = runs["pc"].transform("sum").clip(upper=1), runs["pc"].transform("size")
     is_worst = runs["pc"].rank(method="first", ascending=False) == 1
@@ -80,7 +80,27 @@ def link_passes(events: pd.DataFrame, now: pd.Timestamp | None) -> pd.DataFrame:
     )
 
 
-def passes_words(passes: int, passes_pc: float, leads_passes: bool) -> str:
+def describe_passes(passes: int, passes_pc: float, leads_passes: bool) -> str:
     """Return the flag of a linked pass."""
-    together = f"together up to {pc_words(passes_pc)}" if passes_pc >= 0 else "none with a Pc"
+    together = f"together up to {format_pc(passes_pc)}" if passes_pc >= 0 else "none with a Pc"
     return f"worst of {passes} passes, red {together}" if leads_passes else f"one of {passes} passes, {together}"
+
+
+SILENT_SATELLITE = pd.Timedelta(hours=24)
+
+
+SILENCE_WINDOW = pd.Timedelta(days=30)
+
+
+def silent_satellites(fleet: Fleet, heard: pd.DataFrame) -> list[str]:
+    """A warning for each that the others have run a day without, if that is longer than any gap that it has had."""
+    heard = heard.sort_values("heard")
+    last, newest = heard.groupby("number")["heard"].max(), heard["heard"].max()
+    longest_gap = heard.groupby("number")["heard"].diff().groupby(heard["number"]).max()
+    stopped = last[(newest - last >= SILENT_SATELLITE) & ~(newest - last <= longest_gap)]
+    return [
+        f"No message about {satellite.label} since about {format_time(stopped[satellite.number])}, while other "
+        "satellites' go on. Check that it is still being screened."
+        for satellite in fleet
+        if satellite.number in stopped.index
+    ]

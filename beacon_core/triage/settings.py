@@ -1,5 +1,6 @@
 """The choices that differ between operators."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
@@ -8,25 +9,38 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
-from beacon_core.events.fleet import Fleet, of_primary, strictest
+from beacon_core.events.fleet import Fleet, primary_limit, strictest_limit
+from beacon_core.events.geometry import check_radius
+from beacon_core.events.governing import Bands, limit_risk
 from beacon_core.events.identity import object_keys
-from beacon_core.events.own_pc import check_radius
-from beacon_core.events.standing import Bands, limit_risk
+from beacon_core.formatting import format_limit, format_pc
 from beacon_core.model.bundle import Card
 from beacon_core.model.calibration import check_base_rate
 from beacon_core.model.order import Limits
-from beacon_core.model.question import Question
+from beacon_core.model.target import PredictionTarget
 from beacon_core.readers.tables.headings import Choice
 from beacon_core.schema import RED_PC, YELLOW_PC
-from beacon_core.words import pc_words
 
-MOST_REVIEWS = 5000
+MAX_REVIEWS = 5000
 # A burn must come about half an orbit before TCA to change the miss.
 BURN_TAKES_HOURS = 1.0
 # One screening of the burn by the provider.
 USUAL_LEAD_HOURS = 8.0
-BASE_RATE_FIELDS = {Question.FINAL_RISK: "base_rate", Question.STILL_RED: "public_base_rate"}
-MODEL_FIELDS = {Question.FINAL_RISK: "model", Question.STILL_RED: "public_model"}
+BASE_RATE_FIELDS = {PredictionTarget.FINAL_RISK: "base_rate", PredictionTarget.STILL_RED: "public_base_rate"}
+MODEL_FIELDS = {PredictionTarget.FINAL_RISK: "model", PredictionTarget.STILL_RED: "public_model"}
+
+
+# What each limit is called, and how its value is written.
+_LIMITS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "red_pc": ("red from", format_limit),
+    "yellow_pc": ("yellow from", format_limit),
+    "deadline_hours": ("deadline", "{:g} h".format),
+    "alarm_hours": ("alarm window", "{:g} h".format),
+    "safe_pc": ("safe Pc", format_limit),
+    "lead_hours": ("lead", "{:g} h".format),
+    "min_dv_m_s": ("least burn", "{:g} m/s".format),
+    "default_radius_m": ("default radius", "{:g} m".format),
+}
 
 
 class Band(StrEnum):
@@ -109,8 +123,8 @@ class Settings:
         listed = [satellite.number for satellite in self.fleet]
         first, second = (object_keys(rows, side).isin(listed) if listed else False for side in "tc")
         # A burn must still be possible at the deadline. A lead that is set moves the deadline; the usual one gives way.
-        lead = of_primary(self.fleet, rows, "lead_hours", np.nan if self.lead_hours is None else self.lead_hours)
-        deadline = strictest(self.fleet, rows, "deadline_hours", self.deadline_hours, np.fmax)
+        lead = primary_limit(self.fleet, rows, "lead_hours", np.nan if self.lead_hours is None else self.lead_hours)
+        deadline = strictest_limit(self.fleet, rows, "deadline_hours", self.deadline_hours, np.fmax)
         deadline = np.fmax(deadline, lead + BURN_TAKES_HOURS)
         return pd.DataFrame(
             {
@@ -118,7 +132,7 @@ class Settings:
                 "red_risk": self.bands.red_risk(rows),
                 "deadline_hours": deadline,
                 "lead_hours": np.where(np.isnan(lead), (deadline - BURN_TAKES_HOURS).clip(0, USUAL_LEAD_HOURS), lead),
-                "min_dv_m_s": of_primary(self.fleet, rows, "min_dv_m_s", self.min_dv_m_s),
+                "min_dv_m_s": primary_limit(self.fleet, rows, "min_dv_m_s", self.min_dv_m_s),
             },
             index=rows.index,
         )
@@ -134,15 +148,28 @@ class Settings:
             fleet=(),
         )
 
+    def changed_limits(self) -> list[str]:
+        """Return a phrase for each limit that is not the default, such as "red from 1e-05 (default 1e-04)"."""
+        defaults, found = Settings(), []
+        for name, (label, write) in _LIMITS.items():
+            value, default = getattr(self, name), getattr(defaults, name)
+            if value != default:
+                found.append(f"{label} {write(value)}" + ("" if default is None else f" (default {write(default)})"))
+        for satellite in self.fleet:
+            own = {name: value for name, value in vars(satellite).items() if name in _LIMITS and value is not None}
+            if phrases := [f"{_LIMITS[name][0]} {_LIMITS[name][1](value)}" for name, value in own.items()]:
+                found.append(f"for {satellite.label}, {', '.join(phrases)}")
+        return found
+
     def check_safe_pc(self) -> None:
         if self.safe_pc >= self.red_pc:
-            raise BeaconError(f"The safe Pc must be below the red limit, {pc_words(self.red_pc)}.")
+            raise BeaconError(f"The safe Pc must be below the red limit, {format_pc(self.red_pc)}.")
 
     def base_rate_for(self, card: Card) -> float:
-        return getattr(self, BASE_RATE_FIELDS[card.question]) or card.base_rate
+        return getattr(self, BASE_RATE_FIELDS[card.target]) or card.base_rate
 
-    def with_base_rate(self, question: Question, rate: float | None) -> "Settings":
-        change: dict[str, Any] = {BASE_RATE_FIELDS[question]: rate}
+    def with_base_rate(self, target: PredictionTarget, rate: float | None) -> "Settings":
+        change: dict[str, Any] = {BASE_RATE_FIELDS[target]: rate}
         return replace(self, **change)
 
     def severity(self, risk: np.ndarray, red_risk: np.ndarray | None = None) -> np.ndarray:

@@ -1,23 +1,28 @@
-"""The one definition of "got worse". Reopening, the warning on a stale screen and the handover all read it."""
+"""The one rule for "this event has got worse".
+
+It compares an event now with a baseline, which is what someone saw of it earlier. Reopening a decision, refusing one
+that was made on a stale screen, the handover and repeated alerts all use it. To add a cause, name it in `Cause`, give
+it a sentence in `Worsening`, and test for it in `_of_the_event` or `_in_any_series`.
+"""
 
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from beacon_core.events.governing import RISK_TOLERANCE
 from beacon_core.events.series import own_series
-from beacon_core.events.standing import ROUNDING
+from beacon_core.formatting import format_pc
 from beacon_core.schema import risk_from_pc
-from beacon_core.triage.history import Histories
-from beacon_core.triage.plans import RESTS_ON_NO_BURN
+from beacon_core.triage.flags import RESTS_ON_NO_BURN
 from beacon_core.triage.queue import Ranking
 from beacon_core.triage.settings import Band
-from beacon_core.words import pc_words
+from beacon_core.triage.timelines import Timelines
 
-# In log10 of Pc.
-TENFOLD = 1 - ROUNDING
+# A chance that rises by this much, such as from 5% to 15%, makes its event worse.
 MARKED_CHANCE_RISE = 0.10
 
 
@@ -27,20 +32,21 @@ class Cause(Enum):
     RED_AFTER_BURN = auto()
     RETURNED = auto()
     CHANCE = auto()
-    # These need no worse message.
+    # These need no worse message about the event itself.
     THRESHOLD = auto()
     RECALCULATED = auto()
     WITHDRAWN = auto()
     JOINED = auto()
     RED_CANDIDATE = auto()
     BURN_DROPPED = auto()
+    PASSES = auto()
 
 
 @dataclass(frozen=True)
 class Worsening:
-    """`before` and `after` are Pcs, or chances where those are the cause.
+    """How an event has got worse. `before` and `after` are Pcs, or chances where those are the cause.
 
-    `row` is the message that brought it, if one did. `series` is named only where the event has several.
+    `row` is the position of the message that brought it, if one did. `series` is named only if the event has several.
     """
 
     cause: Cause
@@ -52,14 +58,14 @@ class Worsening:
     series: str = ""
     chance_of: str = ""
 
-    def in_words(self) -> str:
+    def __str__(self) -> str:
         bands = f"band went from {self.band_before} to {self.band_after}"
-        pcs = f"Pc rose from {pc_words(self.before)} to {pc_words(self.after)}"
+        pcs = f"Pc rose from {format_pc(self.before)} to {format_pc(self.after)}"
         change = bands if self.band_after != self.band_before else pcs
         words = {
             Cause.BAND: bands,
             Cause.PC: pcs,
-            Cause.RED_AFTER_BURN: f"a red message, at {pc_words(self.after)}, came after the manoeuvre was ordered",
+            Cause.RED_AFTER_BURN: f"a red message, at {format_pc(self.after)}, came after the manoeuvre was ordered",
             Cause.RETURNED: "it had lapsed, and is reported red again",
             Cause.CHANCE: f"chance of {self.chance_of} rose from {self.before:.0%} to {self.after:.0%}",
             Cause.THRESHOLD: f"a changed threshold makes it {self.band_after}, where it was {self.band_before}",
@@ -68,174 +74,186 @@ class Worsening:
             Cause.JOINED: "it has been joined with an event that was decided differently, or not at all",
             Cause.RED_CANDIDATE: "a candidate burn is red; if another was flown, mark it manoeuvred again",
             Cause.BURN_DROPPED: f"it is {RESTS_ON_NO_BURN}; have the true orbit screened",
+            Cause.PASSES: f"its pair's passes now add up to {format_pc(self.after)}",
         }[self.cause]
         return f"{words} in series {self.series}" if self.series else words
 
 
 @dataclass(frozen=True, eq=False)
-class CloseUp:
-    """Some ranked events together with their messages, which it takes to tell what has changed."""
+class EventHistory:
+    """The messages of some events, beside a ranking that holds those events and perhaps others."""
 
-    histories: Histories
+    timelines: Timelines
     ranking: Ranking
 
     @cached_property
     def events(self) -> pd.DataFrame:
-        """The ranked events by their numbers in the timeline, each with its `row` and `standing_row`."""
-        positions = self.histories.events[["event_id", "event", "row", "standing_row"]]
+        """The ranked rows of these events, indexed by event number, with `row` and `governing_row` added."""
+        positions = self.timelines.events[["event_id", "event", "row", "governing_row"]]
         return self.ranking.queue.merge(positions).set_index("event")
 
     def red_risk(self, events: np.ndarray) -> np.ndarray:
+        """Return the red limit, as log10 Pc, of each of these event numbers."""
         return self.events["red_risk"].to_numpy()[self.events.index.get_indexer(events)]
 
     def severity(self, risk: np.ndarray, events: np.ndarray) -> np.ndarray:
+        """Return the Band.severity that each risk has under its event's limits."""
         return self.ranking.settings.severity(risk, self.red_risk(events))
 
 
 @dataclass(frozen=True)
-class Earlier:
-    """What someone saw of some events. `seen` has one entry a message, and the other arrays one an event in `event`.
-
-    `severity` is that of the band under the thresholds of the time. `chance` is NaN where it cannot be compared.
-    `withdrawn` and `joined` say that what was seen is no longer this event as it stands. `other_model` says
-    that its chance came from a model that is no longer in use, and `confirmed` that it was marked manoeuvred twice.
-    `outdated` marks the messages that cannot know of a burn that has been shown to clear their event, and
-    `dropped` the events that are clear only by a burn that has just been dropped.
-    """
+class Baseline:
+    """What someone saw of some events. `seen` and `outdated` have an entry for each message, and the rest for each event."""
 
     seen: np.ndarray
-    event: np.ndarray
+    event: np.ndarray  # the events' numbers
     risk: np.ndarray
-    severity: np.ndarray
-    chance: np.ndarray
+    severity: np.ndarray  # of the band, under the limits of that time
+    chance: np.ndarray  # NaN where it cannot be compared with today's
     lapsed: np.ndarray
-    manoeuvred: np.ndarray
-    withdrawn: np.ndarray
-    joined: np.ndarray
-    other_model: np.ndarray | bool = False
-    confirmed: np.ndarray | bool = False
-    outdated: np.ndarray | bool = False
-    dropped: np.ndarray | bool = False
+    # The rest apply only to a decision.
+    passes_risk: np.ndarray | None = None  # log10 of the summed Pc of the pair's passes
+    manoeuvred: np.ndarray | bool = False
+    confirmed: np.ndarray | bool = False  # it was marked manoeuvred twice
+    withdrawn: np.ndarray | bool = False  # the message that was seen has been undone
+    joined: np.ndarray | bool = False  # it has been joined with an event that was decided differently
+    other_model: np.ndarray | bool = False  # its chance came from a model that is no longer in use
+    dropped: np.ndarray | bool = False  # it is clear only through a burn that has just been dropped
+    outdated: np.ndarray | bool = False  # the message cannot know of a burn that has been shown to clear its event
 
 
-def find_worsenings(close_up: CloseUp, earlier: Earlier) -> dict[int, Worsening]:
-    """By event number, how each of the earlier events has got worse since, even if it has eased again."""
-    histories = close_up.histories
-    is_news = histories.known & ~earlier.seen & np.isin(histories.timeline.event, earlier.event)
-    telling = is_news & np.logical_not(earlier.outdated)
-    return _as_a_whole(close_up, earlier, is_news) | _in_any_series(close_up, earlier, telling)
+def has_risen_tenfold(risk_before: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """Tell where a Pc is at least ten times what it was. Both are given as log10 Pc."""
+    return risk - risk_before >= 1 - RISK_TOLERANCE
 
 
-def _is_worse(
-    start: np.ndarray,
-    previous: np.ndarray,
-    risk: np.ndarray,
-    decided_on: np.ndarray,
-    close_up: CloseUp,
-    event: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Whether the band worsened at this step, and whether the Pc is ten times what it started from."""
-    now, before = close_up.severity(risk, event), close_up.severity(previous, event)
-    # A rise matters only near the yellow limit, and near the Pc that was already accepted.
-    matters = risk >= np.fmax(close_up.ranking.settings.yellow_risk, decided_on - ROUNDING) - 1
-    return (now > before) & (matters | (now == Band.RED.severity)), matters & (risk - start >= TENFOLD)
+def find_worsenings(history: EventHistory, baseline: Baseline) -> dict[int, Worsening]:
+    """Return by event number how each event has got worse since its baseline, even if it has eased again."""
+    timelines = history.timelines
+    is_new = timelines.known & ~baseline.seen & np.isin(timelines.timeline.event, baseline.event)
+    is_relevant = is_new & np.logical_not(baseline.outdated)
+    return _of_the_event(history, baseline, is_new) | _in_any_series(history, baseline, is_relevant)
 
 
-@dataclass(frozen=True)
-class _Steps:
-    """One entry for each new message with a usable Pc. `which` is its event's place in Earlier."""
+class _Steps(NamedTuple):
+    """For each of some steps, as log10 Pc: where its series stood at the baseline, before this step, and after it."""
 
-    row: np.ndarray
-    which: np.ndarray
     start: np.ndarray
     previous: np.ndarray
     risk: np.ndarray
 
 
-def _steps(histories: Histories, earlier: Earlier, rows: np.ndarray) -> _Steps:
-    """For each of those messages: where its series started, where it was a step before, and where it is now."""
-    timeline = histories.timeline
-    series, which = timeline.series[rows], pd.Index(earlier.event).get_indexer(timeline.event[rows])
-    seen = earlier.seen & histories.known
-    seen_rows = timeline.newest_rows(seen)
+def _is_worse(
+    steps: _Steps, accepted: np.ndarray, history: EventHistory, event: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return whether each step worsened the band, and whether it left the Pc at ten times its start.
+
+    Unless it turns red, a rise counts only if it reaches a tenth of the yellow limit, and a tenth of the Pc that was
+    `accepted`. So after a decision at 1e-5, another series that rises from 1e-9 to 1e-7 reopens nothing.
+    """
+    now, before = history.severity(steps.risk, event), history.severity(steps.previous, event)
+    matters = steps.risk >= np.fmax(history.ranking.settings.yellow_risk, accepted - RISK_TOLERANCE) - 1
+    band_worsened = (now > before) & (matters | (now == Band.RED.severity))
+    return band_worsened, matters & has_risen_tenfold(steps.start, steps.risk)
+
+
+def _steps(timelines: Timelines, seen: np.ndarray, rows: np.ndarray, accepted: np.ndarray) -> _Steps:
+    """Return the step that each of these new messages made in its series."""
+    timeline, seen = timelines.timeline, seen & timelines.known
+    series, seen_rows = timeline.series[rows], timeline.newest_rows(seen)
     last_seen = pd.Series(seen_rows, timeline.series[seen_rows]).reindex(series, fill_value=-1).to_numpy()
-    as_seen = np.where(last_seen >= 0, timeline.limited_to(seen).standing[last_seen], np.nan)
-
-    # A new series starts from the Pc decided on. So does a summary that had given way to a milder full message.
-    known_candidate = timeline.candidate[rows] & ~np.isnan(as_seen)
-    start = np.where(known_candidate, as_seen, np.fmin(as_seen, earlier.risk[which]))
-
-    # A message that came late, behind a newer one that was seen, is no step of the trend: it is judged on its own.
-    late = rows < last_seen
-    risk = np.where(late, timeline.checked_risk[rows], timeline.standing[rows])
-    follows_a_step = (np.diff(series, prepend=-1) == 0) & ~np.roll(late, 1)
-    return _Steps(rows, which, start, np.where(follows_a_step, np.roll(risk, 1), start), risk)
+    as_seen = np.where(last_seen >= 0, timeline.limited_to(seen).governing_risk[last_seen], np.nan)
+    # A new series starts from the accepted Pc. So does a summary that had given way to a milder full message.
+    is_known_candidate = timeline.candidate[rows] & ~np.isnan(as_seen)
+    start = np.where(is_known_candidate, as_seen, np.fmin(as_seen, accepted))
+    # A message that came late, behind a newer one that was seen, is no step of the trend. It is judged on its own.
+    is_late = rows < last_seen
+    risk = np.where(is_late, timeline.checked_risk[rows], timeline.governing_risk[rows])
+    follows_a_step = (np.diff(series, prepend=-1) == 0) & ~np.roll(is_late, 1)
+    return _Steps(start, np.where(follows_a_step, np.roll(risk, 1), start), risk)
 
 
-def _in_any_series(close_up: CloseUp, earlier: Earlier, is_news: np.ndarray) -> dict[int, Worsening]:
-    histories = close_up.histories
-    timeline = histories.timeline
-    steps = _steps(histories, earlier, np.flatnonzero(is_news & timeline.usable))
-    event = timeline.event[steps.row]
-    band, pc = _is_worse(steps.start, steps.previous, steps.risk, earlier.risk[steps.which], close_up, event)
-    after_burn = earlier.manoeuvred[steps.which] & (timeline.checked_risk[steps.row] >= close_up.red_risk(event))
+def _in_any_series(history: EventHistory, baseline: Baseline, is_new: np.ndarray) -> dict[int, Worsening]:
+    """Return for each event the worst step that a new message made in any of its series."""
+    timelines, timeline = history.timelines, history.timelines.timeline
+    rows = np.flatnonzero(is_new & timeline.usable)
+    event = timeline.event[rows]
+    place = pd.Index(baseline.event).get_indexer(event)
+    steps = _steps(timelines, baseline.seen, rows, baseline.risk[place])
+    band, pc = _is_worse(steps, baseline.risk[place], history, event)
+    was_manoeuvred = np.broadcast_to(baseline.manoeuvred, baseline.event.shape)[place]
+    after_burn = was_manoeuvred & (timeline.checked_risk[rows] >= history.red_risk(event))
+    if not (band | pc | after_burn).any():
+        return {}
     before = np.where(band, steps.previous, steps.start)
     hits = pd.DataFrame(
         {
             "event": event,
-            "row": steps.row,
+            "row": rows,
             "cause": np.select([band, pc], [Cause.BAND.value, Cause.PC.value], Cause.RED_AFTER_BURN.value),
             "before": 10**before,
             "after": 10**steps.risk,
-            "band_before": close_up.severity(before, event),
-            "band_after": close_up.severity(steps.risk, event),
+            "band_before": history.severity(before, event),
+            "band_after": history.severity(steps.risk, event),
             "changes_band": band,
         }
     )[band | pc | after_burn]
-    gravest = hits.sort_values(["band_after", "changes_band", "after"]).drop_duplicates("event", keep="last")
-
-    series_count = np.bincount(timeline.event[timeline.newest_rows(histories.known)])
-    names = own_series(histories.messages.iloc[gravest["row"]]).where(series_count[gravest["event"]] > 1, "")
+    worst = hits.sort_values(["band_after", "changes_band", "after"]).drop_duplicates("event", keep="last")
+    series_count = np.bincount(timeline.event[timeline.newest_rows(timelines.known)])
+    names = own_series(timelines.messages.iloc[worst["row"]]).where(series_count[worst["event"]] > 1, "")
     found = {}
-    for hit, name in zip(gravest.itertuples(), names.tolist(), strict=True):
+    for hit, name in zip(worst.itertuples(), names.tolist(), strict=True):
         bands = Band.of_severity(hit.band_before), Band.of_severity(hit.band_after)
         found[hit.event] = Worsening(Cause(hit.cause), hit.before, hit.after, *bands, hit.row, name)
     return found
 
 
-def _as_a_whole(close_up: CloseUp, earlier: Earlier, is_news: np.ndarray) -> dict[int, Worsening]:
-    """What no single series shows: a lost Pc, a higher chance, and whatever changed without a message."""
-    now = close_up.events.loc[earlier.event]
+def _of_the_event(history: EventHistory, baseline: Baseline, is_new: np.ndarray) -> dict[int, Worsening]:
+    """Return what no single series shows: a lost Pc, a higher chance, and whatever changed without a message."""
+    now = history.events.loc[baseline.event]
     risk, chance = risk_from_pc(now["pc"].to_numpy()), now["last_chance"].to_numpy()
-    severity, severity_then = close_up.severity(risk, earlier.event), close_up.severity(earlier.risk, earlier.event)
-    has_news = np.isin(earlier.event, close_up.histories.timeline.event[is_news])
-
+    severity, severity_then = history.severity(risk, baseline.event), history.severity(baseline.risk, baseline.event)
+    is_red, is_not_green = severity == Band.RED.severity, severity > Band.GREEN.severity
+    has_news = np.isin(baseline.event, history.timelines.timeline.event[is_new])
     band = severity > severity_then
-    _, pc = _is_worse(earlier.risk, earlier.risk, risk, earlier.risk, close_up, earlier.event)
-    # A rising chance may have reopened this red. That can no longer be told, and a change of model must not calm it.
-    pc |= earlier.other_model & has_news & (severity == Band.RED.severity) & (risk > earlier.risk + ROUNDING)
-    of_what_stands = {
-        Cause.RECALCULATED: (band | pc) & ~has_news,
-        Cause.BAND: band,
-        Cause.PC: pc,
-        Cause.THRESHOLD: severity > earlier.severity,
-        Cause.RETURNED: earlier.lapsed & has_news & ~now["lapsed"].to_numpy() & (severity == Band.RED.severity),
-        Cause.CHANCE: chance - earlier.chance >= MARKED_CHANCE_RISE,
-    }
-    is_outdated = (is_news & earlier.outdated)[now["standing_row"]] & ~np.isnan(risk)
-    causes = {cause: applies & ~is_outdated for cause, applies in of_what_stands.items()} | {
-        Cause.WITHDRAWN: earlier.withdrawn & (severity > Band.GREEN.severity),
-        Cause.JOINED: earlier.joined & (severity > Band.GREEN.severity),
-        Cause.RED_CANDIDATE: earlier.manoeuvred & np.logical_not(earlier.confirmed) & now["red_candidate"].to_numpy(),
-        Cause.BURN_DROPPED: np.broadcast_to(earlier.dropped, risk.shape),
+    _, pc = _is_worse(_Steps(baseline.risk, baseline.risk, risk), baseline.risk, history, baseline.event)
+    # Under the earlier model, a rising chance might have reopened this red. A change of model must not hide that.
+    pc |= baseline.other_model & has_news & is_red & (risk > baseline.risk + RISK_TOLERANCE)
+    counts = ~(is_new & baseline.outdated)[now["governing_row"]] | np.isnan(risk)
+    # The first that applies is the cause.
+    causes = {
+        Cause.RECALCULATED: counts & (band | pc) & ~has_news,
+        Cause.BAND: counts & band,
+        Cause.PC: counts & pc,
+        Cause.THRESHOLD: counts & (severity > baseline.severity),
+        Cause.RETURNED: counts & baseline.lapsed & has_news & ~now["lapsed"].to_numpy() & is_red,
+        Cause.CHANCE: counts & (chance - baseline.chance >= MARKED_CHANCE_RISE),
+        Cause.WITHDRAWN: baseline.withdrawn & is_not_green,
+        Cause.JOINED: baseline.joined & is_not_green,
+        Cause.RED_CANDIDATE: baseline.manoeuvred & np.logical_not(baseline.confirmed) & now["red_candidate"].to_numpy(),
+        Cause.BURN_DROPPED: np.broadcast_to(baseline.dropped, risk.shape),
+        Cause.PASSES: _passes_got_worse(now, baseline.passes_risk),
     }
     found = {}
     for at in np.flatnonzero(np.any(list(causes.values()), axis=0)):
-        cause = next(cause for cause, applies in causes.items() if applies[at])
-        values = (earlier.chance[at], chance[at]) if cause is Cause.CHANCE else (10 ** earlier.risk[at], 10 ** risk[at])
-        band_before = Band.of_severity(earlier.severity[at] if cause is Cause.THRESHOLD else severity_then[at])
-        row = int(now["row"].iloc[at]) if has_news[at] else None
-        bands = band_before, Band.of_severity(severity[at])
-        chance_of = close_up.ranking.forecast.models.of_event(now.iloc[at]).card.chance_of
-        found[int(earlier.event[at])] = Worsening(cause, *values, *bands, row, chance_of=chance_of)
+        event, cause = now.iloc[at], next(cause for cause, applies in causes.items() if applies[at])
+        before, after = 10 ** baseline.risk[at], 10 ** risk[at]
+        row = int(event["row"]) if has_news[at] else None
+        if cause is Cause.CHANCE:
+            before, after = baseline.chance[at], chance[at]
+        elif cause is Cause.PASSES:
+            after, row = event["passes_pc"], None
+        band_before = Band.of_severity(baseline.severity[at] if cause is Cause.THRESHOLD else severity_then[at])
+        chance_of = history.ranking.forecast.models.for_event(event).card.chance_of
+        how = Worsening(cause, before, after, band_before, Band.of_severity(severity[at]), row, chance_of=chance_of)
+        found[int(baseline.event[at])] = how
     return found
+
+
+def _passes_got_worse(now: pd.DataFrame, seen_risk: np.ndarray | None) -> np.ndarray:
+    """Mark the worst pass of a pair whose summed Pc has turned red, or was red and has risen tenfold."""
+    if seen_risk is None:
+        return np.zeros(len(now), dtype=bool)
+    was_red = seen_risk >= now["red_risk"].to_numpy() - RISK_TOLERANCE
+    has_risen = has_risen_tenfold(seen_risk, risk_from_pc(now["passes_pc"].to_numpy()))
+    return now["leads_passes"].to_numpy() & (~was_red | has_risen)

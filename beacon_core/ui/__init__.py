@@ -1,1 +1,1 @@
-"""Streamlit only. What every section shares is here, and the rest is in a folder for each section."""
+"""Streamlit only: a module or folder for each page, and the parts that several pages share."""

@@ -11,11 +11,11 @@ from typing import Any
 
 import streamlit as st
 
-from beacon_core.desk.access import SIGN_IN_HOURS, Role, SignIn, name_of_person, verified_address
-from beacon_core.desk.clock import Clock
-from beacon_core.desk.desk import Desk, open_desk, own_workspace
 from beacon_core.errors import BeaconError
-from beacon_core.words import plain
+from beacon_core.formatting import escape
+from beacon_core.service.access import SIGN_IN_HOURS, Role, SignIn, display_name, verified_address
+from beacon_core.service.clock import Clock
+from beacon_core.service.context import Context, open_workspace, team_store
 
 _CHECK_SECONDS = 3
 _COOKIE_PREFIX = "_streamlit_user"
@@ -32,7 +32,7 @@ class Visitor:
 
     @property
     def name(self) -> str:
-        return name_of_person(self.claims)
+        return display_name(self.claims)
 
     @property
     def issued(self) -> float:
@@ -43,7 +43,7 @@ class Visitor:
         if self.sign_in is None:
             return Role.ANALYST
         is_current = self.claims.get("is_logged_in") and Clock().real().timestamp() - self.issued < SIGN_IN_HOURS * 3600
-        if not is_current or own_workspace().settings.is_signed_out(self.name, self.issued):
+        if not is_current or team_store().settings.is_signed_out(self.name, self.issued):
             return Role.SIGNED_OUT
         return self.sign_in.role_of(self.claims)
 
@@ -65,9 +65,14 @@ def require_analyst() -> None:
     visitor().require(Role.ANALYST)
 
 
-def stored_desk(clock: Clock | None = None) -> Desk:
-    """With the workspace's own settings. It refuses a change unless the visitor may make one at that moment."""
-    return replace(open_desk(clock), user=visitor().name, guard=require_analyst)
+def for_visitor(context: Context) -> Context:
+    """Return the context under the visitor's name. It refuses a change unless they may make one at that moment."""
+    return replace(context, user=visitor().name, guard=require_analyst)
+
+
+def team_context(clock: Clock | None = None) -> Context:
+    """Return the team's workspace, whichever data is on show."""
+    return for_visitor(open_workspace(clock))
 
 
 def is_admitted(cookies: Mapping[str, str]) -> bool:
@@ -99,7 +104,7 @@ def admit() -> bool:
 def _refuse(who: Visitor) -> None:
     if address := verified_address(who.claims):
         st.warning(
-            f"{plain(address)} is not on the list of people who may use this BEACON. Ask whoever runs it to add you."
+            f"{escape(address)} is not on the list of people who may use this BEACON. Ask whoever runs it to add you."
         )
         return
     st.warning(
@@ -114,14 +119,14 @@ def account_box() -> None:
     who = visitor()
     if who.sign_in is not None:
         with st.sidebar:
-            st.caption(f"{plain(who.name)}{'' if who.role() is Role.ANALYST else ', view only'}")
+            st.caption(f"{escape(who.name)}{'' if who.role() is Role.ANALYST else ', view only'}")
             st.button("Sign out", on_click=_sign_out, size="small")
             _close_when_signed_out()
 
 
 def _sign_out() -> None:
     who = visitor()
-    own_workspace().settings.sign_out(who.name, who.issued)
+    team_store().settings.sign_out(who.name, who.issued)
     st.logout()
 
 

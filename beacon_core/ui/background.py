@@ -7,12 +7,12 @@ from pathlib import Path
 import streamlit as st
 
 from beacon_core import paths
-from beacon_core.desk.desk import own_workspace
-from beacon_core.desk.imports.rereading import read_again_if_outdated
-from beacon_core.desk.work import Job, Result
 from beacon_core.errors import Progress
+from beacon_core.service.context import team_store
+from beacon_core.service.imports.rereading import read_again_if_outdated
+from beacon_core.service.jobs import Job, Result
 
-_MOST_KEPT = 32
+_MAX_KEPT = 32
 
 
 def session_name() -> str:
@@ -29,7 +29,7 @@ def start(name: Hashable, work: Callable[[Progress], object]) -> Job:
     jobs = _jobs(paths.home())
     if name in jobs and jobs[name].running:
         return jobs[name]
-    for old in [key for key, job in list(jobs.items()) if not job.running][:-_MOST_KEPT]:
+    for old in [key for key, job in list(jobs.items()) if not job.running][:-_MAX_KEPT]:
         jobs.pop(old, None)
     job = jobs[name] = Job(work)
     return job
@@ -49,7 +49,7 @@ def result_or_stop(job: Job[Result]) -> Result:
 
 def finish_upgrade() -> None:
     """End the page with its progress, while the workspace's messages are being read again."""
-    store, job = own_workspace(), find("upgrade")
+    store, job = team_store(), find("upgrade")
     if store.count_outdated() and (job is None or not job.failed):
         job = start("upgrade", lambda progress: read_again_if_outdated(store, progress))
         job.wait(1)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from beacon_core.desk.board import Board
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation.metrics import review_count
-from beacon_core.triage.settings import MOST_REVIEWS, Settings
+from beacon_core.formatting import escape
+from beacon_core.service.context import Context
+from beacon_core.service.queue import Queue
+from beacon_core.triage.settings import MAX_REVIEWS
 from beacon_core.ui import access, widgets
 from beacon_core.ui.navigation import go_to, keep_in_url
-from beacon_core.words import plain
 
 A_DAY, PERCENT = "a day", "%"
 _SETTING_OF_CONTROL = {"unit": "budget_unit", "budget": "reviews_a_day", "percent": "review_percent"}
@@ -28,14 +29,14 @@ class Budget:
         return self.amount if self.unit == A_DAY else int(review_count(self.amount / 100, events))
 
 
-def unit_control(board: Board, place: DeltaGenerator) -> str:
-    _follow_the_team(_teams(board))
+def unit_control(queue: Queue, place: DeltaGenerator) -> str:
+    _follow_the_team(_teams(queue))
     return place.selectbox("Budget in", [A_DAY, PERCENT], width=92, key="unit", persist_state="session")
 
 
-def slider(board: Board, unit: str, used: int) -> Budget:
+def slider(queue: Queue, unit: str, used: int) -> Budget:
     """Draw the slider. `used` is how many events have been decided since the start of the day."""
-    state, teams, so_far = st.session_state, _teams(board), f", {used:,} used today" if used else ""
+    state, teams, so_far = st.session_state, _teams(queue), f", {used:,} used today" if used else ""
     control = "percent" if unit == PERCENT else "budget"
     if unit == PERCENT:
         amount = st.slider(f"Share to review{so_far}", 0, 100, format="%d%%", key=control, persist_state="session")
@@ -45,34 +46,35 @@ def slider(board: Board, unit: str, used: int) -> Budget:
         amount = st.slider(f"Reviews a day{so_far}", 0, state["most_reviews"], key=control, persist_state="session")
     for name, value in teams.items():
         keep_in_url(name, None if state[name] == value else str(state[name]))
-    if access.may_change():
+    if _may_save(queue.context):
         st.button(
-            "Save for the team",
+            f"Save for {queue.context.owner}",
             on_click=_save,
-            args=(board.desk.settings, control),
+            args=(queue.context, control),
             disabled=(unit, amount) == (teams["unit"], teams[control]),
             type="tertiary",
         )
     return Budget(unit, amount)
 
 
-def apply_button(reviews: int, key: str, seen: Settings) -> None:
-    """Draw a button that takes a budget to the queue. A viewer's is only a view."""
-    reviews, for_whom = min(reviews, MOST_REVIEWS), ", for the team" * access.may_change()
+def apply_button(reviews: int, key: str, context: Context) -> None:
+    """Draw a button that takes a budget to the queue. For a viewer, or on a preview, it is only a view."""
+    reviews = min(reviews, MAX_REVIEWS)
+    for_whom = f", for {context.owner}" if _may_save(context) else ""
 
     def apply() -> None:
         st.session_state.update(unit=A_DAY, budget=reviews)
         if for_whom:
-            _save(seen, "budget")
+            _save(context, "budget")
 
     if st.button(f"Apply {reviews:,} a day to the queue{for_whom}", key=key, on_click=apply):
         go_to("queue")
 
 
-def _teams(board: Board) -> dict[str, str | int]:
+def _teams(queue: Queue) -> dict[str, str | int]:
     """Return the team's value for each control."""
-    stored = {control: getattr(board.settings, name) for control, name in _SETTING_OF_CONTROL.items()}
-    return stored | {"unit": stored["unit"] or (PERCENT if board.as_of is None else A_DAY)}
+    stored = {control: getattr(queue.settings, name) for control, name in _SETTING_OF_CONTROL.items()}
+    return stored | {"unit": stored["unit"] or (PERCENT if queue.as_of is None else A_DAY)}
 
 
 def _follow_the_team(teams: dict[str, str | int]) -> None:
@@ -91,15 +93,19 @@ def _linked(control: str) -> str | int | None:
     text = st.query_params.get(control, "")
     if control == "unit":
         return text if text in (A_DAY, PERCENT) else None
-    most = MOST_REVIEWS if control == "budget" else 100
+    most = MAX_REVIEWS if control == "budget" else 100
     return int(text) if re.fullmatch("[0-9]{1,4}", text) and int(text) <= most else None
 
 
-def _save(seen: Settings, amount_control: str) -> None:
+def _may_save(context: Context) -> bool:
+    return access.may_change() and not context.is_preview
+
+
+def _save(context: Context, amount_control: str) -> None:
     changes = {_SETTING_OF_CONTROL[control]: st.session_state[control] for control in ("unit", amount_control)}
     try:
-        access.stored_desk().change_settings({name: getattr(seen, name) for name in changes}, **changes)
+        context.change_settings(vars(context.settings), **changes)
     except (BeaconError, OSError) as error:
-        widgets.announce(plain(error))
+        widgets.announce(escape(error))
     else:
-        widgets.announce("This is now the team's budget.")
+        widgets.announce(f"This is now {context.owner}'s budget.")

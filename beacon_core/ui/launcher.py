@@ -1,29 +1,30 @@
 """Start the server in this process, so that what the command has read is not read again."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from beacon_core.desk.access import SignIn
-from beacon_core.desk.loading import Loaded
 from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.paths import APP_ROOT
+from beacon_core.service.access import SignIn
+from beacon_core.service.imports.importing import ImportOptions
+from beacon_core.service.loading import LoadedFiles
 
 
 @dataclass
 class Launch:
     """What `beacon app` was given. Empty under `streamlit run`."""
 
-    loaded: Loaded | None = None
+    loaded: LoadedFiles | None = None
+    import_options: ImportOptions = field(default_factory=ImportOptions)  # with which to add those files
     model: Path | None = None
 
 
 LAUNCH = Launch()
 
 
-def serve(loaded: Loaded | None, model: str | None, port: int | None, *, host: str | None = None) -> None:
-    LAUNCH.loaded = loaded
+def serve(model: str | None, port: int | None, host: str | None) -> None:
     if model is not None:
         LAUNCH.model = find_bundle(model).resolve()
         read_bundle(LAUNCH.model)  # a damaged one is refused here, in the terminal

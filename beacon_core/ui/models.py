@@ -4,11 +4,15 @@ from pathlib import Path
 
 import streamlit as st
 
-from beacon_core.desk.datasets import DataKind, Traffic
-from beacon_core.desk.desk import open_desk, own_workspace
-from beacon_core.desk.models import (
-    card_if_sound,
-    missing_model_words,
+from beacon_core.formatting import escape
+from beacon_core.model import bundle as bundles
+from beacon_core.model.bundle import Bundle, Model
+from beacon_core.model.model_set import Models
+from beacon_core.model.target import PredictionTarget
+from beacon_core.service.context import Context, team_store
+from beacon_core.service.models import (
+    card_if_readable,
+    describe_missing_model,
     names_in_use,
     open_bundle,
     open_chosen,
@@ -16,14 +20,12 @@ from beacon_core.desk.models import (
     require_usable,
     team_choice,
 )
-from beacon_core.model import bundle as bundles
-from beacon_core.model.bundle import Bundle, Model, Models
-from beacon_core.model.question import Question
-from beacon_core.triage.settings import MODEL_FIELDS
+from beacon_core.service.sources import MessageSource
+from beacon_core.triage.settings import BASE_RATE_FIELDS, MODEL_FIELDS
 from beacon_core.ui import access, sources, widgets
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import keep_in_url
-from beacon_core.words import plain
+from beacon_core.ui.sources import DataChoice
 
 
 def bundle_folders() -> dict[str, Path]:
@@ -33,25 +35,25 @@ def bundle_folders() -> dict[str, Path]:
     return folders
 
 
-def chosen(data: Traffic) -> dict[Question, str]:
-    """Return by question the session's choice, or else the team's."""
-    own = [name for name in _session_names(data.kind) if name in bundle_folders()]
+def chosen(context: Context, source: MessageSource) -> dict[PredictionTarget, str]:
+    """Return for each target the name of the model that this session has chosen, or else the one in the settings."""
+    own = [name for name in _session_names() if name in bundle_folders()]
     keep_in_url("model", ",".join(own) or None)
-    return team_choice(own_workspace().settings.read(), data) | {_question_of(name): name for name in own}
+    return team_choice(context.settings, source) | {_target_of(name): name for name in own}
 
 
-def names_for(data: Traffic) -> list[str]:
-    return names_in_use(data, chosen(data))
+def names_for(context: Context, data: MessageSource) -> list[str]:
+    return names_in_use(data, chosen(context, data))
 
 
-def models_for(data: Traffic) -> Models:
+def models_for(context: Context, data: MessageSource) -> Models:
     with st.sidebar, st.spinner("Loading the model"):
-        return open_chosen(data, {question: _folder(name) for question, name in chosen(data).items()})
+        return open_chosen(data, {target: _folder(name) for target, name in chosen(context, data).items()})
 
 
 def one_of(in_use: Models) -> Model:
     """For a page about a single model. Where two are in use, the sidebar asks which."""
-    by_data = {model.question.data: model for model in require_usable(in_use).each}
+    by_data = {model.target.data: model for model in require_usable(in_use).each}
     if len(by_data) == 1:
         return in_use.each[0]
     return by_data[st.sidebar.selectbox("The model for", list(by_data), key="model_for", bind="query-params")]
@@ -65,98 +67,107 @@ def model_named(name: str) -> Model:
     return open_model(_folder(name))
 
 
-def try_out(name: str, kind: DataKind) -> None:
-    """Use a model in this session, on this kind of data alone."""
-    _drop_from_session(_question_of(name), kind)
-    _session_names(kind).append(name)
+def try_out(name: str) -> None:
+    """Use a model in this session, on the data that is on show."""
+    _drop_from_session(_target_of(name))
+    _session_names().append(name)
 
 
-def use_for_the_team(name: str, question: Question, seen: str | None, kind: DataKind) -> None:
-    """Store a choice. `seen` is the team's choice as the page showed it."""
-    field = MODEL_FIELDS[question]
+def _use_for_the_team(context: Context, name: str, target: PredictionTarget) -> None:
+    """Store a choice of model. Any base rate is cleared with it, as it may have been fitted to the former model."""
+    field, rate_field = MODEL_FIELDS[target], BASE_RATE_FIELDS[target]
     is_default = name in (bundles.REAL_MODEL, bundles.PUBLIC_MODEL)
-    access.stored_desk().change_settings(seen={field: seen}, **{field: None if is_default else name})
-    _drop_from_session(question, kind)
-    st.toast(f"The team now uses model {plain(name)} for {question.data}.")
+    changes = {field: None if is_default else name, rate_field: None}
+    context.change_settings({field: getattr(context.settings, field)}, **changes)
+    _drop_from_session(target)
+    st.session_state[rate_field] = None
+    st.toast(f"The team now uses model {escape(name)} for {target.data}, at the model's own base rate.")
 
 
-def choice_control(data: Traffic) -> None:
+def choice_control(context: Context, data: MessageSource) -> None:
     """Draw a picker for each kind of message in the data."""
-    for question, name in zip(data.questions, names_for(data), strict=True):
-        key = f"model for {question}"
+    for target, name in zip(data.targets, names_for(context, data), strict=True):
+        key = f"model for {target}"
         st.session_state[key] = name
-        options = [each for each in bundle_folders() if each == name or _question_of(each) is question]
-        label = f"For {question.data}"
-        st.selectbox(label, options, key=key, on_change=_pick, args=(key, data.kind), width=220)
+        options = [each for each in bundle_folders() if each == name or _target_of(each) is target]
+        label = f"For {target.data}"
+        st.selectbox(label, options, key=key, on_change=_pick, args=(key,), width=220)
 
 
-def team_control(data: Traffic) -> None:
-    """Say where this session's model is not the team's, and offer to make it so."""
-    settings = own_workspace().settings.read()
-    teams = names_in_use(data, team_choice(settings, data))
-    for question, name, team in zip(data.questions, names_for(data), teams, strict=True):
-        if name == team:
+def team_control(context: Context, source: MessageSource) -> None:
+    """Say where this session's model differs from everyone else's. In the workspace, offer to make it the team's."""
+    usual_names = names_in_use(source, team_choice(context.settings, source))
+    for target, name, usual in zip(source.targets, names_for(context, source), usual_names, strict=True):
+        if name == usual:
             continue
-        card, stored = card_if_sound(_folder(name)), getattr(settings, MODEL_FIELDS[question])
+        card = card_if_readable(_folder(name))
+        may_be_shared = card is not None and not card.simulated and name in bundles.available_bundles()
+        words = f":blue-badge[Only here] Everyone else uses {escape(usual)}."
+        if may_be_shared and not context.is_team:
+            words += " To choose the team's model, show the workspace on the Data page."
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f":blue-badge[Only here] Everyone else, and the watcher, uses {plain(team)}.", width="content")
-            may_be_shared = card is not None and not card.simulated and name in bundles.available_bundles()
-            if may_be_shared and data.kind is not DataKind.DEMO:
+            st.markdown(words, width="content")
+            if may_be_shared and context.is_team:
                 st.button(
-                    f"Use {plain(name)} for the whole team",
-                    on_click=widgets.saying_errors(use_for_the_team),
-                    args=(name, question, stored, data.kind),
+                    f"Use {escape(name)} for the whole team",
+                    on_click=widgets.showing_errors(_use_for_the_team),
+                    args=(context, name, target),
                     disabled=not access.may_change(),
+                    help="The watcher uses it too. The base rate goes back to the model's own.",
                 )
 
 
 def missing_notice() -> None:
-    place, known, settings = st.empty(), bundle_folders(), own_workspace().settings.read()
-    gone = [name for kind in DataKind for name in _session_names(kind) if name not in known]
+    place, known, settings = st.empty(), bundle_folders(), team_store().settings.read()
+    gone = [name for names in _session_choices().values() for name in names if name not in known]
     stored = {
         field: name for field in MODEL_FIELDS.values() if (name := getattr(settings, field)) and name not in known
     }
     if gone or stored:
         with place.container(horizontal=True, vertical_alignment="center"):
-            st.warning(plain(missing_model_words([*gone, *stored.values()][0][:100])))
+            st.warning(escape(describe_missing_model([*gone, *stored.values()][0][:100])))
             if gone:
                 st.button("Understood", on_click=_forget_missing, size="small")
             elif access.may_change():
-                forget = widgets.saying_errors(
-                    lambda: access.stored_desk().change_settings(stored, **dict.fromkeys(stored))
+                forget = widgets.showing_errors(
+                    lambda: access.team_context().change_settings(stored, **dict.fromkeys(stored))
                 )
                 st.button("Forget it for the team", on_click=forget, size="small")
 
 
-def _session_names(kind: DataKind) -> list[str]:
-    """Return the session's choices for a kind of data, as a list to change. A link names one for its own data."""
+def _session_choices() -> dict[DataChoice, list[str]]:
+    """Return the session's models for each choice of data. A link names those for the data that it shows."""
     if "session_models" not in st.session_state:
         launched = [name for name, folder in bundle_folders().items() if folder.resolve() == LAUNCH.model]
-        linked = list(filter(None, st.query_params.get("model", "").split(",")))
-        shown = sources.current_kind(open_desk())
-        st.session_state["session_models"] = {
-            each: linked if linked and each is shown else [*launched] for each in DataKind
-        }
-    return st.session_state["session_models"][kind]
+        choices = {choice: [*launched] for choice in DataChoice}
+        if linked := list(filter(None, st.query_params.get("model", "").split(","))):
+            choices[sources.current_choice()] = linked
+        st.session_state["session_models"] = choices
+    return st.session_state["session_models"]
 
 
-def _drop_from_session(question: Question, kind: DataKind) -> None:
-    names = _session_names(kind)
-    names[:] = [name for name in names if _question_of(name) is not question]
+def _session_names() -> list[str]:
+    """Return the session's models for the data on show, as a list to change."""
+    return _session_choices()[sources.current_choice()]
 
 
-def _pick(key: str, kind: DataKind) -> None:
-    try_out(st.session_state[key], kind)
+def _drop_from_session(target: PredictionTarget) -> None:
+    names = _session_names()
+    names[:] = [name for name in names if _target_of(name) is not target]
+
+
+def _pick(key: str) -> None:
+    try_out(st.session_state[key])
 
 
 def _forget_missing() -> None:
-    for names in map(_session_names, DataKind):
+    for names in _session_choices().values():
         names[:] = [name for name in names if name in bundle_folders()]
 
 
-def _question_of(name: str) -> Question:
-    card = card_if_sound(_folder(name))
-    return Question.FINAL_RISK if card is None else card.question
+def _target_of(name: str) -> PredictionTarget:
+    card = card_if_readable(_folder(name))
+    return PredictionTarget.FINAL_RISK if card is None else card.target
 
 
 def _folder(name: str) -> Path | str:

@@ -40,7 +40,7 @@ def go_to(page: str, **choices: str) -> None:
     st.switch_page(page_path(page), query_params=shared | choices)
 
 
-def adjust_the_browser() -> None:
+def add_style_and_script() -> None:
     """Add the layout's few rules, and the script that keeps one step of history for each page."""
     style, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("layout.css", "one_step_a_page.js"))
     st.html(f"<style>{style}</style><script>{script}</script>", unsafe_allow_javascript=True)

@@ -11,7 +11,7 @@ from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoin
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
-from beacon_core.desk.access import SignIn
+from beacon_core.service.access import SignIn
 from beacon_core.ui.access import is_admitted
 
 _FILES = ("/media/", "/_stcore/upload_file/")

@@ -1,4 +1,4 @@
-"""This session's desk and board, and the line that says what they show."""
+"""This session's context and queue, the line that says what they show, and keeping the page up to date."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -8,83 +8,89 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from beacon_core.desk.board import Board, open_board
-from beacon_core.desk.clock import Clock
-from beacon_core.desk.datasets import DataKind, demo_with_event
-from beacon_core.desk.desk import Desk
-from beacon_core.events.timeline import HORIZON_WORDS, QUEUE_HORIZONS
-from beacon_core.store.errors import STORE_ERRORS
-from beacon_core.ui import base_rates, models, sources, widgets
-from beacon_core.ui.access import stored_desk
-from beacon_core.ui.clock import clock_control, read_clock
+from beacon_core.events.timeline import HORIZON_LABELS, QUEUE_HORIZONS
+from beacon_core.formatting import escape, format_duration, format_time
+from beacon_core.service.clock import Clock, real_time
+from beacon_core.service.context import Context, team_store
+from beacon_core.service.queue import Queue, open_queue
+from beacon_core.service.sources import MessageSource
+from beacon_core.store.connection import STORE_ERRORS
+from beacon_core.ui import models, sidebar, sources, widgets
 from beacon_core.ui.navigation import keep_in_url
-from beacon_core.words import plain, span_words, time_words
+from beacon_core.ui.sidebar import clock_control, read_clock
 
 _WATCH_SECONDS = 5
 _LIVE_REDRAW = pd.Timedelta(minutes=1)
 
 
-def session_desk(clock: Clock | None = None) -> Desk:
-    """With the workspace's settings, and the base rates of this session's controls if those are set."""
-    desk = stored_desk(clock)
-    return replace(desk, settings=base_rates.with_session_rates(desk.settings))
+def open_context(clock: Clock | None = None) -> Context:
+    """Return the context of the data on show, with any base rates that this session has set."""
+    context = sources.shown_context(clock)
+    return replace(context, settings=sidebar.with_session_rates(context.settings))
 
 
-def clocked_desk() -> Desk:
-    return session_desk(read_clock())
+def open_source(context: Context, open_at: pd.Timestamp | None = None) -> MessageSource:
+    """Return the messages on show. A workspace gives the events that are open at that time, by default the clock's."""
+    with st.sidebar, st.spinner("Checking each Pc"):
+        return context.source(min(open_at or context.now(), context.now()))
 
 
-def session_board(
-    desk: Desk, *, open_at: pd.Timestamp | None = None, event_id: str | None = None, with_past: bool = False
-) -> Board:
-    """Draws the clock and the base rate in the sidebar. Past events are loaded only if they are asked for."""
-    revision, now = desk.store.revision(), desk.now()
-    data = sources.current_traffic(desk, None if with_past else min(open_at or now, now))
-    if event_id and data.kind is DataKind.DEMO:
-        data = demo_with_event(event_id)
-    board = open_board(desk, data, models.models_for(data))
-    if board.as_of is not None:
-        clock_control(desk, data.kind)
-    if not board.models.failure:
-        base_rates.control(desk.settings, [model.card for model in board.models.each])
-    st.session_state["drawn"] = desk, revision, board.now if board.live else None
+def clocked_context() -> Context:
+    return open_context(read_clock())
+
+
+def session_queue(
+    context: Context, *, open_at: pd.Timestamp | None = None, event_id: str = "", with_past: bool = False
+) -> Queue:
+    """Return the queue, and draw its clock and base rate in the sidebar. Past events are loaded only if asked for."""
+    # The team's store is watched in any case: a preview has its settings, and the demo gives way to its first import.
+    revisions = {store: store.revision() for store in {context.store, team_store()}}
+    source = context.source() if with_past else open_source(context, open_at)
+    source = source.including(event_id)
+    queue = open_queue(context, source, models.models_for(context, source))
+    if queue.as_of is not None:
+        clock_control(context)
+    if not queue.models.failure:
+        sidebar.base_rate_control(context.settings, [model.card for model in queue.models.each])
+    st.session_state["drawn"] = revisions, queue.now if queue.live else None
     _keep_current()
-    return board
+    return queue
 
 
-def horizon_choice(board: Board) -> str:
+def horizon_choice(queue: Queue) -> str:
     """A finished table opens at 2 days, so as not to show the answer."""
-    state, default = st.session_state, "2" if board.data.finished else "latest"
+    state, default = st.session_state, "2" if queue.source.finished else "latest"
     if "horizon" not in state:
         linked = st.query_params.get("horizon")
-        state["horizon"] = next((name for name in QUEUE_HORIZONS if linked in (name, HORIZON_WORDS[name])), default)
+        state["horizon"] = next((name for name in QUEUE_HORIZONS if linked in (name, HORIZON_LABELS[name])), default)
     about = "A look-back: each event as it stood that long before its TCA. Early is its first message."
     horizon = st.selectbox(
         "Horizon",
         list(QUEUE_HORIZONS),
-        format_func=HORIZON_WORDS.__getitem__,
+        format_func=HORIZON_LABELS.__getitem__,
         key="horizon",
         help=about,
         width=100,
         persist_state="session",
     )
-    keep_in_url("horizon", None if horizon == default else HORIZON_WORDS[horizon])
+    keep_in_url("horizon", None if horizon == default else HORIZON_LABELS[horizon])
     with st.sidebar, st.spinner("Scoring"):
-        board.forecast(horizon)
+        queue.forecast(horizon)
     return horizon
 
 
-def source_line(board: Board) -> None:
+def source_line(queue: Queue) -> None:
     """Draw one line on which data and model the page shows."""
-    when = "" if board.as_of is None else f" at {time_words(board.as_of)}"
+    when = "" if queue.as_of is None else f" at {format_time(queue.as_of)}"
     model = "; ".join(
-        f"model {plain(each.name)}, trained on {'simulated' if each.card.simulated else 'real'} data"
-        for each in board.models
+        f"model {escape(each.name)}, trained on {'simulated' if each.card.simulated else 'real'} data"
+        for each in queue.models
     )
-    if board.models.failure:
+    if queue.models.failure:
         model = "no usable model"
-    if board.data.kind is not DataKind.DEMO:
-        st.caption(f"Showing {plain(board.data.words)}{when}; {model}.{_arrival_words(board)}")
+    if not queue.context.is_demo:
+        subject = "A preview of" if queue.context.is_preview else "Showing"
+        st.caption(f"{subject} {escape(queue.source)}{when}; {model}.{_last_arrival(queue)}")
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
         st.markdown(f":orange-badge[Simulated] :small[The demo{when}; {model}.]", width="content")
@@ -98,11 +104,11 @@ def titled(title: str) -> DeltaGenerator:
     return row
 
 
-def _arrival_words(board: Board) -> str:
-    arrived = board.desk.store.last_arrived() if board.data.kind is DataKind.WORKSPACE else None
+def _last_arrival(queue: Queue) -> str:
+    arrived = queue.context.store.last_arrived()
     if arrived is None:
         return ""
-    return f" Data last arrived {span_words((board.desk.clock.real() - arrived) / pd.Timedelta(days=1))} ago."
+    return f" Data last arrived {format_duration((queue.context.clock.real() - arrived) / pd.Timedelta(days=1))} ago."
 
 
 def is_fragment_run() -> bool:
@@ -115,9 +121,10 @@ def redraw_if_outdated() -> None:
     """Call it in a fragment. It redraws the page if an import or a decision has landed, or a countdown is old."""
     if not is_fragment_run():  # or a steady feed would keep a page from ever finishing
         return
-    desk, revision, live_at = st.session_state["drawn"]
+    revisions, live_at = st.session_state["drawn"]
+    is_recent = live_at is None or real_time() - live_at <= _LIVE_REDRAW
     with suppress(*STORE_ERRORS):  # the whole page will say what is wrong
-        if desk.store.revision() == revision and (live_at is None or desk.now() - live_at <= _LIVE_REDRAW):
+        if is_recent and all(store.revision() == drawn for store, drawn in revisions.items()):
             return
     st.rerun()
 

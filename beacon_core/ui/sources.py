@@ -1,75 +1,72 @@
-"""Which messages a session shows: its own upload, the command line's files, the workspace, or the demo."""
+"""Which data a session shows: a preview of some files, the team's workspace, or the demo."""
 
-import pandas as pd
+from dataclasses import replace
+from enum import StrEnum
+
 import streamlit as st
 
-from beacon_core.desk.datasets import DataKind, Dataset, Traffic, checked_files, demo_dataset
-from beacon_core.desk.desk import Desk
-from beacon_core.desk.loading import Loaded
+from beacon_core.service.clock import Clock
+from beacon_core.service.context import Context, open_demo, open_preview, team_store
+from beacon_core.service.loading import LoadedFiles
+from beacon_core.ui import access
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import keep_in_url
 
-
-def available_kinds(desk: Desk) -> list[DataKind]:
-    """The first is the default."""
-    kinds = []
-    if _open_files() is not None:
-        kinds.append(DataKind.FILES)
-    if desk.store.has_messages():
-        kinds.append(DataKind.WORKSPACE)
-    return [*kinds, DataKind.DEMO]
+# These choices belong to the data that they were made on.
+_VIEW_KEYS = ("clock", "horizon", "satellite", "search", "status", "event", "since", "past", "reveal", "unit")
 
 
-def current_kind(desk: Desk) -> DataKind:
-    """It is in the URL whenever it is not the default."""
-    kinds = available_kinds(desk)
+class DataChoice(StrEnum):
+    """The values appear in links."""
+
+    FILES = "Files"
+    WORKSPACE = "Workspace"
+    DEMO = "Demo"
+
+
+def available_choices() -> list[DataChoice]:
+    return [choice for choice in DataChoice if choice is not DataChoice.FILES or open_files() is not None]
+
+
+def current_choice() -> DataChoice:
+    """Return the session's choice. By default that is any open files, else the workspace, or the demo if it is empty."""
+    if open_files() is not None:
+        default = DataChoice.FILES
+    else:
+        default = DataChoice.WORKSPACE if team_store().has_messages() else DataChoice.DEMO
     chosen = st.session_state.setdefault("data_kind", st.query_params.get("data"))
-    kind = DataKind(chosen) if chosen in kinds else kinds[0]
-    keep_in_url("data", None if kind is kinds[0] else kind.value)
-    return kind
+    choice = DataChoice(chosen) if chosen in available_choices() else default
+    keep_in_url("data", None if choice is default else choice.value)
+    return choice
 
 
-def switch_to(kind: DataKind) -> None:
-    st.session_state["data_kind"] = kind
-    # These choices belong to the data that they were made on.
-    for key in ("clock", "horizon", "satellite", "search", "status", "event", "since", "past", "reveal", "unit"):
+def shown_context(clock: Clock | None = None) -> Context:
+    """Return the context of the data on show, with its stored settings."""
+    choice, files = current_choice(), open_files()
+    if choice is DataChoice.DEMO:
+        return access.for_visitor(open_demo(clock))
+    team = access.team_context(clock)
+    if choice is DataChoice.FILES and files is not None:
+        return replace(open_preview(files, team.settings, clock), user=team.user)
+    return team
+
+
+def switch_to(choice: DataChoice) -> None:
+    st.session_state["data_kind"] = choice
+    for key in _VIEW_KEYS:
         st.session_state.pop(key, None)
     st.query_params.from_dict({})
 
 
-def show_files(loaded: Loaded) -> None:
-    st.session_state["uploaded"] = loaded
-    switch_to(DataKind.FILES)
-
-
-def uploaded() -> Loaded | None:
-    return st.session_state.get("uploaded")
-
-
-def close_files() -> None:
-    st.session_state.pop("uploaded", None)
-
-
-def traffic_of(desk: Desk, kind: DataKind, open_at: pd.Timestamp | None = None) -> Traffic:
-    """With `open_at`, a workspace may leave out the events that were over by then."""
-    if kind is DataKind.WORKSPACE:
-        return desk.stored_traffic(open_at)
-    files = _open_files()
-    if kind is not DataKind.FILES or files is None:
-        return demo_dataset()
-    with st.sidebar, st.spinner("Checking each Pc"):
-        return checked_files(desk.files(files))
-
-
-def current_traffic(desk: Desk, open_at: pd.Timestamp | None = None) -> Traffic:
-    return traffic_of(desk, current_kind(desk), open_at)
-
-
-def current_dataset(desk: Desk) -> Dataset:
-    """Return every message, of past events too."""
-    with st.spinner("Reading the messages"):
-        return current_traffic(desk).whole()
-
-
-def _open_files() -> Loaded | None:
+def open_files() -> LoadedFiles | None:
+    """Return the session's uploads, or else the files that `beacon app` was given."""
     return st.session_state.get("uploaded", LAUNCH.loaded)
+
+
+def show_uploads(files: LoadedFiles | None) -> None:
+    """Show these uploads in place of any earlier ones. None closes them."""
+    if files is None:
+        st.session_state.pop("uploaded", None)
+    else:
+        st.session_state["uploaded"] = files
+        switch_to(DataChoice.FILES)

@@ -7,16 +7,14 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from beacon_core.desk.access import Role
 from beacon_core.errors import BeaconError
-from beacon_core.model.bundle import Models
-from beacon_core.reports.pages import with_links
-from beacon_core.reports.tables import to_csv
+from beacon_core.formatting import escape, format_chance, format_pc
+from beacon_core.model.model_set import Models
+from beacon_core.reports.files import to_csv, with_links
+from beacon_core.service.access import Role
 from beacon_core.triage.flags import BAND_MARKS, band_marks
-from beacon_core.ui import grid
 from beacon_core.ui.access import visitor
 from beacon_core.ui.navigation import go_to, page_path
-from beacon_core.words import plain
 
 _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown": "gray"}
 # The theme's badge colours are too pale in a grid for a red to stand out.
@@ -43,7 +41,7 @@ def contact(text: str) -> None:
 
 def table(rows: pd.DataFrame, name: str, *, file: pd.DataFrame | None = None, **options: Any) -> None:
     """A table with its download. `file` is what downloads, where that differs from what is shown."""
-    grid.draw(rows, alt=name.replace("_", " "), **options)
+    grid(rows, alt=name.replace("_", " "), **options)
     download(rows if file is None else file, name)
 
 
@@ -54,7 +52,7 @@ def event_table(rows: pd.DataFrame, ids: pd.Series, name: str, columns: dict[str
         st.session_state.update(on_open, open_event=ids.iloc[st.session_state[f"open {name}"]["row"]])
 
     opener = st.column_config.ButtonColumn("", width=58, type="tertiary", on_click=open_event, key=f"open {name}")
-    grid.draw(
+    grid(
         rows.assign(open="Open")[["open", *rows]],
         column_config={"open": opener} | columns,
         row_height=31,
@@ -97,7 +95,7 @@ def warnings(texts: list[str]) -> None:
     """All in one box. Its place is kept while there are none, so that nothing below loses what is being typed."""
     slot = st.empty()
     if texts:
-        slot.warning("\n".join(f"{'- ' if len(texts) > 1 else ''}{plain(text)}" for text in texts))
+        slot.warning("\n".join(f"{'- ' if len(texts) > 1 else ''}{escape(text)}" for text in texts))
 
 
 def link(page: str, label: str) -> None:
@@ -109,12 +107,12 @@ def band_badge(band: str) -> str:
 
 
 def band_cells(events: pd.DataFrame) -> list[list[str]]:
-    return [[band, *band_marks(raised)] for band, raised in zip(events["band"], events["raised"], strict=True)]
+    return [[band, *band_marks(raised)] for band, raised in zip(events["band"], events["flag_bits"], strict=True)]
 
 
 def chance_of_cells(events: pd.DataFrame, models: Models) -> pd.Series:
     """What each chance is of, for a table with two models."""
-    return models.in_brief(events).where(events["probability"].notna())
+    return models.describe_briefly(events).where(events["probability"].notna())
 
 
 def band_column(label: str = "Band", cells: Iterable[list[str]] = ()) -> Any:
@@ -137,7 +135,7 @@ def miss_column(label: str = "Miss, m") -> Any:
     return st.column_config.NumberColumn(label, format="localized", step=1, help="The miss distance.")
 
 
-def early_switch(key: str) -> bool:
+def toggle_value(key: str) -> bool:
     """A bound switch's value before the switch is drawn."""
     return st.session_state.get(key, st.query_params.get(key) == "true")
 
@@ -155,14 +153,14 @@ def rerun_for_click() -> None:
         st.rerun()
 
 
-def saying_errors(action: Callable[..., object]) -> Callable[..., None]:
+def showing_errors(action: Callable[..., object]) -> Callable[..., None]:
     """Return a button's callback that shows its refusal at the top of the page."""
 
     def callback(*arguments: object) -> None:
         try:
             action(*arguments)
         except (BeaconError, OSError) as error:
-            st.error(plain(error))
+            st.error(escape(error))
 
     return callback
 
@@ -175,3 +173,46 @@ def announce(text: str) -> None:
 def show_announcements() -> None:
     for text in st.session_state.pop("announcements", []):
         st.toast(text)
+
+
+# A Styler gives a number its words and keeps it sorting as a number. It is slow, so it formats only the first columns.
+_MAX_FORMATTED_COLUMNS = 5
+pd.set_option("styler.render.max_columns", _MAX_FORMATTED_COLUMNS)
+pd.set_option("styler.render.max_elements", 10**9)
+
+
+class _FormattedColumn(dict):
+    """The configuration of a column of numbers, with the function that writes one."""
+
+    def __init__(self, words: Callable[[float], str], label: str, **options: Any) -> None:
+        super().__init__(st.column_config.NumberColumn(label, **options))
+        self.words = words
+
+
+def pc_column(label: str = "Pc", width: int | None = None, words: Callable[[float], str] = format_pc) -> Any:
+    return _FormattedColumn(words, label, width=width)
+
+
+def chance_column(label: str, about: str | None = None) -> Any:
+    return _FormattedColumn(format_chance, label, width=66, help=about)
+
+
+def grid(rows: pd.DataFrame, column_config: dict[str, Any] | None = None, **options: Any) -> None:
+    """Draw rows with `st.dataframe`'s options."""
+    columns, shown = column_config or {}, rows
+    if worded := {name: columns[name].words for name in rows if isinstance(columns.get(name), _FormattedColumn)}:
+        shown = rows[[*worded, *(name for name in rows if name not in worded)]].reset_index(drop=True)
+        shown = shown.style.format(worded, subset=list(worded))
+    plain: Any = {name: dict(each) if name in worded else each for name, each in columns.items()}
+    st.dataframe(shown, hide_index=True, placeholder="", column_order=list(rows), column_config=plain, **options)
+
+
+def parse_pc(text: str, label: str) -> float:
+    """Return the Pc in a text field."""
+    try:
+        pc = float(text.replace(",", "."))
+    except ValueError:
+        pc = 0.0
+    if not 1e-15 <= pc <= 1:
+        raise BeaconError(f"{label}: '{text}' is not a Pc between 1e-15 and 1. Write it like 1e-05.")
+    return pc

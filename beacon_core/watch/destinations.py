@@ -45,7 +45,7 @@ class Message:
 @dataclass(frozen=True)
 class Refusal:
     cause: str = "it gave no reason"
-    is_of_the_message: bool = False
+    is_about_the_message: bool = False
 
 
 # The refusals of the send in hand. Apprise may carry it on in a thread of its own, with a copy of the context.
@@ -61,7 +61,7 @@ class Destination:
     service: Any = field(repr=False)
 
     @property
-    def most_characters(self) -> int:
+    def max_characters(self) -> int:
         return self.service.body_maxlen
 
     @property

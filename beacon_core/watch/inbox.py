@@ -4,16 +4,16 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from beacon_core.desk.desk import Desk
-from beacon_core.desk.imports.importing import ImportOptions
 from beacon_core.errors import BeaconError
 from beacon_core.readers.sources import Source, find_files
-from beacon_core.store.errors import StoreError, Trouble
+from beacon_core.service.context import Context
+from beacon_core.service.imports.importing import ImportOptions
+from beacon_core.store.connection import StoreError, StoreFault
 
 log = logging.getLogger("beacon")
 
 
-def import_inbox(desk: Desk, folder: Path, options: ImportOptions) -> None:
+def import_inbox(context: Context, folder: Path, options: ImportOptions) -> None:
     """Import the folder's new files together. If that fails, one file must not keep the others out."""
     if not folder.is_dir():
         raise BeaconError("It is missing, or is not a folder.")
@@ -22,30 +22,30 @@ def import_inbox(desk: Desk, folder: Path, options: ImportOptions) -> None:
     # This is tried again every round, so a failure is the step's alarm, and not an import on record each time.
     options = replace(options, records_failure=False)
     try:
-        _import(desk, folder, options)
+        _import(context, folder, options)
     except Exception as error:
-        if isinstance(error, StoreError) and error.trouble is Trouble.BUSY:
+        if isinstance(error, StoreError) and error.fault is StoreFault.BUSY:
             raise
-        _import_smallest_first(desk, folder, options)
+        _import_smallest_first(context, folder, options)
 
 
-def _import_smallest_first(desk: Desk, folder: Path, options: ImportOptions) -> None:
+def _import_smallest_first(context: Context, folder: Path, options: ImportOptions) -> None:
     files = [found for found in find_files([folder]) if isinstance(found, Source)]
     faults = []
     for file in sorted(files, key=lambda file: file.size):
         try:
-            _import(desk, file, options)
+            _import(context, file, options)
         except StoreError:  # a larger file would fare no better
             raise
         except Exception as error:
             faults.append(error)
     if faults:
         raise faults[0]
-    _import(desk, folder, options)  # for whatever could not be opened
+    _import(context, folder, options)  # for whatever could not be opened
 
 
-def _import(desk: Desk, item: Path | Source, options: ImportOptions) -> None:
-    report = desk.import_files([item], options)
+def _import(context: Context, item: Path | Source, options: ImportOptions) -> None:
+    report = context.import_files([item], options)
     if report.number is not None:
-        skipped = f" Skipped {report.tally.skipped:,}." if report.tally.skipped else ""
-        log.info("Inbox: %s%s", report.in_words(), skipped)
+        skipped = f" Skipped {report.counts.skipped:,}." if report.counts.skipped else ""
+        log.info("Inbox: %s%s", str(report), skipped)

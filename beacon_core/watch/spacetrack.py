@@ -12,7 +12,7 @@ import requests
 import urllib3
 
 from beacon_core.errors import BeaconError
-from beacon_core.triage.pulls import Feed, Outcome
+from beacon_core.store.watcher_log import Feed, PullOutcome
 
 REAL_URL = "https://www.space-track.org"
 PAGE_ROWS = 1000
@@ -29,7 +29,7 @@ _OBJECT_KEYS = {
 }
 # Space-Track gives no code for this: it comes as a 500, or even in a 200.
 _RATE_LIMIT_WORDS = b"violated your query rate limit"
-_MOST_QUOTED = 200
+_MAX_QUOTED = 200
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Account:
             raise BeaconError(NO_ACCOUNT)
         return cls(identity, password, (environment.get("SPACETRACK_URL") or REAL_URL).rstrip("/"))
 
-    def scrubbed(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         """A server may repeat what it was sent."""
         for secret in (self.password, self.identity):
             for spelling in (secret, quote_plus(secret), quote(secret)):
@@ -56,7 +56,7 @@ class Account:
 class FeedError(BeaconError):
     """Its text never holds a secret or an address."""
 
-    def __init__(self, outcome: Outcome, cause: str) -> None:
+    def __init__(self, outcome: PullOutcome, cause: str) -> None:
         self.outcome = outcome
         super().__init__(cause)
 
@@ -77,7 +77,7 @@ class Client:
         status, body = self._send("POST", "ajaxauth/login", form)
         reply = None if status in (401, 403) else self._parsed(status, body)
         if status in (401, 403) or (isinstance(reply, dict) and reply.get("Login") == "Failed"):
-            raise FeedError(Outcome.REFUSED, "Space-Track refused the login. Check the identity and the password.")
+            raise FeedError(PullOutcome.REFUSED, "Space-Track refused the login. Check the identity and the password.")
 
     def page_after(self, feed: Feed, cdm_id: int, tca_after: pd.Timestamp | None) -> list[dict]:
         times = "" if tca_after is None else f"TCA/%3E{tca_after:%Y-%m-%dT%H:%M:%S}/"
@@ -96,12 +96,12 @@ class Client:
             self.log_in()
             status, body = self._send("GET", path)
         if status in (401, 403):
-            raise FeedError(Outcome.FORBIDDEN, f"This account may not read {feed} (HTTP {status}).")
+            raise FeedError(PullOutcome.FORBIDDEN, f"This account may not read {feed} (HTTP {status}).")
 
         reply = self._parsed(status, body)
         rows = reply["data"] if isinstance(reply, dict) and "data" in reply else reply or []
         if not (isinstance(rows, list) and all(isinstance(row, dict) and _has_id(row) for row in rows)):
-            raise FeedError(Outcome.OUTAGE, "Space-Track's reply is not a list of messages.")
+            raise FeedError(PullOutcome.OUTAGE, "Space-Track's reply is not a list of messages.")
         return rows
 
     def _send(self, method: str, path: str, form: dict[str, str] | None = None) -> tuple[int, bytes]:
@@ -113,27 +113,27 @@ class Client:
                 while part := reply.raw.read1(2**16, decode_content=True):
                     body += part
                     if time.monotonic() > give_up or len(body) > MAX_REPLY_BYTES:
-                        raise FeedError(Outcome.OUTAGE, "Space-Track's reply does not end.")
+                        raise FeedError(PullOutcome.OUTAGE, "Space-Track's reply does not end.")
                 return reply.status_code, bytes(body)
         except (requests.Timeout, urllib3.exceptions.TimeoutError):
-            raise FeedError(Outcome.OUTAGE, f"Space-Track did not answer in {SILENT_SECONDS:g} seconds.") from None
+            raise FeedError(PullOutcome.OUTAGE, f"Space-Track did not answer in {SILENT_SECONDS:g} seconds.") from None
         except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError):
-            raise FeedError(Outcome.OUTAGE, "Space-Track could not be reached, or broke off.") from None
+            raise FeedError(PullOutcome.OUTAGE, "Space-Track could not be reached, or broke off.") from None
 
     def _parsed(self, status: int, body: bytes) -> Any:
         if status == 429 or _RATE_LIMIT_WORDS in body:
-            raise FeedError(Outcome.RATE_LIMIT, "Space-Track says that its query rate limit was exceeded.")
+            raise FeedError(PullOutcome.RATE_LIMIT, "Space-Track says that its query rate limit was exceeded.")
         if status not in (200, 204):
-            raise FeedError(Outcome.OUTAGE, f"Space-Track answered with HTTP {status}.")
+            raise FeedError(PullOutcome.OUTAGE, f"Space-Track answered with HTTP {status}.")
         try:
             reply = json.loads(body) if body.strip() else None
         except (ValueError, RecursionError):
-            raise FeedError(Outcome.OUTAGE, "Space-Track's reply is not JSON, as during maintenance.") from None
+            raise FeedError(PullOutcome.OUTAGE, "Space-Track's reply is not JSON, as during maintenance.") from None
 
         first = reply[0] if isinstance(reply, list) and reply else reply
         if isinstance(first, dict) and "error" in first:
-            said = self._account.scrubbed(str(first["error"]))[:_MOST_QUOTED]
-            raise FeedError(Outcome.OUTAGE, f"Space-Track answered with an error: {said}")
+            said = self._account.redact(str(first["error"]))[:_MAX_QUOTED]
+            raise FeedError(PullOutcome.OUTAGE, f"Space-Track answered with an error: {said}")
         return reply
 
 

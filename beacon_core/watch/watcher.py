@@ -1,29 +1,63 @@
 """One round of `beacon watch`: take in what is new, then send the alerts that are due."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from beacon_core.desk.clock import Clock
-from beacon_core.desk.desk import open_desk, own_workspace
-from beacon_core.desk.imports.importing import ImportOptions
-from beacon_core.errors import BeaconError, explain
-from beacon_core.store.errors import STORE_ERRORS
-from beacon_core.triage.alarms import Alarm, AlarmKind
-from beacon_core.triage.failures import Failure, failure_alarms
-from beacon_core.triage.pulls import Feed
-from beacon_core.watch.alerting import AlertRaiser, watched_board
-from beacon_core.watch.heartbeat import Heartbeat
+import pandas as pd
+import requests
+
+from beacon_core.errors import BeaconError, describe_error
+from beacon_core.formatting import format_count, format_time
+from beacon_core.service.clock import Clock
+from beacon_core.service.context import open_workspace, team_store
+from beacon_core.service.imports.importing import ImportOptions
+from beacon_core.store.connection import STORE_ERRORS
+from beacon_core.store.watcher_log import Feed
+from beacon_core.triage.alarms import Alarm, AlarmKind, Failure, failure_alarms
+from beacon_core.watch.alerts import AlertRaiser, watched_queue
+from beacon_core.watch.delivery import Notifier
+from beacon_core.watch.feed import Puller
 from beacon_core.watch.inbox import import_inbox
-from beacon_core.watch.notify import Notifier
-from beacon_core.watch.pulling import Puller
 from beacon_core.watch.spacetrack import Account, FeedError
-from beacon_core.words import counted, time_words
 
 log = logging.getLogger("beacon")
+
+
+_EVERY = pd.Timedelta(minutes=1)
+
+
+_ANSWER_SECONDS = 10
+
+
+@dataclass
+class Heartbeat:
+    """Its address is a secret, so no error repeats it."""
+
+    url: str = field(repr=False)
+    _last: pd.Timestamp | None = None
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> "Heartbeat | None":
+        url = environment.get("BEACON_HEARTBEAT_URL", "").strip()
+        if url and not url.lower().startswith(("http://", "https://")):
+            raise BeaconError("BEACON_HEARTBEAT_URL must begin with https:// or http://.")
+        return cls(url) if url else None
+
+    def is_due(self, now: pd.Timestamp) -> bool:
+        return self._last is None or abs(now - self._last) >= _EVERY
+
+    def ping(self, now: pd.Timestamp) -> None:
+        self._last = now
+        try:
+            with requests.get(self.url, timeout=_ANSWER_SECONDS, stream=True) as reply:
+                if not reply.ok:
+                    raise BeaconError(f"BEACON_HEARTBEAT_URL answered with status {reply.status_code}.")
+        except (requests.RequestException, ValueError):
+            raise BeaconError("BEACON_HEARTBEAT_URL could not be reached.") from None
 
 
 @dataclass
@@ -46,7 +80,7 @@ class Watcher:
         self._went_well = True
         if (inbox := self.inbox) is not None:
             self._step(
-                f"Importing {inbox.absolute()}", lambda: import_inbox(open_desk(self.clock), inbox, self.options)
+                f"Importing {inbox.absolute()}", lambda: import_inbox(open_workspace(self.clock), inbox, self.options)
             )
         self._alert()
         # Space-Track may keep us waiting, so what is already here has been sent first.
@@ -60,20 +94,20 @@ class Watcher:
         return self._went_well
 
     def _pull(self, feed: Feed, account: Account) -> None:
-        puller = Puller(open_desk(self.clock), feed, account)
+        puller = Puller(open_workspace(self.clock), feed, account)
         with suppress(FeedError):  # the record of pulls has it, and raises its alarm
             puller.pull()
-        self._say_once("next pull", f"The next pull of {feed} is allowed from {time_words(puller.next_pull())}.")
+        self._say_once("next pull", f"The next pull of {feed} is allowed from {format_time(puller.next_pull())}.")
 
     def _refresh(self, feed: Feed, account: Account) -> None:
-        desk = open_desk(self.clock)
-        puller = Puller(desk, feed, account)
+        context = open_workspace(self.clock)
+        puller = Puller(context, feed, account)
         with suppress(FeedError):
-            puller.refresh(watched_board(desk).queue())
-        self._note_trouble("feed", puller.trouble())
+            puller.refresh(watched_queue(context).table())
+        self._note_trouble("feed", puller.why_paused())
 
     def _alert(self) -> None:
-        store = own_workspace()
+        store = team_store()
         # Under a lock, so that a slower process never puts back an alarm that a quicker one saw cleared.
         with store.lock_if_possible("alerts"):
             if not self._step("Raising alerts", self._raise_alerts):
@@ -84,16 +118,16 @@ class Watcher:
         self._step("Delivering alerts", self._deliver)
 
     def _raise_alerts(self) -> None:
-        board = watched_board(open_desk(self.clock))
-        self._note_trouble("model", board.models.failure)
-        self._raiser.raise_all(board, self._unrecorded_alarms())
+        queue = watched_queue(open_workspace(self.clock))
+        self._note_trouble("model", queue.models.failure)
+        self._raiser.raise_all(queue, self._unrecorded_alarms())
 
     def _deliver(self) -> None:
-        deliveries = self.notifier.deliver(own_workspace(), self.clock.real(), list(self._raiser.unstored.values()))
+        deliveries = self.notifier.deliver(team_store(), self.clock.real(), list(self._raiser.unstored.values()))
         for name, delivery in deliveries.items():
             work = f"Sending to {name}"
             if delivery.taken:
-                log.info("Sent %s to %s.", counted(delivery.taken, "alert"), name)
+                log.info("Sent %s to %s.", format_count(delivery.taken, "alert"), name)
             if delivery.refusal is not None:
                 cause = f"It did not take the alerts: {delivery.refusal.cause}. They are kept, and tried again."
                 self._failed(AlarmKind.UNDELIVERED, work, cause)
@@ -108,7 +142,7 @@ class Watcher:
             do()
         except Exception as error:
             is_expected = isinstance(error, BeaconError | OSError)
-            self._failed(AlarmKind.FAILED_STEP, work, explain(error), None if is_expected else error)
+            self._failed(AlarmKind.FAILED_STEP, work, describe_error(error), None if is_expected else error)
             return False
         self._worked(work)
         return True
@@ -121,7 +155,7 @@ class Watcher:
         if (earlier := self._unrecorded.pop(work, None)) is not None:
             failure = replace(failure, since=earlier.since, times=earlier.times + 1)
         try:
-            own_workspace().failures.add(failure)
+            team_store().failures.add(failure)
         except STORE_ERRORS:
             self._unrecorded[work] = replace(failure, urgent=True)
 
@@ -130,7 +164,7 @@ class Watcher:
         if self._last_said.pop(work, None):
             log.info("%s works again.", work)
         with suppress(*STORE_ERRORS):
-            own_workspace().failures.clear(work)
+            team_store().failures.clear(work)
 
     def _unrecorded_alarms(self) -> list[Alarm]:
         return failure_alarms(self._unrecorded.values(), self.clock.real())

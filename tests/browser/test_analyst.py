@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from beacon_core.desk.desk import open_desk
+from beacon_core.service.context import open_workspace
 from benchmarks.driving import serving, settled
 from tests.browser.driving import (
     FIRST_ROW_Y,
@@ -137,7 +137,7 @@ def arrives(command, tmp_path):
 
 
 def decisions():
-    return open_desk().store.decisions.read("workspace")[["status", "note", "band"]].to_numpy().tolist()
+    return open_workspace().store.decisions.read()[["status", "note", "band"]].to_numpy().tolist()
 
 
 @pytest.mark.parametrize("redrawn", [False, True], ids=["on the old screen", "after the page redrew itself"])

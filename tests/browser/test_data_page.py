@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from beacon_core.desk.desk import open_desk
+from beacon_core.service.context import open_workspace
 from benchmarks.driving import settled
 from tests.browser.driving import go, metric, upload
 from tests.support import cdm, zipped
@@ -18,7 +18,7 @@ def test_an_unknown_table_opens_a_form_and_the_choice_is_remembered(app, page):
     expect(page.get_by_role("combobox", name="Pc", exact=True)).to_have_value("Probability")
     settled(page).get_by_role("button", name="Read it this way").click()
     expect(metric(page, "Events")).to_have_text("1")
-    assert ("pc", "Probability") in open_desk().settings.headings[0]
+    assert ("pc", "Probability") in open_workspace().settings.headings[0]
 
     page.reload()
     upload(page, {"tuesday.csv": EXPORT.replace(";2;", ";3;")})

@@ -5,7 +5,7 @@ import requests
 from oidc_provider_mock import run_server_in_thread
 from playwright.sync_api import expect
 
-from beacon_core.desk.desk import open_desk
+from beacon_core.service.context import open_workspace
 from benchmarks.driving import free_port, serving, settled
 from tests.support import SIGN_IN, as_files, cdm, soon
 
@@ -14,8 +14,8 @@ LINK = "/event?event=SECRET-1&data=Workspace"
 
 @pytest.fixture
 def team(command, tmp_path, monkeypatch):
-    open_desk().import_files(as_files(cdm(3e-6, soon(hours=-1), soon(days=3), CONJUNCTION_ID="SECRET-1")))
-    open_desk().import_files(as_files(cdm(3e-4, soon(hours=-1), soon(days=3), (5, 6))))
+    open_workspace().import_files(as_files(cdm(3e-6, soon(hours=-1), soon(days=3), CONJUNCTION_ID="SECRET-1")))
+    open_workspace().import_files(as_files(cdm(3e-4, soon(hours=-1), soon(days=3), (5, 6))))
     port = free_port()
     with run_server_in_thread() as provider:
         addresses = {
@@ -59,7 +59,7 @@ def test_a_deep_link_a_signed_decision_a_download_and_the_old_tab(team, context,
     expect(settled(page).get_by_placeholder("Your name")).to_have_count(0)
     page.get_by_role("button", name="Watch").click()
     expect(page.get_by_text("Status: watch")).to_be_visible()
-    assert open_desk().store.decisions.read("workspace")["name"].tolist() == ["kim@example.org"]
+    assert open_workspace().store.decisions.read()["name"].tolist() == ["kim@example.org"]
 
     with page.expect_download() as download:
         settled(page).get_by_role("button", name="Download CSV").first.click()
@@ -75,7 +75,7 @@ def test_a_deep_link_a_signed_decision_a_download_and_the_old_tab(team, context,
     expect(page.get_by_role("button", name="Sign out")).to_have_count(0)
     old_tab.evaluate("[...document.querySelectorAll('button')].find(b => b.innerText.trim() == 'Dismiss')?.click()")
     expect(old_tab.get_by_text("Sign in to see")).to_be_visible()
-    assert len(open_desk().store.decisions.read("workspace")) == 1
+    assert len(open_workspace().store.decisions.read()) == 1
 
     context.add_cookies(stolen)
     old_tab.reload()

@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from beacon_core.desk.desk import open_desk
 from beacon_core.events.fleet import Satellite
+from beacon_core.service.context import open_workspace
 from benchmarks.driving import settled
 from tests.browser.driving import (
     FIRST_ROW_Y,
@@ -71,7 +71,7 @@ def test_uploads_of_one_name_their_decisions_and_an_undo(app, page):
     expect(metric(page, "Events")).to_have_text("2")
     button(settled(page), "Add 2 files to the workspace").click()
     expect(page.get_by_text("This is import 1")).to_be_visible()
-    assert open_desk().store.decisions.read("workspace")[["status", "name"]].to_numpy().tolist() == [["watch", "A"]]
+    assert open_workspace().store.decisions.read()[["status", "name"]].to_numpy().tolist() == [["watch", "A"]]
 
     settled(page).get_by_role("button", name="Undo import 1").click()
     button(page, "Take it back").click()
@@ -80,7 +80,7 @@ def test_uploads_of_one_name_their_decisions_and_an_undo(app, page):
     upload(page, {"other.txt": message(1e-9, (7, 8))})
     button(page, "Add 1 file to the workspace").click()
     expect(page.get_by_text("This is import 2")).to_be_visible()
-    assert open_desk().workspace().messages["t_id"].tolist() == ["7"]
+    assert open_workspace().dataset().messages["t_id"].tolist() == ["7"]
 
 
 def test_the_form_opens_for_dropped_columns_and_waits_for_a_preview_that_works(app, page):
@@ -101,11 +101,11 @@ def test_the_form_opens_for_dropped_columns_and_waits_for_a_preview_that_works(a
     expect(page.get_by_role("combobox", name="Miss distance")).to_have_value("Miss (km)")
     button(settled(page), "Add 1 file to the workspace").click()
     expect(page.get_by_text("This is import 1")).to_be_visible()
-    assert open_desk().workspace().messages[["c_id", "miss_distance"]].to_numpy().tolist() == [["2", 100]]
+    assert open_workspace().dataset().messages[["c_id", "miss_distance"]].to_numpy().tolist() == [["2", 100]]
 
 
 def test_two_colleagues_on_one_event_and_double_clicks(app, page, colleague, monkeypatch):
-    open_desk().import_files(as_files(message(3e-4)))
+    open_workspace().import_files(as_files(message(3e-4)))
     with answering(Webhook()) as hook:
         monkeypatch.setenv("BEACON_NOTIFY", f"json://127.0.0.1:{hook.port}/")
         url = app()
@@ -121,18 +121,18 @@ def test_two_colleagues_on_one_event_and_double_clicks(app, page, colleague, mon
         button(colleague, "Dismiss").click()
         expect(colleague.get_by_text(re.compile("Meanwhile A decided escalate"))).to_be_visible()
         expect(colleague.get_by_placeholder("Note")).to_have_value("Harmless.")
-        assert open_desk().store.decisions.read("workspace")["status"].tolist() == ["escalate"]
+        assert open_workspace().store.decisions.read()["status"].tolist() == ["escalate"]
 
         for pause_ms, claim in ((30, "Take"), (350, "Release"), (900, "Take")):
             settled(page).get_by_placeholder("Note").fill(f"After {pause_ms} ms.")
             double_click(page, "Add note", pause_ms)
             double_click(page, claim, pause_ms)
-        kinds = open_desk().store.decisions.remarks("workspace")["kind"].tolist()
+        kinds = open_workspace().store.decisions.remarks()["kind"].tolist()
         assert kinds == ["note", "take", "note", "release", "note", "take"]
 
 
 def test_a_sort_a_tick_and_a_half_typed_note_survive_an_unrelated_message(app, page):
-    open_desk().import_files(as_files(message(3e-4, (3, 900)), message(2e-6, (2, 900)), message(1e-9, (5, 900))))
+    open_workspace().import_files(as_files(message(3e-4, (3, 900)), message(2e-6, (2, 900)), message(1e-9, (5, 900))))
     page.goto(app())
     click_grid(page, OBJECTS_X, HEADER_Y)
     click_grid(page, TICK_X, FIRST_ROW_Y)
@@ -142,7 +142,7 @@ def test_a_sort_a_tick_and_a_half_typed_note_survive_an_unrelated_message(app, p
 
     # One comes first in the queue, one first in the sort, and one brings a line above the table.
     news = message(9e-3, (7, 900)), message(1e-9, (1, 900)), cdm(4e-5, soon(hours=-1), soon(hours=9), (8, 900))
-    open_desk().import_files(as_files(*news))
+    open_workspace().import_files(as_files(*news))
     expect_words(page, "Of 6 open events")
     expect_words(page, "SAT 2 / SAT 900 (yellow")
     settled(page).keyboard.type(" a note")
@@ -154,12 +154,12 @@ def test_a_sort_a_tick_and_a_half_typed_note_survive_an_unrelated_message(app, p
     button(page, "Watch").click()
     expect_words(page, "2 used today")
     expect(page.get_by_text("Tick events to decide")).to_be_visible()
-    decided = open_desk().store.decisions.read("workspace")
+    decided = open_workspace().store.decisions.read()
     assert (sorted(decided["event_id"].str[0]), set(decided["note"])) == (["1", "2"], {"Half of a note"})
 
     click_grid(page, TICK_X, FIRST_ROW_Y)
     page.get_by_placeholder("Note").press_sequentially("Not yet sent")
-    open_desk().import_files(as_files(message(2e-9, (1, 900), hours=-1)))
+    open_workspace().import_files(as_files(message(2e-9, (1, 900), hours=-1)))
     expect(page.get_by_text("Changed since you ticked")).to_be_visible()
     click_grid(page, TICK_X, FIRST_ROW_Y)
     expect(page.get_by_text("Deciding on 1 event")).to_be_visible()
@@ -167,15 +167,15 @@ def test_a_sort_a_tick_and_a_half_typed_note_survive_an_unrelated_message(app, p
 
 
 def test_a_handover_keeps_its_note_and_a_double_click_skips_no_change(app, page, colleague):
-    open_desk().import_files(as_files(message(2e-6)))
+    open_workspace().import_files(as_files(message(2e-6)))
     url = app()
     page.goto(f"{url}/handover")
     settled(page).get_by_placeholder("Your name").fill("A")
     page.get_by_placeholder("A note for the next shift").fill("The last wording.")
-    open_desk().import_files(as_files(message(3e-4, hours=-1)))
+    open_workspace().import_files(as_files(message(3e-4, hours=-1)))
     double_click(page, "Mark as handed over", 900)
     expect(page.get_by_text("The last handover was given")).to_be_visible()
-    assert open_desk().store.decisions.count_handovers("workspace") == 1
+    assert open_workspace().store.decisions.count_handovers("workspace") == 1
 
     colleague.goto(f"{url}/handover")
     kept = downloaded(colleague, "Download HTML")
@@ -184,17 +184,17 @@ def test_a_handover_keeps_its_note_and_a_double_click_skips_no_change(app, page,
 
 
 def test_a_second_save_of_the_fleet_keeps_both_edits(app, page):
-    open_desk().save_fleet((Satellite("1"),))
+    open_workspace().save_fleet((Satellite("1"),))
     page.goto(f"{app()}/settings?section=Fleet")
     click_grid(page, 255, FIRST_ROW_Y)
     page.keyboard.press("Enter")
     page.locator("#portal textarea, #portal input").fill("MINE")
     page.keyboard.press("Enter")
     page.wait_for_timeout(500)
-    open_desk().save_fleet((Satellite("1"), Satellite("2", "THEIRS")))
+    open_workspace().save_fleet((Satellite("1"), Satellite("2", "THEIRS")))
     button(page, "Save the fleet").click()
     expect(page.get_by_text("Meanwhile a colleague added 2")).to_be_visible()
-    assert open_desk().settings.fleet[0].name == ""
+    assert open_workspace().settings.fleet[0].name == ""
     button(settled(page), "Save the fleet").click()
     expect(page.get_by_text("The fleet now has 2")).to_be_visible()
-    assert [satellite.name for satellite in open_desk().settings.fleet] == ["MINE", "THEIRS"]
+    assert [satellite.name for satellite in open_workspace().settings.fleet] == ["MINE", "THEIRS"]

@@ -4,12 +4,11 @@ import pytest
 from scipy.integrate import lebedev_rule
 
 from beacon_core import api
-from beacon_core.encounter import collision_rate
-from beacon_core.encounter.collision_rate import collisions_3d
+from beacon_core.encounter import probability_3d
 from beacon_core.encounter.elements import Orbits
-from beacon_core.encounter.pair import Pairs
-from beacon_core.encounter.probability import collision_probability
-from beacon_core.encounter.straight_line import is_doubtful
+from beacon_core.encounter.geometry import Pairs
+from beacon_core.encounter.probability_2d import collision_probability, is_2d_doubtful
+from beacon_core.encounter.probability_3d import collisions_3d
 from beacon_core.events.pc_3d import pairs_of, with_3d_pc
 from beacon_core.schema import has_placeholder
 from tests.encounter import orbits
@@ -63,7 +62,7 @@ def test_where_the_cheap_test_passes_the_two_methods_agree(doubtful_traffic):
     messages = messages[~has_placeholder(messages) & (messages["risk"] > -12)][::3]
     pairs, radius = pairs_of(messages), messages["radius"].to_numpy()
     error = np.abs(collisions_3d(pairs, radius).pc / messages["computed_pc"].to_numpy() - 1)
-    doubtful = is_doubtful(pairs, radius)
+    doubtful = is_2d_doubtful(pairs, radius)
     assert (len(messages) > 200, 0.05 < doubtful.mean() < 0.5) == (True, True)
     assert error[~doubtful].max() < 0.12
     assert (error[doubtful] > 0.12).mean() > 1 / 3
@@ -104,13 +103,13 @@ def test_seeded_slow_encounters_against_a_monte_carlo(seed):
     )
     pair = Pairs(first[None], second[None], spread[None], spread[None])
     pc = assert_monte_carlo_agrees(pair, 40.0, np.pi / 1.078e-3, 160, 8000)
-    assert is_doubtful(pair, np.array([40.0]))[0]
+    assert is_2d_doubtful(pair, np.array([40.0]))[0]
     assert pc != pytest.approx(collision_probability(pair.plane(), 40.0)[0], rel=0.1)
 
 
 def test_the_shipped_sphere_rules_are_scipys():
-    for order in collision_rate.SPHERES:
-        np.testing.assert_allclose(np.vstack(collision_rate._sphere(order)), np.vstack(lebedev_rule(order)), atol=1e-14)
+    for order in probability_3d.SPHERES:
+        np.testing.assert_allclose(np.vstack(probability_3d._sphere(order)), np.vstack(lebedev_rule(order)), atol=1e-14)
 
 
 def test_the_derivatives_of_tilted_and_eccentric_orbits_match_differences():

@@ -5,11 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from beacon_core.encounter import frames
-from beacon_core.encounter.plane import Plane, mahalanobis_distance, project
-from beacon_core.encounter.probability import collision_probability, maximum_probability
-from beacon_core.events.geometry import covariance_of, relative_state
-from beacon_core.events.own_pc import with_esa_geometry
+from beacon_core.encounter import geometry
+from beacon_core.encounter.geometry import Plane, mahalanobis_distance, project
+from beacon_core.encounter.probability_2d import collision_probability, maximum_probability
+from beacon_core.events.geometry import covariance_of, relative_state, with_esa_geometry
 from tests.support import load
 
 
@@ -90,7 +89,7 @@ def test_matches_esas_columns(reference):
 
     position, velocity, axes = relative_state(esa)
     target, chaser = (covariance_of(esa, side, ("r", "t", "n")) for side in "tc")
-    combined = target + frames.rotate_covariance(axes.mT, chaser)
+    combined = target + geometry.rotate_covariance(axes.mT, chaser)
     np.testing.assert_allclose(mahalanobis_distance(position, combined), esa["mahalanobis_distance"], rtol=0.02)
     np.testing.assert_allclose(np.linalg.det(chaser), esa["c_position_covariance_det"], rtol=1e-2)
-    np.testing.assert_allclose(frames.approach_angles(velocity), esa[["azimuth", "elevation"]].T, atol=0.02)
+    np.testing.assert_allclose(geometry.approach_angles(velocity), esa[["azimuth", "elevation"]].T, atol=0.02)

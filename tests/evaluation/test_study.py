@@ -8,16 +8,16 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, brier_score_loss
 
-from beacon_core.desk.loading import Loaded
 from beacon_core.evaluation import study, wording
-from beacon_core.evaluation.backtest import run_backtest
 from beacon_core.evaluation.budget import budget_curves
 from beacon_core.evaluation.evidence import evidence_files, read_evidence
 from beacon_core.evaluation.metrics import roc_auc
-from beacon_core.evaluation.splits import cluster
+from beacon_core.evaluation.splits import dask_cluster
+from beacon_core.evaluation.study import run_backtest
 from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.model.examples import build_examples
 from beacon_core.model.labels import label_events
+from beacon_core.service.loading import LoadedFiles
 from beacon_core.triage.settings import Settings
 from tests.support import LOW_THRESHOLD, labelled, load, queue_of
 
@@ -25,7 +25,7 @@ from tests.support import LOW_THRESHOLD, labelled, load, queue_of
 @pytest.fixture(scope="module")
 def examples(traffic):
     messages = traffic.messages[["event_id", "time_to_tca", "risk", "miss_distance"]]
-    return build_examples(labelled(Loaded(messages), LOW_THRESHOLD))
+    return build_examples(labelled(LoadedFiles(messages), LOW_THRESHOLD))
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def test_parallel_equals_serial(examples, serial):
 def test_a_dask_cluster_equals_serial(examples, serial):
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     options |= {"processes": False, "protocol": "tcp"}  # workers in threads, but every task crosses a socket
-    with LocalCluster(**options) as local, cluster(local.scheduler_address):
+    with LocalCluster(**options) as local, dask_cluster(local.scheduler_address):
         assert_same(study.run_study(examples, splits=2, jobs=-1)[0], serial)
         assert local.scheduler.n_tasks > 0
 
@@ -63,7 +63,7 @@ def test_nothing_that_is_fitted_sees_a_test_event(examples):
     assert test.mean() == pytest.approx(0.15, abs=0.01)
     trial = study.run_split(examples, {0: ["2"]}, 0, None)[0]
     flipped = replace(examples, label=examples.label ^ test, final_risk=np.where(test, -2, examples.final_risk))
-    again = study.run_trial(flipped, test, {0: ["2"]}, 0)[0]
+    again = study.fit_and_test(flipped, test, {0: ["2"]}, 0)[0]
     assert test[trial.scores["event"]].all()
     pd.testing.assert_frame_equal(*(each.scores.drop(columns=["label", "ended_red"]) for each in (trial, again)))
     pd.testing.assert_frame_equal(trial.sigmoids, again.sigmoids)
@@ -154,7 +154,7 @@ def test_reweighting_equals_repeating_the_routine_events(shipped):
     ],
 )
 def test_a_loss_or_a_tie_is_said_as_one(gain, words):
-    assert words in wording.verdict(*gain)
+    assert words in wording.judge_gain(*gain)
 
 
 def test_backtest_on_the_training_part(reference, esa_model):

@@ -9,8 +9,8 @@ import pytest
 
 from beacon_core import api
 from beacon_core.events import pc_3d
-from beacon_core.events.geometry import mirrored
-from beacon_core.simulation.kvn import to_kvn
+from beacon_core.events.geometry import swap_objects
+from beacon_core.simulation.demo import to_kvn
 from beacon_core.simulation.traffic import simulate_fields, simulate_messages
 from tests.support import beacon, read, with_long_errors
 
@@ -63,7 +63,7 @@ def test_a_doubt_that_cannot_be_checked_is_flagged_first(hidden_red, missing):
 
 def test_it_is_the_same_from_the_other_object_and_after_a_conversion(hidden_red, tmp_path, capsys):
     messages = read(hidden_red).messages
-    assert api.score(mirrored(messages, np.array([True])))["pc"][0] == pytest.approx(
+    assert api.score(swap_objects(messages, np.array([True])))["pc"][0] == pytest.approx(
         api.score(messages)["pc"][0], rel=1e-3
     )
     (tmp_path / "a.kvn").write_text(hidden_red)
@@ -102,9 +102,9 @@ def test_a_new_radius_is_computed_once_more(hidden_red, analyst, computed):
 
 def test_an_import_that_died_before_its_checks_hides_no_red(hidden_red, analyst, monkeypatch):
     before_tca(hidden_red, analyst)
-    monkeypatch.setattr("beacon_core.desk.imports.importing.update_checks", lambda *_, **__: None)
+    monkeypatch.setattr("beacon_core.service.imports.importing.update_checks", lambda *_, **__: None)
     analyst.receive(hidden_red)
-    assert analyst.board().queue()["band"][0] == "red"
+    assert analyst.open_queue().table()["band"][0] == "red"
 
 
 def test_a_message_that_is_red_only_in_3d_reopens_a_dismissal(hidden_red, analyst):
@@ -119,7 +119,7 @@ def test_a_message_that_is_red_only_in_3d_reopens_a_dismissal(hidden_red, analys
 @pytest.mark.slow
 @pytest.mark.parametrize("radius_m", [None, 40.0])
 def test_checks_made_beside_an_import_are_those_that_a_load_makes(analyst, computed, monkeypatch, radius_m):
-    monkeypatch.setattr("beacon_core.desk.imports.checking._LEAST_MESSAGES", 1)
+    monkeypatch.setattr("beacon_core.service.imports.early_checks._MIN_MESSAGES", 1)
     texts = to_kvn(with_long_errors(simulate_fields(25, seed=2)))
     analyst.receive("".join(texts[::2]), radius_m=radius_m)
     analyst.receive("".join(texts), radius_m=radius_m)
@@ -133,7 +133,7 @@ def test_checks_made_beside_an_import_are_those_that_a_load_makes(analyst, compu
 @pytest.mark.parametrize("dropped", [[], ["plane_sigma_major"]])
 def test_the_columns_that_score_leaves_unread_change_nothing(capsys, tmp_path, dropped):
     messages = simulate_messages(40, seed=2).drop(columns=dropped)
-    mirrored(messages, messages.duplicated("event_id").to_numpy()).to_csv(tmp_path / "all.csv", index=False)
+    swap_objects(messages, messages.duplicated("event_id").to_numpy()).to_csv(tmp_path / "all.csv", index=False)
     scored = pd.read_csv(io.StringIO(beacon(capsys, "score", tmp_path / "all.csv", "--horizon", "2")[1]))
     from_all = api.score(api.read_messages(tmp_path / "all.csv"), horizon=2)
     np.testing.assert_allclose(scored[["pc", "probability"]], from_all[["pc", "probability"]], rtol=1e-6)

@@ -254,15 +254,15 @@ def test_an_import_says_that_it_continued_an_id(analyst):
 
 
 def test_a_fleet_number_in_alpha_5_is_the_same_object(analyst):
-    analyst.desk.save_fleet(read_fleet(as_files("number\nA0417\nZ9999\n000000025544\n")[0]).fleet)
+    analyst.context.save_fleet(read_fleet(as_files("number\nA0417\nZ9999\n000000025544\n")[0]).fleet)
     analyst.receive(summary(7e-4, pair=(80022, "000100417")))
-    assert [satellite.number for satellite in analyst.desk.settings.fleet] == ["100417", "339999", "25544"]
+    assert [satellite.number for satellite in analyst.context.settings.fleet] == ["100417", "339999", "25544"]
     assert (analyst.event()["t_id"], analyst.alarms()) == ("100417", ["UNDECIDED"])
 
 
 def test_the_fleet_says_whose_special_ephemeris_is_a_candidate(analyst):
     analyst.receive(*CALM["their special"][0])
-    analyst.desk.save_fleet((Satellite("222"),))
+    analyst.context.save_fleet((Satellite("222"),))
     assert (analyst.event()["band"], "red candidate" in analyst.event()["flags"]) == ("green", True)
 
 
@@ -280,7 +280,7 @@ def test_a_red_candidate_alarms_once_the_event_is_marked_manoeuvred(analyst):
 def test_proof_is_asked_at_a_satellites_own_red_limit(analyst):
     analyst.receive(cdm(5e-5, at(0), **SMALL), cut(cdm(2e-7, LATER, **SMALL), "SAT 222\n"))
     assert analyst.event()["pc"] == 2e-7
-    analyst.desk.save_fleet((Satellite("111", red_pc=1e-5),))
+    analyst.context.save_fleet((Satellite("111", red_pc=1e-5),))
     assert (analyst.event()["band"], analyst.event()["pc"]) == ("red", 5e-5)
 
 
@@ -311,7 +311,7 @@ def test_undated_tables_are_linked_by_the_imports_that_stand(analyst):
     for rows in (red, red + green, red):
         analyst.receive(f"event_id,time_to_tca,risk\n{rows}", again=True)
     assert analyst.event()["band"] == "green"
-    analyst.desk.undo_import(2)
+    analyst.context.undo_import(2)
     analyst.receive(f"event_id,time_to_tca,risk\n{green}")
     assert analyst.event()["band"] == "red"
 

@@ -57,7 +57,7 @@ def test_each_case_in_files_and_in_a_workspace(analyst, name):
         found = verdicts(messages, analyst.model)[["band", "series", "messages"]]
         assert list(found.itertuples(index=False, name=None)) == RIGHT[name]
     pd.testing.assert_frame_equal(without_ids(analyst.messages()), without_ids(from_files))
-    assert analyst.desk.store.contents(analyst.desk.now()).messages == len(from_files)
+    assert analyst.context.store.counts(analyst.context.now()).messages == len(from_files)
 
 
 def test_dismissing_one_event_leaves_the_other_under_its_id(analyst):
@@ -156,8 +156,8 @@ def test_a_join_keeps_the_older_id_and_undoing_it_gives_the_other_back(analyst):
     analyst.decide("watch", "event_id == 'YOUNGER'")
     bridge = analyst.receive(cdm(1e-9, at(2), "2025-03-04T12:10:00"))
     assert (analyst.event()["event_id"], analyst.event()["status"]) == ("OLDER", "watch")
-    assert analyst.desk.store.find_event("YOUNGER").event_id == "OLDER"
-    analyst.desk.undo_import(bridge.number)
+    assert analyst.context.store.find_event("YOUNGER").event_id == "OLDER"
+    analyst.context.undo_import(bridge.number)
     assert analyst.queue().set_index("event_id")["status"].to_dict() == {"YOUNGER": "watch", "OLDER": "undecided"}
 
 

@@ -6,10 +6,9 @@ import pytest
 
 from beacon_core.errors import BeaconError
 from beacon_core.leakage import summaries
-from beacon_core.leakage.any_table import run_audit
-from beacon_core.leakage.audit_input import audit_input
-from beacon_core.leakage.slider import split_rows
-from beacon_core.readers.tables.cells import read_any_table
+from beacon_core.leakage.audit import audit_input, run_audit
+from beacon_core.leakage.experiment import split_rows
+from beacon_core.readers.tables.formats import read_any_table
 from tests.support import as_files
 
 
@@ -64,7 +63,7 @@ def test_a_rare_class_has_one_macro_f1():
     assert all(data.label[split_rows(data, "slider", 0, seed)[1]].any() for seed in range(20))
     audit = audited(table)
     in_table = summaries.comparison_table(audit, "group").set_index("Metric")["Split by group"]["macro-F1"]
-    assert f"macro-F1 {in_table[:4]} to" in summaries.which_metric_notices(audit, "group")
+    assert f"macro-F1 {in_table[:4]} to" in summaries.metric_changes_sentence(audit, "group")
     assert audit.mean("macro_f1") == pytest.approx(float(in_table[:4]), abs=0.03)
 
 

@@ -9,9 +9,9 @@ from beacon_core import paths
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation.evidence import from_json
 from beacon_core.leakage import summaries
-from beacon_core.leakage.any_table import Audit, run_audit
-from beacon_core.leakage.conjunctions import read_lab, run_lab
-from beacon_core.leakage.slider import LEAK_PERCENTS, GroupedRows, class_scores, split_rows
+from beacon_core.leakage.audit import Audit, run_audit
+from beacon_core.leakage.experiment import LEAK_PERCENTS, GroupedRows, class_scores, split_rows
+from beacon_core.leakage.lab import read_lab, run_lab
 from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.simulation.video import simulate_video_tracks
 from tests.support import labelled, load

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from beacon_core import paths
-from beacon_core.cli.terminal_text import bundle_text
+from beacon_core.cli.evidence_text import bundle_text
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation.evidence import read_evidence
-from beacon_core.leakage.conjunctions import read_lab
+from beacon_core.leakage.lab import read_lab
 from beacon_core.model import bundle
 from beacon_core.model.examples import build_examples
 from beacon_core.model.predictor import fit_predictor
@@ -25,7 +25,7 @@ def test_the_same_seed_gives_the_same_bytes_and_they_score_as_the_fit_did(traffi
     assert a.files == b.files != c.files
 
     examples = build_examples(labelled(traffic, LOW_THRESHOLD))
-    fresh, stored = fit_predictor(examples, np.flatnonzero(examples.trains), 1), bundle.load_model(a).predictor
+    fresh, stored = fit_predictor(examples, np.flatnonzero(examples.is_trainable), 1), bundle.load_model(a).predictor
     keys = examples.key[examples.event]
     np.testing.assert_array_equal(*(p.ensemble.member_scores(examples.features, keys) for p in (fresh, stored)))
     np.testing.assert_allclose(*(p.ensemble.contributions(examples.features[:1], keys[0]) for p in (fresh, stored)))

@@ -31,7 +31,7 @@ def test_a_rounded_or_trimmed_copy_is_known(esa_model, extract, name):
 
 def test_a_rounded_copy_is_scored_by_the_same_members(esa_model, extract):
     ensemble, copy = esa_model.predictor.ensemble, COPIES["two decimals"](extract.messages)
-    exact, rounded = (ensemble._unseen(event_keys(rows, Timeline(rows))) for rows in (extract.messages, copy))
+    exact, rounded = (ensemble._out_of_bag(event_keys(rows, Timeline(rows))) for rows in (extract.messages, copy))
     assert (exact == rounded).all(axis=1).mean() > 0.98
 
 

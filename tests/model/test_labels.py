@@ -3,10 +3,10 @@ import pytest
 
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation.metrics import average_precision, top_recall
-from beacon_core.events.timeline import Timeline, lack_of_support
+from beacon_core.events.timeline import Timeline, why_horizon_unsupported
 from beacon_core.model.examples import build_examples
+from beacon_core.model.features import MESSAGE_FEATURES, MESSAGE_FROM_RISK, build_message_features
 from beacon_core.model.labels import label_events
-from beacon_core.model.message_features import FEATURES, FROM_RISK, build_features
 from tests.support import cdm, labelled, load, read, utc
 
 SERIES = """event_id,time_to_tca,risk
@@ -68,7 +68,7 @@ def test_what_gives_no_label():
 def test_history_worked_by_hand():
     messages = read(SERIES).messages
     row = np.flatnonzero(messages["time_to_tca"] == 2.1)
-    found = build_features(messages, Timeline(messages), row).iloc[0].dropna().to_dict()
+    found = build_message_features(messages, Timeline(messages), row).iloc[0].dropna().to_dict()
     assert found == pytest.approx(
         {"time_to_tca": 2.1, "risk": -8, "risk_close_up": -8, "risk_max": -7, "risk_min": -9, "risk_mean": -8}
         | {"risk_change_1": -1, "risk_change_first": 1, "risk_below_peak": 1, "message_number": 3, "gap_days": 1.1}
@@ -77,7 +77,7 @@ def test_history_worked_by_hand():
 
 def test_the_jump_between_two_series_is_no_trend():
     messages = read(cdm(1e-9), cdm(1e-3, "2025-03-02T00:00:00", SAT1_EPHEMERIS_NAME="BURN")).messages
-    features = build_features(messages, Timeline(messages), np.arange(2))
+    features = build_message_features(messages, Timeline(messages), np.arange(2))
     assert features["risk_change_1"].isna().all()
     assert features["message_number"].tolist() == [1, 1]
 
@@ -85,8 +85,8 @@ def test_the_jump_between_two_series_is_no_trend():
 def test_the_ablation_leaves_nothing_that_moves_with_risk(traffic):
     messages = traffic.messages
     changed = messages.assign(risk=messages["risk"] * 0.7, max_risk_estimate=-1.0, max_risk_scaling=1.0)
-    before, after = (build_features(m, Timeline(m), np.arange(len(m))) for m in (messages, changed))
-    assert {name for name in FEATURES if not before[name].equals(after[name])} == FROM_RISK
+    before, after = (build_message_features(m, Timeline(m), np.arange(len(m))) for m in (messages, changed))
+    assert {name for name in MESSAGE_FEATURES if not before[name].equals(after[name])} == MESSAGE_FROM_RISK
 
 
 @pytest.mark.parametrize(
@@ -100,13 +100,13 @@ def test_counts_and_current_risk_on_the_extract(extract, horizon, events, positi
     assert (len(label), label.sum()) == (events, positives)
     assert average_precision(label, risk) == pytest.approx(precision, abs=5e-5)
     assert top_recall(label, risk, 0.1) == pytest.approx(recall, abs=5e-4)
-    assert lack_of_support(horizon, examples.facts["days"].to_numpy()[rows]) is None
-    assert "no horizon of 1 day" in lack_of_support("1", examples.facts["days"].to_numpy()[examples.at["1"]])
+    assert why_horizon_unsupported(horizon, examples.facts["days"].to_numpy()[rows]) is None
+    assert "no horizon of 1 day" in why_horizon_unsupported("1", examples.facts["days"].to_numpy()[examples.at["1"]])
 
 
 def test_esas_published_baseline(extract):
     timeline, truth = Timeline(extract.messages), labels_of(extract)["final_risk"].to_numpy()
-    guess = timeline.risk[timeline.snapshots("2")]
+    guess = timeline.risk[timeline.snapshot_rows("2")]
     guess, high = np.where(guess < -6, -6.001, guess), truth >= -6
     hits = (high & (guess >= -6)).sum()
     assert np.mean((guess - truth)[high] ** 2) == pytest.approx(0.5129, abs=5e-5)

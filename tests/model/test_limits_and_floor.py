@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from beacon_core import api
-from beacon_core.desk.loading import Loaded
 from beacon_core.evaluation.study import held_out_events
 from beacon_core.events.fleet import Satellite
 from beacon_core.model.ensemble import member_weights
 from beacon_core.model.examples import build_examples, join_examples
-from beacon_core.model.floor import fit_floors, is_below_floor, tolerance_rank
+from beacon_core.model.order import fit_floors, is_below_floor, tolerance_rank
 from beacon_core.model.predictor import fit_predictor, mean_of_members
+from beacon_core.service.loading import LoadedFiles
 from beacon_core.triage.settings import Settings
 from tests.support import LOW_THRESHOLD, cdm, labelled, load, queue_of, read
 
@@ -37,7 +37,7 @@ def test_there_is_a_chance_from_seven_days_down_to_six_hours():
 def test_the_chance_of_a_limit_is_never_above_that_of_a_lower_one(esa_model, days, risk):
     limits = np.linspace(-6, -2, 17)
     members = np.zeros((len(limits), 20))
-    shares = esa_model.predictor.shares_reaching(limits, members, *np.full((2, len(limits)), [[risk], [days]]))
+    shares = esa_model.predictor.exceedance_shares(limits, members, *np.full((2, len(limits)), [[risk], [days]]))
     assert (shares[0] == 1).all()
     assert (np.diff(shares, axis=0) <= 0).all()
 
@@ -96,7 +96,7 @@ def test_at_two_days_the_floor_holds_most_routine_events_and_few_others(referenc
 def test_all_passes_of_a_pair_are_on_one_side_of_a_split_and_of_a_bag(traffic):
     number = traffic.messages["event_id"].str[-5:].astype(int)
     messages = traffic.messages.assign(t_id="1", c_id=(100 + number // 4).astype("str"))
-    examples = build_examples(labelled(Loaded(messages), LOW_THRESHOLD))
+    examples = build_examples(labelled(LoadedFiles(messages), LOW_THRESHOLD))
     assert len(set(examples.pair)) < len(examples.pair) / 2
     assert (pd.Series(held_out_events(examples, 0)).groupby(examples.pair).nunique() == 1).all()
     weights = member_weights(examples, np.arange(len(examples.event)), np.random.default_rng(0))
@@ -105,12 +105,12 @@ def test_all_passes_of_a_pair_are_on_one_side_of_a_split_and_of_a_bag(traffic):
 
 def test_an_enriched_second_source_does_not_raise_the_chances(traffic):
     plain = traffic.messages[["event_id", "time_to_tca", "risk"]]
-    first = build_examples(labelled(Loaded(plain), LOW_THRESHOLD))
-    other = build_examples(labelled(Loaded(plain.assign(time_to_tca=plain["time_to_tca"] + 1e-3)), LOW_THRESHOLD))
+    first = build_examples(labelled(LoadedFiles(plain), LOW_THRESHOLD))
+    other = build_examples(labelled(LoadedFiles(plain.assign(time_to_tca=plain["time_to_tca"] + 1e-3)), LOW_THRESHOLD))
     enriched = replace(other, pair=other.pair + 1).of_events(other.label | (np.arange(len(other.label)) % 8 == 0))
     joined = join_examples([first, enriched])
-    predictor = fit_predictor(joined, np.flatnonzero(joined.trains), 0)
-    rows = np.flatnonzero(first.trains)
+    predictor = fit_predictor(joined, np.flatnonzero(joined.is_trainable), 0)
+    rows = np.flatnonzero(first.is_trainable)
     members = predictor.ensemble.member_scores(first.features.iloc[rows], first.key[first.event[rows]])
     chance = predictor.member_probabilities(mean_of_members(members), predictor.training_rate)
     assert chance.mean() == pytest.approx(first.label[first.event[rows]].mean(), rel=0.15)

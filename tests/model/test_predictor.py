@@ -14,7 +14,7 @@ from beacon_core.model import ensemble
 from beacon_core.model.calibration import Sigmoid, base_rate_shift, fit_isotonic, fit_sigmoid
 from beacon_core.model.examples import build_examples
 from beacon_core.model.fingerprints import event_keys
-from beacon_core.model.predictor import explain, fit_predictor, shortfall
+from beacon_core.model.predictor import describe_shortfall, explain, fit_predictor
 from tests.support import LOW_THRESHOLD, cdm, labelled, read
 
 
@@ -25,7 +25,7 @@ def examples_of(loaded, threshold=LOW_THRESHOLD):
 @pytest.fixture(scope="module")
 def fitted(traffic):
     examples = examples_of(traffic)
-    return examples, fit_predictor(examples, np.flatnonzero(examples.trains), seed=0)
+    return examples, fit_predictor(examples, np.flatnonzero(examples.is_trainable), seed=0)
 
 
 def test_every_event_is_left_out_of_at_least_four_members():
@@ -39,7 +39,7 @@ def test_a_training_event_is_scored_only_by_members_that_never_saw_it(fitted):
     examples, predictor = fitted
     keys = examples.key[examples.event]
     scores = predictor.ensemble.member_scores(examples.features, keys)
-    saw = predictor.ensemble.saw[np.searchsorted(predictor.ensemble.keys, keys[:, 0])]
+    saw = predictor.ensemble.in_bag[np.searchsorted(predictor.ensemble.keys, keys[:, 0])]
     np.testing.assert_array_equal(np.isnan(scores), saw)
     assert np.isfinite(predictor.ensemble.member_scores(examples.features, keys + 1)).all()
 
@@ -91,7 +91,7 @@ def test_the_base_rate_shift_is_bayes_rule():
 
 def test_too_few_positives_are_counted(traffic):
     examples = examples_of(traffic, -5)
-    assert shortfall(examples).startswith(f"Too few high-risk events to train on: {examples.label.sum()} of")
+    assert describe_shortfall(examples).startswith(f"Too few high-risk events to train on: {examples.label.sum()} of")
 
 
 def test_isotonic_calibration_agrees_with_scikit_learn_and_is_never_certain():

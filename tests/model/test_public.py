@@ -8,13 +8,14 @@ import pandas as pd
 import pytest
 
 from beacon_core import api
-from beacon_core.evaluation.backtest import run_backtest
 from beacon_core.evaluation.evidence import EvidenceKind, read_evidence
-from beacon_core.leakage.conjunctions import read_lab
+from beacon_core.evaluation.study import run_backtest
+from beacon_core.leakage.lab import read_lab
 from beacon_core.leakage.summaries import comparison_table
-from beacon_core.model.bundle import Models, find_bundle, read_bundle
+from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.model.examples import build_examples
-from beacon_core.model.question import Question
+from beacon_core.model.model_set import Models
+from beacon_core.model.target import PredictionTarget
 from tests.support import Analyst, beacon, cdm, labelled, load, queue_of, read, summary, utc
 
 START, TCA = utc("2025-03-01"), "2025-03-03T20:00:00"
@@ -80,7 +81,7 @@ def test_later_messages_change_no_score(public_month, moment):
 @pytest.mark.parametrize("horizon", ["1", "2", "early"])
 def test_a_training_snapshot_is_what_the_queue_showed_at_that_time(public_month, public_model, horizon):
     """So nothing that came after a snapshot, the feed's later life included, is among its inputs."""
-    examples = build_examples(labelled(public_month, question=Question.STILL_RED))
+    examples = build_examples(labelled(public_month, question=PredictionTarget.STILL_RED))
     for row in examples.at[horizon][10::60]:
         event, facts = examples.event[row], examples.facts.iloc[row]
         moment = examples.tca[event] - pd.Timedelta(days=facts["days"]) + pd.Timedelta(milliseconds=1)
@@ -95,7 +96,7 @@ def test_a_training_snapshot_is_what_the_queue_showed_at_that_time(public_month,
 def test_both_directions_of_a_screening_count_once(public_model):
     turned = [summary(3e-4, at(hour + 0.05), TCA, (222, 111)) for hour in (0, 8)]
     messages = read(*reported(0, 8, 16), *turned, *feed(*range(0, 80, 6))).messages
-    examples = build_examples(labelled(read(messages.to_parquet()), question=Question.STILL_RED))
+    examples = build_examples(labelled(read(messages.to_parquet()), question=PredictionTarget.STILL_RED))
     assert examples.features["screenings"].max() == 3
 
 
@@ -112,7 +113,7 @@ def test_both_directions_of_a_screening_count_once(public_model):
     ids=["red in its last day", "silent", "no Pc then", "the record ends", "a hole", "never a Pc"],
 )
 def test_labels(own, others, label):
-    labels = labelled(read(*own, *feed(*others)), question=Question.STILL_RED).labels
+    labels = labelled(read(*own, *feed(*others)), question=PredictionTarget.STILL_RED).labels
     (found,) = labels["high_risk"][labels["event_id"].str.startswith("111-")]
     assert np.isnan(found) if label is None else found == label
 
@@ -165,7 +166,7 @@ def test_a_red_that_was_dismissed_for_having_lapsed_reopens_when_it_returns(publ
 def test_a_workspace_counts_the_summaries_of_past_events_as_the_feed(public_model):
     analyst = Analyst(public_model, at(49))
     analyst.receive(*reported(20), *(summary(2e-4, at(hour), at(hour + 1), (hour, 9000)) for hour in (28, 36)))
-    data = analyst.desk.workspace(utc(at(49)))
+    data = analyst.context.workspace(utc(at(49)))
     assert (data.messages["event_id"].nunique(), len(data.feed.written_s)) == (1, 3)
 
 
@@ -194,7 +195,7 @@ def test_the_shipped_bundle_has_three_splits_and_names_no_object(public_month):
 
 @pytest.mark.slow
 def test_it_beats_pc_on_a_later_month(public_month, public_model):
-    evidence = run_backtest(public_model, labelled(public_month, question=Question.STILL_RED))
+    evidence = run_backtest(public_model, labelled(public_month, question=PredictionTarget.STILL_RED))
     mean = evidence.summary("1")["mean"]
     assert evidence.counts("1")["seen"] == 0
     assert mean["served", "pr_auc"] > mean["fair", "pr_auc"] > mean["risk", "pr_auc"]
@@ -206,7 +207,7 @@ def test_a_workspace_of_public_summaries_trains_a_public_model(capsys, reference
     assert beacon(capsys, "import", month)[0] == 0
     assert beacon(capsys, "train", "--workspace", "--splits", 0, "--output", tmp_path / "own")[0] == 0
     card = json.loads((tmp_path / "own" / "card.json").read_text())
-    assert (card["domain"]["question"], card["threshold"]) == ("still red", -4)
+    assert (card["domain"]["target"], card["threshold"]) == ("still red", -4)
     assert api.score(load([month]).messages, model=tmp_path / "own", horizon=1)["probability"].notna().any()
 
 

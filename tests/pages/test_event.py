@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from beacon_core.desk.desk import open_desk
+from beacon_core.service.context import open_workspace
 from tests.pages.driving import metric, press, sound, visit, words
 from tests.support import HOSTILE, SLOW, cdm, load, read, soon, summary
 
@@ -40,7 +40,7 @@ def test_the_safe_pc_is_a_what_if():
     app = visit("event", event="SIM59-00681")
     assert "reaches 1.0e-08" in words(sound(app.text_input(key="safe_pc").set_value("1e-8").run()))
     assert "not below the red limit" in words(sound(app.text_input(key="safe_pc").set_value("2e-4").run()))
-    assert open_desk().settings.safe_pc == 3e-6
+    assert open_workspace().settings.safe_pc == 3e-6
 
 
 @pytest.mark.parametrize(

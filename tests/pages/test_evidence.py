@@ -6,7 +6,7 @@ import re
 import pytest
 
 from beacon_core import paths
-from beacon_core.ui.evidence.view import BACKTEST
+from beacon_core.ui.evidence_view import BACKTEST
 from tests.pages.driving import sound, visit, words
 from tests.support import LOW_THRESHOLD, beacon, cdm, load, read, train_on
 

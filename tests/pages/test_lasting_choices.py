@@ -8,10 +8,10 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from beacon_core import paths
-from beacon_core.desk.datasets import DataKind
-from beacon_core.desk.desk import open_desk
 from beacon_core.model.bundle import find_bundle
-from beacon_core.ui.evidence.view import BACKTEST
+from beacon_core.service.context import open_workspace
+from beacon_core.service.sources import DataKind
+from beacon_core.ui.evidence_view import BACKTEST
 from beacon_core.ui.navigation import page_path
 from tests.pages.driving import budget_of, finished, press, sound, visit, words
 from tests.support import as_files, beacon, cdm, soon
@@ -38,7 +38,7 @@ def test_a_field_can_be_saved_twice_and_an_older_tab_undoes_nothing():
         press(app, "Save settings")
     older.text_input(key="setting red_pc").set_value("0,00125")
     press(older, "Save settings")
-    stored = open_desk().settings
+    stored = open_workspace().settings
     assert (stored.reviews_a_day, stored.default_radius_m, stored.red_pc) == (7, 3.5, 1.25e-3)
     assert visit("settings").text_input(key="setting red_pc").value == "1.25e-03"
     older.text_input(key="setting red_pc").set_value("high")
@@ -60,7 +60,7 @@ def test_the_budget_is_a_view_until_a_button_saves_it_for_the_team():
 
 def test_an_open_tab_follows_a_budget_that_is_saved_elsewhere():
     app = visit("queue")
-    open_desk().change_settings(reviews_a_day=150)
+    open_workspace().change_settings(reviews_a_day=150)
     assert budget_of(sound(app.run())) == 150
     assert budget_of(sound(app.slider(key="budget").set_value(38).run())) == 38
 
@@ -78,7 +78,7 @@ def test_the_budget_for_a_target_is_the_queues_and_lasts():
 
 
 def test_a_chosen_model_lasts_and_commands_use_it(own_model, capsys):
-    open_desk().import_files(as_files(cdm(3e-4, soon(hours=-1), soon(days=3))))
+    open_workspace().import_files(as_files(cdm(3e-4, soon(hours=-1), soon(days=3))))
     tried = sound(visit("model").selectbox(key="model for final risk").select("mine").run())
     assert ("model mine" in words(go(tried, "queue")), "model mine" in words(visit("queue"))) == (True, False)
     press(go(tried, "model"), "Use mine for the whole team")
@@ -94,12 +94,12 @@ def test_a_chosen_model_lasts_and_commands_use_it(own_model, capsys):
 
 
 def test_a_missing_model_in_a_link_gets_a_notice_and_leaves_the_stored_one(own_model):
-    open_desk().change_settings(model="mine")
+    open_workspace().change_settings(model="mine")
     app = visit("queue", session_models={kind: ["gone"] for kind in DataKind})
     assert "no model named gone" in words(app)
     assert "model mine" in words(app)
     assert "no model named" not in words(press(app, "Understood"))
-    assert open_desk().settings.model == "mine"
+    assert open_workspace().settings.model == "mine"
 
 
 def test_the_leakage_page_keeps_a_backtest_chosen():
@@ -116,7 +116,7 @@ def test_a_rerun_of_the_leak_goes_on_during_a_visit_elsewhere():
 
 
 def test_a_model_in_a_link_is_for_that_links_data_alone():
-    open_desk().import_files(as_files(cdm(3e-4, soon(hours=-1), soon(days=3))))
+    open_workspace().import_files(as_files(cdm(3e-4, soon(hours=-1), soon(days=3))))
     app = AppTest.from_string("from app import main; main()", default_timeout=120)
     app.query_params.update(model="simulated", data="Demo")
     assert "model simulated" in words(sound(app.run()))

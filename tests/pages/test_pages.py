@@ -1,8 +1,8 @@
 import pytest
 
 from beacon_core import paths
-from beacon_core.desk.datasets import DEMO_SCOPE, WORKSPACE_SCOPE
-from beacon_core.desk.desk import open_desk
+from beacon_core.service.context import open_workspace
+from beacon_core.service.sources import DEMO_SCOPE, WORKSPACE_SCOPE
 from beacon_core.triage import forecast
 from beacon_core.ui.navigation import SECTIONS, page_path
 from tests.pages.driving import budget_of, finished, open_events, press, sound, visit, words
@@ -28,7 +28,7 @@ def test_every_page_is_filled_on_the_first_run(name, home):
     "content", [BARE, cdm(None, SAT2_X=None), "workspace"], ids=["bare", "unscored", "old workspace"]
 )
 def test_no_page_breaks_on_thin_data(launch, name, content):
-    open_desk().import_files(as_files(cdm())) if content == "workspace" else launch(read(content))
+    open_workspace().import_files(as_files(cdm())) if content == "workspace" else launch(read(content))
     assert not visit(name).error
 
 
@@ -88,16 +88,16 @@ def test_a_decision_needs_a_name_and_stays_out_of_the_workspace():
     assert "Give your name" in words(press(app, "Watch"))
     app.text_input(key="analyst").input("A")
     assert "Status: watch" in words(press(app, "Watch"))
-    assert [len(open_desk().store.decisions.read(scope)) for scope in (DEMO_SCOPE, WORKSPACE_SCOPE)] == [1, 0]
+    assert [len(open_workspace().store.decisions.read(scope)) for scope in (DEMO_SCOPE, WORKSPACE_SCOPE)] == [1, 0]
     assert visit("queue").slider(key="budget").label == "Reviews a day, 1 used today"
 
 
 def test_the_workspace_opens_at_the_present_and_sees_an_import():
-    open_desk().import_files(as_files(cdm()))
+    open_workspace().import_files(as_files(cdm()))
     app = visit("queue")
     assert "No message has arrived" in words(app)
     assert open_events(app) == 0
-    open_desk().import_files(as_files(cdm(pair=(5, 6), tca="2150-01-01T00:00:00")))
+    open_workspace().import_files(as_files(cdm(pair=(5, 6), tca="2150-01-01T00:00:00")))
     assert open_events(sound(app.run())) == 1
     assert "SAT 111 / SAT 222" in words(visit("event", event="111-222-20250304T120000"))
 
@@ -204,7 +204,7 @@ def test_imports_are_listed_acknowledged_and_undone(present):
     assert app.dataframe[1].value["Status"].tolist() == ["skipped"]
     assert "failed or skipped" not in words(press(app, "Acknowledge")) + words(visit("queue"))
     assert press(app, "Take it back").dataframe[1].value["Result"][0].startswith("Undone")
-    assert not present.desk.store.has_messages()
+    assert not present.context.store.has_messages()
 
 
 def test_the_default_radius_reaches_files_that_are_already_open(launch, analyst):

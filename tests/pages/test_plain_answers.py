@@ -9,7 +9,7 @@ import pytest
 from beacon_core.evaluation import wording
 from beacon_core.events.fleet import Satellite
 from beacon_core.reports.handover import to_html
-from beacon_core.ui.evidence.view import BACKTEST
+from beacon_core.ui.evidence_view import BACKTEST
 from tests.pages.driving import sound, visit, words
 from tests.support import cdm, soon
 
@@ -43,7 +43,7 @@ def test_the_first_line_counts_reds_that_are_decided_or_filtered_out(present):
 
 
 def test_the_first_line_is_not_calm_while_the_fleets_view_hides_a_red(present):
-    present.desk.save_fleet((Satellite("5"),))
+    present.context.save_fleet((Satellite("5"),))
     present.receive(cdm(3e-4, soon(hours=-1), soon(days=3)), cdm(1e-9, soon(hours=-1), soon(days=3), (5, 6)))
     assert "**No red needs a decision here, and 1 outside this view does.**" in words(visit("queue"))
 
@@ -115,5 +115,5 @@ def test_a_base_rate_is_offered_only_where_it_counts_and_is_named_by_its_model()
 
 @pytest.mark.parametrize("gain", [0.0, 0.05])
 def test_splits_that_agree_exactly_give_no_interval(gain):
-    said = wording.gain_words((gain, gain, gain), "current risk", "+.1f")
+    said = wording.describe_gain((gain, gain, gain), "current risk", "+.1f")
     assert ("95%" in said, "clear gain" in said) == (False, False)

@@ -1,5 +1,5 @@
-from beacon_core.desk.desk import open_desk
 from beacon_core.events.fleet import Satellite
+from beacon_core.service.context import open_workspace
 from tests.pages.driving import press, sound, visit, words
 from tests.support import cdm, load, read, soon
 
@@ -11,9 +11,9 @@ def test_it_opens_on_the_present_settings_and_only_the_button_changes_them(launc
     assert app.dataframe[0].value["fate"].tolist() == ["late"] * 4 + ["needless"] * 4 + ["too old to act on"] * 2
     app.select_slider(key="threshold").set_value(1e-5)
     assert "burnt 48 times" in words(sound(app.select_slider(key="commit_hours").set_value(48.0).run()))
-    assert open_desk().settings.red_pc == 1e-4
+    assert open_workspace().settings.red_pc == 1e-4
     press(app, "Apply for the whole team")
-    assert (open_desk().settings.red_pc, open_desk().settings.deadline_hours) == (1e-5, 48)
+    assert (open_workspace().settings.red_pc, open_workspace().settings.deadline_hours) == (1e-5, 48)
 
 
 def test_the_first_run_shows_the_demos_past_whose_events_open():
@@ -30,7 +30,7 @@ def test_without_a_finished_event_it_says_what_to_do(launch):
 
 
 def test_a_satellites_own_policy_is_shown_and_never_applied_to_the_team(launch):
-    open_desk().save_fleet((Satellite("111", red_pc=3e-5, deadline_hours=30),))
+    open_workspace().save_fleet((Satellite("111", red_pc=3e-5, deadline_hours=30),))
     launch(read(cdm(3e-4), cdm(3e-4, pair=(5, 6))))
     app = visit("policy")
     assert "limits of their own" in words(app)

@@ -5,11 +5,11 @@ import pytest
 import streamlit as st
 
 from beacon_core import paths
-from beacon_core.desk.access import SignIn
-from beacon_core.desk.desk import open_desk
 from beacon_core.events.fleet import Satellite
 from beacon_core.model.bundle import find_bundle
-from beacon_core.triage.pulls import Feed, Outcome
+from beacon_core.service.access import SignIn
+from beacon_core.service.context import open_workspace
+from beacon_core.store.watcher_log import Feed, PullOutcome
 from beacon_core.ui import access
 from tests.pages.driving import budget_of, finished, open_events, press, visit, words
 from tests.servers import Webhook, answering
@@ -19,13 +19,13 @@ from tests.support import SIGN_IN, as_files, cdm, soon, summary, utc
 @pytest.fixture(autouse=True)
 def two_reds():
     written, tca = soon(hours=-1), soon(days=3)
-    open_desk().import_files(
+    open_workspace().import_files(
         as_files(cdm(3e-4, written, tca), cdm(3e-4, written, tca, (5, 6)), summary(3e-4, written, tca, (7, 8)))
     )
 
 
 def test_the_queue_opens_on_the_fleet_and_counts_the_reds_that_it_hides():
-    open_desk().save_fleet((Satellite("222"),))
+    open_workspace().save_fleet((Satellite("222"),))
     app = visit("queue")
     assert app.dataframe[0].value["objects"].tolist() == ["SAT 222 / SAT 111"]
     assert "1 red from full messages] The fleet's view hides 2 events of other objects, 2 of them red" in words(app)
@@ -35,9 +35,9 @@ def test_the_queue_opens_on_the_fleet_and_counts_the_reds_that_it_hides():
 
 def test_settings_show_the_last_pulls_or_how_to_get_an_account():
     assert "free account" in words(visit("settings", section="Feed"))
-    pulls = open_desk().store.pulls
+    pulls = open_workspace().store.pulls
     pulls.finish(
-        pulls.begin(Feed.CDM, "", utc(soon(hours=-1))), Outcome.OUTAGE, 0, "Space-Track answered with HTTP 503."
+        pulls.begin(Feed.CDM, "", utc(soon(hours=-1))), PullOutcome.OUTAGE, 0, "Space-Track answered with HTTP 503."
     )
     assert "HTTP 503" in words(visit("settings", section="Feed"))
     assert visit("settings", section="Fleet").button[0].label == "Save the fleet"
@@ -77,7 +77,7 @@ def test_a_button_that_was_drawn_for_an_analyst_does_nothing_once_they_may_only_
     app = visit("event")
     claims["email"] = "viewer@example.org"
     assert "You may view, but not change anything" in words(press(app, "Dismiss"))
-    assert open_desk().store.decisions.read("workspace").empty
+    assert open_workspace().store.decisions.read().empty
 
 
 def test_a_viewers_budget_and_model_are_only_a_view(monkeypatch):
@@ -85,7 +85,7 @@ def test_a_viewers_budget_and_model_are_only_a_view(monkeypatch):
     monkeypatch.setattr(access, "visitor", lambda: access.Visitor(SignIn.from_environment(SIGN_IN), claims))
     assert budget_of(visit("queue").slider(key="budget").set_value(3).run()) == 3
     assert "Model simulated" in words(visit("model").selectbox(key="model for final risk").select("simulated").run())
-    assert (open_desk().settings.reviews_a_day, open_desk().settings.model) == (20, None)
+    assert (open_workspace().settings.reviews_a_day, open_workspace().settings.model) == (20, None)
 
 
 @pytest.mark.parametrize(("hours_ago", "is_let_in"), [(11.9, True), (12.1, False)])
@@ -98,7 +98,7 @@ def test_a_sign_in_lasts_twelve_hours(monkeypatch, hours_ago, is_let_in):
 
 def test_without_a_usable_model_the_pages_go_by_pc_and_another_can_be_chosen():
     (shutil.copytree(find_bundle("esa"), paths.saved_models() / "own") / "card.json").unlink()
-    open_desk().change_settings(model="own")
+    open_workspace().change_settings(model="own")
     queue = visit("queue")
     assert ("3 reds need a decision" in words(queue), "base rate" in words(queue)) == (True, False)
     for page in ("queue", "handover", "track_record"):

@@ -1,14 +1,14 @@
 from datetime import datetime
 from pathlib import Path
 
-from beacon_core.desk import training
-from beacon_core.desk.desk import open_desk
 from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.readers import archive
+from beacon_core.service import training
+from beacon_core.service.context import open_workspace
 from beacon_core.simulation.traffic import simulate_messages
+from beacon_core.ui import training as training_page
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import page_path
-from beacon_core.ui.setup import training as training_page
 from tests.pages.driving import finished, press, sound, visit, words
 from tests.servers import archive_server
 from tests.support import as_files, cdm, read, soon, summary
@@ -26,7 +26,7 @@ def test_the_demo_has_a_record_and_a_monthly_review():
 
 
 def test_a_new_workspace_is_told_how_much_more_it_needs():
-    open_desk().import_files(as_files(cdm(1e-5), cdm(1e-9, "2025-03-04T06:00:00")))
+    open_workspace().import_files(as_files(cdm(1e-5), cdm(1e-9, "2025-03-04T06:00:00")))
     assert "so it needs 20 more: roughly 970 more finished events" in words(visit("track_record"))
 
 
@@ -36,19 +36,19 @@ def test_the_queue_warns_and_one_click_fits_the_base_rate_for_files_only(launch,
     assert "its chances are too low" in words(app)
     assert "The chances fit what happened" in words(press(go(app, "track_record"), "Assume a base rate"))
     assert "too low" not in words(go(app, "queue"))
-    assert open_desk().settings.base_rate is None
+    assert open_workspace().settings.base_rate is None
 
 
 def test_in_the_workspace_the_remedies_last_and_a_new_model_drops_the_old_rate(reference):
-    open_desk().import_files([reference / "cdm" / "spacetrack" / "cdm_public.json"])
+    open_workspace().import_files([reference / "cdm" / "spacetrack" / "cdm_public.json"])
     app = press(visit("track_record"), "Assume a base rate")
-    assert 0.2 < open_desk().settings.public_base_rate < 0.7
+    assert 0.2 < open_workspace().settings.public_base_rate < 0.7
     app = finished(press(app, "Train a model"))
     assert app.dataframe[0].value["Model"].tolist() == ["public, in use", "Trained on these events"]
     app = sound(app.segmented_control(key="graded_at").set_value("2").run())
     assert app.dataframe[0].value["Model"].tolist() == ["public, in use", "Trained on these events"]
     assert "Model own-2026-08" in words(press(app, "Use the new model"))
-    assert open_desk().settings.public_base_rate is None
+    assert open_workspace().settings.public_base_rate is None
 
 
 def test_a_mixed_queue_says_what_each_chance_is_of_and_lists_what_needs_data(launch):
@@ -74,7 +74,7 @@ def test_public_summaries_open_the_public_evidence(launch, public_month):
 
 
 def test_one_step_fetches_the_archive_and_trains_on_it(monkeypatch):
-    monkeypatch.setattr(training_page, "Recipe", lambda: training.Recipe(splits=0))
+    monkeypatch.setattr(training_page, "Recipe", lambda: training.TrainingOptions(splits=0))
     with archive_server(simulate_messages(1500, seed=3), monkeypatch) as (url, _):
         monkeypatch.setattr(archive, "URL", url)
         app = press(visit("model"), "Fetch ESA's archive and train")

@@ -11,10 +11,17 @@ import pytest
 from beacon_core.errors import BeaconError
 from beacon_core.readers import sources
 from beacon_core.readers.cdm import ccsds
-from beacon_core.readers.notes import notes_table, unknown_tables
+from beacon_core.readers.notes import notes_table, tables_needing_choice
 from beacon_core.readers.sources import Source
-from beacon_core.readers.tables.heading_words import factor_in, offset_in
-from beacon_core.readers.tables.headings import EVEN_IF_READABLE, IGNORED, HeadingChoices, choice_of, guess
+from beacon_core.readers.tables.headings import (
+    EVEN_IF_READABLE,
+    IGNORED,
+    HeadingChoices,
+    guess_headings,
+    heading_unit_factor,
+    heading_utc_offset,
+    make_choice,
+)
 from tests.support import beacon, cdm, load, queue_of, read, summary, utc
 
 HEADER = "pc,created,tca,t_id,c_id,miss_distance\n"
@@ -28,8 +35,8 @@ def as_guessed(content, **more):
         notes = read(content).notes
     except BeaconError as error:
         notes = error.notes
-    (sample,) = unknown_tables(notes)
-    return read(content, choices=HeadingChoices(choice_of(guess(sample.headings) | more))).messages
+    (sample,) = tables_needing_choice(notes)
+    return read(content, choices=HeadingChoices(make_choice(guess_headings(sample.headings) | more))).messages
 
 
 def sheet(rows, formats=(), merged=()):
@@ -77,9 +84,9 @@ def test_a_unit_anywhere_in_a_heading_is_applied_or_refused(standard, factor, he
     for heading in headings:
         if factor is None:
             with pytest.raises(BeaconError, match="names a unit"):
-                factor_in(heading, standard)
+                heading_unit_factor(heading, standard)
         else:
-            assert (heading, factor_in(heading, standard)) == (heading, pytest.approx(factor))
+            assert (heading, heading_unit_factor(heading, standard)) == (heading, pytest.approx(factor))
 
 
 @pytest.mark.parametrize(
@@ -111,9 +118,9 @@ def test_a_zone_anywhere_in_a_heading_is_applied_or_refused(hours, headings):
     for heading in headings:
         if hours is None:
             with pytest.raises(BeaconError, match="time zone"):
-                offset_in(heading)
+                heading_utc_offset(heading)
         else:
-            assert (heading, offset_in(heading)) == (heading, pd.Timedelta(hours=hours))
+            assert (heading, heading_utc_offset(heading)) == (heading, pd.Timedelta(hours=hours))
 
 
 def test_a_cells_own_zone_or_unit_wins_over_its_headings():
@@ -169,14 +176,16 @@ def test_a_json_message_is_not_taken_for_the_wrapper_of_its_history():
 def test_a_choice_for_one_table_takes_nothing_from_another():
     dated = {"event_id": "event_id", "created": "Created", "tca": "TCA", "pc": "Prob"}
     undated = (("event_id", "event_id"), (IGNORED, "Range to station"), EVEN_IF_READABLE)
-    choices = HeadingChoices(remembered=(undated, choice_of(dated)))
+    choices = HeadingChoices(remembered=(undated, make_choice(dated)))
     red = read("event_id,Created,TCA,Prob\nA,2025-03-01 00:00,2025-03-04 12:00,3e-4\n", choices=choices)
     assert red.messages["stated_pc"].item() == 3e-4
     assert (
         read("event_id,time_to_tca,risk,miss_distance\n1,3,-5,90\n", choices=choices).messages["miss_distance"].item()
         == 90
     )
-    assert not unknown_tables(read("event_id,time_to_tca,risk,Range to station\n1,3,-5,90\n", choices=choices).notes)
+    assert not tables_needing_choice(
+        read("event_id,time_to_tca,risk,Range to station\n1,3,-5,90\n", choices=choices).notes
+    )
 
 
 def test_merged_cells_are_filled():
@@ -232,23 +241,23 @@ def test_one_date_settles_day_against_month_for_the_file_and_else_the_user_does(
     assert as_guessed(table, dates="day-first")["tca"].item() == utc("2027-01-02 08:00")
     assert as_guessed(table.replace("TCA time", "TCA (mm/dd/yyyy)"))["tca"].item() == utc("2027-02-01 08:00")
     ours = HEADER + "3e-3,01/03/2025 00:00,04/03/2025 12:00,1,2,250\n"
-    assert read(ours, choices=HeadingChoices(choice_of({"dates": "day-first"}))).messages["time_to_tca"].item() == 3.5
+    assert read(ours, choices=HeadingChoices(make_choice({"dates": "day-first"}))).messages["time_to_tca"].item() == 3.5
 
 
 def test_the_form_is_asked_for_until_objects_and_miss_are_kept_or_declined():
     table = "Event ID,Created,TCA,Pc,Primary,Secondary,Miss (km)\nE1,2025-03-01 01:00,2025-03-04 02:00,3e-4,1,2,0.1\n"
-    (sample,) = unknown_tables(read(table).notes)
+    (sample,) = tables_needing_choice(read(table).notes)
     assert "were not read: Primary, Secondary, Miss (km)" in read(table).notes[0].detail
 
     def remembering(text, **changes):
-        choice = (*choice_of(guess(sample.headings) | changes), EVEN_IF_READABLE)
+        choice = (*make_choice(guess_headings(sample.headings) | changes), EVEN_IF_READABLE)
         return read(text, choices=HeadingChoices(remembered=(choice,)))
 
     assert remembering(table).messages[["event_id", "c_id", "miss_distance"]].to_numpy().tolist() == [["E1", "2", 100]]
     without_miss = table.replace(",Miss (km)", "").replace(",0.1", "")
     for loaded in (remembering(table), remembering(table, miss_distance=""), remembering(without_miss)):
-        assert (unknown_tables(loaded.notes), loaded.messages["t_id"].item()) == ([], "1")
-    assert unknown_tables(remembering(table.replace("(km)", "(m)")).notes)
+        assert (tables_needing_choice(loaded.notes), loaded.messages["t_id"].item()) == ([], "1")
+    assert tables_needing_choice(remembering(table.replace("(km)", "(m)")).notes)
 
 
 @pytest.mark.parametrize(
@@ -265,7 +274,7 @@ def test_flat_json_is_a_table(saved, tmp_path, capsys):
 
 @pytest.mark.parametrize("text", [HEADER.replace("\n", ",t_name\n") + RED.replace("\n", ",A\n") * 9, cdm() * 2])
 def test_a_first_accent_far_into_a_large_file_is_read(text, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "SMALL_ENOUGH_BYTES", 300)
+    monkeypatch.setattr(sources, "SMALL_FILE_BYTES", 300)
     last = (
         OTHER.replace("\n", ",\u00c9toile\n") if "t_name" in text else cdm(pair=(5, 6), SAT1_OBJECT_NAME="\u00c9toile")
     )
@@ -289,9 +298,9 @@ def test_a_row_that_was_caught_half_written_gives_way_to_the_whole_one(analyst):
     whole += "1,2,2025-03-04T12:00,2025-03-01T00:00,3e-12\n"
     analyst.receive(("log.csv", whole[:-2]))
     assert sorted(analyst.queue()["pc"]) == [3e-4, 0.3]
-    analyst.desk.import_files([Source("log.csv", whole.encode())])
+    analyst.context.import_files([Source("log.csv", whole.encode())])
     assert sorted(analyst.queue()["pc"]) == [3e-12, 3e-4]
-    analyst.desk.undo_import(2)
+    analyst.context.undo_import(2)
     assert sorted(analyst.queue()["pc"]) == [3e-12, 3e-4]
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from beacon_core import api
 from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import FileStatus, with_status
-from beacon_core.readers.units import conversion
+from beacon_core.readers.values import conversion_factor
 from tests.readers.test_cdm import as_xml
 from tests.support import as_record, beacon, cdm, queue_of, read
 
@@ -115,7 +115,7 @@ def test_a_damaged_shape_gives_a_queue_or_our_error(esa_model, shape, at, length
     ],
 )
 def test_units(printed, standard, factor):
-    assert conversion(printed, standard) == pytest.approx(factor)
+    assert conversion_factor(printed, standard) == pytest.approx(factor)
 
 
 @pytest.mark.parametrize(

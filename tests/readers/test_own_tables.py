@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beacon_core import api
-from beacon_core.desk.desk import open_desk
 from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import NothingReadError, notes_table
-from beacon_core.readers.tables.headings import HeadingChoices, choice_of, guess, parse_choice
+from beacon_core.readers.tables.headings import HeadingChoices, guess_headings, make_choice, parse_choice
+from beacon_core.service.context import open_workspace
 from tests.support import beacon, cdm, queue_of, read
 
 OURS = pd.DataFrame(
@@ -27,7 +27,7 @@ OURS = pd.DataFrame(
 HEADINGS = {"created": "Issued", "tca": "Closest approach", "t_id": "Primary NORAD", "c_id": "Secondary NORAD"}
 HEADINGS |= {"pc": "Probability", "miss_distance": "Miss (km)"}
 THEIRS = OURS.assign(miss_distance=OURS["miss_distance"] / 1000, Risk="HIGH").rename(columns=HEADINGS)
-GIVEN = HeadingChoices(choice_of(HEADINGS))
+GIVEN = HeadingChoices(make_choice(HEADINGS))
 OPTIONS = [part for name, own in HEADINGS.items() for part in ("--column", f"{name}={own}")]
 
 
@@ -74,7 +74,7 @@ def test_an_unknown_table_brings_what_the_form_needs(saved):
     with pytest.raises(NothingReadError) as refused:
         read(SAVED[saved])
     sample = refused.value.notes[0].sample
-    assert {name: own.upper() for name, own in guess(sample.headings).items()} == {
+    assert {name: own.upper() for name, own in guess_headings(sample.headings).items()} == {
         name: own.upper() for name, own in HEADINGS.items()
     }
     assert len(sample.rows) == len(OURS)
@@ -82,7 +82,7 @@ def test_an_unknown_table_brings_what_the_form_needs(saved):
 
 def test_guesses_pass_over_what_only_sounds_alike():
     offered = ["Max Pc", "Time to TCA", "Sat 1 Name", "Sat 1 ID", "Sat 2 ID", "PoC", "TCA (UTC)", "CreationDate"]
-    assert guess(offered) == {
+    assert guess_headings(offered) == {
         **{"pc": "PoC", "tca": "TCA (UTC)", "created": "CreationDate"},
         **{"t_id": "Sat 1 ID", "c_id": "Sat 2 ID", "t_name": "Sat 1 Name"},
     }
@@ -153,12 +153,12 @@ def test_the_commands_take_columns(tmp_path, capsys):
 
 def test_a_remembered_choice_serves_every_command_until_it_is_forgotten(tmp_path, capsys):
     (path := tmp_path / "log.csv").write_text(SAVED["CSV"])
-    older_view = open_desk()
-    open_desk().remember_headings(GIVEN.given)
+    older_view = open_workspace()
+    open_workspace().set_headings(GIVEN.given, remembered=True)
     older_view.change_settings(reviews_a_day=3)
     assert ",0.0003,red," in beacon(capsys, "score", path)[1]
-    assert open_desk().import_files([path]).tally.new_messages == 4
-    open_desk().forget_headings(GIVEN.given)
+    assert open_workspace().import_files([path]).tally.new_messages == 4
+    open_workspace().set_headings(GIVEN.given, remembered=False)
     assert beacon(capsys, "score", path)[0] == 2
 
 

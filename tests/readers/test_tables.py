@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beacon_core.errors import BeaconError
-from beacon_core.readers import sources, unpacking
-from beacon_core.readers.tables import cells
+from beacon_core.readers import sources
+from beacon_core.readers.tables import formats
 from beacon_core.readers.values import to_times
 from tests.support import esa_archive, load, read, utc, zipped
 
@@ -111,21 +111,21 @@ def test_a_blank_risk_keeps_its_row():
 
 def test_a_file_too_large_to_hold_is_streamed(tmp_path, monkeypatch):
     for encoding in ("utf-8", "utf-16"):
-        monkeypatch.setattr(sources, "SMALL_ENOUGH_BYTES", len(CLEAN.encode(encoding)) - 9)
+        monkeypatch.setattr(sources, "SMALL_FILE_BYTES", len(CLEAN.encode(encoding)) - 9)
         (tmp_path / "big.csv").write_bytes(CLEAN.encode(encoding))
         pd.testing.assert_frame_equal(load([tmp_path / "big.csv"]).messages, read(CLEAN).messages)
 
 
 def test_limits(monkeypatch):
     nested = CLEAN
-    for _ in range(unpacking.MAX_NESTING + 1):
+    for _ in range(sources.MAX_NESTING + 1):
         nested = zipped({"inner": nested})
     with pytest.raises(BeaconError, match="nested more than"):
         read(nested)
     for bomb in (zipped({"zeros": bytes(2**25)}), gzip.compress(bytes(2**25))):
         with pytest.raises(BeaconError, match="unpacks to more than"):
             read(bomb)
-    monkeypatch.setattr(cells, "MAX_ROWS", 2)
+    monkeypatch.setattr(formats, "MAX_ROWS", 2)
     for table in (CLEAN, SAVED_AS["parquet"], SAVED_AS["xlsx"]):
         with pytest.raises(BeaconError, match="limit of 2 rows"):
             read(table)
@@ -221,10 +221,10 @@ def test_esas_outcomes_find_a_table_that_already_names_the_parts():
 
 
 def test_any_table_keeps_none_as_a_word():
-    table = cells.read_any_table(sources.Source("t", b"grade;x\nnone;1,5\nmild;none\n;2,5\n"))
+    table = formats.read_any_table(sources.Source("t", b"grade;x\nnone;1,5\nmild;none\n;2,5\n"))
     assert table.astype(object).fillna(-1).to_dict("list") == {"grade": ["none", "mild", -1], "x": [1.5, -1, 2.5]}
 
 
 def test_an_audit_never_picks_one_of_two_sheets_in_silence():
     with pytest.raises(BeaconError, match="monday and tuesday each hold a table"):
-        cells.read_any_table(sources.Source("t", workbook(monday=FRAME, tuesday=FRAME)))
+        formats.read_any_table(sources.Source("t", workbook(monday=FRAME, tuesday=FRAME)))

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 from beacon_core import paths
-from beacon_core.events.pc_3d import is_unchecked, pairs_of
+from beacon_core.events.pc_3d import needs_3d_check, pairs_of
 from beacon_core.events.series import is_candidate
 from beacon_core.model.labels import label_events
 from beacon_core.schema import has_placeholder, is_simulated
-from beacon_core.simulation import demo, tracking
+from beacon_core.simulation import demo, traffic
 from beacon_core.simulation.traffic import simulate_messages
 from benchmarks.realism import compare
 from tests.support import beacon, load
@@ -47,8 +47,8 @@ def test_each_tca_is_the_closest_approach_of_the_messages_own_states(traffic):
 
 
 def test_estimates_wander_as_their_covariances_say():
-    days = np.tile(np.linspace(6.9, 0.1, tracking.SLOTS), (4000, 1))
-    tracks = tracking.track_chasers(days, np.full(4000, 700), np.full(4000, True), np.random.default_rng(0))
+    days = np.tile(np.linspace(6.9, 0.1, traffic.SCREENINGS), (4000, 1))
+    tracks = traffic.track_chasers(days, np.full(4000, 700), np.full(4000, True), np.random.default_rng(0))
     np.testing.assert_allclose((tracks.error / tracks.sigma).std(axis=0), 1, atol=0.06)
 
 
@@ -63,7 +63,7 @@ def test_the_shipped_demo():
     messages = demo.demo_traffic()
     assert sum(path.stat().st_size for path in paths.DEMO_TRAFFIC.parent.rglob("*")) <= 4_000_000
     assert is_simulated(messages).all()
-    assert not is_unchecked(messages).any()
+    assert not needs_3d_check(messages).any()
     messages = messages[~is_candidate(messages)]
     fresh = simulate_messages(demo.DEMO_EVENTS, seed=demo.DEMO_SEED, start=demo.DEMO_START)
     np.testing.assert_allclose(messages["risk"], fresh["risk"], atol=1e-3)

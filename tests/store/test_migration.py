@@ -12,13 +12,13 @@ import pandas as pd
 import pytest
 
 from beacon_core import paths
-from beacon_core.desk.board import open_board
-from beacon_core.desk.clock import Clock
-from beacon_core.desk.datasets import WORKSPACE_SCOPE
-from beacon_core.desk.desk import open_desk
 from beacon_core.events.fleet import Satellite
+from beacon_core.service.clock import Clock
+from beacon_core.service.context import open_workspace
+from beacon_core.service.queue import open_queue
+from beacon_core.service.sources import WORKSPACE_SCOPE
 from beacon_core.store.migrations import m003_reading_again
-from beacon_core.triage.changes import HandedOver
+from beacon_core.triage.handover import HandoverRecord
 from tests.cases import CASES, at
 from tests.events.test_identity import RIGHT, verdicts, without_ids
 from tests.pages.driving import finished, visit, words
@@ -49,19 +49,21 @@ def apart(name):
 
 def test_a_workspace_of_format_1_still_opens_whole(analyst):
     path = install("workspace_1.sqlite")
-    before, desk = dump(path), analyst.desk
-    loaded = desk.workspace().loaded
+    before, context = dump(path), analyst.context
+    loaded = context.dataset().loaded
     assert loaded.messages[["event_id", "risk"]].to_numpy().tolist() == [["1", -9], ["111-222-20250304T120000", -5]]
     assert loaded.outcomes["final_risk"].tolist() == [-7]
     assert analyst.queue()[["status", "note"]].to_numpy().tolist() == [["watch", "A note."], ["undecided", ""]]
-    assert desk.settings.reviews_a_day == 7
-    assert desk.store.decisions.last_handover((WORKSPACE_SCOPE,), desk.now()) == HandedOver(utc("2025-03-01 06:00"), 2)
+    assert context.settings.reviews_a_day == 7
+    assert context.store.decisions.last_handover((WORKSPACE_SCOPE,), context.now()) == HandoverRecord(
+        utc("2025-03-01 06:00"), 2
+    )
     assert dump(path.with_name("workspace.format-1.sqlite")) == before
 
-    assert desk.store.original(2).text is None
-    again = analyst.receive(cdm(), "event_id,time_to_tca,risk\n1,3,-9\n").tally
+    assert context.store.original(2).text is None
+    again = analyst.receive(cdm(), "event_id,time_to_tca,risk\n1,3,-9\n").counts
     assert (again.new_messages, again.new_events, len(analyst.messages())) == (0, 0, 2)
-    assert desk.store.original(analyst.messages()["stored_as"][1]).text == cdm()
+    assert context.store.original(analyst.messages()["stored_as"][1]).text == cdm()
 
 
 @pytest.mark.parametrize(
@@ -82,7 +84,7 @@ main(["import", "--list"])
     assert path.stat().st_size > (STORED / "workspace_1_cases.sqlite").stat().st_size  # it had begun to write
     assert dump(path.with_name("workspace.format-1.sqlite")) == before
     assert (dump(path) != before) == has_moved_on
-    assert (len(analyst.board().decisions), analyst.desk.store.count_outdated()) == (3, 0)
+    assert (len(analyst.open_queue().decisions), analyst.context.store.count_outdated()) == (3, 0)
     assert analyst.messages()["stated_pc"].max() == 2e-2
 
 
@@ -108,7 +110,7 @@ def test_migration_groups_by_todays_rules_and_decisions_follow_their_messages(mi
         ["red", "undecided"],
         ["unknown", "reopened"],  # its own geometry contradicts its stated green
     ]
-    assert (migrated.desk.store.find_event("S-9").event_id, queue.at["N-5", "status"]) == ("N-5", "reopened")
+    assert (migrated.context.store.find_event("S-9").event_id, queue.at["N-5", "status"]) == ("N-5", "reopened")
     messages = migrated.messages()
     for name in ("drifting TCA", "public, then operator", "cut in the Pc"):
         own = messages[messages["t_id"] == f"{list(CASES).index(name) + 10}111"].reset_index(drop=True)
@@ -135,11 +137,11 @@ def test_importing_the_originals_again_completes_the_rows_and_changes_no_decisio
     decided = migrated.queue().query("status != 'undecided'")[["event_id", "status"]]
     originals = [text for name in CASES for text in apart(name)]
     report = migrated.receive(*originals, cdm(None, pair=(5, 6)))
-    assert report.tally.new_messages == 2  # those that the old reader skipped
+    assert report.counts.new_messages == 2  # those that the old reader skipped
     messages = migrated.messages()
     assert messages.query("t_id == '5'")["radius"].tolist() == [20]
     pd.testing.assert_frame_equal(without_ids(messages.query("t_id != '5'")), without_ids(read(*originals).messages))
-    assert all(migrated.desk.store.original(number).text for number in messages["stored_as"])
+    assert all(migrated.context.store.original(number).text for number in messages["stored_as"])
     pd.testing.assert_frame_equal(
         migrated.queue().query("status != 'undecided'")[list(decided)].reset_index(drop=True),
         decided.reset_index(drop=True),
@@ -148,9 +150,11 @@ def test_importing_the_originals_again_completes_the_rows_and_changes_no_decisio
 
 def test_decisions_on_files_survive_the_new_grouping(migrated):
     def statuses(*texts):
-        desk = replace(migrated.desk, clock=Clock(utc(migrated.time)))
-        data = desk.files(read(*texts))
-        return open_board(desk, data, as_models(migrated.model)).queue()["status"].tolist(), desk.period(data).since
+        context = replace(migrated.context, clock=Clock(utc(migrated.time)))
+        data = context.files(read(*texts))
+        return open_queue(context, data, as_models(migrated.model)).queue()["status"].tolist(), context.period(
+            data
+        ).since
 
     assert statuses(*CASES["unknown designator"]) == (["undecided", "dismiss"], utc("2025-03-01 20:00"))
     assert statuses(cdm(3e-4, at(5))) == (["undecided"], utc("2025-02-28 21:00"))
@@ -165,7 +169,7 @@ def upgraded(analyst):
 
 
 def test_a_workspace_of_format_2_still_opens_whole(upgraded):
-    before, desk = dump(paths.workspace_file()), upgraded.desk
+    before, context = dump(paths.workspace_file()), upgraded.context
     assert dump(paths.home() / "workspace.format-2.sqlite") == before
     queue = upgraded.queue().set_index("event_id")
     assert queue.loc[["WATCHED", "DISMISSED", "COMMAS"], ["status", "note", "taken_by", "pc"]].to_numpy().tolist() == [
@@ -175,20 +179,20 @@ def test_a_workspace_of_format_2_still_opens_whole(upgraded):
     ]
     assert (queue.at["7", "risk"], "UNDONE" in queue.index, len(upgraded.messages())) == (-6.5, False, 14)
     assert upgraded.messages().query("event_id == 'RADIUS'")["radius"].item() == 1
-    assert desk.workspace().loaded.outcomes["final_risk"].tolist() == [-8]
-    assert desk.settings.fleet == (Satellite("111", "ONE", 4, True, 30, 5e-5), Satellite("100417", "LARK"))
-    assert (desk.settings.reviews_a_day, desk.settings.headings) == (9, ((("pc", "Probability"),),))
-    assert desk.period(None).opened_by == HandedOver(utc("2025-03-01 14:00"), 4, "A", "Quiet shift.")
-    assert [record.state for record in desk.store.imports.records()] == ["done"] * 3 + ["undone"]
-    assert desk.store.alerts.latest(9)["delivered"].notna().tolist() == [False, True, True, True]
-    on_file = desk.files(read(cdm(3e-4, pair=(100417, 210), SAT1_OBJECT_DESIGNATOR="A0417")))
-    assert open_board(desk, on_file, as_models(upgraded.model)).queue()["note"].tolist() == ["On a file."]
+    assert context.dataset().loaded.outcomes["final_risk"].tolist() == [-8]
+    assert context.settings.fleet == (Satellite("111", "ONE", 4, True, 30, 5e-5), Satellite("100417", "LARK"))
+    assert (context.settings.reviews_a_day, context.settings.headings) == (9, ((("pc", "Probability"),),))
+    assert context.period().opened_by == HandoverRecord(utc("2025-03-01 14:00"), 4, "A", "Quiet shift.")
+    assert [record.state for record in context.store.imports.records()] == ["done"] * 3 + ["undone"]
+    assert context.store.alerts.latest(9)["delivered"].notna().tolist() == [False, True, True, True]
+    on_file = context.files(read(cdm(3e-4, pair=(100417, 210), SAT1_OBJECT_DESIGNATOR="A0417")))
+    assert open_queue(context, on_file, as_models(upgraded.model)).queue()["note"].tolist() == ["On a file."]
 
 
 def test_an_upgrade_repeats_no_alert_and_remembers_how_each_red_stood(upgraded):
-    box = upgraded.desk.store.alerts
+    box = upgraded.context.store.alerts
     assert [alert.headline for alert, _ in box.owed_to("a destination", utc(upgraded.time))] == ["Escalated"]
-    assert {key.event_id: urgency for key, urgency in box.told().items()} == {
+    assert {key.event_id: urgency for key, urgency in box.alerted().items()} == {
         "SPELT": (4e-3, True, False),
         "COMMAS": (4e-4, True, False),
         "WATCHED": (3e-4, True, False),
@@ -200,18 +204,18 @@ def test_an_upgrade_files_the_chosen_model_by_its_kind(analyst, shipped, stored)
     with closing(sqlite3.connect(install("workspace_2.sqlite"))) as db, db:
         db.execute("REPLACE INTO settings VALUES ('model', 'own')")
     shutil.copytree(paths.SHIPPED_MODELS / shipped, paths.saved_models() / "own")
-    assert (analyst.desk.settings.model, analyst.desk.settings.public_model) == stored
+    assert (analyst.context.settings.model, analyst.context.settings.public_model) == stored
 
 
 def test_a_better_reader_mends_what_is_stored(upgraded):
     steps = []
-    open_desk(progress=lambda task, done, total: steps.append(done / total))
+    open_workspace(progress=lambda task, done, total: steps.append(done / total))
     assert (len(steps) > 2, steps == sorted(steps), steps[-1]) == (True, True, 1)
     queue = upgraded.queue().set_index("event_id")
     assert queue.loc["LISTED", ["band", "pc", "status"]].tolist() == ["red", 3e-4, "reopened"]
     assert queue.loc[["PASS-A", "PASS-B"], "c_name"].tolist() == ["OBJ A", "OBJ B"]
     assert queue.at["PASS-A", "pc"] == 1e-2
-    assert upgraded.desk.store.find_event("207-A0417-20250304T120000").event_id == "SPELT"
+    assert upgraded.context.store.find_event("207-A0417-20250304T120000").event_id == "SPELT"
 
 
 def test_the_handover_says_what_an_upgrade_calmed_and_nothing_else(upgraded):
@@ -230,4 +234,4 @@ def test_the_handover_says_that_a_summary_gave_way_to_what_was_once_a_candidate(
 
 def test_the_app_shows_an_upgrade_and_then_the_queue(upgraded):
     assert "Showing the workspace" in words(finished(visit("queue")))
-    assert upgraded.desk.store.count_outdated() == 0
+    assert upgraded.context.store.count_outdated() == 0

@@ -9,8 +9,8 @@ import pytest
 
 from beacon_core import paths
 from beacon_core.store import connection, imports
-from beacon_core.store.errors import StoreError
-from beacon_core.store.intake import open_intake
+from beacon_core.store.connection import StoreError
+from beacon_core.store.staging import open_staging
 from beacon_core.store.workspace import Workspace
 from tests.support import beacon, cdm, utc
 
@@ -25,7 +25,7 @@ def primaries(analyst):
 def backup(analyst, tmp_path):
     """It holds the event of 111, and the workspace has since gained that of 5."""
     analyst.receive(cdm(3e-4))
-    analyst.desk.store.back_up(tmp_path / "backup.sqlite")
+    analyst.context.store.back_up(tmp_path / "backup.sqlite")
     analyst.receive(cdm(3e-4, pair=(5, 6)))
     return tmp_path / "backup.sqlite"
 
@@ -41,10 +41,10 @@ def test_a_queue_is_read_while_an_import_holds_the_workspace(analyst, backup, mo
 def test_an_import_that_ends_while_it_is_being_listed_is_not_called_killed(analyst, backup):
     path = paths.workspace_file()
     with connection.transaction(path) as db:
-        with open_intake(path) as intake:
-            intake.begin("inbox", utc(analyst.time), None, "", "")
+        with open_staging(path) as staging:
+            staging.begin("inbox", utc(analyst.time), None, "", "")
             db.execute("SELECT * FROM imports").fetchall()
-            intake.withdraw()
+            staging.withdraw()
         assert imports.list_imports(db, path, only_alarming=True) == []
 
 
@@ -101,7 +101,7 @@ def test_a_backup_of_an_earlier_release_is_restored_and_upgraded(analyst, backup
     with closing(sqlite3.connect(backup)) as db:
         (decisions,) = db.execute("SELECT count(*) FROM decisions WHERE scope = 'workspace'").fetchone()
     assert beacon(capsys, "restore", backup)[0] == 0
-    assert (len(analyst.desk.store.decisions.read("workspace")), backup.read_bytes()) == (decisions, content)
+    assert (len(analyst.context.store.decisions.read()), backup.read_bytes()) == (decisions, content)
     assert decisions > 0
 
 
@@ -125,13 +125,13 @@ def test_a_bad_backup_is_refused_and_nothing_changes(analyst, backup, capsys, tm
 
 
 def test_a_restore_that_takes_news_from_an_open_event_alarms_until_it_is_acknowledged(analyst, backup):
-    store = analyst.desk.store
+    store = analyst.context.store
     store.restore(backup, utc("2025-03-05"))
     assert analyst.alarms() == ["UNDECIDED"]
     analyst.receive(cdm(3e-4, pair=(5, 6)))
     store.restore(backup, utc(analyst.time))
     assert analyst.alarms() == ["UNDECIDED", "IMPORT"]
-    analyst.desk.acknowledge_imports()
+    analyst.context.acknowledge_imports()
     store.restore(backup, utc(analyst.time))
     assert analyst.alarms() == ["UNDECIDED"]
 
@@ -148,7 +148,7 @@ def test_nothing_can_be_written_between_the_kept_copy_and_the_restore(analyst, b
             refused.append(error)
 
     monkeypatch.setattr(connection, "write_copy", then_a_colleague_writes)
-    kept = analyst.desk.store.restore(backup, utc(analyst.time))
+    kept = analyst.context.store.restore(backup, utc(analyst.time))
     assert (len(refused), len(Workspace(kept).load().messages), primaries(analyst)) == (1, 2, ["111"])
 
 

@@ -9,16 +9,16 @@ import pandas as pd
 import pytest
 
 from beacon_core import paths
-from beacon_core.desk import deciding
-from beacon_core.desk.datasets import WORKSPACE_SCOPE
-from beacon_core.errors import BeaconError, ChangedMeanwhileError
+from beacon_core.errors import BeaconError, WriteConflictError
 from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.schema import ARRIVAL_COLUMNS, sort_messages
+from beacon_core.service import decisions
+from beacon_core.service.sources import WORKSPACE_SCOPE
 from beacon_core.store import connection
-from beacon_core.store.errors import StoreError, Trouble
+from beacon_core.store.connection import StoreError, StoreFault
 from beacon_core.store.imports import INTERRUPTED, ImportState
-from beacon_core.store.intake import open_intake
 from beacon_core.store.migrations import FORMAT_VERSION
+from beacon_core.store.staging import open_staging
 from beacon_core.store.workspace import Workspace
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.settings import Settings
@@ -27,19 +27,23 @@ from tests.support import beacon, cdm, utc
 
 @pytest.mark.slow
 def test_it_is_created_by_the_first_write_and_gives_back_what_went_in(analyst, traffic, home):
-    assert (analyst.desk.store.has_messages(), len(analyst.messages()), analyst.desk.settings) == (False, 0, Settings())
+    assert (analyst.context.store.has_messages(), len(analyst.messages()), analyst.context.settings) == (
+        False,
+        0,
+        Settings(),
+    )
     assert not home.exists()
-    assert analyst.receive(traffic.messages.to_parquet()).tally.new_messages == len(traffic.messages)
+    assert analyst.receive(traffic.messages.to_parquet()).counts.new_messages == len(traffic.messages)
     stored = analyst.messages().drop(columns=list(ARRIVAL_COLUMNS))
     pd.testing.assert_frame_equal(stored, sort_messages(with_3d_pc(traffic.messages)).dropna(axis=1, how="all"))
-    again = analyst.receive(traffic.messages[::-1].to_parquet()).tally
+    again = analyst.receive(traffic.messages[::-1].to_parquet()).counts
     assert (again.new_messages, again.new_events, again.already_there) == (0, 0, len(traffic.messages))
 
 
 def test_only_the_events_that_are_needed_are_loaded(analyst):
     analyst.receive(cdm(), cdm(pair=(5, 6), created="2025-02-27T00:00:00", tca="2025-02-28T01:00:00"))
-    assert analyst.desk.workspace(utc(analyst.time)).messages["t_id"].tolist() == ["111"]
-    assert analyst.desk.store.contents(analyst.desk.now()).past_events == 1
+    assert analyst.context.workspace(utc(analyst.time)).messages["t_id"].tolist() == ["111"]
+    assert analyst.context.store.counts(analyst.context.now()).past_events == 1
 
 
 @pytest.mark.slow
@@ -62,53 +66,58 @@ main(["import", {str(tmp_path / "more.parquet")!r}])
     with closing(sqlite3.connect(tmp_path / "copy.sqlite")) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     assert len(Workspace(tmp_path / "copy.sqlite").load().messages) == len(analyst.messages()) == 1
-    assert (analyst.desk.store.imports.records()[1].failure, analyst.alarms()) == (INTERRUPTED, ["IMPORT"])
-    analyst.desk.import_files([tmp_path / "more.parquet"])
+    assert (analyst.context.store.imports.records()[1].failure, analyst.alarms()) == (INTERRUPTED, ["IMPORT"])
+    analyst.context.import_files([tmp_path / "more.parquet"])
     assert (
-        len(analyst.messages()) == analyst.desk.store.contents(analyst.desk.now()).messages == 1 + len(traffic.messages)
+        len(analyst.messages())
+        == analyst.context.store.counts(analyst.context.now()).messages
+        == 1 + len(traffic.messages)
     )
 
 
 def test_a_running_import_is_no_alarm_and_stops_neither_a_decision_nor_a_backup(analyst, tmp_path):
     analyst.receive(cdm(3e-4))
-    with open_intake(analyst.desk.store.path) as intake:
-        intake.begin("inbox", utc(analyst.time), None, "", "")
+    with open_staging(analyst.context.store.path) as staging:
+        staging.begin("inbox", utc(analyst.time), None, "", "")
         analyst.decide("dismiss")
-        analyst.desk.store.back_up(tmp_path / "copy.sqlite")
-        assert (analyst.desk.store.imports.records()[1].state, analyst.alarms()) == (ImportState.RUNNING, [])
-    assert len(Workspace(tmp_path / "copy.sqlite").decisions.read(WORKSPACE_SCOPE)) == 1
+        analyst.context.store.back_up(tmp_path / "copy.sqlite")
+        assert (analyst.context.store.imports.records()[1].state, analyst.alarms()) == (ImportState.RUNNING, [])
+    assert len(Workspace(tmp_path / "copy.sqlite").decisions.read()) == 1
 
 
 def test_a_backup_never_replaces_the_workspace_or_a_good_copy_by_a_damaged_one(analyst, tmp_path):
     analyst.receive(cdm())
-    desk, copy = analyst.desk, tmp_path / "copy.sqlite"
-    for target, cause in ((desk.store.path, "the workspace itself"), (tmp_path, "is a folder")):
+    context, copy = analyst.context, tmp_path / "copy.sqlite"
+    for target, cause in ((context.store.path, "the workspace itself"), (tmp_path, "is a folder")):
         with pytest.raises(BeaconError, match=cause):
-            desk.store.back_up(target)
-    desk.store.back_up(copy)
+            context.store.back_up(target)
+    context.store.back_up(copy)
     good = copy.read_bytes()
-    overwritten(desk.store.path)
+    overwritten(context.store.path)
     with pytest.raises(StoreError, match="damaged"):
-        desk.store.back_up(copy)
+        context.store.back_up(copy)
     assert copy.read_bytes() == good
 
 
 def test_of_people_deciding_at_once_one_is_recorded_and_the_others_are_told(analyst):
     analyst.receive(cdm())
-    board = analyst.board()
-    seen = deciding.on_screen(board, board.queue())
+    screen = analyst.open_queue()
+    seen = decisions.on_screen(screen, screen.table())
 
     def decide(name):
-        with suppress(ChangedMeanwhileError):
-            return deciding.decide(replace(board, desk=replace(board.desk, user=name)), seen, Status.WATCH, "") and name
+        with suppress(WriteConflictError):
+            return (
+                decisions.decide(replace(screen, context=replace(screen.context, user=name)), seen, Status.WATCH, "")
+                and name
+            )
 
     with ThreadPoolExecutor(8) as pool:
         (first,) = filter(None, pool.map(decide, "abcdefgh"))
-    decisions = analyst.board().decisions
+    decisions = analyst.open_queue().decisions
     assert decisions["name"].tolist() == [first]
     assert decisions.loc[0, ["message_id", "model"]].tolist() == ["M-2025-03-01T00:00:00", analyst.model.version]
     for statement in ("UPDATE decisions SET status = 'dismiss'", "DELETE FROM decisions"):
-        with closing(sqlite3.connect(board.desk.store.path)) as db, pytest.raises(sqlite3.IntegrityError):
+        with closing(sqlite3.connect(screen.context.store.path)) as db, pytest.raises(sqlite3.IntegrityError):
             db.execute(statement)
 
 
@@ -119,8 +128,8 @@ def test_a_late_message_keeps_its_events_id_and_decisions(analyst, late):
     analyst.receive(cdm(created="2025-02-27T00:00:00", tca="2025-03-04T11:58:00", **late))
     primary = str(late.get("pair", [111])[0])
     assert analyst.messages()[["event_id", "t_id"]].to_numpy().tolist() == [["111-222-20250304T120000", primary]] * 2
-    assert len(analyst.desk.store.decisions.read(WORKSPACE_SCOPE, open_at=utc("2025-03-03"))) == 1
-    assert analyst.desk.store.decisions.read(WORKSPACE_SCOPE, open_at=utc("2025-03-05")).empty
+    assert len(analyst.context.store.decisions.read(WORKSPACE_SCOPE, open_at=utc("2025-03-03"))) == 1
+    assert analyst.context.store.decisions.read(WORKSPACE_SCOPE, open_at=utc("2025-03-05")).empty
 
 
 def test_settings_are_kept_and_the_default_radius_serves_only_where_there_is_none(analyst):
@@ -128,7 +137,7 @@ def test_settings_are_kept_and_the_default_radius_serves_only_where_there_is_non
     analyst.receive(cdm(None), cdm(None, pair=(5, 6), **{"COMMENT HBR": None}))
     assert analyst.messages()["risk"].isna().sum() == 1
     analyst.change_settings(**changes)
-    assert vars(analyst.desk.settings) == vars(Settings(**changes))
+    assert vars(analyst.context.settings) == vars(Settings(**changes))
     assert analyst.messages().dropna(subset="risk")["radius"].tolist() == [5, 10]
     with pytest.raises(BeaconError, match="below the red"):
         Settings(yellow_pc=1e-3)
@@ -162,7 +171,7 @@ def overwritten(path):
 )
 def test_a_newer_or_damaged_workspace_is_refused_untouched(analyst, spoil, cause):
     analyst.receive(cdm())
-    store = analyst.desk.store
+    store = analyst.context.store
     spoil(store.path)
     before = store.path.read_bytes()
     for action in (
@@ -176,7 +185,7 @@ def test_a_newer_or_damaged_workspace_is_refused_untouched(analyst, spoil, cause
 
 
 @pytest.mark.parametrize(
-    ("pragma", "trouble"), [("max_page_count = 1", Trouble.DISK_FULL), ("query_only = 1", Trouble.NOT_WRITABLE)]
+    ("pragma", "trouble"), [("max_page_count = 1", StoreFault.DISK_FULL), ("query_only = 1", StoreFault.NOT_WRITABLE)]
 )
 def test_a_full_disk_or_a_read_only_folder_is_not_called_damage(analyst, monkeypatch, pragma, trouble):
     """These pragmas make SQLite fail with the same codes."""
@@ -191,7 +200,7 @@ def test_a_full_disk_or_a_read_only_folder_is_not_called_damage(analyst, monkeyp
     monkeypatch.setattr(connection, "_connect", hampered)
     with pytest.raises(StoreError) as raised:
         analyst.receive(*(cdm(pair=(number, 900)) for number in range(1, 50)))
-    assert (raised.value.trouble, "damage" in str(raised.value)) == (trouble, False)
+    assert (raised.value.fault, "damage" in str(raised.value)) == (trouble, False)
     assert len(analyst.messages()) == 1
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from beacon_core.desk.event_file import open_event
-from beacon_core.triage.advice import Advice, expected_messages
-from beacon_core.triage.comparison import why_above
+from beacon_core.service.event import assess
+from beacon_core.triage.assessment import Advice, expected_messages
+from beacon_core.triage.reasons import why_above
 from tests.support import cdm
 
 
@@ -20,7 +20,7 @@ def test_messages_are_expected_at_the_series_own_gap_until_the_deadline():
 def test_the_advice_follows_the_chance_of_ending_red(analyst, pc, chance, advice):
     analyst.receive(cdm(pc, **({} if pc > 1e-4 else {"SAT2_X": 7009, "MISS_DISTANCE": 9000})))
     event = analyst.queue().assign(probability_red=chance).iloc[0]
-    assert open_event(analyst.board(), event, "latest").situation.advice is advice
+    assert assess(analyst.open_queue(), event, "latest").situation.advice is advice
 
 
 @pytest.mark.parametrize(
@@ -36,16 +36,16 @@ def test_the_advice_follows_the_chance_of_ending_red(analyst, pc, chance, advice
 def test_why_one_event_is_above_another(analyst, first, second, why, has_inputs):
     pairs = {(1, 2): first, (3, 4): second}
     analyst.receive(*(cdm(pc, tca=f"2025-{day}T00:00:00", pair=pair) for pair, (pc, day) in pairs.items()))
-    board = analyst.board()
-    upper, lower = (event for _, event in board.queue().iterrows())
-    found = why_above(upper, lower, (board.describe(upper, "latest"), board.describe(lower, "latest")), "model")
+    screen = analyst.open_queue()
+    upper, lower = (event for _, event in screen.table().iterrows())
+    found = why_above(upper, lower, (screen.describe(upper, "latest"), screen.describe(lower, "latest")), "model")
     assert (upper["t_id"], why in found.sentence, bool(found.inputs)) == ("1", True, has_inputs), found
 
 
 def test_a_lower_pc_is_never_given_as_the_reason_for_a_higher_place(analyst):
     analyst.receive(cdm(1.1e-4, tca="2025-03-03T08:00:00", pair=(1, 2)), cdm(5e-2, tca="2025-03-06T00:00:00"))
-    board = analyst.board()
-    upper, lower = (event for _, event in board.queue().iterrows())
-    found = why_above(upper, lower, (board.describe(upper, "latest"), board.describe(lower, "latest")), "model")
+    screen = analyst.open_queue()
+    upper, lower = (event for _, event in screen.table().iterrows())
+    found = why_above(upper, lower, (screen.describe(upper, "latest"), screen.describe(lower, "latest")), "model")
     assert (upper["t_id"], found.inputs[0][0]) == ("1", "time to closest approach (TCA)")
     assert "Pc" not in [words for words, *_ in found.inputs]

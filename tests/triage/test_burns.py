@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from beacon_core.desk.event_file import open_event
-from beacon_core.desk.sizing import Sizing
-from beacon_core.events.geometry import mirrored, state_of
+from beacon_core.events.geometry import state_of, swap_objects
 from beacon_core.events.pc_3d import pairs_of
-from beacon_core.triage import burns
+from beacon_core.manoeuvres import search
+from beacon_core.manoeuvres.trade_space import TradeSpace
+from beacon_core.service.event import assess
 from tests.encounter import orbits
 from tests.support import beacon, cdm, load, read
 
@@ -19,7 +19,7 @@ def nasa(reference):
 
 
 def study(message, hours):
-    return burns.study_burns(message, message["radius"].iloc[0], np.array(hours))
+    return search.prepare_search(message, message["radius"].iloc[0], np.array(hours))
 
 
 @pytest.mark.parametrize("row", range(0, 35, 5))
@@ -43,7 +43,7 @@ def test_no_burn_changes_nothing(nasa):
 def test_the_smallest_burn_is_just_enough(nasa, satellite):
     """The second is red only by its 3D Pc."""
     message = nasa[nasa["t_id"] == satellite]
-    (burn,) = study(message, burns.useful_hours(message, 40)[:1]).smallest(3e-6)
+    (burn,) = study(message, search.candidate_hours(message, 40)[:1]).smallest(3e-6)
     pc = study(message, [burn.hours_before]).grid(burn.dv_m_s * np.array([1, 0.88, -0.88]))["pc"]
     assert pc[0] <= 3e-6 < min(pc[1], pc[2])
 
@@ -52,13 +52,13 @@ def test_waiting_costs_what_a_later_burn_needs_more(analyst):
     analyst.time = "2025-03-03 00:00"
     analyst.receive(cdm(6e-4, "2025-03-03T00:00:00"))
     analyst.change_settings(lead_hours=0, min_dv_m_s=0)
-    board = analyst.board()
-    sizing = Sizing(open_event(board, board.queue().iloc[0], "latest"))
-    now, later = sizing.if_decided_now, sizing.after_waiting
+    screen = analyst.open_queue()
+    trade_space = TradeSpace(assess(screen, screen.table().iloc[0], "latest"))
+    now, later = trade_space.if_decided_now, trade_space.after_waiting
     assert (32 < now.hours_before <= 36, 25 < later.hours_before <= 28) == (True, True)
     # The drift along the track grows in step with the time, so the burn needed falls likewise.
     longer = now.hours_before / later.hours_before
-    assert sizing.cost_of_waiting_m_s == pytest.approx(abs(now.dv_m_s) * (longer - 1), rel=0.3)
+    assert trade_space.cost_of_waiting_m_s == pytest.approx(abs(now.dv_m_s) * (longer - 1), rel=0.3)
 
 
 def test_a_burns_effect_on_a_later_event_of_the_same_satellite(nasa):
@@ -72,8 +72,8 @@ def test_a_burns_effect_on_a_later_event_of_the_same_satellite(nasa):
     other = read(cdm(None, "2021-03-13T00:00:00", tca, (20580, 9), MISS_DISTANCE=None, RELATIVE_SPEED=None, **states))
 
     expected = orbits.miss_after_burn(pairs_of(message).first[0], secondary, 10, 0.01, later_s)
-    for listed in (other.messages, mirrored(other.messages, np.array([True]))):
-        effect = burns.WiderStudy(message, (10,), listed).after(burns.Burn(10, 0.01)).iloc[0]
+    for listed in (other.messages, swap_objects(other.messages, np.array([True]))):
+        effect = search.OtherEventsEffect(message, (10,), listed).after(search.Burn(10, 0.01)).iloc[0]
         assert effect["miss_after"] == pytest.approx(expected, rel=0.02)
         assert effect["miss_after"] != pytest.approx(effect["miss_distance"], rel=0.2)
 

@@ -4,17 +4,19 @@ from dataclasses import replace
 
 import pytest
 
-from beacon_core.desk import deciding
-from beacon_core.desk.brief import draw_up
-from beacon_core.desk.event_file import open_event
-from beacon_core.desk.sizing import Sizing
-from beacon_core.errors import BeaconError, ChangedMeanwhileError
+from beacon_core.errors import BeaconError, WriteConflictError
 from beacon_core.events.fleet import Satellite
-from beacon_core.reports.brief import to_request
+from beacon_core.manoeuvres.brief import make_brief
+from beacon_core.manoeuvres.plan import Plan
+from beacon_core.manoeuvres.search import Burn
+from beacon_core.manoeuvres.trade_space import TradeSpace
+from beacon_core.reports.brief import to_json_request
 from beacon_core.reports.handover import as_files
-from beacon_core.triage.advice import Advice
-from beacon_core.triage.burns import Burn
-from beacon_core.triage.plans import CATALOGUE_IS_BEHIND, RESTS_ON_NO_BURN, Plan, Stage
+from beacon_core.service import decisions
+from beacon_core.service.event import assess
+from beacon_core.triage.assessment import Advice
+from beacon_core.triage.decisions import Stage
+from beacon_core.triage.flags import CATALOGUE_IS_BEHIND, RESTS_ON_NO_BURN
 from tests.support import cdm, summary, utc
 
 PLAN = Plan(Stage.PLANNED, "t", utc("2025-03-03 00:00"), -0.012)
@@ -25,15 +27,15 @@ def at(hour, day=1):
     return f"2025-03-{day:02}T{hour:02}:00:00"
 
 
-def record(analyst, plan, note="", board=None, name="A"):
-    board = board or analyst.board()
-    seen = deciding.on_screen(board, board.queue())
-    return deciding.record_plan(replace(board, desk=replace(analyst.desk, user=name)), seen, plan, note)
+def record(analyst, plan, note="", screen=None, name="A"):
+    screen = screen or analyst.open_queue()
+    seen = decisions.on_screen(screen, screen.table())
+    return decisions.record_plan(replace(screen, context=replace(analyst.context, user=name)), seen, plan, note)
 
 
 def opened(analyst):
-    board = analyst.board()
-    return open_event(board, board.queue().iloc[0], "latest")
+    screen = analyst.open_queue()
+    return assess(screen, screen.table().iloc[0], "latest")
 
 
 def later(analyst, time, *messages):
@@ -84,10 +86,10 @@ def test_a_catalogue_red_from_after_the_burn_reopens_it(planned):
     planned.time = "2025-03-03 00:30"
     record(planned, replace(PLAN, stage=Stage.FLOWN))
     assert (planned.event()["awaits_burn"], opened(planned).situation.advice) == (True, Advice.AWAIT_TRACKING)
-    assert "before the last burn was flown" in Sizing(opened(planned)).why_none()
+    assert "before the last burn was flown" in TradeSpace(opened(planned)).why_not_sizable()
     event = later(planned, "2025-03-03 02:00", cdm(6e-4, at(1, 3)))
     assert (event["status"], event["awaits_burn"], planned.alarms()) == ("reopened", False, ["REOPENED"])
-    assert Sizing(opened(planned)).why_none() == ""
+    assert TradeSpace(opened(planned)).why_not_sizable() == ""
 
 
 def test_a_burn_without_a_time_may_have_been_flown_once_its_lead_has_gone_by(analyst):
@@ -116,20 +118,20 @@ def test_when_the_other_object_moves_it_is_its_ephemeris_that_counts(analyst):
     record(analyst, Plan(Stage.PLANNED, "c", PLAN.burn_at))
     event = later(analyst, "2025-03-01 17:00", cdm(1e-9, at(8), SAT2_EPHEMERIS_NAME="theirs"), cdm(6e-4, at(16)))
     assert (event["status"], str(event["plan"])) == ("manoeuvred", "Burn planned: SAT 222, 2025-03-03 00:00 UTC")
-    assert draw_up(Sizing(opened(analyst))).request is None
+    assert make_brief(TradeSpace(opened(analyst))).request is None
 
 
 def test_a_plan_stays_with_its_mover_when_the_fleet_swaps_the_objects(planned):
-    planned.desk.save_fleet((Satellite("222"),))
+    planned.context.save_fleet((Satellite("222"),))
     assert (planned.event()["t_id"], planned.event()["plan"].name) == ("222", "SAT 111")
-    assert draw_up(Sizing(opened(planned))).request is None
+    assert make_brief(TradeSpace(opened(planned))).request is None
 
 
 def test_a_reopened_event_keeps_its_plan_and_note_and_gets_no_second_burn(planned):
     event = later(planned, "2025-03-01 17:00", cdm(6e-4, at(16)))
     assert (event["status"], event["note"]) == ("reopened", "agreed with flight dynamics")
     assert opened(planned).situation.advice is Advice.CHECK_PLAN
-    request = draw_up(Sizing(opened(planned))).request
+    request = make_brief(TradeSpace(opened(planned))).request
     assert (request.epoch, request.dv_m_s, request.is_on_record) == (PLAN.burn_at, -0.012, True)
     for report in as_files(planned.handover()):
         assert b"Burn planned: SAT 111, 1.2 cm/s backward, 2025-03-03 00:00 UTC" in report
@@ -144,7 +146,7 @@ def test_a_reopened_event_keeps_its_plan_and_note_and_gets_no_second_burn(planne
 def test_a_burn_that_was_due_comes_back_until_somebody_says_that_it_was_flown(planned):
     planned.time = "2025-03-03 00:05"
     assert (planned.event()["recalled"], planned.alarms()) == (True, ["OVERDUE"])
-    assert draw_up(Sizing(opened(planned))).request is None
+    assert make_brief(TradeSpace(opened(planned))).request is None
     planned.decide("manoeuvred")
     assert planned.alarms() == ["OVERDUE"]
     record(planned, replace(PLAN, stage=Stage.FLOWN))
@@ -202,20 +204,23 @@ def test_a_flown_burn_stays_on_record_through_a_further_one(planned):
 
 def test_a_burn_for_one_event_rules_out_a_second_for_another(planned):
     planned.receive(cdm(6e-4, tca="2025-03-04T12:00:20", pair=(111, 333), SAT2_X=6999.9))
-    board = planned.board()
-    row = board.queue().query("c_id == '333'")
-    brief = draw_up(Sizing(open_event(board, row.iloc[0], "latest")))
+    screen = planned.open_queue()
+    row = screen.table().query("c_id == '333'")
+    brief = make_brief(TradeSpace(assess(screen, row.iloc[0], "latest")))
     assert (brief.request, "already has one" in brief.why_no_burn) == (None, True)
-    assert ("After it the miss is" in brief.other_plans[0], "has a burn for another" in brief.note()) == (True, True)
+    assert ("After it the miss is" in brief.other_plans[0], "has a burn for another" in brief.draft_note()) == (
+        True,
+        True,
+    )
     with pytest.raises(BeaconError, match="No second burn"):
-        deciding.record_plan(board, deciding.on_screen(board, row), replace(PLAN, dv_m_s=0.012), "")
-    assert deciding.record_plan(board, deciding.on_screen(board, row), PLAN, "") == 1
+        decisions.record_plan(screen, decisions.on_screen(screen, row), replace(PLAN, dv_m_s=0.012), "")
+    assert decisions.record_plan(screen, decisions.on_screen(screen, row), PLAN, "") == 1
 
 
 def test_a_brief_says_when_its_burn_would_replace_the_plan(planned):
-    sizing = Sizing(opened(planned))
-    assert draw_up(sizing, sizing.on_record()).request.is_on_record
-    assert b"proposed in place of the burn on record" in to_request(draw_up(sizing, Burn(20, 0.03)))
+    trade_space = TradeSpace(opened(planned))
+    assert make_brief(trade_space, trade_space.on_record()).request.is_on_record
+    assert b"proposed in place of the burn on record" in to_json_request(make_brief(trade_space, Burn(20, 0.03)))
 
 
 def test_no_burn_is_planned_for_a_satellite_that_cannot_make_one(analyst):
@@ -252,8 +257,8 @@ def test_a_plan_that_cannot_be_true_is_refused(analyst, changes, words):
 
 def test_a_repeat_is_one_write_and_a_colleagues_plan_is_not_replaced_unseen(analyst):
     analyst.receive(cdm(6e-4))
-    screen = analyst.board()
-    screen.queue()
-    assert [record(analyst, plan, board=screen) for plan in (PLAN, PLAN, replace(PLAN, dv_m_s=0.02))] == [1, 0, 1]
-    with pytest.raises(ChangedMeanwhileError):
-        record(analyst, PLAN, board=screen, name="B")
+    screen = analyst.open_queue()
+    screen.table()
+    assert [record(analyst, plan, screen=screen) for plan in (PLAN, PLAN, replace(PLAN, dv_m_s=0.02))] == [1, 0, 1]
+    with pytest.raises(WriteConflictError):
+        record(analyst, PLAN, screen=screen, name="B")

@@ -6,12 +6,11 @@ import pytest
 from scipy.stats import chi2
 
 from beacon_core import api
-from beacon_core.desk.desk import open_desk
-from beacon_core.desk.policy import replay_past
-from beacon_core.desk.record import open_past
-from beacon_core.events.standing import Bands
-from beacon_core.triage import burns, policy_wording
-from beacon_core.triage.policy import Policy, count_interval
+from beacon_core.events.governing import Bands
+from beacon_core.manoeuvres import search
+from beacon_core.policy.replay import Policy, count_interval
+from beacon_core.service.context import open_workspace
+from beacon_core.service.past_events import open_past, replay_past
 from tests.support import beacon, cdm, load, read, soon
 
 COLUMNS = "threshold,commit_hours,events,years,burns,burns_a_year,risk_without,risk_left,needless,late,"
@@ -19,8 +18,8 @@ USUAL = Policy(1e-4, 24.0)
 
 
 def replayed(loaded, *hours):
-    desk = open_desk()
-    return replay_past(open_past(desk, desk.files(loaded)), Bands(), hours or (24.0,))
+    context = open_workspace()
+    return replay_past(open_past(context, context.files(loaded)), Bands(), hours or (24.0,))
 
 
 def command(capsys, *arguments):
@@ -128,10 +127,10 @@ def test_a_bad_policy_is_refused_before_anything_is_read(capsys, option, value, 
 
 def test_the_quick_size_of_a_burn_agrees_with_the_full_one(traffic):
     replay, policy = replayed(traffic), Policy(3e-6, 24.0)
-    burnt, ratios = replay.events["event_id"][replay.fates(policy).burnt], []
+    burnt, ratios = replay.events["event_id"][replay.results(policy).burnt], []
     for event_id in burnt[:5]:
         message = traffic.messages.query("event_id == @event_id and time_to_tca >= 1").tail(1)
-        study = burns.study_burns(message, message["radius"].iloc[0], burns.useful_hours(message, 24)[:1])
+        study = search.prepare_search(message, message["radius"].iloc[0], search.candidate_hours(message, 24)[:1])
         quick = replay.where(replay.events["event_id"] == event_id).figures(policy).dv_m_s
         ratios.append(quick / abs(study.smallest(9e-8)[0].dv_m_s))
     assert ratios == pytest.approx([1] * 5, abs=0.15)
@@ -144,4 +143,4 @@ def test_a_counts_interval_is_garwoods():
 
 def test_public_summaries_come_with_a_warning(reference):
     replay = replayed(load([reference / "cdm" / "spacetrack" / "cdm_public.json"]))
-    assert "overstate the burns" in policy_wording.cautions(replay, replay.figures(USUAL))[-1]
+    assert "overstate the burns" in replay.cautions(replay, replay.figures(USUAL))[-1]

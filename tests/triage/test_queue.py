@@ -3,13 +3,12 @@ import pandas as pd
 import pytest
 
 from beacon_core import api
-from beacon_core.desk.desk import open_desk
-from beacon_core.events.geometry import mirrored
+from beacon_core.events.geometry import swap_objects
+from beacon_core.service.context import open_workspace
+from beacon_core.triage import budget
 from beacon_core.triage import queue as queues
-from beacon_core.triage import review
-from beacon_core.triage.columns import PUBLIC_COLUMNS
-from beacon_core.triage.decisions import apply_decisions, no_verdicts
-from beacon_core.triage.forecast import COLUMNS_READ
+from beacon_core.triage.columns import MESSAGE_COLUMNS, PUBLIC_COLUMNS
+from beacon_core.triage.decisions import apply_decisions, no_decision_states
 from beacon_core.triage.settings import Settings
 from tests.support import SLOW, cdm, forecast_of, load, queue_of, read, utc
 
@@ -30,8 +29,8 @@ SCORES = ["event_id", "risk", "probability", "uncertainty"]
 
 
 def undecided(messages, model):
-    ranking, store = queues.rank_events(forecast_of(messages, model), Settings()), open_desk().store
-    return apply_decisions(ranking, no_verdicts(), store.decisions.remarks("none"), None)
+    ranking, store = queues.rank_events(forecast_of(messages, model), Settings()), open_workspace().store
+    return apply_decisions(ranking, no_decision_states(), store.decisions.remarks("none"), None)
 
 
 def test_the_served_order(esa_model):
@@ -71,8 +70,8 @@ def test_without_a_pc_a_close_miss_is_reviewed_and_the_others_need_data_nearest_
     rows = "wide,3,,9000\nclose,3,,999\nnearer,5,,1000\nunknown,1,,\ngreen,3,-20,50\n"
     queue = undecided(read("event_id,time_to_tca,risk,miss_distance\n" + rows).messages, esa_model)
     assert queue["event_id"].tolist() == ["close", "green", "nearer", "wide", "unknown"]
-    assert review.mark_review(queue, 0)["review"].tolist() == [True, False, False, False, False]
-    ample = review.mark_review(queue, 99)
+    assert budget.mark_review(queue, 0)["review"].tolist() == [True, False, False, False, False]
+    ample = budget.mark_review(queue, 99)
     assert (ample["review"].tolist(), ample["needs_data"].sum()) == ([True, True, False, False, False], 3)
     assert set(queue["band"][queue["needs_data"]]) == {"unknown"}
 
@@ -93,13 +92,13 @@ def test_an_old_message_earns_no_chance_when_the_clock_is_near_tca():
 
 def test_the_budget(esa_model):
     queue = undecided(read(MIXED).messages, esa_model)
-    assert review.mark_review(queue, 0)["review"].tolist() == [True] * 3 + [False] * 8
-    four = review.mark_review(queue, 4)
+    assert budget.mark_review(queue, 0)["review"].tolist() == [True] * 3 + [False] * 8
+    four = budget.mark_review(queue, 4)
     assert four["rule"][3:5].tolist() == ["budget", ""]
-    assert [review.cut_off(review.mark_review(queue, slots)) for slots in (0, 4, 99)] == [3, 4, None]
-    assert review.needs_me_now(review.mark_review(queue, 1), None, 1)[1].endswith("That is 2 over the budget.")
-    assert review.expected(four) == pytest.approx((queue["probability"][:4].sum(), queue["probability"][4]))
-    assert review.mark_review(queue, 0, uncertain_share=1)["rule"][3:9].tolist() == ["uncertain"] * 2 + [""] * 4
+    assert [budget.budget_line(budget.mark_review(queue, slots)) for slots in (0, 4, 99)] == [3, 4, None]
+    assert budget.summarise_queue(budget.mark_review(queue, 1), None, 1)[1].endswith("That is 2 over the budget.")
+    assert budget.expected_high_risk(four) == pytest.approx((queue["probability"][:4].sum(), queue["probability"][4]))
+    assert budget.mark_review(queue, 0, uncertain_share=1)["rule"][3:9].tolist() == ["uncertain"] * 2 + [""] * 4
 
 
 def test_other_orders_and_base_rates(traffic, esa_model):
@@ -129,9 +128,9 @@ def test_nothing_later_and_no_reordering_changes_a_score(traffic, esa_model, hor
 
 
 def test_parsing_only_the_needed_columns_changes_nothing(traffic, esa_model):
-    content = mirrored(traffic.messages, traffic.messages.index % 3 == 1).to_parquet()
+    content = swap_objects(traffic.messages, traffic.messages.index % 3 == 1).to_parquet()
     whole, part = (
-        undecided(read(content, **options).messages, esa_model) for options in ({}, {"columns": COLUMNS_READ})
+        undecided(read(content, **options).messages, esa_model) for options in ({}, {"columns": MESSAGE_COLUMNS})
     )
     pd.testing.assert_frame_equal(whole[PUBLIC_COLUMNS], part[PUBLIC_COLUMNS])
 
@@ -142,7 +141,7 @@ def test_a_horizon_counts_what_it_leaves_out(esa_model):
 
 def test_the_worst_series_sets_the_band_and_is_named(esa_model):
     row = queue_of(read(cdm(3e-4), cdm(1e-12, "2025-03-02T00:00:00", ORIGINATOR="BETA")).messages, esa_model).iloc[0]
-    assert (row["band"], row["series"], row["last_heard"]) == ("red", "ALPHA", utc("2025-03-02"))
+    assert (row["band"], row["series"], row["newest_created"]) == ("red", "ALPHA", utc("2025-03-02"))
     assert "series disagree" in row["flags"]
 
 
@@ -192,9 +191,9 @@ def test_the_clock():
 def test_complete_events_down_to_the_last_hours(reference, esa_model):
     messages = load([reference / "esa" / "complete_events.csv"]).messages
     for count in range(1, 22):
-        queue = review.mark_review(undecided(messages.groupby("event_id").head(count), esa_model), 0)
+        queue = budget.mark_review(undecided(messages.groupby("event_id").head(count), esa_model), 0)
         assert queue["probability"][queue["time_to_tca"] < 0.25].isna().all()
-        assert queue["probability"][queue["time_to_tca"].between(0.25, 2) & (queue["doubt"] == 0)].notna().all()
+        assert queue["probability"][queue["time_to_tca"].between(0.25, 2) & (queue["quality_flag"] == 0)].notna().all()
         assert queue["review"][queue["risk"] >= -4].all()
     assert (queue["band"] == "red").sum() == 2
 

@@ -5,8 +5,8 @@ import pytest
 
 from beacon_core import api
 from beacon_core.events.fleet import Satellite
+from beacon_core.triage import budget
 from beacon_core.triage import queue as queues
-from beacon_core.triage import review
 from beacon_core.triage.satellites import by_satellite
 from tests.support import cdm, read, utc
 
@@ -20,7 +20,7 @@ def passes(pcs, created="2025-03-01T00:00:00", minutes_apart=96):
 
 
 def under_review(analyst):
-    return review.mark_review(analyst.queue(), 0).query("review")
+    return budget.mark_review(analyst.queue(), 0).query("review")
 
 
 def test_the_worst_of_passes_that_add_up_to_red_is_under_review_and_says_why(analyst):
@@ -71,20 +71,20 @@ def test_a_dismissed_red_sum_reopens_when_it_has_grown_tenfold(analyst, first):
 
 def test_a_satellite_has_one_row_by_its_number_which_shows_an_overdue_red(analyst):
     analyst.receive(cdm(5e-3, tca="2025-03-01T18:00:00"), cdm(1e-9, pair=(111, 7), SAT1_OBJECT_NAME=None))
-    board = analyst.board()
-    (row,) = by_satellite(board.queue(), board.ranking().satellites, board.now).to_dict("records")
+    screen = analyst.open_queue()
+    (row,) = by_satellite(screen.table(), screen.ranking().satellites, screen.now).to_dict("records")
     assert (row["satellite"], row["events"], row["next_deadline"]) == ("SAT 111", 2, utc("2025-02-28 18:00"))
 
 
 def test_one_row_a_satellite_worst_first(analyst):
-    analyst.desk.save_fleet(tuple(Satellite(number) for number in "1234"))
+    analyst.context.save_fleet(tuple(Satellite(number) for number in "1234"))
     analyst.receive(
         cdm(9e-5, pair=(1, 11)), cdm(9e-5, tca="2025-03-03T00:00:00", pair=(1, 12)), cdm(1e-4, pair=(2, 13))
     )
     analyst.receive(cdm(1e-6, pair=(1, 4)), cdm(None, pair=(3, 14), **{"COMMENT HBR": None}))
-    board = analyst.board()
-    rows = by_satellite(board.queue(), board.ranking().satellites, board.now).set_index("satellite")
+    screen = analyst.open_queue()
+    rows = by_satellite(screen.table(), screen.ranking().satellites, screen.now).set_index("satellite")
     assert rows.index.tolist() == ["SAT 2", "SAT 1", "SAT 4", "SAT 3"]
     assert rows.loc["SAT 1"].tolist() == [3, 0, 0, pytest.approx(1.81e-4), utc("2025-03-02")]
     assert (rows.loc["SAT 3", "unknown"], pd.isna(rows.loc["SAT 3", "summed_pc"])) == (1, True)
-    assert [len(queues.of_satellites(board.queue(), [name])) for name in rows.index] == rows["events"].tolist()
+    assert [len(queues.of_satellites(screen.table(), [name])) for name in rows.index] == rows["events"].tolist()

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from beacon_core.desk import deciding
-from beacon_core.triage import review
-from beacon_core.triage.team import Remark
+from beacon_core.service import decisions
+from beacon_core.triage import budget
+from beacon_core.triage.decisions import RemarkKind
 from tests.support import SLOW, Analyst, beacon, cdm
 
 FAR = {"SAT2_X": 7009, "MISS_DISTANCE": 9000}
@@ -24,9 +24,9 @@ def lenient(esa_model):
 
 def test_a_plain_green_is_set_aside_takes_no_review_and_comes_back_with_its_next_message(analyst):
     analyst.receive(ROUTINE)
-    assert review.mark_review(analyst.queue(), 99)[["set_aside", "review"]].to_numpy().tolist() == [[True, False]]
+    assert budget.mark_review(analyst.queue(), 99)[["set_aside", "review"]].to_numpy().tolist() == [[True, False]]
     analyst.receive(cdm(5e-6, "2025-03-01T05:00:00", "2025-03-03T00:00:00"))
-    assert review.mark_review(analyst.queue(), 99)[["set_aside", "review"]].to_numpy().tolist() == [[False, True]]
+    assert budget.mark_review(analyst.queue(), 99)[["set_aside", "review"]].to_numpy().tolist() == [[False, True]]
 
 
 @pytest.mark.parametrize(
@@ -58,8 +58,8 @@ def test_an_event_that_is_reopened_or_taken_is_not_set_aside(lenient):
     lenient.receive(cdm(1e-25, **FAR), cdm(1e-25, pair=(5, 6), **FAR))
     lenient.decide("dismiss", "t_id == '111'")
     lenient.receive(cdm(2e-8, "2025-03-01T05:00:00", **FAR))
-    board = lenient.board()
-    deciding.remark(board, deciding.on_screen(board, board.queue().query("t_id == '5'")), Remark.TAKE, "")
+    screen = lenient.open_queue()
+    decisions.remark(screen, decisions.on_screen(screen, screen.table().query("t_id == '5'")), RemarkKind.TAKE, "")
     queue = lenient.queue().set_index("t_id")
     assert (queue["status"]["111"], queue["below_floor"].all(), queue["set_aside"].any()) == ("reopened", True, False)
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from beacon_core.desk.clock import Clock
-from beacon_core.watch.notify import Notifier
+from beacon_core.service.clock import Clock
+from beacon_core.watch.delivery import Notifier
 from beacon_core.watch.watcher import Watcher
 from tests.support import utc
 

@@ -4,8 +4,8 @@ import pytest
 
 from beacon_core import paths
 from beacon_core.events.fleet import Satellite
+from beacon_core.watch.delivery import Notifier
 from beacon_core.watch.destinations import Destination
-from beacon_core.watch.notify import Notifier
 from tests.support import HOSTILE, beacon, cdm, soon, summary
 from tests.watch.driving import later, said, titles, watch
 
@@ -52,9 +52,9 @@ def test_a_burst_is_one_digest(analyst, hook):
 
 def test_escalate_is_told_once_with_its_note(analyst, hook):
     analyst.receive(cdm(2e-6))
-    screen = analyst.board()
-    analyst.decide("escalate", note="call FDS", board=screen)
-    analyst.decide("escalate", board=screen)
+    screen = analyst.open_queue()
+    analyst.decide("escalate", note="call FDS", screen=screen)
+    analyst.decide("escalate", screen=screen)
     watch(analyst, hook)
     assert (titles(hook), "Escalated by A: call FDS" in hook.posts[0]["message"]) == (["Escalated"], True)
 
@@ -67,10 +67,10 @@ def test_a_destination_that_fails_loses_nothing_and_the_other_is_not_told_twice(
     assert not watch(analyst, hook, box)
     assert not watch(analyst, hook, box)
     assert len(hook.posts) + len(box.mails) == 1
-    assert "did not take it" in analyst.desk.store.alerts.latest(1)["failure"][0]
+    assert "did not take it" in analyst.context.store.alerts.latest(1)["failure"][0]
     down.is_up = True
     assert watch(analyst, hook, box) and watch(analyst, hook, box)
-    assert (len(hook.posts), len(box.mails), analyst.desk.store.alerts.latest(1)["failure"][0]) == (1, 1, "")
+    assert (len(hook.posts), len(box.mails), analyst.context.store.alerts.latest(1)["failure"][0]) == (1, 1, "")
     assert b"t0ps3cret" not in paths.workspace_file().read_bytes()
 
 
@@ -87,7 +87,7 @@ def test_public_reds_alert_only_for_the_fleet_and_a_return_is_no_news(analyst, h
     analyst.receive(summary(3e-4, pair=(1, 2)), summary(3e-4, pair=(3, 4)))
     watch(analyst, hook)
     assert (hook.posts, analyst.alarms()) == ([], ["UNDECIDED"])
-    analyst.desk.save_fleet((Satellite("4"),))
+    analyst.context.save_fleet((Satellite("4"),))
     analyst.receive(cdm(3e-4, pair=(7, 8)))
     watch(analyst, hook)
     assert hook.posts[0]["message"].count("New red") == 2
@@ -116,7 +116,7 @@ def test_a_chat_service_gets_no_mention_link_or_emphasis(analyst, hook):
     notifier = Notifier.from_environment({"BEACON_NOTIFY": hook.url + "?format=markdown"})
     analyst.receive(cdm(2e-6))
     analyst.decide("escalate", note=f"<!channel> @here {HOSTILE}")
-    notifier.deliver(analyst.desk.store, analyst.desk.now())
+    notifier.deliver(analyst.context.store, analyst.context.now())
     text = hook.posts[0]["message"].partition("\n")[0]
     assert not [mark for mark in ("<", "@", "**", "![", "://") if mark in text]
 
@@ -172,7 +172,7 @@ def test_an_undecided_red_alerts_again_at_tenfold_and_when_its_window_opens(anal
 
 @pytest.mark.parametrize("pc", [1.1e-4, 5e-2])
 def test_a_full_message_after_a_lapsed_summary_alerts(analyst, hook, pc):
-    analyst.desk.save_fleet((Satellite("111"),))
+    analyst.context.save_fleet((Satellite("111"),))
     analyst.receive(summary(1.1e-4))
     watch(analyst, hook)
     later(analyst, hours=12)

@@ -5,7 +5,7 @@ import requests
 from apprise.plugins.custom_json import NotifyJSON
 
 from beacon_core.watch import destinations
-from beacon_core.watch.notify import MOST_SMS, Notifier
+from beacon_core.watch.delivery import MAX_SMS, Notifier
 from benchmarks.driving import free_port
 from tests.support import cdm
 from tests.watch.driving import later, rounds, said, titles, watch, watcher
@@ -73,7 +73,7 @@ def test_a_bad_recipient_repeats_nothing_to_the_others(analyst, box, field):
     analyst.receive(cdm(3e-4))
     assert rounds(analyst, watcher(analyst, address), 4, seconds=60) == [False] * 4
     assert [mail["To"] for mail in box.mails] == ["ops@example.org"]
-    assert "refused the recipient" in analyst.desk.store.alerts.latest(1)["failure"][0]
+    assert "refused the recipient" in analyst.context.store.alerts.latest(1)["failure"][0]
     assert analyst.alarms() == ["UNDECIDED", "UNDELIVERED"]
 
 
@@ -135,10 +135,10 @@ def test_an_sms_keeps_the_objects_the_pc_and_the_deadline(analyst, hook, monkeyp
     monkeypatch.setattr(NotifyJSON, "body_maxlen", 160)
     monkeypatch.setattr(NotifyJSON, "title_maxlen", 0)
     names = {"SAT1_OBJECT_NAME": "A" * 60, "SAT2_OBJECT_NAME": "B" * 60}
-    analyst.receive(cdm(3e-4, pair=(100000111, 100000222), **names), reds(MOST_SMS + 2))
+    analyst.receive(cdm(3e-4, pair=(100000111, 100000222), **names), reds(MAX_SMS + 2))
     watch(analyst, hook)
     bodies = [post["message"] for post in hook.posts]
-    assert (len(bodies), max(map(len, bodies)) <= 160, "3 more alerts" in bodies[-1]) == (MOST_SMS + 1, True, True)
+    assert (len(bodies), max(map(len, bodies)) <= 160, "3 more alerts" in bodies[-1]) == (MAX_SMS + 1, True, True)
     assert all("Pc 3.0e-04, deadline 2025-03-03 12:00 UTC" in body for body in bodies[:-1])
     analyst.decide("escalate", "t_id == '100000111'")
     watch(analyst, hook)

@@ -8,14 +8,14 @@ import pandas as pd
 import pytest
 
 from beacon_core import paths
-from beacon_core.desk.desk import open_desk
 from beacon_core.model.bundle import find_bundle
 from beacon_core.model.ensemble import Ensemble
 from beacon_core.readers.reader import Reader
+from beacon_core.service.context import open_workspace
 from beacon_core.store import connection
-from beacon_core.triage.failures import failure_alarms, pull_failures
-from beacon_core.triage.pulls import Feed, Outcome, Pull
-from beacon_core.watch.heartbeat import Heartbeat
+from beacon_core.store.watcher_log import Feed, Pull, PullOutcome, pull_failures
+from beacon_core.triage.alarms import failure_alarms
+from beacon_core.watch.watcher import Heartbeat
 from tests.support import as_files, beacon, cdm, soon, utc
 from tests.watch.driving import later, rounds, said, titles, watch, watcher
 
@@ -50,13 +50,13 @@ def leave_room(patch, pages):
 @pytest.mark.parametrize(
     ("hours_ago", "alarms"),
     [
-        ({0: Outcome.REFUSED}, 1),
-        ({27: Outcome.REFUSED}, 0),
-        ({2: Outcome.REFUSED, 1: Outcome.DONE}, 0),
-        ({0: Outcome.OUTAGE}, 0),
-        ({8: Outcome.OUTAGE, 0: Outcome.OUTAGE}, 1),
-        ({16: Outcome.OUTAGE, 8: Outcome.OUTAGE, 0: Outcome.UNFINISHED}, 1),
-        ({16: Outcome.OUTAGE, 8: Outcome.DONE, 0: Outcome.OUTAGE}, 0),
+        ({0: PullOutcome.REFUSED}, 1),
+        ({27: PullOutcome.REFUSED}, 0),
+        ({2: PullOutcome.REFUSED, 1: PullOutcome.DONE}, 0),
+        ({0: PullOutcome.OUTAGE}, 0),
+        ({8: PullOutcome.OUTAGE, 0: PullOutcome.OUTAGE}, 1),
+        ({16: PullOutcome.OUTAGE, 8: PullOutcome.OUTAGE, 0: PullOutcome.UNFINISHED}, 1),
+        ({16: PullOutcome.OUTAGE, 8: PullOutcome.DONE, 0: PullOutcome.OUTAGE}, 0),
     ],
 )
 @pytest.mark.parametrize("event_id", ["", "a red"])
@@ -69,8 +69,8 @@ def test_failing_pulls_alarm(hours_ago, alarms, event_id):
 
 
 def test_a_full_pull_neither_hides_nor_clears_failing_refreshes():
-    for outcome in (Outcome.OUTAGE, Outcome.DONE):
-        record = [("a red", Outcome.OUTAGE), ("", outcome), ("a red", Outcome.OUTAGE)]
+    for outcome in (PullOutcome.OUTAGE, PullOutcome.DONE):
+        record = [("a red", PullOutcome.OUTAGE), ("", outcome), ("a red", PullOutcome.OUTAGE)]
         pulls = [Pull(1, Feed.CDM, event_id, NOW, how, True, 0, "", None) for event_id, how in record]
         assert [alarm.occasion for alarm in failure_alarms(pull_failures(pulls), NOW)] == ["Refreshing reds from cdm"]
 
@@ -81,9 +81,9 @@ def test_a_full_pull_neither_hides_nor_clears_failing_refreshes():
 def test_a_damaged_model_stops_no_red_and_is_an_alarm(hook, capsys, monkeypatch, tmp_path, file, damage):
     monkeypatch.setenv("BEACON_NOTIFY", hook.url)
     damage(shutil.copytree(find_bundle("esa"), paths.saved_models() / "own") / file)
-    open_desk().change_settings(model="own")
+    open_workspace().change_settings(model="own")
     messages = (cdm(pc, soon(hours=-1), soon(days=3), (number, 9)) for number, pc in enumerate((2e-7, 3e-4, 5e-7), 1))
-    open_desk().import_files(as_files(*messages))
+    open_workspace().import_files(as_files(*messages))
     assert [beacon(capsys, "watch", "--once")[0] for _ in range(2)] == [2, 2]
     assert titles(hook) == ["2 alerts (New red: 1, No usable model: 1)"]
 
@@ -121,7 +121,7 @@ def test_a_queue_that_cannot_be_built_is_an_alarm(analyst, hook, monkeypatch):
     analyst.receive(cdm(3e-4))
     watch(analyst, hook)
     with monkeypatch.context() as patch:
-        patch.setattr("beacon_core.watch.alerting.red_alerts", breaks)
+        patch.setattr("beacon_core.watch.alerts.red_alerts", breaks)
         assert rounds(analyst, watcher(analyst, hook), 4) == [False] * 4
     assert all(rounds(analyst, watcher(analyst, hook), 2))
     assert (titles(hook), analyst.alarms()) == (["New red", "Watcher failing"], ["UNDECIDED"])
@@ -135,7 +135,7 @@ def test_a_vanished_inbox_alarms_once_at_its_second_failure_until_it_is_back(
         return watched, beacon(capsys, "report", "--alarm", "--output", tmp_path / "r.html")[0], len(hook.posts)
 
     monkeypatch.setenv("BEACON_NOTIFY", hook.url)
-    open_desk().import_files(as_files(cdm(1e-9, soon(hours=-1), soon(days=3))))
+    open_workspace().import_files(as_files(cdm(1e-9, soon(hours=-1), soon(days=3))))
     inbox.rmdir()
     assert [round_and_report() for _ in range(3)] == [(2, 0, 0), (2, 1, 1), (2, 1, 1)]
     assert f"Importing {inbox} has failed since" in said(hook)
@@ -174,7 +174,7 @@ def test_a_damaged_workspace_is_told_once(analyst, hook):
 
 
 def test_a_report_sees_a_full_disk_that_nothing_could_record(capsys, monkeypatch, tmp_path):
-    open_desk().import_files(as_files(cdm(1e-9, soon(hours=-1), soon(days=3))))
+    open_workspace().import_files(as_files(cdm(1e-9, soon(hours=-1), soon(days=3))))
     before, report = paths.workspace_file().read_bytes(), ("report", "--alarm", "--output", tmp_path / "r.html")
     assert (beacon(capsys, *report)[0], paths.workspace_file().read_bytes() == before) == (0, True)
     with sqlite3.connect(paths.workspace_file(), isolation_level=None) as busy:
@@ -194,7 +194,7 @@ def test_a_nearly_full_disk_lets_a_small_red_in_and_alerts_once(analyst, hook, i
         leave_room(patch, 4)
         assert rounds(analyst, running, 4) == [False] * 4
     assert (titles(hook), "the disk is full" in said(hook)) == (["New red", "Watcher failing"], True)
-    assert [record.state for record in analyst.desk.store.imports.records()] == ["done", "done"]
+    assert [record.state for record in analyst.context.store.imports.records()] == ["done", "done"]
     assert (running.run_once(), len(analyst.queue()), analyst.alarms()) == (True, 302, ["UNDECIDED"])
 
 

@@ -11,10 +11,10 @@ import pytest
 from beacon_core import paths
 from beacon_core.errors import BeaconError
 from beacon_core.events.fleet import Satellite
-from beacon_core.store.intake import Intake
-from beacon_core.triage.pulls import Feed, Outcome
+from beacon_core.store.staging import Staging
+from beacon_core.store.watcher_log import Feed, PullOutcome
 from beacon_core.watch import spacetrack
-from beacon_core.watch.pulling import Puller
+from beacon_core.watch.feed import Puller
 from beacon_core.watch.spacetrack import Account
 from tests.servers import SpaceTrack, answering
 from tests.support import as_record, beacon, cdm, soon, summary, utc
@@ -46,13 +46,13 @@ def public(number, **changes):
 
 def puller(analyst, feed=Feed.CDM):
     """A new one each time, as after a restart. Its clock moves while it sleeps."""
-    desk = analyst.desk
-    desk = type(desk)(desk.store, type(desk.clock)(real=lambda: utc(analyst.time)), desk.settings)
-    return Puller(desk, feed, Account.from_environment(os.environ), lambda seconds: later(analyst, seconds=seconds))
+    context = analyst.context
+    context = type(context)(context.store, type(context.clock)(real=lambda: utc(analyst.time)), context.settings)
+    return Puller(context, feed, Account.from_environment(os.environ), lambda seconds: later(analyst, seconds=seconds))
 
 
 def last_pull(analyst):
-    return analyst.desk.store.pulls.since(utc("2020-01-01"))[-1]
+    return analyst.context.store.pulls.since(utc("2020-01-01"))[-1]
 
 
 @pytest.mark.parametrize(("feed", "row", "controller"), [(Feed.CDM, full, "expanded"), (Feed.PUBLIC, public, "basic")])
@@ -85,7 +85,7 @@ def test_a_row_that_appears_late_under_a_lower_id_or_an_older_date_is_not_lost(s
 def test_nothing_new_is_no_error(server, analyst, reply):
     server.script = [reply]
     puller(analyst).pull()
-    assert (last_pull(analyst).outcome, analyst.desk.store.imports.records()) == (Outcome.DONE, [])
+    assert (last_pull(analyst).outcome, analyst.context.store.imports.records()) == (PullOutcome.DONE, [])
 
 
 def test_rows_under_data_and_an_expired_session(server, analyst):
@@ -97,16 +97,19 @@ def test_rows_under_data_and_an_expired_session(server, analyst):
 @pytest.mark.parametrize(
     ("replies", "outcome"),
     [
-        ([(500, RATE_LIMIT)], Outcome.RATE_LIMIT),
-        ([(200, RATE_LIMIT)], Outcome.RATE_LIMIT),
-        ([(200, json.dumps([{"error": f"no such user {SpaceTrack.IDENTITY}:{SpaceTrack.PASSWORD}"}]))], Outcome.OUTAGE),
-        ([(503, "down")], Outcome.OUTAGE),
-        ([(302, "", {"Location": "/elsewhere"})], Outcome.OUTAGE),
-        ([(200, "<html>Maintenance</html>")], Outcome.OUTAGE),
-        ([(200, '[{"CDM_ID": "10', {"Content-Length": 999})], Outcome.OUTAGE),
-        ([(200, '{"status": "ok"}')], Outcome.OUTAGE),
-        (["hang"], Outcome.OUTAGE),
-        (["expire", "expire"], Outcome.FORBIDDEN),
+        ([(500, RATE_LIMIT)], PullOutcome.RATE_LIMIT),
+        ([(200, RATE_LIMIT)], PullOutcome.RATE_LIMIT),
+        (
+            [(200, json.dumps([{"error": f"no such user {SpaceTrack.IDENTITY}:{SpaceTrack.PASSWORD}"}]))],
+            PullOutcome.OUTAGE,
+        ),
+        ([(503, "down")], PullOutcome.OUTAGE),
+        ([(302, "", {"Location": "/elsewhere"})], PullOutcome.OUTAGE),
+        ([(200, "<html>Maintenance</html>")], PullOutcome.OUTAGE),
+        ([(200, '[{"CDM_ID": "10', {"Content-Length": 999})], PullOutcome.OUTAGE),
+        ([(200, '{"status": "ok"}')], PullOutcome.OUTAGE),
+        (["hang"], PullOutcome.OUTAGE),
+        (["expire", "expire"], PullOutcome.FORBIDDEN),
     ],
     ids=["500", "limit in a 200", "error", "5xx", "redirect", "HTML", "cut", "no list", "hang", "no rights"],
 )
@@ -130,7 +133,7 @@ def test_a_failure_in_mid_pull_is_recorded_counts_as_an_attempt_and_is_caught_up
     puller(analyst).pull()
     assert (
         len(analyst.messages())
-        == sum(record.tally.new_messages for record in analyst.desk.store.imports.records())
+        == sum(record.counts.new_messages for record in analyst.context.store.imports.records())
         == 6
     )
 
@@ -147,7 +150,7 @@ def test_a_refused_password_is_not_tried_again_but_a_new_one_is(server, analyst,
     server.login_reply = None
     monkeypatch.setenv("SPACETRACK_PASSWORD", server.PASSWORD)
     puller(analyst).pull()
-    assert last_pull(analyst).outcome is Outcome.DONE
+    assert last_pull(analyst).outcome is PullOutcome.DONE
 
 
 def test_an_outage_before_any_query_costs_only_a_short_pause(server, analyst):
@@ -160,9 +163,9 @@ def test_an_outage_before_any_query_costs_only_a_short_pause(server, analyst):
 def test_the_cursor_moves_only_with_the_import(server, analyst, monkeypatch):
     server.rows = [full(1)]
     with monkeypatch.context() as patch, pytest.raises(BeaconError):
-        patch.setattr(Intake, "move_cursor", lambda *_: (_ for _ in ()).throw(BeaconError("The disk is full.")))
+        patch.setattr(Staging, "move_cursor", lambda *_: (_ for _ in ()).throw(BeaconError("The disk is full.")))
         puller(analyst).pull()
-    assert (len(analyst.messages()), analyst.desk.store.pulls.newest_ids(Feed.CDM)) == (0, set())
+    assert (len(analyst.messages()), analyst.context.store.pulls.newest_ids(Feed.CDM)) == (0, set())
     later(analyst, hours=8)
     puller(analyst).pull()
     assert len(analyst.messages()) == 1
@@ -177,7 +180,7 @@ def test_a_red_is_refreshed_hourly_and_that_moves_no_cursor(server, analyst):
         puller(analyst).refresh(analyst.queue())
     assert [query.get("SAT1_OBJECT_DESIGNATOR") for query in server.queries] == [None, "1,900", "1,900"]
     assert analyst.queue()["pc"][0] == pytest.approx(7e-3)
-    assert analyst.desk.store.pulls.newest_ids(Feed.CDM) == {1001, 1002}
+    assert analyst.context.store.pulls.newest_ids(Feed.CDM) == {1001, 1002}
 
 
 def test_requests_stay_under_30_a_minute_and_300_an_hour(server, analyst, monkeypatch):
@@ -185,7 +188,7 @@ def test_requests_stay_under_30_a_minute_and_300_an_hour(server, analyst, monkey
     monkeypatch.setattr(Puller, "_import", lambda *_: 0)
     server.rows = [{"CDM_ID": number} for number in range(1, 311)]
     puller(analyst).pull()
-    times = pd.Series(1, analyst.desk.store.pulls.requests_since(utc("2020-01-01")))
+    times = pd.Series(1, analyst.context.store.pulls.requests_since(utc("2020-01-01")))
     assert len(times) == server.logins + len(server.queries) == 312
     assert (times.rolling("60s").sum().max() < 30, times.rolling("1h").sum().max() < 300) == (True, True)
 
@@ -198,7 +201,7 @@ def test_only_the_fleets_public_reds_are_refreshed_and_no_other_looks_silent_for
     puller(analyst, Feed.PUBLIC).refresh(analyst.queue())
     assert len(server.queries) == 1
 
-    analyst.desk.save_fleet((Satellite("1"),))
+    analyst.context.save_fleet((Satellite("1"),))
     puller(analyst, Feed.PUBLIC).refresh(analyst.queue())
     assert [query.get("SAT_1_ID") for query in server.queries] == [None, "1,900"]
     assert (len(analyst.messages()), analyst.queue()["silence_hours"].max()) == (3, 0)
@@ -229,7 +232,7 @@ def test_a_full_pull_that_keeps_failing_alarms_once_although_refreshes_work(serv
         later(analyst, hours=1)
         server.rows.append(full(number, 3e-4, pair=(1, 900), tca="2025-03-07T00:00:00", created=analyst.time))
         assert not watch(analyst, hook, feed=feed)
-        assert (last_pull(analyst).outcome, last_pull(analyst).new_messages) == (Outcome.DONE, 1)
+        assert (last_pull(analyst).outcome, last_pull(analyst).new_messages) == (PullOutcome.DONE, 1)
     assert [title for title in titles(hook) if title != "Quiet feed"] == ["New red", "Feed failing"]
     assert ("The full pull of cdm has failed" in said(hook), "FAILED_PULLS" in analyst.alarms()) == (True, True)
     later(analyst, hours=8)

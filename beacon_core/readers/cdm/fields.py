@@ -1,4 +1,8 @@
-"""The CDM keywords that BEACON uses, flat as in Space-Track (`TCA`, `SAT1_X`), and their checking."""
+"""The CDM keywords that BEACON uses, and the parsing and checking of their values.
+
+Fields have flat names as in Space-Track: `TCA` in the header, and `SAT1_X` for the first object's `X`. A bad value is
+either a fault, which is recorded on the message, or a refusal, which drops the message.
+"""
 
 import re
 from functools import lru_cache
@@ -7,30 +11,32 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.events.identity import UNKNOWN_DESIGNATORS, catalogue_numbers
-from beacon_core.readers.units import to_quantities
-from beacon_core.readers.values import to_ids, to_numbers, to_times, to_words
+from beacon_core.readers.values import to_ids, to_names, to_numbers, to_quantities, to_times
 from beacon_core.schema import RTN, STATE_AXES, texts
 
+# Each object's prefix in field names, and in the message table (target and chaser).
 OBJECTS = {"SAT1": "t", "SAT2": "c"}
 STATE = ("X", "Y", "Z", "X_DOT", "Y_DOT", "Z_DOT")
+# The keywords of the lower triangle, such as CT_R, with their row and column.
 COVARIANCE = {
     f"C{row}_{column}".upper(): (i, j)
     for i, row in enumerate(STATE_AXES)
     for j, column in enumerate(STATE_AXES[: i + 1])
 }
 RELATIVE_STATE = tuple(f"RELATIVE_{what}_{axis.upper()}" for what in ("POSITION", "VELOCITY") for axis in RTN)
-# With their units. These become the message table's columns of the same name.
+# Orbit determination keywords and their units. They become the message table's columns of the same name.
 ORBIT_FIT = {
     **dict.fromkeys(("RECOMMENDED_OD_SPAN", "ACTUAL_OD_SPAN"), "d"),
     **{"OBS_AVAILABLE": "", "OBS_USED": "", "RESIDUALS_ACCEPTED": "%", "WEIGHTED_RMS": ""},
     **{"CD_AREA_OVER_MASS": "m**2/kg", "CR_AREA_OVER_MASS": "m**2/kg", "SEDR": "W/kg"},
 }
-# A keyword that BEACON does not know, and that could hold the Pc, is kept under this name.
-PC, LIKE_A_PC = "COLLISION_PROBABILITY", "LIKE_A_PC"
-# Either may come several times in one message. Its values are then joined by this.
-BETWEEN_PCS = "\x1e"
-# Cutting digits off any other Pc leaves it as high, or within its power of ten.
-ZERO_AT_THE_END = re.compile(r"[^\d.+-]0([.,]0*)?\Z")
+PC = "COLLISION_PROBABILITY"
+# The field for any unknown keyword whose name suggests that it holds a Pc.
+LIKE_A_PC = "LIKE_A_PC"
+# Either field may occur several times in one message. Its values are then joined by this character.
+PC_SEPARATOR = "\x1e"
+# Truncation is dangerous only if it leaves a Pc of 0, as 0.00 from 0.0012. Any other Pc keeps or raises its magnitude.
+ENDS_IN_ZERO = re.compile(r"[^\d.+-]0([.,]0*)?\Z")
 CONTACT = ("OPERATOR_CONTACT_POSITION", "OPERATOR_PHONE", "OPERATOR_EMAIL")
 
 
@@ -44,7 +50,7 @@ _OBJECT_NUMBERS = {
     **ORBIT_FIT,
     **{"AREA_PC": "m**2", "HBR": "m", "EXCLUSION_VOLUME_RADIUS": "m"},
 }
-# With the standard's unit for each.
+# The numeric fields, with the unit that the standard gives each.
 NUMBER_FIELDS = {
     **{"MISS_DISTANCE": "m", "RELATIVE_SPEED": "m/s", "COLLISION_PROBABILITY": "", "SUMMARY_ONLY": ""},
     **{key: "m" if "POSITION" in key else "m/s" for key in RELATIVE_STATE},
@@ -59,7 +65,8 @@ TEXT_FIELDS = (
     *_both("OPERATOR_ORGANIZATION", *CONTACT, "MANEUVERABLE", "ORBIT_CENTER", "COVARIANCE_METHOD"),
 )
 FIELDS = (*NUMBER_FIELDS, *TIME_FIELDS, *TEXT_FIELDS)
-_CARRIED = ("file", "position", "text")
+_PROVENANCE = ("file", "position", "text")
+_TRUNCATION = ("no_line_end", "cut_short")
 _SYNONYMS = {
     "CONJUNCTION_ID": ("EVENT_ID",),
     "NORAD_ID": ("NORAD_CAT_ID", "NORAD_CATALOG_NUMBER", "CATALOG_NUMBER", "SATCAT_ID"),
@@ -70,36 +77,37 @@ _SYNONYMS = {
 _OBJECT_PREFIX = re.compile(r"(?:SAT|OBJECT)([12])(.+)")
 
 
-def _bare(key: str) -> str:
-    """The standard ignores case, and takes an underscore for a blank. JSON often leaves both out."""
+def _compact(key: str) -> str:
+    """Return a keyword in upper case without separators, so that `missDistance` matches `MISS_DISTANCE`."""
     return re.sub(r"[\s_\ufeff-]+", "", key).upper()
 
 
-_KNOWN = {_bare(name): name for name in FIELDS}
-# Version 1 has no keywords for these, so providers also put them in comments.
+_KNOWN = {_compact(name): name for name in FIELDS}
+# Version 1 of the standard has no keywords for _SYNONYMS, so providers also give them as comments or user-defined keys.
 _ALIASES = {
-    _bare(place + synonym): _bare(key)
+    _compact(place + synonym): _compact(key)
     for key, synonyms in _SYNONYMS.items()
     for synonym in (key, *synonyms)
     for place in ("", "COMMENT", "USER_DEFINED")
 } | {"REFERENCEFRAME": "REFFRAME", "ORBITCENTRE": "ORBITCENTER"}
-_ALIASES |= dict.fromkeys(("PC", "COLLISIONPROBABILITIES", "PROBABILITYOFCOLLISION"), _bare(PC))
+_ALIASES |= dict.fromkeys(("PC", "COLLISIONPROBABILITIES", "PROBABILITYOFCOLLISION"), _compact(PC))
 _PC_WORDS = re.compile(r"PROB|COLL?IS\w* ?(P|RISK|CHANCE|LIKEL|ODDS)|\bPO?C(\d|\b)")
 _OTHER_THAN_THE_PC = re.compile(
     r"MAX|MINI|\bMIN\b|METHOD|MODEL|PERCENTILE|THRESH|LIMIT|LEVEL|SCREEN|SEFI|AREA|DILUT|PREV|\bLAST|ELLIPS"
 )
 # Two Pcs within this factor may be one, printed twice.
-_ROUNDED = 1.01
+_PC_ROUNDING_FACTOR = 1.01
 _A_NUMBER = r"\d*[.,]?\d+(?:[eE][-+]?\d+)?(?![-\d])"
 
 
 @lru_cache(maxsize=8192)
 def field_name(key: str, section: int) -> str:
-    """The field for a keyword met in the header (section 0) or under object 1 or 2; empty if it is not used.
+    """Return the field for a keyword in the header (section 0) or under object 1 or 2; empty if it is not used.
 
     A prefix such as `SAT1_` or `OBJECT1_` names the object in any section.
     """
-    words, key = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", key).upper(), _bare(key)
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", key).upper()
+    key = _compact(key)
     if prefixed := _OBJECT_PREFIX.fullmatch(key):
         section, key = int(prefixed[1]), prefixed[2]
     key = _ALIASES.get(key, key)
@@ -108,53 +116,61 @@ def field_name(key: str, section: int) -> str:
 
 
 def add_fault(faults: np.ndarray, rows: np.ndarray, fault: str | list[str]) -> None:
-    """Append to the fault text of the chosen rows."""
+    """Append to `faults` in place where the mask `rows` is true: one text for all, or a list with one for each."""
     if rows.any():
         faults[rows] = np.where(faults[rows] == "", "", faults[rows] + "; ") + np.array(fault, dtype=object)
 
 
 def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, list[tuple[int, str]]]:
-    """Return the usable messages' typed fields, with `faults` and their place, and each refusal's file and cause."""
-    raw = raw.reset_index(drop=True).reindex(columns=[*FIELDS, *_CARRIED, "repeated", "open_ended", "cut_short"])
+    """Parse raw fields. Return the usable messages, and the file and cause of each one that is refused.
+
+    A message is refused if it lacks a valid TCA or creation time, gives a keyword two values, or is truncated before
+    it says anything. The others have all FIELDS, in the standard's units, and name any bad values in `faults`.
+    """
+    raw = raw.reset_index(drop=True).reindex(columns=[*FIELDS, *_PROVENANCE, "repeated", *_TRUNCATION])
     faults = np.full(len(raw), "", dtype=object)
     refusals = faults.copy()
-    # A message gives few of the fields, and a batch is often one message, so the others must cost nothing.
-    given, no_text = set(raw.columns[raw.notna().to_numpy().any(axis=0)]), pd.Series(index=raw.index, dtype="str")
-    fields = dict.fromkeys(TEXT_FIELDS, no_text) | dict.fromkeys(NUMBER_FIELDS, np.full(len(raw), np.nan))
-    fields |= {name: (to_ids if name.endswith("_ID") else to_words)(raw[name]) for name in TEXT_FIELDS if name in given}
-    fields[PC], unread = _stated_pcs(raw, faults, decimal)
-    for name in [*(name for name in NUMBER_FIELDS if name in given - {PC}), *TIME_FIELDS]:
-        if name in TIME_FIELDS:
-            fields[name], unreadable = to_times(raw[name])
-            bad, problem = unreadable.to_numpy(), "is not a valid, unambiguous time"
-        else:
-            parsed, unreadable = to_quantities(raw[name], NUMBER_FIELDS[name], decimal=decimal, slips=True)
-            values = parsed.to_numpy()
-            bad, problem = unreadable.to_numpy() | (np.abs(values) > 1e60), "is not a number"
-            fields[name] = np.where(bad, np.nan, values)
-        if bad.any():
-            causes = [f"{name} '{str(value)[:40]}' {problem}" for value in raw[name][bad]]
-            add_fault(refusals if name in ("TCA", "CREATION_DATE") else faults, bad, causes)
-        if name in ("TCA", "CREATION_DATE"):
-            add_fault(refusals, np.asarray(pd.isna(fields[name])) & ~bad, f"{name} is missing")
-    repeated = raw["repeated"].notna().to_numpy()
-    add_fault(refusals, repeated, [f"{name} appears twice with different values" for name in raw["repeated"][repeated]])
-    says_nothing = raw[["MISS_DISTANCE", "COLLISION_PROBABILITY", "SAT1_OBJECT_DESIGNATOR"]].isna().all(axis=1)
-    cut_in_tca = (raw["open_ended"].eq(True) & says_nothing).to_numpy() & (refusals == "")
-    add_fault(refusals, cut_in_tca, "it is cut short before it names an object or a Pc")
+    # A message gives few of the fields, and a batch is often one message, so absent fields are not parsed.
+    given = set(raw.columns[raw.notna().to_numpy().any(axis=0)])
+    fields = dict.fromkeys(TEXT_FIELDS, pd.Series(index=raw.index, dtype="str"))
+    fields |= dict.fromkeys(NUMBER_FIELDS, np.full(len(raw), np.nan))
+    fields |= {name: (to_ids if name.endswith("_ID") else to_names)(raw[name]) for name in TEXT_FIELDS if name in given}
     for name in given.intersection(_both("OBJECT_DESIGNATOR", "NORAD_ID")):
         fields[name] = catalogue_numbers(to_ids(fields[name]))
+    fields[PC], pc_unread = _stated_pcs(raw, faults, decimal)
 
+    for name, unit in NUMBER_FIELDS.items():
+        if name in given and name != PC:
+            parsed, unreadable = to_quantities(raw[name], unit, decimal=decimal, ignore_wrong_unit=True)
+            bad = unreadable.to_numpy() | (np.abs(parsed.to_numpy()) > 1e60)
+            fields[name] = np.where(bad, np.nan, parsed.to_numpy())
+            _report_bad_values(faults, raw, name, bad, "is not a number")
+    for name in TIME_FIELDS:
+        fields[name], unreadable = to_times(raw[name])
+        bad = unreadable.to_numpy()
+        is_required = name in ("TCA", "CREATION_DATE")
+        _report_bad_values(refusals if is_required else faults, raw, name, bad, "is not a valid, unambiguous time")
+        if is_required:
+            add_fault(refusals, np.asarray(pd.isna(fields[name])) & ~bad, f"{name} is missing")
+
+    repeated = raw["repeated"].notna().to_numpy()
+    add_fault(refusals, repeated, [f"{name} appears twice with different values" for name in raw["repeated"][repeated]])
+    says_nothing = raw[["MISS_DISTANCE", PC, "SAT1_OBJECT_DESIGNATOR"]].isna().all(axis=1)
+    cut_in_tca = (raw["no_line_end"].eq(True) & says_nothing).to_numpy() & (refusals == "")
+    add_fault(refusals, cut_in_tca, "it is cut short before it names an object or a Pc")
     refused = refusals != ""
     causes = [f"message {at}: {cause}" for at, cause in zip(raw["position"][refused], refusals[refused], strict=True)]
-    carried = {name: raw[name] for name in _CARRIED} | {
-        name: raw[name].eq(True) for name in ("open_ended", "cut_short")
-    }
-    named = sum(_names_its_orbit(texts(raw, name), fields[name]) for name in _both("EPHEMERIS_NAME"))
-    carried |= {"pc_unread": unread, "orbits_named": named}
-    usable = pd.DataFrame({**fields, **carried, "faults": faults})
+
+    fields |= {name: raw[name] for name in _PROVENANCE} | {name: raw[name].eq(True) for name in _TRUNCATION}
+    orbits_named = sum(_names_its_orbit(texts(raw, name), fields[name]) for name in _both("EPHEMERIS_NAME"))
+    usable = pd.DataFrame({**fields, "pc_unread": pc_unread, "orbits_named": orbits_named, "faults": faults})
     usable = usable[~refused].reset_index(drop=True) if refused.any() else usable
     return usable, list(zip(raw["file"][refused], causes, strict=True))
+
+
+def _report_bad_values(faults: np.ndarray, raw: pd.DataFrame, name: str, bad: np.ndarray, problem: str) -> None:
+    if bad.any():
+        add_fault(faults, bad, [f"{name} '{str(value)[:40]}' {problem}" for value in raw[name][bad]])
 
 
 def _names_its_orbit(given: pd.Series, ephemeris: pd.Series) -> np.ndarray:
@@ -164,47 +180,51 @@ def _names_its_orbit(given: pd.Series, ephemeris: pd.Series) -> np.ndarray:
 
 
 def _stated_pcs(raw: pd.DataFrame, faults: np.ndarray, decimal: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return the worst Pc that each message states, and whether it has one that could not be read."""
-    stated = raw[PC].astype("str").str.split(BETWEEN_PCS).explode().astype("str").str.strip()
+    """Return the highest Pc that each message states, and whether it may state another that could not be read."""
+    # One entry for each stated Pc. `row` is its message.
+    stated = raw[PC].astype("str").str.split(PC_SEPARATOR).explode().astype("str").str.strip()
     row, stated = stated.index.to_numpy(), stated.reset_index(drop=True)
-    in_a_list = np.zeros(len(stated), dtype=bool)
+    no_median = np.zeros(len(stated), dtype=bool)
     for at in stated.index[stated.str.fullmatch(r"[\d.,eE+-]+(\s+[\d.,eE+-]+)+")]:
-        stated[at], in_a_list[at] = _median(stated[at], str(raw.at[row[at], "COLLISION_PERCENTILE"]), decimal)
-    values, bad = to_quantities(stated, "", decimal=decimal, slips=True)
+        stated[at], no_median[at] = _pick_median_pc(stated[at], str(raw.at[row[at], "COLLISION_PERCENTILE"]), decimal)
+    values, bad = to_quantities(stated, "", decimal=decimal, ignore_wrong_unit=True)
     bad |= (values < 0) | (values > 1)
-    is_nan = stated.str.upper().eq("NAN") & raw["SUMMARY_ONLY"].isna().to_numpy()[row]
-    firsts = np.flatnonzero(np.diff(row, prepend=-1))
-    pcs, lowest = (pick.reduceat(values.mask(bad).to_numpy(), firsts) for pick in (np.fmax, np.fmin))
-    is_bad, is_nan, is_listed = (
-        np.logical_or.reduceat(np.asarray(marks), firsts) for marks in (bad, is_nan, in_a_list)
-    )
-    has_another = _highest_lookalike(raw[LIKE_A_PC]) > _ROUNDED * pcs
-    # Where no Pc is stated, such a field may be it, whatever it holds.
-    has_another |= np.isnan(pcs) & to_words(raw[LIKE_A_PC]).notna().to_numpy()
-    add_fault(
-        faults,
-        is_bad,
-        [f"{PC} '{str(text)[:40].replace(BETWEEN_PCS, ' ')}' is not a probability" for text in raw[PC][is_bad]],
-    )
+    nan = stated.str.upper().eq("NAN") & raw["SUMMARY_ONLY"].isna().to_numpy()[row]
+
+    # From here on, one entry for each message.
+    starts = np.flatnonzero(np.diff(row, prepend=-1))
+    valid = values.mask(bad).to_numpy()
+    highest, lowest = np.fmax.reduceat(valid, starts), np.fmin.reduceat(valid, starts)
+    is_bad, is_nan, is_list = (np.logical_or.reduceat(np.asarray(mask), starts) for mask in (bad, nan, no_median))
+    has_another = _highest_lookalike(raw[LIKE_A_PC]) > _PC_ROUNDING_FACTOR * highest
+    # If no Pc is stated, an unknown field that is named like one may be the Pc, whatever it holds.
+    has_another |= np.isnan(highest) & to_names(raw[LIKE_A_PC]).notna().to_numpy()
+
+    quoted = [str(text)[:40].replace(PC_SEPARATOR, " ") for text in raw[PC][is_bad]]
+    add_fault(faults, is_bad, [f"{PC} '{text}' is not a probability" for text in quoted])
     add_fault(faults, is_nan, "the stated Pc is NaN, so only BEACON's own Pc can count")
     add_fault(faults, has_another, "a field that BEACON does not know looks like a Pc")
-    add_fault(faults, is_listed, "it lists several Pcs and no median, so the highest counts")
-    add_fault(faults, pcs > _ROUNDED * lowest, "it states two Pcs, so the higher counts")
-    return pcs, is_bad | is_nan | has_another
+    add_fault(faults, is_list, "it lists several Pcs and no median, so the highest counts")
+    add_fault(faults, highest > _PC_ROUNDING_FACTOR * lowest, "it states two Pcs, so the higher counts")
+    return highest, is_bad | is_nan | has_another
 
 
 def _highest_lookalike(values: pd.Series) -> np.ndarray:
     """Return the highest probability among each message's unknown fields that are named like a Pc, or 0."""
     highest = np.zeros(len(values))
     for row, text in values.dropna().items():
-        for number, percent in re.findall(rf"(?:^|{BETWEEN_PCS})[ <>~+\"']*({_A_NUMBER}) *(%?)", str(text)):
+        for number, percent in re.findall(rf"(?:^|{PC_SEPARATOR})[ <>~+\"']*({_A_NUMBER}) *(%?)", str(text)):
             size = float(number.replace(",", ".")) / (100 if percent else 1)
             highest[row] = max(highest[row], size if size <= 1 else 0)
     return highest
 
 
-def _median(listed: str, percentiles: str, decimal: str) -> tuple[str, bool]:
-    """Pick from a Pc for each of some percentiles: the median, or else the next above it. True if it is a guess."""
+def _pick_median_pc(listed: str, percentiles: str, decimal: str) -> tuple[str, bool]:
+    """Pick one Pc from a list with one per percentile. Also return whether the highest had to be taken.
+
+    The pick is the Pc at the lowest percentile from 50 up: of percentiles 25, 60 and 90, the second. If the percentiles
+    do not match the list, it is the highest Pc. A list that cannot be parsed is returned as it is.
+    """
     pcs = pd.Series(listed.split()).str.rstrip(",")
     values, bad = to_numbers(pcs, decimal=decimal)
     places = np.array(re.findall(r"\d+\.?\d*", percentiles), dtype=float)

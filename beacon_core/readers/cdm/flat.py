@@ -1,4 +1,8 @@
-"""Flat records, such as Space-Track's `cdm` and `cdm_public`, from JSON or a table, into raw fields."""
+"""Turn flat records, from JSON or a table, into raw fields.
+
+A flat record has one key per value, such as `SAT1_X`. Space-Track serves full CDMs this way (its `cdm` class), and
+summaries with no state or covariance (`cdm_public`).
+"""
 
 import json
 import re
@@ -8,9 +12,8 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from beacon_core.readers.cdm.fields import BETWEEN_PCS, LIKE_A_PC, NUMBER_FIELDS, PC, field_name
-from beacon_core.readers.units import changes_nothing
-from beacon_core.readers.values import clean_text, heading
+from beacon_core.readers.cdm.fields import LIKE_A_PC, NUMBER_FIELDS, PC, PC_SEPARATOR, field_name
+from beacon_core.readers.values import can_ignore_unit, clean_text, heading_key
 from beacon_core.schema import texts
 
 _PUBLIC_KEYS = {
@@ -22,40 +25,41 @@ _PUBLIC_KEYS = {
     **{f"SAT_{n}_EXCL_VOL": f"SAT{n}_EXCLUSION_VOLUME_RADIUS" for n in (1, 2)},
     **{f"SAT{n}_RCS": f"SAT{n}_SIZE_CLASS" for n in (1, 2)},
 }
-LANDMARKS = frozenset({"sat_1_id", "sat_2_id", "sat1_object_designator", "sat2_object_designator"})
+HEADER_HINTS = frozenset({"sat_1_id", "sat_2_id", "sat1_object_designator", "sat2_object_designator"})
 _UNIT_OF = re.compile(r"(.+?)_?units?", re.I)
-# Anyone may head a column "Sat 1 ID". Space-Track writes it as one word, and has these beside it.
+# A user's own table may have a column "Sat 1 ID". It is taken for `cdm_public` only if it has one of these spellings.
 _PUBLIC_ONLY = frozenset({"sat_1_id", "cdm_id", "cdm id", "min_rng", "min rng"})
 
 
 def field_for(name: str) -> str:
-    """The field that a heading feeds; empty if none."""
+    """Return the field for a heading or key, or an empty string if BEACON does not use it."""
     return _PUBLIC_KEYS.get(name.upper()) or field_name(name, 0)
 
 
-def measured_by(name: str) -> str:
-    """The `CR_R` of `CR_R_UNIT` or `crRUnits`; empty for a name that is not of a unit."""
+def unit_subject(name: str) -> str:
+    """Return the key whose unit this key gives: `CR_R` for `CR_R_UNIT`. It is empty for any other key."""
     found = _UNIT_OF.fullmatch(name)
     return found[1] if found else ""
 
 
 def is_used(name: str) -> bool:
-    return bool(field_for(measured_by(name) or name))
+    """Tell whether a key gives a field that BEACON uses, or the unit of one."""
+    return bool(field_for(unit_subject(name) or name))
 
 
 def is_record(keys: Iterable[str]) -> bool:
-    """Whether one of these keys says which object it numbers."""
-    return any(map(_numbers_an_object, keys))
+    """Tell whether these are the keys of a flat record: one must be a designator such as `SAT1_OBJECT_DESIGNATOR`."""
+    return any(map(_is_designator_key, keys))
 
 
 @lru_cache(maxsize=8192)
-def _numbers_an_object(key: str) -> bool:
-    return field_for(heading(key)).endswith("OBJECT_DESIGNATOR")
+def _is_designator_key(key: str) -> bool:
+    return field_for(heading_key(key)).endswith("OBJECT_DESIGNATOR")
 
 
 def as_table(records: list[dict]) -> pd.DataFrame:
-    """The keys that BEACON uses, by position from 1."""
-    headings = {key: heading(key) for key in set().union(*records) if is_used(heading(key))}
+    """Return the records as a table of text, indexed from 1, with only the keys that BEACON uses."""
+    headings = {key: heading_key(key) for key in set().union(*records) if is_used(heading_key(key))}
     rows = [
         {headings[key]: as_text(value) for key, value in record.items() if key in headings and value is not None}
         for record in records
@@ -68,6 +72,7 @@ def record_text(record: dict) -> str:
 
 
 def is_quantity(value: dict) -> bool:
+    """Tell whether a JSON object is a single value, such as `{"value": 90, "units": "m"}`."""
     return (
         "value" in value
         and not any(isinstance(part, dict | list) or field_for(key) for key, part in value.items())
@@ -76,20 +81,21 @@ def is_quantity(value: dict) -> bool:
 
 
 def as_text(value: object) -> str:
-    """A JSON value as KVN would print it."""
+    """Return a JSON value as KVN would print it."""
     if isinstance(value, list):
         value = " ".join(map(str, value))
     elif isinstance(value, dict) and is_quantity(value):
         unit = value.get("units") or value.get("unit")
         value = f"{value['value']} [{unit}]" if unit and value["value"] is not None else value["value"]
-    # JSON can spell half of a character, which no other format can hold.
+    # JSON can hold a lone surrogate, which is not valid UTF-8.
     return str(value).encode(errors="replace").decode()
 
 
 def raw_fields(records: pd.DataFrame) -> pd.DataFrame:
+    """Rename a table's columns to fields, attach units from their own columns, and mark `cdm_public` summaries."""
     columns: dict[str, pd.Series] = {}
-    by_heading = records.rename(columns=heading)
-    units = {measured_by(name): name for name in by_heading}
+    by_heading = records.rename(columns=heading_key)
+    units = {unit_subject(name): name for name in by_heading}
     for name, values in by_heading.items():
         field = field_for(name)
         if "comment" in name:  # "Exclusion Volume Radius = 5.0 [m]"
@@ -98,7 +104,7 @@ def raw_fields(records: pd.DataFrame) -> pd.DataFrame:
             values = _with_units(values, texts(by_heading, units[name]), NUMBER_FIELDS[field])
         if field in (PC, LIKE_A_PC) and field in columns:
             first, second = columns[field].astype("str"), values.astype("str")
-            columns[field] = (first + BETWEEN_PCS + second).fillna(first).fillna(second)
+            columns[field] = (first + PC_SEPARATOR + second).fillna(first).fillna(second)
         elif field:
             columns[field] = columns[field].astype(object).fillna(values) if field in columns else values
     raw = pd.DataFrame(columns, index=records.index)
@@ -113,8 +119,8 @@ def raw_fields(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_units(values: pd.Series, units: pd.Series, standard: str) -> pd.Series:
-    """Only where they have to be converted."""
-    unusual = units.isin([unit for unit in units.unique() if unit and not changes_nothing(unit, standard)])
+    """Append ` [unit]` to the values whose unit needs converting."""
+    unusual = units.isin([unit for unit in units.unique() if unit and not can_ignore_unit(unit, standard)])
     if not unusual.any():
         return values
     text = clean_text(values)

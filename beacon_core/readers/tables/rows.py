@@ -1,174 +1,362 @@
-"""Tables under BEACON's column names, which are ESA's and some more: messages and outcomes."""
+"""Turn a table that has BEACON's column names (ESA's, with some additions) into messages or outcomes.
 
-import re
+`ColumnParser` parses each column. A bad cell is flagged and left blank or, if its row is useless without it, the row is
+left out. The whole table is refused only when a column as a whole looks wrong.
+"""
+
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
-from beacon_core.events.outcomes import OUTCOME_COLUMNS, PART_PREFIX
-from beacon_core.readers.cdm.fields import PC, field_name
+from beacon_core.events.outcomes import OUTCOME_COLUMNS
+from beacon_core.readers.cdm.fields import PC, add_fault, field_name
 from beacon_core.readers.notes import FileStatus
-from beacon_core.readers.tables.cells import Table
-from beacon_core.readers.tables.columns import Columns
-from beacon_core.readers.tables.headings import OUTCOME_HEADINGS, SCHEMA_NAMES
-from beacon_core.readers.tables.kinds import lacking, refusal
-from beacon_core.readers.values import YES_NO, clean_text
-from beacon_core.schema import DEFAULT_THRESHOLD, RISK_FLOOR, numbers, risk_from_pc, times
+from beacon_core.readers.tables.formats import Table
+from beacon_core.readers.tables.headings import (
+    OUTCOME_HEADINGS,
+    SCHEMA_NAMES,
+    heading_day_first,
+    heading_unit_factor,
+    heading_utc_offset,
+)
+from beacon_core.readers.tables.kinds import describe_refusal, missing_columns
+from beacon_core.readers.values import (
+    YES_NO,
+    clean_text,
+    has_time_zone,
+    heading_key,
+    is_ambiguous_date,
+    is_day_first,
+    to_ids,
+    to_names,
+    to_numbers,
+    to_scaled_quantities,
+    to_times,
+    unescape_formulas,
+)
+from beacon_core.schema import (
+    COLUMNS,
+    DEFAULT_THRESHOLD,
+    RISK_FLOOR,
+    as_strings,
+    map_distinct,
+    numbers,
+    risk_from_pc,
+    texts,
+    times,
+)
 
 MAX_DAYS_TO_TCA = 30
-# A risk and a Pc this near each other in log10 are one value, printed twice.
-_ROUNDED_RISK = 0.05
+# A risk and a Pc that differ by less than this in log10 are taken for the same value, rounded differently.
+_RISK_TOLERANCE = 0.05
 # Where more than this share of a column is out of range, its unit is wrong, and the other rows cannot be trusted.
-_MOST_OUT_OF_RANGE = 0.1
+_MAX_SHARE_OUT_OF_RANGE = 0.1
 _TOTAL = r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?"
 _AS_DIGIT = {word: str(int(meaning)) for word, meaning in YES_NO.items()}
 _NO_VALUE = "has no usable value"
+_BELOW, _ABOVE = "^ *(?:<=?|[\u2264~\u2248]) *", "^ *(?:>=?|\u2265) *"
+_NOT_A_PC = "is not a probability from 0 to 1; a logarithm belongs under risk"
+_NOT_A_TIME = "is not a time; write it as 2025-06-14T08:00:00"
+_TWO_DATES = "could be two dates; say whether the day comes first, or write it as 2025-06-14T08:00:00"
 
 
 @dataclass(frozen=True)
-class Rows:
-    """A table's messages, by data row, and what to say of the rows that were left out or had an odd cell."""
+class ParsedRows:
+    """A table's messages (or outcomes), indexed by data row, and the problems that were found in its rows."""
 
     messages: pd.DataFrame
     problems: list[tuple[FileStatus, str]]
 
 
-def part_of_archive(file_name: str) -> str | None:
-    """`train` or `test` for a file of ESA's challenge, whose ids restart in each part."""
-    found = re.match(r"(train|test)_(data|part)", re.split(r"[/\\]", file_name)[-1].lower())
-    return found[1] if found else None
+class ColumnParser:
+    """Parses the columns of one table, and collects their `problems`.
+
+    `cells` holds the non-empty rows under normalised headings. In the methods, `name` is a column, `bad` is a mask of
+    rows, and `problem` completes a sentence about the cell. With `refuse_above`, the table is refused if more than that
+    share of the rows is bad.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self.cells = _rows_with_content(table)
+        # The user's own headings, which may name a unit, a time zone or an order of dates.
+        self._heading_text = {name: own for name, own in table.own_headings.items() if heading_key(own) != name}
+        self.problems: list[tuple[FileStatus, str]] = []
+        if units := _units_row(self.cells):
+            for name, unit in units.items():
+                self._heading_text[name] = f"{self._heading_text.get(name, '')} ({unit})".strip()
+            self.cells = self.cells[1:]
+            row = ", ".join(units.values())[:60]
+            self.problems.append((FileStatus.FLAGGED, f"the row '{row}' has no number, and was taken for units"))
+        self.not_a_number = f"is not a plain number with the decimal mark '{table.decimal}'"
+        self._left_out = np.zeros(len(self.cells), dtype=bool)
+        self._faults: list[tuple[np.ndarray, str]] = []
+
+    def parse(self, name: str, *, is_needed: bool = False) -> pd.Series:
+        """Return a column with the schema's type and unit. If it `is_needed`, rows with bad cells are left out."""
+        column = COLUMNS.get(SCHEMA_NAMES.get(name, ""))
+        if column is not None and column.kind == "text":
+            return self.text(name)
+        if column is not None and column.kind == "time":
+            return self._times(name, is_needed)
+        parsed = self.numbers(name, column.unit if column else "", is_needed=is_needed)[0]
+        infinite = np.isinf(parsed)
+        return parsed.mask(infinite) if infinite.any() and not name.endswith("risk") else parsed
+
+    def text(self, name: str) -> pd.Series:
+        clean = to_ids if name.endswith("_id") else to_names
+        return map_distinct(as_strings(self.cells[name]), lambda cells: unescape_formulas(clean(cells)))
+
+    def bare_numbers(self, name: str) -> pd.Series:
+        """Return a column's plain numbers, without converting units or recording problems."""
+        return to_numbers(self.cells[name], decimal=self._table.decimal)[0]
+
+    def numbers(self, name: str, unit: str, *, is_needed: bool = False) -> tuple[pd.Series, pd.Series]:
+        """Return a column converted to `unit`, and a mask of its bad cells."""
+        parsed, is_bad = self._quantities(name, self.cells[name], unit)
+        (self.leave_out if is_needed else self.flag)(name, is_bad, self.not_a_number)
+        return parsed, is_bad
+
+    def pcs(self, name: str) -> tuple[pd.Series, pd.Series]:
+        """Return a column of Pcs, and a mask of the rows whose true Pc may be higher than the one returned.
+
+        A bound counts as its value. So `<1e-10` gives 1e-10, and `>1e-4` gives 1e-4 and is marked, as is a bad cell.
+        """
+        cells, is_above = self.cells[name], pd.Series(False, self.cells.index)
+        if not pd.api.types.is_numeric_dtype(cells):
+            cells = cells.astype("str")
+            is_above = cells.str.contains(_ABOVE)
+            cells = cells.str.replace(f"{_BELOW}|{_ABOVE}", "", regex=True)
+        pcs, is_bad = self._quantities(name, cells, "")
+        out_of_range = (pcs < 0) | (pcs > 1)
+        self.refuse_if_all(name, is_bad, self.not_a_number)
+        self.refuse_if_all(name, out_of_range, _NOT_A_PC)
+        self.flag(name, is_bad, self.not_a_number)
+        self.flag(name, out_of_range, _NOT_A_PC)
+        return pcs.mask(out_of_range), is_bad | out_of_range | is_above
+
+    def flag(self, name: str, bad: pd.Series, problem: str, *, refuse_above: float = 1.0) -> None:
+        """Record a fault on the bad rows. They are kept, since one of them may be a high-risk message."""
+        if (bad := bad & ~self._left_out).any():
+            cause = self._cause(name, bad, problem)
+            if bad.mean() > refuse_above:
+                raise BeaconError(cause)
+            self.problems.append((FileStatus.FLAGGED, f"{cause}. The rest of the row was read"))
+            self._faults.append((bad.to_numpy(), f"{name} could not be read"))
+
+    def leave_out(
+        self,
+        name: str,
+        bad: pd.Series,
+        problem: str,
+        status: FileStatus = FileStatus.SKIPPED,
+        refuse_above: float = 1.0,
+    ) -> None:
+        """Leave out the bad rows. If no row is left, refuse the table."""
+        if (bad := bad & ~self._left_out).any():
+            self._left_out |= bad.to_numpy()
+            if bad.mean() > refuse_above or self._left_out.all():
+                self.refuse(name, bad, problem)
+            self.problems.append((status, self._cause(name, bad, problem)))
+
+    def refuse(self, name: str, bad: pd.Series, problem: str) -> None:
+        """Raise BeaconError, which refuses the table, if any row is bad."""
+        if bad.any():
+            raise BeaconError(self._cause(name, bad, problem))
+
+    def refuse_if_all(self, name: str, bad: pd.Series, problem: str) -> None:
+        """Refuse the table if every cell of the column that is not empty is bad."""
+        if bad.any() and (bad | clean_text(self.cells[name]).isna()).all():
+            self.refuse(name, bad, problem)
+
+    def with_faults(self, values: pd.DataFrame) -> pd.DataFrame:
+        """Return `values` without the rows that were left out, and with flagged cells named in `faults`."""
+        if self._faults:
+            faults = texts(values, "faults").to_numpy(dtype=object, copy=True)
+            for rows, fault in self._faults:
+                add_fault(faults, rows, fault)
+            values = values.assign(faults=pd.Series(faults, values.index, dtype="str").mask(faults == ""))
+        return values[~self._left_out] if self._left_out.any() else values
+
+    def _cause(self, name: str, bad: pd.Series, problem: str) -> str:
+        row = bad.idxmax()
+        cell = self.cells.at[row, name]
+        value = "" if pd.isna(cell) or cell == "" else f" '{str(cell)[:40]}'"
+        others = f" ({bad.sum():,} rows like it)" if bad.sum() > 1 else ""
+        return f"in data row {row}{others}, {name}{value} {problem}"
+
+    def _quantities(self, name: str, cells: pd.Series, unit: str) -> tuple[pd.Series, pd.Series]:
+        may_name_unit = name in self._heading_text and not name.endswith("risk")
+        factor = heading_unit_factor(self._heading_text[name], unit) if may_name_unit else 1.0
+        return to_scaled_quantities(cells, unit, factor, self._table.decimal)
+
+    def _times(self, name: str, is_needed: bool) -> pd.Series:
+        cells = self.cells[name]
+        parsed, is_bad = to_times(cells)
+        if is_bad.any():
+            if self._day_first is None:
+                self.refuse(name, is_ambiguous_date(cells) & is_bad, _TWO_DATES)
+            parsed, is_bad = to_times(cells, day_first=self._day_first)
+        (self.leave_out if is_needed else self.flag)(name, is_bad, _NOT_A_TIME)
+        offset = name in self._heading_text and heading_utc_offset(self._heading_text[name])
+        return (parsed - offset).mask(has_time_zone(cells), parsed) if offset else parsed
+
+    @cached_property
+    def _day_first(self) -> bool | None:
+        """Whether dates start with the day, by the table's dates, else the user's choice, else a heading."""
+        names = [name for name in self.cells if name in SCHEMA_NAMES and COLUMNS[SCHEMA_NAMES[name]].kind == "time"]
+        by_cells = is_day_first(pd.concat([clean_text(self.cells[name]) for name in names], ignore_index=True))
+        by_headings = (heading_day_first(self._heading_text.get(name, "")) for name in names)
+        return next((said for said in (by_cells, self._table.day_first, *by_headings) if said is not None), None)
 
 
-def has_part(ids: pd.Series) -> bool:
-    return bool(ids.str.fullmatch(rf"{PART_PREFIX}\d+").any())
+def _units_row(cells: pd.DataFrame) -> dict[str, str]:
+    """Return the first row's text by column, if it has no number or time and so is taken for a row of units."""
+    if len(cells) < 2:
+        return {}
+    first = clean_text(cells.iloc[0].astype("str")).dropna()
+    if first.str.contains(r"^[^\w(\[]?\d|\d{4}|\d:\d\d:").any():
+        return {}
+    return {str(name): words.strip("()[] ") for name, words in first.items()}
 
 
-def with_part(file_name: str, table: pd.DataFrame) -> pd.DataFrame:
-    """The table with `train-` or `test-` before each bare number, if its file is named as ESA's are."""
-    part = part_of_archive(file_name)
-    if part is None:
-        return table
-    ids = table["event_id"]
-    return table.assign(event_id=ids.mask(ids.str.isdigit(), f"{part}-" + ids))
+def _rows_with_content(table: Table) -> pd.DataFrame:
+    """Return the cells under normalised headings, without blank rows."""
+    cells = table.cells.rename(columns=heading_key)
+    key_column = next((name for name in ("event_id", "tca") if name in cells), None)
+    if key_column is None or cells.columns.has_duplicates:
+        return cells
+    without_key = cells[clean_text(cells[key_column]).isna()]
+    blank = without_key.index[without_key.apply(clean_text).isna().all(axis=1)] if len(without_key) else []
+    return cells.drop(index=blank) if len(blank) else cells
 
 
-def messages_from(table: Table) -> Rows:
-    """Read a table of messages. An odd cell is left blank and flagged, and costs its row only if that needs it."""
-    given = Columns(table)
-    names = list(given.cells)
-    if lacking(names):
-        raise BeaconError(refusal(table))
-    if given.cells.empty:
+def messages_from_table(table: Table) -> ParsedRows:
+    """Parse a table of messages. Raise BeaconError if it cannot be used at all.
+
+    A bad cell is left blank and flagged. Its row is left out only if it cannot be placed in an event or in time.
+    """
+    parser = ColumnParser(table)
+    names = list(parser.cells)
+    if missing_columns(names):
+        raise BeaconError(describe_refusal(table))
+    if parser.cells.empty:
         raise BeaconError("it has a header but no rows")
-    if twice := [name for name in given.cells.columns[given.cells.columns.duplicated()] if name in SCHEMA_NAMES]:
+    if twice := [name for name in parser.cells.columns[parser.cells.columns.duplicated()] if name in SCHEMA_NAMES]:
         raise BeaconError(f"it has two columns named {twice[0]}; remove one")
     for name in {"event_id", "t_id"} & set(names):
-        is_total = given.text(name).str.fullmatch(_TOTAL, case=False)
-        given.leave_out(name, is_total, "is a total, so the row was left out", FileStatus.FLAGGED)
+        is_total = parser.text(name).str.fullmatch(_TOTAL, case=False)
+        parser.leave_out(name, is_total, "is a total, so the row was left out", FileStatus.FLAGGED)
 
     has_lead_times = {"event_id", "time_to_tca"} <= set(names)
     needed = ("event_id", "time_to_tca") if has_lead_times else ("created", "tca")
     others = [name for name in names if name in SCHEMA_NAMES and name != "risk"]
-    columns = {SCHEMA_NAMES[name]: given.typed(name, is_needed=name in needed) for name in others}
+    columns = {SCHEMA_NAMES[name]: parser.parse(name, is_needed=name in needed) for name in others}
     for name in needed:
-        given.leave_out(name, columns[name].isna(), _NO_VALUE)
+        parser.leave_out(name, columns[name].isna(), _NO_VALUE)
     if not has_lead_times:
-        columns |= _from_dates(given, columns)
-    columns |= _risks(given, pd.DataFrame(columns, copy=False))
-    _tidy(columns)
+        columns |= _from_dates(parser, columns)
+    columns |= _risks(parser, pd.DataFrame(columns, copy=False))
+    _fill_and_normalise(columns)
     messages = pd.DataFrame(columns, copy=False)
-    # The check guards against a wrong unit. A row whose dates bear its lead time out has the right one.
+    # This check looks for a wrong unit, so it skips the rows whose dates confirm their time to TCA.
     by_dates = (times(messages, "tca") - times(messages, "created")) / pd.Timedelta(days=1)
-    _check_days(given, messages["time_to_tca"].mask((by_dates - messages["time_to_tca"]).abs() < 0.01))
-    return Rows(given.with_faults(messages), given.problems)
+    _check_days(parser, messages["time_to_tca"].mask((by_dates - messages["time_to_tca"]).abs() < 0.01))
+    return ParsedRows(parser.with_faults(messages), parser.problems)
 
 
-def _tidy(columns: dict[str, pd.Series]) -> None:
+def _fill_and_normalise(columns: dict[str, pd.Series]) -> None:
     for name in {"t_object_type", "c_object_type"} & set(columns):
         columns[name] = columns[name].str.replace("_", " ")
     if "provider" in columns:
         named = columns["provider"].str.upper()
         columns["series"] = columns.get("series", named).fillna(named)
     if "tca" in columns:
-        # A blank cell must not part a row from its event.
+        # Fill blanks from the event's other rows, so that a blank cell does not split the event when rows are grouped.
         for name in {"tca", "t_id", "c_id"} & set(columns):
             if columns[name].hasnans:
                 columns[name] = columns[name].fillna(columns[name].groupby(columns["event_id"]).transform("last"))
 
 
-def _risks(given: Columns, others: pd.DataFrame) -> dict[str, pd.Series]:
-    """Return `risk`, the worse of a row's risk and Pc, with `stated_pc` and `pc_unread` where they apply."""
-    beside, found = pc_headings(given.cells), {}
+def _risks(parser: ColumnParser, others: pd.DataFrame) -> dict[str, pd.Series]:
+    """Return `risk`, the higher of a row's risk and log10 of its Pc, with `stated_pc` and `pc_unread` if they apply."""
+    pc_columns = pc_headings(parser.cells)
     # Beside a Pc, a column named Risk may hold the owner's own grades, such as High or 3.
-    has_risk = "risk" in given.cells and (not beside or (given.bare_numbers("risk") < 0).any())
+    has_risk = "risk" in parser.cells and (not pc_columns or (parser.bare_numbers("risk") < 0).any())
     pcs, unread = pd.Series(np.nan, others.index), pd.Series(False, others.index)
-    for name in beside or ([] if has_risk else ["stated_pc"]):
-        own, is_odd = given.pcs(name)
-        pcs, unread = pd.Series(np.fmax(pcs, own), others.index), unread | is_odd
+    if not pc_columns and not has_risk:
+        pc_columns = ["stated_pc"]
+    for name in pc_columns:
+        own, is_bad = parser.pcs(name)
+        pcs = pd.Series(np.fmax(pcs, own), others.index)
+        unread = unread | is_bad
     risk = pd.Series(risk_from_pc(pcs.to_numpy()), others.index)
     if has_risk:
         is_certain = np.fmax(numbers(others, "stated_pc"), numbers(others, "computed_pc")) == 1
-        stated, is_odd = _stated_risk(given, "risk", is_certain)
-        unread |= is_odd & pcs.isna()
-        risk = stated.mask(stated.isna() | (risk > stated + _ROUNDED_RISK), risk.clip(upper=-1e-12))
-    else:
-        found["stated_pc"] = pcs
+        stated, is_bad = _stated_risk(parser, "risk", is_certain)
+        unread |= is_bad & pcs.isna()
+        risk = stated.mask(stated.isna() | (risk > stated + _RISK_TOLERANCE), risk.clip(upper=-1e-12))
+    found = {} if has_risk else {"stated_pc": pcs}
     if unread.any():
         found["pc_unread"] = pd.Series(np.where(unread, 1.0, numbers(others, "pc_unread")), others.index)
     return found | {"risk": risk}
 
 
-def _stated_risk(given: Columns, name: str, is_certain: np.ndarray | bool = False) -> tuple[pd.Series, pd.Series]:
-    risk, is_odd = given.numbers(name, "")
-    # Zero would be a certain collision, so it can only be a probability of none.
+def _stated_risk(parser: ColumnParser, name: str, is_certain: np.ndarray | bool = False) -> tuple[pd.Series, pd.Series]:
+    """Return a column of log10 Pc, with unusable values blanked, and a mask of those."""
+    risk, is_bad = parser.numbers(name, "")
+    # A risk of 0 means a Pc of 1. Unless another column confirms that, it is more likely a Pc of 0.
     is_a_pc = (risk >= 0) & ~((risk == 0) & is_certain)
     problem = "looks like a probability; it must be log10 of Pc, such as -5 for 1e-05"
-    given.blank(name, is_a_pc, problem, refuse_above=_MOST_OUT_OF_RANGE)
-    given.refuse_if_all(name, is_odd, given.not_a_number)
-    return risk.mask(is_a_pc).clip(lower=RISK_FLOOR), is_odd | is_a_pc
+    parser.flag(name, is_a_pc, problem, refuse_above=_MAX_SHARE_OUT_OF_RANGE)
+    parser.refuse_if_all(name, is_bad, parser.not_a_number)
+    return risk.mask(is_a_pc).clip(lower=RISK_FLOOR), is_bad | is_a_pc
 
 
 def pc_headings(headings: Iterable[str]) -> list[str]:
+    """Return the headings that are a spelling of the Pc, such as `pc` or `collision_probability`."""
     return [name for name in headings if field_name(name, 0) == PC]
 
 
-def _from_dates(given: Columns, columns: dict[str, pd.Series]) -> dict[str, pd.Series]:
-    """What a table without ids or lead times needs. Its rows are then grouped into events as messages are."""
+def _from_dates(parser: ColumnParser, columns: dict[str, pd.Series]) -> dict[str, pd.Series]:
+    """Derive `time_to_tca` from the two dates, and fill in the ids by which rows are later grouped into events."""
     days = (columns["tca"] - columns["created"]) / pd.Timedelta(days=1)
     if days.max() < 0:
-        given.refuse("tca", days < -1, "is before the creation time, as in every row; are the two swapped?")
+        parser.refuse("tca", days < -1, "is before the creation time, as in every row; are the two swapped?")
     derived = {"time_to_tca": days, "event_id": columns.get("event_id", pd.Series(index=days.index, dtype="str"))}
     if "t_id" in columns and "c_id" in columns:
         for name in ("t_id", "c_id"):
             derived[name] = columns[name].mask(columns[name].isna() & derived["event_id"].isna(), "UNKNOWN")
     else:
-        given.leave_out("event_id", derived["event_id"].isna(), _NO_VALUE)
+        parser.leave_out("event_id", derived["event_id"].isna(), _NO_VALUE)
     return derived
 
 
-def outcomes_from(table: Table) -> Rows:
-    """Read one row an event, with OUTCOME_COLUMNS. `threshold` is the one that `high_risk` was made with."""
-    given = Columns(table)
-    if "event_id" not in given.cells or not {"true_risk", "high_risk"} & set(given.cells):
+def outcomes_from_table(table: Table) -> ParsedRows:
+    """Parse one row per event into OUTCOME_COLUMNS. `threshold` is the one that defined `high_risk`."""
+    parser = ColumnParser(table)
+    if "event_id" not in parser.cells or not {"true_risk", "high_risk"} & set(parser.cells):
         raise BeaconError("an outcomes file needs the column event_id, and true_risk or high_risk")
-    given.cells = given.cells.reindex(columns=["event_id", "time_to_tca", *OUTCOME_HEADINGS])
-    given.cells["high_risk"] = clean_text(given.cells["high_risk"]).str.lower().replace(_AS_DIGIT)
-    found = {name: given.typed(name, is_needed=True) for name in given.cells if name != "true_risk"}
-    given.leave_out("event_id", found["event_id"].isna(), _NO_VALUE)
-    given.leave_out("high_risk", found["high_risk"].notna() & ~found["high_risk"].isin([0, 1]), "is not 0 or 1")
-    _check_days(given, found["time_to_tca"])
-    found["final_risk"] = _stated_risk(given, "true_risk")[0]
+    parser.cells = parser.cells.reindex(columns=["event_id", "time_to_tca", *OUTCOME_HEADINGS])
+    parser.cells["high_risk"] = clean_text(parser.cells["high_risk"]).str.lower().replace(_AS_DIGIT)
+    found = {name: parser.parse(name, is_needed=True) for name in parser.cells if name != "true_risk"}
+    parser.leave_out("event_id", found["event_id"].isna(), _NO_VALUE)
+    parser.leave_out("high_risk", found["high_risk"].notna() & ~found["high_risk"].isin([0, 1]), "is not 0 or 1")
+    _check_days(parser, found["time_to_tca"])
+    found["final_risk"] = _stated_risk(parser, "true_risk")[0]
     found["threshold"] = found["threshold"].fillna(DEFAULT_THRESHOLD)
-    outcomes = given.with_faults(pd.DataFrame(found))[list(OUTCOME_COLUMNS)]
-    return Rows(outcomes.dropna(subset=["final_risk", "high_risk"], how="all"), given.problems)
+    outcomes = parser.with_faults(pd.DataFrame(found))[list(OUTCOME_COLUMNS)]
+    return ParsedRows(outcomes.dropna(subset=["final_risk", "high_risk"], how="all"), parser.problems)
 
 
-def _check_days(given: Columns, days: pd.Series) -> None:
+def _check_days(parser: ColumnParser, days: pd.Series) -> None:
+    """Leave out rows too far from TCA. Refuse the table if its times to TCA seem to have the wrong unit or sign."""
     too_far = days.abs() > MAX_DAYS_TO_TCA
     problem = f"is beyond {MAX_DAYS_TO_TCA} days; the unit must be days, not hours, minutes or seconds"
-    given.leave_out("time_to_tca", too_far, problem, refuse_above=_MOST_OUT_OF_RANGE)
+    parser.leave_out("time_to_tca", too_far, problem, refuse_above=_MAX_SHARE_OUT_OF_RANGE)
     if days.max() <= 0:
-        given.refuse("time_to_tca", days < -1, "is negative throughout; it must count the days left before TCA")
+        parser.refuse("time_to_tca", days < -1, "is negative throughout; it must count the days left before TCA")

@@ -1,1 +1,0 @@
-"""Getting messages into the workspace, and reading them again when the reader has changed."""

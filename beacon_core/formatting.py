@@ -1,0 +1,94 @@
+"""Numbers and users' text in words. Two probabilities never look alike: a Pc is 1.2e-05, and a chance is 12%."""
+
+import math
+import re
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # `beacon --help` imports this module, and pandas is slow to import
+    import pandas as pd
+
+# All but the tab and the line feed.
+CONTROL_CHARACTERS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+
+
+def format_pc(pc: float) -> str:
+    if math.isnan(pc):
+        return "not known"
+    if pc < 1.01e-30:  # risks are floored there
+        return "0" if pc == 0 else "under 1e-30"
+    return f"{pc:.1e}"
+
+
+def format_limit(pc: float) -> str:
+    """Return a limit with just the digits that it has, as in `1e-04` or `1.25e-05`."""
+    return re.sub(r"\.?0*e", "e", f"{pc:.3e}")
+
+
+def round_two_digits(value: float, *, up: bool) -> float:
+    """Round a figure that is not negative to the two digits that are printed, on the side that is safe for it."""
+    if not value > 0:
+        return value
+    digits = Context(prec=2, rounding=ROUND_CEILING if up else ROUND_FLOOR)
+    return float(digits.create_decimal(f"{value:.12g}"))
+
+
+def format_speed(dv_m_s: float) -> str:
+    return f"{dv_m_s:.4g} m/s" if abs(dv_m_s) >= 1 else f"{100 * dv_m_s:.4g} cm/s"
+
+
+def format_burn(dv_m_s: float) -> str:
+    return f"{format_speed(abs(dv_m_s))} {'forward' if dv_m_s > 0 else 'backward'}"
+
+
+def format_time(time: "pd.Timestamp") -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC"
+
+
+def format_chance(chance: float) -> str:
+    if math.isnan(chance):
+        return "not given"
+    return "<0.1%" if chance < 0.001 else f"{chance:.1%}"
+
+
+def format_count(number: float, noun: str) -> str:
+    return f"{number:,.10g} {noun}{'' if number == 1 else 's'}"
+
+
+def format_lead_time(days: float) -> str:
+    """`6 hours`, `1 day` or `2.5 days`."""
+    return f"{24 * days:g} hours" if days < 1 else f"{days:g} day{'' if days == 1 else 's'}"
+
+
+def format_duration(days: float) -> str:
+    """`2 d 05 h` or `3 h 20 min`."""
+    hours, minutes = divmod(int(max(days, 0) * 24 * 60 + 1e-6), 60)
+    return f"{hours // 24} d {hours % 24:02d} h" if hours >= 24 else f"{hours} h {minutes:02d} min"
+
+
+def to_hours(spans: "pd.Series") -> "pd.Series":
+    return spans.dt.total_seconds() / 3600
+
+
+def format_durations(spans: "pd.Series") -> "pd.Series":
+    """Empty where unknown."""
+    days = to_hours(spans) / 24
+    return (
+        days.map(lambda left: "passed" if left < 0 else format_duration(left), na_action="ignore")
+        .astype("str")
+        .fillna("")
+    )
+
+
+def escape(text: object) -> str:
+    """Return text that Markdown renders as itself.
+
+    An empty span stops an address from becoming a link, a :name: an icon, and -> an arrow. It is not copied.
+    """
+    pieces = re.split(
+        r"(?<=@)|(?<=:)(?=//|(?!\d\d:)[\w+/-]+:)|(?<=www)(?=\.)|(?<=[<>~-])(?=[>=-]+(?:\s|$))",
+        str(text),
+        flags=re.IGNORECASE,
+    )
+    escaped = (re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", piece) for piece in pieces)
+    return ":gray[]".join(escaped).replace("\n", "  \n")

@@ -1,0 +1,68 @@
+"""How the team has done: its reds, how promptly they were decided, and the dismissals that turned out wrong."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.evaluation.track_record import month_of
+from beacon_core.schema import times
+from beacon_core.triage.decisions import Status, was_seen
+from beacon_core.triage.queue import object_names
+from beacon_core.triage.settings import Band, Settings, deadlines
+from beacon_core.triage.timelines import Timelines
+
+
+@dataclass(frozen=True, eq=False)
+class MonthlyReview:
+    """`reds` has a row for each event that was ever red: month, satellite, `due` and `in_time`.
+
+    One is due if it was here, and red, before a deadline that has passed; and in time if decided as a red by then.
+    `dismissed` has a row for each dismissed event for which a red message came later.
+    """
+
+    reds: pd.DataFrame
+    dismissed: pd.DataFrame
+
+    def months(self) -> list[str]:
+        return sorted(set(self.reds["month"]) - {""}, reverse=True)
+
+    def of_month(self, month: str | None) -> "MonthlyReview":
+        if month is None:
+            return self
+        return MonthlyReview(*(rows[rows["month"] == month] for rows in (self.reds, self.dismissed)))
+
+    def by(self, column: str) -> pd.DataFrame:
+        """reds, due and in_time for each month or satellite."""
+        groups = self.reds.groupby(column)
+        return groups[["due", "in_time"]].sum().assign(reds=groups.size())[["reds", "due", "in_time"]].reset_index()
+
+
+def review_events(
+    timelines: Timelines, decisions: pd.DataFrame, settings: Settings, now: pd.Timestamp, since: pd.Timestamp | None
+) -> MonthlyReview:
+    """Nobody could decide on a message before it arrived, or before `since`."""
+    timeline, events = timelines.timeline, timelines.events
+    is_red = timeline.without_candidates(timelines.known) & timeline.is_red
+    red_messages = timelines.messages[is_red]
+    events = events.assign(month=month_of(events["tca"]), objects=object_names(events))
+
+    created, arrived = times(red_messages, "created"), times(red_messages, "arrived")
+    first_red = created.mask(arrived > created, arrived).clip(lower=since).groupby(red_messages["event_id"]).min()
+    first_decided = decisions[decisions["band"] == Band.RED].groupby("event_id")["decided_at"].min()
+    reds = events[events["event_id"].isin(first_red.index)].set_index("event_id")
+    deadline = deadlines(reds.join(settings.own_limits(reds)))
+    due = (first_red.reindex(reds.index) < deadline) & (deadline <= now)
+    reds = reds[["month", "satellite"]].assign(due=due, in_time=due & (first_decided.reindex(reds.index) <= deadline))
+
+    dismissed = _later_red(red_messages, decisions).merge(events[["event_id", "month", "objects"]], on="event_id")
+    return MonthlyReview(reds, dismissed)
+
+
+def _later_red(red_messages: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
+    """Each event's first dismissal, with the highest red Pc that its author had not seen, where there is one."""
+    dismissals = decisions[decisions["status"] == Status.DISMISS].drop_duplicates("event_id").set_index("event_id")
+    messages = red_messages[red_messages["event_id"].isin(dismissals.index)]
+    unseen = messages[~was_seen(messages, dismissals, messages["event_id"])]
+    later_pc = np.power(10.0, unseen.groupby("event_id")["risk"].max()).rename("later_pc")
+    return dismissals[["decided_at", "name", "note", "band", "pc"]].join(later_pc, how="inner").reset_index()

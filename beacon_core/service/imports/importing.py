@@ -1,0 +1,304 @@
+"""Import files into the workspace. One bad file never keeps the others out, and an unchanged one is not read twice."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+from beacon_core.errors import BeaconError
+from beacon_core.events.geometry import check_radius
+from beacon_core.formatting import format_count
+from beacon_core.readers.archive import part_of_archive
+from beacon_core.readers.notes import FileNote, FileStatus, describe_nothing_read, with_status
+from beacon_core.readers.reader import READER_VERSION, Batch, Reader
+from beacon_core.readers.sources import Source, UnopenedFile, find_files, is_missing, name_of
+from beacon_core.readers.tables.headings import HeadingChoices
+from beacon_core.service.clock import Clock
+from beacon_core.service.imports.early_checks import EarlyChecks
+from beacon_core.service.imports.tables import IncomingTables
+from beacon_core.store.connection import STORE_ERRORS
+from beacon_core.store.imports import INTERRUPTED, ImportCounts
+from beacon_core.store.messages import add_checks, update_checks
+from beacon_core.store.staging import FileRecord, LastImport, Staging, TruncatedFile, open_staging
+from beacon_core.store.watcher_log import Page
+from beacon_core.store.workspace import Workspace
+
+MAX_PREFIX = 40
+_NAMES_KEPT = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions:
+    """`prefix` goes before the ids in tables. `again` reads every file, even one that is unchanged or was undone.
+
+    `page` is the page of a feed that these files hold, and `is_refresh` says that they answer a query for one event.
+    """
+
+    page: Page | None = None
+    is_refresh: bool = False
+    records_failure: bool = True
+    radius_m: float | None = None
+    prefix: str = ""
+    again: bool = False
+    choices: HeadingChoices = field(default_factory=HeadingChoices)
+
+    def __post_init__(self) -> None:
+        check_radius(self.radius_m)
+        if len(self.prefix) > MAX_PREFIX or not self.prefix.isprintable():
+            raise BeaconError(f"A prefix is plain text of at most {MAX_PREFIX} characters, such as week2-.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportReport:
+    """`number` is None where every file was unchanged, so that there was nothing to record.
+
+    `kept_out` counts the messages that stay out because their import was undone. `id_clash` says that a table was
+    refused for its ids, which a prefix would mend. `failure` is why the import as a whole did not do what was asked.
+    """
+
+    number: int | None
+    counts: ImportCounts
+    stray_outcomes: int = 0
+    unchanged_files: int = 0
+    kept_out: int = 0
+    notes: tuple[FileNote, ...] = ()
+    warnings: tuple[str, ...] = ()
+    id_clash: bool = False
+    failure: str | None = None
+
+    def refused_whole(self) -> set[str]:
+        """Return the origins of the files of which nothing was taken."""
+        skipped, read = (with_status(self.notes, status) for status in (FileStatus.SKIPPED, FileStatus.READ))
+        return {note.origin for note in skipped} - {note.origin for note in read}
+
+    def __str__(self) -> str:
+        counts = self.counts
+        parts = [
+            f"Added {counts}.",
+            f"Already in the workspace: {format_count(counts.already_there, 'message')}.",
+        ]
+        if self.unchanged_files:
+            parts.append(f"Unchanged, so not read again: {format_count(self.unchanged_files, 'file')}.")
+        if self.stray_outcomes:
+            parts.append(f"Outcomes that match no event there: {self.stray_outcomes:,}; check their ids.")
+        if self.number is not None:
+            parts.append(f"This is import {self.number}.")
+        return " ".join(parts)
+
+
+def import_files(
+    store: Workspace, items: Sequence[Path | Source], options: ImportOptions, clock: Clock
+) -> ImportReport:
+    if not items:
+        raise BeaconError(describe_nothing_read([]))
+    with closing(EarlyChecks(store.settings.read(), options.radius_m)) as checks:
+        report = _import_on_record(store, items, options, clock, checks)
+        if report.number is not None:
+            with suppress(*STORE_ERRORS):  # the messages are in, and a load checks those that are left
+                for results in checks.results():
+                    add_checks(store.path, results)
+                update_checks(store.path, of_import=report.number)
+    return report
+
+
+def _import_on_record(
+    store: Workspace, items: Sequence[Path | Source], options: ImportOptions, clock: Clock, checks: EarlyChecks
+) -> ImportReport:
+    with open_staging(store.path) as staging:
+        try:
+            return _Import(staging, items, options, clock, checks).run()
+        except BaseException as error:
+            # If even this cannot be written, the import stays on record as unfinished, which alarms as well.
+            with suppress(Exception):
+                if options.records_failure:
+                    staging.fail(str(error) or INTERRUPTED)
+                else:
+                    staging.withdraw()
+            raise
+
+
+class _Import:
+    """A file's origin is the digest of its content, by which the workspace remembers it."""
+
+    def __init__(
+        self,
+        staging: Staging,
+        items: Sequence[Path | Source],
+        options: ImportOptions,
+        clock: Clock,
+        checks: EarlyChecks,
+    ) -> None:
+        self._checks = checks
+        self._staging, self._items, self._options, self._clock = staging, items, options, clock
+        self._reader = Reader(keep_text=True, choices=options.choices)
+        self._tables = IncomingTables(staging, options.prefix, clock.real())
+        self._read: set[tuple[str, str]] = set()  # origins with their names
+        self._reported_before: set[str] = set()
+        self._unasked: set[str] = set()
+        self._passed_over: list[LastImport] = []
+        self._held_too: list[tuple[Source | UnopenedFile, str, LastImport]] = []
+        self._truncated_files: dict[str, TruncatedFile] = {}
+        self._grown: list[tuple[str, TruncatedFile]] = []
+        more = f" and {len(items) - _NAMES_KEPT:,} more" if len(items) > _NAMES_KEPT else ""
+        self._source = ", ".join(map(name_of, items[:_NAMES_KEPT])) + more
+
+    def run(self) -> ImportReport:
+        for batch in self._batches():
+            messages = self._tables.admit(batch.table, batch.messages) if batch.table else batch.messages
+            self._checks.start(messages, self._staging.stage(messages))
+        standing = [reading for reading in self._passed_over if not reading.undone]
+        held = sum(reading.messages for reading in standing)
+        undone = sum(reading.messages for reading in self._passed_over) - held
+        if self._staging.number is not None:
+            return self._commit(len(standing), held, undone)
+        if not self._passed_over:
+            raise BeaconError(describe_nothing_read([]))
+        return ImportReport(
+            number=None, counts=ImportCounts(already_there=held), unchanged_files=len(standing), kept_out=undone
+        )
+
+    def _batches(self) -> Iterator[Batch]:
+        try:
+            for found in find_files(self._items):
+                if origin := self._origin_if_due(found):
+                    self._begin()
+                    yield from self._reader.read(found, origin)
+            if self._staging.number is not None:
+                for found, origin, reading in self._held_too:
+                    self._passed_over.remove(reading)
+                    self._note_read(found, origin)
+                    yield from self._reader.read(found, origin)
+        except BeaconError:
+            self._begin()  # a refusal of the whole import goes on record too
+            raise
+        yield from self._reader.finish()
+
+    def _begin(self) -> None:
+        if self._staging.number is None:
+            options, source = self._options, self._source
+            self._staging.begin(
+                source,
+                self._clock.real(),
+                options.radius_m,
+                options.prefix,
+                options.choices.key,
+                is_refresh=options.is_refresh,
+            )
+
+    def _origin_if_due(self, found: Source | UnopenedFile) -> str | None:
+        """The file's origin, unless there is no reason to read it."""
+        origin, name = file_digest(found), PurePath(found.name).name
+        asked = self._is_asked(found)
+        # A path that cannot be opened has no content to be unchanged, so it is a failure every time.
+        is_failure = isinstance(found, UnopenedFile) and not found.in_folder
+        last = None if is_failure or self._options.page else self._staging.last_import(origin, name)
+        if last is not None and not self._is_due(last, asked):
+            self._passed_over.append(last)
+            if self._must_hold_too(origin, last, asked):
+                self._held_too.append((found, origin, last))
+            return None
+        if last is not None and not last.settled:
+            self._reported_before.add(origin)
+        self._note_read(found, origin)
+        return origin
+
+    def _is_asked(self, found: Source | UnopenedFile) -> bool:
+        return self._options.again or not found.in_folder
+
+    def _note_read(self, found: Source | UnopenedFile, origin: str) -> None:
+        name = PurePath(found.name).name
+        self._read.add((origin, name))
+        if not self._is_asked(found):
+            self._unasked.add(origin)
+        if isinstance(found, UnopenedFile):
+            return
+        if found.may_be_truncated():
+            self._truncated_files[origin] = TruncatedFile(name, found.size, origin)
+        for end in self._staging.truncated_files(name):
+            if end.size < found.size and file_digest(Source(found.name, found.read(end.size))) == end.digest:
+                self._grown.append((origin, end))
+
+    def _must_hold_too(self, origin: str, last: LastImport, asked: bool) -> bool:
+        """Tell whether an unchanged file is part of this import, so that it stays if the earlier one is undone.
+
+        One that merely still lies in the same folder is not, or no file in an inbox could ever be taken back.
+        """
+        options = self._options
+        is_read_alike = last.prefix == options.prefix and (
+            last.headings == options.choices.key or not HeadingChoices.had_given(last.headings)
+        )
+        is_brought_again = asked or not self._staging.came_from(origin, self._source)
+        return last.settled and not last.undone and is_read_alike and is_brought_again
+
+    def _is_due(self, last: LastImport, asked: bool) -> bool:
+        if last.undone:
+            return asked
+        options = self._options
+        if options.again or last.reader != READER_VERSION or options.radius_m not in (None, last.radius_m):
+            return True
+        # On a folder, these are for the tables that were refused. The others would come in a second time.
+        other_prefix = options.prefix not in ("", last.prefix)
+        other_headings = options.choices.key not in ("", last.headings)
+        if last.settled:
+            return asked and (other_prefix or (other_headings and bool(options.choices.given)))
+        return asked or other_prefix or other_headings
+
+    def _commit(self, unchanged_files: int, held: int, undone: int) -> ImportReport:
+        checked = self._tables.check(self._reader.outcomes)
+        refused_names = {(file.name, file.origin) for file in checked.refused}
+        notes = [note for note in self._reader.notes if (note.file, note.origin) not in refused_names] + checked.notes
+        skipped = with_status(notes, FileStatus.SKIPPED)
+        with self._staging.committing():
+            added = self._staging.add_messages(
+                self._reader.files,
+                self._clock.real(),
+                refused=checked.refused,
+                unasked=self._unasked,
+                grown=self._grown,
+            )
+            self._staging.record_truncated_files(self._truncated_files)
+            strays = self._staging.add_outcomes(checked.outcomes)
+            counts = ImportCounts(
+                added.messages, added.already_there + held, added.events, len(checked.outcomes), len(skipped)
+            )
+            unsettled = {note.origin for note in skipped} | set(added.held_back)
+            alarming = any(note.origin not in self._reported_before for note in skipped)
+            self._staging.finish(counts, alarming, notes, self._file_records(notes, unsettled))
+            if self._options.page is not None:
+                self._staging.move_cursor(self._options.page)
+        return ImportReport(
+            number=self._staging.number,
+            counts=counts,
+            stray_outcomes=strays,
+            unchanged_files=unchanged_files,
+            kept_out=undone + sum(added.held_back.values()),
+            notes=tuple(notes),
+            warnings=tuple(checked.warnings),
+            id_clash=bool(checked.refused),
+            failure=self._failure(notes),
+        )
+
+    def _file_records(self, notes: list[FileNote], unsettled: set[str]) -> list[FileRecord]:
+        messages: Counter[str] = Counter()
+        for note in notes:
+            messages[note.origin] += note.messages
+        return [
+            FileRecord(origin, name, READER_VERSION, messages[origin], origin not in unsettled)
+            for origin, name in self._read
+        ]
+
+    def _failure(self, notes: list[FileNote]) -> str | None:
+        for item in filter(is_missing, self._items):
+            return f"{name_of(item)}: no such file or folder."
+        if with_status(notes, FileStatus.READ) or any(reading.settled for reading in self._passed_over):
+            return None
+        return describe_nothing_read(notes)
+
+
+def file_digest(found: Source | UnopenedFile) -> str:
+    if isinstance(found, UnopenedFile):
+        return hashlib.sha256(f"{found.name}\n{found.cause}".encode()).hexdigest()
+    # The same rows under the name of another part of ESA's archive are other events.
+    return found.digest() + (part_of_archive(found.name) or "")

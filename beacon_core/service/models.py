@@ -1,0 +1,116 @@
+"""Which model ranks which data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from beacon_core.errors import BeaconError, describe_error
+from beacon_core.model.bundle import (
+    PUBLIC_MODEL,
+    REAL_MODEL,
+    SIMULATED_MODEL,
+    Bundle,
+    Card,
+    Model,
+    available_bundles,
+    find_bundle,
+    load_model,
+    read_bundle,
+)
+from beacon_core.model.model_set import Models, null_model
+from beacon_core.model.target import PredictionTarget
+from beacon_core.service.jobs import shared_cache
+from beacon_core.service.sources import MessageSource
+from beacon_core.triage.settings import MODEL_FIELDS, Settings
+
+Name = TypeVar("Name", bound=str | Path)
+
+
+def names_in_use(data: MessageSource, chosen: Mapping[PredictionTarget, Name]) -> list[Name | str]:
+    """One for each kind of message in the data. The model follows the data, unless the user chose one of its kind."""
+    defaults = {
+        PredictionTarget.STILL_RED: PUBLIC_MODEL,
+        PredictionTarget.FINAL_RISK: SIMULATED_MODEL if data.simulated else REAL_MODEL,
+    }
+    return [chosen.get(target, defaults[target]) for target in data.targets]
+
+
+def open_models(name: str | Path | None, data: MessageSource, settings: Settings | None = None) -> Models:
+    """Return the models for a queue: the one that is named, which must open, or else the team's."""
+    if name:
+        return Models((open_model(name),))
+    return open_chosen(data, {} if settings is None else team_choice(settings, data))
+
+
+def team_choice(settings: Settings, data: MessageSource) -> dict[PredictionTarget, str]:
+    """Return the stored choices that exist and suit the data. A simulated model ranks real events only when named."""
+    choice = {}
+    for target, field in MODEL_FIELDS.items():
+        if (name := getattr(settings, field)) in available_bundles():
+            card = card_if_readable(name)
+            if card is None or data.simulated or not card.simulated:
+                choice[target if card is None else card.target] = name
+    return choice
+
+
+def card_if_readable(name: str | Path) -> Card | None:
+    try:
+        return open_bundle(name).card
+    except Exception:  # opening it for use will give the cause
+        return None
+
+
+def open_chosen(data: MessageSource, chosen: Mapping[PredictionTarget, str | Path]) -> Models:
+    """Return the chosen models, or the defaults. No fault of theirs may stop a queue."""
+    try:
+        is_mixed = data.counts.simulated and not data.simulated and PredictionTarget.FINAL_RISK not in chosen
+        for_simulated = open_model(SIMULATED_MODEL) if is_mixed else None
+        return Models(tuple(map(open_model, names_in_use(data, chosen))), for_simulated=for_simulated)
+    except Exception as error:
+        return null_models(data, describe_error(error))
+
+
+def null_models(data: MessageSource, cause: str) -> Models:
+    return Models(tuple(map(null_model, data.targets)), f"There is no usable model, so the queue goes by Pc. {cause}")
+
+
+def require_usable(models: Models) -> Models:
+    """Return the models, for work that is about them and cannot go by Pc."""
+    if models.failure:
+        raise BeaconError(models.failure)
+    return models
+
+
+def open_bundle(name: str | Path) -> Bundle:
+    folder = find_bundle(name).absolute()
+    return _bundle(folder, folder.stat().st_mtime_ns)
+
+
+def open_model(name: str | Path) -> Model:
+    return _model(open_bundle(name))
+
+
+def describe_missing_model(name: str) -> str:
+    return f"There is no model named {name}, so another is in use. It may have been deleted."
+
+
+def stored_model_warnings(settings: Settings) -> list[str]:
+    stored = [getattr(settings, field) for field in MODEL_FIELDS.values()]
+    return [describe_missing_model(name) for name in stored if name and name not in available_bundles()]
+
+
+@shared_cache(16)
+def _bundle(folder: Path, changed_ns: int) -> Bundle:
+    return read_bundle(folder)
+
+
+@shared_cache(4)
+def _model(bundle: Bundle) -> Model:
+    return load_model(bundle)
+
+
+def with_base_rate(base_rate: float | None, settings: Settings, models: Models, *, named: bool) -> Settings:
+    """A base rate is for full messages, unless the user named another model: 2% must not calm public reds unasked."""
+    if base_rate is None:
+        return settings
+    return settings.with_base_rate(models.each[0].target if named else PredictionTarget.FINAL_RISK, base_rate)

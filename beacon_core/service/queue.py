@@ -1,0 +1,337 @@
+"""Build the queue. The pages, the commands, the Python interface and the watcher all use `open_queue`.
+
+The stages are: forecast each event, rank them, weigh the decisions on them, and apply those to the ranking. Each stage
+is cached by its inputs, so a control that changes only a later stage scores nothing again.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import pandas as pd
+
+from beacon_core.errors import BeaconError
+from beacon_core.events.pc_3d import needs_3d_check
+from beacon_core.events.timeline import describe_horizon
+from beacon_core.formatting import format_count
+from beacon_core.manoeuvres.plan import burns_on_record
+from beacon_core.model.model_set import Models
+from beacon_core.service.context import Context
+from beacon_core.service.event_cache import Tables, cache_for
+from beacon_core.service.jobs import shared_cache
+from beacon_core.service.sources import Dataset, MessageSource
+from beacon_core.store.workspace import Workspace
+from beacon_core.triage.alarms import Alarm, AlarmKind, event_alarms, feed_alarms
+from beacon_core.triage.columns import MESSAGE_COLUMNS
+from beacon_core.triage.decisions import (
+    DecisionStates,
+    apply_decisions,
+    decision_states,
+    no_decision_states,
+    reviews_used,
+)
+from beacon_core.triage.forecast import Forecast, forecast_events
+from beacon_core.triage.handover import Handover, HandoverRecord, Period, ReportFiles, build_handover
+from beacon_core.triage.queue import Ranking, rank_events, renumber
+from beacon_core.triage.satellites import SILENCE_WINDOW, silent_satellites
+from beacon_core.triage.settings import Settings
+from beacon_core.triage.timelines import MAX_CLOCK_SKEW, Moment, Timelines, build_timelines, could_govern
+from beacon_core.triage.worsening import EventHistory
+
+# While the clock runs, a table this old is still used. So an alarm for a deadline may come this much later.
+_TABLE_LASTS = "10s"
+_BEFORE_ANY_MESSAGE = pd.Timestamp("1900-01-01", tz="UTC")
+
+
+@dataclass(frozen=True, eq=False)
+class _Records:
+    """The decisions and remarks at one revision of the store. `newest_ids` has the id of the newest of each."""
+
+    newest_ids: tuple[int, int]
+    decisions: pd.DataFrame
+    remarks: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Queue:
+    """The events of a source, ranked by some models at one time. `as_of` is None where no clock applies."""
+
+    context: Context
+    source: MessageSource
+    models: Models
+    as_of: pd.Timestamp | None
+
+    @property
+    def settings(self) -> Settings:
+        return self.context.settings
+
+    @property
+    def now(self) -> pd.Timestamp:
+        return self.as_of or self.context.clock.real()
+
+    @property
+    def live(self) -> bool:
+        """Whether it follows the real time."""
+        return self.as_of is not None and self.context.clock.is_running
+
+    @property
+    def is_replay(self) -> bool:
+        """Whether it shows a chosen time. Later messages and decisions are then hidden."""
+        return self.as_of is not None and not self.live
+
+    @property
+    def all_past(self) -> bool:
+        """Whether these are files whose events are all over. They are listed whole, and not as an empty queue."""
+        last_tca = self.source.whole().last_tca if self.context.is_preview else None
+        return last_tca is not None and self.as_of is not None and last_tca < self.as_of
+
+    def is_look_back(self, horizon: str) -> bool:
+        """Tell whether a horizon hides the newest messages of open events. A finished table has no open events."""
+        return horizon != "latest" and not self.source.finished
+
+    def moment(self, horizon: str = "latest") -> Moment:
+        return Moment(self._newest_written, self.live, horizon, self.settings.bands)
+
+    @cached_property
+    def _newest_written(self) -> pd.Timestamp | None:
+        """The clock, set back to the newest message before it. So scores change with messages, not at every tick."""
+        return self.as_of and (self.source.newest_written(self.as_of) or _BEFORE_ANY_MESSAGE)
+
+    @property
+    def _ranked_at(self) -> pd.Timestamp | None:
+        """The clock, rounded up to the minute if it runs, so that a ranking lasts that long."""
+        if self.as_of is None or self.all_past:
+            return None
+        return self.as_of.ceil("min") if self.live else self.as_of
+
+    def forecast(self, horizon: str = "latest") -> Forecast:
+        return _forecast(self.source, self.models, self.moment(horizon))
+
+    def ranking(self, horizon: str = "latest", order: str = "model") -> Ranking:
+        return _ranking(self.forecast(horizon), self.settings, order, self._ranked_at)
+
+    def all_events(self, horizon: str = "latest", order: str = "model") -> pd.DataFrame:
+        """Return one row for each event, past or open, in ranked order, with columns.DECIDED."""
+        now = None if self.all_past else self.as_of
+        if now is not None and self.live:
+            now = now.floor(_TABLE_LASTS)
+        counts = len(self.decisions), len(self.remarks)
+        return _decided(self.source, self.moment(horizon), self.ranking(horizon, order), self._records, counts, now)
+
+    def table(self, horizon: str = "latest", order: str = "model", *, with_past: bool = False) -> pd.DataFrame:
+        """Return the open events, ranked from 1, with columns.DECIDED. `with_past` lists the others after them."""
+        events = self.all_events(horizon, order)
+        if not events["past"].any():
+            return events
+        return renumber(events.sort_values("past", kind="stable") if with_past else events[~events["past"]])
+
+    def weigh(self, decisions: pd.DataFrame) -> DecisionStates:
+        """Return the state that some events would be in after these decisions, which need not be stored."""
+        ids = decisions["event_id"].tolist()
+        return _weigh(_queue_timelines(self.source, ids, self.moment()), self.ranking(), decisions)
+
+    def messages_of(self, ids: Iterable[str]) -> Dataset:
+        """Return the messages of a few events, with all their columns."""
+        return _of_events(self.source, tuple(ids))
+
+    def timelines(self, ids: Iterable[str], horizon: str) -> Timelines:
+        return _timelines(self.messages_of(ids), self.moment(horizon))
+
+    @cached_property
+    def decisions(self) -> pd.DataFrame:
+        """The decisions that were made by the clock's time, oldest first."""
+        return self._made_by_now(self._records.decisions, "decided_at")
+
+    @cached_property
+    def remarks(self) -> pd.DataFrame:
+        return self._made_by_now(self._records.remarks, "at")
+
+    def _made_by_now(self, entries: pd.DataFrame, time_column: str) -> pd.DataFrame:
+        return entries[entries[time_column] <= self.as_of] if self.is_replay else entries
+
+    @cached_property
+    def _records(self) -> _Records:
+        # Decisions on events that are over count only toward today's budget, and today began yesterday at the earliest.
+        yesterday = self.now.floor("D") - pd.Timedelta(days=1)
+        since, store = min(self.source.first_end or yesterday, yesterday), self.context.store
+        return _read_records(store, since, store.decisions.newest(), self.source)
+
+    @property
+    def newest_ids(self) -> tuple[int, int]:
+        """The ids of the newest decision and the newest remark that this queue knows of."""
+        return self._records.newest_ids
+
+    def reviews_used(self) -> int:
+        """Count the events that have been decided today."""
+        return reviews_used(self.decisions, self.now, self.settings)
+
+    def count_past(self, horizon: str) -> int:
+        if self.context.is_team:
+            return self.context.store.counts(self.now).past_events
+        return int((self.forecast(horizon).events["ends"] < self.now).sum())
+
+    def warnings(self, horizon: str = "latest") -> list[str]:
+        """Return the reasons not to take this queue at its face value."""
+        found = [*self.forecast(horizon).warnings, *self.future_warnings(), *self._silent_satellites()]
+        if self.is_look_back(horizon):
+            found.append(
+                f"This is a look-back {describe_horizon(horizon)}. Newer messages, and any red that they bring, are "
+                "hidden. To see events as they stand, set Horizon to latest, under More or in the sidebar."
+            )
+        return found
+
+    def future_warnings(self) -> list[str]:
+        """Return a warning if any message is dated after the real time."""
+        ids = self.source.written_after(self.context.clock.real() + MAX_CLOCK_SKEW)
+        if ids.empty:
+            return []
+        if self.as_of is None:
+            effect = "is taken as the newest of its series"
+        elif self.live:
+            effect = "counts at once only if it is red or makes its event worse"
+        else:
+            effect = "is hidden until the clock reaches it"
+        count = format_count(len(ids), "message")
+        return [f"{count} dated in the future, such as for event {ids.iloc[0]}. Each {effect}."]
+
+    def _silent_satellites(self) -> list[str]:
+        """Return a warning for each satellite whose messages have stopped.
+
+        This reads a month of messages. A silence takes hours to begin, so it is looked for once an hour. One message
+        ends it, so while there is one it is checked after every import.
+        """
+        if not self.settings.fleet:
+            return []
+        hour, newest = self.now.ceil("h"), self._newest_written
+        if not _silent_satellites(self.context, hour, newest and newest.floor("h")):
+            return []
+        return _silent_satellites(self.context, hour, self.source)
+
+    def system_alarms(self) -> list[Alarm]:
+        """Return the alarms about the model, the feed and the watcher."""
+        alarms = [Alarm(AlarmKind.NO_MODEL, self.models.failure)] if self.models.failure else []
+        alarms += feed_alarms(self.context.store.last_fresh(self.now), self.now)
+        return alarms + (self.context.watcher_alarms() if self.live else [])
+
+    def handover(self, period: Period) -> Handover:
+        """Return the handover. The source must hold all events that were open at the period's start."""
+        # All of it comes from one read, so that it says exactly which arrivals it has taken into account.
+        whole, store = self.source.whole(MESSAGE_COLUMNS), self.context.store
+        timelines, forecast = _scored_whole(whole, self.models, replace(self, source=whole).moment())
+        ranking = _ranking(forecast, self.settings, "model", self._ranked_at)
+        states = _weigh(timelines, ranking, self.decisions)
+        events = apply_decisions(ranking, states.by_id(), self.remarks, period.until)
+        return build_handover(
+            states,
+            events,
+            period,
+            last_arrival=whole.last_arrival,
+            alarms=event_alarms(events) + self.system_alarms() + self.context.import_alarms(),
+            warnings=[*forecast.warnings, *self.future_warnings(), *self._silent_satellites()],
+            handovers_before=store.decisions.count_handovers(),
+            risk_before_upgrade=store.risk_before_upgrade(),
+        )
+
+    def mark_handed_over(self, handover: Handover, files: ReportFiles) -> None:
+        """Keep a report. The next period starts where it ends, whatever has arrived since it was made."""
+        self.context.guard()
+        if handover.period.until > self.context.clock.real():
+            raise BeaconError("A handover cannot be marked in the future: the changes up to then would be skipped.")
+        handed = HandoverRecord(handover.period.until, handover.last_arrival, handover.given_by, handover.note)
+        self.context.store.decisions.append_handover(handed, files, handover.handovers_before)
+
+
+def open_queue(context: Context, source: MessageSource, models: Models, *, use_clock: bool | None = None) -> Queue:
+    """Return the queue at the context's time. By default the clock applies if the messages have dates."""
+    if use_clock is None:
+        use_clock = source.has_dates
+    return Queue(context, source, models, context.now() if use_clock else None)
+
+
+def _queue_timelines(source: MessageSource, ids: list[str], moment: Moment) -> Timelines:
+    """Return the timelines of some events. Unchecked messages are checked in 3D only if their Pc could govern."""
+    data = source.of_events(ids, MESSAGE_COLUMNS)
+    if needs_3d_check(data.messages).any():
+        data = data.with_3d_checks(could_govern(data.messages, moment))
+    return build_timelines(data.messages, moment, data.feed)
+
+
+def _weigh(timelines: Timelines, ranking: Ranking, decisions: pd.DataFrame) -> DecisionStates:
+    history = EventHistory(timelines, ranking)
+    return decision_states(history, decisions, burns_on_record(history, decisions))
+
+
+@shared_cache(4)
+def _forecast(source: MessageSource, models: Models, moment: Moment) -> Forecast:
+    def compute(ids: list[str]) -> Tables:
+        return forecast_events(_queue_timelines(source, ids, moment), models).by_id()
+
+    cache = cache_for(source, models, moment.live, moment.horizon, moment.bands)
+    return Forecast.of_tables(models, moment.horizon, *cache.refresh(source.versions(moment.as_of), compute))
+
+
+_ranking = shared_cache(4)(rank_events)
+
+
+@shared_cache(4)
+def _decided(
+    source: MessageSource,
+    moment: Moment,
+    ranking: Ranking,
+    records: _Records,
+    counts: tuple[int, int],
+    now: pd.Timestamp | None,
+) -> pd.DataFrame:
+    """Return the ranking with its decisions. `counts` says how many of the decisions and remarks the clock shows."""
+    states = _states(source, moment, ranking, records, counts[0])
+    return apply_decisions(ranking, states, records.remarks[: counts[1]], now)
+
+
+@shared_cache(4)
+def _states(source: MessageSource, moment: Moment, ranking: Ranking, records: _Records, count: int) -> pd.DataFrame:
+    """Return `DecisionStates.by_id` for the first `count` decisions, weighing only events that have changed."""
+    decisions = records.decisions[:count]
+    if decisions.empty:
+        return no_decision_states()
+
+    def compute(ids: list[str]) -> Tables:
+        own = decisions[decisions["event_id"].isin(ids)]
+        return (_weigh(_queue_timelines(source, ids, moment), ranking, own).by_id(),)
+
+    # An event's state depends on its decisions, its messages, and the sum over its pair's passes.
+    of_decisions = pd.util.hash_pandas_object(decisions, index=False).groupby(decisions["event_id"]).sum()
+    passes = ranking.queue[["passes_pc", "leads_passes"]].set_axis(ranking.queue["event_id"])
+    decided = of_decisions.index.intersection(passes.index)
+    of_passes = pd.util.hash_pandas_object(passes.loc[decided], index=False)
+    versions = of_decisions[decided] ^ source.versions(moment.as_of)[decided] ^ of_passes
+    cache = cache_for(source, ranking.forecast.models, moment.live, moment.horizon, ranking.settings)
+    return cache.refresh(versions, compute)[0]
+
+
+@shared_cache(2)
+def _scored_whole(data: Dataset, models: Models, moment: Moment) -> tuple[Timelines, Forecast]:
+    timelines = build_timelines(data.messages, moment, data.feed)
+    return timelines, forecast_events(timelines, models)
+
+
+@shared_cache(8)
+def _of_events(source: MessageSource, ids: tuple[str, ...]) -> Dataset:
+    return source.of_events(ids)
+
+
+@shared_cache(8)
+def _timelines(data: Dataset, moment: Moment) -> Timelines:
+    return build_timelines(data.messages, moment, data.feed)
+
+
+@shared_cache(4)
+def _read_records(store: Workspace, since: pd.Timestamp, newest: tuple, source: MessageSource) -> _Records:
+    """Read the decisions and remarks. The last two arguments are only keys: a new message can join two events."""
+    (decision_id, _), (remark_id, _) = newest
+    return _Records((decision_id, remark_id), store.decisions.read(open_at=since), store.decisions.remarks())
+
+
+@shared_cache(4)
+def _silent_satellites(context: Context, now: pd.Timestamp, key: object) -> list[str]:
+    fleet = context.settings.fleet
+    return silent_satellites(fleet, context.store.message_hours(fleet, now - SILENCE_WINDOW, now))

@@ -1,0 +1,356 @@
+"""One import on its way in. Messages wait in a temporary table, so the workspace is locked only for the last step."""
+
+import hashlib
+import sqlite3
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from beacon_core.events.id_conflicts import CONFLICT_COLUMNS
+from beacon_core.events.identity import pair_keys
+from beacon_core.readers.notes import FileNote, FileStatus
+from beacon_core.readers.reader import READER_VERSION, FileRef
+from beacon_core.schema import is_summary, times
+from beacon_core.store import events
+from beacon_core.store.connection import begin, connected
+from beacon_core.store.events import regroup, regroup_all, renew_versions
+from beacon_core.store.imports import ACTIVE_DELIVERIES, INTERRUPTED, ImportCounts, import_lock
+from beacon_core.store.messages import read_received
+from beacon_core.store.rows import Layout, fill_temp_table, microseconds, scalar, sql_values
+from beacon_core.store.watcher_log import Page, record_page
+
+_BATCH = 10_000
+# The staged rows of the files that were not refused, and the same beside their stored messages.
+_TAKEN = "temp.staged CROSS JOIN temp.files USING (file)"
+_MATCHED = f"{_TAKEN} CROSS JOIN messages USING (digest)"
+_DAY_IN_MICROSECONDS = 86_400 * 10**6
+
+
+class FileRecord(NamedTuple):
+    """A file is `settled` if all of it was taken."""
+
+    digest: str
+    name: str
+    reader: int
+    messages: int
+    settled: bool
+
+
+class TruncatedFile(NamedTuple):
+    """A file without a last line end. If it is seen to grow, its last row was cut short."""
+
+    name: str
+    size: int
+    digest: str
+
+
+@dataclass(frozen=True)
+class LastImport:
+    """How a file with this content was last imported. It is `undone` if no import of it stands."""
+
+    reader: int
+    messages: int
+    settled: bool
+    radius_m: float | None
+    prefix: str
+    headings: str
+    undone: bool
+
+
+@dataclass(frozen=True)
+class AddedCounts:
+    """`held_back` has the number of messages that belong to an undone import, by their file's origin."""
+
+    messages: int
+    already_there: int
+    events: int
+    held_back: dict[str, int]
+
+
+@contextmanager
+def open_staging(path: Path) -> Iterator["Staging"]:
+    with import_lock(path), connected(path, create=True) as db:
+        yield Staging(db)
+
+
+class Staging:
+    """`begin`, `stage` each batch, and then inside `committing`: `add_messages`, `add_outcomes` and `finish`."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._layouts: dict[int, str] = {}
+        self.number: int | None = None
+        db.execute(
+            """CREATE TEMP TABLE staged
+            (file, position, digest, pair, created, tca, time_to_tca, summary, layout, numbers, texts, text)"""
+        )
+
+    def last_import(self, digest: str, name: str) -> LastImport | None:
+        """Two bad files may be alike, as empty ones are. So one that was not settled is known by its name too."""
+        row = self._db.execute(
+            """SELECT reader, messages, settled, radius, prefix, headings, undone NOTNULL FROM import_files
+            JOIN imports ON id = import WHERE digest = ? AND (settled OR name = ?)
+            ORDER BY undone NOTNULL, import DESC""",
+            (digest, name),
+        ).fetchone()
+        return None if row is None else LastImport(*row)
+
+    def came_from(self, digest: str, source: str) -> bool:
+        """Tell whether a standing import of that source brought the file."""
+        query = (
+            "SELECT 1 FROM import_files JOIN imports ON id = import WHERE digest = ? AND source = ? AND undone IS NULL"
+        )
+        return bool(scalar(self._db, query, digest, source))
+
+    def truncated_files(self, name: str) -> list[TruncatedFile]:
+        return list(
+            map(
+                TruncatedFile._make,
+                self._db.execute("SELECT name, size, digest FROM open_ends WHERE name = ?", (name,)),
+            )
+        )
+
+    def begin(
+        self,
+        source: str,
+        now: pd.Timestamp,
+        radius_m: float | None,
+        prefix: str,
+        headings: str,
+        *,
+        is_refresh: bool = False,
+    ) -> None:
+        """Put the import on record first, so that one that is killed leaves a trace."""
+        with begin(self._db, write=True) as db:
+            # We hold the lock, so any other that is still running is dead.
+            db.execute(
+                "UPDATE imports SET state = 'failed', failure = ?, alarming = 1 WHERE state = 'running'", (INTERRUPTED,)
+            )
+            statement = """INSERT INTO imports (started, source, state, radius, prefix, headings, is_refresh)
+                VALUES (?, ?, 'running', ?, ?, ?, ?)"""
+            number = db.execute(
+                statement, (microseconds(now), source, radius_m, prefix, headings, is_refresh)
+            ).lastrowid
+        self.number = number
+
+    def fail(self, failure: str) -> None:
+        with begin(self._db, write=True) as db:
+            statement = "UPDATE imports SET state = 'failed', failure = ?, alarming = 1 WHERE id = ?"
+            db.execute(statement, (failure, self.number))
+
+    def withdraw(self) -> None:
+        """Take an import that added nothing off the record."""
+        with begin(self._db, write=True) as db:
+            db.execute("DELETE FROM imports WHERE id = ? AND state = 'running'", (self.number,))
+
+    def stage(self, messages: pd.DataFrame) -> pd.Series:
+        """Put a reader's batch in the temporary table, and return the digest of each message that is not yet stored."""
+        with begin(self._db) as db:
+            before = scalar(db, "SELECT coalesce(max(rowid), 0) FROM temp.staged")
+            for start in range(0, len(messages), _BATCH):
+                self._stage(messages.iloc[start : start + _BATCH])
+            query = """SELECT iif(id IS NULL, digest, NULL) FROM temp.staged LEFT JOIN messages USING (digest)
+                WHERE staged.rowid > ? ORDER BY staged.rowid"""
+            return pd.Series([row[0] for row in db.execute(query, (before,))], dtype=object)
+
+    def _stage(self, messages: pd.DataFrame) -> None:
+        table = messages.drop(columns=["file", "position", "text"], errors="ignore")
+        layout = Layout.of(table)
+        self._layouts[layout.id] = layout.to_json()
+        blobs, joined = layout.pack(table)
+        received = sql_values(messages["text"]) if "text" in messages else [None] * len(table)
+        opening = layout.id.to_bytes(8)
+        digests = [
+            hashlib.blake2b(text.strip().encode() if text else opening + blob + words.encode(), digest_size=16).digest()
+            for text, blob, words in zip(received, blobs, joined, strict=True)
+        ]
+        places = (messages[name].astype(int).tolist() for name in ("file", "position"))
+        keys = (pair_keys(table), times(table, "created"), times(table, "tca"), table["time_to_tca"])
+        summary = is_summary(table).tolist()
+        self._db.executemany(
+            f"INSERT INTO temp.staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, {layout.id}, ?, ?, ?)",
+            zip(*places, digests, *map(sql_values, keys), summary, blobs, joined, received, strict=True),
+        )
+
+    def messages_with_ids(self, ids: pd.Series) -> pd.DataFrame:
+        """The messages of the events that have these ids or aliases, with what shows a clash."""
+        with begin(self._db) as db:
+            fill_temp_table(db, "wanted", ids.unique().tolist())
+            condition = (
+                "event_id IN temp.wanted OR event_id IN (SELECT event_id FROM aliases WHERE alias IN temp.wanted)"
+            )
+            return read_received(db, condition, (), CONFLICT_COLUMNS)
+
+    def known_ids(self) -> tuple[pd.Series, dict[str, str]]:
+        """Every event's id, and each alias's event."""
+        return events.known_ids(self._db)
+
+    def prefixes(self) -> list[str]:
+        """Those that the standing imports used."""
+        query = "SELECT DISTINCT prefix FROM imports WHERE prefix != '' AND undone IS NULL"
+        return [row[0] for row in self._db.execute(query)]
+
+    def stored_outcomes(self) -> pd.DataFrame:
+        return events.read_outcomes(self._db, "1", ())
+
+    def committing(self) -> AbstractContextManager[sqlite3.Connection]:
+        return begin(self._db, write=True)
+
+    def add_messages(
+        self,
+        files: list[FileRef],
+        now: pd.Timestamp,
+        *,
+        refused: Collection[FileRef],
+        unasked: Collection[str],
+        grown: Collection[tuple[str, TruncatedFile]] = (),
+    ) -> AddedCounts:
+        """The files whose origin is among the `unasked` do not bring back what was undone.
+
+        `grown` pairs the origin of a file with what it was when it was last seen, unfinished.
+        """
+        db = self._db
+        db.execute("CREATE TEMP TABLE files (file INTEGER PRIMARY KEY, name, origin, asked)")
+        for place, file in enumerate(files):
+            if file not in refused:
+                values = (place, file.name, file.origin, file.origin not in unasked)
+                db.execute("INSERT INTO temp.files VALUES (?, ?, ?, ?)", values)
+        self._store_new_copies()
+        welcome = "(live OR asked OR arrival IS NULL)"
+        db.execute(
+            f"""INSERT OR IGNORE INTO deliveries SELECT id, ?1, iif(messages.tca IS NULL,
+            group_concat(?1 || '.' || file, ' '), NULL) FROM {_MATCHED} WHERE {welcome} GROUP BY id""",
+            (self.number,),
+        )
+        held_back = dict(db.execute(f"SELECT origin, count(*) FROM {_MATCHED} WHERE NOT {welcome} GROUP BY origin"))
+        offered = scalar(db, f"SELECT count(*) FROM {_TAKEN}") - sum(held_back.values())
+
+        arrival, last_event = self._mark_arrived(now), scalar(db, "SELECT coalesce(max(age), 0) FROM events")
+        for origin, end in grown:
+            self._replace_cut_row(origin, end)
+        touched = regroup(db)
+        renew_versions(db, self.number)
+        new = int((touched["arrival"] == arrival).sum())
+        new_events = scalar(db, "SELECT count(*) FROM events WHERE age > ?", last_event)
+        return AddedCounts(new, offered - new, new_events, held_back)
+
+    def record_truncated_files(self, by_origin: Mapping[str, TruncatedFile]) -> None:
+        """Note the last row of each of these files that is a table."""
+        query = f"SELECT origin, id, max(position) FROM {_MATCHED} WHERE text IS NULL GROUP BY origin"
+        for origin, *last_row in self._db.execute(query).fetchall() if by_origin else ():
+            if origin in by_origin:
+                self._db.execute(
+                    "INSERT INTO open_ends VALUES (?, ?, ?, ?, ?, ?)", (*by_origin[origin], self.number, *last_row)
+                )
+
+    def _replace_cut_row(self, origin: str, end: TruncatedFile) -> None:
+        """Let the whole row stand for the cut one, as if the earlier import had brought it."""
+        db = self._db
+        query = f"""SELECT open_ends.message, import, messages.id FROM open_ends JOIN imports ON imports.id = import
+            CROSS JOIN {_TAKEN} CROSS JOIN messages ON messages.digest = staged.digest
+            WHERE (open_ends.name, size, open_ends.digest) = (?, ?, ?) AND origin = ?
+            AND staged.position = open_ends.position AND prefix = (SELECT prefix FROM imports WHERE id = ?5)
+            AND open_ends.message NOT IN (SELECT message FROM deliveries WHERE import = ?5)"""
+        for cut, earlier, whole in db.execute(query, (*end, origin, self.number)).fetchall():
+            db.execute(
+                "UPDATE OR REPLACE deliveries SET message = ? WHERE message = ? AND import = ?", (whole, cut, earlier)
+            )
+            db.execute(f"UPDATE messages SET live = EXISTS (SELECT 1 {ACTIVE_DELIVERIES}) WHERE id = ?", (cut,))
+            db.execute("INSERT OR IGNORE INTO temp.changed VALUES (?)", (cut,))
+        db.execute("DELETE FROM open_ends WHERE (name, size, digest) = (?, ?, ?)", end)
+
+    def _store_new_copies(self) -> None:
+        """They have no arrival yet, which tells them from those that were here before."""
+        db, new = self._db, f"{_MATCHED} WHERE arrival IS NULL"
+        db.executemany("INSERT OR IGNORE INTO layouts VALUES (?, ?)", self._layouts.items())
+        db.execute(
+            f"""INSERT OR IGNORE INTO messages (digest, live, pair, created, tca, time_to_tca, summary, reader)
+            SELECT digest, 0, pair, created, tca, time_to_tca, summary, {READER_VERSION} FROM {_TAKEN}"""
+        )
+        db.execute(f"INSERT OR IGNORE INTO contents SELECT id, layout, numbers, texts FROM {new}")
+        db.execute(f"INSERT OR IGNORE INTO originals SELECT id, name, position, text FROM {new}")
+
+    def _mark_arrived(self, now: pd.Timestamp) -> int:
+        """Make this import's new messages live, note them in `temp.changed`, and give their place of arrival."""
+        db, delivered = self._db, "id IN (SELECT message FROM deliveries WHERE import = :number)"
+        arrival = scalar(db, "SELECT coalesce(max(arrival), 0) + 1 FROM messages")
+        values = {"number": self.number, "arrival": arrival, "now": microseconds(now)}
+        values["radius"] = scalar(db, "SELECT radius FROM imports WHERE id = ?", self.number)
+        fill_temp_table(db, "changed", [])
+        db.execute(f"INSERT INTO temp.changed SELECT id FROM messages WHERE {delivered} AND NOT live", values)
+        db.execute(
+            f"""UPDATE messages SET live = 1, arrival = :arrival, arrived = :now,
+            fresh = min(coalesce(created, :now), :now),
+            ends = coalesce(tca, :now + CAST(time_to_tca * {_DAY_IN_MICROSECONDS} AS INTEGER))
+            WHERE id IN temp.changed""",
+            values,
+        )
+        if values["radius"] is not None:
+            db.execute(
+                f"UPDATE messages SET chosen_radius = :radius, radius_import = :number WHERE {delivered}", values
+            )
+        return arrival
+
+    def outdated_texts(self) -> Iterator[list[tuple[str, str]]]:
+        """Give, a batch at a time, the file and text of each message that an older reader read."""
+        query = """SELECT id, file, text FROM messages CROSS JOIN originals ON message = id
+            WHERE +reader < ? AND text NOTNULL AND id > ? ORDER BY id LIMIT ?"""
+        after = 0
+        while rows := self._db.execute(query, (READER_VERSION, after, _BATCH)).fetchall():
+            after = rows[-1][0]
+            yield [row[1:] for row in rows]
+
+    def replace_readings(self, stood_before: pd.DataFrame) -> None:
+        """Put the staged readings in place of the stored ones and group all again, in one transaction.
+
+        A message that the reader no longer takes keeps its old reading. `stood_before` has `message` and `risk`.
+        """
+        with begin(self._db, write=True) as db:
+            db.executemany("INSERT OR IGNORE INTO layouts VALUES (?, ?)", self._layouts.items())
+            db.executemany(
+                "INSERT INTO stood_before VALUES (?1, ?2) ON CONFLICT DO UPDATE SET risk = max(risk, ?2)",
+                stood_before.itertuples(index=False),
+            )
+            reread = "temp.staged CROSS JOIN messages USING (digest)"
+            db.execute(f"REPLACE INTO contents SELECT id, layout, numbers, texts FROM {reread}")
+            db.execute(f"DELETE FROM checks WHERE message IN (SELECT id FROM {reread})")
+            db.execute(
+                """UPDATE messages SET created = new.created, tca = new.tca, ends = new.tca, summary = new.summary,
+                time_to_tca = new.time_to_tca, fresh = min(new.created, arrived)
+                FROM temp.staged AS new WHERE new.digest = messages.digest"""
+            )
+            db.execute("UPDATE messages SET reader = ?", (READER_VERSION,))
+            regroup_all(db)
+
+    def add_outcomes(self, table: pd.DataFrame) -> int:
+        """Returns how many of the workspace's outcomes now match no event."""
+        return events.add_outcomes(self._db, table.assign(**{"import": self.number}))
+
+    def move_cursor(self, page: Page) -> None:
+        record_page(self._db, page)
+
+    def finish(self, counts: ImportCounts, alarming: bool, notes: list[FileNote], files: list[FileRecord]) -> None:
+        db, values = self._db, asdict(counts) | {"alarming": alarming}
+        changes = ", ".join(f"{name} = :{name}" for name in values)
+        db.execute(f"UPDATE imports SET state = 'done', {changes} WHERE id = :id", values | {"id": self.number})
+        problems = [note for note in notes if note.status is not FileStatus.READ]
+        db.executemany(
+            "INSERT INTO import_notes VALUES (?, ?, ?, ?)",
+            ((self.number, note.file, note.status.value, note.detail) for note in problems),
+        )
+        statement = (
+            "INSERT INTO import_files (import, digest, name, reader, messages, settled) VALUES (?, ?, ?, ?, ?, ?)"
+        )
+        db.executemany(statement, ((self.number, *file) for file in files))
+        # Taking in every file that an earlier import skipped deals with that import's alarm.
+        db.execute(
+            """UPDATE imports SET acknowledged = (SELECT started FROM imports WHERE id = ?1)
+            WHERE acknowledged IS NULL AND alarming AND state = 'done' AND id < ?1 AND NOT EXISTS (
+                SELECT 1 FROM import_files skipped WHERE import = imports.id AND NOT settled AND NOT EXISTS (
+                    SELECT 1 FROM import_files WHERE digest = skipped.digest AND import = ?1 AND settled))""",
+            (self.number,),
+        )

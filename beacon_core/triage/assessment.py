@@ -1,0 +1,320 @@
+"""Wait or act, and who can move. It is advice for the analyst, and never changes a rank."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from beacon_core.events.geometry import object_radius
+from beacon_core.events.validation import QUALITY_FLAG_TEXT, QualityFlag
+from beacon_core.formatting import format_chance, format_count, format_duration, format_pc
+from beacon_core.model.bundle import Model
+from beacon_core.model.model_set import Models
+from beacon_core.model.target import PredictionTarget
+from beacon_core.schema import RTN, has_placeholder, numbers, texts
+from beacon_core.triage.decisions import Stage, Status
+from beacon_core.triage.event_detail import EventDetail
+from beacon_core.triage.flags import CATALOGUE_IS_BEHIND, RESTS_ON_NO_BURN, Flag, describe_withheld
+from beacon_core.triage.settings import Band, Settings
+from beacon_core.triage.timelines import Timelines
+
+USUAL_GAP_DAYS = 8 / 24
+# A series that has missed this many screenings is not waited for.
+MAX_MISSED_SCREENINGS = 3
+_ONE_SCREENING_DAYS = 1 / 24
+# From this chance of ending red, waiting is unlikely to spare the burn.
+LIKELY_RED = 0.5
+# From this chance, an event that is not red is worth watching.
+POSSIBLY_RED = 0.01
+_DOUBTS = {
+    Flag.CANDIDATE: "only a candidate burn has been screened",
+    Flag.DOUBTFUL_2D: "a 2D Pc of it is doubtful",
+    Flag.UNDERSTATED: "BEACON's own Pc is in a worse band",
+}
+
+
+class Advice(Enum):
+    ACT = "Decide now"
+    PLAN = "Plan the burn"
+    WAIT = "Wait and prepare"
+    CALL = "Call the other operator"
+    RIDE_OUT = "Prepare for the pass"
+    RESCREEN = "Have the burn screened"
+    KEEP_TO_PLAN = "Keep to the plan"
+    AWAIT_TRACKING = "Wait for tracking"
+    CHECK_PLAN = "Check the plan"
+    CONFIRM = "Ask for the full message"
+    ASK = "Ask for data"
+    WATCH = "Watch"
+    NOTHING = "No action"
+    OVER = "It is over"
+
+
+class Mobility(Enum):
+    CAN = "can manoeuvre"
+    CANNOT = "cannot manoeuvre"
+    UNKNOWN = "is not known to manoeuvre"
+
+
+@dataclass(frozen=True)
+class MessageSchedule:
+    """When messages are expected before the deadline, in days before TCA."""
+
+    days: np.ndarray
+    has_stopped: bool = False
+
+
+def expected_messages(series_days: np.ndarray, now_days: float, deadline_days: float) -> MessageSchedule:
+    """A series goes on at its own median gap. `series_days` are its messages' lead times."""
+    gaps = np.diff(np.sort(series_days))
+    gaps = gaps[gaps > _ONE_SCREENING_DAYS]
+    gap = float(np.median(gaps)) if len(gaps) >= 2 else USUAL_GAP_DAYS
+    if series_days.min() - now_days > MAX_MISSED_SCREENINGS * gap:
+        return MessageSchedule(np.array([]), has_stopped=True)
+    days = np.arange(series_days.min() - gap, deadline_days - 1e-9, -gap)
+    return MessageSchedule(days[days <= now_days])
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    """`event` is a row of the queue. Times are in days before TCA. It `is_history` if TCA has since passed.
+
+    Its `burn_fails` if it is red on an ephemeris that may hold the burn on record.
+    """
+
+    event: pd.Series
+    now_days: float
+    deadline_days: float
+    schedule: MessageSchedule
+    mobility: tuple[Mobility, Mobility]
+    is_history: bool = False
+    burn_fails: bool = False
+
+    @property
+    def is_over(self) -> bool:
+        return self.now_days < 0
+
+    @property
+    def days_to_deadline(self) -> float:
+        return self.now_days - self.deadline_days
+
+    @property
+    def advice(self) -> Advice:
+        if self.is_over:
+            return Advice.OVER
+        if on_the_plan := self._on_the_plan():
+            return on_the_plan[0]
+        if self.event["band"] == Band.RED:
+            return self._advice_on_a_red()
+        if self._doubt():
+            return Advice.ASK
+        could_worsen = Flag.DILUTION in Flag(int(self.event["flag_bits"])) or self._red_chance >= POSSIBLY_RED
+        return Advice.WATCH if self.event["band"] == Band.YELLOW or could_worsen else Advice.NOTHING
+
+    def _on_the_plan(self) -> tuple[Advice, str] | None:
+        """Return the advice and its reason, while a burn that is on record settles them."""
+        event, plan = self.event, self.event["plan"]
+        if plan is None or not (plan.is_ahead or event["band"] == Band.RED or event["status"] == Status.REOPENED):
+            return None
+        if event["status"] == Status.REOPENED:
+            return Advice.CHECK_PLAN, "a burn is on record, and the event has been reopened since"
+        if event["recalled"]:
+            return Advice.CHECK_PLAN, f"its {event['reason']}"
+        if self.burn_fails:
+            return Advice.CHECK_PLAN, "it is red on the operator's own ephemeris, which may already hold the burn"
+        advice = Advice.AWAIT_TRACKING if plan.stage is Stage.FLOWN else Advice.KEEP_TO_PLAN
+        if event["awaits_burn"]:
+            return advice, f"it is below red on the operator's own ephemeris, and {CATALOGUE_IS_BEHIND}"
+        if plan.stage is Stage.FLOWN and self.has_message_after_burn:
+            return Advice.CHECK_PLAN, "it is still red in a message that was written after the burn"
+        if plan.stage is Stage.FLOWN:
+            return advice, "the burn has been flown, and no message has cleared it yet"
+        if plan.stage is Stage.SCREENED:
+            return advice, "its burn has been screened, and is still to be flown"
+        return Advice.RESCREEN, f"a burn is {plan.stage}, and is not marked as screened"
+
+    @property
+    def has_message_after_burn(self) -> bool:
+        """Tell whether the message that stands was written after the time of the burn that is on record."""
+        return bool(self.event["governing_since"] >= self.event["plan"].may_be_flown)
+
+    def _advice_on_a_red(self) -> Advice:
+        primary, secondary = self.mobility
+        if self.event["lapsed"]:
+            return Advice.CONFIRM
+        if primary is Mobility.CANNOT:
+            return Advice.RIDE_OUT if secondary is Mobility.CANNOT else Advice.CALL
+        if len(self.schedule.days) == 0:
+            return Advice.ACT
+        return Advice.PLAN if self._red_chance >= LIKELY_RED else Advice.WAIT
+
+    @property
+    def _red_chance(self) -> float:
+        """NaN where there is none. A model of public summaries gives no other chance."""
+        return self.event["probability" if self.event["target"] == PredictionTarget.STILL_RED else "probability_red"]
+
+    def _doubt(self) -> str:
+        """Why a Pc that is not red cannot be trusted; empty if it can."""
+        if self.event["burn_missed"]:
+            return f"it is {RESTS_ON_NO_BURN}"
+        if self.event["quality_flag"]:
+            return f"a message {QUALITY_FLAG_TEXT[QualityFlag(self.event['doubt'])]}"
+        raised = Flag(int(self.event["flag_bits"]))
+        found = [words for flag, words in _DOUBTS.items() if flag in raised]
+        return found[0] if found else "its Pc is not known" if self.event["band"] == Band.UNKNOWN else ""
+
+    def sentence(self) -> str:
+        """How bad, how long is left, wait or act, and who can move."""
+        event = self.event
+        how_bad = f"{event['band'].capitalize()} at {format_pc(event['pc'])}"
+        if event["band"] == Band.UNKNOWN:
+            how_bad = "Risk unknown"
+        if self.is_over:
+            return f"{how_bad}, and TCA has passed."
+        if self.days_to_deadline > 0:
+            left = f"with {format_duration(self.days_to_deadline)} to the deadline"
+        else:
+            left = f"past the deadline, with {format_duration(self.now_days)} to TCA"
+        movers = f"; {self.movers_sentence()}" if self.mobility != (Mobility.UNKNOWN,) * 2 else ""
+        movers = movers if event["plan"] is None else ""
+        if self.is_history:
+            how_bad = f"TCA has passed. At its last message it was {how_bad[0].lower()}{how_bad[1:]}"
+        return f"{how_bad}, {left}: {self.advice.value.lower()}, as {self.reason()}{movers}."
+
+    def reason(self) -> str:
+        if self.advice is Advice.CONFIRM:
+            return "the public feed has stopped reporting it"
+        if on_the_plan := self._on_the_plan():
+            return on_the_plan[1]
+        if self.advice is Advice.ASK:
+            return self._doubt()
+        if self.schedule.has_stopped:
+            stopped = "the series that stands has stopped sending messages"
+            return stopped if self.event["band"] == Band.RED else f"it is not red, though {stopped}"
+        count = len(self.schedule.days)
+        if count == 0 and self.days_to_deadline > 0:
+            return "no more message is expected in time"
+        if count == 0:
+            return "the decision is overdue" if self.event["band"] == Band.RED else "it is not red"
+        expected = f"{format_count(count, 'more message')} {'is' if count == 1 else 'are'} expected in time"
+        if np.isnan(self._red_chance):
+            return expected
+        ending = "still being reported red" if self.event["target"] == PredictionTarget.STILL_RED else "ending red"
+        return f"{expected} and its chance of {ending} is {format_chance(self._red_chance)}"
+
+    def movers(self) -> str:
+        can = [mobility is Mobility.CAN for mobility in self.mobility]
+        if any(can):
+            return "Both" if all(can) else "The primary" if can[0] else "The secondary"
+        return "Not stated" if Mobility.UNKNOWN in self.mobility else "Neither"
+
+    def movers_sentence(self) -> str:
+        primary, secondary = self.mobility
+        if primary is secondary:
+            return "both can manoeuvre, so agree who moves" if primary is Mobility.CAN else "neither can manoeuvre"
+        if Mobility.UNKNOWN not in self.mobility:
+            return f"only {self.movers().lower()} can manoeuvre"
+        who, known = ("secondary", secondary) if primary is Mobility.UNKNOWN else ("primary", primary)
+        return f"the {who} {known.value}"
+
+
+def mobility_of(messages: pd.DataFrame, side: str) -> Mobility:
+    """What the newest message to say so says. Otherwise debris and rocket bodies cannot."""
+    stated = newest_text(messages[texts(messages, f"{side}_manoeuvrable").isin(["YES", "NO"])], f"{side}_manoeuvrable")
+    if stated:
+        return Mobility.CAN if stated == "YES" else Mobility.CANNOT
+    is_dead = newest_text(messages, f"{side}_object_type").upper() in ("DEBRIS", "ROCKET BODY")
+    return Mobility.CANNOT if is_dead else Mobility.UNKNOWN
+
+
+def newest_text(messages: pd.DataFrame, name: str) -> str:
+    """From the newest message that has one; empty if none does."""
+    values = texts(messages, name)
+    given = messages["time_to_tca"][values != ""]
+    return values[given.idxmin()] if len(given) else ""
+
+
+def contacts_of(messages: pd.DataFrame, side: str) -> str:
+    """Return how to reach an object's operator. Space-Track gives one address as the post, the phone and the e-mail."""
+    return ", ".join(dict.fromkeys(newest_text(messages, f"{side}_contact").split(", ")))
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """One event at one time. `service.event.assess` makes it."""
+
+    detail: EventDetail
+    situation: Situation
+    settings: Settings  # with the event's own limits
+    models: Models
+    now: pd.Timestamp  # the clock if it `is_timed`, else the time of the newest message; NaT without dates
+    is_timed: bool
+    all_events: pd.DataFrame  # the queue that it is in, with the past events
+    timelines: Callable[[list[str]], Timelines]  # gives the messages of any of those events
+
+    @property
+    def event(self) -> pd.Series:
+        """Its row of the queue."""
+        return self.situation.event
+
+    @property
+    def plan(self) -> Any:
+        """Its manoeuvres.plan.Plan, or None if no burn is on record."""
+        return self.event["plan"]
+
+    @property
+    def model(self) -> Model:
+        return self.models.for_event(self.event)
+
+    @property
+    def why_no_forecast(self) -> str:
+        """Why no chance is shown; empty if one is. A chance assumes more tracking, so it goes when messages stop."""
+        if self.event["withheld"]:
+            return describe_withheld(self.event, self.models)
+        has_stopped = self.situation.schedule.has_stopped and self.event["target"] == PredictionTarget.FINAL_RISK
+        return "its messages have stopped: go by Pc" if has_stopped else ""
+
+
+_MOBILITY_WORDS = {Mobility.CAN: "yes", Mobility.CANNOT: "no", Mobility.UNKNOWN: ""}
+_LAST_SEEN_WORDS = {0: "under a day before", 1: "1 to 2 days before", 2: "2 days before, or more"}
+
+
+def object_table(messages: pd.DataFrame, governing: pd.DataFrame) -> pd.DataFrame:
+    """What an object is comes from any message, and its figures from the one that stands. Empty rows are left out."""
+    table = pd.DataFrame({"Primary": _facts(messages, governing, "t"), "Secondary": _facts(messages, governing, "c")})
+    return table[(table != "").any(axis=1)].replace("", "not given")
+
+
+def _facts(messages: pd.DataFrame, governing: pd.DataFrame, side: str) -> dict[str, str]:
+    def text(name: str) -> str:
+        return newest_text(messages, f"{side}_{name}")
+
+    def number(name: str, form: str) -> str:
+        value = numbers(governing, f"{side}_{name}")[0]
+        return "" if np.isnan(value) else form.format(value)
+
+    def joined(*parts: str) -> str:
+        return ", ".join(filter(None, parts))
+
+    (radius,), (source,) = object_radius(governing, side)
+    sigmas = joined(*(number(f"sigma_{axis}", f"{axis.upper()} {{:,.0f}} m") for axis in RTN))
+    return {
+        "Name": text("name"),
+        "Catalogue number": text("id"),
+        "Type": joined(text("object_type"), text("size_class")).lower(),
+        "Operator": text("operator"),
+        "Contact": contacts_of(messages, side),
+        "Can manoeuvre": _MOBILITY_WORDS[mobility_of(messages, side)],
+        "Orbit used": newest_text(governing, f"{side}_ephemeris"),
+        "Orbit fit": joined(
+            number("weighted_rms", "weighted RMS {:.2f}"),
+            number("residuals_accepted", "{:.0f}% of residuals accepted"),
+            number("obs_used", "{:,.0f} observations"),
+        ),
+        "Last observed": _LAST_SEEN_WORDS.get(numbers(governing, f"{side}_time_lastob_end")[0], ""),
+        "Position sigmas": sigmas + (" (a placeholder is in use)" if sigmas and has_placeholder(governing)[0] else ""),
+        "Radius": f"{radius:.3g} m, from {source}" if source else "",
+    }

@@ -1,0 +1,160 @@
+"""The Data page's imports: the result of the last one, the list of all so far, and undoing one."""
+
+import io
+import zipfile
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core import paths
+from beacon_core.formatting import escape, format_count
+from beacon_core.readers.notes import FileNote, FileStatus, notes_table, with_status
+from beacon_core.service.context import Context
+from beacon_core.service.imports.importing import ImportReport
+from beacon_core.store.imports import ImportRecord
+from beacon_core.ui import access, sources, widgets
+
+_MAX_OFFERED = 500
+
+
+def show_report(report: ImportReport) -> None:
+    if report.id_clash:
+        st.warning(
+            "A table was left out, because the workspace holds other events under its ids. To keep them apart, type a "
+            "prefix such as week2- above, and add it again. The cause is under Imports."
+        )
+    if report.failure is not None:
+        if not report.id_clash:
+            st.error(escape(report.failure))
+    elif report.counts.skipped:
+        st.warning(f"{report} Skipped: {report.counts.skipped:,}, listed under Imports.")
+    else:
+        st.success(str(report))
+    for warning in report.warnings:
+        st.warning(escape(warning))
+
+
+def imports_section(context: Context) -> None:
+    records = context.store.imports.records()[::-1]
+    if not records:
+        return
+    st.subheader("Imports", anchor=False)
+    if alarming := [record.number for record in records if record.alarming]:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.warning(context.import_alarms()[0].words)
+            if st.button(
+                "Acknowledge",
+                type="primary",
+                disabled=not access.may_change(),
+                help="Clears the alarm. The list keeps what was skipped.",
+            ):
+                context.acknowledge_imports(st.session_state.get("alarming_shown", alarming))
+                st.rerun()
+    st.session_state["alarming_shown"] = alarming  # a click must not clear what failed after the page was drawn
+    _imports_table(records)
+
+    offered = {record.number: record for record in records[:_MAX_OFFERED]}
+    first_shown = next((place for place, record in enumerate(offered.values()) if record.alarming), 0)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        number = st.selectbox(
+            "Import", list(offered), first_shown, format_func=lambda at: f"{at}: {offered[at].source}", width=420
+        )
+        can_undo = offered[number].can_be_undone and access.may_change()
+        # Once the import is undone this is another popover, which starts closed.
+        with st.popover(
+            f"Undo import {number}", disabled=not can_undo, key=f"undo {number} {can_undo}", on_change="rerun"
+        ):
+            st.markdown("This takes out the messages and outcomes that only this import brought. Decisions stay.")
+            if st.button("Take it back", key=f"undo {number}", disabled=not can_undo):
+                st.session_state["undone"] = (
+                    f"Undid import {number}: {format_count(context.undo_import(number), 'message')} taken out."
+                )
+                st.session_state.pop("imported", None)
+                st.rerun()
+    if undone := st.session_state.pop("undone", None):
+        st.toast(undone)
+    if offered[number].failure:
+        st.error(escape(offered[number].failure))
+    elif notes := context.store.imports.notes(number):
+        file_report(notes, "import_problems")
+    else:
+        st.caption(f"Import {number} skipped and flagged nothing.")
+
+
+def _imports_table(records: list[ImportRecord]) -> None:
+    rows = pd.DataFrame(
+        {
+            "Import": [record.number for record in records],
+            "started": pd.to_datetime([record.started for record in records], utc=True),
+            "Result": [words[:1].upper() + words[1:] for words in map(str, records)],
+            "From": [record.source for record in records],
+        }
+    )
+    columns = {"Import": st.column_config.NumberColumn(width=60), "started": widgets.time_column("Started")}
+    widgets.table(rows, "imports", column_config=columns, row_height=31, height=min(38 + 31 * len(rows), 200))
+
+
+def file_report(notes: list[FileNote] | tuple[FileNote, ...], name: str) -> None:
+    rows = notes_table(notes)
+    shown = rows.assign(file=_without_shared_folders(rows["file"]))
+    widgets.table(shown.rename(columns=str.capitalize), name, file=rows)
+
+
+def _without_shared_folders(paths: pd.Series) -> pd.Series:
+    while (first := paths.astype("str").str.extract(r"^([^/\\]*[/\\])", expand=False)).nunique(
+        dropna=False
+    ) == 1 and first.notna().all():
+        paths = paths.str.slice(len(first.iloc[0]))
+    return paths
+
+
+def data_control() -> None:
+    st.session_state["source"] = sources.current_choice()
+    st.segmented_control(
+        "Show",
+        sources.available_choices(),
+        required=True,
+        key="source",
+        on_change=lambda: sources.switch_to(st.session_state["source"]),
+        label_visibility="collapsed",
+    )
+
+
+def totals(context: Context) -> None:
+    if context.is_team:
+        stored = context.store.counts(context.now())
+        counts = {"Messages": stored.messages, "Events": stored.events, "Past TCA": stored.past_events}
+    else:
+        loaded = context.dataset().loaded
+        counts = {
+            "Messages": len(loaded.messages),
+            "Events": loaded.messages["event_id"].nunique(),
+            "Outcomes": len(loaded.outcomes),
+            "Flagged": len(with_status(loaded.notes, FileStatus.FLAGGED)),
+            "Skipped": len(with_status(loaded.notes, FileStatus.SKIPPED)),
+        }
+    for cell, (name, count) in zip(st.columns(5), counts.items(), strict=False):
+        cell.metric(name, f"{count:,}")
+
+
+def examples_control() -> None:
+    def zipped() -> bytes:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as packed:
+            for path in sorted(paths.EXAMPLE_MESSAGES.iterdir()):
+                packed.writestr(path.name, path.read_bytes())
+        return buffer.getvalue()
+
+    st.download_button("Download the examples", zipped, "simulated_examples.zip", "application/zip", on_click="ignore")
+
+
+def reset_control(demo: Context) -> None:
+    def reset() -> None:
+        demo.reset_demo()
+        sources.switch_to(sources.DataChoice.DEMO)
+        st.session_state["confirm reset"] = False
+        widgets.announce("The demo is as it was at the start.")
+
+    with st.popover("Reset the demo", disabled=not access.may_change(), key="confirm reset", on_change="rerun"):
+        st.markdown("This deletes the demo's decisions, notes, handovers and settings, for everyone.")
+        st.button("Delete them", on_click=widgets.showing_errors(reset))

@@ -1,0 +1,237 @@
+"""The form that records a decision, on the queue and on the event page."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core.errors import BeaconError, WriteConflictError
+from beacon_core.formatting import escape, format_count
+from beacon_core.manoeuvres.plan import Plan
+from beacon_core.service import decisions
+from beacon_core.service.context import MAX_NAME, MAX_NOTE, Context
+from beacon_core.service.queue import Queue
+from beacon_core.triage.decisions import CHOICES, RemarkKind, Status
+from beacon_core.ui import access, background, widgets
+from beacon_core.ui.data.uploads import add_button
+from beacon_core.watch.alerts import escalation
+
+
+def decision_form(queue: Queue, rows: pd.DataFrame, horizon: str, *, note_key: str = "note") -> None:
+    if refusal := decisions.why_no_decision(queue, horizon):
+        show_refusal(queue, refusal)
+        return
+    if not access.may_change():
+        st.caption("You may view, but not decide.")
+        return
+    seen = decisions.on_screen(queue, rows)
+    first_seen = _first_seen(queue, seen)
+    _keep_note_with_its_events(note_key, frozenset(rows["event_id"]))
+    # After a warning the buttons are new ones, so that the rest of a double click cannot answer it.
+    attempt = st.session_state.get("decision_warnings", 0)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        _fields(queue.context, note_key)
+        for status in CHOICES:
+            arguments = (queue, seen, first_seen, status, note_key)
+            st.button(status.capitalize(), on_click=_record, args=arguments, key=f"decide {status} {attempt}")
+        is_mine = (rows["taken_by"] == with_typed_name(queue.context).user.strip()).all() and (
+            rows["taken_by"] != ""
+        ).all()
+        remark = partial(_remark, queue, seen, note_key)
+        st.button("Add note", on_click=remark, args=(RemarkKind.NOTE,), type="tertiary")
+        # Release has a place of its own, where the rest of a double click on Take cannot reach it.
+        about = "Shows the team who is working on it."
+        st.button("Take", on_click=remark, args=(RemarkKind.TAKE,), type="tertiary", help=about, disabled=bool(is_mine))
+        if is_mine:
+            st.button("Release", on_click=remark, args=(RemarkKind.RELEASE,), type="tertiary")
+
+
+def show_refusal(queue: Queue, reason: str) -> None:
+    """Say why a view has no buttons. On a preview, offer to add its files to the workspace."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if queue.context.is_preview:
+            add_button()
+        st.caption(reason)
+
+
+def plan_form(
+    queue: Queue, event: pd.Series, horizon: str, place: str, plans: dict[str, Plan], fields: Collection[str] = ()
+) -> None:
+    """Draw a name, a note and a button for each plan. `fields` are the keys of the inputs that the plans came from."""
+    if refusal := decisions.why_no_decision(queue, horizon):
+        st.caption(refusal)
+        return
+    if not access.may_change():
+        return
+    state, table = st.session_state, queue.table(horizon, with_past=True)
+    seen = decisions.on_screen(queue, table[table["event_id"] == event["event_id"]])
+    first_seen, note_key, name_key = _first_seen(queue, seen), f"note {place} {event['event_id']}", f"name {place}"
+    drawn = {key: state.get(key) for key in fields}
+
+    def record(plan: Plan) -> None:
+        state["analyst"] = state.get(name_key, "")
+        # What is typed arrives with the click, and its figures have not been shown yet.
+        if drawn != {key: state.get(key) for key in fields}:
+            _refuse(
+                WriteConflictError("Not recorded, as the burn has just changed. Check it, and press again."),
+                note_key,
+            )
+        else:
+            _record(queue, seen, first_seen, plan, note_key)
+
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        if state.get("analyst") and not state.get(name_key):
+            state[name_key] = state["analyst"]
+        name_field(queue.context, name_key, "Recorded by")
+        _note_field(note_key, "About this burn")
+        for label, plan in plans.items():
+            key = f"{label} {state.get('decision_warnings', 0)} {event['plan']}"
+            st.button(label, on_click=record, args=(plan,), key=key, disabled=plan == event["plan"])
+    decision_problem(place=note_key)
+
+
+def form_without_events(context: Context) -> None:
+    """Draw only the fields, for a tick that was taken off. The browser may hold text that it has not yet sent."""
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        _fields(context, "note")
+
+
+def _fields(context: Context, note_key: str) -> None:
+    name_field(context)
+    _note_field(note_key, "Note")
+
+
+def _note_field(note_key: str, label: str) -> None:
+    st.text_input(
+        label,
+        key=note_key,
+        max_chars=MAX_NOTE,
+        placeholder=label,
+        label_visibility="collapsed",
+        persist_state="session",
+    )
+
+
+def name_field(context: Context, key: str = "analyst", label: str = "Your name") -> None:
+    """Ask for the user's name, unless they have signed in. A second field on a page needs a key of its own."""
+    if not context.user:
+        st.text_input(
+            label,
+            key=key,
+            max_chars=MAX_NAME,
+            placeholder=label,
+            width=130,
+            label_visibility="collapsed",
+            persist_state="session",
+        )
+
+
+def with_typed_name(context: Context) -> Context:
+    return replace(context, user=context.user or st.session_state.get("analyst", ""))
+
+
+def decision_problem(otherwise: str = "", *, place: str = "") -> None:
+    """Say why the last click in that form recorded nothing, or else warn. It stays until the analyst moves on."""
+    slot, problem = st.empty(), st.session_state.get("decision_problem", {}).get(place)
+    if isinstance(problem, WriteConflictError):
+        slot.warning(escape(problem))
+    elif problem is not None:
+        slot.error(escape(problem))
+    elif otherwise:
+        slot.warning(escape(otherwise))
+
+
+def set_subject(subject: str) -> None:
+    """Call it with what the page is about. A warning, and what was first seen, belong to one subject."""
+    if st.session_state.get("decision_subject") != subject:
+        st.session_state["decision_subject"] = subject
+        clear_warnings()
+
+
+def clear_warnings() -> None:
+    """The analyst has turned to the events anew."""
+    _forget("decision_problem", "first_seen")
+
+
+def _first_seen(queue: Queue, seen: pd.DataFrame) -> pd.DataFrame:
+    """The page redraws itself when an import lands, perhaps while the analyst is looking at the keyboard."""
+    about = (queue.context, seen["event_id"].tolist())
+    held = st.session_state.get("first_seen")
+    if held is None or held[0] != about:
+        held = st.session_state["first_seen"] = about, seen
+    return held[1]
+
+
+def _record(queue: Queue, seen: pd.DataFrame, first_seen: pd.DataFrame, choice: Status | Plan, note_key: str) -> None:
+    queue, note = replace(queue, context=with_typed_name(queue.context)), st.session_state[note_key]
+    try:
+        if isinstance(choice, Plan):
+            recorded = decisions.record_plan(queue, seen, choice, note, first_seen=first_seen)
+        else:
+            recorded = decisions.decide(queue, seen, choice, note, make_alert=escalation, first_seen=first_seen)
+    except (BeaconError, OSError) as error:
+        _refuse(error, note_key if isinstance(choice, Plan) else "")
+        return
+    _clear_form(note_key)
+    what = f"burn {choice.stage}" if isinstance(choice, Plan) else choice
+    widgets.announce(
+        f"Recorded: {what}, for {format_count(recorded, 'event')}." if recorded else "That is already recorded."
+    )
+    if choice is Status.ESCALATE and queue.context.is_team:
+        _send_alerts(queue.context)
+
+
+def _remark(queue: Queue, seen: pd.DataFrame, note_key: str, kind: RemarkKind) -> None:
+    if kind is RemarkKind.NOTE and not st.session_state[note_key].strip():
+        widgets.announce("The note field is empty.")  # no lasting error, as a double click finds it so
+        return
+    try:
+        decisions.remark(replace(queue, context=with_typed_name(queue.context)), seen, kind, st.session_state[note_key])
+    except (BeaconError, OSError) as error:
+        _refuse(error)
+        return
+    _clear_form(note_key)
+    widgets.announce(f"Recorded: {kind}, for {format_count(len(seen), 'event')}.")
+
+
+def _refuse(error: Exception, place: str = "") -> None:
+    state = st.session_state
+    state["decision_problem"] = {place: error}
+    if isinstance(error, WriteConflictError):
+        _forget("first_seen")
+        state["decision_warnings"] = state.get("decision_warnings", 0) + 1
+
+
+def _keep_note_with_its_events(note_key: str, events: frozenset[str]) -> None:
+    """Put a typed note aside when other events are ticked, and bring it back when its own are."""
+    state = st.session_state
+    about, aside = state.setdefault("note_about", {}), state.setdefault("notes_aside", {})
+    typed_for = about.setdefault(note_key, events)
+    if not typed_for & events:
+        aside[typed_for] = state.get(note_key, "")
+        state[note_key] = aside.pop(events, "")
+    if not (typed_for & events and state.get(note_key)):
+        about[note_key] = events
+
+
+def _clear_form(note_key: str) -> None:
+    clear_warnings()
+    st.session_state[note_key] = ""
+    st.session_state["selected"] = {}
+
+
+def _send_alerts(context: Context) -> None:
+    """At once, without keeping the page waiting. What fails stays in the workspace, for the watcher."""
+    from beacon_core.ui.settings.watcher import app_notifier  # slow to import, and the first queue does not need it
+
+    background.start(
+        ("alerts", context.store.revision()),
+        lambda progress: app_notifier().deliver(context.store, context.clock.real()),
+    )
+
+
+def _forget(*keys: str) -> None:
+    for key in keys:
+        st.session_state.pop(key, None)

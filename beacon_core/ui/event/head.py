@@ -1,0 +1,221 @@
+"""Choosing the event, and the first screen: how bad, how long is left, wait or act, and who can move."""
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core.events.timeline import describe_horizon
+from beacon_core.events.validation import SEVERE_FLAGS
+from beacon_core.formatting import escape, format_chance, format_duration, format_pc, format_speed
+from beacon_core.manoeuvres.trade_space import TradeSpace
+from beacon_core.schema import numbers
+from beacon_core.service.queue import Queue
+from beacon_core.triage.assessment import Advice, Assessment, Mobility, contacts_of, newest_text
+from beacon_core.triage.decisions import Status
+from beacon_core.triage.flags import band_marks, describe_withheld, flag_sentences, remedies
+from beacon_core.triage.queue import object_names
+from beacon_core.triage.satellites import describe_passes
+from beacon_core.triage.settings import Band
+from beacon_core.ui import widgets
+from beacon_core.ui.decisions import set_subject
+from beacon_core.ui.navigation import keep_in_url
+from beacon_core.ui.session import clocked_context, horizon_choice, session_queue, source_line
+
+
+def choose_event() -> tuple[Queue, str, pd.DataFrame]:
+    """Draw the page's head, and return the event's row of the queue. Without a choice it is the first that has a Pc."""
+    wanted = st.query_params.get("event") or st.session_state.get("event")
+    context = clocked_context()
+    stored = context.store.find_event(wanted) if wanted else None
+    wanted = stored.event_id if stored else wanted  # it may have been named by an alias
+    queue = session_queue(context, open_at=stored.ends if stored else None, event_id=wanted or "")
+    head = st.container(horizontal=True, vertical_alignment="bottom")
+    title, picker = head.container(), head.container(width=330)
+    with head if queue.source.finished else st.sidebar:
+        horizon = horizon_choice(queue)
+    table = queue.table(horizon, with_past=True)
+    ahead = table[~table["past"]]
+    if wanted and not (table["event_id"] == wanted).any():
+        title.title("Event", anchor=False)
+        st.info(
+            f"Event {escape(wanted)} has no message in {escape(queue.source)} at this time and horizon. "
+            "Choose another, or move the clock."
+        )
+    options = pd.concat([ahead, table[table["event_id"] == wanted]]).drop_duplicates("event_id")
+    labels = dict(
+        zip(options["event_id"], (options["event_id"] + "  " + object_names(options)).str.strip(), strict=True)
+    )
+    if not labels:
+        if not wanted:
+            title.title("Event", anchor=False)
+        st.info("No event is open at this time. Move the clock, or load newer messages on the Data page.")
+        st.stop()
+    shown = wanted or options.sort_values("usable", ascending=False, kind="stable")["event_id"].iloc[0]
+    st.session_state["event"] = shown
+    keep_in_url("event", shown)
+    set_subject(f"event {shown}")
+    st.session_state["event_picker"] = shown if shown in labels else None
+    first = 0 if shown in labels else None  # with None it could be cleared
+    picker.selectbox(
+        "Event",
+        list(labels),
+        first,
+        labels.__getitem__,
+        "event_picker",
+        on_change=_picked,
+        label_visibility="collapsed",
+    )
+    if shown not in labels:
+        st.stop()
+    row = table[table["event_id"] == shown]
+    title.title(escape(object_names(row).iloc[0] or f"Event {shown}"), anchor=False)
+    source_line(queue)
+    widgets.warnings(queue.warnings(horizon))
+    if horizon != "latest" and queue.source.finished:
+        st.caption(f"As it stood {describe_horizon(horizon)}. Later messages are hidden.")
+    return queue, horizon, row
+
+
+def _picked() -> None:
+    st.session_state["event"] = st.session_state["event_picker"] or st.session_state["event"]
+    keep_in_url("event", st.session_state["event"])
+
+
+def first_screen(assessment: Assessment) -> None:
+    situation, event = assessment.situation, assessment.event
+    st.markdown(f"**{escape(situation.sentence())}**")
+    cards = [_how_bad, _time_left]
+    if not situation.is_over:
+        cards.append(_wait_or_act)
+    if situation.mobility != (Mobility.UNKNOWN, Mobility.UNKNOWN) or assessment.detail.has("t_x"):
+        cards.append(_who_can_move)
+    for column, card in zip(st.columns(len(cards), border=True, gap="xsmall"), cards, strict=True):
+        with column:
+            card(assessment)
+
+    notes = [escape(text) for text in flag_sentences(event)]
+    if event["status"] != Status.UNDECIDED:
+        reason = f": {escape(event['reason'])}" if event["reason"] else ""
+        note = f": {escape(event['note'])}" if event["note"] else "."
+        notes.insert(0, f"**Status: {event['status']}**{reason}. Last decided by {escape(event['decided_by'])}{note}")
+    if event["plan"] is not None:
+        notes.insert(0, f"**{escape(event['plan'])}.**")
+    if event["leads_passes"] and event["band"] != Band.RED:
+        notes.insert(0, f"**Under review as the {describe_passes(event['passes'], event['passes_pc'], True)}.**")
+    if event["set_aside"]:
+        notes.insert(0, "**Set aside** until its next message: few events that ended high-risk ever stood this low.")
+    if event["taken_by"]:
+        notes.insert(0, f"**Taken by {escape(event['taken_by'])}.**")
+    if event["remark"]:
+        notes.append(f"Latest note, from {escape(event['remark'])}")
+    slot = st.empty()  # always there, so that the form below keeps its place and what is being typed in it
+    if notes:
+        slot.markdown("\n".join(f"- {note}" for note in notes))
+
+
+def describe_age(assessment: Assessment, lead_days: float) -> str:
+    """The age of a message that was written that long before TCA."""
+    if not assessment.is_timed:
+        return (
+            f"{format_duration(lead_days)} before TCA" if lead_days >= 0 else f"{format_duration(-lead_days)} after TCA"
+        )
+    age_days = lead_days - assessment.situation.now_days
+    return f"{format_duration(age_days)} ago" if age_days > -1 / 24 / 12 else "a time still ahead"
+
+
+def describe_governing_message(assessment: Assessment) -> str:
+    lead_days = assessment.detail.governing["time_to_tca"].iloc[0]
+    which = "an older message" if lead_days > assessment.event["time_to_tca"] else "the message"
+    return f"From {which} of {describe_age(assessment, lead_days)}"
+
+
+def _lines(*lines: str) -> None:
+    st.caption("  \n".join(filter(None, lines)))
+
+
+def _how_bad(assessment: Assessment) -> None:
+    event, message = assessment.event, assessment.detail.governing
+    marks = [f":orange-badge[{mark}]" for mark in band_marks(event["flag_bits"])]
+    label = " ".join(["Pc", widgets.band_badge(event["band"]), *marks])
+    if event["band"] == Band.UNKNOWN:
+        st.metric(label, "Not known")
+        _lines(
+            _sentence(
+                f"{describe_withheld(event, assessment.models)}, of {describe_age(assessment, event['time_to_tca'])}"
+            ),
+            *(_each_pc(message) if event["quality_flag"] in SEVERE_FLAGS else ()),
+        )
+        return
+
+    st.metric(label, format_pc(event["pc"]))
+    known = _each_pc(message)
+    several = assessment.detail.flown()["series"].nunique() > 1
+    _lines(
+        describe_governing_message(assessment) + (f", series {escape(event['series'])}." if several else "."),
+        *(known if len(known) > 1 else ()),
+        _chance_line(assessment),
+    )
+
+
+def _each_pc(message: pd.DataFrame) -> list[str]:
+    values = {"Stated": "stated_pc", "BEACON's 2D": "computed_pc", "3D": "pc_3d"}
+    return [f"{who} {format_pc(pc)}." for who, name in values.items() if pd.notna(pc := numbers(message, name)[0])]
+
+
+def _chance_line(assessment: Assessment) -> str:
+    event = assessment.event
+    if assessment.why_no_forecast:
+        return "" if assessment.situation.is_over else f"No model chance ({assessment.why_no_forecast})."
+    if pd.notna(event["probability_red"]):
+        return f"**{format_chance(event['probability_red'])}** calibrated chance of ending red."
+    chance_of = assessment.model.card.chance_of
+    return f"**{format_chance(event['probability'])}** calibrated chance of {chance_of}."
+
+
+def _time_left(assessment: Assessment) -> None:
+    situation, event = assessment.situation, assessment.event
+    if situation.is_over:
+        st.metric("TCA", "Passed")
+    elif situation.days_to_deadline > 0:
+        st.metric("Deadline in", format_duration(situation.days_to_deadline))
+    else:
+        st.metric("Deadline passed. TCA in", format_duration(situation.now_days))
+    is_ahead = situation.days_to_deadline > 0
+    _lines(
+        f"TCA in {format_duration(situation.now_days)}." if is_ahead else "",
+        f"TCA {event['tca']:%Y-%m-%d %H:%M:%S} UTC." if pd.notna(event["tca"]) else "",
+        f"Newest message {describe_age(assessment, event['time_to_tca'])}."
+        if assessment.is_timed
+        else "As at its newest message.",
+    )
+
+
+def _wait_or_act(assessment: Assessment) -> None:
+    situation = assessment.situation
+    st.metric("Wait or act", situation.advice.value)
+    if situation.advice is Advice.ASK and not assessment.event["usable"]:
+        _lines(f"{remedies(assessment.event.to_frame().T).iloc[0]}.")
+        return
+    if situation.advice is not Advice.WAIT and situation.advice is not Advice.PLAN:
+        _lines(_sentence(situation.reason()))
+        return
+
+    trade_space = TradeSpace(assessment)
+    cost = None if trade_space.why_not_sizable() else trade_space.cost_of_waiting_m_s
+    _lines(
+        _sentence(situation.reason()),
+        "" if cost is None else f"Waiting for the next adds {format_speed(cost) if cost else 'nothing'} to the burn.",
+    )
+
+
+def _who_can_move(assessment: Assessment) -> None:
+    st.metric("Who can move", assessment.situation.movers())
+    primary, secondary = assessment.situation.mobility
+    _lines(f"The primary {primary.value}, and the secondary {secondary.value}.")
+    messages = assessment.detail.messages
+    whom = ", ".join(filter(None, (newest_text(messages, "c_operator"), contacts_of(messages, "c"))))
+    if whom and secondary is not Mobility.CANNOT:
+        widgets.contact(f"Its operator: {whom}")
+
+
+def _sentence(words: str) -> str:
+    return f"{words[:1].upper()}{words[1:]}."

@@ -1,0 +1,217 @@
+"""The Event page's sections below its first screen: the forecast, series, objects, geometry, messages and decisions."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+from streamlit import column_config as column
+
+from beacon_core.charts import event as charts
+from beacon_core.formatting import escape, format_pc, format_time
+from beacon_core.schema import ARRIVAL_COLUMNS, AXIS_NAMES, RTN, numbers, risk_from_pc, texts
+from beacon_core.service.queue import Queue
+from beacon_core.triage.assessment import Assessment, contacts_of, object_table
+from beacon_core.triage.columns import DECISION_COLUMNS, DOWNLOAD_COLUMNS
+from beacon_core.triage.event_detail import Ending, SeriesRole, forecast_sentence
+from beacon_core.triage.satellites import describe_passes
+from beacon_core.ui import widgets
+from beacon_core.ui.event.head import describe_age, describe_governing_message
+from beacon_core.ui.widgets import chance_column, pc_column
+
+
+def passes_section(assessment: Assessment) -> None:
+    event = assessment.event
+    if event["passes"] == 1:
+        return
+    table = assessment.all_events
+    passes = table[table["first_pass"] == event["first_pass"]].sort_values("tca")
+    st.subheader("Repeated passes", anchor=False)
+    words = describe_passes(event["passes"], event["passes_pc"], leads_passes=False)
+    st.markdown(f"This is {words}. That sum is an upper bound, since the passes share their errors.")
+    shown = passes[["tca", "band", "pc", "miss_distance", "status", "event_id"]].assign(band=widgets.band_cells(passes))
+    columns = {"tca": widgets.time_column("TCA"), "band": widgets.band_column(), "pc": pc_column()}
+    columns |= {"miss_distance": widgets.miss_column(), "status": "Status", "event_id": "Event"}
+    widgets.event_table(shown, passes["event_id"], "passes", columns)
+    widgets.download(passes, "passes", columns=DOWNLOAD_COLUMNS)
+
+
+def series_table(assessment: Assessment) -> None:
+    rows = assessment.detail.by_series[assessment.detail.by_series["role"] != SeriesRole.CANDIDATE]
+    if len(rows) > 1:
+        st.subheader("Series", anchor=False)
+        series_rows(assessment, rows, "series")
+
+
+def series_rows(assessment: Assessment, rows: pd.DataFrame, name: str) -> None:
+    shown = rows.reindex(columns=["series", "role"]).dropna(axis=1).rename(columns=str.capitalize)
+    shown = shown.assign(
+        Band=[[band] for band in assessment.settings.band(risk_from_pc(rows["pc"].to_numpy()))],
+        Pc=rows["pc"],
+        miss=rows["miss_distance"],
+        Written=[describe_age(assessment, days) for days in rows["time_to_tca"]],
+    )
+    columns = {"Band": widgets.band_column(), "Pc": pc_column(), "miss": widgets.miss_column()}
+    widgets.table(shown, name, file=rows, column_config=columns, row_height=31)
+
+
+def objects_section(assessment: Assessment) -> None:
+    governing = assessment.detail.governing
+    table = object_table(assessment.detail.messages, governing)
+    if table.empty:
+        return
+    st.subheader("The two objects", anchor=False)
+    st.table(table.drop(index="Contact", errors="ignore").map(escape), border="horizontal")
+    for side, role in (("t", "primary"), ("c", "secondary")):
+        if contacts := contacts_of(assessment.detail.messages, side):
+            widgets.contact(f"The {role}'s contact: {contacts}")
+    radius, source = numbers(governing, "radius")[0], texts(governing, "radius_source").iloc[0]
+    combined = (
+        "" if np.isnan(radius) else f" The hard-body radius is {radius:.3g} m" + (f": {source}." if source else ".")
+    )
+    st.caption(f"{describe_governing_message(assessment)}.{escape(combined)}")
+    widgets.download(table.reset_index(names="Item"), "objects")
+
+
+def geometry_section(assessment: Assessment) -> None:
+    detail, series = assessment.detail, assessment.detail.series()
+    names = {
+        "Miss distance": "miss_distance",
+        **{AXIS_NAMES[axis].capitalize(): f"relative_position_{axis}" for axis in RTN},
+    }
+    figures = {words: (numbers(detail.governing, name)[0], "m") for words, name in names.items()}
+    figures["Relative speed"] = numbers(detail.governing, "relative_speed")[0], "m/s"
+    figures = {words: figure for words, figure in figures.items() if not np.isnan(figure[0])}
+    if not figures:
+        return
+
+    st.subheader("The miss", anchor=False)
+    with st.container(horizontal=True, gap="large"):
+        for words, (value, unit) in figures.items():
+            st.metric(words, f"{value:,.{0 if abs(value) >= 10 else 2}f} {unit}", width="content")
+    st.caption(f"{describe_governing_message(assessment)}. It is the secondary's place as seen from the primary.")
+
+    panels = {}
+    if detail.series_has("plane_sigma_major"):
+        panels["Encounter plane"] = charts.encounter_plane(series, true_scale=widgets.toggle_value("true_scale"))
+    if detail.series_has("computed_pc"):
+        panels["2D Pc against covariance scale"] = charts.pc_against_scale(series)
+    if detail.has("miss_distance") and len(detail.messages) > 1:
+        panels["Miss distance, message by message"] = charts.miss_history(detail.flown())
+    if detail.series_has("c_sigma_t") and len(series) > 1:
+        panels["Position sigmas"] = charts.sigma_history(series)
+
+    cells = [cell for _ in range(0, len(panels), 2) for cell in st.columns(2)]
+    for place, (title, figure) in enumerate(panels.items()):
+        with cells[place]:
+            st.markdown(f"**{title}**")
+            widgets.chart(figure, title)
+            if place == 0 and detail.series_has("plane_sigma_major"):
+                st.toggle("True scale", key="true_scale", bind="query-params")
+
+
+def as_received(queue: Queue, assessment: Assessment) -> None:
+    """Files are read again for it, so that waits until it is asked for."""
+    if pd.isna(assessment.event["created"]) and pd.isna(assessment.event["stored_as"]):
+        return
+    box = st.expander("The message that stands, as received", key="received", on_change="rerun")
+    if not box.open:
+        return
+    with box, st.spinner("Finding it"):
+        original = queue.source.original(assessment.detail.governing)
+    if original is None:
+        box.caption("It is a row of a table, or its file has changed since it was read.")
+    elif original.file is None:
+        box.caption("An earlier release stored it without its text. Import its file again to complete it.")
+    else:
+        place = f"{'Message' if original.text else 'Row'} {original.position} of {escape(original.file)}."
+        if original.arrived is not None:
+            place += f" It arrived at {format_time(original.arrived)}, in import {original.import_number}."
+        box.caption(place)
+        if original.text:
+            box.code(original.text, language=None, height=360)
+
+
+def message_table(messages: pd.DataFrame) -> None:
+    columns = {
+        "created": widgets.time_column("Created"),
+        "time_to_tca": column.NumberColumn("Days to TCA", format="%.2f"),
+        "pc": pc_column("Pc"),
+        "stated_pc": pc_column("Stated Pc"),
+        "computed_pc": pc_column("BEACON's 2D Pc"),
+        "pc_3d": pc_column("3D Pc"),
+        "probability": chance_column("Chance"),
+        "miss_distance": column.NumberColumn("Miss, m", format="%.0f"),
+        "relative_speed": column.NumberColumn("Speed, m/s", format="%.0f"),
+        "c_sigma_t": column.NumberColumn("Secondary's along-track sigma, m", format="%.0f"),
+        **{name: column.TextColumn(name.replace("_", " ").capitalize()) for name in ("series", "message_id", "faults")},
+    }
+    shown = messages.reindex(columns=list(columns))
+    shown = shown.replace("", None).dropna(axis=1, how="all").sort_values("time_to_tca")
+    file = messages.drop(columns=list(ARRIVAL_COLUMNS), errors="ignore").dropna(axis=1, how="all")
+    widgets.table(shown, "messages", file=file, column_config=columns)
+
+
+def decision_history(queue: Queue, event_id: str) -> None:
+    decisions = queue.decisions[queue.decisions["event_id"] == event_id]
+    remarks = queue.remarks[queue.remarks["event_id"] == event_id].rename(
+        columns={"at": "decided_at", "kind": "status"}
+    )
+    entries = pd.concat([decisions, remarks]).sort_values("decided_at", kind="stable")
+    if len(entries):
+        st.subheader("Decisions and notes", anchor=False)
+        columns = {
+            "decided_at": widgets.time_column("When"),
+            "status": column.TextColumn("What"),
+            **{name: column.TextColumn(name.capitalize()) for name in ("name", "note", "band")},
+            "pc": pc_column("Pc then"),
+            "stage": column.TextColumn("Burn"),
+            "burn_at": widgets.time_column("Burn at"),
+            "dv_m_s": column.NumberColumn("Size, m/s", format="plain"),
+            "message_id": column.TextColumn("Message"),
+            "model": column.TextColumn("Model"),
+        }
+        shown = entries[list(columns)][::-1].dropna(axis=1, how="all")
+        widgets.table(shown, "decisions", file=entries[DECISION_COLUMNS], column_config=columns)
+
+
+def outcome(ending: pd.Series) -> None:
+    if ending["ended"] != Ending.UNRESOLVED and st.toggle("Reveal how this event ended", key=f"reveal {ending.name}"):
+        final = ending["final_pc"]
+        st.markdown(
+            f"It ended **{ending['ended']}**"
+            + (f", with a final Pc of {format_pc(final)}." if pd.notna(final) else ".")
+        )
+
+
+_REASONS_SHOWN = 8
+
+
+def forecast_section(assessment: Assessment) -> None:
+    """Draw how the event is likely to end, beside its Pc so far."""
+    if not assessment.detail.has("pc"):
+        return
+    has_forecast, settings = not assessment.why_no_forecast and len(assessment.detail.endings) > 0, assessment.settings
+    left, right = st.columns([3, 2], gap="medium") if has_forecast else (st.container(), st.container())
+    with left:
+        st.subheader("Pc, message by message", anchor=False)
+        flown, deadline_days = assessment.detail.flown(), assessment.situation.deadline_days
+        widgets.chart(charts.pc_history(flown, settings.red_pc, settings.yellow_pc, deadline_days), "Pc history")
+    if not has_forecast:
+        return
+    target, endings = assessment.model.target, assessment.detail.endings
+    with right:
+        st.subheader("How it is likely to end", anchor=False)
+        st.markdown(f"**{forecast_sentence(endings, target, settings.red_risk)}**")
+        widgets.chart(charts.outcome_chances(endings, target, settings.red_risk), "The chance of each ending")
+        st.caption(
+            f"At a base rate of {assessment.event['base_rate']:.2%}, and if it is tracked on into its last day. The lines "
+            "span the middle 80% of the model's members."
+        )
+
+
+def reasons_section(assessment: Assessment) -> None:
+    if not assessment.why_no_forecast and len(assessment.detail.reasons):
+        model = assessment.model
+        st.subheader(f"Why this chance of {model.card.chance_of}", anchor=False)
+        widgets.chart(
+            charts.odds_factors(assessment.detail.reasons[:_REASONS_SHOWN]), "The largest contributions to the chance"
+        )

@@ -1,0 +1,271 @@
+"""What the evidence pages share: the choice of results, the horizon, and cached views of the stored scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core.errors import BeaconError
+from beacon_core.evaluation import wording
+from beacon_core.evaluation.budget import BudgetCurves, budget_curves
+from beacon_core.evaluation.evidence import FAIR_RULE_NOTE, Evidence, EvidenceKind, read_all_evidence
+from beacon_core.evaluation.metrics import pr_by_split
+from beacon_core.evaluation.reliability import CalibrationVerdict
+from beacon_core.evaluation.study import run_backtest
+from beacon_core.evaluation.track_record import decision_horizon
+from beacon_core.events.timeline import HORIZON_LABELS, STUDY_HORIZONS
+from beacon_core.formatting import escape, format_time
+from beacon_core.leakage.lab import Lab, read_lab
+from beacon_core.model.bundle import PUBLIC_MODEL, REAL_MODEL, Bundle, Card, Model
+from beacon_core.model.order import Limits
+from beacon_core.model.target import PredictionTarget
+from beacon_core.service.context import Context
+from beacon_core.service.past_events import PastEvents, open_past
+from beacon_core.service.sources import MessageSource
+from beacon_core.triage.forecast import model_warnings
+from beacon_core.triage.settings import Settings
+from beacon_core.ui import models, sidebar, widgets
+from beacon_core.ui.navigation import keep_in_url
+from beacon_core.ui.session import clocked_context, open_context, open_source
+from beacon_core.ui.sidebar import clock_control
+
+BACKTEST = "backtest on the loaded data"
+
+
+@dataclass(frozen=True)
+class View:
+    """One horizon of one body of evidence.
+
+    `tests` are all of that model's, and `other_test` is another of the same source at this horizon.
+    """
+
+    evidence: Evidence
+    horizon: str
+    bundle_name: str
+    card: Card
+    settings: Settings
+    tests: list[Evidence]
+    other_test: Evidence | None
+
+    @property
+    def base_rate(self) -> float:
+        """The one that the queue assumes with this model."""
+        return self.settings.base_rate_for(self.card)
+
+    def base_rate_control(self) -> None:
+        sidebar.base_rate_control(self.settings, [self.card])
+
+    @property
+    def positive(self) -> str:
+        return self.evidence.question.positive
+
+    def scores(self) -> pd.DataFrame:
+        return _scores(self.evidence, self.horizon)
+
+    def budget(self, base_rate: float | None) -> BudgetCurves:
+        return _budget(self.evidence, self.horizon, base_rate)
+
+    def precision(self, method: str) -> pd.DataFrame:
+        return _precision(self.evidence, self.horizon, method)
+
+    def slope(self) -> float:
+        return _slope(self.evidence, self.horizon)
+
+    def metrics(self, names: dict[str, str], style: str = ".3f") -> pd.DataFrame:
+        return _metrics(self.evidence, self.horizon, tuple(names.items()), style)
+
+
+def results_control(context: Context, data: MessageSource) -> str:
+    """In the sidebar. The choice holds on every evidence page."""
+    state, options = st.session_state, [*models.bundle_folders(), BACKTEST]
+    chosen = state.setdefault("results_chosen", st.query_params.get("results"))
+    keep_in_url("results", chosen if chosen in options else None)
+    state["results"] = chosen if chosen in options else default_results(context, data)
+    return st.sidebar.selectbox(
+        "Results of",
+        options,
+        format_func=lambda name: "your backtest" if name == BACKTEST else name,
+        key="results",
+        on_change=lambda: state.update(results_chosen=state["results"]),
+    )
+
+
+def default_results(context: Context, data: MessageSource) -> str:
+    """Unless the user has chosen a model, real results, during the demo too."""
+    usual = REAL_MODEL if PredictionTarget.FINAL_RISK in data.targets else PUBLIC_MODEL
+    return next(iter(models.chosen(context, data).values()), usual)
+
+
+def bundle_line(bundle: Bundle, *, first_source: bool = False) -> None:
+    names = [name for name, _, _ in bundle.card.data_sets][: 1 if first_source else None] or bundle.card.sources
+    nature = (
+        ":orange-badge[Simulated] Results on simulated traffic" if bundle.card.simulated else "Results on real data"
+    )
+    st.caption(f"{nature}, stored with model {escape(bundle.name)}: {escape(', '.join(names) or 'the workspace')}.")
+    if bundle.card.leaky:
+        st.warning("Leaky: stale labels were kept in, so these figures flatter every method.")
+
+
+def open_view(title: str) -> View:
+    """Draw the page's head. Where the data has no such horizon, say why and stop."""
+    context = open_context()
+    source = open_source(context)
+    choice = results_control(context, source)
+    head = st.container(horizontal=True, vertical_alignment="bottom")
+    head.title(title, anchor=False)
+    name, card, tests = _chosen_tests(context, source, choice)
+
+    supported = tests[0].supported()
+    usual = "2" if "2" in supported and tests[0].kind is not EvidenceKind.BACKTEST else decision_horizon(supported)
+    test_place = head.container(width="content")
+    with head:
+        horizon = horizon_control(STUDY_HORIZONS, usual, key="at")
+    fitting = {test.title: test for test in tests if horizon in test.supported()}
+    if not fitting:
+        st.info(f"{tests[0].counts(horizon)['reason']} {tests[0].counts(horizon)['remedy']}")
+        st.stop()
+    evidence = next(iter(fitting.values()))
+    if len(tests) > 1:
+        evidence = fitting[
+            test_place.selectbox(
+                "Test", list(fitting), key="test", label_visibility="collapsed", width=290, bind="query-params"
+            )
+        ]
+    if evidence.is_of_first_release:
+        st.info(wording.FIRST_RELEASE_NOTE)
+    other = next((test for test in fitting.values() if test is not evidence and test.source == evidence.source), None)
+    return View(evidence, horizon, name, card, context.settings, tests, other)
+
+
+def _chosen_tests(context: Context, source: MessageSource, choice: str) -> tuple[str, Card, list[Evidence]]:
+    """Return a model's name, card and tests. One that has none is backtested, or else gives way to a shipped one."""
+    if choice == BACKTEST:
+        return _backtest_of_loaded_data(context, source, models.one_of(models.models_for(context, source)))
+    bundle = models.bundle_named(choice)
+    if not stored_tests(bundle):
+        try:
+            return _backtest_of_loaded_data(context, source, models.model_named(choice))
+        except BeaconError:
+            bundle = fall_back_to_shipped(bundle, "no stored study, and the loaded events are too few for a backtest")
+    bundle_line(bundle)
+    return bundle.name, bundle.card, stored_tests(bundle)
+
+
+def fall_back_to_shipped(bundle: Bundle, lack: str) -> Bundle:
+    shipped = models.bundle_named(REAL_MODEL if bundle.card.target is PredictionTarget.FINAL_RISK else PUBLIC_MODEL)
+    st.info(f"Model {escape(bundle.name)} has {lack}. These results are of the shipped model {shipped.name}.")
+    return shipped
+
+
+def session_past() -> tuple[Context, MessageSource, PastEvents]:
+    """Return what is loaded, with its finished events. Draws the clock in the sidebar."""
+    context = clocked_context()
+    source = context.source()
+    clock_control(context)
+    with st.spinner("Reading the past"):
+        return context, source, open_past(context, source)
+
+
+def past_line(subject: str, source: MessageSource, past: PastEvents) -> None:
+    badge = ":orange-badge[Simulated] " if source.simulated else ""
+    st.caption(f"{badge}{escape(subject)} on {escape(source.describe_past())}, up to {format_time(past.until)}.")
+
+
+def horizon_control(horizons: Sequence[str], default: str, key: str) -> str:
+    chosen = st.segmented_control(
+        "Horizon",
+        horizons,
+        default=default,
+        required=True,
+        format_func=HORIZON_LABELS.__getitem__,
+        key=key,
+        label_visibility="collapsed",
+        bind="query-params",
+    )
+    return chosen or default
+
+
+def _backtest_of_loaded_data(context: Context, source: MessageSource, model: Model) -> tuple[str, Card, list[Evidence]]:
+    """It is of the same events as the Track record page."""
+    with st.spinner("Backtesting"):
+        past = open_past(context, source)
+        evidence = _backtest(past, model, context.settings.base_rate_for(model.card), context.settings.limits)
+    st.caption(f"Backtest of model {escape(model.name)} on {escape(source.describe_past())}.")
+    for warning in model_warnings(model.card, source.simulated):
+        st.warning(warning)
+    return model.name, model.card, [evidence]
+
+
+def show_verdict(verdict: CalibrationVerdict, target: PredictionTarget, red_risk: float) -> None:
+    st.markdown(f"**{verdict.sentence(target.positive)}**")
+    if lines := list(filter(None, [verdict.interval_sentence(), verdict.red_sentence(red_risk)])):
+        st.caption(" ".join(lines))
+
+
+def other_test_line(view: View, sentence: Callable[[Evidence, str], str]) -> None:
+    if view.other_test is not None:
+        st.markdown(f"{escape(view.other_test.title)}: {sentence(view.other_test, view.horizon)}")
+
+
+def all_tests_section(view: View) -> None:
+    if len(view.tests) > 1:
+        st.subheader("Every test of this model", anchor=False)
+        rows = _overview(tuple(view.tests))
+        widgets.table(rows, "all_tests", row_height=31, height=38 + 31 * len(rows))
+
+
+def basis_line(view: View) -> None:
+    stored = view.scores()["split"].nunique()
+    fewer = (
+        f" Curves use the first {stored}, for which there was room in the bundle."
+        if stored < view.evidence.splits
+        else ""
+    )
+    fair = f" {FAIR_RULE_NOTE}" if view.evidence.question is PredictionTarget.STILL_RED else ""
+    st.caption(escape(wording.basis_sentence(view.evidence, view.horizon)) + fewer + fair)
+
+
+@lru_cache(maxsize=4)
+def stored_tests(bundle: Bundle) -> list[Evidence]:
+    return read_all_evidence(bundle)
+
+
+@lru_cache(maxsize=6)
+def stored_lab(bundle: Bundle) -> Lab | None:
+    return read_lab(bundle)
+
+
+@lru_cache(maxsize=3)
+def _backtest(past: PastEvents, model: Model, base_rate: float, limits: Limits) -> Evidence:
+    return run_backtest(model, past.labelled(model.target, model.card.threshold), base_rate=base_rate, limits=limits)
+
+
+_overview = lru_cache(maxsize=4)(wording.overview_table)
+
+
+@lru_cache(maxsize=16)
+def _scores(evidence: Evidence, horizon: str) -> pd.DataFrame:
+    return evidence.scores_at(horizon)
+
+
+@lru_cache(maxsize=32)
+def _budget(evidence: Evidence, horizon: str, base_rate: float | None) -> BudgetCurves:
+    return budget_curves(evidence, horizon, base_rate)
+
+
+@lru_cache(maxsize=64)
+def _precision(evidence: Evidence, horizon: str, method: str) -> pd.DataFrame:
+    return pr_by_split(_scores(evidence, horizon), method)
+
+
+@lru_cache(maxsize=16)
+def _slope(evidence: Evidence, horizon: str) -> float:
+    return wording.pooled_calibration_slope(_scores(evidence, horizon))
+
+
+@lru_cache(maxsize=64)
+def _metrics(evidence: Evidence, horizon: str, names: tuple[tuple[str, str], ...], style: str) -> pd.DataFrame:
+    build = wording.ranking_table if "pr_auc" in dict(names) else wording.metric_table
+    return build(evidence, horizon, dict(names), style)

@@ -1,0 +1,174 @@
+"""The handover page's period, downloads and tables."""
+
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core.errors import BeaconError
+from beacon_core.formatting import escape, format_time, to_hours
+from beacon_core.reports.handover import as_files, format_rows, last_shift_sentence, to_html
+from beacon_core.service.context import MAX_NOTE
+from beacon_core.service.queue import Queue
+from beacon_core.store.decisions import StoredReport
+from beacon_core.triage.decisions import Status
+from beacon_core.triage.handover import Handover, HandoverRecord, Period, Section
+from beacon_core.triage.settings import Band
+from beacon_core.ui import access, widgets
+from beacon_core.ui.decisions import name_field, show_refusal, with_typed_name
+from beacon_core.ui.session import clocked_context, session_queue
+from beacon_core.ui.sidebar import EARLIEST, LATEST
+from beacon_core.ui.widgets import pc_column
+
+_MAX_IN_FULL = 40
+
+
+def open_period() -> tuple[Queue, Period]:
+    """The board, with enough of the past loaded, and the period that the handover covers."""
+    context = clocked_context()
+    about = "Empty means since the last handover, or else a day back."
+    chosen = st.sidebar.datetime_input(
+        "Since (UTC)", None, EARLIEST, LATEST, key="since", format="YYYY-MM-DD", help=about, bind="query-params"
+    )
+    try:
+        period = context.period(None if chosen is None else pd.Timestamp(chosen, tz="UTC"))
+    except BeaconError:
+        session_queue(context)  # the clock's control, with which to mend it
+        raise
+    return session_queue(context, open_at=period.since), period
+
+
+def last_shift(queue: Queue, period: Period) -> None:
+    """Show the handover that this period starts from, and offer the reports that were kept."""
+    handed, reports = period.opened_by, queue.context.store.decisions.reports()
+    if handed is None and not reports:
+        return
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if handed is not None:
+                st.markdown(escape(last_shift_sentence(handed)))
+                if not handed.accepted_by and access.may_change():
+                    st.button("Accept", on_click=widgets.showing_errors(_accept), args=(queue, handed), size="small")
+        if handed is not None and handed.note:
+            st.markdown(f"**Shift note:** {escape(handed.note)}")
+        if reports:
+            _kept_reports(queue, reports)
+
+
+def _kept_reports(queue: Queue, reports: list[StoredReport]) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        report = st.selectbox(
+            "Kept report",
+            reports,
+            format_func=lambda each: f"Report of {format_time(each.at)}, {each.given_by}".removesuffix(", "),
+            key=f"report after {reports[0].number}",
+            label_visibility="collapsed",
+            width=360,
+        )
+        name = f"handover_{report.at:%Y-%m-%d_%H%M}"
+        files = partial(queue.context.store.decisions.report_files, report.number)
+        widgets.download_button(lambda: files().html, name, "Download HTML", "html", quiet=False)
+        widgets.download_button(lambda: files().csv, name)
+
+
+def _accept(queue: Queue, handed: HandoverRecord) -> None:
+    with_typed_name(queue.context).accept_handover(handed)
+
+
+def hand_over_form(queue: Queue, handover: Handover) -> None:
+    """One step keeps the report as it is on the screen, with its note, and starts the next period where it ends."""
+    if queue.context.is_preview:
+        show_refusal(queue, "These files are only a preview. Add them to the workspace to hand them over.")
+        return
+    if not access.may_change():
+        st.button("Mark as handed over", help="You may view, but not hand over.", disabled=True)
+        return
+    obstacle = None
+    if queue.context.is_team and not queue.live:
+        obstacle = "Set the clock to Now first."
+    elif handover.period.since > queue.context.period().since:
+        obstacle = "Clear Since first. The changes before it would be in no report."
+    # A form sends the note with the click, however soon after typing that comes.
+    with st.form("hand over", border=False, enter_to_submit=False), st.container(horizontal=True, gap="xsmall"):
+        name_field(queue.context)
+        about = "A note for the next shift"
+        st.text_input(
+            about,
+            key="shift_note",
+            max_chars=MAX_NOTE,
+            placeholder=about,
+            label_visibility="collapsed",
+            persist_state="session",
+        )
+        st.form_submit_button(
+            "Mark as handed over",
+            on_click=widgets.showing_errors(_hand_over),
+            args=(queue, handover),
+            type="primary",
+            help=obstacle or "Keeps this report with your note, for anyone to download. The next starts where it ends.",
+            disabled=obstacle is not None,
+        )
+
+
+def _hand_over(queue: Queue, on_screen: Handover) -> None:
+    note = st.session_state.get("shift_note", "").strip()
+    handover = replace(on_screen, given_by=with_typed_name(queue.context).signature(note), note=note)
+    queue.mark_handed_over(handover, as_files(handover))
+    st.session_state.update(since=None, shift_note="")
+    st.toast(f"Handed over. The report is kept, and changes now count from {handover.period.until:%H:%M} UTC.")
+
+
+def draft_downloads(handover: Handover) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption("This page as a draft, which has no shift note and hands nothing over:", width="content")
+        widgets.download_button(lambda: to_html(handover), "draft", "Draft as HTML", "html")
+        widgets.download_button(lambda: as_files(handover).csv, "draft", "Draft as CSV")
+
+
+def open_decisions(handover: Handover) -> None:
+    """List the reds and then the others, with all their words. A grid holds any that are past the limit."""
+    events = handover.section(Section.ACTION)
+    events = events.assign(place=(events["band"] != Band.RED) * 2 + ~events["recalled"]).sort_values(
+        "place", kind="stable"
+    )
+    if events.empty:
+        st.caption("Nothing needs action.")
+    listed = events[:_MAX_IN_FULL]
+    with st.container(gap="xsmall"):
+        for row in format_rows(handover, listed).to_dict("records"):
+            _in_full(row)
+    if len(events) > len(listed):
+        event_grid(handover, events[len(listed) :], "more open decisions")
+
+
+def _in_full(row: dict[str, str]) -> None:
+    name, story = st.container(border=True).columns([2, 3], gap="small")
+    with name.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
+        choices = {"open_event": row["Event"], "horizon": "latest"}
+        st.button("Open", key=f"open {row['Event']}", on_click=st.session_state.update, args=(choices,), size="small")
+        due = "deadline passed" if row["Deadline in"] == "passed" else f"decide in {row['Deadline in']}"
+        st.markdown(
+            f"**{escape(row['Objects'] or row['Event'])}**  \n{widgets.band_badge(row['Band'])} {row['Pc']}, {due}"
+        )
+    status = ":red-badge[reopened]" if row["Status"] == Status.REOPENED else f":gray-badge[{row['Status']}]"
+    lines = [
+        f"{status} {escape(row['What changed'])}",
+        escape(row["Note"]),
+        row["Flags"] and f":gray[{escape(row['Flags'])}]",
+    ]
+    story.markdown("  \n".join(filter(None, lines)))
+
+
+def event_grid(handover: Handover, events: pd.DataFrame, name: str) -> None:
+    # Numbers in place of the report's words, so that they sort as numbers.
+    shown = format_rows(handover, events).assign(Band=widgets.band_cells(events), Pc=events["pc"])
+    shown["Deadline in"] = to_hours(events["deadline"] - handover.period.until)
+    columns = {
+        "Deadline in": widgets.deadline_column(),
+        "Band": widgets.band_column(cells=shown["Band"]),
+        "Pc": pc_column(),
+        **{words: st.column_config.TextColumn(width=200) for words in ("What changed", "Note")},
+    }
+    order = ["Deadline in", "Objects", "Band", "Pc", "Status", "What changed", "Note", "Flags", "Event"]
+    widgets.event_table(shown[order], events["event_id"], name, columns, horizon="latest")

@@ -1,0 +1,264 @@
+"""The queue's controls. Each lives in the URL."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from beacon_core.charts.evidence import probability_against_uncertainty
+from beacon_core.errors import BeaconError
+from beacon_core.events.timeline import describe_horizon
+from beacon_core.formatting import escape, format_count
+from beacon_core.model.model_set import Models
+from beacon_core.readers.notes import FileStatus, with_status
+from beacon_core.service.jobs import Job
+from beacon_core.service.past_events import past_version, record_warnings
+from beacon_core.service.queue import Queue
+from beacon_core.triage.alarms import AlarmKind, alarming_reds, event_alarms
+from beacon_core.triage.budget import CatchCounts, expected_high_risk, summarise_queue
+from beacon_core.triage.decisions import Status
+from beacon_core.triage.queue import ORDERS
+from beacon_core.triage.settings import Band
+from beacon_core.ui import access, background, budget, widgets
+from beacon_core.ui.session import horizon_choice, is_fragment_run, redraw_if_outdated
+from beacon_core.ui.sidebar import set_clock
+
+_PAGE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class QueueView:
+    budget_unit: str
+    order: str
+    horizon: str
+    satellites: list[str]
+    search: str
+    statuses: list[str]
+    uncertain_share: float
+    with_past: bool
+    only_fleet: bool
+    reveal: bool
+
+
+def draw(queue: Queue) -> tuple[QueueView, DeltaGenerator]:
+    """Return the choices, and the place that is kept for the budget's slider."""
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    slider_place, filters = (
+        row.container(horizontal=True, vertical_alignment="bottom"),
+        row.container(horizontal=True, vertical_alignment="bottom", width="content"),
+    )
+    more = row.popover("More")
+    # Only a study of finished events looks back or compares orders often.
+    study_place = filters if queue.source.finished else more
+    unit = budget.unit_control(queue, study_place)
+    order = study_place.selectbox("Order by", list(ORDERS), key="order", width=120, bind="query-params")
+    with study_place:
+        horizon = horizon_choice(queue)
+    names = queue.ranking(horizon, order).satellites
+    satellites = filters.multiselect(
+        "Satellite",
+        names,
+        key="satellite",
+        placeholder="All",
+        disabled=not names,
+        width=130 if queue.source.finished else 190,
+        bind="query-params",
+    )
+    search = filters.text_input("Search", key="search", placeholder="Id, name or flag", width=135, bind="query-params")
+    with more:
+        statuses = st.multiselect(
+            "Status", [status.value for status in Status], key="status", placeholder="All", bind="query-params"
+        )
+        uncertain = st.slider(
+            "Also review the most uncertain", 0, 20, 0, format="%d%%", key="uncertain", bind="query-params"
+        )
+
+    hidden = queue.forecast(horizon).absent["hidden"].sum()
+    if hidden and (queue.live or not queue.context.is_team):
+        st.sidebar.caption(f"The clock hides {format_count(hidden, 'later message')}.")
+    timed = queue.as_of is not None and not queue.all_past
+    with_past = timed and st.sidebar.toggle(
+        f"Past events ({queue.count_past(horizon):,})", key="past", bind="query-params"
+    )
+    has_fleet = bool(queue.settings.fleet)
+    only_fleet = has_fleet and st.sidebar.toggle("Only the fleet's events", True, key="fleet", bind="query-params")
+    reveal = (more if queue.live and not queue.all_past else st.sidebar).toggle(
+        "Reveal outcomes", key="reveal", bind="query-params"
+    )
+    view = QueueView(unit, order, horizon, satellites, search, statuses, uncertain / 100, with_past, only_fleet, reveal)
+    return view, slider_place
+
+
+def one_page(table: pd.DataFrame) -> pd.DataFrame:
+    """A long queue is drawn a page at a time, so that a control stays quick."""
+    if len(table) <= _PAGE_ROWS:
+        return table
+    start = st.selectbox(
+        "Rows",
+        range(0, len(table), _PAGE_ROWS),
+        format_func=lambda first: f"Rows {first + 1:,} to {min(first + _PAGE_ROWS, len(table)):,}",
+        key="first_row",
+        label_visibility="collapsed",
+        width=260,
+    )
+    return table.iloc[start : start + _PAGE_ROWS]
+
+
+def notices(queue: Queue, horizon: str, table: pd.DataFrame) -> None:
+    """Undecided and reopened reds lead the table itself, so their alarms are not repeated here."""
+    overdue = [alarm for alarm in event_alarms(table) if alarm.kind is AlarmKind.OVERDUE]
+    widgets.warnings([alarm.words for alarm in overdue + queue.system_alarms()] + queue.warnings(horizon))
+    problems = [alarm.words for alarm in access.team_context().import_alarms()]
+    if (loaded := queue.context.files) is not None:
+        if skipped := with_status(loaded.notes, FileStatus.SKIPPED):
+            problems.append(f"{len(skipped):,} of the files or messages could not be read.")
+        if loaded.contradictions:
+            problems.append("Some messages contradict each other.")
+    if problems:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f":orange-badge[Check] {' '.join(problems)}", width="content")
+            widgets.link("data", "See which on the Data page")
+    replay_offer(queue, "so all are listed")
+
+
+def hidden_by_fleet(table: pd.DataFrame) -> None:
+    hidden = table[table["of_others"] & ~table["past"]]
+    if hidden.empty:
+        return
+    reds = hidden[hidden["band"] == Band.RED]
+    full = int((~reds["only_summaries"]).sum())
+    words = f"The fleet's view hides {format_count(len(hidden), 'event')} of other objects, {len(reds):,} of them red."
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        badge = f":red-badge[{format_count(full, 'red')} from full messages] " if full else ""
+        st.markdown(badge + words, width="content")
+        st.button("Show them", on_click=st.session_state.update, args=({"fleet": False},), size="small")
+
+
+def replay_offer(queue: Queue, consequence: str) -> None:
+    if queue.all_past:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f"Every event in these files is past, {consequence}.", width="content")
+            start = queue.source.whole().creation_times[0]
+            st.button("Replay from the start", on_click=set_clock, args=(start,), size="small")
+
+
+def headline(queue: Queue, view: QueueView, table: pd.DataFrame, whole: pd.DataFrame, slots: int) -> None:
+    """Draw the line that says what needs the analyst now. It counts the alarming reds that the view leaves out."""
+    if queue.all_past:
+        reds = format_count((table["band"] == Band.RED).sum(), "red")
+        st.markdown(f"**{reds}, among {format_count(len(table), 'past event')}.** {table['review'].sum():,} to review.")
+        return
+    reds, others = summarise_queue(table, queue.as_of if view.horizon == "latest" else None, slots)
+    is_alarming = np.any(list(alarming_reds(whole).values()), axis=0) if len(table) < len(whole) else []
+    if outside := len(whole.index[is_alarming].difference(table.index)):
+        reds = f"{reds[:-1]} here, and {outside:,} outside this view {'does' if outside == 1 else 'do'}."
+    st.markdown(f"**{reds}** {others}")
+
+
+def view_line(queue: Queue, view: QueueView, shown: pd.DataFrame, ours: pd.DataFrame) -> None:
+    """Say how the table differs from the plain queue."""
+    parts = []
+    if len(shown) < len(ours):
+        reds = int(((ours["band"] == Band.RED) & ~ours["past"]).drop(shown.index).sum())
+        hidden = f", which hides {format_count(reds, 'red')}" if reds else ""
+        parts.append(f":blue-badge[Filtered] Showing {len(shown):,} of {len(ours):,} events{hidden}.")
+    if view.order != "model":
+        parts.append(f":blue-badge[Reordered] By {view.order}, and not by chance.")
+    if left_out := queue.forecast(view.horizon).absent["left_out"].sum():
+        parts.append(f"Looking back {describe_horizon(view.horizon)} leaves out {format_count(left_out, 'event')}.")
+    if parts:
+        st.caption(" ".join(parts))
+
+
+def chance_charts(queue: Queue, table: pd.DataFrame) -> None:
+    """One for each model, since their chances are of different things."""
+    if table["probability"].isna().all():
+        st.info("None of these events has a chance. Their flags say why.")
+        return
+    for model, is_own in queue.models.event_masks(table):
+        own, chance_of = table[is_own], model.card.chance_of
+        if (sums := expected_high_risk(own)) is not None:
+            st.markdown(
+                f"Of the {format_count(int((own['probability'].notna() & ~own['past']).sum()), 'open event')} with a "
+                f"chance, the model expects {sums[0]:.1f} to end {model.target.positive} among those under review or "
+                f"decided, and {sums[1]:.1f} among the rest. Events without a chance, reds included, are not counted."
+            )
+        if own["probability"].notna().any():
+            widgets.chart(probability_against_uncertainty(own, chance_of), f"Uncertainty and the chance of {chance_of}")
+    st.caption(
+        "Uncertainty is how far the ensemble's members disagree. It is not a confidence interval, and it "
+        "largely follows the chance itself. A chance holds if the event is tracked into its last day."
+    )
+
+
+def outcome_line(catch: CatchCounts, models: Models) -> None:
+    if not catch.resolved:
+        st.info("No outcome is known. Load an outcomes file with these events, or messages from their last day.")
+        return
+    positive = " or ".join(model.target.positive for model in models.each)
+    st.markdown(
+        f"**{catch.high_risk:,} of these events ended {positive}, and the review set holds {catch.caught:,} of them.** "
+        f"Unresolved: {catch.unresolved:,}."
+    )
+
+
+_QUICK_SECONDS = 2.0
+_LOOK_AGAIN_SECONDS = 5
+_MAX_TIME_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class _Graded:
+    """`basis` stands for the events and the decisions that were graded."""
+
+    basis: tuple
+    warnings: list[str]
+
+
+@st.fragment(run_every=_LOOK_AGAIN_SECONDS)
+def record_warning(queue: Queue) -> None:
+    redraw_if_outdated()
+    for words in _warnings(queue):
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            st.markdown(f":orange-badge[Track record] {escape(words)}", width="content")
+            widgets.link("track_record", "See the remedies")
+
+
+def _warnings(queue: Queue) -> list[str]:
+    """The latest that are known. Those of another model or other settings are never shown."""
+    name = ("track record", queue.context, queue.models)
+    if queue.context.is_demo and background.find(name) is None and not is_fragment_run():
+        return []  # simulating its past would take the processor from the browser, just as that draws the first table
+    job = _grading(queue, name)
+
+    shown_name, shown = st.session_state.get("record_warnings", (None, []))
+    if shown_name != name:
+        shown = []
+        job.wait(max(_QUICK_SECONDS - job.age_seconds, 0))
+    if not job.running:
+        shown = job.result().warnings
+    st.session_state["record_warnings"] = name, shown
+    return shown
+
+
+def _grading(queue: Queue, name: tuple) -> Job[_Graded]:
+    """The job of that name, started again if what it graded is out of date."""
+    basis = (past_version(queue.context, queue.source), queue.newest_ids[0])
+
+    def grade(progress: object) -> _Graded:
+        try:
+            return _Graded(basis, record_warnings(queue.context, queue.source, queue.models))
+        except (BeaconError, OSError) as error:
+            return _Graded(basis, [f"It could not be checked. {error}"])
+
+    job = background.find(name)
+    if job is None or (not job.running and job.result().basis != basis and _can_afford_again(job)):
+        return background.start(name, grade)
+    return job
+
+
+def _can_afford_again(job: Job) -> bool:
+    """Grading a large workspace after every import would slow the page."""
+    return job.seconds_taken <= _QUICK_SECONDS or job.seconds_taken <= _MAX_TIME_SHARE * job.age_seconds

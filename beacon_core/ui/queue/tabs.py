@@ -1,0 +1,205 @@
+"""The queue's views: the table with its decision form, the satellites, the events that need data, and the chart."""
+
+import pandas as pd
+import streamlit as st
+from streamlit import column_config as column
+
+from beacon_core.events.governing import CLOSE_MISS_M
+from beacon_core.formatting import escape, format_count
+from beacon_core.model.order import describe_set_aside
+from beacon_core.service.context import ONLY_A_PREVIEW
+from beacon_core.service.event import event_detail
+from beacon_core.service.queue import Queue
+from beacon_core.triage.budget import budget_line
+from beacon_core.triage.columns import DOWNLOAD_COLUMNS
+from beacon_core.triage.decisions import Status, describe_notes
+from beacon_core.triage.flags import remedies
+from beacon_core.triage.queue import event_labels
+from beacon_core.triage.reasons import split_flags, why_above
+from beacon_core.triage.satellites import by_satellite
+from beacon_core.triage.settings import Band
+from beacon_core.ui import access, widgets
+from beacon_core.ui.decisions import decision_form, decision_problem, form_without_events, show_refusal
+from beacon_core.ui.queue import grid, head
+from beacon_core.ui.queue.head import QueueView
+from beacon_core.ui.widgets import pc_column
+
+
+def draw(
+    queue: Queue, view: QueueView, table: pd.DataFrame, shown: pd.DataFrame, outcomes: pd.DataFrame | None
+) -> None:
+    """Draw the open tab alone, since a chart costs as much as all the rest of the page. `shown` passed the filters."""
+    table_tab, satellites_tab, data_tab, chart_tab = st.tabs(
+        ["Table", "Satellites", "Needs data", "Chance against uncertainty"],
+        key="view",
+        on_change="rerun",
+        bind="query-params",
+    )
+    if chart_tab.open:
+        with chart_tab:
+            head.chance_charts(queue, table)
+    elif satellites_tab.open:
+        with satellites_tab:
+            _satellites_tab(queue, table, view.satellites or queue.ranking(view.horizon, view.order).satellites)
+    elif data_tab.open:
+        with data_tab:
+            _needs_data_tab(shown[shown["needs_data"]], queue)
+    else:
+        with table_tab:
+            _table(queue, view, shown, outcomes)
+
+
+def _table(queue: Queue, view: QueueView, shown: pd.DataFrame, outcomes: pd.DataFrame | None) -> None:
+    is_listed = ~shown["needs_data"] | shown["recalled"]
+    # Those that need data come last, so a slice nearly always does, and that copies nothing.
+    reviewable = shown[: is_listed.sum()] if is_listed.is_monotonic_decreasing else shown[is_listed]
+    if reviewable.empty:
+        st.warning("None of these events has a usable Pc, so their risk is not known. They are under Needs data.")
+        return
+    parts = st.container(gap="xsmall")
+    reasons, rows, form = parts.container(), parts.container(), parts.container()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        widgets.download(shown, "queue", columns=DOWNLOAD_COLUMNS)
+        page = head.one_page(_folded(reviewable, view))
+    if page.empty:
+        rows.info("Nothing is left to review. Every event with a Pc is set aside.")
+        return
+    with reasons:
+        recalled_lines(reviewable)
+        shared, flags = split_flags(page)
+        if shared:
+            st.caption(escape(shared))
+    with rows:
+        line = budget_line(page) if page.index[0] == reviewable.index[0] or page["review"].any() else None
+        selected = grid.draw(page.assign(own_flags=flags), line, queue, outcomes)
+    with form:
+        decision_problem(grid.describe_unticked(page))
+        if len(selected):
+            decision_form(queue, selected, view.horizon)
+            ticked_lines(selected)
+            if len(selected) == 2:
+                why_above_lines(queue, selected, view.horizon, view.order)
+        elif queue.context.is_preview:
+            show_refusal(queue, f"{ONLY_A_PREVIEW} {grid.chance_help(queue)}")
+        else:
+            if st.session_state.get("selected") and access.may_change():
+                form_without_events(queue.context)
+            st.caption(f"Tick events to decide on them, or two to compare. {grid.chance_help(queue)}")
+
+
+def _folded(events: pd.DataFrame, view: QueueView) -> pd.DataFrame:
+    """Fold those that are set aside into one line, and return the others. A search finds them all the same."""
+    aside = int(events["set_aside"].sum())
+    if not aside or view.search.strip():
+        return events
+    st.markdown(describe_set_aside(aside), width="content")
+    return events if st.toggle("List them", key="set_aside", bind="query-params") else events[~events["set_aside"]]
+
+
+_MAX_LINES, _MAX_NAMED = 3, 8
+
+
+def recalled_lines(table: pd.DataFrame) -> None:
+    """Say why each decided event is back. Reds come first, and only the others fold away."""
+    if not table["recalled"].any():
+        return
+    events = table[table["recalled"]].sort_values("band", key=lambda band: band != Band.RED, kind="stable")
+    lines = [
+        f"{':red-badge[Reopened]' if status == Status.REOPENED else ':orange-badge[Due again]'} "
+        f"{escape(name)}, {band}: {escape(reason)}."
+        for name, (status, band, reason) in zip(
+            event_labels(events), events[["status", "band", "reason"]].to_numpy(), strict=True
+        )
+    ]
+    shown = max(_MAX_LINES, int((events["band"] == Band.RED).sum()))
+    st.markdown("  \n".join(lines[:shown]))
+    if lines[shown:]:
+        st.expander(f"{len(lines) - shown:,} more, not red").markdown("  \n".join(lines[shown:]))
+
+
+def ticked_lines(selected: pd.DataFrame) -> None:
+    first = selected.head(_MAX_NAMED)
+    lines = [
+        escape(f"{name} ({'; '.join(filter(None, parts))})")
+        for name, *parts in zip(event_labels(first), first["band"], first["flags"], describe_notes(first), strict=True)
+    ]
+    more = [f"and {len(selected) - len(first):,} more"] * (len(selected) > len(first))
+    st.caption("  \n".join([f"Deciding on {format_count(len(selected), 'event')}:", *lines, *more]))
+    if len(selected) == 1:  # the grid's own button cannot be pressed by keyboard
+        choice = {"open_event": selected["event_id"].iloc[0]}
+        st.button("Open the ticked event", on_click=st.session_state.update, args=(choice,), type="tertiary")
+
+
+def why_above_lines(queue: Queue, two: pd.DataFrame, horizon: str, order: str) -> None:
+    upper, lower = (event for _, event in two.sort_values("rank").iterrows())
+    found = why_above(upper, lower, (event_detail(queue, upper, horizon), event_detail(queue, lower, horizon)), order)
+    inputs = [
+        f"- {words[:1].upper()}{words[1:]}: {escape(ours)} against {escape(theirs)}, odds \u00d7 {factor:.1f}"
+        for words, ours, theirs, factor in found.inputs
+    ]
+    st.markdown("\n".join([f"**{escape(found.sentence)}**", *inputs]))
+
+
+def _satellites_tab(queue: Queue, table: pd.DataFrame, names: list[str]) -> None:
+    now = None if queue.all_past else queue.as_of
+    rows = by_satellite(table, names, now)
+    if rows.empty:
+        st.info(
+            "No open event names its satellite. Load messages with the objects, or a table with t_id or mission_id."
+        )
+        return
+
+    def show_its_events() -> None:
+        for row, _ in st.session_state["satellite grid"]["selection"]["cells"]:
+            st.session_state.update(satellite=[rows["satellite"].iloc[row]], view="Table", redraw_page=True)
+
+    share = column.ProgressColumn("Open events", format="%d", max_value=int(rows["events"].max()), color="gray")
+    widgets.grid(
+        rows,
+        key="satellite grid",
+        on_select=show_its_events,
+        selection_mode="single-cell",
+        row_height=31,
+        height=min(38 + 31 * len(rows), 500),
+        column_config={
+            "satellite": "Satellite",
+            "events": share,
+            "reds": "Reds",
+            "unknown": column.NumberColumn("Risk unknown", help="Events without a usable Pc. The sum leaves them out."),
+            "summed_pc": pc_column("Summed Pc"),
+            "next_deadline": widgets.time_column("Next deadline"),
+        },
+        alt="Open events by satellite, the worst first",
+    )
+    st.caption("Click a satellite to see its events.")
+    widgets.download(rows, "satellites")
+
+
+def _needs_data_tab(events: pd.DataFrame, queue: Queue) -> None:
+    if events.empty:
+        st.info("No event listed needs data.")
+        return
+    st.caption(
+        "These have no usable Pc, so their risk is not known. They take no review slot, and the nearest miss comes "
+        f"first. Any that passes within {CLOSE_MISS_M:,.0f} m is in the queue instead."
+    )
+    events = events.assign(remedy=remedies(events))
+    shown = pd.DataFrame(
+        {
+            "Objects": event_labels(events),
+            "miss": events["miss_distance"],
+            "days": events["time_to_tca"],
+            "Remedy": events["remedy"],
+            "Why": events["flags"],
+            "Status": events["status"],
+            "Event": events["event_id"],
+        }
+    )
+    if queue.as_of is not None and not queue.all_past:
+        shown["days"] = ((events["tca"] - queue.now) / pd.Timedelta(days=1)).fillna(shown["days"])
+    columns = {
+        "miss": widgets.miss_column(),
+        "days": column.NumberColumn("To TCA", format="%.1f d"),
+    }
+    widgets.event_table(shown, events["event_id"], "events that need data", columns)
+    widgets.download(events, "needs_data", columns=[*DOWNLOAD_COLUMNS, "remedy"])

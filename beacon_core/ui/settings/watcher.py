@@ -1,0 +1,96 @@
+"""The state of the feed and of the alerts."""
+
+import os
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core.formatting import escape, format_count, format_time
+from beacon_core.service.context import Context
+from beacon_core.ui import access, background, widgets
+from beacon_core.watch.delivery import Notifier
+from beacon_core.watch.feed import next_full_pull
+from beacon_core.watch.spacetrack import NO_ACCOUNT
+
+_PULLS_SHOWN_FOR, _ALERTS_SHOWN = pd.Timedelta(days=7), 200
+_SAME_TEST_SECONDS = 2
+_AGREEMENT = (
+    "Space-Track's user agreement restricts passing on its data and analysis of it. Downloads, handovers and alerts "
+    "fall under it."
+)
+
+
+def feed_section(context: Context) -> None:
+    now = context.clock.real()
+    pulls = context.store.pulls.since(now - _PULLS_SHOWN_FOR)
+    if not pulls:
+        st.info(f"Nothing has been pulled in the last week. {escape(NO_ACCOUNT)} Then keep this running:")
+        st.code("beacon watch --feed cdm_public", language=None)
+        st.caption(f"`beacon watch --inbox FOLDER` imports the files that arrive in a folder. {_AGREEMENT}")
+        return
+
+    for feed in dict.fromkeys(pull.feed for pull in pulls):
+        last = [pull for pull in pulls if pull.feed is feed][-1]
+        allowed = max(next_full_pull(pulls, feed, None), now)
+        said = f"**{escape(feed)}**: last asked at {format_time(last.started)}, {last.outcome}. {escape(last.detail)}"
+        (st.warning if last.detail else st.markdown)(
+            f"{said} The next full pull is allowed from {allowed:%m-%d %H:%M}."
+        )
+    rows = pd.DataFrame(
+        {
+            "started": [pull.started for pull in pulls],
+            "Feed": [pull.feed.value for pull in pulls],
+            "Asked for": [pull.event_id or "all that is new" for pull in pulls],
+            "Outcome": [pull.outcome.value for pull in pulls],
+            "New messages": [pull.new_messages for pull in pulls],
+            "Error": [pull.detail for pull in pulls],
+        }
+    )[::-1]
+    if not st.toggle("Also list the hourly refreshes of red events that went well"):
+        rows = rows[[not pull.event_id or bool(pull.detail) for pull in pulls[::-1]]]
+    widgets.table(rows, "pulls", column_config={"started": widgets.time_column("When")}, row_height=31)
+    st.caption(_AGREEMENT)
+
+
+def app_notifier() -> Notifier:
+    """Return a notifier whose links lead to this app."""
+    return Notifier.from_environment(os.environ, st.get_option("server.port"))
+
+
+def alerts_section(context: Context) -> None:
+    notifier = app_notifier()
+    if notifier.destinations:
+        st.markdown(f"Alerts go to {escape(', '.join(each.name for each in notifier.destinations))}.")
+        _test_control(context, notifier)
+    else:
+        st.info(
+            "No destination is set. Put one or more Apprise addresses in BEACON_NOTIFY, for both the app and the "
+            "watcher. They can be e-mail, Slack, Teams or any webhook. Until then, alerts wait here."
+        )
+    st.caption("`beacon watch` raises the alerts for alarms, and tries again with any that could not be delivered.")
+
+    alerts = context.store.alerts.latest(_ALERTS_SHOWN)
+    if len(alerts):
+        if waiting := int(alerts["delivered"].isna().sum()):
+            st.warning(f"Not yet delivered: {format_count(waiting, 'alert')}.")
+        columns = {"raised": widgets.time_column("Raised"), "delivered": widgets.time_column("Delivered")}
+        shown = alerts[["raised", "headline", "delivered", "failure", "text"]]
+        names = {"headline": "What", "failure": "Last try", "text": "Text"}
+        widgets.table(shown, "alerts", column_config=columns | names, row_height=31)
+
+
+def _test_control(context: Context, notifier: Notifier) -> None:
+    name = ("test alert", background.session_name())
+    if not st.button("Send a test", disabled=not access.may_change()):
+        return
+    context.guard()
+    job = background.find(name)
+    if job is None or (not job.running and job.age_seconds - job.seconds_taken > _SAME_TEST_SECONDS):
+        job = background.start(name, lambda progress: notifier.send_test())
+    with st.spinner("Sending"):
+        job.wait()
+    for destination, refusal in job.result().items():
+        if refusal is None:
+            st.success(f"{escape(destination)} took the test.")
+        else:
+            st.error(f"{escape(destination)} did not take the test: {refusal.cause}.")

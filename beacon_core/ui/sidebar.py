@@ -1,0 +1,96 @@
+"""The queue's clock: now, unless the user sets it back."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+import pandas as pd
+import streamlit as st
+
+from beacon_core.evaluation.track_record import HIGHEST_RATE, LOWEST_RATE
+from beacon_core.model.bundle import Card
+from beacon_core.model.target import PredictionTarget
+from beacon_core.service.clock import Clock
+from beacon_core.service.context import Context
+from beacon_core.triage.settings import BASE_RATE_FIELDS, Settings
+from beacon_core.ui.navigation import keep_in_url
+
+_STEP = timedelta(hours=8)
+EARLIEST, LATEST = datetime(1957, 1, 1), datetime(2200, 1, 1)
+
+
+def read_clock() -> Clock:
+    """The clock's value, which is needed before its control can be drawn."""
+    if "clock" not in st.session_state:
+        linked = pd.to_datetime(st.query_params.get("clock"), errors="coerce", utc=True, format="ISO8601")
+        known = pd.notna(linked) and EARLIEST.year <= linked.year < LATEST.year
+        st.session_state["clock"] = linked.tz_localize(None).to_pydatetime() if known else None
+    chosen = st.session_state["clock"]
+    return Clock(None if chosen is None else pd.Timestamp(chosen, tz="UTC"))
+
+
+def set_clock(moment: pd.Timestamp | None) -> None:
+    st.session_state["clock"] = None if moment is None else moment.ceil("min").tz_localize(None).to_pydatetime()
+
+
+def clock_control(context: Context) -> None:
+    now = context.now()
+    with st.sidebar:
+        chosen = st.datetime_input(
+            "Clock (UTC)", None, EARLIEST, LATEST, key="clock", format="YYYY-MM-DD", persist_state="session"
+        )
+        keep_in_url("clock", None if chosen is None else chosen.isoformat(timespec="minutes"))
+        with st.container(horizontal=True, gap="xsmall"):
+            st.button("-8 h", on_click=set_clock, args=(now - _STEP,), size="small")
+            st.button("+8 h", on_click=set_clock, args=(now + _STEP,), size="small")
+            st.button(
+                "Reset" if context.is_demo else "Now",
+                on_click=set_clock,
+                args=(None,),
+                disabled=context.clock.set_to is None,
+                size="small",
+            )
+
+
+LOWEST_PERCENT, HIGHEST_PERCENT = 100 * LOWEST_RATE, 100 * HIGHEST_RATE
+BASE_RATE_HELP = {
+    PredictionTarget.FINAL_RISK: (
+        "The share of screened events that end high-risk. It moves all of a model's chances alike. It is the rate of "
+        "unfiltered screening: for a feed already cut at some Pc, take the one that the Track record page fits."
+    ),
+    PredictionTarget.STILL_RED: "The share of public reds that are still reported red in their last day.",
+}
+
+
+def with_session_rates(settings: Settings) -> Settings:
+    for target, key in BASE_RATE_FIELDS.items():
+        if key not in st.session_state:
+            linked = pd.to_numeric(st.query_params.get(key, ""), errors="coerce")
+            st.session_state[key] = float(linked) if LOWEST_PERCENT <= linked <= HIGHEST_PERCENT else None
+        if (percent := st.session_state[key]) is not None:
+            settings = settings.with_base_rate(target, percent / 100)
+    return settings
+
+
+def base_rate_control(settings: Settings, cards: Iterable[Card]) -> None:
+    box = st.sidebar.expander("Base rate")
+    for card in cards:
+        percent = box.number_input(
+            f"{card.target.positive.capitalize()} events, %",
+            LOWEST_PERCENT,
+            HIGHEST_PERCENT,
+            None,
+            0.1,
+            key=BASE_RATE_FIELDS[card.target],
+            placeholder=f"{settings.base_rate_for(card) * 100:.3g}",
+            help=BASE_RATE_HELP[card.target],
+            persist_state="session",
+        )
+        keep_in_url(BASE_RATE_FIELDS[card.target], None if percent is None else f"{percent:g}")
+
+
+def assume_base_rate(context: Context, target: PredictionTarget, rate: float) -> None:
+    """Save a base rate in the context's workspace. On a preview it lasts only for this session."""
+    field = BASE_RATE_FIELDS[target]
+    if not context.is_preview:
+        context.change_settings(None, **{field: rate})
+    st.session_state[field] = 100 * rate if context.is_preview else None

@@ -1,0 +1,206 @@
+"""Space-Track's limits. It suspends an account that asks for more."""
+
+import hashlib
+import json
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+import pandas as pd
+
+from beacon_core.errors import BeaconError, describe_error
+from beacon_core.events.identity import TCA_WINDOW
+from beacon_core.formatting import format_count, format_time
+from beacon_core.readers.sources import Source
+from beacon_core.service.context import Context
+from beacon_core.service.imports.importing import ImportOptions
+from beacon_core.store.watcher_log import Feed, Page, Pull, PullOutcome
+from beacon_core.triage.settings import Band
+from beacon_core.watch import feed, spacetrack
+from beacon_core.watch.alerts import gets_alerts
+from beacon_core.watch.spacetrack import Account, Client, FeedError
+
+FULL_PULL_EVERY, EVENT_EVERY = pd.Timedelta(hours=8), pd.Timedelta(hours=1)
+# Space-Track allows under 30 a minute and 300 an hour. The rest is left for a person who uses the same account.
+MAX_REQUESTS = {pd.Timedelta(minutes=1): 25, pd.Timedelta(hours=1): 270}
+# After each of these, nothing is asked for a while.
+PAUSES = {
+    PullOutcome.UNFINISHED: pd.Timedelta(minutes=15),
+    PullOutcome.OUTAGE: pd.Timedelta(minutes=15),
+    PullOutcome.RATE_LIMIT: pd.Timedelta(hours=1),
+    PullOutcome.FORBIDDEN: FULL_PULL_EVERY,
+    PullOutcome.REFUSED: pd.Timedelta(days=1),
+}
+LOOK_BACK = max(PAUSES.values())
+_LONG_AGO = pd.Timestamp(0, tz="UTC")
+
+
+def login_hash(account: Account) -> int:
+    """One byte: enough to notice that a refused login has been changed, and too little to give it away."""
+    login = f"{account.identity}\n{account.password}".encode(errors="replace")
+    return hashlib.scrypt(login, salt=b"beacon", n=2**12, r=8, p=1, dklen=1)[0]
+
+
+def paused_until(pulls: list[Pull], feed: Feed, mark: int | None) -> pd.Timestamp:
+    """A refusal holds only for the login that was refused, and a lack of rights only for that feed."""
+    ends = [_LONG_AGO]
+    for pull in pulls:
+        other_login = pull.outcome is PullOutcome.REFUSED and mark not in (None, pull.login_mark)
+        other_feed = pull.outcome is PullOutcome.FORBIDDEN and pull.feed is not feed
+        if pull.outcome in PAUSES and not (other_login or other_feed):
+            ends.append(pull.started + PAUSES[pull.outcome])
+    return max(ends)
+
+
+def next_full_pull(pulls: list[Pull], feed: Feed, mark: int | None) -> pd.Timestamp:
+    """An attempt counts even if it failed."""
+    attempts = [pull.started for pull in pulls if pull.feed is feed and pull.asked and not pull.event_id]
+    return max(max(attempts, default=_LONG_AGO) + FULL_PULL_EVERY, paused_until(pulls, feed, mark))
+
+
+def next_refresh(pulls: list[Pull], feed: Feed, event_id: str) -> pd.Timestamp:
+    """A pull of everything was a pull of this event too."""
+    attempts = [pull.started for pull in pulls if pull.feed is feed and pull.asked and pull.event_id in ("", event_id)]
+    return max(attempts, default=_LONG_AGO) + EVENT_EVERY
+
+
+def wait_before_request(requests: list[pd.Timestamp], now: pd.Timestamp) -> pd.Timedelta:
+    """`requests` are the times of the earlier ones, in order."""
+    free_at = [requests[-most] + span for span, most in MAX_REQUESTS.items() if len(requests) >= most]
+    return max([now, *free_at]) - now
+
+
+log = logging.getLogger("beacon")
+# The rest of the hour's requests are kept for a pull of everything.
+MAX_REFRESHES = 200
+_JUST_PAST = pd.Timedelta(days=1)
+
+
+@dataclass
+class _Attempt:
+    new_messages: int = 0
+
+
+@dataclass(frozen=True)
+class Puller:
+    """One process at a time talks to Space-Track. It reads what the others did before it asks anything."""
+
+    context: Context
+    feed: Feed
+    account: Account
+    sleep: Callable[[float], None] = time.sleep
+
+    def next_pull(self) -> pd.Timestamp:
+        return feed.next_full_pull(self._recent(), self.feed, feed.login_hash(self.account))
+
+    def pull(self) -> None:
+        """All that is new, if a pull is due. Each page is imported as it comes, and moves the cursor with it."""
+        with self.context.store.lock("feed"):
+            if self.next_pull() > self._now():
+                return
+            with closing(self._client()) as client, self._attempt(client, "", log_in=True) as attempt:
+                known = self.context.store.pulls.newest_ids(self.feed)
+                after = max(min(known, default=0) - 1, 0)
+                # Space-Track gives the oldest first, so weeks of past events would come before any open one.
+                tca_after = None if known else self._now() - _JUST_PAST
+                while True:
+                    rows = client.page_after(self.feed, after, tca_after)
+                    ids = tuple(int(row["CDM_ID"]) for row in rows)
+                    fresh = [row for row, cdm_id in zip(rows, ids, strict=True) if cdm_id not in known]
+                    attempt.new_messages += self._import(fresh, Page(self.feed, ids))
+                    if len(rows) < spacetrack.PAGE_ROWS or max(ids) <= after:
+                        break
+                    after = max(ids)
+            log.info("Pulled %s: %s.", self.feed, format_count(attempt.new_messages, "new message"))
+
+    def refresh(self, queue: pd.DataFrame) -> None:
+        """Ask again for each of the user's own reds that is due, the soonest first."""
+        with self.context.store.lock("feed"):
+            due = self._due_reds(queue)
+            if not due:
+                return
+            with closing(self._client()) as client:
+                for place, red in enumerate(due):
+                    with self._attempt(client, red["event_id"], log_in=place == 0) as attempt:
+                        rows = client.event(self.feed, (int(red["t_id"]), int(red["c_id"])), red["tca"], TCA_WINDOW)
+                        attempt.new_messages = self._import(rows, None)
+            log.info("Refreshed %s from %s.", format_count(len(due), "red event"), self.feed)
+
+    def why_paused(self) -> str:
+        """Return why the feed is pausing after a failure, or nothing if it is not."""
+        with self.context.store.lock("feed"):  # another process's pull is unfinished until it lets go
+            pulls = self._recent()
+        own = [pull for pull in pulls if pull.feed is self.feed]
+        failed = [pull for pull in own if not pull.event_id][-1:]
+        if feed.paused_until(pulls, self.feed, feed.login_hash(self.account)) > self._now():
+            failed += [pull for pull in pulls if pull.outcome in feed.PAUSES][-1:]
+        for pull in failed:
+            if pull.outcome is not PullOutcome.DONE:
+                return f"Pausing after the pull at {format_time(pull.started)}. {pull.detail or 'It was stopped.'}"
+        return ""
+
+    def _due_reds(self, queue: pd.DataFrame) -> list[dict]:
+        pulls, now = self._recent(), self._now()
+        if feed.paused_until(pulls, self.feed, feed.login_hash(self.account)) > now:
+            return []
+        numbered = queue["t_id"].str.fullmatch(r"[0-9]{1,9}") & queue["c_id"].str.fullmatch(r"[0-9]{1,9}")
+        of_this_feed = queue["only_summaries"] == (self.feed is Feed.PUBLIC)
+        reds = queue[(queue["band"] == Band.RED) & (queue["tca"] > now) & numbered & of_this_feed & gets_alerts(queue)]
+        reds = reds.sort_values("tca")[["event_id", "t_id", "c_id", "tca"]].to_dict("records")
+        due = [red for red in reds if feed.next_refresh(pulls, self.feed, red["event_id"]) <= now]
+        room = MAX_REFRESHES - sum(bool(pull.event_id) and pull.started > now - feed.EVENT_EVERY for pull in pulls)
+        return due[: max(room, 0)]
+
+    @contextmanager
+    def _attempt(self, client: Client, event_id: str, *, log_in: bool) -> Iterator[_Attempt]:
+        pulls, attempt = self.context.store.pulls, _Attempt()
+        number = pulls.begin(self.feed, event_id, self._now())
+        try:
+            if log_in:
+                client.log_in()
+            self._wait_for_room()
+            pulls.mark_asked(number, self._now())
+            yield attempt
+        except Exception as error:
+            outcome = error.outcome if isinstance(error, FeedError) else PullOutcome.NOT_IMPORTED
+            mark = feed.login_hash(self.account) if outcome is PullOutcome.REFUSED else None
+            pulls.finish(number, outcome, attempt.new_messages, describe_error(error), mark)
+            if isinstance(error, BeaconError | OSError):
+                raise FeedError(outcome, describe_error(error)) from None
+            raise
+        pulls.finish(number, PullOutcome.DONE, attempt.new_messages)
+
+    def _import(self, rows: list[dict], page: Page | None) -> int:
+        if not rows:
+            return 0
+        name = f"Space-Track {self.feed} at {self._now():%Y-%m-%d %H:%M}"
+        # As if from a folder, so that an import that was undone does not come back.
+        source = Source(name, json.dumps(rows).encode(), in_folder=True)
+        report = self.context.import_files([source], ImportOptions(page=page, is_refresh=page is None))
+        if report.counts.skipped:
+            log.warning(
+                "Skipped %s of %s; see `beacon import --list`.", format_count(report.counts.skipped, "row"), self.feed
+            )
+        return report.counts.new_messages
+
+    def _client(self) -> Client:
+        def before_request() -> None:
+            self._wait_for_room()
+            self.context.store.pulls.record_request(self._now())
+
+        return Client(self.account, before_request)
+
+    def _wait_for_room(self) -> None:
+        now = self._now()
+        wait = feed.wait_before_request(self.context.store.pulls.requests_since(now - feed.EVENT_EVERY), now)
+        if wait > pd.Timedelta(0):
+            log.info("Waiting %.0f s, to keep within Space-Track's limits.", wait.total_seconds())
+            self.sleep(wait.total_seconds())
+
+    def _recent(self) -> list[Pull]:
+        return self.context.store.pulls.since(self._now() - feed.LOOK_BACK)
+
+    def _now(self) -> pd.Timestamp:
+        return self.context.clock.real()
