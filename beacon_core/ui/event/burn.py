@@ -136,7 +136,7 @@ def burn_section(trade_space: TradeSpace, plan_form: PlanForm) -> Callable[[], B
     st.subheader("The plan" if obstacle else "The burn", anchor=False)
     widgets.warnings(trade_space.describe_other_plans())
     with st.container():
-        on_record(trade_space, plan_form, plan_form)
+        on_record(trade_space, plan_form)
     if obstacle:
         st.caption(f"No burn can be sized: {obstacle}.")
     is_open = trade_space.is_needed and assessment.plan is None and not obstacle
@@ -155,7 +155,7 @@ def burn_section(trade_space: TradeSpace, plan_form: PlanForm) -> Callable[[], B
         with st.container():
             if not obstacle:
                 _chart_and_picker(trade_space, picked(), picks)
-        new_plan(trade_space, plan_form, plan_form, picked())
+        new_plan(trade_space, plan_form, picked())
     if len(candidates):
         st.markdown("**Candidate burns that the provider has screened**")
         series_rows(assessment, candidates.drop(columns="role"), "candidate_burns")
