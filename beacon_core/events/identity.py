@@ -12,7 +12,15 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.events.duplicates import fullest_copy_rows
-from beacon_core.schema import creation_seconds, map_distinct, normalise_text, numbers, run_starts, texts, times
+from beacon_core.schema import (
+    as_strings,
+    creation_seconds,
+    normalise_text,
+    numbers,
+    run_starts,
+    texts,
+    times,
+)
 
 # A longer gap between two TCAs of a pair starts a new event.
 TCA_WINDOW = pd.Timedelta(minutes=15)
@@ -49,13 +57,15 @@ def _object_key(text: str) -> str:
 
 def _respell(values: pd.Series, change: Callable[[str], str]) -> pd.Series:
     """Apply `change` to each distinct designator. Plain numbers, which nearly all are, are skipped for speed."""
+    values = as_strings(values)
+    unusual = [text for text in values.array.unique().dropna().tolist() if not _is_plain_number(text)]
+    if not unusual:
+        return values
+    return values.mask(values.isin(unusual), values.map({text: change(text) for text in unusual}))
 
-    def change_the_unusual(distinct: pd.Series) -> pd.Series:
-        distinct = distinct.astype("str")
-        unusual = ~distinct.str.fullmatch("[1-9][0-9]*") | distinct.isin(UNKNOWN_DESIGNATORS)
-        return distinct.mask(unusual, distinct[unusual].map(change)) if unusual.any() else distinct
 
-    return map_distinct(values, change_the_unusual)
+def _is_plain_number(text: str) -> bool:
+    return text.isascii() and text.isdigit() and text[0] != "0" and text not in UNKNOWN_DESIGNATORS
 
 
 def object_keys(messages: pd.DataFrame, side: str) -> pd.Series:

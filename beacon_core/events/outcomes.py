@@ -48,6 +48,8 @@ def disputed_ids(outcomes: pd.DataFrame) -> pd.Index:
 
 def one_per_event(outcomes: pd.DataFrame) -> pd.DataFrame:
     """Merge each event's rows into one. An event whose rows contradict each other is dropped."""
+    if outcomes.empty:
+        return outcomes[list(OUTCOME_COLUMNS)]
     agreed = outcomes[~outcomes["event_id"].isin(disputed_ids(outcomes))]
     # Rows that state `high_risk` go first, so that it is kept together with its own threshold.
     agreed = agreed.sort_values("high_risk", key=pd.isna, kind="stable")

@@ -26,7 +26,11 @@ def series_name(provider: pd.Series, first: pd.Series, second: pd.Series) -> pd.
 
 def has_ephemeris(messages: pd.DataFrame) -> np.ndarray:
     """Mark the messages that name an operator's ephemeris for either object."""
-    return np.any([texts(messages, name) != "" for name in EPHEMERIS_COLUMNS], axis=0)
+    named = np.zeros(len(messages), dtype=bool)
+    for name in EPHEMERIS_COLUMNS:
+        if name in messages:
+            named |= (texts(messages, name) != "").to_numpy()
+    return named
 
 
 def own_series(messages: pd.DataFrame) -> pd.Series:

@@ -57,6 +57,8 @@ def _cache(events_a_batch: int, *key: object) -> EventCache:
 
 def _merged(ids: pd.Index, is_unchanged: np.ndarray, cached: pd.DataFrame, fresh: list[pd.DataFrame]) -> pd.DataFrame:
     """Return the cached rows of the unchanged events and the fresh rows of the others, in the order of the ids."""
+    if len(fresh) == 1 and fresh[0].index.equals(ids):
+        return fresh[0]
     rows = np.where(is_unchanged, cached.index.get_indexer(ids), -1)
     if fresh := [table for table in fresh if len(table)]:
         new = pd.concat(fresh)

@@ -60,6 +60,9 @@ def by_satellite(queue: pd.DataFrame, names: list[str], now: pd.Timestamp | None
 
 def link_passes(events: pd.DataFrame, now: pd.Timestamp | None) -> pd.DataFrame:
     """Return `first_pass`, `passes`, `passes_pc` and `leads_passes` for each event, as columns.RANKED has them."""
+    if events["pair"].is_unique:
+        alone = {"first_pass": "", "passes": 1, "passes_pc": np.nan, "leads_passes": False}
+        return pd.DataFrame(alone, index=events.index)
     is_open = (events["pair"] != "") & (now is None or ~(events["ends"] < now))
     passes = events.loc[is_open, ["event_id", "pair", "tca", "governing_risk", "red_risk"]]
     passes = passes[passes["pair"].duplicated(keep=False)].sort_values(["pair", "tca", "event_id"])

@@ -88,6 +88,8 @@ def could_govern(messages: pd.DataFrame, moment: Moment) -> np.ndarray:
 def newest_candidates(messages: pd.DataFrame, timeline: GoverningTimeline, known: np.ndarray) -> np.ndarray:
     """Return the newest known message of each candidate burn."""
     rows = np.flatnonzero(known & timeline.candidate)
+    if len(rows) == 0:
+        return rows
     burns = pd.DataFrame({"event": timeline.event[rows], "name": own_series(messages.iloc[rows]).array})
     return rows[~burns.duplicated(keep="last")]
 
