@@ -15,12 +15,6 @@ from beacon_core.events.identity import has_unidentified_object
 from beacon_core.events.series import UNKNOWN_PROVIDER
 from beacon_core.schema import RTN, creation_seconds, has_placeholder, numbers, risk_from_pc, texts
 
-COLUMNS_READ = (
-    *("cut_short", "pc_unread", "bad_covariance", "default_covariance", "miss_contradicted", "orbits_named", "id_part"),
-    *("provider", "computed_pc", "pc_3d", "t_id", "t_j2k_sma", "t_h_per", "faults", "radius", "radius_source"),
-    *(f"t_sigma_{axis}" for axis in RTN),
-)
-
 
 class QualityFlag(IntEnum):
     """Why a message cannot clear a red. Where several apply, the first listed is reported."""

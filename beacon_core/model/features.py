@@ -58,7 +58,6 @@ MESSAGE_FEATURES: dict[str, Column] = {
 ONE_SCREENING_HOURS = 1.0
 OBJECT_TYPES = ("DEBRIS", "ROCKET BODY", "PAYLOAD")
 SIZE_CLASSES = ("SMALL", "MEDIUM", "LARGE")
-SUMMARY_COLUMNS = ("miss_distance", "t_object_type", "t_size_class", "t_exclusion_radius")
 
 _OBJECT_PROPERTIES = {
     "exclusion_radius": Column("m", "sum of the exclusion radii"),

@@ -4,6 +4,7 @@ Its file holds its own settings, decisions and handovers. Its messages are read 
 imported, so that it opens at once.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 
@@ -36,7 +37,7 @@ class DemoMessages(Dataset):
     def original(self, message: pd.DataFrame) -> Original | None:
         return find_text([demo_source(message["event_id"].iloc[0])], message)
 
-    def past(self, until: pd.Timestamp) -> Dataset:
+    def past(self, until: pd.Timestamp, columns: Collection[str]) -> Dataset:
         return _with_past(self.fleet)
 
     def describe_past(self) -> str:

@@ -1,6 +1,6 @@
 """The events that are over, and each model's track record on them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 
@@ -54,10 +54,10 @@ class PastEvents:
         return _examples(self, target, threshold)
 
 
-def open_past(context: Context, source: MessageSource) -> PastEvents:
+def open_past(context: Context, source: MessageSource, columns: Collection[str] = MESSAGE_COLUMNS) -> PastEvents:
     """Return the events that can be graded. The source itself may hold only a workspace's open events."""
     until = _graded_until(context)
-    return PastEvents(without_simulated(source.past(until), source.simulated), until, context.manoeuvred())
+    return PastEvents(without_simulated(source.past(until, columns), source.simulated), until, context.manoeuvred())
 
 
 def past_version(context: Context, source: MessageSource) -> Hashable:

@@ -25,7 +25,6 @@ from beacon_core.service.loading import LoadedFiles, find_text
 from beacon_core.store.events import EventList, MessageCounts
 from beacon_core.store.messages import Original
 from beacon_core.store.workspace import Workspace
-from beacon_core.triage.columns import MESSAGE_COLUMNS
 
 _WORKSPACE = "the workspace"
 
@@ -75,7 +74,7 @@ class MessageSource(ABC):
     def original(self, message: pd.DataFrame) -> Original | None:
         """Return a message, given as a table of one row, as it was received. None if that cannot be found."""
 
-    def past(self, until: pd.Timestamp) -> "Dataset":
+    def past(self, until: pd.Timestamp, columns: Collection[str]) -> "Dataset":
         """Return at least the events whose outcome may be known by a time."""
         return self.whole()
 
@@ -298,8 +297,8 @@ class StoredMessages(MessageSource):
     def original(self, message: pd.DataFrame) -> Original | None:
         return self.reader.store.original(int(message["stored_as"].iloc[0]))
 
-    def past(self, until: pd.Timestamp) -> Dataset:
-        return _gradable(self.reader, until, self.past_version(until))
+    def past(self, until: pd.Timestamp, columns: Collection[str]) -> Dataset:
+        return _gradable(self.reader, until, self.past_version(until), frozenset(columns))
 
     def past_version(self, until: pd.Timestamp) -> Hashable:
         return self.reader.store.index.gradable_version(until)
@@ -336,5 +335,5 @@ def _whole(reader: WorkspaceReader, version: object, open_at: pd.Timestamp | Non
 
 
 @shared_cache(1)
-def _gradable(reader: WorkspaceReader, until: pd.Timestamp, version: object) -> Dataset:
-    return reader.read(MESSAGE_COLUMNS, event_ids=reader.store.index.gradable(until))
+def _gradable(reader: WorkspaceReader, until: pd.Timestamp, version: object, columns: frozenset[str]) -> Dataset:
+    return reader.read(columns, event_ids=reader.store.index.gradable(until))

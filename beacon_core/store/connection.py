@@ -215,7 +215,8 @@ def clear(path: Path) -> None:
     """Replace the content by that of an empty workspace."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with closing(_connect(":memory:")) as empty:
-        empty.deserialize(_empty_workspace())
+        empty.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
+        _take_steps(empty, 0)
         replace_content(path, empty)
 
 

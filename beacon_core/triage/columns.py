@@ -31,7 +31,8 @@ MESSAGE_COLUMNS = frozenset(
             *("provider", "series", "t_ephemeris", "summary_only", "orbit_centre", "id_part", "orbits_named"),
             # The Pc, the radius and the geometry.
             *("stated_pc", "computed_pc", "max_risk_scaling", "relative_speed", *RESULT_COLUMNS),
-            *("radius", "radius_source", "t_span", "t_exclusion_radius", "t_rcs_estimate", "t_fleet_radius"),
+            *("radius", "radius_source", "t_span", "t_exclusion_radius", "t_rcs_estimate"),
+            *("t_fleet_radius", "t_manoeuvrable"),
             *(*PLANE_COLUMNS, *SWAP_COLUMNS),
             # Validation and flags.
             *("faults", "cut_short", "pc_unread", "bad_covariance", "default_covariance", "miss_contradicted"),

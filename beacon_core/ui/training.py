@@ -8,7 +8,7 @@ from beacon_core.events.timeline import describe_horizon
 from beacon_core.formatting import escape
 from beacon_core.model.bundle import Model
 from beacon_core.model.target import PredictionTarget
-from beacon_core.schema import RISK_FLOOR
+from beacon_core.schema import COLUMNS, RISK_FLOOR
 from beacon_core.service.context import Context
 from beacon_core.service.past_events import open_past
 from beacon_core.service.sources import MessageSource
@@ -39,7 +39,8 @@ def training_form(context: Context, source: MessageSource, present: Model) -> No
 
     def work(progress: Progress) -> Candidate:
         options = TrainingOptions(splits=splits, description=f"Trained on three quarters of {source.describe_past()}.")
-        return train_candidate(open_past(context, source), present, name, threshold, options, progress)
+        past = open_past(context, source, COLUMNS)  # the leakage evidence learns from every column
+        return train_candidate(past, present, name, threshold, options, progress)
 
     if asked:
         access.require_analyst()
