@@ -1,0 +1,90 @@
+"""The samples of format 3 open whole. `workspace_3.json` says what the release that wrote them showed."""
+
+import json
+import shutil
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from beacon_core import paths
+from beacon_core.evaluation.evidence import read_all_evidence
+from beacon_core.model.bundle import load_model, read_bundle
+from beacon_core.service.clock import Clock
+from beacon_core.service.context import open_demo, open_workspace, restore_workspace
+from beacon_core.service.models import open_models
+from beacon_core.service.queue import open_queue
+from tests.support import queue_of, read
+
+STORED = Path(__file__).parents[1] / "stored"
+RELEASED = json.loads((STORED / "workspace_3.json").read_text())
+NOW = pd.Timestamp(RELEASED["clock"])
+
+
+@pytest.fixture
+def team(home):
+    home.mkdir()
+    shutil.copy(STORED / "workspace_3.sqlite", paths.workspace_file())
+    return open_workspace(Clock(real=lambda: NOW))
+
+
+def assert_shows(context, expected):
+    source = context.source()
+    table = open_queue(context, source, open_models(None, source)).table().set_index("event_id")
+    for event in expected:
+        row = table.loc[event["event_id"]]
+        for name in ("band", "status", "decided_by", "note", "reason", "taken_by", "remark"):
+            assert row[name] == event[name], (event["event_id"], name)
+        assert row["pc"] == pytest.approx(event["pc"])
+        assert (row["plan"] and str(row["plan"])) == event["plan"]
+
+
+def last_handover(context):
+    handed = context.period().opened_by
+    return asdict(replace(handed, at=handed.at.isoformat()))
+
+
+def test_the_workspace_keeps_its_decisions_plans_settings_and_owed_alerts(team):
+    assert {event["plan_stage"] for event in RELEASED["queue"]} >= {"ordered", "planned", "screened", "flown"}
+    assert_shows(team, RELEASED["queue"])
+    assert last_handover(team) == RELEASED["handover"]
+    assert {name: getattr(team.settings, name) for name in RELEASED["settings"]} == RELEASED["settings"]
+    assert list(map(asdict, team.settings.fleet)) == RELEASED["fleet"]
+    assert json.loads(json.dumps(team.settings.headings)) == RELEASED["headings"]
+    for owed in RELEASED["owed_alerts"]:
+        numbers = [alert.number for alert, _ in team.store.alerts.owed_to(owed["destination"], NOW)]
+        assert numbers == [alert["number"] for alert in owed["alerts"]]
+
+
+def test_the_demos_decisions_move_to_its_workspace_and_those_on_files_stay_in_the_log(team):
+    demo = open_demo()
+    assert_shows(demo, RELEASED["demo_decided"])
+    assert last_handover(demo) == RELEASED["demo_handover"]
+    assert len(demo.store.decisions.reports()) == 1
+
+    log = team.store.decisions.whole_log()
+    on_files = log[log["scope"] == RELEASED["file"]["scope"]]
+    assert set(on_files["event_id"]) == {"FILE-1", "FILE-2", "FILE-3"}
+    assert "note" in set(on_files["status"])
+    assert "demo" not in set(log["scope"])
+    assert log["recorded_at"].count() + len(demo.store.decisions.read()) == RELEASED["rows"]["decisions"]
+
+
+def test_a_reset_demo_stays_empty_until_a_backup_brings_its_decisions_back(team):
+    count = len(open_demo().store.decisions.read())
+    open_demo().reset_demo()
+    assert open_demo().store.decisions.read().empty
+    backup = shutil.copy(STORED / "workspace_3.sqlite", paths.home() / "backup.sqlite")
+    for _ in range(2):
+        restore_workspace(backup, team.clock)
+        assert len(open_demo().store.decisions.read()) == count > 0
+
+
+def test_the_bundle_scores_as_it_did():
+    stored = read_bundle(STORED / "bundle_3")
+    messages = read("event_id,time_to_tca,risk,miss_distance\n1,5,-9,900\n1,3,-7,500\n").messages
+    event = queue_of(messages, load_model(stored)).iloc[0]
+    assert event[["probability", "uncertainty"]].tolist() == pytest.approx([0.098353, 0.077613], abs=1e-6)
+    assert event["probability_red"] == pytest.approx(2.99058e-5, rel=1e-4)
+    assert len(read_all_evidence(stored)[0].scores_at("2")) > 0
