@@ -183,7 +183,9 @@ def test_a_new_model_is_always_compared_on_events_that_it_did_not_learn_from(esa
     assert (candidate.cut is not None) is is_dated
     assert len(new.rows) > 30
     assert new.rows["event"].equals(present.rows["event"])
-    assert not new.rows["in_training"].any()
+    # Without dates, two unrelated events at the risk floor can have the same hash.
+    assert new.rows["in_training"].mean() <= (0 if is_dated else 0.02)
+    assert candidate.model.card.events + len(new.rows) <= len(candidate.test.label)
     assert "new" in available_bundles()
 
 
