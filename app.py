@@ -16,7 +16,7 @@ def main() -> None:
         for section, titles in SECTIONS.items()
     }
     is_admitted = access.admit()
-    # Without this even a closed gate would list the pages, and a link to one would be lost.
+    # The pages are registered even for a visitor who is not admitted, so that their link survives signing in.
     page = st.navigation(pages, expanded=True, position="sidebar" if is_admitted else "hidden")
     st.set_page_config(page_title=f"{page.title} · BEACON")
     if not is_admitted:

@@ -3,12 +3,11 @@
 import streamlit as st
 
 from beacon_core.formatting import escape
-from beacon_core.ui import access, session
+from beacon_core.ui import access, session, widgets
 from beacon_core.ui.data import headings, imports, uploads
 
 team = access.team_context()
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    st.title("Data", anchor=False)
+with widgets.title_row("Data"):
     imports.data_control()
 problems, totals = st.container(), st.container()
 

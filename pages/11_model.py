@@ -8,27 +8,26 @@ from beacon_core.model.bundle import card_table, importance_by_meaning
 from beacon_core.triage.forecast import model_warnings
 from beacon_core.ui import models, session, training, widgets
 
-head = st.container(horizontal=True, vertical_alignment="bottom")
-head.title("Model", anchor=False)
+head = widgets.title_row("Model")
 context = session.open_context()
-data = session.open_source(context)
+source = session.open_source(context)
 with head:
-    models.choice_control(context, data)
+    models.choice_control(context, source)
 training.status(context)
-models.team_control(context, data)
+models.team_control(context, source)
 
-in_use = models.names_for(context, data)
+in_use = models.names_for(context, source)
 name = in_use[0]
 if len(in_use) > 1:
     name = st.segmented_control("Card of", in_use, default=name, required=True, format_func=escape) or name
 bundle = models.bundle_named(name)
 card = bundle.card
 nature = "simulated" if card.simulated else "real"
-st.caption(f"Model {escape(bundle.name)}, trained on {nature} data, ranks the {card.target.data} in {escape(data)}.")
-for target, chosen in models.chosen(context, data).items():
-    if target not in data.targets:
+st.caption(f"Model {escape(bundle.name)}, trained on {nature} data, ranks the {card.target.data} in {escape(source)}.")
+for target, chosen in models.chosen(context, source).items():
+    if target not in source.targets:
         st.info(f"Model {escape(chosen)} is chosen for {target.data}, and none are loaded.")
-for warning in model_warnings(card, data.simulated):
+for warning in model_warnings(card, source.simulated):
     st.warning(warning)
 
 left, right = st.columns([5, 6], gap="medium")
@@ -46,4 +45,4 @@ with right:
     widgets.download(shares.reset_index(), "feature_importance")
 
 st.subheader("Train a model", anchor=False)
-training.training_form(context, data, models.model_named(name))
+training.training_form(context, source, models.model_named(name))

@@ -2,26 +2,14 @@
 
 import streamlit as st
 
-from beacon_core.ui import access, sources
+from beacon_core.ui import access, sources, widgets
 from beacon_core.ui.settings import fleet, general, watcher
 
-head = st.container(horizontal=True, vertical_alignment="bottom")
-head.title("Settings", anchor=False)
+head = widgets.title_row("Settings")
 team, context = access.team_context(), sources.shown_context()
-if context.is_demo:
-    owners = ["Demo", "Workspace"]
-    owner = head.segmented_control(
-        "Settings of",
-        owners,
-        default="Demo",
-        required=True,
-        key="of",
-        label_visibility="collapsed",
-        bind="query-params",
-    )
-    context = context if owner == "Demo" else team
-else:
-    context = team
+with head:
+    is_for_demo = context.is_demo and widgets.switch("Settings of", ["Demo", "Workspace"], "Demo", "of") == "Demo"
+context = context if is_for_demo else team
 
 # The demo has no feed and never alerts.
 sections = {
@@ -32,11 +20,11 @@ sections = {
 }
 whose = st.empty()
 tabs = st.tabs(list(sections), key="section", on_change="rerun", bind="query-params")
-for tab, (section, of_whom) in zip(tabs, sections.values(), strict=True):
+for tab, (section, owner) in zip(tabs, sections.values(), strict=True):
     if tab.open:
-        if of_whom.is_demo:
+        if owner.is_demo:
             whose.info("These are the demo's own settings. For your own data, choose Workspace, at the top right.")
         else:
             whose.caption("These are the team's. They apply to everyone, in the workspace and on files.")
         with tab:
-            section(of_whom)
+            section(owner)

@@ -8,7 +8,6 @@ from beacon_core.triage.budget import count_caught, mark_review
 from beacon_core.ui import budget, widgets
 from beacon_core.ui.decisions import set_subject
 from beacon_core.ui.queue import head, tabs
-from beacon_core.ui.queue.head import record_warning
 from beacon_core.ui.session import clocked_context, redraw_if_outdated, session_queue, source_line, titled
 
 widgets.follow_click()
@@ -20,10 +19,11 @@ with title_row:
 top = st.container(gap="xsmall")
 headline, notices = top.container(gap=None), top.container(gap="xsmall")
 
-choices, slider_place = head.draw(queue)
+choices, slider_place = head.controls(queue)
 whole = queue.table(choices.horizon, choices.order, with_past=choices.with_past)
 ours = whole[~whole["of_others"]] if choices.only_fleet else whole
-listed, used = queues.of_satellites(ours, choices.satellites), queue.reviews_used()
+listed = queues.of_satellites(ours, choices.satellites)
+used = queue.reviews_used()
 
 with notices:
     head.notices(queue, choices.horizon, whole)
@@ -33,12 +33,12 @@ with notices:
 
 @st.fragment
 def within_the_budget() -> None:
-    """A fragment, so that the slider and a tick redraw nothing else."""
+    """Draw all that depends on the budget. It is a fragment, so that the slider and a tick redraw nothing else."""
     widgets.rerun_for_click()
     redraw_if_outdated()
     widgets.show_announcements()
     with slider_place:
-        slots = budget.slider(queue, choices.budget_unit, used).reviews(int((~listed["past"]).sum())) - used
+        slots = budget.slider(queue, choices.budget_unit, used, open_events=int((~listed["past"]).sum())) - used
     table = mark_review(listed, slots, uncertain_share=choices.uncertain_share)
     shown = queues.search(queues.with_status(table, choices.statuses), choices.search)
     outcomes = all_endings(queue) if choices.reveal else None
@@ -60,4 +60,4 @@ def within_the_budget() -> None:
 within_the_budget()
 # Last, so that the table never waits for it.
 with notices:
-    record_warning(queue)
+    head.track_record_warning(queue)

@@ -36,8 +36,7 @@ parts.hand_over_form(queue, handover)
 parts.open_decisions(handover)
 
 if len(appendix):
-    with st.expander(
-        f"{format_count(len(appendix), 'other event')}: worsened, decided, without a Pc, or once red or yellow"
-    ):
+    title = f"{format_count(len(appendix), 'other event')}: worsened, decided, without a Pc, or once red or yellow"
+    with st.expander(title):
         parts.event_grid(handover, appendix, "other events")
 parts.draft_downloads(handover)

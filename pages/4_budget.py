@@ -33,23 +33,20 @@ curves = view.budget(None if own_rate else view.base_rate)
 
 @st.fragment
 def chosen_budget() -> None:
-    """A fragment, so that the slider redraws nothing else."""
+    """Draw the results at the slider's share. It is a fragment, so that the slider redraws nothing else."""
     headline = st.empty()
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         label = f"Share reviewed, of {format_count(daily, 'event')} a day (set in the sidebar)"
         percent = st.slider(label, 0.5, 50.0, 10.0, 0.5, "%g%%", key="k", bind="query-params")
         budget.apply_button(int(review_count(percent / 100, daily)), "apply the share", context)
     headline.markdown(f"**{wording.budget_sentence(curves, percent, view.positive)}**")
-    widgets.chart(
-        charts.recall_against_budget(curves, percent, view.positive), "Recall against the share of events reviewed"
-    )
+    figure = charts.recall_against_budget(curves, percent, view.positive)
+    widgets.chart(figure, "Recall against the share of events reviewed")
     st.caption(escape(wording.budget_caveats(curves, percent, None if own_rate else view.bundle_name)))
     if view.evidence.question is PredictionTarget.FINAL_RISK:
         st.markdown(wording.floor_sentence(view.scores(), view.horizon, view.positive))
-    fractions = {
-        name: column.NumberColumn(format="%.2f") for name in ("Caught a day", "Missed a day", "Reviews per catch")
-    }
-    widgets.table(wording.budget_table(curves, percent, daily), "budget", column_config=fractions)
+    fractions = dict.fromkeys(("Caught a day", "Missed a day", "Reviews per catch"), column.NumberColumn(format="%.2f"))
+    widgets.table(wording.budget_table(curves, percent, daily), "budget", fractions)
 
 
 chosen_budget()
@@ -63,9 +60,8 @@ target = left.slider(
 )
 answer.markdown(f"**{wording.recall_goal_sentence(curves, target, daily, view.positive)}**")
 with left:
-    budget.apply_button(
-        int(curves.needed(target / 100, daily)["reviews"][curves.headline]), "apply the target", context
-    )
+    needed = curves.needed(target / 100, daily)["reviews"][curves.headline]
+    budget.apply_button(int(needed), "apply the target", context)
 with right:
     widgets.table(wording.needed_table(curves, target, daily), "budget_needed")
 
@@ -75,14 +71,10 @@ with left:
     widgets.table(wording.escalation_table(curves), "escalation")
 with right:
     st.subheader(f"Uncertainty of {view.positive} and routine events", anchor=False)
-    widgets.chart(
-        charts.uncertainty_distribution(uncertainty_shares(view.scores(), view.positive)),
-        "The distribution of uncertainty",
-    )
+    shares = uncertainty_shares(view.scores(), view.positive)
+    widgets.chart(charts.uncertainty_distribution(shares), "The distribution of uncertainty")
 
-with st.expander("Method"):
-    st.markdown(
-        """
+st.expander("Method").markdown("""
 - **Queue** is the order that the analyst gets: reds first, and events that need data last. **Model alone** ranks
   every event by its chance.
 - Reweighting gives high-risk and routine events weights that make the base rate the assumed one. The number of reviews
@@ -93,5 +85,4 @@ with st.expander("Method"):
   The floor is the same bound for 90%, on the model's score, for each day before TCA. Only greens are set aside.
 - Uncertainty is the members' disagreement. It largely follows the chance, so escalating by it finds much the same
   events.
-"""
-    )
+""")

@@ -59,9 +59,7 @@ left.markdown(wording.always_no_sentence(view.evidence, view.horizon))
 with right:
     widgets.table(view.metrics(wording.MISLEADING_METRICS), "always_no")
 
-with st.expander("Method"):
-    st.markdown(
-        """
+st.expander("Method").markdown("""
 - Each split holds out 15% of each source's pairs of objects, with all their passes, stratified by outcome. Everything,
   calibration included, is fitted on the rest.
 - PR-AUC is average precision, drawn as steps, at the data's own base rate. A random ranking gets the prevalence.
@@ -71,5 +69,4 @@ with st.expander("Method"):
 - **Queue** is the order that the analyst gets. A test forward in time fits everything on the first three quarters of
   a dated record, and tests on the rest. A source that is left out of training is backtested
   with a model of the others.
-"""
-    )
+""")

@@ -1,5 +1,7 @@
 """Do events given a chance of p end high-risk that often?"""
 
+from functools import partial
+
 import streamlit as st
 from streamlit import column_config as column
 
@@ -21,7 +23,7 @@ if view.evidence.kind is EvidenceKind.BACKTEST:
 
 @st.fragment
 def binned() -> None:
-    """A fragment, so that its controls redraw nothing else."""
+    """Draw the reliability diagram and its bins. It is a fragment, so that its controls redraw nothing else."""
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         with_raw = st.toggle(METHOD_LABELS["raw"], key="raw", bind="query-params")
         count = st.slider("Bins", 3, 20, 10, key="bins", bind="query-params")
@@ -29,16 +31,13 @@ def binned() -> None:
         log = st.toggle("Log axes", bool(scores["label"].mean() < 0.2), key="log", bind="query-params")
 
     label, event = scores["label"].to_numpy(), scores["event"].to_numpy()
-    bins = {
-        method: reliability_bins(
-            label, scores[FORECASTS[method]].to_numpy(dtype=float), event=event, bins=count, quantile=not equal_width
-        )
-        for method in ("ensemble", view.evidence.calibrated_rule, *["raw"] * with_raw)
-    }
-    widgets.chart(
-        charts.reliability(bins, view.evidence.question.chance_of(view.evidence.threshold), log=log),
-        "Observed against predicted chance, by bin",
-    )
+    methods = ["ensemble", view.evidence.calibrated_rule]
+    if with_raw:
+        methods.append("raw")
+    bins_of = partial(reliability_bins, label, event=event, bins=count, quantile=not equal_width)
+    bins = {method: bins_of(scores[FORECASTS[method]].to_numpy(dtype=float)) for method in methods}
+    chance_of = view.evidence.question.chance_of(view.evidence.threshold)
+    widgets.chart(charts.reliability(bins, chance_of, log=log), "Observed against predicted chance, by bin")
     events = view.evidence.counts(view.horizon)["events"]
     st.caption(wording.bins_sentence(bins["ensemble"], events, view.slope(), quantile=not equal_width))
 
@@ -46,12 +45,10 @@ def binned() -> None:
     names = {"start": "Chances from", "end": "to", "predicted": "Mean chance", "observed": "Observed"}
     names |= {"low": "95% from", "high": "95% to"}
     percentages = bins["ensemble"].assign(**{name: 100 * bins["ensemble"][name] for name in names})
-    columns = {name: column.NumberColumn(words, format="%.2f%%") for name, words in names.items()}
-    columns |= {
-        "events": column.NumberColumn("Events", format="%.0f"),
-        "positives": column.NumberColumn(view.positive.capitalize(), format="%.1f"),
-    }
-    widgets.table(percentages[list(columns)][::-1], "reliability_bins", file=bins["ensemble"], column_config=columns)
+    columns = {name: column.NumberColumn(heading, format="%.2f%%") for name, heading in names.items()}
+    columns["events"] = column.NumberColumn("Events", format="%.0f")
+    columns["positives"] = column.NumberColumn(view.positive.capitalize(), format="%.1f")
+    widgets.table(percentages[list(columns)][::-1], "reliability_bins", columns, file=bins["ensemble"])
 
 
 binned()
@@ -61,9 +58,7 @@ widgets.table(view.metrics(wording.FORECAST_METRICS, ".4f"), "calibration")
 basis_line(view)
 all_tests_section(view)
 
-with st.expander("Method"):
-    st.markdown(
-        f"""
+st.expander("Method").markdown(f"""
 - {reliability.METHOD_NOTE}
 - Quantile bins hold equal numbers of events and keep ties together. Nearly all high-risk events are in the top one,
   so it is halved three more times. A triangle on the floor is a bin with no high-risk event.
@@ -72,5 +67,4 @@ with st.expander("Method"):
 - The baseline is the best simple rule, calibrated isotonically on other events than those that it is scored on. In a
   backtest those are the other nine tenths of the same data, which favours it.
 - A study of a model's first source is at that data's own base rate. Other tests are at the one that the queue assumes.
-"""
-    )
+""")

@@ -7,29 +7,11 @@ from beacon_core.evaluation.evidence import EvidenceKind
 from beacon_core.formatting import escape
 from beacon_core.leakage import summaries
 from beacon_core.simulation import video
-from beacon_core.ui import leakage, models, widgets
-from beacon_core.ui.evidence_view import (
-    BACKTEST,
-    bundle_line,
-    default_results,
-    fall_back_to_shipped,
-    results_control,
-    stored_lab,
-    stored_tests,
-)
+from beacon_core.ui import evidence_view, leakage, models, widgets
 from beacon_core.ui.session import open_context, open_source
 
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    st.title("Split leakage", anchor=False)
-    subject = st.segmented_control(
-        "Data",
-        ["Conjunctions", "Video example", "Your table"],
-        default="Conjunctions",
-        required=True,
-        key="subject",
-        label_visibility="collapsed",
-        bind="query-params",
-    )
+with widgets.title_row("Split leakage"):
+    subject = widgets.switch("Data", ["Conjunctions", "Video example", "Your table"], "Conjunctions", "subject")
 
 if subject == "Video example":
     st.caption(f":orange-badge[Simulated] {leakage.describe_example()}")
@@ -42,20 +24,21 @@ if subject == "Your table":
     st.stop()
 
 context = open_context()
-data = open_source(context)
-choice = results_control(context, data)
-bundle = models.bundle_named(default_results(context, data) if choice == BACKTEST else choice)
+source = open_source(context)
+choice = evidence_view.results_control(context, source)
+is_backtest = choice == evidence_view.BACKTEST
+bundle = models.bundle_named(evidence_view.default_results(context, source) if is_backtest else choice)
 rerun = leakage.rerun_control(context, bundle.card, choice)
 if rerun:
     lab, evidence = rerun.lab, None
-    st.caption(f"Rerun on {escape(rerun.words)}.")
+    st.caption(f"Rerun on {escape(rerun.data_name)}.")
 else:
-    if stored_lab(bundle) is None:
-        bundle = fall_back_to_shipped(bundle, "no stored leakage results")
-    lab = stored_lab(bundle)
-    evidence = next((test for test in stored_tests(bundle) if test.kind is EvidenceKind.STUDY), None)
-    bundle_line(bundle, first_source=True)
-    if choice == BACKTEST:
+    if evidence_view.stored_lab(bundle) is None:
+        bundle = evidence_view.fall_back_to_shipped(bundle, "no stored leakage results")
+    lab = evidence_view.stored_lab(bundle)
+    evidence = next((test for test in evidence_view.stored_tests(bundle) if test.kind is EvidenceKind.STUDY), None)
+    evidence_view.bundle_line(bundle, first_source=True)
+    if is_backtest:
         st.caption("A backtest splits nothing. To see the leak on your data, press Rerun in the sidebar.")
 if lab is None:
     st.info("There are no leakage results here. They need splits, and at least five resolved high-risk events.")
@@ -76,9 +59,7 @@ with right:
     if evidence is not None:
         st.markdown(f"**One split only.** {wording.one_split_sentence(evidence)}")
 
-with st.expander("Method"):
-    st.markdown(
-        """
+st.expander("Method").markdown("""
 - A fifth of the events are test events, and a third of their messages are tested. Those messages, the model's
   settings and the number of training messages never change, so only the leak moves the score.
 - At each position, that share of the test events have their other messages moved into training, each in place of a
@@ -86,5 +67,4 @@ with st.expander("Method"):
 - All passes of one pair of objects count as one event.
 - The honest score differs from the other pages'. It is that of one LightGBM with room to memorise, scored per message.
 - Stale labels are measured on 2-day snapshots, out of fold by event, with and without the unresolved events.
-"""
-    )
+""")

@@ -7,8 +7,7 @@ from beacon_core.ui import policy, widgets
 from beacon_core.ui.evidence_view import past_line, session_past
 
 widgets.follow_click()
-head = st.container(horizontal=True, vertical_alignment="bottom")
-head.title("Policy", anchor=False)
+head = widgets.title_row("Policy")
 context, source, past = session_past()
 past_line("Replayed", source, past)
 
@@ -19,16 +18,13 @@ if review_tab.open:
     st.stop()
 
 with replay_tab:
-    policy.draw(context, past, head)
-    with st.expander("Method"):
-        st.markdown(
-            f"""
-- A policy burns if the Pc that stands at the commit time is at its threshold or above, and at most {OLDEST_DAYS:g} days
+    policy.replay_section(context, past, head)
+    st.expander("Method").markdown(f"""
+- A policy burns if the governing Pc at the commit time is at its threshold or above, and at most {OLDEST_DAYS:g} days
   old. The burn leaves {LEFT_BY_A_BURN:.0%} of the threshold. This is the method of NASA's EventRate.
 - The **risk** is the chance of any collision over the record, by the Pcs at the commit time. So it leaves out what
   came later: those are the **late** events. A burn is **needless** if its event ended below the threshold anyway.
 - A **review** is an event that reached the threshold by the commit time.
 - The risk's intervals come from resampling events. Those of counts are Poisson.
 - Each burn is sized roughly: along the track, at the first odd half orbit after the commit time.
-"""
-        )
+""")

@@ -1,4 +1,4 @@
-"""Data goes to standard output or a file; everything else goes to standard error."""
+"""The commands' output. Data goes to standard output or a file, and everything else to standard error."""
 
 import re
 import shlex
@@ -26,21 +26,23 @@ class AlarmExit(Exception):
 
 
 def printable(text: str) -> str:
-    """Text from a file must not steer the terminal."""
+    """Replace control characters, so that text from a file cannot send commands to the terminal."""
     return re.sub(CONTROL_CHARACTERS, "?", text)
 
 
 def show(text: str) -> None:
-    """Text that is a command's result. What the terminal cannot encode is no reason to fail."""
+    """Print a command's result on standard output. A character that the terminal cannot encode becomes "?"."""
     encoding = sys.stdout.encoding or "utf-8"
     print(printable(text).encode(encoding, "replace").decode(encoding))
 
 
 def say(text: str) -> None:
+    """Print a message on standard error."""
     print(printable(text), file=sys.stderr)
 
 
 def report_files(notes: "Sequence[FileNote]") -> None:
+    """Say on standard error which files were skipped or flagged, and why."""
     from beacon_core.readers.notes import FileStatus, worst_first
 
     problems = [note for note in worst_first(notes) if note.status is not FileStatus.READ]
@@ -54,7 +56,7 @@ def report_files(notes: "Sequence[FileNote]") -> None:
 
 
 def column_advice(notes: "Sequence[FileNote]") -> str:
-    """Return the options for the first table that BEACON could not read whole without them, if there is one."""
+    """Suggest `--column` options for the first table that needs them. Return "" if none does."""
     import pandas as pd
 
     from beacon_core.readers.notes import tables_needing_choice
@@ -62,15 +64,10 @@ def column_advice(notes: "Sequence[FileNote]") -> str:
     from beacon_core.readers.values import heading_key, is_ambiguous_date, is_day_first
 
     for sample in tables_needing_choice(notes):
-        guessed, cells = (
-            guess_headings(sample.headings),
-            pd.Series([cell for row in sample.rows for cell in row], dtype="str"),
-        )
-        pairs = {
-            name: guessed.get(name, "HEADING")
-            for name, asked in FORM_COLUMNS.items()
-            if asked.needed or name in guessed
-        }
+        guessed = guess_headings(sample.headings)
+        cells = pd.Series([cell for row in sample.rows for cell in row], dtype="str")
+        wanted = [name for name, asked in FORM_COLUMNS.items() if asked.needed or name in guessed]
+        pairs = {name: guessed.get(name, "HEADING") for name in wanted}
         if sample.choice or "time_to_tca" in map(heading_key, sample.headings):
             pairs = {name: own for name, own in guessed.items() if name not in dict(sample.choice)}
         pairs = {name: own for name, own in pairs.items() if heading_key(own) != name}
@@ -88,6 +85,7 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def write_table(table: "pd.DataFrame", output: Path | None) -> None:
+    """Write a table in the format that the file's ending names, or as CSV to standard output if there is no file."""
     from beacon_core.reports.files import table_bytes, to_csv, write_file
 
     if output is None:
@@ -99,7 +97,7 @@ def write_table(table: "pd.DataFrame", output: Path | None) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """Give a progress report that draws bars. Nothing is drawn, or imported, until it is first called."""
+    """Yield a progress callback that draws bars. Nothing is drawn, or imported, until it is first called."""
     with ExitStack() as stack:
         start = cache(lambda: stack.enter_context(_bars()))
         yield lambda task, done, total: start()(task, done, total)

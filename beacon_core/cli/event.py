@@ -10,12 +10,13 @@ from typer import Argument, Option
 from beacon_core.cli import options
 from beacon_core.cli.console import say, warn, write_table
 from beacon_core.errors import BeaconError
+from beacon_core.formatting import format_pc
 
 if TYPE_CHECKING:
     from beacon_core.service.context import Context
     from beacon_core.service.queue import Queue
 
-Word = TypeVar("Word", bound=str)
+_Choice = TypeVar("_Choice", bound=str)
 EventName = Annotated[str, Argument(metavar="EVENT", help="The event's id, as `beacon score` lists it.")]
 
 
@@ -61,8 +62,6 @@ def brief(
     from beacon_core.reports.brief import to_html_page, to_json_request
     from beacon_core.reports.files import write_file
     from beacon_core.service.event import assess, find_event
-    from beacon_core.service.models import open_models
-    from beacon_core.service.queue import open_queue
 
     writers = {".html": to_html_page, ".htm": to_html_page, ".json": to_json_request}
     if output.suffix.lower() not in writers:
@@ -73,13 +72,12 @@ def brief(
         queue = _workspace_queue(options.open_team(as_of), event, model)
     else:
         context, data = options.read(paths, column, workspace=workspace, as_of=as_of, radius_m=radius)
-        models = open_models(model, data, context.settings)
-        queue = open_queue(context, data.with_3d_checks(), models, use_clock=workspace or data.has_dates)
-    drawn = make_brief(TradeSpace(assess(queue, find_event(queue, event).iloc[0])))
-    write_file(output, writers[output.suffix.lower()](drawn))
-    say(drawn.assessment.situation.sentence())
-    if drawn.request is None:
-        say(f"It asks for no burn: {drawn.why_no_burn}.")
+        queue = options.queue_with_model(context, data.with_3d_checks(), model, use_clock=workspace or data.has_dates)
+    result = make_brief(TradeSpace(assess(queue, find_event(queue, event).iloc[0])))
+    write_file(output, writers[output.suffix.lower()](result))
+    say(result.assessment.situation.sentence())
+    if result.request is None:
+        say(f"It asks for no burn: {result.why_no_burn}.")
 
 
 def decide(
@@ -94,7 +92,6 @@ def decide(
     dv: Annotated[float | None, Option(metavar="M_S", help="Its size along the track. Forward is positive.")] = None,
 ) -> None:
     """Record a decision in the workspace, on the event as it stands."""
-    from beacon_core.formatting import format_pc
     from beacon_core.manoeuvres.plan import STEPS, Plan
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.readers.values import to_time
@@ -119,12 +116,13 @@ def decide(
         is_new = decisions.decide(queue, seen, status, note, make_alert=escalation)
     now = find_event(replace(queue), event).iloc[0]  # a new queue reads the decisions again
     about = f"Event {now['event_id']} is {now['band']}, at {format_pc(now['pc'])}, and its status is {now['status']}"
-    say(". ".join(filter(None, ["Recorded" if is_new else "Already recorded", about, str(now["plan"] or "")])) + ".")
+    plan_on_record = f" {now['plan']}." if now["plan"] else ""
+    say(f"{'Recorded' if is_new else 'Already recorded'}. {about}.{plan_on_record}")
     if status is Status.ESCALATE:
         _send_alerts(queue.context)
 
 
-def _one_of(choices: tuple[Word, ...], given: str, what: str) -> Word:
+def _one_of(choices: tuple[_Choice, ...], given: str, what: str) -> _Choice:
     for choice in choices:
         if choice == given.strip():
             return choice
@@ -132,15 +130,12 @@ def _one_of(choices: tuple[Word, ...], given: str, what: str) -> Word:
 
 
 def _workspace_queue(context: "Context", event: str, model: str | None = None) -> "Queue":
-    """Return the workspace's open events, and that one even if it is over."""
-    from beacon_core.service.models import open_models
-    from beacon_core.service.queue import open_queue
-
+    """Return the queue of the workspace's open events, which includes this event even if it is over."""
     options.require_messages(context)
     options.name_limits(context.settings)
     stored = context.store.find_event(event)
-    data = context.source(min(stored.ends if stored and stored.ends else context.now(), context.now()))
-    return open_queue(context, data, open_models(model, data, context.settings))
+    source = context.source(min(stored.ends if stored and stored.ends else context.now(), context.now()))
+    return options.queue_with_model(context, source, model)
 
 
 def _send_alerts(context: "Context") -> None:

@@ -1,4 +1,4 @@
-"""Commands that make and show evidence: train, evaluate, audit."""
+"""Commands that make and show evidence: train, evaluate, audit, policy."""
 
 from pathlib import Path
 from typing import Annotated
@@ -47,9 +47,13 @@ def train(
 
     context, data = options.read(paths, column, workspace=workspace, outcomes=outcomes)
     others = [options.read([path], column) for path in also or ()]
-    by_path = [paths[0].name if paths else "The workspace", *(path.name for path in also)] if also else []
+    source_names = []
+    if names:
+        source_names = [name.strip() for name in names.split(",")]
+    elif also:
+        source_names = [paths[0].name if paths else "The workspace", *(path.name for path in also)]
     training_options = training.TrainingOptions(
-        names=tuple(name.strip() for name in names.split(",")) if names else tuple(by_path),
+        names=tuple(source_names),
         base_rate=base_rate,
         keep_stale=keep_stale,
         splits=splits,
@@ -88,17 +92,17 @@ def evaluate(
         context, data = options.read(paths, column, workspace=workspace, outcomes=outcomes)
         models = require_usable(open_models(model, data, context.settings))
         settings = with_base_rate(base_rate, context.settings, models, named=model is not None)
-        fixed, *others = models
-        labelled = context.labelled(data, fixed.target, fixed.card.threshold)
+        tested, *others = models
+        labelled = context.labelled(data, tested.target, tested.card.threshold)
         warn([f"For the {other.target.data} here, add --model {other.name}." for other in others])
-        backtest = run_backtest(fixed, labelled, base_rate=settings.base_rate_for(fixed.card), limits=settings.limits)
+        rate = settings.base_rate_for(tested.card)
+        backtest = run_backtest(tested, labelled, base_rate=rate, limits=settings.limits)
         tests = [backtest]
-        warn(model_warnings(fixed.card, backtest.simulated))
+        warn(model_warnings(tested.card, backtest.simulated))
         unresolved = int((~labelled.labels["resolved"]).sum())
-        text = f"Backtest of {fixed.version}; {format_count(unresolved, 'unresolved event')} left out.\n"
-        rate = settings.base_rate_for(fixed.card)
+        text = f"Backtest of {tested.version}; {format_count(unresolved, 'unresolved event')} left out.\n"
         whose = "as given" if base_rate else "saved in the workspace"
-        if rate == fixed.card.base_rate:
+        if rate == tested.card.base_rate:
             whose = "the model's own"
         text += f"It assumes a base rate of {rate:.2%}, {whose}.\n{evidence_text(backtest)}"
     else:
@@ -148,39 +152,30 @@ def policy(
     column: options.Columns = None,
 ) -> None:
     """Replay finished events under each policy, and write its burns and the risk that it leaves."""
-    from beacon_core.policy.replay import (
-        COMMIT_HOURS,
-        THRESHOLDS,
-        Policy,
-        check_policies,
-        policy_cautions,
-        policy_sentence,
-    )
+    from beacon_core.policy import replay as policies
     from beacon_core.service.past_events import PastEvents, present_policy, replay_past, with_present, without_simulated
     from beacon_core.triage.columns import MESSAGE_COLUMNS
 
     given_thresholds = options.number_list(threshold, "--threshold")
     given_hours = options.number_list(commit_hours, "--commit-hours")
-    check_policies(given_thresholds or (), given_hours or ())
+    policies.check_policies(given_thresholds or (), given_hours or ())
     context, data = options.read(paths, column, workspace=workspace, radius_m=radius, columns=MESSAGE_COLUMNS)
     present = present_policy(context.settings)
-    thresholds = given_thresholds or with_present(THRESHOLDS, present.threshold)
-    hours = given_hours or with_present(COMMIT_HOURS, present.commit_hours)
+    thresholds = given_thresholds or with_present(policies.THRESHOLDS, present.threshold)
+    hours = given_hours or with_present(policies.COMMIT_HOURS, present.commit_hours)
     past = PastEvents(without_simulated(data, data.simulated), context.now(), context.manoeuvred())
     replay = replay_past(past, context.settings.bands, tuple(hours))
     if replay.events.empty:
         raise BeaconError("No event is over yet, so there is nothing to replay.")
     every, real = (each.messages["event_id"].nunique() for each in (data, past.data))
-    for count, why in (
-        (every - real, "simulated"),
-        (real - len(replay.events), "still ahead, or first seen after TCA"),
-    ):
+    left_out = {"simulated": every - real, "still ahead, or first seen after TCA": real - len(replay.events)}
+    for why, count in left_out.items():
         if count:
             say(f"Left out: {format_count(count, 'event')}, {why}.")
     if data.simulated:
         say("This is simulated traffic.")
     is_in_grid = present.threshold in thresholds and present.commit_hours in hours
-    figures = replay.figures(present if is_in_grid else Policy(thresholds[0], hours[0]))
-    say(policy_sentence(figures))
-    warn(policy_cautions(replay, figures))
+    figures = replay.figures(present if is_in_grid else policies.Policy(thresholds[0], hours[0]))
+    say(policies.policy_sentence(figures))
+    warn(policies.policy_cautions(replay, figures))
     write_table(replay.table(list(dict.fromkeys(thresholds))), output)

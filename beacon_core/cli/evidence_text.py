@@ -16,6 +16,7 @@ LEAKY = "LEAKY: stale labels were kept in, so these figures flatter every method
 
 
 def bundle_text(bundle: Bundle, *, brief: bool = False) -> str:
+    """Describe a model and all its stored tests. If `brief`, leave out the leakage results and most tables."""
     card, tests, lab = bundle.card, read_all_evidence(bundle), read_lab(bundle)
     kind = "simulated" if card.simulated else "real"
     lines = [
@@ -25,7 +26,9 @@ def bundle_text(bundle: Bundle, *, brief: bool = False) -> str:
         *filter(None, [card.description]),
     ]
     if not tests:
-        lines += [LEAKY] * card.leaky + ["It has no stored evidence."]
+        if card.leaky:
+            lines.append(LEAKY)
+        lines.append("It has no stored evidence.")
     for test in tests:
         lines += [f"\n==== {test.title} ====", evidence_text(test, brief=brief)]
     if lab is not None and not brief:
@@ -36,21 +39,21 @@ def bundle_text(bundle: Bundle, *, brief: bool = False) -> str:
 
 
 def evidence_text(evidence: Evidence, *, brief: bool = False) -> str:
-    lines = [LEAKY] * evidence.leaky + ["These results are on simulated traffic."] * evidence.simulated
-    if evidence.is_of_first_release:
-        lines.append(wording.FIRST_RELEASE_NOTE)
+    """Describe one test, horizon by horizon. If `brief`, give only the main sentences."""
+    cautions = {
+        LEAKY: evidence.leaky,
+        "These results are on simulated traffic.": evidence.simulated,
+        wording.FIRST_RELEASE_NOTE: evidence.is_of_first_release,
+    }
+    lines = [text for text, applies in cautions.items() if applies]
     for row in evidence.horizons.itertuples():
         lines.append(f"\n== {HORIZON_LABELS[row.horizon]} ==")
         if row.reason:
             lines.append(f"Not measured. {row.reason} {row.remedy}")
             continue
-        lines += [
-            wording.basis_sentence(evidence, row.horizon),
-            *(
-                wording.ranking_sentence(evidence, row.horizon, method)
-                for method in dict.fromkeys((evidence.headline, "ensemble"))
-            ),
-        ]
+        lines.append(wording.basis_sentence(evidence, row.horizon))
+        for method in dict.fromkeys((evidence.headline, "ensemble")):
+            lines.append(wording.ranking_sentence(evidence, row.horizon, method))
         scores = evidence.scores_at(row.horizon)
         verdict = CalibrationVerdict.of(scores, row.horizon)
         lines.append(verdict.sentence(evidence.question.positive))
@@ -59,10 +62,8 @@ def evidence_text(evidence: Evidence, *, brief: bool = False) -> str:
         lines += filter(None, [verdict.interval_sentence(), verdict.red_sentence(evidence.red_risk)])
         if evidence.question is PredictionTarget.FINAL_RISK:
             lines.append(wording.floor_sentence(scores, row.horizon, evidence.question.positive))
-        lines += [
-            *wording.forecast_sentences(evidence, row.horizon),
-            f"Calibration slope: {wording.pooled_calibration_slope(scores):.2f}.",
-        ]
+        lines += wording.forecast_sentences(evidence, row.horizon)
+        lines.append(f"Calibration slope: {wording.pooled_calibration_slope(scores):.2f}.")
         tables = (
             wording.ranking_table(evidence, row.horizon),
             wording.metric_table(evidence, row.horizon, wording.FORECAST_METRICS, ".4f"),
@@ -81,9 +82,8 @@ def lab_text(lab: Lab) -> str:
 
 def audit_text(audit: Audit) -> str:
     answers = [f"{question} {answer}" for question, answer in audit.answers.itertuples(index=False)]
-    return "\n".join(
-        [summaries.headline(audit, "group", "row"), *audit.doubts, *audit.notes, _slider_text(audit), *answers]
-    )
+    headline = summaries.headline(audit, "group", "row")
+    return "\n".join([headline, *audit.doubts, *audit.notes, _slider_text(audit), *answers])
 
 
 def _slider_text(leakage: Leakage) -> str:

@@ -37,7 +37,7 @@ app.command()(evidence.audit)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exits 0 if all is calm, 1 for an alarm, 2 for bad input or a failure that has a name, and 3 for any other."""
+    """Run a command. Exit 0 if all is well, 1 for an alarm, 2 for bad input or an expected failure, and 3 for a bug."""
     try:
         app(arguments, prog_name="beacon")
     except AlarmExit:

@@ -1,9 +1,9 @@
-"""Arguments that several commands share."""
+"""The arguments that several commands share, and functions that open the data, settings and model that they name."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,8 +12,10 @@ from beacon_core.errors import BeaconError
 
 if TYPE_CHECKING:
     from beacon_core.service.context import Context
+    from beacon_core.service.imports.importing import ImportOptions
     from beacon_core.service.loading import LoadedFiles
-    from beacon_core.service.sources import Dataset
+    from beacon_core.service.queue import Queue
+    from beacon_core.service.sources import Dataset, MessageSource
     from beacon_core.triage.settings import Settings
 
 Paths = Annotated[
@@ -41,12 +43,29 @@ Jobs = Annotated[int | None, Option(min=-1, help="Worker processes. By default, 
 
 
 def number_list(text: str | None, option: str) -> list[float] | None:
+    """Parse an option's value such as "0.5,1.5". Return None if the option was not given."""
     if text is None:
         return None
     try:
         return [float(part) for part in text.split(",")]
     except ValueError as error:
         raise BeaconError(f"{option} takes numbers with commas between them, such as 0.5,1.5, not '{text}'.") from error
+
+
+def import_options(headings: list[str] | None, **options: Any) -> "ImportOptions":
+    """Return the options of an import, with the headings that `--column` names."""
+    from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
+    from beacon_core.service.imports.importing import ImportOptions
+
+    return ImportOptions(choices=HeadingChoices(parse_choice(headings or ())), **options)
+
+
+def queue_with_model(context: "Context", source: "MessageSource", model: str | None, **options: bool) -> "Queue":
+    """Return the source's queue, ranked by the model that `--model` names, or else the usual ones."""
+    from beacon_core.service.models import open_models
+    from beacon_core.service.queue import open_queue
+
+    return open_queue(context, source, open_models(model, source, context.settings), **options)
 
 
 def open_team(as_of: str | None = None) -> "Context":

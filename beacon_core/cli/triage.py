@@ -25,16 +25,14 @@ def app(
 ) -> None:
     """Open the dashboard: on PATH, else on the workspace, else on simulated traffic."""
     from beacon_core.model.ensemble import import_lightgbm_alone
-    from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
     from beacon_core.service.access import SignIn, check_host
-    from beacon_core.service.imports.importing import ImportOptions
     from beacon_core.ui.launcher import LAUNCH, serve
 
     check_host("localhost" if host is None else host, SignIn.from_environment(os.environ))
     import_lightgbm_alone()
     if paths:
         LAUNCH.loaded = options.read_files(options.settings_for_files(), paths, column, radius_m=radius)
-        LAUNCH.import_options = ImportOptions(radius_m=radius, choices=HeadingChoices(parse_choice(column or ())))
+        LAUNCH.import_options = options.import_options(column, radius_m=radius)
     serve(model, port, host)
 
 
@@ -88,8 +86,7 @@ def report(
     from beacon_core.reports.handover import as_files
     from beacon_core.service.clock import Clock
     from beacon_core.service.context import open_demo
-    from beacon_core.service.models import open_models, stored_model_warnings
-    from beacon_core.service.queue import open_queue
+    from beacon_core.service.models import stored_model_warnings
     from beacon_core.store.connection import StoreError
     from beacon_core.triage.alarms import AlarmKind
 
@@ -101,8 +98,7 @@ def report(
         raise BeaconError("The workspace has no messages yet. Add some with `beacon import PATH`, or try --demo.")
     options.name_limits(context.settings)
     period = context.period(Clock.parse(since).now() if since else None)
-    source = context.source(period.since)
-    queue = open_queue(context, source, open_models(model, source, context.settings))
+    queue = options.queue_with_model(context, context.source(period.since), model)
     warn([] if model else stored_model_warnings(context.settings))
     handover = queue.handover(period)
     files = as_files(handover)

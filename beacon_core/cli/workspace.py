@@ -1,4 +1,4 @@
-"""Commands that keep the workspace: import, fleet, backup, restore."""
+"""Commands that fill and maintain the workspace: import, watch, fleet, backup, restore."""
 
 import logging
 import os
@@ -17,6 +17,18 @@ if TYPE_CHECKING:
     from beacon_core.service.context import Context
     from beacon_core.service.imports.importing import ImportReport
 
+_ROUND_SECONDS = 10
+_log = logging.getLogger("beacon")
+
+
+class _LogFormatter(logging.Formatter):
+    """Writes times in UTC, and replaces control characters."""
+
+    converter = staticmethod(time.gmtime)
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
 
 def import_(
     paths: options.Paths = None,
@@ -31,8 +43,6 @@ def import_(
     column: options.Columns = None,
 ) -> None:
     """Add messages or outcomes to the workspace. Repeats are skipped, so it is safe to run again."""
-    from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
-    from beacon_core.service.imports.importing import ImportOptions
 
     importing = bool(paths or prefix or column) or radius is not None or again
     if sum([importing, list_, undo is not None, acknowledge]) > 1:
@@ -45,12 +55,8 @@ def import_(
     elif acknowledge:
         say(f"Acknowledged {format_count(context.acknowledge_imports(), 'import')}.")
     else:
-        choices = HeadingChoices(parse_choice(column or ()))
-        _report(
-            context.import_files(
-                paths or [], ImportOptions(radius_m=radius, prefix=prefix, again=again, choices=choices)
-            )
-        )
+        reading = options.import_options(column, radius_m=radius, prefix=prefix, again=again)
+        _print_report(context.import_files(paths or [], reading))
 
 
 def fleet(
@@ -82,14 +88,51 @@ def restore(file: Annotated[Path, Argument(help="A file that `beacon backup` wro
     kept = restore_workspace(file, Clock())
     say(f"Restored the workspace from {file}." + (f" The one that it replaced is kept as {kept}." if kept else ""))
     context = options.open_team()
-    held, arrived = context.store.counts(context.now()), context.store.last_arrived()
+    counts, arrived = context.store.counts(context.now()), context.store.last_arrived()
     newest = "" if arrived is None else f" Import again whatever came after {format_time(arrived)}."
-    say(f"It holds {format_count(held.messages, 'message')} in {format_count(held.events, 'event')}.{newest}")
+    say(f"It holds {format_count(counts.messages, 'message')} in {format_count(counts.events, 'event')}.{newest}")
     if context.import_alarms():
         say("An import alarm stands. See `beacon import --list`, and clear it with `beacon import --acknowledge`.")
 
 
-def _report(report: "ImportReport") -> None:
+def watch(
+    inbox: Annotated[Path | None, Option(metavar="DIR", help="Import the files that arrive in this folder.")] = None,
+    feed: Annotated[Literal["cdm", "cdm_public"] | None, Option(help="Pull this class from Space-Track.")] = None,
+    once: Annotated[bool, Option("--once", help="Do one round and stop. Exit 2 unless all is well.")] = False,
+    column: options.Columns = None,
+) -> None:
+    """Import new messages, then send the alerts that are due. It goes on until it is stopped."""
+    from beacon_core.model.ensemble import import_lightgbm_alone
+    from beacon_core.store.watcher_log import Feed
+    from beacon_core.watch.delivery import Notifier
+    from beacon_core.watch.spacetrack import Account
+    from beacon_core.watch.watcher import Heartbeat, Watcher
+
+    import_lightgbm_alone()
+    source = None if feed is None else (Feed(feed), Account.from_environment(os.environ))
+    reading = options.import_options(column)
+    notifier, heartbeat = Notifier.from_environment(os.environ), Heartbeat.from_environment(os.environ)
+    watcher = Watcher(notifier, inbox, source, heartbeat, options=reading)
+    _log_to_the_terminal()
+    options.name_limits(options.settings_for_files())
+    watched = " and ".join(str(each) for each in (inbox, feed) if each) or "the workspace"
+    recipients = ", ".join(each.name for each in notifier.destinations) or "nobody, as BEACON_NOTIFY is not set"
+    _log.info("Watching %s. Alerts go to %s.", watched, recipients)
+
+    if once:
+        if not watcher.run_once():
+            raise BeaconError("Not everything went well; see above.")
+        return
+    while True:
+        try:
+            watcher.run_once()
+        except Exception:
+            _log.exception("A round failed unexpectedly. This is a fault in BEACON; the next round goes ahead.")
+        time.sleep(_ROUND_SECONDS)
+
+
+def _print_report(report: "ImportReport") -> None:
+    """Say what an import did. Raise a BeaconError if it failed."""
     from beacon_core.readers.notes import FileStatus, with_status
 
     if report.failure is None or with_status(report.notes, FileStatus.READ):
@@ -97,9 +140,8 @@ def _report(report: "ImportReport") -> None:
         warn(report.warnings)
         say(str(report))
     if report.kept_out:
-        say(
-            f"Left out, as their import was undone: {format_count(report.kept_out, 'message')}. --again brings them back."
-        )
+        count = format_count(report.kept_out, "message")
+        say(f"Left out, as their import was undone: {count}. --again brings them back.")
     advice = "\nTo give a prefix, add for example --prefix week2-" if report.id_clash else ""
     if report.failure is not None:
         raise BeaconError(f"{report.failure}{advice}\n{column_advice(report.notes)}".strip())
@@ -118,58 +160,8 @@ def _print_imports(context: "Context") -> None:
         say("Nothing has been imported yet.")
 
 
-_ROUND_SECONDS = 10
-log = logging.getLogger("beacon")
-
-
-class _Lines(logging.Formatter):
-    converter = staticmethod(time.gmtime)
-
-    def format(self, record: logging.LogRecord) -> str:
-        return printable(super().format(record))
-
-
-def watch(
-    inbox: Annotated[Path | None, Option(metavar="DIR", help="Import the files that arrive in this folder.")] = None,
-    feed: Annotated[Literal["cdm", "cdm_public"] | None, Option(help="Pull this class from Space-Track.")] = None,
-    once: Annotated[bool, Option("--once", help="Do one round and stop. Exit 2 unless all is well.")] = False,
-    column: options.Columns = None,
-) -> None:
-    """Import new messages, then send the alerts that are due. It goes on until it is stopped."""
-    from beacon_core.model.ensemble import import_lightgbm_alone
-    from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
-    from beacon_core.service.imports.importing import ImportOptions
-    from beacon_core.store.watcher_log import Feed
-    from beacon_core.watch.delivery import Notifier
-    from beacon_core.watch.spacetrack import Account
-    from beacon_core.watch.watcher import Heartbeat, Watcher
-
-    import_lightgbm_alone()
-    source = None if feed is None else (Feed(feed), Account.from_environment(os.environ))
-    reading = ImportOptions(choices=HeadingChoices(parse_choice(column or ())))
-    watcher = Watcher(
-        Notifier.from_environment(os.environ), inbox, source, Heartbeat.from_environment(os.environ), options=reading
-    )
-    _log_to_the_terminal()
-    options.name_limits(options.settings_for_files())
-    watched = " and ".join(str(each) for each in (inbox, feed) if each) or "the workspace"
-    told = ", ".join(each.name for each in watcher.notifier.destinations) or "nobody, as BEACON_NOTIFY is not set"
-    log.info("Watching %s. Alerts go to %s.", watched, told)
-
-    if once:
-        if not watcher.run_once():
-            raise BeaconError("Not everything went well; see above.")
-        return
-    while True:
-        try:
-            watcher.run_once()
-        except Exception:
-            log.exception("A round failed unexpectedly. This is a fault in BEACON; the next round goes ahead.")
-        time.sleep(_ROUND_SECONDS)
-
-
 def _log_to_the_terminal() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Lines("%(asctime)sZ %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S"))
-    log.handlers, log.propagate = [handler], False
-    log.setLevel(logging.INFO)
+    handler.setFormatter(_LogFormatter("%(asctime)sZ %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S"))
+    _log.handlers, _log.propagate = [handler], False
+    _log.setLevel(logging.INFO)

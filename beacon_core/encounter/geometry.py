@@ -1,4 +1,8 @@
-"""Orbits and local frames, for batches of states. Vectors have shape (n, 3), in metres and seconds."""
+"""Orbits, local frames and the encounter plane, for batches of states.
+
+Vectors have shape (n, 3), in metres and seconds. `Pairs` holds both objects at their closest approach, and `project`
+gives their miss and combined covariance in the encounter `Plane`.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,6 +12,67 @@ import numpy as np
 EARTH_RADIUS_M = 6_378_137.0
 EARTH_MU = 3.986004418e14
 EARTH_ROTATION = np.array([0.0, 0.0, 7.292115146706979e-5])
+
+
+class Plane(NamedTuple):
+    """The miss vector and the combined covariance ellipse in the encounter plane, in metres.
+
+    The y axis is as nearly radial as the plane allows. `angle` is that of the major axis from x, in degrees.
+    """
+
+    miss_x: np.ndarray
+    miss_y: np.ndarray
+    sigma_major: np.ndarray
+    sigma_minor: np.ndarray
+    angle: np.ndarray
+
+    def miss_on_axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the miss along the major and the minor axis of the covariance."""
+        cos, sin = np.cos(np.radians(self.angle)), np.sin(np.radians(self.angle))
+        return self.miss_x * cos + self.miss_y * sin, self.miss_y * cos - self.miss_x * sin
+
+    def squared_distance(self) -> np.ndarray:
+        """Return the squared Mahalanobis distance of the miss."""
+        major, minor = self.miss_on_axes()
+        return (major / self.sigma_major) ** 2 + (minor / self.sigma_minor) ** 2
+
+    def scaled(self, factor: np.ndarray) -> "Plane":
+        """Return the same miss with both sigmas multiplied by `factor`."""
+        return self._replace(sigma_major=self.sigma_major * factor, sigma_minor=self.sigma_minor * factor)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Pairs of objects at their closest approach.
+
+    States are inertial, (n, 6), in m and m/s. Each covariance is (n, 6, 6), in its own object's RTN frame.
+    """
+
+    first: np.ndarray
+    second: np.ndarray
+    first_covariance: np.ndarray
+    second_covariance: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def take(self, rows: np.ndarray) -> "Pairs":
+        return Pairs(self.first[rows], self.second[rows], self.first_covariance[rows], self.second_covariance[rows])
+
+    def is_complete(self) -> np.ndarray:
+        """Mark the pairs whose states and covariances are all finite."""
+        total = self.first + self.second + (self.first_covariance + self.second_covariance).sum(axis=2)
+        return np.isfinite(total.sum(axis=1))
+
+    def relative(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the relative position and velocity and the combined position covariance, in the first's RTN frame."""
+        axes, other_axes = (rtn_axes(state[:, :3], state[:, 3:]) for state in (self.first, self.second))
+        apart = self.second - self.first
+        turned = rotate_covariance(axes @ other_axes.mT, self.second_covariance[:, :3, :3])
+        return rotate(axes, apart[:, :3]), rotate(axes, apart[:, 3:]), self.first_covariance[:, :3, :3] + turned
+
+    def plane(self) -> Plane:
+        return project(*self.relative())
 
 
 def length(vectors: np.ndarray) -> np.ndarray:
@@ -61,33 +126,6 @@ def approach_angles(relative_velocity: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return np.degrees(np.arctan2(across, -along)), -np.degrees(np.arcsin(np.clip(radial, -1, 1)))
 
 
-class Plane(NamedTuple):
-    """The miss vector and the combined covariance ellipse in the encounter plane, in metres.
-
-    The y axis is as nearly radial as the plane allows. `angle` is that of the major axis from x, in degrees.
-    """
-
-    miss_x: np.ndarray
-    miss_y: np.ndarray
-    sigma_major: np.ndarray
-    sigma_minor: np.ndarray
-    angle: np.ndarray
-
-    def miss_on_axes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the miss along the major and the minor axis of the covariance."""
-        cos, sin = np.cos(np.radians(self.angle)), np.sin(np.radians(self.angle))
-        return self.miss_x * cos + self.miss_y * sin, self.miss_y * cos - self.miss_x * sin
-
-    def squared_distance(self) -> np.ndarray:
-        """Return the squared Mahalanobis distance of the miss."""
-        major, minor = self.miss_on_axes()
-        return (major / self.sigma_major) ** 2 + (minor / self.sigma_minor) ** 2
-
-    def scaled(self, factor: np.ndarray) -> "Plane":
-        """Return the same miss with both sigmas multiplied by `factor`."""
-        return self._replace(sigma_major=self.sigma_major * factor, sigma_minor=self.sigma_minor * factor)
-
-
 def project(position: np.ndarray, velocity: np.ndarray, covariance: np.ndarray) -> Plane:
     """Project a relative state and combined covariance, all in the target's RTN frame, onto the encounter plane.
 
@@ -129,37 +167,3 @@ def inverse(covariance: np.ndarray) -> np.ndarray:
     det = xx * upper[0] + xy * upper[1] + xz * upper[2]
     adjugate = np.array([*upper, upper[1], lower[0], lower[1], upper[2], lower[1], lower[2]])
     return (adjugate / np.where((xx > 0) & (lower[2] > 0) & (det > 0), det, np.nan)).T.reshape(-1, 3, 3)
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Pairs of objects at their closest approach.
-
-    States are inertial, (n, 6), in m and m/s. Each covariance is (n, 6, 6), in its own object's RTN frame.
-    """
-
-    first: np.ndarray
-    second: np.ndarray
-    first_covariance: np.ndarray
-    second_covariance: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.first)
-
-    def take(self, rows: np.ndarray) -> "Pairs":
-        return Pairs(self.first[rows], self.second[rows], self.first_covariance[rows], self.second_covariance[rows])
-
-    def is_complete(self) -> np.ndarray:
-        """Mark the pairs whose states and covariances are all finite."""
-        total = self.first + self.second + (self.first_covariance + self.second_covariance).sum(axis=2)
-        return np.isfinite(total.sum(axis=1))
-
-    def relative(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the relative position and velocity and the combined position covariance, in the first's RTN frame."""
-        axes, other_axes = (rtn_axes(state[:, :3], state[:, 3:]) for state in (self.first, self.second))
-        apart = self.second - self.first
-        turned = rotate_covariance(axes @ other_axes.mT, self.second_covariance[:, :3, :3])
-        return rotate(axes, apart[:, :3]), rotate(axes, apart[:, 3:]), self.first_covariance[:, :3, :3] + turned
-
-    def plane(self) -> Plane:
-        return project(*self.relative())

@@ -1,4 +1,8 @@
-"""How a model has done on the user's own finished events, since a model that is right elsewhere may be wrong here."""
+"""How a model has done on the user's own finished events, since a model that is right elsewhere may be wrong here.
+
+`make_track_record` scores the events and returns a `TrackRecord`. The other functions turn it into sentences and
+tables, or compare the records of two models.
+"""
 
 import math
 from dataclasses import dataclass, replace

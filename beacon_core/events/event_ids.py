@@ -40,8 +40,8 @@ class AssignedIds:
         if not self.reused:
             return []
         return [
-            f"Told apart by a suffix: {format_count(len(self.reused), 'event')} under an id that another pair or TCA has, "
-            f"such as {self.reused[0]}."
+            f"Told apart by a suffix: {format_count(len(self.reused), 'event')} under an id that another pair or TCA "
+            f"has, such as {self.reused[0]}."
         ]
 
 

@@ -1,4 +1,8 @@
-"""Convert between the message table's columns and the arrays of `encounter`, and swap a message's two objects."""
+"""The geometry in the message table: states, covariances, the hard-body radius, and BEACON's own 2D Pc.
+
+The functions here convert between the table's columns and the arrays of `encounter`, swap a message's two objects,
+choose each message's radius, and fill in the Pc that its geometry gives.
+"""
 
 from enum import StrEnum
 
@@ -18,6 +22,17 @@ SWAP_COLUMNS = (
     *(f"t_{name}" for name in STATE_COLUMNS),
     *(f"relative_{what}_{axis}" for what in ("position", "velocity") for axis in RTN),
 )
+
+MAX_RADIUS_M = 1000
+
+
+class RadiusSource(StrEnum):
+    """Where a message's hard-body radius came from. The values are stored in the `radius_source` column."""
+
+    CHOSEN = "given by the user"
+    COMBINED = "the message's combined radius"
+    OBJECTS = "the sum over both objects"
+    DEFAULT = "the default in the settings"
 
 
 def plane_columns(plane: Plane) -> dict[str, np.ndarray]:
@@ -84,22 +99,6 @@ def swap_objects(messages: pd.DataFrame, turned: np.ndarray) -> pd.DataFrame:
 def for_both_objects(names: set[str]) -> frozenset[str]:
     """Return these column names and their counterparts for the other object, which a swap would need."""
     return frozenset(names | set(map(_other_side, names)))
-
-
-def _other_side(name: str) -> str:
-    return {"t_": "c_", "c_": "t_"}.get(name[:2], name[:2]) + name[2:]
-
-
-MAX_RADIUS_M = 1000
-
-
-class RadiusSource(StrEnum):
-    """Where a message's hard-body radius came from. The values are stored in the `radius_source` column."""
-
-    CHOSEN = "given by the user"
-    COMBINED = "the message's combined radius"
-    OBJECTS = "the sum over both objects"
-    DEFAULT = "the default in the settings"
 
 
 def check_radius(radius_m: float | None) -> None:
@@ -191,6 +190,10 @@ def with_esa_geometry(messages: pd.DataFrame, radius_m: float | None = None) -> 
         name: _fill_missing(messages, name, np.where(stateless, values, np.nan)) for name, values in columns.items()
     }
     return with_own_pc(with_chosen_radius(with_columns(messages, **filled), radius_m))
+
+
+def _other_side(name: str) -> str:
+    return {"t_": "c_", "c_": "t_"}.get(name[:2], name[:2]) + name[2:]
 
 
 def _fill_missing(messages: pd.DataFrame, name: str, values: np.ndarray | float) -> np.ndarray:

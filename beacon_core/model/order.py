@@ -1,7 +1,9 @@
-"""The order of the queue.
+"""The order of the queue, and the floor below which a green event is set aside.
 
 Events are first put in tiers, and then sorted within each tier. The top tiers depend on the Pc and the quality of the
 data, so a low chance from a model can never bury an event whose own message is alarming.
+
+A floor is a score that few high-risk events ever fell below. `fit_floors` finds one for each day before TCA.
 """
 
 from dataclasses import dataclass
@@ -17,6 +19,11 @@ from beacon_core.schema import DAY_S, DEFAULT_THRESHOLD, RED_PC, YELLOW_PC
 
 # A decision is due from a day before its deadline, which by default is a day before TCA.
 DUE_DAYS_BEFORE_DEADLINE = 1.0
+
+MAX_SHARE_BELOW, CONFIDENCE = 0.10, 0.95
+
+# One floor for each whole day before TCA, from 0. It is None where training had too few positives to set one.
+Floors = list[float | None]
 
 
 class ReviewRule(StrEnum):
@@ -142,6 +149,41 @@ def may_be_set_aside(events: RankingInputs, limits: Limits) -> np.ndarray:
     return (events.risk < limits.yellow_risk) & np.isfinite(events.chance) & ~np.asarray(events.may_hide_red)
 
 
+def tolerance_rank(count: int, max_share_below: float = MAX_SHARE_BELOW) -> int:
+    """Return the rank, from 1, of the draw that is a lower tolerance limit (Wilks, 1941), or 0 if none is.
+
+    It is the largest k for which, with 95% confidence, at most `max_share_below` of the population lies below the k-th
+    lowest of `count` draws. For a share of 0.1, the rank is 0 with 28 draws and 1 with 29.
+    """
+    ranks = np.arange(1, count + 1)
+    return int((betaincinv(ranks, count - ranks + 1, CONFIDENCE) <= max_share_below).sum())
+
+
+def fit_floors(score: np.ndarray, days: np.ndarray, pair: np.ndarray) -> Floors:
+    """Fit the floors on the positives' out-of-bag scores. On each day, a pair counts once, by its lowest score."""
+    floors: Floors = []
+    for day in range(int(days.max()) + 1):
+        that_day = np.floor(days) == day
+        lowest = np.sort(pd.Series(score[that_day]).groupby(pair[that_day]).min())
+        rank = tolerance_rank(len(lowest))
+        floors.append(float(lowest[rank - 1]) if rank else None)
+    return floors
+
+
+def is_below_floor(floors: Floors, score: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """Return a mask of the scores below the floor for their lead time. It is False for NaN, or if there is no floor."""
+    below = np.zeros(len(score), dtype=bool)
+    for day, floor in enumerate(floors):
+        if floor is not None:
+            below |= (np.floor(days) == day) & (score < floor)
+    return below
+
+
+def describe_set_aside(events: int) -> str:
+    one_in = 1 / MAX_SHARE_BELOW
+    return f"{events:,} set aside; in tests, at most 1 in {one_in:.0f} events that ended high-risk stood this low."
+
+
 def _tiers(
     events: RankingInputs, limits: Limits, days_to_deadline: np.ndarray, score: np.ndarray, scale: np.ndarray
 ) -> np.ndarray:
@@ -178,44 +220,3 @@ def _best_unlikely_green(score: np.ndarray, is_green: np.ndarray) -> float:
     scored = np.flatnonzero(np.isfinite(score))
     outside = scored[np.argsort(-score[scored], kind="stable")][len(scored) // 10 :]
     return float(score[outside[is_green[outside]]].max(initial=-np.inf))
-
-
-MAX_SHARE_BELOW, CONFIDENCE = 0.10, 0.95
-
-# One floor for each whole day before TCA, from 0. It is None where training had too few positives to set one.
-Floors = list[float | None]
-
-
-def tolerance_rank(count: int, max_share_below: float = MAX_SHARE_BELOW) -> int:
-    """Return the rank, from 1, of the draw that is a lower tolerance limit (Wilks, 1941), or 0 if none is.
-
-    It is the largest k for which, with 95% confidence, at most `max_share_below` of the population lies below the k-th
-    lowest of `count` draws. For a share of 0.1, the rank is 0 with 28 draws and 1 with 29.
-    """
-    ranks = np.arange(1, count + 1)
-    return int((betaincinv(ranks, count - ranks + 1, CONFIDENCE) <= max_share_below).sum())
-
-
-def fit_floors(score: np.ndarray, days: np.ndarray, pair: np.ndarray) -> Floors:
-    """Fit the floors on the positives' out-of-bag scores. On each day, a pair counts once, by its lowest score."""
-    floors: Floors = []
-    for day in range(int(days.max()) + 1):
-        that_day = np.floor(days) == day
-        lowest = np.sort(pd.Series(score[that_day]).groupby(pair[that_day]).min())
-        rank = tolerance_rank(len(lowest))
-        floors.append(float(lowest[rank - 1]) if rank else None)
-    return floors
-
-
-def is_below_floor(floors: Floors, score: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """Return a mask of the scores below the floor for their lead time. It is False for NaN, or if there is no floor."""
-    below = np.zeros(len(score), dtype=bool)
-    for day, floor in enumerate(floors):
-        if floor is not None:
-            below |= (np.floor(days) == day) & (score < floor)
-    return below
-
-
-def describe_set_aside(events: int) -> str:
-    one_in = 1 / MAX_SHARE_BELOW
-    return f"{events:,} set aside; in tests, at most 1 in {one_in:.0f} events that ended high-risk stood this low."

@@ -1,4 +1,8 @@
-"""Fit a predictor, and turn its ensemble's scores into calibrated probabilities and explanations."""
+"""Fit a predictor, and turn its ensemble's scores into calibrated probabilities and explanations.
+
+The ensemble gives the chance of ending above the model's own threshold. The exceedance model, a small regression that
+is fitted beside it, gives the share of those outcomes that also reach a higher limit, such as the red one.
+"""
 
 from dataclasses import dataclass
 
@@ -16,11 +20,17 @@ from beacon_core.model.target import PredictionTarget
 
 MIN_EVENTS_PER_CLASS = 10
 
-
 MIN_POSITIVES = 10
 
-
 ExceedanceModel = list[list[float]]
+
+HIGHEST_RISK = -3.0
+_LIMIT_STEP = 0.5
+# The Pc's distance from the limit is clipped to this many decades.
+_DECADES_BELOW, _DECADES_ABOVE = 2.0, 1.5
+# Earlier than this before TCA, how far a Pc exceeds the limit says little about the outcome, and is ignored.
+_OVER_COUNTS_FROM_DAYS = 3.0
+_PRIOR_SIGMA = 5.0
 
 
 @dataclass(frozen=True)
@@ -118,14 +128,6 @@ def explain(predictor: Predictor, features: pd.DataFrame, key: np.ndarray) -> pd
     shares = shares.sort_values(key=abs, ascending=False)
     return pd.DataFrame({"value": features.iloc[0][shares.index], "factor": np.exp(shares)})
 
-
-HIGHEST_RISK = -3.0
-_LIMIT_STEP = 0.5
-# The Pc's distance from the limit is clipped to this many decades.
-_DECADES_BELOW, _DECADES_ABOVE = 2.0, 1.5
-# Earlier than this before TCA, how far a Pc exceeds the limit says little about the outcome, and is ignored.
-_OVER_COUNTS_FROM_DAYS = 3.0
-_PRIOR_SIGMA = 5.0
 
 # Four coefficients for each member of the ensemble. It is empty if there was too little to fit it on.
 

@@ -26,7 +26,6 @@ class DownloadError(BeaconError):
     """A failed download. The message gives `cause`, and then says how to download the archive by hand."""
 
     def __init__(self, cause: str) -> None:
-        self.cause = cause
         super().__init__(
             f"{cause} To download it by hand, open {URL} on any machine. Then give that zip to any command as a "
             f"PATH, or save it as {cached_archive()}."

@@ -1,1 +1,1 @@
-"""The handover, the queue and any other table, as files."""
+"""What BEACON writes for others: the `queue`, the `handover` and an event's `brief`. `files` has the formats."""

@@ -10,6 +10,7 @@ from beacon_core.charts import style
 from beacon_core.events.series import own_series
 from beacon_core.formatting import format_burn, format_limit, format_pc, format_time
 from beacon_core.manoeuvres.brief import Brief, BurnRequest
+from beacon_core.manoeuvres.plan import Plan
 from beacon_core.reports.files import render, to_json
 from beacon_core.schema import numbers, risk_from_pc, texts, times
 from beacon_core.triage.assessment import Assessment, contacts_of, newest_text, object_table
@@ -28,6 +29,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM, _LOWEST_RISK = 44, 325, 16, 140, -10.0
 
 
 def to_json_request(brief: Brief) -> bytes:
+    """Return the brief as JSON, for a flight dynamics system. Lengths are in m, speeds in m/s, and times in UTC."""
     assessment, event, plan = brief.assessment, brief.assessment.event, brief.assessment.plan
     messages = _messages(assessment)
     forecast = event[["probability", "uncertainty", "probability_red", "threshold", "model"]].to_dict()
@@ -43,13 +45,7 @@ def to_json_request(brief: Brief) -> bytes:
             "forecast": None if assessment.why_no_forecast else forecast,
             "burn": brief.request and _burn(brief.request, assessment),
             "why_no_burn": brief.why_no_burn or None,
-            "plan": plan
-            and {
-                "stage": plan.stage,
-                "mover": event[f"{plan.side}_id"],
-                "epoch": plan.burn_at,
-                "dv_rtn_m_s": plan.dv_m_s and [0.0, plan.dv_m_s, 0.0],
-            },
+            "plan": plan and _plan(plan, event),
             "warnings": _warnings(brief),
             "message_id": newest_text(assessment.detail.governing, "message_id"),
             "messages": messages.to_dict("records"),
@@ -59,6 +55,7 @@ def to_json_request(brief: Brief) -> bytes:
 
 
 def to_html_page(brief: Brief) -> bytes:
+    """Return the brief as one printable page of HTML."""
     assessment, event, messages = brief.assessment, brief.assessment.event, _messages(brief.assessment)
     shown = pd.DataFrame(
         {
@@ -71,6 +68,7 @@ def to_html_page(brief: Brief) -> bytes:
         }
     )
     objects = object_table(assessment.detail.messages, assessment.detail.governing)
+    earlier_ids = "; ".join(shown["Message id"][_MESSAGES_IN_FULL:].dropna())
     return render(
         "brief",
         brief=brief,
@@ -85,11 +83,7 @@ def to_html_page(brief: Brief) -> bytes:
         contacts=contacts_of(assessment.detail.messages, "c"),
         chart=_chart(assessment),
         newest=shown[:_MESSAGES_IN_FULL].dropna(axis=1, how="all").astype("str").fillna(""),
-        earlier=shorten(
-            "; ".join(shown["Message id"][_MESSAGES_IN_FULL:].dropna()),
-            _MAX_ID_CHARACTERS,
-            placeholder=" and more, in the JSON",
-        ),
+        earlier=shorten(earlier_ids, _MAX_ID_CHARACTERS, placeholder=" and more, in the JSON"),
     )
 
 
@@ -97,6 +91,11 @@ def _object(assessment: Assessment, side: str) -> dict[str, str]:
     messages = assessment.detail.messages
     facts = {name: newest_text(messages, f"{side}_{name}") for name in ("id", "name", "object_type", "operator")}
     return facts | {"contact": contacts_of(messages, side)}
+
+
+def _plan(plan: Plan, event: pd.Series) -> dict[str, object]:
+    dv_rtn = plan.dv_m_s and [0.0, plan.dv_m_s, 0.0]
+    return {"stage": plan.stage, "mover": event[f"{plan.side}_id"], "epoch": plan.burn_at, "dv_rtn_m_s": dv_rtn}
 
 
 def _burn(request: BurnRequest, assessment: Assessment) -> dict[str, object]:
@@ -119,9 +118,8 @@ def _messages(assessment: Assessment) -> pd.DataFrame:
     messages = assessment.detail.messages
     table = {"message_id": texts(messages, "message_id"), "created": times(messages, "created")}
     table |= {name: numbers(messages, name) for name in ("time_to_tca", "pc", "miss_distance")}
-    return pd.DataFrame(table | {"series": own_series(messages)}).sort_values(
-        ["created", "time_to_tca"], ascending=[False, True]
-    )
+    table["series"] = own_series(messages)
+    return pd.DataFrame(table).sort_values(["created", "time_to_tca"], ascending=[False, True])
 
 
 def _figures(assessment: Assessment) -> dict[str, str]:
@@ -138,9 +136,9 @@ def _figures(assessment: Assessment) -> dict[str, str]:
 def _forecast(assessment: Assessment) -> str:
     if assessment.why_no_forecast or assessment.detail.endings.empty:
         return f"The model gives no chance ({assessment.why_no_forecast or 'none applies'})."
-    model = assessment.model
+    model, rate = assessment.model, assessment.event["base_rate"]
     sentence = forecast_sentence(assessment.detail.endings, model.target, assessment.settings.red_risk)
-    return f"{sentence} That is without a burn, by model {model.name}, at a base rate of {assessment.event['base_rate']:.2%}."
+    return f"{sentence} That is without a burn, by model {model.name}, at a base rate of {rate:.2%}."
 
 
 def _warnings(brief: Brief) -> list[str]:
@@ -169,8 +167,8 @@ def _plan_lines(brief: Brief) -> list[str]:
         return [*lines, f"No burn is asked for: {brief.why_no_burn}."]
     lines.append(
         f"{'Request' if request.is_on_record else 'Proposed'}: {brief.object_name('t')} burns "
-        f"{format_burn(request.dv_m_s)} at {format_time(request.epoch)}. In RTN that is (0, {request.dv_m_s:g}, 0) m/s. "
-        f"{MUST_BE_SCREENED}"
+        f"{format_burn(request.dv_m_s)} at {format_time(request.epoch)}. In RTN that is (0, {request.dv_m_s:g}, 0) "
+        f"m/s. {MUST_BE_SCREENED}"
     )
     if request.effect is not None:
         lines.append(" ".join([request.effect.own_sentence(), *request.effect.others_sentences()]))
@@ -178,13 +176,11 @@ def _plan_lines(brief: Brief) -> list[str]:
 
 
 def _chart(assessment: Assessment) -> dict[str, object]:
-    """Return the places of all that the template draws."""
+    """Return the coordinates of the lines and ticks in the template's SVG chart of Pc against days to TCA."""
     messages, settings = assessment.detail.flown().dropna(subset="pc"), assessment.settings
     risk = risk_from_pc(messages["pc"].to_numpy()).clip(min(_LOWEST_RISK, settings.yellow_risk))
-    low, high = (
-        np.floor(risk.min(initial=settings.yellow_risk + 0.5)),
-        np.ceil(risk.max(initial=settings.red_risk + 0.5)),
-    )
+    low = np.floor(risk.min(initial=settings.yellow_risk + 0.5))
+    high = np.ceil(risk.max(initial=settings.red_risk + 0.5))
     days = np.ceil(messages["time_to_tca"].to_numpy().max(initial=max(assessment.situation.deadline_days, 1)))
 
     def across(day: float) -> float:

@@ -1,4 +1,7 @@
-"""Write tables, JSON and printable pages as files. Users' text stays text, in a spreadsheet and in a page."""
+"""Turn tables and templates into CSV, JSON, Parquet and HTML, and write files safely.
+
+Text that came from users is escaped, so that neither a spreadsheet nor a browser will run it.
+"""
 
 import gzip
 import json
@@ -19,6 +22,7 @@ _TEMPLATES = jinja2.Environment(
 
 
 def render(template: str, **values: object) -> bytes:
+    """Fill in one of this folder's HTML templates, such as "brief"."""
     return _TEMPLATES.get_template(f"{template}.html.j2").render(values).encode()
 
 
@@ -28,27 +32,20 @@ def with_links(text: str) -> str:
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
-    """CSV in UTF-8. A text cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Return the table as CSV in UTF-8.
+
+    A text cell that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
     safe = {}
     for name, values in table.items():
         if isinstance(values.dtype, pd.DatetimeTZDtype):
             written = np.datetime_as_string(values.to_numpy("datetime64[us]"), timezone="UTC")
             values = pd.Series(written, index=values.index).where(values.notna())
         elif not pd.api.types.is_numeric_dtype(values):
-            values = map_distinct(values.astype("str"), _inert)
+            values = map_distinct(values.astype("str"), _escape_cells)
         safe[name] = values
-    return (
-        pd.DataFrame(safe)
-        .astype({name: object for name in safe if safe[name].dtype == "str"})
-        .to_csv(index=False, lineterminator="\n")
-        .encode()
-    )
-
-
-def _inert(text: pd.Series) -> pd.Series:
-    # A lone carriage return is not quoted, and would start a row. Other controls could steer a terminal.
-    text = text.str.replace(r"\r\n?", "\n", regex=True).str.replace(CONTROL_CHARACTERS, "?", regex=True)
-    return text.str.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
+    as_objects = {name: object for name in safe if safe[name].dtype == "str"}
+    return pd.DataFrame(safe).astype(as_objects).to_csv(index=False, lineterminator="\n").encode()
 
 
 def to_json(content: object) -> bytes:
@@ -56,21 +53,9 @@ def to_json(content: object) -> bytes:
     return json.dumps(_for_json(content), indent=1, allow_nan=False).encode() + b"\n"
 
 
-def _for_json(value: object) -> object:
-    if isinstance(value, dict):
-        return {name: _for_json(part) for name, part in value.items()}
-    if isinstance(value, list):
-        return list(map(_for_json, value))
-    if pd.isna(value) or (isinstance(value, float) and np.isinf(value)):
-        return None
-    if isinstance(value, pd.Timestamp):
-        return value.round("us").isoformat().replace("+00:00", "Z")
-    return value.item() if isinstance(value, np.generic) else value
-
-
 def write_file(path: Path, content: bytes) -> None:
-    """Replace the file whole, or not at all."""
-    if path.exists() and not path.is_file():  # a pipe or a device, or a folder that will refuse by name
+    """Write a file through a temporary one, so that a failure leaves any earlier file as it was."""
+    if path.exists() and not path.is_file():  # a pipe or a device; for a folder, this raises an error that names it
         path.write_bytes(content)
         return
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -83,7 +68,7 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 def table_bytes(table: pd.DataFrame, file_name: str) -> bytes:
-    """The table in the format that the name's ending asks for."""
+    """Return the table in the format that the file name's ending asks for, by default CSV."""
     name = file_name.lower()
     if name.endswith(".parquet"):
         return table.to_parquet(index=False, compression="zstd")
@@ -94,3 +79,21 @@ def table_bytes(table: pd.DataFrame, file_name: str) -> bytes:
     if name.endswith((".xlsx", ".xls", ".zip", ".html", ".xml")):
         raise BeaconError(f"{file_name}: tables are written as .csv, .csv.gz, .parquet or .json.")
     return to_csv(table)
+
+
+def _escape_cells(text: pd.Series) -> pd.Series:
+    # A lone carriage return is not quoted, and would start a row. Other controls could steer a terminal.
+    text = text.str.replace(r"\r\n?", "\n", regex=True).str.replace(CONTROL_CHARACTERS, "?", regex=True)
+    return text.str.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
+
+
+def _for_json(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _for_json(part) for name, part in value.items()}
+    if isinstance(value, list):
+        return list(map(_for_json, value))
+    if pd.isna(value) or (isinstance(value, float) and np.isinf(value)):
+        return None
+    if isinstance(value, pd.Timestamp):
+        return value.round("us").isoformat().replace("+00:00", "Z")
+    return value.item() if isinstance(value, np.generic) else value

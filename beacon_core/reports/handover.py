@@ -13,7 +13,7 @@ ROWS_ON_ONE_PAGE = 14
 
 
 def format_rows(handover: Handover, rows: pd.DataFrame) -> pd.DataFrame:
-    """Return some of its rows as text."""
+    """Return some of the handover's rows as a table of text, under the report's headings."""
     return pd.DataFrame(
         {
             "Deadline in": format_durations(rows["deadline"] - handover.period.until),
@@ -38,20 +38,12 @@ def last_shift_sentence(handed: HandoverRecord) -> str:
     return f"The last handover was given at {format_time(handed.at)}{given}, and is {accepted}."
 
 
-def _chances(rows: pd.DataFrame, models: Models) -> pd.Series:
-    """Where two models give them, each says which kind it is."""
-    words = rows["probability"].map(format_chance).astype("str")
-    if len(models) == 1:
-        return words
-    return words.mask(rows["probability"].notna(), words + " " + models.describe_briefly(rows))
-
-
 def as_files(handover: Handover) -> ReportFiles:
     return ReportFiles(to_html(handover), to_csv(handover.rows[CSV_COLUMNS]))
 
 
 def to_html(handover: Handover) -> bytes:
-    """If the actions overflow the first page, the reds stay on it and the latest of the others follow."""
+    """Return the handover as HTML. If the open decisions overflow the first page, all the reds stay on it."""
     action = format_rows(handover, handover.section(Section.ACTION))
     red = action["Band"] == Band.RED
     first_page = red | ((~red).cumsum() <= ROWS_ON_ONE_PAGE - red.sum())
@@ -65,3 +57,11 @@ def to_html(handover: Handover) -> bytes:
     return render(
         "handover", handover=handover, last_shift=last_shift, chances=chance_sentence(handover.models), **records
     )
+
+
+def _chances(rows: pd.DataFrame, models: Models) -> pd.Series:
+    """Return the chances as text. If two models are in use, each also says what it is the chance of."""
+    text = rows["probability"].map(format_chance).astype("str")
+    if len(models) == 1:
+        return text
+    return text.mask(rows["probability"].notna(), text + " " + models.describe_briefly(rows))

@@ -17,7 +17,7 @@ from beacon_core.triage.queue import renumber
 
 @dataclass(frozen=True)
 class Listing:
-    """`table` has PUBLIC_COLUMNS. `notes` say what it holds, and `warnings` why not to trust it."""
+    """The queue as a `table` of PUBLIC_COLUMNS, with `notes` on what it holds and `warnings` about its reliability."""
 
     table: pd.DataFrame
     notes: list[str]

@@ -1,4 +1,8 @@
-"""Write simulated CDM fields in the CCSDS keyword-value notation (KVN)."""
+"""The demo's simulated messages, and writing simulated CDMs as text.
+
+The demo is a fixed set of events that ships with the app, with half a year of finished events before it. `to_kvn`
+writes any simulated CDM fields in the CCSDS keyword-value notation (KVN).
+"""
 
 import numpy as np
 import pandas as pd
@@ -27,6 +31,13 @@ _OBJECT = (
 # The standard requires these, and they are the same in every simulated message.
 _FIXED = {"CATALOG_NAME": "SATCAT", "INTERNATIONAL_DESIGNATOR": "UNKNOWN", "COVARIANCE_METHOD": "CALCULATED"}
 
+DEMO_EVENTS, DEMO_SEED = 1050, 59  # a seed that has red events open at the clock
+# The demo alone holds too few high-risk events to grade a model on.
+PAST_DAYS, PAST_SEED = 182, 60
+_CANDIDATE_BURNS_M_S, _BURN_ORBITS = (0.02, 0.05), 4.5
+DEMO_START = pd.Timestamp("2025-06-01", tz="UTC")
+DEMO_CLOCK = pd.Timestamp("2025-06-12 08:00", tz="UTC")
+
 
 def to_kvn(fields: pd.DataFrame) -> list[str]:
     """Return one text for each message. Numbers keep every digit, so reading them back gives the same table."""
@@ -40,22 +51,6 @@ def to_kvn(fields: pd.DataFrame) -> list[str]:
             is_fixed = key in _FIXED
             lines.append([f"{key} = {_FIXED[key]}\n"] * count if is_fixed else _lines(key, fields[f"{side}_{key}"]))
     return ["".join(message) for message in zip(*lines, strict=True)]
-
-
-def _lines(key: str, values: pd.Series) -> list[str]:
-    """Return each message's line for one keyword, or an empty text where it has no value."""
-    if isinstance(values.dtype, pd.DatetimeTZDtype):
-        values = values.dt.strftime("%Y-%m-%dT%H:%M:%S.000")
-    text = values.astype("str").str.removesuffix(".0")
-    return (f"{key} = " + text + (f" [{_UNITS[key]}]\n" if key in _UNITS else "\n")).fillna("").tolist()
-
-
-DEMO_EVENTS, DEMO_SEED = 1050, 59  # a seed that has red events open at the clock
-# The demo alone holds too few high-risk events to grade a model on.
-PAST_DAYS, PAST_SEED = 182, 60
-_CANDIDATE_BURNS_M_S, _BURN_ORBITS = (0.02, 0.05), 4.5
-DEMO_START = pd.Timestamp("2025-06-01", tz="UTC")
-DEMO_CLOCK = pd.Timestamp("2025-06-12 08:00", tz="UTC")
 
 
 def demo_traffic() -> pd.DataFrame:
@@ -83,6 +78,23 @@ def demo_source(event_id: str) -> Source:
     return Source(f"simulated_{event_id}.kvn", "\n".join(to_kvn(fields[fields["CONJUNCTION_ID"] == event_id])).encode())
 
 
+def traffic_before_the_demo() -> pd.DataFrame:
+    """Simulate the messages of the PAST_DAYS days before the demo starts."""
+    return as_messages(_fields_before_the_demo())
+
+
+def is_before_the_demo(event_id: str) -> bool:
+    return event_id.startswith(id_prefix(PAST_SEED))
+
+
+def _lines(key: str, values: pd.Series) -> list[str]:
+    """Return each message's line for one keyword, or an empty text where it has no value."""
+    if isinstance(values.dtype, pd.DatetimeTZDtype):
+        values = values.dt.strftime("%Y-%m-%dT%H:%M:%S.000")
+    text = values.astype("str").str.removesuffix(".0")
+    return (f"{key} = " + text + (f" [{_UNITS[key]}]\n" if key in _UNITS else "\n")).fillna("").tolist()
+
+
 def _with_burn(fields: pd.DataFrame, messages: pd.DataFrame, number: int, burn_m_s: float) -> pd.DataFrame:
     """Return the same CDMs as they would be screened with a candidate burn, _BURN_ORBITS before TCA."""
     pairs = pairs_of(messages)
@@ -96,15 +108,6 @@ def _with_burn(fields: pd.DataFrame, messages: pd.DataFrame, number: int, burn_m
         MESSAGE_ID=fields["MESSAGE_ID"] + f"-burn{number}",
         SAT1_EPHEMERIS_NAME=f"SIM_special_{100 * burn_m_s:g}cm_s",
     )
-
-
-def traffic_before_the_demo() -> pd.DataFrame:
-    """Simulate the messages of the PAST_DAYS days before the demo starts."""
-    return as_messages(_fields_before_the_demo())
-
-
-def is_before_the_demo(event_id: str) -> bool:
-    return event_id.startswith(id_prefix(PAST_SEED))
 
 
 def _fields_before_the_demo() -> pd.DataFrame:

@@ -1,6 +1,9 @@
-"""Simulate how well each object's position at TCA is known at each screening.
+"""Simulate close approaches, and the CDMs that a provider would send about them.
 
-Arrays have one row an event and one column a screening. `days` is the time from each screening to TCA.
+`simulate_fields` draws each event's true geometry (`Encounters`), its screenings, and how well each object is tracked
+at each (`Tracking`). `simulate_messages` reads the result into the message table.
+
+Tracking arrays have one row an event and one column a screening. `days` is the time from each screening to TCA.
 """
 
 from dataclasses import dataclass
@@ -28,97 +31,6 @@ FIT_DAYS = 0.1
 # A new fit drops old observations, so its error's correlation with the one before is reduced by this factor.
 ERROR_KEPT = 0.7
 
-
-@dataclass(frozen=True)
-class Tracking:
-    """One object's tracking in each event.
-
-    `sigma` and `error` are its stated and true position errors in metres, with a last axis of RTN. `age_days` is the
-    age of its last observation, and `orbit_fit` holds the CDM's orbit determination fields by keyword.
-    """
-
-    sigma: np.ndarray
-    error: np.ndarray
-    age_days: np.ndarray
-    orbit_fit: dict[str, np.ndarray]
-
-
-def track_targets(days: np.ndarray, height_km: np.ndarray, random: np.random.Generator) -> Tracking:
-    """Simulate the operator's own satellites, which have new and accurate tracking at every screening."""
-    events = len(days)
-    week_sigma = np.column_stack([np.full(events, 5.0), 500 * _drag(height_km) ** 0.5, np.full(events, 2.5)])
-    observations = random.integers(200, 700, events)
-    return _track(days, week_sigma, np.ones(events), observations, np.full(events, 0.014), 1.1, random)
-
-
-def track_chasers(days: np.ndarray, height_km: np.ndarray, small: np.ndarray, random: np.random.Generator) -> Tracking:
-    """Simulate the other objects. Small, light, low ones are seen seldom and feel more drag, so have larger sigmas."""
-    events = len(days)
-    poorness = random.normal(np.where(small, 0.3, -1.2), 0.9)
-    area_to_mass = np.where(small, 0.35, 0.02) * 10 ** random.normal(0.1 * poorness, 0.3)
-    quality = 10 ** (QUALITY_DECADES * poorness[:, None] + random.normal(0, 0.15, (events, 3)))
-    week_sigma = quality * [RADIAL_SIGMA_M, ALONG_SIGMA_M, ACROSS_SIGMA_M]
-    week_sigma[:, 1] *= (_drag(height_km) * area_to_mass / 0.3) ** 0.35
-    seen_chance = np.clip(SEEN_CHANCE - 0.2 * poorness, 0.08, 0.95)
-    observations = np.maximum(12, 35 * 10 ** (-0.35 * poorness)).round()
-    return _track(days, week_sigma, seen_chance, observations, area_to_mass, np.where(small, 1.9, 1.05), random)
-
-
-def _drag(height_km: np.ndarray) -> np.ndarray:
-    """Return the air density relative to that at 700 km."""
-    return np.exp((700 - height_km) / 90)
-
-
-def _track(
-    days: np.ndarray,
-    week_sigma: np.ndarray,
-    seen_chance: np.ndarray,
-    observations: np.ndarray,
-    area_to_mass: np.ndarray,
-    typical_rms: np.ndarray | float,
-    random: np.random.Generator,
-) -> Tracking:
-    events = len(days)
-    seen = random.random(days.shape) < seen_chance[:, None]
-    seen[:, 0] = True
-    last_seen = np.maximum.accumulate(np.where(seen, np.arange(SCREENINGS), 0), axis=1)
-
-    def held(values: np.ndarray) -> np.ndarray:
-        """Repeat each value until the next screening that has new tracking."""
-        return np.take_along_axis(values, last_seen, axis=1)
-
-    span = (held(days) + FIT_DAYS) / (7 + FIT_DAYS)
-    jump = 10 ** held(random.normal(0, JUMP_DECADES, days.shape))
-    sigma = week_sigma[:, None, :] * (jump[:, :, None] * span[:, :, None] ** [RADIAL_GROWTH, ALONG_GROWTH, 0.2])
-
-    # The errors are built backwards from the last screening. Each has exactly its stated sigma. As in a Kalman
-    # filter, its correlation with the next is the ratio of their sigmas, and lower after a new fit.
-    normal = random.normal(size=sigma.shape)
-    for slot in range(SCREENINGS - 2, -1, -1):
-        ratio = sigma[:, slot + 1] / sigma[:, slot]
-        kept = np.minimum(ratio, 1 / ratio) * np.where(seen[:, slot + 1, None], ERROR_KEPT, 1)
-        normal[:, slot] = kept * normal[:, slot + 1] + np.sqrt(1 - kept**2) * normal[:, slot]
-
-    def wandering(level: np.ndarray | float, decades: float) -> np.ndarray:
-        return np.reshape(level, (-1, 1)) * 10 ** held(random.normal(0, decades, days.shape))
-
-    available = (wandering(observations, 0.03) / np.sqrt(jump)).round()
-    fit_span = wandering(np.clip(80 / np.sqrt(observations), 3.7, 20), 0.04)
-    orbit_fit = {
-        "OBS_AVAILABLE": available,
-        "OBS_USED": available - held(random.poisson(0.5, days.shape)),
-        "RESIDUALS_ACCEPTED": (100 - held(random.exponential(2.5, days.shape))).round(1),
-        "WEIGHTED_RMS": wandering(typical_rms * 10 ** random.normal(0, 0.04, events), 0.03),
-        "RECOMMENDED_OD_SPAN": fit_span,
-        "ACTUAL_OD_SPAN": fit_span,
-        "CD_AREA_OVER_MASS": wandering(area_to_mass, 0.05),
-        "CR_AREA_OVER_MASS": wandering(area_to_mass / 2, 0.05),
-        "SEDR": wandering(area_to_mass * 2e-3, 0.05),
-        "AREA_PC": wandering(0.02 / area_to_mass, 0),
-    }
-    return Tracking(sigma, sigma * normal, held(days) - days, orbit_fit)
-
-
 END = pd.Timestamp("2025-05-01", tz="UTC")
 EVENTS_A_DAY = 50
 MAX_EVENTS = 150_000
@@ -140,6 +52,20 @@ _PLACEHOLDER_SIGMA_M = 10 * geometry.EARTH_RADIUS_M
 
 
 @dataclass(frozen=True)
+class Tracking:
+    """One object's tracking in each event.
+
+    `sigma` and `error` are its stated and true position errors in metres, with a last axis of RTN. `age_days` is the
+    age of its last observation, and `orbit_fit` holds the CDM's orbit determination fields by keyword.
+    """
+
+    sigma: np.ndarray
+    error: np.ndarray
+    age_days: np.ndarray
+    orbit_fit: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
 class Encounters:
     """The true geometry at TCA, one row an event. `satellite` indexes FLEET, and states are (n, 6) in SI units."""
 
@@ -147,6 +73,27 @@ class Encounters:
     height_km: np.ndarray
     target: np.ndarray
     chaser: np.ndarray
+
+
+def track_targets(days: np.ndarray, height_km: np.ndarray, random: np.random.Generator) -> Tracking:
+    """Simulate the operator's own satellites, which have new and accurate tracking at every screening."""
+    events = len(days)
+    week_sigma = np.column_stack([np.full(events, 5.0), 500 * _drag(height_km) ** 0.5, np.full(events, 2.5)])
+    observations = random.integers(200, 700, events)
+    return _track(days, week_sigma, np.ones(events), observations, np.full(events, 0.014), 1.1, random)
+
+
+def track_chasers(days: np.ndarray, height_km: np.ndarray, small: np.ndarray, random: np.random.Generator) -> Tracking:
+    """Simulate the other objects. Small, light, low ones are seen seldom and feel more drag, so have larger sigmas."""
+    events = len(days)
+    poorness = random.normal(np.where(small, 0.3, -1.2), 0.9)
+    area_to_mass = np.where(small, 0.35, 0.02) * 10 ** random.normal(0.1 * poorness, 0.3)
+    quality = 10 ** (QUALITY_DECADES * poorness[:, None] + random.normal(0, 0.15, (events, 3)))
+    week_sigma = quality * [RADIAL_SIGMA_M, ALONG_SIGMA_M, ACROSS_SIGMA_M]
+    week_sigma[:, 1] *= (_drag(height_km) * area_to_mass / 0.3) ** 0.35
+    seen_chance = np.clip(SEEN_CHANCE - 0.2 * poorness, 0.08, 0.95)
+    observations = np.maximum(12, 35 * 10 ** (-0.35 * poorness)).round()
+    return _track(days, week_sigma, seen_chance, observations, area_to_mass, np.where(small, 1.9, 1.05), random)
 
 
 def simulate_messages(events: int, *, seed: int = 0, start: pd.Timestamp | None = None) -> pd.DataFrame:
@@ -219,6 +166,68 @@ def simulate_fields(events: int, *, seed: int = 0, start: pd.Timestamp | None = 
     texts = [name for name in FIELDS if name not in (*NUMBER_FIELDS, *TIME_FIELDS)]
     table = pd.DataFrame(fields).reindex(columns=FIELDS).astype(dict.fromkeys(texts, "str"))
     return table.copy().assign(faults="", orbits_named=2.0)
+
+
+def round_significant(values: np.ndarray, digits: int) -> np.ndarray:
+    """Round to that many significant digits, as a provider would print the values."""
+    places = digits - 1 - np.floor(np.log10(np.where(values == 0, 1, np.abs(values))))
+    up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)
+    return np.round(values * up / down) * down / up
+
+
+def _drag(height_km: np.ndarray) -> np.ndarray:
+    """Return the air density relative to that at 700 km."""
+    return np.exp((700 - height_km) / 90)
+
+
+def _track(
+    days: np.ndarray,
+    week_sigma: np.ndarray,
+    seen_chance: np.ndarray,
+    observations: np.ndarray,
+    area_to_mass: np.ndarray,
+    typical_rms: np.ndarray | float,
+    random: np.random.Generator,
+) -> Tracking:
+    events = len(days)
+    seen = random.random(days.shape) < seen_chance[:, None]
+    seen[:, 0] = True
+    last_seen = np.maximum.accumulate(np.where(seen, np.arange(SCREENINGS), 0), axis=1)
+
+    def held(values: np.ndarray) -> np.ndarray:
+        """Repeat each value until the next screening that has new tracking."""
+        return np.take_along_axis(values, last_seen, axis=1)
+
+    span = (held(days) + FIT_DAYS) / (7 + FIT_DAYS)
+    jump = 10 ** held(random.normal(0, JUMP_DECADES, days.shape))
+    sigma = week_sigma[:, None, :] * (jump[:, :, None] * span[:, :, None] ** [RADIAL_GROWTH, ALONG_GROWTH, 0.2])
+
+    # The errors are built backwards from the last screening. Each has exactly its stated sigma. As in a Kalman
+    # filter, its correlation with the next is the ratio of their sigmas, and lower after a new fit.
+    normal = random.normal(size=sigma.shape)
+    for slot in range(SCREENINGS - 2, -1, -1):
+        ratio = sigma[:, slot + 1] / sigma[:, slot]
+        kept = np.minimum(ratio, 1 / ratio) * np.where(seen[:, slot + 1, None], ERROR_KEPT, 1)
+        normal[:, slot] = kept * normal[:, slot + 1] + np.sqrt(1 - kept**2) * normal[:, slot]
+
+    def wandering(level: np.ndarray | float, decades: float) -> np.ndarray:
+        return np.reshape(level, (-1, 1)) * 10 ** held(random.normal(0, decades, days.shape))
+
+    available = (wandering(observations, 0.03) / np.sqrt(jump)).round()
+    fit_span = wandering(np.clip(80 / np.sqrt(observations), 3.7, 20), 0.04)
+    orbit_fit = {
+        "OBS_AVAILABLE": available,
+        "OBS_USED": available - held(random.poisson(0.5, days.shape)),
+        "RESIDUALS_ACCEPTED": (100 - held(random.exponential(2.5, days.shape))).round(1),
+        "WEIGHTED_RMS": wandering(typical_rms * 10 ** random.normal(0, 0.04, events), 0.03),
+        "RECOMMENDED_OD_SPAN": fit_span,
+        "ACTUAL_OD_SPAN": fit_span,
+        "CD_AREA_OVER_MASS": wandering(area_to_mass, 0.05),
+        "CR_AREA_OVER_MASS": wandering(area_to_mass / 2, 0.05),
+        "SEDR": wandering(area_to_mass * 2e-3, 0.05),
+        "AREA_PC": wandering(0.02 / area_to_mass, 0),
+    }
+    return Tracking(sigma, sigma * normal, held(days) - days, orbit_fit)
 
 
 def _at_closest_approach(target_km: np.ndarray, chaser_km: np.ndarray) -> dict[str, np.ndarray]:
@@ -315,10 +324,3 @@ def _estimate(state: np.ndarray, tracking: Tracking, sent: np.ndarray, untracked
     for key, (i, j) in COVARIANCE.items():
         fields[key] = round_significant(correlation[i, j] * sigma[:, i] * sigma[:, j], 5)
     return fields | {"REF_FRAME": np.full(len(state), "EME2000", dtype=object)}
-
-
-def round_significant(values: np.ndarray, digits: int) -> np.ndarray:
-    """Round to that many significant digits, as a provider would print the values."""
-    places = digits - 1 - np.floor(np.log10(np.where(values == 0, 1, np.abs(values))))
-    up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)
-    return np.round(values * up / down) * down / up

@@ -1,7 +1,7 @@
-"""The gate before every page, and who is behind it.
+"""The sign-in check before every page, and the visitor's name and role.
 
-Streamlit runs a button's callback before the script, and a fragment or a download without it. So the gate is not
-enough: each action and download asks again, at the moment that it happens.
+Streamlit runs a button's callback before the script, and a fragment or a download without the script. So one check at
+the top of the page is not enough, and each action and download checks the role again when it happens.
 """
 
 import os
@@ -19,13 +19,13 @@ from beacon_core.service.context import Context, open_workspace, team_store
 
 _CHECK_SECONDS = 3
 _COOKIE_PREFIX = "_streamlit_user"
-# The visitors that have passed the gate, by their sign-in cookie, so that a request for a file can be judged too.
+# The visitors who were admitted, by their sign-in cookie, so that the server can check their requests for files.
 _ADMITTED: dict[tuple, "Visitor"] = {}
 
 
 @dataclass(frozen=True)
 class Visitor:
-    """Without `sign_in`, this is the one user of a private BEACON."""
+    """The person at the browser, with their identity provider's `claims`. `sign_in` is None if sign-in is off."""
 
     sign_in: SignIn | None
     claims: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -36,6 +36,7 @@ class Visitor:
 
     @property
     def issued(self) -> float:
+        """When they signed in, in seconds since 1970."""
         return float(self.claims.get("iat", 0))
 
     def role(self) -> Role:
@@ -48,6 +49,7 @@ class Visitor:
         return self.sign_in.role_of(self.claims)
 
     def require(self, role: Role) -> None:
+        """Raise a BeaconError unless they have at least that role."""
         if (own := self.role()) < role:
             raise BeaconError("You may view, but not change anything." if own is Role.VIEWER else "Sign in again.")
 
@@ -76,12 +78,13 @@ def team_context(clock: Clock | None = None) -> Context:
 
 
 def is_admitted(cookies: Mapping[str, str]) -> bool:
+    """Return whether a request's cookies are those of an admitted visitor who is still signed in."""
     known = _ADMITTED.get(_sign_in_cookie(cookies))
     return known is not None and known.role() >= Role.VIEWER
 
 
 def admit() -> bool:
-    """Whether the page may be drawn. If not, this draws why."""
+    """Return whether the visitor may see the page. If not, draw the sign-in button or the reason."""
     who = visitor()
     if who.sign_in is None:
         return True
@@ -116,6 +119,7 @@ def _refuse(who: Visitor) -> None:
 
 
 def account_box() -> None:
+    """Draw the visitor's name and a Sign out button in the sidebar, if sign-in is on."""
     who = visitor()
     if who.sign_in is not None:
         with st.sidebar:
@@ -137,5 +141,5 @@ def _close_when_signed_out() -> None:
 
 
 def _sign_in_cookie(cookies: Mapping[str, str]) -> tuple:
-    """A long one comes in parts."""
+    """Return the sign-in cookie as (name, value) pairs, since Streamlit splits a long one into several."""
     return tuple(sorted((name, value.strip('"')) for name, value in cookies.items() if name.startswith(_COOKIE_PREFIX)))

@@ -1,4 +1,4 @@
-"""Jobs that outlast a page. The server keeps them, so a reload finds them too."""
+"""Background jobs, by name. The server keeps them, so they survive a change of page and a reload."""
 
 import uuid
 from collections.abc import Callable, Hashable
@@ -13,10 +13,12 @@ from beacon_core.service.imports.rereading import read_again_if_outdated
 from beacon_core.service.jobs import Job, Result
 
 _MAX_KEPT = 32
+# A job that refuses its input does so within this time. Waiting for that saves drawing a progress bar first.
+REFUSAL_SECONDS = 0.5
 
 
 def session_name() -> str:
-    """For work that belongs to one browser tab, such as an audit of what it uploaded."""
+    """Return an id of this browser tab, for the names of jobs that other tabs must not see."""
     return st.session_state.setdefault("session_name", uuid.uuid4().hex)
 
 
@@ -25,7 +27,7 @@ def find(name: Hashable) -> Job | None:
 
 
 def start(name: Hashable, work: Callable[[Progress], object]) -> Job:
-    """A job of that name that is still running is left to finish, so a double click starts one."""
+    """Start a job, unless one of that name is still running, and return it. So a double click starts only one."""
     jobs = _jobs(paths.home())
     if name in jobs and jobs[name].running:
         return jobs[name]
@@ -40,7 +42,7 @@ def forget(name: Hashable) -> None:
 
 
 def result_or_stop(job: Job[Result]) -> Result:
-    """While it runs, the page ends with its progress."""
+    """Return the job's result. If it is still running, draw its progress and stop the page there."""
     if job.running:
         show_progress(job)
         st.stop()
@@ -48,7 +50,7 @@ def result_or_stop(job: Job[Result]) -> Result:
 
 
 def finish_upgrade() -> None:
-    """End the page with its progress, while the workspace's messages are being read again."""
+    """Read the stored messages again if an upgrade needs that, and show only its progress until it is done."""
     store, job = team_store(), find("upgrade")
     if store.count_outdated() and (job is None or not job.failed):
         job = start("upgrade", lambda progress: read_again_if_outdated(store, progress))
@@ -61,7 +63,7 @@ def finish_upgrade() -> None:
 
 @st.fragment(run_every=1)
 def show_progress(job: Job) -> None:
-    """Redraws the page when the job ends."""
+    """Draw a job's progress bar every second, and rerun the page when the job ends."""
     if not job.running:
         st.rerun()
     st.progress(job.share, f"{job.task}: {job.share:.0%}. You can leave this page; the work goes on.")

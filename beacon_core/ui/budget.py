@@ -1,15 +1,16 @@
-"""The review budget. The slider is a view, which starts from the team's budget. Only a button changes the team's."""
+"""The controls of the review budget.
+
+The slider starts from the team's budget, and moving it changes only this session's view. The team's budget changes only
+with the Save or Apply button.
+"""
 
 import math
 import re
-from dataclasses import dataclass
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from beacon_core.errors import BeaconError
 from beacon_core.evaluation.metrics import review_count
-from beacon_core.formatting import escape
 from beacon_core.service.context import Context
 from beacon_core.service.queue import Queue
 from beacon_core.triage.settings import MAX_REVIEWS
@@ -20,23 +21,20 @@ A_DAY, PERCENT = "a day", "%"
 _SETTING_OF_CONTROL = {"unit": "budget_unit", "budget": "reviews_a_day", "percent": "review_percent"}
 
 
-@dataclass(frozen=True)
-class Budget:
-    unit: str
-    amount: int
-
-    def reviews(self, events: int) -> int:
-        return self.amount if self.unit == A_DAY else int(review_count(self.amount / 100, events))
-
-
 def unit_control(queue: Queue, place: DeltaGenerator) -> str:
-    _follow_the_team(_teams(queue))
+    """Draw the picker of the budget's unit, and return A_DAY or PERCENT."""
+    _follow_the_team(_team_values(queue))
     return place.selectbox("Budget in", [A_DAY, PERCENT], width=92, key="unit", persist_state="session")
 
 
-def slider(queue: Queue, unit: str, used: int) -> Budget:
-    """Draw the slider. `used` is how many events have been decided since the start of the day."""
-    state, teams, so_far = st.session_state, _teams(queue), f", {used:,} used today" if used else ""
+def slider(queue: Queue, unit: str, used: int, open_events: int) -> int:
+    """Draw the slider, and return its budget as a number of reviews.
+
+    `used` is how many events have been decided since the start of the day. A budget in percent is a share of
+    `open_events`.
+    """
+    state, team_values = st.session_state, _team_values(queue)
+    so_far = f", {used:,} used today" if used else ""
     control = "percent" if unit == PERCENT else "budget"
     if unit == PERCENT:
         amount = st.slider(f"Share to review{so_far}", 0, 100, format="%d%%", key=control, persist_state="session")
@@ -44,21 +42,17 @@ def slider(queue: Queue, unit: str, used: int) -> Budget:
         # The scale never shrinks under the user's hand.
         state["most_reviews"] = max(state.get("most_reviews", 100), math.ceil(state["budget"] / 100) * 100)
         amount = st.slider(f"Reviews a day{so_far}", 0, state["most_reviews"], key=control, persist_state="session")
-    for name, value in teams.items():
+    for name, value in team_values.items():
         keep_in_url(name, None if state[name] == value else str(state[name]))
     if _may_save(queue.context):
-        st.button(
-            f"Save for {queue.context.owner}",
-            on_click=_save,
-            args=(queue.context, control),
-            disabled=(unit, amount) == (teams["unit"], teams[control]),
-            type="tertiary",
-        )
-    return Budget(unit, amount)
+        label = f"Save for {queue.context.owner}"
+        is_saved = (unit, amount) == (team_values["unit"], team_values[control])
+        st.button(label, on_click=_save, args=(queue.context, control), disabled=is_saved, type="tertiary")
+    return amount if unit == A_DAY else int(review_count(amount / 100, open_events))
 
 
 def apply_button(reviews: int, key: str, context: Context) -> None:
-    """Draw a button that takes a budget to the queue. For a viewer, or on a preview, it is only a view."""
+    """Draw a button that opens the queue with this budget. It also saves it, unless for a viewer or on a preview."""
     reviews = min(reviews, MAX_REVIEWS)
     for_whom = f", for {context.owner}" if _may_save(context) else ""
 
@@ -71,25 +65,25 @@ def apply_button(reviews: int, key: str, context: Context) -> None:
         go_to("queue")
 
 
-def _teams(queue: Queue) -> dict[str, str | int]:
+def _team_values(queue: Queue) -> dict[str, str | int]:
     """Return the team's value for each control."""
     stored = {control: getattr(queue.settings, name) for control, name in _SETTING_OF_CONTROL.items()}
     return stored | {"unit": stored["unit"] or (PERCENT if queue.as_of is None else A_DAY)}
 
 
-def _follow_the_team(teams: dict[str, str | int]) -> None:
+def _follow_the_team(team_values: dict[str, str | int]) -> None:
     """Start each control from the link, or else the team's value, which it follows until it is moved."""
     state = st.session_state
-    for control, value in teams.items():
+    for control, value in team_values.items():
         if control not in state:
-            linked = _linked(control)
+            linked = _value_in_url(control)
             state[control] = value if linked is None else linked
         elif state[control] == state.get(f"team's {control}"):
             state[control] = value
         state[f"team's {control}"] = value
 
 
-def _linked(control: str) -> str | int | None:
+def _value_in_url(control: str) -> str | int | None:
     text = st.query_params.get(control, "")
     if control == "unit":
         return text if text in (A_DAY, PERCENT) else None
@@ -103,9 +97,4 @@ def _may_save(context: Context) -> bool:
 
 def _save(context: Context, amount_control: str) -> None:
     changes = {_SETTING_OF_CONTROL[control]: st.session_state[control] for control in ("unit", amount_control)}
-    try:
-        context.change_settings(vars(context.settings), **changes)
-    except (BeaconError, OSError) as error:
-        widgets.announce(escape(error))
-    else:
-        widgets.announce(f"This is now {context.owner}'s budget.")
+    widgets.save_settings(context, f"This is now {context.owner}'s budget.", **changes)

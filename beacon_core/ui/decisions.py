@@ -1,4 +1,8 @@
-"""The form that records a decision, on the queue and on the event page."""
+"""The forms that record a decision, a note or a burn plan, on the Queue and Event pages.
+
+Each button carries the events as they are on the screen (`seen`) and as they were when the form first appeared
+(`first_seen`). The service refuses a decision if they have changed since, and `decision_problem` then says so.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -20,6 +24,7 @@ from beacon_core.watch.alerts import escalation
 
 
 def decision_form(queue: Queue, rows: pd.DataFrame, horizon: str, *, note_key: str = "note") -> None:
+    """Draw a name, a note and the buttons that decide on these rows of the queue, or else say why there are none."""
     if refusal := decisions.why_no_decision(queue, horizon):
         show_refusal(queue, refusal)
         return
@@ -32,18 +37,17 @@ def decision_form(queue: Queue, rows: pd.DataFrame, horizon: str, *, note_key: s
     # After a warning the buttons are new ones, so that the rest of a double click cannot answer it.
     attempt = st.session_state.get("decision_warnings", 0)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        _fields(queue.context, note_key)
+        _name_and_note(queue.context, note_key)
         for status in CHOICES:
             arguments = (queue, seen, first_seen, status, note_key)
             st.button(status.capitalize(), on_click=_record, args=arguments, key=f"decide {status} {attempt}")
-        is_mine = (rows["taken_by"] == with_typed_name(queue.context).user.strip()).all() and (
-            rows["taken_by"] != ""
-        ).all()
+        name = with_typed_name(queue.context).user.strip()
+        is_mine = bool(name and (rows["taken_by"] == name).all())
         remark = partial(_remark, queue, seen, note_key)
         st.button("Add note", on_click=remark, args=(RemarkKind.NOTE,), type="tertiary")
         # Release has a place of its own, where the rest of a double click on Take cannot reach it.
         about = "Shows the team who is working on it."
-        st.button("Take", on_click=remark, args=(RemarkKind.TAKE,), type="tertiary", help=about, disabled=bool(is_mine))
+        st.button("Take", on_click=remark, args=(RemarkKind.TAKE,), type="tertiary", help=about, disabled=is_mine)
         if is_mine:
             st.button("Release", on_click=remark, args=(RemarkKind.RELEASE,), type="tertiary")
 
@@ -67,7 +71,8 @@ def plan_form(
         return
     state, table = st.session_state, queue.table(horizon, with_past=True)
     seen = decisions.on_screen(queue, table[table["event_id"] == event["event_id"]])
-    first_seen, note_key, name_key = _first_seen(queue, seen), f"note {place} {event['event_id']}", f"name {place}"
+    first_seen = _first_seen(queue, seen)
+    note_key, name_key = f"note {place} {event['event_id']}", f"name {place}"
     drawn = {key: state.get(key) for key in fields}
 
     def record(plan: Plan) -> None:
@@ -75,8 +80,7 @@ def plan_form(
         # What is typed arrives with the click, and its figures have not been shown yet.
         if drawn != {key: state.get(key) for key in fields}:
             _refuse(
-                WriteConflictError("Not recorded, as the burn has just changed. Check it, and press again."),
-                note_key,
+                WriteConflictError("Not recorded, as the burn has just changed. Check it, and press again."), note_key
             )
         else:
             _record(queue, seen, first_seen, plan, note_key)
@@ -85,7 +89,7 @@ def plan_form(
         if state.get("analyst") and not state.get(name_key):
             state[name_key] = state["analyst"]
         name_field(queue.context, name_key, "Recorded by")
-        _note_field(note_key, "About this burn")
+        widgets.text_field("About this burn", note_key, MAX_NOTE)
         for label, plan in plans.items():
             key = f"{label} {state.get('decision_warnings', 0)} {event['plan']}"
             st.button(label, on_click=record, args=(plan,), key=key, disabled=plan == event["plan"])
@@ -93,47 +97,24 @@ def plan_form(
 
 
 def form_without_events(context: Context) -> None:
-    """Draw only the fields, for a tick that was taken off. The browser may hold text that it has not yet sent."""
+    """Draw only the name and the note, after a tick was taken off, so that text that is being typed is not lost."""
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        _fields(context, "note")
-
-
-def _fields(context: Context, note_key: str) -> None:
-    name_field(context)
-    _note_field(note_key, "Note")
-
-
-def _note_field(note_key: str, label: str) -> None:
-    st.text_input(
-        label,
-        key=note_key,
-        max_chars=MAX_NOTE,
-        placeholder=label,
-        label_visibility="collapsed",
-        persist_state="session",
-    )
+        _name_and_note(context, "note")
 
 
 def name_field(context: Context, key: str = "analyst", label: str = "Your name") -> None:
     """Ask for the user's name, unless they have signed in. A second field on a page needs a key of its own."""
     if not context.user:
-        st.text_input(
-            label,
-            key=key,
-            max_chars=MAX_NAME,
-            placeholder=label,
-            width=130,
-            label_visibility="collapsed",
-            persist_state="session",
-        )
+        widgets.text_field(label, key, MAX_NAME, width=130)
 
 
 def with_typed_name(context: Context) -> Context:
+    """Return the context under the name in `name_field`, unless the user has signed in."""
     return replace(context, user=context.user or st.session_state.get("analyst", ""))
 
 
 def decision_problem(otherwise: str = "", *, place: str = "") -> None:
-    """Say why the last click in that form recorded nothing, or else warn. It stays until the analyst moves on."""
+    """Draw why the last click in the form at `place` recorded nothing, or else the warning `otherwise`."""
     slot, problem = st.empty(), st.session_state.get("decision_problem", {}).get(place)
     if isinstance(problem, WriteConflictError):
         slot.warning(escape(problem))
@@ -144,24 +125,33 @@ def decision_problem(otherwise: str = "", *, place: str = "") -> None:
 
 
 def set_subject(subject: str) -> None:
-    """Call it with what the page is about. A warning, and what was first seen, belong to one subject."""
+    """Note what the page is about, such as one event. A change of subject clears the warnings."""
     if st.session_state.get("decision_subject") != subject:
         st.session_state["decision_subject"] = subject
         clear_warnings()
 
 
 def clear_warnings() -> None:
-    """The analyst has turned to the events anew."""
-    _forget("decision_problem", "first_seen")
+    """Forget the last refusal, and the state in which the events were first seen."""
+    st.session_state.pop("decision_problem", None)
+    st.session_state.pop("first_seen", None)
+
+
+def _name_and_note(context: Context, note_key: str) -> None:
+    name_field(context)
+    widgets.text_field("Note", note_key, MAX_NOTE)
 
 
 def _first_seen(queue: Queue, seen: pd.DataFrame) -> pd.DataFrame:
-    """The page redraws itself when an import lands, perhaps while the analyst is looking at the keyboard."""
-    about = (queue.context, seen["event_id"].tolist())
-    held = st.session_state.get("first_seen")
-    if held is None or held[0] != about:
-        held = st.session_state["first_seen"] = about, seen
-    return held[1]
+    """Return these events as they were when the form first showed them.
+
+    The page redraws itself when an import lands, so the analyst may not have noticed what is on the screen now.
+    """
+    subject = (queue.context, seen["event_id"].tolist())
+    first = st.session_state.get("first_seen")
+    if first is None or first[0] != subject:
+        first = st.session_state["first_seen"] = subject, seen
+    return first[1]
 
 
 def _record(queue: Queue, seen: pd.DataFrame, first_seen: pd.DataFrame, choice: Status | Plan, note_key: str) -> None:
@@ -176,9 +166,8 @@ def _record(queue: Queue, seen: pd.DataFrame, first_seen: pd.DataFrame, choice: 
         return
     _clear_form(note_key)
     what = f"burn {choice.stage}" if isinstance(choice, Plan) else choice
-    widgets.announce(
-        f"Recorded: {what}, for {format_count(recorded, 'event')}." if recorded else "That is already recorded."
-    )
+    confirmation = f"Recorded: {what}, for {format_count(recorded, 'event')}."
+    widgets.announce(confirmation if recorded else "That is already recorded.")
     if choice is Status.ESCALATE and queue.context.is_team:
         _send_alerts(queue.context)
 
@@ -197,10 +186,11 @@ def _remark(queue: Queue, seen: pd.DataFrame, note_key: str, kind: RemarkKind) -
 
 
 def _refuse(error: Exception, place: str = "") -> None:
+    """Keep the error for `decision_problem`. After a conflict, the next click counts as having seen the change."""
     state = st.session_state
     state["decision_problem"] = {place: error}
     if isinstance(error, WriteConflictError):
-        _forget("first_seen")
+        state.pop("first_seen", None)
         state["decision_warnings"] = state.get("decision_warnings", 0) + 1
 
 
@@ -223,15 +213,8 @@ def _clear_form(note_key: str) -> None:
 
 
 def _send_alerts(context: Context) -> None:
-    """At once, without keeping the page waiting. What fails stays in the workspace, for the watcher."""
+    """Deliver the waiting alerts in the background. Any that fail stay in the workspace, for the watcher to retry."""
     from beacon_core.ui.settings.watcher import app_notifier  # slow to import, and the first queue does not need it
 
-    background.start(
-        ("alerts", context.store.revision()),
-        lambda progress: app_notifier().deliver(context.store, context.clock.real()),
-    )
-
-
-def _forget(*keys: str) -> None:
-    for key in keys:
-        st.session_state.pop(key, None)
+    job_name = ("alerts", context.store.revision())
+    background.start(job_name, lambda progress: app_notifier().deliver(context.store, context.clock.real()))

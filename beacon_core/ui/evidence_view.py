@@ -1,5 +1,6 @@
-"""What the evidence pages share: the choice of results, the horizon, and cached views of the stored scores."""
+"""What the evidence pages share: the choice of results, test and horizon, and caches of what is computed from them."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,7 +18,7 @@ from beacon_core.evaluation.study import run_backtest
 from beacon_core.evaluation.track_record import decision_horizon
 from beacon_core.events.timeline import HORIZON_LABELS, STUDY_HORIZONS
 from beacon_core.formatting import escape, format_time
-from beacon_core.leakage.lab import Lab, read_lab
+from beacon_core.leakage.lab import read_lab
 from beacon_core.model.bundle import PUBLIC_MODEL, REAL_MODEL, Bundle, Card, Model
 from beacon_core.model.order import Limits
 from beacon_core.model.target import PredictionTarget
@@ -33,12 +34,18 @@ from beacon_core.ui.sidebar import clock_control
 
 BACKTEST = "backtest on the loaded data"
 
+stored_tests = lru_cache(maxsize=4)(read_all_evidence)
+stored_lab = lru_cache(maxsize=6)(read_lab)
+_overview = lru_cache(maxsize=4)(wording.overview_table)
+_scores = lru_cache(maxsize=16)(Evidence.scores_at)
+_budget = lru_cache(maxsize=32)(budget_curves)
+
 
 @dataclass(frozen=True)
 class View:
-    """One horizon of one body of evidence.
+    """One test of a model at one horizon, as an evidence page shows it. Its methods cache their results.
 
-    `tests` are all of that model's, and `other_test` is another of the same source at this horizon.
+    `tests` are all the model's tests. `other_test` is another one on the same source at this horizon, if there is one.
     """
 
     evidence: Evidence
@@ -51,7 +58,7 @@ class View:
 
     @property
     def base_rate(self) -> float:
-        """The one that the queue assumes with this model."""
+        """The base rate that the queue assumes with this model."""
         return self.settings.base_rate_for(self.card)
 
     def base_rate_control(self) -> None:
@@ -74,15 +81,16 @@ class View:
         return _slope(self.evidence, self.horizon)
 
     def metrics(self, names: dict[str, str], style: str = ".3f") -> pd.DataFrame:
+        """Return a table of these metrics for each method, as text in the format `style`."""
         return _metrics(self.evidence, self.horizon, tuple(names.items()), style)
 
 
-def results_control(context: Context, data: MessageSource) -> str:
-    """In the sidebar. The choice holds on every evidence page."""
+def results_control(context: Context, source: MessageSource) -> str:
+    """Draw the sidebar's picker, and return a model's name or BACKTEST. The choice holds on every evidence page."""
     state, options = st.session_state, [*models.bundle_folders(), BACKTEST]
     chosen = state.setdefault("results_chosen", st.query_params.get("results"))
     keep_in_url("results", chosen if chosen in options else None)
-    state["results"] = chosen if chosen in options else default_results(context, data)
+    state["results"] = chosen if chosen in options else default_results(context, source)
     return st.sidebar.selectbox(
         "Results of",
         options,
@@ -92,29 +100,29 @@ def results_control(context: Context, data: MessageSource) -> str:
     )
 
 
-def default_results(context: Context, data: MessageSource) -> str:
-    """Unless the user has chosen a model, real results, during the demo too."""
-    usual = REAL_MODEL if PredictionTarget.FINAL_RISK in data.targets else PUBLIC_MODEL
-    return next(iter(models.chosen(context, data).values()), usual)
+def default_results(context: Context, source: MessageSource) -> str:
+    """Return the model that the user has chosen, or else one trained on real data, even for the demo."""
+    usual = REAL_MODEL if PredictionTarget.FINAL_RISK in source.targets else PUBLIC_MODEL
+    return next(iter(models.chosen(context, source).values()), usual)
 
 
 def bundle_line(bundle: Bundle, *, first_source: bool = False) -> None:
-    names = [name for name, _, _ in bundle.card.data_sets][: 1 if first_source else None] or bundle.card.sources
-    nature = (
-        ":orange-badge[Simulated] Results on simulated traffic" if bundle.card.simulated else "Results on real data"
-    )
+    """Draw a line that says which data the bundle's stored results are from."""
+    card = bundle.card
+    data_sets = card.data_sets[:1] if first_source else card.data_sets
+    names = [name for name, _, _ in data_sets] or card.sources
+    nature = ":orange-badge[Simulated] Results on simulated traffic" if card.simulated else "Results on real data"
     st.caption(f"{nature}, stored with model {escape(bundle.name)}: {escape(', '.join(names) or 'the workspace')}.")
-    if bundle.card.leaky:
+    if card.leaky:
         st.warning("Leaky: stale labels were kept in, so these figures flatter every method.")
 
 
 def open_view(title: str) -> View:
-    """Draw the page's head. Where the data has no such horizon, say why and stop."""
+    """Draw the page's title and controls, and return their choice. If no test has that horizon, say why and stop."""
     context = open_context()
     source = open_source(context)
     choice = results_control(context, source)
-    head = st.container(horizontal=True, vertical_alignment="bottom")
-    head.title(title, anchor=False)
+    head = widgets.title_row(title)
     name, card, tests = _chosen_tests(context, source, choice)
 
     supported = tests[0].supported()
@@ -128,19 +136,75 @@ def open_view(title: str) -> View:
         st.stop()
     evidence = next(iter(fitting.values()))
     if len(tests) > 1:
-        evidence = fitting[
-            test_place.selectbox(
-                "Test", list(fitting), key="test", label_visibility="collapsed", width=290, bind="query-params"
-            )
-        ]
+        chosen = test_place.selectbox(
+            "Test", list(fitting), key="test", label_visibility="collapsed", width=290, bind="query-params"
+        )
+        evidence = fitting[chosen]
     if evidence.is_of_first_release:
         st.info(wording.FIRST_RELEASE_NOTE)
     other = next((test for test in fitting.values() if test is not evidence and test.source == evidence.source), None)
     return View(evidence, horizon, name, card, context.settings, tests, other)
 
 
+def fall_back_to_shipped(bundle: Bundle, lack: str) -> Bundle:
+    """Say what the bundle lacks, and return the shipped bundle for the same target."""
+    shipped = models.bundle_named(REAL_MODEL if bundle.card.target is PredictionTarget.FINAL_RISK else PUBLIC_MODEL)
+    st.info(f"Model {escape(bundle.name)} has {lack}. These results are of the shipped model {shipped.name}.")
+    return shipped
+
+
+def session_past() -> tuple[Context, MessageSource, PastEvents]:
+    """Draw the sidebar's clock, and return the context, its messages and its finished events."""
+    context = clocked_context()
+    source = context.source()
+    clock_control(context)
+    with st.spinner("Reading the past"):
+        return context, source, open_past(context, source)
+
+
+def past_line(subject: str, source: MessageSource, past: PastEvents) -> None:
+    """Draw a line that says which finished events the page is about."""
+    badge = ":orange-badge[Simulated] " if source.simulated else ""
+    st.caption(f"{badge}{escape(subject)} on {escape(source.describe_past())}, up to {format_time(past.until)}.")
+
+
+def horizon_control(horizons: Sequence[str], default: str, key: str) -> str:
+    return widgets.switch("Horizon", horizons, default, key, format_func=HORIZON_LABELS.__getitem__)
+
+
+def show_verdict(verdict: CalibrationVerdict, target: PredictionTarget, red_risk: float) -> None:
+    st.markdown(f"**{verdict.sentence(target.positive)}**")
+    if lines := list(filter(None, [verdict.interval_sentence(), verdict.red_sentence(red_risk)])):
+        st.caption(" ".join(lines))
+
+
+def other_test_line(view: View, sentence: Callable[[Evidence, str], str]) -> None:
+    """Draw the page's main sentence again for the other test on the same source, if there is one."""
+    if view.other_test is not None:
+        st.markdown(f"{escape(view.other_test.title)}: {sentence(view.other_test, view.horizon)}")
+
+
+def all_tests_section(view: View) -> None:
+    if len(view.tests) > 1:
+        st.subheader("Every test of this model", anchor=False)
+        widgets.table(_overview(tuple(view.tests)), "all_tests", max_height=sys.maxsize)
+
+
+def basis_line(view: View) -> None:
+    """Draw a line that says how many events and splits the figures rest on."""
+    text = escape(wording.basis_sentence(view.evidence, view.horizon))
+    if (stored := view.scores()["split"].nunique()) < view.evidence.splits:
+        text += f" Curves use the first {stored}, for which there was room in the bundle."
+    if view.evidence.question is PredictionTarget.STILL_RED:
+        text += f" {FAIR_RULE_NOTE}"
+    st.caption(text)
+
+
 def _chosen_tests(context: Context, source: MessageSource, choice: str) -> tuple[str, Card, list[Evidence]]:
-    """Return a model's name, card and tests. One that has none is backtested, or else gives way to a shipped one."""
+    """Return a model's name, card and tests.
+
+    Without stored tests it is backtested, or failing that a shipped one is used.
+    """
     if choice == BACKTEST:
         return _backtest_of_loaded_data(context, source, models.one_of(models.models_for(context, source)))
     bundle = models.bundle_named(choice)
@@ -153,42 +217,8 @@ def _chosen_tests(context: Context, source: MessageSource, choice: str) -> tuple
     return bundle.name, bundle.card, stored_tests(bundle)
 
 
-def fall_back_to_shipped(bundle: Bundle, lack: str) -> Bundle:
-    shipped = models.bundle_named(REAL_MODEL if bundle.card.target is PredictionTarget.FINAL_RISK else PUBLIC_MODEL)
-    st.info(f"Model {escape(bundle.name)} has {lack}. These results are of the shipped model {shipped.name}.")
-    return shipped
-
-
-def session_past() -> tuple[Context, MessageSource, PastEvents]:
-    """Return what is loaded, with its finished events. Draws the clock in the sidebar."""
-    context = clocked_context()
-    source = context.source()
-    clock_control(context)
-    with st.spinner("Reading the past"):
-        return context, source, open_past(context, source)
-
-
-def past_line(subject: str, source: MessageSource, past: PastEvents) -> None:
-    badge = ":orange-badge[Simulated] " if source.simulated else ""
-    st.caption(f"{badge}{escape(subject)} on {escape(source.describe_past())}, up to {format_time(past.until)}.")
-
-
-def horizon_control(horizons: Sequence[str], default: str, key: str) -> str:
-    chosen = st.segmented_control(
-        "Horizon",
-        horizons,
-        default=default,
-        required=True,
-        format_func=HORIZON_LABELS.__getitem__,
-        key=key,
-        label_visibility="collapsed",
-        bind="query-params",
-    )
-    return chosen or default
-
-
 def _backtest_of_loaded_data(context: Context, source: MessageSource, model: Model) -> tuple[str, Card, list[Evidence]]:
-    """It is of the same events as the Track record page."""
+    """Backtest the model on the same events as the Track record page uses. Return its name, card and that one test."""
     with st.spinner("Backtesting"):
         past = open_past(context, source)
         evidence = _backtest(past, model, context.settings.base_rate_for(model.card), context.settings.limits)
@@ -198,61 +228,9 @@ def _backtest_of_loaded_data(context: Context, source: MessageSource, model: Mod
     return model.name, model.card, [evidence]
 
 
-def show_verdict(verdict: CalibrationVerdict, target: PredictionTarget, red_risk: float) -> None:
-    st.markdown(f"**{verdict.sentence(target.positive)}**")
-    if lines := list(filter(None, [verdict.interval_sentence(), verdict.red_sentence(red_risk)])):
-        st.caption(" ".join(lines))
-
-
-def other_test_line(view: View, sentence: Callable[[Evidence, str], str]) -> None:
-    if view.other_test is not None:
-        st.markdown(f"{escape(view.other_test.title)}: {sentence(view.other_test, view.horizon)}")
-
-
-def all_tests_section(view: View) -> None:
-    if len(view.tests) > 1:
-        st.subheader("Every test of this model", anchor=False)
-        rows = _overview(tuple(view.tests))
-        widgets.table(rows, "all_tests", row_height=31, height=38 + 31 * len(rows))
-
-
-def basis_line(view: View) -> None:
-    stored = view.scores()["split"].nunique()
-    fewer = (
-        f" Curves use the first {stored}, for which there was room in the bundle."
-        if stored < view.evidence.splits
-        else ""
-    )
-    fair = f" {FAIR_RULE_NOTE}" if view.evidence.question is PredictionTarget.STILL_RED else ""
-    st.caption(escape(wording.basis_sentence(view.evidence, view.horizon)) + fewer + fair)
-
-
-@lru_cache(maxsize=4)
-def stored_tests(bundle: Bundle) -> list[Evidence]:
-    return read_all_evidence(bundle)
-
-
-@lru_cache(maxsize=6)
-def stored_lab(bundle: Bundle) -> Lab | None:
-    return read_lab(bundle)
-
-
 @lru_cache(maxsize=3)
 def _backtest(past: PastEvents, model: Model, base_rate: float, limits: Limits) -> Evidence:
     return run_backtest(model, past.labelled(model.target, model.card.threshold), base_rate=base_rate, limits=limits)
-
-
-_overview = lru_cache(maxsize=4)(wording.overview_table)
-
-
-@lru_cache(maxsize=16)
-def _scores(evidence: Evidence, horizon: str) -> pd.DataFrame:
-    return evidence.scores_at(horizon)
-
-
-@lru_cache(maxsize=32)
-def _budget(evidence: Evidence, horizon: str, base_rate: float | None) -> BudgetCurves:
-    return budget_curves(evidence, horizon, base_rate)
 
 
 @lru_cache(maxsize=64)

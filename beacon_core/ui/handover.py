@@ -1,4 +1,4 @@
-"""The handover page's period, downloads and tables."""
+"""The parts of the Handover page: its period, the last handover, the form that hands over, and the lists of events."""
 
 from dataclasses import replace
 from functools import partial
@@ -18,23 +18,20 @@ from beacon_core.triage.settings import Band
 from beacon_core.ui import access, widgets
 from beacon_core.ui.decisions import name_field, show_refusal, with_typed_name
 from beacon_core.ui.session import clocked_context, session_queue
-from beacon_core.ui.sidebar import EARLIEST, LATEST
-from beacon_core.ui.widgets import pc_column
 
 _MAX_IN_FULL = 40
 
 
 def open_period() -> tuple[Queue, Period]:
-    """The board, with enough of the past loaded, and the period that the handover covers."""
+    """Draw the Since field. Return the queue, with enough of the past loaded, and the handover's period."""
     context = clocked_context()
     about = "Empty means since the last handover, or else a day back."
-    chosen = st.sidebar.datetime_input(
-        "Since (UTC)", None, EARLIEST, LATEST, key="since", format="YYYY-MM-DD", help=about, bind="query-params"
-    )
+    with st.sidebar:
+        since = widgets.time_field("Since (UTC)", "since", help=about, bind="query-params")
     try:
-        period = context.period(None if chosen is None else pd.Timestamp(chosen, tz="UTC"))
+        period = context.period(since)
     except BeaconError:
-        session_queue(context)  # the clock's control, with which to mend it
+        session_queue(context)  # this draws the clock, which the user may need to correct
         raise
     return session_queue(context, open_at=period.since), period
 
@@ -56,28 +53,8 @@ def last_shift(queue: Queue, period: Period) -> None:
             _kept_reports(queue, reports)
 
 
-def _kept_reports(queue: Queue, reports: list[StoredReport]) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        report = st.selectbox(
-            "Kept report",
-            reports,
-            format_func=lambda each: f"Report of {format_time(each.at)}, {each.given_by}".removesuffix(", "),
-            key=f"report after {reports[0].number}",
-            label_visibility="collapsed",
-            width=360,
-        )
-        name = f"handover_{report.at:%Y-%m-%d_%H%M}"
-        files = partial(queue.context.store.decisions.report_files, report.number)
-        widgets.download_button(lambda: files().html, name, "Download HTML", "html", quiet=False)
-        widgets.download_button(lambda: files().csv, name)
-
-
-def _accept(queue: Queue, handed: HandoverRecord) -> None:
-    with_typed_name(queue.context).accept_handover(handed)
-
-
 def hand_over_form(queue: Queue, handover: Handover) -> None:
-    """One step keeps the report as it is on the screen, with its note, and starts the next period where it ends."""
+    """Draw the form that stores the report as it is on the screen, with a note, and starts the next period."""
     if queue.context.is_preview:
         show_refusal(queue, "These files are only a preview. Add them to the workspace to hand them over.")
         return
@@ -92,15 +69,7 @@ def hand_over_form(queue: Queue, handover: Handover) -> None:
     # A form sends the note with the click, however soon after typing that comes.
     with st.form("hand over", border=False, enter_to_submit=False), st.container(horizontal=True, gap="xsmall"):
         name_field(queue.context)
-        about = "A note for the next shift"
-        st.text_input(
-            about,
-            key="shift_note",
-            max_chars=MAX_NOTE,
-            placeholder=about,
-            label_visibility="collapsed",
-            persist_state="session",
-        )
+        widgets.text_field("A note for the next shift", "shift_note", MAX_NOTE)
         st.form_submit_button(
             "Mark as handed over",
             on_click=widgets.showing_errors(_hand_over),
@@ -111,14 +80,6 @@ def hand_over_form(queue: Queue, handover: Handover) -> None:
         )
 
 
-def _hand_over(queue: Queue, on_screen: Handover) -> None:
-    note = st.session_state.get("shift_note", "").strip()
-    handover = replace(on_screen, given_by=with_typed_name(queue.context).signature(note), note=note)
-    queue.mark_handed_over(handover, as_files(handover))
-    st.session_state.update(since=None, shift_note="")
-    st.toast(f"Handed over. The report is kept, and changes now count from {handover.period.until:%H:%M} UTC.")
-
-
 def draft_downloads(handover: Handover) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("This page as a draft, which has no shift note and hands nothing over:", width="content")
@@ -127,11 +88,10 @@ def draft_downloads(handover: Handover) -> None:
 
 
 def open_decisions(handover: Handover) -> None:
-    """List the reds and then the others, with all their words. A grid holds any that are past the limit."""
+    """List the events that need action in full, the reds first. Any beyond the first 40 go in a table."""
     events = handover.section(Section.ACTION)
-    events = events.assign(place=(events["band"] != Band.RED) * 2 + ~events["recalled"]).sort_values(
-        "place", kind="stable"
-    )
+    order = 2 * (events["band"] != Band.RED) + ~events["recalled"]  # within each group, recalled events lead
+    events = events.iloc[order.to_numpy().argsort(kind="stable")]
     if events.empty:
         st.caption("Nothing needs action.")
     listed = events[:_MAX_IN_FULL]
@@ -140,6 +100,46 @@ def open_decisions(handover: Handover) -> None:
             _in_full(row)
     if len(events) > len(listed):
         event_grid(handover, events[len(listed) :], "more open decisions")
+
+
+def event_grid(handover: Handover, events: pd.DataFrame, name: str) -> None:
+    """Draw some of the handover's events as a table, with an Open button on each row."""
+    # Numbers in place of the report's text, so that they sort as numbers.
+    shown = format_rows(handover, events).assign(Band=widgets.band_cells(events), Pc=events["pc"])
+    shown["Deadline in"] = to_hours(events["deadline"] - handover.period.until)
+    columns = {
+        "Deadline in": widgets.deadline_column(),
+        "Band": widgets.band_column(cells=shown["Band"]),
+        "Pc": widgets.pc_column(),
+        **{heading: st.column_config.TextColumn(width=200) for heading in ("What changed", "Note")},
+    }
+    order = ["Deadline in", "Objects", "Band", "Pc", "Status", "What changed", "Note", "Flags", "Event"]
+    widgets.event_table(shown[order], events["event_id"], name, columns, horizon="latest")
+
+
+def _kept_reports(queue: Queue, reports: list[StoredReport]) -> None:
+    def label(report: StoredReport) -> str:
+        return f"Report of {format_time(report.at)}, {report.given_by}".removesuffix(", ")
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        key = f"report after {reports[0].number}"
+        report = st.selectbox("Kept report", reports, 0, label, key, label_visibility="collapsed", width=360)
+        name = f"handover_{report.at:%Y-%m-%d_%H%M}"
+        files = partial(queue.context.store.decisions.report_files, report.number)
+        widgets.download_button(lambda: files().html, name, "Download HTML", "html", quiet=False)
+        widgets.download_button(lambda: files().csv, name)
+
+
+def _accept(queue: Queue, handed: HandoverRecord) -> None:
+    with_typed_name(queue.context).accept_handover(handed)
+
+
+def _hand_over(queue: Queue, on_screen: Handover) -> None:
+    note = st.session_state.get("shift_note", "").strip()
+    handover = replace(on_screen, given_by=with_typed_name(queue.context).signature(note), note=note)
+    queue.mark_handed_over(handover, as_files(handover))
+    st.session_state.update(since=None, shift_note="")
+    st.toast(f"Handed over. The report is kept, and changes now count from {handover.period.until:%H:%M} UTC.")
 
 
 def _in_full(row: dict[str, str]) -> None:
@@ -152,23 +152,5 @@ def _in_full(row: dict[str, str]) -> None:
             f"**{escape(row['Objects'] or row['Event'])}**  \n{widgets.band_badge(row['Band'])} {row['Pc']}, {due}"
         )
     status = ":red-badge[reopened]" if row["Status"] == Status.REOPENED else f":gray-badge[{row['Status']}]"
-    lines = [
-        f"{status} {escape(row['What changed'])}",
-        escape(row["Note"]),
-        row["Flags"] and f":gray[{escape(row['Flags'])}]",
-    ]
-    story.markdown("  \n".join(filter(None, lines)))
-
-
-def event_grid(handover: Handover, events: pd.DataFrame, name: str) -> None:
-    # Numbers in place of the report's words, so that they sort as numbers.
-    shown = format_rows(handover, events).assign(Band=widgets.band_cells(events), Pc=events["pc"])
-    shown["Deadline in"] = to_hours(events["deadline"] - handover.period.until)
-    columns = {
-        "Deadline in": widgets.deadline_column(),
-        "Band": widgets.band_column(cells=shown["Band"]),
-        "Pc": pc_column(),
-        **{words: st.column_config.TextColumn(width=200) for words in ("What changed", "Note")},
-    }
-    order = ["Deadline in", "Objects", "Band", "Pc", "Status", "What changed", "Note", "Flags", "Event"]
-    widgets.event_table(shown[order], events["event_id"], name, columns, horizon="latest")
+    flags = row["Flags"] and f":gray[{escape(row['Flags'])}]"
+    story.markdown("  \n".join(filter(None, [f"{status} {escape(row['What changed'])}", escape(row["Note"]), flags])))

@@ -25,6 +25,7 @@ LAUNCH = Launch()
 
 
 def serve(model: str | None, port: int | None, host: str | None) -> None:
+    """Run the Streamlit server until it is stopped."""
     if model is not None:
         LAUNCH.model = find_bundle(model).resolve()
         read_bundle(LAUNCH.model)  # a damaged one is refused here, in the terminal
@@ -37,5 +38,5 @@ def serve(model: str | None, port: int | None, host: str | None) -> None:
     if (sign_in := SignIn.from_environment(os.environ)) is not None:
         options += ["--server.allowedHosts", urlsplit(sign_in.app_url).hostname or "", "--server.headless", "true"]
     elif host is not None:
-        options += [part for name in (host, "localhost") for part in ("--server.allowedHosts", name)]
+        options += ["--server.allowedHosts", host, "--server.allowedHosts", "localhost"]
     cli.main(["run", str(APP_ROOT / "app.py"), *options], prog_name="beacon")

@@ -1,4 +1,8 @@
-"""Leakage results that are not in a bundle: the video example, a user's table, and a rerun on the loaded data."""
+"""The parts of the Split leakage page.
+
+`own_table`, `rerun_control` and the `example_` functions get the results that no bundle stores: the audit of a user's
+table, a rerun on the loaded data, and the video example. The other functions draw any such result.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -24,14 +28,13 @@ from beacon_core.service.context import Context
 from beacon_core.simulation import video
 from beacon_core.ui import background, widgets
 
-# A refusal comes within this time, and so needs no progress bar.
-_QUICK_SECONDS = 0.5
-
 
 @dataclass(frozen=True)
 class Rerun:
+    """The leakage results of the loaded data. `lab` is None if it has too few events."""
+
     lab: Lab | None
-    words: str
+    data_name: str
 
 
 @st.cache_resource(show_spinner=False)
@@ -53,7 +56,10 @@ def describe_example() -> str:
 
 
 def own_table() -> tuple[Audit, str]:
-    """Ask for a table and its columns; stop until it has been audited."""
+    """Ask for a table and its columns, and return its audit and the name of its group column.
+
+    Until then, stop the page.
+    """
     state, job_name = st.session_state, ("audit", background.session_name())
     job = background.find(job_name)
     with st.expander("Table, label and group", expanded=job is None or job.failed):
@@ -68,22 +74,15 @@ def own_table() -> tuple[Audit, str]:
             st.stop()
         name, table = state["audit_table"]
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            label = st.selectbox(
-                "Label: the class to predict", list(table), None, key="audit_label", persist_state="session"
-            )
-            group = st.selectbox(
-                "Group: rows that share it are not independent",
-                list(table),
-                None,
-                key="audit_group",
-                persist_state="session",
-            )
+            pick_column = partial(st.selectbox, options=list(table), index=None, persist_state="session")
+            label = pick_column("Label: the class to predict", key="audit_label")
+            group = pick_column("Group: rows that share it are not independent", key="audit_group")
             is_running = job is not None and job.running
             asked = st.button("Compare the splits", type="primary", disabled=is_running or None in (label, group))
     if asked and label and group:
         state["audited"] = label, group
         work = partial(run_audit, table, label=label, group=group, jobs=-1)
-        background.start(job_name, lambda progress: work(progress=progress)).wait(_QUICK_SECONDS)
+        background.start(job_name, lambda progress: work(progress=progress)).wait(background.REFUSAL_SECONDS)
         st.rerun()
     if job is None:
         st.stop()
@@ -93,7 +92,7 @@ def own_table() -> tuple[Audit, str]:
 
 
 def rerun_control(context: Context, card: Card, results: str) -> Rerun | None:
-    """Draw the button for a rerun, and return its result. That belongs to one choice of results and of data."""
+    """Draw the Rerun button, and return the rerun's result if there is one for this choice of results and of data."""
     job_name = ("leakage rerun", background.session_name(), results, context.store, context.files)
     if (job := background.find(job_name)) is not None:
         st.sidebar.button("Back to stored results", on_click=background.forget, args=(job_name,), disabled=job.running)
@@ -101,11 +100,11 @@ def rerun_control(context: Context, card: Card, results: str) -> Rerun | None:
     if st.sidebar.button("Rerun on loaded data"):
         with st.spinner("Reading the messages"):
             data = context.dataset()
-        question = card.target if card.target in data.targets else data.targets[0]
-        threshold = card.threshold if question is card.target else DEFAULT_THRESHOLD
+        target = card.target if card.target in data.targets else data.targets[0]
+        threshold = card.threshold if target is card.target else DEFAULT_THRESHOLD
 
         def work(progress: Progress) -> Rerun:
-            return Rerun(run_lab(context.labelled(data, question, threshold), jobs=-1, progress=progress), str(data))
+            return Rerun(run_lab(context.labelled(data, target, threshold), jobs=-1, progress=progress), str(data))
 
         background.start(job_name, work)
         st.rerun()
@@ -114,7 +113,7 @@ def rerun_control(context: Context, card: Card, results: str) -> Rerun | None:
 
 @st.fragment
 def slider_section(leakage: Leakage, group: str, row: str) -> None:
-    """`group` and `row` are what to call them, such as event and message."""
+    """Draw the scores as test groups leak into training. `group` and `row` are nouns, such as "event" and "message"."""
     st.markdown(f"**{summaries.headline(leakage, group, row)}**")
     if summaries.finds_a_leak(leakage):
         st.caption(summaries.leak_explanation(group, row))
@@ -126,9 +125,8 @@ def slider_section(leakage: Leakage, group: str, row: str) -> None:
     controls[2].metric("Honest", f"{honest:.2f}")
     controls[3].metric("Gap", f"{reported - honest:+.2f}")
     left, right = st.columns([1, 4])
-    left.image(
-        charts.schematic(schematic_dots(leak)), f"A sketch: one line per {group}, one dot per {row}.", width="stretch"
-    )
+    sketch = charts.schematic(schematic_dots(leak))
+    left.image(sketch, f"A sketch: one line per {group}, one dot per {row}.", width="stretch")
     with right:
         widgets.chart(charts.scores_at(leakage, leak), "Scores against the leak; the honest and the reported result")
     seeds = leakage.definitions["seed"].nunique()
@@ -136,13 +134,12 @@ def slider_section(leakage: Leakage, group: str, row: str) -> None:
 
 
 def plain_comparison(leakage: Leakage, group: str, group_column: str) -> None:
+    """Draw the scores under each way of splitting, beside the scikit-learn code for two of them."""
     st.subheader("The same rows, split in different ways", anchor=False)
     left, right = st.columns([3, 2])
     with left:
         rows = summaries.comparison_table(leakage, group)
-        widgets.table(
-            rows, "row_against_group", file=leakage.comparison(), column_config={"Metric": _name_column("Metric")}
-        )
+        widgets.table(rows, "row_against_group", {"Metric": _name_column("Metric")}, file=leakage.comparison())
         st.caption(summaries.metric_changes_sentence(leakage, group))
         if (leakage.comparison()["split"] == "time").any():
             st.caption("The split by time tests on the latest events.")
@@ -151,14 +148,13 @@ def plain_comparison(leakage: Leakage, group: str, group_column: str) -> None:
         by_group = (
             f"StratifiedGroupKFold({round(1 / TEST_SHARE)}, shuffle=True).split(rows, label, rows[{group_column!r}])"
         )
-        st.code(
-            f"# By row: siblings land on both sides\n{by_row}\n\n# By group: each stays on one side\n{by_group}",
-            wrap_lines=True,
-        )
+        code = f"# By row: siblings land on both sides\n{by_row}\n\n# By group: each stays on one side\n{by_group}"
+        st.code(code, wrap_lines=True)
         widgets.download(leakage.definitions, "split_definitions", "Download each split's definition and seed")
 
 
 def audit_section(audit: Audit, group_column: str) -> None:
+    """Draw the whole audit of a table."""
     widgets.warnings(audit.doubts)
     if audit.learnt_nothing:  # its gap of zero would read as an all-clear
         st.markdown(f"**{summaries.headline(audit, 'group', 'row')}**")
@@ -174,12 +170,12 @@ def audit_section(audit: Audit, group_column: str) -> None:
     with left:
         names = {"same_group": "Next value is a sibling's", "macro_f1_alone": "Macro-F1 alone"}
         rows = audit.features.sort_values("same_group", ascending=False).round(2)
-        widgets.table(rows, "audit_features", column_config=names | {"feature": _name_column("Feature")}, height=290)
+        widgets.table(rows, "audit_features", names | {"feature": _name_column("Feature")}, height=290)
     with right:
         names = {"rows": "Rows", "groups": "Groups", "fewest_test_groups": "Tested, fewest", "most_test_groups": "most"}
-        widgets.table(audit.class_counts, "audit_classes", column_config=names | {"class": _name_column("Class")})
+        widgets.table(audit.class_counts, "audit_classes", names | {"class": _name_column("Class")})
 
 
 def _name_column(label: str) -> Any:
-    """Users' names can be of any length, and must not push the figures out of view."""
+    """Return a column of fixed width, so that a long name cannot push the figures out of view."""
     return st.column_config.TextColumn(label, width=130)

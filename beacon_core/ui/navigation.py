@@ -27,7 +27,10 @@ def page_path(name: str) -> Path:
 
 
 def keep_in_url(name: str, value: str | None) -> None:
-    """For a choice that several pages share. Streamlit resets a bound control when Back leads to another page."""
+    """Set a URL parameter, or remove it if the value is None.
+
+    This is for choices that several pages share. Streamlit's own binding resets a control when Back changes the page.
+    """
     if value is None:
         st.query_params.pop(name, None)
     elif st.query_params.get(name) != value:

@@ -1,6 +1,11 @@
-"""The Policy page's two tabs: the replay of burn policies, and the monthly review."""
+"""The Policy page's two tabs.
 
-from functools import lru_cache
+`replay_section` shows what another burn threshold or commit time would have cost on past events. `review_section` shows
+whether the team decided its reds in time.
+"""
+
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,28 +14,13 @@ from streamlit import column_config as column
 from streamlit.delta_generator import DeltaGenerator
 
 from beacon_core.charts.evidence import burns_against_risk
-from beacon_core.errors import BeaconError
-from beacon_core.formatting import escape, format_count, format_limit
+from beacon_core.formatting import format_count, format_limit
+from beacon_core.policy import replay as policies
 from beacon_core.policy.monthly_review import MonthlyReview
-from beacon_core.policy.replay import (
-    COMMIT_HOURS,
-    THRESHOLDS,
-    Policy,
-    Replay,
-    cost_sentence,
-    interval_sentence,
-    policy_cautions,
-    policy_sentence,
-)
+from beacon_core.policy.replay import COMMIT_HOURS, THRESHOLDS, Policy, Replay
+from beacon_core.service import past_events
 from beacon_core.service.context import Context
-from beacon_core.service.past_events import (
-    PastEvents,
-    count_reds_cleared,
-    monthly_review,
-    present_policy,
-    replay_past,
-    with_present,
-)
+from beacon_core.service.past_events import PastEvents, present_policy, with_present
 from beacon_core.triage.columns import DECISION_COLUMNS
 from beacon_core.triage.queue import event_labels
 from beacon_core.triage.satellites import involving
@@ -40,12 +30,27 @@ from beacon_core.ui.widgets import pc_column
 
 _MAX_LISTED = 200
 
+_POLICY_COLUMNS = {
+    "threshold": pc_column("Threshold", formatter=format_limit),
+    "commit_hours": column.NumberColumn("Commit, h", format="%g"),
+    "burns": "Burns",
+    "burns_a_year": column.NumberColumn("A year", format="%.2f"),
+    "risk_without": pc_column("Risk without"),
+    "risk_left": pc_column("Risk left"),
+    "needless": "Needless",
+    "late": "Late",
+    "reviews_a_day": column.NumberColumn("Reviews a day", format="%.2f"),
+    "dv_m_s": column.NumberColumn("Burns in all, m/s", format="%.2f"),
+}
 
-def draw(context: Context, past: PastEvents, head: DeltaGenerator) -> None:
+
+def replay_section(context: Context, past: PastEvents, head: DeltaGenerator) -> None:
+    """Draw the replay, with a picker for one satellite in the title row `head`."""
     settings = context.settings
     deadlines = {present_policy(settings, each.number).commit_hours for each in settings.fleet}
+    commit_hours = with_present([*COMMIT_HOURS, *deadlines], settings.deadline_hours)
     with st.spinner("Replaying"):
-        whole = replay_past(past, settings.bands, with_present([*COMMIT_HOURS, *deadlines], settings.deadline_hours))
+        whole = past_events.replay_past(past, settings.bands, commit_hours)
     if whole.events.empty:
         st.info("No event is over yet. Import your archive on the Data page, or come back when some have passed TCA.")
         return
@@ -71,137 +76,20 @@ def draw(context: Context, past: PastEvents, head: DeltaGenerator) -> None:
     replay = _of_satellite(whole, satellite)
     _chosen_policy(replay, present, context)
     with st.expander("Every policy"):
-        grid = _grid(replay, present)
-        widgets.table(grid[list(_GRID_COLUMNS)], "policies", file=grid, column_config=_GRID_COLUMNS, row_height=31)
-
-
-@st.fragment
-def _chosen_policy(replay: Replay, present: Policy, context: Context) -> None:
-    """A fragment, so that the sliders redraw nothing else."""
-    widgets.rerun_for_click()
-    widgets.show_announcements()
-    answer, grid, team = st.container(), _grid(replay, present), present_policy(context.settings)
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        thresholds = with_present(THRESHOLDS, present.threshold)
-        chosen = Policy(
-            st.select_slider(
-                "Burn from a Pc of", thresholds, present.threshold, format_limit, key="threshold", bind="query-params"
-            ),
-            st.select_slider(
-                "Commit, hours before TCA",
-                list(replay.at),
-                present.commit_hours,
-                "{:g}".format,
-                key="commit_hours",
-                bind="query-params",
-            ),
-        )
-        if context.is_preview:
-            add_button()
-        else:
-            st.button(
-                f"Apply for {context.owner}",
-                on_click=_apply,
-                args=(context, chosen),
-                disabled=chosen == team or present != team or not access.may_change(),
-                help="It sets the red limit and the deadline in Settings. A satellite that has its own keeps those.",
-            )
-    figures = replay.figures(chosen)
-    answer.markdown(f"**{policy_sentence(figures)}**")
-    cautions = policy_cautions(replay, figures)
-    if present == team and any(
-        present_policy(context.settings, each.number) != team for each in context.settings.fleet
-    ):
-        cautions.append("Some satellites have limits of their own. Choose one to replay it under those.")
-    if not context.is_preview and (calmed := count_reds_cleared(context, chosen.threshold)):
-        cautions.append(f"Applying this would take {format_count(calmed, 'open event')} out of red.")
-    answer.caption(interval_sentence(figures))
-    if cautions:
-        answer.markdown(f":orange-badge[Caution] :small[{' '.join(cautions)}]")
-    widgets.chart(burns_against_risk(grid, present, chosen), "Burns against the risk left, for each commit time")
-    st.caption(cost_sentence(figures))
-
-    results, then = replay.results(chosen), replay.at[chosen.commit_hours]
-    fate = np.select([results.late, results.needless, results.stale], ["late", "needless", "too old to act on"], "")
-    events = replay.events.assign(fate=fate, pc_then=10 ** then["governing_risk"])[fate != ""]
-    if len(events):
-        st.subheader("The late and the needless", anchor=False)
-        _wrong_events(events.sort_values(["fate", "final_risk"], ascending=[True, False]))
-
-
-def _wrong_events(events: pd.DataFrame) -> None:
-    rows = pd.DataFrame(
-        {
-            "fate": events["fate"],
-            "objects": event_labels(events),
-            "tca": events["tca"],
-            "pc_then": events["pc_then"],
-            "final_pc": 10 ** events["final_risk"],
-            "event_id": events["event_id"],
-        }
-    )
-    columns = {
-        "fate": "Was",
-        "objects": "Objects",
-        "tca": widgets.time_column("TCA"),
-        "pc_then": pc_column("Pc at commit"),
-        "final_pc": pc_column("Last Pc"),
-        "event_id": "Event",
-    }
-    widgets.event_table(rows[:_MAX_LISTED], rows["event_id"], "late and needless events", columns)
-    widgets.download(rows, "late_and_needless", f"Download all {len(rows):,}")
-
-
-def _apply(context: Context, policy: Policy) -> None:
-    try:
-        context.change_settings(vars(context.settings), red_pc=policy.threshold, deadline_hours=policy.commit_hours)
-    except (BeaconError, OSError) as error:
-        widgets.announce(escape(error))
-    else:
-        deadline = f"the deadline is {format_count(policy.commit_hours, 'hour')} before TCA"
-        widgets.announce(f"For {context.owner}, red now starts at {format_limit(policy.threshold)}, and {deadline}.")
-    st.session_state["redraw_page"] = True
-
-
-@lru_cache(maxsize=2)
-def _satellite_numbers(replay: Replay) -> dict[str | None, str]:
-    named = replay.events[replay.events["satellite"] != ""]
-    return named.groupby("satellite")["t_id"].first().to_dict()
-
-
-@lru_cache(maxsize=8)
-def _of_satellite(replay: Replay, satellite: str | None) -> Replay:
-    return replay.where(involving(replay.events, [satellite])) if satellite else replay
-
-
-@lru_cache(maxsize=8)
-def _grid(replay: Replay, present: Policy) -> pd.DataFrame:
-    return replay.table(with_present(THRESHOLDS, present.threshold))
-
-
-_GRID_COLUMNS = {
-    "threshold": pc_column("Threshold", words=format_limit),
-    "commit_hours": column.NumberColumn("Commit, h", format="%g"),
-    "burns": "Burns",
-    "burns_a_year": column.NumberColumn("A year", format="%.2f"),
-    "risk_without": pc_column("Risk without"),
-    "risk_left": pc_column("Risk left"),
-    "needless": "Needless",
-    "late": "Late",
-    "reviews_a_day": column.NumberColumn("Reviews a day", format="%.2f"),
-    "dv_m_s": column.NumberColumn("Burns in all, m/s", format="%.2f"),
-}
+        grid = _policy_table(replay, present)
+        widgets.table(grid[list(_POLICY_COLUMNS)], "policies", _POLICY_COLUMNS, file=grid, compact=True)
 
 
 def review_section(context: Context, past: PastEvents) -> None:
-    whole, decisions = monthly_review(context, past), context.store.decisions.whole_log()
+    """Draw the monthly review: the reds that were decided in time, and the dismissed events that later turned red."""
+    whole, decisions = past_events.monthly_review(context, past), context.store.decisions.whole_log()
     with st.container(horizontal=True, vertical_alignment="center"):
+        months = whole.months()
         month = st.selectbox(
-            "Month of TCA", whole.months(), None, key="month", placeholder="All", width=160, bind="query-params"
+            "Month of TCA", months, None, key="month", placeholder="All", width=160, bind="query-params"
         )
-        widgets.download(
-            decisions, "decisions", f"Download all {format_count(len(decisions), 'decision')}", DECISION_COLUMNS
-        )
+        label = f"Download all {format_count(len(decisions), 'decision')}"
+        widgets.download(decisions, "decisions", label, DECISION_COLUMNS)
 
     review = whole.of_month(month)
     st.markdown(f"**{_review_sentence(review)}**")
@@ -227,25 +115,102 @@ def review_section(context: Context, past: PastEvents) -> None:
             "event_id": "Event",
         }
         shown = review.dismissed[list(columns)]
-        widgets.table(shown, "dismissed_and_later_red", file=review.dismissed, column_config=columns, row_height=31)
+        widgets.table(shown, "dismissed_and_later_red", columns, file=review.dismissed, compact=True)
+
+
+@st.fragment
+def _chosen_policy(replay: Replay, present: Policy, context: Context) -> None:
+    """Draw the sliders and the results of their policy. It is a fragment, so that they redraw nothing else."""
+    widgets.rerun_for_click()
+    widgets.show_announcements()
+    answer = st.container()
+    grid, team = _policy_table(replay, present), present_policy(context.settings)
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        thresholds = with_present(THRESHOLDS, present.threshold)
+        slider: Any = partial(st.select_slider, bind="query-params")
+        threshold = slider("Burn from a Pc of", thresholds, present.threshold, format_limit, "threshold")
+        hours = slider("Commit, hours before TCA", list(replay.at), present.commit_hours, "{:g}".format, "commit_hours")
+        chosen = Policy(threshold, hours)
+        if context.is_preview:
+            add_button()
+        else:
+            st.button(
+                f"Apply for {context.owner}",
+                on_click=_apply,
+                args=(context, chosen),
+                disabled=chosen == team or present != team or not access.may_change(),
+                help="It sets the red limit and the deadline in Settings. A satellite that has its own keeps those.",
+            )
+    figures = replay.figures(chosen)
+    answer.markdown(f"**{policies.policy_sentence(figures)}**")
+    cautions = policies.policy_cautions(replay, figures)
+    has_own_limits = any(present_policy(context.settings, each.number) != team for each in context.settings.fleet)
+    if present == team and has_own_limits:
+        cautions.append("Some satellites have limits of their own. Choose one to replay it under those.")
+    if not context.is_preview and (cleared := past_events.count_reds_cleared(context, chosen.threshold)):
+        cautions.append(f"Applying this would take {format_count(cleared, 'open event')} out of red.")
+    answer.caption(policies.interval_sentence(figures))
+    if cautions:
+        answer.markdown(f":orange-badge[Caution] :small[{' '.join(cautions)}]")
+    widgets.chart(burns_against_risk(grid, present, chosen), "Burns against the risk left, for each commit time")
+    st.caption(policies.cost_sentence(figures))
+
+    results, then = replay.results(chosen), replay.at[chosen.commit_hours]
+    fate = np.select([results.late, results.needless, results.stale], ["late", "needless", "too old to act on"], "")
+    events = replay.events.assign(fate=fate, pc_then=10 ** then["governing_risk"])[fate != ""]
+    if len(events):
+        st.subheader("The late and the needless", anchor=False)
+        _late_and_needless(events.sort_values(["fate", "final_risk"], ascending=[True, False]))
+
+
+def _late_and_needless(events: pd.DataFrame) -> None:
+    columns = {
+        "fate": "Was",
+        "objects": "Objects",
+        "tca": widgets.time_column("TCA"),
+        "pc_then": pc_column("Pc at commit"),
+        "final_pc": pc_column("Last Pc"),
+        "event_id": "Event",
+    }
+    rows = events.assign(objects=event_labels(events), final_pc=10 ** events["final_risk"])[list(columns)]
+    widgets.event_table(rows[:_MAX_LISTED], rows["event_id"], "late and needless events", columns)
+    widgets.download(rows, "late_and_needless", f"Download all {len(rows):,}")
+
+
+def _apply(context: Context, policy: Policy) -> None:
+    deadline = f"the deadline is {format_count(policy.commit_hours, 'hour')} before TCA"
+    confirmation = f"For {context.owner}, red now starts at {format_limit(policy.threshold)}, and {deadline}."
+    widgets.save_settings(context, confirmation, red_pc=policy.threshold, deadline_hours=policy.commit_hours)
+    st.session_state["redraw_page"] = True
+
+
+@lru_cache(maxsize=2)
+def _satellite_numbers(replay: Replay) -> dict[str | None, str]:
+    """Return each satellite's catalogue number, by its name."""
+    named = replay.events[replay.events["satellite"] != ""]
+    return named.groupby("satellite")["t_id"].first().to_dict()
+
+
+@lru_cache(maxsize=8)
+def _of_satellite(replay: Replay, satellite: str | None) -> Replay:
+    return replay.where(involving(replay.events, [satellite])) if satellite else replay
+
+
+@lru_cache(maxsize=8)
+def _policy_table(replay: Replay, present: Policy) -> pd.DataFrame:
+    return replay.table(with_present(THRESHOLDS, present.threshold))
 
 
 def _review_sentence(review: MonthlyReview) -> str:
     reds, due, in_time = len(review.reds), int(review.reds["due"].sum()), int(review.reds["in_time"].sum())
-    promptly = (
-        f" Of the {due:,} that fell due, {in_time:,} ({in_time / due:.0%}) had a decision in time." if due else ""
-    )
-    return f"Red at some point: {format_count(reds, 'event')}.{promptly} Dismissed and later red: {len(review.dismissed):,}."
+    text = f"Red at some point: {format_count(reds, 'event')}."
+    if due:
+        text += f" Of the {due:,} that fell due, {in_time:,} ({in_time / due:.0%}) had a decision in time."
+    return f"{text} Dismissed and later red: {len(review.dismissed):,}."
 
 
 def _reds_table(rows: pd.DataFrame, by: str) -> None:
     shown = rows.assign(share=100 * rows["in_time"] / rows["due"].where(rows["due"] > 0))
     columns = {by: by.capitalize(), "reds": "Reds", "due": "Due", "in_time": "In time"}
-    widgets.table(
-        shown.replace({by: {"": "not known"}}),
-        f"reds_by_{by}",
-        file=rows,
-        column_config=columns | {"share": column.NumberColumn("Share in time", format="%.0f%%")},
-        row_height=31,
-        height=min(38 + 31 * max(len(rows), 1), 350),
-    )
+    share = {"share": column.NumberColumn("Share in time", format="%.0f%%")}
+    widgets.table(shown.replace({by: {"": "not known"}}), f"reds_by_{by}", columns | share, file=rows, max_height=350)

@@ -1,4 +1,4 @@
-"""What sign-in needs around Streamlit's server: files for the signed-in only, and a link that survives signing in."""
+"""The middleware for sign-in. It refuses files to those not signed in, and leads back to the page after signing in."""
 
 import os
 from html import escape
@@ -25,7 +25,7 @@ _NO_ANSWER = """<!doctype html><html lang="en"><meta name="color-scheme" content
 
 
 def server_options() -> dict[str, Any]:
-    """For `st.App`. There are none without sign-in."""
+    """Return the options for `st.App`, which are empty if sign-in is off."""
     sign_in = SignIn.from_environment(os.environ)
     if sign_in is None:
         return {}

@@ -1,4 +1,4 @@
-"""This session's context and queue, the line that says what they show, and keeping the page up to date."""
+"""Open this session's context and queue, say which data they show, and redraw the page when that data changes."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -36,6 +36,7 @@ def open_source(context: Context, open_at: pd.Timestamp | None = None) -> Messag
 
 
 def clocked_context() -> Context:
+    """Return the context of the data on show, at the time that the sidebar's clock is set to."""
     return open_context(read_clock())
 
 
@@ -58,7 +59,10 @@ def session_queue(
 
 
 def horizon_choice(queue: Queue) -> str:
-    """A finished table opens at 2 days, so as not to show the answer."""
+    """Draw the horizon's picker, and return the choice.
+
+    A table of finished events starts at 2 days before TCA, since its latest messages would give away the outcomes.
+    """
     state, default = st.session_state, "2" if queue.source.finished else "latest"
     if "horizon" not in state:
         linked = st.query_params.get("horizon")
@@ -90,10 +94,9 @@ def source_line(queue: Queue) -> None:
         model = "no usable model"
     if not queue.context.is_demo:
         subject = "A preview of" if queue.context.is_preview else "Showing"
-        st.caption(f"{subject} {escape(queue.source)}{when}; {model}.{_last_arrival(queue)}")
+        st.caption(f"{subject} {escape(queue.source)}{when}; {model}.{_describe_last_arrival(queue)}")
         return
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
-        st.markdown(f":orange-badge[Simulated] :small[The demo{when}; {model}.]", width="content")
+    with widgets.text_row(f":orange-badge[Simulated] :small[The demo{when}; {model}.]", gap="xsmall", wrap=False):
         widgets.link("data", ":small[Load your own]")
 
 
@@ -104,7 +107,7 @@ def titled(title: str) -> DeltaGenerator:
     return row
 
 
-def _last_arrival(queue: Queue) -> str:
+def _describe_last_arrival(queue: Queue) -> str:
     arrived = queue.context.store.last_arrived()
     if arrived is None:
         return ""
@@ -118,7 +121,7 @@ def is_fragment_run() -> bool:
 
 
 def redraw_if_outdated() -> None:
-    """Call it in a fragment. It redraws the page if an import or a decision has landed, or a countdown is old."""
+    """From inside a fragment, rerun the page if the workspace has changed, or a live countdown is a minute old."""
     if not is_fragment_run():  # or a steady feed would keep a page from ever finishing
         return
     revisions, live_at = st.session_state["drawn"]

@@ -1,7 +1,11 @@
-"""The queue's clock: now, unless the user sets it back."""
+"""The sidebar's two controls: the clock, and the base rate that each model assumes.
+
+Both apply only to this session, and are kept in the URL. A page needs their values before it can draw them, so
+`read_clock` and `with_session_rates` read the values, and the `_control` functions draw the widgets.
+"""
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import pandas as pd
 import streamlit as st
@@ -13,43 +17,9 @@ from beacon_core.service.clock import Clock
 from beacon_core.service.context import Context
 from beacon_core.triage.settings import BASE_RATE_FIELDS, Settings
 from beacon_core.ui.navigation import keep_in_url
+from beacon_core.ui.widgets import EARLIEST, LATEST, time_field
 
 _STEP = timedelta(hours=8)
-EARLIEST, LATEST = datetime(1957, 1, 1), datetime(2200, 1, 1)
-
-
-def read_clock() -> Clock:
-    """The clock's value, which is needed before its control can be drawn."""
-    if "clock" not in st.session_state:
-        linked = pd.to_datetime(st.query_params.get("clock"), errors="coerce", utc=True, format="ISO8601")
-        known = pd.notna(linked) and EARLIEST.year <= linked.year < LATEST.year
-        st.session_state["clock"] = linked.tz_localize(None).to_pydatetime() if known else None
-    chosen = st.session_state["clock"]
-    return Clock(None if chosen is None else pd.Timestamp(chosen, tz="UTC"))
-
-
-def set_clock(moment: pd.Timestamp | None) -> None:
-    st.session_state["clock"] = None if moment is None else moment.ceil("min").tz_localize(None).to_pydatetime()
-
-
-def clock_control(context: Context) -> None:
-    now = context.now()
-    with st.sidebar:
-        chosen = st.datetime_input(
-            "Clock (UTC)", None, EARLIEST, LATEST, key="clock", format="YYYY-MM-DD", persist_state="session"
-        )
-        keep_in_url("clock", None if chosen is None else chosen.isoformat(timespec="minutes"))
-        with st.container(horizontal=True, gap="xsmall"):
-            st.button("-8 h", on_click=set_clock, args=(now - _STEP,), size="small")
-            st.button("+8 h", on_click=set_clock, args=(now + _STEP,), size="small")
-            st.button(
-                "Reset" if context.is_demo else "Now",
-                on_click=set_clock,
-                args=(None,),
-                disabled=context.clock.set_to is None,
-                size="small",
-            )
-
 
 LOWEST_PERCENT, HIGHEST_PERCENT = 100 * LOWEST_RATE, 100 * HIGHEST_RATE
 BASE_RATE_HELP = {
@@ -61,7 +31,35 @@ BASE_RATE_HELP = {
 }
 
 
+def read_clock() -> Clock:
+    """Return the session's clock. On the first run it is set from the URL."""
+    if "clock" not in st.session_state:
+        linked = pd.to_datetime(st.query_params.get("clock"), errors="coerce", utc=True, format="ISO8601")
+        known = pd.notna(linked) and EARLIEST.year <= linked.year < LATEST.year
+        st.session_state["clock"] = linked.tz_localize(None).to_pydatetime() if known else None
+    chosen = st.session_state["clock"]
+    return Clock(None if chosen is None else pd.Timestamp(chosen, tz="UTC"))
+
+
+def set_clock(moment: pd.Timestamp | None) -> None:
+    """Set the session's clock to that time, rounded up to the minute. None returns it to the present."""
+    st.session_state["clock"] = None if moment is None else moment.ceil("min").tz_localize(None).to_pydatetime()
+
+
+def clock_control(context: Context) -> None:
+    now, is_set = context.now(), context.clock.set_to is not None
+    with st.sidebar:
+        chosen = time_field("Clock (UTC)", "clock", persist_state="session")
+        keep_in_url("clock", None if chosen is None else f"{chosen:%Y-%m-%dT%H:%M}")
+        with st.container(horizontal=True, gap="xsmall"):
+            st.button("-8 h", on_click=set_clock, args=(now - _STEP,), size="small")
+            st.button("+8 h", on_click=set_clock, args=(now + _STEP,), size="small")
+            label = "Reset" if context.is_demo else "Now"
+            st.button(label, on_click=set_clock, args=(None,), disabled=not is_set, size="small")
+
+
 def with_session_rates(settings: Settings) -> Settings:
+    """Return the settings with any base rates that were typed in the sidebar or given in the URL."""
     for target, key in BASE_RATE_FIELDS.items():
         if key not in st.session_state:
             linked = pd.to_numeric(st.query_params.get(key, ""), errors="coerce")
@@ -72,6 +70,7 @@ def with_session_rates(settings: Settings) -> Settings:
 
 
 def base_rate_control(settings: Settings, cards: Iterable[Card]) -> None:
+    """Draw a field for each model's base rate, in percent. An empty one leaves the rate in the settings."""
     box = st.sidebar.expander("Base rate")
     for card in cards:
         percent = box.number_input(

@@ -17,7 +17,7 @@ _VIEW_KEYS = ("clock", "horizon", "satellite", "search", "status", "event", "sin
 
 
 class DataChoice(StrEnum):
-    """The values appear in links."""
+    """The data that a session can show. The values appear in URLs."""
 
     FILES = "Files"
     WORKSPACE = "Workspace"
@@ -25,12 +25,12 @@ class DataChoice(StrEnum):
 
 
 def available_choices() -> list[DataChoice]:
-    return [choice for choice in DataChoice if choice is not DataChoice.FILES or open_files() is not None]
+    return [choice for choice in DataChoice if choice is not DataChoice.FILES or _open_files() is not None]
 
 
 def current_choice() -> DataChoice:
-    """Return the session's choice. By default that is any open files, else the workspace, or the demo if it is empty."""
-    if open_files() is not None:
+    """Return the session's choice. The default is any open files, else the workspace, or the demo if that is empty."""
+    if _open_files() is not None:
         default = DataChoice.FILES
     else:
         default = DataChoice.WORKSPACE if team_store().has_messages() else DataChoice.DEMO
@@ -42,7 +42,7 @@ def current_choice() -> DataChoice:
 
 def shown_context(clock: Clock | None = None) -> Context:
     """Return the context of the data on show, with its stored settings."""
-    choice, files = current_choice(), open_files()
+    choice, files = current_choice(), _open_files()
     if choice is DataChoice.DEMO:
         return access.for_visitor(open_demo(clock))
     team = access.team_context(clock)
@@ -52,15 +52,11 @@ def shown_context(clock: Clock | None = None) -> Context:
 
 
 def switch_to(choice: DataChoice) -> None:
+    """Show other data, and clear the clock, filters and other choices that were made on the former data."""
     st.session_state["data_kind"] = choice
     for key in _VIEW_KEYS:
         st.session_state.pop(key, None)
     st.query_params.from_dict({})
-
-
-def open_files() -> LoadedFiles | None:
-    """Return the session's uploads, or else the files that `beacon app` was given."""
-    return st.session_state.get("uploaded", LAUNCH.loaded)
 
 
 def show_uploads(files: LoadedFiles | None) -> None:
@@ -70,3 +66,8 @@ def show_uploads(files: LoadedFiles | None) -> None:
     else:
         st.session_state["uploaded"] = files
         switch_to(DataChoice.FILES)
+
+
+def _open_files() -> LoadedFiles | None:
+    """Return the session's uploads, or else the files that `beacon app` was given."""
+    return st.session_state.get("uploaded", LAUNCH.loaded)

@@ -1,4 +1,4 @@
-"""The parts of the Track record page: the grade and the remedies."""
+"""The parts of the Track record page: the verdict, the remedies, and the figures by month."""
 
 import streamlit as st
 
@@ -24,7 +24,7 @@ def months_section(record: TrackRecord) -> None:
         widgets.chart(charts.expected_against_seen(months, record.model.target), "Expected against seen, by month")
     with right:
         widgets.chart(charts.gain_by_month(months, list(record.comparisons)), "The queue's gain in PR-AUC, by month")
-    widgets.table(wording.formatted_month_table(record), "track_record", file=months, row_height=31)
+    widgets.table(wording.formatted_month_table(record), "track_record", file=months, compact=True)
     st.caption(wording.basis_sentence(record))
 
 

@@ -16,8 +16,6 @@ from beacon_core.service.training import Candidate, TrainingOptions, compare, tr
 from beacon_core.ui import access, background, models, widgets
 
 _JOB = "training"
-# A refusal comes within this time, and so needs no progress bar.
-_QUICK_SECONDS = 0.5
 
 
 def training_form(context: Context, source: MessageSource, present: Model) -> None:
@@ -44,7 +42,7 @@ def training_form(context: Context, source: MessageSource, present: Model) -> No
 
     if asked:
         access.require_analyst()
-        background.start(_JOB, work).wait(_QUICK_SECONDS)
+        background.start(_JOB, work).wait(background.REFUSAL_SECONDS)
         st.rerun()
 
 
@@ -75,7 +73,7 @@ def _comparison(candidate: Candidate, context: Context) -> None:
     )
     present, new = compare(candidate, context.settings)
     st.markdown(f"**{wording.candidate_sentence(present, new)}**")
-    widgets.table(wording.side_by_side(present, new), "present_and_new_model", row_height=31)
+    widgets.table(wording.side_by_side(present, new), "present_and_new_model", compact=True)
     events = "a random quarter of the events" if candidate.cut is None else f"events from {candidate.cut:%Y-%m-%d} on"
     notes = [f"Both are tested {describe_horizon(new.horizon)}, on {events}. The new model has not seen these."]
     if present.rows["in_training"].any():

@@ -1,17 +1,24 @@
-"""Small pieces that several pages draw."""
+"""The Streamlit elements that several pages share: titles, inputs, charts, tables, table columns and downloads.
 
-from collections.abc import Callable, Iterable
+A button's callback cannot change page, and in a fragment it cannot draw. So it leaves a request in the session state,
+which `follow_click`, `rerun_for_click` or `show_announcements` carries out.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from beacon_core.errors import BeaconError
 from beacon_core.formatting import escape, format_chance, format_pc
 from beacon_core.model.model_set import Models
 from beacon_core.reports.files import to_csv, with_links
 from beacon_core.service.access import Role
+from beacon_core.service.context import Context
 from beacon_core.triage.flags import BAND_MARKS, band_marks
 from beacon_core.ui.access import visitor
 from beacon_core.ui.navigation import go_to, page_path
@@ -21,6 +28,53 @@ _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown":
 _CELL_COLOURS = ["#d92d20", "#fbe38e", "#bfe8d2", "#d5dae0"]
 _MARK_COLOURS = ["#d5dae0", "#f7b267"]
 _MEDIA_TYPES = {"csv": "text/csv", "html": "text/html", "json": "application/json"}
+_HEADER_PX, _COMPACT_ROW_PX = 38, 31
+EARLIEST, LATEST = datetime(1957, 1, 1), datetime(2200, 1, 1)
+
+# A Styler shows a number as text that still sorts as a number. It is slow, so it is limited to the first few columns.
+_MAX_FORMATTED_COLUMNS = 5
+pd.set_option("styler.render.max_columns", _MAX_FORMATTED_COLUMNS)
+pd.set_option("styler.render.max_elements", 10**9)
+
+
+class _FormattedColumn(dict):
+    """The configuration of a column of numbers, together with the function that formats them."""
+
+    def __init__(self, formatter: Callable[[float], str], label: str, **options: Any) -> None:
+        super().__init__(st.column_config.NumberColumn(label, **options))
+        self.formatter = formatter
+
+
+def title_row(title: str) -> DeltaGenerator:
+    """Draw a page's title, and return its row, in which controls go to the right."""
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    row.title(title, anchor=False)
+    return row
+
+
+def text_row(text: str, **options: Any) -> DeltaGenerator:
+    """Draw a line of Markdown, and return its row, in which a button or a link can follow."""
+    row = st.container(horizontal=True, vertical_alignment="center", **options)
+    row.markdown(text, width="content")
+    return row
+
+
+def switch(label: str, choices: Sequence[str], default: str, key: str, **options: Any) -> str:
+    """Draw a row of buttons with a hidden label, and return the chosen one. The choice is kept in the URL."""
+    options |= {"required": True, "label_visibility": "collapsed", "bind": "query-params"}
+    return st.segmented_control(label, choices, default=default, key=key, **options) or default
+
+
+def text_field(label: str, key: str, max_chars: int, **options: Any) -> None:
+    """Draw a text field that has its label as the placeholder. Its text survives a change of page."""
+    options |= {"placeholder": label, "label_visibility": "collapsed", "persist_state": "session"}
+    st.text_input(label, key=key, max_chars=max_chars, **options)
+
+
+def time_field(label: str, key: str, **options: Any) -> pd.Timestamp | None:
+    """Draw a field for a date and time, and return its value in UTC, or None if it is empty."""
+    chosen = st.datetime_input(label, None, EARLIEST, LATEST, key=key, format="YYYY-MM-DD", **options)
+    return None if chosen is None else pd.Timestamp(chosen, tz="UTC")
 
 
 def chart(figure: go.Figure, about: str, on_click: Callable[[float, float], None] | None = None) -> None:
@@ -39,60 +93,52 @@ def contact(text: str) -> None:
     st.html(f'<div style="font-size: 0.875rem; overflow-wrap: anywhere">{with_links(text)}</div>')
 
 
-def table(rows: pd.DataFrame, name: str, *, file: pd.DataFrame | None = None, **options: Any) -> None:
-    """A table with its download. `file` is what downloads, where that differs from what is shown."""
-    grid(rows, alt=name.replace("_", " "), **options)
+def table(
+    rows: pd.DataFrame, name: str, columns: dict | None = None, *, file: pd.DataFrame | None = None, **options: Any
+) -> None:
+    """Draw a `grid` with a download button. `file` is the table to download, if it differs from the one shown."""
+    grid(rows, columns, alt=name.replace("_", " "), **options)
     download(rows if file is None else file, name)
 
 
 def event_table(rows: pd.DataFrame, ids: pd.Series, name: str, columns: dict[str, Any], **on_open: str) -> None:
-    """Each row has a button that opens its event. `on_open` are choices that go with it."""
+    """Draw a table with an Open button on each row. `on_open` is put in the session state when one is clicked."""
 
     def open_event() -> None:
         st.session_state.update(on_open, open_event=ids.iloc[st.session_state[f"open {name}"]["row"]])
 
     opener = st.column_config.ButtonColumn("", width=58, type="tertiary", on_click=open_event, key=f"open {name}")
-    grid(
-        rows.assign(open="Open")[["open", *rows]],
-        column_config={"open": opener} | columns,
-        row_height=31,
-        height=min(38 + 31 * len(rows), 500),
-        alt=name.capitalize(),
-    )
+    shown = rows.assign(open="Open")[["open", *rows]]
+    grid(shown, {"open": opener} | columns, max_height=500, alt=name.capitalize())
 
 
 def download(rows: pd.DataFrame, name: str, label: str = "Download CSV", columns: list[str] | None = None) -> None:
+    """Draw a button that downloads the rows, or only these `columns` of them, as `name`.csv."""
     download_button(lambda: to_csv(rows[columns or list(rows)]), name, label)
-
-
-def guarded(content: Callable[[], bytes]) -> Callable[[], bytes]:
-    """A download is made when it is clicked, which may be after its page's user has signed out."""
-    who = visitor()
-
-    def checked() -> bytes:
-        who.require(Role.VIEWER)
-        return content()
-
-    return checked
 
 
 def download_button(
     content: Callable[[], bytes], name: str, label: str = "Download CSV", kind: str = "csv", *, quiet: bool = True
 ) -> None:
+    """Draw a button that downloads `name`.`kind`. `content` is only called when it is clicked."""
+    who = visitor()
+
+    def checked_content() -> bytes:
+        who.require(Role.VIEWER)  # they may have signed out since the page was drawn
+        return content()
+
+    key = f"download {name}" if kind == "csv" else f"download {name}.{kind}"
+    style: dict[str, Any] = {"type": "tertiary" if quiet else "secondary", "icon": ":material/download:"}
     st.download_button(
-        label,
-        guarded(content),
-        f"{name}.{kind}",
-        _MEDIA_TYPES[kind],
-        key=f"download {name}" + ("" if kind == "csv" else f".{kind}"),
-        on_click="ignore",
-        type="tertiary" if quiet else "secondary",
-        icon=":material/download:",
+        label, checked_content, f"{name}.{kind}", _MEDIA_TYPES[kind], key=key, on_click="ignore", **style
     )
 
 
 def warnings(texts: list[str]) -> None:
-    """All in one box. Its place is kept while there are none, so that nothing below loses what is being typed."""
+    """Draw all the warnings in one box.
+
+    Its place is kept when there are none. Otherwise a new warning would move the fields below, and wipe their text.
+    """
     slot = st.empty()
     if texts:
         slot.warning("\n".join(f"{'- ' if len(texts) > 1 else ''}{escape(text)}" for text in texts))
@@ -103,20 +149,22 @@ def link(page: str, label: str) -> None:
 
 
 def band_badge(band: str) -> str:
+    """Return the Markdown for a badge in the band's colour."""
     return f":{_BADGE_COLOURS[band]}-badge[{band}]"
 
 
 def band_cells(events: pd.DataFrame) -> list[list[str]]:
-    return [[band, *band_marks(raised)] for band, raised in zip(events["band"], events["flag_bits"], strict=True)]
+    """Return each event's cell for `band_column`: a list of its band and any marks that qualify it."""
+    return [[band, *band_marks(bits)] for band, bits in zip(events["band"], events["flag_bits"], strict=True)]
 
 
 def chance_of_cells(events: pd.DataFrame, models: Models) -> pd.Series:
-    """What each chance is of, for a table with two models."""
+    """Return a few words on what each event's chance is of, for a table that mixes two models."""
     return models.describe_briefly(events).where(events["probability"].notna())
 
 
 def band_column(label: str = "Band", cells: Iterable[list[str]] = ()) -> Any:
-    """For a column of lists, as `band_cells` makes them."""
+    """Return the configuration of a column of `band_cells`, wide enough for the longest of `cells`."""
     options, colours = [*_BADGE_COLOURS, *BAND_MARKS.values()], [*_CELL_COLOURS, *_MARK_COLOURS]
     width = 76 + 56 * (max(map(len, cells), default=1) - 1)
     return st.column_config.MultiselectColumn(label, options=options, color=colours, width=width)
@@ -136,7 +184,7 @@ def miss_column(label: str = "Miss, m") -> Any:
 
 
 def toggle_value(key: str) -> bool:
-    """A bound switch's value before the switch is drawn."""
+    """Return the value of a toggle that is bound to the URL, before the toggle has been drawn."""
     return st.session_state.get(key, st.query_params.get(key) == "true")
 
 
@@ -148,13 +196,13 @@ def follow_click() -> None:
 
 
 def rerun_for_click() -> None:
-    """Call it in a fragment. It runs the whole page after a click that opens an event, or changes more."""
+    """From inside a fragment, rerun the whole page if a click opened an event or asked for a redraw."""
     if "open_event" in st.session_state or st.session_state.pop("redraw_page", False):
         st.rerun()
 
 
 def showing_errors(action: Callable[..., object]) -> Callable[..., None]:
-    """Return a button's callback that shows its refusal at the top of the page."""
+    """Wrap an action as a button's callback, which shows any expected error at the top of the page."""
 
     def callback(*arguments: object) -> None:
         try:
@@ -166,8 +214,18 @@ def showing_errors(action: Callable[..., object]) -> Callable[..., None]:
 
 
 def announce(text: str) -> None:
-    """Keep a callback's news for `show_announcements`. In a fragment, a callback may draw nothing itself."""
+    """Queue a toast for `show_announcements`. A callback in a fragment may not draw one itself."""
     st.session_state.setdefault("announcements", []).append(text)
+
+
+def save_settings(context: Context, confirmation: str, **changes: Any) -> None:
+    """Change the workspace's settings from a callback, and announce the confirmation or the error."""
+    try:
+        context.change_settings(vars(context.settings), **changes)
+    except (BeaconError, OSError) as error:
+        announce(escape(error))
+    else:
+        announce(confirmation)
 
 
 def show_announcements() -> None:
@@ -175,40 +233,37 @@ def show_announcements() -> None:
         st.toast(text)
 
 
-# A Styler gives a number its words and keeps it sorting as a number. It is slow, so it formats only the first columns.
-_MAX_FORMATTED_COLUMNS = 5
-pd.set_option("styler.render.max_columns", _MAX_FORMATTED_COLUMNS)
-pd.set_option("styler.render.max_elements", 10**9)
-
-
-class _FormattedColumn(dict):
-    """The configuration of a column of numbers, with the function that writes one."""
-
-    def __init__(self, words: Callable[[float], str], label: str, **options: Any) -> None:
-        super().__init__(st.column_config.NumberColumn(label, **options))
-        self.words = words
-
-
-def pc_column(label: str = "Pc", width: int | None = None, words: Callable[[float], str] = format_pc) -> Any:
-    return _FormattedColumn(words, label, width=width)
+def pc_column(label: str = "Pc", width: int | None = None, formatter: Callable[[float], str] = format_pc) -> Any:
+    return _FormattedColumn(formatter, label, width=width)
 
 
 def chance_column(label: str, about: str | None = None) -> Any:
     return _FormattedColumn(format_chance, label, width=66, help=about)
 
 
-def grid(rows: pd.DataFrame, column_config: dict[str, Any] | None = None, **options: Any) -> None:
-    """Draw rows with `st.dataframe`'s options."""
-    columns, shown = column_config or {}, rows
-    if worded := {name: columns[name].words for name in rows if isinstance(columns.get(name), _FormattedColumn)}:
-        shown = rows[[*worded, *(name for name in rows if name not in worded)]].reset_index(drop=True)
-        shown = shown.style.format(worded, subset=list(worded))
-    plain: Any = {name: dict(each) if name in worded else each for name, each in columns.items()}
+def grid(
+    rows: pd.DataFrame, columns: dict | None = None, *, compact: bool = False, max_height: int = 0, **options: Any
+) -> None:
+    """Draw rows with `st.dataframe`, to which `columns` is the column configuration.
+
+    A `compact` table has lower rows. So has one with a `max_height` in pixels, which grows with its rows up to that.
+    """
+    if compact or max_height:
+        options["row_height"] = _COMPACT_ROW_PX
+    if max_height:
+        options["height"] = min(_HEADER_PX + _COMPACT_ROW_PX * max(len(rows), 1), max_height)
+    columns, shown = columns or {}, rows
+    formatters = {name: columns[name].formatter for name in rows if isinstance(columns.get(name), _FormattedColumn)}
+    if formatters:
+        # These go first, where the Styler reaches them. `column_order` puts them back on the screen.
+        shown = rows[[*formatters, *(name for name in rows if name not in formatters)]].reset_index(drop=True)
+        shown = shown.style.format(formatters, subset=list(formatters))
+    plain: Any = {name: dict(each) if name in formatters else each for name, each in columns.items()}
     st.dataframe(shown, hide_index=True, placeholder="", column_order=list(rows), column_config=plain, **options)
 
 
 def parse_pc(text: str, label: str) -> float:
-    """Return the Pc in a text field."""
+    """Return the Pc typed into the field with that label. Raise a BeaconError if it is not one."""
     try:
         pc = float(text.replace(",", "."))
     except ValueError:

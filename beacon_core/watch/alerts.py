@@ -1,4 +1,8 @@
-"""Turn the alarms that stand into alerts, and decide when one is due again."""
+"""Turn the queue's alarms into alerts, and store those that are due.
+
+An alarm is a condition that lasts, such as a red that nobody has decided on. An alert is a message about it, sent once
+when it starts and again if it becomes more urgent. `AlertRaiser` does this each round, and `delivery` sends them.
+"""
 
 import logging
 from collections.abc import Collection, Mapping
@@ -21,7 +25,7 @@ from beacon_core.triage.alarms import Alarm, AlarmKind, alarming_reds, import_al
 from beacon_core.triage.flags import Flag, describe_quality_flag
 from beacon_core.triage.worsening import has_risen_tenfold
 
-# A destination that fails has no headline: the others have had their alerts, and are not troubled with it.
+# The alarm for a failing destination has no headline, so it sends no alert to the destinations that work.
 _HEADLINES = {
     AlarmKind.UNDECIDED: "New red",
     AlarmKind.REOPENED: "Red reopened",
@@ -32,7 +36,7 @@ _HEADLINES = {
     AlarmKind.FAILED_STEP: "Watcher failing",
     AlarmKind.NO_MODEL: "No usable model",
 }
-_TOLD = [
+_ALERT_COLUMNS = [
     *(
         "event_id",
         "t_id",
@@ -49,16 +53,57 @@ _TOLD = [
     *("tca", "time_to_tca", "deadline", "status", "decided_by", "decided_at", "reason"),
 ]
 
+_log = logging.getLogger("beacon")
+
+
+@dataclass
+class AlertRaiser:
+    """Stores the alerts that are due. Any that the workspace cannot take stay in `unstored`, and are still sent."""
+
+    unstored: dict[AlarmKey, Alert] = field(default_factory=dict)
+    # As last read, so that a workspace that can no longer be read does not make every alarm new.
+    _alerted: dict[AlarmKey, Urgency] = field(default_factory=dict)
+
+    def raise_all(self, queue: Queue, unrecorded: list[Alarm]) -> None:
+        """Alert on the queue's alarms and on the `unrecorded` ones, and mark all others as ended.
+
+        The alarm of a lapsed red is not ended, so there is no second alert if that red comes back.
+        """
+        context, table = queue.context, queue.table()
+        imports = [alarm for number in context.store.imports.alarming() for alarm in import_alarms([number])]
+        active = red_alerts(table, queue.now + pd.Timedelta(hours=context.settings.alarm_hours))
+        active |= _other_alerts(queue.system_alarms() + imports + unrecorded)
+        lapsed = set(table["event_id"][table["lapsed"]])
+        ended = [key for key in context.store.alerts.alerted() if key not in active and key.event_id not in lapsed]
+        self._raise(context.store.alerts, active, ended, queue.now)
+
+    def raise_only(self, alert_log: AlertLog, alarms: list[Alarm], now: pd.Timestamp) -> None:
+        """Raise these alarms and end none, for a round in which the queue could not be built."""
+        with suppress(*STORE_ERRORS):
+            self._raise(alert_log, _other_alerts(alarms), (), now)
+
+    def _raise(
+        self, alert_log: AlertLog, active: Mapping[AlarmKey, Alert], ended: Collection[AlarmKey], now: pd.Timestamp
+    ) -> None:
+        with suppress(*STORE_ERRORS):
+            self._alerted = alert_log.alerted()
+        if due := due_alerts(active, self._alerted | {key: alert.urgency for key, alert in self.unstored.items()}):
+            _log.info("Raised %s.", format_count(len(due), "alert"))
+        self.unstored |= due
+        alert_log.add(self.unstored, ended, now)
+        self._alerted |= {key: alert.urgency for key, alert in self.unstored.items()}
+        self.unstored = {}
+
 
 def red_alerts(table: pd.DataFrame, window_reaches: pd.Timestamp) -> dict[AlarmKey, Alert]:
-    """Return an alert for each red that alarms. A deadline by `window_reaches` is in its alarm window.
+    """Return an alert for each red that alarms. A red is in its alarm window if its deadline is by `window_reaches`.
 
     There are about 19 new public reds a day, so those alert only if they are the fleet's.
     """
     found = {}
     for kind, rows in alarming_reds(table).items():
-        for red in table.loc[rows & gets_alerts(table), _TOLD].to_dict("records"):
-            # A decision ends one occasion, even if no check falls between it and the next alarm.
+        for red in table.loc[rows & gets_alerts(table), _ALERT_COLUMNS].to_dict("records"):
+            # The key has the last decision's time, so an alarm after a decision is new even if no round saw it end.
             key = AlarmKey(red["event_id"], kind.name, str(red["decided_at"]))
             pc = red["pc"] if pd.notna(red["pc"]) else 0.0
             urgency = Urgency(pc, not red["only_summaries"], bool(red["deadline"] <= window_reaches))
@@ -67,32 +112,46 @@ def red_alerts(table: pd.DataFrame, window_reaches: pd.Timestamp) -> dict[AlarmK
 
 
 def gets_alerts(table: pd.DataFrame) -> pd.Series:
-    """Mark the events that earn alerts and hourly refreshes: the fleet's, and any with a full message."""
+    """Return a mask of the events that get alerts and hourly refreshes: the fleet's, and any with a full message."""
     return ~table["only_summaries"] | table["in_fleet"]
 
 
-def other_alerts(alarms: list[Alarm]) -> dict[AlarmKey, Alert]:
-    """Return an alert for each alarm that is about no one event."""
-    told = [alarm for alarm in alarms if alarm.kind in _HEADLINES]
-    return {AlarmKey("", alarm.kind.name, alarm.occasion): Alert(_HEADLINES[alarm.kind], alarm.words) for alarm in told}
-
-
-def due_alerts(standing: Mapping[AlarmKey, Alert], told: Mapping[AlarmKey, Urgency]) -> dict[AlarmKey, Alert]:
-    """Return the alerts of the alarms that are new, or that have become more urgent since they were told."""
+def due_alerts(active: Mapping[AlarmKey, Alert], alerted: Mapping[AlarmKey, Urgency]) -> dict[AlarmKey, Alert]:
+    """Return those `active` alerts that are new, or more urgent now than when they were last `alerted`."""
     due = {}
-    for key, alert in standing.items():
-        if key not in told:
+    for key, alert in active.items():
+        if key not in alerted:
             due[key] = alert
-        elif alert.facts is not None and (news := _what_is_more_urgent(told[key], alert.urgency)):
-            headline, reason = news[0][0], " ".join([*(words for _, words in news), "It still needs a decision."])
+        elif alert.facts is not None and (news := _what_is_more_urgent(alerted[key], alert.urgency)):
+            headline, reason = news[0][0], " ".join([*(sentence for _, sentence in news), "It still needs a decision."])
             text = alert.text.removesuffix(alert.facts.reason) + reason
             due[key] = replace(alert, headline=headline, text=text, facts=replace(alert.facts, reason=reason))
     return due
 
 
 def escalation(event: Mapping[str, Any], name: str, note: str) -> Alert:
+    """Return the alert for an event that an analyst has escalated."""
     said = f": {' '.join(note.split())}" if note.strip() else "."
     return _event_alert("Escalated", event, f"Escalated by {name}{said}")
+
+
+def watched_queue(context: Context) -> Queue:
+    """Return the queue of the workspace's open events. If the model fails in any way, they are ranked by Pc."""
+    source = context.source(context.now())
+    queue = open_queue(context, source, open_models(None, source, context.settings))
+    try:
+        queue.ranking()
+    except Exception as error:
+        return open_queue(context, source, null_models(source, describe_error(error)))
+    return queue
+
+
+def _other_alerts(alarms: list[Alarm]) -> dict[AlarmKey, Alert]:
+    """Return an alert for each alarm that is about the system, and not about an event."""
+    wanted = [alarm for alarm in alarms if alarm.kind in _HEADLINES]
+    return {
+        AlarmKey("", alarm.kind.name, alarm.occasion): Alert(_HEADLINES[alarm.kind], alarm.words) for alarm in wanted
+    }
 
 
 def _what_is_more_urgent(before: Urgency, now: Urgency) -> list[tuple[str, str]]:
@@ -131,51 +190,3 @@ def _why_it_alarms(kind: AlarmKind, red: Mapping[str, Any]) -> str:
     if kind is AlarmKind.REOPENED:
         return f"Since {red['decided_by']} decided: {red['reason']}."
     return f"Its status is {red['status']}, by {red['decided_by']}, and its {red['reason']}. Decide again."
-
-
-log = logging.getLogger("beacon")
-
-
-@dataclass
-class AlertRaiser:
-    unstored: dict[AlarmKey, Alert] = field(default_factory=dict)
-    # As last read, so that a workspace that can no longer be read does not make every alarm new.
-    _told: dict[AlarmKey, Urgency] = field(default_factory=dict)
-
-    def raise_all(self, queue: Queue, unrecorded: list[Alarm]) -> None:
-        """Raise the board's alarms and these others, and end the rest. A lapsed red sleeps: its return is no news."""
-        context, table = queue.context, queue.table()
-        imports = [alarm for number in context.store.imports.alarming() for alarm in import_alarms([number])]
-        standing = red_alerts(table, queue.now + pd.Timedelta(hours=context.settings.alarm_hours))
-        standing |= other_alerts(queue.system_alarms() + imports + unrecorded)
-        lapsed = set(table["event_id"][table["lapsed"]])
-        ended = [key for key in context.store.alerts.alerted() if key not in standing and key.event_id not in lapsed]
-        self._raise(context.store.alerts, standing, ended, queue.now)
-
-    def raise_only(self, box: AlertLog, alarms: list[Alarm], now: pd.Timestamp) -> None:
-        """Raise these alarms and end none, for a round in which the queue could not be built."""
-        with suppress(*STORE_ERRORS):
-            self._raise(box, other_alerts(alarms), (), now)
-
-    def _raise(
-        self, box: AlertLog, standing: Mapping[AlarmKey, Alert], ended: Collection[AlarmKey], now: pd.Timestamp
-    ) -> None:
-        with suppress(*STORE_ERRORS):
-            self._told = box.alerted()
-        if due := due_alerts(standing, self._told | {key: alert.urgency for key, alert in self.unstored.items()}):
-            log.info("Raised %s.", format_count(len(due), "alert"))
-        self.unstored |= due
-        box.add(self.unstored, ended, now)
-        self._told |= {key: alert.urgency for key, alert in self.unstored.items()}
-        self.unstored = {}
-
-
-def watched_queue(context: Context) -> Queue:
-    """Return the workspace's open events. If its model fails in any way, they go by Pc."""
-    data = context.source(context.now())
-    queue = open_queue(context, data, open_models(None, data, context.settings))
-    try:
-        queue.ranking()
-    except Exception as error:
-        return open_queue(context, data, null_models(data, describe_error(error)))
-    return queue

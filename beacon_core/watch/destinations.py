@@ -18,10 +18,10 @@ import requests
 from beacon_core.errors import BeaconError
 
 ANSWER_SECONDS = 30.0
-# What a web or mail server answers to a message that it would take if it were smaller, or had other words.
+# What a web or mail server answers to a message that it would take if it were smaller, or had other text.
 _FAULTS_OF_THE_MESSAGE = (400, 413, 414, 422, 431, 500, 552, 554)
 _PASSWORD = re.compile(r":[^:/?]*@|[?&]pass(word)?=[^&]*")
-# The first that fits gives the cause. A library's own words may hold the address, so they are never passed on.
+# The first type that matches gives the cause. A library's own message may contain the address, so it is never shown.
 _CAUSES: dict[type | tuple[type, ...], str] = {
     smtplib.SMTPAuthenticationError: "it refused the login",
     smtplib.SMTPRecipientsRefused: "it refused the recipient",
@@ -35,7 +35,7 @@ _CAUSES: dict[type | tuple[type, ...], str] = {
 
 @dataclass(frozen=True)
 class Message:
-    """`events` are the fields that a JSON webhook gets beside the words."""
+    """One notification. `events` are the fields that a JSON webhook gets beside the text."""
 
     title: str
     body: str
@@ -44,17 +44,19 @@ class Message:
 
 @dataclass(frozen=True)
 class Refusal:
+    """Why a destination did not take a message. If `is_about_the_message`, a shorter one may get through."""
+
     cause: str = "it gave no reason"
     is_about_the_message: bool = False
 
 
-# The refusals of the send in hand. Apprise may carry it on in a thread of its own, with a copy of the context.
+# The refusals logged during the current send. Apprise may send from another thread, with a copy of the context.
 _HEARD: ContextVar[list[Refusal]] = ContextVar("heard")
 
 
 @dataclass(frozen=True)
 class Destination:
-    """One recipient at one service. `key` stands for it in the workspace, and `name` on a page or in a log."""
+    """One recipient at one service. `key` identifies it in the workspace, and `name` on a page or in a log."""
 
     key: str
     name: str
@@ -70,7 +72,7 @@ class Destination:
         return "markdown" in (formats if isinstance(formats, tuple) else (formats,))
 
     def send(self, message: Message) -> Refusal | None:
-        """Send a message, and return why it was not taken, if it was not."""
+        """Send a message. Return None if it was taken, or else the reason."""
         import apprise
         from apprise.plugins.custom_json import NotifyJSON
 
@@ -85,14 +87,14 @@ class Destination:
 
 
 class _Listener(logging.Handler):
-    """Apprise returns only success or failure. The cause is in what it logs, and in the exception it is handling."""
+    """Finds why a send failed, from Apprise's log and the exception being handled. Apprise returns only False."""
 
     def emit(self, record: logging.LogRecord) -> None:
         error = sys.exc_info()[1]
         arguments = record.args if isinstance(record.args, tuple) and record.levelno >= logging.WARNING else ()
         codes = [getattr(error, "smtp_code", None), *arguments]
         code = next((code for code in codes if isinstance(code, int) and 300 <= code < 600), None)
-        cause = next((words for kind, words in _CAUSES.items() if isinstance(error, kind)), None)
+        cause = next((text for kind, text in _CAUSES.items() if isinstance(error, kind)), None)
         if cause or code:
             _HEARD.get([]).append(Refusal(cause or f"it answered with status {code}", code in _FAULTS_OF_THE_MESSAGE))
 
@@ -116,6 +118,7 @@ def parse_destinations(addresses: str) -> tuple[Destination, ...]:
 
 
 def _service(url: str) -> Any:
+    """Return Apprise's plugin for an address, or None if it knows none."""
     import apprise  # slow to import, and most commands send nothing
 
     its_log = logging.getLogger("apprise")  # it holds addresses and what a server replied, so it goes nowhere else
@@ -131,7 +134,7 @@ def _service(url: str) -> Any:
 
 
 def _one_for_each_recipient(service: Any) -> list[Any]:
-    """Split a service, since Apprise fails it whole for one bad recipient although the others were sent to."""
+    """Return a copy of the service for each recipient. Otherwise one bad recipient would fail the send for all."""
     state = vars(service)
     listed = next((name for name in ("channels", "topics") if name in state), "targets")
     recipients = list(state[listed]) if isinstance(state.get(listed), list) else []

@@ -1,4 +1,8 @@
-"""Space-Track's limits. It suspends an account that asks for more."""
+"""Pull messages from Space-Track into the workspace, within its limits.
+
+Space-Track suspends an account that asks too often. The functions here work out from the stored record of pulls when
+the next request is allowed, and `Puller` makes the requests through `spacetrack.Client`.
+"""
 
 import hashlib
 import json
@@ -18,63 +22,27 @@ from beacon_core.service.context import Context
 from beacon_core.service.imports.importing import ImportOptions
 from beacon_core.store.watcher_log import Feed, Page, Pull, PullOutcome
 from beacon_core.triage.settings import Band
-from beacon_core.watch import feed, spacetrack
+from beacon_core.watch import spacetrack
 from beacon_core.watch.alerts import gets_alerts
 from beacon_core.watch.spacetrack import Account, Client, FeedError
 
-FULL_PULL_EVERY, EVENT_EVERY = pd.Timedelta(hours=8), pd.Timedelta(hours=1)
+_FULL_PULL_EVERY, _EVENT_EVERY = pd.Timedelta(hours=8), pd.Timedelta(hours=1)
 # Space-Track allows under 30 a minute and 300 an hour. The rest is left for a person who uses the same account.
-MAX_REQUESTS = {pd.Timedelta(minutes=1): 25, pd.Timedelta(hours=1): 270}
+_MAX_REQUESTS = {pd.Timedelta(minutes=1): 25, pd.Timedelta(hours=1): 270}
 # After each of these, nothing is asked for a while.
-PAUSES = {
+_PAUSES = {
     PullOutcome.UNFINISHED: pd.Timedelta(minutes=15),
     PullOutcome.OUTAGE: pd.Timedelta(minutes=15),
     PullOutcome.RATE_LIMIT: pd.Timedelta(hours=1),
-    PullOutcome.FORBIDDEN: FULL_PULL_EVERY,
+    PullOutcome.FORBIDDEN: _FULL_PULL_EVERY,
     PullOutcome.REFUSED: pd.Timedelta(days=1),
 }
-LOOK_BACK = max(PAUSES.values())
+_LOOK_BACK = max(_PAUSES.values())
 _LONG_AGO = pd.Timestamp(0, tz="UTC")
 
-
-def login_hash(account: Account) -> int:
-    """One byte: enough to notice that a refused login has been changed, and too little to give it away."""
-    login = f"{account.identity}\n{account.password}".encode(errors="replace")
-    return hashlib.scrypt(login, salt=b"beacon", n=2**12, r=8, p=1, dklen=1)[0]
-
-
-def paused_until(pulls: list[Pull], feed: Feed, mark: int | None) -> pd.Timestamp:
-    """A refusal holds only for the login that was refused, and a lack of rights only for that feed."""
-    ends = [_LONG_AGO]
-    for pull in pulls:
-        other_login = pull.outcome is PullOutcome.REFUSED and mark not in (None, pull.login_mark)
-        other_feed = pull.outcome is PullOutcome.FORBIDDEN and pull.feed is not feed
-        if pull.outcome in PAUSES and not (other_login or other_feed):
-            ends.append(pull.started + PAUSES[pull.outcome])
-    return max(ends)
-
-
-def next_full_pull(pulls: list[Pull], feed: Feed, mark: int | None) -> pd.Timestamp:
-    """An attempt counts even if it failed."""
-    attempts = [pull.started for pull in pulls if pull.feed is feed and pull.asked and not pull.event_id]
-    return max(max(attempts, default=_LONG_AGO) + FULL_PULL_EVERY, paused_until(pulls, feed, mark))
-
-
-def next_refresh(pulls: list[Pull], feed: Feed, event_id: str) -> pd.Timestamp:
-    """A pull of everything was a pull of this event too."""
-    attempts = [pull.started for pull in pulls if pull.feed is feed and pull.asked and pull.event_id in ("", event_id)]
-    return max(attempts, default=_LONG_AGO) + EVENT_EVERY
-
-
-def wait_before_request(requests: list[pd.Timestamp], now: pd.Timestamp) -> pd.Timedelta:
-    """`requests` are the times of the earlier ones, in order."""
-    free_at = [requests[-most] + span for span, most in MAX_REQUESTS.items() if len(requests) >= most]
-    return max([now, *free_at]) - now
-
-
-log = logging.getLogger("beacon")
+_log = logging.getLogger("beacon")
 # The rest of the hour's requests are kept for a pull of everything.
-MAX_REFRESHES = 200
+_MAX_REFRESHES = 200
 _JUST_PAST = pd.Timedelta(days=1)
 
 
@@ -85,7 +53,7 @@ class _Attempt:
 
 @dataclass(frozen=True)
 class Puller:
-    """One process at a time talks to Space-Track. It reads what the others did before it asks anything."""
+    """Pulls one feed. It takes a lock and reads the record of pulls first, so several processes share the limits."""
 
     context: Context
     feed: Feed
@@ -93,10 +61,10 @@ class Puller:
     sleep: Callable[[float], None] = time.sleep
 
     def next_pull(self) -> pd.Timestamp:
-        return feed.next_full_pull(self._recent(), self.feed, feed.login_hash(self.account))
+        return next_full_pull(self._recent(), self.feed, _login_hash(self.account))
 
     def pull(self) -> None:
-        """All that is new, if a pull is due. Each page is imported as it comes, and moves the cursor with it."""
+        """Import all that is new, if a full pull is due. Each page is imported as it comes, so a failure loses none."""
         with self.context.store.lock("feed"):
             if self.next_pull() > self._now():
                 return
@@ -113,7 +81,7 @@ class Puller:
                     if len(rows) < spacetrack.PAGE_ROWS or max(ids) <= after:
                         break
                     after = max(ids)
-            log.info("Pulled %s: %s.", self.feed, format_count(attempt.new_messages, "new message"))
+            _log.info("Pulled %s: %s.", self.feed, format_count(attempt.new_messages, "new message"))
 
     def refresh(self, queue: pd.DataFrame) -> None:
         """Ask again for each of the user's own reds that is due, the soonest first."""
@@ -126,16 +94,16 @@ class Puller:
                     with self._attempt(client, red["event_id"], log_in=place == 0) as attempt:
                         rows = client.event(self.feed, (int(red["t_id"]), int(red["c_id"])), red["tca"], TCA_WINDOW)
                         attempt.new_messages = self._import(rows, None)
-            log.info("Refreshed %s from %s.", format_count(len(due), "red event"), self.feed)
+            _log.info("Refreshed %s from %s.", format_count(len(due), "red event"), self.feed)
 
     def why_paused(self) -> str:
-        """Return why the feed is pausing after a failure, or nothing if it is not."""
+        """Return why the feed is pausing after a failure, or "" if it is not."""
         with self.context.store.lock("feed"):  # another process's pull is unfinished until it lets go
             pulls = self._recent()
         own = [pull for pull in pulls if pull.feed is self.feed]
         failed = [pull for pull in own if not pull.event_id][-1:]
-        if feed.paused_until(pulls, self.feed, feed.login_hash(self.account)) > self._now():
-            failed += [pull for pull in pulls if pull.outcome in feed.PAUSES][-1:]
+        if _paused_until(pulls, self.feed, _login_hash(self.account)) > self._now():
+            failed += [pull for pull in pulls if pull.outcome in _PAUSES][-1:]
         for pull in failed:
             if pull.outcome is not PullOutcome.DONE:
                 return f"Pausing after the pull at {format_time(pull.started)}. {pull.detail or 'It was stopped.'}"
@@ -143,18 +111,19 @@ class Puller:
 
     def _due_reds(self, queue: pd.DataFrame) -> list[dict]:
         pulls, now = self._recent(), self._now()
-        if feed.paused_until(pulls, self.feed, feed.login_hash(self.account)) > now:
+        if _paused_until(pulls, self.feed, _login_hash(self.account)) > now:
             return []
         numbered = queue["t_id"].str.fullmatch(r"[0-9]{1,9}") & queue["c_id"].str.fullmatch(r"[0-9]{1,9}")
         of_this_feed = queue["only_summaries"] == (self.feed is Feed.PUBLIC)
         reds = queue[(queue["band"] == Band.RED) & (queue["tca"] > now) & numbered & of_this_feed & gets_alerts(queue)]
         reds = reds.sort_values("tca")[["event_id", "t_id", "c_id", "tca"]].to_dict("records")
-        due = [red for red in reds if feed.next_refresh(pulls, self.feed, red["event_id"]) <= now]
-        room = MAX_REFRESHES - sum(bool(pull.event_id) and pull.started > now - feed.EVENT_EVERY for pull in pulls)
+        due = [red for red in reds if _next_refresh(pulls, self.feed, red["event_id"]) <= now]
+        room = _MAX_REFRESHES - sum(bool(pull.event_id) and pull.started > now - _EVENT_EVERY for pull in pulls)
         return due[: max(room, 0)]
 
     @contextmanager
     def _attempt(self, client: Client, event_id: str, *, log_in: bool) -> Iterator[_Attempt]:
+        """Record one pull and its outcome. `event_id` is "" for a full pull. An expected error becomes a FeedError."""
         pulls, attempt = self.context.store.pulls, _Attempt()
         number = pulls.begin(self.feed, event_id, self._now())
         try:
@@ -165,7 +134,7 @@ class Puller:
             yield attempt
         except Exception as error:
             outcome = error.outcome if isinstance(error, FeedError) else PullOutcome.NOT_IMPORTED
-            mark = feed.login_hash(self.account) if outcome is PullOutcome.REFUSED else None
+            mark = _login_hash(self.account) if outcome is PullOutcome.REFUSED else None
             pulls.finish(number, outcome, attempt.new_messages, describe_error(error), mark)
             if isinstance(error, BeaconError | OSError):
                 raise FeedError(outcome, describe_error(error)) from None
@@ -180,9 +149,8 @@ class Puller:
         source = Source(name, json.dumps(rows).encode(), in_folder=True)
         report = self.context.import_files([source], ImportOptions(page=page, is_refresh=page is None))
         if report.counts.skipped:
-            log.warning(
-                "Skipped %s of %s; see `beacon import --list`.", format_count(report.counts.skipped, "row"), self.feed
-            )
+            skipped = format_count(report.counts.skipped, "row")
+            _log.warning("Skipped %s of %s; see `beacon import --list`.", skipped, self.feed)
         return report.counts.new_messages
 
     def _client(self) -> Client:
@@ -194,13 +162,51 @@ class Puller:
 
     def _wait_for_room(self) -> None:
         now = self._now()
-        wait = feed.wait_before_request(self.context.store.pulls.requests_since(now - feed.EVENT_EVERY), now)
+        wait = _wait_before_request(self.context.store.pulls.requests_since(now - _EVENT_EVERY), now)
         if wait > pd.Timedelta(0):
-            log.info("Waiting %.0f s, to keep within Space-Track's limits.", wait.total_seconds())
+            _log.info("Waiting %.0f s, to keep within Space-Track's limits.", wait.total_seconds())
             self.sleep(wait.total_seconds())
 
     def _recent(self) -> list[Pull]:
-        return self.context.store.pulls.since(self._now() - feed.LOOK_BACK)
+        return self.context.store.pulls.since(self._now() - _LOOK_BACK)
 
     def _now(self) -> pd.Timestamp:
         return self.context.clock.real()
+
+
+def next_full_pull(pulls: list[Pull], feed: Feed, mark: int | None) -> pd.Timestamp:
+    """Return when all that is new may next be pulled. An attempt counts even if it failed."""
+    attempts = [pull.started for pull in pulls if pull.feed is feed and pull.asked and not pull.event_id]
+    return max(max(attempts, default=_LONG_AGO) + _FULL_PULL_EVERY, _paused_until(pulls, feed, mark))
+
+
+def _login_hash(account: Account) -> int:
+    """Return a one-byte hash: enough to notice that a refused login has changed, and too little to give it away."""
+    login = f"{account.identity}\n{account.password}".encode(errors="replace")
+    return hashlib.scrypt(login, salt=b"beacon", n=2**12, r=8, p=1, dklen=1)[0]
+
+
+def _paused_until(pulls: list[Pull], feed: Feed, mark: int | None) -> pd.Timestamp:
+    """Return when the pauses after failed pulls end. `mark` is the present login's hash, or None for any login.
+
+    A refused login pauses only that login, and a lack of rights pauses only that feed.
+    """
+    ends = [_LONG_AGO]
+    for pull in pulls:
+        other_login = pull.outcome is PullOutcome.REFUSED and mark not in (None, pull.login_mark)
+        other_feed = pull.outcome is PullOutcome.FORBIDDEN and pull.feed is not feed
+        if pull.outcome in _PAUSES and not (other_login or other_feed):
+            ends.append(pull.started + _PAUSES[pull.outcome])
+    return max(ends)
+
+
+def _next_refresh(pulls: list[Pull], feed: Feed, event_id: str) -> pd.Timestamp:
+    """Return when one event may next be pulled. A full pull counts as a pull of every event."""
+    attempts = [pull.started for pull in pulls if pull.feed is feed and pull.asked and pull.event_id in ("", event_id)]
+    return max(attempts, default=_LONG_AGO) + _EVENT_EVERY
+
+
+def _wait_before_request(requests: list[pd.Timestamp], now: pd.Timestamp) -> pd.Timedelta:
+    """Return how long to wait to keep within the rate limits. `requests` are the times of earlier ones, in order."""
+    free_at = [requests[-most] + span for span, most in _MAX_REQUESTS.items() if len(requests) >= most]
+    return max([now, *free_at]) - now

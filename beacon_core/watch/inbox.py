@@ -14,12 +14,12 @@ log = logging.getLogger("beacon")
 
 
 def import_inbox(context: Context, folder: Path, options: ImportOptions) -> None:
-    """Import the folder's new files together. If that fails, one file must not keep the others out."""
+    """Import the folder's new files together. If that fails, try each alone, so that a bad one blocks no other."""
     if not folder.is_dir():
         raise BeaconError("It is missing, or is not a folder.")
     if next(find_files([folder]), None) is None:
         return
-    # This is tried again every round, so a failure is the step's alarm, and not an import on record each time.
+    # This is retried every round, so a failure raises the watcher's alarm instead of recording a failed import.
     options = replace(options, records_failure=False)
     try:
         _import(context, folder, options)

@@ -1,4 +1,4 @@
-"""Ask Space-Track for conjunction messages, and tell apart the ways in which it says no."""
+"""A client for Space-Track's conjunction messages. Each kind of failure becomes a `FeedError` with an outcome."""
 
 import json
 import time
@@ -46,7 +46,7 @@ class Account:
         return cls(identity, password, (environment.get("SPACETRACK_URL") or REAL_URL).rstrip("/"))
 
     def redact(self, text: str) -> str:
-        """A server may repeat what it was sent."""
+        """Replace the identity and the password in a server's reply, which may repeat what it was sent."""
         for secret in (self.password, self.identity):
             for spelling in (secret, quote_plus(secret), quote(secret)):
                 text = text.replace(spelling, "***")
@@ -54,7 +54,7 @@ class Account:
 
 
 class FeedError(BeaconError):
-    """Its text never holds a secret or an address."""
+    """A failed request to Space-Track. Its text never contains a secret or an address."""
 
     def __init__(self, outcome: PullOutcome, cause: str) -> None:
         self.outcome = outcome
@@ -62,7 +62,7 @@ class FeedError(BeaconError):
 
 
 class Client:
-    """`before_request` is called before every request, and may wait."""
+    """One session with Space-Track. `before_request` is called before every request, and may wait."""
 
     def __init__(self, account: Account, before_request: Callable[[], None]) -> None:
         self._account, self._before_request = account, before_request
@@ -80,11 +80,12 @@ class Client:
             raise FeedError(PullOutcome.REFUSED, "Space-Track refused the login. Check the identity and the password.")
 
     def page_after(self, feed: Feed, cdm_id: int, tca_after: pd.Timestamp | None) -> list[dict]:
+        """Return up to PAGE_ROWS messages whose id is above `cdm_id`, the oldest first."""
         times = "" if tca_after is None else f"TCA/%3E{tca_after:%Y-%m-%dT%H:%M:%S}/"
         return self._query(feed, f"CDM_ID/%3E{cdm_id}/{times}orderby/CDM_ID%20asc/limit/{PAGE_ROWS}")
 
     def event(self, feed: Feed, numbers: tuple[int, int], tca: pd.Timestamp, window: pd.Timedelta) -> list[dict]:
-        """All its messages, with the objects in either order."""
+        """Return the messages on two objects, in either order, whose TCA is within `window` of this one."""
         objects = "/".join(f"{key}/{numbers[0]},{numbers[1]}" for key in _OBJECT_KEYS[feed])
         times = "--".join(f"{moment:%Y-%m-%dT%H:%M:%S}" for moment in (tca - window, tca + window))
         return self._query(feed, f"{objects}/TCA/{times}/orderby/CDM_ID%20asc")

@@ -1,4 +1,8 @@
-"""One round of `beacon watch`: take in what is new, then send the alerts that are due."""
+"""One round of `beacon watch`: import new messages, then raise and send the alerts that are due.
+
+`Watcher` runs the steps of a round. After a round in which all went well, it pings the `Heartbeat`, so that an outside
+monitor can tell when the watcher has stopped.
+"""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -24,18 +28,14 @@ from beacon_core.watch.feed import Puller
 from beacon_core.watch.inbox import import_inbox
 from beacon_core.watch.spacetrack import Account, FeedError
 
-log = logging.getLogger("beacon")
-
-
-_EVERY = pd.Timedelta(minutes=1)
-
-
+_log = logging.getLogger("beacon")
+_PING_EVERY = pd.Timedelta(minutes=1)
 _ANSWER_SECONDS = 10
 
 
 @dataclass
 class Heartbeat:
-    """Its address is a secret, so no error repeats it."""
+    """An outside monitor, which is pinged at most once a minute. Its address is a secret, so no error repeats it."""
 
     url: str = field(repr=False)
     _last: pd.Timestamp | None = None
@@ -48,7 +48,7 @@ class Heartbeat:
         return cls(url) if url else None
 
     def is_due(self, now: pd.Timestamp) -> bool:
-        return self._last is None or abs(now - self._last) >= _EVERY
+        return self._last is None or abs(now - self._last) >= _PING_EVERY
 
     def ping(self, now: pd.Timestamp) -> None:
         self._last = now
@@ -62,7 +62,10 @@ class Heartbeat:
 
 @dataclass
 class Watcher:
-    """Its steps fail apart, whatever the exception, and one that keeps failing is itself an alarm."""
+    """Runs the rounds.
+
+    A step that raises any exception does not stop the others, and raises an alarm if it keeps failing.
+    """
 
     notifier: Notifier
     inbox: Path | None = None
@@ -72,16 +75,15 @@ class Watcher:
     options: ImportOptions = field(default_factory=ImportOptions)
     _raiser: AlertRaiser = field(default_factory=AlertRaiser)
     _unrecorded: dict[str, Failure] = field(default_factory=dict)
-    _last_said: dict[str, str] = field(default_factory=dict)
+    _last_logged: dict[str, str] = field(default_factory=dict)
     _went_well: bool = True
 
     def run_once(self) -> bool:
         """Do one round, and return whether all is well."""
         self._went_well = True
         if (inbox := self.inbox) is not None:
-            self._step(
-                f"Importing {inbox.absolute()}", lambda: import_inbox(open_workspace(self.clock), inbox, self.options)
-            )
+            work = f"Importing {inbox.absolute()}"
+            self._step(work, lambda: import_inbox(open_workspace(self.clock), inbox, self.options))
         self._alert()
         # Space-Track may keep us waiting, so what is already here has been sent first.
         if self.feed is not None:
@@ -97,7 +99,7 @@ class Watcher:
         puller = Puller(open_workspace(self.clock), feed, account)
         with suppress(FeedError):  # the record of pulls has it, and raises its alarm
             puller.pull()
-        self._say_once("next pull", f"The next pull of {feed} is allowed from {format_time(puller.next_pull())}.")
+        self._log_once("next pull", f"The next pull of {feed} is allowed from {format_time(puller.next_pull())}.")
 
     def _refresh(self, feed: Feed, account: Account) -> None:
         context = open_workspace(self.clock)
@@ -127,7 +129,7 @@ class Watcher:
         for name, delivery in deliveries.items():
             work = f"Sending to {name}"
             if delivery.taken:
-                log.info("Sent %s to %s.", format_count(delivery.taken, "alert"), name)
+                _log.info("Sent %s to %s.", format_count(delivery.taken, "alert"), name)
             if delivery.refusal is not None:
                 cause = f"It did not take the alerts: {delivery.refusal.cause}. They are kept, and tried again."
                 self._failed(AlarmKind.UNDELIVERED, work, cause)
@@ -148,9 +150,9 @@ class Watcher:
         return True
 
     def _failed(self, kind: AlarmKind, work: str, cause: str, fault: Exception | None = None) -> None:
-        """A failure that cannot be written down is an alarm at once, since nothing else could count it."""
+        """Log and store a step's failure. If it cannot be stored, it is kept in memory and alarms at once."""
         self._went_well, now = False, self.clock.real()
-        self._say_once(work, f"{work} failed. {cause}", logging.ERROR, fault)
+        self._log_once(work, f"{work} failed. {cause}", logging.ERROR, fault)
         failure = Failure(kind, work, cause, now, now)
         if (earlier := self._unrecorded.pop(work, None)) is not None:
             failure = replace(failure, since=earlier.since, times=earlier.times + 1)
@@ -161,21 +163,21 @@ class Watcher:
 
     def _worked(self, work: str) -> None:
         self._unrecorded.pop(work, None)
-        if self._last_said.pop(work, None):
-            log.info("%s works again.", work)
+        if self._last_logged.pop(work, None):
+            _log.info("%s works again.", work)
         with suppress(*STORE_ERRORS):
             team_store().failures.clear(work)
 
     def _unrecorded_alarms(self) -> list[Alarm]:
         return failure_alarms(self._unrecorded.values(), self.clock.real())
 
-    def _note_trouble(self, subject: str, words: str) -> None:
-        """Spoil the round, if there are words, for a trouble that has an alarm of its own."""
-        self._went_well &= not words
-        self._say_once(subject, words, logging.ERROR)
+    def _note_trouble(self, subject: str, text: str) -> None:
+        """If there is any text, log it and mark this round as failed, without raising a second alarm."""
+        self._went_well &= not text
+        self._log_once(subject, text, logging.ERROR)
 
-    def _say_once(self, subject: str, words: str, level: int = logging.INFO, fault: Exception | None = None) -> None:
-        """Log something, unless it is what was last said of its subject. A round takes seconds."""
-        if words and self._last_said.get(subject) != words:
-            log.log(level, "%s", words, exc_info=fault)
-        self._last_said[subject] = words
+    def _log_once(self, subject: str, text: str, level: int = logging.INFO, fault: Exception | None = None) -> None:
+        """Log the text, unless it is the same as the last on that subject. Otherwise every round would repeat it."""
+        if text and self._last_logged.get(subject) != text:
+            _log.log(level, "%s", text, exc_info=fault)
+        self._last_logged[subject] = text

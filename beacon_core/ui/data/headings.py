@@ -32,15 +32,16 @@ _DATE_ORDERS = {"day-first": "Day first", "month-first": "Month first"}
 
 
 def session_choices(context: Context) -> HeadingChoices:
-    """A viewer's choice cannot be stored, so it lasts for the session."""
+    """Return the workspace's choices of headings, preceded by a viewer's own, which last only for the session."""
     return HeadingChoices(remembered=(*st.session_state.get("own_choices", ()), *context.settings.headings))
 
 
 def headings_form(context: Context, note: FileNote, sample: TableSample) -> None:
+    """Draw the form for one table, with a preview of its first rows as they would be read."""
     st.subheader("Which column is which?", anchor=False)
     st.caption(
-        f"Check how BEACON reads {escape(note.file)}. Times are taken as UTC and lengths as metres, unless a heading or "
-        "a cell says otherwise."
+        f"Check how BEACON reads {escape(note.file)}. Times are taken as UTC and lengths as metres, unless a heading "
+        "or a cell says otherwise."
     )
     pairs = _boxes(sample)
     table = replace(Table.of(pd.DataFrame(sample.rows, columns=sample.headings, dtype="str")), decimal=sample.decimal)
@@ -60,19 +61,33 @@ def headings_form(context: Context, note: FileNote, sample: TableSample) -> None
         st.rerun()
 
 
+def remembered_choices(context: Context) -> None:
+    """List the workspace's stored choices of headings, each with a button that forgets it."""
+    if not context.settings.headings:
+        return
+    with st.expander("Headings that the workspace remembers"):
+        for choice in context.settings.headings:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                pairs = [pair for pair in choice if pair[1] and pair != EVEN_IF_READABLE]
+                st.text(", ".join(f"{name} = {own}" for name, own in pairs), width="stretch")
+                if st.button("Forget", key=f"forget {choice}", disabled=not access.may_change()):
+                    context.set_headings(choice, remembered=False)
+                    st.rerun()
+
+
 def _boxes(sample: TableSample) -> dict[str, str]:
-    """Draw a box for each column, and return what they hold. An empty heading leaves out a column of that very name."""
+    """Draw a picker for each of BEACON's columns, and return the chosen heading by column name.
+
+    The heading is "" where the table has a column of that very name but the user has cleared it, to leave it out.
+    """
     offered = {heading_key(own): own for own in sample.headings if own.strip()}
-    chosen = {
-        name: offered.get(heading_key(own)) for name, own in sample.choice if not own or heading_key(own) in offered
-    }
+    known = [(name, own) for name, own in sample.choice if not own or heading_key(own) in offered]
+    chosen = {name: offered.get(heading_key(own)) for name, own in known}
     settled = [heading_key(own) for _, own in sample.choice]
     free = [own for name, own in offered.items() if name not in settled]
     # A column under one of BEACON's names is that column already.
-    proposed = (
-        guess_headings(own for own in free if heading_key(own) in FORM_COLUMNS or heading_key(own) not in COLUMNS)
-        | chosen
-    )
+    to_guess = [own for own in free if heading_key(own) in FORM_COLUMNS or heading_key(own) not in COLUMNS]
+    proposed = guess_headings(to_guess) | chosen
     cells = iter([cell for _ in range(0, len(FORM_COLUMNS) + 1, _BOXES_A_ROW) for cell in st.columns(_BOXES_A_ROW)])
     pairs = {}
     for name, asked in FORM_COLUMNS.items():
@@ -84,12 +99,7 @@ def _boxes(sample: TableSample) -> dict[str, str]:
     key = f"dates {hash(sample.headings)}"
     st.session_state.setdefault(key, dict(sample.choice).get(DATE_ORDER))
     order = next(cells).selectbox(
-        "Dates such as 01/02",
-        list(DAY_FIRST),
-        None,
-        _DATE_ORDERS.__getitem__,
-        key=key,
-        placeholder="As the table shows",
+        "Dates such as 01/02", list(DAY_FIRST), None, _DATE_ORDERS.__getitem__, key, placeholder="As the table shows"
     )
     return pairs | ({DATE_ORDER: order} if order else {})
 
@@ -105,8 +115,8 @@ def _previewed(table: Table, pairs: dict[str, str]) -> Choice | None:
             return None
         rows = messages_from_table(chosen)
     except BeaconError as error:
-        words = str(error).removesuffix(".")
-        st.warning(escape(f"It cannot be read this way: {words[:1].lower()}{words[1:]}."))
+        cause = str(error).removesuffix(".")
+        st.warning(escape(f"It cannot be read this way: {cause[:1].lower()}{cause[1:]}."))
         return None
 
     shown = rows.messages.assign(pc=10 ** rows.messages["risk"]).head(_PREVIEW_ROWS)
@@ -129,16 +139,3 @@ def _as_read(name: str, value: object) -> str:
     if isinstance(value, float):
         return format_pc(value) if name == "pc" else f"{value:,.6g} {COLUMNS[name].unit}"
     return str(value)
-
-
-def remembered_choices(context: Context) -> None:
-    if not context.settings.headings:
-        return
-    with st.expander("Headings that the workspace remembers"):
-        for choice in context.settings.headings:
-            with st.container(horizontal=True, vertical_alignment="center"):
-                pairs = [pair for pair in choice if pair[1] and pair != EVEN_IF_READABLE]
-                st.text(", ".join(f"{name} = {own}" for name, own in pairs), width="stretch")
-                if st.button("Forget", key=f"forget {choice}", disabled=not access.may_change()):
-                    context.set_headings(choice, remembered=False)
-                    st.rerun()

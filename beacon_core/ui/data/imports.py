@@ -1,4 +1,8 @@
-"""The Data page's imports: the result of the last one, the list of all so far, and undoing one."""
+"""The Data page apart from uploading.
+
+It has the switch between kinds of data, the totals, the examples and the demo's reset. It also has the result of the
+last import, and the list of all imports, in which one can be undone.
+"""
 
 import io
 import zipfile
@@ -18,6 +22,7 @@ _MAX_OFFERED = 500
 
 
 def show_report(report: ImportReport) -> None:
+    """Draw the result of the import that was just made."""
     if report.id_clash:
         st.warning(
             "A table was left out, because the workspace holds other events under its ids. To keep them apart, type a "
@@ -35,6 +40,7 @@ def show_report(report: ImportReport) -> None:
 
 
 def imports_section(context: Context) -> None:
+    """List the workspace's imports, with controls to acknowledge their alarm, see their problems and undo one."""
     records = context.store.imports.records()[::-1]
     if not records:
         return
@@ -42,12 +48,8 @@ def imports_section(context: Context) -> None:
     if alarming := [record.number for record in records if record.alarming]:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning(context.import_alarms()[0].words)
-            if st.button(
-                "Acknowledge",
-                type="primary",
-                disabled=not access.may_change(),
-                help="Clears the alarm. The list keeps what was skipped.",
-            ):
+            about = "Clears the alarm. The list keeps what was skipped."
+            if st.button("Acknowledge", type="primary", disabled=not access.may_change(), help=about):
                 context.acknowledge_imports(st.session_state.get("alarming_shown", alarming))
                 st.rerun()
     st.session_state["alarming_shown"] = alarming  # a click must not clear what failed after the page was drawn
@@ -56,19 +58,15 @@ def imports_section(context: Context) -> None:
     offered = {record.number: record for record in records[:_MAX_OFFERED]}
     first_shown = next((place for place, record in enumerate(offered.values()) if record.alarming), 0)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        number = st.selectbox(
-            "Import", list(offered), first_shown, format_func=lambda at: f"{at}: {offered[at].source}", width=420
-        )
+        number = st.selectbox("Import", list(offered), first_shown, lambda at: f"{at}: {offered[at].source}", width=420)
         can_undo = offered[number].can_be_undone and access.may_change()
         # Once the import is undone this is another popover, which starts closed.
-        with st.popover(
-            f"Undo import {number}", disabled=not can_undo, key=f"undo {number} {can_undo}", on_change="rerun"
-        ):
+        key = f"undo {number} {can_undo}"
+        with st.popover(f"Undo import {number}", disabled=not can_undo, key=key, on_change="rerun"):
             st.markdown("This takes out the messages and outcomes that only this import brought. Decisions stay.")
             if st.button("Take it back", key=f"undo {number}", disabled=not can_undo):
-                st.session_state["undone"] = (
-                    f"Undid import {number}: {format_count(context.undo_import(number), 'message')} taken out."
-                )
+                removed = format_count(context.undo_import(number), "message")
+                st.session_state["undone"] = f"Undid import {number}: {removed} taken out."
                 st.session_state.pop("imported", None)
                 st.rerun()
     if undone := st.session_state.pop("undone", None):
@@ -81,34 +79,15 @@ def imports_section(context: Context) -> None:
         st.caption(f"Import {number} skipped and flagged nothing.")
 
 
-def _imports_table(records: list[ImportRecord]) -> None:
-    rows = pd.DataFrame(
-        {
-            "Import": [record.number for record in records],
-            "started": pd.to_datetime([record.started for record in records], utc=True),
-            "Result": [words[:1].upper() + words[1:] for words in map(str, records)],
-            "From": [record.source for record in records],
-        }
-    )
-    columns = {"Import": st.column_config.NumberColumn(width=60), "started": widgets.time_column("Started")}
-    widgets.table(rows, "imports", column_config=columns, row_height=31, height=min(38 + 31 * len(rows), 200))
-
-
 def file_report(notes: list[FileNote] | tuple[FileNote, ...], name: str) -> None:
+    """Draw a table of what happened to each file, which downloads under that name."""
     rows = notes_table(notes)
     shown = rows.assign(file=_without_shared_folders(rows["file"]))
     widgets.table(shown.rename(columns=str.capitalize), name, file=rows)
 
 
-def _without_shared_folders(paths: pd.Series) -> pd.Series:
-    while (first := paths.astype("str").str.extract(r"^([^/\\]*[/\\])", expand=False)).nunique(
-        dropna=False
-    ) == 1 and first.notna().all():
-        paths = paths.str.slice(len(first.iloc[0]))
-    return paths
-
-
 def data_control() -> None:
+    """Draw the switch between the open files, the workspace and the demo."""
     st.session_state["source"] = sources.current_choice()
     st.segmented_control(
         "Show",
@@ -158,3 +137,25 @@ def reset_control(demo: Context) -> None:
     with st.popover("Reset the demo", disabled=not access.may_change(), key="confirm reset", on_change="rerun"):
         st.markdown("This deletes the demo's decisions, notes, handovers and settings, for everyone.")
         st.button("Delete them", on_click=widgets.showing_errors(reset))
+
+
+def _imports_table(records: list[ImportRecord]) -> None:
+    rows = pd.DataFrame(
+        {
+            "Import": [record.number for record in records],
+            "started": pd.to_datetime([record.started for record in records], utc=True),
+            "Result": [text[:1].upper() + text[1:] for text in map(str, records)],
+            "From": [record.source for record in records],
+        }
+    )
+    columns = {"Import": st.column_config.NumberColumn(width=60), "started": widgets.time_column("Started")}
+    widgets.table(rows, "imports", columns, max_height=200)
+
+
+def _without_shared_folders(names: pd.Series) -> pd.Series:
+    """Remove the leading folders that all these paths share."""
+    while True:
+        folders = names.astype("str").str.extract(r"^([^/\\]*[/\\])", expand=False)
+        if folders.isna().any() or folders.nunique() != 1:
+            return names
+        names = names.str.slice(len(folders.iloc[0]))

@@ -1,4 +1,4 @@
-"""Uploads are previewed as soon as they arrive. They enter the workspace only when that is asked for."""
+"""The Data page's uploader. Uploads are previewed at once, and enter the workspace only when the user adds them."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -28,71 +28,80 @@ _MAX_NAMED = 3
 
 @dataclass
 class Uploads:
-    """The session's files by upload id. The uploader forgets its own on a change of page; those become `earlier`."""
+    """The session's uploaded files, by upload id, and the result of reading them.
+
+    `present` are in the uploader now. It forgets its files on a change of page, and they then move to `earlier`.
+    `read_as` is the value of `reading` when they were last read.
+    """
 
     earlier: dict[str, Source] = field(default_factory=dict)
     present: dict[str, Source] = field(default_factory=dict)
     read_as: tuple[tuple[str, ...], HeadingChoices | None] = ((), None)
     notes: tuple[FileNote, ...] = ()
     error: BeaconError | None = None
-    edition: int = 0  # a new one empties the uploader
+    edition: int = 0  # part of the uploader's key, so that raising it empties the uploader
 
     def files(self) -> dict[str, Source]:
         """Return each file once. Two that share a name and differ are two files."""
         return self.earlier | {key: file for key, file in self.present.items() if file not in self.earlier.values()}
 
     def reading(self, choices: HeadingChoices) -> tuple[tuple[str, ...], HeadingChoices | None]:
-        """Return what a reading of these files depends on."""
+        """Return the upload ids and the choice of headings. The files are read again when these change."""
         keys = tuple(self.files())
         return keys, choices if keys else None
 
 
 def upload_control(context: Context) -> None:
-    held, whole_folder = _held(), st.session_state.get("whole_folder", False)
-    key = f"uploader {whole_folder} {held.edition}"
+    """Draw the uploader and the Add button, and read the files if they have changed."""
+    uploads, whole_folder = _session_uploads(), st.session_state.get("whole_folder", False)
+    key = f"uploader {whole_folder} {uploads.edition}"
     if key not in st.session_state:
-        held.earlier, held.present = held.files(), {}
-    uploads = st.file_uploader(_ABOUT, accept_multiple_files="directory" if whole_folder else True, key=key)
+        uploads.earlier, uploads.present = uploads.files(), {}
+    uploaded = st.file_uploader(_ABOUT, accept_multiple_files="directory" if whole_folder else True, key=key)
     st.toggle("Choose a whole folder", key="whole_folder")
-    held.present = {upload.file_id: Source(upload.name, upload.getvalue()) for upload in uploads}
-    _earlier_files(held)
+    uploads.present = {upload.file_id: Source(upload.name, upload.getvalue()) for upload in uploaded}
+    _earlier_files(uploads)
 
     choices = session_choices(context)
-    if held.reading(choices) != held.read_as:
-        _open(held, choices)
+    if uploads.reading(choices) != uploads.read_as:
+        _read(uploads, choices)
         st.session_state.pop("imported", None)
         st.rerun()
-    _add_control(held)
+    _add_control(uploads)
 
 
 def upload_problems(context: Context) -> None:
-    held = _held()
-    tables = [note for note in held.notes if note.sample is not None]
+    """Draw the form for a table whose columns must be chosen, and the reason if nothing could be read."""
+    uploads = _session_uploads()
+    tables = [note for note in uploads.notes if note.sample is not None]
     asking = [note for note in tables if note.sample and note.sample.needs_choice]
     opened = [note for note in tables if note.file == st.session_state.get("columns_of")] or asking
     if opened and opened[0].sample is not None:
         with st.container(border=True):
             headings_form(context, opened[0], opened[0].sample)
-        if len(held.notes) == 1:
+        if len(uploads.notes) == 1:
             return
-    if isinstance(held.error, OutcomesOnlyError):
+    if isinstance(uploads.error, OutcomesOnlyError):
         st.info("These are outcomes. Upload their messages too, or add them to the workspace if it has those.")
-    elif isinstance(held.error, NothingReadError) and len(held.notes) > _MAX_NAMED:
+    elif isinstance(uploads.error, NothingReadError) and len(uploads.notes) > _MAX_NAMED:
         st.error("No messages were read. The table gives the cause for each file.")
-        file_report(held.notes, "unread_files")
-    elif held.error is not None:
-        st.error(escape(held.error))
+        file_report(uploads.notes, "unread_files")
+    elif uploads.error is not None:
+        st.error(escape(uploads.error))
 
 
 def columns_control() -> None:
     """Offer the form for any table that was uploaded."""
-    if names := list(dict.fromkeys(note.file for note in _held().notes if note.sample is not None)):
+    if names := list(dict.fromkeys(note.file for note in _session_uploads().notes if note.sample is not None)):
         label = "Choose the columns of a table"
         st.selectbox(label, names, None, key="columns_of", placeholder=label, label_visibility="collapsed", width=420)
 
 
 def add_button() -> None:
-    """Draw the button that stands in for those that a preview lacks. It adds the files, and stays on the page."""
+    """Draw the button that a preview has in place of those that decide or save.
+
+    It adds the open files to the workspace. The page stays the same, unless there are problems to see on the Data page.
+    """
     if st.button("Add to the workspace", type="primary", disabled=not access.may_change(), help=_WHY_ADD):
         event_id = st.session_state.get("event")
         report = _add_to_workspace("")
@@ -103,11 +112,11 @@ def add_button() -> None:
         st.rerun()
 
 
-def _add_control(held: Uploads) -> None:
+def _add_control(uploads: Uploads) -> None:
     """Draw the Data page's form of that button, which also takes a prefix for ids, and the result of pressing it."""
-    count = len(_files_to_add(held))
+    count = len(_files_to_add(uploads))
     with st.container(horizontal=True, vertical_alignment="center"):
-        label = f"Add {format_count(count, 'file')} to the workspace" if held.files() else "Add to the workspace"
+        label = f"Add {format_count(count, 'file')} to the workspace" if uploads.files() else "Add to the workspace"
         asked = st.button(label, disabled=not (count and access.may_change()), help=_WHY_ADD)
         prefix = st.text_input(
             "Prefix for the ids in tables",
@@ -116,7 +125,7 @@ def _add_control(held: Uploads) -> None:
             width=160,
             label_visibility="collapsed",
             disabled=not count,
-            key=f"prefix {hash(held.read_as[0])}",
+            key=f"prefix {hash(uploads.read_as[0])}",
         )
         widgets.link("queue", "Go to the queue")
     if asked:
@@ -126,58 +135,58 @@ def _add_control(held: Uploads) -> None:
         show_report(st.session_state["imported"])
 
 
-def _files_to_add(held: Uploads) -> list[Path | Source]:
+def _files_to_add(uploads: Uploads) -> list[Path | Source]:
     """Return the uploads, or else the files that `beacon app` was given."""
-    return list(held.files().values()) or list(LAUNCH.loaded.items if LAUNCH.loaded else ())
+    return list(uploads.files().values()) or list(LAUNCH.loaded.items if LAUNCH.loaded else ())
 
 
 def _add_to_workspace(prefix: str) -> ImportReport:
     """Import the open files, and show the workspace. Uploads that were refused whole stay open."""
-    held, team = _held(), access.team_context()
-    options = ImportOptions() if held.files() else LAUNCH.import_options
+    uploads, team = _session_uploads(), access.team_context()
+    options = ImportOptions() if uploads.files() else LAUNCH.import_options
     try:
         with st.spinner("Importing"):
-            report = team.import_files(_files_to_add(held), replace(options, prefix=prefix))
+            report = team.import_files(_files_to_add(uploads), replace(options, prefix=prefix))
     except (BeaconError, OSError) as error:
         report = ImportReport(number=None, counts=ImportCounts(), failure=describe_error(error))
     st.session_state["imported"] = report
     if report.failure is None:
         refused = report.refused_whole()
-        held.earlier = {key: file for key, file in held.files().items() if file_digest(file) in refused}
-        held.present, held.edition = {}, held.edition + 1
-        _open(held, session_choices(team))
+        uploads.earlier = {key: file for key, file in uploads.files().items() if file_digest(file) in refused}
+        uploads.present, uploads.edition = {}, uploads.edition + 1
+        _read(uploads, session_choices(team))
         sources.switch_to(DataChoice.WORKSPACE)
     return report
 
 
-def _held() -> Uploads:
+def _session_uploads() -> Uploads:
     return st.session_state.setdefault("held_uploads", Uploads())
 
 
-def _earlier_files(held: Uploads) -> None:
-    names = [source.name for key, source in held.files().items() if key in held.earlier]
+def _earlier_files(uploads: Uploads) -> None:
+    """Name the files that are still open from an earlier visit to the page, with a button that closes them."""
+    names = [source.name for key, source in uploads.files().items() if key in uploads.earlier]
     if not names:
         return
     more = f" and {format_count(len(names) - _MAX_NAMED, 'other file')}" if len(names) > _MAX_NAMED else ""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(f"Still open, and read with whatever you add: {escape(', '.join(names[:_MAX_NAMED]))}{more}.")
         if st.button("Close these"):
-            held.earlier = {}
+            uploads.earlier = {}
             st.rerun()
 
 
-def _open(held: Uploads, choices: HeadingChoices) -> None:
+def _read(uploads: Uploads, choices: HeadingChoices) -> None:
+    """Read the uploaded files and show them, or keep the reason why they could not be read."""
     loaded = None
-    notes: tuple[FileNote, ...] = ()
-    failure: BeaconError | None = None
     try:
-        if held.files():
+        if uploads.files():
             with st.spinner("Reading"):
-                loaded = load(held.files().values(), choices=choices)
-    except NothingReadError as error:
-        notes, failure = error.notes, error
+                loaded = load(uploads.files().values(), choices=choices)
+        uploads.notes = () if loaded is None else loaded.notes
+        uploads.error = None
     except BeaconError as error:
-        failure = error
-    held.notes, held.error = notes if loaded is None else loaded.notes, failure
-    held.read_as = held.reading(choices)
+        uploads.notes = error.notes if isinstance(error, NothingReadError) else ()
+        uploads.error = error
+    uploads.read_as = uploads.reading(choices)
     sources.show_uploads(loaded)

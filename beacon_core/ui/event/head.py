@@ -1,4 +1,4 @@
-"""Choosing the event, and the first screen: how bad, how long is left, wait or act, and who can move."""
+"""The top of the Event page: the event's picker, and cards for its Pc, the time left, the advice and who can move."""
 
 import pandas as pd
 import streamlit as st
@@ -20,9 +20,14 @@ from beacon_core.ui.decisions import set_subject
 from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.session import clocked_context, horizon_choice, session_queue, source_line
 
+_CLOCK_SLACK_DAYS = 5 / (24 * 60)  # a message that is dated up to five minutes ahead still counts as written
+
 
 def choose_event() -> tuple[Queue, str, pd.DataFrame]:
-    """Draw the page's head, and return the event's row of the queue. Without a choice it is the first that has a Pc."""
+    """Draw the title and the picker, and return the queue, the horizon and the event's row as a one-row table.
+
+    By default the event is the first in the queue that has a usable Pc. If there is no event to show, the page stops.
+    """
     wanted = st.query_params.get("event") or st.session_state.get("event")
     context = clocked_context()
     stored = context.store.find_event(wanted) if wanted else None
@@ -41,9 +46,8 @@ def choose_event() -> tuple[Queue, str, pd.DataFrame]:
             "Choose another, or move the clock."
         )
     options = pd.concat([ahead, table[table["event_id"] == wanted]]).drop_duplicates("event_id")
-    labels = dict(
-        zip(options["event_id"], (options["event_id"] + "  " + object_names(options)).str.strip(), strict=True)
-    )
+    names = (options["event_id"] + "  " + object_names(options)).str.strip()
+    labels = dict(zip(options["event_id"], names, strict=True))
     if not labels:
         if not wanted:
             title.title("Event", anchor=False)
@@ -75,12 +79,8 @@ def choose_event() -> tuple[Queue, str, pd.DataFrame]:
     return queue, horizon, row
 
 
-def _picked() -> None:
-    st.session_state["event"] = st.session_state["event_picker"] or st.session_state["event"]
-    keep_in_url("event", st.session_state["event"])
-
-
 def first_screen(assessment: Assessment) -> None:
+    """Draw the one-sentence summary, the cards, and the notes on the event's status and flags."""
     situation, event = assessment.situation, assessment.event
     st.markdown(f"**{escape(situation.sentence())}**")
     cards = [_how_bad, _time_left]
@@ -92,19 +92,20 @@ def first_screen(assessment: Assessment) -> None:
         with column:
             card(assessment)
 
-    notes = [escape(text) for text in flag_sentences(event)]
+    notes = []
+    if event["taken_by"]:
+        notes.append(f"**Taken by {escape(event['taken_by'])}.**")
+    if event["set_aside"]:
+        notes.append("**Set aside** until its next message: few events that ended high-risk ever stood this low.")
+    if event["leads_passes"] and event["band"] != Band.RED:
+        notes.append(f"**Under review as the {describe_passes(event['passes'], event['passes_pc'], True)}.**")
+    if event["plan"] is not None:
+        notes.append(f"**{escape(event['plan'])}.**")
     if event["status"] != Status.UNDECIDED:
         reason = f": {escape(event['reason'])}" if event["reason"] else ""
         note = f": {escape(event['note'])}" if event["note"] else "."
-        notes.insert(0, f"**Status: {event['status']}**{reason}. Last decided by {escape(event['decided_by'])}{note}")
-    if event["plan"] is not None:
-        notes.insert(0, f"**{escape(event['plan'])}.**")
-    if event["leads_passes"] and event["band"] != Band.RED:
-        notes.insert(0, f"**Under review as the {describe_passes(event['passes'], event['passes_pc'], True)}.**")
-    if event["set_aside"]:
-        notes.insert(0, "**Set aside** until its next message: few events that ended high-risk ever stood this low.")
-    if event["taken_by"]:
-        notes.insert(0, f"**Taken by {escape(event['taken_by'])}.**")
+        notes.append(f"**Status: {event['status']}**{reason}. Last decided by {escape(event['decided_by'])}{note}")
+    notes += map(escape, flag_sentences(event))
     if event["remark"]:
         notes.append(f"Latest note, from {escape(event['remark'])}")
     slot = st.empty()  # always there, so that the form below keeps its place and what is being typed in it
@@ -113,19 +114,23 @@ def first_screen(assessment: Assessment) -> None:
 
 
 def describe_age(assessment: Assessment, lead_days: float) -> str:
-    """The age of a message that was written that long before TCA."""
+    """Describe when a message from `lead_days` before TCA was written: how long ago, or else how long before TCA."""
     if not assessment.is_timed:
-        return (
-            f"{format_duration(lead_days)} before TCA" if lead_days >= 0 else f"{format_duration(-lead_days)} after TCA"
-        )
+        return f"{format_duration(abs(lead_days))} {'before' if lead_days >= 0 else 'after'} TCA"
     age_days = lead_days - assessment.situation.now_days
-    return f"{format_duration(age_days)} ago" if age_days > -1 / 24 / 12 else "a time still ahead"
+    return f"{format_duration(age_days)} ago" if age_days > -_CLOCK_SLACK_DAYS else "a time still ahead"
 
 
 def describe_governing_message(assessment: Assessment) -> str:
+    """Return the start of a sentence, such as "From an older message of 8 h ago"."""
     lead_days = assessment.detail.governing["time_to_tca"].iloc[0]
     which = "an older message" if lead_days > assessment.event["time_to_tca"] else "the message"
     return f"From {which} of {describe_age(assessment, lead_days)}"
+
+
+def _picked() -> None:
+    st.session_state["event"] = st.session_state["event_picker"] or st.session_state["event"]
+    keep_in_url("event", st.session_state["event"])
 
 
 def _lines(*lines: str) -> None:
@@ -138,12 +143,9 @@ def _how_bad(assessment: Assessment) -> None:
     label = " ".join(["Pc", widgets.band_badge(event["band"]), *marks])
     if event["band"] == Band.UNKNOWN:
         st.metric(label, "Not known")
-        _lines(
-            _sentence(
-                f"{describe_withheld(event, assessment.models)}, of {describe_age(assessment, event['time_to_tca'])}"
-            ),
-            *(_each_pc(message) if event["quality_flag"] in SEVERE_FLAGS else ()),
-        )
+        age = describe_age(assessment, event["time_to_tca"])
+        known = _each_pc(message) if event["quality_flag"] in SEVERE_FLAGS else []
+        _lines(_sentence(f"{describe_withheld(event, assessment.models)}, of {age}"), *known)
         return
 
     st.metric(label, format_pc(event["pc"]))
@@ -157,6 +159,7 @@ def _how_bad(assessment: Assessment) -> None:
 
 
 def _each_pc(message: pd.DataFrame) -> list[str]:
+    """Return a line for each Pc that the message has: the stated one, and BEACON's 2D and 3D ones."""
     values = {"Stated": "stated_pc", "BEACON's 2D": "computed_pc", "3D": "pc_3d"}
     return [f"{who} {format_pc(pc)}." for who, name in values.items() if pd.notna(pc := numbers(message, name)[0])]
 
@@ -173,19 +176,18 @@ def _chance_line(assessment: Assessment) -> str:
 
 def _time_left(assessment: Assessment) -> None:
     situation, event = assessment.situation, assessment.event
+    is_ahead = situation.days_to_deadline > 0
     if situation.is_over:
         st.metric("TCA", "Passed")
-    elif situation.days_to_deadline > 0:
+    elif is_ahead:
         st.metric("Deadline in", format_duration(situation.days_to_deadline))
     else:
         st.metric("Deadline passed. TCA in", format_duration(situation.now_days))
-    is_ahead = situation.days_to_deadline > 0
+    age = describe_age(assessment, event["time_to_tca"])
     _lines(
         f"TCA in {format_duration(situation.now_days)}." if is_ahead else "",
         f"TCA {event['tca']:%Y-%m-%d %H:%M:%S} UTC." if pd.notna(event["tca"]) else "",
-        f"Newest message {describe_age(assessment, event['time_to_tca'])}."
-        if assessment.is_timed
-        else "As at its newest message.",
+        f"Newest message {age}." if assessment.is_timed else "As at its newest message.",
     )
 
 
@@ -195,16 +197,14 @@ def _wait_or_act(assessment: Assessment) -> None:
     if situation.advice is Advice.ASK and not assessment.event["usable"]:
         _lines(f"{remedies(assessment.event.to_frame().T).iloc[0]}.")
         return
-    if situation.advice is not Advice.WAIT and situation.advice is not Advice.PLAN:
-        _lines(_sentence(situation.reason()))
-        return
-
-    trade_space = TradeSpace(assessment)
-    cost = None if trade_space.why_not_sizable() else trade_space.cost_of_waiting_m_s
-    _lines(
-        _sentence(situation.reason()),
-        "" if cost is None else f"Waiting for the next adds {format_speed(cost) if cost else 'nothing'} to the burn.",
+    cost = None
+    if situation.advice in (Advice.WAIT, Advice.PLAN):
+        trade_space = TradeSpace(assessment)
+        cost = None if trade_space.why_not_sizable() else trade_space.cost_of_waiting_m_s
+    waiting = (
+        "" if cost is None else f"Waiting for the next adds {format_speed(cost) if cost else 'nothing'} to the burn."
     )
+    _lines(_sentence(situation.reason()), waiting)
 
 
 def _who_can_move(assessment: Assessment) -> None:
@@ -217,5 +217,5 @@ def _who_can_move(assessment: Assessment) -> None:
         widgets.contact(f"Its operator: {whom}")
 
 
-def _sentence(words: str) -> str:
-    return f"{words[:1].upper()}{words[1:]}."
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."

@@ -1,4 +1,8 @@
-"""The Event page's sections below its first screen: the forecast, series, objects, geometry, messages and decisions."""
+"""The Event page below its first screen, apart from the burn.
+
+There is a function for each section: the forecast and its reasons, repeated passes, series, the two objects, the
+geometry, the messages, the decisions and the outcome. A section draws nothing if the event lacks its data.
+"""
 
 import numpy as np
 import pandas as pd
@@ -17,16 +21,19 @@ from beacon_core.ui import widgets
 from beacon_core.ui.event.head import describe_age, describe_governing_message
 from beacon_core.ui.widgets import chance_column, pc_column
 
+_REASONS_SHOWN = 8
+
 
 def passes_section(assessment: Assessment) -> None:
+    """List the other passes of the same two objects, with their summed Pc."""
     event = assessment.event
     if event["passes"] == 1:
         return
     table = assessment.all_events
     passes = table[table["first_pass"] == event["first_pass"]].sort_values("tca")
     st.subheader("Repeated passes", anchor=False)
-    words = describe_passes(event["passes"], event["passes_pc"], leads_passes=False)
-    st.markdown(f"This is {words}. That sum is an upper bound, since the passes share their errors.")
+    description = describe_passes(event["passes"], event["passes_pc"], leads_passes=False)
+    st.markdown(f"This is {description}. That sum is an upper bound, since the passes share their errors.")
     shown = passes[["tca", "band", "pc", "miss_distance", "status", "event_id"]].assign(band=widgets.band_cells(passes))
     columns = {"tca": widgets.time_column("TCA"), "band": widgets.band_column(), "pc": pc_column()}
     columns |= {"miss_distance": widgets.miss_column(), "status": "Status", "event_id": "Event"}
@@ -35,6 +42,7 @@ def passes_section(assessment: Assessment) -> None:
 
 
 def series_table(assessment: Assessment) -> None:
+    """List the event's series if it has several, leaving out those of candidate burns."""
     rows = assessment.detail.by_series[assessment.detail.by_series["role"] != SeriesRole.CANDIDATE]
     if len(rows) > 1:
         st.subheader("Series", anchor=False)
@@ -42,6 +50,7 @@ def series_table(assessment: Assessment) -> None:
 
 
 def series_rows(assessment: Assessment, rows: pd.DataFrame, name: str) -> None:
+    """Draw rows of `detail.by_series` as a table, which downloads under that name."""
     shown = rows.reindex(columns=["series", "role"]).dropna(axis=1).rename(columns=str.capitalize)
     shown = shown.assign(
         Band=[[band] for band in assessment.settings.band(risk_from_pc(rows["pc"].to_numpy()))],
@@ -50,7 +59,7 @@ def series_rows(assessment: Assessment, rows: pd.DataFrame, name: str) -> None:
         Written=[describe_age(assessment, days) for days in rows["time_to_tca"]],
     )
     columns = {"Band": widgets.band_column(), "Pc": pc_column(), "miss": widgets.miss_column()}
-    widgets.table(shown, name, file=rows, column_config=columns, row_height=31)
+    widgets.table(shown, name, columns, file=rows, compact=True)
 
 
 def objects_section(assessment: Assessment) -> None:
@@ -64,29 +73,28 @@ def objects_section(assessment: Assessment) -> None:
         if contacts := contacts_of(assessment.detail.messages, side):
             widgets.contact(f"The {role}'s contact: {contacts}")
     radius, source = numbers(governing, "radius")[0], texts(governing, "radius_source").iloc[0]
-    combined = (
-        "" if np.isnan(radius) else f" The hard-body radius is {radius:.3g} m" + (f": {source}." if source else ".")
-    )
-    st.caption(f"{describe_governing_message(assessment)}.{escape(combined)}")
+    caption = f"{describe_governing_message(assessment)}."
+    if not np.isnan(radius):
+        caption += escape(f" The hard-body radius is {radius:.3g} m" + (f": {source}." if source else "."))
+    st.caption(caption)
     widgets.download(table.reset_index(names="Item"), "objects")
 
 
 def geometry_section(assessment: Assessment) -> None:
+    """Draw the miss and the relative speed, and those charts of the geometry that the messages allow."""
     detail, series = assessment.detail, assessment.detail.series()
-    names = {
-        "Miss distance": "miss_distance",
-        **{AXIS_NAMES[axis].capitalize(): f"relative_position_{axis}" for axis in RTN},
-    }
-    figures = {words: (numbers(detail.governing, name)[0], "m") for words, name in names.items()}
+    names = {"Miss distance": "miss_distance"}
+    names |= {AXIS_NAMES[axis].capitalize(): f"relative_position_{axis}" for axis in RTN}
+    figures = {label: (numbers(detail.governing, name)[0], "m") for label, name in names.items()}
     figures["Relative speed"] = numbers(detail.governing, "relative_speed")[0], "m/s"
-    figures = {words: figure for words, figure in figures.items() if not np.isnan(figure[0])}
+    figures = {label: figure for label, figure in figures.items() if not np.isnan(figure[0])}
     if not figures:
         return
 
     st.subheader("The miss", anchor=False)
     with st.container(horizontal=True, gap="large"):
-        for words, (value, unit) in figures.items():
-            st.metric(words, f"{value:,.{0 if abs(value) >= 10 else 2}f} {unit}", width="content")
+        for label, (value, unit) in figures.items():
+            st.metric(label, f"{value:,.{0 if abs(value) >= 10 else 2}f} {unit}", width="content")
     st.caption(f"{describe_governing_message(assessment)}. It is the secondary's place as seen from the primary.")
 
     panels = {}
@@ -109,10 +117,10 @@ def geometry_section(assessment: Assessment) -> None:
 
 
 def as_received(queue: Queue, assessment: Assessment) -> None:
-    """Files are read again for it, so that waits until it is asked for."""
+    """Offer the governing message's original text. It is looked up only once opened, as that may read files again."""
     if pd.isna(assessment.event["created"]) and pd.isna(assessment.event["stored_as"]):
         return
-    box = st.expander("The message that stands, as received", key="received", on_change="rerun")
+    box = st.expander("The governing message, as received", key="received", on_change="rerun")
     if not box.open:
         return
     with box, st.spinner("Finding it"):
@@ -147,14 +155,13 @@ def message_table(messages: pd.DataFrame) -> None:
     shown = messages.reindex(columns=list(columns))
     shown = shown.replace("", None).dropna(axis=1, how="all").sort_values("time_to_tca")
     file = messages.drop(columns=list(ARRIVAL_COLUMNS), errors="ignore").dropna(axis=1, how="all")
-    widgets.table(shown, "messages", file=file, column_config=columns)
+    widgets.table(shown, "messages", columns, file=file)
 
 
 def decision_history(queue: Queue, event_id: str) -> None:
     decisions = queue.decisions[queue.decisions["event_id"] == event_id]
-    remarks = queue.remarks[queue.remarks["event_id"] == event_id].rename(
-        columns={"at": "decided_at", "kind": "status"}
-    )
+    remarks = queue.remarks[queue.remarks["event_id"] == event_id]
+    remarks = remarks.rename(columns={"at": "decided_at", "kind": "status"})
     entries = pd.concat([decisions, remarks]).sort_values("decided_at", kind="stable")
     if len(entries):
         st.subheader("Decisions and notes", anchor=False)
@@ -170,26 +177,22 @@ def decision_history(queue: Queue, event_id: str) -> None:
             "model": column.TextColumn("Model"),
         }
         shown = entries[list(columns)][::-1].dropna(axis=1, how="all")
-        widgets.table(shown, "decisions", file=entries[DECISION_COLUMNS], column_config=columns)
+        widgets.table(shown, "decisions", columns, file=entries[DECISION_COLUMNS])
 
 
 def outcome(ending: pd.Series) -> None:
+    """Offer to reveal how the event ended, if that is known."""
     if ending["ended"] != Ending.UNRESOLVED and st.toggle("Reveal how this event ended", key=f"reveal {ending.name}"):
-        final = ending["final_pc"]
-        st.markdown(
-            f"It ended **{ending['ended']}**"
-            + (f", with a final Pc of {format_pc(final)}." if pd.notna(final) else ".")
-        )
-
-
-_REASONS_SHOWN = 8
+        final = f", with a final Pc of {format_pc(ending['final_pc'])}" if pd.notna(ending["final_pc"]) else ""
+        st.markdown(f"It ended **{ending['ended']}**{final}.")
 
 
 def forecast_section(assessment: Assessment) -> None:
     """Draw how the event is likely to end, beside its Pc so far."""
     if not assessment.detail.has("pc"):
         return
-    has_forecast, settings = not assessment.why_no_forecast and len(assessment.detail.endings) > 0, assessment.settings
+    settings = assessment.settings
+    has_forecast = not assessment.why_no_forecast and len(assessment.detail.endings) > 0
     left, right = st.columns([3, 2], gap="medium") if has_forecast else (st.container(), st.container())
     with left:
         st.subheader("Pc, message by message", anchor=False)
@@ -203,15 +206,14 @@ def forecast_section(assessment: Assessment) -> None:
         st.markdown(f"**{forecast_sentence(endings, target, settings.red_risk)}**")
         widgets.chart(charts.outcome_chances(endings, target, settings.red_risk), "The chance of each ending")
         st.caption(
-            f"At a base rate of {assessment.event['base_rate']:.2%}, and if it is tracked on into its last day. The lines "
-            "span the middle 80% of the model's members."
+            f"At a base rate of {assessment.event['base_rate']:.2%}, and if it is tracked on into its last day. "
+            "The lines span the middle 80% of the model's members."
         )
 
 
 def reasons_section(assessment: Assessment) -> None:
+    """Draw the features that move the model's chance most."""
     if not assessment.why_no_forecast and len(assessment.detail.reasons):
-        model = assessment.model
-        st.subheader(f"Why this chance of {model.card.chance_of}", anchor=False)
-        widgets.chart(
-            charts.odds_factors(assessment.detail.reasons[:_REASONS_SHOWN]), "The largest contributions to the chance"
-        )
+        st.subheader(f"Why this chance of {assessment.model.card.chance_of}", anchor=False)
+        figure = charts.odds_factors(assessment.detail.reasons[:_REASONS_SHOWN])
+        widgets.chart(figure, "The largest contributions to the chance")

@@ -1,4 +1,8 @@
-"""The queue as a grid, and the events selected in it."""
+"""The queue's table, with its tick boxes and the line at which the budget ends.
+
+The browser reports ticks by row position. Here they are kept as (event id, version) pairs, so that a tick follows its
+event when the rows move, and comes off when the event gets a new message.
+"""
 
 from typing import Any
 
@@ -40,13 +44,14 @@ _ENDING_COLOURS = {
 
 
 def draw(table: pd.DataFrame, line: int | None, queue: Queue, outcomes: pd.DataFrame | None) -> pd.DataFrame:
-    """Draw these rows, with the budget's line before the one at that place, and return the selected ones."""
-    state, ids, states = st.session_state, table["event_id"].tolist(), _states(table)
+    """Draw the rows, with the budget's line above the row at position `line`, and return the ticked ones."""
+    state, ids = st.session_state, table["event_id"].tolist()
     # While the slider moves, only the reasons and the line differ.
     if state.get("grid cells", (None,))[0] is not queue or state["grid cells"][1] != ids:
         state["grid cells"] = queue, ids, _cells(table, queue, outcomes), _columns(queue, table)
     cells, columns = state["grid cells"][2:]
-    cells, drawn = cells.assign(why=_badges(queue_reasons(table))), list(zip(ids, states, strict=True))
+    cells = cells.assign(why=_badges(queue_reasons(table)))
+    drawn = list(zip(ids, _versions(table), strict=True))
     # The browser holds ticks by position, so no row may move under one. Until they are off, the line's row stays put.
     ticked = state.get("selected", {}).items() & set(drawn)
     place = state.get("grid line") if ticked else line
@@ -74,14 +79,34 @@ def draw(table: pd.DataFrame, line: int | None, queue: Queue, outcomes: pd.DataF
     opener = column.ButtonColumn("", width=52, type="tertiary", on_click=open_event, key="open grid")
     widgets.grid(
         cells,
+        columns | {"open": opener},
         key="grid",
         height=_HEADER_PX + _ROW_PX * min(len(cells), _MAX_ROWS_IN_VIEW),
         row_height=_ROW_PX,
-        column_config=columns | {"open": opener},
         on_select=remember,
         alt="The ranked queue of close approaches",
     )
     return table[table["event_id"].isin([drawn[row][0] for row in rows])]
+
+
+def describe_unticked(table: pd.DataFrame) -> str:
+    """Return a warning about the events that lost their tick because they changed, or "" if none did."""
+    ticks = st.session_state.get("selected", {})
+    if not ticks:
+        return ""
+    rows = table[table["event_id"].isin(list(ticks))]
+    changed = rows[rows["event_id"].map(ticks) != _versions(rows)]
+    if len(changed) == 0:
+        return ""
+    names = ", ".join(event_labels(changed)[:8])
+    return f"Changed since you ticked: {names}. The tick is off and your note is kept. Look again."
+
+
+def chance_help(queue: Queue) -> str:
+    """Return the text that says what the chances are of, and which base rate they assume."""
+    rates = " and ".join(f"{queue.settings.base_rate_for(model.card):.2%}" for model in queue.models)
+    assumed = "" if queue.models.failure else f" It assumes a base rate of {rates}."
+    return chance_sentence(queue.models) + assumed
 
 
 def _with_line(cells: pd.DataFrame, place: int, *, is_drawn: bool) -> pd.DataFrame:
@@ -93,27 +118,15 @@ def _with_line(cells: pd.DataFrame, place: int, *, is_drawn: bool) -> pd.DataFra
     return rows
 
 
-def describe_unticked(table: pd.DataFrame) -> str:
-    """Which events lost their tick because they changed; empty if none did."""
-    ticks = st.session_state.get("selected", {})
-    if not ticks:
-        return ""
-    rows = table[table["event_id"].isin(list(ticks))]
-    changed = rows[[ticks[event_id] != state for event_id, state in zip(rows["event_id"], _states(rows), strict=True)]]
-    if len(changed) == 0:
-        return ""
-    names = ", ".join(event_labels(changed)[:8])
-    return f"Changed since you ticked: {names}. The tick is off and your note is kept. Look again."
-
-
-def _states(table: pd.DataFrame) -> list[str]:
-    """A tick is on an event as it stood. A new message takes it off, so nobody dismisses what they have not seen."""
+def _versions(table: pd.DataFrame) -> list[str]:
+    """Return a text for each event that changes whenever it gets a new message."""
     return [" ".join(map(str, state)) for state in table[["last_arrival", "time_to_tca", "pc"]].to_numpy().tolist()]
 
 
 def _cells(table: pd.DataFrame, queue: Queue, outcomes: pd.DataFrame | None) -> pd.DataFrame:
     """Return the grid's columns. Those up to the flags fit a screen of 1280 pixels."""
-    named, timed = (table["c_id"] != "").any(), queue.as_of is not None and table["tca"].notna().any()
+    named = (table["c_id"] != "").any()
+    timed = queue.as_of is not None and table["tca"].notna().any()
     is_running = timed and not queue.all_past
     cells = {"rank": table["rank"], "open": "Open", "why": None}
     if outcomes is not None:
@@ -123,12 +136,12 @@ def _cells(table: pd.DataFrame, queue: Queue, outcomes: pd.DataFrame | None) -> 
     cells |= {"probability": table["probability"], "uncertainty": table["uncertainty"] * 100}
     if len(queue.models) > 1:
         cells["chance_of"] = widgets.chance_of_cells(table, queue.models)
-    cells |= (
-        {"deadline": to_hours(table["deadline"] - queue.now)} if is_running else {"time_to_tca": table["time_to_tca"]}
-    )
-    cells["flags"] = [
-        "; ".join(filter(None, parts)) for parts in zip(table["own_flags"], describe_notes(table), strict=True)
-    ]
+    if is_running:
+        cells["deadline"] = to_hours(table["deadline"] - queue.now)
+    else:
+        cells["time_to_tca"] = table["time_to_tca"]
+    flags_and_notes = zip(table["own_flags"], describe_notes(table), strict=True)
+    cells["flags"] = ["; ".join(filter(None, parts)) for parts in flags_and_notes]
 
     if table["probability_red"].notna().any():
         cells["probability_red"] = table["probability_red"]
@@ -136,17 +149,16 @@ def _cells(table: pd.DataFrame, queue: Queue, outcomes: pd.DataFrame | None) -> 
     cells["history"] = _lists([_sparkline(np.array(risks)) for risks in table["trend"].tolist()], table.index)
     if is_running:
         cells["age"] = to_hours(queue.now - table["governing_since"])
-    extras = {
-        "series": table["series"].nunique() > 1,
-        "tca": timed,
-        "event_id": named,
-    }
+    extras = {"series": table["series"].nunique() > 1, "tca": timed, "event_id": named}
     extras |= {name: (table[name].notna() & (table[name] != "")).any() for name in GRID_COLUMNS}
     return pd.DataFrame(cells | {name: table[name] for name, shown in extras.items() if shown})
 
 
 def _sparkline(risks: np.ndarray) -> list[float]:
-    """A value beyond either limit would rescale the cell, and a high Pc would seem to have collapsed."""
+    """Return the points of a Pc trend, in log10. A single point is doubled, to draw a line.
+
+    They are clipped, since a value beyond either limit would rescale the cell, and a high Pc would seem to have fallen.
+    """
     known = risks[np.isfinite(risks)].clip(_LOWEST_DRAWN, _HIGHEST_DRAWN)
     return known.astype(float).round(1).tolist() * (2 if len(known) == 1 else 1)
 
@@ -159,22 +171,16 @@ def _lists(values: list, index: pd.Index) -> pd.Series:
     return pd.Series(values, index=index, dtype=object)
 
 
-def chance_help(queue: Queue) -> str:
-    rates = " and ".join(f"{queue.settings.base_rate_for(model.card):.2%}" for model in queue.models)
-    assumed = "" if queue.models.failure else f" It assumes a base rate of {rates}."
-    return chance_sentence(queue.models) + assumed
+def _badge_column(label: str, colours: dict[Any, str], **options: Any) -> object:
+    return column.MultiselectColumn(label, options=list(map(str, colours)), color=list(colours.values()), **options)
 
 
 def _columns(queue: Queue, table: pd.DataFrame) -> dict:
-    def badges(label: str, colours: dict[Any, str], width: int, about: str | None = None) -> object:
-        return column.MultiselectColumn(
-            label, options=list(map(str, colours)), color=list(colours.values()), width=width, help=about
-        )
 
     return {
         "rank": column.NumberColumn("#", format="%d", width=38 if table["rank"].max() < 1000 else 56),
-        "why": badges("Why", _WHY_COLOURS, 128, "Why it is under review, or what was decided."),
-        "ended": badges("Ended", _ENDING_COLOURS, 104),
+        "why": _badge_column("Why", _WHY_COLOURS, width=128, help="Why it is under review, or what was decided."),
+        "ended": _badge_column("Ended", _ENDING_COLOURS, width=104),
         "event_id": column.TextColumn("Event", width=130),
         "objects": column.TextColumn("Objects", width=int(min(7 * event_labels(table).str.len().max() + 12, 215))),
         "time_to_tca": column.NumberColumn(
@@ -201,7 +207,7 @@ def _columns(queue: Queue, table: pd.DataFrame) -> dict:
             help="How far the members disagree, in percentage points. Not a confidence interval.",
         ),
         "deadline": widgets.deadline_column(),
-        "age": column.NumberColumn("Age", format="%.0f h", width=48, help="Since the message whose Pc stands."),
+        "age": column.NumberColumn("Age", format="%.0f h", width=48, help="Since the governing message."),
         "flags": column.TextColumn("Flags and notes", width=250, help="Tick a row to read them in full."),
         "series": column.TextColumn("Worst series"),
         "tca": widgets.time_column("TCA"),

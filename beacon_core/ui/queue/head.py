@@ -1,4 +1,8 @@
-"""The queue's controls. Each lives in the URL."""
+"""The Queue page above its tabs: the controls, the headline and the notices.
+
+The controls' values are kept in the URL. The warning about the model's track record is worked out in the background, so
+that the table never waits for it.
+"""
 
 from dataclasses import dataclass
 
@@ -7,7 +11,6 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from beacon_core.charts.evidence import probability_against_uncertainty
 from beacon_core.errors import BeaconError
 from beacon_core.events.timeline import describe_horizon
 from beacon_core.formatting import escape, format_count
@@ -17,7 +20,7 @@ from beacon_core.service.jobs import Job
 from beacon_core.service.past_events import past_version, record_warnings
 from beacon_core.service.queue import Queue
 from beacon_core.triage.alarms import AlarmKind, alarming_reds, event_alarms
-from beacon_core.triage.budget import CatchCounts, expected_high_risk, summarise_queue
+from beacon_core.triage.budget import CatchCounts, summarise_queue
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.queue import ORDERS
 from beacon_core.triage.settings import Band
@@ -25,11 +28,15 @@ from beacon_core.ui import access, background, budget, widgets
 from beacon_core.ui.session import horizon_choice, is_fragment_run, redraw_if_outdated
 from beacon_core.ui.sidebar import set_clock
 
-_PAGE_ROWS = 200
+_QUICK_SECONDS = 2.0
+_LOOK_AGAIN_SECONDS = 5
+_MAX_TIME_SHARE = 0.05
 
 
 @dataclass(frozen=True)
 class QueueView:
+    """The values of the queue's controls. `uncertain_share` is from 0 to 1."""
+
     budget_unit: str
     order: str
     horizon: str
@@ -42,13 +49,19 @@ class QueueView:
     reveal: bool
 
 
-def draw(queue: Queue) -> tuple[QueueView, DeltaGenerator]:
-    """Return the choices, and the place that is kept for the budget's slider."""
+@dataclass(frozen=True)
+class _Graded:
+    """The track record's warnings. `basis` is the version of the events and decisions that they were made from."""
+
+    basis: tuple
+    warnings: list[str]
+
+
+def controls(queue: Queue) -> tuple[QueueView, DeltaGenerator]:
+    """Draw the controls. Return their values, and the place that is kept for the budget's slider."""
     row = st.container(horizontal=True, vertical_alignment="bottom")
-    slider_place, filters = (
-        row.container(horizontal=True, vertical_alignment="bottom"),
-        row.container(horizontal=True, vertical_alignment="bottom", width="content"),
-    )
+    slider_place = row.container(horizontal=True, vertical_alignment="bottom")
+    filters = row.container(horizontal=True, vertical_alignment="bottom", width="content")
     more = row.popover("More")
     # Only a study of finished events looks back or compares orders often.
     study_place = filters if queue.source.finished else more
@@ -84,30 +97,17 @@ def draw(queue: Queue) -> tuple[QueueView, DeltaGenerator]:
     )
     has_fleet = bool(queue.settings.fleet)
     only_fleet = has_fleet and st.sidebar.toggle("Only the fleet's events", True, key="fleet", bind="query-params")
-    reveal = (more if queue.live and not queue.all_past else st.sidebar).toggle(
-        "Reveal outcomes", key="reveal", bind="query-params"
-    )
+    reveal_place = more if queue.live and not queue.all_past else st.sidebar
+    reveal = reveal_place.toggle("Reveal outcomes", key="reveal", bind="query-params")
     view = QueueView(unit, order, horizon, satellites, search, statuses, uncertain / 100, with_past, only_fleet, reveal)
     return view, slider_place
 
 
-def one_page(table: pd.DataFrame) -> pd.DataFrame:
-    """A long queue is drawn a page at a time, so that a control stays quick."""
-    if len(table) <= _PAGE_ROWS:
-        return table
-    start = st.selectbox(
-        "Rows",
-        range(0, len(table), _PAGE_ROWS),
-        format_func=lambda first: f"Rows {first + 1:,} to {min(first + _PAGE_ROWS, len(table)):,}",
-        key="first_row",
-        label_visibility="collapsed",
-        width=260,
-    )
-    return table.iloc[start : start + _PAGE_ROWS]
-
-
 def notices(queue: Queue, horizon: str, table: pd.DataFrame) -> None:
-    """Undecided and reopened reds lead the table itself, so their alarms are not repeated here."""
+    """Draw the alarms and the warnings about the data.
+
+    Undecided and reopened reds are left out, as they lead the table.
+    """
     overdue = [alarm for alarm in event_alarms(table) if alarm.kind is AlarmKind.OVERDUE]
     widgets.warnings([alarm.words for alarm in overdue + queue.system_alarms()] + queue.warnings(horizon))
     problems = [alarm.words for alarm in access.team_context().import_alarms()]
@@ -117,29 +117,28 @@ def notices(queue: Queue, horizon: str, table: pd.DataFrame) -> None:
         if loaded.contradictions:
             problems.append("Some messages contradict each other.")
     if problems:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f":orange-badge[Check] {' '.join(problems)}", width="content")
+        with widgets.text_row(f":orange-badge[Check] {' '.join(problems)}"):
             widgets.link("data", "See which on the Data page")
     replay_offer(queue, "so all are listed")
 
 
 def hidden_by_fleet(table: pd.DataFrame) -> None:
+    """Say how many open events the fleet's filter hides, with a button that shows them."""
     hidden = table[table["of_others"] & ~table["past"]]
     if hidden.empty:
         return
     reds = hidden[hidden["band"] == Band.RED]
     full = int((~reds["only_summaries"]).sum())
-    words = f"The fleet's view hides {format_count(len(hidden), 'event')} of other objects, {len(reds):,} of them red."
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        badge = f":red-badge[{format_count(full, 'red')} from full messages] " if full else ""
-        st.markdown(badge + words, width="content")
+    text = f"The fleet's view hides {format_count(len(hidden), 'event')} of other objects, {len(reds):,} of them red."
+    badge = f":red-badge[{format_count(full, 'red')} from full messages] " if full else ""
+    with widgets.text_row(badge + text, gap="xsmall"):
         st.button("Show them", on_click=st.session_state.update, args=({"fleet": False},), size="small")
 
 
 def replay_offer(queue: Queue, consequence: str) -> None:
+    """If every event is past, say so, with a button that sets the clock to the first message."""
     if queue.all_past:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"Every event in these files is past, {consequence}.", width="content")
+        with widgets.text_row(f"Every event in these files is past, {consequence}."):
             start = queue.source.whole().creation_times[0]
             st.button("Replay from the start", on_click=set_clock, args=(start,), size="small")
 
@@ -172,28 +171,8 @@ def view_line(queue: Queue, view: QueueView, shown: pd.DataFrame, ours: pd.DataF
         st.caption(" ".join(parts))
 
 
-def chance_charts(queue: Queue, table: pd.DataFrame) -> None:
-    """One for each model, since their chances are of different things."""
-    if table["probability"].isna().all():
-        st.info("None of these events has a chance. Their flags say why.")
-        return
-    for model, is_own in queue.models.event_masks(table):
-        own, chance_of = table[is_own], model.card.chance_of
-        if (sums := expected_high_risk(own)) is not None:
-            st.markdown(
-                f"Of the {format_count(int((own['probability'].notna() & ~own['past']).sum()), 'open event')} with a "
-                f"chance, the model expects {sums[0]:.1f} to end {model.target.positive} among those under review or "
-                f"decided, and {sums[1]:.1f} among the rest. Events without a chance, reds included, are not counted."
-            )
-        if own["probability"].notna().any():
-            widgets.chart(probability_against_uncertainty(own, chance_of), f"Uncertainty and the chance of {chance_of}")
-    st.caption(
-        "Uncertainty is how far the ensemble's members disagree. It is not a confidence interval, and it "
-        "largely follows the chance itself. A chance holds if the event is tracked into its last day."
-    )
-
-
 def outcome_line(catch: CatchCounts, models: Models) -> None:
+    """Say how many of the events that ended high-risk are in the review set."""
     if not catch.resolved:
         st.info("No outcome is known. Load an outcomes file with these events, or messages from their last day.")
         return
@@ -204,34 +183,21 @@ def outcome_line(catch: CatchCounts, models: Models) -> None:
     )
 
 
-_QUICK_SECONDS = 2.0
-_LOOK_AGAIN_SECONDS = 5
-_MAX_TIME_SHARE = 0.05
-
-
-@dataclass(frozen=True)
-class _Graded:
-    """`basis` stands for the events and the decisions that were graded."""
-
-    basis: tuple
-    warnings: list[str]
-
-
 @st.fragment(run_every=_LOOK_AGAIN_SECONDS)
-def record_warning(queue: Queue) -> None:
+def track_record_warning(queue: Queue) -> None:
+    """Warn if the model has done badly on the user's own finished events."""
     redraw_if_outdated()
-    for words in _warnings(queue):
-        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-            st.markdown(f":orange-badge[Track record] {escape(words)}", width="content")
+    for warning in _latest_warnings(queue):
+        with widgets.text_row(f":orange-badge[Track record] {escape(warning)}", gap="xsmall"):
             widgets.link("track_record", "See the remedies")
 
 
-def _warnings(queue: Queue) -> list[str]:
-    """The latest that are known. Those of another model or other settings are never shown."""
+def _latest_warnings(queue: Queue) -> list[str]:
+    """Return the newest warnings for this model and these settings. Older ones are shown while a job replaces them."""
     name = ("track record", queue.context, queue.models)
     if queue.context.is_demo and background.find(name) is None and not is_fragment_run():
-        return []  # simulating its past would take the processor from the browser, just as that draws the first table
-    job = _grading(queue, name)
+        return []  # simulating the demo's past now would slow the browser as it draws the first table
+    job = _grading_job(queue, name)
 
     shown_name, shown = st.session_state.get("record_warnings", (None, []))
     if shown_name != name:
@@ -243,8 +209,8 @@ def _warnings(queue: Queue) -> list[str]:
     return shown
 
 
-def _grading(queue: Queue, name: tuple) -> Job[_Graded]:
-    """The job of that name, started again if what it graded is out of date."""
+def _grading_job(queue: Queue, name: tuple) -> Job[_Graded]:
+    """Return the job that grades the model, and start it again if the events or decisions have changed."""
     basis = (past_version(queue.context, queue.source), queue.newest_ids[0])
 
     def grade(progress: object) -> _Graded:
@@ -260,5 +226,5 @@ def _grading(queue: Queue, name: tuple) -> Job[_Graded]:
 
 
 def _can_afford_again(job: Job) -> bool:
-    """Grading a large workspace after every import would slow the page."""
+    """Return whether grading is quick, or has taken a small enough share of the time since it last started."""
     return job.seconds_taken <= _QUICK_SECONDS or job.seconds_taken <= _MAX_TIME_SHARE * job.age_seconds

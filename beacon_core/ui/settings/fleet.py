@@ -1,4 +1,4 @@
-"""The table of the user's own satellites."""
+"""The Fleet tab: an editable table of the user's own satellites."""
 
 import streamlit as st
 from streamlit import column_config as column
@@ -37,7 +37,9 @@ def fleet_section(context: Context) -> None:
     table = fleet_table(draft)
     # The grid keeps only a few decimals of a number that is typed into it.
     small = {"red_pc": format_limit, "min_dv_m_s": "{:g}".format}
-    shown = table.assign(**{name: table[name].map(words, "ignore").astype("str") for name, words in small.items()})
+    shown = table.assign(
+        **{name: table[name].map(formatter, "ignore").astype("str") for name, formatter in small.items()}
+    )
     with st.form("fleet", border=False):
         edited = st.data_editor(
             shown,
@@ -76,15 +78,18 @@ def fleet_section(context: Context) -> None:
 
 
 def _save(context: Context, fleet: Fleet, seen: Fleet) -> None:
+    """Save the fleet and rerun the page. If a colleague has changed it since `seen`, show the merged edits instead."""
     try:
         context.save_fleet(fleet, seen)
     except WriteConflictError as error:
-        st.session_state["fleet_conflict"], stored = error, context.store.settings.read().fleet
+        st.session_state["fleet_conflict"] = error
+        stored = context.store.settings.read().fleet
         _redraw(stored, with_edits(stored, seen, fleet))
     st.session_state["fleet_saved"] = f"The fleet now has {format_count(len(fleet), 'satellite')}."
     _redraw(fleet, fleet)
 
 
 def _redraw(seen: Fleet, draft: Fleet) -> None:
+    """Rerun the page with a new editor that holds `draft`. `seen` is the stored fleet that it is an edit of."""
     st.session_state["fleet_grid"] = seen, draft, st.session_state["fleet_grid"][2] + 1
     st.rerun()

@@ -1,4 +1,6 @@
-"""The workspace's settings."""
+"""The General tab: a form for the workspace's limits, deadlines, budget and base rates."""
+
+from typing import Any
 
 import streamlit as st
 
@@ -14,6 +16,7 @@ from beacon_core.ui.widgets import parse_pc
 
 _IN_PERCENT = tuple(BASE_RATE_FIELDS.values())
 _HOURS = ("deadline_hours", "alarm_hours", "day_starts_hour", "lead_hours")
+_HOURS_RANGE = {"min_value": 0.0, "max_value": 168.0, "step": 1.0, "format": "%g"}
 _PCS = {"red_pc": "Red from a Pc of", "yellow_pc": "Yellow from a Pc of", "safe_pc": "Safe Pc"}
 _FIELDS = (*_PCS, "min_dv_m_s", "default_radius_m", "reviews_a_day", *_HOURS, *_IN_PERCENT)
 
@@ -23,47 +26,32 @@ def settings_form(context: Context) -> None:
     rates = (sidebar.LOWEST_PERCENT, sidebar.HIGHEST_PERCENT, None, 0.1, "%g")
     with st.form("settings", border=False):
         cells = iter([cell for _ in range(4) for cell in st.columns(3)])
-        next(cells).text_input(_PCS["red_pc"], key=_key("red_pc"))
-        next(cells).text_input(_PCS["yellow_pc"], key=_key("yellow_pc"))
-        next(cells).number_input(
-            "Default radius, m",
-            0.01,
-            float(MAX_RADIUS_M),
-            None,
-            key=_key("default_radius_m"),
-            placeholder="none",
-            help="For every message that gives no hard-body radius, in the workspace and in files.",
-        )
-        next(cells).number_input(
-            "Deadline, hours before TCA", 0.0, 168.0, step=1.0, format="%g", key=_key("deadline_hours")
-        )
+
+        def pc_field(name: str, **options: Any) -> None:
+            next(cells).text_input(_PCS[name], key=_key(name), **options)
+
+        def number_field(name: str, label: str, *limits: Any, **options: Any) -> None:
+            next(cells).number_input(label, *limits, key=_key(name), **options)
+
+        pc_field("red_pc")
+        pc_field("yellow_pc")
+        about = "For every message that gives no hard-body radius, in the workspace and in files."
+        radii = (0.01, float(MAX_RADIUS_M))
+        number_field("default_radius_m", "Default radius, m", *radii, value=None, placeholder="none", help=about)
+        number_field("deadline_hours", "Deadline, hours before TCA", **_HOURS_RANGE)
         about = "A watched or escalated red alarms from this long before its deadline, until it is decided again."
-        next(cells).number_input(
-            "Alarm, hours before deadline", 0.0, 168.0, step=1.0, format="%g", key=_key("alarm_hours"), help=about
-        )
-        next(cells).number_input("The day starts at, hour UTC", 0, 23, key=_key("day_starts_hour"))
-        next(cells).number_input("Reviews a day", 0, MAX_REVIEWS, key=_key("reviews_a_day"))
+        number_field("alarm_hours", "Alarm, hours before deadline", help=about, **_HOURS_RANGE)
+        number_field("day_starts_hour", "The day starts at, hour UTC", 0, 23)
+        number_field("reviews_a_day", "Reviews a day", 0, MAX_REVIEWS)
         for target, name in BASE_RATE_FIELDS.items():
-            label, about = f"Base rate for {target.data}, %", sidebar.BASE_RATE_HELP[target]
-            next(cells).number_input(label, *rates, key=_key(name), placeholder="the model's", help=about)
-        about = "A burn is sized to bring an event's Pc down to this."
-        next(cells).text_input(_PCS["safe_pc"], key=_key("safe_pc"), help=about)
+            about = sidebar.BASE_RATE_HELP[target]
+            number_field(name, f"Base rate for {target.data}, %", *rates, placeholder="the model's", help=about)
+        pc_field("safe_pc", help="A burn is sized to bring an event's Pc down to this.")
         about = "From a decision to its burn: to plan, screen and send it. A deadline is at least an hour more."
-        next(cells).number_input(
-            "Lead, hours",
-            0.0,
-            168.0,
-            None,
-            1.0,
-            "%g",
-            _key("lead_hours"),
-            about,
-            placeholder=f"up to {USUAL_LEAD_HOURS:g}",
-        )
+        usual = f"up to {USUAL_LEAD_HOURS:g}"
+        number_field("lead_hours", "Lead, hours", value=None, placeholder=usual, help=about, **_HOURS_RANGE)
         about = "No smaller burn is offered."
-        next(cells).number_input(
-            "Least burn, m/s", 0.0, MAX_BURN_M_S, step=0.001, format="%g", key=_key("min_dv_m_s"), help=about
-        )
+        number_field("min_dv_m_s", "Least burn, m/s", 0.0, MAX_BURN_M_S, step=0.001, format="%g", help=about)
         st.form_submit_button("Save settings", on_click=_save, args=(context,), disabled=not access.may_change())
 
     if context.settings.budget_unit == PERCENT:
@@ -80,13 +68,17 @@ def _key(name: str) -> str:
 
 
 def _as_shown(settings: Settings) -> dict[str, float | str | None]:
+    """Return the settings as the form's fields hold them: Pcs as text, and base rates in percent."""
     shown = {name: value for name, value in vars(settings).items() if name in _FIELDS}
     shown |= {name: format_limit(shown[name]) for name in _PCS}
     return shown | {name: shown[name] and round(100 * shown[name], 10) for name in _IN_PERCENT}
 
 
 def _fill_fields(stored: Settings) -> None:
-    """Values go in through the session: a field that is given a new `value` is a new field, and forgets its text."""
+    """Put the stored settings into the fields, apart from any that the user has edited and not saved.
+
+    They go through the session state, since a field that is given a new `value` is a new widget and loses its text.
+    """
     state, shown = st.session_state, _as_shown(stored)
     before = _as_shown(state["settings_seen"]) if "settings_seen" in state and _key("red_pc") in state else None
     for name, value in shown.items():
@@ -97,7 +89,7 @@ def _fill_fields(stored: Settings) -> None:
 
 
 def _save(context: Context) -> None:
-    """Only what was changed here, so that an older tab undoes nothing."""
+    """Save only the fields that were edited, so that a page that was opened earlier undoes no colleague's change."""
     changes, seen = {}, st.session_state["settings_seen"]
     for name, before in _as_shown(seen).items():
         if (value := st.session_state[_key(name)]) != before:

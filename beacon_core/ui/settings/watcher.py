@@ -1,4 +1,4 @@
-"""The state of the feed and of the alerts."""
+"""The Feed and Alerts tabs: what the watcher has pulled from Space-Track, and the alerts that it has raised."""
 
 import os
 
@@ -33,9 +33,8 @@ def feed_section(context: Context) -> None:
         last = [pull for pull in pulls if pull.feed is feed][-1]
         allowed = max(next_full_pull(pulls, feed, None), now)
         said = f"**{escape(feed)}**: last asked at {format_time(last.started)}, {last.outcome}. {escape(last.detail)}"
-        (st.warning if last.detail else st.markdown)(
-            f"{said} The next full pull is allowed from {allowed:%m-%d %H:%M}."
-        )
+        draw = st.warning if last.detail else st.markdown
+        draw(f"{said} The next full pull is allowed from {allowed:%m-%d %H:%M}.")
     rows = pd.DataFrame(
         {
             "started": [pull.started for pull in pulls],
@@ -48,7 +47,7 @@ def feed_section(context: Context) -> None:
     )[::-1]
     if not st.toggle("Also list the hourly refreshes of red events that went well"):
         rows = rows[[not pull.event_id or bool(pull.detail) for pull in pulls[::-1]]]
-    widgets.table(rows, "pulls", column_config={"started": widgets.time_column("When")}, row_height=31)
+    widgets.table(rows, "pulls", {"started": widgets.time_column("When")}, compact=True)
     st.caption(_AGREEMENT)
 
 
@@ -76,10 +75,11 @@ def alerts_section(context: Context) -> None:
         columns = {"raised": widgets.time_column("Raised"), "delivered": widgets.time_column("Delivered")}
         shown = alerts[["raised", "headline", "delivered", "failure", "text"]]
         names = {"headline": "What", "failure": "Last try", "text": "Text"}
-        widgets.table(shown, "alerts", column_config=columns | names, row_height=31)
+        widgets.table(shown, "alerts", columns | names, compact=True)
 
 
 def _test_control(context: Context, notifier: Notifier) -> None:
+    """Draw the button that sends a test alert, and each destination's answer. A double click sends only one."""
     name = ("test alert", background.session_name())
     if not st.button("Send a test", disabled=not access.may_change()):
         return
