@@ -8,7 +8,7 @@ from beacon_core.ui.settings import fleet, general, watcher
 head = widgets.title_row("Settings")
 team, context = access.team_context(), sources.shown_context()
 with head:
-    is_for_demo = context.is_demo and widgets.switch("Settings of", ["Demo", "Workspace"], "Demo", "of") == "Demo"
+    is_for_demo = context.is_demo and widgets.switch("Settings of", ["Workspace", "Demo"], "Demo", "of") == "Demo"
 context = context if is_for_demo else team
 
 # The demo has no feed and never alerts.

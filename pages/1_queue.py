@@ -8,7 +8,14 @@ from beacon_core.triage.budget import count_caught, mark_review
 from beacon_core.ui import budget, widgets
 from beacon_core.ui.decisions import set_subject
 from beacon_core.ui.queue import head, tabs
-from beacon_core.ui.session import clocked_context, redraw_if_outdated, session_queue, source_line, titled
+from beacon_core.ui.session import (
+    clocked_context,
+    redraw_if_outdated,
+    session_queue,
+    source_line,
+    stop_if_empty,
+    titled,
+)
 
 widgets.follow_click()
 title_row = titled("Queue")
@@ -16,6 +23,8 @@ set_subject("the queue")
 queue = session_queue(clocked_context(), with_past=widgets.toggle_value("past"))
 with title_row:
     source_line(queue)
+stop_if_empty(queue)
+
 top = st.container(gap="xsmall")
 headline, notices = top.container(gap=None), top.container(gap="xsmall")
 

@@ -7,13 +7,14 @@ from beacon_core.triage.handover import Section
 from beacon_core.ui import handover as parts
 from beacon_core.ui import widgets
 from beacon_core.ui.queue.head import replay_offer
-from beacon_core.ui.session import source_line, titled
+from beacon_core.ui.session import source_line, stop_if_empty, titled
 
 widgets.follow_click()
 head = titled("Handover")
 queue, period = parts.open_period()
 with head:
     source_line(queue)
+stop_if_empty(queue)
 if queue.all_past:
     replay_offer(queue, "so there is nothing to hand over now")
     st.stop()

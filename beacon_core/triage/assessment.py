@@ -161,7 +161,7 @@ class Situation:
         if self.event["burn_missed"]:
             return f"it is {RESTS_ON_NO_BURN}"
         if self.event["quality_flag"]:
-            return f"a message {QUALITY_FLAG_TEXT[QualityFlag(self.event['doubt'])]}"
+            return f"a message {QUALITY_FLAG_TEXT[QualityFlag(self.event['quality_flag'])]}"
         raised = Flag(int(self.event["flag_bits"]))
         found = [words for flag, words in _DOUBTS.items() if flag in raised]
         return found[0] if found else "its Pc is not known" if self.event["band"] == Band.UNKNOWN else ""

@@ -100,6 +100,15 @@ def source_line(queue: Queue) -> None:
         widgets.link("data", ":small[Load your own]")
 
 
+def stop_if_empty(queue: Queue) -> None:
+    """End the page if the team's workspace has no messages, so that it does not look like a calm day."""
+    if queue.context.is_team and not queue.context.store.has_messages():
+        widgets.warnings([alarm.words for alarm in queue.system_alarms() + queue.context.import_alarms()])
+        st.info("The workspace has no messages yet.")
+        widgets.link("data", "Add some, or switch to the demo")
+        st.stop()
+
+
 def titled(title: str) -> DeltaGenerator:
     """Draw a page's title, and return the place beside it for its source line."""
     row = st.container(horizontal=True, vertical_alignment="center")

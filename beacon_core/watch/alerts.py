@@ -184,7 +184,7 @@ def _event_alert(headline: str, event: Mapping[str, Any], reason: str) -> Alert:
 
 def _why_it_alarms(kind: AlarmKind, red: Mapping[str, Any]) -> str:
     if kind is AlarmKind.UNDECIDED and red["quality_flag"]:
-        return f"It is {describe_quality_flag(red['doubt'], red['band'])}. Nobody has decided on it."
+        return f"It is {describe_quality_flag(red['quality_flag'], red['band'])}. Nobody has decided on it."
     if kind is AlarmKind.UNDECIDED:
         return "It has become red, and nobody has decided on it."
     if kind is AlarmKind.REOPENED:

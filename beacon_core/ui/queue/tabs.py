@@ -78,7 +78,8 @@ def _table_tab(queue: Queue, view: QueueView, shown: pd.DataFrame, outcomes: pd.
             if len(selected) == 2:
                 _why_above_lines(queue, selected, view.horizon, view.order)
         elif queue.context.is_preview:
-            show_refusal(queue, f"{ONLY_A_PREVIEW} {grid.chance_help(queue)}")
+            show_refusal(queue, ONLY_A_PREVIEW)
+            st.caption(f"Tick two events to compare them. {grid.chance_help(queue)}")
         else:
             if st.session_state.get("selected") and access.may_change():
                 form_without_events(queue.context)
