@@ -7,11 +7,11 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-from beacon_core.model.bundle import find_bundle, load_model, read_bundle
 from beacon_core.service.loading import LoadedFiles
+from beacon_core.service.models import open_model
 from beacon_core.simulation.demo import to_kvn
 from beacon_core.simulation.traffic import simulate_fields, simulate_messages
-from tests.support import Analyst, load, read, with_long_errors
+from tests.support import Analyst, AnalystInMemory, load, read, with_long_errors
 
 # The tests already run one to a core. More threads for each would only wait for one another.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -59,12 +59,12 @@ def extract(reference):
 
 @pytest.fixture(scope="session")
 def esa_model():
-    return load_model(read_bundle(find_bundle("esa")))
+    return open_model("esa")
 
 
 @pytest.fixture(scope="session")
 def public_model():
-    return load_model(read_bundle(find_bundle("public")))
+    return open_model("public")
 
 
 @pytest.fixture(scope="session")
@@ -87,6 +87,12 @@ def doubtful_traffic():
 @pytest.fixture
 def analyst(esa_model):
     return Analyst(esa_model)
+
+
+@pytest.fixture
+def in_memory(esa_model):
+    """An analyst without a database, for the test of a rule."""
+    return AnalystInMemory(esa_model)
 
 
 def pytest_collection_modifyitems(items):

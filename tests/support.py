@@ -2,26 +2,36 @@
 
 import io
 import json
+import os
 import re
 import zipfile
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
+from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 
 from beacon_core.cli.main import main
+from beacon_core.events.assembly import group_messages
 from beacon_core.events.fleet import apply_fleet
 from beacon_core.model.labels import label_for
 from beacon_core.model.model_set import Models
 from beacon_core.model.target import PredictionTarget
 from beacon_core.readers.cdm.fields import COVARIANCE
-from beacon_core.readers.sources import Source
+from beacon_core.readers.reader import Reader
+from beacon_core.readers.sources import Source, find_files
 from beacon_core.reports.handover import as_files as report_files
 from beacon_core.service import decisions, loading
 from beacon_core.service.clock import Clock
-from beacon_core.service.context import open_workspace
+from beacon_core.service.context import Context, open_preview, open_workspace
 from beacon_core.service.imports.importing import ImportOptions
 from beacon_core.service.queue import open_queue
+from beacon_core.service.sources import Dataset
 from beacon_core.service.training import TrainingOptions, train
+from beacon_core.store.decisions import DecisionLog
+from beacon_core.store.workspace import Workspace
+from beacon_core.triage.alarms import event_alarms
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.queue import rank_events
@@ -96,7 +106,7 @@ def as_files(*contents):
 
 
 def load(items, **options):
-    """Files as a desk without a fleet shows them."""
+    """Files as a preview without a fleet shows them."""
     loaded = loading.load(items, **options)
     return replace(loaded, messages=apply_fleet(loaded.messages))
 
@@ -137,6 +147,10 @@ def esa_archive(messages):
     )
 
 
+def preview_of(loaded, settings=None):
+    return open_preview(loaded, settings or Settings())
+
+
 def as_models(model):
     return model if isinstance(model, Models) else Models((model,))
 
@@ -163,7 +177,7 @@ def hand_over(screen, handover):
 
 
 class Analyst:
-    """Works in the workspace through the desk, as a page does. The test moves the real time by setting `time`."""
+    """Works in the workspace as a page does. The test moves the real time by setting `time`."""
 
     def __init__(self, model, time="2025-03-01 06:00"):
         self.model, self.time = model, time
@@ -193,7 +207,7 @@ class Analyst:
         return row
 
     def decide(self, status, where="rank > 0", note="", screen=None):
-        """On the rows of the queue that match; `board` is an earlier screen."""
+        """On the rows of the queue that match; `screen` is a queue that was opened earlier."""
         screen = screen or self.open_queue()
         seen = decisions.on_screen(screen, screen.table().query(where))
         return decisions.decide(
@@ -210,6 +224,102 @@ class Analyst:
     def alarms(self):
         """Those about events and imports. Few tests keep the feed alive."""
         return [alarm.kind.name for alarm in self.handover().alarms if alarm.kind.name != "QUIET_FEED"]
+
+
+class AnalystInMemory(Analyst):
+    """An Analyst for the tests of rules: dated messages and decisions are kept in memory, and no file is written.
+
+    It cannot undo, join decided events, remark or hand over, and it sees no repeated click. Those are the store's.
+    """
+
+    def __init__(self, model, time="2025-03-01 06:00"):
+        super().__init__(model, time)
+        self.settings, self.deliveries, self.store = Settings(), (), _StoreInMemory(self)
+
+    @property
+    def context(self):
+        now = utc(self.time)
+        return _ContextInMemory(self.store, Clock(real=lambda: now), self.settings, "A", deliveries=self.deliveries)
+
+    def receive(self, *contents):
+        self.deliveries += ((contents, self.time),)
+
+    def change_settings(self, **changes):
+        self.settings = replace(self.settings, **changes)
+
+    def alarms(self):
+        return alarms_of(self.queue())
+
+
+@dataclass(frozen=True)
+class _ContextInMemory(Context):
+    deliveries: tuple = ()
+
+    def source(self, open_at=None):
+        return _delivered(self.deliveries, self.settings.fleet)
+
+
+@dataclass(frozen=True, eq=False)
+class _DecisionsInMemory(DecisionLog):
+    appended: list = field(default_factory=list)
+
+    def newest(self):
+        return (len(self.appended), None), (0, None)
+
+    def read(self, *, open_at=None):
+        return pd.concat(self.appended, ignore_index=True) if self.appended else super().read()
+
+    def append(self, rows, alerts=None):
+        self.appended.append(rows)
+        return len(rows)
+
+
+class _StoreInMemory:
+    """Holds the decisions and the settings. All else reads as an empty workspace does."""
+
+    def __init__(self, analyst):
+        self._empty = Workspace(Path(os.devnull))
+        self.decisions = _DecisionsInMemory(self._empty.path, self._empty.scope)
+        self.settings = SimpleNamespace(read=lambda: analyst.settings)
+
+    def __getattr__(self, name):
+        return getattr(self._empty, name)
+
+
+@cache
+def _parsed(contents):
+    reader = Reader()
+    batches = [batch for found in find_files(as_files(*contents)) for batch in reader.read(found)]
+    return pd.concat([batch.messages for batch in (*batches, *reader.finish())], ignore_index=True)
+
+
+@lru_cache(maxsize=32)
+def _delivered(deliveries, fleet):
+    """The dataset of some deliveries, each of which is some files and the time at which they arrived."""
+    parts = [_parsed(contents).assign(arrived=utc(time)) for contents, time in deliveries]
+    received = pd.concat(parts, ignore_index=True)
+    numbers = received.index + 1.0
+    messages, _ = group_messages(received.assign(stored_as=numbers, arrival=numbers, ends=received["tca"]))
+    return Dataset(loading.LoadedFiles(apply_fleet(messages, fleet)), last_arrival=len(received)).with_3d_checks()
+
+
+def alarms_of(rows):
+    """The kinds of alarm that some rows of a queue raise."""
+    return [alarm.kind.name for alarm in event_alarms(rows)]
+
+
+def apart(cases):
+    """The files of several cases, with objects 111 and 222 renumbered so that each case has events of its own.
+
+    pandas costs by the call and not by the row, so one table of many cases takes little longer than one case.
+    """
+    return [re.sub(r"\b(111|222)\b", rf"{10 + n}\1", text) for n, texts in enumerate(cases) for text in texts]
+
+
+def by_case(queue):
+    """The rows of each case of `apart`, by its position."""
+    cases = queue["t_id"].str[:-3].astype(int) - 10
+    return {case: rows.reset_index(drop=True) for case, rows in queue.groupby(cases)}
 
 
 def beacon(capsys, *arguments):

@@ -16,7 +16,8 @@ def test_the_example_in_each_docstring(function, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (example,) = doctest.DocTestFinder().find(function, globs={function.__name__: function})
     result = doctest.DocTestRunner().run(example)
-    assert (result.failed, result.attempted > 0) == (0, True)
+    assert result.failed == 0
+    assert result.attempted > 0
 
 
 def test_reading_warns_of_what_it_skipped(tmp_path):

@@ -39,9 +39,10 @@ def test_a_folder_imports_only_from_those_below_it():
 def test_the_contract_sees_a_relative_import(tmp_path):
     shutil.copytree(ROOT / "beacon_core", tmp_path / "beacon_core")
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
-    (tmp_path / "beacon_core" / "readers" / "stray.py").write_text("from ..ui import clock\n")
+    (tmp_path / "beacon_core" / "readers" / "stray.py").write_text("from ..ui import sidebar\n")
     result = lint_imports(tmp_path)
-    assert (result.returncode, "readers.stray -> beacon_core.ui.sidebar" in result.stdout) == (1, True)
+    assert result.returncode == 1
+    assert "readers.stray -> beacon_core.ui.sidebar" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -58,9 +59,9 @@ def test_who_may_import_what(name, folders):
     assert set(map(folder_of, users)) <= folders
 
 
-def test_only_the_desks_clock_reads_the_real_time():
+def test_only_the_clock_module_reads_the_real_time():
     readers = [path for path in SOURCES if re.search(r"Timestamp\.now|datetime\.now|time\.time\(", path.read_text())]
-    assert readers == [ROOT / "beacon_core" / "desk" / "clock.py"]
+    assert readers == [ROOT / "beacon_core" / "service" / "clock.py"]
 
 
 def test_a_migration_imports_nothing_that_can_change():
@@ -90,8 +91,8 @@ def test_only_errors_that_the_app_cannot_reach_cite_a_flag():
     assert citing <= {"burn_grid", "splits", "access", "pulling", "launcher", "feed"}  # feed shows a command
 
 
-def test_pages_and_commands_change_the_store_only_through_the_desk():
-    """The desk checks the sign-in. Signing out is the one thing that anyone may write."""
-    writes = r"store\.\w+\.(append|accept|change|save|set|undo|acknowledge)\w*\(|open_intake"
+def test_pages_and_commands_change_the_store_only_through_the_service_layer():
+    """The service layer checks the sign-in. Signing out is the one thing that anyone may write."""
+    writes = r"store\.\w+\.(append|accept|change|save|set|undo|acknowledge)\w*\(|open_staging"
     outside = [path for path in SOURCES if folder_of(path) in ("ui", "pages", "cli", "reports")]
     assert [path.name for path in outside if re.search(writes, path.read_text(encoding="utf-8"))] == []

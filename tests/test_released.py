@@ -115,4 +115,6 @@ def test_the_python_interface():
     Path("a.kvn").write_text(cdm())
     messages = api.read_messages("a.kvn", radius_m=5)
     queue = api.score(messages, model="esa", horizon=3, as_of="2025-03-02T00:00", base_rate=0.01)
-    assert (",".join(queue).startswith(SCORE), len(queue), issubclass(api.BeaconError, Exception)) == (True, 1, True)
+    assert ",".join(queue).startswith(SCORE)
+    assert len(queue) == 1
+    assert issubclass(api.BeaconError, Exception)

@@ -1,4 +1,4 @@
-"""Where the 3D Pc stands, and how often it is computed."""
+"""Where the 3D Pc governs, and how often it is computed."""
 
 import io
 import re
@@ -46,19 +46,21 @@ def before_tca(text, analyst):
 
 
 @pytest.mark.parametrize(
-    ("stated", "stands", "has_chance"),
+    ("stated", "governs", "has_chance"),
     [(3e-4, False, True), (1.3e-4, False, True), (1.2e-4, True, True), (1e-5, True, False)],
 )
-def test_it_stands_from_20_percent_higher_and_from_tenfold_there_is_no_chance(hidden_red, stated, stands, has_chance):
+def test_it_governs_from_20_percent_higher_and_from_tenfold_there_is_no_chance(hidden_red, stated, governs, has_chance):
     row = api.score(read(with_value(hidden_red, "COLLISION_PROBABILITY", stated)).messages).iloc[0]
-    assert row["pc"] == pytest.approx(1.52e-4 if stands else stated, rel=0.02)
-    assert (row["flags"].startswith("3D Pc"), row["probability"] > 0) == (stands, has_chance)
+    assert row["pc"] == pytest.approx(1.52e-4 if governs else stated, rel=0.02)
+    assert row["flags"].startswith("3D Pc") == governs
+    assert (row["probability"] > 0) == has_chance
 
 
 @pytest.mark.parametrize("missing", ["CNDOT_NDOT", ANY_RADIUS])
 def test_a_doubt_that_cannot_be_checked_is_flagged_first(hidden_red, missing):
     row = api.score(read(with_value(hidden_red, missing, None)).messages).iloc[0]
-    assert (row["band"], row["flags"].startswith("2D Pc doubtful")) == ("green", True)
+    assert row["band"] == "green"
+    assert row["flags"].startswith("2D Pc doubtful")
 
 
 def test_it_is_the_same_from_the_other_object_and_after_a_conversion(hidden_red, tmp_path, capsys):
@@ -68,11 +70,12 @@ def test_it_is_the_same_from_the_other_object_and_after_a_conversion(hidden_red,
     )
     (tmp_path / "a.kvn").write_text(hidden_red)
     table = pd.read_csv(io.StringIO(beacon(capsys, "convert", tmp_path / "a.kvn")[1]))
-    assert (table["pc_3d"][0], table["risk"][0] < -20) == (pytest.approx(1.52e-4, rel=0.02), True)
+    assert table["pc_3d"][0] == pytest.approx(1.52e-4, rel=0.02)
+    assert table["risk"][0] < -20
     assert api.score(table[["event_id", "time_to_tca", "risk", "pc_3d"]])["band"][0] == "red"
 
 
-def test_a_one_off_score_checks_only_what_stands_and_loses_nothing_by_it(doubtful_traffic, computed):
+def test_a_one_off_score_checks_only_what_governs_and_loses_nothing_by_it(doubtful_traffic, computed):
     lazily = api.score(doubtful_traffic.messages, horizon=3)
     few, computed[:] = sum(computed), []
     pd.testing.assert_frame_equal(lazily, api.score(pc_3d.with_3d_pc(doubtful_traffic.messages), horizon=3))

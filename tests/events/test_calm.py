@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -10,7 +11,7 @@ from beacon_core import api
 from beacon_core.events.fleet import Satellite
 from beacon_core.readers.tables.fleet import read_fleet
 from tests.cases import at, cut
-from tests.support import as_files, as_record, beacon, cdm, labelled, read, summary
+from tests.support import apart, as_files, as_record, beacon, by_case, cdm, labelled, read, summary
 
 RED, LATER = cdm(1e-2, at(0)), at(5)
 NO_RADIUS = {"COMMENT HBR": None}
@@ -222,11 +223,25 @@ def check(queue, right, flag):
     assert queue["rule"][0] or (right[0][0] in ("green", "yellow") and not flag)
 
 
+# These are about the usual pair, so `apart` can put them in one table. The others are read one by one.
+SHARING_A_TABLE = [name for name, (files, *_) in CALM.items() if all(re.search(r"\b111\b", text) for text in files)]
+
+
+def score_files(files):
+    """Through a table that a program holds, so that no quality flag is lost in a conversion."""
+    return api.score(read(*files[::-1]).messages)
+
+
+@pytest.fixture(scope="module")
+def scored_together():
+    queues = by_case(score_files(apart(CALM[name][0] for name in SHARING_A_TABLE)))
+    return {name: queues[case] for case, name in enumerate(SHARING_A_TABLE)}
+
+
 @pytest.mark.parametrize("name", CALM)
-def test_no_red_looks_calm_in_files(name):
-    """Through a table that a program holds, so that no doubt is lost in a conversion."""
+def test_no_red_looks_calm_in_files(scored_together, name):
     files, right, flag = CALM[name]
-    check(api.score(read(*files[::-1]).messages), right, flag)
+    check(scored_together[name] if name in SHARING_A_TABLE else score_files(files), right, flag)
 
 
 @pytest.mark.slow
@@ -241,16 +256,17 @@ def test_no_red_looks_calm_in_a_workspace(analyst, name):
     assert not analyst.queue()["needs_data"].any()
 
 
-def test_a_red_that_is_not_cleared_says_so_in_the_handover_and_a_decision_clears_its_alarm(analyst):
-    analyst.receive(*CALM["cut short"][0])
-    assert "not cleared: the newer message was cut short" in analyst.handover().rows["story"].item()
-    analyst.decide("dismiss")
-    assert (analyst.event()["band"], analyst.alarms()) == ("red", [])
+def test_a_red_that_is_not_cleared_says_so_in_the_handover_and_a_decision_clears_its_alarm(in_memory):
+    in_memory.receive(*CALM["cut short"][0])
+    assert "not cleared: the newer message was cut short" in in_memory.handover().rows["story"].item()
+    in_memory.decide("dismiss")
+    assert (in_memory.event()["band"], in_memory.alarms()) == ("red", [])
 
 
 def test_an_import_says_that_it_continued_an_id(analyst):
     first, second = (analyst.receive(text) for text in CALM["undated"][0])
-    assert (first.warnings, "continued 1 event of an earlier import, such as id 0" in second.warnings[0]) == ((), True)
+    assert first.warnings == ()
+    assert "continued 1 event of an earlier import, such as id 0" in second.warnings[0]
 
 
 def test_a_fleet_number_in_alpha_5_is_the_same_object(analyst):
@@ -263,25 +279,26 @@ def test_a_fleet_number_in_alpha_5_is_the_same_object(analyst):
 def test_the_fleet_says_whose_special_ephemeris_is_a_candidate(analyst):
     analyst.receive(*CALM["their special"][0])
     analyst.context.save_fleet((Satellite("222"),))
-    assert (analyst.event()["band"], "red candidate" in analyst.event()["flags"]) == ("green", True)
+    assert analyst.event()["band"] == "green"
+    assert "red candidate" in analyst.event()["flags"]
 
 
-def test_a_red_candidate_alarms_once_the_event_is_marked_manoeuvred(analyst):
-    analyst.receive(cdm(1e-9, at(0)), cdm(3e-4, at(1), SAT1_EPHEMERIS_NAME="special_1"))
-    assert analyst.alarms() == []
+def test_a_red_candidate_alarms_once_the_event_is_marked_manoeuvred(in_memory):
+    in_memory.receive(cdm(1e-9, at(0)), cdm(3e-4, at(1), SAT1_EPHEMERIS_NAME="special_1"))
+    assert in_memory.alarms() == []
     for minute, alarms in ((1, ["REOPENED"]), (2, [])):
-        analyst.time = f"2025-03-01 06:0{minute}"
-        analyst.decide("manoeuvred")
-        assert analyst.alarms() == alarms
-    analyst.receive(cdm(3e-4, at(2), SAT1_EPHEMERIS_NAME="special_2"))
-    assert analyst.alarms() == ["REOPENED"]
+        in_memory.time = f"2025-03-01 06:0{minute}"
+        in_memory.decide("manoeuvred")
+        assert in_memory.alarms() == alarms
+    in_memory.receive(cdm(3e-4, at(2), SAT1_EPHEMERIS_NAME="special_2"))
+    assert in_memory.alarms() == ["REOPENED"]
 
 
-def test_proof_is_asked_at_a_satellites_own_red_limit(analyst):
-    analyst.receive(cdm(5e-5, at(0), **SMALL), cut(cdm(2e-7, LATER, **SMALL), "SAT 222\n"))
-    assert analyst.event()["pc"] == 2e-7
-    analyst.context.save_fleet((Satellite("111", red_pc=1e-5),))
-    assert (analyst.event()["band"], analyst.event()["pc"]) == ("red", 5e-5)
+def test_proof_is_asked_at_a_satellites_own_red_limit(in_memory):
+    in_memory.receive(cdm(5e-5, at(0), **SMALL), cut(cdm(2e-7, LATER, **SMALL), "SAT 222\n"))
+    assert in_memory.event()["pc"] == 2e-7
+    in_memory.change_settings(fleet=(Satellite("111", red_pc=1e-5),))
+    assert (in_memory.event()["band"], in_memory.event()["pc"]) == ("red", 5e-5)
 
 
 def test_labels_take_the_messages_as_they_are():
@@ -306,7 +323,7 @@ def test_at_the_users_radius_the_queue_agrees_with_a_burn_of_nothing(reference, 
     assert event["flags"].startswith("own Pc at your radius")
 
 
-def test_undated_tables_are_linked_by_the_imports_that_stand(analyst):
+def test_undated_tables_are_linked_by_the_imports_that_are_not_undone(analyst):
     red, green = "0,4,-2\n", "0,1.5,-9\n"
     for rows in (red, red + green, red):
         analyst.receive(f"event_id,time_to_tca,risk\n{rows}", again=True)

@@ -1,4 +1,4 @@
-"""What makes an event and which Pc stands, in files and in a workspace that gets the files one at a time."""
+"""What makes an event and which Pc governs, in files and in a workspace that gets the files one at a time."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.schema import COLUMNS
 from tests.cases import CASES, at, reversed_cdm
-from tests.support import SLOW, Analyst, as_record, cdm, forecast_of, queue_of, read, summary
+from tests.support import SLOW, Analyst, apart, as_record, by_case, cdm, forecast_of, queue_of, read, summary
 
 # Each event's band, series and number of messages, by its first message.
 RIGHT = {
@@ -86,44 +86,47 @@ def test_a_shorter_message_that_says_something_else_is_no_cut_copy(esa_model):
         assert len(read(cdm(1e-9), other).messages) == 2
 
 
-def band_and_series(model, *texts):
-    return tuple(queue_of(read(*texts).messages, model).iloc[0][["band", "series"]])
-
-
 def own(pc, hour, name, side=1, **changes):
     return cdm(pc, at(hour), **{f"SAT{side}_EPHEMERIS_NAME": name}, **changes)
 
 
-@pytest.mark.parametrize(
-    ("texts", "standing"),
-    [
-        ([own(3e-4, 0, "A"), own(1e-9, 4, "B")], ("red", "ALPHA / A")),
-        ([own(3e-4, 0, "A"), own(1e-9, 5, "B")], ("green", "ALPHA / B")),
-        ([own(3e-4, 0, "A"), own(1e-9, 1, "B"), own(1e-9, 8, "C")], ("green", "ALPHA / C")),
-        ([own(3e-4, 0, "A"), own(1e-9, 1, "B"), own(1e-10, 2, "A")], ("green", "ALPHA / B")),
-        ([cdm(3e-4, at(0)), own(1e-9, 9, "A")], ("red", "ALPHA")),
-        ([own(3e-4, 0, "X", side=2), own(1e-9, 9, "X")], ("red", "ALPHA / X")),
-        ([own(3e-4, 0, "A"), reversed_cdm(1e-9, at(9), SAT2_EPHEMERIS_NAME="B")], ("green", "ALPHA / B")),
-        ([own(3e-4, 0, "a_oper_1"), own(1e-9, 9, "a_Special_2")], ("red", "ALPHA / A_OPER_1")),
-        ([own(1e-9, 0, "a_oper_1"), own(3e-4, 9, "a-special.txt")], ("green", "ALPHA / A_OPER_1")),
-        ([own(3e-4, 0, "a_special_1")], ("red", "ALPHA / A_SPECIAL_1")),
-        ([own(3e-4, 0, "a_oper_1"), own(1e-9, 9, "specialist_2")], ("green", "ALPHA / SPECIALIST_2")),
-        ([summary(3e-4, at(1)), cdm(1e-9, at(2), ORIGINATOR="18 SDS")], ("green", "18 SDS")),
-        ([summary(3e-4, at(1)), cdm(1e-9, at(1), ORIGINATOR="18 SDS")], ("red", "SPACE-TRACK PUBLIC")),
-        ([summary(3e-4, at(1)), cdm(2e-4, at(1), ORIGINATOR="18 SDS")], ("red", "18 SDS")),
-        ([summary(3e-4, at(1)), cdm(1e-9, at(0), ORIGINATOR="CSpOC")], ("red", "SPACE-TRACK PUBLIC")),
-        ([summary(3e-4, at(1)), cdm(1e-9, at(2))], ("red", "SPACE-TRACK PUBLIC")),
-        ([summary(3e-4, at(1)), own(1e-9, 2, "special", ORIGINATOR="CSpOC")], ("red", "SPACE-TRACK PUBLIC")),
-        ([summary(3e-4, at(1)), cdm(1e-14, at(2), ORIGINATOR="JSpOC", SAT2_CT_T=4e15)], ("red", "SPACE-TRACK PUBLIC")),
-        (
-            [summary(3e-4, at(1)), cdm(1e-9, at(2), ORIGINATOR="CSpOC"), summary(None, at(3), MIN_RNG=2000)],
-            ("green", "CSPOC"),
-        ),
-        ([cdm(1e-9, at(2), ORIGINATOR="CSpOC"), summary(None, at(3))], ("unknown", "SPACE-TRACK PUBLIC")),
-    ],
-)
-def test_which_pc_stands(esa_model, texts, standing):
-    assert band_and_series(esa_model, *texts) == standing
+# An event's messages, and the band and the series of its governing Pc.
+GOVERNING = [
+    ([own(3e-4, 0, "A"), own(1e-9, 4, "B")], ("red", "ALPHA / A")),
+    ([own(3e-4, 0, "A"), own(1e-9, 5, "B")], ("green", "ALPHA / B")),
+    ([own(3e-4, 0, "A"), own(1e-9, 1, "B"), own(1e-9, 8, "C")], ("green", "ALPHA / C")),
+    ([own(3e-4, 0, "A"), own(1e-9, 1, "B"), own(1e-10, 2, "A")], ("green", "ALPHA / B")),
+    ([cdm(3e-4, at(0)), own(1e-9, 9, "A")], ("red", "ALPHA")),
+    ([own(3e-4, 0, "X", side=2), own(1e-9, 9, "X")], ("red", "ALPHA / X")),
+    ([own(3e-4, 0, "A"), reversed_cdm(1e-9, at(9), SAT2_EPHEMERIS_NAME="B")], ("green", "ALPHA / B")),
+    ([own(3e-4, 0, "a_oper_1"), own(1e-9, 9, "a_Special_2")], ("red", "ALPHA / A_OPER_1")),
+    ([own(1e-9, 0, "a_oper_1"), own(3e-4, 9, "a-special.txt")], ("green", "ALPHA / A_OPER_1")),
+    ([own(3e-4, 0, "a_special_1")], ("red", "ALPHA / A_SPECIAL_1")),
+    ([own(3e-4, 0, "a_oper_1"), own(1e-9, 9, "specialist_2")], ("green", "ALPHA / SPECIALIST_2")),
+    ([summary(3e-4, at(1)), cdm(1e-9, at(2), ORIGINATOR="18 SDS")], ("green", "18 SDS")),
+    ([summary(3e-4, at(1)), cdm(1e-9, at(1), ORIGINATOR="18 SDS")], ("red", "SPACE-TRACK PUBLIC")),
+    ([summary(3e-4, at(1)), cdm(2e-4, at(1), ORIGINATOR="18 SDS")], ("red", "18 SDS")),
+    ([summary(3e-4, at(1)), cdm(1e-9, at(0), ORIGINATOR="CSpOC")], ("red", "SPACE-TRACK PUBLIC")),
+    ([summary(3e-4, at(1)), cdm(1e-9, at(2))], ("red", "SPACE-TRACK PUBLIC")),
+    ([summary(3e-4, at(1)), own(1e-9, 2, "special", ORIGINATOR="CSpOC")], ("red", "SPACE-TRACK PUBLIC")),
+    ([summary(3e-4, at(1)), cdm(1e-14, at(2), ORIGINATOR="JSpOC", SAT2_CT_T=4e15)], ("red", "SPACE-TRACK PUBLIC")),
+    (
+        [summary(3e-4, at(1)), cdm(1e-9, at(2), ORIGINATOR="CSpOC"), summary(None, at(3), MIN_RNG=2000)],
+        ("green", "CSPOC"),
+    ),
+    ([cdm(1e-9, at(2), ORIGINATOR="CSpOC"), summary(None, at(3))], ("unknown", "SPACE-TRACK PUBLIC")),
+]
+
+
+@pytest.fixture(scope="module")
+def governed(esa_model):
+    return by_case(queue_of(read(*apart(texts for texts, _ in GOVERNING)).messages, esa_model))
+
+
+@pytest.mark.parametrize("case", range(len(GOVERNING)))
+def test_which_pc_governs(governed, case):
+    _, expected = GOVERNING[case]
+    assert (governed[case]["band"].item(), governed[case]["series"].item()) == expected
 
 
 def test_the_trend_runs_through_a_series_and_survives_a_converted_table(esa_model):

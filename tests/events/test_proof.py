@@ -69,21 +69,21 @@ def test_a_damaged_message_clears_no_red(history, red, calm, ephemeris):
         for text in (before, after)
     ]
     messages = read(*files).messages
-    standing = GoverningTimeline(messages)
-    found = standing.governing_pc(messages["event_id"].notna().to_numpy())
-    reds = set(messages["t_id"].iloc[found.source[standing.is_red[found.source] & pd.notna(found.risk)]])
+    timeline = GoverningTimeline(messages)
+    found = timeline.governing_pc(messages["event_id"].notna().to_numpy())
+    reds = set(messages["t_id"].iloc[found.source[timeline.is_red[found.source] & pd.notna(found.risk)]])
     wrong = [text for case, (text, stays) in enumerate(damaged) if stays not in (None, str(5000 + case) in reds)]
     assert wrong == []
 
 
 @pytest.mark.parametrize("quality_flag", list(QualityFlag)[1:])
-def test_every_doubt_has_words(doubt):
-    assert describe_quality_flag(doubt, "red").startswith("not cleared: the ")
+def test_every_quality_flag_has_words(quality_flag):
+    assert describe_quality_flag(quality_flag, "red").startswith("not cleared: the ")
 
 
 def test_not_cleared_is_rare_on_real_and_simulated_series(extract, traffic):
     for messages in (extract.messages, traffic.messages):
-        standing = GoverningTimeline(messages)
-        after_a_red = standing.is_red[:-1] & (standing.series[1:] == standing.series[:-1])
+        timeline = GoverningTimeline(messages)
+        after_a_red = timeline.is_red[:-1] & (timeline.series[1:] == timeline.series[:-1])
         assert after_a_red.sum() > 0
-        assert (~standing.usable[1:][after_a_red]).mean() < 0.05
+        assert (~timeline.usable[1:][after_a_red]).mean() < 0.05

@@ -18,10 +18,11 @@ from beacon_core.manoeuvres.search import Burn
 from beacon_core.manoeuvres.trade_space import TradeSpace
 from beacon_core.readers.tables.fleet import read_fleet
 from beacon_core.reports.brief import to_html_page, to_json_request
+from beacon_core.service.clock import Clock
+from beacon_core.service.context import open_demo
 from beacon_core.service.event import assess, find_event
 from beacon_core.service.models import open_models
 from beacon_core.service.queue import open_queue
-from beacon_core.service.sources import demo_dataset
 from beacon_core.triage.assessment import Advice
 from tests.encounter import orbits
 from tests.support import HOSTILE, as_files, beacon, cdm, read, soon, summary, utc
@@ -29,7 +30,7 @@ from tests.support import HOSTILE, as_files, beacon, cdm, read, soon, summary, u
 URL = "https://example.org/query/object/~~15331/orderby/ORG_NAME,INFO_ID/show/"
 
 
-def sizing_of(analyst, *messages):
+def trade_space_of(analyst, *messages):
     analyst.receive(*messages)
     screen = analyst.open_queue()
     return TradeSpace(assess(screen, screen.table().iloc[0], "latest"))
@@ -43,18 +44,18 @@ def test_rounding_is_to_the_side_asked_for_and_to_what_is_printed(value):
 
 
 @pytest.mark.parametrize(("lead", "least"), [(0, 0), (8, 0.005), (30, 0.0123), (61.5, 0.3)])
-def test_every_offered_burn_can_be_flown_and_is_safe_as_printed(analyst, lead, least):
-    analyst.context.save_fleet((Satellite("111", lead_hours=lead, min_dv_m_s=least),))
-    trade_space = sizing_of(analyst, cdm(6e-4, tca="2025-03-04T12:00:47.3"))
+def test_every_offered_burn_can_be_flown_and_is_safe_as_printed(in_memory, lead, least):
+    in_memory.change_settings(fleet=(Satellite("111", lead_hours=lead, min_dv_m_s=least),))
+    trade_space = trade_space_of(in_memory, cdm(6e-4, tca="2025-03-04T12:00:47.3"))
     grid = trade_space.options().grid.dropna().query("dv_m_s != 0")
     offered = [*trade_space.offered(), *map(Burn, grid["hours_before"], grid["dv_m_s"])]
-    assert min(map(trade_space.epoch, offered)) >= utc(analyst.time) + pd.Timedelta(hours=lead)
+    assert min(map(trade_space.epoch, offered)) >= utc(in_memory.time) + pd.Timedelta(hours=lead)
     assert min(abs(burn.dv_m_s) for burn in offered) >= least
     assert min(burn.hours_before for burn in trade_space.offered()) >= 6
     for burn in trade_space.offered():
         printed = float(format_burn(burn.dv_m_s).split()[0]) / 100 * np.sign(burn.dv_m_s)
         hours = [round(burn.hours_before, 1), trade_space.burn_at(trade_space.epoch(burn), printed).hours_before]
-        study = search.prepare_search(trade_space.file.detail.governing, trade_space.radius_m, np.array(hours))
+        study = search.prepare_search(trade_space.assessment.detail.governing, trade_space.radius_m, np.array(hours))
         assert (study.grid(np.array([printed]))["pc"] <= 3e-6).all()
 
 
@@ -65,9 +66,9 @@ def test_the_smallest_burn_is_safe_a_minute_early_or_late():
         assert (slipped.grid(np.array([burn.dv_m_s]))["pc"] <= 3e-6).all()
 
 
-def test_while_the_advice_is_to_wait_the_burn_is_one_that_waiting_leaves(analyst):
-    trade_space = sizing_of(analyst, cdm(6e-4))
-    assert trade_space.file.situation.advice is Advice.WAIT
+def test_while_the_advice_is_to_wait_the_burn_is_one_that_waiting_leaves(in_memory):
+    trade_space = trade_space_of(in_memory, cdm(6e-4))
+    assert trade_space.assessment.situation.advice is Advice.WAIT
     assert trade_space.epoch(trade_space.suggested()) >= utc("2025-03-01 08:00") + pd.Timedelta(hours=8)
 
 
@@ -82,20 +83,22 @@ def test_a_long_lead_brings_the_deadline_forward_and_ends_the_waiting(analyst):
 @pytest.mark.parametrize(
     ("changes", "hours"), [({}, [24, 8]), ({"deadline_hours": 6}, [6, 5]), ({"lead_hours": 60}, [61, 60])]
 )
-def test_a_burn_can_always_follow_the_deadline(analyst, changes, hours):
-    analyst.receive(cdm(6e-4))
-    analyst.change_settings(**changes)
-    assert [analyst.event()["deadline_hours"], analyst.event()["lead_hours"]] == hours
+def test_a_burn_can_always_follow_the_deadline(in_memory, changes, hours):
+    in_memory.receive(cdm(6e-4))
+    in_memory.change_settings(**changes)
+    assert [in_memory.event()["deadline_hours"], in_memory.event()["lead_hours"]] == hours
 
 
-def test_the_request_does_what_it_says_by_an_independent_propagation(analyst):
-    trade_space = sizing_of(analyst, cdm(6e-4))
+def test_the_request_does_what_it_says_by_an_independent_propagation(in_memory):
+    trade_space = trade_space_of(in_memory, cdm(6e-4))
     request = json.loads(to_json_request(make_brief(trade_space)))
     burn = request["burn"]
     hours = (pd.Timestamp(request["tca"]) - pd.Timestamp(burn["epoch"])) / pd.Timedelta(hours=1)
-    states = (state_of(trade_space.file.detail.governing, side)[0] for side in "tc")
+    states = (state_of(trade_space.assessment.detail.governing, side)[0] for side in "tc")
     assert burn["miss_after"] == pytest.approx(orbits.miss_after_burn(*states, hours, burn["dv_rtn_m_s"][1]), rel=0.02)
-    assert (burn["satellite"], burn["dv_rtn_m_s"][::2], burn["pc_after"] <= 3e-6) == ("111", [0, 0], True)
+    assert burn["satellite"] == "111"
+    assert burn["dv_rtn_m_s"][::2] == [0, 0]
+    assert burn["pc_after"] <= 3e-6
     assert (request["deadline"], request["message_id"]) == ("2025-03-03T12:00:00Z", "M-2025-03-01T00:00:00")
 
 
@@ -112,27 +115,31 @@ def test_the_request_does_what_it_says_by_an_independent_propagation(analyst):
     ids=range(6),
 )
 def test_a_brief_without_a_burn_says_why_and_a_red_one_warns(analyst, message, why, warns):
-    brief = make_brief(sizing_of(analyst, message))
+    brief = make_brief(trade_space_of(analyst, message))
     request, page = json.loads(to_json_request(brief)), to_html_page(brief).decode()
-    assert (request["burn"], why in request["why_no_burn"], bool(request["warnings"])) == (None, True, warns)
+    assert request["burn"] is None
+    assert why in request["why_no_burn"]
+    assert bool(request["warnings"]) == warns
     assert why in page
     assert not re.search(r"\b(nan|NaT|None)\b", page)
 
 
-def test_a_picked_burn_that_cannot_be_flown_is_not_asked_for(analyst):
-    trade_space = sizing_of(analyst, cdm(6e-4))
+def test_a_picked_burn_that_cannot_be_flown_is_not_asked_for(in_memory):
+    trade_space = trade_space_of(in_memory, cdm(6e-4))
     assert make_brief(trade_space, Burn(30, 0.02)).request.dv_m_s == 0.02
     assert [make_brief(trade_space, burn).request for burn in (Burn(77, 0.02), Burn(30, 0.001), Burn(-1, 0.02))] == [
         None
     ] * 3
 
 
-def test_the_total_counts_every_open_event_and_the_suggestion_makes_no_new_red(analyst):
-    screen = open_queue(analyst.context, demo_dataset(), open_models(None, demo_dataset()))
+def test_the_total_counts_every_open_event_and_the_suggestion_makes_no_new_red():
+    demo = open_demo(Clock(utc("2025-03-01 06:00")))
+    screen = open_queue(demo, demo.source(), open_models(None, demo.source()))
     trade_space = TradeSpace(assess(screen, find_event(screen, "SIM59-00642").iloc[0], "latest"))
     smallest = min(trade_space.offered(), key=lambda burn: (abs(burn.dv_m_s), burn.hours_before))
     outcome, own = trade_space.effect(smallest), screen.table().query("satellite == 'SIM-ROWAN'")
-    assert (outcome.leaves_a_red, trade_space.effect(trade_space.suggested()).leaves_a_red) == (True, False)
+    assert outcome.leaves_a_red
+    assert not trade_space.effect(trade_space.suggested()).leaves_a_red
     assert "(red)" in outcome.others_sentences()[1]
     assert outcome.total_before == pytest.approx(own["pc"].sum())
     after = outcome.others["pc_after"].fillna(outcome.others["pc"]).sum() + outcome.pc
@@ -140,11 +147,11 @@ def test_the_total_counts_every_open_event_and_the_suggestion_makes_no_new_red(a
     assert trade_space.effect(Burn(10, 0)).total_after == pytest.approx(outcome.total_before, rel=0.1)
 
 
-def test_a_burn_on_record_for_another_event_of_the_satellite_is_named(analyst):
-    analyst.receive(cdm(6e-4, pair=(111, 333), tca="2025-03-04T18:00:00"))
-    analyst.decide("manoeuvred")
-    analyst.receive(cdm(6e-4))
-    screen = analyst.open_queue()
+def test_a_burn_on_record_for_another_event_of_the_satellite_is_named(in_memory):
+    in_memory.receive(cdm(6e-4, pair=(111, 333), tca="2025-03-04T18:00:00"))
+    in_memory.decide("manoeuvred")
+    in_memory.receive(cdm(6e-4))
+    screen = in_memory.open_queue()
     trade_space = TradeSpace(assess(screen, screen.table().query("c_id == '222'").iloc[0], "latest"))
     assert "Burn ordered: SAT 111" in json.loads(to_json_request(make_brief(trade_space)))["warnings"][0]
 
@@ -155,12 +162,13 @@ def test_the_page_stands_alone_and_contacts_are_links_and_text(analyst):
     messages = [cdm(6e-4, f"2025-02-2{day}T00:00:00", **contact) for day in range(1, 9)]
     analyst.receive(*messages)
     analyst.decide("watch", note="<script>our own note")
-    brief = make_brief(sizing_of(analyst, *messages))
+    brief = make_brief(trade_space_of(analyst, *messages))
     page = to_html_page(brief).decode()
     assert re.findall('href="([^"]*)"', page) == [URL, "mailto:ops@example.org"]
     assert not re.search("<(img|script|link)|\u2060", page)
     assert all(f"M-2025-02-2{day}T00:00:00" in page for day in range(1, 9))
-    assert ("our own note" in page, "our own note" in brief.draft_note()) == (True, False)
+    assert "our own note" in page
+    assert "our own note" not in brief.draft_note()
 
 
 @pytest.mark.parametrize(
@@ -186,7 +194,9 @@ def test_a_script_goes_from_the_queue_to_a_plan_and_its_brief(capsys, tmp_path):
     assert written("brief", "E1", tmp_path / "a.kvn")["burn"] is not None
     beacon(capsys, "import", tmp_path / "a.kvn")
     (row,) = written("score", "--workspace")
-    assert (row["status"], row["pc"], row["set_aside"]) == ("undecided", pytest.approx(6.123456789e-4, 1e-12), False)
+    assert row["status"] == "undecided"
+    assert row["pc"] == pytest.approx(6.123456789e-4, 1e-12)
+    assert not row["set_aside"]
     assert pd.Timestamp(row["deadline"]) == utc(tca) - pd.Timedelta(hours=24)
 
     burn = written("brief", "E1", "--workspace")["burn"]
@@ -212,4 +222,6 @@ def test_a_script_goes_from_the_queue_to_a_plan_and_its_brief(capsys, tmp_path):
 def test_the_commands_name_what_is_wrong_and_record_nothing(capsys, analyst, arguments, words):
     analyst.receive(cdm(6e-4, CONJUNCTION_ID="E1"))
     code, _, said = beacon(capsys, *arguments)
-    assert (code, words in said, analyst.event()["status"]) == (2, True, "undecided")
+    assert code == 2
+    assert words in said
+    assert analyst.event()["status"] == "undecided"

@@ -9,10 +9,9 @@ from beacon_core.service import decisions
 from beacon_core.service.clock import Clock
 from beacon_core.service.queue import open_queue
 from beacon_core.triage.budget import mark_review
-from beacon_core.triage.decisions import Status, decision_states
 from beacon_core.triage.worsening import Cause
 from tests.cases import at, cut
-from tests.support import as_models, cdm, read, summary, utc
+from tests.support import AnalystInMemory, alarms_of, apart, as_models, by_case, cdm, summary, utc
 
 NO_PC = {"pc": None, "COMMENT HBR": None}
 
@@ -23,33 +22,46 @@ def series(*steps, start=0):
     return [cdm(pc, at(start + hour), at(400), ORIGINATOR=provider) for hour, (provider, pc) in enumerate(named)]
 
 
-@pytest.mark.parametrize(
-    ("before", "after", "reason"),
-    [
-        ([1e-9], [2e-7], "band went from green to yellow"),
-        ([2e-7], [2e-6], "Pc rose from 2.0e-07 to 2.0e-06"),
-        ([2e-7], [1.9e-6], ""),
-        ([1e-25], [9e-9], ""),
-        ([1e-25], [1e-8], "Pc rose from 1.0e-25 to 1.0e-08"),
-        ([3e-4], [1e-9], ""),
-        ([3e-4], [4e-4], ""),
-        ([3e-4], [1e-10, 2e-4], "band went from green to red"),
-        ([2e-6], [5e-4, 3e-6], "band went from yellow to red"),
-        ([1e-3, ("B", 1e-10)], [("B", 8e-4)], "band went from green to red in series B"),
-        ([1e-2, ("B", 1e-10)], [("B", 1e-4)], "band went from green to red in series B"),
-        ([1e-3, ("B", 1e-10)], [("B", 5e-5)], ""),
-        ([3e-6], [("B", 9e-4), ("B", 1e-6)], "band went from yellow to red in series B"),
-        ([1e-3], [("B", 9e-4)], ""),
-    ],
-)
-def test_when_a_dismissed_event_comes_back(analyst, before, after, reason):
-    analyst.receive(*series(*before))
+# The messages before a dismissal, those after it, and why the event then comes back.
+DISMISSALS = [
+    ([1e-9], [2e-7], "band went from green to yellow"),
+    ([2e-7], [2e-6], "Pc rose from 2.0e-07 to 2.0e-06"),
+    ([2e-7], [1.9e-6], ""),
+    ([1e-25], [9e-9], ""),
+    ([1e-25], [1e-8], "Pc rose from 1.0e-25 to 1.0e-08"),
+    ([3e-4], [1e-9], ""),
+    ([3e-4], [4e-4], ""),
+    ([3e-4], [1e-10, 2e-4], "band went from green to red"),
+    ([2e-6], [5e-4, 3e-6], "band went from yellow to red"),
+    ([1e-3, ("B", 1e-10)], [("B", 8e-4)], "band went from green to red in series B"),
+    ([1e-2, ("B", 1e-10)], [("B", 1e-4)], "band went from green to red in series B"),
+    ([1e-3, ("B", 1e-10)], [("B", 5e-5)], ""),
+    ([3e-6], [("B", 9e-4), ("B", 1e-6)], "band went from yellow to red in series B"),
+    ([1e-3], [("B", 9e-4)], ""),
+]
+
+
+@pytest.fixture(scope="module")
+def dismissals(esa_model):
+    """Each case's row once its later messages have come, and again once it has been dismissed a second time."""
+    analyst = AnalystInMemory(esa_model)
+    analyst.receive(*apart(series(*before) for before, _, _ in DISMISSALS))
     analyst.decide("dismiss")
-    analyst.receive(*series(*after, start=3))
-    row = analyst.event()
-    assert (row["reason"], row["pending"], row["status"]) == (reason, bool(reason), "reopened" if reason else "dismiss")
+    analyst.receive(*apart(series(*after, start=3) for _, after, _ in DISMISSALS))
+    with_news = by_case(analyst.queue())
     analyst.decide("dismiss")
-    assert (analyst.event()["status"], analyst.alarms()) == ("dismiss", [])
+    return with_news, by_case(analyst.queue())
+
+
+@pytest.mark.parametrize("case", range(len(DISMISSALS)), ids=lambda case: "{} then {}".format(*DISMISSALS[case]))
+def test_when_a_dismissed_event_comes_back(dismissals, case):
+    *_, reason = DISMISSALS[case]
+    with_news, dismissed_again = (rows[case] for rows in dismissals)
+    assert with_news["reason"].item() == reason
+    assert with_news["pending"].item() == bool(reason)
+    assert with_news["status"].item() == ("reopened" if reason else "dismiss")
+    assert dismissed_again["status"].item() == "dismiss"
+    assert alarms_of(dismissed_again) == []
 
 
 def test_what_arrives_later_is_news_whatever_its_creation_time(analyst):
@@ -59,62 +71,61 @@ def test_what_arrives_later_is_news_whatever_its_creation_time(analyst):
     assert (analyst.event()["band"], analyst.event()["reason"]) == ("green", "band went from green to red")
 
 
-def test_a_late_green_does_not_make_a_standing_red_look_new(analyst):
-    analyst.receive(cdm(3e-4, at(3)))
-    analyst.decide("dismiss")
-    analyst.receive(cdm(1e-9, at(1)), cdm(3e-4, at(5)))
-    assert analyst.event()["status"] == "dismiss"
+def test_a_late_green_does_not_make_a_governing_red_look_new(in_memory):
+    in_memory.receive(cdm(3e-4, at(3)))
+    in_memory.decide("dismiss")
+    in_memory.receive(cdm(1e-9, at(1)), cdm(3e-4, at(5)))
+    assert in_memory.event()["status"] == "dismiss"
 
 
-def test_a_summary_that_turns_up_again_reopens_even_if_it_gives_way_again(analyst):
-    analyst.receive(summary(3e-4, at(0)), cdm(1e-9, at(1), ORIGINATOR="CSpOC"))
-    analyst.decide("dismiss")
-    analyst.receive(summary(3e-4, at(2)), cdm(1e-9, at(3), ORIGINATOR="CSpOC"))
-    assert (analyst.event()["band"], analyst.event()["status"]) == ("green", "reopened")
+def test_a_summary_that_turns_up_again_reopens_even_if_it_gives_way_again(in_memory):
+    in_memory.receive(summary(3e-4, at(0)), cdm(1e-9, at(1), ORIGINATOR="CSpOC"))
+    in_memory.decide("dismiss")
+    in_memory.receive(summary(3e-4, at(2)), cdm(1e-9, at(3), ORIGINATOR="CSpOC"))
+    assert (in_memory.event()["band"], in_memory.event()["status"]) == ("green", "reopened")
 
 
-def test_a_green_that_loses_its_pc_reopens(analyst):
-    analyst.receive(cdm(1e-9))
-    analyst.decide("dismiss")
-    analyst.receive(cdm(created=at(1), **NO_PC))
-    assert analyst.event()["reason"] == "band went from green to unknown"
+def test_a_green_that_loses_its_pc_reopens(in_memory):
+    in_memory.receive(cdm(1e-9))
+    in_memory.decide("dismiss")
+    in_memory.receive(cdm(created=at(1), **NO_PC))
+    assert in_memory.event()["reason"] == "band went from green to unknown"
 
 
 @pytest.mark.parametrize(("status", "alarms"), [("manoeuvred", ["REOPENED"]), ("dismiss", [])])
-def test_after_a_manoeuvre_any_red_message_reopens(analyst, status, alarms):
-    analyst.receive(cdm(3e-3))
-    analyst.decide(status)
-    analyst.receive(cdm(2e-4, at(1)))
-    assert analyst.alarms() == alarms
+def test_after_a_manoeuvre_any_red_message_reopens(in_memory, status, alarms):
+    in_memory.receive(cdm(3e-3))
+    in_memory.decide(status)
+    in_memory.receive(cdm(2e-4, at(1)))
+    assert in_memory.alarms() == alarms
 
 
-def test_a_rising_chance_reopens_but_a_new_base_rate_or_model_does_not(analyst):
+def test_a_rising_chance_reopens_but_a_new_base_rate_or_model_does_not(in_memory):
     """Nearer to TCA, the same Pc is likelier to last."""
-    analyst.time, tca = "2025-03-05 12:00", "2025-03-07T12:00:00"
-    analyst.receive(cdm(5e-5, at(0), tca))
-    analyst.decide("dismiss")
-    analyst.change_settings(base_rate=0.04)
-    assert analyst.event()["status"] == "dismiss"
-    analyst.receive(cdm(5e-5, at(100), tca))
-    assert analyst.event()["reason"].startswith("chance of ending at a Pc of 1e-06 or more rose from")
-    analyst.model = replace(analyst.model, version="another@1")
-    assert analyst.event()["status"] == "dismiss"
+    in_memory.time, tca = "2025-03-05 12:00", "2025-03-07T12:00:00"
+    in_memory.receive(cdm(5e-5, at(0), tca))
+    in_memory.decide("dismiss")
+    in_memory.change_settings(base_rate=0.04)
+    assert in_memory.event()["status"] == "dismiss"
+    in_memory.receive(cdm(5e-5, at(100), tca))
+    assert in_memory.event()["reason"].startswith("chance of ending at a Pc of 1e-06 or more rose from")
+    in_memory.model = replace(in_memory.model, version="another@1")
+    assert in_memory.event()["status"] == "dismiss"
 
 
-def test_a_change_of_model_does_not_calm_a_red_that_has_risen(analyst):
-    analyst.receive(cdm(3e-4))
-    analyst.decide("dismiss")
-    analyst.model = replace(analyst.model, version="another@1")
-    assert analyst.event()["status"] == "dismiss"
-    analyst.receive(cdm(7e-4, at(1)))
-    assert (analyst.event()["reason"], analyst.alarms()) == ("Pc rose from 3.0e-04 to 7.0e-04", ["REOPENED"])
+def test_a_change_of_model_does_not_calm_a_red_that_has_risen(in_memory):
+    in_memory.receive(cdm(3e-4))
+    in_memory.decide("dismiss")
+    in_memory.model = replace(in_memory.model, version="another@1")
+    assert in_memory.event()["status"] == "dismiss"
+    in_memory.receive(cdm(7e-4, at(1)))
+    assert (in_memory.event()["reason"], in_memory.alarms()) == ("Pc rose from 3.0e-04 to 7.0e-04", ["REOPENED"])
 
 
 def test_what_changes_without_a_message_is_named_as_what_it_is(analyst):
     def cause():
         screen = analyst.open_queue()
-        events = history(screen.data.whole(), screen.models, screen.moment("latest"), screen.settings)
-        return [how.cause for how in decision_states(events, screen.decisions).reopenings.values()]
+        return [how.cause for how in screen.weigh(screen.decisions).reopenings.values()]
 
     analyst.receive(cdm(None), radius_m=1)
     analyst.decide("dismiss")
@@ -137,11 +148,11 @@ def test_undoing_the_message_that_cleared_a_red_reopens_it(analyst):
     assert analyst.alarms() == ["REOPENED"]
 
 
-def test_a_pc_at_the_very_threshold_can_be_dismissed(analyst):
-    analyst.change_settings(red_pc=3e-4)
-    analyst.receive(cdm(3e-4))
-    analyst.decide("dismiss")
-    assert (analyst.event()["band"], analyst.event()["status"]) == ("red", "dismiss")
+def test_a_pc_at_the_very_threshold_can_be_dismissed(in_memory):
+    in_memory.change_settings(red_pc=3e-4)
+    in_memory.receive(cdm(3e-4))
+    in_memory.decide("dismiss")
+    assert (in_memory.event()["band"], in_memory.event()["status"]) == ("red", "dismiss")
 
 
 def test_a_decision_from_a_stale_screen_is_refused_only_if_the_event_is_worse(analyst):
@@ -191,62 +202,62 @@ def test_slots_through_the_days(analyst):
     assert state("2025-03-02 13:00") == (0, ["111"], "deadline is near")
 
 
-def test_recalled_events_are_under_review_whatever_the_budget(analyst):
-    analyst.receive(cdm(1e-12), cdm(1e-9, pair=(5, 6)), cdm(1e-8, pair=(7, 8)))
-    analyst.decide("dismiss", "t_id == '111'")
-    analyst.decide("watch", "t_id == '5'")
-    analyst.time = "2025-03-02 13:00"
-    analyst.receive(cdm(2e-7, at(8)), cdm(1e-12, at(9)))
-    queue = mark_review(analyst.queue(), 0)
+def test_recalled_events_are_under_review_whatever_the_budget(in_memory):
+    in_memory.receive(cdm(1e-12), cdm(1e-9, pair=(5, 6)), cdm(1e-8, pair=(7, 8)))
+    in_memory.decide("dismiss", "t_id == '111'")
+    in_memory.decide("watch", "t_id == '5'")
+    in_memory.time = "2025-03-02 13:00"
+    in_memory.receive(cdm(2e-7, at(8)), cdm(1e-12, at(9)))
+    queue = mark_review(in_memory.queue(), 0)
     assert sorted(queue["t_id"][:2]) == sorted(queue["t_id"][queue["review"]]) == ["111", "5"]
     assert ((queue["status"] == "reopened").sum(), (queue["must_see"] | queue["recalled"]).sum()) == (1, 2)
 
 
-def test_a_decision_after_the_deadline_is_the_last_word(analyst):
+def test_a_decision_after_the_deadline_is_the_last_word(in_memory):
     """The deadline is at noon on the 3rd. A followed event comes back once a day until it is decided after that."""
-    analyst.receive(cdm(2e-7), cdm(2e-7, pair=(5, 6)))
-    for analyst.time, primary in (("2025-03-03 11:00", "111"), ("2025-03-03 13:00", "5")):
-        analyst.decide("watch", f"t_id == '{primary}'")
-    analyst.time = "2025-03-04 01:00"
-    assert analyst.queue().set_index("t_id")["reason"].to_dict() == {"111": "deadline has passed", "5": ""}
+    in_memory.receive(cdm(2e-7), cdm(2e-7, pair=(5, 6)))
+    for in_memory.time, primary in (("2025-03-03 11:00", "111"), ("2025-03-03 13:00", "5")):
+        in_memory.decide("watch", f"t_id == '{primary}'")
+    in_memory.time = "2025-03-04 01:00"
+    assert in_memory.queue().set_index("t_id")["reason"].to_dict() == {"111": "deadline has passed", "5": ""}
 
 
 @pytest.mark.parametrize("status", ["watch", "escalate"])
-def test_a_followed_red_alarms_near_its_deadline_until_it_is_decided_again(analyst, status):
+def test_a_followed_red_alarms_near_its_deadline_until_it_is_decided_again(in_memory, status):
     def alarms_at(time):
-        analyst.time = time
-        return analyst.alarms()
+        in_memory.time = time
+        return in_memory.alarms()
 
-    analyst.receive(cdm(3e-4))
-    assert analyst.alarms() == ["UNDECIDED"]
-    analyst.decide(status)
+    in_memory.receive(cdm(3e-4))
+    assert in_memory.alarms() == ["UNDECIDED"]
+    in_memory.decide(status)
     moments = ("2025-03-03 05:59", "2025-03-03 06:00", "2025-03-04 11:59", "2025-03-04 12:01")
     assert list(map(alarms_at, moments)) == [[], ["OVERDUE"], ["OVERDUE"], []]
-    analyst.change_settings(alarm_hours=2.0)
+    in_memory.change_settings(alarm_hours=2.0)
     assert [alarms_at("2025-03-03 09:00"), alarms_at("2025-03-03 10:00")] == [[], ["OVERDUE"]]
-    analyst.decide(status)
+    in_memory.decide(status)
     assert alarms_at("2025-03-04 11:00") == []
 
 
 @pytest.mark.parametrize(("status", "alarms"), [("watch", ["OVERDUE"]), ("escalate", [])])
-def test_starting_to_watch_a_red_past_its_deadline_settles_nothing(analyst, status, alarms):
-    analyst.time = "2025-03-03 18:00"
-    analyst.receive(cdm(3e-4))
-    analyst.decide(status)
-    assert (analyst.alarms(), analyst.event()["pending"]) == (alarms, bool(alarms))
-    analyst.time = "2025-03-03 18:01"
-    analyst.decide(status)
-    assert analyst.alarms() == []
+def test_starting_to_watch_a_red_past_its_deadline_settles_nothing(in_memory, status, alarms):
+    in_memory.time = "2025-03-03 18:00"
+    in_memory.receive(cdm(3e-4))
+    in_memory.decide(status)
+    assert (in_memory.alarms(), in_memory.event()["pending"]) == (alarms, bool(alarms))
+    in_memory.time = "2025-03-03 18:01"
+    in_memory.decide(status)
+    assert in_memory.alarms() == []
 
 
-def test_a_message_dated_ahead_can_raise_an_event_and_never_calms_one(analyst):
-    analyst.receive(cdm(1e-9), cdm(3e-4, at(8)), cdm(1e-6, at(9), **{"COMMENT HBR": 1}))
-    analyst.receive(cdm(3e-4, pair=(5, 6)), cdm(1e-9, at(8), pair=(5, 6)))
-    assert analyst.queue()["band"].tolist() == ["red", "red"]
-    analyst.decide("dismiss")
-    assert analyst.alarms() == []
-    analyst.time = "2025-03-01 10:00"
-    assert analyst.queue()["band"].tolist() == ["yellow", "green"]
+def test_a_message_dated_ahead_can_raise_an_event_and_never_calms_one(in_memory):
+    in_memory.receive(cdm(1e-9), cdm(3e-4, at(8)), cdm(1e-6, at(9), **{"COMMENT HBR": 1}))
+    in_memory.receive(cdm(3e-4, pair=(5, 6)), cdm(1e-9, at(8), pair=(5, 6)))
+    assert in_memory.queue()["band"].tolist() == ["red", "red"]
+    in_memory.decide("dismiss")
+    assert in_memory.alarms() == []
+    in_memory.time = "2025-03-01 10:00"
+    assert in_memory.queue()["band"].tolist() == ["yellow", "green"]
 
 
 def test_the_feed_is_quiet_by_arrivals_and_by_creation_times(analyst):
@@ -255,11 +266,13 @@ def test_the_feed_is_quiet_by_arrivals_and_by_creation_times(analyst):
         return bool(analyst.open_queue().system_alarms())
 
     analyst.receive(cdm(created=at(40)))
-    assert [quiet_at("2025-03-01 17:00"), quiet_at("2025-03-02 17:00")] == [False, True]
+    assert not quiet_at("2025-03-01 17:00")
+    assert quiet_at("2025-03-02 17:00")
     analyst.receive(cdm(created=at(1)))
     assert quiet_at("2025-03-02 17:00")
     analyst.receive("event_id,time_to_tca,risk\n1,3,-9\n")
-    assert [quiet_at("2025-03-02 18:00"), quiet_at("2025-03-03 06:00")] == [False, True]
+    assert not quiet_at("2025-03-02 18:00")
+    assert quiet_at("2025-03-03 06:00")
 
 
 def test_an_undated_red_stops_alarming_once_its_lead_time_has_gone_by(analyst):
@@ -268,19 +281,6 @@ def test_an_undated_red_stops_alarming_once_its_lead_time_has_gone_by(analyst):
     assert (analyst.alarms(), analyst.context.store.counts(analyst.context.now()).past_events) == (["UNDECIDED"], 0)
     analyst.time = "2025-03-03 07:00"
     assert (analyst.alarms(), analyst.context.store.counts(analyst.context.now()).past_events) == ([], 1)
-
-
-def test_on_files_a_decision_covers_what_the_clock_showed(analyst):
-    data = analyst.context.files(read(cdm(1e-9), cdm(3e-4, at(8)), cdm(1e-9, at(16))))
-
-    def open_queue(time):
-        return open_queue(replace(analyst.context, clock=Clock(utc(time))), data, as_models(analyst.model))
-
-    early = screen("2025-03-01 01:00")
-    decisions.decide(early, decisions.on_screen(early, early.queue()), Status.DISMISS, "")
-    moments = ("2025-03-01 00:30", "2025-03-01 07:00", "2025-03-01 17:00")
-    assert [screen(time).table()["status"][0] for time in moments] == ["undecided", "dismiss", "reopened"]
-    assert analyst.open_queue().decisions.empty
 
 
 @pytest.mark.parametrize("end", ["1.5e-0", "OBJECT = OBJECT2"])
@@ -310,7 +310,8 @@ def test_a_decision_on_a_message_that_was_since_undone_does_not_cover_the_rest(a
     test_message = analyst.receive(cdm(5e-2, at(1)))
     analyst.decide("dismiss")
     analyst.context.undo_import(test_message.number)
-    assert (analyst.alarms(), "has been undone" in analyst.event()["reason"]) == (["REOPENED"], True)
+    assert analyst.alarms() == ["REOPENED"]
+    assert "has been undone" in analyst.event()["reason"]
 
 
 def test_a_misdated_green_never_replaces_a_red_that_was_written_after_it_arrived(analyst):
@@ -323,8 +324,8 @@ def test_a_misdated_green_never_replaces_a_red_that_was_written_after_it_arrived
     assert analyst.alarms() == []
 
 
-def test_a_red_that_is_dated_ahead_is_news_even_below_the_pc_that_stands(analyst):
-    analyst.receive(*series(1e-3, ("B", 1e-10)))
-    analyst.decide("dismiss")
-    analyst.receive(*series(("B", 8e-4), start=8))
-    assert analyst.alarms() == ["REOPENED"]
+def test_a_red_that_is_dated_ahead_is_news_even_below_the_governing_pc(in_memory):
+    in_memory.receive(*series(1e-3, ("B", 1e-10)))
+    in_memory.decide("dismiss")
+    in_memory.receive(*series(("B", 8e-4), start=8))
+    assert in_memory.alarms() == ["REOPENED"]

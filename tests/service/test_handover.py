@@ -42,42 +42,45 @@ def test_the_handover(analyst):
     assert changes(handover, Section.APPENDIX) == appendix
     assert [alarm.words for alarm in handover.alarms] == ["No decision yet on 1 red event."]
     html = to_html(handover).decode()
-    assert ("worsened; band went from green to yellow" in html, "escalated" in html) == (True, False)
+    assert "worsened; band went from green to yellow" in html
+    assert "escalated" not in html
     analyst.time = "2025-03-02 08:00"
     assert analyst.handover("2025-03-02 07:00").figures()["reopened"] == 0
 
 
-def test_every_event_that_counts_as_worsened_is_listed_a_spike_too(analyst):
-    analyst.time = "2025-03-02 06:00"
-    analyst.receive(*(cdm(pc, at(hour)) for pc, hour in ((2e-6, 0), (5e-4, 16), (2e-6, 24))))
-    analyst.receive(cdm(1e-20, pair=(5, 6)), cdm(5e-8, at(24), pair=(5, 6)))
-    handover = analyst.handover(SINCE)
+def test_every_event_that_counts_as_worsened_is_listed_a_spike_too(in_memory):
+    in_memory.time = "2025-03-02 06:00"
+    in_memory.receive(*(cdm(pc, at(hour)) for pc, hour in ((2e-6, 0), (5e-4, 16), (2e-6, 24))))
+    in_memory.receive(cdm(1e-20, pair=(5, 6)), cdm(5e-8, at(24), pair=(5, 6)))
+    handover = in_memory.handover(SINCE)
     details = ["band went from yellow to red", "Pc rose from 1.0e-20 to 5.0e-08"]
     assert (handover.figures()["worsened"], handover.rows["detail"].tolist()) == (2, details)
 
 
-def test_a_higher_chance_counts_as_worsened(analyst):
-    analyst.time, tca = "2025-03-05 12:00", "2025-03-07T12:00:00"
-    analyst.receive(cdm(5e-5, at(0), tca), cdm(5e-5, at(100), tca))
-    assert analyst.handover().rows["detail"].iloc[0].startswith("chance of ending at a Pc of 1e-06 or more rose")
+def test_a_higher_chance_counts_as_worsened(in_memory):
+    in_memory.time, tca = "2025-03-05 12:00", "2025-03-07T12:00:00"
+    in_memory.receive(cdm(5e-5, at(0), tca), cdm(5e-5, at(100), tca))
+    assert in_memory.handover().rows["detail"].iloc[0].startswith("chance of ending at a Pc of 1e-06 or more rose")
 
 
-def test_an_undecided_yellow_needs_action_from_a_chance_of_a_quarter(analyst):
-    analyst.receive(cdm(5e-5))
-    chance, rate = analyst.event()["probability"], analyst.model.card.base_rate
+def test_an_undecided_yellow_needs_action_from_a_chance_of_a_quarter(in_memory):
+    in_memory.receive(cdm(5e-5))
+    chance, rate = in_memory.event()["probability"], in_memory.model.card.base_rate
     for wanted, section in ((0.24, "appendix"), (0.26, "action")):
         odds = rate / (1 - rate) * (wanted / (1 - wanted)) / (chance / (1 - chance))
-        analyst.change_settings(base_rate=odds / (1 + odds))
-        row = analyst.handover().rows.iloc[0]
+        in_memory.change_settings(base_rate=odds / (1 + odds))
+        row = in_memory.handover().rows.iloc[0]
         assert (row["probability"], row["band"], row["section"]) == (pytest.approx(wanted), "yellow", section)
 
 
-def test_what_overflows_the_first_page_follows_and_no_red_is_among_it(analyst):
+def test_what_overflows_the_first_page_follows_and_no_red_is_among_it(in_memory):
     yellows = [cdm(2e-7, pair=(number, 900)) for number in range(1, ROWS_ON_ONE_PAGE + 3)]
-    analyst.receive(*yellows, cdm(3e-4, tca="2025-03-06T00:00:00", pair=(99, 900)))
-    analyst.decide("watch")
-    first_page, rest = to_html(analyst.handover()).decode().split("Open decisions, continued")
-    assert (first_page.count("SAT 900"), rest.count("SAT 900"), "SAT 99 /" in first_page) == (ROWS_ON_ONE_PAGE, 3, True)
+    in_memory.receive(*yellows, cdm(3e-4, tca="2025-03-06T00:00:00", pair=(99, 900)))
+    in_memory.decide("watch")
+    first_page, rest = to_html(in_memory.handover()).decode().split("Open decisions, continued")
+    assert first_page.count("SAT 900") == ROWS_ON_ONE_PAGE
+    assert rest.count("SAT 900") == 3
+    assert "SAT 99 /" in first_page
 
 
 def test_users_text_stays_text_in_the_report_and_the_csv(analyst):
@@ -93,10 +96,10 @@ def test_users_text_stays_text_in_the_report_and_the_csv(analyst):
     assert read(to_csv(read(text).messages)).messages["event_id"][0] == "@SUM(A1)"
 
 
-def test_a_dismissed_red_stays_on_the_first_page(analyst):
-    analyst.receive(cdm(3e-4))
-    analyst.decide("dismiss")
-    handover = analyst.handover()
+def test_a_dismissed_red_stays_on_the_first_page(in_memory):
+    in_memory.receive(cdm(3e-4))
+    in_memory.decide("dismiss")
+    handover = in_memory.handover()
     assert (handover.section(Section.ACTION)["status"].tolist(), handover.alarms) == (["dismiss"], [])
 
 
@@ -175,7 +178,7 @@ def test_no_sequence_leaves_a_new_red_out_of_review_or_out_of_both_handovers(esa
                 except StaleScreenError:
                     assert len(messages) > shown
             screen, report, shown = analyst.open_queue(), analyst.handover(), len(messages)
-            screen.table()  # a board reads its events when it is drawn
+            screen.table()  # a queue reads its events when it is drawn
 
         queue = mark_review(analyst.queue(), 0).set_index("t_id")
         for primary, row in queue.iterrows():

@@ -84,7 +84,9 @@ def test_the_row_limit_stops_the_reading_and_goes_on_record(analyst, monkeypatch
     for action in (read, analyst.receive):
         with pytest.raises(BeaconError, match="limit of 3 messages"):
             action(*files)
-    assert (len(parsed), analyst.context.store.has_messages(), analyst.alarms()) == (4, False, ["IMPORT"])
+    assert len(parsed) == 4
+    assert not analyst.context.store.has_messages()
+    assert analyst.alarms() == ["IMPORT"]
 
 
 def test_a_large_file_of_messages_is_read_part_by_part(tmp_path, monkeypatch):
@@ -108,7 +110,7 @@ def test_an_unchanged_inbox_is_not_parsed_again(analyst, inbox, monkeypatch):
         again = analyst.context.import_files([inbox])
     assert (again.number, again.unchanged_files, again.counts.already_there) == (None, 2, 1)
     (inbox / "renamed.kvn").write_text(cdm(3e-4) + cdm(3e-4, at(1)))
-    grown = analyst.context.import_files([inbox]).tally
+    grown = analyst.context.import_files([inbox]).counts
     assert (grown.new_messages, grown.already_there, len(analyst.context.store.imports.records())) == (1, 1, 2)
 
 
@@ -118,7 +120,8 @@ def test_undo_takes_back_only_what_no_other_import_brought(analyst):
     analyst.decide("dismiss")
     assert analyst.context.undo_import(first.number) == 1
     assert sorted(analyst.messages()["t_id"]) == ["111", "7"]
-    assert (analyst.context.dataset().loaded.outcomes.empty, len(analyst.open_queue().decisions)) == (True, 3)
+    assert analyst.context.dataset().loaded.outcomes.empty
+    assert len(analyst.open_queue().decisions) == 3
     for number, cause in ((first.number, "already undone"), (10**30, "no import")):
         with pytest.raises(BeaconError, match=cause):
             analyst.context.undo_import(number)
@@ -128,7 +131,8 @@ def test_an_undone_import_does_not_come_back_unasked(analyst, inbox):
     analyst.context.import_files([inbox])
     analyst.decide("dismiss")
     analyst.context.undo_import(1)
-    assert (analyst.context.import_files([inbox]).kept_out, analyst.context.store.has_messages()) == (1, False)
+    assert analyst.context.import_files([inbox]).kept_out == 1
+    assert not analyst.context.store.has_messages()
     (inbox / "red.kvn").write_text(cdm(3e-4) + cdm(pair=(5, 6)))
     assert (analyst.context.import_files([inbox]).kept_out, analyst.event()["t_id"]) == (1, "5")
     for asked in (([inbox / "red.kvn"],), ([inbox], ImportOptions(again=True))):
@@ -180,7 +184,9 @@ def test_nothing_is_written_of_a_table_whose_ids_are_other_events(analyst, secon
     analyst.receive(*as_csv(*undated(1)))
     before = analyst.context.dataset().loaded
     report = analyst.receive(*as_csv(*undated(2))[second])
-    assert (report.id_clash, report.counts.new_messages, report.counts.outcomes) == (True, 0, 0)
+    assert report.id_clash
+    assert report.counts.new_messages == 0
+    assert report.counts.outcomes == 0
     assert "import it with a prefix" in report.failure
     after = analyst.context.dataset().loaded
     pd.testing.assert_frame_equal(after.messages, before.messages)
@@ -193,7 +199,9 @@ def test_nothing_is_written_of_a_table_whose_ids_are_other_events(analyst, secon
 
 def test_a_clash_within_one_import_or_with_a_dated_event_keeps_only_that_table_out(analyst):
     report = analyst.receive(*as_csv(undated(1)[0], undated(2)[0]), cdm(CONJUNCTION_ID="X"))
-    assert (report.id_clash, report.failure, report.counts.new_messages) == (True, None, 4801)
+    assert report.id_clash
+    assert report.failure is None
+    assert report.counts.new_messages == 4801
     assert analyst.receive("event_id,time_to_tca,risk\nX,3,-20\n").id_clash
 
 
@@ -222,7 +230,7 @@ def test_esas_parts_stay_apart_over_two_imports(analyst):
 
 
 def test_outcomes_that_match_nothing_are_counted(analyst):
-    assert "match no event there: 1" in analyst.receive(cdm(), "event_id,true_risk\n5,-9\n").in_words()
+    assert "match no event there: 1" in str(analyst.receive(cdm(), "event_id,true_risk\n5,-9\n"))
 
 
 def test_a_message_that_breaks_its_batch_is_skipped_alone(monkeypatch):
@@ -287,6 +295,6 @@ def test_a_message_goes_through_each_step_once(analyst):
         "assemble",
         "with_own_pc",
         "collisions_3d",
-        "in_force",
+        "governing_pc",
     )
     assert {name: calls[name] for name in steps} == dict.fromkeys(steps, 1)

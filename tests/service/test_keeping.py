@@ -4,30 +4,34 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from beacon_core.service.carrying import carry_work
 
 from beacon_core import paths
 from beacon_core.errors import BeaconError, WriteConflictError
 from beacon_core.events.fleet import Satellite, with_edits
 from beacon_core.model.bundle import find_bundle
 from beacon_core.service import decisions
+from beacon_core.service.demo import demo_messages
 from beacon_core.service.models import open_models
 from beacon_core.service.queue import open_queue
-from beacon_core.service.sources import demo_dataset
 from beacon_core.triage.decisions import RemarkKind, Status
-from tests.support import as_models, beacon, cdm, hand_over, read, summary
+from beacon_core.watch.alerts import escalation
+from tests.support import as_models, beacon, cdm, hand_over, summary
 
 A, B, C = ((f"{number}.kvn", cdm(3e-4, pair=(number, 9))) for number in (1, 2, 3))
 
 
-def screen(analyst, name, data=None):
+def page_of(analyst, name):
     """What someone has on their page: a function that presses one of its buttons, for its first event."""
     context = replace(analyst.context, user=name)
-    screen = open_queue(context, data or context.dataset(), as_models(analyst.model))
-    seen = decisions.on_screen(screen, screen.table()[:1])
-    return lambda what, note="": (decisions.decide if what in tuple(Status) else decisions.remark)(
-        screen, seen, what, note
-    )
+    queue = open_queue(context, context.source(), as_models(analyst.model))
+    seen = decisions.on_screen(queue, queue.table()[:1])
+
+    def press(button, note=""):
+        if isinstance(button, Status):
+            return decisions.decide(queue, seen, button, note, make_alert=escalation)
+        return decisions.remark(queue, seen, button, note)
+
+    return press
 
 
 def test_an_undo_leaves_what_a_later_import_also_holds(analyst):
@@ -50,54 +54,24 @@ def test_so_it_is_with_another_folder_but_a_file_that_lies_in_an_inbox_can_be_un
     assert sorted(analyst.queue()["t_id"]) == left
 
 
-@pytest.mark.parametrize(("text", "prefix"), [(cdm(3e-4), ""), ("event_id,time_to_tca,risk\n7,3,-3\n17,3,-9\n", "w2-")])
-def test_work_on_files_goes_with_them_into_the_workspace_once(analyst, text, prefix):
-    files = analyst.context.files(read(text))
-    screen(analyst, "A", files)(Status.WATCH, "Call at noon.")
-    screen(analyst, "A", files)(RemarkKind.TAKE)
-    analyst.receive(B, text, prefix=prefix)
-    assert [carry_work(analyst.context, files, analyst.context.dataset()) for _ in range(2)] == [2, 0]
-    decided = analyst.queue().query("status != 'undecided'")
-    assert decided[["status", "note", "taken_by", "band"]].to_numpy().tolist() == [
-        ["watch", "Call at noon.", "A", "red"]
-    ]
-
-
-def test_a_decision_on_files_hides_neither_a_worse_message_nor_a_colleagues_decision(analyst):
-    files = analyst.context.files(read(cdm(2e-6, "2025-03-01T02:00:00")))
-    screen(analyst, "A", files)(Status.DISMISS, "Fine.")
-    analyst.receive(cdm(3e-4, ORIGINATOR="BETA"), cdm(2e-6, "2025-03-01T02:00:00"))
-    carry_work(analyst.context, files, analyst.context.dataset())
-    assert analyst.event()["status"] == "reopened"
-
-    screen(analyst, "B")(Status.ESCALATE)
-    analyst.time = "2025-03-01 07:00"
-    screen(analyst, "A", files)(Status.WATCH, "Later.")
-    carry_work(analyst.context, files, analyst.context.dataset())
-    assert (analyst.event()["status"], analyst.event()["remark"]) == (
-        "escalate",
-        "A: Decided watch on an upload. Later.",
-    )
-
-
 @pytest.mark.parametrize(
     ("first", "second", "told"),
     [(Status.ESCALATE, Status.DISMISS, "A decided escalate on .* Burn"), (RemarkKind.TAKE, RemarkKind.TAKE, "A took")],
 )
 def test_the_second_of_two_colleagues_is_told_and_overwrites_nothing(analyst, first, second, told):
     analyst.receive(cdm(3e-4))
-    one, other = screen(analyst, "A"), screen(analyst, "B")
+    one, other = page_of(analyst, "A"), page_of(analyst, "B")
     one(first, "Burn")
     with pytest.raises(WriteConflictError, match=told):
         other(second)
     assert "B" not in (analyst.event()["decided_by"], analyst.event()["taken_by"])
-    screen(analyst, "B")(second)
+    page_of(analyst, "B")(second)
     assert "B" in (analyst.event()["decided_by"], analyst.event()["taken_by"])
 
 
 def test_a_repeat_of_a_remark_is_one_write_and_notes_never_clash(analyst):
     analyst.receive(cdm(3e-4))
-    one, other = screen(analyst, "A"), screen(analyst, "B")
+    one, other = page_of(analyst, "A"), page_of(analyst, "B")
     for _ in range(2):
         one(RemarkKind.TAKE)
         one(RemarkKind.NOTE, "Called.")
@@ -113,18 +87,18 @@ def test_a_second_click_is_no_second_write_even_after_the_page_was_redrawn(analy
         (RemarkKind.TAKE, "Mine."),
         (RemarkKind.TAKE, ""),
     ):
-        screen(analyst, "A")(kind, note)
-    screen(analyst, "B")(RemarkKind.TAKE)
-    screen(analyst, "A")(RemarkKind.TAKE)
+        page_of(analyst, "A")(kind, note)
+    page_of(analyst, "B")(RemarkKind.TAKE)
+    page_of(analyst, "A")(RemarkKind.TAKE)
     assert analyst.context.store.decisions.remarks()["name"].tolist() == ["A", "A", "B", "A"]
     for note in ("Quiet.", "", "Not so quiet."):
         hand_over(analyst.open_queue(), replace(analyst.handover(), given_by="A", note=note))
-    assert len(analyst.context.reports(analyst.open_queue().data)) == 2
+    assert len(analyst.context.store.decisions.reports()) == 2
 
 
 def test_a_taken_event_is_no_open_decision_once_it_is_dismissed(analyst):
     analyst.receive(cdm(2e-7))
-    screen(analyst, "A")(RemarkKind.TAKE)
+    page_of(analyst, "A")(RemarkKind.TAKE)
     assert analyst.handover().rows["section"].tolist() == ["action"]
     analyst.decide("dismiss")
     assert analyst.handover().rows["section"].tolist() == ["appendix"]
@@ -139,7 +113,7 @@ def test_a_handover_is_kept_once_and_what_came_after_it_is_in_the_next(analyst):
         hand_over(screen, handover)
     with pytest.raises(WriteConflictError, match="Meanwhile A"):
         hand_over(screen, replace(handover, given_by="B"))
-    (kept,) = analyst.context.reports(screen.data)
+    (kept,) = analyst.context.store.decisions.reports()
     assert b"Quiet so far." in analyst.context.store.decisions.report_files(kept.number).html
     assert analyst.handover().figures()["worsened"] == 1
 
@@ -179,7 +153,7 @@ def test_each_kind_of_message_keeps_its_model_and_a_simulated_one_ranks_nothing_
     analyst.change_settings(public_model="own-public")
     assert in_use(analyst.context.dataset()) == ["own-esa", "own-public"]
     analyst.change_settings(model="own-simulated")
-    assert (in_use(analyst.context.dataset()), in_use(demo_dataset())) == (["esa", "own-public"], ["own-simulated"])
+    assert (in_use(analyst.context.dataset()), in_use(demo_messages())) == (["esa", "own-public"], ["own-simulated"])
 
 
 @pytest.mark.slow

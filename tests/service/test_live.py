@@ -9,6 +9,7 @@ import pytest
 
 from beacon_core.errors import BeaconError
 from beacon_core.events.fleet import Satellite
+from beacon_core.manoeuvres.plan import burns_on_record
 from beacon_core.schema import SIMULATED_PROVIDER
 from beacon_core.service import past_events
 from beacon_core.service.clock import Clock
@@ -17,7 +18,10 @@ from beacon_core.service.queue import open_queue
 from beacon_core.service.sources import StoredMessages
 from beacon_core.store.workspace import Workspace
 from beacon_core.triage.decisions import apply_decisions, decision_states
+from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.queue import rank_events, renumber
+from beacon_core.triage.timelines import build_timelines
+from beacon_core.triage.worsening import EventHistory
 from tests.support import Analyst, cdm, summary, utc
 
 PAIRS = [(111, 222), (222, 111), (111, 333), (5, 6), (7, 8)]
@@ -109,10 +113,13 @@ class Shift(Analyst):
 
 def rescored(screen, horizon):
     """All the messages, read and scored together at the exact time, with nothing kept."""
-    data = screen.context.reading.dataset(open_at=screen.now.floor("D"))
-    events = history(data, screen.models, replace(screen.moment(horizon), as_of=screen.now), screen.settings)
-    ranking = rank_events(events.ranking.forecast, screen.settings, now=screen.ranked_at)
-    queue = apply_decisions(ranking, decision_states(events, screen.decisions).by_id(), screen.remarks, screen.now)
+    data = screen.source.reader.read(open_at=screen.now.floor("D"))
+    timelines = build_timelines(data.messages, replace(screen.moment(horizon), as_of=screen.now), data.feed)
+    ranked_at = screen.now.ceil("min") if screen.live else screen.now
+    ranking = rank_events(forecast_events(timelines, screen.models), screen.settings, now=ranked_at)
+    history = EventHistory(timelines, ranking)
+    states = decision_states(history, screen.decisions, burns_on_record(history, screen.decisions))
+    queue = apply_decisions(ranking, states.by_id(), screen.remarks, screen.now)
     return renumber(queue.sort_values("past", kind="stable")), ranking.forecast.absent
 
 
@@ -155,7 +162,7 @@ def test_one_message_reads_one_event_and_a_tick_of_the_clock_none(analyst, read_
     analyst.decide("dismiss", "c_id < '5'")
     analyst.queue()
     read_ids.clear()
-    version = past_events.past_version(analyst.context, analyst.open_queue().data)
+    version = past_events.past_version(analyst.context, analyst.open_queue().source)
 
     analyst.receive(cdm(3e-4, "2025-03-01T05:00:00", pair=(1, 7)))
     assert analyst.queue()[["c_id", "band"]].iloc[0].tolist() == ["7", "red"]
@@ -163,9 +170,9 @@ def test_one_message_reads_one_event_and_a_tick_of_the_clock_none(analyst, read_
     analyst.change_settings(reviews_a_day=3)
     analyst.queue()
     assert read_ids == ["1-7-20250304T120000"]
-    assert past_events.past_version(analyst.context, analyst.open_queue().data) == version
+    assert past_events.past_version(analyst.context, analyst.open_queue().source) == version
     analyst.time = "2025-03-04 13:00"
-    assert past_events.past_version(analyst.context, analyst.open_queue().data) != version
+    assert past_events.past_version(analyst.context, analyst.open_queue().source) != version
 
 
 def test_a_message_dated_ahead_counts_when_its_time_comes(analyst):

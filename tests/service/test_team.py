@@ -11,6 +11,7 @@ from beacon_core.reports.handover import to_html
 from beacon_core.service import decisions
 from beacon_core.service.access import Role, SignIn, check_host, display_name
 from beacon_core.triage.decisions import RemarkKind, Status
+from beacon_core.watch.alerts import escalation
 from tests.support import SIGN_IN, as_files, beacon, cdm, hand_over, summary, utc
 
 CLEAN = "number,name,radius_m,manoeuvrable,deadline_hours,red_pc\n222,Ours,2.5,yes,36,1e-5\n7,,,,,\n"
@@ -54,17 +55,21 @@ def test_a_satellite_is_the_primary_and_has_its_own_limits_and_radius(analyst):
     analyst.context.save_fleet(fleet_in(CLEAN))
     ours, other = analyst.queue().to_dict("records")
     assert (ours["t_id"], ours["band"], ours["deadline"]) == ("222", "red", utc("2025-03-03"))
-    assert (ours["status"], "changed threshold" in ours["reason"], analyst.alarms()) == ("reopened", True, ["REOPENED"])
-    assert (other["band"], other["of_others"], other["deadline"]) == ("yellow", True, utc("2025-03-03 12:00"))
+    assert ours["status"] == "reopened"
+    assert "changed threshold" in ours["reason"]
+    assert analyst.alarms() == ["REOPENED"]
+    assert other["band"] == "yellow"
+    assert other["of_others"]
+    assert other["deadline"] == utc("2025-03-03 12:00")
     assert analyst.messages().query("t_id == '222'")["radius"].item() == 3.5
 
 
-def test_turning_red_by_the_satellites_own_limit_reopens(analyst):
-    analyst.context.save_fleet(fleet_in(CLEAN))
-    analyst.receive(cdm(8e-6))
-    analyst.decide("dismiss")
-    analyst.receive(cdm(2e-5, "2025-03-01T01:00:00"))
-    assert analyst.event()["reason"] == "band went from yellow to red"
+def test_turning_red_by_the_satellites_own_limit_reopens(in_memory):
+    in_memory.change_settings(fleet=fleet_in(CLEAN))
+    in_memory.receive(cdm(8e-6))
+    in_memory.decide("dismiss")
+    in_memory.receive(cdm(2e-5, "2025-03-01T01:00:00"))
+    assert in_memory.event()["reason"] == "band went from yellow to red"
 
 
 def test_a_red_limit_below_the_yellow_one_is_refused(analyst):
@@ -73,12 +78,12 @@ def test_a_red_limit_below_the_yellow_one_is_refused(analyst):
     assert analyst.context.settings.fleet == ()
 
 
-def test_with_a_fleet_others_full_messages_alarm_and_their_summaries_do_not(analyst):
-    analyst.context.save_fleet((Satellite("7"),))
-    analyst.receive(summary(3e-4))
-    assert analyst.alarms() == []
-    analyst.receive(cdm(3e-4, pair=(5, 6)))
-    assert analyst.alarms() == ["UNDECIDED"]
+def test_with_a_fleet_others_full_messages_alarm_and_their_summaries_do_not(in_memory):
+    in_memory.change_settings(fleet=(Satellite("7"),))
+    in_memory.receive(summary(3e-4))
+    assert in_memory.alarms() == []
+    in_memory.receive(cdm(3e-4, pair=(5, 6)))
+    assert in_memory.alarms() == ["UNDECIDED"]
 
 
 def test_a_satellite_whose_messages_stop_is_named(analyst):
@@ -120,7 +125,7 @@ def test_a_handover_has_who_gave_it_a_note_and_who_accepted_it(analyst):
     screen = analyst.open_queue()
     hand_over(screen, replace(analyst.handover(), given_by="A", note="<b>quiet</b> night"))
     for name in ("B", "C"):
-        replace(analyst.context, user=name).accept_handover(screen.data, analyst.handover().period.opened_by)
+        replace(analyst.context, user=name).accept_handover(analyst.handover().period.opened_by)
     report = to_html(analyst.handover()).decode()
     assert "by A, and is accepted by B. &lt;b&gt;quiet" in report
 
@@ -138,10 +143,10 @@ def test_every_change_asks_the_guard_first(analyst):
         context.store.revision(),
     )
     changes = [
-        lambda: decisions.decide(screen, seen, Status.DISMISS, ""),
+        lambda: decisions.decide(screen, seen, Status.DISMISS, "", make_alert=escalation),
         lambda: decisions.remark(screen, seen, RemarkKind.TAKE, ""),
         lambda: hand_over(screen, handover),
-        lambda: context.accept_handover(screen.data, context.period().opened_by),
+        lambda: context.accept_handover(context.period().opened_by),
         lambda: context.import_files(as_files(cdm(pair=(5, 6)))),
         lambda: context.undo_import(1),
         context.acknowledge_imports,

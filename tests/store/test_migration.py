@@ -5,7 +5,6 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -13,16 +12,13 @@ import pytest
 
 from beacon_core import paths
 from beacon_core.events.fleet import Satellite
-from beacon_core.service.clock import Clock
 from beacon_core.service.context import open_workspace
-from beacon_core.service.queue import open_queue
-from beacon_core.service.sources import WORKSPACE_SCOPE
 from beacon_core.store.migrations import m003_reading_again
 from beacon_core.triage.handover import HandoverRecord
 from tests.cases import CASES, at
 from tests.events.test_identity import RIGHT, verdicts, without_ids
 from tests.pages.driving import finished, visit, words
-from tests.support import as_models, cdm, read, summary, utc
+from tests.support import cdm, read, summary, utc
 
 pytestmark = pytest.mark.slow
 STORED = Path(__file__).parents[1] / "stored"
@@ -55,9 +51,7 @@ def test_a_workspace_of_format_1_still_opens_whole(analyst):
     assert loaded.outcomes["final_risk"].tolist() == [-7]
     assert analyst.queue()[["status", "note"]].to_numpy().tolist() == [["watch", "A note."], ["undecided", ""]]
     assert context.settings.reviews_a_day == 7
-    assert context.store.decisions.last_handover((WORKSPACE_SCOPE,), context.now()) == HandoverRecord(
-        utc("2025-03-01 06:00"), 2
-    )
+    assert context.store.decisions.last_handover(context.now()) == HandoverRecord(utc("2025-03-01 06:00"), 2)
     assert dump(path.with_name("workspace.format-1.sqlite")) == before
 
     assert context.store.original(2).text is None
@@ -68,7 +62,7 @@ def test_a_workspace_of_format_1_still_opens_whole(analyst):
 
 @pytest.mark.parametrize(
     ("dies_in", "has_moved_on"),
-    [("migrations.m003_reading_again._settle_format_1", False), ("intake.regroup_all", True)],
+    [("migrations.m003_reading_again._settle_format_1", False), ("staging.regroup_all", True)],
 )
 def test_a_killed_upgrade_loses_nothing(analyst, dies_in, has_moved_on):
     path = install("workspace_1_cases.sqlite")
@@ -76,7 +70,7 @@ def test_a_killed_upgrade_loses_nothing(analyst, dies_in, has_moved_on):
     die_at_the_last_step = f"""
 import os
 from beacon_core.cli.main import main
-from beacon_core.store import intake, migrations
+from beacon_core.store import staging, migrations
 {dies_in} = lambda db: db.execute("UPDATE contents SET numbers = zeroblob(200000)") and os._exit(9)
 main(["import", "--list"])
 """
@@ -130,7 +124,8 @@ def test_an_upgrade_from_format_1_calms_nothing_in_silence(migrated):
     # That release did not keep whose ephemeris each was, so each name stays a series, as it was there.
     assert case("ephemeris per upload")["band"] == "red"
     calmed = case("cut in the Pc")
-    assert (calmed["section"], "from red to unknown when an upgrade" in calmed["detail"]) == ("action", True)
+    assert calmed["section"] == "action"
+    assert "from red to unknown when an upgrade" in calmed["detail"]
 
 
 def test_importing_the_originals_again_completes_the_rows_and_changes_no_decision(migrated):
@@ -148,16 +143,14 @@ def test_importing_the_originals_again_completes_the_rows_and_changes_no_decisio
     )
 
 
-def test_decisions_on_files_survive_the_new_grouping(migrated):
-    def statuses(*texts):
-        context = replace(migrated.context, clock=Clock(utc(migrated.time)))
-        data = context.files(read(*texts))
-        return open_queue(context, data, as_models(migrated.model)).queue()["status"].tolist(), context.period(
-            data
-        ).since
+def decisions_on_files(context):
+    log = context.store.decisions.whole_log()
+    return log[log["scope"].str.startswith("files:")]
 
-    assert statuses(*CASES["unknown designator"]) == (["undecided", "dismiss"], utc("2025-03-01 20:00"))
-    assert statuses(cdm(3e-4, at(5))) == (["undecided"], utc("2025-02-28 21:00"))
+
+def test_decisions_on_files_stay_in_the_log_and_out_of_the_queue(migrated):
+    assert decisions_on_files(migrated.context)["status"].tolist() == ["dismiss"]
+    assert set(migrated.open_queue().decisions["scope"]) == {"workspace"}
 
 
 @pytest.fixture
@@ -177,7 +170,9 @@ def test_a_workspace_of_format_2_still_opens_whole(upgraded):
         ["dismiss", "", "", 2e-6],
         ["escalate", "Needs a burn.", "", 4e-4],
     ]
-    assert (queue.at["7", "risk"], "UNDONE" in queue.index, len(upgraded.messages())) == (-6.5, False, 14)
+    assert queue.at["7", "risk"] == -6.5
+    assert "UNDONE" not in queue.index
+    assert len(upgraded.messages()) == 14
     assert upgraded.messages().query("event_id == 'RADIUS'")["radius"].item() == 1
     assert context.dataset().loaded.outcomes["final_risk"].tolist() == [-8]
     assert context.settings.fleet == (Satellite("111", "ONE", 4, True, 30, 5e-5), Satellite("100417", "LARK"))
@@ -185,8 +180,7 @@ def test_a_workspace_of_format_2_still_opens_whole(upgraded):
     assert context.period().opened_by == HandoverRecord(utc("2025-03-01 14:00"), 4, "A", "Quiet shift.")
     assert [record.state for record in context.store.imports.records()] == ["done"] * 3 + ["undone"]
     assert context.store.alerts.latest(9)["delivered"].notna().tolist() == [False, True, True, True]
-    on_file = context.files(read(cdm(3e-4, pair=(100417, 210), SAT1_OBJECT_DESIGNATOR="A0417")))
-    assert open_queue(context, on_file, as_models(upgraded.model)).queue()["note"].tolist() == ["On a file."]
+    assert decisions_on_files(context)["note"].tolist() == ["On a file."]
 
 
 def test_an_upgrade_repeats_no_alert_and_remembers_how_each_red_stood(upgraded):
@@ -210,7 +204,9 @@ def test_an_upgrade_files_the_chosen_model_by_its_kind(analyst, shipped, stored)
 def test_a_better_reader_mends_what_is_stored(upgraded):
     steps = []
     open_workspace(progress=lambda task, done, total: steps.append(done / total))
-    assert (len(steps) > 2, steps == sorted(steps), steps[-1]) == (True, True, 1)
+    assert len(steps) > 2
+    assert steps == sorted(steps)
+    assert steps[-1] == 1
     queue = upgraded.queue().set_index("event_id")
     assert queue.loc["LISTED", ["band", "pc", "status"]].tolist() == ["red", 3e-4, "reopened"]
     assert queue.loc[["PASS-A", "PASS-B"], "c_name"].tolist() == ["OBJ A", "OBJ B"]

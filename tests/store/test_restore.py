@@ -67,7 +67,9 @@ def test_a_restore_keeps_what_it_replaces_and_reaches_an_open_queue(analyst, bac
         assert len(primaries(analyst)) == 3
         code, _, said = beacon(capsys, "restore", backup)
         assert other_process.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-    assert (code, analyst.event()["status"], "1 message in 1 event" in said) == (0, "undecided", True)
+    assert code == 0
+    assert analyst.event()["status"] == "undecided"
+    assert "1 message in 1 event" in said
     assert (backup.read_bytes(), list(backup.parent.glob("backup.sqlite?*"))) == (content, [])
 
     (kept,) = paths.home().glob("workspace.before-restore-*.sqlite")
@@ -89,7 +91,8 @@ def test_a_stale_log_does_not_get_into_a_restored_workspace(analyst, backup, tmp
     if file == "deleted":
         path.unlink()
     kept = Workspace(path).restore(backup, utc(analyst.time))
-    assert (primaries(analyst), kept is None) == (["111"], file == "deleted")
+    assert primaries(analyst) == ["111"]
+    assert (kept is None) == (file == "deleted")
     with closing(sqlite3.connect(path)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
@@ -120,7 +123,8 @@ def test_a_bad_backup_is_refused_and_nothing_changes(analyst, backup, capsys, tm
     causes |= dict.fromkeys(("empty", "absent", "."), "missing, empty or not a file")
     for name, cause in (causes | {backup: "newer BEACON", paths.workspace_file(): "the workspace itself"}).items():
         code, _, said = beacon(capsys, "restore", tmp_path / name)
-        assert (code, cause in said) == (2, True), said
+        assert code == 2, said
+        assert cause in said, said
     assert (primaries(analyst), list(paths.home().glob("*restor*"))) == (["111", "5"], [])
 
 

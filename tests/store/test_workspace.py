@@ -13,7 +13,6 @@ from beacon_core.errors import BeaconError, WriteConflictError
 from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.schema import ARRIVAL_COLUMNS, sort_messages
 from beacon_core.service import decisions
-from beacon_core.service.sources import WORKSPACE_SCOPE
 from beacon_core.store import connection
 from beacon_core.store.connection import StoreError, StoreFault
 from beacon_core.store.imports import INTERRUPTED, ImportState
@@ -22,16 +21,15 @@ from beacon_core.store.staging import open_staging
 from beacon_core.store.workspace import Workspace
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.settings import Settings
+from beacon_core.watch.alerts import escalation
 from tests.support import beacon, cdm, utc
 
 
 @pytest.mark.slow
 def test_it_is_created_by_the_first_write_and_gives_back_what_went_in(analyst, traffic, home):
-    assert (analyst.context.store.has_messages(), len(analyst.messages()), analyst.context.settings) == (
-        False,
-        0,
-        Settings(),
-    )
+    assert not analyst.context.store.has_messages()
+    assert len(analyst.messages()) == 0
+    assert analyst.context.settings == Settings()
     assert not home.exists()
     assert analyst.receive(traffic.messages.to_parquet()).counts.new_messages == len(traffic.messages)
     stored = analyst.messages().drop(columns=list(ARRIVAL_COLUMNS))
@@ -42,7 +40,7 @@ def test_it_is_created_by_the_first_write_and_gives_back_what_went_in(analyst, t
 
 def test_only_the_events_that_are_needed_are_loaded(analyst):
     analyst.receive(cdm(), cdm(pair=(5, 6), created="2025-02-27T00:00:00", tca="2025-02-28T01:00:00"))
-    assert analyst.context.workspace(utc(analyst.time)).messages["t_id"].tolist() == ["111"]
+    assert analyst.context.source(utc(analyst.time)).whole().messages["t_id"].tolist() == ["111"]
     assert analyst.context.store.counts(analyst.context.now()).past_events == 1
 
 
@@ -53,8 +51,8 @@ def test_a_killed_import_loses_nothing_alarms_and_can_be_backed_up(analyst, traf
     die_after_the_messages = f"""
 import os
 from beacon_core.cli.main import main
-from beacon_core.store import intake
-intake.regroup = lambda db: os._exit(9)
+from beacon_core.store import staging
+staging.regroup = lambda db: os._exit(9)
 main(["import", {str(tmp_path / "more.parquet")!r}])
 """
     assert subprocess.run([sys.executable, "-c", die_after_the_messages]).returncode == 9
@@ -106,16 +104,14 @@ def test_of_people_deciding_at_once_one_is_recorded_and_the_others_are_told(anal
 
     def decide(name):
         with suppress(WriteConflictError):
-            return (
-                decisions.decide(replace(screen, context=replace(screen.context, user=name)), seen, Status.WATCH, "")
-                and name
-            )
+            own = replace(screen, context=replace(screen.context, user=name))
+            return decisions.decide(own, seen, Status.WATCH, "", make_alert=escalation) and name
 
     with ThreadPoolExecutor(8) as pool:
         (first,) = filter(None, pool.map(decide, "abcdefgh"))
-    decisions = analyst.open_queue().decisions
-    assert decisions["name"].tolist() == [first]
-    assert decisions.loc[0, ["message_id", "model"]].tolist() == ["M-2025-03-01T00:00:00", analyst.model.version]
+    recorded = analyst.open_queue().decisions
+    assert recorded["name"].tolist() == [first]
+    assert recorded.loc[0, ["message_id", "model"]].tolist() == ["M-2025-03-01T00:00:00", analyst.model.version]
     for statement in ("UPDATE decisions SET status = 'dismiss'", "DELETE FROM decisions"):
         with closing(sqlite3.connect(screen.context.store.path)) as db, pytest.raises(sqlite3.IntegrityError):
             db.execute(statement)
@@ -128,8 +124,8 @@ def test_a_late_message_keeps_its_events_id_and_decisions(analyst, late):
     analyst.receive(cdm(created="2025-02-27T00:00:00", tca="2025-03-04T11:58:00", **late))
     primary = str(late.get("pair", [111])[0])
     assert analyst.messages()[["event_id", "t_id"]].to_numpy().tolist() == [["111-222-20250304T120000", primary]] * 2
-    assert len(analyst.context.store.decisions.read(WORKSPACE_SCOPE, open_at=utc("2025-03-03"))) == 1
-    assert analyst.context.store.decisions.read(WORKSPACE_SCOPE, open_at=utc("2025-03-05")).empty
+    assert len(analyst.context.store.decisions.read(open_at=utc("2025-03-03"))) == 1
+    assert analyst.context.store.decisions.read(open_at=utc("2025-03-05")).empty
 
 
 def test_settings_are_kept_and_the_default_radius_serves_only_where_there_is_none(analyst):
@@ -200,7 +196,8 @@ def test_a_full_disk_or_a_read_only_folder_is_not_called_damage(analyst, monkeyp
     monkeypatch.setattr(connection, "_connect", hampered)
     with pytest.raises(StoreError) as raised:
         analyst.receive(*(cdm(pair=(number, 900)) for number in range(1, 50)))
-    assert (raised.value.fault, "damage" in str(raised.value)) == (trouble, False)
+    assert raised.value.fault == trouble
+    assert "damage" not in str(raised.value)
     assert len(analyst.messages()) == 1
 
 

@@ -48,14 +48,15 @@ def test_the_smallest_burn_is_just_enough(nasa, satellite):
     assert pc[0] <= 3e-6 < min(pc[1], pc[2])
 
 
-def test_waiting_costs_what_a_later_burn_needs_more(analyst):
-    analyst.time = "2025-03-03 00:00"
-    analyst.receive(cdm(6e-4, "2025-03-03T00:00:00"))
-    analyst.change_settings(lead_hours=0, min_dv_m_s=0)
-    screen = analyst.open_queue()
+def test_waiting_costs_what_a_later_burn_needs_more(in_memory):
+    in_memory.time = "2025-03-03 00:00"
+    in_memory.receive(cdm(6e-4, "2025-03-03T00:00:00"))
+    in_memory.change_settings(lead_hours=0, min_dv_m_s=0)
+    screen = in_memory.open_queue()
     trade_space = TradeSpace(assess(screen, screen.table().iloc[0], "latest"))
     now, later = trade_space.if_decided_now, trade_space.after_waiting
-    assert (32 < now.hours_before <= 36, 25 < later.hours_before <= 28) == (True, True)
+    assert 32 < now.hours_before <= 36
+    assert 25 < later.hours_before <= 28
     # The drift along the track grows in step with the time, so the burn needed falls likewise.
     longer = now.hours_before / later.hours_before
     assert trade_space.cost_of_waiting_m_s == pytest.approx(abs(now.dv_m_s) * (longer - 1), rel=0.3)
@@ -82,7 +83,9 @@ def test_the_command_writes_a_useful_grid(capsys, tmp_path):
     (tmp_path / "a.kvn").write_text(cdm(6e-4))
     code, out, err = beacon(capsys, "burn", tmp_path / "a.kvn")
     grid = pd.read_csv(io.StringIO(out))
-    assert (code, "must screen" in err, grid["hours_before"].max() <= 84) == (0, True, True)
+    assert code == 0
+    assert "must screen" in err
+    assert grid["hours_before"].max() <= 84
     assert (grid["pc"][grid["dv_m_s"] == 0] > 1e-4).all()
     assert 0.2 < (grid["pc"] < 3e-6).mean() < 0.95
 
@@ -104,7 +107,8 @@ def test_the_command_writes_a_useful_grid(capsys, tmp_path):
 def test_the_command_names_what_is_wrong(capsys, tmp_path, content, options, words):
     (tmp_path / "a.kvn").write_text(content)
     code, _, err = beacon(capsys, "burn", tmp_path / "a.kvn", *options)
-    assert (code, words in err) == (2, True)
+    assert code == 2
+    assert words in err
 
 
 def test_the_smallest_burn_is_not_in_a_gap_between_two_dangers(nasa):

@@ -9,22 +9,22 @@ from beacon_core import api
 from beacon_core.events.governing import Bands
 from beacon_core.manoeuvres import search
 from beacon_core.policy.replay import Policy, count_interval
-from beacon_core.service.context import open_workspace
 from beacon_core.service.past_events import open_past, replay_past
-from tests.support import beacon, cdm, load, read, soon
+from tests.support import beacon, cdm, load, preview_of, read, soon
 
 COLUMNS = "threshold,commit_hours,events,years,burns,burns_a_year,risk_without,risk_left,needless,late,"
 USUAL = Policy(1e-4, 24.0)
 
 
 def replayed(loaded, *hours):
-    context = open_workspace()
-    return replay_past(open_past(context, context.files(loaded)), Bands(), hours or (24.0,))
+    context = preview_of(loaded)
+    return replay_past(open_past(context, context.dataset()), Bands(), hours or (24.0,))
 
 
 def command(capsys, *arguments):
     code, output, said = beacon(capsys, "policy", *arguments)
-    assert (code, output.startswith(COLUMNS)) == (0, True), said
+    assert code == 0, said
+    assert output.startswith(COLUMNS), said
     return pd.read_csv(io.StringIO(output)), said
 
 
@@ -42,7 +42,8 @@ def test_nasas_published_hubble_example(reference, capsys):
     assert (
         "burnt 5 times in 9.9 years and removed 74% of the risk. 4 of those burns were needless, and 4 events" in said
     )
-    assert (row["risk_left_low"] < row["risk_left"] < row["risk_left_high"], row["removed_low"] < 0.4) == (True, True)
+    assert row["risk_left_low"] < row["risk_left"] < row["risk_left_high"]
+    assert row["removed_low"] < 0.4
 
 
 def test_each_column_on_a_table_without_dates(capsys, tmp_path):
@@ -63,10 +64,8 @@ def test_each_column_on_a_table_without_dates(capsys, tmp_path):
     assert "1 event whose Pc stood at the threshold, but was over 2.5 days old" in said
     assert row["risk_without"] == pytest.approx(1 - np.prod(1 - np.array([1e-4, 3e-4, 1e-5, 1e-6, 2e-6])))
     assert row["risk_left"] == pytest.approx(1 - np.prod(1 - np.array([3e-6, 3e-6, 1e-5, 1e-6, 2e-6])))
-    assert (table[["years", "burns_a_year", "reviews_a_day"]].isna().all(axis=None), "no yearly" in said) == (
-        True,
-        True,
-    )
+    assert table[["years", "burns_a_year", "reviews_a_day"]].isna().all(axis=None)
+    assert "no yearly" in said
 
 
 @pytest.mark.parametrize("hours", [24.0, 48.0, 72.0])
@@ -95,14 +94,16 @@ def test_events_ahead_are_left_out_and_a_flown_burn_is_not_needless(analyst, cap
     analyst.receive(cdm(3e-4, soon(hours=-30), soon(hours=2)))
     table, said = command(capsys, "--workspace", "--threshold", "1e-4", "--commit-hours", "24")
     assert table[["events", "burns", "needless"]].to_numpy().tolist() == [[2, 2, 1]]
-    assert ("Left out: 1 event" in said, "too short" in said) == (True, True)
+    assert "Left out: 1 event" in said
+    assert "too short" in said
 
 
 def test_a_record_that_stops_early_or_has_gaps_says_so(capsys, reference):
     table, said = command(capsys, reference / "esa" / "test_data.csv.gz", "--commit-hours", "48", "--threshold", "1e-4")
     assert f"{table['burns'][0]} of the burns had no later Pc" in said
     hubble, icesat = (reference / "nasa_series" / name for name in ("hubble.csv.gz", "icesat2.csv.gz"))
-    assert ["different years" in command(capsys, *paths)[1] for paths in ([hubble], [hubble, icesat])] == [False, True]
+    assert "different years" not in command(capsys, hubble)[1]
+    assert "different years" in command(capsys, hubble, icesat)[1]
 
 
 def test_an_outcomes_file_tells_how_events_ended(extract):
@@ -122,7 +123,8 @@ def test_an_outcomes_file_tells_how_events_ended(extract):
 )
 def test_a_bad_policy_is_refused_before_anything_is_read(capsys, option, value, cause):
     code, _, said = beacon(capsys, "policy", "absent.csv", option, value)
-    assert (code, cause in said) == (2, True)
+    assert code == 2
+    assert cause in said
 
 
 def test_the_quick_size_of_a_burn_agrees_with_the_full_one(traffic):

@@ -10,7 +10,7 @@ from beacon_core.triage import queue as queues
 from beacon_core.triage.columns import MESSAGE_COLUMNS, PUBLIC_COLUMNS
 from beacon_core.triage.decisions import apply_decisions, no_decision_states
 from beacon_core.triage.settings import Settings
-from tests.support import SLOW, cdm, forecast_of, load, queue_of, read, utc
+from tests.support import SLOW, apart, by_case, cdm, forecast_of, load, queue_of, read, utc
 
 MIXED = """event_id,time_to_tca,risk,relative_speed,c_h_per,c_sigma_t
 low,3,-20,9000,700,900
@@ -30,7 +30,7 @@ SCORES = ["event_id", "risk", "probability", "uncertainty"]
 
 def undecided(messages, model):
     ranking, store = queues.rank_events(forecast_of(messages, model), Settings()), open_workspace().store
-    return apply_decisions(ranking, no_decision_states(), store.decisions.remarks("none"), None)
+    return apply_decisions(ranking, no_decision_states(), store.decisions.remarks(), None)
 
 
 def test_the_served_order(esa_model):
@@ -60,7 +60,7 @@ def test_reds_go_by_deadline_within_a_day_of_it_and_then_by_their_chance_of_endi
 
 
 @pytest.mark.parametrize(("risk", "place"), [(-2, 0), (-3.5, 1), (-3.95, 2)])
-def test_a_red_without_a_chance_stands_above_those_with_a_lower_pc(esa_model, risk, place):
+def test_a_red_without_a_chance_ranks_above_those_with_a_lower_pc(esa_model, risk, place):
     rows = f"likely,2.1,-3\nunlikely,6.5,-3.9\nfar,12,{risk}\n"
     order = queue_of(read("event_id,time_to_tca,risk\n" + rows).messages, esa_model)["event_id"].tolist()
     assert order.index("far") == place
@@ -72,7 +72,8 @@ def test_without_a_pc_a_close_miss_is_reviewed_and_the_others_need_data_nearest_
     assert queue["event_id"].tolist() == ["close", "green", "nearer", "wide", "unknown"]
     assert budget.mark_review(queue, 0)["review"].tolist() == [True, False, False, False, False]
     ample = budget.mark_review(queue, 99)
-    assert (ample["review"].tolist(), ample["needs_data"].sum()) == ([True, True, False, False, False], 3)
+    assert ample["review"].tolist() == [True, True, False, False, False]
+    assert ample["needs_data"].sum() == 3
     assert set(queue["band"][queue["needs_data"]]) == {"unknown"}
 
 
@@ -85,7 +86,9 @@ def test_a_yellow_without_a_chance_is_above_every_green_outside_the_top_tenth(es
 def test_an_old_message_earns_no_chance_when_the_clock_is_near_tca():
     messages = read(cdm(5e-5)).messages
     early, late = (api.score(messages, as_of=time).iloc[0] for time in ("2025-03-02", "2025-03-04 09:00"))
-    assert (early["probability"] > 0, np.isnan(late["probability"]), late["rule"]) == (True, True, "go by Pc")
+    assert early["probability"] > 0
+    assert np.isnan(late["probability"])
+    assert late["rule"] == "go by Pc"
     assert api.score(messages)["probability"][0] == early["probability"]
     assert api.score(messages, as_of="2025-03-04 09:00", horizon=3)["probability"][0] == early["probability"]
 
@@ -155,21 +158,29 @@ def test_a_newer_message_without_a_usable_pc_never_clears_a_band(esa_model, late
     assert np.isnan(row["probability"])
 
 
-@pytest.mark.parametrize(
-    ("changes", "flag"),
-    [
-        ({"pc": 1e-9}, "Pc mismatch"),
-        ({"SAT2_WEIGHTED_RMS": 1.6}, "high RMS"),
-        ({"SAT2_RESIDUALS_ACCEPTED": 79}, "few residuals"),
-        ({"SAT2_TIME_LASTOB_END": "2025-02-20T00:00:00"}, "old observation"),
-        (SLOW, "slow encounter"),
-        (SLOW, "2D Pc doubtful"),
-    ],
-)
-def test_quality_flags(changes, flag):
-    plain, flagged = (api.score(read(cdm(**{"pc": 6e-4} | c)).messages)["flags"][0] for c in ({}, changes))
-    assert flag in flagged
-    assert plain == "missing inputs"
+# How a red message differs from the usual one, and the flag that this earns.
+FLAGGED = [
+    ({"pc": 1e-9}, "Pc mismatch"),
+    ({"SAT2_WEIGHTED_RMS": 1.6}, "high RMS"),
+    ({"SAT2_RESIDUALS_ACCEPTED": 79}, "few residuals"),
+    ({"SAT2_TIME_LASTOB_END": "2025-02-20T00:00:00"}, "old observation"),
+    (SLOW, "slow encounter"),
+    (SLOW, "2D Pc doubtful"),
+]
+
+
+@pytest.fixture(scope="module")
+def flagged():
+    return by_case(api.score(read(*apart([cdm(**{"pc": 6e-4} | changes)] for changes, _ in FLAGGED)).messages))
+
+
+@pytest.mark.parametrize(("case", "flag"), [(case, flag) for case, (_, flag) in enumerate(FLAGGED)])
+def test_quality_flags(flagged, case, flag):
+    assert flag in flagged[case]["flags"].item()
+
+
+def test_the_usual_message_has_no_quality_flag():
+    assert api.score(read(cdm(6e-4)).messages)["flags"].item() == "missing inputs"
 
 
 @pytest.mark.parametrize(("pc", "warned"), [(6e-4, False), (5e-5, True), (2e-7, False)])
