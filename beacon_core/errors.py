@@ -1,4 +1,4 @@
-"""The one error that users see, and the shape of a progress report."""
+"""The errors that users see, and the type of a progress callback."""
 
 import os
 from collections.abc import Callable
@@ -12,15 +12,15 @@ class BeaconError(Exception):
 
 
 class WriteConflictError(BeaconError):
-    """Nothing was written, because the thing is no longer as its author saw it."""
+    """Nothing was written, because the data has changed since its author saw it."""
 
 
 def no_progress(task: str, done: int, total: int) -> None:
-    """The progress report of a caller who wants none."""
+    """Ignore a progress report. This is the default callback."""
 
 
 def describe_error(error: Exception) -> str:
-    """Return the cause of any error, for a person. An unexpected one is only named, as its words may hold a secret."""
+    """Return an error's cause, to show to a user. An unexpected error is only named, as its text may hold a secret."""
     if isinstance(error, BeaconError):
         return str(error)
     if isinstance(error, OSError):

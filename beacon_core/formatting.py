@@ -1,4 +1,7 @@
-"""Numbers and users' text in words. Two probabilities never look alike: a Pc is 1.2e-05, and a chance is 12%."""
+"""Format numbers, times and users' text for display.
+
+The two kinds of probability never look alike: a Pc is written 1.2e-05, and a model's chance 12%.
+"""
 
 import math
 import re
@@ -8,11 +11,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # `beacon --help` imports this module, and pandas is slow to import
     import pandas as pd
 
-# All but the tab and the line feed.
+# Every control character but the tab and the line feed.
 CONTROL_CHARACTERS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
 def format_pc(pc: float) -> str:
+    """Return a Pc with two digits, such as `1.2e-05`."""
     if math.isnan(pc):
         return "not known"
     if pc < 1.01e-30:  # risks are floored there
@@ -26,7 +30,7 @@ def format_limit(pc: float) -> str:
 
 
 def round_two_digits(value: float, *, up: bool) -> float:
-    """Round a figure that is not negative to the two digits that are printed, on the side that is safe for it."""
+    """Round a non-negative number up or down to two significant digits, which is how it is printed."""
     if not value > 0:
         return value
     digits = Context(prec=2, rounding=ROUND_CEILING if up else ROUND_FLOOR)
@@ -34,10 +38,12 @@ def round_two_digits(value: float, *, up: bool) -> float:
 
 
 def format_speed(dv_m_s: float) -> str:
+    """Return a speed in m/s, or in cm/s if it is under 1 m/s."""
     return f"{dv_m_s:.4g} m/s" if abs(dv_m_s) >= 1 else f"{100 * dv_m_s:.4g} cm/s"
 
 
 def format_burn(dv_m_s: float) -> str:
+    """Return an along-track burn's size and direction, such as `2 cm/s forward`."""
     return f"{format_speed(abs(dv_m_s))} {'forward' if dv_m_s > 0 else 'backward'}"
 
 
@@ -46,22 +52,24 @@ def format_time(time: "pd.Timestamp") -> str:
 
 
 def format_chance(chance: float) -> str:
+    """Return a chance from 0 to 1 as a percentage, such as `12.0%`."""
     if math.isnan(chance):
         return "not given"
     return "<0.1%" if chance < 0.001 else f"{chance:.1%}"
 
 
 def format_count(number: float, noun: str) -> str:
+    """Return a number with its noun, such as `1 event` or `1,200 events`."""
     return f"{number:,.10g} {noun}{'' if number == 1 else 's'}"
 
 
 def format_lead_time(days: float) -> str:
-    """`6 hours`, `1 day` or `2.5 days`."""
+    """Return a time before TCA, such as `6 hours`, `1 day` or `2.5 days`."""
     return f"{24 * days:g} hours" if days < 1 else f"{days:g} day{'' if days == 1 else 's'}"
 
 
 def format_duration(days: float) -> str:
-    """`2 d 05 h` or `3 h 20 min`."""
+    """Return a duration, such as `2 d 05 h` or `3 h 20 min`."""
     hours, minutes = divmod(int(max(days, 0) * 24 * 60 + 1e-6), 60)
     return f"{hours // 24} d {hours % 24:02d} h" if hours >= 24 else f"{hours} h {minutes:02d} min"
 
@@ -71,19 +79,17 @@ def to_hours(spans: "pd.Series") -> "pd.Series":
 
 
 def format_durations(spans: "pd.Series") -> "pd.Series":
-    """Empty where unknown."""
+    """Format a column of timedeltas. A negative one is `passed`, and a missing one is empty."""
     days = to_hours(spans) / 24
-    return (
-        days.map(lambda left: "passed" if left < 0 else format_duration(left), na_action="ignore")
-        .astype("str")
-        .fillna("")
-    )
+    formatted = days.map(lambda left: "passed" if left < 0 else format_duration(left), na_action="ignore")
+    return formatted.astype("str").fillna("")
 
 
 def escape(text: object) -> str:
-    """Return text that Markdown renders as itself.
+    """Return text that Streamlit's Markdown shows exactly as it is.
 
-    An empty span stops an address from becoming a link, a :name: an icon, and -> an arrow. It is not copied.
+    Besides escaping punctuation, it inserts an empty span wherever an address would become a link, `:name:` an icon or
+    `->` an arrow. The span is invisible, and is not copied with the text.
     """
     pieces = re.split(
         r"(?<=@)|(?<=:)(?=//|(?!\d\d:)[\w+/-]+:)|(?<=www)(?=\.)|(?<=[<>~-])(?=[>=-]+(?:\s|$))",

@@ -16,6 +16,7 @@ EXAMPLE_AUDIT = APP_ROOT / "data" / "simulated_video_audit.json"
 
 
 def home() -> Path:
+    """Return the folder for the user's files: BEACON_HOME, or else the system's usual data folder."""
     return Path(os.environ.get("BEACON_HOME") or platformdirs.user_data_dir("beacon-triage", appauthor=False))
 
 

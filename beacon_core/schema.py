@@ -34,12 +34,15 @@ DAY_S = 86_400.0
 
 @dataclass(frozen=True)
 class Column:
+    """The unit, meaning and type of one column of the message table."""
+
     unit: str
     meaning: str
     kind: Literal["number", "text", "time"] = "number"
 
 
 def _object_columns(prefix: str, who: str) -> dict[str, Column]:
+    """Return the columns that describe one object, such as `t_sigma_r` for the prefix `t`."""
     columns = {
         "id": Column("", "catalogue number", "text"),
         "name": Column("", "name", "text"),
@@ -72,7 +75,7 @@ def _object_columns(prefix: str, who: str) -> dict[str, Column]:
 
 
 def _later_object_columns(prefix: str, who: str) -> dict[str, Column]:
-    """Return the columns of an object that follow all those of the first release."""
+    """Return an object's other columns, which come near the end of the table."""
     columns = {
         "operator": Column("", "operator", "text"),
         "contact": Column("", "operator's contact", "text"),
@@ -198,7 +201,9 @@ def times(messages: pd.DataFrame, name: str) -> pd.Series:
 def column_of(messages: pd.DataFrame, name: str) -> np.ndarray | pd.Series:
     """Return any column of the message table, as `numbers`, `texts` or `times` gives it."""
     kind = (COLUMNS | ARRIVAL_COLUMNS)[name].kind
-    return numbers(messages, name) if kind == "number" else (texts if kind == "text" else times)(messages, name)
+    if kind == "number":
+        return numbers(messages, name)
+    return texts(messages, name) if kind == "text" else times(messages, name)
 
 
 def seconds(moments: pd.Series) -> np.ndarray:
@@ -207,27 +212,35 @@ def seconds(moments: pd.Series) -> np.ndarray:
 
 
 def creation_seconds(messages: pd.DataFrame) -> np.ndarray:
-    """Return when each message was written, to the second, since some formats drop the fractions that others print.
+    """Return when each message was written, in whole seconds since 1970.
 
-    One without a creation time counts back from its TCA.
+    Fractions are dropped because some formats omit them. A message without a creation time gets a negative value: the
+    seconds from its TCA back to it.
     """
     created = np.floor(seconds(times(messages, "created")))
     return np.where(np.isnan(created), -DAY_S * numbers(messages, "time_to_tca"), created)
 
 
 def with_columns(messages: pd.DataFrame, **columns: object) -> pd.DataFrame:
-    """Add columns, like `assign`, which warns about a large table that is held column by column to save a copy."""
+    """Return the table with these columns added or replaced.
+
+    Unlike `assign`, it does not warn about a large table that is held column by column to save a copy.
+    """
     added = {name: values for name, values in columns.items() if name not in messages}
     messages = messages.assign(**{name: values for name, values in columns.items() if name not in added})
     return pd.concat([messages, pd.DataFrame(added, messages.index, copy=False)], axis=1) if added else messages
 
 
 def risk_from_pc(pc: np.ndarray) -> np.ndarray:
+    """Return log10 of each Pc, but no less than RISK_FLOOR."""
     return np.log10(np.maximum(pc, 10.0**RISK_FLOOR))
 
 
 def has_placeholder(messages: pd.DataFrame) -> np.ndarray:
-    """Whether each covariance is a placeholder. Without sigmas, miss over Mahalanobis distance gives it away."""
+    """Mark the messages whose covariance is a placeholder.
+
+    Where a table has no sigmas, the miss distance divided by the Mahalanobis distance stands in for them.
+    """
     found = numbers(messages, "miss_distance") > PLACEHOLDER_SIGMA_M * numbers(messages, "mahalanobis_distance")
     found &= numbers(messages, "mahalanobis_distance") > 0
     for name in ("t_sigma_r", "t_sigma_t", "c_sigma_r", "c_sigma_t"):
@@ -240,11 +253,12 @@ def is_simulated(messages: pd.DataFrame) -> np.ndarray:
 
 
 def is_summary(messages: pd.DataFrame) -> np.ndarray:
+    """Mark the public summaries, which have no states or covariance."""
     return numbers(messages, "summary_only") == 1
 
 
 def run_starts(*keys: pd.Series) -> np.ndarray:
-    """True on each row whose keys differ from those of the row before."""
+    """Mark each row whose keys differ from those of the row before."""
     starts = np.arange(len(keys[0])) == 0
     for key in keys:
         starts[1:] |= np.asarray(key.array[1:] != key.array[:-1], dtype=bool)
@@ -252,7 +266,7 @@ def run_starts(*keys: pd.Series) -> np.ndarray:
 
 
 def sort_messages(messages: pd.DataFrame) -> pd.DataFrame:
-    """Put the table in its one order, so that no result depends on the order of rows or columns in a file."""
+    """Return the table in its standard order, so that no result depends on the order of rows or columns in a file."""
     ids = messages["event_id"]
     keys = pd.DataFrame(
         {
@@ -275,7 +289,7 @@ def sort_messages(messages: pd.DataFrame) -> pd.DataFrame:
 
 
 def in_column_order(messages: pd.DataFrame) -> pd.DataFrame:
-    """Return the table's own columns in their order, without any that served on the way."""
+    """Return the table with its columns in the standard order, and without any temporary ones."""
     return messages[[name for name in (*COLUMNS, *ARRIVAL_COLUMNS, _LOADED) if name in messages]]
 
 
@@ -284,11 +298,11 @@ def empty_messages() -> pd.DataFrame:
 
 
 def normalise_text(values: pd.Series) -> pd.Series:
-    """Text as the CCSDS standard compares it: in any case, and with an underscore equal to a blank."""
+    """Return text as the CCSDS standard compares it: in upper case, with one blank for any blanks or underscores."""
     return map_distinct(values, lambda text: text.str.upper().str.replace(r"[\s_]+", " ", regex=True))
 
 
 def map_distinct(values: pd.Series, change: Callable[[pd.Series], pd.Series]) -> pd.Series:
-    """Change a column of text by changing each of its values once. Names and ids come many times."""
+    """Apply a function to a text column, calling it only on the distinct values. Names and ids repeat a lot."""
     codes, distinct = values.array.factorize()
     return pd.Series(change(pd.Series(distinct)).array.take(codes, allow_fill=True), values.index, name=values.name)

@@ -1,4 +1,4 @@
-"""What a brief says of an event: the burn to ask flight dynamics for, and a draft for the other operator."""
+"""What a brief says of an event: the burn to ask flight dynamics for, and a draft note to the other operator."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ from beacon_core.triage.settings import Band
 
 @dataclass(frozen=True)
 class BurnRequest:
-    """A burn of the primary. Its `effect` is None where the message that stands cannot give it."""
+    """A burn of the primary to ask for. Its `effect` is None if the governing message cannot give it."""
 
     epoch: pd.Timestamp
     dv_m_s: float
@@ -26,7 +26,7 @@ class BurnRequest:
 
 @dataclass(frozen=True, eq=False)
 class Brief:
-    """It has either a `request`, or the reason `why_no_burn`."""
+    """The content of a brief. It has either a `request`, or the reason `why_no_burn`."""
 
     assessment: Assessment
     request: BurnRequest | None
@@ -38,7 +38,7 @@ class Brief:
         return f"{name} ({number})" if name and number else name or number or "an unnamed object"
 
     def relation_to_plan(self) -> str:
-        """Return how a burn that is only proposed stands to the one on record."""
+        """Return a phrase that says whether a proposed burn replaces the one on record, or adds to it."""
         is_flown = self.assessment.plan.stage is Stage.FLOWN
         return "in addition to the burn that has been flown" if is_flown else "in place of the burn on record"
 
@@ -92,7 +92,7 @@ class Brief:
 
 
 def make_brief(trade_space: TradeSpace, picked: Burn | None = None) -> Brief:
-    """Return the brief. Its burn is the picked one, else the one on record, else a red's suggested one."""
+    """Return the brief. Its burn is the picked one, else the one on record, else the suggested one if it is red."""
     assessment, others = trade_space.assessment, trade_space.describe_other_plans()
     if assessment.plan is not None and picked in (None, trade_space.on_record()):
         return Brief(assessment, *_on_record(trade_space), others)

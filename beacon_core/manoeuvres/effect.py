@@ -1,4 +1,8 @@
-"""The radius at which a message's geometry gives the Pc that stands, which is what a burn must start from."""
+"""What a burn does to the Pc of its own event and of the satellite's other events.
+
+Providers use other radii and shapes than BEACON. So `burn_radius` first finds a radius at which BEACON's Pc agrees with
+the governing one. `OtherEventsEffect` then propagates the burn to each event, and `BurnEffect` sums that up.
+"""
 
 from dataclasses import dataclass
 
@@ -17,42 +21,9 @@ from beacon_core.manoeuvres.search import Burn, can_be_sized
 from beacon_core.schema import has_placeholder, numbers, risk_from_pc, texts, times
 from beacon_core.triage.settings import Band, Settings
 
-# A radius is fitted to the Pc that stands only if they are within this factor. Beyond it, the geometry says little.
+# A radius is fitted to the governing Pc only if they are within this factor. Beyond it, the geometry says little.
 MAX_MISMATCH = 10.0
 _NEGLIGIBLE_PC = 1e-12
-
-
-def governing_radius(messages: pd.DataFrame) -> np.ndarray:
-    """Return for each message the radius that gives the Pc that stands, or NaN if none does."""
-    plane, radius = np.array(plane_of(messages)), numbers(messages, "radius")
-    curved = pc_3d_ratio(messages) > GOVERNING_3D_RATIO
-    if curved.any():
-        plane[:, curved] = plane_at_peak(pairs_of(messages[curved]), radius[curved])
-    matched = _matching_radius(Plane(*plane), radius, 10 ** checked_risk(messages))
-    return np.where(has_placeholder(messages), np.nan, matched)
-
-
-def burn_radius(messages: pd.DataFrame, is_own_pc: np.ndarray) -> np.ndarray:
-    """Return each message's radius, or the larger one that gives the Pc that stands, if that is not BEACON's own."""
-    own, matched = numbers(messages, "radius"), governing_radius(messages)
-    return np.where(is_own_pc, own, np.where(np.isnan(matched), np.nan, np.fmax(matched, own)))
-
-
-def _matching_radius(plane: Plane, radius_m: np.ndarray, pc: np.ndarray) -> np.ndarray:
-    """The radius at which the plane gives that Pc, since providers use other radii and shapes. NaN if none is near.
-
-    A Pc that is negligible, or far below ours, keeps the message's own radius.
-    """
-    own = collision_probability(plane, radius_m)
-    keeps_own = (pc < _NEGLIGIBLE_PC) | (pc < own / MAX_MISMATCH)
-    fitted = np.where(np.isnan(radius_m), 10.0, radius_m)
-    with np.errstate(all="ignore"):
-        for _ in range(8):
-            fitted = np.clip(fitted * np.sqrt(pc / collision_probability(plane, fitted)), 0.01, 1000)
-        fits = np.isclose(collision_probability(plane, fitted), pc, rtol=0.2, atol=0) & ~(pc > own * MAX_MISMATCH)
-    return np.where(keeps_own & np.isfinite(radius_m), radius_m, np.where(fits, fitted, np.nan))
-
-
 # Another event has risen if its Pc grows by this factor, and ends within a decade of yellow.
 MARKED_RISE = 1.2
 _MAX_NAMED = 3
@@ -60,7 +31,11 @@ _MAX_NAMED = 3
 
 @dataclass(frozen=True, eq=False)
 class BurnEffect:
-    """`others` are the satellite's other open events, those that rise first. Their `pc_after` is NaN if unknown."""
+    """The miss, Pc and band of an event after a burn, and the satellite's total Pc before and after.
+
+    `others` are the satellite's other open events, with those that rise first. Their `pc_after` is NaN if it is
+    unknown.
+    """
 
     miss_m: float
     pc: float
@@ -71,9 +46,10 @@ class BurnEffect:
 
     @classmethod
     def of(cls, rows: pd.DataFrame, event_id: str, burn_at: pd.Timestamp, settings: Settings) -> "BurnEffect":
-        """`rows` are all its open events, with the `pc` that stands, and BEACON's `own_pc` and `pc_after` where known.
+        """Return the effect of a burn for one event, from the rows of all the satellite's open events.
 
-        An event before the burn keeps its Pc. In the total, so does one on which the effect is unknown.
+        The rows have the governing `pc`, and BEACON's `own_pc` and `pc_after` where those are known. An event before
+        the burn keeps its Pc. In the total, so does one on which the effect is unknown.
         """
         after = rows["pc_after"].map(lambda pc: round_two_digits(pc, up=True)).mask(rows["tca"] <= burn_at, rows["pc"])
         band = settings.band(risk_from_pc(after.to_numpy()), rows["red_risk"].to_numpy())
@@ -82,8 +58,8 @@ class BurnEffect:
         total_after = round_two_digits(min(rows["pc_after"].fillna(rows["pc"]).sum(), 1), up=True)
         rows = rows.assign(pc_after=after, miss_after=np.floor(rows["miss_after"]), band_after=band, rises=rises)
         is_own = rows["event_id"] == event_id
-        own, others = rows[is_own].iloc[0], rows.assign(gravest=after.fillna(rows["pc"]))[~is_own]
-        others = others.sort_values(["rises", "gravest"], ascending=False)
+        own, others = rows[is_own].iloc[0], rows.assign(worst_pc=after.fillna(rows["pc"]))[~is_own]
+        others = others.sort_values(["rises", "worst_pc"], ascending=False)
         shown = ["event_id", "objects", "tca", "pc", "pc_after", "band_after", "miss_distance", "miss_after", "rises"]
         total_before = min(rows["pc"].sum(), 1)
         return cls(own["miss_after"], own["pc_after"], own["band_after"], total_before, total_after, others[shown])
@@ -139,3 +115,38 @@ class OtherEventsEffect:
         return self._before.assign(
             pc_after=burn.conservative_pc(burned, self._radius_m), miss_after=burn.miss_m(burned)
         )
+
+
+def governing_radius(messages: pd.DataFrame) -> np.ndarray:
+    """Return for each message the radius in metres at which its geometry gives its Pc, or NaN if none does."""
+    plane, radius = np.array(plane_of(messages)), numbers(messages, "radius")
+    curved = pc_3d_ratio(messages) > GOVERNING_3D_RATIO
+    if curved.any():
+        plane[:, curved] = plane_at_peak(pairs_of(messages[curved]), radius[curved])
+    matched = _matching_radius(Plane(*plane), radius, 10 ** checked_risk(messages))
+    return np.where(has_placeholder(messages), np.nan, matched)
+
+
+def burn_radius(messages: pd.DataFrame, is_own_pc: np.ndarray) -> np.ndarray:
+    """Return the radius in metres with which to size a burn from each message.
+
+    That is the message's radius where the Pc is BEACON's own. Elsewhere it is the larger of that and
+    `governing_radius`, or NaN if there is no such radius.
+    """
+    own, matched = numbers(messages, "radius"), governing_radius(messages)
+    return np.where(is_own_pc, own, np.where(np.isnan(matched), np.nan, np.fmax(matched, own)))
+
+
+def _matching_radius(plane: Plane, radius_m: np.ndarray, pc: np.ndarray) -> np.ndarray:
+    """Return the radius at which the encounter plane gives that Pc, or NaN if no plausible one does.
+
+    A Pc that is negligible, or far below ours, keeps the message's own radius.
+    """
+    own = collision_probability(plane, radius_m)
+    keeps_own = (pc < _NEGLIGIBLE_PC) | (pc < own / MAX_MISMATCH)
+    fitted = np.where(np.isnan(radius_m), 10.0, radius_m)
+    with np.errstate(all="ignore"):
+        for _ in range(8):
+            fitted = np.clip(fitted * np.sqrt(pc / collision_probability(plane, fitted)), 0.01, 1000)
+        fits = np.isclose(collision_probability(plane, fitted), pc, rtol=0.2, atol=0) & ~(pc > own * MAX_MISMATCH)
+    return np.where(keeps_own & np.isfinite(radius_m), radius_m, np.where(fits, fitted, np.nan))

@@ -26,11 +26,14 @@ STEPS = (Stage.PLANNED, Stage.SCREENED, Stage.FLOWN)
 
 @dataclass(frozen=True)
 class Plan:
-    """`side` is "t" where the primary moves, and "c" where the secondary does. A positive `dv_m_s` is forward.
+    """A burn that was decided on.
 
-    One on record also has the mover's `name`, the time by which the burn `may_be_flown`, and when the newest message
-    was written as it was first recorded: those `after` that time may hold the burn. `earlier` is a burn that
-    was flown before this one was planned.
+    `side` is "t" if the primary moves, and "c" if the secondary does. A positive `dv_m_s` is forward.
+
+    A stored plan also has the other fields. `name` is that of the object that moves, and `may_be_flown` the earliest
+    time at which the burn can have happened. `after` is when the newest message was written as the plan was first
+    recorded, so only later messages may include the burn. `earlier` is a burn that was flown before this one was
+    planned.
     """
 
     stage: Stage
@@ -51,7 +54,7 @@ class Plan:
 
     @property
     def is_ahead(self) -> bool:
-        """Tell whether somebody still has to fly it, and say so."""
+        """Whether it is planned or screened, and so has still to be flown."""
         return self.stage in (Stage.PLANNED, Stage.SCREENED)
 
     def is_overdue(self, now: pd.Timestamp) -> bool:
@@ -59,7 +62,7 @@ class Plan:
 
     @property
     def current(self) -> "Plan | None":
-        """Return what is on record: itself or, once it is dropped, the burn before it."""
+        """The plan that now applies: this one or, if it was dropped, the burn before it."""
         return self.earlier if self.stage is Stage.DROPPED else self
 
 
@@ -102,10 +105,24 @@ def burns_on_record(history: EventHistory, decisions: pd.DataFrame) -> Burns:
     return Burns(current, relied_on, _outdated_by_burns(timelines, still_wanted))
 
 
-def _last_plans(burns: pd.DataFrame, events: pd.DataFrame) -> dict[int, Plan]:
-    """Return each event's last plan, by its number. `burns` are the decisions about a burn, oldest first.
+def may_hold_the_burn(messages: pd.DataFrame, plan: Plan) -> np.ndarray:
+    """Mark the messages on the mover's own ephemeris that were written after the plan was made."""
+    is_own = texts(messages, f"{plan.side}_ephemeris") != ""
+    return (is_own & (times(messages, "created") > (plan.after or pd.NaT))).to_numpy()
 
-    One that was dropped has the time of that as `may_be_flown`.
+
+def is_red_with_the_burn(messages: pd.DataFrame, plan: Plan | None, red_pc: float) -> bool:
+    """Tell whether the newest message of any series that may hold the burn is red. The messages have a `pc`."""
+    if plan is None:
+        return False
+    newest = messages[may_hold_the_burn(messages, plan)].drop_duplicates("series", keep="last")
+    return bool((newest["pc"] >= red_pc).any())
+
+
+def _last_plans(burns: pd.DataFrame, events: pd.DataFrame) -> dict[int, Plan]:
+    """Return each event's last plan, by event number. `burns` are the decisions about a burn, oldest first.
+
+    For a dropped plan, `may_be_flown` is the time at which it was dropped.
     """
     about = events[["event_id", "c_id", "satellite", "secondary", "lead_hours"]].reset_index()
     entries = burns.reindex(columns=["event_id", "decided_at", "seen_created", *_COLUMNS]).merge(about).astype(object)
@@ -133,20 +150,6 @@ def _updated(before: Plan | None, entry: dict) -> Plan:
     )
 
 
-def may_hold_the_burn(messages: pd.DataFrame, plan: Plan) -> np.ndarray:
-    """Mark the messages on the mover's own ephemeris that were written after the plan was made."""
-    is_own = texts(messages, f"{plan.side}_ephemeris") != ""
-    return (is_own & (times(messages, "created") > (plan.after or pd.NaT))).to_numpy()
-
-
-def is_red_with_the_burn(messages: pd.DataFrame, plan: Plan | None, red_pc: float) -> bool:
-    """Tell whether the newest message of any series that may hold the burn is red. The messages have a `pc`."""
-    if plan is None:
-        return False
-    newest = messages[may_hold_the_burn(messages, plan)].drop_duplicates("series", keep="last")
-    return bool((newest["pc"] >= red_pc).any())
-
-
 def _predates_the_burn(messages: pd.DataFrame, plan: Plan) -> np.ndarray:
     """Mark the messages that say that the mover's orbit is the catalogue's, and were written before it could burn."""
     says_so = (numbers(messages, "orbits_named") == 2) | (numbers(messages, "summary_only") == 1)
@@ -163,9 +166,10 @@ def _rests_on_a_burn(message: pd.DataFrame, plan: Plan) -> bool:
 
 
 def _outdated_by_burns(timelines: Timelines, plans: dict[int, Plan]) -> np.ndarray:
-    """Mark the catalogue's messages that say nothing of the orbit that will be flown.
+    """Mark the messages on the catalogue's orbit that a burn has made irrelevant.
 
-    That takes proof: the newest message on each of the mover's own ephemerides since the plan is sound and below red.
+    That applies only if the burn is shown to work: the newest message on each of the mover's own ephemerides since the
+    plan must be usable, free of quality flags and below red.
     """
     timeline = timelines.timeline
     is_clear = timeline.usable & ~timeline.is_red & (timeline.validation.quality_flag == QualityFlag.NONE)

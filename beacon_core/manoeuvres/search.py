@@ -27,7 +27,7 @@ _SLIPS_H = np.array([0, -1, 1]) / 60
 
 @dataclass(frozen=True)
 class Burn:
-    """A positive `dv_m_s` is forward."""
+    """An along-track burn, `hours_before` TCA. A positive `dv_m_s` is forward."""
 
     hours_before: float
     dv_m_s: float
@@ -48,7 +48,7 @@ class BurnSearch:
         return burn.burn_effects(self.pair.first[0], burn_s.ravel(), np.zeros(1)).reshape(*burn_s.shape, -1)
 
     def grid(self, dv_m_s: np.ndarray) -> pd.DataFrame:
-        """hours_before, dv_m_s, miss_distance and pc, for each size at each time."""
+        """Return `hours_before`, `dv_m_s`, `miss_distance` and `pc` for each size at each time."""
         if not (np.abs(dv_m_s) <= MAX_BURN_M_S).all():
             raise BeaconError(f"A burn is in m/s, such as 0.02 for 2 cm/s, and at most {MAX_BURN_M_S:g} either way.")
         if len(dv_m_s) * len(self.hours) > MAX_GRID_POINTS:
@@ -58,9 +58,10 @@ class BurnSearch:
         return pd.DataFrame({"hours_before": self.hours[times], "dv_m_s": sizes, "miss_distance": miss, "pc": pc})
 
     def smallest(self, safe_pc: float, least_m_s: float = 0.0) -> list[Burn]:
-        """Return for each time that has one the smallest burn that reaches the safe Pc, with room for being too large.
+        """Return the smallest burn that reaches the safe Pc, for each time that has one.
 
-        Its size is the very one that is printed.
+        Its size is rounded as it is printed. It stays safe up to SAFE_UP_TO times that size, and a minute early or
+        late.
         """
         least_m_s = round_two_digits(least_m_s, up=True)
         if self._after(np.zeros(1, dtype=int), np.zeros(1))[1][0] <= safe_pc:
@@ -109,7 +110,7 @@ class BurnSearch:
 
 
 def can_be_sized(messages: pd.DataFrame) -> np.ndarray:
-    """Whether each message has both states and a covariance."""
+    """Mark the messages that have both states and a real covariance."""
     has_plane = np.isfinite(numbers(messages, "plane_sigma_major"))
     return (
         has_plane
@@ -120,16 +121,18 @@ def can_be_sized(messages: pd.DataFrame) -> np.ndarray:
 
 
 def prepare_search(message: pd.DataFrame, radius_m: float, hours: np.ndarray) -> BurnSearch:
+    """Return the search for one message, after checking that the hours before TCA are in range."""
     if not ((hours > 0) & (hours <= MAX_BURN_LEAD_HOURS)).all():
         raise BeaconError(f"A burn's time is in hours before TCA, above 0 and at most {MAX_BURN_LEAD_HOURS:g}.")
     return BurnSearch(pairs_of(message), radius_m, hours)
 
 
 def candidate_hours(message: pd.DataFrame, *hours_left: float) -> np.ndarray:
-    """Some odd half orbits before TCA, where a burn moves the satellite most in height. The earliest comes first.
+    """Return the times at which to try a burn, in hours before TCA, the earliest first.
 
-    They include the earliest within each of those spans. In a span of under half an orbit, that is its start. Each
-    falls on a whole minute of the clock, and within a minute of a whole tenth of an hour before TCA.
+    They are odd numbers of half orbits, where a burn changes the height at TCA most. They include the earliest such
+    time within each of `hours_left`, or the start of a span that is under half an orbit. Each falls on a whole minute
+    of the clock, and within a minute of a whole tenth of an hour before TCA.
     """
     period_h = burn.period_s(pairs_of(message).first[0]) / 3600
     tca = times(message, "tca").iloc[0]
@@ -144,7 +147,7 @@ def candidate_hours(message: pd.DataFrame, *hours_left: float) -> np.ndarray:
 
 
 def candidate_sizes(smallest: list[Burn]) -> np.ndarray:
-    """Round sizes either way, up to about twice what a burn at a middling time needs."""
+    """Return round sizes in m/s, forward and backward, up to about twice the median of the smallest burns."""
     needed = np.median([abs(each.dv_m_s) for each in smallest]) if smallest else MAX_BURN_M_S
     least_step = min(2 * (needed or 0.02), MAX_BURN_M_S) / _SIZES_EACH_WAY
     steps = np.outer(10.0 ** np.arange(-5, 0), [1, 2, 5]).ravel()

@@ -26,7 +26,7 @@ from beacon_core.triage.settings import Band, Settings
 from beacon_core.triage.timelines import Moment, Timelines, build_timelines
 
 _HOUR = pd.Timedelta(hours=1)
-# Times to burn are counted from the next multiple of this, so that a study lasts while the clock runs.
+# Times to burn are counted from the next multiple of this, so that a cached search lasts while the clock runs.
 _ROUNDED_HOURS = 0.25
 # A later burn may be smaller, but leaves no time to try again. It is offered only if no other is left.
 LAST_RESORT_HOURS = 6.0
@@ -42,7 +42,7 @@ class BurnOptions(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TradeSpace:
-    """The burns of one event. `tried_safe_pc` takes the place of the team's."""
+    """The possible burns for one event. `tried_safe_pc`, if given, replaces the team's safe Pc."""
 
     assessment: Assessment
     tried_safe_pc: float | None = None
@@ -60,13 +60,14 @@ class TradeSpace:
         )
 
     def why_not_sizable(self) -> str:
-        """Return why no burn can be sized; empty if one can. None is sized as if another had not been ordered."""
+        """Return why no burn can be sized; empty if one can. A burn is never sized while ignoring another one."""
         plan = self.assessment.plan
         if plan is not None and plan.stage is Stage.FLOWN and not self.includes_planned_burn:
             return "the message that stands was written before the last burn was flown"
         return self._why_no_geometry() or self.why_no_second_burn()
 
     def why_no_second_burn(self) -> str:
+        """Return why the satellite's burn for another event rules out one for this event; empty if there is none."""
         if self.assessment.plan is not None or not self.other_plans:
             return ""
         other = next(iter(self.other_plans))
@@ -87,7 +88,7 @@ class TradeSpace:
 
     @property
     def includes_planned_burn(self) -> bool:
-        """Tell whether the message that stands may already hold the burn that is on record."""
+        """Whether the governing message may already include the burn on record."""
         plan = self.assessment.plan
         if plan is None:
             return False
@@ -102,6 +103,7 @@ class TradeSpace:
 
     @cached_property
     def if_decided_now(self) -> Burn | None:
+        """The smallest safe burn that can be flown if it is decided now."""
         return self._smallest_within(self._spans_h[0])
 
     @cached_property
@@ -120,7 +122,7 @@ class TradeSpace:
         return (self.after_waiting if self.assessment.situation.advice is Advice.WAIT else None) or self.if_decided_now
 
     def offered(self, span_h: float = np.inf) -> list[Burn]:
-        """Return the smallest burn at each time within that many hours of TCA, the last resorts aside."""
+        """Return the smallest burn at each time within `span_h` of TCA. Very late ones come only as a last resort."""
         possible = [each for each in self.options().by_time if each.hours_before <= span_h + 1e-6]
         return [each for each in possible if each.hours_before >= LAST_RESORT_HOURS] or possible
 
@@ -141,7 +143,7 @@ class TradeSpace:
 
     @cached_property
     def _spans_h(self) -> tuple[float, ...]:
-        """Return how long before TCA a burn can be at the most: if it is decided now, and at the next message."""
+        """The most hours before TCA that a burn can come: if it is decided now, and if at the next message."""
         hours = np.append((self._tca - self.assessment.now) / _HOUR, 24 * self.assessment.situation.schedule.days[:1])
         return tuple(np.floor((hours - self.assessment.event["lead_hours"]) / _ROUNDED_HOURS) * _ROUNDED_HOURS)
 
@@ -153,6 +155,7 @@ class TradeSpace:
         return f"no burn of up to {MAX_BURN_M_S:g} m/s reaches {format_pc(self.safe_pc)} in the time that is left"
 
     def why_not_flyable(self, burn: Burn) -> str:
+        """Return why the primary cannot fly a burn; empty if it can."""
         if not 0 < burn.hours_before <= MAX_BURN_LEAD_HOURS:
             return f"a burn comes before TCA, by at most {MAX_BURN_LEAD_HOURS:g} h"
         if self.assessment.situation.mobility[0] is Mobility.CANNOT:
@@ -197,7 +200,7 @@ class TradeSpace:
 
     @cached_property
     def other_plans(self) -> dict[str, Plan]:
-        """Return by event id the primary's burns for other events, which the message that stands cannot hold."""
+        """The primary's burns for other events, by event id, which the governing message cannot include."""
         event, events, message = self.assessment.event, self.satellite_events, self.assessment.detail.governing
         others = events[events["plan"].notna() & (events["event_id"] != event["event_id"])].to_dict("records")
         plans = {each["event_id"]: each["plan"] for each in others if each[f"{each['plan'].side}_id"] == event["t_id"]}
@@ -210,7 +213,7 @@ class TradeSpace:
         }
 
     def describe_other_plans(self) -> list[str]:
-        """Return a sentence for each of those, with what it alone does to this event."""
+        """Return a sentence for each of `other_plans`, with what that burn alone does to this event."""
         lines = []
         for event_id, plan in self.other_plans.items():
             lines.append(f"{plan}, for event {event_id}.")
@@ -229,35 +232,6 @@ class TradeSpace:
     @property
     def _history(self) -> Timelines:
         return self.assessment.timelines([self.assessment.event["event_id"]])
-
-
-@lru_cache(maxsize=16)
-def _options(
-    history: Timelines, radius_m: float, hours: tuple[float, ...], safe_pc: float, least_m_s: float
-) -> BurnOptions:
-    if not hours:
-        return BurnOptions([], pd.DataFrame())
-    study = search.prepare_search(history.governing_messages(), radius_m, np.array(hours))
-    by_time = study.smallest(safe_pc, least_m_s)
-    grid = study.grid(search.candidate_sizes(by_time))
-    grid.loc[search.is_too_small(grid["dv_m_s"].to_numpy(), least_m_s), ["miss_distance", "pc"]] = np.nan
-    return BurnOptions(by_time, grid)
-
-
-@lru_cache(maxsize=8)
-def _wider_study(
-    history: Timelines, events: Timelines, own_pcs: frozenset[str], hours: tuple[float, ...]
-) -> OtherEventsEffect:
-    messages = events.governing_messages()
-    messages = messages.assign(radius=burn_radius(messages, messages["event_id"].isin(own_pcs).to_numpy()))
-    return OtherEventsEffect(history.governing_messages(), hours, messages)
-
-
-@lru_cache(maxsize=256)
-def _effect(
-    history: Timelines, events: Timelines, own_pcs: frozenset[str], hours: tuple[float, ...], burn: Burn
-) -> pd.DataFrame:
-    return _wider_study(history, events, own_pcs, hours).after(burn)
 
 
 def check_plan(plan: Plan, trade_space: TradeSpace, now: pd.Timestamp) -> None:
@@ -289,7 +263,7 @@ def check_plan(plan: Plan, trade_space: TradeSpace, now: pd.Timestamp) -> None:
 
 
 def governing_message(messages: pd.DataFrame, event_id: str | None, settings: Settings) -> pd.DataFrame:
-    """Return the one row whose Pc stands for that event, or for the only event."""
+    """Return the governing message of an event, or of the only event, as a table of one row."""
     ids = messages["event_id"].unique().tolist()
     if (event_id is None and len(ids) > 1) or (event_id is not None and event_id not in ids):
         problem = f"There are {len(ids):,} events" if event_id is None else f"There is no event {event_id}"
@@ -319,8 +293,37 @@ def burn_grid(
     when = search.candidate_hours(message, hours_left - lead_hours) if hours is None else np.array(hours)
     if len(when) == 0:
         return pd.DataFrame(columns=["hours_before", "dv_m_s", "miss_distance", "pc"], dtype=float)
-    study = search.prepare_search(message, radius_m, when)
+    burn_search = search.prepare_search(message, radius_m, when)
     if dv_m_s is not None:
-        return study.grid(np.array(dv_m_s))
-    sizes = search.candidate_sizes(study.smallest(settings.safe_pc, least_m_s))
-    return study.grid(sizes[~search.is_too_small(sizes, least_m_s)])
+        return burn_search.grid(np.array(dv_m_s))
+    sizes = search.candidate_sizes(burn_search.smallest(settings.safe_pc, least_m_s))
+    return burn_search.grid(sizes[~search.is_too_small(sizes, least_m_s)])
+
+
+@lru_cache(maxsize=16)
+def _options(
+    history: Timelines, radius_m: float, hours: tuple[float, ...], safe_pc: float, least_m_s: float
+) -> BurnOptions:
+    if not hours:
+        return BurnOptions([], pd.DataFrame())
+    burn_search = search.prepare_search(history.governing_messages(), radius_m, np.array(hours))
+    by_time = burn_search.smallest(safe_pc, least_m_s)
+    grid = burn_search.grid(search.candidate_sizes(by_time))
+    grid.loc[search.is_too_small(grid["dv_m_s"].to_numpy(), least_m_s), ["miss_distance", "pc"]] = np.nan
+    return BurnOptions(by_time, grid)
+
+
+@lru_cache(maxsize=8)
+def _other_events_effect(
+    history: Timelines, events: Timelines, own_pcs: frozenset[str], hours: tuple[float, ...]
+) -> OtherEventsEffect:
+    messages = events.governing_messages()
+    messages = messages.assign(radius=burn_radius(messages, messages["event_id"].isin(own_pcs).to_numpy()))
+    return OtherEventsEffect(history.governing_messages(), hours, messages)
+
+
+@lru_cache(maxsize=256)
+def _effect(
+    history: Timelines, events: Timelines, own_pcs: frozenset[str], hours: tuple[float, ...], burn: Burn
+) -> pd.DataFrame:
+    return _other_events_effect(history, events, own_pcs, hours).after(burn)

@@ -15,25 +15,28 @@ from beacon_core.triage.timelines import Timelines
 
 @dataclass(frozen=True, eq=False)
 class MonthlyReview:
-    """`reds` has a row for each event that was ever red: month, satellite, `due` and `in_time`.
+    """The red events of a record, and the dismissals that turned out wrong.
 
-    One is due if it was here, and red, before a deadline that has passed; and in time if decided as a red by then.
-    `dismissed` has a row for each dismissed event for which a red message came later.
+    `reds` has a row for each event that was ever red: `month`, `satellite`, `due` and `in_time`. It is due if a red
+    message had arrived before its deadline, and that deadline has passed. It is in time if it was also decided, while
+    red, by the deadline. `dismissed` has a row for each dismissed event for which a red message came later.
     """
 
     reds: pd.DataFrame
     dismissed: pd.DataFrame
 
     def months(self) -> list[str]:
+        """Return the months that have a red event, newest first."""
         return sorted(set(self.reds["month"]) - {""}, reverse=True)
 
     def of_month(self, month: str | None) -> "MonthlyReview":
+        """Return the review of one month, or the whole review for None."""
         if month is None:
             return self
         return MonthlyReview(*(rows[rows["month"] == month] for rows in (self.reds, self.dismissed)))
 
     def by(self, column: str) -> pd.DataFrame:
-        """reds, due and in_time for each month or satellite."""
+        """Return the counts `reds`, `due` and `in_time` for each value of a column, "month" or "satellite"."""
         groups = self.reds.groupby(column)
         return groups[["due", "in_time"]].sum().assign(reds=groups.size())[["reds", "due", "in_time"]].reset_index()
 
@@ -41,7 +44,10 @@ class MonthlyReview:
 def review_events(
     timelines: Timelines, decisions: pd.DataFrame, settings: Settings, now: pd.Timestamp, since: pd.Timestamp | None
 ) -> MonthlyReview:
-    """Nobody could decide on a message before it arrived, or before `since`."""
+    """Compare the team's decisions with the events that were red.
+
+    An event counts as red only from when its red message arrived, and never before `since`.
+    """
     timeline, events = timelines.timeline, timelines.events
     is_red = timeline.without_candidates(timelines.known) & timeline.is_red
     red_messages = timelines.messages[is_red]
@@ -60,7 +66,7 @@ def review_events(
 
 
 def _later_red(red_messages: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
-    """Each event's first dismissal, with the highest red Pc that its author had not seen, where there is one."""
+    """Return the first dismissal of each event that later had a red message, with the highest such Pc."""
     dismissals = decisions[decisions["status"] == Status.DISMISS].drop_duplicates("event_id").set_index("event_id")
     messages = red_messages[red_messages["event_id"].isin(dismissals.index)]
     unseen = messages[~was_seen(messages, dismissals, messages["event_id"])]

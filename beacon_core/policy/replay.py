@@ -1,6 +1,8 @@
-"""Replay an archive under a policy: burn if the Pc is at a threshold or above at the commit time.
+"""Replay past events under a burn policy: burn if the Pc is at or above a threshold at the commit time.
 
-The method is that of NASA's EventRate (Hall, AAS 19-631).
+`replay_events` finds each event's Pc at each commit time. From that, `Replay.figures` counts the burns of any policy
+and the risk that they remove. The functions after those describe the figures in sentences. The method is that of NASA's
+EventRate (Hall, AAS 19-631).
 """
 
 from collections.abc import Collection, Sequence
@@ -32,11 +34,14 @@ OLDEST_DAYS = 2.5
 LEFT_BY_A_BURN = 0.03
 DAYS_A_YEAR = 365.25
 _LEVELS = (0.025, 0.975)
-# Beyond the highest Pcs, resampling would move the risk by next to nothing.
+# Only the events with the highest Pcs are resampled. The others would move the risk by next to nothing.
 _RESAMPLES, _MAX_RESAMPLED = 1000, 2000
+MIN_YEARS = 1.0
 
 
 class Policy(NamedTuple):
+    """Burn if the Pc is at least `threshold`, `commit_hours` before TCA."""
+
     threshold: float
     commit_hours: float
 
@@ -70,9 +75,11 @@ class PolicyFigures(NamedTuple):
 
 
 class EventResults(NamedTuple):
-    """Which events a policy burns for, which of those needed no burn, and which reach its threshold too late.
+    """What a policy does with each event, as boolean arrays.
 
-    A `stale` one stood at the threshold by a Pc too old to act on. An `unchecked` burn had no later Pc.
+    A burn is `needless` if its event ended below the threshold anyway, and `unchecked` if there was no later Pc. An
+    event is `late` if it reached the threshold only after the commit time. It is `stale` if it was at the threshold by
+    a Pc too old to act on.
     """
 
     burnt: np.ndarray
@@ -84,22 +91,23 @@ class EventResults(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """Finished events, with how each stood at each commit time. All its tables share one index.
+    """Finished events, with their state at each commit time. All its tables share one index.
 
-    `events` has those of columns.TIMELINE that name an event, with `final_risk`, `final_days` and `manoeuvred`.
-    Each of `at` has the `risk` that stood if it was fresh, the `governing_risk` whatever its age, the `peak_risk` until
-    then, and the `slope` and `curve` of `_burn_terms`.
+    `events` has the columns of columns.TIMELINE that name an event, with `final_risk`, `final_days` and `manoeuvred`.
+    `at` has a table for each commit time, in hours. It holds the `governing_risk`, the same as `risk` if it is recent
+    enough to act on, the `peak_risk` until then, and the `slope` and `curve` of `_burn_terms`.
     """
 
     events: pd.DataFrame
     at: dict[float, pd.DataFrame]
 
     def where(self, chosen: pd.Series) -> "Replay":
+        """Return the replay of the events that a boolean column chooses."""
         return Replay(self.events[chosen], {hours: rows[chosen] for hours, rows in self.at.items()})
 
     @cached_property
     def years(self) -> float:
-        """From the first TCA to the last; NaN if an event has no date, or no time lies between them."""
+        """The years from the first TCA to the last; NaN if an event has no date, or if all have the same."""
         tca = self.events["tca"]
         if tca.isna().any() or tca.nunique() < 2:
             return np.nan
@@ -119,6 +127,7 @@ class Replay:
         )
 
     def figures(self, policy: Policy) -> PolicyFigures:
+        """Return a policy's burns, risk and cost, with 95% intervals."""
         then, results = self.at[policy.commit_hours], self.results(policy)
         pc, pc_after_burn = np.nan_to_num(10 ** then["risk"].to_numpy()), LEFT_BY_A_BURN * policy.threshold
         without, left = self._risks(policy.commit_hours, pc, np.where(results.burnt, pc_after_burn, pc))
@@ -155,7 +164,7 @@ class Replay:
         )
 
     def table(self, thresholds: Sequence[float]) -> pd.DataFrame:
-        """Return the Figures of each threshold at each commit time."""
+        """Return a row of PolicyFigures for each threshold at each commit time."""
         return pd.DataFrame([self.figures(Policy(*pair)) for pair in product(thresholds, self.at)])
 
     def _risks(self, commit_hours: float, *pcs: np.ndarray) -> list[np.ndarray]:
@@ -170,12 +179,13 @@ class Replay:
 
     @cached_property
     def _extra_draws(self) -> np.ndarray:
-        """How many times more than once each resample draws each event. The first row is the record itself."""
+        """How often each bootstrap resample draws each event, minus one. The first row is 0, for the record itself."""
         size = min(len(self.events), _MAX_RESAMPLED)
         return np.vstack([np.zeros(size), np.random.default_rng(0).poisson(size=(_RESAMPLES, size)) - 1])
 
 
 def check_policies(thresholds: Sequence[float], commit_hours: Sequence[float]) -> None:
+    """Raise if a threshold or commit time is out of range, or if there are too many."""
     if not all(0 < threshold <= 1 for threshold in thresholds):
         raise BeaconError("A threshold is a Pc above 0 and at most 1, such as 1e-4.")
     if not all(0 <= hours <= MAX_BURN_LEAD_HOURS for hours in commit_hours):
@@ -185,8 +195,9 @@ def check_policies(thresholds: Sequence[float], commit_hours: Sequence[float]) -
 
 
 def count_interval(count: int) -> tuple[float, float]:
-    """Return the 95% Poisson interval, which is what resampling gives for a count, and which holds for 0 too."""
-    return float(gammaincinv(count, _LEVELS[0])) if count else 0.0, float(gammaincinv(count + 1, _LEVELS[1]))
+    """Return the exact 95% Poisson interval of a count. Unlike a bootstrap interval, it works for 0 too."""
+    low = float(gammaincinv(count, _LEVELS[0])) if count else 0.0
+    return low, float(gammaincinv(count + 1, _LEVELS[1]))
 
 
 def replay_events(
@@ -197,29 +208,110 @@ def replay_events(
     outcomes: pd.DataFrame,
     manoeuvred: Collection[str],
 ) -> Replay:
-    """Replay the events that are over by now. `at_tca` has them as they stood at closest approach."""
+    """Return the replay of the events that are over by `now`.
+
+    `at_tca` has the events as they were at closest approach. A final risk in `outcomes` replaces the last governing
+    one. `manoeuvred` has the ids of events with a real burn, for which a burn is never counted as needless.
+    """
     events = at_tca.events[~(at_tca.events["ends"] > now)].set_index("event")
-    told = outcomes.dropna(subset="final_risk").set_index("event_id").reindex(events["event_id"]).set_axis(events.index)
+    given = (
+        outcomes.dropna(subset="final_risk").set_index("event_id").reindex(events["event_id"]).set_axis(events.index)
+    )
     final_days = pd.Series(at_tca.timeline.days[events["governing_row"]], events.index)
-    events = with_consistent_names(events)[
-        ["event_id", "satellite", "secondary", "t_id", "tca", "simulated", "only_summaries"]
-    ].assign(
-        final_risk=told["final_risk"].fillna(events["governing_risk"]),
-        final_days=final_days.mask(told["final_risk"].notna(), told["time_to_tca"].fillna(0)),
+    kept = ["event_id", "satellite", "secondary", "t_id", "tca", "simulated", "only_summaries"]
+    events = with_consistent_names(events)[kept].assign(
+        final_risk=given["final_risk"].fillna(events["governing_risk"]),
+        final_days=final_days.mask(given["final_risk"].notna(), given["time_to_tca"].fillna(0)),
         manoeuvred=events["event_id"].isin(manoeuvred),
     )
-    return Replay(events, {hours: _as_they_stood(at_tca, hours).reindex(events.index) for hours in commit_hours})
+    return Replay(events, {hours: _at_commit_time(at_tca, hours).reindex(events.index) for hours in commit_hours})
 
 
-def _as_they_stood(at_tca: Timelines, hours: float) -> pd.DataFrame:
+def policy_sentence(figures: PolicyFigures) -> str:
+    """Return the headline: how often the policy burns, how much risk that removes, and what it gets wrong."""
+    start = f"At {format_limit(figures.threshold)} and {format_count(figures.commit_hours, 'hour')} you would"
+    span = _format_years(figures.years) if figures.years > 0 else f"a record of {format_count(figures.events, 'event')}"
+    late = f"{format_count(figures.late, 'event')} turned red too late."
+    if figures.burns == 0:
+        return f"{start} never have burnt in {span}. {late}"
+    times = "once" if figures.burns == 1 else f"{figures.burns:,} times"
+    needless = f"{figures.needless:,} of those burns {'was' if figures.needless == 1 else 'were'} needless"
+    if figures.burns == 1:
+        needless = "That burn was needless" if figures.needless else "No burn proved needless"
+    removed = _format_share(figures.removed)
+    return f"{start} have burnt {times} in {span} and removed {removed} of the risk. {needless}, and {late}"
+
+
+def interval_sentence(figures: PolicyFigures) -> str:
+    """Return the 95% intervals of the headline's figures, and the risk that is left."""
+
+    def count(number: int, noun: str) -> str:
+        low, high = count_interval(number)
+        return f"{low:,.0f} to {high:,.0f} {noun}"
+
+    parts = [count(figures.burns, "burns")]
+    if figures.years > 0:
+        parts = [f"{_format_rate(figures.burns_a_year_low)} to {_format_rate(figures.burns_a_year_high)} burns a year"]
+    if figures.burns:
+        shares = dict.fromkeys(map(_format_share, (figures.removed_low, figures.removed_high)))
+        parts += [f"{' to '.join(shares)} removed", count(figures.needless, "needless")]
+    left = f"{format_pc(figures.risk_left)} ({format_pc(figures.risk_left_low)} to {format_pc(figures.risk_left_high)})"
+    return (
+        f"95% intervals: {', '.join(parts)}, {count(figures.late, 'late')}. The risk left is {left}, by the Pcs at the "
+        "commit time, so without what came late."
+    )
+
+
+def cost_sentence(figures: PolicyFigures) -> str:
+    """Return the policy's cost in reviews a day and in delta-v; empty if there is nothing to say."""
+    words = f"The policy takes {_format_rate(figures.reviews_a_day)} reviews a day." if figures.years > 0 else ""
+    if figures.burns == 0:
+        return words
+    if figures.burns_sized == 0:
+        return f"{words} The messages have no geometry to size the burns with."
+    which = "The burns" if figures.burns_sized == figures.burns else f"The {figures.burns_sized:,} that can be sized"
+    return f"{words} {which} take about {format_speed(round_two_digits(figures.dv_m_s, up=True))} in all."
+
+
+def policy_cautions(replay: Replay, figures: PolicyFigures) -> list[str]:
+    """Return what the record cannot tell, or what would make these figures mislead."""
+    found = []
+    if replay.events["tca"].isna().any():
+        found.append("Some or all of these events have no date, so there are no yearly rates.")
+    elif not replay.years >= MIN_YEARS:
+        span = _format_years(np.nan_to_num(replay.years))
+        found.append(f"This record of {span} is too short to defend a policy with. Its yearly rates are rough.")
+    elif _has_gaps(replay):
+        found.append(
+            "The satellites' records cover different years, which lowers the yearly rates. Take one at a time."
+        )
+    if figures.stale:
+        found.append(
+            f"No burn or risk is counted for {format_count(figures.stale, 'event')} whose Pc stood at the threshold, "
+            f"but was over {OLDEST_DAYS:g} days old."
+        )
+    if figures.burns_unchecked:
+        found.append(
+            f"{figures.burns_unchecked:,} of the burns had no later Pc, so more may have been needless. Where a "
+            "record stops before TCA, late events are missed too."
+        )
+    if replay.events["only_summaries"].any():
+        found.append(
+            "Public summaries stop when the Pc falls. So they overstate the burns, and hide the needless ones."
+        )
+    return found
+
+
+def _at_commit_time(at_tca: Timelines, hours: float) -> pd.DataFrame:
+    """Return one table of `Replay.at`, indexed by event number."""
     known = at_tca.known & (at_tca.timeline.days >= hours / 24)
     timeline: GoverningTimeline = at_tca.timeline.limited_to(known)
-    stands, flown = timeline.governing_pc(known), timeline.without_candidates(known)
-    event, is_fresh = timeline.event[stands.rows], timeline.days[stands.source] - hours / 24 <= OLDEST_DAYS
-    found = pd.DataFrame(_burn_terms(at_tca.messages, stands.source, hours), index=event)
+    governing, flown = timeline.governing_pc(known), timeline.without_candidates(known)
+    event, is_fresh = timeline.event[governing.rows], timeline.days[governing.source] - hours / 24 <= OLDEST_DAYS
+    found = pd.DataFrame(_burn_terms(at_tca.messages, governing.source, hours), index=event)
     return found.assign(
-        governing_risk=stands.risk,
-        risk=np.where(is_fresh, stands.risk, np.nan),
+        governing_risk=governing.risk,
+        risk=np.where(is_fresh, governing.risk, np.nan),
         peak_risk=pd.Series(timeline.governing_risk[flown]).groupby(timeline.event[flown]).max(),
     )
 
@@ -243,86 +335,6 @@ def _burn_sizes(burnt: pd.DataFrame, pc_after: float) -> np.ndarray:
     return (np.sqrt(slope**2 + curve * rise) - slope) / curve
 
 
-MIN_YEARS = 1.0
-
-
-def policy_sentence(figures: PolicyFigures) -> str:
-    start = f"At {format_limit(figures.threshold)} and {format_count(figures.commit_hours, 'hour')} you would"
-    record = (
-        f"in {_span_words(figures.years)}"
-        if figures.years > 0
-        else f"in a record of {format_count(figures.events, 'event')}"
-    )
-    late = f"{format_count(figures.late, 'event')} turned red too late."
-    if figures.burns == 0:
-        return f"{start} never have burnt {record}. {late}"
-    times = "once" if figures.burns == 1 else f"{figures.burns:,} times"
-    needless = f"{figures.needless:,} of those burns {'was' if figures.needless == 1 else 'were'} needless"
-    if figures.burns == 1:
-        needless = "That burn was needless" if figures.needless else "No burn proved needless"
-    return (
-        f"{start} have burnt {times} {record} and removed {_share(figures.removed)} of the risk. {needless}, and {late}"
-    )
-
-
-def interval_sentence(figures: PolicyFigures) -> str:
-    def count(number: int, noun: str) -> str:
-        low, high = count_interval(number)
-        return f"{low:,.0f} to {high:,.0f} {noun}"
-
-    parts = [count(figures.burns, "burns")]
-    if figures.years > 0:
-        parts = [f"{_rate(figures.burns_a_year_low)} to {_rate(figures.burns_a_year_high)} burns a year"]
-    if figures.burns:
-        shares = dict.fromkeys(map(_share, (figures.removed_low, figures.removed_high)))
-        parts += [f"{' to '.join(shares)} removed"]
-        parts += [count(figures.needless, "needless")]
-    left = f"{format_pc(figures.risk_left)} ({format_pc(figures.risk_left_low)} to {format_pc(figures.risk_left_high)})"
-    return (
-        f"95% intervals: {', '.join(parts)}, {count(figures.late, 'late')}. The risk left is {left}, by the Pcs at the "
-        "commit time, so without what came late."
-    )
-
-
-def cost_sentence(figures: PolicyFigures) -> str:
-    words = f"The policy takes {_rate(figures.reviews_a_day)} reviews a day." if figures.years > 0 else ""
-    if figures.burns == 0:
-        return words
-    if figures.burns_sized == 0:
-        return f"{words} The messages have no geometry to size the burns with."
-    which = "The burns" if figures.burns_sized == figures.burns else f"The {figures.burns_sized:,} that can be sized"
-    return f"{words} {which} take about {format_speed(round_two_digits(figures.dv_m_s, up=True))} in all."
-
-
-def policy_cautions(replay: Replay, figures: PolicyFigures) -> list[str]:
-    """Return what the record cannot tell, or what would make these figures mislead."""
-    found = []
-    if replay.events["tca"].isna().any():
-        found.append("Some or all of these events have no date, so there are no yearly rates.")
-    elif not replay.years >= MIN_YEARS:
-        span = _span_words(np.nan_to_num(replay.years))
-        found.append(f"This record of {span} is too short to defend a policy with. Its yearly rates are rough.")
-    elif _has_gaps(replay):
-        found.append(
-            "The satellites' records cover different years, which lowers the yearly rates. Take one at a time."
-        )
-    if figures.stale:
-        found.append(
-            f"No burn or risk is counted for {format_count(figures.stale, 'event')} whose Pc stood at the threshold, "
-            f"but was over {OLDEST_DAYS:g} days old."
-        )
-    if figures.burns_unchecked:
-        found.append(
-            f"{figures.burns_unchecked:,} of the burns had no later Pc, so more may have been needless. Where a "
-            "record stops before TCA, late events are missed too."
-        )
-    if replay.events["only_summaries"].any():
-        found.append(
-            "Public summaries stop when the Pc falls. So they overstate the burns, and hide the needless ones."
-        )
-    return found
-
-
 def _has_gaps(replay: Replay) -> bool:
     """Tell whether most events are of satellites whose own record spans under three quarters of the whole."""
     tca = replay.events.groupby("satellite")["tca"]
@@ -330,14 +342,14 @@ def _has_gaps(replay: Replay) -> bool:
     return bool(years.median() < 0.75 * replay.years)
 
 
-def _span_words(years: float) -> str:
+def _format_years(years: float) -> str:
     return f"{years:.1f} years" if years >= MIN_YEARS else format_count(max(round(years * DAYS_A_YEAR), 1), "day")
 
 
-def _rate(value: float) -> str:
+def _format_rate(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
 
 
-def _share(value: float) -> str:
-    """A burn never removes all of a risk."""
+def _format_share(value: float) -> str:
+    """Return a share as a percentage of at most 99%, since a burn never removes all of a risk."""
     return f"{min(max(0.0, value), 0.99):.0%}"

@@ -1,4 +1,4 @@
-"""Who may use a shared BEACON. It is all set in the environment, and a part of it without the rest is refused."""
+"""Sign-in and roles for a shared BEACON. All of it is set in the environment, and a partial setup is refused."""
 
 import ipaddress
 import re
@@ -18,7 +18,7 @@ _DISCOVERY = "/.well-known/openid-configuration"
 
 
 class Role(IntEnum):
-    """From the least allowed."""
+    """What a person may do, from the least to the most."""
 
     SIGNED_OUT = auto()
     NOT_LISTED = auto()
@@ -28,7 +28,7 @@ class Role(IntEnum):
 
 @dataclass(frozen=True)
 class SignIn:
-    """`auth` is Streamlit's section of that name."""
+    """The OpenID Connect setup, and who has which role. `auth` is Streamlit's `[auth]` section of secrets."""
 
     analysts: frozenset[str]
     viewers: frozenset[str]
@@ -37,7 +37,7 @@ class SignIn:
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "SignIn | None":
-        """None for one person on one machine."""
+        """Return the setup, or None if there is none, as for one person on one machine."""
         if not any(environment.get(name) for name in (*_PROVIDER, *_LISTS)):
             return None
         if missing := [name for name in ("BEACON_URL", *_PROVIDER, _LISTS[0]) if not environment.get(name)]:
@@ -63,7 +63,7 @@ class SignIn:
 
 
 def verified_address(claims: Mapping[str, Any]) -> str:
-    """Return the address that the provider vouches for, or nothing. Any other could be anyone's."""
+    """Return the e-mail address in lower case if the provider has verified it, or else an empty string."""
     address = str(claims.get("email") or "")
     said = [str(claims[name]).lower() for name in ("email_verified", "xms_edov") if claims.get(name) is not None]
     is_verified = said and all(word in ("true", "1") for word in said)
@@ -72,7 +72,7 @@ def verified_address(claims: Mapping[str, Any]) -> str:
 
 
 def display_name(claims: Mapping[str, Any]) -> str:
-    """Return the name that signs a person's decisions. An address that is not verified never stands alone."""
+    """Return the name that signs a person's decisions. An address that is not verified is followed by the `sub`."""
     claimed, sub = str(claims.get("email") or claims.get("name") or "")[:40], str(claims.get("sub", ""))[-50:]
     return verified_address(claims) or (f"{claimed} ({sub})" if claimed else sub)
 
@@ -92,6 +92,7 @@ def _is_address(text: str) -> bool:
 
 
 def check_host(host: str, sign_in: SignIn | None) -> None:
+    """Raise if the app would be served beyond this machine without sign-in."""
     try:
         is_loopback = host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:

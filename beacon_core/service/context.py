@@ -43,7 +43,10 @@ _NO_WORKSPACE = Workspace(Path(os.devnull))
 
 @dataclass(frozen=True)
 class Context:
-    """`guard` is called before every change, and raises if the user may not make one. Only a preview has `files`."""
+    """What a use case works with.
+
+    `guard` is called before every change, and raises if the user may not make one. Only a preview has `files`.
+    """
 
     store: Workspace
     clock: Clock
@@ -66,7 +69,7 @@ class Context:
 
     @property
     def owner(self) -> str:
-        """Whose settings these are, for the words on a button."""
+        """Whose settings these are, for a button's label."""
         return "the demo" if self.is_demo else "the team"
 
     def now(self) -> pd.Timestamp:
@@ -79,9 +82,9 @@ class Context:
         return self.dataset() if self.is_demo else with_all_checked(self.dataset())
 
     def dataset(self, columns: Collection[str] = COLUMNS, radius_m: float | None = None) -> Dataset:
-        """Return all its messages in memory. Those of files are not yet checked in 3D.
+        """Return all its messages in memory. A preview's are not yet checked in 3D.
 
-        `columns` and `radius_m` apply to the team's workspace. Files got theirs when they were loaded.
+        `columns` and `radius_m` apply only to the team's workspace. For files, they were chosen on loading.
         """
         if self.files is not None:
             return files_dataset(self.files, self.settings.fleet, self.settings.default_radius_m)
@@ -162,7 +165,7 @@ class Context:
         return len(alarming)
 
     def undo_import(self, number: int) -> int:
-        """Take back an import, and return how many messages went."""
+        """Undo an import, and return how many messages that removed."""
         self.guard()
         return self.store.imports.undo(number, self.clock.real())
 

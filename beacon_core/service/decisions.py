@@ -119,7 +119,7 @@ def _checked_decisions(
 ) -> pd.DataFrame:
     """Return the decisions as rows to store, once it is certain that no event is worse than its author saw it."""
     name, context = _author(queue, note), queue.context
-    current = _reopen(queue)
+    current = _current_queue(queue)
     if first_seen is not None:
         _refuse_if_worse(current, first_seen.assign(status=status.value))
         seen = seen.assign(seen_decision=first_seen["seen_decision"].min())
@@ -129,13 +129,12 @@ def _checked_decisions(
     )
 
 
-def _reopen(queue: Queue) -> Queue:
-    """Return the queue with the messages and limits of this instant, but the base rates that its page assumed."""
+def _current_queue(queue: Queue) -> Queue:
+    """Return the queue with the latest messages and limits, but the base rates that its page assumed."""
     shown, context = queue.settings, queue.context
     stored = context.store.settings.read()
-    context = replace(
-        context, settings=replace(stored, base_rate=shown.base_rate, public_base_rate=shown.public_base_rate)
-    )
+    settings = replace(stored, base_rate=shown.base_rate, public_base_rate=shown.public_base_rate)
+    context = replace(context, settings=settings)
     now = context.now()
     return open_queue(context, context.source(min(queue.source.first_end or now, now)), queue.models)
 

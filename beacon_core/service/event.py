@@ -61,16 +61,9 @@ def assess(queue: Queue, event: pd.Series, horizon: str = "latest") -> Assessmen
         is_history=queue.all_past,
         burn_fails=is_red_with_the_burn(messages, event["plan"], settings.red_pc),
     )
-    return Assessment(
-        detail=detail,
-        situation=situation,
-        settings=settings,
-        models=queue.models,
-        now=now,
-        is_timed=is_timed,
-        all_events=queue.table(horizon, with_past=True),
-        timelines=partial(queue.timelines, horizon=horizon),
-    )
+    all_events = queue.table(horizon, with_past=True)
+    timelines = partial(queue.timelines, horizon=horizon)
+    return Assessment(detail, situation, settings, queue.models, now, is_timed, all_events, timelines)
 
 
 def all_endings(queue: Queue) -> pd.DataFrame:
@@ -79,6 +72,7 @@ def all_endings(queue: Queue) -> pd.DataFrame:
 
 
 def ending_of(queue: Queue, event_id: str) -> pd.Series:
+    """Return how one event ended, as a row of `event_detail.endings`."""
     return _endings(queue.messages_of([event_id]), queue.models, queue.context.clock.real()).iloc[0]
 
 

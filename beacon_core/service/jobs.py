@@ -13,7 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Job(Generic[Result]):
-    """It starts at once. `task` and `share` say how far it is."""
+    """Work that starts at once in a background thread. `task` and `share` (0 to 1) give its progress."""
 
     def __init__(self, work: Callable[[Progress], Result]) -> None:
         self.task, self.share = "Starting", 0.0
@@ -39,7 +39,7 @@ class Job(Generic[Result]):
         self._thread.join(seconds)
 
     def result(self) -> Result:
-        """Waits for it, and raises what the work raised."""
+        """Wait for the work, and return its result or raise its error."""
         self.wait()
         if self._error is not None:
             raise self._error

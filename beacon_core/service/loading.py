@@ -1,4 +1,4 @@
-"""Files, folders and archives, read and grouped into events without the workspace."""
+"""Read files, folders and archives, and group their messages into events, without using the workspace."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -11,13 +11,7 @@ from beacon_core.events import id_conflicts
 from beacon_core.events.assembly import group_messages
 from beacon_core.events.geometry import check_radius, with_chosen_radius
 from beacon_core.events.identity import catalogue_numbers
-from beacon_core.events.outcomes import (
-    disputed_ids,
-    match_ids,
-    no_outcomes,
-    one_per_event,
-    outcome_warnings,
-)
+from beacon_core.events.outcomes import disputed_ids, match_ids, no_outcomes, one_per_event, outcome_warnings
 from beacon_core.formatting import format_count
 from beacon_core.readers.archive import has_part_prefix, part_of_archive, with_part_prefix
 from beacon_core.readers.notes import FileNote, FileStatus, NothingReadError, with_status
@@ -45,10 +39,10 @@ class OutcomesOnlyError(NothingReadError):
 
 @dataclass(frozen=True, eq=False)
 class LoadedFiles:
-    """Messages in their events, with what was read. The fleet and BEACON's own Pc are added by a Dataset.
+    """Messages grouped into events, with notes on what was read. A Dataset adds the fleet and BEACON's own Pc.
 
-    `contradictions` are warnings that one id may cover two events. `items` are the paths and uploads. Where these are
-    only some of a workspace's events, `summary_times` says when all its public summaries were written.
+    `contradictions` are warnings that one id may cover two events. `items` are the paths and uploads. If these are only
+    some of a workspace's events, `summary_times` says when all its public summaries were written.
     """
 
     messages: pd.DataFrame
@@ -60,7 +54,7 @@ class LoadedFiles:
     items: tuple[Path | Source, ...] = ()
 
     def files_read(self) -> list[str]:
-        """Their names without their folders."""
+        """Return the names of the files that were read, without their folders."""
         return [note.file.replace("\\", "/").rpartition("/")[2] for note in with_status(self.notes, FileStatus.READ)]
 
 
@@ -86,33 +80,32 @@ def load(
             return LoadedFiles(empty_messages(), notes=tuple(reader.notes), items=tuple(items))
         raise (OutcomesOnlyError if reader.outcomes else NothingReadError)(reader.notes)
 
-    named = _has_both_parts(batches, reader)
+    needs_prefix = _has_both_parts(batches, reader)
     parts = [
-        with_part_prefix(batch.table.name, batch.messages) if named and batch.table else batch.messages
+        with_part_prefix(batch.table.name, batch.messages) if needs_prefix and batch.table else batch.messages
         for batch in batches
     ]
     between_files = id_conflicts.warnings_between_tables(parts)
     received = pd.concat(parts, ignore_index=True)
     del batches, parts
-    messages, naming = group_messages(with_columns(received, tables=received["file"].astype("str")))
+    messages, assigned = group_messages(with_columns(received, tables=received["file"].astype("str")))
     messages = with_chosen_radius(mark_loaded(messages, columns), radius_m)
 
     ids = pd.Series(messages["event_id"].unique(), dtype="str")
-    given = [(file, with_part_prefix(file.name, table) if named else table) for file, table in reader.outcomes]
+    given = [(file, with_part_prefix(file.name, table) if needs_prefix else table) for file, table in reader.outcomes]
     merged, conflicts = merge_outcomes(
-        [(file, table.assign(event_id=match_ids(table["event_id"], ids, naming.aliases))) for file, table in given]
+        [(file, table.assign(event_id=match_ids(table["event_id"], ids, assigned.aliases))) for file, table in given]
     )
-    warnings = [*naming.warnings(), *outcome_warnings(merged, messages)]
+    warnings = [*assigned.warnings(), *outcome_warnings(merged, messages)]
     if repeats := len(received) - len(messages):
         warnings.insert(0, f"Dropped {format_count(repeats, 'repeat')} of other messages.")
     contradictions = (*between_files, *id_conflicts.warnings_within_events(messages))
-    return LoadedFiles(
-        messages, merged, (*reader.notes, *conflicts), tuple(warnings), contradictions, items=tuple(items)
-    )
+    notes = (*reader.notes, *conflicts)
+    return LoadedFiles(messages, merged, notes, tuple(warnings), contradictions, items=tuple(items))
 
 
 def checked_table(frame: pd.DataFrame) -> pd.DataFrame:
-    """Check and group a table that a program holds, as if it were a file."""
+    """Validate a caller's DataFrame as if it were a file, and return its messages grouped into events."""
     if frame.empty and set(REQUIRED_COLUMNS) <= set(frame):
         return empty_messages()
     try:
@@ -124,16 +117,8 @@ def checked_table(frame: pd.DataFrame) -> pd.DataFrame:
     return group_messages(rows.messages.reset_index(drop=True))[0]
 
 
-def _has_both_parts(batches: list[Batch], reader: Reader) -> bool:
-    """Tell whether both parts of ESA's archive are here. Its ids restart in each, so they then need a prefix."""
-    files = [batch.table for batch in batches if batch.table] + [file for file, _ in reader.outcomes]
-    parts = {part_of_archive(file.name) for file in files} - {None}
-    already_named = any(has_part_prefix(batch.messages["event_id"]) for batch in batches if batch.table)
-    return already_named or len(parts) > 1
-
-
 def merge_outcomes(tables: list[tuple[FileRef, pd.DataFrame]]) -> tuple[pd.DataFrame, list[FileNote]]:
-    """The outcomes of all the files, and a note on each file that has a part in a disagreement."""
+    """Return the outcomes of all the files, one for each event, and a note on each file that disagrees with another."""
     if not tables:
         return no_outcomes(), []
     every = pd.concat([table for _, table in tables], ignore_index=True)
@@ -143,18 +128,16 @@ def merge_outcomes(tables: list[tuple[FileRef, pd.DataFrame]]) -> tuple[pd.DataF
     notes = []
     for file, ids in involved:
         names = " and ".join([other.name for other, theirs in involved if ids[0] in theirs][:5])
-        detail = (
-            f"event {ids[0]} has two different outcomes, in {names}. Left without an outcome: "
-            f"{format_count(len(ids), 'event')}"
-        )
+        count = format_count(len(ids), "event")
+        detail = f"event {ids[0]} has two different outcomes, in {names}. Left without an outcome: {count}"
         notes.append(FileNote(file.name, FileStatus.FLAGGED, detail, file.origin))
     return one_per_event(every), notes
 
 
 def find_text(items: Iterable[Path | Source], message: pd.DataFrame) -> Original | None:
-    """Return a message as it was received, by reading the files again, so that no load need keep its text.
+    """Return a message as it was received, or None if it is a row of a table or its file has changed.
 
-    None for a row of a table, or if the file has changed.
+    It reads the files again, so that loading need not keep every message's text.
     """
     reader = Reader(keep_text=True)
 
@@ -171,8 +154,16 @@ def find_text(items: Iterable[Path | Source], message: pd.DataFrame) -> Original
     return None
 
 
+def _has_both_parts(batches: list[Batch], reader: Reader) -> bool:
+    """Tell whether both parts of ESA's archive are here. Its ids restart in each, so they then need a prefix."""
+    files = [batch.table for batch in batches if batch.table] + [file for file, _ in reader.outcomes]
+    parts = {part_of_archive(file.name) for file in files} - {None}
+    already_named = any(has_part_prefix(batch.messages["event_id"]) for batch in batches if batch.table)
+    return already_named or len(parts) > 1
+
+
 def _fingerprint(messages: pd.DataFrame) -> pd.Series:
-    """Return what tells a message from all others. MESSAGE_ID is not unique, and it may have been turned round."""
+    """Return a key that identifies each message. MESSAGE_ID is not unique, and the two objects may be swapped."""
     first, second = (catalogue_numbers(texts(messages, f"{side}_id")) for side in "tc")
     parts = (
         *(times(messages, name).astype("int64") for name in ("created", "tca")),

@@ -1,4 +1,4 @@
-"""Which model ranks which data."""
+"""Choose and open the models for a queue. If one cannot be opened, the queue is ranked by Pc instead."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -27,7 +27,7 @@ Name = TypeVar("Name", bound=str | Path)
 
 
 def names_in_use(data: MessageSource, chosen: Mapping[PredictionTarget, Name]) -> list[Name | str]:
-    """One for each kind of message in the data. The model follows the data, unless the user chose one of its kind."""
+    """Return a model's name for each kind of message in the data: the chosen one, or else the shipped one."""
     defaults = {
         PredictionTarget.STILL_RED: PUBLIC_MODEL,
         PredictionTarget.FINAL_RISK: SIMULATED_MODEL if data.simulated else REAL_MODEL,
@@ -54,6 +54,7 @@ def team_choice(settings: Settings, data: MessageSource) -> dict[PredictionTarge
 
 
 def card_if_readable(name: str | Path) -> Card | None:
+    """Return a bundle's card, or None if it cannot be read."""
     try:
         return open_bundle(name).card
     except Exception:  # opening it for use will give the cause
@@ -61,7 +62,7 @@ def card_if_readable(name: str | Path) -> Card | None:
 
 
 def open_chosen(data: MessageSource, chosen: Mapping[PredictionTarget, str | Path]) -> Models:
-    """Return the chosen models, or the defaults. No fault of theirs may stop a queue."""
+    """Return the chosen models, or the defaults. If any fails to open, it returns `null_models` and does not raise."""
     try:
         is_mixed = data.counts.simulated and not data.simulated and PredictionTarget.FINAL_RISK not in chosen
         for_simulated = open_model(SIMULATED_MODEL) if is_mixed else None
@@ -71,17 +72,19 @@ def open_chosen(data: MessageSource, chosen: Mapping[PredictionTarget, str | Pat
 
 
 def null_models(data: MessageSource, cause: str) -> Models:
+    """Return stand-in models that give no chances, with the cause in their `failure`."""
     return Models(tuple(map(null_model, data.targets)), f"There is no usable model, so the queue goes by Pc. {cause}")
 
 
 def require_usable(models: Models) -> Models:
-    """Return the models, for work that is about them and cannot go by Pc."""
+    """Return the models, or raise if they failed to open. It is for work that cannot fall back on the Pc."""
     if models.failure:
         raise BeaconError(models.failure)
     return models
 
 
 def open_bundle(name: str | Path) -> Bundle:
+    """Return a bundle by its name or folder. It is read again only if the folder has changed."""
     folder = find_bundle(name).absolute()
     return _bundle(folder, folder.stat().st_mtime_ns)
 
@@ -95,8 +98,20 @@ def describe_missing_model(name: str) -> str:
 
 
 def stored_model_warnings(settings: Settings) -> list[str]:
+    """Return a warning for each model in the settings that no longer exists."""
     stored = [getattr(settings, field) for field in MODEL_FIELDS.values()]
     return [describe_missing_model(name) for name in stored if name and name not in available_bundles()]
+
+
+def with_base_rate(base_rate: float | None, settings: Settings, models: Models, *, named: bool) -> Settings:
+    """Return the settings with a base rate that the user gave.
+
+    It applies to full messages, unless the user `named` a model of public summaries. Otherwise a rate such as 2% would
+    also lower the chances of public reds, whose own base rate is far higher.
+    """
+    if base_rate is None:
+        return settings
+    return settings.with_base_rate(models.each[0].target if named else PredictionTarget.FINAL_RISK, base_rate)
 
 
 @shared_cache(16)
@@ -107,10 +122,3 @@ def _bundle(folder: Path, changed_ns: int) -> Bundle:
 @shared_cache(4)
 def _model(bundle: Bundle) -> Model:
     return load_model(bundle)
-
-
-def with_base_rate(base_rate: float | None, settings: Settings, models: Models, *, named: bool) -> Settings:
-    """A base rate is for full messages, unless the user named another model: 2% must not calm public reds unasked."""
-    if base_rate is None:
-        return settings
-    return settings.with_base_rate(models.each[0].target if named else PredictionTarget.FINAL_RISK, base_rate)

@@ -1,4 +1,8 @@
-"""The events that are over, and each model's track record on them."""
+"""The use cases that look back at finished events.
+
+`open_past` gives the `PastEvents` of a source. From those come a model's `track_record`, the replay of burn policies
+(`replay_past`) and the `monthly_review` of the team's decisions. The slow steps are cached.
+"""
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -74,6 +78,7 @@ def without_simulated(data: Dataset, all_are_simulated: bool) -> Dataset:
 
 
 def track_record(context: Context, past: PastEvents, model: Model, horizon: str) -> TrackRecord:
+    """Return how a model did on past events at one horizon, under the team's limits and base rate."""
     return _record(past, model, horizon, context.settings.base_rate_for(model.card), context.settings.limits)
 
 
@@ -86,21 +91,6 @@ def record_warnings(context: Context, source: MessageSource, models: Models) -> 
         if horizons := past.horizons(model):
             found.append(queue_warning(track_record(context, past, model, decision_horizon(horizons))))
     return list(filter(None, found))
-
-
-def _graded_until(context: Context) -> pd.Timestamp:
-    """Return the clock's time. A running clock counts whole hours, so that cached results last."""
-    return min(context.now(), context.clock.real().floor("h"))
-
-
-@lru_cache(maxsize=2)
-def _examples(past: PastEvents, target: PredictionTarget, threshold: float) -> Examples:
-    return build_examples(past.labelled(target, threshold))
-
-
-@lru_cache(maxsize=4)
-def _record(past: PastEvents, model: Model, horizon: str, base_rate: float, limits: Limits) -> TrackRecord:
-    return make_track_record(model, past.examples(model.target, model.card.threshold), horizon, base_rate, limits)
 
 
 def present_policy(settings: Settings, satellite_number: str = "") -> Policy:
@@ -127,9 +117,8 @@ def replay_past(past: PastEvents, bands: Bands, commit_hours: tuple[float, ...])
         wanted = (timeline.could_govern(timeline.days >= hours / 24) for hours in (0, *commit_hours))
         data = data.with_3d_checks(reduce(np.logical_or, wanted))
     at_tca = build_timelines(data.messages, Moment(horizon="0", bands=bands), data.feed)
-    return replay_events(
-        at_tca, commit_hours, now=past.until, outcomes=data.loaded.outcomes, manoeuvred=past.manoeuvred
-    )
+    outcomes = data.loaded.outcomes
+    return replay_events(at_tca, commit_hours, now=past.until, outcomes=outcomes, manoeuvred=past.manoeuvred)
 
 
 def count_reds_cleared(context: Context, red_pc: float) -> int:
@@ -147,15 +136,30 @@ def count_reds_cleared(context: Context, red_pc: float) -> int:
     return int((is_red_now & ~is_red_then & ~is_over).sum())
 
 
-@shared_cache(1)
-def _events_at(data: Dataset, moment: Moment) -> pd.DataFrame:
-    return build_timelines(data.messages, moment, data.feed).events
-
-
 def monthly_review(context: Context, past: PastEvents) -> MonthlyReview:
     """Return how promptly reds were decided. In the team's workspace it covers the open events too."""
     data = context.dataset(MESSAGE_COLUMNS) if context.is_team else past.data
     return _review(context, data, context.now().floor("min"), context.store.decisions.newest())
+
+
+def _graded_until(context: Context) -> pd.Timestamp:
+    """Return the clock's time. A running clock counts whole hours, so that cached results last."""
+    return min(context.now(), context.clock.real().floor("h"))
+
+
+@lru_cache(maxsize=2)
+def _examples(past: PastEvents, target: PredictionTarget, threshold: float) -> Examples:
+    return build_examples(past.labelled(target, threshold))
+
+
+@lru_cache(maxsize=4)
+def _record(past: PastEvents, model: Model, horizon: str, base_rate: float, limits: Limits) -> TrackRecord:
+    return make_track_record(model, past.examples(model.target, model.card.threshold), horizon, base_rate, limits)
+
+
+@shared_cache(1)
+def _events_at(data: Dataset, moment: Moment) -> pd.DataFrame:
+    return build_timelines(data.messages, moment, data.feed).events
 
 
 @lru_cache(maxsize=1)

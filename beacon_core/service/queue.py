@@ -1,7 +1,7 @@
 """Build the queue. The pages, the commands, the Python interface and the watcher all use `open_queue`.
 
-The stages are: forecast each event, rank them, weigh the decisions on them, and apply those to the ranking. Each stage
-is cached by its inputs, so a control that changes only a later stage scores nothing again.
+The stages are: forecast each event, rank the events, check whether earlier decisions still hold, and apply those to the
+ranking. Each stage is cached by its inputs, so a control that changes only a later stage scores nothing again.
 """
 
 from collections.abc import Iterable
@@ -171,7 +171,7 @@ class Queue:
         return int((self.forecast(horizon).events["ends"] < self.now).sum())
 
     def warnings(self, horizon: str = "latest") -> list[str]:
-        """Return the reasons not to take this queue at its face value."""
+        """Return the warnings to show above the queue."""
         found = [*self.forecast(horizon).warnings, *self.future_warnings(), *self._silent_satellites()]
         if self.is_look_back(horizon):
             found.append(
@@ -233,7 +233,10 @@ class Queue:
         )
 
     def mark_handed_over(self, handover: Handover, files: ReportFiles) -> None:
-        """Keep a report. The next period starts where it ends, whatever has arrived since it was made."""
+        """Store a handover with its report.
+
+        The next period starts where it ends, even if messages have arrived since.
+        """
         self.context.guard()
         if handover.period.until > self.context.clock.real():
             raise BeaconError("A handover cannot be marked in the future: the changes up to then would be skipped.")

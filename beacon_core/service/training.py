@@ -48,7 +48,11 @@ _MANIFEST_BYTES = 2_000
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
-    """`base_rate` is that of the first source. `names` are what the evidence calls each, where there are several."""
+    """The choices for training.
+
+    `base_rate` is that of the first source. `names` label the sources in the evidence, if there are several. `splits`
+    is the number of test splits, and 0 skips the evidence.
+    """
 
     names: tuple[str, ...] = ()
     base_rate: float | None = None
@@ -62,10 +66,31 @@ class TrainingOptions:
             check_base_rate(self.base_rate)
 
 
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A newly trained model, the one that was in use, and the test events that the new one did not learn from.
+
+    `cut` is the TCA from which events were kept back, or None if they have no dates and were drawn at random.
+    """
+
+    model: Model
+    present: Model
+    test: Examples
+    cut: pd.Timestamp | None
+
+    def horizon(self) -> str:
+        """Return the horizon at which the two are compared."""
+        graded = track_record_horizons(self.model, self.test)
+        return decision_horizon(graded or [max(self.test.at, key=lambda horizon: len(self.test.at[horizon]))])
+
+
 def training_events(
     context: Context, data: Dataset, threshold: float, target: PredictionTarget | None = None
 ) -> Labelled:
-    """Without a question, it is about full messages, or about public summaries if only those can be learnt from."""
+    """Return the labelled events to train on.
+
+    Without a `target`, it takes the full messages, or the public summaries if only those are enough to learn from.
+    """
     labelled = context.labelled(data, target or PredictionTarget.FINAL_RISK, threshold)
     if target is None and PredictionTarget.STILL_RED in data.targets and describe_shortfall(build_examples(labelled)):
         summaries = context.labelled(data, PredictionTarget.STILL_RED, threshold)
@@ -84,7 +109,10 @@ def train(
     jobs: int = -1,
     progress: Progress = no_progress,
 ) -> Card:
-    """`sources` are the names of the files, for the card. `also` are further sources, each at its own base rate."""
+    """Train a model, test it, write its bundle to `folder`, and return its card.
+
+    `sources` are the names of the files, for the card. `also` are further sources, each at its own base rate.
+    """
     check_destination(folder)
     everything = [labelled, *also]
     examples = _joined([build_examples(each, keep_stale=options.keep_stale) for each in everything], options)
@@ -128,61 +156,6 @@ def train(
             files |= evidence_files(evidence, source, room_bytes // (len(tests) - done))
     write_bundle(folder, files)
     return card
-
-
-def _joined(parts: list[Examples], options: TrainingOptions) -> Examples:
-    """Return the sources as one. The first must be enough to train on, since it sets the model's base rate."""
-    first = parts[0]
-    if reason := describe_shortfall(first):
-        raise BeaconError(reason + " Put the largest source first." * (len(parts) > 1))
-    if len(parts) == 1 and not options.names:
-        return first
-    if len(set(options.names)) != len(parts) or len(options.names) != len(parts):
-        raise BeaconError(f"Each source needs a name of its own: there are {len(parts)}, named {list(options.names)}.")
-    for name, part in zip(options.names, parts, strict=True):
-        if not part.is_trainable.any():
-            raise BeaconError(f"{name} has no event to learn from. An event needs {first.target.needs}.")
-    return join_examples(parts)
-
-
-def _run_tests(
-    examples: Examples, card: Card, options: TrainingOptions, jobs: int, progress: Progress
-) -> list[tuple[int, Evidence]]:
-    """Return each test that the data supports, with the number of its source. The largest comes last."""
-    studies = run_study(
-        examples, base_rate=card.base_rate, splits=options.splits, seed=options.seed, jobs=jobs, progress=progress
-    )
-    tests, sources = [], int(examples.source.max()) + 1
-    for source in range(sources):
-        progress("Testing on later or other data", source, sources)
-        if source == 0:
-            tests.append((source, run_forward(examples, seed=options.seed)))
-        else:
-            tests.append((source, run_left_out(examples, source, card.base_rate, seed=options.seed)))
-    progress("Testing on later or other data", sources, sources)
-    return [(source, test) for source, test in [*tests, *reversed(studies.items())] if test is not None]
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """A newly trained model, the one that was in use, and the test events that the new one did not learn from.
-
-    `cut` is the TCA from which events were kept back, or None if they have no dates and were drawn at random.
-    """
-
-    model: Model
-    present: Model
-    test: Examples
-    cut: pd.Timestamp | None
-
-    def horizon(self) -> str:
-        """Return the horizon at which the two are compared."""
-        return decision_horizon(
-            track_record_horizons(self.model, self.test) or [max(self.test.at, key=self._events_at)]
-        )
-
-    def _events_at(self, horizon: str) -> int:
-        return len(self.test.at[horizon])
 
 
 def train_candidate(
@@ -229,6 +202,39 @@ def compare(candidate: Candidate, settings: Settings) -> tuple[TrackRecord, Trac
         make_track_record(present, candidate.test, horizon, settings.base_rate_for(present.card), settings.limits),
         make_track_record(new, candidate.test, horizon, new.card.base_rate, settings.limits),
     )
+
+
+def _joined(parts: list[Examples], options: TrainingOptions) -> Examples:
+    """Return the sources as one. The first must be enough to train on, since it sets the model's base rate."""
+    first = parts[0]
+    if reason := describe_shortfall(first):
+        raise BeaconError(f"{reason} Put the largest source first." if len(parts) > 1 else reason)
+    if len(parts) == 1 and not options.names:
+        return first
+    if len(set(options.names)) != len(parts) or len(options.names) != len(parts):
+        raise BeaconError(f"Each source needs a name of its own: there are {len(parts)}, named {list(options.names)}.")
+    for name, part in zip(options.names, parts, strict=True):
+        if not part.is_trainable.any():
+            raise BeaconError(f"{name} has no event to learn from. An event needs {first.target.needs}.")
+    return join_examples(parts)
+
+
+def _run_tests(
+    examples: Examples, card: Card, options: TrainingOptions, jobs: int, progress: Progress
+) -> list[tuple[int, Evidence]]:
+    """Return each test that the data supports, with the number of its source. The largest comes last."""
+    studies = run_study(
+        examples, base_rate=card.base_rate, splits=options.splits, seed=options.seed, jobs=jobs, progress=progress
+    )
+    tests, sources = [], int(examples.source.max()) + 1
+    for source in range(sources):
+        progress("Testing on later or other data", source, sources)
+        if source == 0:
+            tests.append((source, run_forward(examples, seed=options.seed)))
+        else:
+            tests.append((source, run_left_out(examples, source, card.base_rate, seed=options.seed)))
+    progress("Testing on later or other data", sources, sources)
+    return [(source, test) for source, test in [*tests, *reversed(studies.items())] if test is not None]
 
 
 def _random_pairs(examples: Examples, seed: int) -> np.ndarray:

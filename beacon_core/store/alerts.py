@@ -1,16 +1,15 @@
-"""The alerts, the alarms that have had one, and which destination has taken which."""
+"""Stored alerts, the alarms that have already had one, and which alerts each destination has received."""
 
 import json
 import sqlite3
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
 from beacon_core.store.connection import transaction
-from beacon_core.store.rows import as_frame, microseconds, scalar
+from beacon_core.store.rows import StorePart, as_frame, microseconds
 
 # For this long, an alert that another destination has taken is still owed although its alarm is over.
 _OWED_FOR = pd.Timedelta(days=7)
@@ -19,7 +18,7 @@ _KEY = "coalesce((SELECT event_id FROM aliases WHERE alias = raised.event_id), e
 
 
 class AlarmKey(NamedTuple):
-    """What makes an alarm the same one as before. These are stored."""
+    """What identifies an alarm, so that it gets only one alert. These values are stored."""
 
     event_id: str
     kind: str
@@ -27,7 +26,7 @@ class AlarmKey(NamedTuple):
 
 
 class Urgency(NamedTuple):
-    """How an event stood at an alert. A `pc` of 0 means that it had none."""
+    """An event's state when its alert was raised. A `pc` of 0 means that it had none."""
 
     pc: float = 0.0
     has_full_message: bool = False
@@ -49,7 +48,10 @@ class EventFacts:
 
 @dataclass(frozen=True)
 class Alert:
-    """The `headline` is our own words alone, since it becomes a subject line. `number` is its id once it is stored."""
+    """A notification to send. `number` is its id once it is stored.
+
+    The `headline` becomes a subject line, so it holds no text from messages or users.
+    """
 
     headline: str
     text: str
@@ -59,18 +61,14 @@ class Alert:
     number: int | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True)
-class AlertLog:
-    path: Path
-
+class AlertLog(StorePart):
     def alerted(self) -> dict[AlarmKey, Urgency]:
-        """Return the alarms that have had an alert, and how each stood at its last one."""
-        with transaction(self.path) as db:
-            rows = db.execute(f"SELECT {_KEY}, pc, has_full_message, in_alarm_window FROM raised ORDER BY pc DESC")
-            return {AlarmKey(*row[:3]): Urgency(row[3], bool(row[4]), bool(row[5])) for row in rows}
+        """Return the alarms that have had an alert, each with its event's state at the last one."""
+        rows = self._rows(f"SELECT {_KEY}, pc, has_full_message, in_alarm_window FROM raised ORDER BY pc DESC")
+        return {AlarmKey(*row[:3]): Urgency(row[3], bool(row[4]), bool(row[5])) for row in rows}
 
     def add(self, due: Mapping[AlarmKey, Alert], ended: Collection[AlarmKey], now: pd.Timestamp) -> None:
-        """Store the alerts that are due, and forget the alarms that have ended, so that their return is news."""
+        """Store the alerts that are due, and forget the alarms that have ended, so that a return alerts again."""
         if not (due or ended):
             return
         with transaction(self.path, write=True) as db:
@@ -81,17 +79,14 @@ class AlertLog:
                 db.execute("INSERT INTO raised VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
     def add_destination(self, destination: str) -> None:
-        """Note a destination that is new. It is owed every alert from here on."""
-        with transaction(self.path) as db:
-            if scalar(db, "SELECT 1 FROM destinations WHERE destination = ?", destination):
-                return
-        with transaction(self.path, write=True) as db:
-            db.execute("INSERT OR IGNORE INTO destinations SELECT ?, coalesce(max(id), 0) FROM alerts", (destination,))
+        """Register a destination if it is new. It is owed every alert from now on."""
+        if not self._value("SELECT 1 FROM destinations WHERE destination = ?", destination):
+            self._write("INSERT OR IGNORE INTO destinations SELECT ?, coalesce(max(id), 0) FROM alerts", destination)
 
     def owed_to(self, destination: str, now: pd.Timestamp) -> list[tuple[Alert, bool]]:
-        """Return the alerts that it has not taken, newest first, and whether each has failed there before.
+        """Return the alerts that a destination has not received, newest first, and whether each has failed there.
 
-        A new destination is owed those that nobody has taken, and those whose alarm still stands.
+        A new destination is also owed the earlier alerts that no other has received, or whose alarm is still active.
         """
         query = """SELECT id, headline, text, event_id, facts,
                 EXISTS (SELECT 1 FROM alerts_failed WHERE alert = id AND destination = ?1) FROM alerts
@@ -99,21 +94,19 @@ class AlertLog:
             AND (delivered IS NULL OR id IN (SELECT alert FROM raised)
                 OR (raised >= ?2 AND id > (SELECT after_alert FROM destinations WHERE destination = ?1)))
             ORDER BY raised DESC, id"""
-        with transaction(self.path) as db:
-            rows = db.execute(query, (destination, microseconds(now - _OWED_FOR))).fetchall()
+        rows = self._rows(query, destination, microseconds(now - _OWED_FOR))
         return [
-            (Alert(headline, text, event_id, _facts(facts), number=number), bool(has_failed))
+            (Alert(headline, text, event_id, _facts_from_json(facts), number=number), bool(has_failed))
             for number, headline, text, event_id, facts, has_failed in rows
         ]
 
     def record_sent(self, alerts: Collection[Alert], destination: str, now: pd.Timestamp) -> None:
+        mark_delivered = "UPDATE alerts SET delivered = coalesce(delivered, ?) WHERE id = ?"
         with transaction(self.path, write=True) as db:
-            for number in (alert.number for alert in alerts):
-                db.execute("INSERT OR IGNORE INTO alerts_sent VALUES (?, ?)", (number, destination))
-                db.execute("DELETE FROM alerts_failed WHERE alert = ? AND destination = ?", (number, destination))
-                db.execute(
-                    "UPDATE alerts SET delivered = coalesce(delivered, ?) WHERE id = ?", (microseconds(now), number)
-                )
+            for alert in alerts:
+                db.execute("INSERT OR IGNORE INTO alerts_sent VALUES (?, ?)", (alert.number, destination))
+                db.execute("DELETE FROM alerts_failed WHERE alert = ? AND destination = ?", (alert.number, destination))
+                db.execute(mark_delivered, (microseconds(now), alert.number))
 
     def record_failed(self, alerts: Collection[Alert], destination: str, cause: str) -> None:
         with transaction(self.path, write=True) as db:
@@ -121,12 +114,14 @@ class AlertLog:
             db.executemany("REPLACE INTO alerts_failed VALUES (?, ?, ?)", rows)
 
     def latest(self, count: int) -> pd.DataFrame:
-        """Return the newest alerts. `delivered` is when one was first taken, and `failure` who has not taken it."""
+        """Return the newest alerts.
+
+        `delivered` is when each was first received, and `failure` why any delivery failed.
+        """
         query = """SELECT raised, headline, text, delivered,
             coalesce((SELECT group_concat(cause, ' ') FROM alerts_failed WHERE alert = id), '')
             FROM alerts ORDER BY id DESC LIMIT ?"""
-        with transaction(self.path) as db:
-            rows = db.execute(query, (count,)).fetchall()
+        rows = self._rows(query, count)
         return as_frame(
             rows, {"raised": "time", "headline": "text", "text": "text", "delivered": "time", "failure": "text"}
         )
@@ -139,7 +134,7 @@ def add_alert(db: sqlite3.Connection, alert: Alert, now: pd.Timestamp) -> int | 
     return db.execute(statement, (microseconds(now), alert.headline, alert.text, alert.event_id, facts)).lastrowid
 
 
-def _facts(stored: str | None) -> EventFacts | None:
+def _facts_from_json(stored: str | None) -> EventFacts | None:
     if stored is None:
         return None
     fields = json.loads(stored)

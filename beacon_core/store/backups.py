@@ -1,4 +1,4 @@
-"""Write a backup of the workspace, and put one in its place. Either may be killed at any moment, and lose nothing."""
+"""Back up the workspace, and restore it from a backup. Either can be killed at any moment without losing data."""
 
 import sqlite3
 from pathlib import Path
@@ -12,10 +12,11 @@ from beacon_core.store.imports import import_lock
 from beacon_core.store.rows import microseconds
 
 _UNUSABLE = (StoreFault.DAMAGED, StoreFault.NEWER, StoreFault.OTHER)
-_NEWS_LOST = "That backup was restored, so newer messages and decisions are gone. Import the newer files again"
+_MESSAGES_LOST = "That backup was restored, so newer messages and decisions are gone. Import the newer files again"
 
 
 def back_up(path: Path, target: Path) -> None:
+    """Write a copy of the workspace at `path` to `target`."""
     connection.check_exists(path)
     if target.is_dir():
         raise BeaconError(f"{target} is a folder. Name the backup's file, such as {target / 'backup.sqlite'}.")
@@ -32,7 +33,7 @@ def restore(path: Path, backup: Path, now: pd.Timestamp) -> Path | None:
         raise BeaconError(f"{backup} is the workspace itself. Name a file that `beacon backup` wrote.")
     draft = path.with_name(f".{path.name}.restoring")
     with import_lock(path):
-        kept = _free_name(path, now) if connection.exists(path) else None
+        kept = _unused_name(path, now) if connection.exists(path) else None
         try:
             _check_and_copy(backup, draft)
             with connection.upgraded_copy(draft) as restored:
@@ -55,7 +56,7 @@ def _check_and_copy(backup: Path, draft: Path) -> None:
         raise BeaconError(f"{backup} {problem} ({error.cause}). The workspace was left as it is.") from error
 
 
-def _free_name(path: Path, now: pd.Timestamp) -> Path:
+def _unused_name(path: Path, now: pd.Timestamp) -> Path:
     kept = path.with_name(f"{path.stem}.before-restore-{now:%Y%m%dT%H%M%S}{path.suffix}")
     while kept.exists():
         kept = kept.with_stem(f"{kept.stem}-again")
@@ -68,7 +69,7 @@ def _replace_and_keep(path: Path, restored: sqlite3.Connection, kept: Path, now:
     try:
         with connection.transaction(path) as present:
             _carry_over(present, restored)
-            if has_alarm := _loses_news(present, restored, now):
+            if has_alarm := _loses_open_messages(present, restored, now):
                 _raise_alarm(restored, now)
         connection.replace_content(path, restored, lambda: connection.write_copy(path, kept, "The present one's copy"))
     except StoreError as error:
@@ -93,21 +94,20 @@ def _carry_over(present: sqlite3.Connection, restored: sqlite3.Connection) -> No
             restored.executemany(statement, rows)
 
 
-def _loses_news(present: sqlite3.Connection, restored: sqlite3.Connection, now: pd.Timestamp) -> bool:
-    """Tell whether the backup lacks a message about an event that is still ahead."""
-    query = "SELECT digest FROM messages WHERE +live AND ends >= ?"
-    return not set(restored.execute(query, (microseconds(now),))).issuperset(
-        present.execute(query, (microseconds(now),))
-    )
+def _loses_open_messages(present: sqlite3.Connection, restored: sqlite3.Connection, now: pd.Timestamp) -> bool:
+    """Tell whether the backup lacks a message about an event that is not yet over."""
+    query, parameters = "SELECT digest FROM messages WHERE +live AND ends >= ?", (microseconds(now),)
+    return not set(restored.execute(query, parameters)).issuperset(present.execute(query, parameters))
 
 
 def _raise_alarm(restored: sqlite3.Connection, now: pd.Timestamp) -> None:
-    """Any of the missing messages may be red, so they alarm as a failed import's do, until someone acknowledges it."""
+    """Record a failed import, which alarms until it is acknowledged, since any of the lost messages may be red."""
     statement = "INSERT INTO imports (started, source, state, failure, alarming) VALUES (?, ?, 'failed', ?, 1)"
-    restored.execute(statement, (microseconds(now), "the messages since a backup", _NEWS_LOST))
+    restored.execute(statement, (microseconds(now), "the messages since a backup", _MESSAGES_LOST))
 
 
 def _is_part_of(path: Path, other: Path) -> bool:
+    """Tell whether `other` is the workspace's file, or one of SQLite's side files for it."""
     if other.resolve() in [Path(f"{path.resolve()}{ending}") for ending in connection.SIDE_FILE_SUFFIXES]:
         return True
     return path.exists() and other.exists() and other.samefile(path)

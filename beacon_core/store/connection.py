@@ -1,4 +1,8 @@
-"""Open the workspace's file safely: transactions, its log, migration, copies, and what each failure means."""
+"""Open the workspace's SQLite file safely.
+
+`transaction` is the usual way in. It migrates an older format, reads a missing file as an empty workspace, and turns
+SQLite's errors into a `StoreError` that says what to do. The other public functions lock, copy and replace the file.
+"""
 
 import os
 import shutil
@@ -68,9 +72,12 @@ _TROUBLE_BY_CODE = {
     sqlite3.SQLITE_CORRUPT: StoreFault.DAMAGED,
     sqlite3.SQLITE_NOTADB: StoreFault.DAMAGED,
 }
+# All that using the workspace can raise when its file, folder or disk is at fault.
+STORE_ERRORS = (StoreError, OSError)
 
 
 def exists(path: Path) -> bool:
+    """Tell whether a file exists and is not empty."""
     try:
         return path.stat().st_size > 0
     except (FileNotFoundError, NotADirectoryError):
@@ -84,7 +91,7 @@ def check_exists(path: Path) -> None:
 
 @contextmanager
 def as_store_errors(path: Path, what: str = "The workspace") -> Iterator[None]:
-    """Turns SQLite's errors into ours, by their code."""
+    """Turn SQLite's errors into a StoreError. `what` names the file in its message."""
     try:
         yield
     except sqlite3.DatabaseError as error:
@@ -93,7 +100,7 @@ def as_store_errors(path: Path, what: str = "The workspace") -> Iterator[None]:
 
 @contextmanager
 def connected(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connection]:
-    """A connection to a workspace of today's format. Without `create`, a missing one reads as empty."""
+    """Connect to a workspace, after migrating it to the current format. Without `create`, a missing one is empty."""
     if create:
         path.parent.mkdir(parents=True, exist_ok=True)
     with as_store_errors(path), closing(_connect(path) if create else _connect_to_read(path)) as db:
@@ -112,7 +119,7 @@ def connected(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connectio
 
 @contextmanager
 def begin(db: sqlite3.Connection, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """One transaction, committed only if the block ends well."""
+    """Run a block in one transaction, which is committed only if the block raises nothing."""
     db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
     try:
         yield db
@@ -124,13 +131,14 @@ def begin(db: sqlite3.Connection, *, write: bool = False) -> Iterator[sqlite3.Co
 
 @contextmanager
 def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+    """Connect to a workspace for one transaction. Only a write creates the file."""
     with connected(path, create=write) as db, begin(db, write=write):
         yield db
 
 
 @contextmanager
 def locked(path: Path, lock_file: Path) -> Iterator[None]:
-    """One process at a time, for work on the workspace at `path`. The system lets go of it when a process dies."""
+    """Hold a lock between processes, for work on the workspace at `path`. It is released if its process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with as_store_errors(path), closing(_connect(lock_file)) as lock:
         lock.execute("BEGIN EXCLUSIVE")
@@ -138,7 +146,7 @@ def locked(path: Path, lock_file: Path) -> Iterator[None]:
 
 
 def check_writable(path: Path) -> None:
-    """Raise if the workspace could not take a small import, and leave it as it was. A busy one is being written."""
+    """Raise if the workspace could not take a small import. It changes nothing, and a busy workspace passes."""
     try:
         with connected(path, create=exists(path)) as db:
             db.executescript("PRAGMA busy_timeout = 1000; PRAGMA cache_size = 1")  # so that the pages reach the disk
@@ -148,11 +156,6 @@ def check_writable(path: Path) -> None:
     except StoreError as error:
         if error.fault is not StoreFault.BUSY:
             raise
-
-
-def _check_intact(db: sqlite3.Connection, path: Path) -> None:
-    if (finding := db.execute("PRAGMA main.quick_check(1)").fetchone()[0]) != "ok":
-        raise StoreError(path, StoreFault.DAMAGED, " ".join(finding.split()))
 
 
 def write_copy(path: Path, target: Path, what: str = "The backup") -> None:
@@ -186,7 +189,7 @@ def write_copy(path: Path, target: Path, what: str = "The backup") -> None:
 
 @contextmanager
 def upgraded_copy(draft: Path) -> Iterator[sqlite3.Connection]:
-    """Connect to a copy that is ours to change, once it is in today's format."""
+    """Connect to a temporary copy of a workspace, after migrating it to the current format."""
     with as_store_errors(draft, "The copy to restore from"), closing(_connect(draft)) as db:
         with begin(db, write=True):
             _take_steps(db, _format_of(db, draft))
@@ -194,7 +197,7 @@ def upgraded_copy(draft: Path) -> Iterator[sqlite3.Connection]:
 
 
 def replace_content(path: Path, source: sqlite3.Connection, once_locked: Callable[[], None] = lambda: None) -> None:
-    """Write another database into the workspace as one transaction. Its log stays true, and other processes may go on.
+    """Replace the workspace's content by another database's, in one transaction. Other processes may stay connected.
 
     `once_locked` is called when nobody else can write any more, and the old content can still be read.
     """
@@ -220,6 +223,11 @@ def clear(path: Path) -> None:
         replace_content(path, empty)
 
 
+def _check_intact(db: sqlite3.Connection, path: Path) -> None:
+    if (finding := db.execute("PRAGMA main.quick_check(1)").fetchone()[0]) != "ok":
+        raise StoreError(path, StoreFault.DAMAGED, " ".join(finding.split()))
+
+
 def _connect(where: Path | str) -> sqlite3.Connection:
     return sqlite3.connect(where, WAIT_SECONDS, isolation_level=None, uri=isinstance(where, str))
 
@@ -240,7 +248,7 @@ def _connect_to_read(path: Path) -> sqlite3.Connection:
 
 
 def _use_the_log(db: sqlite3.Connection) -> None:
-    """Turn on the write-ahead log, with which nobody who reads waits for a write. The file remembers it."""
+    """Turn on the write-ahead log, so that readers never wait for a writer. The file keeps this setting."""
     with suppress(sqlite3.OperationalError):  # in use, so it is left to the next write
         db.execute("PRAGMA journal_mode = WAL")
     db.execute(f"PRAGMA journal_size_limit = {_LOG_KEPT_BYTES}")
@@ -251,7 +259,7 @@ def _trouble_of(error: sqlite3.DatabaseError) -> StoreFault:
 
 
 def _format_of(db: sqlite3.Connection, path: Path) -> int:
-    """0 for an empty file."""
+    """Return the file's format version, or 0 if it is empty. It raises for a foreign or newer file."""
     query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
     try:
         owner, version, tables = db.execute(query).fetchone()
@@ -267,7 +275,7 @@ def _format_of(db: sqlite3.Connection, path: Path) -> int:
 
 
 def _migrate(db: sqlite3.Connection, path: Path) -> None:
-    """All the steps are one transaction, so a killed migration leaves the old format as it was."""
+    """Back up the file, and migrate it in one transaction, so that a killed migration changes nothing."""
     db.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # it takes effect only on a new file
     with begin(db, write=True):
         version = _format_of(db, path)  # again, now that no other process can be migrating
@@ -291,7 +299,3 @@ def _empty_workspace() -> bytes:
     with closing(_connect(":memory:")) as db:
         _take_steps(db, 0)
         return db.serialize()
-
-
-# All that using the workspace can raise when its file, folder or disk is at fault.
-STORE_ERRORS = (StoreError, OSError)

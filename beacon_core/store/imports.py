@@ -1,4 +1,4 @@
-"""The record of imports: listing them, taking one back, and the problems that nobody has seen yet."""
+"""The record of imports: list them, undo one, and acknowledge their problems."""
 
 import sqlite3
 from contextlib import AbstractContextManager, closing
@@ -13,11 +13,11 @@ from beacon_core.formatting import format_count
 from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.store.connection import check_exists, locked, transaction
 from beacon_core.store.events import regroup
-from beacon_core.store.rows import as_time, fill_temp_table, microseconds, scalar
+from beacon_core.store.rows import StorePart, as_time, fill_temp_table, microseconds, scalar
 
 INTERRUPTED = "It was stopped before it finished, and added nothing."
 ACTIVE_DELIVERIES = "FROM deliveries JOIN imports ON imports.id = import WHERE message = messages.id AND undone IS NULL"
-_TO_ATTEND = "acknowledged IS NULL AND (alarming OR state = 'running')"
+_NEEDS_ATTENTION = "acknowledged IS NULL AND (alarming OR state = 'running')"
 
 
 class ImportState(StrEnum):
@@ -29,7 +29,7 @@ class ImportState(StrEnum):
 
 @dataclass(frozen=True)
 class ImportCounts:
-    """`skipped` counts files and messages that could not be read."""
+    """What an import added. `skipped` counts the files and messages that could not be read."""
 
     new_messages: int = 0
     already_there: int = 0
@@ -44,7 +44,7 @@ class ImportCounts:
 
 @dataclass(frozen=True)
 class ImportRecord:
-    """`alarming` says that it failed or skipped something, and that nobody has acknowledged it."""
+    """One stored import. It is `alarming` if it failed or skipped something, and nobody has acknowledged that."""
 
     number: int
     started: pd.Timestamp | None
@@ -69,11 +69,9 @@ class ImportRecord:
         return words + skipped + (" Not yet acknowledged." if self.alarming else "")
 
 
-@dataclass(frozen=True)
-class ImportLog:
-    path: Path
-
+class ImportLog(StorePart):
     def records(self) -> list[ImportRecord]:
+        """Return all imports, oldest first."""
         with transaction(self.path) as db:
             return list_imports(db, self.path)
 
@@ -84,11 +82,8 @@ class ImportLog:
 
     def notes(self, number: int) -> list[FileNote]:
         """Return what an import skipped, flagged or ignored."""
-        with transaction(self.path) as db:
-            rows = db.execute(
-                "SELECT file, status, detail FROM import_notes WHERE import = ? ORDER BY rowid", (number,)
-            )
-            return [FileNote(file, FileStatus(status), detail) for file, status, detail in rows]
+        rows = self._rows("SELECT file, status, detail FROM import_notes WHERE import = ? ORDER BY rowid", number)
+        return [FileNote(file, FileStatus(status), detail) for file, status, detail in rows]
 
     def acknowledge(self, numbers: list[int], now: pd.Timestamp) -> None:
         if numbers:
@@ -97,15 +92,33 @@ class ImportLog:
                 db.executemany("UPDATE imports SET acknowledged = ? WHERE id = ?", rows)
 
     def undo(self, number: int, now: pd.Timestamp) -> int:
-        """Take back what only this import brought, and return how many messages went. Nothing is deleted."""
+        """Remove the messages that only this import brought, and return how many.
+
+        Their rows stay, marked as not live.
+        """
         check_exists(self.path)
         with import_lock(self.path), transaction(self.path, write=True) as db:
             return _undo(db, number, now)
 
 
 def import_lock(path: Path) -> AbstractContextManager[None]:
-    """One import at a time. A lock that is free is how a killed one is known."""
+    """Return the lock that allows one import at a time. A running import whose lock is free has been killed."""
     return locked(path, _lock_file(path))
+
+
+def list_imports(db: sqlite3.Connection, path: Path, *, only_alarming: bool = False) -> list[ImportRecord]:
+    """Return the imports, oldest first."""
+    query = f"""SELECT id, started, source, state, failure, undone, {_NEEDS_ATTENTION}, new_messages, already_there,
+        new_events, outcomes, skipped FROM imports WHERE {_NEEDS_ATTENTION if only_alarming else 1} ORDER BY id"""
+    rows = db.execute(query).fetchall()
+    records = []
+    for number, started, source, stored_state, failure, undone, needs_attention, *numbers in rows:
+        state = ImportState.UNDONE if undone else ImportState(stored_state)
+        if state is ImportState.RUNNING and _was_killed(path, number):
+            state, failure = ImportState.FAILED, INTERRUPTED
+        alarming = bool(needs_attention) and state is not ImportState.RUNNING
+        records.append(ImportRecord(number, as_time(started), source, state, failure, ImportCounts(*numbers), alarming))
+    return [record for record in records if record.alarming or not only_alarming]
 
 
 def _lock_file(path: Path) -> Path:
@@ -131,30 +144,15 @@ def _was_killed(path: Path, number: int) -> bool:
         return scalar(db, "SELECT state FROM imports WHERE id = ?", number) == ImportState.RUNNING
 
 
-def list_imports(db: sqlite3.Connection, path: Path, *, only_alarming: bool = False) -> list[ImportRecord]:
-    """Return the imports, oldest first."""
-    rows = db.execute(
-        f"""SELECT id, started, source, state, failure, undone, {_TO_ATTEND}, new_messages, already_there, new_events,
-        outcomes, skipped FROM imports WHERE {_TO_ATTEND if only_alarming else 1} ORDER BY id"""
-    ).fetchall()
-    records = []
-    for number, started, source, stored_state, failure, undone, to_attend, *numbers in rows:
-        state = ImportState.UNDONE if undone else ImportState(stored_state)
-        if state is ImportState.RUNNING and _was_killed(path, number):
-            state, failure = ImportState.FAILED, INTERRUPTED
-        alarming = bool(to_attend) and state is not ImportState.RUNNING
-        records.append(ImportRecord(number, as_time(started), source, state, failure, ImportCounts(*numbers), alarming))
-    return [record for record in records if record.alarming or not only_alarming]
-
-
 def _undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
     found = db.execute("SELECT state, undone FROM imports WHERE id = ?", (min(number, 2**62),)).fetchone()
     if found is None:
         raise BeaconError(f"There is no import {number}.")
-    if found[1] or found[0] != ImportState.DONE:
-        raise BeaconError(f"Import {number} {'is already undone' if found[1] else 'added nothing to undo'}.")
-    held = "SELECT coalesce(sum(messages), 0) FROM events"
-    before = db.execute(held).fetchone()[0]
+    state, undone = found
+    if undone or state != ImportState.DONE:
+        raise BeaconError(f"Import {number} {'is already undone' if undone else 'added nothing to undo'}.")
+    count_messages = "SELECT coalesce(sum(messages), 0) FROM events"
+    before = scalar(db, count_messages)
     statement = "UPDATE imports SET undone = ?1, acknowledged = coalesce(acknowledged, ?1) WHERE id = ?2"
     db.execute(statement, (microseconds(now), number))
     fill_temp_table(db, "changed", [])
@@ -168,4 +166,4 @@ def _undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
     regroup(db)
     # A table that clashed with this import may fit now, so it must not pass as already read.
     db.execute("UPDATE import_files SET reader = 0 WHERE NOT settled")
-    return before - db.execute(held).fetchone()[0]
+    return before - scalar(db, count_messages)

@@ -32,7 +32,7 @@ _KEPT_BESIDE: dict[str, ColumnKind] = {
 _TABLES_OF_A_ROW = """SELECT group_concat(coalesce(tables, import), ' ') FROM deliveries
     JOIN imports ON imports.id = import WHERE deliveries.message = messages.id AND undone IS NULL"""
 CHECKED_COLUMNS = for_both_objects({*REQUIRED_COLUMNS, *INPUT_COLUMNS, *PLANE_COLUMNS, *fleet.COLUMNS_READ})
-# Those never checked, and the doubtful ones whose radius may have changed.
+# The messages that were never checked, and those with a doubtful 2D Pc whose radius may have changed.
 _DUE_FOR_A_CHECK = """SELECT id FROM messages LEFT JOIN checks ON message = id
     WHERE +live AND (message IS NULL OR (doubtful_2d AND (:all OR chosen_radius != coalesce(radius_3d, 0))))"""
 _OF_AN_IMPORT = " AND id IN (SELECT message FROM deliveries WHERE import = :import)"
@@ -40,7 +40,10 @@ _OF_AN_IMPORT = " AND id IN (SELECT message FROM deliveries WHERE import = :impo
 
 @dataclass(frozen=True)
 class Original:
-    """Where a message came from. A table's row has no `text`, and a row of format 1 has no `file` either."""
+    """A message as it was received, and where it came from.
+
+    A row of a table has no `text`. A message that was stored in format 1 has no `file` either.
+    """
 
     import_number: int | None
     arrived: pd.Timestamp | None
@@ -58,10 +61,13 @@ def read_received(
     with_label: bool = False,
     with_undone: bool = False,
 ) -> pd.DataFrame:
-    """Return every live copy that meets an SQL condition, as it was read. `label` is the provider's own event id."""
+    """Return the stored messages that meet an SQL condition, as they were read and with any duplicates.
+
+    `with_label` adds the provider's own event id as `label`. `with_undone` includes the messages of undone imports.
+    """
     layouts = {number: Layout.from_json(text) for number, text in db.execute("SELECT id, columns FROM layouts")}
     wanted = {*columns, *COPY_COLUMNS, *COMPARED_COLUMNS, *REQUIRED_COLUMNS} - (set() if with_label else {"event_id"})
-    # The plus keeps SQLite off the index of freshness, whose order would scatter the reads.
+    # The unary plus stops SQLite from using the index on `fresh`, whose order would scatter the reads.
     cursor = db.execute(
         f"""SELECT layout, numbers, texts, event_id, id, arrival, arrived, ends, chosen_radius, radius_import,
             iif(tca IS NULL, ({_TABLES_OF_A_ROW}), NULL), doubtful_2d, radius_3d, pc_3d
@@ -87,7 +93,7 @@ def read_received(
 
 
 def _joined(parts: list[dict]) -> pd.DataFrame:
-    """Column by column, so that a large table is never held twice."""
+    """Concatenate batches column by column, emptying them on the way, so that a large table is never held twice."""
     if len(parts) == 1:
         return pd.DataFrame(parts[0], copy=False)
     sizes = [len(part["stored_as"]) for part in parts]
@@ -103,9 +109,10 @@ def _joined(parts: list[dict]) -> pd.DataFrame:
 
 
 def read_summary_times(db: sqlite3.Connection, messages: pd.DataFrame) -> pd.Series | None:
-    """Return when the feed's summaries were written, from the earliest among these messages on. None if they hold none.
+    """Return when the workspace's public summaries were written, from the earliest among these messages on.
 
-    A refresh asks for one event, so what only a refresh has brought says nothing of the others' silence.
+    It returns None if these include no summary. Summaries that came only by a refresh are left out. A refresh asks for
+    one event, so it does not show that the feed was silent about the others.
     """
     earliest = times(messages, "created")[is_summary(messages)].min()
     if pd.isna(earliest):
@@ -122,16 +129,17 @@ def check_results(messages: pd.DataFrame, own: fleet.Fleet, default_radius_m: fl
 
 
 def add_checks(path: Path, by_digest: pd.DataFrame) -> None:
-    """Store results of `check_results`, for those of the messages that were added."""
+    """Store results of `check_results`, indexed by digest. Those of messages that were not added are ignored."""
     rows = zip(*(sql_values(values) for _, values in by_digest.items()), by_digest.index, strict=True)
     with transaction(path, write=True) as db:
         db.executemany("INSERT OR IGNORE INTO checks SELECT id, ?, ?, ? FROM messages WHERE digest = ?", rows)
 
 
 def update_checks(path: Path, *, of_import: int | None = None, radius_changed: bool = False) -> None:
-    """Check in 3D the messages that are due. This is a cache: a load computes whatever is missing.
+    """Compute and store the 3D checks that are missing or out of date.
 
-    The workspace is locked only while each batch is written.
+    They are only a cache, since loading computes any that is missing. The workspace is locked only while each batch is
+    written.
     """
     settings = SettingsStore(path).read()
     with connected(path) as db:

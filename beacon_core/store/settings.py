@@ -3,30 +3,30 @@
 import json
 import sqlite3
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
-from pathlib import Path
+from dataclasses import astuple, replace
 from typing import Any
 
 from beacon_core.errors import WriteConflictError
 from beacon_core.events.fleet import Fleet, Satellite, describe_fleet_change
 from beacon_core.readers.tables.headings import Choice
 from beacon_core.store.connection import transaction
-from beacon_core.store.rows import scalar
+from beacon_core.store.rows import StorePart
 from beacon_core.triage.settings import Settings
 
 _SAVE = "INSERT OR REPLACE INTO settings VALUES (?, ?)"
 
 
-@dataclass(frozen=True)
-class SettingsStore:
-    path: Path
-
+class SettingsStore(StorePart):
     def read(self) -> Settings:
         with transaction(self.path) as db:
             return _read_settings(db)
 
     def change(self, changes: Mapping[str, Any], seen: Mapping[str, Any]) -> None:
-        """Write the named settings and no others. `seen` has the values that their author saw, where that matters."""
+        """Write the named settings and no others.
+
+        `seen` has the values that their author saw. It raises if a colleague has since set one of those to something
+        else.
+        """
         with transaction(self.path, write=True) as db:
             stored = _read_settings(db)
             for name in seen.keys() & changes.keys():
@@ -42,6 +42,7 @@ class SettingsStore:
             db.executemany(_SAVE, changes.items())
 
     def save_fleet(self, fleet: Fleet, seen: Fleet | None) -> None:
+        """Replace the fleet list. It raises if a colleague has changed it from `seen`."""
         with transaction(self.path, write=True) as db:
             stored = _read_settings(db)
             if seen is not None and stored.fleet not in (seen, fleet):
@@ -51,18 +52,18 @@ class SettingsStore:
             db.executemany("INSERT INTO fleet VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, fleet))
 
     def set_headings(self, choice: Choice, *, remembered: bool) -> None:
+        """Remember or forget one way to read a table's headings."""
         with transaction(self.path, write=True) as db:
             others = [other for other in _read_settings(db).headings if other != choice]
             db.execute(_SAVE, ("headings", json.dumps([choice, *others] if remembered else others)))
 
     def sign_out(self, address: str, issued: float) -> None:
-        with transaction(self.path, write=True) as db:
-            statement = "INSERT INTO sign_outs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET issued = max(issued, ?2)"
-            db.execute(statement, (address, issued))
+        """End a person's sign-ins that were issued up to a time, in seconds since 1970."""
+        statement = "INSERT INTO sign_outs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET issued = max(issued, ?2)"
+        self._write(statement, address, issued)
 
     def is_signed_out(self, address: str, issued: float) -> bool:
-        with transaction(self.path) as db:
-            return bool(scalar(db, "SELECT 1 FROM sign_outs WHERE address = ? AND issued >= ?", address, issued))
+        return bool(self._value("SELECT 1 FROM sign_outs WHERE address = ? AND issued >= ?", address, issued))
 
 
 def _read_settings(db: sqlite3.Connection) -> Settings:

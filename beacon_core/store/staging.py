@@ -1,4 +1,8 @@
-"""One import on its way in. Messages wait in a temporary table, so the workspace is locked only for the last step."""
+"""Write one import to the workspace.
+
+Messages wait in a temporary table while the files are read, so the workspace is locked only for the last step. A file's
+origin is the digest of its content.
+"""
 
 import hashlib
 import sqlite3
@@ -24,14 +28,15 @@ from beacon_core.store.rows import Layout, fill_temp_table, microseconds, scalar
 from beacon_core.store.watcher_log import Page, record_page
 
 _BATCH = 10_000
-# The staged rows of the files that were not refused, and the same beside their stored messages.
+# The staged rows of the files that were not refused, and those rows joined to their stored messages.
 _TAKEN = "temp.staged CROSS JOIN temp.files USING (file)"
 _MATCHED = f"{_TAKEN} CROSS JOIN messages USING (digest)"
+_MARK_FAILED = "UPDATE imports SET state = 'failed', failure = ?, alarming = 1"
 _DAY_IN_MICROSECONDS = 86_400 * 10**6
 
 
 class FileRecord(NamedTuple):
-    """A file is `settled` if all of it was taken."""
+    """What is remembered of an imported file. It is `settled` if all of it was taken."""
 
     digest: str
     name: str
@@ -41,7 +46,7 @@ class FileRecord(NamedTuple):
 
 
 class TruncatedFile(NamedTuple):
-    """A file without a last line end. If it is seen to grow, its last row was cut short."""
+    """A file that does not end with a line end. If it is later seen to have grown, its last row was cut short."""
 
     name: str
     size: int
@@ -50,7 +55,7 @@ class TruncatedFile(NamedTuple):
 
 @dataclass(frozen=True)
 class LastImport:
-    """How a file with this content was last imported. It is `undone` if no import of it stands."""
+    """How a file with this content was last imported. It is `undone` if every import of it has been undone."""
 
     reader: int
     messages: int
@@ -63,7 +68,7 @@ class LastImport:
 
 @dataclass(frozen=True)
 class AddedCounts:
-    """`held_back` has the number of messages that belong to an undone import, by their file's origin."""
+    """What `add_messages` added. `held_back` counts by origin the messages that stay out, as they were undone."""
 
     messages: int
     already_there: int
@@ -73,12 +78,17 @@ class AddedCounts:
 
 @contextmanager
 def open_staging(path: Path) -> Iterator["Staging"]:
+    """Wait for any other import to end, and give the Staging for a new one."""
     with import_lock(path), connected(path, create=True) as db:
         yield Staging(db)
 
 
 class Staging:
-    """`begin`, `stage` each batch, and then inside `committing`: `add_messages`, `add_outcomes` and `finish`."""
+    """One import in progress. `number` is its id, once it has begun.
+
+    Call `begin`, and `stage` for each batch. Then, inside `committing`, call `add_messages`, `add_outcomes` and
+    `finish`.
+    """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -90,29 +100,25 @@ class Staging:
         )
 
     def last_import(self, digest: str, name: str) -> LastImport | None:
-        """Two bad files may be alike, as empty ones are. So one that was not settled is known by its name too."""
-        row = self._db.execute(
-            """SELECT reader, messages, settled, radius, prefix, headings, undone NOTNULL FROM import_files
+        """Return how a file was last imported, or None if it never was.
+
+        Two bad files may have the same content, as empty ones do. So one that was not settled must match by name too.
+        """
+        query = """SELECT reader, messages, settled, radius, prefix, headings, undone NOTNULL FROM import_files
             JOIN imports ON id = import WHERE digest = ? AND (settled OR name = ?)
-            ORDER BY undone NOTNULL, import DESC""",
-            (digest, name),
-        ).fetchone()
+            ORDER BY undone NOTNULL, import DESC"""
+        row = self._db.execute(query, (digest, name)).fetchone()
         return None if row is None else LastImport(*row)
 
     def came_from(self, digest: str, source: str) -> bool:
-        """Tell whether a standing import of that source brought the file."""
-        query = (
-            "SELECT 1 FROM import_files JOIN imports ON id = import WHERE digest = ? AND source = ? AND undone IS NULL"
-        )
+        """Tell whether an import of that source, which has not been undone, brought the file."""
+        query = """SELECT 1 FROM import_files JOIN imports ON id = import
+            WHERE digest = ? AND source = ? AND undone IS NULL"""
         return bool(scalar(self._db, query, digest, source))
 
     def truncated_files(self, name: str) -> list[TruncatedFile]:
-        return list(
-            map(
-                TruncatedFile._make,
-                self._db.execute("SELECT name, size, digest FROM open_ends WHERE name = ?", (name,)),
-            )
-        )
+        rows = self._db.execute("SELECT name, size, digest FROM open_ends WHERE name = ?", (name,))
+        return [TruncatedFile(*row) for row in rows]
 
     def begin(
         self,
@@ -125,22 +131,17 @@ class Staging:
         is_refresh: bool = False,
     ) -> None:
         """Put the import on record first, so that one that is killed leaves a trace."""
+        statement = """INSERT INTO imports (started, source, state, radius, prefix, headings, is_refresh)
+            VALUES (?, ?, 'running', ?, ?, ?, ?)"""
         with begin(self._db, write=True) as db:
-            # We hold the lock, so any other that is still running is dead.
-            db.execute(
-                "UPDATE imports SET state = 'failed', failure = ?, alarming = 1 WHERE state = 'running'", (INTERRUPTED,)
-            )
-            statement = """INSERT INTO imports (started, source, state, radius, prefix, headings, is_refresh)
-                VALUES (?, ?, 'running', ?, ?, ?, ?)"""
-            number = db.execute(
-                statement, (microseconds(now), source, radius_m, prefix, headings, is_refresh)
-            ).lastrowid
-        self.number = number
+            # We hold the lock, so any other import that is still marked as running is dead.
+            db.execute(f"{_MARK_FAILED} WHERE state = 'running'", (INTERRUPTED,))
+            inserted = db.execute(statement, (microseconds(now), source, radius_m, prefix, headings, is_refresh))
+        self.number = inserted.lastrowid
 
     def fail(self, failure: str) -> None:
         with begin(self._db, write=True) as db:
-            statement = "UPDATE imports SET state = 'failed', failure = ?, alarming = 1 WHERE id = ?"
-            db.execute(statement, (failure, self.number))
+            db.execute(f"{_MARK_FAILED} WHERE id = ?", (failure, self.number))
 
     def withdraw(self) -> None:
         """Take an import that added nothing off the record."""
@@ -148,7 +149,7 @@ class Staging:
             db.execute("DELETE FROM imports WHERE id = ? AND state = 'running'", (self.number,))
 
     def stage(self, messages: pd.DataFrame) -> pd.Series:
-        """Put a reader's batch in the temporary table, and return the digest of each message that is not yet stored."""
+        """Put a batch in the temporary table, and return each message's digest, or None if it is already stored."""
         with begin(self._db) as db:
             before = scalar(db, "SELECT coalesce(max(rowid), 0) FROM temp.staged")
             for start in range(0, len(messages), _BATCH):
@@ -163,9 +164,11 @@ class Staging:
         self._layouts[layout.id] = layout.to_json()
         blobs, joined = layout.pack(table)
         received = sql_values(messages["text"]) if "text" in messages else [None] * len(table)
-        opening = layout.id.to_bytes(8)
+        layout_bytes = layout.id.to_bytes(8)
         digests = [
-            hashlib.blake2b(text.strip().encode() if text else opening + blob + words.encode(), digest_size=16).digest()
+            hashlib.blake2b(
+                text.strip().encode() if text else layout_bytes + blob + words.encode(), digest_size=16
+            ).digest()
             for text, blob, words in zip(received, blobs, joined, strict=True)
         ]
         places = (messages[name].astype(int).tolist() for name in ("file", "position"))
@@ -177,20 +180,18 @@ class Staging:
         )
 
     def messages_with_ids(self, ids: pd.Series) -> pd.DataFrame:
-        """The messages of the events that have these ids or aliases, with what shows a clash."""
+        """Return the stored messages of the events with these ids or aliases, with the CONFLICT_COLUMNS."""
         with begin(self._db) as db:
             fill_temp_table(db, "wanted", ids.unique().tolist())
-            condition = (
-                "event_id IN temp.wanted OR event_id IN (SELECT event_id FROM aliases WHERE alias IN temp.wanted)"
-            )
-            return read_received(db, condition, (), CONFLICT_COLUMNS)
+            aliased = "SELECT event_id FROM aliases WHERE alias IN temp.wanted"
+            return read_received(db, f"event_id IN temp.wanted OR event_id IN ({aliased})", (), CONFLICT_COLUMNS)
 
     def known_ids(self) -> tuple[pd.Series, dict[str, str]]:
-        """Every event's id, and each alias's event."""
+        """Return the ids of all events, and the event id of each alias."""
         return events.known_ids(self._db)
 
     def prefixes(self) -> list[str]:
-        """Those that the standing imports used."""
+        """Return the id prefixes of the imports that have not been undone."""
         query = "SELECT DISTINCT prefix FROM imports WHERE prefix != '' AND undone IS NULL"
         return [row[0] for row in self._db.execute(query)]
 
@@ -198,6 +199,7 @@ class Staging:
         return events.read_outcomes(self._db, "1", ())
 
     def committing(self) -> AbstractContextManager[sqlite3.Connection]:
+        """Return the write transaction for the last step."""
         return begin(self._db, write=True)
 
     def add_messages(
@@ -209,9 +211,10 @@ class Staging:
         unasked: Collection[str],
         grown: Collection[tuple[str, TruncatedFile]] = (),
     ) -> AddedCounts:
-        """The files whose origin is among the `unasked` do not bring back what was undone.
+        """Move the staged messages into the workspace, except those of refused files, and group them into events.
 
-        `grown` pairs the origin of a file with what it was when it was last seen, unfinished.
+        `unasked` has the origins of files that were only found in a folder. They do not bring back messages that were
+        undone. `grown` pairs a file's origin with the truncated file that it was earlier.
         """
         db = self._db
         db.execute("CREATE TEMP TABLE files (file INTEGER PRIMARY KEY, name, origin, asked)")
@@ -220,18 +223,18 @@ class Staging:
                 values = (place, file.name, file.origin, file.origin not in unasked)
                 db.execute("INSERT INTO temp.files VALUES (?, ?, ?, ?)", values)
         self._store_new_copies()
-        welcome = "(live OR asked OR arrival IS NULL)"
+        may_enter = "(live OR asked OR arrival IS NULL)"
         db.execute(
             f"""INSERT OR IGNORE INTO deliveries SELECT id, ?1, iif(messages.tca IS NULL,
-            group_concat(?1 || '.' || file, ' '), NULL) FROM {_MATCHED} WHERE {welcome} GROUP BY id""",
+            group_concat(?1 || '.' || file, ' '), NULL) FROM {_MATCHED} WHERE {may_enter} GROUP BY id""",
             (self.number,),
         )
-        held_back = dict(db.execute(f"SELECT origin, count(*) FROM {_MATCHED} WHERE NOT {welcome} GROUP BY origin"))
+        held_back = dict(db.execute(f"SELECT origin, count(*) FROM {_MATCHED} WHERE NOT {may_enter} GROUP BY origin"))
         offered = scalar(db, f"SELECT count(*) FROM {_TAKEN}") - sum(held_back.values())
 
         arrival, last_event = self._mark_arrived(now), scalar(db, "SELECT coalesce(max(age), 0) FROM events")
-        for origin, end in grown:
-            self._replace_cut_row(origin, end)
+        for origin, truncated in grown:
+            self._replace_cut_row(origin, truncated)
         touched = regroup(db)
         renew_versions(db, self.number)
         new = int((touched["arrival"] == arrival).sum())
@@ -239,32 +242,30 @@ class Staging:
         return AddedCounts(new, offered - new, new_events, held_back)
 
     def record_truncated_files(self, by_origin: Mapping[str, TruncatedFile]) -> None:
-        """Note the last row of each of these files that is a table."""
+        """Remember the last row of each of these files that is a table, to replace it if the file grows."""
         query = f"SELECT origin, id, max(position) FROM {_MATCHED} WHERE text IS NULL GROUP BY origin"
         for origin, *last_row in self._db.execute(query).fetchall() if by_origin else ():
             if origin in by_origin:
-                self._db.execute(
-                    "INSERT INTO open_ends VALUES (?, ?, ?, ?, ?, ?)", (*by_origin[origin], self.number, *last_row)
-                )
+                values = (*by_origin[origin], self.number, *last_row)
+                self._db.execute("INSERT INTO open_ends VALUES (?, ?, ?, ?, ?, ?)", values)
 
-    def _replace_cut_row(self, origin: str, end: TruncatedFile) -> None:
-        """Let the whole row stand for the cut one, as if the earlier import had brought it."""
+    def _replace_cut_row(self, origin: str, truncated: TruncatedFile) -> None:
+        """Replace a row that was cut short by the whole row, as if the earlier import had brought that."""
         db = self._db
         query = f"""SELECT open_ends.message, import, messages.id FROM open_ends JOIN imports ON imports.id = import
             CROSS JOIN {_TAKEN} CROSS JOIN messages ON messages.digest = staged.digest
             WHERE (open_ends.name, size, open_ends.digest) = (?, ?, ?) AND origin = ?
             AND staged.position = open_ends.position AND prefix = (SELECT prefix FROM imports WHERE id = ?5)
             AND open_ends.message NOT IN (SELECT message FROM deliveries WHERE import = ?5)"""
-        for cut, earlier, whole in db.execute(query, (*end, origin, self.number)).fetchall():
-            db.execute(
-                "UPDATE OR REPLACE deliveries SET message = ? WHERE message = ? AND import = ?", (whole, cut, earlier)
-            )
+        for cut, earlier, whole in db.execute(query, (*truncated, origin, self.number)).fetchall():
+            statement = "UPDATE OR REPLACE deliveries SET message = ? WHERE message = ? AND import = ?"
+            db.execute(statement, (whole, cut, earlier))
             db.execute(f"UPDATE messages SET live = EXISTS (SELECT 1 {ACTIVE_DELIVERIES}) WHERE id = ?", (cut,))
             db.execute("INSERT OR IGNORE INTO temp.changed VALUES (?)", (cut,))
-        db.execute("DELETE FROM open_ends WHERE (name, size, digest) = (?, ?, ?)", end)
+        db.execute("DELETE FROM open_ends WHERE (name, size, digest) = (?, ?, ?)", truncated)
 
     def _store_new_copies(self) -> None:
-        """They have no arrival yet, which tells them from those that were here before."""
+        """Store the messages that are new. They have no arrival number yet, which tells them from the others."""
         db, new = self._db, f"{_MATCHED} WHERE arrival IS NULL"
         db.executemany("INSERT OR IGNORE INTO layouts VALUES (?, ?)", self._layouts.items())
         db.execute(
@@ -275,7 +276,7 @@ class Staging:
         db.execute(f"INSERT OR IGNORE INTO originals SELECT id, name, position, text FROM {new}")
 
     def _mark_arrived(self, now: pd.Timestamp) -> int:
-        """Make this import's new messages live, note them in `temp.changed`, and give their place of arrival."""
+        """Make this import's new messages live, list them in `temp.changed`, and return their arrival number."""
         db, delivered = self._db, "id IN (SELECT message FROM deliveries WHERE import = :number)"
         arrival = scalar(db, "SELECT coalesce(max(arrival), 0) + 1 FROM messages")
         values = {"number": self.number, "arrival": arrival, "now": microseconds(now)}
@@ -290,13 +291,12 @@ class Staging:
             values,
         )
         if values["radius"] is not None:
-            db.execute(
-                f"UPDATE messages SET chosen_radius = :radius, radius_import = :number WHERE {delivered}", values
-            )
+            statement = f"UPDATE messages SET chosen_radius = :radius, radius_import = :number WHERE {delivered}"
+            db.execute(statement, values)
         return arrival
 
     def outdated_texts(self) -> Iterator[list[tuple[str, str]]]:
-        """Give, a batch at a time, the file and text of each message that an older reader read."""
+        """Yield, a batch at a time, the file name and text of each message that an older reader read."""
         query = """SELECT id, file, text FROM messages CROSS JOIN originals ON message = id
             WHERE +reader < ? AND text NOTNULL AND id > ? ORDER BY id LIMIT ?"""
         after = 0
@@ -305,9 +305,10 @@ class Staging:
             yield [row[1:] for row in rows]
 
     def replace_readings(self, stood_before: pd.DataFrame) -> None:
-        """Put the staged readings in place of the stored ones and group all again, in one transaction.
+        """Replace the stored messages by the staged ones, and group all again, in one transaction.
 
-        A message that the reader no longer takes keeps its old reading. `stood_before` has `message` and `risk`.
+        A message that the reader no longer accepts stays as it was. `stood_before` has the governing `message` and
+        `risk` of some events before the upgrade.
         """
         with begin(self._db, write=True) as db:
             db.executemany("INSERT OR IGNORE INTO layouts VALUES (?, ?)", self._layouts.items())
@@ -327,24 +328,22 @@ class Staging:
             regroup_all(db)
 
     def add_outcomes(self, table: pd.DataFrame) -> int:
-        """Returns how many of the workspace's outcomes now match no event."""
+        """Store outcomes, and return how many of the workspace's now match no event."""
         return events.add_outcomes(self._db, table.assign(**{"import": self.number}))
 
     def move_cursor(self, page: Page) -> None:
+        """Record that a page of a feed has been imported, so that the next pull starts after it."""
         record_page(self._db, page)
 
     def finish(self, counts: ImportCounts, alarming: bool, notes: list[FileNote], files: list[FileRecord]) -> None:
+        """Mark the import as done, and store its counts, its problems and its files."""
         db, values = self._db, asdict(counts) | {"alarming": alarming}
         changes = ", ".join(f"{name} = :{name}" for name in values)
         db.execute(f"UPDATE imports SET state = 'done', {changes} WHERE id = :id", values | {"id": self.number})
         problems = [note for note in notes if note.status is not FileStatus.READ]
-        db.executemany(
-            "INSERT INTO import_notes VALUES (?, ?, ?, ?)",
-            ((self.number, note.file, note.status.value, note.detail) for note in problems),
-        )
-        statement = (
-            "INSERT INTO import_files (import, digest, name, reader, messages, settled) VALUES (?, ?, ?, ?, ?, ?)"
-        )
+        rows = ((self.number, note.file, note.status.value, note.detail) for note in problems)
+        db.executemany("INSERT INTO import_notes VALUES (?, ?, ?, ?)", rows)
+        statement = f"INSERT INTO import_files (import, {', '.join(FileRecord._fields)}) VALUES (?, ?, ?, ?, ?, ?)"
         db.executemany(statement, ((self.number, *file) for file in files))
         # Taking in every file that an earlier import skipped deals with that import's alarm.
         db.execute(

@@ -1,4 +1,8 @@
-"""The analyst's own store, and its parts. Each method is one transaction, and only a write creates the file."""
+"""The workspace: one SQLite file with a team's messages, decisions and settings.
+
+`Workspace` reads the messages and events itself, and gives the other parts of the store as properties. Only a write
+creates the file.
+"""
 
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -20,7 +24,7 @@ from beacon_core.store.decisions import TEAM_SCOPE, DecisionLog, newest_entries
 from beacon_core.store.events import EventIndex, read_outcomes
 from beacon_core.store.imports import ImportLog, list_imports
 from beacon_core.store.messages import Original, read_received, read_summary_times
-from beacon_core.store.rows import as_frame, as_time, fill_temp_table, microseconds, scalar
+from beacon_core.store.rows import StorePart, as_frame, as_time, fill_temp_table, microseconds, scalar
 from beacon_core.store.settings import SettingsStore
 from beacon_core.store.watcher_log import FailureLog, PullLog
 
@@ -31,12 +35,15 @@ _HOUR_IN_MICROSECONDS = 3600 * 10**6
 
 @dataclass(frozen=True)
 class Revision:
-    """Equal as long as nothing has happened. `messages` is None while there are none."""
+    """A value that changes when the messages, decisions, import alarms or settings do.
+
+    `messages` is None while there are none.
+    """
 
     messages: int | None
     decisions: tuple
     imports: tuple
-    # Of the settings, the fleet and the handovers.
+    # A hash of the settings, the fleet and the latest handovers.
     others: int = 0
 
 
@@ -63,8 +70,9 @@ class StoredEvent:
 
 
 @dataclass(frozen=True)
-class Workspace:
-    path: Path
+class Workspace(StorePart):
+    """A workspace's file. `scope` says whether its decisions are the team's or the demo's."""
+
     scope: str = TEAM_SCOPE
 
     @property
@@ -96,11 +104,15 @@ class Workspace:
         return FailureLog(self.path)
 
     def lock(self, work: str) -> AbstractContextManager[None]:
+        """Return a lock that lets one process at a time do the named work."""
         return connection.locked(self.path, self.path.with_name(f"{self.path.name}.{work}.lock"))
 
     @contextmanager
     def lock_if_possible(self, work: str) -> Iterator[None]:
-        """Hold a lock for work that is better done twice than not at all."""
+        """Hold a lock if it can be had, and go on without it if not.
+
+        It is for work that is better repeated than missed.
+        """
         with ExitStack() as held:
             with suppress(*STORE_ERRORS):
                 held.enter_context(self.lock(work))
@@ -116,23 +128,24 @@ class Workspace:
             )
 
     def counts(self, now: pd.Timestamp) -> WorkspaceCounts:
-        with transaction(self.path) as db:
-            query = "SELECT total(messages), count(*), total(ends < ?) FROM events WHERE messages"
-            return WorkspaceCounts(*map(int, db.execute(query, (microseconds(now),)).fetchone()))
+        query = "SELECT total(messages), count(*), total(ends < ?) FROM events WHERE messages"
+        return WorkspaceCounts(*map(int, self._rows(query, microseconds(now))[0]))
 
     def ends_of_events(self) -> pd.Series:
-        with transaction(self.path) as db:
-            rows = db.execute("SELECT ends FROM events WHERE messages AND ends IS NOT NULL").fetchall()
+        """Return the time at which each event is over."""
+        rows = self._rows("SELECT ends FROM events WHERE messages AND ends IS NOT NULL")
         return as_frame(rows, {"ends": "time"})["ends"]
 
     def last_fresh(self, by: pd.Timestamp) -> pd.Timestamp | None:
-        """The latest moment, up to that one, at which a message was both written and here."""
-        with transaction(self.path) as db:
-            return as_time(scalar(db, "SELECT max(fresh) FROM messages WHERE live AND fresh <= ?", microseconds(by)))
+        """Return the newest message's time, up to `by`.
+
+        Each counts from the earlier of its creation and its arrival.
+        """
+        return as_time(self._value("SELECT max(fresh) FROM messages WHERE live AND fresh <= ?", microseconds(by)))
 
     def last_arrived(self) -> pd.Timestamp | None:
-        with transaction(self.path) as db:
-            return as_time(scalar(db, "SELECT arrived FROM messages WHERE +live ORDER BY arrival DESC LIMIT 1"))
+        """Return when the newest import of a message happened, or None if there are no messages."""
+        return as_time(self._value("SELECT arrived FROM messages WHERE +live ORDER BY arrival DESC LIMIT 1"))
 
     def message_hours(self, fleet: Fleet, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
         """Return `number` and `heard`: each hour in which a full message about one of these satellites was written."""
@@ -168,16 +181,13 @@ class Workspace:
 
     def count_outdated(self) -> int:
         """Return how many messages an older reader read."""
-        with transaction(self.path) as db:
-            return scalar(db, "SELECT count(*) FROM messages WHERE reader < ?", READER_VERSION)
+        return self._value("SELECT count(*) FROM messages WHERE reader < ?", READER_VERSION)
 
     def risk_before_upgrade(self) -> pd.Series:
-        """Return by event id the risk that stood before an upgrade, for the events that one calmed."""
-        query = (
-            "SELECT event_id, max(risk) FROM stood_before JOIN messages ON id = message WHERE live GROUP BY event_id"
-        )
-        with transaction(self.path) as db:
-            return pd.Series(dict(db.execute(query)), dtype=float)
+        """Return by event id the governing risk before an upgrade, for the events whose band the upgrade lowered."""
+        query = """SELECT event_id, max(risk) FROM stood_before JOIN messages ON id = message
+            WHERE live GROUP BY event_id"""
+        return pd.Series(dict(self._rows(query)), dtype=float)
 
     def forget_risk_before_upgrade(self, event_ids: Collection[str]) -> None:
         statement = "DELETE FROM stood_before WHERE message IN (SELECT id FROM messages WHERE event_id = ?)"
@@ -186,24 +196,20 @@ class Workspace:
 
     def messages_version(self) -> int | None:
         """Return a number that changes whenever the messages or outcomes do. None while there are no messages."""
-        with transaction(self.path) as db:
-            return scalar(db, _MESSAGES_VERSION)
+        return self._value(_MESSAGES_VERSION)
 
     def has_messages(self) -> bool:
         return self.messages_version() is not None
 
     def find_event(self, name: str) -> StoredEvent | None:
-        """By its id or an alias."""
-        with transaction(self.path) as db:
-            row = db.execute(
-                """SELECT event_id, ends FROM events
-                WHERE event_id = coalesce((SELECT event_id FROM aliases WHERE alias = ?1), ?1)""",
-                (name,),
-            ).fetchone()
-        return None if row is None else StoredEvent(row[0], as_time(row[1]))
+        """Return the event with this id or alias, or None."""
+        query = """SELECT event_id, ends FROM events
+            WHERE event_id = coalesce((SELECT event_id FROM aliases WHERE alias = ?1), ?1)"""
+        rows = self._rows(query, name)
+        return StoredEvent(rows[0][0], as_time(rows[0][1])) if rows else None
 
     def events_of(self, stored_as: list[int]) -> list[str | None]:
-        """The event that each of these messages belongs to now; None if it was undone."""
+        """Return the id of the event that each stored message belongs to now; None if the message was undone."""
         with transaction(self.path) as db:
             return [scalar(db, "SELECT event_id FROM messages WHERE id = ? AND live", number) for number in stored_as]
 
@@ -212,9 +218,8 @@ class Workspace:
         query = """SELECT (SELECT min(import) FROM deliveries JOIN imports ON imports.id = import
                 WHERE deliveries.message = messages.id AND undone IS NULL), arrived, file, position, text
             FROM messages LEFT JOIN originals ON message = id WHERE id = ? AND live"""
-        with transaction(self.path) as db:
-            row = db.execute(query, (stored_as,)).fetchone()
-        return None if row is None else Original(row[0], as_time(row[1]), *row[2:])
+        rows = self._rows(query, stored_as)
+        return Original(rows[0][0], as_time(rows[0][1]), *rows[0][2:]) if rows else None
 
     def check_writable(self) -> None:
         connection.check_writable(self.path)
@@ -227,4 +232,5 @@ class Workspace:
         backups.back_up(self.path, target)
 
     def restore(self, backup: Path, now: pd.Timestamp) -> Path | None:
+        """Replace the workspace by a backup, and return where the replaced one is kept."""
         return backups.restore(self.path, backup, now)

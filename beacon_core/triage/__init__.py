@@ -1,1 +1,5 @@
-"""Pure rules: changes, flags, the budget, decisions, alarms, the handover and the advice on one event."""
+"""The rules of triage. They work on tables in memory, and never use the store or the real time.
+
+The queue is built in stages: `timelines`, `forecast`, `queue`, `decisions` and `budget`. `columns` declares what each
+stage adds. The other modules read the result: for alarms, for the handover, and to explain one event.
+"""

@@ -1,4 +1,9 @@
-"""Wait or act, and who can move. It is advice for the analyst, and never changes a rank."""
+"""Advice on one event: whether to wait or act, and which object can move. It never changes a rank.
+
+A `Situation` holds the facts that the advice depends on, and turns them into an `Advice` and a sentence. An
+`Assessment` adds the event's messages, limits and models, for the Event page and the brief. `object_table` describes
+the two objects.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,19 +29,23 @@ from beacon_core.triage.timelines import Timelines
 USUAL_GAP_DAYS = 8 / 24
 # A series that has missed this many screenings is not waited for.
 MAX_MISSED_SCREENINGS = 3
+# Messages that are closer together than this belong to one screening.
 _ONE_SCREENING_DAYS = 1 / 24
 # From this chance of ending red, waiting is unlikely to spare the burn.
 LIKELY_RED = 0.5
 # From this chance, an event that is not red is worth watching.
 POSSIBLY_RED = 0.01
-_DOUBTS = {
+_DISTRUST_REASONS = {
     Flag.CANDIDATE: "only a candidate burn has been screened",
     Flag.DOUBTFUL_2D: "a 2D Pc of it is doubtful",
     Flag.UNDERSTATED: "BEACON's own Pc is in a worse band",
 }
+_LAST_OBSERVED_TEXT = {0: "under a day before", 1: "1 to 2 days before", 2: "2 days before, or more"}
 
 
 class Advice(Enum):
+    """What the analyst should do next. The values are shown to users."""
+
     ACT = "Decide now"
     PLAN = "Plan the burn"
     WAIT = "Wait and prepare"
@@ -67,22 +76,13 @@ class MessageSchedule:
     has_stopped: bool = False
 
 
-def expected_messages(series_days: np.ndarray, now_days: float, deadline_days: float) -> MessageSchedule:
-    """A series goes on at its own median gap. `series_days` are its messages' lead times."""
-    gaps = np.diff(np.sort(series_days))
-    gaps = gaps[gaps > _ONE_SCREENING_DAYS]
-    gap = float(np.median(gaps)) if len(gaps) >= 2 else USUAL_GAP_DAYS
-    if series_days.min() - now_days > MAX_MISSED_SCREENINGS * gap:
-        return MessageSchedule(np.array([]), has_stopped=True)
-    days = np.arange(series_days.min() - gap, deadline_days - 1e-9, -gap)
-    return MessageSchedule(days[days <= now_days])
-
-
 @dataclass(frozen=True, eq=False)
 class Situation:
-    """`event` is a row of the queue. Times are in days before TCA. It `is_history` if TCA has since passed.
+    """The facts that the advice on an event depends on. Times are in days before TCA.
 
-    Its `burn_fails` if it is red on an ephemeris that may hold the burn on record.
+    `event` is its row of the queue, and `mobility` is that of the primary and the secondary. `is_history` means that it
+    is shown as it was at its last message, although TCA has since passed. `burn_fails` means that it is red on an
+    ephemeris that may already include the burn on record.
     """
 
     event: pd.Series
@@ -105,17 +105,17 @@ class Situation:
     def advice(self) -> Advice:
         if self.is_over:
             return Advice.OVER
-        if on_the_plan := self._on_the_plan():
-            return on_the_plan[0]
+        if plan_advice := self._plan_advice():
+            return plan_advice[0]
         if self.event["band"] == Band.RED:
-            return self._advice_on_a_red()
-        if self._doubt():
+            return self._red_advice()
+        if self._why_untrusted():
             return Advice.ASK
         could_worsen = Flag.DILUTION in Flag(int(self.event["flag_bits"])) or self._red_chance >= POSSIBLY_RED
         return Advice.WATCH if self.event["band"] == Band.YELLOW or could_worsen else Advice.NOTHING
 
-    def _on_the_plan(self) -> tuple[Advice, str] | None:
-        """Return the advice and its reason, while a burn that is on record settles them."""
+    def _plan_advice(self) -> tuple[Advice, str] | None:
+        """Return the advice and its reason if a burn on record determines them, or else None."""
         event, plan = self.event, self.event["plan"]
         if plan is None or not (plan.is_ahead or event["band"] == Band.RED or event["status"] == Status.REOPENED):
             return None
@@ -138,10 +138,10 @@ class Situation:
 
     @property
     def has_message_after_burn(self) -> bool:
-        """Tell whether the message that stands was written after the time of the burn that is on record."""
+        """Whether the governing message was written after the time of the burn on record."""
         return bool(self.event["governing_since"] >= self.event["plan"].may_be_flown)
 
-    def _advice_on_a_red(self) -> Advice:
+    def _red_advice(self) -> Advice:
         primary, secondary = self.mobility
         if self.event["lapsed"]:
             return Advice.CONFIRM
@@ -153,21 +153,22 @@ class Situation:
 
     @property
     def _red_chance(self) -> float:
-        """NaN where there is none. A model of public summaries gives no other chance."""
+        """The chance of ending red or, for public summaries, of still being reported red. NaN if there is none."""
         return self.event["probability" if self.event["target"] == PredictionTarget.STILL_RED else "probability_red"]
 
-    def _doubt(self) -> str:
-        """Why a Pc that is not red cannot be trusted; empty if it can."""
+    def _why_untrusted(self) -> str:
+        """Return why a Pc that is not red cannot be trusted; empty if it can."""
         if self.event["burn_missed"]:
             return f"it is {RESTS_ON_NO_BURN}"
         if self.event["quality_flag"]:
             return f"a message {QUALITY_FLAG_TEXT[QualityFlag(self.event['quality_flag'])]}"
-        raised = Flag(int(self.event["flag_bits"]))
-        found = [words for flag, words in _DOUBTS.items() if flag in raised]
-        return found[0] if found else "its Pc is not known" if self.event["band"] == Band.UNKNOWN else ""
+        for flag, reason in _DISTRUST_REASONS.items():
+            if flag in Flag(int(self.event["flag_bits"])):
+                return reason
+        return "its Pc is not known" if self.event["band"] == Band.UNKNOWN else ""
 
     def sentence(self) -> str:
-        """How bad, how long is left, wait or act, and who can move."""
+        """Return one sentence with the band and Pc, the time left, the advice, and who can move."""
         event = self.event
         how_bad = f"{event['band'].capitalize()} at {format_pc(event['pc'])}"
         if event["band"] == Band.UNKNOWN:
@@ -178,19 +179,20 @@ class Situation:
             left = f"with {format_duration(self.days_to_deadline)} to the deadline"
         else:
             left = f"past the deadline, with {format_duration(self.now_days)} to TCA"
-        movers = f"; {self.movers_sentence()}" if self.mobility != (Mobility.UNKNOWN,) * 2 else ""
-        movers = movers if event["plan"] is None else ""
+        knows_mobility = set(self.mobility) != {Mobility.UNKNOWN}
+        movers = f"; {self.movers_sentence()}" if knows_mobility and event["plan"] is None else ""
         if self.is_history:
             how_bad = f"TCA has passed. At its last message it was {how_bad[0].lower()}{how_bad[1:]}"
         return f"{how_bad}, {left}: {self.advice.value.lower()}, as {self.reason()}{movers}."
 
     def reason(self) -> str:
+        """Return the reason for the advice, as a clause to follow "as"."""
         if self.advice is Advice.CONFIRM:
             return "the public feed has stopped reporting it"
-        if on_the_plan := self._on_the_plan():
-            return on_the_plan[1]
+        if plan_advice := self._plan_advice():
+            return plan_advice[1]
         if self.advice is Advice.ASK:
-            return self._doubt()
+            return self._why_untrusted()
         if self.schedule.has_stopped:
             stopped = "the series that stands has stopped sending messages"
             return stopped if self.event["band"] == Band.RED else f"it is not red, though {stopped}"
@@ -206,12 +208,16 @@ class Situation:
         return f"{expected} and its chance of {ending} is {format_chance(self._red_chance)}"
 
     def movers(self) -> str:
+        """Return which objects can manoeuvre as a short label, such as "The primary"."""
         can = [mobility is Mobility.CAN for mobility in self.mobility]
+        if all(can):
+            return "Both"
         if any(can):
-            return "Both" if all(can) else "The primary" if can[0] else "The secondary"
+            return "The primary" if can[0] else "The secondary"
         return "Not stated" if Mobility.UNKNOWN in self.mobility else "Neither"
 
     def movers_sentence(self) -> str:
+        """Return which objects can manoeuvre as a clause. At least one object's mobility must be known."""
         primary, secondary = self.mobility
         if primary is secondary:
             return "both can manoeuvre, so agree who moves" if primary is Mobility.CAN else "neither can manoeuvre"
@@ -221,30 +227,9 @@ class Situation:
         return f"the {who} {known.value}"
 
 
-def mobility_of(messages: pd.DataFrame, side: str) -> Mobility:
-    """What the newest message to say so says. Otherwise debris and rocket bodies cannot."""
-    stated = newest_text(messages[texts(messages, f"{side}_manoeuvrable").isin(["YES", "NO"])], f"{side}_manoeuvrable")
-    if stated:
-        return Mobility.CAN if stated == "YES" else Mobility.CANNOT
-    is_dead = newest_text(messages, f"{side}_object_type").upper() in ("DEBRIS", "ROCKET BODY")
-    return Mobility.CANNOT if is_dead else Mobility.UNKNOWN
-
-
-def newest_text(messages: pd.DataFrame, name: str) -> str:
-    """From the newest message that has one; empty if none does."""
-    values = texts(messages, name)
-    given = messages["time_to_tca"][values != ""]
-    return values[given.idxmin()] if len(given) else ""
-
-
-def contacts_of(messages: pd.DataFrame, side: str) -> str:
-    """Return how to reach an object's operator. Space-Track gives one address as the post, the phone and the e-mail."""
-    return ", ".join(dict.fromkeys(newest_text(messages, f"{side}_contact").split(", ")))
-
-
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """One event at one time. `service.event.assess` makes it."""
+    """All that a decision on one event needs, at one time. `service.event.assess` makes it."""
 
     detail: EventDetail
     situation: Situation
@@ -271,24 +256,69 @@ class Assessment:
 
     @property
     def why_no_forecast(self) -> str:
-        """Why no chance is shown; empty if one is. A chance assumes more tracking, so it goes when messages stop."""
+        """Why no chance is shown; empty if one is.
+
+        A chance assumes more tracking, so none is shown once messages stop.
+        """
         if self.event["withheld"]:
             return describe_withheld(self.event, self.models)
         has_stopped = self.situation.schedule.has_stopped and self.event["target"] == PredictionTarget.FINAL_RISK
         return "its messages have stopped: go by Pc" if has_stopped else ""
 
 
-_MOBILITY_WORDS = {Mobility.CAN: "yes", Mobility.CANNOT: "no", Mobility.UNKNOWN: ""}
-_LAST_SEEN_WORDS = {0: "under a day before", 1: "1 to 2 days before", 2: "2 days before, or more"}
+_MOBILITY_TEXT = {Mobility.CAN: "yes", Mobility.CANNOT: "no", Mobility.UNKNOWN: ""}
+
+
+def expected_messages(series_days: np.ndarray, now_days: float, deadline_days: float) -> MessageSchedule:
+    """Return when a series' next messages are expected, assuming that it keeps its median gap.
+
+    All times are in days before TCA, and `series_days` are those of its messages so far.
+    """
+    gaps = np.diff(np.sort(series_days))
+    gaps = gaps[gaps > _ONE_SCREENING_DAYS]
+    gap = float(np.median(gaps)) if len(gaps) >= 2 else USUAL_GAP_DAYS
+    if series_days.min() - now_days > MAX_MISSED_SCREENINGS * gap:
+        return MessageSchedule(np.array([]), has_stopped=True)
+    days = np.arange(series_days.min() - gap, deadline_days - 1e-9, -gap)
+    return MessageSchedule(days[days <= now_days])
+
+
+def mobility_of(messages: pd.DataFrame, side: str) -> Mobility:
+    """Return whether an object can manoeuvre. `side` is "t" for the primary or "c" for the secondary.
+
+    The newest message that states it decides. If none does, debris and rocket bodies cannot, and others are unknown.
+    """
+    column = f"{side}_manoeuvrable"
+    if stated := newest_text(messages[texts(messages, column).isin(["YES", "NO"])], column):
+        return Mobility.CAN if stated == "YES" else Mobility.CANNOT
+    is_inert = newest_text(messages, f"{side}_object_type").upper() in ("DEBRIS", "ROCKET BODY")
+    return Mobility.CANNOT if is_inert else Mobility.UNKNOWN
+
+
+def newest_text(messages: pd.DataFrame, name: str) -> str:
+    """Return a text column's value in the newest message that has one; empty if none has."""
+    values = texts(messages, name)
+    given = messages["time_to_tca"][values != ""]
+    return values[given.idxmin()] if len(given) else ""
+
+
+def contacts_of(messages: pd.DataFrame, side: str) -> str:
+    """Return how to reach an object's operator. Space-Track gives one address as the post, the phone and the e-mail."""
+    return ", ".join(dict.fromkeys(newest_text(messages, f"{side}_contact").split(", ")))
 
 
 def object_table(messages: pd.DataFrame, governing: pd.DataFrame) -> pd.DataFrame:
-    """What an object is comes from any message, and its figures from the one that stands. Empty rows are left out."""
-    table = pd.DataFrame({"Primary": _facts(messages, governing, "t"), "Secondary": _facts(messages, governing, "c")})
+    """Return a table of facts about the primary and the secondary, without the rows that are empty for both.
+
+    Names, types and contacts come from any message. Figures come from `governing`, a table of one message.
+    """
+    table = pd.DataFrame(
+        {"Primary": _describe_object(messages, governing, "t"), "Secondary": _describe_object(messages, governing, "c")}
+    )
     return table[(table != "").any(axis=1)].replace("", "not given")
 
 
-def _facts(messages: pd.DataFrame, governing: pd.DataFrame, side: str) -> dict[str, str]:
+def _describe_object(messages: pd.DataFrame, governing: pd.DataFrame, side: str) -> dict[str, str]:
     def text(name: str) -> str:
         return newest_text(messages, f"{side}_{name}")
 
@@ -307,14 +337,14 @@ def _facts(messages: pd.DataFrame, governing: pd.DataFrame, side: str) -> dict[s
         "Type": joined(text("object_type"), text("size_class")).lower(),
         "Operator": text("operator"),
         "Contact": contacts_of(messages, side),
-        "Can manoeuvre": _MOBILITY_WORDS[mobility_of(messages, side)],
+        "Can manoeuvre": _MOBILITY_TEXT[mobility_of(messages, side)],
         "Orbit used": newest_text(governing, f"{side}_ephemeris"),
         "Orbit fit": joined(
             number("weighted_rms", "weighted RMS {:.2f}"),
             number("residuals_accepted", "{:.0f}% of residuals accepted"),
             number("obs_used", "{:,.0f} observations"),
         ),
-        "Last observed": _LAST_SEEN_WORDS.get(numbers(governing, f"{side}_time_lastob_end")[0], ""),
+        "Last observed": _LAST_OBSERVED_TEXT.get(numbers(governing, f"{side}_time_lastob_end")[0], ""),
         "Position sigmas": sigmas + (" (a placeholder is in use)" if sigmas and has_placeholder(governing)[0] else ""),
         "Radius": f"{radius:.3g} m, from {source}" if source else "",
     }

@@ -1,4 +1,4 @@
-"""Which events of the queue are under review, for a budget."""
+"""Apply the review budget to the queue, and summarise the result."""
 
 from dataclasses import dataclass
 
@@ -15,10 +15,13 @@ from beacon_core.triage.settings import Band
 
 
 def mark_review(queue: pd.DataFrame, slots: int, *, uncertain_share: float = 0.0) -> pd.DataFrame:
-    """From columns.DECIDED to columns.REVIEWED. Events that must be seen or are recalled take slots, and need none.
+    """Return the queue with `review` and `rule` set, for a budget of `slots` reviews. It adds columns.REVIEWED.
 
-    A recalled event moves up to just below those that must be seen, and keeps its rank. One that is set aside takes no
-    slot. Nor does one that needs data, unless it is recalled.
+    Events that must be seen or are recalled are always under review, even beyond the budget, and each uses a slot. The
+    remaining slots go to the next pending events, except those that are set aside or need data. `uncertain_share` also
+    adds that share of the open events, taking those on which the ensemble disagrees most.
+
+    A recalled event moves up to just below those that must be seen, and keeps its rank number.
     """
     recalled = queue["recalled"].to_numpy()
     pending = (queue["pending"] & ~queue["needs_data"] & ~queue["set_aside"]).to_numpy()
@@ -29,9 +32,10 @@ def mark_review(queue: pd.DataFrame, slots: int, *, uncertain_share: float = 0.0
     rule[np.flatnonzero(pending & ~forced)[:free]] = ReviewRule.BUDGET.value
     if uncertain_share:
         uncertainty = queue["uncertainty"].where(~queue["past"]).to_numpy()
-        most = np.argsort(-uncertainty, kind="stable")[: int(review_count(uncertain_share, (~queue["past"]).sum()))]
-        most = most[(rule[most] == "") & pending[most] & ~recalled[most] & np.isfinite(uncertainty[most])]
-        rule[most] = ReviewRule.UNCERTAIN.value
+        count = int(review_count(uncertain_share, (~queue["past"]).sum()))
+        most_uncertain = np.argsort(-uncertainty, kind="stable")[:count]
+        can_be_added = (rule == "") & pending & ~recalled & np.isfinite(uncertainty)
+        rule[most_uncertain[can_be_added[most_uncertain]]] = ReviewRule.UNCERTAIN.value
     queue = queue.assign(rule=pd.array(rule, dtype="str"), review=((rule != "") & pending) | recalled)
     if recalled.any():
         queue = queue.iloc[np.lexsort((~recalled & ~leading, ~leading))]
@@ -40,23 +44,21 @@ def mark_review(queue: pd.DataFrame, slots: int, *, uncertain_share: float = 0.0
 
 def summarise_queue(queue: pd.DataFrame, now: pd.Timestamp | None, slots: int) -> tuple[str, str]:
     """Return a sentence on the reds that need a decision, and one on the rest. `slots` are the reviews left."""
-    events = queue.loc[
-        ~queue["past"], ["band", "lapsed", "review", "recalled", "must_see", "needs_data", "deadline", "burn_missed"]
-    ]
+    needed = ["band", "lapsed", "review", "recalled", "must_see", "needs_data", "deadline", "burn_missed"]
+    events = queue.loc[~queue["past"], needed]
     is_red = (events["band"] == Band.RED) | events["burn_missed"]
     is_forced = events["review"] & (events["must_see"] | events["recalled"])
     urgent = is_red & is_forced
     count, first = int(urgent.sum()), events["deadline"][urgent].min()
-    reds = (
-        f"{format_count(count, 'red')} {'needs' if count == 1 else 'need'} a decision"
-        if count
-        else "No red needs a decision"
-    )
+    reds = f"{count:,} reds need a decision" if count > 1 else f"{count or 'No'} red needs a decision"
     if now is not None and pd.notna(first):
         when = f"within {format_duration((first - now) / pd.Timedelta(days=1))}" if first > now else "past its deadline"
-        reds += f", the first {when}" if count > 1 else f" {when}" if first > now else f", and is {when}"
+        if count > 1:
+            reds += f", the first {when}"
+        else:
+            reds += f" {when}" if first > now else f", and is {when}"
 
-    forced = int(is_forced.sum())
+    excess = int(is_forced.sum()) - max(slots, 0)
     others = {
         "{:,} more to review" if count else "{:,} to review": events["review"] & ~urgent,
         "{:,} of those reopened or due again": events["recalled"] & ~urgent,
@@ -64,15 +66,14 @@ def summarise_queue(queue: pd.DataFrame, now: pd.Timestamp | None, slots: int) -
         "{:,} red and lapsed": is_red & ~urgent & events["lapsed"],
         "{:,} without a Pc": events["needs_data"],
     }
-    parts = [words.format(rows.sum()) for words, rows in others.items() if rows.any()] or [
-        "no other to review" if count else "none to review"
-    ]
-    over = f" That is {forced - max(slots, 0):,} over the budget." if forced > max(slots, 0) else ""
+    parts = [words.format(rows.sum()) for words, rows in others.items() if rows.any()]
+    parts = parts or ["no other to review" if count else "none to review"]
+    over = f" That is {excess:,} over the budget." if excess > 0 else ""
     return f"{reds}.", f"Of {format_count(len(events), 'open event')}: {', '.join(parts)}.{over}"
 
 
 def budget_line(queue: pd.DataFrame) -> int | None:
-    """Return how many rows stand above the budget's line; None if it leaves no event out."""
+    """Return how many rows are above the line where the budget ends; None if it leaves no event out."""
     is_inside = (queue["review"] & (queue["rule"] != ReviewRule.UNCERTAIN)).to_numpy()
     place = int(np.flatnonzero(is_inside).max(initial=-1)) + 1
     left_out = queue["pending"] & ~(queue["review"] | queue["set_aside"] | queue["needs_data"])
@@ -80,7 +81,10 @@ def budget_line(queue: pd.DataFrame) -> int | None:
 
 
 def expected_high_risk(queue: pd.DataFrame) -> tuple[float, float] | None:
-    """The sum of the open events' chances, inside review and outside. One that was dealt with counts as inside."""
+    """Return the expected numbers of high-risk events under review and outside it; None if no event has a chance.
+
+    Each is a sum of the open events' chances. An event that is already decided counts as under review.
+    """
     events = queue[~queue["past"] & queue["probability"].notna()]
     inside = events["review"] | ~events["pending"]
     return None if events.empty else (events["probability"][inside].sum(), events["probability"][~inside].sum())
@@ -88,6 +92,8 @@ def expected_high_risk(queue: pd.DataFrame) -> tuple[float, float] | None:
 
 @dataclass(frozen=True)
 class CatchCounts:
+    """How many events have a known outcome, how many of those are high-risk, and how many of those were caught."""
+
     resolved: int
     unresolved: int
     high_risk: int
@@ -95,7 +101,10 @@ class CatchCounts:
 
 
 def count_caught(queue: pd.DataFrame, outcomes: pd.DataFrame) -> CatchCounts:
-    """How the open events end, and how many of the high-risk ones are under review or were taken up."""
+    """Count how the open events end. `outcomes` is from `event_detail.endings`.
+
+    A high-risk event is caught if it is under review, or has any decision but a dismissal.
+    """
     queue = queue[~queue["past"]]
     ended = queue["event_id"].map(outcomes["ended"])
     high, unresolved = ended.isin([Ending.HIGH_RISK, Ending.STILL_RED]), int((ended == Ending.UNRESOLVED).sum())

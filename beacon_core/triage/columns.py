@@ -83,7 +83,7 @@ FORECAST = _OF_THE_EVENT | {
     "model": "that model's name",
     "model_version": "its version",
     "threshold": "the risk that its chance is about",
-    "withheld": "why the model gives no chance, as a domain.Withheld",
+    "withheld": "why the model gives no chance, as a domain.WithheldReason",
     "faults": "what was wrong with the message as read",
     "flag_bits": "its flags.Flag bits",
     "governing_pc": "the governing Pc",
@@ -117,7 +117,7 @@ RANKED = FORECAST | {
     "uncertainty": "the standard deviation of the ensemble members' chances",
     "must_see": "whether it is under review whatever the budget",
     "needs_data": "whether it has no usable Pc and does not pass near, so that nobody can review it",
-    "rule": "an order.Rule for both of those, else empty",
+    "rule": "an order.ReviewRule for both of those, else empty",
     "flags": "the reason for no chance, the faults and the flags, in words",
 }
 

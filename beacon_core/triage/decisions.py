@@ -1,7 +1,7 @@
 """What earlier decisions and remarks mean for today's queue.
 
 `decision_states` takes each event's last decision, and asks `worsening` whether it still holds. `apply_decisions` adds
-the result to a ranked queue, with what the clock has made due again.
+the result to a ranked queue, and recalls the events whose deadline or burn has come near.
 """
 
 from collections.abc import Callable
@@ -49,7 +49,7 @@ FOLLOWED = (Status.WATCH, Status.ESCALATE)
 
 
 class Stage(StrEnum):
-    """How far a decision's burn has got. The values are stored. One that is only marked manoeuvred is ORDERED."""
+    """How far a burn has got. The values are stored. It is ORDERED if its event was only marked manoeuvred."""
 
     ORDERED = "ordered"
     PLANNED = "planned"
@@ -90,11 +90,12 @@ class DecisionStates:
 
 @cache
 def no_decision_states() -> pd.DataFrame:
+    """Return an empty table like that of `DecisionStates.by_id`."""
     return pd.DataFrame(columns=list(_STATE_COLUMNS), index=pd.Index([], dtype="str")).astype(_STATE_COLUMNS)
 
 
 def decision_basis(rows: pd.DataFrame, at: pd.Timestamp) -> pd.DataFrame:
-    """Return what a decision on each of these rows of the queue records of what its author saw."""
+    """Return what is stored with a decision on these rows of the queue, to record what its author saw."""
     shown = ["event_id", "stored_as", "message_id", "created", "time_to_tca", "series", "band", "pc", "probability"]
     return rows[[*shown, "t_id", "c_id", "base_rate", "passes_pc"]].assign(
         seen_arrival=rows["last_arrival"],
@@ -160,6 +161,7 @@ def was_seen(messages: pd.DataFrame, decisions: pd.DataFrame, keys: np.ndarray |
 
 
 def start_of_day(now: pd.Timestamp, settings: Settings) -> pd.Timestamp:
+    """Return when the team's working day began, which is when its review budget was renewed."""
     offset = pd.Timedelta(hours=settings.day_starts_hour)
     return (now - offset).floor("D") + offset
 
@@ -172,14 +174,17 @@ def reviews_used(decisions: pd.DataFrame, now: pd.Timestamp, settings: Settings)
 def apply_decisions(
     ranking: Ranking, states: pd.DataFrame, remarks: pd.DataFrame, now: pd.Timestamp | None
 ) -> pd.DataFrame:
-    """Return the ranked queue with columns.DECIDED. `states` is from `by_id`. Without `now`, nothing is past or due."""
+    """Return the ranked queue with columns.DECIDED.
+
+    `states` is from `DecisionStates.by_id`. If `now` is None, no event is past or due.
+    """
     queue = ranking.queue
     deadline = deadlines(queue)
     past = pd.Series(False, index=queue.index) if now is None else queue["ends"] < now
     is_decided = states.index.get_indexer(queue["event_id"]) >= 0
-    added = dict.fromkeys(("decided_by", "note", "reason"), "") | {"status": Status.UNDECIDED.value, "plan": None}
-    added_flags = ("manoeuvred", "awaits_burn", "burn_missed", "overdue", "recalled")
-    undecided: dict[str, Any] = added | dict.fromkeys(added_flags, False)
+    undecided: dict[str, Any] = dict.fromkeys(("decided_by", "note", "reason"), "")
+    undecided |= {"status": Status.UNDECIDED.value, "plan": None}
+    undecided |= dict.fromkeys(("manoeuvred", "awaits_burn", "burn_missed", "overdue", "recalled"), False)
     undecided["decided_at"] = pd.Series(pd.NaT, queue.index, TIME_DTYPE)
     found, flags = pd.DataFrame(undecided, queue.index), queue["flags"]
     if is_decided.any():

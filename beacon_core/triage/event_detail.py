@@ -1,4 +1,4 @@
-"""Everything about one event, message by message."""
+"""One event in detail: its Pc and chance after each message, its likely endings, and the reasons for its forecast."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -24,6 +24,8 @@ _TAIL = 0.1
 
 
 class Ending(StrEnum):
+    """How an event ended. STILL_RED and NO_LONGER_RED are for events known only from public summaries."""
+
     HIGH_RISK = "high-risk"
     ROUTINE = "routine"
     STILL_RED = "still red"
@@ -42,11 +44,15 @@ class SeriesRole(StrEnum):
 
 @dataclass(frozen=True)
 class EventDetail:
-    """`messages` are those known at the moment shown, with `pc`, `probability` and `uncertainty` after each.
+    """One event's messages and forecast.
 
-    `current` is the position of the one whose Pc stands. `reasons` has words, value and factor, the largest first.
-    `endings` has a row for each limit with a chance, the highest first: limit (a risk), chance, low and high.
-    `by_series` has series, role, pc, miss_distance, time_to_tca and created, for each series and candidate burn.
+    `messages` are those known at the moment shown, with `pc`, `probability` and `uncertainty` after each. `current` is
+    the position of the governing message among them.
+
+    `endings` has a row for each risk limit, the highest first: `limit` (log10 Pc), the `chance` of ending at or above
+    it, and the members' range from `low` to `high`. `reasons` has a row for each model input, the most influential
+    first: `words`, `value` and its `factor` on the odds. `by_series` has a row for each series and candidate burn:
+    `series`, `role`, `pc`, `miss_distance`, `time_to_tca` and `created`.
     """
 
     messages: pd.DataFrame
@@ -56,31 +62,34 @@ class EventDetail:
     by_series: pd.DataFrame
 
     def has(self, name: str) -> bool:
+        """Tell whether any message has a value in a column."""
         return name in self.messages and bool(self.messages[name].notna().any())
 
     @property
     def governing(self) -> pd.DataFrame:
-        """That message, as a table of one row."""
+        """The governing message, as a table of one row."""
         return self.messages.iloc[[self.current]].reset_index(drop=True)
 
     def flown(self) -> pd.DataFrame:
-        """Without the candidate burns, unless there is nothing else."""
+        """Return the messages without those of candidate burns, unless there are no others."""
         candidate = is_candidate(self.messages)
         return self.messages if candidate.all() else self.messages[~candidate]
 
     def series(self) -> pd.DataFrame:
-        """The series that speaks for the event, up to its message that does, less any placeholder covariance."""
+        """Return the governing series up to the governing message, without any that has a placeholder covariance."""
         rows = self.messages[: self.current + 1]
         return rows[(rows["series"] == rows["series"].iloc[-1]) & ~has_placeholder(rows)]
 
     def series_has(self, name: str) -> bool:
+        """Tell whether any message of `series()` has a value in a numeric column."""
         return bool(np.isfinite(numbers(self.series(), name)).any())
 
 
 def describe_event(history: Timelines, model: Model, base_rate: float, red_risk: float) -> EventDetail:
-    """`history` is that of one event, and `model` the one that fits it.
+    """Return the detail of the one event in `history`, scored by the model that fits it.
 
-    Each message's chance is the one that it had when it came. The endings and reasons allow for any silence since.
+    Each message gets the chance that the event had when it came. The endings and reasons are for the present moment, so
+    they allow for the time that the public feed has been silent since.
     """
     messages, timeline, predictor = history.messages, history.timeline, model.predictor
     rows, governing_row = np.flatnonzero(history.known), history.events["governing_row"].to_numpy()
@@ -95,7 +104,7 @@ def describe_event(history: Timelines, model: Model, base_rate: float, red_risk:
         shares = explain(predictor, features, event_keys(messages, timeline)[0])
         days = features["time_to_tca"].to_numpy()
         values = [
-            _value_words(name, value) if predictor.ensemble.is_read(name, days)[0] else "not read this near TCA"
+            _format_feature(name, value) if predictor.ensemble.is_read(name, days)[0] else "not read this near TCA"
             for name, value in shares["value"].items()
         ]
         reasons = shares.assign(words=[FEATURES[name].meaning for name in shares.index], value=values)
@@ -110,40 +119,58 @@ def describe_event(history: Timelines, model: Model, base_rate: float, red_risk:
     return EventDetail(shown, current, likely, reasons, _by_series(history))
 
 
+def forecast_sentence(likely: pd.DataFrame, target: PredictionTarget, red_risk: float) -> str:
+    """Say how an event is likely to end. `likely` is its EventDetail.endings."""
+    highest, lowest = likely.iloc[0], likely.iloc[-1]
+    first = "ending red" if is_red_ending(target, highest["limit"], red_risk) else target.chance_of(lowest["limit"])
+    low, high = format_chance(highest["low"]), format_chance(highest["high"])
+    interval = f" ({low} to {high})" if low != high else ""
+    sentence = f"Its chance of {first} is {format_chance(highest['chance'])}{interval}"
+    if len(likely) == 1:
+        return f"{sentence}."
+    return f"{sentence}, and of {target.chance_of(lowest['limit'])}, {format_chance(lowest['chance'])}."
+
+
+def is_red_ending(target: PredictionTarget, limit: float, red_risk: float) -> bool:
+    """Tell whether a row of `EventDetail.endings` with this limit is the chance of ending red."""
+    return target is PredictionTarget.FINAL_RISK and abs(limit - red_risk) <= RISK_TOLERANCE
+
+
+def endings(labels: pd.DataFrame, summary_labels: pd.DataFrame) -> pd.DataFrame:
+    """Return by event id how each event `ended` (an Ending) and its `final_pc`.
+
+    The labels of public summaries are used only where full messages give no outcome.
+    """
+    labels = labels.set_index("event_id")
+    still_red = summary_labels.set_index("event_id")["high_risk"].reindex(labels.index)
+    conditions = {
+        Ending.HIGH_RISK: labels["resolved"] & (labels["high_risk"] == 1),
+        Ending.ROUTINE: labels["resolved"],
+        Ending.STILL_RED: still_red == 1,
+        Ending.NO_LONGER_RED: still_red == 0,
+    }
+    ended = np.select(list(conditions.values()), [ending.value for ending in conditions], Ending.UNRESOLVED.value)
+    return pd.DataFrame({"ended": ended, "final_pc": 10.0 ** labels["final_risk"].where(labels["resolved"])})
+
+
 def _likely_endings(
     predictor: Predictor, members: np.ndarray, event: pd.Series, base_rate: float, red_risk: float
 ) -> pd.DataFrame:
-    """Return the chance of the model's own limit and, if it can give them, of red and the whole decades between."""
+    """Return the chances of ending above the model's threshold and, if it can, above each decade from there to red."""
     if np.isnan(members).all():
         return pd.DataFrame(columns=["limit", "chance", "low", "high"])
     between = np.arange(np.floor(predictor.threshold) + 1, red_risk - RISK_TOLERANCE)
-    higher = (
-        [red_risk, *between[::-1]] if predictor.exceedance and red_risk > predictor.threshold + RISK_TOLERANCE else []
-    )
+    can_give_red = predictor.exceedance and red_risk > predictor.threshold + RISK_TOLERANCE
+    higher = [red_risk, *between[::-1]] if can_give_red else []
     limit = np.array([*higher, predictor.threshold])
     scores = np.tile(members[np.isfinite(members)], (len(limit), 1))
     risk, days = (np.full(len(limit), event[name]) for name in ("governing_risk", "time_to_tca"))
     shares = predictor.exceedance_shares(limit, np.tile(members, (len(limit), 1)), risk, days)[:, np.isfinite(members)]
     shares[limit == predictor.threshold] = 1
     chance = predictor.summarise(scores, base_rate)[0] * mean_of_members(shares)
-    votes = pd.DataFrame(predictor.member_probabilities(scores, base_rate) * shares)
-    low, high = (votes.quantile(level, axis=1).to_numpy() for level in (_TAIL, 1 - _TAIL))
+    member_chances = pd.DataFrame(predictor.member_probabilities(scores, base_rate) * shares)
+    low, high = (member_chances.quantile(level, axis=1).to_numpy() for level in (_TAIL, 1 - _TAIL))
     return pd.DataFrame({"limit": limit, "chance": chance, "low": np.fmin(low, chance), "high": np.fmax(high, chance)})
-
-
-def forecast_sentence(likely: pd.DataFrame, target: PredictionTarget, red_risk: float) -> str:
-    """Say how an event is likely to end. `likely` is its EventDetail.endings."""
-    highest, lowest = likely.iloc[0], likely.iloc[-1]
-    first = "ending red" if is_red_ending(target, highest["limit"], red_risk) else target.chance_of(lowest["limit"])
-    low, high = format_chance(highest["low"]), format_chance(highest["high"])
-    words = f"Its chance of {first} is {format_chance(highest['chance'])}" + f" ({low} to {high})" * (low != high)
-    if len(likely) == 1:
-        return f"{words}."
-    return f"{words}, and of {target.chance_of(lowest['limit'])}, {format_chance(lowest['chance'])}."
-
-
-def is_red_ending(target: PredictionTarget, limit: float, red_risk: float) -> bool:
-    return target is PredictionTarget.FINAL_RISK and abs(limit - red_risk) <= RISK_TOLERANCE
 
 
 def _by_series(history: Timelines) -> pd.DataFrame:
@@ -170,21 +197,7 @@ def _by_series(history: Timelines) -> pd.DataFrame:
     )
 
 
-def endings(labels: pd.DataFrame, summary_labels: pd.DataFrame) -> pd.DataFrame:
-    """By event id: `ended`, an Ending, and `final_pc`. Public summaries tell only where nothing else does."""
-    labels = labels.set_index("event_id")
-    still_red = summary_labels.set_index("event_id")["high_risk"].reindex(labels.index)
-    conditions = {
-        Ending.HIGH_RISK: labels["resolved"] & (labels["high_risk"] == 1),
-        Ending.ROUTINE: labels["resolved"],
-        Ending.STILL_RED: still_red == 1,
-        Ending.NO_LONGER_RED: still_red == 0,
-    }
-    ended = np.select(list(conditions.values()), [ending.value for ending in conditions], Ending.UNRESOLVED.value)
-    return pd.DataFrame({"ended": ended, "final_pc": 10.0 ** labels["final_risk"].where(labels["resolved"])})
-
-
-def _value_words(name: str, value: float) -> str:
+def _format_feature(name: str, value: float) -> str:
     unit = FEATURES[name].unit
     if np.isnan(value):
         return "not available"

@@ -1,4 +1,8 @@
-"""Flags on an event. Those about quality inform, and never change a rank."""
+"""The flags on an event, and their text.
+
+Each `Flag` is one bit of the queue's `flag_bits`. They inform the analyst, and never change a rank. The flags that make
+a Pc unusable are the quality flags of `events.validation`, which are only described here.
+"""
 
 import enum
 from collections.abc import Mapping
@@ -29,6 +33,8 @@ RESTS_ON_NO_BURN = "clear only on an ephemeris that may hold a burn that was not
 
 
 class Flag(enum.Flag):
+    """One fact about an event. FLAG_TEXTS says what each means."""
+
     LAPSED = enum.auto()
     DISAGREE = enum.auto()
     PC_3D = enum.auto()
@@ -107,7 +113,7 @@ FLAG_TEXTS = {
 
 
 def message_flags(messages: pd.DataFrame) -> dict[Flag, np.ndarray]:
-    """The flags that a message raises by itself."""
+    """Mark for each flag the messages that raise it, for the flags that go by the message shown."""
 
     def either(name: str) -> np.ndarray:
         return np.array([numbers(messages, f"{side}_{name}") for side in "tc"])
@@ -124,13 +130,14 @@ def message_flags(messages: pd.DataFrame) -> dict[Flag, np.ndarray]:
 
 
 def governing_flags(messages: pd.DataFrame) -> dict[Flag, np.ndarray]:
-    """The flags that belong to a Pc, so that they stay with it while it stands."""
+    """Mark for each flag the messages that raise it, for the flags that go by the governing message."""
     stated, computed = (risk_from_pc(numbers(messages, name)) for name in ("stated_pc", "computed_pc"))
     return {Flag.PC_3D: pc_3d_ratio(messages) > GOVERNING_3D_RATIO, Flag.MISMATCH: np.abs(stated - computed) > 1}
 
 
 def lacks_needed_3d_pc(messages: pd.DataFrame) -> np.ndarray:
-    # A row without a geometry cannot be tested, but a slow encounter is doubtful whatever that is.
+    """Mark the messages whose 2D Pc is doubtful and that have no 3D Pc."""
+    # A row without a geometry cannot be tested. Its 2D Pc is still doubtful if the encounter is slow.
     along = np.fmax(numbers(messages, "t_sigma_t"), numbers(messages, "c_sigma_t"))
     is_slow = REACH_SIGMAS * along * LOW_ORBIT_RADIANS_A_SECOND > SLOW_RADIANS * numbers(messages, "relative_speed")
     tested = numbers(messages, "doubtful_2d")
@@ -139,17 +146,18 @@ def lacks_needed_3d_pc(messages: pd.DataFrame) -> np.ndarray:
 
 
 def dilution(messages: pd.DataFrame) -> np.ndarray:
-    """By how many decades a smaller covariance could raise each Pc. The radius cancels out."""
+    """Return by how many decades a smaller covariance could raise each Pc. It does not depend on the radius."""
     scaling = numbers(messages, "max_risk_scaling").clip(1e-30, 1)
     return np.where(has_placeholder(messages), np.nan, np.log10(np.exp(scaling - 1) / scaling))
 
 
 def as_bits(raised: dict[Flag, np.ndarray]) -> np.ndarray:
-    """One number a row, which `Flag(number)` turns back into its flags."""
+    """Return one integer for each row, which `Flag(number)` turns back into its flags."""
     return np.sum([flag.value * rows for flag, rows in raised.items()], axis=0)
 
 
 def band_marks(raised: int) -> list[str]:
+    """Return the words to show beside the band of an event with these `flag_bits`."""
     return [mark for flag, mark in BAND_MARKS.items() if flag.value & raised]
 
 
@@ -158,7 +166,8 @@ def describe_quality_flag(quality_flag: int, band: str) -> str:
     if quality_flag == QualityFlag.NONE:
         return ""
     if band == Band.RED:
-        return f"not cleared: the {'other' if quality_flag == QualityFlag.SAME_TIME else 'newer'} message {QUALITY_FLAG_TEXT[QualityFlag(quality_flag)]}"
+        which = "other" if quality_flag == QualityFlag.SAME_TIME else "newer"
+        return f"not cleared: the {which} message {QUALITY_FLAG_TEXT[QualityFlag(quality_flag)]}"
     if quality_flag in (QualityFlag.NO_PC, QualityFlag.PLACEHOLDER):
         return f"{'no Pc' if quality_flag == QualityFlag.NO_PC else 'placeholder covariance'} in the newest message"
     if band == Band.UNKNOWN and quality_flag == QualityFlag.OWN_PC_RED:
@@ -174,38 +183,35 @@ def describe_withheld(event: Mapping[str, Any], models: Models) -> str:
 
 
 def describe_flags(events: pd.DataFrame, models: Models) -> pd.Series:
-    """The public `flags` column, from `doubt`, `withheld`, `faults`, `raised` and its linked passes."""
+    """Return the queue's public `flags` column.
+
+    It joins each event's quality flag, the reason for no chance, its message's faults, its flags and its linked passes.
+    """
 
     @cache
-    def words(
-        target: str, simulated: bool, quality_flag: int, band: str, withheld: int, faults: str, raised: int
-    ) -> str:
-        leading = [FLAG_TEXTS[flag].label for flag in Flag(raised) & _LEADING]
-        others = [FLAG_TEXTS[flag].label for flag in Flag(raised) & ~_LEADING]
-        no_chance = WithheldReason(withheld).describe(
-            models.for_target(target, simulated).card.domain, lapsed=Flag.LAPSED in Flag(raised)
-        )
-        leading.insert(0 if band == Band.RED else len(leading), describe_quality_flag(quality_flag, band))
+    def describe(target: str, simulated: bool, quality: int, band: str, withheld: int, faults: str, bits: int) -> str:
+        leading = [FLAG_TEXTS[flag].label for flag in Flag(bits) & _LEADING]
+        others = [FLAG_TEXTS[flag].label for flag in Flag(bits) & ~_LEADING]
+        domain = models.for_target(target, simulated).card.domain
+        no_chance = WithheldReason(withheld).describe(domain, lapsed=Flag.LAPSED in Flag(bits))
+        leading.insert(0 if band == Band.RED else len(leading), describe_quality_flag(quality, band))
         return "; ".join(filter(None, [*leading, no_chance, faults, *others]))
 
-    parts = (
-        events[name].tolist()
-        for name in ("target", "simulated", "quality_flag", "band", "withheld", "faults", "flag_bits")
-    )
-    found = pd.Series(list(map(words, *parts)), index=events.index, dtype="str")
+    names = ("target", "simulated", "quality_flag", "band", "withheld", "faults", "flag_bits")
+    found = pd.Series(list(map(describe, *(events[name].tolist() for name in names))), events.index, dtype="str")
     linked = events.loc[events["passes"] > 1, ["passes", "passes_pc", "leads_passes"]].assign(others=found)
-    with_passes = [
-        "; ".join(filter(None, [others, describe_passes(count, pc, leads)][:: -1 if leads else 1]))
-        for count, pc, leads, others in linked.itertuples(index=False)
-    ]
+    with_passes = []
+    for count, pc, leads, others in linked.itertuples(index=False):
+        passes = describe_passes(count, pc, leads)
+        with_passes.append("; ".join(filter(None, [passes, others] if leads else [others, passes])))
     return found.mask(events["passes"] > 1, pd.Series(with_passes, linked.index, dtype="str"))
 
 
 def remedies(events: pd.DataFrame) -> pd.Series:
-    """For events without a usable Pc: what would give them one."""
+    """Return for each event without a usable Pc what the analyst can do to get one."""
 
-    def remedy(only_summaries: bool, quality_flag: int, faults: str, raised: int) -> str:
-        if Flag.NO_RADIUS in Flag(raised):
+    def remedy(only_summaries: bool, quality_flag: int, faults: str, bits: int) -> str:
+        if Flag.NO_RADIUS in Flag(bits):
             return "Give a default radius in Settings"
         if quality_flag in (QualityFlag.PLACEHOLDER, QualityFlag.DEFAULT_COVARIANCE, QualityFlag.TOO_WIDE):
             return "Ask for tracking, or for the other operator's ephemeris"
@@ -218,11 +224,9 @@ def remedies(events: pd.DataFrame) -> pd.Series:
 
 
 def flag_sentences(event: pd.Series) -> list[str]:
-    """What an event's faults and flags mean."""
-    quality_flag = describe_quality_flag(event["quality_flag"], event["band"]) if event["band"] != Band.UNKNOWN else ""
-    faults = [f"In the message, {event['faults']}."] if event["faults"] else []
-    return (
-        [f"{quality_flag[:1].upper()}{quality_flag[1:]}."] * bool(quality_flag)
-        + faults
-        + [FLAG_TEXTS[flag].meaning for flag in Flag(int(event["flag_bits"]))]
-    )
+    """Return sentences that explain the faults and flags of one row of the queue."""
+    quality = describe_quality_flag(event["quality_flag"], event["band"]) if event["band"] != Band.UNKNOWN else ""
+    sentences = [f"{quality[0].upper()}{quality[1:]}."] if quality else []
+    if event["faults"]:
+        sentences.append(f"In the message, {event['faults']}.")
+    return sentences + [FLAG_TEXTS[flag].meaning for flag in Flag(int(event["flag_bits"]))]

@@ -1,4 +1,4 @@
-"""The members' scores for each event as it stands. This is the slow step; ranking is the quick one."""
+"""Score each event with the ensemble's members. This is the slow stage of the queue, and its result is cached."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,9 +22,10 @@ from beacon_core.triage.timelines import Timelines
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """`events` (columns.FORECAST) and `members` (log-odds, NaN where withheld) have one row an event.
+    """The scores of some events, before they are ranked.
 
-    `absent` is as in Histories.
+    `events` has columns.FORECAST. `members` has a row for each event and a column for each ensemble member, in
+    log-odds, and is NaN where the chance is withheld. `absent` is as in Timelines.
     """
 
     models: Models
@@ -40,6 +41,7 @@ class Forecast:
 
     @classmethod
     def of_tables(cls, models: Models, horizon: str, *by_id: pd.DataFrame) -> "Forecast":
+        """Return the forecast whose `by_id` tables these are."""
         events, members, absent = by_id
         return cls(models, horizon, events.reset_index(drop=True), members.to_numpy(), absent)
 
@@ -57,7 +59,7 @@ class Forecast:
 
 @dataclass(frozen=True)
 class RowScores:
-    """For each of some messages: a Withheld, whether its event was in training, and the members' log-odds."""
+    """For each of some messages: a WithheldReason, whether its event was in training, and the members' log-odds."""
 
     withheld: np.ndarray
     in_training: np.ndarray
@@ -67,7 +69,11 @@ class RowScores:
 def score_rows(
     model: Model, messages: pd.DataFrame, timeline: Timeline, snapshots: Snapshots, days: np.ndarray | None = None
 ) -> RowScores:
-    """`days` is how near TCA each event is known to be, where that is nearer than the message itself."""
+    """Score the events as they were at these snapshots, wherever the model's domain covers them.
+
+    `days` replaces the messages' own days to TCA in the check of the domain. Pass it where another series has a newer
+    message.
+    """
     ensemble = model.predictor.ensemble
     facts = domain_inputs(messages, timeline, snapshots)
     withheld = withheld_reasons(facts if days is None else facts.assign(days=days), model.predictor.domain)
@@ -84,6 +90,7 @@ def score_rows(
 
 
 def forecast_events(timelines: Timelines, models: Models) -> Forecast:
+    """Return each event's scores and flags, from the model that fits its kind of message."""
     events, horizon, snapshots = timelines.events, timelines.moment.horizon, timelines.snapshots()
     days, shown = events["time_to_tca"].to_numpy(), timelines.messages.iloc[snapshots.rows].reset_index(drop=True)
 
@@ -130,8 +137,18 @@ def forecast_events(timelines: Timelines, models: Models) -> Forecast:
     return Forecast(models, horizon, events, members, timelines.absent)
 
 
+def model_warnings(card: Card, on_simulated_data: bool) -> list[str]:
+    """Return the reasons not to trust a model: it was trained on simulated or on leaky data."""
+    found = []
+    if card.simulated and not on_simulated_data:
+        found.append("This model was trained on simulated traffic. Its probabilities mean nothing on real data.")
+    if card.leaky:
+        found.append("This model is leaky: it was trained with stale labels kept in.")
+    return found
+
+
 def _highest_in_any_series(timelines: Timelines, values: np.ndarray) -> np.ndarray:
-    """Return by event the highest value among the newest and the standing messages of the series that count."""
+    """Return by event the highest value among the newest and the governing messages of the series that could govern."""
     timeline = timelines.timeline
     newest = timeline.contending_rows(timelines.known)
     sources = np.concatenate([newest, timeline.source[newest][timeline.source[newest] >= 0]])
@@ -141,15 +158,6 @@ def _highest_in_any_series(timelines: Timelines, values: np.ndarray) -> np.ndarr
 
 
 def _as_stated(messages: pd.DataFrame, risk: np.ndarray) -> np.ndarray:
-    """The Pc of each risk. A stated one must not pass through the logarithm, which would turn 0 into 1e-30."""
+    """Return the Pc of each risk, using the stated Pc where it matches. The logarithm would turn 0 into 1e-30."""
     stated = numbers(messages, "stated_pc")
     return np.where(risk_from_pc(stated) == risk, stated, np.maximum(10.0**risk, 10.0**RISK_FLOOR))
-
-
-def model_warnings(card: Card, on_simulated_data: bool) -> list[str]:
-    found = []
-    if card.simulated and not on_simulated_data:
-        found.append("This model was trained on simulated traffic. Its probabilities mean nothing on real data.")
-    if card.leaky:
-        found.append("This model is leaky: it was trained with stale labels kept in.")
-    return found

@@ -1,4 +1,8 @@
-"""What has happened to each event since the last shift, as records."""
+"""The shift handover: what has changed since the last shift, and which events need action.
+
+`find_changes` compares each event with what was known at the start of a `Period`. `build_handover` adds those changes
+to the queue, chooses the events to list, and returns the `Handover` that the page and the reports show.
+"""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -23,10 +27,26 @@ from beacon_core.triage.timelines import Moment, build_timelines, written_by
 from beacon_core.triage.worsening import MARKED_CHANCE_RISE, Baseline, EventHistory, Worsening, find_worsenings
 
 SILENT_AFTER = pd.Timedelta(hours=24)
+DEFAULT_PERIOD = pd.Timedelta(hours=24)
+# An undecided event with this chance of ending high-risk is not routine, whatever its band.
+LIKELY = 0.25
+# This is public. New columns go at the end.
+CSV_COLUMNS = [
+    *("section", "event_id", "t_name", "c_name", "change", "detail", "band", "worst_band", "pc", "probability"),
+    *("rule", "status", "decided_by", "note", "deadline", "tca", "flags", "simulated"),
+    *("threshold", "model", "taken_by", "remark", "plan"),
+]
+ROW_COLUMNS = columns.DECIDED | {
+    "section": "a Section",
+    "change": "the values of its ChangeKinds",
+    "detail": "why it is back, or how it worsened or eased, in words",
+    "story": "all that has changed, in words",
+}
+_STORY_COLUMNS = ["event", "reason", "awaits_burn", "band", "worst_band", "flag_bits", "needs_data", "quality_flag"]
 
 
 class ChangeKind(Enum):
-    """The values are those of the handover's CSV, which is public."""
+    """What happened to an event during a period. The values are those of the handover's CSV, which is public."""
 
     NEW = "new"
     WORSENED = "escalated"
@@ -37,12 +57,14 @@ class ChangeKind(Enum):
 
     @property
     def label(self) -> str:
-        """For people, who would take "escalated" for the decision."""
+        """The name shown to users, who would mistake "escalated" for the decision of that name."""
         return "worsened" if self is ChangeKind.WORSENED else self.value
 
 
 @dataclass(frozen=True)
 class Easing:
+    """An event's move to a milder band."""
+
     band_before: Band
     band_after: Band
     by_upgrade: bool = False
@@ -54,6 +76,8 @@ class Easing:
 
 @dataclass(frozen=True)
 class Change:
+    """One change to an event, which is given by its number in the timelines."""
+
     event: int
     kind: ChangeKind
     detail: Worsening | Easing | None = None
@@ -61,7 +85,7 @@ class Change:
 
 @dataclass(frozen=True)
 class HandoverRecord:
-    """When a shift ended, and the last arrival that its report held."""
+    """A stored handover: when the shift ended, and the last arrival number that its report covered."""
 
     at: pd.Timestamp
     last_arrival: int
@@ -72,7 +96,7 @@ class HandoverRecord:
 
 @dataclass(frozen=True)
 class Period:
-    """If it starts at a handover, that is `opened_by`."""
+    """The time that a handover covers. If it starts at an earlier handover, that is `opened_by`."""
 
     since: pd.Timestamp
     until: pd.Timestamp
@@ -84,23 +108,73 @@ class Period:
             raise BeaconError(f"The handover would start at {since}, after its end at {until}.")
 
     def seen(self, messages: pd.DataFrame) -> np.ndarray:
+        """Mark the messages that were already known at the start of the period."""
         written = written_by(messages, self.since)
         if self.opened_by is not None:
             return written & ~(numbers(messages, "arrival") > self.opened_by.last_arrival)
         arrived = times(messages, "arrived")
         came_later = (arrived > self.since).to_numpy()
         if came_later.all():
-            # All of it was imported afterwards, as for a replay, so only the messages' own dates can tell.
+            # All of it was imported afterwards, as for a replay, so only the messages' own dates show what was seen.
             came_later = times(messages, "created").isna().to_numpy()
         return written & ~came_later
 
 
+class Section(StrEnum):
+    ACTION = "action"
+    APPENDIX = "appendix"
+
+
+class ReportFiles(NamedTuple):
+    html: bytes
+    csv: bytes
+
+
+@dataclass(frozen=True)
+class Handover:
+    """The content of a handover report.
+
+    `rows` has ROW_COLUMNS, sorted by section and deadline. `last_arrival` is the newest arrival number that it covers.
+    `handovers_before` is how many were stored when it was made, which shows if a colleague hands over meanwhile.
+    """
+
+    period: Period
+    last_arrival: int
+    models: Models
+    simulated: bool
+    open_events: int
+    counts: dict[ChangeKind, int]
+    rows: pd.DataFrame
+    alarms: list[Alarm]
+    warnings: list[str]
+    handovers_before: int
+    given_by: str = ""
+    note: str = ""
+
+    def section(self, section: Section) -> pd.DataFrame:
+        return self.rows[self.rows["section"] == section]
+
+    def figures(self) -> dict[str, int]:
+        """Return the headline counts by label: each kind of change, routine yellow, needs data and lapsed red."""
+        appendix = self.section(Section.APPENDIX)
+        routine_yellows = int(((appendix["band"] == Band.YELLOW) & ~appendix["past"]).sum())
+        ahead = self.rows[~self.rows["past"]]
+        figures = {kind.label: count for kind, count in self.counts.items()}
+        figures |= {"routine yellow": routine_yellows, "needs data": int(ahead["needs_data"].sum())}
+        if lapsed := int((ahead["lapsed"] & (ahead["band"] == Band.RED)).sum()):
+            figures["lapsed red"] = lapsed
+        return figures
+
+
 def find_changes(states: DecisionStates, period: Period) -> list[Change]:
-    """In the order of ChangeKind. An event that is over has no change but that, and none if it was over before."""
+    """Return the changes during a period, in the order of ChangeKind.
+
+    An event that ended during the period has only the change PAST. One that ended before it has none.
+    """
     history = states.history
     queue = history.events
     ahead = queue[~(queue["ends"] < period.until)]
-    baseline = _at_the_start(history, period, ahead.index.to_numpy())
+    baseline = _baseline_at_start(history, period, ahead.index.to_numpy())
     severity = history.severity(risk_from_pc(ahead["pc"][baseline.event].to_numpy()), baseline.event)
     is_known = (severity != Band.UNKNOWN.severity) & (baseline.severity != Band.UNKNOWN.severity)
     eased = np.flatnonzero((severity < baseline.severity) & is_known)
@@ -121,7 +195,7 @@ def find_changes(states: DecisionStates, period: Period) -> list[Change]:
 
 
 def eased_by_upgrade(history: EventHistory, risk_before: pd.Series) -> list[Change]:
-    """Return a change for each event that is milder than an upgrade found it. `risk_before` is by event id."""
+    """Return a change for each event whose band is milder than before an upgrade. `risk_before` is by event id."""
     queue = history.events[history.events["event_id"].isin(risk_before.index)].reset_index()
     before = history.severity(risk_before[queue["event_id"]].to_numpy(), queue["event"].to_numpy())
     return [
@@ -129,98 +203,6 @@ def eased_by_upgrade(history: EventHistory, risk_before: pd.Series) -> list[Chan
         for event, band, severity in zip(queue["event"], queue["band"], before, strict=True)
         if Band(band).severity < severity
     ]
-
-
-def _at_the_start(history: EventHistory, period: Period, events: np.ndarray) -> Baseline:
-    """Those of the events that the last shift knew, as it saw them."""
-    timelines = history.timelines
-    seen = period.seen(timelines.messages) & timelines.known
-    then, feed = timelines.timeline.limited_to(seen), timelines.timeline.feed.until(period.since)
-    stood = then.governing_pc(seen)
-    asked = np.isin(then.event[stood.rows], events)
-    rows, risk = stood.rows[asked], stood.risk[asked]
-    event, lapsed = then.event[rows], then.with_feed(feed).snapshots_at(rows, "latest", seen).lapsed
-    chance = _chances_then(history, seen, feed).reindex(event).to_numpy()
-    return Baseline(seen, event, risk, history.severity(risk, event), chance, lapsed)
-
-
-def _chances_then(history: EventHistory, seen: np.ndarray, feed: PublicFeed) -> pd.Series:
-    """By event number. Scoring is slow, so only for those with news whose chance is high enough to have risen."""
-    timelines, queue = history.timelines, history.events.reset_index()
-    likely = queue[queue["last_chance"] >= MARKED_CHANCE_RISE]
-    event = timelines.timeline.event
-    changed = np.intersect1d(likely["event"], event[timelines.known & ~seen])
-    messages = timelines.messages[seen & np.isin(event, changed)].reset_index(drop=True)
-    if messages.empty:
-        return pd.Series(dtype=float)
-    forecast = forecast_events(
-        build_timelines(messages, Moment(bands=history.ranking.settings.bands), feed), history.ranking.forecast.models
-    )
-    # Another model's chance is of something else.
-    both = likely.merge(
-        rank_events(forecast, history.ranking.settings).queue, on=["event_id", "target"], suffixes=("", "_then")
-    )
-    return both.set_index("event")["probability_then"]
-
-
-DEFAULT_PERIOD = pd.Timedelta(hours=24)
-# An undecided event with this chance of ending high-risk is not routine, whatever its band.
-LIKELY = 0.25
-# This is public. New columns go at the end.
-CSV_COLUMNS = [
-    *("section", "event_id", "t_name", "c_name", "change", "detail", "band", "worst_band", "pc", "probability"),
-    *("rule", "status", "decided_by", "note", "deadline", "tca", "flags", "simulated"),
-    *("threshold", "model", "taken_by", "remark", "plan"),
-]
-ROW_COLUMNS = columns.DECIDED | {
-    "section": "a Section",
-    "change": "the values of its ChangeKinds",
-    "detail": "why it is back, or how it worsened or eased, in words",
-    "story": "all that has changed, in words",
-}
-_TOLD = ["event", "reason", "awaits_burn", "band", "worst_band", "flag_bits", "needs_data", "quality_flag"]
-
-
-class Section(StrEnum):
-    ACTION = "action"
-    APPENDIX = "appendix"
-
-
-class ReportFiles(NamedTuple):
-    html: bytes
-    csv: bytes
-
-
-@dataclass(frozen=True)
-class Handover:
-    """`rows` has ROW_COLUMNS, by deadline. `last_arrival` is the last that it takes into account."""
-
-    period: Period
-    last_arrival: int
-    models: Models
-    simulated: bool
-    open_events: int
-    counts: dict[ChangeKind, int]
-    rows: pd.DataFrame
-    alarms: list[Alarm]
-    warnings: list[str]
-    handovers_before: int
-    given_by: str = ""
-    note: str = ""
-
-    def section(self, section: Section) -> pd.DataFrame:
-        return self.rows[self.rows["section"] == section]
-
-    def figures(self) -> dict[str, int]:
-        """The counts under their names for people, then the open events that need no action or cannot be judged."""
-        appendix = self.section(Section.APPENDIX)
-        routine_yellows = int(((appendix["band"] == Band.YELLOW) & ~appendix["past"]).sum())
-        ahead = self.rows[~self.rows["past"]]
-        figures = {kind.label: count for kind, count in self.counts.items()}
-        figures |= {"routine yellow": routine_yellows, "needs data": int(ahead["needs_data"].sum())}
-        if lapsed := int((ahead["lapsed"] & (ahead["band"] == Band.RED)).sum()):
-            figures["lapsed red"] = lapsed
-        return figures
 
 
 def build_handover(
@@ -234,29 +216,25 @@ def build_handover(
     handovers_before: int,
     risk_before_upgrade: pd.Series,
 ) -> Handover:
-    """`queue` has the verdicts applied at the period's end."""
+    """Return the handover for a period. `queue` has columns.DECIDED, as of the period's end."""
     history, changes = states.history, find_changes(states, period)
     queue = queue[~(queue["ends"] < period.since)].merge(history.timelines.events[["event_id", "event"]])
     ahead = set(queue["event"][~queue["past"]])
     upgraded = [change for change in eased_by_upgrade(history, risk_before_upgrade) if change.event in ahead]
-    calmed = {change.event for change in upgraded}
-    changes = upgraded + [
-        change for change in changes if change.kind is not ChangeKind.EASED or change.event not in calmed
-    ]
-    action = _needs_action(queue) | (queue["event"].isin(calmed) & (queue["status"] == Status.UNDECIDED))
+    eased_events = {change.event for change in upgraded}
+    others = [change for change in changes if change.kind is not ChangeKind.EASED or change.event not in eased_events]
+    changes = upgraded + others
+    action = _needs_action(queue) | (queue["event"].isin(eased_events) & (queue["status"] == Status.UNDECIDED))
     worsened = queue["event"].isin([change.event for change in changes if change.kind is ChangeKind.WORSENED])
     # An event that was ever red or yellow stays on the report until its TCA.
     was_high = queue["worst_band"].isin([Band.YELLOW, Band.RED])
-    listed = (
-        action | worsened | was_high | (queue["needs_data"] & ~queue["past"]) | (queue["status"] != Status.UNDECIDED)
-    )
-
-    listed |= queue["remark"] != ""
+    was_handled = (queue["status"] != Status.UNDECIDED) | (queue["remark"] != "")
+    listed = action | worsened | was_high | was_handled | (queue["needs_data"] & ~queue["past"])
     rows = queue.assign(section=np.where(action, Section.ACTION.value, Section.APPENDIX.value))[listed]
     rows = rows.assign(
         t_name=rows["t_name"].mask(rows["t_name"] == "", rows["t_id"]),
         c_name=rows["c_name"].mask(rows["c_name"] == "", rows["c_id"]),
-        **_in_words(rows, changes),
+        **_describe_changes(rows, changes),
     ).sort_values(["section", "past", "deadline", "rank"])
     counts = Counter(change.kind for change in changes)
     return Handover(
@@ -273,25 +251,56 @@ def build_handover(
     )
 
 
+def _baseline_at_start(history: EventHistory, period: Period, events: np.ndarray) -> Baseline:
+    """Return the baseline of those of these events that were known at the start of the period."""
+    timelines = history.timelines
+    seen = period.seen(timelines.messages) & timelines.known
+    then, feed = timelines.timeline.limited_to(seen), timelines.timeline.feed.until(period.since)
+    governing = then.governing_pc(seen)
+    is_wanted = np.isin(then.event[governing.rows], events)
+    rows, risk = governing.rows[is_wanted], governing.risk[is_wanted]
+    event, lapsed = then.event[rows], then.with_feed(feed).snapshots_at(rows, "latest", seen).lapsed
+    chance = _chances_at_start(history, seen, feed).reindex(event).to_numpy()
+    return Baseline(seen, event, risk, history.severity(risk, event), chance, lapsed)
+
+
+def _chances_at_start(history: EventHistory, seen: np.ndarray, feed: PublicFeed) -> pd.Series:
+    """Return by event number the chance at the start of the period.
+
+    Scoring is slow, so it covers only events with a new message and a chance high enough to have risen markedly.
+    """
+    timelines, queue = history.timelines, history.events.reset_index()
+    likely = queue[queue["last_chance"] >= MARKED_CHANCE_RISE]
+    event = timelines.timeline.event
+    changed = np.intersect1d(likely["event"], event[timelines.known & ~seen])
+    messages = timelines.messages[seen & np.isin(event, changed)].reset_index(drop=True)
+    if messages.empty:
+        return pd.Series(dtype=float)
+    settings, models = history.ranking.settings, history.ranking.forecast.models
+    forecast = forecast_events(build_timelines(messages, Moment(bands=settings.bands), feed), models)
+    # Chances of different targets cannot be compared.
+    both = likely.merge(rank_events(forecast, settings).queue, on=["event_id", "target"], suffixes=("", "_then"))
+    return both.set_index("event")["probability_then"]
+
+
 def _needs_action(queue: pd.DataFrame) -> pd.Series:
     red = (queue["band"] == Band.RED) & ~queue["lapsed"]
     not_routine = queue["must_see"] | (queue["probability"] >= LIKELY)
     undecided = queue["status"] == Status.UNDECIDED
     still_open = queue["status"].isin([Status.REOPENED, *FOLLOWED])
     still_open |= np.array([plan is not None and plan.is_ahead for plan in queue["plan"]], dtype=bool)
-    return ~queue["past"] & (
-        still_open
-        | (undecided & (queue["taken_by"] != ""))
-        | (concerns_the_team(queue) & (red | (undecided & not_routine)))
-    )
+    is_taken = undecided & (queue["taken_by"] != "")
+    is_serious = concerns_the_team(queue) & (red | (undecided & not_routine))
+    return ~queue["past"] & (still_open | is_taken | is_serious)
 
 
-def _in_words(rows: pd.DataFrame, changes: list[Change]) -> dict[str, pd.Series]:
+def _describe_changes(rows: pd.DataFrame, changes: list[Change]) -> dict[str, pd.Series]:
+    """Return the columns `change`, `detail` and `story` for these rows."""
     by_event = defaultdict(list)
     for change in changes:
         by_event[change.event].append(change)
     lines = []
-    for event in rows[_TOLD].to_dict("records"):
+    for event in rows[_STORY_COLUMNS].to_dict("records"):
         own = by_event[event["event"]]
         details = [event["reason"], *(str(change.detail) for change in own if change.detail)]
         details = list(dict.fromkeys(filter(None, details)))

@@ -1,4 +1,4 @@
-"""The ranked queue, and ways to narrow it."""
+"""Rank the forecast events into the queue, and filter or search the result. `model.order` defines the order."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -27,7 +27,7 @@ from beacon_core.triage.forecast import Forecast
 from beacon_core.triage.satellites import involving, link_passes, satellite_names, with_consistent_names
 from beacon_core.triage.settings import Band, Settings
 
-# Each other order, and the column that it goes by.
+# The orders that a user can choose, and the column that each sorts by.
 ORDERS = {"model": None, "Pc": "risk", "uncertainty": "uncertainty"}
 # With any of these, a green Pc may not be the whole truth.
 _NEVER_SET_ASIDE = Flag.UNDERSTATED | Flag.DOUBTFUL_2D | Flag.DILUTION | Flag.CANDIDATE | Flag.RED_CANDIDATE
@@ -35,7 +35,7 @@ _NEVER_SET_ASIDE = Flag.UNDERSTATED | Flag.DOUBTFUL_2D | Flag.DILUTION | Flag.CA
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """`queue` has columns.RANKED, in the served order."""
+    """A ranked queue with what it was made from. `queue` has columns.RANKED, in ranked order."""
 
     forecast: Forecast
     settings: Settings
@@ -49,7 +49,10 @@ class Ranking:
 def rank_events(
     forecast: Forecast, settings: Settings, order: str = "model", now: pd.Timestamp | None = None
 ) -> Ranking:
-    """`now` is the clock, if one applies. A look-back has none."""
+    """Apply the team's limits to a forecast, and return its events in ranked order.
+
+    `order` is a key of ORDERS. `now` is the clock's time, or None if no clock applies.
+    """
     events = with_consistent_names(forecast.events).join(settings.own_limits(forecast.events))
     events = events.join(link_passes(events, now))
     red_risk = events["red_risk"].to_numpy()
@@ -118,7 +121,10 @@ def rank_events(
 def _chances(
     forecast: Forecast, settings: Settings, days_left: np.ndarray, red_risk: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """An old message earns no chance once the clock is nearer to TCA than its model was trained for."""
+    """Return the queue's columns about chances.
+
+    A chance is withheld once the clock is nearer to TCA than its model was trained for, however old the message is.
+    """
     chance, spread, red_share, base_rate, nearest_days = np.full((5, len(forecast.events)), np.nan)
     risk, days = (forecast.events[name].to_numpy() for name in ("governing_risk", "time_to_tca"))
     below_floor = np.zeros(len(risk), dtype=bool)
@@ -142,29 +148,33 @@ def _chances(
 
 
 def renumber(queue: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows with ranks from 1, in their present order."""
     return queue.reset_index(drop=True).assign(rank=np.arange(1, len(queue) + 1))
 
 
 def object_names(queue: pd.DataFrame) -> pd.Series:
-    """Target / chaser; empty where the data names neither."""
+    """Return "primary / secondary" for each event; empty where the secondary is not named."""
     return (queue["satellite"] + " / " + queue["secondary"]).where(queue["secondary"] != "", "")
 
 
 def event_labels(queue: pd.DataFrame) -> pd.Series:
+    """Return each event's object names, or else its id."""
     names = object_names(queue)
     return names.mask(names == "", queue["event_id"])
 
 
 def of_satellites(queue: pd.DataFrame, chosen: list[str]) -> pd.DataFrame:
-    """The events that involve a chosen satellite, as either object."""
+    """Return the events that involve a chosen satellite as either object, or all if none is chosen."""
     return queue[involving(queue, chosen)] if chosen else queue
 
 
 def with_status(queue: pd.DataFrame, statuses: list[str]) -> pd.DataFrame:
+    """Return the events that have one of these statuses, or all if none is given."""
     return queue[queue["status"].isin(statuses)] if statuses else queue
 
 
 def search(queue: pd.DataFrame, text: str) -> pd.DataFrame:
+    """Return the events whose id, objects or flags contain a text, in any case."""
     if not text.strip():
         return queue
     searched = ("event_id", "t_name", "c_name", "t_id", "c_id", "flags")

@@ -1,4 +1,8 @@
-"""Why each event stands where it does in the queue, in the operator's words."""
+"""Explain the queue to an operator.
+
+`queue_reasons` gives a short reason for each row's place, and `why_above` a sentence on why one row outranks another.
+`split_flags` takes the flags that every row shares out of the grid.
+"""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -16,10 +20,26 @@ from beacon_core.triage.flags import FLAG_TEXTS, Flag
 from beacon_core.triage.handover import LIKELY
 from beacon_core.triage.settings import Band
 
-_OF_A_CHANCE = [FLAG_TEXTS[flag].label for flag in (Flag.IN_TRAINING, Flag.MISSING_INPUTS)]
+_FLAGS_OF_A_CHANCE = [FLAG_TEXTS[flag].label for flag in (Flag.IN_TRAINING, Flag.MISSING_INPUTS)]
+_INPUTS_SHOWN = 3
+_MIN_FACTOR = 1.05
+_TIER_TEXT = {
+    Tier.RED_DUE: "is red, with its deadline within a day",
+    Tier.RED: "is red, with more time left",
+    Tier.RED_TOGETHER: "is the worst of some passes that add up to red",
+    Tier.GO_BY_PC: "has a Pc that is high or in doubt, and no forecast",
+    Tier.CLOSE_WITHOUT_PC: "has no usable Pc, and passes close or is in doubt",
+    Tier.LIKELY: "is among the likeliest by its chance",
+    Tier.YELLOW_WITHOUT_CHANCE: "is yellow or worse, with no forecast",
+    Tier.UNLIKELY: "is not among the likeliest by its chance",
+    Tier.REST: "is green, with no forecast",
+    Tier.NEEDS_DATA: "has no usable Pc",
+}
 
 
 class Reason(StrEnum):
+    """Why an event has its place in the queue. The values are shown to users."""
+
     PAST = "Past"
     REOPENED = "Reopened"
     DUE = "Due again"
@@ -44,8 +64,20 @@ class Reason(StrEnum):
     NEXT = "Next in line"
 
 
+@dataclass(frozen=True)
+class RankExplanation:
+    """Why one event is above another.
+
+    `inputs` are the model inputs that do most to separate their chances. Each has a name, the two events' values, and
+    its factor on the odds.
+    """
+
+    sentence: str
+    inputs: list[tuple[str, str, str, float]] = field(default_factory=list)
+
+
 def queue_reasons(queue: pd.DataFrame) -> pd.Series:
-    """Return a Why for each row of columns.REVIEWED: the first that applies."""
+    """Return the first Reason that applies to each row. `queue` has columns.REVIEWED."""
     status, tier = queue["status"], queue["tier"]
     stage = pd.Series([plan and plan.stage for plan in queue["plan"]], queue.index, dtype=object)
     stage = stage.where(status == Status.MANOEUVRED)
@@ -76,7 +108,7 @@ def queue_reasons(queue: pd.DataFrame) -> pd.Series:
 
 
 def split_flags(queue: pd.DataFrame) -> tuple[str, pd.Series]:
-    """Return a sentence on the flags that all of several rows have, and each row's other flags."""
+    """Return a sentence on the flags that all rows share, and each row's other flags. A single row shares none."""
     each = {text: text.split("; ") for text in queue["flags"].unique()}
 
     def common_to(flags: pd.Series) -> list[str]:
@@ -84,41 +116,19 @@ def split_flags(queue: pd.DataFrame) -> tuple[str, pd.Series]:
         return [flag for flag in lists[0] if flag and all(flag in own for own in lists)]
 
     of_all = common_to(queue["flags"])
-    of_chances = [flag for flag in common_to(queue["flags"][queue["probability"].notna()]) if flag in _OF_A_CHANCE]
+    of_chances = [
+        flag for flag in common_to(queue["flags"][queue["probability"].notna()]) if flag in _FLAGS_OF_A_CHANCE
+    ]
     groups = {"Every row": of_all, "Every row with a chance": [flag for flag in of_chances if flag not in of_all]}
     sentence = " ".join(f"{rows} is flagged: {'; '.join(flags)}." for rows, flags in groups.items() if flags)
     rest = {text: "; ".join(flag for flag in own if flag not in of_all + of_chances) for text, own in each.items()}
     return sentence, queue["flags"].map(rest)
 
 
-_INPUTS_SHOWN = 3
-_MIN_FACTOR = 1.05
-_TIER_WORDS = {
-    Tier.RED_DUE: "is red, with its deadline within a day",
-    Tier.RED: "is red, with more time left",
-    Tier.RED_TOGETHER: "is the worst of some passes that add up to red",
-    Tier.GO_BY_PC: "has a Pc that is high or in doubt, and no forecast",
-    Tier.CLOSE_WITHOUT_PC: "has no usable Pc, and passes close or is in doubt",
-    Tier.LIKELY: "is among the likeliest by its chance",
-    Tier.YELLOW_WITHOUT_CHANCE: "is yellow or worse, with no forecast",
-    Tier.UNLIKELY: "is not among the likeliest by its chance",
-    Tier.REST: "is green, with no forecast",
-    Tier.NEEDS_DATA: "has no usable Pc",
-}
-
-
-@dataclass(frozen=True)
-class RankExplanation:
-    """`inputs` are those that do most to separate two chances: words, both values, and the factor on the odds."""
-
-    sentence: str
-    inputs: list[tuple[str, str, str, float]] = field(default_factory=list)
-
-
 def why_above(
     upper: pd.Series, lower: pd.Series, details: tuple[EventDetail, EventDetail], order: str
 ) -> RankExplanation:
-    """Name the first thing in the served order on which two rows of the queue differ."""
+    """Explain why one row of the queue is above another, by the first sort key on which they differ."""
     start = f"Rank {upper['rank']} is above rank {lower['rank']}"
     tier, other_tier = Tier(upper["tier"]), Tier(lower["tier"])
     is_one_model = upper["model_version"] == lower["model_version"]
@@ -126,11 +136,10 @@ def why_above(
     if lower["past"] and not upper["past"]:
         return RankExplanation(f"{start} because that one is over.")
     if tier != other_tier and not both_by_score:
-        return RankExplanation(f"{start} by rule: it {_TIER_WORDS[tier]}, and the other {_TIER_WORDS[other_tier]}.")
+        return RankExplanation(f"{start} by rule: it {_TIER_TEXT[tier]}, and the other {_TIER_TEXT[other_tier]}.")
     if tier is Tier.RED_DUE and (sooner := _days_sooner(upper, lower)) > 0:
-        return RankExplanation(
-            f"{start} as both are red and due, and its deadline is {format_duration(sooner)} sooner."
-        )
+        lead = format_duration(sooner)
+        return RankExplanation(f"{start} as both are red and due, and its deadline is {lead} sooner.")
     if tier in (Tier.CLOSE_WITHOUT_PC, Tier.NEEDS_DATA) and upper["miss_distance"] < lower["miss_distance"]:
         misses = f"{upper['miss_distance']:,.0f} m against {lower['miss_distance']:,.0f} m"
         return RankExplanation(f"{start} as neither has a usable Pc, and it passes closer: {misses}.")
@@ -150,7 +159,7 @@ def _days_sooner(upper: pd.Series, lower: pd.Series) -> float:
 def _by_score(
     upper: pd.Series, lower: pd.Series, details: tuple[EventDetail, EventDetail], order: str
 ) -> RankExplanation | None:
-    """Return the end of the sentence; None if their scores do not separate them."""
+    """Return the end of the sentence that starts "Rank 1 is above rank 2"; None if their scores are no reason."""
     if order != "model":
         return RankExplanation(f"because the queue is reordered by {order}.")
     are_red = upper["tier"] == Tier.RED
@@ -159,9 +168,8 @@ def _by_score(
         for event in (upper, lower)
     )
     if upper["model_version"] != lower["model_version"]:
-        return RankExplanation(
-            f"by rule: their chances are of different things, and model {upper['model']}'s come first."
-        )
+        model = upper["model"]
+        return RankExplanation(f"by rule: their chances are of different things, and model {model}'s come first.")
     if np.isnan(ours) != np.isnan(theirs):
         return RankExplanation("by rule: a red without a forecast stands just above those with a lower Pc.")
     if not ours > theirs:
@@ -169,9 +177,7 @@ def _by_score(
     inputs = _separating_inputs(*details, has_higher_pc=upper["pc"] > lower["pc"])
     chances = f"{format_chance(ours)} against {format_chance(theirs)}"
     if are_red and upper["target"] == PredictionTarget.FINAL_RISK:
-        parts = (
-            f"{format_chance(event['probability'])} at a Pc of {format_pc(event['pc'])}" for event in (upper, lower)
-        )
+        parts = (f"{format_chance(row['probability'])} at a Pc of {format_pc(row['pc'])}" for row in (upper, lower))
         words = f"by its chance of ending red, {chances}. Their chances of ending high-risk are {' and '.join(parts)}."
         return RankExplanation(words, inputs if upper["probability"] > lower["probability"] else [])
     return RankExplanation(f"by its chance, {chances}.", inputs)
@@ -183,7 +189,7 @@ def _separating_inputs(
     both = upper.reasons.join(lower.reasons.add_suffix("_below"), how="inner")
     both["factor"] = both["factor"] / both["factor_below"]
     if not has_higher_pc and {"risk", "time_to_tca"} <= set(both.index):
-        # A Pc counts for more the nearer it is to TCA. A lower one that counts for more owes that to its lead time.
+        # A Pc weighs more the nearer it is to TCA. So where the lower Pc weighs more, credit that to the lead time.
         both.loc["time_to_tca", "factor"] *= max(both.loc["risk", "factor"], 1)
         both = both.drop(index="risk")
     most = both[both["factor"] >= _MIN_FACTOR].nlargest(_INPUTS_SHOWN, "factor")

@@ -1,4 +1,8 @@
-"""Risk that adds up: over a satellite's events, and over the passes of one pair."""
+"""Figures that span several events: of one satellite, or of the repeated passes of one pair of objects.
+
+`by_satellite` totals each satellite's open events, and `link_passes` sums the Pcs of a pair's passes.
+`silent_satellites` warns of a satellite whose messages have stopped.
+"""
 
 from collections.abc import Collection
 
@@ -13,6 +17,10 @@ from beacon_core.triage.settings import Band
 
 # Passes of one pair are linked if each is within this of the next, which is as far as a screening looks.
 PASSES_WITHIN_DAYS = 7
+SILENT_SATELLITE = pd.Timedelta(hours=24)
+
+
+SILENCE_WINDOW = pd.Timedelta(days=30)
 
 
 def with_consistent_names(events: pd.DataFrame) -> pd.DataFrame:
@@ -89,14 +97,12 @@ def describe_passes(passes: int, passes_pc: float, leads_passes: bool) -> str:
     return f"worst of {passes} passes, red {together}" if leads_passes else f"one of {passes} passes, {together}"
 
 
-SILENT_SATELLITE = pd.Timedelta(hours=24)
-
-
-SILENCE_WINDOW = pd.Timedelta(days=30)
-
-
 def silent_satellites(fleet: Fleet, heard: pd.DataFrame) -> list[str]:
-    """A warning for each that the others have run a day without, if that is longer than any gap that it has had."""
+    """Return a warning for each satellite of the fleet whose messages have stopped while the others' go on.
+
+    The silence must last a day, and be longer than any gap that the satellite has had. `heard` is from
+    `Workspace.message_hours`.
+    """
     heard = heard.sort_values("heard")
     last, newest = heard.groupby("number")["heard"].max(), heard["heard"].max()
     longest_gap = heard.groupby("number")["heard"].diff().groupby(heard["number"]).max()

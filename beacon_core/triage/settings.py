@@ -1,4 +1,4 @@
-"""The choices that differ between operators."""
+"""A team's settings, such as its Pc limits, deadline and budget, and the bands that those limits define."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -24,7 +24,7 @@ from beacon_core.schema import RED_PC, YELLOW_PC
 MAX_REVIEWS = 5000
 # A burn must come about half an orbit before TCA to change the miss.
 BURN_TAKES_HOURS = 1.0
-# One screening of the burn by the provider.
+# The time for one screening of the burn by the provider.
 USUAL_LEAD_HOURS = 8.0
 BASE_RATE_FIELDS = {PredictionTarget.FINAL_RISK: "base_rate", PredictionTarget.STILL_RED: "public_base_rate"}
 MODEL_FIELDS = {PredictionTarget.FINAL_RISK: "model", PredictionTarget.STILL_RED: "public_model"}
@@ -44,7 +44,7 @@ _LIMITS: dict[str, tuple[str, Callable[[float], str]]] = {
 
 
 class Band(StrEnum):
-    """From the mildest. A Pc that is not known is never green."""
+    """The colour of a Pc, from the mildest to the worst. A Pc that is not known is never green."""
 
     GREEN = "green"
     UNKNOWN = "unknown"
@@ -53,6 +53,7 @@ class Band(StrEnum):
 
     @property
     def severity(self) -> int:
+        """Its place in that order, from 0 for green to 3 for red."""
         return list(Band).index(self)
 
     @classmethod
@@ -62,14 +63,17 @@ class Band(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """A followed red alarms from `alarm_hours` before its deadline.
+    """All that a team can set.
 
-    `base_rate` is for full messages and `public_base_rate` for public summaries. None means the model's own.
-    A burn is sized to reach `safe_pc`, comes `lead_hours` or more after its decision, and is at least `min_dv_m_s`.
-    A satellite of the `fleet` may have its own red limit, deadline and limits of a burn.
-    `headings` say how to read the user's own tables, newest first. `model` and `public_model` name the team's bundles.
+    A red event that is watched or escalated alarms from `alarm_hours` before its deadline. `base_rate` is for full
+    messages and `public_base_rate` for public summaries, and None means the model's own.
 
-    The budget and the models' names are left out of comparisons. Caches are keyed by settings, and hold neither.
+    A burn is sized to reach `safe_pc`, comes `lead_hours` or more after its decision, and is at least `min_dv_m_s`. A
+    satellite of the `fleet` may have its own red limit, deadline and burn limits. `headings` say how to read the user's
+    own tables, newest first. `model` and `public_model` name the team's bundles.
+
+    The budget and the models' names are left out of comparisons, so that changing them does not empty the caches that
+    are keyed by the settings.
     """
 
     red_pc: float = RED_PC
@@ -119,10 +123,14 @@ class Settings:
         return Bands(self.red_pc, self.yellow_pc, self.fleet)
 
     def own_limits(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Return each event's own limits, as columns.RANKED has them. Of two satellites, the stricter counts."""
+        """Return each event's own limits, as columns.RANKED has them.
+
+        If both objects are in the fleet, the stricter counts.
+        """
         listed = [satellite.number for satellite in self.fleet]
         first, second = (object_keys(rows, side).isin(listed) if listed else False for side in "tc")
-        # A burn must still be possible at the deadline. A lead that is set moves the deadline; the usual one gives way.
+        # A burn must still be possible at the deadline. So a lead time that the user has set can make the deadline
+        # earlier, while the default lead time is shortened to fit it.
         lead = primary_limit(self.fleet, rows, "lead_hours", np.nan if self.lead_hours is None else self.lead_hours)
         deadline = strictest_limit(self.fleet, rows, "deadline_hours", self.deadline_hours, np.fmax)
         deadline = np.fmax(deadline, lead + BURN_TAKES_HOURS)
@@ -138,7 +146,7 @@ class Settings:
         )
 
     def for_event(self, event: pd.Series) -> "Settings":
-        """Return them as they apply to one row of the queue. A burn must end below that event's own red limit."""
+        """Return the settings with one event's own red limit and deadline, and a safe Pc below that limit."""
         red_pc = float(f"{10 ** event['red_risk']:.9g}")
         return replace(
             self,
@@ -166,6 +174,7 @@ class Settings:
             raise BeaconError(f"The safe Pc must be below the red limit, {format_pc(self.red_pc)}.")
 
     def base_rate_for(self, card: Card) -> float:
+        """Return the base rate to assume for a model: the team's, or else the model's own."""
         return getattr(self, BASE_RATE_FIELDS[card.target]) or card.base_rate
 
     def with_base_rate(self, target: PredictionTarget, rate: float | None) -> "Settings":
@@ -173,19 +182,16 @@ class Settings:
         return replace(self, **change)
 
     def severity(self, risk: np.ndarray, red_risk: np.ndarray | None = None) -> np.ndarray:
-        conditions = [
-            risk >= (self.red_risk if red_risk is None else red_risk),
-            risk >= self.yellow_risk,
-            ~np.isnan(risk),
-        ]
-        return np.select(
-            conditions, [Band.RED.severity, Band.YELLOW.severity, Band.GREEN.severity], Band.UNKNOWN.severity
-        )
+        """Return the Band.severity of each risk (log10 Pc). `red_risk` gives each its own red limit."""
+        is_red = risk >= (self.red_risk if red_risk is None else red_risk)
+        severities = [Band.RED.severity, Band.YELLOW.severity, Band.GREEN.severity]
+        return np.select([is_red, risk >= self.yellow_risk, ~np.isnan(risk)], severities, Band.UNKNOWN.severity)
 
     def band(self, risk: np.ndarray, red_risk: np.ndarray | None = None) -> np.ndarray:
+        """Return the Band value of each risk (log10 Pc). `red_risk` gives each its own red limit."""
         return np.array([band.value for band in Band], dtype=object)[self.severity(risk, red_risk)]
 
 
 def deadlines(events: pd.DataFrame) -> pd.Series:
-    """From `tca` and `deadline_hours`."""
+    """Return when each event's decision is due, which is `deadline_hours` before its `tca`."""
     return events["tca"] - pd.to_timedelta(events["deadline_hours"], unit="h")

@@ -1,4 +1,7 @@
-"""Each event's one history, over all its series, as it is known at a moment."""
+"""The first stage of the queue: turn messages into one row for each event, as it is known at a moment.
+
+`build_timelines` decides which messages count at that moment, and takes the governing Pc from them.
+"""
 
 from dataclasses import dataclass, field
 
@@ -19,10 +22,12 @@ MAX_CLOCK_SKEW = pd.Timedelta(minutes=5)
 
 @dataclass(frozen=True)
 class Moment:
-    """Messages written after `as_of` are hidden; None hides none. `horizon` looks back from each event's TCA.
+    """The point of view of a queue: its time, its horizon and the limits of its bands.
 
-    At a `live` moment a later message has arrived all the same, so its date is wrong or its provider's clock is.
-    It then counts if it is red or makes its event worse, and waits for its time if it would calm it.
+    Messages written after `as_of` are hidden, and None hides none. `horizon` looks back from each event's TCA.
+
+    At a `live` moment, a message with a later date has already arrived, so its date must be wrong. It counts at once if
+    it is red or makes its event worse. Otherwise it is hidden until its date.
     """
 
     as_of: pd.Timestamp | None = None
@@ -33,10 +38,12 @@ class Moment:
 
 @dataclass(frozen=True, eq=False)
 class Timelines:
-    """`known` marks the messages that count, and `timeline` goes by those alone. `events` has columns.TIMELINE.
+    """Some events at a moment, with their messages.
 
-    `absent` has a row for every event, by id: how many of its messages are `hidden`, as they were written after the
-    moment, and whether it is `left_out`, as it has messages but none at the horizon.
+    `known` marks the messages that count, and `timeline` uses only those. `events` has columns.TIMELINE.
+
+    `absent` has a row for every event, by id. `hidden` counts its messages that were written after the moment.
+    `left_out` is true if it has messages, but none by the horizon.
     """
 
     messages: pd.DataFrame
@@ -47,21 +54,24 @@ class Timelines:
     absent: pd.DataFrame
 
     def governing_messages(self) -> pd.DataFrame:
-        """Return for each event the message whose Pc stands."""
+        """Return each event's governing message."""
         return self.messages.iloc[self.events["governing_row"]]
 
     def snapshots(self) -> Snapshots:
-        """The message shown for each event, as it stands."""
+        """Return the message shown for each event, with the feed's silence since then."""
         return Snapshots(*(self.events[name].to_numpy() for name in ("row", "silence_hours", "lapsed")))
 
 
 def written_by(messages: pd.DataFrame, as_of: pd.Timestamp | None) -> np.ndarray:
-    """Which messages existed at that time. One without a creation time always did."""
+    """Mark the messages that existed at a time. One without a creation time always did."""
     return np.ones(len(messages), dtype=bool) if as_of is None else ~(times(messages, "created") > as_of).to_numpy()
 
 
 def build_timelines(messages: pd.DataFrame, moment: Moment, feed: PublicFeed | None = None) -> Timelines:
-    """Return each event's history. `feed` need be given only where there were public summaries beyond these."""
+    """Return the events as they are known at a moment.
+
+    Pass `feed` if there are public summaries besides these messages, since they show how long the feed has run.
+    """
     everything = GoverningTimeline(messages, (feed or PublicFeed.of(messages)).until(moment.as_of), moment.bands)
     present = written_by(messages, moment.as_of)
     if moment.live and not present.all():
@@ -111,7 +121,11 @@ def _worse_ahead(timeline: GoverningTimeline, present: np.ndarray) -> np.ndarray
 
 
 def _overtaken(messages: pd.DataFrame, timeline: GoverningTimeline, present: np.ndarray) -> np.ndarray:
-    """Mark each message that was dated after its arrival, and would replace a worse one written once it was here."""
+    """Mark the misdated messages that would hide a worse one.
+
+    For example, a green arrives at 10:00 but is dated 14:00, and a red is written at 12:00. The red is really the
+    newer, so the green is ignored.
+    """
     created, arrived = times(messages, "created"), times(messages, "arrived")
     misdated = (created > arrived + MAX_CLOCK_SKEW).to_numpy()
     overtaken = np.zeros(len(messages), dtype=bool)
@@ -127,13 +141,14 @@ def _overtaken(messages: pd.DataFrame, timeline: GoverningTimeline, present: np.
 
 
 def _trends(timeline: GoverningTimeline, known: np.ndarray, rows: np.ndarray) -> pd.arrays.ArrowExtensionArray:
-    """Return for each of these messages a list: the risk that stood after each known message of its series."""
+    """Return for each of these messages a list: the governing risk after each known message of its series."""
     starts = np.searchsorted(timeline.series[known], np.arange(timeline.series.max(initial=0) + 2))
     by_series = pa.ListArray.from_arrays(starts.astype("int32"), timeline.governing_risk[known].astype("float32"))
     return pd.arrays.ArrowExtensionArray(by_series.take(timeline.series[rows]))
 
 
 def _events(messages: pd.DataFrame, timeline: GoverningTimeline, known: np.ndarray, horizon: str) -> pd.DataFrame:
+    """Return one row for each event that has a known message, with columns.TIMELINE."""
     rows, governing_row, governing_risk, quality_flag, may_hide_red = timeline.governing_pc(known)
     as_it_stands = timeline.snapshots_at(rows, horizon, known)
     shown, event = messages.iloc[rows].reset_index(drop=True), timeline.event[rows]

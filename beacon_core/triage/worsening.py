@@ -27,6 +27,8 @@ MARKED_CHANCE_RISE = 0.10
 
 
 class Cause(Enum):
+    """Why an event counts as worse. `Worsening.__str__` has a sentence for each."""
+
     BAND = auto()
     PC = auto()
     RED_AFTER_BURN = auto()
@@ -103,7 +105,10 @@ class EventHistory:
 
 @dataclass(frozen=True)
 class Baseline:
-    """What someone saw of some events. `seen` and `outdated` have an entry for each message, and the rest for each event."""
+    """What someone saw of some events.
+
+    `seen` and `outdated` have an entry for each message, and the other fields have one for each event.
+    """
 
     seen: np.ndarray
     event: np.ndarray  # the events' numbers
@@ -136,7 +141,7 @@ def find_worsenings(history: EventHistory, baseline: Baseline) -> dict[int, Wors
 
 
 class _Steps(NamedTuple):
-    """For each of some steps, as log10 Pc: where its series stood at the baseline, before this step, and after it."""
+    """For each of some new messages, its series' risk (log10 Pc): at the baseline, just before it, and after it."""
 
     start: np.ndarray
     previous: np.ndarray
@@ -214,20 +219,20 @@ def _of_the_event(history: EventHistory, baseline: Baseline, is_new: np.ndarray)
     risk, chance = risk_from_pc(now["pc"].to_numpy()), now["last_chance"].to_numpy()
     severity, severity_then = history.severity(risk, baseline.event), history.severity(baseline.risk, baseline.event)
     is_red, is_not_green = severity == Band.RED.severity, severity > Band.GREEN.severity
-    has_news = np.isin(baseline.event, history.timelines.timeline.event[is_new])
+    has_new_message = np.isin(baseline.event, history.timelines.timeline.event[is_new])
     band = severity > severity_then
     _, pc = _is_worse(_Steps(baseline.risk, baseline.risk, risk), baseline.risk, history, baseline.event)
     # Under the earlier model, a rising chance might have reopened this red. A change of model must not hide that.
-    pc |= baseline.other_model & has_news & is_red & (risk > baseline.risk + RISK_TOLERANCE)
-    counts = ~(is_new & baseline.outdated)[now["governing_row"]] | np.isnan(risk)
+    pc |= baseline.other_model & has_new_message & is_red & (risk > baseline.risk + RISK_TOLERANCE)
+    is_current = ~(is_new & baseline.outdated)[now["governing_row"]] | np.isnan(risk)
     # The first that applies is the cause.
     causes = {
-        Cause.RECALCULATED: counts & (band | pc) & ~has_news,
-        Cause.BAND: counts & band,
-        Cause.PC: counts & pc,
-        Cause.THRESHOLD: counts & (severity > baseline.severity),
-        Cause.RETURNED: counts & baseline.lapsed & has_news & ~now["lapsed"].to_numpy() & is_red,
-        Cause.CHANCE: counts & (chance - baseline.chance >= MARKED_CHANCE_RISE),
+        Cause.RECALCULATED: is_current & (band | pc) & ~has_new_message,
+        Cause.BAND: is_current & band,
+        Cause.PC: is_current & pc,
+        Cause.THRESHOLD: is_current & (severity > baseline.severity),
+        Cause.RETURNED: is_current & baseline.lapsed & has_new_message & ~now["lapsed"].to_numpy() & is_red,
+        Cause.CHANCE: is_current & (chance - baseline.chance >= MARKED_CHANCE_RISE),
         Cause.WITHDRAWN: baseline.withdrawn & is_not_green,
         Cause.JOINED: baseline.joined & is_not_green,
         Cause.RED_CANDIDATE: baseline.manoeuvred & np.logical_not(baseline.confirmed) & now["red_candidate"].to_numpy(),
@@ -238,7 +243,7 @@ def _of_the_event(history: EventHistory, baseline: Baseline, is_new: np.ndarray)
     for at in np.flatnonzero(np.any(list(causes.values()), axis=0)):
         event, cause = now.iloc[at], next(cause for cause, applies in causes.items() if applies[at])
         before, after = 10 ** baseline.risk[at], 10 ** risk[at]
-        row = int(event["row"]) if has_news[at] else None
+        row = int(event["row"]) if has_new_message[at] else None
         if cause is Cause.CHANCE:
             before, after = baseline.chance[at], chance[at]
         elif cause is Cause.PASSES:

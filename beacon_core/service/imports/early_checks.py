@@ -19,7 +19,10 @@ _MIN_MESSAGES = 5000
 
 
 class EarlyChecks:
-    """They only save time: whatever they leave unchecked is checked later. Close them to end their process."""
+    """3D checks that run in a second process during an import. Call `close` to end that process.
+
+    They only save time. Whatever they leave unchecked is checked later.
+    """
 
     def __init__(self, settings: Settings, radius_m: float | None) -> None:
         self._settings, self._radius_m = settings, radius_m
@@ -27,7 +30,7 @@ class EarlyChecks:
         self._worker: Any = None
 
     def start(self, messages: pd.DataFrame, digests: pd.Series) -> None:
-        """Begin on those of some messages that have a digest, which are the new ones."""
+        """Start checking the new messages of a batch, which are those that have a digest."""
         is_new = digests.notna().to_numpy()
         if "plane_sigma_major" not in messages or is_new.sum() < _MIN_MESSAGES:
             return
@@ -51,7 +54,7 @@ class EarlyChecks:
 
 
 def _start_worker(parent: int) -> None:
-    """Make this worker end when its import is killed. It would wait for ever to hand over a result."""
+    """Make this worker exit if its parent is killed. It would otherwise wait for ever to return a result."""
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -27,13 +27,17 @@ from beacon_core.store.workspace import Workspace
 
 MAX_PREFIX = 40
 _NAMES_KEPT = 3
+_Items = Sequence[Path | Source]
+_FoundFile = Source | UnopenedFile
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImportOptions:
-    """`prefix` goes before the ids in tables. `again` reads every file, even one that is unchanged or was undone.
+    """The choices for one import.
 
-    `page` is the page of a feed that these files hold, and `is_refresh` says that they answer a query for one event.
+    `prefix` goes before the ids in tables. `again` reads every file, even one that is unchanged or was undone. `page`
+    is the page of a feed that these files hold, and `is_refresh` says that they answer a query for one event. Without
+    `records_failure`, an import that raises leaves no record and no alarm.
     """
 
     page: Page | None = None
@@ -52,7 +56,7 @@ class ImportOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class ImportReport:
-    """`number` is None where every file was unchanged, so that there was nothing to record.
+    """What an import did. `number` is None if every file was unchanged, so that nothing was recorded.
 
     `kept_out` counts the messages that stay out because their import was undone. `id_clash` says that a table was
     refused for its ids, which a prefix would mend. `failure` is why the import as a whole did not do what was asked.
@@ -74,11 +78,8 @@ class ImportReport:
         return {note.origin for note in skipped} - {note.origin for note in read}
 
     def __str__(self) -> str:
-        counts = self.counts
-        parts = [
-            f"Added {counts}.",
-            f"Already in the workspace: {format_count(counts.already_there, 'message')}.",
-        ]
+        already_there = format_count(self.counts.already_there, "message")
+        parts = [f"Added {self.counts}.", f"Already in the workspace: {already_there}."]
         if self.unchanged_files:
             parts.append(f"Unchanged, so not read again: {format_count(self.unchanged_files, 'file')}.")
         if self.stray_outcomes:
@@ -88,13 +89,13 @@ class ImportReport:
         return " ".join(parts)
 
 
-def import_files(
-    store: Workspace, items: Sequence[Path | Source], options: ImportOptions, clock: Clock
-) -> ImportReport:
+def import_files(store: Workspace, items: _Items, options: ImportOptions, clock: Clock) -> ImportReport:
+    """Import files, folders and uploads in one transaction, then store their 3D checks, and return the report."""
     if not items:
         raise BeaconError(describe_nothing_read([]))
     with closing(EarlyChecks(store.settings.read(), options.radius_m)) as checks:
-        report = _import_on_record(store, items, options, clock, checks)
+        with open_staging(store.path) as staging:
+            report = _Import(staging, items, options, clock, checks).run()
         if report.number is not None:
             with suppress(*STORE_ERRORS):  # the messages are in, and a load checks those that are left
                 for results in checks.results():
@@ -103,32 +104,11 @@ def import_files(
     return report
 
 
-def _import_on_record(
-    store: Workspace, items: Sequence[Path | Source], options: ImportOptions, clock: Clock, checks: EarlyChecks
-) -> ImportReport:
-    with open_staging(store.path) as staging:
-        try:
-            return _Import(staging, items, options, clock, checks).run()
-        except BaseException as error:
-            # If even this cannot be written, the import stays on record as unfinished, which alarms as well.
-            with suppress(Exception):
-                if options.records_failure:
-                    staging.fail(str(error) or INTERRUPTED)
-                else:
-                    staging.withdraw()
-            raise
-
-
 class _Import:
-    """A file's origin is the digest of its content, by which the workspace remembers it."""
+    """One run of an import. A file's origin is the digest of its content, by which the workspace remembers it."""
 
     def __init__(
-        self,
-        staging: Staging,
-        items: Sequence[Path | Source],
-        options: ImportOptions,
-        clock: Clock,
-        checks: EarlyChecks,
+        self, staging: Staging, items: _Items, options: ImportOptions, clock: Clock, checks: EarlyChecks
     ) -> None:
         self._checks = checks
         self._staging, self._items, self._options, self._clock = staging, items, options, clock
@@ -137,27 +117,39 @@ class _Import:
         self._read: set[tuple[str, str]] = set()  # origins with their names
         self._reported_before: set[str] = set()
         self._unasked: set[str] = set()
-        self._passed_over: list[LastImport] = []
-        self._held_too: list[tuple[Source | UnopenedFile, str, LastImport]] = []
+        self._not_reread: list[LastImport] = []
+        self._also_included: list[tuple[_FoundFile, str, LastImport]] = []
         self._truncated_files: dict[str, TruncatedFile] = {}
         self._grown: list[tuple[str, TruncatedFile]] = []
         more = f" and {len(items) - _NAMES_KEPT:,} more" if len(items) > _NAMES_KEPT else ""
         self._source = ", ".join(map(name_of, items[:_NAMES_KEPT])) + more
 
     def run(self) -> ImportReport:
+        """Do the import. If it raises, its failure is recorded first."""
+        try:
+            return self._read_and_commit()
+        except BaseException as error:
+            # If even this cannot be written, the import stays on record as unfinished, which alarms as well.
+            with suppress(Exception):
+                if self._options.records_failure:
+                    self._staging.fail(str(error) or INTERRUPTED)
+                else:
+                    self._staging.withdraw()
+            raise
+
+    def _read_and_commit(self) -> ImportReport:
         for batch in self._batches():
             messages = self._tables.admit(batch.table, batch.messages) if batch.table else batch.messages
             self._checks.start(messages, self._staging.stage(messages))
-        standing = [reading for reading in self._passed_over if not reading.undone]
-        held = sum(reading.messages for reading in standing)
-        undone = sum(reading.messages for reading in self._passed_over) - held
+        unchanged = [last for last in self._not_reread if not last.undone]
+        held = sum(last.messages for last in unchanged)
+        undone = sum(last.messages for last in self._not_reread) - held
         if self._staging.number is not None:
-            return self._commit(len(standing), held, undone)
-        if not self._passed_over:
+            return self._commit(len(unchanged), held, undone)
+        if not self._not_reread:
             raise BeaconError(describe_nothing_read([]))
-        return ImportReport(
-            number=None, counts=ImportCounts(already_there=held), unchanged_files=len(standing), kept_out=undone
-        )
+        counts = ImportCounts(already_there=held)
+        return ImportReport(number=None, counts=counts, unchanged_files=len(unchanged), kept_out=undone)
 
     def _batches(self) -> Iterator[Batch]:
         try:
@@ -166,8 +158,8 @@ class _Import:
                     self._begin()
                     yield from self._reader.read(found, origin)
             if self._staging.number is not None:
-                for found, origin, reading in self._held_too:
-                    self._passed_over.remove(reading)
+                for found, origin, last in self._also_included:
+                    self._not_reread.remove(last)
                     self._note_read(found, origin)
                     yield from self._reader.read(found, origin)
         except BeaconError:
@@ -177,37 +169,33 @@ class _Import:
 
     def _begin(self) -> None:
         if self._staging.number is None:
-            options, source = self._options, self._source
+            options, now = self._options, self._clock.real()
             self._staging.begin(
-                source,
-                self._clock.real(),
-                options.radius_m,
-                options.prefix,
-                options.choices.key,
-                is_refresh=options.is_refresh,
+                self._source, now, options.radius_m, options.prefix, options.choices.key, is_refresh=options.is_refresh
             )
 
-    def _origin_if_due(self, found: Source | UnopenedFile) -> str | None:
-        """The file's origin, unless there is no reason to read it."""
+    def _origin_if_due(self, found: _FoundFile) -> str | None:
+        """Return a file's origin if it must be read, or None if it can be skipped."""
         origin, name = file_digest(found), PurePath(found.name).name
         asked = self._is_asked(found)
         # A path that cannot be opened has no content to be unchanged, so it is a failure every time.
         is_failure = isinstance(found, UnopenedFile) and not found.in_folder
         last = None if is_failure or self._options.page else self._staging.last_import(origin, name)
         if last is not None and not self._is_due(last, asked):
-            self._passed_over.append(last)
-            if self._must_hold_too(origin, last, asked):
-                self._held_too.append((found, origin, last))
+            self._not_reread.append(last)
+            if self._must_include(origin, last, asked):
+                self._also_included.append((found, origin, last))
             return None
         if last is not None and not last.settled:
             self._reported_before.add(origin)
         self._note_read(found, origin)
         return origin
 
-    def _is_asked(self, found: Source | UnopenedFile) -> bool:
+    def _is_asked(self, found: _FoundFile) -> bool:
+        """Tell whether the user asked for this very file, rather than for a folder that holds it."""
         return self._options.again or not found.in_folder
 
-    def _note_read(self, found: Source | UnopenedFile, origin: str) -> None:
+    def _note_read(self, found: _FoundFile, origin: str) -> None:
         name = PurePath(found.name).name
         self._read.add((origin, name))
         if not self._is_asked(found):
@@ -216,29 +204,29 @@ class _Import:
             return
         if found.may_be_truncated():
             self._truncated_files[origin] = TruncatedFile(name, found.size, origin)
-        for end in self._staging.truncated_files(name):
-            if end.size < found.size and file_digest(Source(found.name, found.read(end.size))) == end.digest:
-                self._grown.append((origin, end))
+        for old in self._staging.truncated_files(name):
+            if old.size < found.size and file_digest(Source(found.name, found.read(old.size))) == old.digest:
+                self._grown.append((origin, old))
 
-    def _must_hold_too(self, origin: str, last: LastImport, asked: bool) -> bool:
-        """Tell whether an unchanged file is part of this import, so that it stays if the earlier one is undone.
+    def _must_include(self, origin: str, last: LastImport, asked: bool) -> bool:
+        """Tell whether an unchanged file also belongs to this import, so that it stays if the earlier one is undone.
 
-        One that merely still lies in the same folder is not, or no file in an inbox could ever be taken back.
+        A file that merely still lies in the same folder does not. Otherwise no file in an inbox could ever be undone.
         """
         options = self._options
-        is_read_alike = last.prefix == options.prefix and (
-            last.headings == options.choices.key or not HeadingChoices.had_given(last.headings)
-        )
+        same_headings = last.headings == options.choices.key or not HeadingChoices.had_given(last.headings)
+        is_read_alike = last.prefix == options.prefix and same_headings
         is_brought_again = asked or not self._staging.came_from(origin, self._source)
         return last.settled and not last.undone and is_read_alike and is_brought_again
 
     def _is_due(self, last: LastImport, asked: bool) -> bool:
+        """Tell whether a file that was imported before must be read again."""
         if last.undone:
             return asked
         options = self._options
         if options.again or last.reader != READER_VERSION or options.radius_m not in (None, last.radius_m):
             return True
-        # On a folder, these are for the tables that were refused. The others would come in a second time.
+        # In a folder, a new prefix or new headings apply only to refused tables. The others would come in twice.
         other_prefix = options.prefix not in ("", last.prefix)
         other_headings = options.choices.key not in ("", last.headings)
         if last.settled:
@@ -251,18 +239,14 @@ class _Import:
         notes = [note for note in self._reader.notes if (note.file, note.origin) not in refused_names] + checked.notes
         skipped = with_status(notes, FileStatus.SKIPPED)
         with self._staging.committing():
+            files, now = self._reader.files, self._clock.real()
             added = self._staging.add_messages(
-                self._reader.files,
-                self._clock.real(),
-                refused=checked.refused,
-                unasked=self._unasked,
-                grown=self._grown,
+                files, now, refused=checked.refused, unasked=self._unasked, grown=self._grown
             )
             self._staging.record_truncated_files(self._truncated_files)
             strays = self._staging.add_outcomes(checked.outcomes)
-            counts = ImportCounts(
-                added.messages, added.already_there + held, added.events, len(checked.outcomes), len(skipped)
-            )
+            already_there = added.already_there + held
+            counts = ImportCounts(added.messages, already_there, added.events, len(checked.outcomes), len(skipped))
             unsettled = {note.origin for note in skipped} | set(added.held_back)
             alarming = any(note.origin not in self._reported_before for note in skipped)
             self._staging.finish(counts, alarming, notes, self._file_records(notes, unsettled))
@@ -292,12 +276,13 @@ class _Import:
     def _failure(self, notes: list[FileNote]) -> str | None:
         for item in filter(is_missing, self._items):
             return f"{name_of(item)}: no such file or folder."
-        if with_status(notes, FileStatus.READ) or any(reading.settled for reading in self._passed_over):
+        if with_status(notes, FileStatus.READ) or any(last.settled for last in self._not_reread):
             return None
         return describe_nothing_read(notes)
 
 
-def file_digest(found: Source | UnopenedFile) -> str:
+def file_digest(found: _FoundFile) -> str:
+    """Return a file's origin: a hash of its content or, if it cannot be opened, of its name and the cause."""
     if isinstance(found, UnopenedFile):
         return hashlib.sha256(f"{found.name}\n{found.cause}".encode()).hexdigest()
     # The same rows under the name of another part of ESA's archive are other events.

@@ -28,7 +28,7 @@ def read_again_if_outdated(store: Workspace, progress: Progress = no_progress) -
         total, done = store.count_outdated(), 0
         if not total:  # another process did it while this one waited
             return
-        before = _standing(store)
+        before = _governing_risks(store)
         for kept in staging.outdated_texts():
             reader = Reader(keep_text=True)
             for name, rows in groupby(kept, key=lambda row: row[0]):
@@ -40,17 +40,17 @@ def read_again_if_outdated(store: Workspace, progress: Progress = no_progress) -
             progress(_TASK, done, total + total // 4)  # grouping and checking take about a quarter as long again
         staging.replace_readings(before.loc[before["severity"] >= Band.YELLOW.severity, ["message", "risk"]])
         update_checks(store.path)
-        _keep_only_the_calmed(store)
+        _keep_only_the_eased(store)
     progress(_TASK, 1, 1)
 
 
-def _standing(store: Workspace) -> pd.DataFrame:
-    """Return by event id the `message` whose Pc stands, its `risk` and `severity`, and the event's `red_risk`."""
+def _governing_risks(store: Workspace) -> pd.DataFrame:
+    """Return by event id the governing `message`, its `risk` and `severity`, and the event's `red_risk`."""
     settings = store.settings.read()
     messages = apply_fleet(store.load(columns=MESSAGE_COLUMNS).messages, settings.fleet, settings.default_radius_m)
-    standing = GoverningTimeline(messages, bands=settings.bands)
-    found = standing.governing_pc(np.ones(len(messages), dtype=bool))
-    red_risk = standing.red_risk[found.rows]
+    timeline = GoverningTimeline(messages, bands=settings.bands)
+    found = timeline.governing_pc(np.ones(len(messages), dtype=bool))
+    red_risk = timeline.red_risk[found.rows]
     return pd.DataFrame(
         {
             "message": numbers(messages, "stored_as")[found.source].astype(int),
@@ -62,9 +62,9 @@ def _standing(store: Workspace) -> pd.DataFrame:
     )
 
 
-def _keep_only_the_calmed(store: Workspace) -> None:
-    """Forget what stood before wherever it is no worse than now, so that a later fall is not laid to the upgrade."""
+def _keep_only_the_eased(store: Workspace) -> None:
+    """Forget the earlier risk wherever the band did not fall, so that a later fall is not blamed on the upgrade."""
     before = store.risk_before_upgrade()
-    now = _standing(store).reindex(before.index)
+    now = _governing_risks(store).reindex(before.index)
     severity_before = store.settings.read().severity(before.to_numpy(), now["red_risk"].to_numpy())
     store.forget_risk_before_upgrade(before.index[~(now["severity"] < severity_before)].tolist())

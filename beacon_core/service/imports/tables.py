@@ -1,4 +1,7 @@
-"""The tables of one import. Undated ones have only ids, so one whose ids contradict the workspace is refused whole."""
+"""Check the tables of one import against the workspace.
+
+An undated table's events are known only by their ids. So a table whose ids contradict stored events is refused whole.
+"""
 
 from dataclasses import dataclass
 
@@ -18,7 +21,7 @@ from beacon_core.store.staging import Staging
 
 @dataclass(frozen=True)
 class CheckedTables:
-    """`outcomes` are those to store, under the workspace's ids."""
+    """The result of the check. `outcomes` are those to store, under the workspace's ids."""
 
     refused: set[FileRef]
     outcomes: pd.DataFrame
@@ -27,6 +30,8 @@ class CheckedTables:
 
 
 class IncomingTables:
+    """The tables of one import. Call `admit` for each table of messages, and then `check` once."""
+
     def __init__(self, staging: Staging, prefix: str, now: pd.Timestamp) -> None:
         self._staging, self._prefix, self._now = staging, prefix, now
         self._undated: dict[FileRef, pd.DataFrame] = {}
@@ -35,29 +40,30 @@ class IncomingTables:
         self._continued: dict[FileRef, list[str]] = {}
 
     def admit(self, file: FileRef, messages: pd.DataFrame) -> pd.DataFrame:
-        """The messages under the ids that they get in the workspace. Whether they may stay is settled in `check`."""
+        """Return a table's messages under the ids that they get in the workspace. `check` may still refuse them."""
         messages = with_part_prefix(file.name, messages)
         self._ids += messages["event_id"].dropna().unique().tolist()
         messages = messages.assign(event_id=self._prefix + messages["event_id"])
         undated = id_conflicts.undated_rows(messages)
         if len(undated):
             stored = self._staging.messages_with_ids(undated["event_id"])
-            if clash := self._clash_with_held(stored, undated):
-                self._refused[file] = clash
+            if conflict := self._find_conflict(stored, undated):
+                self._refused[file] = conflict
             self._continued[file] = stored["event_id"].unique().tolist()
             self._undated[file] = undated
         return messages
 
     def check(self, given: list[tuple[FileRef, pd.DataFrame]]) -> CheckedTables:
+        """Check the `given` tables of outcomes, and return which files are refused and which outcomes to store."""
         if not given and not self._undated:
             return CheckedTables(set(), no_outcomes(), [], [])
-        tables = self._under_our_ids(given)
+        tables = self._with_workspace_ids(given)
         stored = self._staging.stored_outcomes()
         for file, table in tables:
             disputed = disputed_ids(pd.concat([stored, table.drop_duplicates("event_id")], ignore_index=True))
             if ids := disputed.intersection(table["event_id"]).tolist():
-                clash = IdConflict(ids, "their outcomes differ")
-                self._refused |= dict.fromkeys((file, *self._tables_with(ids)), clash)
+                conflict = IdConflict(ids, "their outcomes differ")
+                self._refused |= dict.fromkeys((file, *self._tables_with(ids)), conflict)
         # The outcomes of a refused table would land on the events that already have its ids.
         for refused in [file for file in self._refused if file in self._undated]:
             for file, table in tables:
@@ -65,23 +71,18 @@ class IncomingTables:
                     self._refused.setdefault(file, self._refused[refused])
 
         outcomes, notes = merge_outcomes([(file, table) for file, table in tables if file not in self._refused])
-        notes += [
-            FileNote(file.name, FileStatus.SKIPPED, _refusal(clash), file.origin)
-            for file, clash in self._refused.items()
-        ]
+        for file, conflict in self._refused.items():
+            notes.append(FileNote(file.name, FileStatus.SKIPPED, _describe_refusal(conflict), file.origin))
         taken = sort_messages(self._taken())
-        warnings = [
-            *id_conflicts.warnings_within_events(taken),
-            *stale_warnings(outcomes, taken),
-            *self._doubts_about(outcomes),
-        ]
-        warnings += [
-            _continuing(file, ids) for file, ids in self._continued.items() if ids and file not in self._refused
-        ]
+        warnings = [*id_conflicts.warnings_within_events(taken), *stale_warnings(outcomes, taken)]
+        warnings += self._prefix_warnings(outcomes)
+        for file, ids in self._continued.items():
+            if ids and file not in self._refused:
+                warnings.append(_describe_continuation(file, ids))
         return CheckedTables(set(self._refused), outcomes, notes, warnings)
 
-    def _doubts_about(self, outcomes: pd.DataFrame) -> list[str]:
-        """Outcomes that come alone may be meant for a table that was given a prefix."""
+    def _prefix_warnings(self, outcomes: pd.DataFrame) -> list[str]:
+        """Return warnings if outcomes that came alone would also fit a table that was imported with a prefix."""
         if self._ids or self._prefix or outcomes.empty:
             return []
         ids, _ = self._staging.known_ids()
@@ -92,14 +93,13 @@ class IncomingTables:
             if (prefix + outcomes["event_id"]).isin(ids).any()
         ]
 
-    def _clash_with_held(self, stored: pd.DataFrame, undated: pd.DataFrame) -> IdConflict | None:
+    def _find_conflict(self, stored: pd.DataFrame, undated: pd.DataFrame) -> IdConflict | None:
         dated = times(stored, "tca").notna()
         if dated.any():
             return IdConflict(stored["event_id"][dated].unique().tolist(), "events with dates have them")
         over = stored["event_id"][stored["ends"] < self._now].unique()
-        return id_conflicts.find_id_conflict(
-            pd.concat([id_conflicts.undated_rows(stored), self._taken()]), undated, over
-        )
+        earlier = pd.concat([id_conflicts.undated_rows(stored), self._taken()])
+        return id_conflicts.find_id_conflict(earlier, undated, over)
 
     def _taken(self) -> pd.DataFrame:
         tables = [table for file, table in self._undated.items() if file not in self._refused]
@@ -108,8 +108,8 @@ class IncomingTables:
     def _tables_with(self, ids: list[str]) -> list[FileRef]:
         return [file for file, table in self._undated.items() if table["event_id"].isin(ids).any()]
 
-    def _under_our_ids(self, given: list[tuple[FileRef, pd.DataFrame]]) -> list[tuple[FileRef, pd.DataFrame]]:
-        """Outcomes look first among the tables that came with them."""
+    def _with_workspace_ids(self, given: list[tuple[FileRef, pd.DataFrame]]) -> list[tuple[FileRef, pd.DataFrame]]:
+        """Return the outcomes under the workspace's ids. They are matched first with this import's own tables."""
         here = pd.Series(self._ids, dtype="str").drop_duplicates()
         stored, aliases = self._staging.known_ids()
         known = pd.concat([stored, self._prefix + here]).drop_duplicates()
@@ -120,15 +120,15 @@ class IncomingTables:
         return tables
 
 
-def _refusal(clash: IdConflict) -> str:
+def _describe_refusal(conflict: IdConflict) -> str:
     return (
-        f"nothing of it was added, because it contradicts what is already held under {clash}. "
+        f"nothing of it was added, because it contradicts what is already held under {conflict}. "
         "If these are other events, import it with a prefix for its ids. "
         "If it corrects an earlier import, undo that first"
     )
 
 
-def _continuing(file: FileRef, ids: list[str]) -> str:
+def _describe_continuation(file: FileRef, ids: list[str]) -> str:
     return (
         f"{file.name} has no dates, and continued {format_count(len(ids), 'event')} of an earlier import, such as id "
         f"{ids[0]}. If these are other events, undo this import and import it with a prefix."
