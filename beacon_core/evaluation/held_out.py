@@ -82,7 +82,7 @@ def held_out_scores(
     members = predictor.ensemble.member_scores(examples.features.iloc[rows], examples.key[event], threads=1)
     score = mean_of_members(members)
     label, final_risk = examples.label[event], examples.final_risk[event]
-    governing, days = facts["standing"].to_numpy(), facts["days"].to_numpy()
+    governing, days = facts["governing_risk"].to_numpy(), facts["days"].to_numpy()
     withheld = withheld_reasons(facts, predictor.domain) != WithheldReason.NONE
     red_limit = np.full(len(rows), limits.red_risk)
     red_share = mean_of_members(predictor.exceedance_shares(red_limit, members, governing, days))

@@ -63,7 +63,7 @@ class TradeSpace:
         """Return why no burn can be sized; empty if one can. A burn is never sized while ignoring another one."""
         plan = self.assessment.plan
         if plan is not None and plan.stage is Stage.FLOWN and not self.includes_planned_burn:
-            return "the message that stands was written before the last burn was flown"
+            return "the governing message was written before the last burn was flown"
         return self._why_no_geometry() or self.why_no_second_burn()
 
     def why_no_second_burn(self) -> str:

@@ -71,7 +71,7 @@ class WithheldReason(IntEnum):
 def domain_inputs(messages: pd.DataFrame, timeline: Timeline, snapshots: Snapshots) -> pd.DataFrame:
     """Return one row for each snapshot, with the facts that decide whether it gets a chance and where it ranks.
 
-    `risk` is as stated, and `standing` is the governing risk. `pc_3d_ratio` and `excess` are the ratios of the 3D Pc
+    `risk` is as stated, and `governing_risk` is the one that sets the band. `pc_3d_ratio` and `excess` are the ratios of the 3D Pc
     and of the checked Pc to the stated one. `speed` is in m/s, `height` (the higher perigee) in km, and `miss` in m.
     """
     rows = snapshots.rows
@@ -79,7 +79,7 @@ def domain_inputs(messages: pd.DataFrame, timeline: Timeline, snapshots: Snapsho
         {
             "days": timeline.days[rows],
             "risk": timeline.risk[rows],
-            "standing": timeline.governing_risk_of(rows),
+            "governing_risk": timeline.governing_risk_of(rows),
             "usable": timeline.usable[rows],
             "placeholder": has_placeholder(messages)[rows],
             "excess_of_3d": pc_3d_ratio(messages)[rows],

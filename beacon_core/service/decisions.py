@@ -144,7 +144,7 @@ def _refuse_if_worse(current: Queue, drafts: pd.DataFrame) -> None:
     ids = current.source.current_ids(drafts)
     if None in ids:
         raise BeaconError("Not recorded. The import of the message shown was undone. Look again, then decide.")
-    states = current.weigh(drafts.assign(event_id=pd.array(ids, dtype="str")))
+    states = current.states_after(drafts.assign(event_id=pd.array(ids, dtype="str")))
     # Marking a manoeuvre is what raises the alarm for a red candidate burn, so that must not refuse it.
     worse = {event: how for event, how in states.reopenings.items() if how.cause is not Cause.RED_CANDIDATE}
     if worse:

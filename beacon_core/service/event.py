@@ -15,7 +15,7 @@ from beacon_core.service.queue import Queue
 from beacon_core.service.sources import Dataset
 from beacon_core.triage.assessment import Assessment, Situation, expected_messages, mobility_of
 from beacon_core.triage.columns import MESSAGE_COLUMNS
-from beacon_core.triage.event_detail import EventDetail, describe_event, endings
+from beacon_core.triage.event_detail import EventDetail, build_event_detail, endings
 
 _DAY = pd.Timedelta(days=1)
 
@@ -36,7 +36,7 @@ def event_detail(queue: Queue, event: pd.Series, horizon: str) -> EventDetail:
     timelines = queue.timelines([event["event_id"]], horizon)
     if timelines.events.empty:
         raise BeaconError(f"Event {event['event_id']} has just been undone or joined with another. Reload the page.")
-    return describe_event(timelines, queue.models.for_event(event), event["base_rate"], event["red_risk"])
+    return build_event_detail(timelines, queue.models.for_event(event), event["base_rate"], event["red_risk"])
 
 
 def assess(queue: Queue, event: pd.Series, horizon: str = "latest") -> Assessment:

@@ -125,10 +125,10 @@ class Queue:
             return events
         return renumber(events.sort_values("past", kind="stable") if with_past else events[~events["past"]])
 
-    def weigh(self, decisions: pd.DataFrame) -> DecisionStates:
+    def states_after(self, decisions: pd.DataFrame) -> DecisionStates:
         """Return the state that some events would be in after these decisions, which need not be stored."""
         ids = decisions["event_id"].tolist()
-        return _weigh(_queue_timelines(self.source, ids, self.moment()), self.ranking(), decisions)
+        return _decision_states(_queue_timelines(self.source, ids, self.moment()), self.ranking(), decisions)
 
     def messages_of(self, ids: Iterable[str]) -> Dataset:
         """Return the messages of a few events, with all their columns."""
@@ -219,7 +219,7 @@ class Queue:
         whole, store = self.source.whole(MESSAGE_COLUMNS), self.context.store
         timelines, forecast = _scored_whole(whole, self.models, replace(self, source=whole).moment())
         ranking = _ranking(forecast, self.settings, "model", self._ranked_at)
-        states = _weigh(timelines, ranking, self.decisions)
+        states = _decision_states(timelines, ranking, self.decisions)
         events = apply_decisions(ranking, states.by_id(), self.remarks, period.until)
         return build_handover(
             states,
@@ -259,7 +259,7 @@ def _queue_timelines(source: MessageSource, ids: list[str], moment: Moment) -> T
     return build_timelines(data.messages, moment, data.feed)
 
 
-def _weigh(timelines: Timelines, ranking: Ranking, decisions: pd.DataFrame) -> DecisionStates:
+def _decision_states(timelines: Timelines, ranking: Ranking, decisions: pd.DataFrame) -> DecisionStates:
     history = EventHistory(timelines, ranking)
     return decision_states(history, decisions, burns_on_record(history, decisions))
 
@@ -299,7 +299,7 @@ def _states(source: MessageSource, moment: Moment, ranking: Ranking, records: _R
 
     def compute(ids: list[str]) -> Tables:
         own = decisions[decisions["event_id"].isin(ids)]
-        return (_weigh(_queue_timelines(source, ids, moment), ranking, own).by_id(),)
+        return (_decision_states(_queue_timelines(source, ids, moment), ranking, own).by_id(),)
 
     # An event's state depends on its decisions, its messages, and the sum over its pair's passes.
     of_decisions = pd.util.hash_pandas_object(decisions, index=False).groupby(decisions["event_id"]).sum()

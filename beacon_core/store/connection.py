@@ -61,7 +61,7 @@ class StoreError(BeaconError):
 
 
 _CANNOT_WRITE = (StoreFault.DISK_FULL, StoreFault.NOT_WRITABLE, StoreFault.DISK_ERROR)
-_TROUBLE_BY_CODE = {
+_FAULT_BY_CODE = {
     sqlite3.SQLITE_BUSY: StoreFault.BUSY,
     sqlite3.SQLITE_LOCKED: StoreFault.BUSY,
     sqlite3.SQLITE_FULL: StoreFault.DISK_FULL,
@@ -95,7 +95,7 @@ def as_store_errors(path: Path, what: str = "The workspace") -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        raise StoreError(path, _trouble_of(error), str(error), what) from error
+        raise StoreError(path, _fault_of(error), str(error), what) from error
 
 
 @contextmanager
@@ -241,7 +241,7 @@ def _connect_to_read(path: Path) -> sqlite3.Connection:
         db.execute("PRAGMA user_version")
     except sqlite3.DatabaseError as error:
         db.close()
-        if _trouble_of(error) not in _CANNOT_WRITE or any(exists(Path(f"{path}-{log}")) for log in ("wal", "journal")):
+        if _fault_of(error) not in _CANNOT_WRITE or any(exists(Path(f"{path}-{log}")) for log in ("wal", "journal")):
             raise
         return _connect(f"{path.absolute().as_uri()}?immutable=1")  # with no log, the file holds all that there is
     return db
@@ -254,8 +254,8 @@ def _use_the_log(db: sqlite3.Connection) -> None:
     db.execute(f"PRAGMA journal_size_limit = {_LOG_KEPT_BYTES}")
 
 
-def _trouble_of(error: sqlite3.DatabaseError) -> StoreFault:
-    return _TROUBLE_BY_CODE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, StoreFault.OTHER)
+def _fault_of(error: sqlite3.DatabaseError) -> StoreFault:
+    return _FAULT_BY_CODE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, StoreFault.OTHER)
 
 
 def _format_of(db: sqlite3.Connection, path: Path) -> int:

@@ -14,7 +14,7 @@ from beacon_core.events.geometry import PLANE_COLUMNS, RadiusSource, for_both_ob
 from beacon_core.events.pc_3d import INPUT_COLUMNS, RESULT_COLUMNS, with_3d_pc
 from beacon_core.schema import REQUIRED_COLUMNS, is_summary, numbers, times, with_columns
 from beacon_core.store.connection import begin, connected, transaction
-from beacon_core.store.rows import ColumnKind, Layout, as_frame, fill_temp_table, microseconds, sql_values, typed
+from beacon_core.store.rows import ColumnKind, Layout, as_array, as_frame, fill_temp_table, microseconds, sql_values
 from beacon_core.store.settings import SettingsStore
 
 _BATCH = 10_000
@@ -83,7 +83,7 @@ def read_received(
             if "event_id" in unpacked:
                 unpacked["label"] = unpacked.pop("event_id")
             for (name, kind), values in zip(_KEPT_BESIDE.items(), beside, strict=True):
-                kept = typed(values, kind)
+                kept = as_array(values, kind)
                 if name in RESULT_COLUMNS and name in unpacked:  # a table may bring its own
                     kept = np.where(np.isnan(kept), np.asarray(unpacked[name]), kept)
                 unpacked[name] = kept

@@ -118,7 +118,7 @@ def as_times(doubles: np.ndarray) -> Any:
     return pd.DatetimeIndex(whole.view("datetime64[us]")).tz_localize("UTC").array
 
 
-def typed(values: Sequence, kind: ColumnKind) -> Any:
+def as_array(values: Sequence, kind: ColumnKind) -> Any:
     """Return one column of SQL values as an array of its kind."""
     if kind == "text":
         return pd.array(values, dtype="str")
@@ -129,7 +129,7 @@ def typed(values: Sequence, kind: ColumnKind) -> Any:
 def as_frame(rows: list[tuple], kinds: Mapping[str, ColumnKind]) -> pd.DataFrame:
     """Return SQL rows as a table. `kinds` gives the name and kind of each column, in order."""
     columns = zip(*rows, strict=True) if rows else [()] * len(kinds)
-    return pd.DataFrame({name: typed(values, kinds[name]) for name, values in zip(kinds, columns, strict=True)})
+    return pd.DataFrame({name: as_array(values, kinds[name]) for name, values in zip(kinds, columns, strict=True)})
 
 
 def sql_values(values: pd.Series) -> list:

@@ -194,7 +194,7 @@ class Situation:
         if self.advice is Advice.ASK:
             return self._why_untrusted()
         if self.schedule.has_stopped:
-            stopped = "the series that stands has stopped sending messages"
+            stopped = "the governing series has stopped sending messages"
             return stopped if self.event["band"] == Band.RED else f"it is not red, though {stopped}"
         count = len(self.schedule.days)
         if count == 0 and self.days_to_deadline > 0:

@@ -36,9 +36,9 @@ class Ending(StrEnum):
 class SeriesRole(StrEnum):
     """What a series' Pc means for its event."""
 
-    STANDS = "sets the band"
+    GOVERNS = "sets the band"
     MILDER = "not the worst"
-    GAVE_WAY = "gave way to a full message"
+    SUPERSEDED = "gave way to a full message"
     CANDIDATE = "candidate burn"
 
 
@@ -85,7 +85,7 @@ class EventDetail:
         return bool(np.isfinite(numbers(self.series(), name)).any())
 
 
-def describe_event(history: Timelines, model: Model, base_rate: float, red_risk: float) -> EventDetail:
+def build_event_detail(history: Timelines, model: Model, base_rate: float, red_risk: float) -> EventDetail:
     """Return the detail of the one event in `history`, scored by the model that fits it.
 
     Each message gets the chance that the event had when it came. The endings and reasons are for the present moment, so
@@ -179,9 +179,9 @@ def _by_series(history: Timelines) -> pd.DataFrame:
     governing = timeline.series[history.events["governing_row"].iloc[0]]
     found = []
     for row in newest:
-        role = SeriesRole.MILDER if row in contending else SeriesRole.GAVE_WAY
+        role = SeriesRole.MILDER if row in contending else SeriesRole.SUPERSEDED
         source = timeline.source[row] if timeline.source[row] >= 0 else row
-        found.append((source, SeriesRole.STANDS if timeline.series[row] == governing else role))
+        found.append((source, SeriesRole.GOVERNS if timeline.series[row] == governing else role))
     found += [(row, SeriesRole.CANDIDATE) for row in newest_candidates(history.messages, timeline, known)]
     found.sort(key=lambda entry: list(SeriesRole).index(entry[1]))
     rows = [row for row, _ in found]

@@ -60,20 +60,20 @@ def rank_events(
     days_left = events["time_to_tca"].to_numpy()
     if now is not None and forecast.horizon == "latest":
         days_left = np.fmin(days_left, ((events["tca"] - now) / pd.Timedelta(days=1)).to_numpy())
-    in_force, mildest, own_risk, undiluted = (
+    governing, mildest, own_risk, undiluted = (
         events[name].to_numpy() for name in ("governing_risk", "mildest_risk", "own_risk", "undiluted_risk")
     )
     by_band = {
-        Flag.DISAGREE: np.isfinite(in_force) & (severity(mildest) != severity(in_force)),
-        Flag.UNDERSTATED: ((own_risk > in_force + 1) | (own_risk >= red_risk))
-        & (severity(own_risk) > severity(in_force)),
-        Flag.DILUTION: (undiluted > in_force) & (severity(undiluted) > severity(in_force)),
+        Flag.DISAGREE: np.isfinite(governing) & (severity(mildest) != severity(governing)),
+        Flag.UNDERSTATED: ((own_risk > governing + 1) | (own_risk >= red_risk))
+        & (severity(own_risk) > severity(governing)),
+        Flag.DILUTION: (undiluted > governing) & (severity(undiluted) > severity(governing)),
     }
     queue = events.assign(
         **_chances(forecast, settings, days_left, red_risk),
         risk=events["governing_risk"].fillna(events["message_risk"].mask(events["quality_flag"].isin(SEVERE_FLAGS))),
         pc=events["governing_pc"],
-        band=pd.array(band(in_force), dtype="str"),
+        band=pd.array(band(governing), dtype="str"),
         worst_band=pd.array(band(events["peak_risk"].to_numpy()), dtype="str"),
         flag_bits=events["flag_bits"] | as_bits(by_band),
     )
@@ -82,8 +82,8 @@ def rank_events(
     for number, (model, own) in enumerate(forecast.models.event_masks(events)):
         go_by_pc[own] = must_see_risk(model.target, model.card.threshold)
         scale[own] = len(forecast.models) if model.target is PredictionTarget.STILL_RED else number
-    contenders = RankingInputs(
-        risk=in_force,
+    inputs = RankingInputs(
+        risk=governing,
         chance=queue["probability"].to_numpy(),
         red_chance=queue["probability_red"].to_numpy(),
         is_public=is_public,
@@ -99,12 +99,12 @@ def rank_events(
         leads_passes=queue["leads_passes"].to_numpy(),
     )
     by = ORDERS[order]
-    tier, places = queue_order(contenders, settings.limits, None if by is None else queue[by].to_numpy())
+    tier, places = queue_order(inputs, settings.limits, None if by is None else queue[by].to_numpy())
     is_trusted = (queue["quality_flag"] == QualityFlag.NONE) & (queue["flag_bits"] & _NEVER_SET_ASIDE.value == 0)
     is_trusted &= (queue["worst_band"] != Band.RED) & ~queue["leads_passes"]
     queue = queue.assign(
         tier=tier,
-        below_floor=queue["below_floor"] & may_be_set_aside(contenders, settings.limits) & is_trusted,
+        below_floor=queue["below_floor"] & may_be_set_aside(inputs, settings.limits) & is_trusted,
         of_others=bool(settings.fleet) & ~queue["in_fleet"] & (queue["t_id"] != ""),
         must_see=np.isin(tier, MUST_SEE),
         needs_data=tier == Tier.NEEDS_DATA,

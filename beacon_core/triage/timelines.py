@@ -150,7 +150,7 @@ def _trends(timeline: GoverningTimeline, known: np.ndarray, rows: np.ndarray) ->
 def _events(messages: pd.DataFrame, timeline: GoverningTimeline, known: np.ndarray, horizon: str) -> pd.DataFrame:
     """Return one row for each event that has a known message, with columns.TIMELINE."""
     rows, governing_row, governing_risk, quality_flag, may_hide_red = timeline.governing_pc(known)
-    as_it_stands = timeline.snapshots_at(rows, horizon, known)
+    snapshots = timeline.snapshots_at(rows, horizon, known)
     shown, event = messages.iloc[rows].reset_index(drop=True), timeline.event[rows]
     newest, contending = timeline.newest_rows(known), timeline.contending_rows(known)
     every, flown = np.flatnonzero(known), np.flatnonzero(timeline.without_candidates(known))
@@ -191,8 +191,8 @@ def _events(messages: pd.DataFrame, timeline: GoverningTimeline, known: np.ndarr
             "newest_created": by_event(created, newest, "max"),
             "last_arrival": by_event(numbers(messages, "arrival"), every, "max").fillna(0),
             "only_summaries": timeline.only_summaries(known)[event],
-            "silence_hours": as_it_stands.silence_hours,
-            "lapsed": as_it_stands.lapsed,
+            "silence_hours": snapshots.silence_hours,
+            "lapsed": snapshots.lapsed,
         }
     )
     return columns.declared(events, columns.TIMELINE)
