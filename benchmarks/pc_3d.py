@@ -9,9 +9,9 @@ from benchmarks.timing import BEACON, REFERENCE, peak_gigabytes, report, seconds
 
 _WITHOUT = """
 import sys
-from beacon_core.desk import scoring
+from unittest.mock import patch
 from beacon_core.cli.main import main
-scoring.with_3d_checks = lambda data, wanted: data
+patch("beacon_core.service.queue.needs_3d_check", lambda messages: messages.index[:0]).start()
 main(sys.argv[1:])
 """
 

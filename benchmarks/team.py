@@ -105,8 +105,8 @@ def run(folder: Path) -> None:
     report(f"The budget slider while one import runs ({len(during)} moves)", statistics.median(during), alone)
     report(f"The same while an import lands every few seconds ({len(after)} moves)", statistics.median(after), alone)
     context = open_workspace()
-    contents = context.store.counts(context.now())
+    counts = context.store.counts(context.now())
     print(
-        f"Decisions made: {(PEOPLE + 1) * DECISIONS}; kept: {len(context.store.decisions.read('workspace'))}. "
-        f"Imports: {len(context.store.imports.records())}. Open events: {contents.events - contents.past_events:,}."
+        f"Decisions made: {(PEOPLE + 1) * DECISIONS}; kept: {len(context.store.decisions.read())}. "
+        f"Imports: {len(context.store.imports.records())}. Open events: {counts.events - counts.past_events:,}."
     )

@@ -13,29 +13,32 @@ def run(folder: Path) -> None:
     from beacon_core.service import decisions, event_cache, sources
     from beacon_core.service.clock import Clock
     from beacon_core.service.context import Context
+    from beacon_core.service.demo import demo_messages
     from beacon_core.service.models import open_models
     from beacon_core.service.queue import open_queue
     from beacon_core.simulation.traffic import EVENTS_A_DAY, simulate_messages
     from beacon_core.store.workspace import Workspace
     from beacon_core.triage.decisions import Status
     from beacon_core.triage.settings import Settings
+    from beacon_core.watch.alerts import escalation
 
     now = pd.Timestamp("2025-06-01", tz="UTC")
     messages = simulate_messages(372 * EVENTS_A_DAY, start=now - pd.Timedelta(days=365)).query("created <= @now")
-    models = open_models(None, sources.demo_dataset())
+    models = open_models(None, demo_messages())
 
     def first_queue(context: Context) -> None:
-        sources._stored_traffic.cache_clear()
-        event_cache._kept.cache_clear()
+        sources._stored_messages.cache_clear()
+        event_cache._cache.cache_clear()
         context.store.counts(context.now())
-        open_queue(context, context.source(now), models).queue()
+        open_queue(context, context.source(now), models).table()
 
     spans = []
     for days in (365, 7):
         store, kept = Workspace(folder / f"{days}.sqlite"), messages[messages["tca"] > now - pd.Timedelta(days=days)]
         earlier = Context(store, Clock(real=lambda: now - pd.Timedelta(days=2)), Settings(), "A")
         earlier.import_files([Source("traffic", kept.to_parquet())])
-        screen = open_queue(earlier, earlier.dataset(), models)
-        decisions.decide(screen, decisions.on_screen(screen, screen.table(with_past=True)[::3]), Status.DISMISS, "")
-        spans.append(seconds(partial(open_queue, Context(store, Clock(real=lambda: now), Settings())), 15))
+        queue = open_queue(earlier, earlier.dataset(), models)
+        seen = decisions.on_screen(queue, queue.table(with_past=True)[::3])
+        decisions.decide(queue, seen, Status.DISMISS, "", make_alert=escalation)
+        spans.append(seconds(partial(first_queue, Context(store, Clock(real=lambda: now), Settings())), 15))
     report("A year's workspace against a week's", *spans)
