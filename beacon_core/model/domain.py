@@ -71,8 +71,9 @@ class WithheldReason(IntEnum):
 def domain_inputs(messages: pd.DataFrame, timeline: Timeline, snapshots: Snapshots) -> pd.DataFrame:
     """Return one row for each snapshot, with the facts that decide whether it gets a chance and where it ranks.
 
-    `risk` is as stated, and `governing_risk` is the one that sets the band. `pc_3d_ratio` and `excess` are the ratios of the 3D Pc
-    and of the checked Pc to the stated one. `speed` is in m/s, `height` (the higher perigee) in km, and `miss` in m.
+    `risk` is as stated, and `governing_risk` is the one that sets the band. `pc_3d_ratio` and `excess` are the ratios
+    of the 3D Pc and of the checked Pc to the stated one. `speed` is in m/s, `height` (the higher perigee) in km, and
+    `miss` in m.
     """
     rows = snapshots.rows
     return pd.DataFrame(
