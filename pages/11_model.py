@@ -10,7 +10,8 @@ from beacon_core.ui import models, session, training, widgets
 
 head = widgets.title_row("Model")
 context = session.open_context()
-source = session.open_source(context)
+with st.sidebar, st.spinner("Checking each Pc"):
+    source = context.source()  # past events too, as a model is trained on those
 with head:
     models.choice_control(context, source)
 training.status(context)
