@@ -23,7 +23,7 @@ tabs = st.tabs(list(sections), key="section", on_change="rerun", bind="query-par
 for tab, (section, owner) in zip(tabs, sections.values(), strict=True):
     if tab.open:
         if owner.is_demo:
-            whose.info("These are the demo's own settings. For your own data, choose Workspace, at the top right.")
+            whose.info("These are the simulated demo's own settings. For your data, choose Workspace at the top right.")
         else:
             whose.caption("These are the team's. They apply to everyone, in the workspace and on files.")
         with tab:
