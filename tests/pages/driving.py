@@ -8,7 +8,9 @@ from streamlit.testing.v1 import AppTest
 
 from beacon_core import paths
 from beacon_core.ui import background
-from beacon_core.ui.navigation import page_path
+from beacon_core.ui.navigation import SECTIONS, page_path
+
+PAGES = [name for titles in SECTIONS.values() for name in titles]
 
 
 def visit(name, **choices):
@@ -24,6 +26,11 @@ def visit(name, **choices):
 def sound(app):
     assert not app.exception, app.exception[0].stack_trace
     return app
+
+
+def go(app, name):
+    """Change to another page in the same session."""
+    return sound(app.switch_page(str(page_path(name))).run())
 
 
 def words(app):
@@ -44,6 +51,10 @@ def open_events(app):
     return int(re.search(r"Of ([\d,]+) open event", words(app))[1].replace(",", ""))
 
 
+def buttons(app):
+    return [button.label for button in app.button]
+
+
 def press(app, label):
     return sound(next(button for button in app.button if button.label.startswith(label)).click().run())
 
@@ -53,4 +64,5 @@ def finished(app):
     running = [job for job in background._jobs(paths.home()).values() if job.running]
     for job in running:
         job.wait()
-    return sound(app.run()) if running else app
+    # A job may have ended since the page drew its progress.
+    return sound(app.run()) if running or app.get("progress") else app

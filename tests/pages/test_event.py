@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from beacon_core.service.context import open_workspace
+from beacon_core.service.context import open_demo, open_workspace
 from tests.pages.driving import metric, press, sound, visit, words
 from tests.support import HOSTILE, SLOW, cdm, load, read, soon, summary
 
@@ -40,6 +40,7 @@ def test_the_safe_pc_is_a_what_if():
     app = visit("event", event="SIM59-00681")
     assert "reaches 1.0e-08" in words(sound(app.text_input(key="safe_pc").set_value("1e-8").run()))
     assert "not below the red limit" in words(sound(app.text_input(key="safe_pc").set_value("2e-4").run()))
+    assert open_demo().settings.safe_pc == 3e-6
     assert open_workspace().settings.safe_pc == 3e-6
 
 
@@ -62,13 +63,13 @@ def test_wait_or_act(launch, changes, hours, advice):
     assert metric(event(launch, cdm(created=soon(hours=-1), tca=soon(hours=hours), **changes)), "Wait or act") == advice
 
 
-def test_a_doubt_shows_beside_the_band_in_the_queue_too(launch):
+def test_a_quality_flag_shows_beside_the_band_in_the_queue_too(launch):
     app = event(launch, cdm(1e-9, soon(hours=-1), soon(hours=60), **SLOW))
     assert "doubtful" in app.metric[0].label
     assert list(visit("queue").dataframe[0].value["band"][0]) == ["green", "doubtful"]
 
 
-def test_a_standing_pc_is_shown_with_its_own_age_and_figures(launch):
+def test_a_governing_pc_is_shown_with_its_own_age_and_figures(launch):
     tca = soon(days=4)
     older = cdm(4e-7, soon(hours=-20, minutes=-1), tca)
     app = event(launch, older, cdm(1e-14, soon(hours=-2), tca, SAT2_CT_T=4e15, MISS_DISTANCE=5000, SAT2_X=7005))
@@ -99,18 +100,22 @@ def test_an_operators_text_stays_text(launch):
     described = {"SAT2_OPERATOR_ORGANIZATION": HOSTILE.replace("=", ""), "SAT2_MANEUVERABLE": "YES"}
     app = event(launch, cdm(1e-9, soon(hours=-1), soon(hours=60), **described))
     rendered = " ".join([*(each.value for each in app.caption), *app.table[0].value["Secondary"]])
-    assert (rendered.count("bold"), "**bold**" in rendered, "![" in rendered) == (1, False, False)
+    assert rendered.count("bold") == 1
+    assert "**bold**" not in rendered
+    assert "![" not in rendered
     (card,) = (each.proto.body for each in app.get("html") if "Its operator" in each.proto.body)
-    assert ("&lt;img src" in card, "<img" in card) == (True, False)
+    assert "&lt;img src" in card
+    assert "<img" not in card
 
 
 def test_nobody_is_told_to_wait_for_a_series_that_has_stopped(launch):
     app = event(launch, cdm(6e-4, soon(hours=-30), soon(hours=60)))
-    assert (metric(app, "Wait or act"), "has stopped sending" in sentence(app)) == ("Decide now", True)
+    assert metric(app, "Wait or act") == "Decide now"
+    assert "has stopped sending" in sentence(app)
     assert "chance of ending" not in words(app)
 
 
-def test_a_doubt_in_a_milder_series_is_not_lost(launch):
+def test_a_quality_flag_in_a_milder_series_is_not_lost(launch):
     written, tca = soon(hours=-1), soon(hours=60)
     other = cdm(2e-9, written, tca, ORIGINATOR="BETA", SAT2_X=7009, MISS_DISTANCE=9000)
     assert "doubtful" in event(launch, cdm(1e-9, written, tca, **SLOW), other).metric[0].label
@@ -120,8 +125,9 @@ def test_a_past_event_in_files_says_so_first(launch):
     assert sentence(event(launch, cdm(6e-4))).startswith("**TCA has passed.")
 
 
-def test_a_picked_burn_goes_on_record_and_then_no_other_is_offered(launch):
-    app = event(launch, cdm(6e-4, soon(hours=-1), soon(hours=60)))
+def test_a_picked_burn_goes_on_record_and_then_no_other_is_offered(present):
+    present.receive(cdm(6e-4, soon(hours=-1), soon(hours=60)))
+    app = visit("event")
     assert "cannot be flown: the satellite's least" in words(sound(app.number_input("burn_cm_s").set_value(0.1).run()))
     sound(app.number_input("burn_cm_s").set_value(2.5).run())
     app.text_input("name new").set_value("Kim")
@@ -130,8 +136,10 @@ def test_a_picked_burn_goes_on_record_and_then_no_other_is_offered(launch):
     app.number_input("burn_cm_s").set_value(3.0)
     assert "has just changed" in words(press(app, "Record the plan"))
     said = words(press(app, "Record the plan"))
-    assert ("Burn planned: SAT 111, 3 cm/s forward" in said, "Kim: agreed" in said) == (True, True)
-    assert ("smallest burn" in said, metric(app, "Wait or act")) == (False, "Have the burn screened")
+    assert "Burn planned: SAT 111, 3 cm/s forward" in said
+    assert "Kim: agreed" in said
+    assert "smallest burn" not in said
+    assert metric(app, "Wait or act") == "Have the burn screened"
     assert metric(press(app, "Mark screened"), "Wait or act") == "Keep to the plan"
     assert "Burn screened: SAT 111" in visit("queue").dataframe[0].value["flags"][0]
     assert "smallest burn" in words(press(app, "Drop the plan"))

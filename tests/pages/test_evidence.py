@@ -34,7 +34,8 @@ def test_one_day_is_measured_on_nasas_events_and_says_so():
 def test_the_budget_starts_from_the_datas_own_events_a_day_and_shows_the_floor():
     app = visit("budget")
     assert app.number_input(key="daily").value == pytest.approx(50, abs=5)
-    assert ("floor" in words(app), "95%" in words(app)) == (True, True)
+    assert "floor" in words(app)
+    assert "95%" in words(app)
 
 
 @pytest.mark.parametrize("page", ["precision_recall", "reliability"])
@@ -53,7 +54,5 @@ def test_a_model_without_a_study_falls_back_to_a_backtest_and_then_to_a_shipped_
     launch(read(cdm()))
     for page in ("budget", "precision_recall", "reliability", "leakage"):
         app = visit(page, results_chosen="bare")
-        assert ("These results are of the shipped model esa" in words(app), bool(app.get("plotly_chart"))) == (
-            True,
-            True,
-        )
+        assert "These results are of the shipped model esa" in words(app)
+        assert app.get("plotly_chart")

@@ -1,14 +1,12 @@
 import pytest
 
 from beacon_core import paths
-from beacon_core.service.context import open_workspace
-from beacon_core.service.sources import DEMO_SCOPE, WORKSPACE_SCOPE
+from beacon_core.service.context import open_demo, open_workspace
 from beacon_core.triage import forecast
-from beacon_core.ui.navigation import SECTIONS, page_path
-from tests.pages.driving import budget_of, finished, open_events, press, sound, visit, words
+from beacon_core.ui.navigation import SECTIONS
+from tests.pages.driving import PAGES, budget_of, finished, go, open_events, press, sound, visit, words
 from tests.support import LOW_THRESHOLD, as_files, cdm, load, read, soon
 
-PAGES = [name for titles in SECTIONS.values() for name in titles]
 STORED_RESULTS = set(SECTIONS["Evidence"]) - {"track_record", "policy"}
 BARE = "event_id,time_to_tca,risk\n1,3,-5\n1,0.5,-4\n2,4,\n2,0.4,-9\n3,1,-30\n"
 
@@ -17,7 +15,8 @@ BARE = "event_id,time_to_tca,risk\n1,3,-5\n1,0.5,-4\n2,4,\n2,0.4,-9\n3,1,-30\n"
 def test_every_page_is_filled_on_the_first_run(name, home):
     app = visit(name)
     assert not app.error
-    assert not app.info
+    notices = [notice.value.split(".")[0] for notice in app.info]
+    assert notices == (["These are the simulated demo's own settings"] if name == "settings" else [])
     assert len(app.dataframe) + len(app.table) + len(app.number_input) * (name == "settings")
     assert ("Results on real data" if name in STORED_RESULTS else "simulated") in words(app)
     assert not home.exists()
@@ -83,12 +82,13 @@ def test_files_that_are_all_past_are_listed_and_can_be_replayed(launch):
     assert open_events(press(app, "Replay")) == 1
 
 
-def test_a_decision_needs_a_name_and_stays_out_of_the_workspace():
+def test_a_decision_on_the_demo_needs_a_name_and_stays_out_of_the_teams_workspace():
     app = visit("event")
     assert "Give your name" in words(press(app, "Watch"))
     app.text_input(key="analyst").input("A")
     assert "Status: watch" in words(press(app, "Watch"))
-    assert [len(open_workspace().store.decisions.read(scope)) for scope in (DEMO_SCOPE, WORKSPACE_SCOPE)] == [1, 0]
+    assert len(open_demo().store.decisions.read()) == 1
+    assert open_workspace().store.decisions.read().empty
     assert visit("queue").slider(key="budget").label == "Reviews a day, 1 used today"
 
 
@@ -135,13 +135,14 @@ def test_training_and_rerunning_the_lab_on_the_loaded_data(launch, traffic):
     launch(read(traffic.messages[["event_id", "time_to_tca", "risk", "provider"]].to_parquet()))
     app = visit("model")
     assert "Too few high-risk events" in words(finished(press(app, "Train")))
-    app.number_input[0].set_value(LOW_THRESHOLD)
+    app.number_input[0].set_value(LOW_THRESHOLD - 1)  # lower still, as a quarter of the events are kept for the test
     app.number_input[1].set_value(0)
     assert "Trained my-model" in words(finished(press(app, "Train")))
-    assert ("Model my-model" in words(app), "Model my-model" in words(visit("model"))) == (False, False)
+    assert "Model my-model" not in words(app)
+    assert "Model my-model" not in words(visit("model"))
     assert "Model my-model" in words(press(app, "Try it here"))
     assert not [button for button in app.button if "whole team" in button.label]
-    sound(app.switch_page(str(page_path("leakage"))).run())
+    go(app, "leakage")
     assert "no stored leakage results" in words(app)
     assert "Rerun on file0 (simulated)" in words(finished(press(app, "Rerun")))
     assert app.get("plotly_chart")
@@ -172,7 +173,9 @@ def test_past_events_take_no_slot():
     app = sound(visit("queue").slider(key="budget").set_value(60).run())
     before = under_review(app)
     sound(app.toggle(key="past").set_value(True).run())
-    assert (len(before), under_review(app), "57 more to review" in words(app)) == (60, before, True)
+    assert len(before) == 60
+    assert under_review(app) == before
+    assert "57 more to review" in words(app)
 
 
 def test_a_reopened_event_below_the_cut_is_counted_and_under_review(present):
@@ -217,4 +220,5 @@ def test_the_default_radius_reaches_files_that_are_already_open(launch, analyst)
 
 def test_the_handover_says_worsened():
     said = words(visit("handover"))
-    assert ("7 worsened" in said, "escalated" in said) == (True, False)
+    assert "7 worsened" in said
+    assert "escalated" not in said

@@ -30,7 +30,8 @@ def test_each_row_says_why_it_is_there_and_a_shared_flag_is_said_once(present):
     app = visit("queue")
     rows = app.dataframe[0].value
     assert rows["why"].str[0].tolist() == ["Red", "High Pc", "No Pc, close miss"]
-    assert ("Every row is flagged: high RMS." in words(app), rows["flags"].str.contains("RMS").any()) == (True, False)
+    assert "Every row is flagged: high RMS." in words(app)
+    assert not rows["flags"].str.contains("RMS").any()
     assert "**1 red needs a decision within 1 d 23 h.** Of 3 open events: 2 more to review." in words(app)
 
 
@@ -67,14 +68,17 @@ def test_a_reopened_red_is_named_first_and_never_folded_away(present, name):
     app = visit(name)
     said, folded = words(app), " ".join(each.value for box in app.expander for each in box.markdown)
     assert max(said.index(f"SAT {red} /") for red in range(5, 10)) < said.index("SAT 1 /")
-    assert ("yellow to red" in said, "yellow to red" in folded, "Rank" in said) == (True, False, False)
+    assert "yellow to red" in said
+    assert "yellow to red" not in folded
+    assert "Rank" not in said
     assert name == "queue" or said.count("a note that stays in view") == 9
 
 
 def test_the_printed_handover_has_the_miss_and_the_flags(analyst):
     analyst.receive(cdm(3e-4, SAT1_WEIGHTED_RMS=9))
     printed = to_html(analyst.handover()).decode()
-    assert ("<td>100 m</td>" in printed, "high RMS" in printed) == (True, True)
+    assert "<td>100 m</td>" in printed
+    assert "high RMS" in printed
 
 
 def test_a_clock_set_back_hides_later_decisions(present):
@@ -116,4 +120,5 @@ def test_a_base_rate_is_offered_only_where_it_counts_and_is_named_by_its_model()
 @pytest.mark.parametrize("gain", [0.0, 0.05])
 def test_splits_that_agree_exactly_give_no_interval(gain):
     said = wording.describe_gain((gain, gain, gain), "current risk", "+.1f")
-    assert ("95%" in said, "clear gain" in said) == (False, False)
+    assert "95%" not in said
+    assert "clear gain" not in said

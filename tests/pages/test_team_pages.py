@@ -54,7 +54,8 @@ def test_settings_send_a_test_and_escalate_tells_someone_at_once(monkeypatch):
         )
         hook.is_up = True
         shown = words(press(visit("settings", section="Alerts"), "Send a test"))
-        assert ("took the test" in shown, "t0ps3cret" in shown) == (True, False)
+        assert "took the test" in shown
+        assert "t0ps3cret" not in shown
         app = visit("event")
         app.text_input(key="analyst").input("A")
         finished(press(app, "Escalate"))
@@ -100,7 +101,8 @@ def test_without_a_usable_model_the_pages_go_by_pc_and_another_can_be_chosen():
     (shutil.copytree(find_bundle("esa"), paths.saved_models() / "own") / "card.json").unlink()
     open_workspace().change_settings(model="own")
     queue = visit("queue")
-    assert ("3 reds need a decision" in words(queue), "base rate" in words(queue)) == (True, False)
+    assert "3 reds need a decision" in words(queue)
+    assert "base rate" not in words(queue)
     for page in ("queue", "handover", "track_record"):
         assert "There is no usable model, so the queue goes by Pc" in words(visit(page))
     assert "Status: watch" in words(press(visit("event", analyst="A"), "Watch"))

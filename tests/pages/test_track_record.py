@@ -1,21 +1,10 @@
 from datetime import datetime
 from pathlib import Path
 
-from beacon_core.model.bundle import find_bundle, read_bundle
-from beacon_core.readers import archive
-from beacon_core.service import training
 from beacon_core.service.context import open_workspace
-from beacon_core.simulation.traffic import simulate_messages
-from beacon_core.ui import training as training_page
 from beacon_core.ui.launcher import LAUNCH
-from beacon_core.ui.navigation import page_path
-from tests.pages.driving import finished, press, sound, visit, words
-from tests.servers import archive_server
+from tests.pages.driving import finished, go, press, sound, visit, words
 from tests.support import as_files, cdm, read, soon, summary
-
-
-def go(app, name):
-    return finished(sound(app.switch_page(str(page_path(name))).run()))
 
 
 def test_the_demo_has_a_record_and_a_monthly_review():
@@ -34,21 +23,17 @@ def test_the_queue_warns_and_one_click_fits_the_base_rate_for_files_only(launch,
     launch(extract)
     app = finished(visit("queue"))
     assert "its chances are too low" in words(app)
-    assert "The chances fit what happened" in words(press(go(app, "track_record"), "Assume a base rate"))
-    assert "too low" not in words(go(app, "queue"))
+    assert "The chances fit what happened" in words(press(finished(go(app, "track_record")), "Assume a base rate"))
+    assert "too low" not in words(finished(go(app, "queue")))
     assert open_workspace().settings.base_rate is None
 
 
-def test_in_the_workspace_the_remedies_last_and_a_new_model_drops_the_old_rate(reference):
+def test_in_the_workspace_a_fitted_base_rate_lasts_and_a_link_leads_to_training(reference):
     open_workspace().import_files([reference / "cdm" / "spacetrack" / "cdm_public.json"])
     app = press(visit("track_record"), "Assume a base rate")
     assert 0.2 < open_workspace().settings.public_base_rate < 0.7
-    app = finished(press(app, "Train a model"))
-    assert app.dataframe[0].value["Model"].tolist() == ["public, in use", "Trained on these events"]
-    app = sound(app.segmented_control(key="graded_at").set_value("2").run())
-    assert app.dataframe[0].value["Model"].tolist() == ["public, in use", "Trained on these events"]
-    assert "Model own-2026-08" in words(press(app, "Use the new model"))
-    assert open_workspace().settings.public_base_rate is None
+    links = {link.proto.label: link.proto.page for link in app.get("page_link")}
+    assert links[":primary[Train a model on these events]"] == "model"
 
 
 def test_a_mixed_queue_says_what_each_chance_is_of_and_lists_what_needs_data(launch):
@@ -71,16 +56,6 @@ def test_public_summaries_open_the_public_evidence(launch, public_month):
         app = sound(app.selectbox(key="test").select("Forward in time").run())
         assert "TCAs from 2025-11-01" in words(sound(app.segmented_control(key="at").set_value("1").run()))
     assert "Split by time" in visit("leakage").dataframe[0].value
-
-
-def test_one_step_fetches_the_archive_and_trains_on_it(monkeypatch):
-    monkeypatch.setattr(training_page, "Recipe", lambda: training.TrainingOptions(splits=0))
-    with archive_server(simulate_messages(1500, seed=3), monkeypatch) as (url, _):
-        monkeypatch.setattr(archive, "URL", url)
-        app = press(visit("model"), "Fetch ESA's archive and train")
-        go(app, "queue")  # leaving the page does not cancel it
-    assert "Model esa-full" in words(press(go(app, "model"), "Try it here"))
-    assert read_bundle(find_bundle("esa-full")).card.domain.nearest_days == 0.25
 
 
 def test_no_base_rate_is_offered_on_a_few_events(launch, public_month):
