@@ -124,7 +124,8 @@ def test_the_alarm_and_the_last_handover(capsys, analyst):
     assert report("2025-03-01T08:00", "--alarm")[0] == 0
     assert "2025-03-01 06:00 to 2025-03-01 08:00" in Path("r.html").read_text()
     code, _, err = report("2025-03-01T13:00", "--alarm")
-    assert (code, "No message has arrived" in err) == (1, True)
+    assert code == 1
+    assert "No message has arrived" in err
     assert report("2026-01-01")[0] == 0
     assert "Nothing needs action" in Path("r.html").read_text()
 
@@ -171,7 +172,9 @@ def test_a_red_that_is_dated_ahead_alarms_unless_a_time_hides_it(capsys):
     Path("ahead.kvn").write_text(cdm(1e-2, soon(hours=2), soon(days=2)))
     beacon(capsys, "import", "ahead.kvn")
     code, err = alarm(capsys)
-    assert (code, "No decision yet on 1 red event" in err, "dated in the future" in err) == (1, True, True)
+    assert code == 1
+    assert "No decision yet on 1 red event" in err
+    assert "dated in the future" in err
     assert alarm(capsys, "--as-of", soon(minutes=1))[0] == 0
 
 
@@ -203,7 +206,8 @@ def test_a_skipped_file_is_listed_and_alarms_once(capsys):
     Path("inbox/bad\x1b[2J.kvn").write_text(cdm(tca=None))
     assert beacon(capsys, "import", "inbox")[0] == 0
     code, err = alarm(capsys)
-    assert (code, "Import 1 failed or skipped" in err) == (1, True)
+    assert code == 1
+    assert "Import 1 failed or skipped" in err
     listed = beacon(capsys, "import", "--list")[1]
     assert "added 1 message, 1 new event and 0 outcomes. Skipped 1. Not yet acknowledged." in listed
     assert "Skipped: inbox/bad?[2J.kvn: message 1: TCA is missing." in listed
@@ -214,7 +218,9 @@ def test_a_skipped_file_is_listed_and_alarms_once(capsys):
 
 def test_a_missing_path_fails_and_alarms_but_keeps_nothing_else_out(capsys):
     code, _, err = beacon(capsys, "import", "gone", "red.kvn")
-    assert (code, "Added 1 message" in err, "gone: no such file" in err) == (2, True, True)
+    assert code == 2
+    assert "Added 1 message" in err
+    assert "gone: no such file" in err
     assert "Import 1 failed or skipped" in alarm(capsys)[1]
 
 
@@ -228,7 +234,8 @@ def test_tables_whose_ids_clash_are_offered_a_prefix(capsys):
         Path(name).write_text(f"event_id,time_to_tca,risk\n0,3,{risk}\n")
     beacon(capsys, "import", "a.csv")
     code, _, err = beacon(capsys, "import", "b.csv")
-    assert (code, "--prefix" in err) == (2, True)
+    assert code == 2
+    assert "--prefix" in err
     assert beacon(capsys, "import", "b.csv", "--prefix", "b-")[0] == 0
     assert frame(beacon(capsys, "score", "--workspace")[1])["event_id"].tolist() == ["0", "b-0"]
 
@@ -241,7 +248,8 @@ def test_the_default_radius_reaches_files_and_a_damaged_workspace_does_not_stop_
     assert frame(beacon(capsys, "convert", "bare.kvn")[1])["radius"][0] == 10
     paths.workspace_file().write_text("nonsense" * 100)
     code, _, err = beacon(capsys, "score", "bare.kvn")
-    assert (code, "No fleet or default radius is used" in err) == (0, True)
+    assert code == 0
+    assert "The team's limits and fleet could not be read, so the defaults are used" in err
 
 
 def test_a_name_stays_one_cell_and_never_steers_the_terminal(capsys):

@@ -52,11 +52,12 @@ def test_a_burst_is_one_digest(analyst, hook):
 
 def test_escalate_is_told_once_with_its_note(analyst, hook):
     analyst.receive(cdm(2e-6))
-    screen = analyst.open_queue()
-    analyst.decide("escalate", note="call FDS", screen=screen)
-    analyst.decide("escalate", screen=screen)
+    shown = analyst.open_queue()
+    analyst.decide("escalate", note="call FDS", screen=shown)
+    analyst.decide("escalate", screen=shown)
     watch(analyst, hook)
-    assert (titles(hook), "Escalated by A: call FDS" in hook.posts[0]["message"]) == (["Escalated"], True)
+    assert titles(hook) == ["Escalated"]
+    assert "Escalated by A: call FDS" in hook.posts[0]["message"]
 
 
 @pytest.mark.parametrize("failing", ["hook", "box"])
@@ -129,7 +130,10 @@ def test_the_command_watches_an_inbox(hook, tmp_path, capsys, monkeypatch):
     (inbox / "a.kvn").write_text(cdm(3e-4, soon(hours=-1), soon(days=3)))
     hook.is_up = False
     code, _, log = beacon(capsys, "watch", "--inbox", inbox, "--once")
-    assert (code, "Added 1 message" in log, "did not take" in log, "t0ps3cret" in log) == (2, True, True, False)
+    assert code == 2
+    assert "Added 1 message" in log
+    assert "did not take" in log
+    assert "t0ps3cret" not in log
     hook.is_up = True
     assert (beacon(capsys, "watch", "--inbox", inbox, "--once")[0], titles(hook)) == (0, ["New red"])
 
@@ -137,7 +141,9 @@ def test_the_command_watches_an_inbox(hook, tmp_path, capsys, monkeypatch):
 def test_a_bad_address_is_refused_without_being_repeated(capsys, monkeypatch):
     monkeypatch.setenv("BEACON_NOTIFY", "nosuch://t0ps3cret")
     code, _, message = beacon(capsys, "watch", "--once")
-    assert (code, "Address 1" in message, "t0ps3cret" in message) == (2, True, False)
+    assert code == 2
+    assert "Address 1" in message
+    assert "t0ps3cret" not in message
 
 
 def test_a_redirect_is_no_delivery():
@@ -181,4 +187,5 @@ def test_a_full_message_after_a_lapsed_summary_alerts(analyst, hook, pc):
     assert analyst.queue().query("t_id == '111'")["lapsed"].item()
     analyst.receive(cdm(pc, "2025-03-01T17:30:00", ORIGINATOR="CSpOC"))
     assert watch(analyst, hook) and watch(analyst, hook)
-    assert (titles(hook), f"Pc {pc:.1e}" in said(hook)) == (["New red", "Red in a full message"], True)
+    assert titles(hook) == ["New red", "Red in a full message"]
+    assert f"Pc {pc:.1e}" in said(hook)

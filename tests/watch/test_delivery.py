@@ -107,7 +107,8 @@ def test_an_alert_that_is_always_refused_blocks_no_later_one(analyst, hook, stat
 def test_a_digest_that_is_too_large_is_split(analyst, hook, status, at_once):
     hook.status_for = lambda body: status if len(body) > 2000 else 200
     analyst.receive(reds(13))
-    assert (watch(analyst, hook), watch(analyst, hook)) == (at_once, True)
+    assert watch(analyst, hook) == at_once
+    assert watch(analyst, hook)
     assert primaries(hook) == list(range(1, 14))
 
 
@@ -121,14 +122,16 @@ def test_one_alert_that_is_too_large_goes_in_brief(analyst, hook):
 def test_a_service_that_refuses_everything_is_not_asked_for_each_alert(analyst, hook):
     hook.status_for = lambda body: 400
     analyst.receive(reds(60))
-    assert (watch(analyst, hook), hook.tries < 20) == (False, True)
+    assert not watch(analyst, hook)
+    assert hook.tries < 20
 
 
 def test_digests_fit_their_service_and_leave_nothing_out(analyst, hook, monkeypatch):
     monkeypatch.setattr(NotifyJSON, "body_maxlen", 1000)
     analyst.receive(reds(10))
     watch(analyst, hook)
-    assert (max(len(post["message"]) for post in hook.posts) <= 1000, primaries(hook)) == (True, list(range(1, 11)))
+    assert max(len(post["message"]) for post in hook.posts) <= 1000
+    assert primaries(hook) == list(range(1, 11))
 
 
 def test_an_sms_keeps_the_objects_the_pc_and_the_deadline(analyst, hook, monkeypatch):
@@ -138,7 +141,9 @@ def test_an_sms_keeps_the_objects_the_pc_and_the_deadline(analyst, hook, monkeyp
     analyst.receive(cdm(3e-4, pair=(100000111, 100000222), **names), reds(MAX_SMS + 2))
     watch(analyst, hook)
     bodies = [post["message"] for post in hook.posts]
-    assert (len(bodies), max(map(len, bodies)) <= 160, "3 more alerts" in bodies[-1]) == (MAX_SMS + 1, True, True)
+    assert len(bodies) == MAX_SMS + 1
+    assert max(map(len, bodies)) <= 160
+    assert "3 more alerts" in bodies[-1]
     assert all("Pc 3.0e-04, deadline 2025-03-03 12:00 UTC" in body for body in bodies[:-1])
     analyst.decide("escalate", "t_id == '100000111'")
     watch(analyst, hook)
@@ -160,7 +165,8 @@ def test_an_optional_destination_that_fails_has_not_taken_it(analyst, hook):
     assert not watch(analyst, hook.url + "?optional=yes")
     hook.is_up = True
     later(analyst, minutes=1)
-    assert (watch(analyst, hook.url + "?optional=yes"), len(hook.posts)) == (True, 1)
+    assert watch(analyst, hook.url + "?optional=yes")
+    assert len(hook.posts) == 1
 
 
 def test_a_failed_test_gives_its_cause_and_no_secret(hook, other_hook, box, monkeypatch):

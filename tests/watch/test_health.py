@@ -89,9 +89,13 @@ def test_a_damaged_model_stops_no_red_and_is_an_alarm(hook, capsys, monkeypatch,
 
     code, queue, notes = beacon(capsys, "score", "--workspace")
     assert [line.split(",")[1][0] for line in queue.splitlines()[1:]] == ["2", "3", "1"]
-    assert (code, "goes by Pc" in notes, file in notes, "base rate" in notes) == (0, True, True, False)
+    assert code == 0
+    assert "goes by Pc" in notes
+    assert file in notes
+    assert "base rate" not in notes
     code, _, alarms = beacon(capsys, "report", "--alarm", "--output", tmp_path / "r.html")
-    assert (code, "Alarm: There is no usable model" in alarms) == (1, True)
+    assert code == 1
+    assert "Alarm: There is no usable model" in alarms
     assert (
         beacon(capsys, "evaluate", "--workspace")[0] == beacon(capsys, "score", "--workspace", "--model", "own")[0] == 2
     )
@@ -114,7 +118,8 @@ def test_an_unexpected_fault_in_one_file_stops_no_alert_and_no_other_file(analys
     )
     assert rounds(analyst, watcher(analyst, hook, inbox=inbox), 4) == [False] * 4
     assert titles(hook) == ["2 alerts (New red: 2)", "Watcher failing"]
-    assert ("ZeroDivisionError" in said(hook), "t0ps3cret" in said(hook)) == (True, False)
+    assert "ZeroDivisionError" in said(hook)
+    assert "t0ps3cret" not in said(hook)
 
 
 def test_a_queue_that_cannot_be_built_is_an_alarm(analyst, hook, monkeypatch):
@@ -168,21 +173,25 @@ def test_a_damaged_workspace_is_told_once(analyst, hook):
     analyst.receive(cdm(1e-9))
     paths.workspace_file().write_bytes(b"x" * 9000)
     running = watcher(analyst, hook)
-    assert (running.run_once(), len(hook.posts)) == (False, 1)
+    assert not running.run_once()
+    assert len(hook.posts) == 1
     assert rounds(analyst, running, 3) == [False] * 3
-    assert (titles(hook), "is damaged" in said(hook)) == (["Watcher failing"], True)
+    assert titles(hook) == ["Watcher failing"]
+    assert "is damaged" in said(hook)
 
 
 def test_a_report_sees_a_full_disk_that_nothing_could_record(capsys, monkeypatch, tmp_path):
     open_workspace().import_files(as_files(cdm(1e-9, soon(hours=-1), soon(days=3))))
     before, report = paths.workspace_file().read_bytes(), ("report", "--alarm", "--output", tmp_path / "r.html")
-    assert (beacon(capsys, *report)[0], paths.workspace_file().read_bytes() == before) == (0, True)
+    assert beacon(capsys, *report)[0] == 0
+    assert paths.workspace_file().read_bytes() == before
     with sqlite3.connect(paths.workspace_file(), isolation_level=None) as busy:
         busy.execute("BEGIN IMMEDIATE")
         assert beacon(capsys, *report)[0] == 0
     leave_room(monkeypatch, 0)
     code, _, words = beacon(capsys, *report)
-    assert (code, "the disk is full" in words) == (1, True)
+    assert code == 1
+    assert "the disk is full" in words
 
 
 def test_a_nearly_full_disk_lets_a_small_red_in_and_alerts_once(analyst, hook, inbox, monkeypatch):
@@ -193,21 +202,27 @@ def test_a_nearly_full_disk_lets_a_small_red_in_and_alerts_once(analyst, hook, i
     with monkeypatch.context() as patch:
         leave_room(patch, 4)
         assert rounds(analyst, running, 4) == [False] * 4
-    assert (titles(hook), "the disk is full" in said(hook)) == (["New red", "Watcher failing"], True)
+    assert titles(hook) == ["New red", "Watcher failing"]
+    assert "the disk is full" in said(hook)
     assert [record.state for record in analyst.context.store.imports.records()] == ["done", "done"]
-    assert (running.run_once(), len(analyst.queue()), analyst.alarms()) == (True, 302, ["UNDECIDED"])
+    assert running.run_once()
+    assert len(analyst.queue()) == 302
+    assert analyst.alarms() == ["UNDECIDED"]
 
 
 def test_the_heartbeat_follows_good_rounds_at_most_once_a_minute(analyst, hook, other_hook, inbox):
     heartbeat = Heartbeat(f"http://127.0.0.1:{other_hook.port}/t0ps3cret")
     running = watcher(analyst, hook, inbox=inbox, heartbeat=heartbeat)
-    assert (all(rounds(analyst, running, 13)), other_hook.tries) == (True, 3)
+    assert all(rounds(analyst, running, 13))
+    assert other_hook.tries == 3
     inbox.rmdir()
-    assert (any(rounds(analyst, running, 3, seconds=60)), other_hook.tries) == (False, 3)
+    assert not any(rounds(analyst, running, 3, seconds=60))
+    assert other_hook.tries == 3
     inbox.mkdir()
     other_hook.is_up = False
     rounds(analyst, running, 3, seconds=60)
-    assert ("heartbeat has failed" in said(hook), "t0ps3cret" in said(hook)) == (True, False)
+    assert "heartbeat has failed" in said(hook)
+    assert "t0ps3cret" not in said(hook)
 
 
 def test_the_command_takes_the_heartbeat_from_the_environment(hook, capsys, monkeypatch):
@@ -215,4 +230,6 @@ def test_the_command_takes_the_heartbeat_from_the_environment(hook, capsys, monk
     assert (beacon(capsys, "watch", "--once")[0], hook.tries) == (0, 1)
     monkeypatch.setenv("BEACON_HEARTBEAT_URL", "t0ps3cret")
     code, _, words = beacon(capsys, "watch", "--once")
-    assert (code, "BEACON_HEARTBEAT_URL" in words, "t0ps3cret" in words) == (2, True, False)
+    assert code == 2
+    assert "BEACON_HEARTBEAT_URL" in words
+    assert "t0ps3cret" not in words

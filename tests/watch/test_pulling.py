@@ -190,7 +190,8 @@ def test_requests_stay_under_30_a_minute_and_300_an_hour(server, analyst, monkey
     puller(analyst).pull()
     times = pd.Series(1, analyst.context.store.pulls.requests_since(utc("2020-01-01")))
     assert len(times) == server.logins + len(server.queries) == 312
-    assert (times.rolling("60s").sum().max() < 30, times.rolling("1h").sum().max() < 300) == (True, True)
+    assert times.rolling("60s").sum().max() < 30
+    assert times.rolling("1h").sum().max() < 300
 
 
 def test_only_the_fleets_public_reds_are_refreshed_and_no_other_looks_silent_for_it(server, analyst):
@@ -219,7 +220,8 @@ def test_the_first_pull_leaves_out_events_that_are_long_past(server, analyst):
     assert (len(analyst.queue()), server.queries[0]["TCA"]) == (4, ">2025-02-28T06:00:00")
     later(analyst, hours=8)
     puller(analyst).pull()
-    assert (len(analyst.messages()), "TCA" in server.queries[-1]) == (6, False)
+    assert len(analyst.messages()) == 6
+    assert "TCA" not in server.queries[-1]
 
 
 def test_a_full_pull_that_keeps_failing_alarms_once_although_refreshes_work(server, analyst, hook):
@@ -234,9 +236,11 @@ def test_a_full_pull_that_keeps_failing_alarms_once_although_refreshes_work(serv
         assert not watch(analyst, hook, feed=feed)
         assert (last_pull(analyst).outcome, last_pull(analyst).new_messages) == (PullOutcome.DONE, 1)
     assert [title for title in titles(hook) if title != "Quiet feed"] == ["New red", "Feed failing"]
-    assert ("The full pull of cdm has failed" in said(hook), "FAILED_PULLS" in analyst.alarms()) == (True, True)
+    assert "The full pull of cdm has failed" in said(hook)
+    assert "FAILED_PULLS" in analyst.alarms()
     later(analyst, hours=8)
-    assert (watch(analyst, hook, feed=feed), analyst.alarms()) == (True, ["UNDECIDED"])
+    assert watch(analyst, hook, feed=feed)
+    assert analyst.alarms() == ["UNDECIDED"]
 
 
 @pytest.mark.parametrize("failing", ["login", "query"])
@@ -244,7 +248,9 @@ def test_once_fails_while_it_is_pausing(server, capsys, failing):
     server.login_reply, server.script = (503, "") if failing == "login" else None, [(503, "")]
     for _ in range(2):
         code, _, log = beacon(capsys, "watch", "--feed", "cdm", "--once")
-        assert (code, "HTTP 503" in log, server.logins) == (2, True, 1)
+        assert code == 2
+        assert "HTTP 503" in log
+        assert server.logins == 1
 
 
 def test_a_kill_in_mid_pull_loses_nothing_and_a_second_process_asks_nothing(server, analyst, capsys):
@@ -259,7 +265,9 @@ def test_a_kill_in_mid_pull_loses_nothing_and_a_second_process_asks_nothing(serv
     watcher.wait()
 
     code, _, log = beacon(capsys, "watch", "--feed", "cdm", "--once")
-    assert (code, len(server.queries), "The next pull of cdm is allowed from" in log) == (2, 2, True)
+    assert code == 2
+    assert len(server.queries) == 2
+    assert "The next pull of cdm is allowed from" in log
     assert len(analyst.messages()) == 4
     analyst.time = soon(hours=8, minutes=1)
     puller(analyst).pull()
@@ -269,10 +277,14 @@ def test_a_kill_in_mid_pull_loses_nothing_and_a_second_process_asks_nothing(serv
 def test_the_command_logs_a_failure_without_a_secret(server, capsys, monkeypatch):
     monkeypatch.setenv("SPACETRACK_PASSWORD", "hunter2")
     code, out, log = beacon(capsys, "watch", "--feed", "cdm_public", "--once")
-    assert (code, "refused the login" in log, "hunter2" in out + log, server.IDENTITY in log) == (2, True, False, False)
+    assert code == 2
+    assert "refused the login" in log
+    assert "hunter2" not in out + log
+    assert server.IDENTITY not in log
 
 
 def test_without_an_account_it_says_how_to_get_one(capsys, monkeypatch):
     monkeypatch.delenv("SPACETRACK_PASSWORD", raising=False)
     code, _, message = beacon(capsys, "watch", "--feed", "cdm_public", "--once")
-    assert (code, "free account" in message) == (2, True)
+    assert code == 2
+    assert "free account" in message
