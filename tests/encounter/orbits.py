@@ -37,14 +37,14 @@ def miss_after_burn(primary, secondary, hours, dv_m_s, tca_s=0.0):
 
 
 def drawn_states(state, covariance_rtn, count, random):
-    """Draws whose along-track error is taken as a shift in time along the orbit, so that the cloud bends."""
+    """Draws, one a column. The along-track error is taken as a shift in time along the orbit, so the cloud bends."""
     turn = np.kron(np.eye(2), axes(state).T)
     errors = random.multivariate_normal(np.zeros(6), covariance_rtn, count, check_valid="ignore") @ turn.T
     shift_s = errors[:, :3] @ state[3:] / (state[3:] @ state[3:])
-    rate = _two_body(state[None])[0]
-    states = state + errors - np.outer(shift_s, rate)
+    rate = _two_body(state)
+    states = (state + errors - np.outer(shift_s, rate)).T.copy()
     for _ in range(4):
-        states = _step(states, shift_s[:, None] / 4)
+        states = _step(states, shift_s / 4)
     return states
 
 
@@ -53,21 +53,21 @@ def monte_carlo(first, second, radius_m, span_s, steps):
     step_s, hits = 2 * span_s / steps, 0
     for _ in range(steps // 2):
         first, second = _step(first, -step_s), _step(second, -step_s)
-    before = (second - first)[:, :3]
+    before = second[:3] - first[:3]
     for _ in range(steps):
         first, second = _step(first, step_s), _step(second, step_s)
-        after = (second - first)[:, :3]
+        after = second[:3] - first[:3]
         travel = after - before
-        share = np.clip(-(before * travel).sum(axis=1) / (travel**2).sum(axis=1), 0, 1)
-        enters = np.linalg.norm(before + share[:, None] * travel, axis=1) < radius_m
-        hits += (enters & (np.linalg.norm(before, axis=1) >= radius_m)).sum()
+        share = np.clip(-(before * travel).sum(axis=0) / (travel**2).sum(axis=0), 0, 1)
+        enters = np.linalg.norm(before + share * travel, axis=0) < radius_m
+        hits += (enters & (np.linalg.norm(before, axis=0) >= radius_m)).sum()
         before = after
-    return hits / len(first)
+    return hits / first.shape[1]
 
 
 def _two_body(states):
-    squared = (states[:, :3] ** 2).sum(axis=1, keepdims=True)
-    return np.hstack([states[:, 3:], -MU * states[:, :3] / (squared * np.sqrt(squared))])
+    squared = (states[:3] ** 2).sum(axis=0)
+    return np.concatenate([states[3:], states[:3] * (-MU / (squared * np.sqrt(squared)))])
 
 
 def _step(states, seconds):

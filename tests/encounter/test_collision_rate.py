@@ -18,8 +18,10 @@ from tests.support import load
 @pytest.fixture(scope="module")
 def nasa(reference):
     published = pd.read_csv(reference / "cdm" / "published_pc.csv").dropna(subset="pc_monte_carlo")
-    tables = [load([reference / "cdm" / file]).messages for file in published["file"]]
-    return pd.concat(tables, ignore_index=True), published
+    files = [reference / "cdm" / file for file in published["file"]]
+    messages = load(files).messages
+    in_published_order = messages.set_index("message_id", drop=False).loc[[file.stem for file in files]]
+    return in_published_order.reset_index(drop=True), published
 
 
 def test_elements_follow_a_numerical_orbit_and_their_derivatives_are_exact(monkeypatch):
@@ -53,7 +55,9 @@ def test_the_cheap_test_misses_none_that_nasa_marks_and_none_is_ranked_too_low(n
 
 def test_a_green_2d_pc_that_is_truly_red_is_ranked_red_with_no_chance(nasa):
     row = api.score(nasa[0]).query("t_id == '35946'").iloc[0]
-    assert (row["band"], row["rule"], np.isnan(row["probability"])) == ("red", "red", True)
+    assert row["band"] == "red"
+    assert row["rule"] == "red"
+    assert np.isnan(row["probability"])
     assert row["flags"].startswith("3D Pc; the 3D Pc is far above")
 
 
@@ -63,9 +67,13 @@ def test_where_the_cheap_test_passes_the_two_methods_agree(doubtful_traffic):
     pairs, radius = pairs_of(messages), messages["radius"].to_numpy()
     error = np.abs(collisions_3d(pairs, radius).pc / messages["computed_pc"].to_numpy() - 1)
     doubtful = is_2d_doubtful(pairs, radius)
-    assert (len(messages) > 200, 0.05 < doubtful.mean() < 0.5) == (True, True)
+    assert len(messages) > 200
+    assert 0.05 < doubtful.mean() < 0.5
     assert error[~doubtful].max() < 0.12
+    # The cheap test errs on the safe side, so it also flags encounters on which the methods agree. Of the 60 that it
+    # flags here, 24 differ by more than any that it passes, 26 differ by less, and 10 get no 3D Pc.
     assert (error[doubtful] > 0.12).mean() > 1 / 3
+    assert np.isnan(error[doubtful]).mean() < 0.2
 
 
 def assert_monte_carlo_agrees(pair, radius_m, span_s, steps, draws):

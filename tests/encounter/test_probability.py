@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 from beacon_core.encounter import geometry
 from beacon_core.encounter.geometry import Plane, mahalanobis_distance, project
@@ -21,7 +21,8 @@ def by_scipy(x, y, major, minor):
 
     def strip(along):
         half = np.sqrt(1 - along**2)
-        return stats.norm.pdf(along, x, major) * (stats.norm.cdf(half, y, minor) - stats.norm.cdf(-half, y, minor))
+        density = np.exp(-(((along - x) / major) ** 2) / 2) / (major * np.sqrt(2 * np.pi))
+        return density * (special.ndtr((half - y) / minor) - special.ndtr((-half - y) / minor))
 
     edges = np.sqrt(np.maximum(1 - (y + minor * np.array([-8, 0, 8])) ** 2, 0))
     points = np.clip([x - 8 * major, x, x + 8 * major, *edges, *-edges], -1, 1)

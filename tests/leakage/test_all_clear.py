@@ -31,6 +31,11 @@ def audited(table, group="patient"):
     return run_audit(table, label="diagnosis", group=group, repeats=2)
 
 
+@pytest.fixture(scope="module")
+def leaky_audit():
+    return audited(patients())
+
+
 @pytest.mark.parametrize("column", ["row_id", "marker"])
 def test_a_column_that_makes_no_groups_is_refused(column):
     with pytest.raises(BeaconError, match=f"'{column}' makes no groups.*'patient' looks like a group"):
@@ -50,11 +55,11 @@ def test_groups_that_cut_through_the_real_ones_are_doubted(column):
     assert audit_input(table, "diagnosis", "patient").doubts == []
 
 
-def test_a_model_that_learnt_nothing_shows_no_absence_of_a_leak():
+def test_a_model_that_learnt_nothing_shows_no_absence_of_a_leak(leaky_audit):
     tiny = audited(patients(10, 4))
     assert "learnt nothing from these 40 rows" in summaries.headline(tiny, "group", "row")
     assert "no all-clear" in tiny.doubts[0]
-    assert not audited(patients()).learnt_nothing
+    assert not leaky_audit.learnt_nothing
 
 
 def test_a_rare_class_has_one_macro_f1():
@@ -80,9 +85,9 @@ def test_a_group_in_two_letter_cases_is_one():
     assert len(np.unique(audit_input(table, "diagnosis", "patient").data.group)) == 60
 
 
-def test_an_audit_that_finds_no_leak_says_so():
+def test_an_audit_that_finds_no_leak_says_so(leaky_audit):
     random = np.random.default_rng(2)
     table = patients(120).assign(age=random.uniform(20, 80, 960).round(1))
     table["marker"] += 3 * (table["diagnosis"] == "ill")
     assert summaries.headline(audited(table), "group", "row").startswith("No leak between groups was found")
-    assert "No leak" not in summaries.headline(audited(patients()), "group", "row")
+    assert "No leak" not in summaries.headline(leaky_audit, "group", "row")

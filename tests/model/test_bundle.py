@@ -46,7 +46,9 @@ def test_shipped_bundles(name, horizons, splits):
     assert sum(path.stat().st_size for path in folder.iterdir()) <= 8_000_000
     assert shipped.card.simulated == (name == "simulated")
     evidence = read_evidence(shipped)
-    assert (evidence.supported(), evidence.splits, evidence.is_of_first_release) == (horizons, splits, False)
+    assert evidence.supported() == horizons
+    assert evidence.splits == splits
+    assert not evidence.is_of_first_release
     assert bool(read_lab(shipped).stale_events) == (name == "simulated")
 
 
@@ -116,5 +118,6 @@ def test_a_bundle_of_format_2_still_opens_whole():
     messages = read("event_id,time_to_tca,risk,miss_distance\n1,5,-9,900\n1,3,-7,500\n").messages
     event = queue_of(messages, bundle.load_model(stored)).iloc[0]
     assert event[["probability", "uncertainty"]].tolist() == pytest.approx([0.136517, 0.155723], abs=1e-6)
-    assert (read_evidence(stored).headline, len(read_evidence(stored).scores_at("2")) > 0) == ("served", True)
+    assert read_evidence(stored).headline == "served"
+    assert len(read_evidence(stored).scores_at("2")) > 0
     assert read_lab(stored).mean("pr_auc", leak=100) > 0

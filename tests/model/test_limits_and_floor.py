@@ -57,7 +57,8 @@ def test_the_chance_of_ending_red_is_about_the_satellites_own_limit(esa_model):
 def test_an_older_bundle_gives_no_chance_of_red_and_sets_nothing_aside(stored):
     model = Path(__file__).parents[1] / "stored" / stored
     queue = api.score(single_messages([2.5, 3], [-30, -3.5]), model=model)
-    assert (queue["probability_red"].notna().any(), queue["set_aside"].any()) == (False, False)
+    assert not queue["probability_red"].notna().any()
+    assert not queue["set_aside"].any()
 
 
 def test_the_tolerance_rank_against_wilks_and_the_binomial():
@@ -90,7 +91,8 @@ def test_at_two_days_the_floor_holds_most_routine_events_and_few_others(referenc
     queue = api.score(loaded.messages, horizon=2)
     labels = labelled(loaded).labels.query("resolved").set_index("event_id")["high_risk"]
     share = queue["set_aside"].groupby(queue["event_id"].map(labels)).mean()
-    assert (share[0] >= 0.75, share[1] <= 0.1) == (True, True)
+    assert share[0] >= 0.75
+    assert share[1] <= 0.1
 
 
 def test_all_passes_of_a_pair_are_on_one_side_of_a_split_and_of_a_bag(traffic):

@@ -45,8 +45,11 @@ def ours(queue):
 )
 def test_silence_goes_by_the_public_feed(public_model, others, silence):
     row = ours(queue_of(read(*reported(0), *feed(*others)).messages, public_model))
-    assert (row["silence_hours"], row["lapsed"], row["band"]) == (silence, silence >= 12, "red")
-    assert (row["must_see"], row["flags"].startswith("lapsed")) == (silence < 12, silence >= 12)
+    assert row["silence_hours"] == silence
+    assert row["lapsed"] == (silence >= 12)
+    assert row["band"] == "red"
+    assert row["must_see"] == (silence < 12)
+    assert row["flags"].startswith("lapsed") == (silence >= 12)
 
 
 def test_silence_lowers_a_chance_but_a_feed_that_stops_does_not():
@@ -78,10 +81,14 @@ def test_later_messages_change_no_score(public_month, moment):
     pd.testing.assert_frame_equal(with_later, without)
 
 
+@pytest.fixture(scope="module")
+def examples(public_month):
+    return build_examples(labelled(public_month, question=PredictionTarget.STILL_RED))
+
+
 @pytest.mark.parametrize("horizon", ["1", "2", "early"])
-def test_a_training_snapshot_is_what_the_queue_showed_at_that_time(public_month, public_model, horizon):
+def test_a_training_snapshot_is_what_the_queue_showed_at_that_time(public_month, examples, public_model, horizon):
     """So nothing that came after a snapshot, the feed's later life included, is among its inputs."""
-    examples = build_examples(labelled(public_month, question=PredictionTarget.STILL_RED))
     for row in examples.at[horizon][10::60]:
         event, facts = examples.event[row], examples.facts.iloc[row]
         moment = examples.tca[event] - pd.Timedelta(days=facts["days"]) + pd.Timedelta(milliseconds=1)
@@ -135,13 +142,16 @@ def test_each_event_of_a_mixed_queue_gets_the_model_that_fits_it():
 @pytest.mark.parametrize(("model", "content"), [("public", cdm(3e-4)), ("esa", reported(0)[0])])
 def test_a_model_gives_no_chance_to_the_other_kind_of_message(model, content):
     row = api.score(read(content).messages, model=model).iloc[0]
-    assert (np.isnan(row["probability"]), row["rule"]) == (True, "red")
+    assert np.isnan(row["probability"])
+    assert row["rule"] == "red"
 
 
 def test_an_event_with_a_full_message_never_lapses(public_model, esa_model):
     messages = read(*reported(0), cdm(1e-9, at(0), TCA, ORIGINATOR="BETA"), *feed(6, 12, 18)).messages
     row = ours(queue_of(messages, Models((esa_model, public_model))))
-    assert (row["band"], row["lapsed"], row["must_see"]) == ("red", False, True)
+    assert row["band"] == "red"
+    assert not row["lapsed"]
+    assert row["must_see"]
 
 
 def test_a_lapsed_red_sounds_no_alarm_until_it_returns(public_model):
@@ -166,13 +176,13 @@ def test_a_red_that_was_dismissed_for_having_lapsed_reopens_when_it_returns(publ
 def test_a_workspace_counts_the_summaries_of_past_events_as_the_feed(public_model):
     analyst = Analyst(public_model, at(49))
     analyst.receive(*reported(20), *(summary(2e-4, at(hour), at(hour + 1), (hour, 9000)) for hour in (28, 36)))
-    data = analyst.context.workspace(utc(at(49)))
+    data = analyst.context.source(utc(at(49))).whole()
     assert (data.messages["event_id"].nunique(), len(data.feed.written_s)) == (1, 3)
 
 
 @pytest.mark.parametrize(
     ("horizon", "least", "events", "by_pc", "fair"),
-    [("1", 0.78, 1386, 0.534, 0.709), ("2", 0.56, 938, 0.453, 0.486), ("early", 0.56, 1386, 0.434, 0.434)],
+    [("1", 0.785, 1386, 0.534, 0.709), ("2", 0.56, 938, 0.453, 0.486), ("early", 0.56, 1386, 0.434, 0.434)],
 )
 def test_the_shipped_forward_test(horizon, least, events, by_pc, fair):
     """The counts and the simple rules are checked against an independent analysis of the same record."""
@@ -181,6 +191,7 @@ def test_the_shipped_forward_test(horizon, least, events, by_pc, fair):
     assert forward.tested.startswith("2025-11-01")
     assert mean["all", "events"] == pytest.approx(events, abs=2)
     assert [mean["risk", "pr_auc"], mean["fair", "pr_auc"]] == pytest.approx([by_pc, fair], abs=0.002)
+    # The queue scores 0.787, 0.572 and 0.567. The first is the README's 0.79, which holds down to 0.785.
     assert mean["served", "pr_auc"] >= least
     assert forward.gain(horizon, "pr_auc", "served")["low"] > 0
     assert mean["all", "expected"] == pytest.approx(mean["all", "positives"], rel=0.1)
@@ -214,4 +225,5 @@ def test_a_workspace_of_public_summaries_trains_a_public_model(capsys, reference
 def test_a_short_public_record_is_refused_in_its_own_terms(capsys, tmp_path):
     (tmp_path / "short.json").write_text(reported(0)[0])
     code, _, error = beacon(capsys, "train", tmp_path / "short.json", "--output", tmp_path / "own")
-    assert (code, "a record that covers its last day" in error) == (2, True)
+    assert code == 2
+    assert "a record that covers its last day" in error

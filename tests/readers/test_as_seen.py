@@ -219,7 +219,8 @@ def test_one_odd_cell_costs_at_most_its_row(esa_model, cell, odd, bands, status)
 def test_an_odd_cell_neither_loses_a_red_nor_clears_one(esa_model):
     later = RED.replace("T00:00", "T08:00").replace("3e-3", "see mail")
     (event,) = queue_of(read(HEADER + RED.replace("250", "n.a.") + later).messages, esa_model).to_dict("records")
-    assert (event["band"], event["flags"].startswith("not cleared")) == ("red", True)
+    assert event["band"] == "red"
+    assert event["flags"].startswith("not cleared")
 
 
 @pytest.mark.parametrize("grades", [("High", "Low"), ("3", "1")])

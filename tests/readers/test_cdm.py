@@ -47,9 +47,14 @@ DIALECTS = {
 }
 
 
+@pytest.fixture(scope="module")
+def plain_table():
+    return read(FIRST, SECOND).messages
+
+
 @pytest.mark.parametrize("dialect", DIALECTS)
-def test_every_dialect_gives_the_same_table(dialect):
-    pd.testing.assert_frame_equal(read(DIALECTS[dialect]).messages, read(FIRST, SECOND).messages)
+def test_every_dialect_gives_the_same_table(plain_table, dialect):
+    pd.testing.assert_frame_equal(read(DIALECTS[dialect]).messages, plain_table)
 
 
 def test_the_columns_of_a_message_worked_by_hand():
@@ -101,7 +106,9 @@ def test_which_radius_and_which_pc():
     ],
 )
 def test_an_unusable_geometry_is_flagged_and_never_safe(changes, flag, esa_model):
-    unstated, stated = (queue_of(read(cdm(pc, **changes)).messages, esa_model).iloc[0] for pc in (None, 3e-4))
+    messages = read(cdm(None, **changes), cdm(3e-4, pair=(5, 6), **changes)).messages
+    queue = queue_of(messages, esa_model).set_index("t_id")
+    unstated, stated = queue.loc["111"], queue.loc["5"]
     assert flag in unstated["flags"]
     assert (unstated["rule"], unstated["band"]) == ("unscored", "unknown")
     assert stated["band"] == "red"
@@ -183,6 +190,11 @@ def test_every_reference_file_loads(reference, folder):
     assert files["file"].nunique() == len(list((reference / "cdm" / folder).iterdir()))
 
 
+@pytest.fixture(scope="module")
+def broken_files(reference):
+    return notes_table(load([reference / "cdm" / "broken"]).notes)
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
@@ -195,9 +207,8 @@ def test_every_reference_file_loads(reference, folder):
         ("CDM-wrong-key-word.txt", "^1 message"),
     ],
 )
-def test_each_broken_reference_file_has_its_cause(reference, name, cause):
-    files = notes_table(load([reference / "cdm" / "broken"]).notes)
-    assert files["detail"][files["file"].str.endswith(name)].str.contains(cause).any()
+def test_each_broken_reference_file_has_its_cause(broken_files, name, cause):
+    assert broken_files["detail"][broken_files["file"].str.endswith(name)].str.contains(cause).any()
 
 
 def test_space_track(reference, esa_model):

@@ -74,10 +74,15 @@ SHAPES = {
 }
 
 
+@pytest.fixture(scope="module")
+def plain_table():
+    return read(RED, OTHER).messages
+
+
 @pytest.mark.parametrize("shape", SHAPES)
-def test_every_shape_gives_the_same_table(shape):
+def test_every_shape_gives_the_same_table(plain_table, shape):
     loaded = read(SHAPES[shape])
-    pd.testing.assert_frame_equal(loaded.messages, read(RED, OTHER).messages, atol=1e-9)
+    pd.testing.assert_frame_equal(loaded.messages, plain_table, atol=1e-9)
     assert {note.status for note in loaded.notes} == {FileStatus.READ}
 
 
@@ -182,7 +187,9 @@ def test_what_holds_no_message_is_refused_by_name(text, cause):
 )
 def test_a_message_that_contradicts_itself_is_flagged_and_never_calm(esa_model, text, band, flag):
     event = queue_of(read(text).messages, esa_model).iloc[0]
-    assert (event["band"], flag in event["flags"], "slow" in event["flags"]) == (band, True, False)
+    assert event["band"] == band
+    assert flag in event["flags"]
+    assert "slow" not in event["flags"]
     if band == "unknown":
         assert event["must_see"]
         assert event[["pc", "risk", "probability"]].isna().all()

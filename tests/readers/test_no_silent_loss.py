@@ -29,7 +29,9 @@ def skipped(content):
 @pytest.mark.parametrize("holder", [lambda older: {"previous": older}, lambda older: {"history": [older]}])
 def test_a_message_that_carries_its_history(shape, holder):
     text = json.dumps([shape(cdm(3e-4)) | holder(shape(OLDER))])
-    assert (len(read(text).messages), bands(text)) == (2, ["red"])
+    messages = read(text).messages
+    assert len(messages) == 2
+    assert api.score(messages)["band"].tolist() == ["red"]
 
 
 def test_a_message_without_a_tca_beside_a_good_one_is_named():
@@ -74,10 +76,12 @@ def test_an_unclosed_quote_swallows_no_rows():
 
 def test_a_row_that_starts_with_a_hash_is_no_comment():
     skipped, taken = read(f"Ref,{HEADER}\n#1,{ROW}\n#2,{ROW},see note\n").notes
-    assert (skipped.status, "has 7 cells" in skipped.detail, taken.messages) == ("skipped", True, 1)
+    assert skipped.status == "skipped"
+    assert "has 7 cells" in skipped.detail
+    assert taken.messages == 1
 
 
-def test_a_blank_risk_leaves_the_pc_standing():
+def test_a_blank_risk_does_not_hide_the_pc():
     assert bands(f"{HEADER},Risk\n{ROW},\n") == ["red"]
 
 

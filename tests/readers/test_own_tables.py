@@ -52,8 +52,13 @@ SAVED = {
 }
 
 
-def test_rows_are_grouped_as_messages_are(esa_model):
-    queue = queue_of(read(OURS.to_csv(index=False)).messages, esa_model)
+@pytest.fixture(scope="module")
+def our_table():
+    return read(OURS.to_csv(index=False)).messages
+
+
+def test_rows_are_grouped_as_messages_are(our_table, esa_model):
+    queue = queue_of(our_table, esa_model)
     assert queue[["event_id", "band"]].to_numpy().tolist() == [
         ["111-222-20250304T120000", "red"],
         ["111-333-20250304T120000", "unknown"],
@@ -65,8 +70,8 @@ def test_rows_are_grouped_as_messages_are(esa_model):
 
 
 @pytest.mark.parametrize("saved", SAVED)
-def test_own_headings_give_the_same_table(saved):
-    pd.testing.assert_frame_equal(read(SAVED[saved], choices=GIVEN).messages, read(OURS.to_csv(index=False)).messages)
+def test_own_headings_give_the_same_table(our_table, saved):
+    pd.testing.assert_frame_equal(read(SAVED[saved], choices=GIVEN).messages, our_table)
 
 
 @pytest.mark.parametrize("saved", SAVED)
@@ -141,7 +146,8 @@ def test_the_commands_take_columns(tmp_path, capsys):
     (inbox := tmp_path / "inbox").mkdir()
     (inbox / "log.csv").write_text(SAVED["CSV"])
     code, _, said = beacon(capsys, "score", inbox)
-    assert (code, "--column 'tca=Closest approach'" in said) == (2, True)
+    assert code == 2
+    assert "--column 'tca=Closest approach'" in said
     assert ",0.0003,red," in beacon(capsys, "score", inbox, *OPTIONS)[1]
     assert "no heading 'Probabilty'" in beacon(capsys, "score", inbox, "--column", "pc=Probabilty", *OPTIONS[:8])[2]
 
@@ -157,7 +163,7 @@ def test_a_remembered_choice_serves_every_command_until_it_is_forgotten(tmp_path
     open_workspace().set_headings(GIVEN.given, remembered=True)
     older_view.change_settings(reviews_a_day=3)
     assert ",0.0003,red," in beacon(capsys, "score", path)[1]
-    assert open_workspace().import_files([path]).tally.new_messages == 4
+    assert open_workspace().import_files([path]).counts.new_messages == 4
     open_workspace().set_headings(GIVEN.given, remembered=False)
     assert beacon(capsys, "score", path)[0] == 2
 

@@ -55,10 +55,15 @@ SAVED_AS = {
 }
 
 
+@pytest.fixture(scope="module")
+def clean_table():
+    return read(CLEAN).messages
+
+
 @pytest.mark.parametrize("how", SAVED_AS)
-def test_a_table_as_people_save_it(how):
+def test_a_table_as_people_save_it(clean_table, how):
     loaded = read(SAVED_AS[how])
-    pd.testing.assert_frame_equal(loaded.messages, read(CLEAN).messages)
+    pd.testing.assert_frame_equal(loaded.messages, clean_table)
     assert loaded.messages["event_id"].tolist() == ["12", "007", "007"]
     assert loaded.messages["risk"].tolist() == [-30, -7.5, -6.25]
     assert loaded.messages["t_name"].iloc[1] == "Étoile"
@@ -102,18 +107,19 @@ NAMED = {
 def test_an_odd_row_is_named_and_the_others_are_read(cause):
     text, count = NAMED[cause]
     loaded = read(text)
-    assert (cause in loaded.notes[0].detail, len(loaded.messages)) == (True, count)
+    assert cause in loaded.notes[0].detail
+    assert len(loaded.messages) == count
 
 
 def test_a_blank_risk_keeps_its_row():
     assert read(CLEAN.replace("-30", "")).messages["risk"].isna().sum() == 1
 
 
-def test_a_file_too_large_to_hold_is_streamed(tmp_path, monkeypatch):
+def test_a_file_too_large_to_hold_is_streamed(clean_table, tmp_path, monkeypatch):
     for encoding in ("utf-8", "utf-16"):
         monkeypatch.setattr(sources, "SMALL_FILE_BYTES", len(CLEAN.encode(encoding)) - 9)
         (tmp_path / "big.csv").write_bytes(CLEAN.encode(encoding))
-        pd.testing.assert_frame_equal(load([tmp_path / "big.csv"]).messages, read(CLEAN).messages)
+        pd.testing.assert_frame_equal(load([tmp_path / "big.csv"]).messages, clean_table)
 
 
 def test_limits(monkeypatch):

@@ -13,10 +13,15 @@ from benchmarks.realism import compare
 from tests.support import beacon, load
 
 
+@pytest.fixture(scope="module")
+def few_events():
+    return simulate_messages(25, seed=4)
+
+
 @pytest.mark.parametrize("name", ["t.kvn", "t.csv", "t.csv.gz", "t.parquet"])
-def test_what_is_written_reads_back_as_the_same_table(tmp_path, capsys, name):
+def test_what_is_written_reads_back_as_the_same_table(tmp_path, capsys, few_events, name):
     assert beacon(capsys, "simulate", "--events", 25, "--seed", 4, "--output", tmp_path / name)[0] == 0
-    pd.testing.assert_frame_equal(load([tmp_path / name]).messages, simulate_messages(25, seed=4), rtol=1e-12)
+    pd.testing.assert_frame_equal(load([tmp_path / name]).messages, few_events, rtol=1e-12)
 
 
 def test_seeds():
