@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import shutil
@@ -100,3 +101,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name in ("browser", "pages", "cli", "watch"):
             item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    """The imported modules live to the end, so the garbage collector need not walk them again and again."""
+    gc.freeze()

@@ -5,10 +5,12 @@ import json
 import os
 import re
 import zipfile
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pandas as pd
 
@@ -248,7 +250,7 @@ class AnalystInMemory(Analyst):
         self.settings = replace(self.settings, **changes)
 
     def alarms(self):
-        return alarms_of(self.queue())
+        return alarms_of(self.open_queue().all_events())
 
 
 @dataclass(frozen=True)
@@ -301,6 +303,13 @@ def _delivered(deliveries, fleet):
     numbers = received.index + 1.0
     messages, _ = group_messages(received.assign(stored_as=numbers, arrival=numbers, ends=received["tca"]))
     return Dataset(loading.LoadedFiles(apply_fleet(messages, fleet)), last_arrival=len(received)).with_3d_checks()
+
+
+@contextmanager
+def analyst_in(home, model):
+    """An Analyst whose workspace is in that folder, for a fixture that outlives one test's own."""
+    with patch.dict(os.environ, BEACON_HOME=str(home)):
+        yield Analyst(model)
 
 
 def alarms_of(rows):

@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,13 @@ ROOT = Path(__file__).parents[1]
 SOURCES = sorted([*(ROOT / "beacon_core").rglob("*.py"), *(ROOT / "pages").glob("*.py"), ROOT / "app.py"])
 
 
+@cache
+def nodes(path):
+    return list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+
+
 def imports(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    for node in nodes(path):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -51,12 +57,18 @@ def test_the_contract_sees_a_relative_import(tmp_path):
         ("streamlit", {"ui", "pages"}),
         ("pickle", set()),
         ("sqlite3", {"store"}),
-        ("beacon_core.store.connection", {"store"}),
     ],
 )
 def test_who_may_import_what(name, folders):
     users = [path for path in SOURCES if any(f"{found}.".startswith(f"{name}.") for found in imports(path))]
     assert set(map(folder_of, users)) <= folders
+
+
+def test_only_the_store_connects_to_its_file():
+    """The others may import only the errors that a connection raises."""
+    outside = {name for path in SOURCES if folder_of(path) != "store" for name in imports(path)}
+    of_connection = {name for name in outside if f"{name}.".startswith("beacon_core.store.connection.")}
+    assert {name.rpartition(".")[2] for name in of_connection} <= {"STORE_ERRORS", "StoreError", "StoreFault"}
 
 
 def test_only_the_clock_module_reads_the_real_time():
@@ -81,14 +93,24 @@ def test_links_between_docs_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
-def test_only_errors_that_the_app_cannot_reach_cite_a_flag():
-    def cites_flag(path):
-        tree = ast.parse(path.read_text(encoding="utf-8"))
-        texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
-        return any(isinstance(text, str) and re.search(r"(?<![\w-])--[a-z]+\b(?![.:])", text) for text in texts)
+def texts_of(tree):
+    """The string constants below a node, without docstrings."""
+    docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+    constants = [node for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in docstrings]
+    return [node.value for node in constants if isinstance(node.value, str)]
 
-    citing = {path.stem for path in SOURCES if folder_of(path) != "cli" and cites_flag(path)}
-    assert citing <= {"burn_grid", "splits", "access", "pulling", "launcher", "feed"}  # feed shows a command
+
+def test_only_errors_that_the_app_cannot_reach_cite_a_flag():
+    citing = {
+        (path.stem, getattr(definition, "name", ""))
+        for path in SOURCES
+        if folder_of(path) != "cli"
+        for definition in nodes(path)[0].body
+        if any(re.search(r"(?<![\w-])--[a-z]+\b(?![.:])", text) for text in texts_of(definition))
+    }
+    only_for_beacon_burn = {("trade_space", "burn_grid"), ("trade_space", "governing_message")}
+    modules = {module for module, _ in citing - only_for_beacon_burn}
+    assert modules <= {"splits", "access", "launcher", "feed", "watcher"}  # the last two show a command
 
 
 def test_pages_and_commands_change_the_store_only_through_the_service_layer():

@@ -85,11 +85,12 @@ def test_every_command_runs_with_its_options_and_writes_its_columns_first(capsys
 
 def test_the_apps_options(capsys, monkeypatch):
     served = []
-    monkeypatch.setattr(launcher, "serve", lambda *arguments, host: served.append(arguments))
+    monkeypatch.setattr(launcher, "serve", lambda *arguments: served.append(arguments))
+    monkeypatch.setattr(launcher, "LAUNCH", launcher.Launch())
     Path("a.kvn").write_text(cdm())
     assert beacon(capsys, "app", "a.kvn", "--model", "esa", "--port", 8600, "--radius", 7)[0] == 0
-    ((loaded, model, port),) = served
-    assert (loaded.messages["radius"][0], model, port) == (7, "esa", 8600)
+    ((model, port, _),) = served
+    assert (launcher.LAUNCH.loaded.messages["radius"][0], model, port) == (7, "esa", 8600)
 
 
 def test_the_forms_of_series_rule_and_band(capsys):

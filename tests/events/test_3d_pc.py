@@ -45,12 +45,23 @@ def before_tca(text, analyst):
     analyst.time = str(read(text).messages["created"][0].tz_localize(None) + pd.Timedelta(hours=1))
 
 
-@pytest.mark.parametrize(
-    ("stated", "governs", "has_chance"),
-    [(3e-4, False, True), (1.3e-4, False, True), (1.2e-4, True, True), (1e-5, True, False)],
-)
-def test_it_governs_from_20_percent_higher_and_from_tenfold_there_is_no_chance(hidden_red, stated, governs, has_chance):
-    row = api.score(read(with_value(hidden_red, "COLLISION_PROBABILITY", stated)).messages).iloc[0]
+# The stated Pc, whether the 3D Pc governs, and whether the event has a chance.
+STATED = [(3e-4, False, True), (1.3e-4, False, True), (1.2e-4, True, True), (1e-5, True, False)]
+
+
+@pytest.fixture(scope="module")
+def by_stated_pc(hidden_red):
+    files = [
+        with_value(hidden_red, "COLLISION_PROBABILITY", stated).replace("000035946", str(1000 + case))
+        for case, (stated, *_) in enumerate(STATED)
+    ]
+    return api.score(read(*files).messages).set_index("t_id")
+
+
+@pytest.mark.parametrize("case", range(len(STATED)))
+def test_it_governs_from_20_percent_higher_and_from_tenfold_there_is_no_chance(by_stated_pc, case):
+    stated, governs, has_chance = STATED[case]
+    row = by_stated_pc.loc[str(1000 + case)]
     assert row["pc"] == pytest.approx(1.52e-4 if governs else stated, rel=0.02)
     assert row["flags"].startswith("3D Pc") == governs
     assert (row["probability"] > 0) == has_chance

@@ -1,9 +1,7 @@
 """What makes an event and which Pc governs, in files and in a workspace that gets the files one at a time."""
 
 import json
-import os
 import tempfile
-from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -13,7 +11,18 @@ from hypothesis import strategies as st
 from beacon_core.events.pc_3d import with_3d_pc
 from beacon_core.schema import COLUMNS
 from tests.cases import CASES, at, reversed_cdm
-from tests.support import SLOW, Analyst, apart, as_record, by_case, cdm, forecast_of, queue_of, read, summary
+from tests.support import (
+    SLOW,
+    analyst_in,
+    apart,
+    as_record,
+    by_case,
+    cdm,
+    forecast_of,
+    queue_of,
+    read,
+    summary,
+)
 
 # Each event's band, series and number of messages, by its first message.
 RIGHT = {
@@ -190,8 +199,7 @@ def test_any_order_batching_and_repetition_of_imports_gives_the_same(esa_model, 
     expected = read(*files).messages
     arriving = random.sample(files + random.choices(files, k=3), len(files) + 3)
     first, second = sorted(random.sample(range(1, len(arriving)), 2))
-    with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, BEACON_HOME=home):
-        analyst = Analyst(esa_model)
+    with tempfile.TemporaryDirectory() as home, analyst_in(home, esa_model) as analyst:
         for batch in (arriving[:first], arriving[first:second], arriving[second:]):
             analyst.receive(*batch, again=True)
         found = analyst.messages()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,6 @@ from beacon_core.manoeuvres.search import Burn
 from beacon_core.manoeuvres.trade_space import TradeSpace
 from beacon_core.readers.tables.fleet import read_fleet
 from beacon_core.reports.brief import to_html_page, to_json_request
-from beacon_core.service.clock import Clock
 from beacon_core.service.context import open_demo
 from beacon_core.service.event import assess, find_event
 from beacon_core.service.models import open_models
@@ -52,11 +52,14 @@ def test_every_offered_burn_can_be_flown_and_is_safe_as_printed(in_memory, lead,
     assert min(map(trade_space.epoch, offered)) >= utc(in_memory.time) + pd.Timedelta(hours=lead)
     assert min(abs(burn.dv_m_s) for burn in offered) >= least
     assert min(burn.hours_before for burn in trade_space.offered()) >= 6
+    as_printed = []
     for burn in trade_space.offered():
-        printed = float(format_burn(burn.dv_m_s).split()[0]) / 100 * np.sign(burn.dv_m_s)
-        hours = [round(burn.hours_before, 1), trade_space.burn_at(trade_space.epoch(burn), printed).hours_before]
-        study = search.prepare_search(trade_space.assessment.detail.governing, trade_space.radius_m, np.array(hours))
-        assert (study.grid(np.array([printed]))["pc"] <= 3e-6).all()
+        size = float(format_burn(burn.dv_m_s).split()[0]) / 100 * np.sign(burn.dv_m_s)
+        as_printed += [Burn(round(burn.hours_before, 1), size), trade_space.burn_at(trade_space.epoch(burn), size)]
+    # One propagation gives every size at every time. Each burn's own are on the diagonal.
+    hours, sizes = np.array([astuple(burn) for burn in as_printed]).T
+    study = search.prepare_search(trade_space.assessment.detail.governing, trade_space.radius_m, hours)
+    assert study.grid(sizes)["pc"].to_numpy().reshape(len(hours), -1).diagonal().max() <= 3e-6
 
 
 def test_the_smallest_burn_is_safe_a_minute_early_or_late():
@@ -114,8 +117,9 @@ def test_the_request_does_what_it_says_by_an_independent_propagation(in_memory):
     ],
     ids=range(6),
 )
-def test_a_brief_without_a_burn_says_why_and_a_red_one_warns(analyst, message, why, warns):
-    brief = make_brief(trade_space_of(analyst, message))
+def test_a_brief_without_a_burn_says_why_and_a_red_one_warns(analyst, in_memory, message, why, warns):
+    is_undated = message.startswith("event_id")  # only a workspace knows when such an event ends
+    brief = make_brief(trade_space_of(analyst if is_undated else in_memory, message))
     request, page = json.loads(to_json_request(brief)), to_html_page(brief).decode()
     assert request["burn"] is None
     assert why in request["why_no_burn"]
@@ -133,7 +137,7 @@ def test_a_picked_burn_that_cannot_be_flown_is_not_asked_for(in_memory):
 
 
 def test_the_total_counts_every_open_event_and_the_suggestion_makes_no_new_red():
-    demo = open_demo(Clock(utc("2025-03-01 06:00")))
+    demo = open_demo()
     screen = open_queue(demo, demo.source(), open_models(None, demo.source()))
     trade_space = TradeSpace(assess(screen, find_event(screen, "SIM59-00642").iloc[0], "latest"))
     smallest = min(trade_space.offered(), key=lambda burn: (abs(burn.dv_m_s), burn.hours_before))
@@ -156,7 +160,7 @@ def test_a_burn_on_record_for_another_event_of_the_satellite_is_named(in_memory)
     assert "Burn ordered: SAT 111" in json.loads(to_json_request(make_brief(trade_space)))["warnings"][0]
 
 
-def test_the_page_stands_alone_and_contacts_are_links_and_text(analyst):
+def test_the_page_is_self_contained_and_contacts_are_links_and_text(analyst):
     contact = dict.fromkeys(("SAT2_OPERATOR_CONTACT_POSITION", "SAT2_OPERATOR_PHONE"), URL)
     contact |= {"SAT2_OPERATOR_EMAIL": "ops@example.org", "SAT2_OBJECT_NAME": HOSTILE.replace("=", "")}
     messages = [cdm(6e-4, f"2025-02-2{day}T00:00:00", **contact) for day in range(1, 9)]

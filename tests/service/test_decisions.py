@@ -125,7 +125,7 @@ def test_a_change_of_model_does_not_calm_a_red_that_has_risen(in_memory):
 def test_what_changes_without_a_message_is_named_as_what_it_is(analyst):
     def cause():
         screen = analyst.open_queue()
-        return [how.cause for how in screen.weigh(screen.decisions).reopenings.values()]
+        return [how.cause for how in screen.states_after(screen.decisions).reopenings.values()]
 
     analyst.receive(cdm(None), radius_m=1)
     analyst.decide("dismiss")
@@ -222,20 +222,25 @@ def test_a_decision_after_the_deadline_is_the_last_word(in_memory):
     assert in_memory.queue().set_index("t_id")["reason"].to_dict() == {"111": "deadline has passed", "5": ""}
 
 
-@pytest.mark.parametrize("status", ["watch", "escalate"])
-def test_a_followed_red_alarms_near_its_deadline_until_it_is_decided_again(in_memory, status):
+def test_a_followed_red_alarms_near_its_deadline_until_it_is_decided_again(in_memory):
+    def watch_one_and_escalate_the_other():
+        in_memory.decide("watch", "t_id == '111'")
+        in_memory.decide("escalate", "t_id == '5'")
+
     def alarms_at(time):
         in_memory.time = time
-        return in_memory.alarms()
+        watched, escalated = (alarms_of(row) for _, row in in_memory.open_queue().all_events().groupby("t_id"))
+        assert watched == escalated
+        return watched
 
-    in_memory.receive(cdm(3e-4))
-    assert in_memory.alarms() == ["UNDECIDED"]
-    in_memory.decide(status)
+    in_memory.receive(cdm(3e-4), cdm(3e-4, pair=(5, 6)))
+    assert alarms_at(in_memory.time) == ["UNDECIDED"]
+    watch_one_and_escalate_the_other()
     moments = ("2025-03-03 05:59", "2025-03-03 06:00", "2025-03-04 11:59", "2025-03-04 12:01")
     assert list(map(alarms_at, moments)) == [[], ["OVERDUE"], ["OVERDUE"], []]
     in_memory.change_settings(alarm_hours=2.0)
     assert [alarms_at("2025-03-03 09:00"), alarms_at("2025-03-03 10:00")] == [[], ["OVERDUE"]]
-    in_memory.decide(status)
+    watch_one_and_escalate_the_other()
     assert alarms_at("2025-03-04 11:00") == []
 
 
@@ -284,23 +289,28 @@ def test_an_undated_red_stops_alarming_once_its_lead_time_has_gone_by(analyst):
 
 
 @pytest.mark.parametrize("end", ["1.5e-0", "OBJECT = OBJECT2"])
-@pytest.mark.parametrize("earlier", [[], [cdm(3e-4)]], ids=["alone", "beside its event"])
-def test_dismissing_a_cut_copy_does_not_dismiss_the_whole(analyst, earlier, end):
-    whole = cdm("1.5e-02", at(1))
-    analyst.receive(*earlier, cut(whole, end))
-    analyst.decide("dismiss", "c_id == 'unknown'")
-    analyst.receive(whole)
-    assert analyst.alarms() == ["REOPENED"]
+def test_dismissing_a_cut_copy_does_not_dismiss_the_whole(analyst, end):
+    """Of two pairs, the first has only the cut copy. The second also has an earlier message."""
+    wholes = apart([cdm("1.5e-02", at(hour))] for hour in (1, 2))
+    analyst.receive(*apart([[], [cdm(3e-4)]]), *(cut(whole, end) for whole in wholes))
+    assert analyst.decide("dismiss", "c_id == 'unknown'") == 2
+    analyst.receive(*wholes)
+    assert [alarms_of(rows) for rows in by_case(analyst.queue()).values()] == [["REOPENED"], ["REOPENED"]]
 
 
-@pytest.mark.parametrize(("other", "status"), [(None, "reopened"), ("escalate", "reopened"), ("dismiss", "dismiss")])
-def test_a_dismissal_does_not_spread_over_a_join(analyst, other, status):
-    analyst.receive(cdm(3e-4, CONJUNCTION_ID="A"), cdm(3e-4, tca="2025-03-04T12:20:00", CONJUNCTION_ID="B"))
-    if other:
-        analyst.decide(other, "event_id == 'A'")
-    analyst.decide("dismiss", "event_id == 'B'")
-    analyst.receive(cdm(3e-4, tca="2025-03-04T12:10:00"))
-    assert analyst.event()["status"] == status
+def test_a_dismissal_does_not_spread_over_a_join(analyst):
+    """Three pairs have two events each. The later is dismissed; the earlier is undecided, escalated or dismissed."""
+
+    def receive(minute):
+        analyst.receive(*apart([[cdm(3e-4, tca=f"2025-03-04T12:{minute}:00")]] * 3))
+
+    receive("00")
+    _, escalated, dismissed = (rows["event_id"].item() for rows in by_case(analyst.queue()).values())
+    receive("20")
+    analyst.decide("escalate", f"event_id == '{escalated}'")
+    analyst.decide("dismiss", f"event_id == '{dismissed}' or tca.dt.minute == 20")
+    receive("10")
+    assert [rows["status"].item() for rows in by_case(analyst.queue()).values()] == ["reopened", "reopened", "dismiss"]
     analyst.decide("dismiss")
     assert analyst.alarms() == []
 

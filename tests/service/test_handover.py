@@ -1,8 +1,6 @@
 import csv
 import io
-import os
 import tempfile
-from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -16,7 +14,7 @@ from beacon_core.service.decisions import StaleScreenError
 from beacon_core.triage.budget import mark_review
 from beacon_core.triage.handover import CSV_COLUMNS, Period, Section
 from tests.cases import at
-from tests.support import HOSTILE, Analyst, cdm, hand_over, read, utc
+from tests.support import HOSTILE, analyst_in, cdm, hand_over, read, utc
 
 SINCE = "2025-03-01 12:00"
 
@@ -152,8 +150,8 @@ def turned_red(messages, seen):
 @given(st.lists(STEPS, min_size=5, max_size=8))
 def test_no_sequence_leaves_a_new_red_out_of_review_or_out_of_both_handovers(esa_model, steps):
     """Decisions and handovers are made from the screen as it was last looked at. Some messages arrive late."""
-    with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, BEACON_HOME=home):
-        analyst, messages, decided, handed = Analyst(esa_model), [], {}, 0
+    with tempfile.TemporaryDirectory() as home, analyst_in(home, esa_model) as analyst:
+        messages, decided, handed = [], {}, 0
         screen = report = shown = None
         for number, step in enumerate([[(PAIRS[0], "A", 3e-6, 0)], "look", *steps]):
             now = pd.Timestamp("2025-03-01 06:00") + pd.Timedelta(hours=number)

@@ -206,7 +206,7 @@ def test_another_host_is_refused_without_sign_in(host):
 
 def test_the_command_refuses_before_it_serves(capsys, monkeypatch):
     served = []
-    monkeypatch.setattr("beacon_core.ui.launcher.serve", lambda *_, host: served.append(host))
+    monkeypatch.setattr("beacon_core.ui.launcher.serve", lambda model, port, host: served.append(host))
     assert [beacon(capsys, "app", "--host", host)[0] for host in ("0.0.0.0", "127.0.0.1", "::1")] == [2, 0, 0]
     assert served == ["127.0.0.1", "::1"]
 

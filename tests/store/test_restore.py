@@ -12,7 +12,7 @@ from beacon_core.store import connection, imports
 from beacon_core.store.connection import StoreError
 from beacon_core.store.staging import open_staging
 from beacon_core.store.workspace import Workspace
-from tests.support import beacon, cdm, utc
+from tests.support import analyst_in, beacon, cdm, utc
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -21,13 +21,21 @@ def primaries(analyst):
     return sorted(analyst.queue()["t_id"])
 
 
+@pytest.fixture(scope="module")
+def prepared(esa_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prepared")
+    with analyst_in(folder / "home", esa_model) as analyst:
+        analyst.receive(cdm(3e-4))
+        analyst.context.store.back_up(folder / "backup.sqlite")
+        analyst.receive(cdm(3e-4, pair=(5, 6)))
+    return folder
+
+
 @pytest.fixture
-def backup(analyst, tmp_path):
+def backup(prepared, home, tmp_path):
     """It holds the event of 111, and the workspace has since gained that of 5."""
-    analyst.receive(cdm(3e-4))
-    analyst.context.store.back_up(tmp_path / "backup.sqlite")
-    analyst.receive(cdm(3e-4, pair=(5, 6)))
-    return tmp_path / "backup.sqlite"
+    shutil.copytree(prepared / "home", home)
+    return Path(shutil.copy(prepared / "backup.sqlite", tmp_path))
 
 
 def test_a_queue_is_read_while_an_import_holds_the_workspace(analyst, backup, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 from beacon_core.events.geometry import state_of, swap_objects
 from beacon_core.events.pc_3d import pairs_of
 from beacon_core.manoeuvres import search
+from beacon_core.manoeuvres.effect import OtherEventsEffect
 from beacon_core.manoeuvres.trade_space import TradeSpace
 from beacon_core.service.event import assess
 from tests.encounter import orbits
@@ -74,7 +75,7 @@ def test_a_burns_effect_on_a_later_event_of_the_same_satellite(nasa):
 
     expected = orbits.miss_after_burn(pairs_of(message).first[0], secondary, 10, 0.01, later_s)
     for listed in (other.messages, swap_objects(other.messages, np.array([True]))):
-        effect = search.OtherEventsEffect(message, (10,), listed).after(search.Burn(10, 0.01)).iloc[0]
+        effect = OtherEventsEffect(message, (10,), listed).after(search.Burn(10, 0.01)).iloc[0]
         assert effect["miss_after"] == pytest.approx(expected, rel=0.02)
         assert effect["miss_after"] != pytest.approx(effect["miss_distance"], rel=0.2)
 

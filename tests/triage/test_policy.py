@@ -8,7 +8,7 @@ from scipy.stats import chi2
 from beacon_core import api
 from beacon_core.events.governing import Bands
 from beacon_core.manoeuvres import search
-from beacon_core.policy.replay import Policy, count_interval
+from beacon_core.policy.replay import Policy, count_interval, policy_cautions
 from beacon_core.service.past_events import open_past, replay_past
 from tests.support import beacon, cdm, load, preview_of, read, soon
 
@@ -145,4 +145,4 @@ def test_a_counts_interval_is_garwoods():
 
 def test_public_summaries_come_with_a_warning(reference):
     replay = replayed(load([reference / "cdm" / "spacetrack" / "cdm_public.json"]))
-    assert "overstate the burns" in replay.cautions(replay, replay.figures(USUAL))[-1]
+    assert "overstate the burns" in policy_cautions(replay, replay.figures(USUAL))[-1]

@@ -28,13 +28,18 @@ placeholder,4.5,-14,9000,700,63781363
 SCORES = ["event_id", "risk", "probability", "uncertainty"]
 
 
+@pytest.fixture(scope="module")
+def mixed():
+    return read(MIXED).messages
+
+
 def undecided(messages, model):
     ranking, store = queues.rank_events(forecast_of(messages, model), Settings()), open_workspace().store
     return apply_decisions(ranking, no_decision_states(), store.decisions.remarks(), None)
 
 
-def test_the_served_order(esa_model):
-    queue = queue_of(read(MIXED).messages, esa_model).set_index("event_id")
+def test_the_served_order(mixed, esa_model):
+    queue = queue_of(mixed, esa_model).set_index("event_id")
     must_see = {"near-red": "red", "red": "red", "near-yellow": "go by Pc"}
     needs_data = ["blank", "placeholder"]
     assert queue.index.tolist() == [*must_see, "likely", "low", "slow", "near-low", "high", "far", *needs_data]
@@ -93,8 +98,8 @@ def test_an_old_message_earns_no_chance_when_the_clock_is_near_tca():
     assert api.score(messages, as_of="2025-03-04 09:00", horizon=3)["probability"][0] == early["probability"]
 
 
-def test_the_budget(esa_model):
-    queue = undecided(read(MIXED).messages, esa_model)
+def test_the_budget(mixed, esa_model):
+    queue = undecided(mixed, esa_model)
     assert budget.mark_review(queue, 0)["review"].tolist() == [True] * 3 + [False] * 8
     four = budget.mark_review(queue, 4)
     assert four["rule"][3:5].tolist() == ["budget", ""]
@@ -114,20 +119,26 @@ def test_other_orders_and_base_rates(traffic, esa_model):
     assert (rare["probability"].dropna() < common["probability"].dropna()).all()
 
 
-@pytest.mark.parametrize("horizon", ["2", "3", "early"])
-def test_nothing_later_and_no_reordering_changes_a_score(traffic, esa_model, horizon):
+@pytest.fixture(scope="module")
+def rewritten(traffic):
+    """Some simulated messages, and what is read of them with their outcomes added, and when they are shuffled."""
     messages = traffic.messages[traffic.messages["event_id"] < "SIM7-00080"]
+    outcome = messages.assign(true_risk=messages.groupby("event_id")["risk"].transform("last"), high_risk=1)
+    shuffled = messages.sample(frac=1, random_state=0).sample(frac=1, axis=1, random_state=0)
+    return messages, *(read(table.to_parquet(index=False)).messages for table in (outcome, shuffled))
+
+
+@pytest.mark.parametrize("horizon", ["2", "3", "early"])
+def test_nothing_later_and_no_reordering_changes_a_score(rewritten, esa_model, horizon):
+    messages, with_outcomes, shuffled = rewritten
     expected = queue_of(messages, esa_model, horizon=horizon)[SCORES]
     known = (
         messages.groupby("event_id").head(1)
         if horizon == "early"
         else messages[messages["time_to_tca"] >= int(horizon)]
     )
-    outcome = messages.assign(true_risk=messages.groupby("event_id")["risk"].transform("last"), high_risk=1)
-    shuffled = messages.sample(frac=1, random_state=0).sample(frac=1, axis=1, random_state=0)
-    for table in (known, outcome, shuffled):
-        found = queue_of(read(table.to_parquet(index=False)).messages, esa_model, horizon=horizon)
-        pd.testing.assert_frame_equal(found[SCORES], expected)
+    for table in (read(known.to_parquet(index=False)).messages, with_outcomes, shuffled):
+        pd.testing.assert_frame_equal(queue_of(table, esa_model, horizon=horizon)[SCORES], expected)
 
 
 def test_parsing_only_the_needed_columns_changes_nothing(traffic, esa_model):
@@ -138,8 +149,8 @@ def test_parsing_only_the_needed_columns_changes_nothing(traffic, esa_model):
     pd.testing.assert_frame_equal(whole[PUBLIC_COLUMNS], part[PUBLIC_COLUMNS])
 
 
-def test_a_horizon_counts_what_it_leaves_out(esa_model):
-    assert forecast_of(read(MIXED).messages, esa_model, horizon="3").absent["left_out"].sum() == 4
+def test_a_horizon_counts_what_it_leaves_out(mixed, esa_model):
+    assert forecast_of(mixed, esa_model, horizon="3").absent["left_out"].sum() == 4
 
 
 def test_the_worst_series_sets_the_band_and_is_named(esa_model):
@@ -148,14 +159,26 @@ def test_the_worst_series_sets_the_band_and_is_named(esa_model):
     assert "series disagree" in row["flags"]
 
 
-@pytest.mark.parametrize("later", [{"pc": None, "COMMENT HBR": None}, {"pc": 1e-14, "SAT2_CT_T": 4e15}])
-@pytest.mark.parametrize(
-    ("pc", "band", "rule"), [(3e-4, "red", "red"), (1e-6, "yellow", "go by Pc"), (1e-9, "unknown", "unscored")]
-)
-def test_a_newer_message_without_a_usable_pc_never_clears_a_band(esa_model, later, pc, band, rule):
-    row = queue_of(read(cdm(pc), cdm(created="2025-03-02T00:00:00", **later)).messages, esa_model).iloc[0]
-    assert (row["band"], row["rule"]) == (band, rule)
-    assert np.isnan(row["probability"])
+# The first Pc, the newer message, and the band and the rule that follow.
+WITHOUT_A_USABLE_PC = [
+    (pc, later, band, rule)
+    for later in ({"pc": None, "COMMENT HBR": None}, {"pc": 1e-14, "SAT2_CT_T": 4e15})
+    for pc, band, rule in ((3e-4, "red", "red"), (1e-6, "yellow", "go by Pc"), (1e-9, "unknown", "unscored"))
+]
+
+
+@pytest.fixture(scope="module")
+def without_a_usable_pc(esa_model):
+    files = apart([cdm(pc), cdm(created="2025-03-02T00:00:00", **later)] for pc, later, *_ in WITHOUT_A_USABLE_PC)
+    return by_case(queue_of(read(*files).messages, esa_model))
+
+
+@pytest.mark.parametrize("case", range(len(WITHOUT_A_USABLE_PC)))
+def test_a_newer_message_without_a_usable_pc_never_clears_a_band(without_a_usable_pc, case):
+    *_, band, rule = WITHOUT_A_USABLE_PC[case]
+    row = without_a_usable_pc[case]
+    assert (row["band"].item(), row["rule"].item()) == (band, rule)
+    assert np.isnan(row["probability"].item())
 
 
 # How a red message differs from the usual one, and the flag that this earns.
@@ -183,10 +206,14 @@ def test_the_usual_message_has_no_quality_flag():
     assert api.score(read(cdm(6e-4)).messages)["flags"].item() == "missing inputs"
 
 
-@pytest.mark.parametrize(("pc", "warned"), [(6e-4, False), (5e-5, True), (2e-7, False)])
-def test_dilution_is_flagged_only_where_the_band_could_change(pc, warned):
-    diluted = cdm(pc, SAT2_CR_R=1e5, **{"COMMENT HBR": None})
-    assert ("dilution" in api.score(read(diluted).messages)["flags"][0]) == warned
+def test_dilution_is_flagged_only_where_the_band_could_change():
+    files = apart([cdm(pc, SAT2_CR_R=1e5, **{"COMMENT HBR": None})] for pc in (6e-4, 5e-5, 2e-7))
+    red, nearly_red, barely_yellow = (
+        rows["flags"].item() for rows in by_case(api.score(read(*files).messages)).values()
+    )
+    assert "dilution" not in red
+    assert "dilution" in nearly_red
+    assert "dilution" not in barely_yellow
 
 
 def test_the_clock():
@@ -200,13 +227,16 @@ def test_the_clock():
 
 
 def test_complete_events_down_to_the_last_hours(reference, esa_model):
+    """Each event is there 21 times: with its first message, its first two, and so on."""
     messages = load([reference / "esa" / "complete_events.csv"]).messages
-    for count in range(1, 22):
-        queue = budget.mark_review(undecided(messages.groupby("event_id").head(count), esa_model), 0)
-        assert queue["probability"][queue["time_to_tca"] < 0.25].isna().all()
-        assert queue["probability"][queue["time_to_tca"].between(0.25, 2) & (queue["quality_flag"] == 0)].notna().all()
-        assert queue["review"][queue["risk"] >= -4].all()
-    assert (queue["band"] == "red").sum() == 2
+    heads = {count: messages.groupby("event_id").head(count) for count in range(1, 22)}
+    stages = pd.concat(head.assign(event_id=f"{count:02}-" + head["event_id"]) for count, head in heads.items())
+    queue = budget.mark_review(undecided(stages.reset_index(drop=True), esa_model), 0)
+    assert len(queue) == 21 * messages["event_id"].nunique()
+    assert queue["probability"][queue["time_to_tca"] < 0.25].isna().all()
+    assert queue["probability"][queue["time_to_tca"].between(0.25, 2) & (queue["quality_flag"] == 0)].notna().all()
+    assert queue["review"][queue["risk"] >= -4].all()
+    assert (queue["band"][queue["event_id"].str.startswith("21-")] == "red").sum() == 2
 
 
 def test_providers_in_a_table_are_series(esa_model):

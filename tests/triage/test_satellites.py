@@ -3,12 +3,11 @@
 import pandas as pd
 import pytest
 
-from beacon_core import api
 from beacon_core.events.fleet import Satellite
 from beacon_core.triage import budget
 from beacon_core.triage import queue as queues
 from beacon_core.triage.satellites import by_satellite
-from tests.support import cdm, read, utc
+from tests.support import cdm, queue_of, read, utc
 
 PCS = (3e-5, 5e-5, 7e-5, 6e-5, 4e-5, 2e-5)
 
@@ -37,10 +36,10 @@ def test_the_worst_of_passes_that_add_up_to_red_is_under_review_and_says_why(in_
     [((4e-5, 5e-5), 96, ["", ""]), ((3e-4, 5e-5), 96, ["red", ""]), ((7e-5, 5e-5), 8 * 24 * 60, ["", ""])],
     ids=["the sum is yellow", "one is red", "a week apart"],
 )
-def test_other_passes_force_no_review(pcs, minutes_apart, rules):
+def test_other_passes_force_no_review(esa_model, pcs, minutes_apart, rules):
     created = ["2025-03-01T00:00:00", "2025-03-09T00:00:00" if minutes_apart > 96 else "2025-03-01T00:00:00"]
     messages = [passes(pcs, written, minutes_apart)[place] for place, written in enumerate(created)]
-    assert api.score(read(*messages).messages)["rule"].tolist() == rules
+    assert queue_of(read(*messages).messages, esa_model)["rule"].tolist() == rules
 
 
 def test_a_pass_that_is_over_leaves_the_sum(in_memory):
