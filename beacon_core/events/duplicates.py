@@ -163,6 +163,7 @@ def without_duplicates(messages: pd.DataFrame, swapped: np.ndarray) -> pd.DataFr
             **{name: -times(copies, name).dt.microsecond for name in ("tca", "created")},
             "message": texts(copies, "message_id"),
             "sigma": numbers(copies, "mahalanobis_distance"),
+            "speed": numbers(copies, "relative_speed"),
         }
     )
     order = preference.sort_values(list(preference)).index

@@ -89,6 +89,11 @@ def test_a_message_cut_anywhere_gives_way_to_its_whole_copy():
     pd.testing.assert_frame_equal(read(*halves[30:], *wholes).messages, read(*wholes).messages)
 
 
+def test_copies_that_differ_only_in_their_stated_speed_merge_alike_in_either_order():
+    copies = [cdm(RELATIVE_SPEED=speed) for speed in (2, 10677)]
+    pd.testing.assert_frame_equal(read(*copies).messages, read(*copies[::-1]).messages)
+
+
 def test_a_shorter_message_that_says_something_else_is_no_cut_copy(esa_model):
     no_covariance = {"SAT2_CN_N": None}
     for other in (cdm(3e-4, **no_covariance), cdm(1e-9, pair=(111, 333), **no_covariance)):
