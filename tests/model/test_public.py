@@ -218,7 +218,7 @@ def test_a_workspace_of_public_summaries_trains_a_public_model(capsys, reference
     assert beacon(capsys, "import", month)[0] == 0
     assert beacon(capsys, "train", "--workspace", "--splits", 0, "--output", tmp_path / "own")[0] == 0
     card = json.loads((tmp_path / "own" / "card.json").read_text())
-    assert (card["domain"]["target"], card["threshold"]) == ("still red", -4)
+    assert (card["domain"]["question"], card["threshold"]) == ("still red", -4)
     assert api.score(load([month]).messages, model=tmp_path / "own", horizon=1)["probability"].notna().any()
 
 
