@@ -60,20 +60,22 @@ def colleague(browser):
     page.close()
 
 
-def test_uploads_of_one_name_their_decisions_and_an_undo(app, page):
+def test_uploads_of_one_name_a_decision_once_they_are_added_and_an_undo(app, page):
     page.goto(f"{app()}/data")
     upload(page, {"cdm.txt": message(3e-4)})
     expect(metric(page, "Events")).to_have_text("1")
-    go(page, "Event").get_by_placeholder("Your name").fill("A")
-    button(page, "Watch").click()
-    expect(page.get_by_text("Status: watch")).to_be_visible()
+    expect(button(go(page, "Event"), "Add to the workspace")).to_be_visible()
+    expect(button(page, "Watch")).to_have_count(0)
     upload(go(page, "Data"), {"cdm.txt": message(1e-9, (5, 6))})
     expect(metric(page, "Events")).to_have_text("2")
     button(settled(page), "Add 2 files to the workspace").click()
     expect(page.get_by_text("This is import 1")).to_be_visible()
+    go(page, "Event").get_by_placeholder("Your name").fill("A")
+    button(page, "Watch").click()
+    expect(page.get_by_text("Status: watch")).to_be_visible()
     assert open_workspace().store.decisions.read()[["status", "name"]].to_numpy().tolist() == [["watch", "A"]]
 
-    settled(page).get_by_role("button", name="Undo import 1").click()
+    go(page, "Data").get_by_role("button", name="Undo import 1").click()
     button(page, "Take it back").click()
     expect(page.get_by_text("Undid import 1")).to_be_visible()
     expect(button(page, "Take it back")).to_have_count(0)
@@ -175,7 +177,7 @@ def test_a_handover_keeps_its_note_and_a_double_click_skips_no_change(app, page,
     open_workspace().import_files(as_files(message(3e-4, hours=-1)))
     double_click(page, "Mark as handed over", 900)
     expect(page.get_by_text("The last handover was given")).to_be_visible()
-    assert open_workspace().store.decisions.count_handovers("workspace") == 1
+    assert open_workspace().store.decisions.count_handovers() == 1
 
     colleague.goto(f"{url}/handover")
     kept = downloaded(colleague, "Download HTML")
@@ -185,7 +187,7 @@ def test_a_handover_keeps_its_note_and_a_double_click_skips_no_change(app, page,
 
 def test_a_second_save_of_the_fleet_keeps_both_edits(app, page):
     open_workspace().save_fleet((Satellite("1"),))
-    page.goto(f"{app()}/settings?section=Fleet")
+    page.goto(f"{app()}/settings?section=Fleet&of=Workspace")
     click_grid(page, 255, FIRST_ROW_Y)
     page.keyboard.press("Enter")
     page.locator("#portal textarea, #portal input").fill("MINE")
