@@ -110,7 +110,7 @@ def test_the_demos_model_is_calibrated_on_the_demos_reds():
     reds = record.verdict.parts["for reds"]
     assert not reds.is_outside_interval
     assert not record.verdict.ending_red.is_clearly_off
-    assert reds.expected / reds.events > 0.3
+    assert reds.expected / reds.events > 0.4
     assert record_warnings(context, context.source(), Models((model,))) == []
 
 
