@@ -17,6 +17,8 @@ from tests.support import Analyst, AnalystInMemory, load, read, with_long_errors
 # The tests already run one to a core. More threads for each would only wait for one another.
 os.environ["OMP_NUM_THREADS"] = "1"
 threadpool_limits(1)
+# pandas makes many short-lived objects, and at the usual threshold collecting them takes a twentieth of the time.
+gc.set_threshold(50_000, 20, 100)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -91,6 +91,7 @@ def rotate(axes: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 
 def rotate_covariance(axes: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Return covariances in another frame. The rows of `axes` are that frame's axes, given in the present one."""
     return axes @ covariance @ axes.mT
 
 

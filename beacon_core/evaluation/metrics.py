@@ -71,6 +71,7 @@ def caught_at(
 
 
 def top_recall(label: np.ndarray, score: np.ndarray, share: float) -> float:
+    """Return the share of positives in the top `share` of the ranking; NaN if there are none."""
     return float(caught_at(label, score, share) / label.sum()) if label.any() else np.nan
 
 
@@ -79,6 +80,7 @@ def top_precision(label: np.ndarray, score: np.ndarray, share: float) -> float:
 
 
 def accuracy(label: np.ndarray, probability: np.ndarray) -> float:
+    """Return the share of events that are right if a chance of 0.5 or more is taken as high-risk."""
     return float(np.mean((probability >= 0.5) == label))
 
 

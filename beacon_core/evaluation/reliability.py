@@ -108,6 +108,7 @@ class OutcomeTally:
 
     @property
     def is_clearly_off(self) -> bool:
+        """Whether the expected number is outside the interval of the number seen, and differs from it materially."""
         larger, smaller = max(self.expected, self.seen), min(self.expected, self.seen)
         return self.is_outside_interval and larger >= MATERIAL_FACTOR * smaller
 

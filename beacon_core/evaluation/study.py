@@ -157,7 +157,10 @@ def fit_and_test(
     seed: int,
     base_rate: float | None = None,
 ) -> dict[int, SplitResult]:
-    """Fit once, and test each source at its horizons. Nothing that is fitted sees a test event."""
+    """Fit on the events that are not test events, and return the test results by the number of their source.
+
+    `horizons` gives the horizons at which to test each source.
+    """
     training = np.flatnonzero(examples.is_trainable & ~is_test_event[examples.event])
     predictor = fit_predictor(examples, training, seed)
     features = predictor.ensemble.features

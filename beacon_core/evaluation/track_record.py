@@ -46,6 +46,7 @@ class Comparison:
 
     @property
     def gain(self) -> tuple[float, float, float]:
+        """The queue's PR-AUC less the rival's, and the low and high ends of its 95% interval."""
         return self.queue - self.rival, self.low, self.high
 
     @property
@@ -92,6 +93,7 @@ class TrackRecord:
 
     @property
     def positives_needed(self) -> int:
+        """How many more high-risk events it takes to judge the model."""
         return max(MIN_POSITIVES - self.positives, 0)
 
     @property

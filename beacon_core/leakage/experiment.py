@@ -91,6 +91,7 @@ class Leakage:
         return summary[(summary["split"] != "slider") & (summary["metric"] != "control")].drop(columns="leak")
 
     def mean(self, metric: str, split: str = "slider", leak: int = 0) -> float:
+        """Return a metric's mean over seeds for one split. For the slider's, `leak` is its position in percent."""
         return self._means.get((split, leak, metric), np.nan)
 
     @cached_property

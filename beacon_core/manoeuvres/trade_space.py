@@ -113,6 +113,7 @@ class TradeSpace:
 
     @property
     def cost_of_waiting_m_s(self) -> float | None:
+        """How much larger the burn is after the next message. None if there is no burn now, or none then."""
         if self.if_decided_now is None or self.after_waiting is None:
             return None
         return max(abs(self.after_waiting.dv_m_s) - abs(self.if_decided_now.dv_m_s), 0)

@@ -30,4 +30,5 @@ class Clock:
         return self.set_to is None and self.default is None
 
     def now(self) -> pd.Timestamp:
+        """Return the time that the clock shows, which is the real time only if it is running."""
         return self.set_to or self.default or self.real()

@@ -144,12 +144,14 @@ class Context:
         self.store.settings.set_headings(choice, remembered=remembered)
 
     def import_files(self, items: Sequence[Path | Source], options: ImportOptions | None = None) -> ImportReport:
+        """Add files to the workspace, reading tables by any remembered headings. A bad file is skipped and reported."""
         self.guard()
         options = options or ImportOptions()
         choices = HeadingChoices(options.choices.given, self.settings.headings)
         return import_files(self.store, items, replace(options, choices=choices), self.clock)
 
     def import_alarms(self) -> list[Alarm]:
+        """Return the alarm for imports that failed or skipped something, if nobody has acknowledged them."""
         return import_alarms(self.store.imports.alarming())
 
     def watcher_alarms(self) -> list[Alarm]:

@@ -135,8 +135,7 @@ def _current_queue(queue: Queue) -> Queue:
     stored = context.store.settings.read()
     settings = replace(stored, base_rate=shown.base_rate, public_base_rate=shown.public_base_rate)
     context = replace(context, settings=settings)
-    now = context.now()
-    return open_queue(context, context.source(min(queue.source.first_end or now, now)), queue.models)
+    return open_queue(context, context.source(queue.source.open_at), queue.models)
 
 
 def _refuse_if_worse(current: Queue, drafts: pd.DataFrame) -> None:

@@ -40,6 +40,7 @@ from beacon_core.triage.worsening import EventHistory
 
 # While the clock runs, a table this old is still used. So an alarm for a deadline may come this much later.
 _TABLE_LASTS = "10s"
+_MAX_EVENTS_CACHED = 100
 _BEFORE_ANY_MESSAGE = pd.Timestamp("1900-01-01", tz="UTC")
 
 
@@ -90,6 +91,7 @@ class Queue:
         return horizon != "latest" and not self.source.finished
 
     def moment(self, horizon: str = "latest") -> Moment:
+        """Return which messages count: those written by the clock's time, and known at that horizon."""
         return Moment(self._newest_written, self.live, horizon, self.settings.bands)
 
     @cached_property
@@ -252,11 +254,20 @@ def open_queue(context: Context, source: MessageSource, models: Models, *, use_c
 
 
 def _queue_timelines(source: MessageSource, ids: list[str], moment: Moment) -> Timelines:
-    """Return the timelines of some events. Unchecked messages are checked in 3D only if their Pc could govern."""
+    """Return the timelines of some events. Those of a few are cached, as the next stage often needs the same ones."""
+    build = _cached_timelines if len(ids) <= _MAX_EVENTS_CACHED else _read_timelines
+    return build(source, frozenset(ids), moment)
+
+
+def _read_timelines(source: MessageSource, ids: frozenset[str], moment: Moment) -> Timelines:
+    """Read some events and build their timelines. A message is checked in 3D only if its Pc could govern."""
     data = source.of_events(ids, MESSAGE_COLUMNS)
     if needs_3d_check(data.messages).any():
         data = data.with_3d_checks(could_govern(data.messages, moment))
     return build_timelines(data.messages, moment, data.feed)
+
+
+_cached_timelines = shared_cache(4)(_read_timelines)
 
 
 def _decision_states(timelines: Timelines, ranking: Ranking, decisions: pd.DataFrame) -> DecisionStates:

@@ -74,6 +74,11 @@ class MessageSource(ABC):
     def original(self, message: pd.DataFrame) -> Original | None:
         """Return a message, given as a table of one row, as it was received. None if that cannot be found."""
 
+    @property
+    def open_at(self) -> pd.Timestamp | None:
+        """The time before which events have been left out, if any have."""
+        return None
+
     def past(self, until: pd.Timestamp, columns: Collection[str]) -> "Dataset":
         """Return at least the events whose outcome may be known by a time."""
         return self.whole()
@@ -257,9 +262,9 @@ class StoredMessages(MessageSource):
     """A workspace's events that are not over at `open_at`, or all. Messages are read only when they are asked for."""
 
     reader: WorkspaceReader
-    open_at: pd.Timestamp | None
     has_past: bool
     listed: EventList
+    open_at: pd.Timestamp | None = None
 
     name = _WORKSPACE
     events_a_batch = 4000
@@ -326,7 +331,7 @@ def _versions(events: pd.DataFrame, hidden: pd.Series, feed_version: int) -> pd.
 def _stored_messages(
     reader: WorkspaceReader, version: object, open_at: pd.Timestamp | None, has_past: bool
 ) -> StoredMessages:
-    return StoredMessages(reader, open_at, has_past, reader.store.index.listed(open_at))
+    return StoredMessages(reader, has_past, reader.store.index.listed(open_at), open_at)
 
 
 @shared_cache(2)

@@ -63,6 +63,7 @@ class SettingsStore(StorePart):
         self._write(statement, address, issued)
 
     def is_signed_out(self, address: str, issued: float) -> bool:
+        """Tell whether a person has signed out of the sign-in that was `issued` then, in seconds since 1970."""
         return bool(self._value("SELECT 1 FROM sign_outs WHERE address = ? AND issued >= ?", address, issued))
 
 

@@ -190,6 +190,7 @@ class Workspace(StorePart):
         return pd.Series(dict(self._rows(query)), dtype=float)
 
     def forget_risk_before_upgrade(self, event_ids: Collection[str]) -> None:
+        """Remove these events from what `risk_before_upgrade` returns."""
         statement = "DELETE FROM stood_before WHERE message IN (SELECT id FROM messages WHERE event_id = ?)"
         with transaction(self.path, write=True) as db:
             db.executemany(statement, ((event_id,) for event_id in event_ids))

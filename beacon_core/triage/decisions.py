@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from beacon_core.events.public_feed import has_lapsed
-from beacon_core.schema import TIME_DTYPE, numbers, risk_from_pc, seconds, texts, times
+from beacon_core.schema import TIME_DTYPE, numbers, risk_from_pc, seconds, texts, times, with_columns
 from beacon_core.triage import columns
 from beacon_core.triage.flags import CATALOGUE_IS_BEHIND, RESTS_ON_NO_BURN
 from beacon_core.triage.queue import Ranking
@@ -192,10 +192,12 @@ def apply_decisions(
         decided = _decided_columns(last.assign(deadline=deadline, past=past), now, ranking.settings)
         found = pd.concat([found[~is_decided], decided]).sort_index()
         for words, name in ((CATALOGUE_IS_BEHIND, "awaits_burn"), (RESTS_ON_NO_BURN, "burn_missed")):
-            flags = flags.mask(found[name], (f"{words}; " + flags[found[name]]).str.removesuffix("; "))
+            if found[name].any():
+                flags = flags.mask(found[name], (f"{words}; " + flags[found[name]]).str.removesuffix("; "))
     taken_by, remark = _remark_columns(queue["event_id"], remarks)
     is_waiting = ~is_decided & ~past
-    found = found.assign(
+    found = with_columns(
+        found,
         deadline=deadline,
         past=past,
         pending=is_waiting | found["recalled"],

@@ -14,7 +14,7 @@ from beacon_core.model.ensemble import MEMBERS
 from beacon_core.model.features import OPTIONAL_COLUMNS, build_features
 from beacon_core.model.fingerprints import event_keys
 from beacon_core.model.model_set import Models
-from beacon_core.schema import RISK_FLOOR, numbers, risk_from_pc, texts
+from beacon_core.schema import RISK_FLOOR, numbers, risk_from_pc, texts, with_columns
 from beacon_core.triage import columns, flags
 from beacon_core.triage.flags import Flag
 from beacon_core.triage.timelines import Timelines
@@ -124,7 +124,8 @@ def forecast_events(timelines: Timelines, models: Models) -> Forecast:
         [(model.target.value, model.name, model.version, float(model.card.threshold)) for model in models],
         columns=["target", "model", "model_version", "threshold"],
     )
-    events = events.assign(
+    events = with_columns(
+        events,
         **{name: values.array.take(which) for name, values in about_models.items()},
         withheld=withheld,
         faults=texts(shown, "faults"),

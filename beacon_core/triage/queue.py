@@ -20,7 +20,7 @@ from beacon_core.model.order import (
 )
 from beacon_core.model.predictor import mean_of_members
 from beacon_core.model.target import PredictionTarget
-from beacon_core.schema import seconds
+from beacon_core.schema import seconds, with_columns
 from beacon_core.triage import columns
 from beacon_core.triage.flags import Flag, as_bits, describe_flags
 from beacon_core.triage.forecast import Forecast
@@ -53,8 +53,8 @@ def rank_events(
 
     `order` is a key of ORDERS. `now` is the clock's time, or None if no clock applies.
     """
-    events = with_consistent_names(forecast.events).join(settings.own_limits(forecast.events))
-    events = events.join(link_passes(events, now))
+    events = pd.concat([with_consistent_names(forecast.events), settings.own_limits(forecast.events)], axis=1)
+    events = pd.concat([events, link_passes(events, now)], axis=1)
     red_risk = events["red_risk"].to_numpy()
     severity, band = partial(settings.severity, red_risk=red_risk), partial(settings.band, red_risk=red_risk)
     days_left = events["time_to_tca"].to_numpy()
@@ -69,7 +69,8 @@ def rank_events(
         & (severity(own_risk) > severity(governing)),
         Flag.DILUTION: (undiluted > governing) & (severity(undiluted) > severity(governing)),
     }
-    queue = events.assign(
+    queue = with_columns(
+        events,
         **_chances(forecast, settings, days_left, red_risk),
         risk=events["governing_risk"].fillna(events["message_risk"].mask(events["quality_flag"].isin(SEVERE_FLAGS))),
         pc=events["governing_pc"],
@@ -102,16 +103,14 @@ def rank_events(
     tier, places = queue_order(inputs, settings.limits, None if by is None else queue[by].to_numpy())
     is_trusted = (queue["quality_flag"] == QualityFlag.NONE) & (queue["flag_bits"] & _NEVER_SET_ASIDE.value == 0)
     is_trusted &= (queue["worst_band"] != Band.RED) & ~queue["leads_passes"]
-    queue = queue.assign(
+    queue = with_columns(
+        queue,
         tier=tier,
         below_floor=queue["below_floor"] & may_be_set_aside(inputs, settings.limits) & is_trusted,
         of_others=bool(settings.fleet) & ~queue["in_fleet"] & (queue["t_id"] != ""),
         must_see=np.isin(tier, MUST_SEE),
         needs_data=tier == Tier.NEEDS_DATA,
-        rule=pd.Series(tier)
-        .map({tier.value: rule.value for tier, rule in TIER_RULES.items()})
-        .astype("str")
-        .fillna(""),
+        rule=pd.array([str(TIER_RULES.get(each, "")) for each in tier.tolist()], dtype="str"),
         flags=describe_flags(queue, forecast.models),
     )
     queue = renumber(queue.iloc[np.argsort(places, kind="stable")])

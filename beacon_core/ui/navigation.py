@@ -38,7 +38,7 @@ def keep_in_url(name: str, value: str | None) -> None:
 
 
 def go_to(page: str, **choices: str) -> None:
-    """Change page, taking along the shared choices. Bound controls take their own values along."""
+    """Switch to a page, keeping the URL's data, model, clock, horizon and base rates. `choices` are added to it."""
     shared = {name: st.query_params[name] for name in _SHARED if name in st.query_params}
     st.switch_page(page_path(page), query_params=shared | choices)
 
