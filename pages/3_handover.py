@@ -14,6 +14,8 @@ head = titled("Handover")
 queue, period = parts.open_period()
 with head:
     source_line(queue)
+if queue.context.is_team and not queue.context.store.has_messages():
+    parts.last_shift(queue, period)  # it may hold reports that an earlier release made on files
 stop_if_empty(queue)
 if queue.all_past:
     replay_offer(queue, "so there is nothing to hand over now")

@@ -147,7 +147,7 @@ def _in_full(row: dict[str, str]) -> None:
     with name.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
         choices = {"open_event": row["Event"], "horizon": "latest"}
         st.button("Open", key=f"open {row['Event']}", on_click=st.session_state.update, args=(choices,), size="small")
-        due = "deadline passed" if row["Deadline in"] == "passed" else f"decide in {row['Deadline in']}"
+        due = {"": "no date", "passed": "deadline passed"}.get(row["Deadline in"], f"decide in {row['Deadline in']}")
         st.markdown(
             f"**{escape(row['Objects'] or row['Event'])}**  \n{widgets.band_badge(row['Band'])} {row['Pc']}, {due}"
         )

@@ -4,8 +4,8 @@ from playwright.sync_api import expect
 
 from beacon_core.service.context import open_workspace
 from benchmarks.driving import settled
-from tests.browser.driving import go, metric, upload
-from tests.support import cdm, zipped
+from tests.browser.driving import expect_words, go, metric, upload
+from tests.support import as_files, cdm, zipped
 
 EXPORT = """Issued;Closest approach;Primary NORAD;Secondary NORAD;Probability
 2025-03-01 08:00;2025-03-04 12:00;1;2;0,0003
@@ -58,3 +58,27 @@ def test_files_of_a_folder_keep_their_paths_and_every_bad_one_is_named(app, page
     report = download.value.path().read_text()
     assert all(name in report for name in [*files, "more.zip/3/cdm.kvn"])
     assert "DS_Store" not in report
+
+
+def test_the_look_back_of_a_preview_does_not_follow_it_into_the_workspace(app, page):
+    open_workspace().import_files(as_files("event_id,time_to_tca,risk\nLIVE,3,-7\nLIVE,1.5,-3\n"))
+    rows = "".join(f"{number},{days},-12\n" for number in range(30) for days in (4, 2.5, 0.5))
+    outcomes = "".join(f"{number},-12\n" for number in range(30))
+    page.goto(f"{app()}/data")
+    upload(page, {"past.csv": f"event_id,time_to_tca,risk\n{rows}", "outcomes.csv": f"event_id,true_risk\n{outcomes}"})
+    expect(metric(page, "Outcomes")).to_have_text("30")
+    expect(go(page, "Queue").get_by_role("combobox", name="Horizon")).to_have_value("2 days")
+    settled(page).get_by_role("button", name="Add to the workspace").click()
+    expect_words(page, "Added 90 messages")
+    for title in ("Queue", "Settings", "Queue"):
+        go(page, title)
+    expect_words(page, "1 red needs a decision")
+    assert "horizon" not in page.url
+
+
+def test_what_is_typed_for_the_demo_is_not_saved_for_the_team(app, page):
+    page.goto(f"{app()}/settings")
+    settled(page).get_by_label("Red from a Pc of").fill("1e-3")
+    page.get_by_role("radio", name="Workspace").click()
+    expect_words(page, "These are the team's")
+    expect(settled(page).get_by_label("Red from a Pc of")).to_have_value("1e-04")

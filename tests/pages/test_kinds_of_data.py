@@ -143,7 +143,8 @@ def test_a_policy_applied_on_the_demo_is_the_demos():
 def test_settings_on_the_demo_are_the_demos_unless_the_workspace_is_chosen():
     app = visit("settings")
     assert "demo's own settings" in words(app)
-    app.number_input(key="setting reviews_a_day").set_value(9)
+    app.number_input(key="demo setting reviews_a_day").set_value(9)
+    app.text_input(key="demo setting red_pc").set_value("1e-3")
     press(app, "Save settings")
     assert open_demo().settings.reviews_a_day == 9
     assert open_workspace().settings == Settings()
@@ -154,6 +155,7 @@ def test_settings_on_the_demo_are_the_demos_unless_the_workspace_is_chosen():
     app.number_input(key="setting reviews_a_day").set_value(31)
     press(app, "Save settings")
     assert open_workspace().settings.reviews_a_day == 31
+    assert open_workspace().settings.red_pc == Settings().red_pc
     assert open_demo().settings.reviews_a_day == 9
 
 
@@ -178,3 +180,4 @@ def test_resetting_the_demo_deletes_its_work_and_leaves_the_teams(present):
     assert "used today" not in app.slider[0].label
     assert len(open_workspace().store.decisions.read()) == 1
     assert open_workspace().settings.reviews_a_day == 31
+    assert open_workspace().settings.red_pc == Settings().red_pc

@@ -154,7 +154,7 @@ def test_the_video_example_and_settings():
         sound(visit("leakage").segmented_control(key="subject").set_value("Video example").run())
     )
     app = visit("settings")
-    app.number_input(key="setting reviews_a_day").set_value(9)
+    app.number_input(key="demo setting reviews_a_day").set_value(9)
     press(app, "Save settings")
     assert budget_of(visit("queue")) == 9
 

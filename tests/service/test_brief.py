@@ -229,3 +229,9 @@ def test_the_commands_name_what_is_wrong_and_record_nothing(capsys, analyst, arg
     assert code == 2
     assert words in said
     assert analyst.event()["status"] == "undecided"
+
+
+def test_a_yellow_with_a_flawed_newer_message_says_what_is_wrong_with_it(analyst):
+    analyst.receive(cdm(1e-5), cdm(None, "2025-03-01T05:00:00", **{"COMMENT HBR": None}))
+    queue = analyst.open_queue()
+    assert "ask for data, as a message has no" in assess(queue, queue.table().iloc[0]).situation.sentence()

@@ -15,6 +15,7 @@ from beacon_core.service.imports.importing import MAX_PREFIX, ImportOptions, Imp
 from beacon_core.service.loading import OutcomesOnlyError, load
 from beacon_core.store.imports import ImportCounts
 from beacon_core.ui import access, sources, widgets
+from beacon_core.ui.budget import PERCENT
 from beacon_core.ui.data.headings import headings_form, session_choices
 from beacon_core.ui.data.imports import file_report, show_report
 from beacon_core.ui.launcher import LAUNCH
@@ -98,16 +99,20 @@ def columns_control() -> None:
 
 
 def add_button() -> None:
-    """Draw the button that a preview has in place of those that decide or save.
+    """Draw the button that a preview has in place of those that decide or save. It adds the files to the workspace.
 
-    It adds the open files to the workspace. The page stays the same, unless there are problems to see on the Data page.
+    The page stays the same, unless the import has problems or the preview has a view of its own, such as a look-back.
+    Then it goes to the Data page, since the browser keeps the values of hidden controls until their page is left.
     """
     if st.button("Add to the workspace", type="primary", disabled=not access.may_change(), help=_WHY_ADD):
-        event_id = st.session_state.get("event")
+        state = st.session_state
+        event_id = state.get("event")
+        has_own_view = state.get("horizon", "latest") != "latest" or state.get("unit") == PERCENT
+        has_own_view |= not set(st.query_params) <= {"data", "event", "clock"}
         report = _add_to_workspace("")
-        if report.failure or report.id_clash or report.counts.skipped or report.warnings:
+        state["event"] = event_id
+        if has_own_view or report.failure or report.id_clash or report.counts.skipped or report.warnings:
             go_to("data")
-        st.session_state["event"] = event_id
         widgets.announce(str(report))
         st.rerun()
 

@@ -32,7 +32,7 @@ def fleet_section(context: Context) -> None:
     )
     state = st.session_state
     # The grid keeps the fleet that it was drawn with until it is sent, since a new one would wipe what is typed.
-    seen, draft, edition = state.setdefault("fleet_grid", (fleet, fleet, 0))
+    seen, draft, edition = state.setdefault(_key(context), (fleet, fleet, 0))
     problem = st.empty()
     table = fleet_table(draft)
     # The grid keeps only a few decimals of a number that is typed into it.
@@ -40,7 +40,7 @@ def fleet_section(context: Context) -> None:
     shown = table.assign(
         **{name: table[name].map(formatter, "ignore").astype("str") for name, formatter in small.items()}
     )
-    with st.form("fleet", border=False):
+    with st.form(f"{_key(context)} form", border=False):
         edited = st.data_editor(
             shown,
             num_rows="dynamic",
@@ -48,7 +48,7 @@ def fleet_section(context: Context) -> None:
             hide_index=True,
             placeholder="",
             disabled=locked,
-            key=f"fleet {edition}",
+            key=f"{_key(context)} {edition}",
         )
         asked = st.form_submit_button("Save the fleet", disabled=locked)
     widgets.download(fleet_table(fleet), "fleet")
@@ -68,7 +68,7 @@ def fleet_section(context: Context) -> None:
         problem.error(f"The fleet was not changed: {escape(error)}")
         return
     if seen != fleet:
-        _redraw(fleet, with_edits(fleet, seen, draft))
+        _redraw(context, fleet, with_edits(fleet, seen, draft))
     if conflict := state.pop("fleet_conflict", None):
         problem.warning(
             f"Not saved. {escape(conflict)} The table now has both their edits and yours: check it, and save."
@@ -84,12 +84,17 @@ def _save(context: Context, fleet: Fleet, seen: Fleet) -> None:
     except WriteConflictError as error:
         st.session_state["fleet_conflict"] = error
         stored = context.store.settings.read().fleet
-        _redraw(stored, with_edits(stored, seen, fleet))
+        _redraw(context, stored, with_edits(stored, seen, fleet))
     st.session_state["fleet_saved"] = f"The fleet now has {format_count(len(fleet), 'satellite')}."
-    _redraw(fleet, fleet)
+    _redraw(context, fleet, fleet)
 
 
-def _redraw(seen: Fleet, draft: Fleet) -> None:
+def _redraw(context: Context, seen: Fleet, draft: Fleet) -> None:
     """Rerun the page with a new editor that holds `draft`. `seen` is the stored fleet that it is an edit of."""
-    st.session_state["fleet_grid"] = seen, draft, st.session_state["fleet_grid"][2] + 1
+    st.session_state[_key(context)] = seen, draft, st.session_state[_key(context)][2] + 1
     st.rerun()
+
+
+def _key(context: Context) -> str:
+    """Return the grid's key. The demo has its own, so that no row typed for it can be saved for the team."""
+    return "demo fleet" if context.is_demo else "fleet grid"

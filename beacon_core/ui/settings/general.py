@@ -22,16 +22,16 @@ _FIELDS = (*_PCS, "min_dv_m_s", "default_radius_m", "reviews_a_day", *_HOURS, *_
 
 
 def settings_form(context: Context) -> None:
-    _fill_fields(context.settings)
+    _fill_fields(context)
     rates = (sidebar.LOWEST_PERCENT, sidebar.HIGHEST_PERCENT, None, 0.1, "%g")
-    with st.form("settings", border=False):
+    with st.form(_key(context, "form"), border=False):
         cells = iter([cell for _ in range(4) for cell in st.columns(3)])
 
         def pc_field(name: str, **options: Any) -> None:
-            next(cells).text_input(_PCS[name], key=_key(name), **options)
+            next(cells).text_input(_PCS[name], key=_key(context, name), **options)
 
         def number_field(name: str, label: str, *limits: Any, **options: Any) -> None:
-            next(cells).number_input(label, *limits, key=_key(name), **options)
+            next(cells).number_input(label, *limits, key=_key(context, name), **options)
 
         pc_field("red_pc")
         pc_field("yellow_pc")
@@ -63,8 +63,9 @@ def settings_form(context: Context) -> None:
         st.error(escape(problem))
 
 
-def _key(name: str) -> str:
-    return f"setting {name}"
+def _key(context: Context, name: str) -> str:
+    """Return a field's key. The demo has keys of its own, so that nothing typed for it can be saved for the team."""
+    return f"demo setting {name}" if context.is_demo else f"setting {name}"
 
 
 def _as_shown(settings: Settings) -> dict[str, float | str | None]:
@@ -74,25 +75,25 @@ def _as_shown(settings: Settings) -> dict[str, float | str | None]:
     return shown | {name: shown[name] and round(100 * shown[name], 10) for name in _IN_PERCENT}
 
 
-def _fill_fields(stored: Settings) -> None:
+def _fill_fields(context: Context) -> None:
     """Put the stored settings into the fields, apart from any that the user has edited and not saved.
 
     They go through the session state, since a field that is given a new `value` is a new widget and loses its text.
     """
-    state, shown = st.session_state, _as_shown(stored)
-    before = _as_shown(state["settings_seen"]) if "settings_seen" in state and _key("red_pc") in state else None
+    state, shown, seen_key = st.session_state, _as_shown(context.settings), _key(context, "seen")
+    before = _as_shown(state[seen_key]) if seen_key in state and _key(context, "red_pc") in state else None
     for name, value in shown.items():
         # What was typed and not saved stays.
-        if before is None or (value != before[name] and state[_key(name)] == before[name]):
-            state[_key(name)] = value
-    state["settings_seen"] = stored
+        if before is None or (value != before[name] and state[_key(context, name)] == before[name]):
+            state[_key(context, name)] = value
+    state[seen_key] = context.settings
 
 
 def _save(context: Context) -> None:
     """Save only the fields that were edited, so that a page that was opened earlier undoes no colleague's change."""
-    changes, seen = {}, st.session_state["settings_seen"]
+    changes, seen = {}, context.settings
     for name, before in _as_shown(seen).items():
-        if (value := st.session_state[_key(name)]) != before:
+        if (value := st.session_state[_key(context, name)]) != before:
             changes[name] = value / 100 if value and name in _IN_PERCENT else value
 
     if "reviews_a_day" in changes:
@@ -103,4 +104,5 @@ def _save(context: Context) -> None:
     except (BeaconError, OSError) as error:
         st.session_state["settings_problem"] = error
         return
+    st.session_state.pop(_key(context, "seen"), None)  # this fills all fields again, so that 1e-3 becomes 1e-03
     st.toast(f"Settings saved, for {context.owner}.")
