@@ -67,7 +67,7 @@ def status(context: Context) -> None:
 
 def _comparison(candidate: Candidate, context: Context) -> None:
     card = candidate.model.card
-    st.success(
+    st.info(
         f"Trained {escape(candidate.model.name)} on {card.events:,} {'simulated ' if card.simulated else ''}events, "
         f"{card.high_risk_events:,} of them {card.target.positive}."
     )

@@ -34,7 +34,7 @@ def go(app, name):
 
 
 def words(app):
-    kinds = (app.title, app.markdown, app.caption, app.info, app.warning, app.error, app.success)
+    kinds = (app.title, app.markdown, app.caption, app.info, app.warning, app.error)
     return re.sub(r"\\(.)|:gray\[\]", r"\1", " ".join(element.value for kind in kinds for element in kind))
 
 

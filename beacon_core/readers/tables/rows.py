@@ -248,7 +248,7 @@ def messages_from_table(table: Table) -> ParsedRows:
         raise BeaconError("it has a header but no rows")
     if twice := [name for name in parser.cells.columns[parser.cells.columns.duplicated()] if name in SCHEMA_NAMES]:
         raise BeaconError(f"it has two columns named {twice[0]}; remove one")
-    for name in {"event_id", "t_id"} & set(names):
+    for name in sorted({"event_id", "t_id"} & set(names)):
         is_total = parser.text(name).str.fullmatch(_TOTAL, case=False)
         parser.leave_out(name, is_total, "is a total, so the row was left out", FileStatus.FLAGGED)
 

@@ -34,7 +34,7 @@ def show_report(report: ImportReport) -> None:
     elif report.counts.skipped:
         st.warning(f"{report} Skipped: {report.counts.skipped:,}, listed under Imports.")
     else:
-        st.success(str(report))
+        st.info(str(report))
     for warning in report.warnings:
         st.warning(escape(warning))
 

@@ -91,6 +91,6 @@ def _test_control(context: Context, notifier: Notifier) -> None:
         job.wait()
     for destination, refusal in job.result().items():
         if refusal is None:
-            st.success(f"{escape(destination)} took the test.")
+            st.info(f"{escape(destination)} took the test.")
         else:
             st.error(f"{escape(destination)} did not take the test: {refusal.cause}.")
