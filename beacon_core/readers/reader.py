@@ -31,7 +31,7 @@ from beacon_core.readers.tables.table_reader import BINARY_TABLES, TableReader, 
 from beacon_core.schema import COLUMNS
 
 # Raise this when a message may be read or grouped differently. A workspace then parses its stored messages again.
-READER_VERSION = 2
+READER_VERSION = 3
 _KVN_CHARACTERS_A_BATCH = 2**25
 _RECORDS_A_BATCH, _RECORDS_SAMPLED = 20_000, 200
 

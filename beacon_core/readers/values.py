@@ -4,6 +4,7 @@
 but is not bad.
 """
 
+import math
 import re
 from collections import Counter
 from functools import lru_cache
@@ -196,15 +197,16 @@ def conversion_factor(printed: str, standard: str) -> float | None:
 def can_ignore_unit(printed: str, standard: str) -> bool:
     """Tell whether a CDM's number can be read without its printed unit.
 
-    That is so if the unit equals the standard's. It is also so if the unit is unknown or has the wrong dimension, as in
-    a distance marked [m/s]: that is taken for a misprint, and the standard's unit applies.
+    That is so if the unit is blank, or has the standard's size even with the wrong dimension: NASA's samples mark a
+    speed [m] for [m/s]. Any other unit could hide a factor, and so turn a red green. A pure number may be marked with
+    anything that is no factor, such as [n/a].
     """
-    return conversion_factor(printed, standard) in (None, 1) and not _is_unparsed_km(printed)
-
-
-def _is_unparsed_km(printed: str) -> bool:
-    """Tell whether a unit mentions kilometres but cannot be parsed. It must not be read as metres."""
-    return bool(re.search("km|kilom", printed, re.I)) and _parse_unit(printed) is None
+    if not printed.strip("[] "):
+        return True
+    given, wanted = _parse_unit(printed), _parse_unit(standard)
+    if wanted is None or not wanted[0]:
+        return conversion_factor(printed, standard) in (None, 1)
+    return given is not None and math.isclose(given[1], wanted[1])
 
 
 def to_quantities(
@@ -212,20 +214,21 @@ def to_quantities(
 ) -> tuple[pd.Series, pd.Series]:
     """Like `to_numbers`, but convert to `unit` the cells that print their own, as in `0.09 [km]` or `0.09 km`.
 
-    With `ignore_wrong_unit`, a bracketed unit that cannot be converted is ignored; see `can_ignore_unit`.
+    With `ignore_wrong_unit`, a bracketed unit that cannot be converted is ignored if `can_ignore_unit` allows it.
     """
     parsed, bad = to_numbers(values, decimal=decimal)
     if not bad.any():
         return parsed, bad
     parts = values[bad].astype("str").str.extract(_WITH_UNIT).dropna().set_axis(["number", "unit"], axis=1)
     factors = np.array([conversion_factor(printed, unit) for printed in parts["unit"]], dtype=float)
-    # Text without brackets could be anything, so it counts as a unit only if it converts.
-    is_unit = (parts["unit"].str.startswith("[") & ignore_wrong_unit) | np.isfinite(factors)
-    is_unit &= ~parts["unit"].map(_is_unparsed_km).astype(bool)
+    if ignore_wrong_unit:
+        # Text without brackets could be anything, so it counts as a unit only if it converts.
+        is_ignored = [printed.startswith("[") and can_ignore_unit(printed, unit) for printed in parts["unit"]]
+        factors = np.where(is_ignored, 1.0, factors)
     numbers, unreadable = to_numbers(parts["number"], decimal=decimal)
-    read = parts.index[is_unit & ~unreadable]
+    read = parts.index[np.isfinite(factors) & ~unreadable]
     parsed = parsed.copy()
-    parsed[read] = (numbers * np.nan_to_num(factors, nan=1.0))[read]
+    parsed[read] = (numbers * factors)[read]
     return parsed, bad & ~bad.index.isin(read)
 
 

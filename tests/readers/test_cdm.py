@@ -17,7 +17,8 @@ def as_xml(*kvns):
         key, value = line.split(" = ")
         if key.startswith("COMMENT"):
             return f"<COMMENT>{line[8:]}</COMMENT>"
-        return "</segment><segment>" * (key == "OBJECT") + f'<{key} units="x">{re.sub(r" .m.*", "", value)}</{key}>'
+        value, _, unit = value.removesuffix("]").partition(" [")
+        return "</segment><segment>" * (key == "OBJECT") + f'<{key} units="{unit}">{value}</{key}>'
 
     bodies = ("".join(map(tagged, kvn.splitlines()[1:])).replace("</segment>", "", 1) for kvn in kvns)
     messages = "".join(f'<cdm><empty/><TCA nil="true"/>{body}</segment></cdm>' for body in bodies)

@@ -44,7 +44,7 @@ def wrapped(wrap):
 
 SHAPES = {
     "other units": cdm(3e-4, **IN_KM) + OTHER,
-    "units in XML": as_xml(RED, OTHER).replace('<MISS_DISTANCE units="x">100', '<MISS_DISTANCE units="km">0.1'),
+    "units in XML": as_xml(RED, OTHER).replace('<MISS_DISTANCE units="m">100', '<MISS_DISTANCE units="km">0.1'),
     "units beside JSON's values": json.dumps(
         [as_record(RED) | {"SAT1_CR_R": 9e-4, "SAT1_CR_R_UNIT": "km**2"}, as_record(OTHER) | {"SAT1_CR_R_UNIT": "m**2"}]
     ),
@@ -52,7 +52,7 @@ SHAPES = {
         [as_record(RED) | {"SAT1_CR_R": 9e-4, "SAT1_CR_R_UNIT": "km**2"}, as_record(OTHER)]
     ).to_csv(index=False),
     "units with JSON's values": wrapped(lambda kvn: as_record(kvn) | {"MISS_DISTANCE": {"value": 0.1, "units": "km"}}),
-    "units of the wrong kind": (RED + OTHER).replace("[m/s]", "[km]").replace("[m]", "[km/s]"),
+    "units of the wrong kind": (RED + OTHER).replace("[m/s]", "[m**2]").replace("[m]", "[m/s]"),
     "OBJECT1_ before keywords": prefixed(RED, "OBJECT") + prefixed(OTHER, "OBJECT"),
     "SAT1_ before keywords": prefixed(RED, "SAT") + prefixed(OTHER, "SAT"),
     "blanks for underscores": re.sub(r"(?m)^[^=]+", lambda key: key[0].replace("_", " "), RED + OTHER),

@@ -51,8 +51,33 @@ def test_spellings_of_square_kilometres(unit):
     assert read(cdm(SAT1_CR_R=f"9e-4 [{unit}]")).messages["t_sigma_r"][0] == pytest.approx(30)
 
 
-def test_kilometres_that_cannot_be_read_are_not_taken_for_metres():
-    assert "CR_R" in read(cdm(SAT1_CR_R="9e-4 [km squared]")).messages["faults"][0]
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"SAT1_CR_R": "9e-4 [km squared]", "SAT2_CR_R": "1.6e-3 [km squared]"},
+        {"SAT1_CR_R": "9e-4 [km]", "SAT2_CR_R": "1.6e-3 [km]"},
+        {"SAT1_CR_R": "2.6e-4 [NM**2]", "SAT2_CR_R": "4.7e-4 [NM**2]"},
+        {"COMMENT HBR": "0.0054 [NM]"},
+        {"COMMENT HBR": "0.01 [km**2]"},
+    ],
+)
+def test_a_unit_that_may_hide_a_factor_is_not_taken_for_the_standard_one(changes):
+    red, unclear = cdm(None), cdm(None, "2025-03-02T00:00:00", **changes)
+    assert bands(red) == ["red"]
+    assert bands(unclear) == ["unknown"]
+    assert f"'{next(iter(changes.values()))}' cannot be converted to m" in read(unclear).messages["faults"][0]
+    assert bands(red + unclear) == ["red"]
+
+
+@pytest.mark.parametrize("changes", [{"SAT1_CR_R": "900 [m]"}, {"SAT1_X": "7000 []"}, {"SAT1_WEIGHTED_RMS": "1 [n/a]"}])
+def test_a_misprinted_unit_that_hides_no_factor_is_ignored(changes):
+    assert read(cdm(None, **changes)).messages["faults"].isna().all()
+    assert bands(cdm(None, **changes)) == ["red"]
+
+
+@pytest.mark.parametrize("unit", ["[", "[]", "[%]"])
+def test_a_percentage_with_an_empty_unit_is_not_taken_for_a_fraction(unit):
+    assert read(cdm(SAT1_RESIDUALS_ACCEPTED=f"93 {unit}")).messages["t_residuals_accepted"].tolist() == [93]
 
 
 def test_a_unit_under_a_key_of_its_own():

@@ -144,7 +144,10 @@ def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, l
             parsed, unreadable = to_quantities(raw[name], unit, decimal=decimal, ignore_wrong_unit=True)
             bad = unreadable.to_numpy() | (np.abs(parsed.to_numpy()) > 1e60)
             fields[name] = np.where(bad, np.nan, parsed.to_numpy())
-            _report_bad_values(faults, raw, name, bad, "is not a number")
+            if bad.any():
+                has_unit = raw[name].astype("str").str.contains("[", regex=False).to_numpy()
+                _report_bad_values(faults, raw, name, bad & ~has_unit, "is not a number")
+                _report_bad_values(faults, raw, name, bad & has_unit, f"cannot be converted to {unit or 'a number'}")
     for name in TIME_FIELDS:
         fields[name], unreadable = to_times(raw[name])
         bad = unreadable.to_numpy()
