@@ -194,6 +194,7 @@ def conversion_factor(printed: str, standard: str) -> float | None:
     return given[1] / wanted[1]
 
 
+@lru_cache(maxsize=4096)
 def can_ignore_unit(printed: str, standard: str) -> bool:
     """Tell whether a CDM's number can be read without its printed unit.
 

@@ -61,9 +61,16 @@ def assess(queue: Queue, event: pd.Series, horizon: str = "latest") -> Assessmen
         is_history=queue.all_past,
         burn_fails=is_red_with_the_burn(messages, event["plan"], settings.red_pc),
     )
-    all_events = queue.table(horizon, with_past=True)
-    timelines = partial(queue.timelines, horizon=horizon)
-    return Assessment(detail, situation, settings, queue.models, now, is_timed, all_events, timelines)
+    return Assessment(
+        detail=detail,
+        situation=situation,
+        settings=settings,
+        models=queue.models,
+        now=now,
+        is_timed=is_timed,
+        all_events=queue.table(horizon, with_past=True),
+        timelines=partial(queue.timelines, horizon=horizon),
+    )
 
 
 def all_endings(queue: Queue) -> pd.DataFrame:

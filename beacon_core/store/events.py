@@ -101,7 +101,7 @@ class EventIndex(StorePart):
 
     def gradable_version(self, by: pd.Timestamp) -> tuple:
         """Return a value that changes when the `gradable` events or their outcomes do."""
-        outcomes = "SELECT total(outcomes.rowid) FROM outcomes JOIN imports ON id = import WHERE undone IS NULL"
+        outcomes = f"SELECT total(rowid) FROM outcomes WHERE {_NOT_UNDONE}"
         with transaction(self.path) as db:
             return scalar(db, f"SELECT total(version) {_GRADABLE}", microseconds(by)), scalar(db, outcomes)
 

@@ -151,8 +151,8 @@ def _undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
     state, undone = found
     if undone or state != ImportState.DONE:
         raise BeaconError(f"Import {number} {'is already undone' if undone else 'added nothing to undo'}.")
-    count_messages = "SELECT coalesce(sum(messages), 0) FROM events"
-    before = scalar(db, count_messages)
+    total_query = "SELECT coalesce(sum(messages), 0) FROM events"
+    before = scalar(db, total_query)
     statement = "UPDATE imports SET undone = ?1, acknowledged = coalesce(acknowledged, ?1) WHERE id = ?2"
     db.execute(statement, (microseconds(now), number))
     fill_temp_table(db, "changed", [])
@@ -166,4 +166,4 @@ def _undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
     regroup(db)
     # A table that clashed with this import may fit now, so it must not pass as already read.
     db.execute("UPDATE import_files SET reader = 0 WHERE NOT settled")
-    return before - scalar(db, count_messages)
+    return before - scalar(db, total_query)
