@@ -30,6 +30,8 @@ STATE_COLUMNS = ("x", "y", "z", "x_dot", "y_dot", "z_dot")
 AXIS_NAMES = {"r": "radial", "t": "along-track", "n": "cross-track"}
 AXIS_NAMES |= {f"{axis}dot": f"{word} velocity" for axis, word in AXIS_NAMES.items()}
 DAY_S = 86_400.0
+# The methods for non-linear relative motion in the CCSDS registry, and NASA's.
+_3D_METHODS = r"3.?D|HALL|COPPOLA|MCKINLEY|PATERA.?2003|ALFANO.?(?:PARAL|TUBES|VOXELS)"
 
 
 @dataclass(frozen=True)
@@ -138,10 +140,15 @@ COLUMNS: dict[str, Column] = {
     "orbit_centre": Column("", "the body that is orbited, where it is not the Earth", "text"),
     "cut_short": Column("", "1 where the message ends before it should"),
     "pc_unread": Column("", "1 where a field that looks like a Pc could not be read"),
-    "bad_covariance": Column("", "1 where an object's covariance is zero, incomplete or impossible"),
+    "bad_covariance": Column(
+        "", "1 where a covariance is zero, incomplete or impossible, unless an ephemeris has none"
+    ),
     "default_covariance": Column("", "1 where an object's covariance is a default, and was not calculated"),
     "orbits_named": Column("", "how many of the two objects say whose orbit they use"),
     "id_part": Column("", "which of several undated tables it is from, where those share nothing but the event's id"),
+    "orbit_unread": Column("", "1 where something that it gives for a state or a covariance could not be read"),
+    "pc_method": Column("", "the provider's method for its Pc", "text"),
+    "lower_bound_pc": Column("", "BEACON's own 2D Pc at one object's radius, where the other object has none"),
 }
 # Only a workspace's table has these.
 ARRIVAL_COLUMNS: dict[str, Column] = {
@@ -250,6 +257,22 @@ def has_placeholder(messages: pd.DataFrame) -> np.ndarray:
 
 def is_simulated(messages: pd.DataFrame) -> np.ndarray:
     return (texts(messages, "provider") == SIMULATED_PROVIDER).to_numpy()
+
+
+def is_maximum_pc(messages: pd.DataFrame) -> np.ndarray:
+    """Mark the messages whose stated Pc is a maximum over covariances, by its method."""
+    return matches(texts(messages, "pc_method"), "MAX") & np.isfinite(numbers(messages, "stated_pc"))
+
+
+def is_3d_pc(messages: pd.DataFrame) -> np.ndarray:
+    """Mark the messages whose stated Pc allows for curved paths, by its method."""
+    return matches(texts(messages, "pc_method"), _3D_METHODS) & np.isfinite(numbers(messages, "stated_pc"))
+
+
+def matches(values: pd.Series, pattern: str) -> np.ndarray:
+    """Mark the texts that contain a pattern, which is written in upper case. Each distinct text is searched once."""
+    codes, distinct = pd.factorize(values)
+    return pd.Series(distinct, dtype="str").str.upper().str.contains(pattern).to_numpy(dtype=bool)[codes]
 
 
 def is_summary(messages: pd.DataFrame) -> np.ndarray:

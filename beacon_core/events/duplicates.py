@@ -170,7 +170,7 @@ def without_duplicates(messages: pd.DataFrame, swapped: np.ndarray) -> pd.DataFr
     preferred_first = copies.take(order).groupby(group[order])
     merged = preferred_first.first()
     # These are empty in a sound copy, and must not be filled in from a damaged one.
-    damage = [name for name in ("cut_short", "bad_covariance") if name in copies]
+    damage = [name for name in ("cut_short", "bad_covariance", "orbit_unread") if name in copies]
     merged[damage] = preferred_first[damage].first(skipna=False)
     if "arrival" in copies:
         merged[["arrival", "arrived", "ends"]] = copies[["arrival", "arrived", "ends"]].groupby(group).min()

@@ -8,11 +8,27 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 import pandas as pd
 
-from beacon_core.events.geometry import RadiusSource, object_radius, swap_objects, with_own_pc, with_radius
+from beacon_core.events.geometry import (
+    RadiusSource,
+    object_radius,
+    swap_objects,
+    with_lower_bound_pc,
+    with_own_pc,
+    with_radius,
+)
 from beacon_core.events.identity import UNKNOWN_DESIGNATORS, object_keys
 from beacon_core.schema import in_column_order, numbers, texts, with_columns
 
-COLUMNS_READ = ("t_id", "t_name", "radius", "radius_source", "t_span", "t_exclusion_radius", "t_rcs_estimate")
+COLUMNS_READ = (
+    "t_id",
+    "t_name",
+    "radius",
+    "radius_source",
+    "t_span",
+    "t_exclusion_radius",
+    "t_rcs_estimate",
+    "t_object_type",
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +90,7 @@ def apply_fleet(messages: pd.DataFrame, fleet: Fleet = (), default_radius_m: flo
     if fleet and "t_id" in messages:
         first, second = fleet_values(fleet, messages, "number")
         messages = swap_objects(messages, (first.isna() & second.notna()).to_numpy())
-    return in_column_order(with_own_pc(with_radii(messages, fleet, default_radius_m)))
+    return in_column_order(with_lower_bound_pc(with_own_pc(with_radii(messages, fleet, default_radius_m))))
 
 
 def with_radii(messages: pd.DataFrame, fleet: Fleet, default_radius_m: float | None) -> pd.DataFrame:
@@ -102,7 +118,7 @@ def with_radii(messages: pd.DataFrame, fleet: Fleet, default_radius_m: float | N
     object_radii = np.array([object_radius(messages, side)[0] for side in "tc"])
     summed, has_both = np.nansum(object_radii, axis=0), np.isfinite(object_radii.sum(axis=0))
     is_replaceable = np.isnan(radius) | source.isin([RadiusSource.OBJECTS, RadiusSource.DEFAULT])
-    # Without the other object's radius the sum is too small. It may then raise a Pc, but never give the only one.
+    # Without the other object's radius the sum is too small. It may then raise a Pc, or give a lower bound.
     is_listed = np.isfinite(np.fmax(described["t_fleet_radius"], described["c_fleet_radius"]))
     to_exceed = np.where(np.isnan(numbers(messages, "stated_pc")), radius, np.nan_to_num(radius))
     is_larger = is_listed & (source != RadiusSource.CHOSEN) & (summed > to_exceed)

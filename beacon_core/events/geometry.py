@@ -13,7 +13,16 @@ from beacon_core.encounter import geometry
 from beacon_core.encounter.geometry import Plane, project
 from beacon_core.encounter.probability_2d import collision_probability, maximum_probability
 from beacon_core.errors import BeaconError
-from beacon_core.schema import RTN, STATE_AXES, STATE_COLUMNS, numbers, risk_from_pc, texts, with_columns
+from beacon_core.schema import (
+    RTN,
+    STATE_AXES,
+    STATE_COLUMNS,
+    normalise_text,
+    numbers,
+    risk_from_pc,
+    texts,
+    with_columns,
+)
 
 PLANE_COLUMNS = tuple(f"plane_{name}" for name in Plane._fields)
 # The columns needed to swap a message's primary and secondary.
@@ -24,6 +33,10 @@ SWAP_COLUMNS = (
 )
 
 MAX_RADIUS_M = 1000
+FROM_THE_AREA = "its area and type"
+# AREA_PC can be a radar's figure, far below the true size. These are the radii that Space-Track assumes.
+_LEAST_RADIUS_M = {"PAYLOAD": 5.0, "ROCKET BODY": 3.0}
+_LEAST_OTHER_RADIUS_M = 1.0
 
 
 class RadiusSource(StrEnum):
@@ -109,11 +122,14 @@ def check_radius(radius_m: float | None) -> None:
 
 def object_radius(messages: pd.DataFrame, side: str) -> tuple[np.ndarray, np.ndarray]:
     """Return one object's radius in metres, from the best source that it has, and a description of that source."""
+    area = numbers(messages, f"{side}_rcs_estimate")
+    kind = normalise_text(texts(messages, f"{side}_object_type"))
+    least = kind.map(_LEAST_RADIUS_M).fillna(_LEAST_OTHER_RADIUS_M).to_numpy(dtype=float)
     choices = {
         "the fleet list": numbers(messages, f"{side}_fleet_radius"),
         "its own radius": numbers(messages, f"{side}_span") / 2,
         "its exclusion volume": numbers(messages, f"{side}_exclusion_radius"),
-        "its area": np.sqrt(numbers(messages, f"{side}_rcs_estimate").clip(0) / np.pi),
+        FROM_THE_AREA: np.where(area > 0, np.fmax(np.sqrt(area.clip(0) / np.pi), least), np.nan),
     }
     given = [radius > 0 for radius in choices.values()]
     return np.select(given, list(choices.values()), np.nan), np.select(given, list(choices), "")
@@ -158,6 +174,31 @@ def has_users_radius(messages: pd.DataFrame) -> np.ndarray:
     source = texts(messages, "radius_source")
     listed = np.isfinite(np.fmax(numbers(messages, "t_fleet_radius"), numbers(messages, "c_fleet_radius")))
     return ((source == RadiusSource.CHOSEN) | ((source == RadiusSource.OBJECTS) & listed)).to_numpy()
+
+
+def has_only_a_lower_bound(messages: pd.DataFrame) -> np.ndarray:
+    """Mark the messages that state no Pc, and whose own Pc is a lower bound for want of one object's radius."""
+    return np.isnan(numbers(messages, "stated_pc")) & np.isfinite(numbers(messages, "lower_bound_pc"))
+
+
+def has_guessed_radius(messages: pd.DataFrame) -> np.ndarray:
+    """Mark the messages whose radius comes at least in part from an object's area."""
+    is_summed = (texts(messages, "radius_source") == RadiusSource.OBJECTS).to_numpy()
+    return is_summed & np.any([object_radius(messages, side)[1] == FROM_THE_AREA for side in "tc"], axis=0)
+
+
+def with_lower_bound_pc(messages: pd.DataFrame) -> pd.DataFrame:
+    """Add `lower_bound_pc` where only one object has a radius, and the message has no combined radius as large."""
+    has_no_radius = texts(messages, "radius_source").isin(["", RadiusSource.DEFAULT]).to_numpy()
+    if not (has_no_radius & np.isfinite(numbers(messages, "plane_sigma_major"))).any():
+        return messages
+    known = np.fmax(object_radius(messages, "t")[0], object_radius(messages, "c")[0])
+    is_wanted = has_no_radius & (known > np.nan_to_num(numbers(messages, "radius")))
+    if not is_wanted.any():
+        return messages
+    with np.errstate(all="ignore"):  # a damaged table may hold any number
+        bound = collision_probability(plane_of(messages), np.where(is_wanted, known, np.nan))
+    return with_columns(messages, lower_bound_pc=bound)
 
 
 def with_own_pc(messages: pd.DataFrame) -> pd.DataFrame:

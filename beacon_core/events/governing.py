@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.events.fleet import Fleet, strictest_limit
-from beacon_core.events.geometry import has_users_radius
+from beacon_core.events.geometry import has_only_a_lower_bound, has_users_radius
 from beacon_core.events.public_feed import PublicFeed
 from beacon_core.events.timeline import ALTERNATIVES_WITHIN_S, Timeline
-from beacon_core.events.validation import SEVERE_FLAGS, QualityFlag, Validation, own_risk
+from beacon_core.events.validation import SAME_SCREENING_S, SEVERE_FLAGS, QualityFlag, Validation, own_risk
 from beacon_core.schema import RED_PC, YELLOW_PC, numbers
 
 # Allows for rounding in log10, so that a Pc exactly at a limit counts as reaching it.
@@ -71,8 +71,10 @@ class GoverningTimeline(Timeline):
     """A timeline in which any red Pc is usable, but a lower Pc clears a red only if its message passes validation.
 
     It adds these arrays, with one entry a message: `red_risk` (the red limit), `is_red`, and `uses_own_pc` (BEACON's
-    own Pc at the user's radius has replaced the provider's).
+    own Pc has replaced the provider's, as it is red at the user's radius or as a lower bound).
     """
+
+    _replaces_after_s = SAME_SCREENING_S
 
     def __init__(self, messages: pd.DataFrame, feed: PublicFeed | None = None, bands: Bands | None = None) -> None:
         super().__init__(messages, feed)
@@ -80,16 +82,21 @@ class GoverningTimeline(Timeline):
         self.red_risk = bands.red_risk(messages)
         self._yellow_risk = limit_risk(bands.yellow_pc)
         # The provider's Pc is for its own radius. If BEACON's Pc at the user's radius is red and higher, it is used.
-        own = np.where(has_users_radius(messages), own_risk(messages), np.nan)
-        self.uses_own_pc = (own >= self.red_risk) & (own > self.checked_risk)
+        # So is a red lower bound, where the provider states no Pc.
+        may_use_own = has_users_radius(messages) | has_only_a_lower_bound(messages)
+        own = np.where(may_use_own, own_risk(messages), np.nan)
+        self.uses_own_pc = (own >= self.red_risk) & ~(own <= self.checked_risk)
         self.checked_risk = np.where(self.uses_own_pc, own, self.checked_risk)
         self.is_red = self.checked_risk >= self.red_risk
         self.validation = Validation(messages, self.checked_risk, self.red_risk)
+        # Such a message cannot clear a red that is so only by its 3D Pc.
+        needed = ("plane_sigma_major", "t_sigma_ndot", "c_sigma_ndot")
+        self._lacks_3d_inputs = np.isnan(np.sum([numbers(messages, name) for name in needed], axis=0))
         self._is_close = numbers(messages, "miss_distance") < CLOSE_MISS_M
 
         is_sound = self.is_red | (self.validation.quality_flag == QualityFlag.NONE)
         self._could_be_used = is_sound | (self.usable & (self.checked_risk >= self._yellow_risk))
-        self._replaces_summary = self._from_summary_provider & is_sound
+        self._replaces_summary = self.from_summary_provider & is_sound
         self._limit(np.ones(len(messages), dtype=bool))
 
     def governing_pc(self, known: np.ndarray) -> GoverningPc:
@@ -115,7 +122,7 @@ class GoverningTimeline(Timeline):
         """
         rows = np.flatnonzero(allowed)
         follows = self.series[rows[1:]] == self.series[rows[:-1]]
-        flagged = rows[1:][follows & (self.validation.why_not_cleared(rows[:-1], rows[1:]) != QualityFlag.NONE)]
+        flagged = rows[1:][follows & (self.validation.fails(rows[:-1], rows[1:]) | self._lacks_3d_inputs[rows[1:]])]
         is_recent = self._series_end_s(allowed) - self.written_s <= ALTERNATIVES_WITHIN_S
         return allowed & (is_recent | np.isin(self.series, self.series[flagged]))
 
@@ -126,21 +133,26 @@ class GoverningTimeline(Timeline):
         """
         self.usable = self._could_be_used.copy()
         while True:
-            usable_now = self._without_lower_ties(self.usable & allowed)
+            usable_now = self._without_passing_dips(self.usable & allowed)
             self._set_governing(usable_now)
             newer = np.flatnonzero(usable_now & ~self.is_red & (np.diff(self.series, prepend=-1) == 0))
             newer = newer[self.governing_risk[newer - 1] >= self.red_risk[newer]]
-            failed = newer[self.validation.why_not_cleared(self.source[newer - 1], newer) != QualityFlag.NONE]
+            failed = newer[self.validation.fails(self.source[newer - 1], newer)]
             if len(failed) == 0:
                 return
             self.usable[failed] = False
 
-    def _without_lower_ties(self, usable_now: np.ndarray) -> np.ndarray:
-        """Keep only the highest risk among the messages that one series has with the same creation time."""
-        moment = np.cumsum((np.diff(self.series, prepend=-1) != 0) | (np.diff(self.written_s, prepend=np.nan) != 0))
-        worst = np.full(len(moment) + 1, -np.inf)
-        np.maximum.at(worst, moment[usable_now], self.checked_risk[usable_now])
-        return usable_now & (self.checked_risk == worst[moment])
+    def _without_passing_dips(self, usable_now: np.ndarray) -> np.ndarray:
+        """Leave out each message that a higher one of its screening follows, so that its series shows no dip."""
+        rows = np.flatnonzero(usable_now)
+        this, following = rows[:-1], rows[1:]
+        on_same_orbits = (self.series[this] == self.series[following]) & (
+            self._ephemeris[this] == self._ephemeris[following]
+        )
+        is_soon = self.written_s[following] - self.written_s[this] <= SAME_SCREENING_S
+        kept = usable_now.copy()
+        kept[this[on_same_orbits & is_soon & (self.checked_risk[following] > self.checked_risk[this])]] = False
+        return kept
 
     def _series_end_s(self, allowed: np.ndarray) -> np.ndarray:
         """Return for each message when the newest allowed one of its series was written."""
@@ -156,25 +168,26 @@ class GoverningTimeline(Timeline):
     def _suspect_rows(self, known: np.ndarray) -> np.ndarray:
         """Return for each event the position of a message that could be hiding a red, or -1.
 
-        That is the newest message of a series, if it has no usable Pc and either has a severe flag or is a close miss
-        from the event's last screening. An unreadable Pc always counts, even where BEACON could compute its own.
+        That is a message from a series' last screening that has no usable Pc, and either has a severe flag or is a
+        recent close miss. An unreadable Pc always counts, even where BEACON could compute its own.
         """
         rows = np.flatnonzero(self.without_candidates(known))
-        rows = rows[self._series_end_s(known)[rows] == self.written_s[rows]]
+        rows = rows[self._series_end_s(known)[rows] - self.written_s[rows] <= SAME_SCREENING_S]
         last_s = np.full(self.event_count, -np.inf)
         np.maximum.at(last_s, self.event[rows], self.written_s[rows])
         is_recent = last_s[self.event[rows]] - self.written_s[rows] <= ALTERNATIVES_WITHIN_S
         flag = self.validation.quality_flag[rows]
         could_hide_red = ~self.usable[rows] & (np.isin(flag, SEVERE_FLAGS) | (self._is_close[rows] & is_recent))
-        rows = rows[could_hide_red | (flag == QualityFlag.PC_UNREAD)]
-        return self._best_by_event(rows, self.written_s[rows])
+        is_unread = flag == QualityFlag.PC_UNREAD
+        preference = np.where(is_unread, np.inf, self.written_s[rows])  # that one alarms, so it must be the one shown
+        return self._best_by_event(rows[could_hide_red | is_unread], preference[could_hide_red | is_unread])
 
     def _why_not_cleared(self, reds: np.ndarray, known: np.ndarray) -> np.ndarray:
         """Return for each governing red the quality flag of the newest message that would otherwise have cleared it."""
         red = self._best_by_event(reds, self.written_s[reds])[self.event]
         rows = np.flatnonzero(known & ~self.is_red & (red >= 0) & (self.written_s >= self.written_s[red]))
         could_replace = self.series[rows] == self.series[red[rows]]
-        could_replace |= self.summary[red[rows]] & self._from_summary_provider[rows]
+        could_replace |= self.summary[red[rows]] & self.from_summary_provider[rows]
         could_replace |= ~self.summary[rows] & self.validation.omits_series(red[rows], rows)
         replacement = self._best_by_event(rows[could_replace], self.written_s[rows[could_replace]])[self.event[reds]]
         return np.where(replacement >= 0, self.validation.why_not_cleared(reds, replacement), QualityFlag.NONE)

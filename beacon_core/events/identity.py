@@ -2,7 +2,7 @@
 
 `pair_keys` identifies the objects, and `find_clusters` splits each pair's messages at gaps between their TCAs. The
 result does not depend on the order of the messages. Providers' event ids are not reliable, so they group only rows that
-lack the objects or the TCA.
+lack the objects or the TCA, and the drifting TCAs of a slow encounter.
 """
 
 import re
@@ -131,8 +131,25 @@ def find_clusters(messages: pd.DataFrame) -> np.ndarray:
     window = pd.Series(TCA_WINDOW, index=rows.index).mask(slow, SLOW_WINDOW).mask(rows["unknown"], UNKNOWN_WINDOW)
     clusters = np.empty(len(messages), dtype=int)
     clusters[rows.index] = (opens_pair | (gap > window)).cumsum() - 1
+    if (is_split_as_slow := slow & ~rows["unknown"]).any():
+        chosen = rows.index[is_split_as_slow]
+        clusters[chosen] = len(messages) + _joined_by_label(
+            messages.iloc[chosen], rows["pair"][chosen], clusters[chosen]
+        )
+        clusters[rows.index] = pd.factorize(clusters[rows.index])[0]
     clusters[rows.index] = _split_by_label_and_name(messages, rows.index, clusters[rows.index])
     return clusters[whole]
+
+
+def _joined_by_label(slow: pd.DataFrame, pairs: pd.Series, clusters: np.ndarray) -> np.ndarray:
+    """Join the clusters of slow encounters that one provider gives one id, within the usual TCA_WINDOW.
+
+    At 5 m/s, a shift of 1 km moves the TCA by 200 s. The messages are sorted by pair and TCA.
+    """
+    label = texts(slow, "event_id").replace("", None)
+    key = pairs.astype("str").to_numpy() + " " + normalise_text(texts(slow, "provider")) + " " + label
+    gaps_so_far = (times(slow, "tca").groupby(key).diff() > TCA_WINDOW).groupby(key).cumsum()
+    return connected_components(pd.Series(clusters, dtype="str"), key + " " + gaps_so_far.astype("str"))
 
 
 def _split_by_label_and_name(messages: pd.DataFrame, rows: pd.Index, clusters: np.ndarray) -> np.ndarray:

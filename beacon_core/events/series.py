@@ -7,12 +7,14 @@ candidate burn. Operators rename their ephemeris files, so a new file name does 
 import numpy as np
 import pandas as pd
 
-from beacon_core.schema import normalise_text, texts, times
+from beacon_core.schema import matches, normalise_text, texts, times
 
 UNKNOWN_PROVIDER = "unknown provider"
 EPHEMERIS_COLUMNS = ("t_ephemeris", "c_ephemeris")
 # Space-Track's convention: `special` marks a candidate burn, and `oper` the orbit that is being flown.
-_CANDIDATE = r"(?:^|[^A-Z0-9])SPECIAL(?:[^A-Z0-9]|$)"
+_SPECIAL = r"(?:^|[^A-Z0-9])SPECIAL(?:[^A-Z0-9]|$)"
+# Its standard name is MEME_<number>_<name>_<DDDHHMM>_<kind>_<free text>, and the name or the text may hold any word.
+_STANDARD_OPERATIONAL = r"MEME_[A-Z0-9]+_.*_[0-9]{7}_OPER(?:ATIONAL)?(?:[_.]|$)"
 _SPACE_FORCE = r"(?:^|[^A-Z0-9])(?:[CJ]SPOC|1[89](?:TH)?[ _-]*(?:SDS|SPCS))(?:[^A-Z0-9]|$)"
 
 
@@ -72,19 +74,18 @@ def joined_series(messages: pd.DataFrame) -> pd.Series:
 
 def is_candidate(messages: pd.DataFrame) -> np.ndarray:
     """Mark the messages that screen a candidate burn of the primary. A candidate of the secondary does not count."""
-    return _matches(texts(messages, "t_ephemeris"), _CANDIDATE)
+    return _is_special(texts(messages, "t_ephemeris"))
 
 
 def is_from_space_force(messages: pd.DataFrame) -> np.ndarray:
     """Mark the messages from the US Space Force, which also issues the public summaries."""
-    return _matches(texts(messages, "provider"), _SPACE_FORCE)
+    return matches(texts(messages, "provider"), _SPACE_FORCE)
 
 
 def _orbit_kind(ephemeris: pd.Series) -> np.ndarray:
     """Return 0 for the catalogue's orbit, 1 for an operator's ephemeris and 2 for a candidate burn."""
-    return (ephemeris != "").to_numpy().astype(int) + _matches(ephemeris, _CANDIDATE)
+    return (ephemeris != "").to_numpy().astype(int) + _is_special(ephemeris)
 
 
-def _matches(values: pd.Series, pattern: str) -> np.ndarray:
-    codes, distinct = pd.factorize(values)
-    return pd.Series(distinct, dtype="str").str.upper().str.contains(pattern).to_numpy(dtype=bool)[codes]
+def _is_special(ephemeris: pd.Series) -> np.ndarray:
+    return matches(ephemeris, _SPECIAL) & ~matches(ephemeris, _STANDARD_OPERATIONAL)

@@ -71,12 +71,16 @@ class Timeline:
     - `checked_risk`: the same, or that of its 3D Pc where this is clearly higher.
     - `usable`: it has a Pc, and its covariance is not a placeholder.
     - `candidate`, `summary`: it screens a candidate burn; it is a public summary.
+    - `from_summary_provider`: it is a full message from the provider of those summaries.
     - `source`: the position of the message whose Pc governs the series once this one has arrived, or -1.
     - `governing_risk`: the checked risk of that source, or NaN.
 
     In the methods, `allowed` and `known` are boolean masks over the messages, and `rows` are positions. Pass `feed`
     only if there are public summaries besides those in the table.
     """
+
+    # A message replaces those on the same orbits that were written more than this long before it. Here that is all.
+    _replaces_after_s: float = -1
 
     def __init__(self, messages: pd.DataFrame, feed: PublicFeed | None = None) -> None:
         self.feed = feed or PublicFeed.of(messages)
@@ -90,8 +94,8 @@ class Timeline:
         self.usable = np.isfinite(self.risk) & ~has_placeholder(messages)
         self.candidate = is_candidate(messages)
         self.summary = is_summary(messages)
-        self._from_summary_provider = is_from_space_force(messages) & ~self.summary & ~self.candidate
-        self._replaces_summary = self._from_summary_provider & self.usable
+        self.from_summary_provider = is_from_space_force(messages) & ~self.summary & ~self.candidate
+        self._replaces_summary = self.from_summary_provider & self.usable
         self.created_s = seconds(times(messages, "created"))
         self.written_s = creation_seconds(messages)
         self._has_ephemeris = has_ephemeris(messages)
@@ -203,34 +207,45 @@ class Timeline:
         self._set_governing(self.usable & allowed)
 
     def _set_governing(self, usable: np.ndarray) -> None:
-        """Set `source` and `governing_risk` from the newest usable Pc of the series at each row."""
+        """Set `source` and `governing_risk` at each row, from the usable Pcs of its series up to there."""
         position = np.arange(len(usable))
         last = np.maximum.accumulate(np.where(usable, position, -1))
-        named = np.flatnonzero(usable & self._has_ephemeris)
-        position[named] = self._worst_alternative(named)
+        position[usable] = self._worst_not_replaced(np.flatnonzero(usable))
         self.source = np.where((last >= 0) & (self.series[last] == self.series), position[last], -1)
         self.governing_risk = np.where(self.source >= 0, self.checked_risk[self.source], np.nan)
 
-    def _worst_alternative(self, rows: np.ndarray) -> np.ndarray:
-        """Return for each row the highest-risk message among the alternative ephemerides screened with it.
+    def _worst_not_replaced(self, rows: np.ndarray) -> np.ndarray:
+        """Return for each row the highest-risk message of its series that has not been replaced when it arrives.
 
-        Alternatives are in the same series and at most ALTERNATIVES_WITHIN_S older. Each ephemeris counts only with its
-        newest message. The loop looks one row further back each time, for all rows at once.
+        A later message on the same orbits replaces one after `_replaces_after_s`. On another ephemeris it does so only
+        after ALTERNATIVES_WITHIN_S. The loop looks one row further back each time, for all rows at once.
         """
-        places = pd.Series(np.arange(len(rows)))
-        replaced_at = places.groupby([self.series[rows], self._ephemeris[rows]]).shift(-1).to_numpy()
-        worst, later = rows.copy(), places.to_numpy()
+        written_s, series, risk = self.written_s[rows], self.series[rows], self.checked_risk[rows]
+        reach_s = np.where(self._has_ephemeris[rows], ALTERNATIVES_WITHIN_S, self._replaces_after_s)
+        replaced_at = self._replaced_at(rows)
+        worst, later = np.arange(len(rows)), np.arange(len(rows))
         for back in range(1, len(rows)):
             later = later[later >= back]
-            this, other = rows[later], rows[later - back]
-            together = self.written_s[this] - self.written_s[other] <= ALTERNATIVES_WITHIN_S
-            later = later[together & (self.series[this] == self.series[other])]
+            is_together = written_s[later] - written_s[later - back] <= reach_s[later]
+            later = later[is_together & (series[later] == series[later - back])]
             if len(later) == 0:
                 break
-            higher = self.checked_risk[rows[later - back]] > self.checked_risk[worst[later]]
-            worse = higher & ~(replaced_at[later - back] <= later)
-            worst[later[worse]] = rows[later[worse] - back]
-        return worst
+            is_worse = (risk[later - back] > risk[worst[later]]) & (replaced_at[later - back] > later)
+            worst[later[is_worse]] = later[is_worse] - back
+        return rows[worst]
+
+    def _replaced_at(self, rows: np.ndarray) -> np.ndarray:
+        """Return for each row the index in `rows` of the first that replaces it on the same ephemeris, or infinity."""
+        replaced_at = np.full(len(rows), np.inf)
+        named = np.flatnonzero(self._has_ephemeris[rows])
+        if len(named):
+            keys = {"series": self.series[rows[named]], "ephemeris": self._ephemeris[rows[named]]}
+            later = pd.DataFrame(keys | {"at": self.written_s[rows[named]], "index": named})
+            later = later.sort_values(["at", "index"])
+            due = later.assign(at=later["at"] + max(self._replaces_after_s, 0))
+            found = pd.merge_asof(due, later, on="at", by=list(keys), direction="forward", allow_exact_matches=False)
+            replaced_at[found["index_x"]] = found["index_y"].fillna(np.inf)
+        return replaced_at
 
 
 def why_horizon_unsupported(horizon: str, snapshot_days: np.ndarray) -> str | None:

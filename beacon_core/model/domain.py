@@ -6,11 +6,12 @@ from enum import IntEnum, auto
 import numpy as np
 import pandas as pd
 
+from beacon_core.events.geometry import has_only_a_lower_bound
 from beacon_core.events.pc_3d import FAR_HIGHER_3D_RATIO, pc_3d_ratio
 from beacon_core.events.timeline import Snapshots, Timeline
 from beacon_core.formatting import format_lead_time
 from beacon_core.model.target import PUBLISHED_FROM_RISK, PredictionTarget
-from beacon_core.schema import has_placeholder, numbers
+from beacon_core.schema import has_placeholder, is_maximum_pc, numbers
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class WithheldReason(IntEnum):
     NONE = 0
     QUALITY_FLAG = auto()  # the event's quality flag says why
     PLACEHOLDER = auto()
+    MAXIMUM_PC = auto()
+    LOWER_BOUND = auto()
     FAR_HIGHER_IN_3D = auto()
     FAR_HIGHER_AT_RADIUS = auto()
     SUMMARY = auto()
@@ -54,6 +57,8 @@ class WithheldReason(IntEnum):
             return ""
         reason = {
             WithheldReason.PLACEHOLDER: "placeholder covariance",
+            WithheldReason.MAXIMUM_PC: "the stated Pc is a maximum",
+            WithheldReason.LOWER_BOUND: "the Pc is a lower bound",
             WithheldReason.FAR_HIGHER_IN_3D: "the 3D Pc is far above the stated one",
             WithheldReason.FAR_HIGHER_AT_RADIUS: "the Pc at your radius is far above the stated one",
             WithheldReason.SUMMARY: "public summary",
@@ -83,6 +88,9 @@ def domain_inputs(messages: pd.DataFrame, timeline: Timeline, snapshots: Snapsho
             "governing_risk": timeline.governing_risk_of(rows),
             "usable": timeline.usable[rows],
             "placeholder": has_placeholder(messages)[rows],
+            "maximum": is_maximum_pc(messages)[rows],
+            "lower_bound": has_only_a_lower_bound(messages)[rows]
+            & (timeline.checked_risk[rows] != timeline.risk[rows]),
             "excess_of_3d": pc_3d_ratio(messages)[rows],
             "excess": 10 ** (timeline.checked_risk[rows] - timeline.risk[rows]),
             "speed": numbers(messages, "relative_speed")[rows],
@@ -116,6 +124,8 @@ def withheld_reasons(facts: pd.DataFrame, domain: Domain) -> np.ndarray:
     reasons = {
         WithheldReason.QUALITY_FLAG: ~facts["usable"],
         WithheldReason.PLACEHOLDER: facts["placeholder"],
+        WithheldReason.MAXIMUM_PC: facts["maximum"],
+        WithheldReason.LOWER_BOUND: facts["lower_bound"],
         WithheldReason.FAR_HIGHER_IN_3D: facts["excess_of_3d"] >= FAR_HIGHER_3D_RATIO,
         WithheldReason.FAR_HIGHER_AT_RADIUS: facts["excess"] >= FAR_HIGHER_3D_RATIO,
         WithheldReason.SUMMARY: facts["summary"] & ((facts["risk"] < PUBLISHED_FROM_RISK) | (not for_summaries)),

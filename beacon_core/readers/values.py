@@ -69,6 +69,14 @@ def to_names(values: pd.Series) -> pd.Series:
     return _cleaned(pc.if_else(pc.is_in(text, SHEET_ERRORS), _NO_TEXT, text), values)
 
 
+def join_text(parts: list[pd.Series], separator: str) -> pd.Series:
+    """Join columns of text row by row, leaving out what is missing."""
+    joined = parts[0]
+    for part in [part for part in parts[1:] if part.count()]:
+        joined = (joined + separator + part).fillna(joined).fillna(part)
+    return joined
+
+
 def _as_arrow(values: pd.Series) -> pa.Array:
     return pa.array(as_strings(values).array, pa.large_string())
 

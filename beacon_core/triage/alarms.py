@@ -9,6 +9,7 @@ from enum import Enum, auto
 
 import pandas as pd
 
+from beacon_core.events.validation import QualityFlag
 from beacon_core.formatting import format_count, format_time
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.settings import Band
@@ -24,6 +25,7 @@ class AlarmKind(Enum):
     UNDECIDED = auto()
     REOPENED = auto()
     OVERDUE = auto()
+    PC_UNREAD = auto()
     QUIET_FEED = auto()
     IMPORT = auto()
     FAILED_PULLS = auto()
@@ -63,29 +65,36 @@ def concerns_the_team(queue: pd.DataFrame) -> pd.Series:
     return ~(queue["only_summaries"] & queue["of_others"])
 
 
-def alarming_reds(queue: pd.DataFrame) -> dict[AlarmKind, pd.Series]:
+def alarming_events(queue: pd.DataFrame) -> dict[AlarmKind, pd.Series]:
     """Mark for each kind of alarm the rows that raise it. `queue` has columns.DECIDED.
 
     A lapsed red raises none. Its Pc has probably fallen, and it will alarm again if it returns.
     """
+    matters = ~queue["past"] & ~queue["lapsed"] & concerns_the_team(queue)
     is_red = (queue["band"] == Band.RED) | (queue["red_candidate"] & queue["manoeuvred"]) | queue["burn_missed"]
-    is_alarming = is_red & ~queue["past"] & ~queue["lapsed"] & concerns_the_team(queue)
+    is_unread = ~is_red & (queue["quality_flag"] == QualityFlag.PC_UNREAD)
+    is_undecided, is_reopened = queue["status"] == Status.UNDECIDED, queue["status"] == Status.REOPENED
     return {
-        AlarmKind.UNDECIDED: is_alarming & (queue["status"] == Status.UNDECIDED),
-        AlarmKind.REOPENED: is_alarming & (queue["status"] == Status.REOPENED),
-        AlarmKind.OVERDUE: is_alarming & queue["overdue"],
+        AlarmKind.UNDECIDED: matters & is_red & is_undecided,
+        AlarmKind.REOPENED: matters & is_red & is_reopened,
+        AlarmKind.OVERDUE: matters & is_red & queue["overdue"],
+        AlarmKind.PC_UNREAD: matters & is_unread & (is_undecided | is_reopened),
     }
 
 
 def event_alarms(queue: pd.DataFrame) -> list[Alarm]:
-    """Return one alarm for each kind that any red event raises, with the number of events in its text."""
+    """Return one alarm for each kind that any event raises, with the number of events in its text."""
     sentences = {
-        AlarmKind.UNDECIDED: "No decision yet on {}.",
-        AlarmKind.REOPENED: "Worse since the last decision: {}.",
-        AlarmKind.OVERDUE: "Near or past the deadline, or past the time of a planned burn: {}. Decide again.",
+        AlarmKind.UNDECIDED: "No decision yet on {reds}.",
+        AlarmKind.REOPENED: "Worse since the last decision: {reds}.",
+        AlarmKind.OVERDUE: "Near or past the deadline, or past the time of a planned burn: {reds}. Decide again.",
+        AlarmKind.PC_UNREAD: "The Pc of {events} could not be read, and may be red. Read the message, then decide.",
     }
-    counts = {kind: int(rows.sum()) for kind, rows in alarming_reds(queue).items() if rows.any()}
-    return [Alarm(kind, sentences[kind].format(format_count(count, "red event"))) for kind, count in counts.items()]
+    counts = {kind: int(rows.sum()) for kind, rows in alarming_events(queue).items() if rows.any()}
+    return [
+        Alarm(kind, sentences[kind].format(reds=format_count(count, "red event"), events=format_count(count, "event")))
+        for kind, count in counts.items()
+    ]
 
 
 def feed_alarms(last_fresh: pd.Timestamp | None, now: pd.Timestamp) -> list[Alarm]:

@@ -14,12 +14,13 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.events.geometry import object_radius
+from beacon_core.events.series import has_ephemeris, is_from_space_force
 from beacon_core.events.validation import QUALITY_FLAG_TEXT, QualityFlag
 from beacon_core.formatting import format_chance, format_count, format_duration, format_pc
 from beacon_core.model.bundle import Model
 from beacon_core.model.model_set import Models
 from beacon_core.model.target import PredictionTarget
-from beacon_core.schema import RTN, has_placeholder, numbers, texts
+from beacon_core.schema import RTN, has_placeholder, is_summary, numbers, texts, times
 from beacon_core.triage.decisions import Stage, Status
 from beacon_core.triage.event_detail import EventDetail
 from beacon_core.triage.flags import CATALOGUE_IS_BEHIND, RESTS_ON_NO_BURN, Flag, describe_withheld
@@ -29,8 +30,8 @@ from beacon_core.triage.timelines import Timelines
 USUAL_GAP_DAYS = 8 / 24
 # A series that has missed this many screenings is not waited for.
 MAX_MISSED_SCREENINGS = 3
-# Messages that are closer together than this belong to one screening.
-_ONE_SCREENING_DAYS = 1 / 24
+# Shorter gaps between messages say nothing about when the next screening will come.
+_LEAST_GAP_DAYS = 1 / 24
 # From this chance of ending red, waiting is unlikely to spare the burn.
 LIKELY_RED = 0.5
 # From this chance, an event that is not red is worth watching.
@@ -255,6 +256,22 @@ class Assessment:
         return self.models.for_event(self.event)
 
     @property
+    def why_it_may_be_silent(self) -> str:
+        """Why a red from Space-Track's catalogue may have missed two screenings; empty for any other event."""
+        governing, messages = self.detail.governing, self.detail.messages
+        if self.event["band"] != Band.RED or self.event["lapsed"] or self.situation.is_over or not self.is_timed:
+            return ""
+        is_space_tracks = (is_from_space_force(governing) | is_summary(governing)) & ~has_ephemeris(governing)
+        series = messages[texts(messages, "series") == texts(governing, "series").iloc[0]]
+        silent_days = (self.now - times(series, "created").max()) / pd.Timedelta(days=1)
+        if not (is_space_tracks[0] and silent_days >= 2 * USUAL_GAP_DAYS):
+            return ""
+        return (
+            f"It has missed two screenings or more: its last message is {format_duration(silent_days)} old. Space-Track "
+            "stops reporting an event whose Pc has fallen, and that may be why. It stays red until a message clears it."
+        )
+
+    @property
     def why_no_forecast(self) -> str:
         """Why no chance is shown; empty if one is.
 
@@ -275,7 +292,7 @@ def expected_messages(series_days: np.ndarray, now_days: float, deadline_days: f
     All times are in days before TCA, and `series_days` are those of its messages so far.
     """
     gaps = np.diff(np.sort(series_days))
-    gaps = gaps[gaps > _ONE_SCREENING_DAYS]
+    gaps = gaps[gaps > _LEAST_GAP_DAYS]
     gap = float(np.median(gaps)) if len(gaps) >= 2 else USUAL_GAP_DAYS
     if series_days.min() - now_days > MAX_MISSED_SCREENINGS * gap:
         return MessageSchedule(np.array([]), has_stopped=True)

@@ -30,12 +30,13 @@ MESSAGE_COLUMNS = frozenset(
             # Series, and the kind of message.
             *("provider", "series", "t_ephemeris", "summary_only", "orbit_centre", "id_part", "orbits_named"),
             # The Pc, the radius and the geometry.
-            *("stated_pc", "computed_pc", "max_risk_scaling", "relative_speed", *RESULT_COLUMNS),
+            *("stated_pc", "computed_pc", "lower_bound_pc", "max_risk_scaling", "relative_speed", *RESULT_COLUMNS),
             *("radius", "radius_source", "t_span", "t_exclusion_radius", "t_rcs_estimate"),
             *("t_fleet_radius", "t_manoeuvrable"),
             *(*PLANE_COLUMNS, *SWAP_COLUMNS),
             # Validation and flags.
             *("faults", "cut_short", "pc_unread", "bad_covariance", "default_covariance", "miss_contradicted"),
+            *("orbit_unread", "pc_method", "t_sigma_ndot"),
             *("t_weighted_rms", "t_residuals_accepted", "t_time_lastob_end", "t_h_per"),
             *(f"t_sigma_{axis}" for axis in RTN),
             # The models' inputs.

@@ -13,13 +13,14 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.encounter.probability_3d import REACH_SIGMAS, SLOW_RADIANS
+from beacon_core.events.geometry import has_guessed_radius
 from beacon_core.events.identity import SLOW_SPEED_M_S
 from beacon_core.events.pc_3d import GOVERNING_3D_RATIO, pc_3d_ratio
 from beacon_core.events.public_feed import LAPSES_AFTER_HOURS
 from beacon_core.events.validation import QUALITY_FLAG_TEXT, QualityFlag
 from beacon_core.model.domain import WithheldReason
 from beacon_core.model.model_set import Models
-from beacon_core.schema import has_placeholder, normalise_text, numbers, risk_from_pc, texts
+from beacon_core.schema import has_placeholder, is_3d_pc, is_maximum_pc, normalise_text, numbers, risk_from_pc, texts
 from beacon_core.triage.satellites import describe_passes
 from beacon_core.triage.settings import Band
 
@@ -41,6 +42,9 @@ class Flag(enum.Flag):
     AT_USERS_RADIUS = enum.auto()
     CANDIDATE = enum.auto()
     RED_CANDIDATE = enum.auto()
+    MAXIMUM_PC = enum.auto()
+    LOWER_BOUND = enum.auto()
+    GUESSED_RADIUS = enum.auto()
     NO_RADIUS = enum.auto()
     MISMATCH = enum.auto()
     UNDERSTATED = enum.auto()
@@ -78,6 +82,16 @@ FLAG_TEXTS = {
     Flag.RED_CANDIDATE: FlagText("red candidate", "A candidate burn has been screened, and is red."),
     Flag.AT_USERS_RADIUS: FlagText(
         "own Pc at your radius", "At the radius that you gave, BEACON's own Pc is red, and above the stated one."
+    ),
+    Flag.MAXIMUM_PC: FlagText(
+        "maximum Pc",
+        "The provider states the highest Pc that any covariance could give. The true one may be far lower.",
+    ),
+    Flag.LOWER_BOUND: FlagText(
+        "one object's radius", "Only one object has a radius, and that alone gives a red. The true Pc is higher."
+    ),
+    Flag.GUESSED_RADIUS: FlagText(
+        "radius from area", "The message states no Pc, and BEACON's own rests on a radius that is guessed from AREA_PC."
     ),
     Flag.NO_RADIUS: FlagText(
         "no radius", "The message states no Pc, and has no hard-body radius to compute one with. Give a radius."
@@ -132,7 +146,13 @@ def message_flags(messages: pd.DataFrame) -> dict[Flag, np.ndarray]:
 def governing_flags(messages: pd.DataFrame) -> dict[Flag, np.ndarray]:
     """Mark for each flag the messages that raise it, for the flags that go by the governing message."""
     stated, computed = (risk_from_pc(numbers(messages, name)) for name in ("stated_pc", "computed_pc"))
-    return {Flag.PC_3D: pc_3d_ratio(messages) > GOVERNING_3D_RATIO, Flag.MISMATCH: np.abs(stated - computed) > 1}
+    is_maximum = is_maximum_pc(messages)
+    return {
+        Flag.PC_3D: pc_3d_ratio(messages) > GOVERNING_3D_RATIO,
+        Flag.MISMATCH: (computed - stated > 1) | ((stated - computed > 1) & ~is_maximum),
+        Flag.MAXIMUM_PC: is_maximum,
+        Flag.GUESSED_RADIUS: np.isnan(stated) & np.isfinite(computed) & has_guessed_radius(messages),
+    }
 
 
 def lacks_needed_3d_pc(messages: pd.DataFrame) -> np.ndarray:
@@ -142,7 +162,7 @@ def lacks_needed_3d_pc(messages: pd.DataFrame) -> np.ndarray:
     is_slow = REACH_SIGMAS * along * LOW_ORBIT_RADIANS_A_SECOND > SLOW_RADIANS * numbers(messages, "relative_speed")
     tested = numbers(messages, "doubtful_2d")
     doubtful = np.where(np.isnan(tested), is_slow & ~has_placeholder(messages), tested == 1)
-    return doubtful & np.isnan(numbers(messages, "pc_3d"))
+    return doubtful & np.isnan(numbers(messages, "pc_3d")) & ~is_3d_pc(messages)
 
 
 def dilution(messages: pd.DataFrame) -> np.ndarray:
@@ -166,7 +186,7 @@ def describe_quality_flag(quality_flag: int, band: str) -> str:
     if quality_flag == QualityFlag.NONE:
         return ""
     if band == Band.RED:
-        which = "other" if quality_flag == QualityFlag.SAME_TIME else "newer"
+        which = "other" if quality_flag == QualityFlag.SAME_SCREENING else "newer"
         return f"not cleared: the {which} message {QUALITY_FLAG_TEXT[QualityFlag(quality_flag)]}"
     if quality_flag in (QualityFlag.NO_PC, QualityFlag.PLACEHOLDER):
         return f"{'no Pc' if quality_flag == QualityFlag.NO_PC else 'placeholder covariance'} in the newest message"

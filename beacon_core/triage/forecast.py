@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from beacon_core.events.geometry import has_only_a_lower_bound
 from beacon_core.events.timeline import Snapshots, Timeline, why_horizon_unsupported
 from beacon_core.events.validation import own_risk
 from beacon_core.model.bundle import Card, Model
@@ -111,10 +112,12 @@ def forecast_events(timelines: Timelines, models: Models) -> Forecast:
     governing = timelines.governing_messages()
     raised = flags.message_flags(shown) | flags.governing_flags(governing)
     doubtful = flags.lacks_needed_3d_pc(timelines.messages) & timelines.timeline.usable
+    uses_own_pc, is_bound = timelines.timeline.uses_own_pc[events["governing_row"]], has_only_a_lower_bound(governing)
     raised |= {
         Flag.DOUBTFUL_2D: _highest_in_any_series(timelines, doubtful) == 1,
         Flag.LAPSED: snapshots.lapsed,
-        Flag.AT_USERS_RADIUS: timelines.timeline.uses_own_pc[events["governing_row"]],
+        Flag.AT_USERS_RADIUS: uses_own_pc & ~is_bound,
+        Flag.LOWER_BOUND: uses_own_pc & is_bound,
         Flag.RED_CANDIDATE: events["red_candidate"].to_numpy() & ~timelines.timeline.candidate[snapshots.rows],
         Flag.CANDIDATE: timelines.timeline.candidate[snapshots.rows],
         Flag.MISSING_INPUTS: lacking & (withheld == WithheldReason.NONE),

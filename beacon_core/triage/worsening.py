@@ -15,6 +15,7 @@ import pandas as pd
 
 from beacon_core.events.governing import RISK_TOLERANCE
 from beacon_core.events.series import own_series
+from beacon_core.events.validation import QualityFlag
 from beacon_core.formatting import format_pc
 from beacon_core.schema import risk_from_pc
 from beacon_core.triage.flags import RESTS_ON_NO_BURN
@@ -31,7 +32,9 @@ class Cause(Enum):
 
     BAND = auto()
     PC = auto()
+    FIRST_RED = auto()
     RED_AFTER_BURN = auto()
+    PC_UNREAD = auto()
     RETURNED = auto()
     CHANCE = auto()
     # These need no worse message about the event itself.
@@ -68,6 +71,8 @@ class Worsening:
             Cause.BAND: bands,
             Cause.PC: pcs,
             Cause.RED_AFTER_BURN: f"a red message, at {format_pc(self.after)}, came after the manoeuvre was ordered",
+            Cause.FIRST_RED: f"a first red came at {format_pc(self.after)}",
+            Cause.PC_UNREAD: "a message came whose Pc could not be read",
             Cause.RETURNED: "it had lapsed, and is reported red again",
             Cause.CHANCE: f"chance of {self.chance_of} rose from {self.before:.0%} to {self.after:.0%}",
             Cause.THRESHOLD: f"a changed threshold makes it {self.band_after}, where it was {self.band_before}",
@@ -178,6 +183,21 @@ def _steps(timelines: Timelines, seen: np.ndarray, rows: np.ndarray, accepted: n
     return _Steps(start, np.where(follows_a_step, np.roll(risk, 1), start), risk)
 
 
+def _is_first_red(timelines: Timelines, seen: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Mark the new messages that are red in a series of which no red was seen.
+
+    A candidate burn does not count. Nor does a public summary of a provider whose full message was seen red, or a
+    message that was undone and imported again with all the others of its event.
+    """
+    timeline = timelines.timeline
+    seen_red = seen & timelines.known & timeline.is_red
+    is_first = timeline.is_red[rows] & ~np.isin(timeline.series[rows], timeline.series[seen_red])
+    events_seen_in_full = timeline.event[seen_red & timeline.from_summary_provider]
+    is_repeat = timeline.summary[rows] & np.isin(timeline.event[rows], events_seen_in_full)
+    is_repeat |= ~np.isin(timeline.event[rows], timeline.event[seen & timelines.known])
+    return is_first & ~is_repeat & ~timeline.candidate[rows]
+
+
 def _in_any_series(history: EventHistory, baseline: Baseline, is_new: np.ndarray) -> dict[int, Worsening]:
     """Return for each event the worst step that a new message made in any of its series."""
     timelines, timeline = history.timelines, history.timelines.timeline
@@ -188,21 +208,24 @@ def _in_any_series(history: EventHistory, baseline: Baseline, is_new: np.ndarray
     band, pc = _is_worse(steps, baseline.risk[place], history, event)
     was_manoeuvred = np.broadcast_to(baseline.manoeuvred, baseline.event.shape)[place]
     after_burn = was_manoeuvred & (timeline.checked_risk[rows] >= history.red_risk(event))
-    if not (band | pc | after_burn).any():
+    is_first_red = _is_first_red(timelines, baseline.seen, rows)
+    causes = {Cause.BAND: band, Cause.PC: pc, Cause.RED_AFTER_BURN: after_burn, Cause.FIRST_RED: is_first_red}
+    is_hit = np.any(list(causes.values()), axis=0)
+    if not is_hit.any():
         return {}
     before = np.where(band, steps.previous, steps.start)
     hits = pd.DataFrame(
         {
             "event": event,
             "row": rows,
-            "cause": np.select([band, pc], [Cause.BAND.value, Cause.PC.value], Cause.RED_AFTER_BURN.value),
+            "cause": np.select(list(causes.values()), [cause.value for cause in causes]),
             "before": 10**before,
             "after": 10**steps.risk,
             "band_before": history.severity(before, event),
             "band_after": history.severity(steps.risk, event),
             "changes_band": band,
         }
-    )[band | pc | after_burn]
+    )[is_hit]
     worst = hits.sort_values(["band_after", "changes_band", "after"]).drop_duplicates("event", keep="last")
     series_count = np.bincount(timeline.event[timeline.newest_rows(timelines.known)])
     names = own_series(timelines.messages.iloc[worst["row"]]).where(series_count[worst["event"]] > 1, "")
@@ -225,6 +248,8 @@ def _of_the_event(history: EventHistory, baseline: Baseline, is_new: np.ndarray)
     # Under the earlier model, a rising chance might have reopened this red. A change of model must not hide that.
     pc |= baseline.other_model & has_new_message & is_red & (risk > baseline.risk + RISK_TOLERANCE)
     is_current = ~(is_new & baseline.outdated)[now["governing_row"]] | np.isnan(risk)
+    timeline = history.timelines.timeline
+    seen_unread = timeline.event[baseline.seen & (timeline.validation.quality_flag == QualityFlag.PC_UNREAD)]
     # The first that applies is the cause.
     causes = {
         Cause.RECALCULATED: is_current & (band | pc) & ~has_new_message,
@@ -233,6 +258,8 @@ def _of_the_event(history: EventHistory, baseline: Baseline, is_new: np.ndarray)
         Cause.THRESHOLD: is_current & (severity > baseline.severity),
         Cause.RETURNED: is_current & baseline.lapsed & has_new_message & ~now["lapsed"].to_numpy() & is_red,
         Cause.CHANCE: is_current & (chance - baseline.chance >= MARKED_CHANCE_RISE),
+        Cause.PC_UNREAD: (now["quality_flag"] == QualityFlag.PC_UNREAD).to_numpy()
+        & ~np.isin(baseline.event, seen_unread),
         Cause.WITHDRAWN: baseline.withdrawn & is_not_green,
         Cause.JOINED: baseline.joined & is_not_green,
         Cause.RED_CANDIDATE: baseline.manoeuvred & np.logical_not(baseline.confirmed) & now["red_candidate"].to_numpy(),

@@ -21,7 +21,7 @@ from beacon_core.service.models import null_models, open_models
 from beacon_core.service.queue import Queue, open_queue
 from beacon_core.store.alerts import AlarmKey, Alert, AlertLog, EventFacts, Urgency
 from beacon_core.store.connection import STORE_ERRORS
-from beacon_core.triage.alarms import Alarm, AlarmKind, alarming_reds, import_alarms
+from beacon_core.triage.alarms import Alarm, AlarmKind, alarming_events, import_alarms
 from beacon_core.triage.flags import Flag, describe_quality_flag
 from beacon_core.triage.worsening import has_risen_tenfold
 
@@ -30,6 +30,7 @@ _HEADLINES = {
     AlarmKind.UNDECIDED: "New red",
     AlarmKind.REOPENED: "Red reopened",
     AlarmKind.OVERDUE: "Red near its deadline",
+    AlarmKind.PC_UNREAD: "Unreadable Pc",
     AlarmKind.QUIET_FEED: "Quiet feed",
     AlarmKind.IMPORT: "Import problem",
     AlarmKind.FAILED_PULLS: "Feed failing",
@@ -101,7 +102,7 @@ def red_alerts(table: pd.DataFrame, window_reaches: pd.Timestamp) -> dict[AlarmK
     There are about 19 new public reds a day, so those alert only if they are the fleet's.
     """
     found = {}
-    for kind, rows in alarming_reds(table).items():
+    for kind, rows in alarming_events(table).items():
         for red in table.loc[rows & gets_alerts(table), _ALERT_COLUMNS].to_dict("records"):
             # The key has the last decision's time, so an alarm after a decision is new even if no round saw it end.
             key = AlarmKey(red["event_id"], kind.name, str(red["decided_at"]))

@@ -9,9 +9,11 @@ import pytest
 
 from beacon_core import api
 from beacon_core.events.fleet import Satellite
+from beacon_core.readers.cdm.fields import STATE
 from beacon_core.readers.tables.fleet import read_fleet
-from tests.cases import at, cut
-from tests.support import apart, as_files, as_record, beacon, by_case, cdm, labelled, read, summary
+from beacon_core.service.event import assess
+from tests.cases import TCA, at, cut, reversed_cdm
+from tests.support import SLOW, apart, as_files, as_record, beacon, by_case, cdm, labelled, read, summary
 
 RED, LATER = cdm(1e-2, at(0)), at(5)
 NO_RADIUS = {"COMMENT HBR": None}
@@ -21,6 +23,24 @@ CHATTER = ("Collision avoidance delta-v = 0.05", "POC: 1-805-555-0100", "Time to
 BLIND = {"MISS_DISTANCE": 20, "SAT2_X": 7000.02, "SAT1_EPHEMERIS_NAME": "OCM2"} | NO_RADIUS
 UNNAMED = {"SAT2_OBJECT_DESIGNATOR": "UNKNOWN"}
 SMALL = {"COMMENT HBR": 1}
+WIDE = {"MISS_DISTANCE": 20000, "SAT2_X": 7020}
+STATES = [f"SAT{side}_{key}" for side in "12" for key in STATE]
+UNREAD = "not cleared: the newer message has a state or covariance that could not be read"
+
+
+def ephemeris(side, covariance):
+    """That object is on its operator's ephemeris, whose covariance has this in every cell."""
+    cells = [key for key in (*COVARIANCES, *CROSS_TERMS) if key.startswith(f"SAT{side}")]
+    return {f"SAT{side}_EPHEMERIS_NAME": "OPER"} | dict.fromkeys(cells, covariance)
+
+
+def table(heading, first, second):
+    rows = (f"111,222,{at(hour)},{TCA},{pc},{own}\n" for hour, pc, own in ((0, 3e-3, first), (1, 1e-9, second)))
+    return f"t_id,c_id,created,tca,pc,{heading}\n{''.join(rows)}"
+
+
+def drifting(pc, hour, time, label="EV1"):
+    return cdm(pc, at(hour), f"2025-03-04T{time}", CONJUNCTION_ID=label, RELATIVE_SPEED=5, **dict.fromkeys(STATES))
 
 
 def filler(pc, label, name, hour, minute):
@@ -48,9 +68,113 @@ CALM = {
     "same second": (
         [cdm(1e-2, tca="2025-03-04T12:00:00.400") + cdm(1e-9, "2025-03-01T00:00:00.300", "2025-03-04T12:00:00.100")],
         [("red", 1e-2)],
-        "not cleared: the other message has the same creation time",
+        "not cleared: the other message is from the same screening",
     ),
     "same second, yellow": ([cdm(1e-9, tca="2025-03-04T11:59:59"), cdm(None, **SMALL)], [("yellow", 6.03e-6)], ""),
+    "one screening": (
+        [cdm(4e-4), reversed_cdm(4e-5, "2025-03-01T00:00:20", **SMALL)],
+        [("red", 4e-4)],
+        "not cleared: the other message is from the same screening",
+    ),
+    "ten minutes later": ([cdm(2e-6, **SMALL), cdm(1e-9, "2025-03-01T00:10:00")], [("yellow", 2e-6)], ""),
+    "over ten minutes later": ([RED, cdm(1e-9, "2025-03-01T00:10:01")], [("green", 1e-9)], ""),
+    "the worst that remains": (
+        [RED, cdm(2e-6, "2025-03-01T00:08:00", **SMALL), cdm(1e-9, "2025-03-01T00:16:00")],
+        [("yellow", 2e-6)],
+        "",
+    ),
+    "one screening of an ephemeris": (
+        [cdm(pc, f"2025-03-01T00:0{n}:00", SAT1_EPHEMERIS_NAME="A") for n, pc in enumerate((4e-4, 1e-9, 1e-10))],
+        [("red", 4e-4)],
+        "not cleared: the other message is from the same screening",
+    ),
+    "an unreadable unit": ([RED, cdm(1e-9, LATER, SAT1_Y_DOT="7.55 [furlong/s]")], [("red", 1e-2)], UNREAD),
+    "an unknown keyword": (
+        [RED, cdm(1e-9, LATER, **dict.fromkeys(STATES)) + "X_DOT_OBJECT1 = 0\n"],
+        [("red", 1e-2)],
+        UNREAD,
+    ),
+    "an unreadable sigma": ([table("t_sigma_r", 30, "wide")], [("red", 3e-3)], UNREAD),
+    **{
+        f"a column {heading}": ([table(heading, *values)], [("red", 3e-3)], "")
+        for heading, values in (
+            ("originator", "AB"),
+            ("Data Source", "AB"),
+            ("ephemeris_name", ("NONE", "OURS")),
+            ("Secondary ephemeris", "AB"),
+        )
+    },
+    "one originator": ([table("originator", "A", "A")], [("green", 1e-9)], ""),
+    "a provider in a CDM": (
+        [cdm(pc, at(n), ORIGINATOR=None, PROVIDER=f"P{n}") for n, pc in enumerate((1e-2, 1e-9))],
+        [("red", 1e-2)],
+        "series disagree",
+    ),
+    "only a position covariance": (
+        [RED, cdm(1e-12, LATER).replace("OBJECT = OBJECT2", "CNDOT_NDOT = 0.01\nOBJECT = OBJECT2")],
+        [("green", 1e-12)],
+        "",
+    ),
+    "no orbits at all": (
+        [RED, cdm(1e-9, LATER, **dict.fromkeys([*STATES, *COVARIANCES, *CROSS_TERMS]))],
+        [("green", 1e-9)],
+        "",
+    ),
+    **{
+        f"ephemeris {side} with a covariance of {cell}": (
+            [cdm(1e-3, at(0), **ephemeris(side, cell)), cdm(1e-30, LATER, **ephemeris(side, cell), **WIDE)],
+            [("green", 1e-30)],
+            "",
+        )
+        for side in "12"
+        for cell in (0, None)
+    },
+    "an ephemeris loses its covariance": (
+        [cdm(1e-3, at(0), SAT1_EPHEMERIS_NAME="OPER"), cdm(1e-30, LATER, **ephemeris(1, 0), **WIDE)],
+        [("red", 1e-3)],
+        "not cleared: the newer message lacks the covariance of an ephemeris",
+    ),
+    "an ephemeris without a covariance, and no fall": (
+        [cdm(1e-3, at(0), **ephemeris(1, None)), cdm(1e-9, LATER, **ephemeris(1, None), **{"COMMENT HBR": 10})],
+        [("red", 1e-3)],
+        "not cleared: the newer message is red by BEACON",
+    ),
+    "neither has a covariance": (
+        [cdm(pc, at(n), **ephemeris(1, 0), **ephemeris(2, 0)) for n, pc in enumerate((1e-3, 1e-9))],
+        [("red", 1e-3)],
+        "not cleared: the newer message has a zero or broken covariance",
+    ),
+    "a zero at a close miss": (
+        [RED, cdm(0.0, LATER, **NO_RADIUS)],
+        [("red", 1e-2)],
+        "not cleared: the newer message states a Pc of 0 at a miss within 4 sigmas",
+    ),
+    "a zero at a wide miss": ([RED, cdm(0.0, LATER, **NO_RADIUS, **WIDE)], [("green", 0)], ""),
+    "a drifting slow encounter": (
+        [drifting(*each) for each in ((3e-4, 0, "12:00:00"), (3e-4, 1, "11:56:40"), (1e-9, 2, "12:06:40"))],
+        [("green", 1e-9)],
+        "",
+    ),
+    "two slow encounters": (
+        [drifting(3e-4, 0, "12:00:00"), drifting(1e-9, 1, "12:03:20", "EV2"), drifting(2e-9, 2, "12:16:00")],
+        [("red", 3e-4), ("green", 2e-9), ("green", 1e-9)],
+        "",
+    ),
+    "one object's radius": ([cdm(None, SAT1_HBR=10, **NO_RADIUS)], [("red", 6.2e-4)], "the Pc is a lower bound"),
+    "one small radius": ([cdm(None, SAT1_HBR=1, **NO_RADIUS)], [("unknown", None)], "no Pc"),
+    "a maximum": (
+        [cdm(2e-3, COLLISION_PROBABILITY_METHOD="ALFANO-MAX-PROBABILITY")],
+        [("red", 2e-3)],
+        "the stated Pc is a maximum",
+    ),
+    **{
+        f"an ephemeris named {name}": ([cdm(1e-12, at(0)), cdm(1e-2, LATER, SAT1_EPHEMERIS_NAME=name)], [right], "")
+        for name, right in (
+            ("MEME_7_SPECIAL-1_0601200_oper_special_unclassified.txt", ("red", 1e-2)),
+            ("meme_7_A_B_0601200_Operational_special_unclassified.txt", ("red", 1e-2)),
+            ("MEME_7_A_0601200_special_oper_unclassified.txt", ("green", 1e-12)),
+        )
+    },
     "two passes": (
         [filler(1e-2, "A1", "A", 0, 0), filler(1e-9, "B2", "B", 1, 9)],
         [("red", 1e-2), ("green", 1e-9)],
@@ -192,12 +316,12 @@ CALM = {
     "an unknown frame": (
         [RED, cdm(1e-9, LATER, SAT2_REF_FRAME="MOON_ME", **{"COMMENT HBR": 10})],
         [("red", 1e-2)],
-        "not cleared: the newer message has a state or covariance that cannot be used",
+        "not cleared: the newer message has a state or covariance that could not be read",
     ),
     "stars for a covariance": (
         [RED, cdm(1e-9, LATER, **dict.fromkeys([*COVARIANCES, *CROSS_TERMS], "*****"))],
         [("red", 1e-2)],
-        "not cleared: the newer message has a state or covariance that cannot be used",
+        "not cleared: the newer message has a state or covariance that could not be read",
     ),
     **{
         f"undated, against {first} and {second}": (
@@ -252,7 +376,12 @@ def test_no_red_looks_calm_in_a_workspace(analyst, name):
         analyst.receive(text)
     check(analyst.queue(), right, flag)
     leaves_a_row_out = name == "a cut Pc in a table"
-    assert analyst.alarms() == ["UNDECIDED"] * (right[0][0] == "red") + ["IMPORT"] * leaves_a_row_out
+    alarms = {
+        "UNDECIDED": right[0][0] == "red",
+        "PC_UNREAD": name == "a Pc that is not read",
+        "IMPORT": leaves_a_row_out,
+    }
+    assert analyst.alarms() == [kind for kind, stands in alarms.items() if stands]
     assert not analyst.queue()["needs_data"].any()
 
 
@@ -339,3 +468,67 @@ def test_a_red_at_a_chosen_radius_is_cleared_only_at_that_radius(analyst):
     assert analyst.event()["flags"].startswith("not cleared: the newer message was not judged at the radius")
     analyst.receive(cdm(1e-9, at(6), MISS_DISTANCE=5000, SAT2_X=7005), radius_m=50)
     assert analyst.event()["band"] == "green"
+
+
+def test_a_fleet_radius_alone_makes_a_red_and_no_milder_band(in_memory):
+    in_memory.receive(cdm(None, **NO_RADIUS), cdm(None, pair=(111, 333), **NO_RADIUS, **WIDE))
+    in_memory.change_settings(fleet=(Satellite("111", radius_m=12),))
+    assert in_memory.queue()["band"].tolist() == ["red", "unknown"]
+    assert "one object's radius" in in_memory.queue()["flags"][0]
+    assert in_memory.alarms() == ["UNDECIDED"]
+
+
+def test_a_red_by_beacons_own_pc_is_not_cleared_by_a_message_that_allows_none(in_memory):
+    in_memory.change_settings(fleet=(Satellite("111", radius_m=12),))
+    in_memory.receive(cdm(1e-9), cdm(1e-9, LATER, **dict.fromkeys([*STATES, *COVARIANCES, *CROSS_TERMS])))
+    assert in_memory.event()["flags"].startswith("not cleared: the newer message has too little for BEACON's own Pc")
+
+
+def test_a_stated_3d_pc_is_not_doubted_as_a_2d_one():
+    methods = ("FOSTER-1992", "HALL-2021")
+    files = [
+        cdm(
+            3e-3,
+            pair=(111, 300 + n),
+            COLLISION_PROBABILITY_METHOD=how,
+            **SLOW | {"SAT2_Z_DOT": 0.0003, "RELATIVE_SPEED": 0.3},
+        )
+        for n, how in enumerate(methods)
+    ]
+    flags = score_files(files).sort_values("c_id")["flags"]
+    assert flags.str.contains("2D Pc doubtful").tolist() == [True, False]
+
+
+def test_the_two_sides_of_each_screening_reopen_nothing(in_memory):
+    def screening(hour):
+        return cdm(4e-5, at(hour), **SMALL), reversed_cdm(4e-4, f"2025-03-01T0{hour}:00:20")
+
+    in_memory.receive(*screening(0))
+    in_memory.decide("dismiss")
+    in_memory.receive(*screening(5))
+    assert in_memory.event()["status"] == "dismiss"
+
+
+def test_an_unreadable_pc_alarms_until_it_is_decided_or_a_readable_one_comes(in_memory):
+    in_memory.receive(cdm("1 in 250", **SMALL), cdm("1 in 250", pair=(111, 333), **SMALL))
+    in_memory.decide("dismiss", "c_id == '222'")
+    assert in_memory.alarms() == ["PC_UNREAD"]
+    in_memory.receive(cdm(1e-9, LATER, pair=(111, 333)))
+    assert in_memory.alarms() == []
+
+
+@pytest.mark.parametrize(
+    ("time", "changes", "is_said"),
+    [
+        ("16:00", {}, True),
+        ("15:59", {}, False),
+        ("16:00", {"ORIGINATOR": "A"}, False),
+        ("16:00", ephemeris(1, 0), False),
+    ],
+)
+def test_a_red_that_space_track_no_longer_reports_says_why_and_stays_red(in_memory, time, changes, is_said):
+    in_memory.time = f"2025-03-01 {time}"
+    in_memory.receive(cdm(3e-4, **{"ORIGINATOR": "CSpOC"} | changes))
+    queue = in_memory.open_queue()
+    assert bool(assess(queue, queue.table().iloc[0]).why_it_may_be_silent) == is_said
+    assert in_memory.alarms() == ["UNDECIDED"]

@@ -1,14 +1,18 @@
 """Damage the message that calms a red in any way. The event stays red, unless the message still proves its calm."""
 
+import random
+
 import pandas as pd
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from beacon_core import api
 from beacon_core.events.governing import GoverningTimeline
 from beacon_core.events.validation import QualityFlag
+from beacon_core.readers.cdm.fields import STATE
 from beacon_core.triage.flags import describe_quality_flag
-from tests.cases import at
+from tests.cases import TCA, at
 from tests.support import cdm, read
 
 UNITS = {f"SAT{side}_CN_N": "4.0E+02 [m**2]" for side in "12"}
@@ -40,7 +44,9 @@ def damages(text, red_created):
             yield instead(f"{respelt} = {value}\n"), True if key == "COLLISION_PROBABILITY" else is_needed
         yield instead(f"{key.lower()} = {value}\n"), False
         if key == "CREATION_DATE":
-            yield instead(f"{key} = {red_created}\n"), True
+            yield from ((instead(f"{key} = {red_created[:-5]}{time}\n"), True) for time in ("00:00", "00:20", "10:00"))
+        if key in COVARIANCE | set(STATE):
+            yield instead(f"{key} = {value.split()[0]} [km\\/s]\n"), True
         if key == "COLLISION_PROBABILITY":
             yield from ((instead(f"{key} = {unreadable}\n"), True) for unreadable in ("NaN", "low", "-9", "1e-"))
         if key == "CT_T":
@@ -68,12 +74,64 @@ def test_a_damaged_message_clears_no_red(history, red, calm, ephemeris):
         for case, (after, _) in enumerate(damaged)
         for text in (before, after)
     ]
+    reds = reds_among(files)
+    wrong = [text for case, (text, stays) in enumerate(damaged) if stays not in (None, str(5000 + case) in reds)]
+    assert wrong == []
+
+
+def reds_among(files):
+    """The primaries of the events that are red."""
     messages = read(*files).messages
     timeline = GoverningTimeline(messages)
     found = timeline.governing_pc(messages["event_id"].notna().to_numpy())
-    reds = set(messages["t_id"].iloc[found.source[timeline.is_red[found.source] & pd.notna(found.risk)]])
-    wrong = [text for case, (text, stays) in enumerate(damaged) if stays not in (None, str(5000 + case) in reds)]
-    assert wrong == []
+    return set(messages["t_id"].iloc[found.source[timeline.is_red[found.source] & pd.notna(found.risk)]])
+
+
+@settings(max_examples=15, phases=[Phase.generate])
+@given(
+    heading=st.sampled_from(["originator", "Provider Name", "source", "ephemeris_name", "Ephemeris", "ephemeris 2"]),
+    spelling=st.sampled_from([str, str.upper, lambda text: text.replace(" ", "_")]),
+    minutes=st.integers(0, 239),
+    separator=st.sampled_from(",;\t"),
+)
+def test_no_column_that_tells_two_series_apart_is_dropped(heading, spelling, minutes, separator):
+    later = pd.Timestamp(at(0)) + pd.Timedelta(minutes=minutes)
+    rows = [("t_id", "c_id", "created", "tca", "pc", spelling(heading))]
+    rows += [("1", "2", at(0), TCA, "3e-3", "A"), ("1", "2", later.isoformat(), TCA, "1e-9", "B")]
+    assert reds_among(["".join(separator.join(row) + "\n" for row in rows)]) == {"1"}
+
+
+def healthy_series(rng, primary, provider, is_on_ephemeris, falls):
+    """Screenings 8 hours apart, some written from both sides. The last misses by 20 km if the Pc `falls`."""
+    cell, screenings = rng.choice([0, None]), rng.randint(2, 4)
+    for screening in range(screenings):
+        has_fallen = falls and screening == screenings - 1
+        for side in rng.sample([1, 2], rng.randint(1, 2)):
+            changes = {"ORIGINATOR": provider, f"SAT{3 - side}_X": 7020 if has_fallen else 7000.1}
+            changes["MISS_DISTANCE"] = 20000 if has_fallen else 100
+            if is_on_ephemeris:
+                changes[f"SAT{side}_EPHEMERIS_NAME"] = f"MEME_{primary}_SAT_060{screening}000_oper_x_unclassified.txt"
+                changes |= {f"SAT{side}_{key}": cell for key in COVARIANCE}
+            written = pd.Timestamp(at(8 * screening)) + pd.Timedelta(seconds=rng.randint(0, 300))
+            pc = rng.choice([0.0, 1e-30, 1e-12]) if has_fallen else rng.choice([2e-4, 3e-3])
+            yield cdm(pc, written.isoformat(), pair=(primary, 9000)[:: 1 if side == 1 else -1], **changes)
+
+
+def test_on_healthy_traffic_a_real_fall_always_clears():
+    rng, files, still_red = random.Random(1), [], set()
+    for primary in range(1, 101):
+        kinds = rng.sample([(provider, own) for provider in "ABC" for own in (False, True)], rng.randint(1, 4))
+        falls = [rng.random() < 0.85 for _ in kinds]
+        files += [
+            text for kind, fell in zip(kinds, falls, strict=True) for text in healthy_series(rng, primary, *kind, fell)
+        ]
+        still_red |= set() if all(falls) else {primary}
+    rng.shuffle(files)
+    queue = api.score(read(*files).messages).assign(ours=lambda rows: rows[["t_id", "c_id"]].astype(int).min(axis=1))
+    assert 10 < len(still_red) < 50
+    assert dict(zip(queue["ours"], queue["band"], strict=True)) == {
+        primary: "red" if primary in still_red else "green" for primary in range(1, 101)
+    }
 
 
 @pytest.mark.parametrize("quality_flag", list(QualityFlag)[1:])

@@ -246,7 +246,9 @@ def test_the_first_keyword_opens_a_message_anywhere_but_in_a_comment():
     [
         ({"COMMENT HBR": 10, "SAT1_HBR": 2, "SAT2_HBR": 1}, 10, "the message's combined radius"),
         ({"SAT1_HBR": 2, "SAT2_COMMENT Exclusion Volume Radius": 1}, 3, "the sum over both objects"),
-        ({"SAT1_HBR": 2, "SAT1_AREA_PC": 99, "SAT2_AREA_PC": 4 * np.pi}, 4, "the sum over both objects"),
+        ({"SAT1_HBR": 2, "SAT1_AREA_PC": 99, "SAT2_AREA_PC": 36 * np.pi}, 8, "the sum over both objects"),
+        ({"SAT1_AREA_PC": 0.4, "SAT2_AREA_PC": 0.01, "SAT2_OBJECT_TYPE": "DEBRIS"}, 6, "the sum over both objects"),
+        ({"SAT1_HBR": 2, "SAT2_AREA_PC": 0.01, "SAT2_OBJECT_TYPE": "Rocket_Body"}, 5, "the sum over both objects"),
     ],
 )
 def test_each_object_gives_the_first_radius_that_it_has(changes, radius, source):

@@ -231,7 +231,8 @@ def test_radii_in_comments(changes, radius):
 
 
 def test_a_stated_pc_comes_out_as_it_went_in(esa_model):
-    stated = [cdm(pc, pair=(1, n), **{"COMMENT HBR": None}) for n, pc in enumerate((3e-4, 0.0), 2)]
+    wide = {"COMMENT HBR": None, "MISS_DISTANCE": 5000, "SAT2_X": 7005}
+    stated = [cdm(pc, pair=(1, n), **wide) for n, pc in enumerate((3e-4, 0.0), 2)]
     assert queue_of(read(*stated).messages, esa_model)["pc"].tolist() == [3e-4, 0]
 
 

@@ -19,6 +19,7 @@ from beacon_core.readers.cdm.fields import (
     ENDS_IN_ZERO,
     FIELDS,
     LIKE_A_PC,
+    LOOKALIKES,
     NUMBER_FIELDS,
     OBJECTS,
     PC,
@@ -26,8 +27,8 @@ from beacon_core.readers.cdm.fields import (
     STATE,
     field_name,
 )
-from beacon_core.readers.values import can_ignore_unit
-from beacon_core.schema import with_columns
+from beacon_core.readers.values import can_ignore_unit, to_names
+from beacon_core.schema import texts, with_columns
 
 MAX_XML_DEPTH = 32
 MAX_MESSAGE_CHARACTERS = 2**24
@@ -167,11 +168,11 @@ def parse_kvn(texts: list[str]) -> pd.DataFrame:
     for at in np.flatnonzero(overwritten & is_a_pc):
         raw.at[message[at], FIELDS[position[at]]] += PC_SEPARATOR + values[at].as_py()
     repeated = np.full(len(raw), None, dtype=object)
-    repeated[message[overwritten & ~is_a_pc]] = np.array(FIELDS)[position[overwritten & ~is_a_pc]]
+    is_repeated = overwritten & ~np.isin(position, [_POSITIONS[name] for name in (PC, *LOOKALIKES)])
+    repeated[message[is_repeated]] = np.array(FIELDS)[position[is_repeated]]
 
     no_line_end = np.array([not text.rstrip("\ufeff \t").endswith(("\n", "\r")) for text in texts])
-    first, second = (_last_closing_key(value_at, side) for side in OBJECTS)
-    cut_short = ((second < first) | (second == 0)) & np.array([not text.endswith(END_MARK) for text in texts])
+    cut_short = _stops_early(raw, value_at) & np.array([not text.endswith(END_MARK) for text in texts])
     for at in np.flatnonzero(no_line_end):
         cut_short[at] |= _ends_within_a_number(texts[at])
     raw = with_columns(raw, repeated=repeated, no_line_end=no_line_end, cut_short=cut_short)
@@ -212,6 +213,17 @@ def _with_equals_signs(lines: pa.Array) -> pa.Array:
     pcs = pc.replace_substring_regex(lines.filter(is_pc), r"^([a-zA-Z_ ]+)[\s:]+([-+.\d])", r"\1=\2")
     comments = pc.replace_substring_regex(lines.filter(is_comment), r"^\w{7}[sS]?[\s=]*([^=:]*)[=:]", r"COMMENT \1=")
     return pc.replace_with_mask(pc.replace_with_mask(lines, is_pc, pcs), is_comment, comments)
+
+
+def _stops_early(raw: pd.DataFrame, value_at: np.ndarray) -> np.ndarray:
+    """Mark the messages whose second object ends before the first does, at a place where no object would end.
+
+    Any object may end with its position covariance, and an operator's ephemeris may have no covariance at all.
+    """
+    first, second = (_last_closing_key(value_at, side) for side in OBJECTS)
+    is_ephemeris = to_names(texts(raw, "SAT2_EPHEMERIS_NAME")).notna().to_numpy()
+    ends_well = (second == _CLOSING_KEYS.index("CN_N") + 1) | (is_ephemeris & (second == len(STATE) + 1))
+    return (second == 0) | ((second < first) & ~ends_well)
 
 
 def _last_closing_key(value_at: np.ndarray, side: str) -> np.ndarray:

@@ -33,7 +33,10 @@ ORBIT_FIT = {
 PC = "COLLISION_PROBABILITY"
 # The field for any unknown keyword whose name suggests that it holds a Pc.
 LIKE_A_PC = "LIKE_A_PC"
-# Either field may occur several times in one message. Its values are then joined by this character.
+# The same for a state or a covariance, and for the provider. These matter only if the standard's keywords are absent.
+LIKE_AN_ORBIT, LIKE_AN_ORIGINATOR = "LIKE_AN_ORBIT", "LIKE_AN_ORIGINATOR"
+LOOKALIKES = (LIKE_A_PC, LIKE_AN_ORBIT, LIKE_AN_ORIGINATOR)
+# PC and LIKE_A_PC may occur several times in one message. Its values are then joined by this character.
 PC_SEPARATOR = "\x1e"
 # Truncation is dangerous only if it leaves a Pc of 0, as 0.00 from 0.0012. Any other Pc keeps or raises its magnitude.
 ENDS_IN_ZERO = re.compile(r"[^\d.+-]0([.,]0*)?\Z")
@@ -60,11 +63,12 @@ NUMBER_FIELDS = {
 TIME_FIELDS = ("CREATION_DATE", "TCA", *_both("TIME_LASTOB_END"))
 TEXT_FIELDS = (
     *("ORIGINATOR", "MESSAGE_ID", "CONJUNCTION_ID", "COLLISION_PROBABILITY_METHOD", "COLLISION_PERCENTILE"),
-    LIKE_A_PC,
+    *LOOKALIKES,
     *_both("OBJECT_DESIGNATOR", "NORAD_ID", "OBJECT_NAME", "OBJECT_TYPE", "EPHEMERIS_NAME", "REF_FRAME", "SIZE_CLASS"),
     *_both("OPERATOR_ORGANIZATION", *CONTACT, "MANEUVERABLE", "ORBIT_CENTER", "COVARIANCE_METHOD"),
 )
 FIELDS = (*NUMBER_FIELDS, *TIME_FIELDS, *TEXT_FIELDS)
+_ORBIT_FIELDS = _both(*STATE, *COVARIANCE)
 _PROVENANCE = ("file", "position", "text")
 _TRUNCATION = ("no_line_end", "cut_short")
 _SYNONYMS = {
@@ -89,11 +93,15 @@ _ALIASES = {
     for key, synonyms in _SYNONYMS.items()
     for synonym in (key, *synonyms)
     for place in ("", "COMMENT", "USER_DEFINED")
-} | {"REFERENCEFRAME": "REFFRAME", "ORBITCENTRE": "ORBITCENTER"}
+} | {"REFERENCEFRAME": "REFFRAME", "ORBITCENTRE": "ORBITCENTER", "EPHEMERIS": "EPHEMERISNAME"}
 _ALIASES |= dict.fromkeys(("PC", "COLLISIONPROBABILITIES", "PROBABILITYOFCOLLISION"), _compact(PC))
 _PC_WORDS = re.compile(r"PROB|COLL?IS\w* ?(P|RISK|CHANCE|LIKEL|ODDS)|\bPO?C(\d|\b)")
 _OTHER_THAN_THE_PC = re.compile(
     r"MAX|MINI|\bMIN\b|METHOD|MODEL|PERCENTILE|THRESH|LIMIT|LEVEL|SCREEN|SEFI|AREA|DILUT|PREV|\bLAST|ELLIPS"
+)
+_ORBIT_WORDS = re.compile(
+    r"^(?!COMMENT|.*\b(?:RELATIVE|SCREEN|CONTACT|UNITS?)\b)"
+    r".*\b(?:[XYZ] ?DOT|C[RTNXYZ](?:DOT)? [RTNXYZ]|CSIG3EIGVEC3|STATE VECTOR|POSITION|VELOCITY|COVARIANCE( MATRIX)?$)\b"
 )
 # Two Pcs within this factor may be one, printed twice.
 _PC_ROUNDING_FACTOR = 1.01
@@ -111,8 +119,16 @@ def field_name(key: str, section: int) -> str:
     if prefixed := _OBJECT_PREFIX.fullmatch(key):
         section, key = int(prefixed[1]), prefixed[2]
     key = _ALIASES.get(key, key)
-    looks_like_a_pc = _PC_WORDS.search(words) and not _OTHER_THAN_THE_PC.search(words)
-    return _KNOWN.get(f"SAT{section}{key}") or _KNOWN.get(key, LIKE_A_PC if looks_like_a_pc else "")
+    return _KNOWN.get(f"SAT{section}{key}") or _KNOWN.get(key) or _lookalike(words)
+
+
+def _lookalike(words: str) -> str:
+    """Return the field for an unknown keyword whose words suggest something that must not be overlooked, or ""."""
+    if _PC_WORDS.search(words) and not _OTHER_THAN_THE_PC.search(words):
+        return LIKE_A_PC
+    if words in ("PROVIDER", "ISSUER"):
+        return LIKE_AN_ORIGINATOR
+    return LIKE_AN_ORBIT if _ORBIT_WORDS.search(words) else ""
 
 
 def add_fault(faults: np.ndarray, rows: np.ndarray, fault: str | list[str]) -> None:
@@ -137,14 +153,18 @@ def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, l
     fields |= {name: (to_ids if name.endswith("_ID") else to_names)(raw[name]) for name in TEXT_FIELDS if name in given}
     for name in given.intersection(_both("OBJECT_DESIGNATOR", "NORAD_ID")):
         fields[name] = catalogue_numbers(to_ids(fields[name]))
+    if LIKE_AN_ORIGINATOR in given:
+        fields["ORIGINATOR"] = fields["ORIGINATOR"].fillna(fields[LIKE_AN_ORIGINATOR])
     fields[PC], pc_unread = _stated_pcs(raw, faults, decimal)
 
+    orbit_unread = np.zeros(len(raw), dtype=bool)
     for name, unit in NUMBER_FIELDS.items():
         if name in given and name != PC:
             parsed, unreadable = to_quantities(raw[name], unit, decimal=decimal, ignore_wrong_unit=True)
             bad = unreadable.to_numpy() | (np.abs(parsed.to_numpy()) > 1e60)
             fields[name] = np.where(bad, np.nan, parsed.to_numpy())
             if bad.any():
+                orbit_unread |= bad & (name in _ORBIT_FIELDS)
                 has_unit = raw[name].astype("str").str.contains("[", regex=False).to_numpy()
                 _report_bad_values(faults, raw, name, bad & ~has_unit, "is not a number")
                 _report_bad_values(faults, raw, name, bad & has_unit, f"cannot be converted to {unit or 'a number'}")
@@ -166,7 +186,8 @@ def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, l
 
     fields |= {name: raw[name] for name in _PROVENANCE} | {name: raw[name].eq(True) for name in _TRUNCATION}
     orbits_named = sum(_names_its_orbit(texts(raw, name), fields[name]) for name in _both("EPHEMERIS_NAME"))
-    usable = pd.DataFrame({**fields, "pc_unread": pc_unread, "orbits_named": orbits_named, "faults": faults})
+    found = {"pc_unread": pc_unread, "orbit_unread": orbit_unread, "orbits_named": orbits_named, "faults": faults}
+    usable = pd.DataFrame(fields | found)
     usable = usable[~refused].reset_index(drop=True) if refused.any() else usable
     return usable, list(zip(raw["file"][refused], causes, strict=True))
 

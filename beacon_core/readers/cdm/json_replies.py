@@ -13,7 +13,7 @@ from typing import Any
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.cdm import ccsds, flat
-from beacon_core.readers.cdm.fields import LIKE_A_PC, PC, field_name
+from beacon_core.readers.cdm.fields import LIKE_A_PC, LOOKALIKES, PC, field_name
 
 MAX_DEPTH = 32
 _SHORTEST_MESSAGE = 100
@@ -276,7 +276,7 @@ def _kvn_lines(node: Any, key: str) -> list[str]:
             lines.append(f"COMMENT {words}")
         elif known := field_name(name, 1):
             unit = f" [{_one_line(units[known])}]" if units.get(known) else ""
-            keyword = known if known == LIKE_A_PC else name.upper().replace("COMMENT_", "COMMENT ")
+            keyword = known if known in LOOKALIKES else name.upper().replace("COMMENT_", "COMMENT ")
             lines.append(f"{keyword} = {words}{unit}")
     return lines
 

@@ -12,7 +12,17 @@ from beacon_core.encounter.geometry import determinant, is_positive_definite, ma
 from beacon_core.events.duplicates import CopyKind
 from beacon_core.events.geometry import plane_columns, radius_columns, relative_columns
 from beacon_core.events.series import UNKNOWN_PROVIDER, series_name
-from beacon_core.readers.cdm.fields import CONTACT, COVARIANCE, OBJECTS, ORBIT_FIT, RELATIVE_STATE, STATE, add_fault
+from beacon_core.readers.cdm.fields import (
+    CONTACT,
+    COVARIANCE,
+    LIKE_AN_ORBIT,
+    OBJECTS,
+    ORBIT_FIT,
+    RELATIVE_STATE,
+    STATE,
+    add_fault,
+)
+from beacon_core.readers.values import join_text
 from beacon_core.schema import STATE_AXES, STATE_COLUMNS, normalise_text, numbers, risk_from_pc, with_columns
 
 _INERTIAL = ("EME2000", "GCRF", "GCRS", "ICRF", "ICRS", "ICRF3", "J2000", "TEME")
@@ -46,6 +56,7 @@ def messages_from_fields(fields: pd.DataFrame) -> pd.DataFrame:
         "summary_only": fields["SUMMARY_ONLY"],
         "stated_pc": stated_pc,
         "orbit_centre": _non_earth_centre(fields),
+        "pc_method": fields["COLLISION_PROBABILITY_METHOD"],
     }
     not_earth = columns["orbit_centre"].notna().to_numpy()
     centres = columns["orbit_centre"][not_earth]
@@ -62,28 +73,57 @@ def messages_from_fields(fields: pd.DataFrame) -> pd.DataFrame:
             columns |= {f"{prefix}_{name}": values for name, values in own.items()}
             states.append(state)
             covariances.append(covariance[:, :3, :3])
+        is_empty = _ephemerides_without_covariance(fields, covariances)
+        columns |= _quality_flags(fields, covariances, is_empty)
+        covariances = list(np.where(is_empty[:, :, None, None], 0.0, covariances))
         columns |= _encounter_columns(fields, ref_frames, states, covariances, faults)
-        columns |= _quality_flags(fields, covariances)
+        is_unread = _has_unread_orbit(fields, ref_frames, states, faults) & ~not_earth
+        columns["orbit_unread"] = np.where(is_unread, 1.0, np.nan)
     messages = pd.DataFrame({**columns, "faults": pd.Series(faults, dtype="str").mask(faults == "")})
     messages = messages.replace([np.inf, -np.inf], np.nan)
     return with_columns(messages, **radius_columns(messages, fields["HBR"].fillna(fields["EFFECTIVE_HBR"]).to_numpy()))
 
 
-def _quality_flags(fields: pd.DataFrame, covariances: list[np.ndarray]) -> dict[str, np.ndarray]:
+def _ephemerides_without_covariance(fields: pd.DataFrame, covariances: list[np.ndarray]) -> np.ndarray:
+    """Mark for each object, (2, n), an ephemeris whose covariance is absent or zero while the other one is sound."""
+    is_ephemeris = np.array([fields[f"{side}_EPHEMERIS_NAME"].notna() for side in OBJECTS])
+    is_empty = ~np.nan_to_num(covariances).any(axis=(2, 3))
+    other_is_sound = np.array([is_positive_definite(covariance) for covariance in reversed(covariances)])
+    return is_ephemeris & is_empty & other_is_sound
+
+
+def _quality_flags(fields: pd.DataFrame, covariances: list[np.ndarray], is_empty: np.ndarray) -> dict[str, np.ndarray]:
     """Return the flags that only the reader can set, each 1 or NaN, and the count `orbits_named`.
 
-    A message with no covariance at all is not flagged as having a bad one.
+    No covariance at all is not a bad one, and nor is one that `is_empty` marks.
     """
-    methods = (normalise_text(fields[f"{side}_COVARIANCE_METHOD"]) for side in OBJECTS)
+    is_default = np.array([normalise_text(fields[f"{side}_COVARIANCE_METHOD"]) == "DEFAULT" for side in OBJECTS])
     is_given = np.isfinite(covariances).any(axis=(0, 2, 3))
+    is_sound = np.array([is_positive_definite(covariance) for covariance in covariances])
     masks = {
         **{name: numbers(fields, name) == 1 for name in ("cut_short", "pc_unread")},
-        "bad_covariance": is_given & ~np.all(list(map(is_positive_definite, covariances)), axis=0),
-        "default_covariance": np.any([method == "DEFAULT" for method in methods], axis=0),
+        "bad_covariance": is_given & ~(is_sound | is_empty).all(axis=0),
+        "default_covariance": (is_default & ~is_empty).any(axis=0),
     }
     flags = {name: np.where(mask, 1.0, np.nan) for name, mask in masks.items()}
     named = numbers(fields, "orbits_named")
     return flags | {"orbits_named": np.where(named > 0, named, np.nan)}
+
+
+def _has_unread_orbit(
+    fields: pd.DataFrame, ref_frames: dict[str, pd.Series], states: list[tuple], faults: np.ndarray
+) -> np.ndarray:
+    """Mark the messages that give something for a state or a covariance that could not be used.
+
+    That is a bad value, a state that is incomplete or in an unknown frame, or a keyword that BEACON does not know.
+    """
+    is_given = np.array([fields[[f"{side}_{key}" for key in STATE]].fillna(0).any(axis=1) for side in OBJECTS])
+    is_used = np.array([np.isfinite(position[:, 0]) for position, _ in states])
+    has_covariances = fields[[f"{side}_CR_R" for side in OBJECTS]].notna().all(axis=1).to_numpy()
+    has_unknown_keyword = fields[LIKE_AN_ORBIT].notna().to_numpy() & ~(is_given.all(axis=0) & has_covariances)
+    add_fault(faults, has_unknown_keyword, "a field that BEACON does not know looks like a state or a covariance")
+    is_dropped = (is_given & ~is_used).any(axis=0) | (is_used.all(axis=0) & _frames_differ(ref_frames))
+    return (numbers(fields, "orbit_unread") == 1) | is_dropped | has_unknown_keyword
 
 
 def _non_earth_centre(fields: pd.DataFrame) -> pd.Series:
@@ -146,7 +186,7 @@ def _object_metadata(fields: pd.DataFrame, side: str, faults: np.ndarray) -> dic
         "name": fields[f"{side}_OBJECT_NAME"],
         "object_type": normalise_text(fields[f"{side}_OBJECT_TYPE"]),
         "operator": fields[f"{side}_OPERATOR_ORGANIZATION"],
-        "contact": _join_text([fields[f"{side}_{key}"] for key in CONTACT]),
+        "contact": join_text([fields[f"{side}_{key}"] for key in CONTACT], ", "),
         "manoeuvrable": fields[f"{side}_MANEUVERABLE"].str.upper(),
         "time_lastob_start": min_age_days.map({0: 1.0, 1: 2.0, 2: 180.0}),  # ESA's bins: 0-1, 1-2, 2-180 days
         "time_lastob_end": min_age_days,
@@ -167,13 +207,6 @@ def _orbit_fit(fields: pd.DataFrame, side: str) -> dict[str, pd.Series]:
     rms, accepted = fit["weighted_rms"], fit["residuals_accepted"]
     not_given = (accepted == 0) & ((fit["obs_used"] > 0) | (rms == 0))
     return fit | {"weighted_rms": rms.mask(rms == 0), "residuals_accepted": accepted.mask(not_given)}
-
-
-def _join_text(parts: list[pd.Series]) -> pd.Series:
-    joined = parts[0]
-    for part in [part for part in parts[1:] if part.count()]:
-        joined = (joined + ", " + part).fillna(joined).fillna(part)
-    return joined
 
 
 def _orbit_columns(position: np.ndarray, velocity: np.ndarray) -> dict[str, np.ndarray]:
@@ -207,8 +240,7 @@ def _encounter_columns(
     """
     target_axes, chaser_axes = (geometry.rtn_axes(*state) for state in states)
     position, velocity = (geometry.rotate(target_axes, chaser - target) for target, chaser in zip(*states, strict=True))
-    first, second = (frame.str[:4].to_numpy() for frame in ref_frames.values())
-    mixed = np.isfinite(geometry.length(position)) & (first != second)
+    mixed = np.isfinite(geometry.length(position)) & _frames_differ(ref_frames)
     add_fault(faults, mixed, "the two states are in different reference frames")
     stated_miss, stated_speed = (fields[name].to_numpy() for name in ("MISS_DISTANCE", "RELATIVE_SPEED"))
     # States given slightly before or after TCA are further apart than the miss, so also try their closest approach.
@@ -237,12 +269,17 @@ def _encounter_columns(
     }
 
 
+def _frames_differ(ref_frames: dict[str, pd.Series]) -> np.ndarray:
+    first, second = (frame.str[:4].to_numpy() for frame in ref_frames.values())
+    return first != second
+
+
 def _differ(computed: np.ndarray, stated: np.ndarray, rounding: float) -> np.ndarray:
     return np.abs(computed - stated) > rounding + _TOLERANCE * np.minimum(computed, stated)
 
 
 def copy_columns(fields: pd.DataFrame, messages: pd.DataFrame) -> pd.DataFrame:
-    """Return the columns by which `events.copies` picks the most complete copy of a message that was received twice."""
+    """Return the columns by which `events.duplicates` picks the fullest copy of a message that came twice."""
     maybe_cut = fields["no_line_end"] | fields["cut_short"]
     columns = {
         "copy_kind": np.where(maybe_cut, CopyKind.MAYBE_TRUNCATED, CopyKind.WHOLE).astype(float),

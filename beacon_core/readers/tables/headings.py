@@ -71,6 +71,14 @@ FORM_COLUMNS = {
     "event_id": FormColumn("Event's id", (r"^(event|conjunction)( id| no| number)?$",)),
 }
 
+# Rows of two providers or ephemerides must not clear each other, so these columns are read under any likely heading.
+_OTHER_HEADINGS = {
+    "provider": r"^((cdm|data|pc|message|screening) )?(provider|originator|issuer|issued by|source)( name| id)?$",
+    "c_ephemeris": rf"^(?=.*\b(?:{_SECOND}|c)\b).*\bephem\w*(?: name| file\w*| id| used| {_SECOND})?$",
+    "t_ephemeris": rf"\bephem\w*(?: name| file\w*| id| used| {_FIRST})?$",
+    "pc_method": r"\b(?:pc|poc|prob\w*) method$",
+}
+
 _BRACKETED = re.compile(r"[(\[{]([^()\[\]{}]+)[)\]}]")
 _SPEED = re.compile(r"\b([ck]?m|ft)(?: per | ?/ ?| |p)?(s|sec|second|h|hr|hour)s?\b(?: ?\^?-1)?")
 # Units and scalings that BEACON refuses instead of converting. NM, for one, may be nautical miles or nanometres.
@@ -176,6 +184,13 @@ def guess_headings(headings: Iterable[str]) -> dict[str, str]:
             guessed[name] = fitting[0]
             del free[fitting[0]]
     return guessed
+
+
+def column_meant(heading: str) -> str:
+    """Return the provider's, an ephemeris's or the Pc method's column if a heading is another name for it, or ""."""
+    if heading_key(heading) in SCHEMA_NAMES:
+        return ""
+    return next((name for name, pattern in _OTHER_HEADINGS.items() if re.search(pattern, split_words(heading))), "")
 
 
 def split_words(text: str) -> str:

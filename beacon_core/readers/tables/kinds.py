@@ -16,6 +16,7 @@ from beacon_core.readers.tables.headings import (
     HeadingChoices,
     absent_headings,
     chosen_headings,
+    column_meant,
     guess_headings,
 )
 from beacon_core.readers.values import heading_key
@@ -122,7 +123,8 @@ def apply_choice(table: Table, choice: Choice) -> Table:
         taken |= PC_HEADINGS
 
     def new_name(own: str) -> str:
-        return names.get(heading_key(own), "" if heading_key(own) in taken | flat.HEADER_HINTS else own)
+        is_dropped = heading_key(own) in taken | flat.HEADER_HINTS or column_meant(own) in taken
+        return names.get(heading_key(own), "" if is_dropped else own)
 
     cells = table.cells.rename(columns=new_name)
     return replace(

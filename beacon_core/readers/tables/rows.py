@@ -4,7 +4,7 @@
 left out. The whole table is refused only when a column as a whole looks wrong.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,13 +12,16 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.events.geometry import PLANE_COLUMNS
 from beacon_core.events.outcomes import OUTCOME_COLUMNS
+from beacon_core.events.pc_3d import INPUT_COLUMNS
 from beacon_core.readers.cdm.fields import PC, add_fault, field_name
 from beacon_core.readers.notes import FileStatus
 from beacon_core.readers.tables.formats import Table
 from beacon_core.readers.tables.headings import (
     OUTCOME_HEADINGS,
     SCHEMA_NAMES,
+    column_meant,
     heading_day_first,
     heading_unit_factor,
     heading_utc_offset,
@@ -31,6 +34,7 @@ from beacon_core.readers.values import (
     heading_key,
     is_ambiguous_date,
     is_day_first,
+    join_text,
     to_ids,
     to_names,
     to_numbers,
@@ -55,6 +59,7 @@ MAX_DAYS_TO_TCA = 30
 _RISK_TOLERANCE = 0.05
 # Where more than this share of a column is out of range, its unit is wrong, and the other rows cannot be trusted.
 _MAX_SHARE_OUT_OF_RANGE = 0.1
+_ORBIT_COLUMNS = {*INPUT_COLUMNS, *PLANE_COLUMNS} - {"radius", "miss_distance"}
 _TOTAL = r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?"
 _AS_DIGIT = {word: str(int(meaning)) for word, meaning in YES_NO.items()}
 _NO_VALUE = "has no usable value"
@@ -146,7 +151,12 @@ class ColumnParser:
             if bad.mean() > refuse_above:
                 raise BeaconError(cause)
             self.problems.append((FileStatus.FLAGGED, f"{cause}. The rest of the row was read"))
-            self._faults.append((bad.to_numpy(), f"{name} could not be read"))
+            self._faults.append((bad.to_numpy(), name))
+
+    def flagged_in(self, names: Collection[str]) -> np.ndarray:
+        """Mark the rows that have a flagged cell in any of these columns."""
+        masks = [rows for rows, name in self._faults if name in names]
+        return np.any([np.zeros(len(self.cells), dtype=bool), *masks], axis=0)
 
     def leave_out(
         self,
@@ -177,8 +187,8 @@ class ColumnParser:
         """Return `values` without the rows that were left out, and with flagged cells named in `faults`."""
         if self._faults:
             faults = texts(values, "faults").to_numpy(dtype=object, copy=True)
-            for rows, fault in self._faults:
-                add_fault(faults, rows, fault)
+            for rows, name in self._faults:
+                add_fault(faults, rows, f"{name} could not be read")
             values = values.assign(faults=pd.Series(faults, values.index, dtype="str").mask(faults == ""))
         return values[~self._left_out] if self._left_out.any() else values
 
@@ -256,6 +266,11 @@ def messages_from_table(table: Table) -> ParsedRows:
     needed = ("event_id", "time_to_tca") if has_lead_times else ("created", "tca")
     others = [name for name in names if name in SCHEMA_NAMES and name != "risk"]
     columns = {SCHEMA_NAMES[name]: parser.parse(name, is_needed=name in needed) for name in others}
+    for heading in sorted(filter(column_meant, set(names))):
+        name, values = column_meant(heading), parser.text(heading)
+        columns[name] = join_text([columns[name], values], " / ") if name in columns else values
+    if (orbit_unread := parser.flagged_in(_ORBIT_COLUMNS)).any():
+        columns["orbit_unread"] = pd.Series(1.0, parser.cells.index).where(orbit_unread, columns.get("orbit_unread"))
     for name in needed:
         parser.leave_out(name, columns[name].isna(), _NO_VALUE)
     if not has_lead_times:

@@ -21,6 +21,7 @@ from beacon_core.readers.tables.headings import (
     Choice,
     HeadingChoices,
     absent_headings,
+    column_meant,
     guess_headings,
 )
 from beacon_core.readers.tables.kinds import TableKind
@@ -114,14 +115,15 @@ class TableReader:
         if unused := absent_headings(self._choices.given, original.heading_keys):
             note(FileStatus.FLAGGED, f"it has no heading '{unused[0]}', and was read without it")
         headings, count = table.heading_keys, len(rows.messages)
-        unknown = tuple(sorted(headings - {"", *SCHEMA_NAMES, *pc_headings(headings)}))
+        known = {"", *SCHEMA_NAMES, *pc_headings(headings), *filter(column_meant, headings)}
+        unknown = tuple(sorted(headings - known))
         sample = _sample_of(original, choice, needs_choice=bool(overlooked))
         note(FileStatus.READ, format_count(count, "message"), messages=count, ignored_columns=unknown, sample=sample)
         return rows.messages
 
     def _select_column(self, name: str, headings: list[str]) -> ReadAs | None:
         column = SCHEMA_NAMES.get(name, "")
-        if name in self._own_headings:
+        if name in self._own_headings or column_meant(name):
             return ReadAs.TEXT
         if column in self._columns or (column in INPUT_COLUMNS and self._needs_geometry(headings)):
             return ReadAs.NUMBER if COLUMNS[column].kind == "number" else ReadAs.TEXT

@@ -105,7 +105,7 @@ def first_screen(assessment: Assessment) -> None:
         reason = f": {escape(event['reason'])}" if event["reason"] else ""
         note = f": {escape(event['note'])}" if event["note"] else "."
         notes.append(f"**Status: {event['status']}**{reason}. Last decided by {escape(event['decided_by'])}{note}")
-    notes += map(escape, flag_sentences(event))
+    notes += filter(None, [assessment.why_it_may_be_silent, *map(escape, flag_sentences(event))])
     if event["remark"]:
         notes.append(f"Latest note, from {escape(event['remark'])}")
     slot = st.empty()  # always there, so that the form below keeps its place and what is being typed in it

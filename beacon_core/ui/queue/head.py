@@ -19,7 +19,7 @@ from beacon_core.readers.notes import FileStatus, with_status
 from beacon_core.service.jobs import Job
 from beacon_core.service.past_events import past_version, record_warnings
 from beacon_core.service.queue import Queue
-from beacon_core.triage.alarms import AlarmKind, alarming_reds, event_alarms
+from beacon_core.triage.alarms import AlarmKind, alarming_events, event_alarms
 from beacon_core.triage.budget import CatchCounts, summarise_queue
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.queue import ORDERS
@@ -108,8 +108,8 @@ def notices(queue: Queue, horizon: str, table: pd.DataFrame) -> None:
 
     Undecided and reopened reds are left out, as they lead the table.
     """
-    overdue = [alarm for alarm in event_alarms(table) if alarm.kind is AlarmKind.OVERDUE]
-    widgets.warnings([alarm.words for alarm in overdue + queue.system_alarms()] + queue.warnings(horizon))
+    of_events = [alarm for alarm in event_alarms(table) if alarm.kind in (AlarmKind.OVERDUE, AlarmKind.PC_UNREAD)]
+    widgets.warnings([alarm.words for alarm in of_events + queue.system_alarms()] + queue.warnings(horizon))
     problems = [alarm.words for alarm in access.team_context().import_alarms()]
     if (loaded := queue.context.files) is not None:
         if skipped := with_status(loaded.notes, FileStatus.SKIPPED):
@@ -150,7 +150,7 @@ def headline(queue: Queue, view: QueueView, table: pd.DataFrame, whole: pd.DataF
         st.markdown(f"**{reds}, among {format_count(len(table), 'past event')}.** {table['review'].sum():,} to review.")
         return
     reds, others = summarise_queue(table, queue.as_of if view.horizon == "latest" else None, slots)
-    is_alarming = np.any(list(alarming_reds(whole).values()), axis=0) if len(table) < len(whole) else []
+    is_alarming = np.any(list(alarming_events(whole).values()), axis=0) if len(table) < len(whole) else []
     if outside := len(whole.index[is_alarming].difference(table.index)):
         reds = f"{reds[:-1]} here, and {outside:,} outside this view {'does' if outside == 1 else 'do'}."
     st.markdown(f"**{reds}** {others}")
