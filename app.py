@@ -4,6 +4,7 @@ import streamlit as st
 
 from beacon_core.errors import BeaconError
 from beacon_core.formatting import escape
+from beacon_core.store.sqlite_version import check_sqlite
 from beacon_core.ui import access, background, models, widgets
 from beacon_core.ui.navigation import SECTIONS, add_style_and_script, page_path
 from beacon_core.ui.server import server_options
@@ -34,5 +35,6 @@ def main() -> None:
         st.error(escape(error))
 
 
+check_sqlite()
 # Without this, a deep link on a cold server would skip this file and run a page on its own.
 app = st.App(main, **server_options())

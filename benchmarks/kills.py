@@ -50,7 +50,7 @@ def run(folder: Path) -> None:
     from beacon_core.service.context import open_workspace, team_store
     from beacon_core.simulation.demo import to_kvn
     from beacon_core.triage.decisions import Status
-    from beacon_core.watch.alerts import escalation, watched_queue
+    from beacon_core.watch.alerts import watched_queue
     from benchmarks.scale import open_fields
 
     texts, store, older = list(to_kvn(open_fields(300))), team_store(), folder / "older.sqlite"
@@ -62,7 +62,7 @@ def run(folder: Path) -> None:
         store.back_up(older)
         open_workspace().import_files([folder / "1.kvn"])
         queue = watched_queue(replace(open_workspace(), user="A"))
-        decisions.decide(queue, decisions.on_screen(queue, queue.table()[:20]), Status.WATCH, "", make_alert=escalation)
+        decisions.decide(queue, decisions.on_screen(queue, queue.table()[:20]), Status.WATCH, "")
         shutil.copy(older, paths.home() / "backup.sqlite")
 
     def start_over() -> None:

@@ -54,7 +54,7 @@ def fill_workspace(folder: Path, events: int) -> None:
     from beacon_core.service.context import open_workspace
     from beacon_core.simulation.demo import to_kvn
     from beacon_core.triage.decisions import Status
-    from beacon_core.watch.alerts import escalation, watched_queue
+    from beacon_core.watch.alerts import watched_queue
 
     fields = open_fields(events)
     with (folder / "all.kvn").open("w") as file:
@@ -62,7 +62,7 @@ def fill_workspace(folder: Path, events: int) -> None:
     subprocess.run([*BEACON, "import", folder / "all.kvn"], check=True, stderr=subprocess.DEVNULL)
     queue = watched_queue(replace(open_workspace(), user="A"))
     table = queue.table()
-    decisions.decide(queue, decisions.on_screen(queue, table[:DECIDED]), Status.WATCH, "", make_alert=escalation)
+    decisions.decide(queue, decisions.on_screen(queue, table[:DECIDED]), Status.WATCH, "")
 
     calm = table["event_id"][(table["band"] == "green") & (table["time_to_tca"] > 2)][-MESSAGES:]
     updates = fields[fields["CONJUNCTION_ID"].isin(calm)].drop_duplicates("CONJUNCTION_ID", keep="last")

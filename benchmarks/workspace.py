@@ -20,7 +20,6 @@ def run(folder: Path) -> None:
     from beacon_core.store.workspace import Workspace
     from beacon_core.triage.decisions import Status
     from beacon_core.triage.settings import Settings
-    from beacon_core.watch.alerts import escalation
 
     now = pd.Timestamp("2025-06-01", tz="UTC")
     messages = simulate_messages(372 * EVENTS_A_DAY, start=now - pd.Timedelta(days=365)).query("created <= @now")
@@ -39,6 +38,6 @@ def run(folder: Path) -> None:
         earlier.import_files([Source("traffic", kept.to_parquet())])
         queue = open_queue(earlier, earlier.dataset(), models)
         seen = decisions.on_screen(queue, queue.table(with_past=True)[::3])
-        decisions.decide(queue, seen, Status.DISMISS, "", make_alert=escalation)
+        decisions.decide(queue, seen, Status.DISMISS, "")
         spans.append(seconds(partial(first_queue, Context(store, Clock(real=lambda: now), Settings())), 15))
     report("A year's workspace against a week's", *spans)

@@ -101,7 +101,7 @@ def in_memory(esa_model):
 def pytest_collection_modifyitems(items):
     """Whatever drives a page, a browser, a command or a server is end to end. Other slow tests carry the mark."""
     for item in items:
-        if item.path.parent.name in ("browser", "pages", "cli", "watch"):
+        if item.path.parent.name in ("browser", "pages", "cli", "watch") and item.path.name != "test_quick_cases.py":
             item.add_marker("slow")
 
 

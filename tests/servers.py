@@ -1,5 +1,6 @@
 """Servers that tests start on loopback."""
 
+import asyncio
 import email.policy
 import hashlib
 import json
@@ -88,10 +89,13 @@ class Webhook:
     def __init__(self):
         self.posts, self.tries, self.is_up, self.seconds = [], 0, True, 0
         self.status_for = lambda body: 200
+        self.answers = threading.Event()  # while it is clear, the server hangs
+        self.answers.set()
 
     def answer(self, request):
         body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
         self.tries += 1
+        self.answers.wait(60)
         status = self.status_for(body) if self.is_up else 503
         if status == 200:
             self.posts.append(json.loads(body or "{}"))
@@ -101,7 +105,7 @@ class Webhook:
 
 class Mailbox:
     def __init__(self):
-        self.mails, self.is_up = [], True
+        self.mails, self.is_up, self.seconds = [], True, 0
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address.startswith("gone@"):
@@ -113,6 +117,7 @@ class Mailbox:
         if not self.is_up:
             return "451 Try again later"
         self.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        await asyncio.sleep(self.seconds)
         return "250 OK"
 
 

@@ -39,7 +39,6 @@ from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.queue import rank_events
 from beacon_core.triage.settings import Settings
 from beacon_core.triage.timelines import Moment, build_timelines
-from beacon_core.watch.alerts import escalation
 
 LOW_THRESHOLD = -9.0
 SIGN_IN = {
@@ -212,9 +211,7 @@ class Analyst:
         """On the rows of the queue that match; `screen` is a queue that was opened earlier."""
         screen = screen or self.open_queue()
         seen = decisions.on_screen(screen, screen.table().query(where))
-        return decisions.decide(
-            replace(screen, context=self.context), seen, Status(status), note, make_alert=escalation
-        )
+        return decisions.decide(replace(screen, context=self.context), seen, Status(status), note)
 
     def handover(self, since=None, mark=False):
         screen = self.open_queue()
@@ -271,7 +268,7 @@ class _DecisionsInMemory(DecisionLog):
     def read(self, *, open_at=None):
         return pd.concat(self.appended, ignore_index=True) if self.appended else super().read()
 
-    def append(self, rows, alerts=None):
+    def append(self, rows):
         self.appended.append(rows)
         return len(rows)
 

@@ -98,7 +98,6 @@ def decide(
     from beacon_core.service import decisions
     from beacon_core.service.event import find_event
     from beacon_core.triage.decisions import CHOICES, Stage, Status
-    from beacon_core.watch.alerts import escalation
 
     status = _one_of(CHOICES, decision.lower().replace("maneuvered", Status.MANOEUVRED), "A decision")
     has_plan = (stage, burn_at, dv) != (None, None, None)
@@ -113,13 +112,13 @@ def decide(
         plan = Plan(step, "t", to_time(burn_at), dv) if burn_at else replace(shown["plan"] or Plan(step), stage=step)
         is_new = decisions.record_plan(queue, seen, plan, note)
     else:
-        is_new = decisions.decide(queue, seen, status, note, make_alert=escalation)
+        is_new = decisions.decide(queue, seen, status, note)
     now = find_event(replace(queue), event).iloc[0]  # a new queue reads the decisions again
     about = f"Event {now['event_id']} is {now['band']}, at {format_pc(now['pc'])}, and its status is {now['status']}"
     plan_on_record = f" {now['plan']}." if now["plan"] else ""
     say(f"{'Recorded' if is_new else 'Already recorded'}. {about}.{plan_on_record}")
     if status is Status.ESCALATE:
-        _send_alerts(queue.context)
+        _send_escalations(queue)
 
 
 def _one_of(choices: tuple[_Choice, ...], given: str, what: str) -> _Choice:
@@ -138,9 +137,11 @@ def _workspace_queue(context: "Context", event: str, model: str | None = None) -
     return options.queue_with_model(context, source, model)
 
 
-def _send_alerts(context: "Context") -> None:
+def _send_escalations(queue: "Queue") -> None:
+    from beacon_core.watch.alerts import escalations
     from beacon_core.watch.delivery import Notifier
 
-    for name, delivery in Notifier.from_environment(os.environ).deliver(context.store, context.clock.real()).items():
+    notifier = Notifier.from_environment(os.environ)
+    for name, delivery in notifier.deliver(queue.context.store, escalations(queue)).items():
         if delivery.behind:
             warn([f"{name} did not take the alert. The watcher will try again."])

@@ -8,6 +8,7 @@ import typer
 from beacon_core.cli import data, event, evidence, triage, workspace
 from beacon_core.cli.console import AlarmExit, say
 from beacon_core.errors import BeaconError, describe_error
+from beacon_core.store.sqlite_version import check_sqlite
 
 app = typer.Typer(
     help="Satellite conjunction triage. Research software, not validated for operations.",
@@ -39,6 +40,7 @@ app.command()(evidence.audit)
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Exit 0 if all is well, 1 for an alarm, 2 for bad input or an expected failure, and 3 for a bug."""
     try:
+        check_sqlite()
         app(arguments, prog_name="beacon")
     except AlarmExit:
         sys.exit(1)

@@ -106,7 +106,7 @@ def watch(
     from beacon_core.store.watcher_log import Feed
     from beacon_core.watch.delivery import Notifier
     from beacon_core.watch.spacetrack import Account
-    from beacon_core.watch.watcher import Heartbeat, Watcher
+    from beacon_core.watch.watcher import SHORT_WAIT_S, Heartbeat, Watcher
 
     import_lightgbm_alone()
     source = None if feed is None else (Feed(feed), Account.from_environment(os.environ))
@@ -123,6 +123,7 @@ def watch(
         if not watcher.run_once():
             raise BeaconError("Not everything went well; see above.")
         return
+    watcher.wait_s = SHORT_WAIT_S
     while True:
         try:
             watcher.run_once()

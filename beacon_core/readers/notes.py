@@ -44,7 +44,8 @@ class FileNote:
     """One remark about a file. A file may have several.
 
     `origin` is the caller's key for the file on disk; for a member of an archive, it is the archive's key. `messages`
-    is the number of messages read.
+    is the number of messages read. `bad_rows` has the text of each row or message that was skipped, by which it is
+    known when it is read again.
     """
 
     file: str
@@ -54,6 +55,7 @@ class FileNote:
     messages: int = 0
     ignored_columns: tuple[str, ...] = ()
     sample: TableSample | None = None
+    bad_rows: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         ignored = f"; ignored: {', '.join(self.ignored_columns[:_MAX_COLUMNS_NAMED])}" if self.ignored_columns else ""

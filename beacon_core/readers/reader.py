@@ -241,8 +241,8 @@ class Reader:
 
     def _cdm_batches(self, raw: pd.DataFrame, decimal: str = ".") -> Iterator[Batch]:
         fields, refused = check_fields(raw, decimal)
-        for file, cause in refused:
-            self._note(file, FileStatus.SKIPPED, cause)
+        for file, cause, text in refused:
+            self._note(file, FileStatus.SKIPPED, cause, bad_rows=(text.strip(),))
         if fields.empty:
             return
         messages = messages_from_fields(fields)

@@ -30,7 +30,7 @@ from beacon_core.simulation.demo import DEMO_CLOCK
 from beacon_core.store.decisions import DEMO_SCOPE
 from beacon_core.store.messages import update_checks
 from beacon_core.store.workspace import Workspace
-from beacon_core.triage.alarms import Alarm, failure_alarms, import_alarms
+from beacon_core.triage.alarms import Alarm, failure_alarms, feed_alarms, import_alarms
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.handover import DEFAULT_PERIOD, HandoverRecord, Period
 from beacon_core.triage.settings import Settings
@@ -153,6 +153,10 @@ class Context:
     def import_alarms(self) -> list[Alarm]:
         """Return the alarm for imports that failed or skipped something, if nobody has acknowledged them."""
         return import_alarms(self.store.imports.alarming())
+
+    def feed_alarms(self, now: pd.Timestamp) -> list[Alarm]:
+        """Return the alarm for a feed that was quiet, or had not been looked at, at a time."""
+        return feed_alarms(self.store.feed_state(now), now)
 
     def watcher_alarms(self) -> list[Alarm]:
         """Return the alarms for the watcher's work that keeps failing."""

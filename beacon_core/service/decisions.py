@@ -1,6 +1,5 @@
 """Record a decision, a burn or a remark. Each covers only what its author saw."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import pandas as pd
@@ -11,12 +10,9 @@ from beacon_core.manoeuvres.trade_space import TradeSpace, check_plan
 from beacon_core.service.context import MAX_NOTE, ONLY_A_PREVIEW
 from beacon_core.service.event import assess, find_event
 from beacon_core.service.queue import Queue, open_queue
-from beacon_core.store.alerts import Alert
 from beacon_core.triage.decisions import CHOICES, RemarkKind, Stage, Status, decision_basis
 from beacon_core.triage.worsening import Cause, Worsening
 
-# Makes the alert for an escalation, from the event's row of the queue, the author's name and the note.
-MakeAlert = Callable[[pd.Series, str, str], Alert]
 _MAX_NAMED = 3
 
 
@@ -56,23 +52,17 @@ def decide(
     status: Status,
     note: str,
     *,
-    make_alert: MakeAlert,
     first_seen: pd.DataFrame | None = None,
 ) -> int:
     """Record a decision on each event, and return how many were new. A double click counts once.
 
     `seen` comes from `on_screen`. A page may redraw itself while a note is being typed, so `first_seen` is what it
-    showed when the analyst began. An escalation in the team's workspace is stored together with its alert.
+    showed when the analyst began.
     """
     if status not in CHOICES:
         raise BeaconError(f"A decision is one of: {', '.join(CHOICES)}.")
     decisions = _checked_decisions(queue, seen, first_seen, status, note)
-    alerts = {}
-    if status is Status.ESCALATE and queue.context.is_team:
-        events = queue.all_events().set_index("event_id", drop=False)
-        for row, decision in decisions.iterrows():
-            alerts[row] = make_alert(events.loc[decision["event_id"]], decision["name"], note)
-    return queue.context.store.decisions.append(with_plan(decisions, None), alerts)
+    return queue.context.store.decisions.append(with_plan(decisions, None))
 
 
 def record_plan(

@@ -1,12 +1,14 @@
-"""Slow work: jobs that run in a thread of their own, and a cache that several people's pages share."""
+"""Slow work: jobs that run in a thread or a process of their own, and a cache that several people's pages share."""
 
+import atexit
 import threading
 import time
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import Any, Generic, TypeVar, cast
+from multiprocessing.connection import Connection
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
-from beacon_core.errors import Progress
+from beacon_core.errors import BeaconError, Progress
 
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -54,6 +56,46 @@ class Job(Generic[Result]):
 
     def _report(self, task: str, done: int, total: int) -> None:
         self.task, self.share = task, done / max(total, 1)
+
+
+def in_own_process(work: Callable[..., Result], progress: Progress) -> Result:
+    """Return `work(progress=...)` from a new process, or raise its error.
+
+    The app trains in this way. LightGBM has one thread count for a whole process, so a page that scores would
+    otherwise change it under the training.
+    """
+    from joblib.externals.loky.backend import get_context  # unlike `spawn`, it does not run the app's script again
+
+    context = get_context("loky")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_work_and_send, args=(work, sender))
+    process.start()
+    sender.close()
+    atexit.register(process.terminate)
+    try:
+        while not isinstance(message := receiver.recv(), _Ended):
+            progress(*message)
+    except EOFError:
+        raise BeaconError("The work was stopped before it finished. The machine may have run out of memory.") from None
+    finally:
+        atexit.unregister(process.terminate)
+        receiver.close()
+    if message.error is not None:
+        raise message.error
+    return message.result
+
+
+class _Ended(NamedTuple):
+    result: Any = None
+    error: Exception | None = None
+
+
+def _work_and_send(work: Callable[..., Any], sender: Connection) -> None:
+    try:
+        ended = _Ended(work(progress=lambda *report: sender.send(report)))
+    except Exception as error:
+        ended = _Ended(error=error)
+    sender.send(ended)
 
 
 def shared_cache(size: int) -> Callable[[Function], Function]:

@@ -110,7 +110,7 @@ def checked_table(frame: pd.DataFrame) -> pd.DataFrame:
         return empty_messages()
     try:
         rows = messages_from_table(Table.of(frame))
-        if skipped := [cause for status, cause in rows.problems if status is FileStatus.SKIPPED]:
+        if skipped := [each.detail for each in rows.problems if each.status is FileStatus.SKIPPED]:
             raise BeaconError(skipped[0])  # there is no report in which to name a row that was left out
     except BeaconError as error:
         raise BeaconError(f"The table cannot be scored: {error}.") from error

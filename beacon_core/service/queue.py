@@ -21,7 +21,7 @@ from beacon_core.service.event_cache import Tables, cache_for
 from beacon_core.service.jobs import shared_cache
 from beacon_core.service.sources import Dataset, MessageSource
 from beacon_core.store.workspace import Workspace
-from beacon_core.triage.alarms import Alarm, AlarmKind, event_alarms, feed_alarms
+from beacon_core.triage.alarms import Alarm, AlarmKind, event_alarms
 from beacon_core.triage.columns import MESSAGE_COLUMNS
 from beacon_core.triage.decisions import (
     DecisionStates,
@@ -209,10 +209,12 @@ class Queue:
             return []
         return _silent_satellites(self.context, hour, self.source)
 
+    def model_alarms(self) -> list[Alarm]:
+        return [Alarm(AlarmKind.NO_MODEL, self.models.failure)] if self.models.failure else []
+
     def system_alarms(self) -> list[Alarm]:
         """Return the alarms about the model, the feed and the watcher."""
-        alarms = [Alarm(AlarmKind.NO_MODEL, self.models.failure)] if self.models.failure else []
-        alarms += feed_alarms(self.context.store.last_fresh(self.now), self.now)
+        alarms = self.model_alarms() + self.context.feed_alarms(self.now)
         return alarms + (self.context.watcher_alarms() if self.live else [])
 
     def handover(self, period: Period) -> Handover:

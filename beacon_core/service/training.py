@@ -7,7 +7,7 @@ compare the new model with the one in use.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +39,7 @@ from beacon_core.model.predictor import describe_shortfall, fit_predictor
 from beacon_core.model.target import PredictionTarget
 from beacon_core.schema import is_simulated
 from beacon_core.service.context import Context
+from beacon_core.service.jobs import in_own_process
 from beacon_core.service.past_events import PastEvents
 from beacon_core.service.sources import Dataset
 from beacon_core.triage.settings import Settings
@@ -188,7 +189,7 @@ def train_candidate(
     folder = paths.saved_models() / name
     try:
         training = _without_labels(labelled, examples.event_id[is_kept_back])
-        train(training, past.data.loaded.files_read(), folder, options, progress=progress)
+        in_own_process(partial(train, training, past.data.loaded.files_read(), folder, options), progress)
     except BeaconError as error:
         raise BeaconError(f"About a quarter of the events are kept back for the test. In the rest: {error}") from error
     return Candidate(load_model(read_bundle(folder)), present, test, cut)

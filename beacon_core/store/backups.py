@@ -8,7 +8,7 @@ import pandas as pd
 from beacon_core.errors import BeaconError
 from beacon_core.store import connection
 from beacon_core.store.connection import StoreError, StoreFault
-from beacon_core.store.imports import import_lock
+from beacon_core.store.imports import add_failed_import, import_lock
 from beacon_core.store.rows import microseconds
 
 _UNUSABLE = (StoreFault.DAMAGED, StoreFault.NEWER, StoreFault.OTHER)
@@ -37,6 +37,7 @@ def restore(path: Path, backup: Path, now: pd.Timestamp) -> Path | None:
         try:
             _check_and_copy(backup, draft)
             with connection.upgraded_copy(draft) as restored:
+                restored.execute("DELETE FROM told")  # so that every alarm that stands again is sent again
                 if kept is None:
                     connection.replace_content(path, restored)
                 else:
@@ -85,8 +86,8 @@ def _replace_and_keep(path: Path, restored: sqlite3.Connection, kept: Path, now:
 
 
 def _carry_over(present: sqlite3.Connection, restored: sqlite3.Connection) -> None:
-    """Keep what a restore cannot take back: the requests that count toward Space-Track's limits, and the sign-outs."""
-    for table in ("pulls", "requests", "sign_outs"):
+    """Keep what a restore cannot take back: the requests to Space-Track, the watcher's state, and the sign-outs."""
+    for table in ("pulls", "requests", "failures", "identity", "sign_outs"):
         rows = present.execute(f"SELECT * FROM {table}")
         statement = f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})"
         with connection.begin(restored, write=True):
@@ -101,9 +102,7 @@ def _loses_open_messages(present: sqlite3.Connection, restored: sqlite3.Connecti
 
 
 def _raise_alarm(restored: sqlite3.Connection, now: pd.Timestamp) -> None:
-    """Record a failed import, which alarms until it is acknowledged, since any of the lost messages may be red."""
-    statement = "INSERT INTO imports (started, source, state, failure, alarming) VALUES (?, ?, 'failed', ?, 1)"
-    restored.execute(statement, (microseconds(now), "the messages since a backup", _MESSAGES_LOST))
+    add_failed_import(restored, "the messages since a backup", _MESSAGES_LOST, now)
 
 
 def _is_part_of(path: Path, other: Path) -> bool:

@@ -115,6 +115,8 @@ def connected(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connectio
         if create or is_migrating:
             _use_the_log(db)
         yield db
+        if create:
+            _shorten_the_log(path, db)
 
 
 @contextmanager
@@ -229,7 +231,26 @@ def _check_intact(db: sqlite3.Connection, path: Path) -> None:
 
 
 def _connect(where: Path | str) -> sqlite3.Connection:
-    return sqlite3.connect(where, WAIT_SECONDS, isolation_level=None, uri=isinstance(where, str))
+    db = sqlite3.connect(where, WAIT_SECONDS, isolation_level=None, uri=isinstance(where, str))
+    db.execute("PRAGMA wal_autocheckpoint = 0")  # see _shorten_the_log
+    return db
+
+
+def _shorten_the_log(path: Path, db: sqlite3.Connection) -> None:
+    """Checkpoint a log that has grown long, in a way that keeps clear of SQLite's WAL-reset bug.
+
+    Before 3.51.3, a checkpoint that starts while another connection commits can miss that the log has been reset, and
+    a later one then skips pages (sqlite.org/wal.html#walresetbug). So no checkpoint here can meet a commit:
+
+    - The automatic ones are off, since they run after their connection has let go of the write lock.
+    - That of the last connection to close holds the file's exclusive lock. It is nearly always the only one.
+    - This one, for a workspace that is never left alone, runs while `db` holds the write lock and writes nothing.
+    """
+    with suppress(OSError, sqlite3.DatabaseError):  # the write has been committed, and the next one tries again
+        if Path(f"{path}-wal").stat().st_size > _LOG_KEPT_BYTES:
+            db.execute("PRAGMA busy_timeout = 0")
+            with begin(db, write=True), closing(_connect(path)) as other:
+                other.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def _connect_to_read(path: Path) -> sqlite3.Connection:

@@ -5,7 +5,6 @@ the demo's rows, and rows about files that were never imported. Those stay in it
 """
 
 import sqlite3
-from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,6 @@ from typing import NamedTuple
 import pandas as pd
 
 from beacon_core.errors import WriteConflictError
-from beacon_core.store.alerts import Alert, add_alert
 from beacon_core.store.connection import transaction
 from beacon_core.store.rows import ColumnKind, StorePart, as_frame, as_time, insert, microseconds, scalar
 from beacon_core.triage.decisions import RemarkKind
@@ -83,8 +81,8 @@ class DecisionLog(StorePart):
         with transaction(self.path) as db:
             return newest_entries(db)
 
-    def append(self, rows: pd.DataFrame, alerts: Mapping[object, Alert] | None = None) -> int:
-        """Store decisions, and return how many were new. `alerts` is keyed by the rows' index.
+    def append(self, rows: pd.DataFrame) -> int:
+        """Store decisions, and return how many were new.
 
         Each row's `seen_decision` is the id of the newest decision that its author's page knew of. If a colleague has
         decided on any of the events since, it raises and stores nothing.
@@ -96,9 +94,6 @@ class DecisionLog(StorePart):
                     raise _changed_meanwhile(row, f"{unseen[0]} decided {unseen[1]} on", unseen[2])
             fresh = rows[[not _repeats_a_decision(db, row) for _, row in rows.iterrows()]]
             insert(db, "decisions", fresh[list(_COLUMNS)])
-            if alerts:
-                for row in fresh.index:
-                    add_alert(db, alerts[row], rows["recorded_at"].iloc[0])
         return len(fresh)
 
     def copy_from(self, other: Path) -> None:

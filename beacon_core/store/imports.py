@@ -70,15 +70,18 @@ class ImportRecord:
 
 
 class ImportLog(StorePart):
-    def records(self) -> list[ImportRecord]:
-        """Return all imports, oldest first."""
+    def records(self, *, only_alarming: bool = False) -> list[ImportRecord]:
+        """Return the imports, oldest first."""
         with transaction(self.path) as db:
-            return list_imports(db, self.path)
+            return list_imports(db, self.path, only_alarming=only_alarming)
 
     def alarming(self) -> list[int]:
         """Return the numbers of the imports with a problem that nobody has acknowledged."""
-        with transaction(self.path) as db:
-            return [record.number for record in list_imports(db, self.path, only_alarming=True)]
+        return [record.number for record in self.records(only_alarming=True)]
+
+    def add_alarm(self, source: str, failure: str, now: pd.Timestamp) -> None:
+        with transaction(self.path, write=True) as db:
+            add_failed_import(db, source, failure, now)
 
     def notes(self, number: int) -> list[FileNote]:
         """Return what an import skipped, flagged or ignored."""
@@ -99,6 +102,12 @@ class ImportLog(StorePart):
         check_exists(self.path)
         with import_lock(self.path), transaction(self.path, write=True) as db:
             return _undo(db, number, now)
+
+
+def add_failed_import(db: sqlite3.Connection, source: str, failure: str, now: pd.Timestamp) -> None:
+    """Record a loss of messages as a failed import, which alarms until it is acknowledged, since any may be red."""
+    statement = "INSERT INTO imports (started, source, state, failure, alarming) VALUES (?, ?, 'failed', ?, 1)"
+    db.execute(statement, (microseconds(now), source, failure))
 
 
 def import_lock(path: Path) -> AbstractContextManager[None]:

@@ -22,6 +22,7 @@ from beacon_core.schema import is_summary, times
 from beacon_core.store import events
 from beacon_core.store.connection import begin, connected
 from beacon_core.store.events import regroup, regroup_all, renew_versions
+from beacon_core.store.import_alarms import update_import_alarms
 from beacon_core.store.imports import ACTIVE_DELIVERIES, INTERRUPTED, ImportCounts, import_lock
 from beacon_core.store.messages import read_received
 from beacon_core.store.rows import Layout, fill_temp_table, microseconds, scalar, sql_values
@@ -86,8 +87,8 @@ def open_staging(path: Path) -> Iterator["Staging"]:
 class Staging:
     """One import in progress. `number` is its id, once it has begun.
 
-    Call `begin`, and `stage` for each batch. Then, inside `committing`, call `add_messages`, `add_outcomes` and
-    `finish`.
+    Call `begin`, and `stage` for each batch. Then, inside `committing`, call `add_messages`, `add_outcomes`,
+    `finish` and `update_alarms`.
     """
 
     def __init__(self, db: sqlite3.Connection) -> None:
@@ -335,9 +336,9 @@ class Staging:
         """Record that a page of a feed has been imported, so that the next pull starts after it."""
         record_page(self._db, page)
 
-    def finish(self, counts: ImportCounts, alarming: bool, notes: list[FileNote], files: list[FileRecord]) -> None:
+    def finish(self, counts: ImportCounts, notes: list[FileNote], files: list[FileRecord]) -> None:
         """Mark the import as done, and store its counts, its problems and its files."""
-        db, values = self._db, asdict(counts) | {"alarming": alarming}
+        db, values = self._db, asdict(counts)
         changes = ", ".join(f"{name} = :{name}" for name in values)
         db.execute(f"UPDATE imports SET state = 'done', {changes} WHERE id = :id", values | {"id": self.number})
         problems = [note for note in notes if note.status is not FileStatus.READ]
@@ -345,11 +346,8 @@ class Staging:
         db.executemany("INSERT INTO import_notes VALUES (?, ?, ?, ?)", rows)
         statement = f"INSERT INTO import_files (import, {', '.join(FileRecord._fields)}) VALUES (?, ?, ?, ?, ?, ?)"
         db.executemany(statement, ((self.number, *file) for file in files))
-        # Taking in every file that an earlier import skipped deals with that import's alarm.
-        db.execute(
-            """UPDATE imports SET acknowledged = (SELECT started FROM imports WHERE id = ?1)
-            WHERE acknowledged IS NULL AND alarming AND state = 'done' AND id < ?1 AND NOT EXISTS (
-                SELECT 1 FROM import_files skipped WHERE import = imports.id AND NOT settled AND NOT EXISTS (
-                    SELECT 1 FROM import_files WHERE digest = skipped.digest AND import = ?1 AND settled))""",
-            (self.number,),
-        )
+
+    def update_alarms(
+        self, notes: list[FileNote], files: Collection[tuple[str, str]], reported_before: Collection[str]
+    ) -> None:
+        update_import_alarms(self._db, self.number, notes, files, reported_before)

@@ -149,8 +149,8 @@ def pull_failures(pulls: list[Pull]) -> list[Failure]:
     for pull in pulls:
         own, other = (pull.feed, not pull.event_id), (pull.feed, bool(pull.event_id))
         if pull.outcome is PullOutcome.DONE:
-            runs.pop(own, None)
-            if other in runs and runs[other][-1].outcome in _NEED_A_PERSON:  # the login works again for both
+            ends_an_outage = runs.pop(own, None) is not None and not pull.event_id
+            if other in runs and (ends_an_outage or runs[other][-1].outcome in _NEED_A_PERSON):  # both work again
                 del runs[other]
         elif pull.outcome is not PullOutcome.UNFINISHED:
             runs.setdefault(own, []).append(pull)

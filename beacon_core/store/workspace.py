@@ -26,7 +26,8 @@ from beacon_core.store.imports import ImportLog, list_imports
 from beacon_core.store.messages import Original, read_received, read_summary_times
 from beacon_core.store.rows import StorePart, as_frame, as_time, fill_temp_table, microseconds, scalar
 from beacon_core.store.settings import SettingsStore
-from beacon_core.store.watcher_log import FailureLog, PullLog
+from beacon_core.store.watcher_log import FailureLog, PullLog, PullOutcome
+from beacon_core.triage.alarms import FEED_LAG, FeedState
 
 _SMALL_TABLES = ("SELECT * FROM settings", "SELECT * FROM fleet", "SELECT * FROM handovers ORDER BY rowid DESC LIMIT 5")
 _MESSAGES_VERSION = "SELECT token FROM revision WHERE EXISTS (SELECT 1 FROM events WHERE ends NOTNULL)"
@@ -118,6 +119,10 @@ class Workspace(StorePart):
                 held.enter_context(self.lock(work))
             yield
 
+    def identity(self) -> int | None:
+        """Return a number that tells this workspace from any that is made in its place; None if there is none."""
+        return self._value("SELECT id FROM identity") if connection.exists(self.path) else None
+
     def revision(self) -> Revision:
         with transaction(self.path) as db:
             return Revision(
@@ -136,12 +141,18 @@ class Workspace(StorePart):
         rows = self._rows("SELECT ends FROM events WHERE messages AND ends IS NOT NULL")
         return as_frame(rows, {"ends": "time"})["ends"]
 
-    def last_fresh(self, by: pd.Timestamp) -> pd.Timestamp | None:
-        """Return the newest message's time, up to `by`.
-
-        Each counts from the earlier of its creation and its arrival.
-        """
-        return as_time(self._value("SELECT max(fresh) FROM messages WHERE live AND fresh <= ?", microseconds(by)))
+    def feed_state(self, by: pd.Timestamp) -> FeedState:
+        """Return what was known of the supply of messages at a time."""
+        pulls = f"pulls.event_id = '' AND outcome = '{PullOutcome.DONE}' AND started <= ?1"
+        # A pull imports its own messages within minutes, so one that arrived an hour later was missed.
+        query = f"""SELECT (SELECT max(fresh) FROM messages WHERE live AND fresh <= ?1),
+            (SELECT started FROM pulls WHERE {pulls} ORDER BY id DESC),
+            (SELECT started FROM imports WHERE new_messages AND undone IS NULL AND started <= ?1 ORDER BY id DESC),
+            EXISTS (SELECT 1 FROM pulls CROSS JOIN messages ON created BETWEEN started - ?2 AND started - 1
+                WHERE {pulls} AND arrived BETWEEN started + {_HOUR_IN_MICROSECONDS} AND ?1)"""
+        ((*moments, comes_late),) = self._rows(query, microseconds(by), FEED_LAG // pd.Timedelta(microseconds=1))
+        fresh, pulled, imported = map(as_time, moments)
+        return FeedState(fresh, pulled, imported, bool(comes_late))
 
     def last_arrived(self) -> pd.Timestamp | None:
         """Return when the newest import of a message happened, or None if there are no messages."""

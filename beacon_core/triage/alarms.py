@@ -6,6 +6,7 @@ Each alarm ends when its cause is dealt with, and none depends on a model.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -15,6 +16,8 @@ from beacon_core.triage.decisions import Status
 from beacon_core.triage.settings import Band
 
 QUIET_FEED = pd.Timedelta(hours=12)
+# A message can take this long to appear on Space-Track after it was written.
+FEED_LAG = pd.Timedelta(hours=4)
 # A refused login is tried once a day, so work that has not been tried for longer than this is no longer wanted.
 FAILURE_EXPIRY = pd.Timedelta(hours=26)
 
@@ -26,6 +29,7 @@ class AlarmKind(Enum):
     REOPENED = auto()
     OVERDUE = auto()
     PC_UNREAD = auto()
+    ESCALATED = auto()  # this one only alerts
     QUIET_FEED = auto()
     IMPORT = auto()
     FAILED_PULLS = auto()
@@ -54,6 +58,21 @@ class Failure:
     last: pd.Timestamp
     times: int = 1
     urgent: bool = False
+
+
+class FeedState(NamedTuple):
+    """What is known of the supply of messages at some time.
+
+    - `fresh`: the newest message's time, by the earlier of its creation and its arrival. So neither a date in the
+      future nor the import of an old file makes a dead feed look alive.
+    - `pulled`, `imported`: the last full pull that worked, and the last import that brought a message.
+    - `comes_late`: whether a pull has lately missed a message that had already been written.
+    """
+
+    fresh: pd.Timestamp | None
+    pulled: pd.Timestamp | None
+    imported: pd.Timestamp | None
+    comes_late: bool
 
 
 def concerns_the_team(queue: pd.DataFrame) -> pd.Series:
@@ -97,17 +116,26 @@ def event_alarms(queue: pd.DataFrame) -> list[Alarm]:
     ]
 
 
-def feed_alarms(last_fresh: pd.Timestamp | None, now: pd.Timestamp) -> list[Alarm]:
-    """Return an alarm if no fresh message has come for QUIET_FEED.
+def feed_alarms(feed: FeedState, now: pd.Timestamp) -> list[Alarm]:
+    """Return an alarm if the feed was quiet when BEACON last looked, or if it has not looked for QUIET_FEED.
 
-    `last_fresh` goes by the earlier of each message's creation and arrival. So neither a date in the future nor the
-    import of an old file makes a dead feed look alive.
+    A look is a full pull or, without a recent one, an import. Between two looks nothing is known, so nothing is wrong.
     """
-    if last_fresh is None or now - last_fresh < QUIET_FEED:
+    fresh, pulled, imported, comes_late = feed
+    if fresh is None:
         return []
-    hours = (now - last_fresh) / pd.Timedelta(hours=1)
-    words = f"No message has arrived for {hours:,.0f} hours: the newest is from {format_time(last_fresh)}."
-    return [Alarm(AlarmKind.QUIET_FEED, words, str(last_fresh))]
+    if pulled is not None and now - pulled < QUIET_FEED:
+        is_quiet = pulled - fresh >= (QUIET_FEED + FEED_LAG if comes_late else QUIET_FEED)
+    else:
+        looked = max(each for each in (fresh, pulled, imported) if each is not None)
+        is_quiet = max(looked - fresh, now - looked) >= QUIET_FEED
+    if not is_quiet:
+        return []
+    hours = (now - fresh) / pd.Timedelta(hours=1)
+    words = f"No message has arrived for {hours:,.0f} hours: the newest is from {format_time(fresh)}."
+    if pulled is not None and now - pulled >= QUIET_FEED:
+        words += f" The last pull that worked was at {format_time(pulled)}; check that the watcher runs."
+    return [Alarm(AlarmKind.QUIET_FEED, words, str(fresh))]
 
 
 def import_alarms(numbers: list[int]) -> list[Alarm]:
@@ -119,9 +147,16 @@ def import_alarms(numbers: list[int]) -> list[Alarm]:
 
 
 def failure_alarms(failures: Iterable[Failure], now: pd.Timestamp) -> list[Alarm]:
-    """Return an alarm for each recent failure that has happened twice in a row, or is urgent."""
+    """Return an alarm for each recent failure that has happened twice in a row, or is urgent.
+
+    Full pulls and refreshes share an occasion, as one outage stops both.
+    """
     return [
-        Alarm(each.kind, f"{each.work} has failed since {format_time(each.since)}. {each.cause}", each.work)
+        Alarm(
+            each.kind,
+            f"{each.work} has failed since {format_time(each.since)}. {each.cause}",
+            "" if each.kind is AlarmKind.FAILED_PULLS else each.work,
+        )
         for each in failures
         if (each.times >= 2 or each.urgent) and now - each.last <= FAILURE_EXPIRY
     ]

@@ -267,8 +267,9 @@ class Assessment:
         if not (is_space_tracks[0] and silent_days >= 2 * USUAL_GAP_DAYS):
             return ""
         return (
-            f"It has missed two screenings or more: its last message is {format_duration(silent_days)} old. Space-Track "
-            "stops reporting an event whose Pc has fallen, and that may be why. It stays red until a message clears it."
+            f"It has missed two screenings or more: its last message is {format_duration(silent_days)} old. "
+            "Space-Track stops reporting an event whose Pc has fallen, and that may be why. It stays red until a "
+            "message clears it."
         )
 
     @property

@@ -18,7 +18,7 @@ from beacon_core.service.clock import Clock
 from beacon_core.service.context import Context, open_workspace, team_store
 
 _CHECK_SECONDS = 3
-_COOKIE_PREFIX = "_streamlit_user"
+COOKIE_PREFIX = "_streamlit_user"
 # The visitors who were admitted, by their sign-in cookie, so that the server can check their requests for files.
 _ADMITTED: dict[tuple, "Visitor"] = {}
 
@@ -142,4 +142,4 @@ def _close_when_signed_out() -> None:
 
 def _sign_in_cookie(cookies: Mapping[str, str]) -> tuple:
     """Return the sign-in cookie as (name, value) pairs, since Streamlit splits a long one into several."""
-    return tuple(sorted((name, value.strip('"')) for name, value in cookies.items() if name.startswith(_COOKIE_PREFIX)))
+    return tuple(sorted((name, value.strip('"')) for name, value in cookies.items() if name.startswith(COOKIE_PREFIX)))

@@ -20,7 +20,6 @@ from beacon_core.service.queue import Queue
 from beacon_core.triage.decisions import CHOICES, RemarkKind, Status
 from beacon_core.ui import access, background, widgets
 from beacon_core.ui.data.uploads import add_button
-from beacon_core.watch.alerts import escalation
 
 
 def decision_form(queue: Queue, rows: pd.DataFrame, horizon: str, *, note_key: str = "note") -> None:
@@ -160,7 +159,7 @@ def _record(queue: Queue, seen: pd.DataFrame, first_seen: pd.DataFrame, choice: 
         if isinstance(choice, Plan):
             recorded = decisions.record_plan(queue, seen, choice, note, first_seen=first_seen)
         else:
-            recorded = decisions.decide(queue, seen, choice, note, make_alert=escalation, first_seen=first_seen)
+            recorded = decisions.decide(queue, seen, choice, note, first_seen=first_seen)
     except (BeaconError, OSError) as error:
         _refuse(error, note_key if isinstance(choice, Plan) else "")
         return
@@ -169,7 +168,7 @@ def _record(queue: Queue, seen: pd.DataFrame, first_seen: pd.DataFrame, choice: 
     confirmation = f"Recorded: {what}, for {format_count(recorded, 'event')}."
     widgets.announce(confirmation if recorded else "That is already recorded.")
     if choice is Status.ESCALATE and queue.context.is_team:
-        _send_alerts(queue.context)
+        _send_escalations(queue)
 
 
 def _remark(queue: Queue, seen: pd.DataFrame, note_key: str, kind: RemarkKind) -> None:
@@ -212,9 +211,10 @@ def _clear_form(note_key: str) -> None:
     st.session_state["selected"] = {}
 
 
-def _send_alerts(context: Context) -> None:
-    """Deliver the waiting alerts in the background. Any that fail stay in the workspace, for the watcher to retry."""
+def _send_escalations(queue: Queue) -> None:
+    """Send the escalations at once, in the background. The watcher tries again with any that fail."""
     from beacon_core.ui.settings.watcher import app_notifier  # slow to import, and the first queue does not need it
+    from beacon_core.watch.alerts import escalations
 
-    job_name = ("alerts", context.store.revision())
-    background.start(job_name, lambda progress: app_notifier().deliver(context.store, context.clock.real()))
+    store = queue.context.store
+    background.start(("alerts", store.revision()), lambda progress: app_notifier().deliver(store, escalations(queue)))

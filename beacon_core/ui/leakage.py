@@ -25,6 +25,7 @@ from beacon_core.readers.sources import Source
 from beacon_core.readers.tables.formats import read_any_table
 from beacon_core.schema import DEFAULT_THRESHOLD
 from beacon_core.service.context import Context
+from beacon_core.service.jobs import in_own_process
 from beacon_core.simulation import video
 from beacon_core.ui import background, widgets
 
@@ -82,7 +83,7 @@ def own_table() -> tuple[Audit, str]:
     if asked and label and group:
         state["audited"] = label, group
         work = partial(run_audit, table, label=label, group=group, jobs=-1)
-        background.start(job_name, lambda progress: work(progress=progress)).wait(background.REFUSAL_SECONDS)
+        background.start(job_name, partial(in_own_process, work)).wait(background.REFUSAL_SECONDS)
         st.rerun()
     if job is None:
         st.stop()
@@ -104,7 +105,10 @@ def rerun_control(context: Context, card: Card, results: str) -> Rerun | None:
         threshold = card.threshold if target is card.target else DEFAULT_THRESHOLD
 
         def work(progress: Progress) -> Rerun:
-            return Rerun(run_lab(context.labelled(data, target, threshold), jobs=-1, progress=progress), str(data))
+            return Rerun(
+                in_own_process(partial(run_lab, context.labelled(data, target, threshold), jobs=-1), progress),
+                str(data),
+            )
 
         background.start(job_name, work)
         st.rerun()

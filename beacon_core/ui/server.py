@@ -12,15 +12,15 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
 from beacon_core.service.access import SignIn
-from beacon_core.ui.access import is_admitted
+from beacon_core.ui.access import COOKIE_PREFIX, is_admitted
 
 _FILES = ("/media/", "/_stcore/upload_file/")
 _WANTED_COOKIE, _WANTED_SECONDS = "beacon_wanted", 900
 _LOGIN, _CALLBACK = "/auth/login", "/oauth2callback"
-_NO_ANSWER = """<!doctype html><html lang="en"><meta name="color-scheme" content="light dark"><title>BEACON</title>
+_FAILED = """<!doctype html><html lang="en"><meta name="color-scheme" content="light dark"><title>BEACON</title>
 <body style="font: 1rem/1.5 sans-serif; max-width: 36rem; margin: 5rem auto; padding: 0 1rem">
 <h1>You could not be signed in</h1>
-<p>The identity provider may be down. Try again in a minute, and if it lasts, tell whoever runs this BEACON.</p>
+<p>{cause} Try again in a minute, and if it lasts, tell whoever runs this BEACON.</p>
 <p><a href="{back}">Back to BEACON</a></p></body></html>"""
 
 
@@ -53,10 +53,21 @@ async def _signing_in(request: Request, call_next: RequestResponseEndpoint) -> R
 
     response = await call_next(request)
     if response.status_code >= 400:
-        return HTMLResponse(_NO_ANSWER.format(back=escape(back)), 502)
+        return HTMLResponse(_FAILED.format(cause="The identity provider may be down.", back=escape(back)), 502)
+    # Streamlit answers a failed sign-in as it does a good one, but sets no cookie. A sign-out comes back with no code.
+    is_an_answer = not is_login and ("code" in request.query_params or "error" in request.query_params)
+    if is_an_answer and not _signs_in(response) and not await run_in_threadpool(is_admitted, request.cookies):
+        cause = "The identity provider refused, or BEACON could not use its answer. The server's log says why."
+        return HTMLResponse(_FAILED.format(cause=cause, back=escape(back)), 401)
     if is_login:
         response.set_cookie(_WANTED_COOKIE, quote(wanted, safe=""), _WANTED_SECONDS, httponly=True, samesite="lax")
     elif "location" in response.headers:
         response.headers["location"] = back
         response.delete_cookie(_WANTED_COOKIE)
     return response
+
+
+def _signs_in(response: Response) -> bool:
+    """Tell whether a response sets the sign-in cookie, and does not merely clear it."""
+    cookies = response.headers.getlist("set-cookie")
+    return any(cookie.startswith(f"{COOKIE_PREFIX}=") and "max-age=0" not in cookie.lower() for cookie in cookies)

@@ -1,12 +1,11 @@
-"""Turn the queue's alarms into alerts, and store those that are due.
+"""Turn the alarms that stand now into alerts.
 
-An alarm is a condition that lasts, such as a red that nobody has decided on. An alert is a message about it, sent once
-when it starts and again if it becomes more urgent. `AlertRaiser` does this each round, and `delivery` sends them.
+An alarm is a condition that lasts, such as a red that nobody has decided on. An alert is a standing alarm that a
+destination has not been told of. Nothing is queued: each round works out the alarms, and `delivery` sends each
+destination those that it lacks.
 """
 
-import logging
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,102 +13,139 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import describe_error
-from beacon_core.formatting import format_count, format_pc, format_time
+from beacon_core.formatting import format_pc, format_time
 from beacon_core.schema import risk_from_pc
 from beacon_core.service.context import Context
 from beacon_core.service.models import null_models, open_models
 from beacon_core.service.queue import Queue, open_queue
-from beacon_core.store.alerts import AlarmKey, Alert, AlertLog, EventFacts, Urgency
-from beacon_core.store.connection import STORE_ERRORS
-from beacon_core.triage.alarms import Alarm, AlarmKind, alarming_events, import_alarms
+from beacon_core.store.alerts import AlarmKey, Urgency
+from beacon_core.triage.alarms import Alarm, AlarmKind, alarming_events
+from beacon_core.triage.decisions import Status
 from beacon_core.triage.flags import Flag, describe_quality_flag
 from beacon_core.triage.worsening import has_risen_tenfold
 
-# The alarm for a failing destination has no headline, so it sends no alert to the destinations that work.
+# A headline becomes a subject line, so it holds no text from messages or users.
 _HEADLINES = {
     AlarmKind.UNDECIDED: "New red",
     AlarmKind.REOPENED: "Red reopened",
     AlarmKind.OVERDUE: "Red near its deadline",
     AlarmKind.PC_UNREAD: "Unreadable Pc",
+    AlarmKind.ESCALATED: "Escalated",
     AlarmKind.QUIET_FEED: "Quiet feed",
     AlarmKind.IMPORT: "Import problem",
     AlarmKind.FAILED_PULLS: "Feed failing",
     AlarmKind.FAILED_STEP: "Watcher failing",
+    AlarmKind.UNDELIVERED: "Alerts failing",
     AlarmKind.NO_MODEL: "No usable model",
 }
-_ALERT_COLUMNS = [
-    *(
-        "event_id",
-        "t_id",
-        "t_name",
-        "c_id",
-        "c_name",
-        "band",
-        "pc",
-        "flag_bits",
-        "quality_flag",
-        "only_summaries",
-        "simulated",
-    ),
-    *("tca", "time_to_tca", "deadline", "status", "decided_by", "decided_at", "reason"),
-]
+_LONGEST_NAME = 60
 
-_log = logging.getLogger("beacon")
+
+@dataclass(frozen=True)
+class Alert:
+    """What to say of one alarm. `event` is its event's row of the queue, or None for an alarm about the system."""
+
+    headline: str
+    reason: str
+    event: Mapping[str, Any] | None = None
+    urgency: Urgency = field(default_factory=Urgency)
+
+    @property
+    def event_id(self) -> str:
+        return "" if self.event is None else self.event["event_id"]
+
+    def __str__(self) -> str:
+        if (event := self.event) is None:
+            return self.reason
+        subject = ("Simulated: " if event["simulated"] else "") + " and ".join(self.objects(_LONGEST_NAME))
+        in_3d = " by BEACON's 3D method" if Flag.PC_3D in Flag(int(event["flag_bits"])) else ""
+        when = f"TCA is {event['time_to_tca']:.1f} days after its newest message."
+        if pd.notna(event["tca"]):
+            when = f"Deadline {format_time(event['deadline'])}, TCA {format_time(event['tca'])}."
+        return f"{subject}: {event['band']}, Pc {format_pc(event['pc'])}{in_3d}. {when} {self.reason}"
+
+    def objects(self, longest: int) -> list[str]:
+        """Return each object's name and number, cut to a length, or else the event's id."""
+        event = self.event or {}
+        named = [(event.get(f"{side}_name", ""), event.get(f"{side}_id", "")) for side in "tc"]
+        found = [f"{name[:longest]} ({number[:longest]})".strip() for name, number in named if number]
+        return found or [f"Event {self.event_id[: 2 * longest]}"]
+
+    def news_since(self, told: Urgency | None) -> "Alert | None":
+        """Return the alert for a destination that was last told of this alarm at that urgency; None if none is due."""
+        if told is None:
+            return self
+        news = {}
+        if self.urgency.has_full_message and not told.has_full_message:
+            news["Red in a full message"] = "A full message has followed the public summary."
+        if told.pc > 0 and has_risen_tenfold(*risk_from_pc(np.array([told.pc, self.urgency.pc]))):
+            news["Red has risen"] = f"Its Pc has risen from {format_pc(told.pc)} since the last alert."
+        if self.urgency.in_alarm_window and not told.in_alarm_window:
+            news[_HEADLINES[AlarmKind.OVERDUE]] = "Its alarm window has opened."
+        if not news:
+            return None
+        return replace(self, headline=next(iter(news)), reason=f"{' '.join(news.values())} It still needs a decision.")
 
 
 @dataclass
-class AlertRaiser:
-    """Stores the alerts that are due. Any that the workspace cannot take stay in `unstored`, and are still sent."""
+class StandingAlarms:
+    """The alarms that stand at a time.
 
-    unstored: dict[AlarmKey, Alert] = field(default_factory=dict)
-    # As last read, so that a workspace that can no longer be read does not make every alarm new.
-    _alerted: dict[AlarmKey, Urgency] = field(default_factory=dict)
-
-    def raise_all(self, queue: Queue, unrecorded: list[Alarm]) -> None:
-        """Alert on the queue's alarms and on the `unrecorded` ones, and mark all others as ended.
-
-        The alarm of a lapsed red is not ended, so there is no second alert if that red comes back.
-        """
-        context, table = queue.context, queue.table()
-        imports = [alarm for number in context.store.imports.alarming() for alarm in import_alarms([number])]
-        active = red_alerts(table, queue.now + pd.Timedelta(hours=context.settings.alarm_hours))
-        active |= _other_alerts(queue.system_alarms() + imports + unrecorded)
-        lapsed = set(table["event_id"][table["lapsed"]])
-        ended = [key for key in context.store.alerts.alerted() if key not in active and key.event_id not in lapsed]
-        self._raise(context.store.alerts, active, ended, queue.now)
-
-    def raise_only(self, alert_log: AlertLog, alarms: list[Alarm], now: pd.Timestamp) -> None:
-        """Raise these alarms and end none, for a round in which the queue could not be built."""
-        with suppress(*STORE_ERRORS):
-            self._raise(alert_log, _other_alerts(alarms), (), now)
-
-    def _raise(
-        self, alert_log: AlertLog, active: Mapping[AlarmKey, Alert], ended: Collection[AlarmKey], now: pd.Timestamp
-    ) -> None:
-        with suppress(*STORE_ERRORS):
-            self._alerted = alert_log.alerted()
-        if due := due_alerts(active, self._alerted | {key: alert.urgency for key, alert in self.unstored.items()}):
-            _log.info("Raised %s.", format_count(len(due), "alert"))
-        self.unstored |= due
-        alert_log.add(self.unstored, ended, now)
-        self._alerted |= {key: alert.urgency for key, alert in self.unstored.items()}
-        self.unstored = {}
-
-
-def red_alerts(table: pd.DataFrame, window_reaches: pd.Timestamp) -> dict[AlarmKey, Alert]:
-    """Return an alert for each red that alarms. A red is in its alarm window if its deadline is by `window_reaches`.
-
-    There are about 19 new public reds a day, so those alert only if they are the fleet's.
+    An alarm that is not among them has ended, unless its kind could not be worked out or its event has lapsed. So a
+    lapsed red that comes back gets no second alert.
     """
-    found = {}
-    for kind, rows in alarming_events(table).items():
-        for red in table.loc[rows & gets_alerts(table), _ALERT_COLUMNS].to_dict("records"):
-            # The key has the last decision's time, so an alarm after a decision is new even if no round saw it end.
-            key = AlarmKey(red["event_id"], kind.name, str(red["decided_at"]))
-            pc = red["pc"] if pd.notna(red["pc"]) else 0.0
-            urgency = Urgency(pc, not red["only_summaries"], bool(red["deadline"] <= window_reaches))
-            found[key] = replace(_event_alert(_HEADLINES[kind], red, _why_it_alarms(kind, red)), urgency=urgency)
-    return found
+
+    at: pd.Timestamp
+    alerts: dict[AlarmKey, Alert] = field(default_factory=dict)
+    kinds_known: set[AlarmKind] = field(default_factory=set)
+    lapsed: set[str] = field(default_factory=set)
+
+    def has_ended(self, key: AlarmKey) -> bool:
+        return key not in self.alerts and AlarmKind[key.kind] in self.kinds_known and key.event_id not in self.lapsed
+
+    def add_system_alarms(self, alarms: Iterable[Alarm], *kinds: AlarmKind) -> None:
+        """Add all the alarms of some kinds that are not about an event."""
+        found = {
+            AlarmKey("", each.kind.name, each.occasion): Alert(_HEADLINES[each.kind], each.words) for each in alarms
+        }
+        self.alerts |= found
+        self.kinds_known.update(kinds)
+
+    def add_escalations(self, queue: Queue) -> None:
+        """Add each open event whose last decision is Escalate."""
+        last = queue.decisions.drop_duplicates("event_id", keep="last")
+        table = queue.table()
+        for event in _records(table[table["event_id"].isin(last["event_id"][last["status"] == Status.ESCALATE])]):
+            said = f": {' '.join(event['note'].split())}" if event["note"] else "."
+            self._add(AlarmKind.ESCALATED, event, f"Escalated by {event['decided_by']}{said}", Urgency())
+        self.kinds_known.add(AlarmKind.ESCALATED)
+
+    def add_event_alarms(self, queue: Queue) -> None:
+        """Add each event that alarms. There are about 19 new public reds a day, so only the fleet's are added."""
+        table = queue.table()
+        window_reaches = queue.now + pd.Timedelta(hours=queue.settings.alarm_hours)
+        for kind, rows in alarming_events(table).items():
+            for event in _records(table[rows & gets_alerts(table)]):
+                pc = event["pc"] if pd.notna(event["pc"]) else 0.0
+                urgency = Urgency(pc, not event["only_summaries"], bool(event["deadline"] <= window_reaches))
+                self._add(
+                    kind, event, _why_it_alarms(kind, event), Urgency() if kind is AlarmKind.PC_UNREAD else urgency
+                )
+            self.kinds_known.add(kind)
+        self.lapsed = set(table["event_id"][table["lapsed"]])
+
+    def _add(self, kind: AlarmKind, event: Mapping[str, Any], reason: str, urgency: Urgency) -> None:
+        # The key has the last decision's time, so an alarm after a decision is new even if no round saw it end.
+        key = AlarmKey(event["event_id"], kind.name, str(event["decided_at"]))
+        self.alerts[key] = Alert(_HEADLINES[kind], reason, event, urgency)
+
+
+def escalations(queue: Queue) -> StandingAlarms:
+    """Return the standing escalations alone, for a page or a command to send at once."""
+    standing = StandingAlarms(queue.context.clock.real())
+    standing.add_escalations(replace(queue))  # a new queue reads the decisions again
+    standing.kinds_known.clear()  # its messages may be out of date, so only the watcher ends an alarm
+    return standing
 
 
 def gets_alerts(table: pd.DataFrame) -> pd.Series:
@@ -117,77 +153,28 @@ def gets_alerts(table: pd.DataFrame) -> pd.Series:
     return ~table["only_summaries"] | table["in_fleet"]
 
 
-def due_alerts(active: Mapping[AlarmKey, Alert], alerted: Mapping[AlarmKey, Urgency]) -> dict[AlarmKey, Alert]:
-    """Return those `active` alerts that are new, or more urgent now than when they were last `alerted`."""
-    due = {}
-    for key, alert in active.items():
-        if key not in alerted:
-            due[key] = alert
-        elif alert.facts is not None and (news := _what_is_more_urgent(alerted[key], alert.urgency)):
-            headline, reason = news[0][0], " ".join([*(sentence for _, sentence in news), "It still needs a decision."])
-            text = alert.text.removesuffix(alert.facts.reason) + reason
-            due[key] = replace(alert, headline=headline, text=text, facts=replace(alert.facts, reason=reason))
-    return due
-
-
-def escalation(event: Mapping[str, Any], name: str, note: str) -> Alert:
-    """Return the alert for an event that an analyst has escalated."""
-    said = f": {' '.join(note.split())}" if note.strip() else "."
-    return _event_alert("Escalated", event, f"Escalated by {name}{said}")
-
-
 def watched_queue(context: Context) -> Queue:
     """Return the queue of the workspace's open events. If the model fails in any way, they are ranked by Pc."""
     source = context.source(context.now())
-    queue = open_queue(context, source, open_models(None, source, context.settings))
     try:
+        queue = open_queue(context, source, open_models(None, source, context.settings))
         queue.ranking()
     except Exception as error:
         return open_queue(context, source, null_models(source, describe_error(error)))
     return queue
 
 
-def _other_alerts(alarms: list[Alarm]) -> dict[AlarmKey, Alert]:
-    """Return an alert for each alarm that is about the system, and not about an event."""
-    wanted = [alarm for alarm in alarms if alarm.kind in _HEADLINES]
-    return {
-        AlarmKey("", alarm.kind.name, alarm.occasion): Alert(_HEADLINES[alarm.kind], alarm.words) for alarm in wanted
-    }
+def _records(events: pd.DataFrame) -> list[Any]:
+    return events.to_dict("records") if len(events) else []
 
 
-def _what_is_more_urgent(before: Urgency, now: Urgency) -> list[tuple[str, str]]:
-    """Return a headline and a sentence for each reason to alert again."""
-    news = []
-    if now.has_full_message and not before.has_full_message:
-        news.append(("Red in a full message", "A full message has followed the public summary."))
-    if before.pc > 0 and has_risen_tenfold(*risk_from_pc(np.array([before.pc, now.pc]))):
-        news.append(("Red has risen", f"Its Pc has risen from {format_pc(before.pc)} since the last alert."))
-    if now.in_alarm_window and not before.in_alarm_window:
-        news.append((_HEADLINES[AlarmKind.OVERDUE], "Its alarm window has opened."))
-    return news
-
-
-def _event_alert(headline: str, event: Mapping[str, Any], reason: str) -> Alert:
-    """Return the alert on a row of the queue."""
-    objects = tuple((event[f"{side}_id"], event[f"{side}_name"]) for side in "tc")
-    subject = " and ".join(f"{name} ({number})".strip() for number, name in objects if number)
-    in_3d = " by BEACON's 3D method" if Flag.PC_3D in Flag(int(event["flag_bits"])) else ""
-    when, tca, deadline = f"TCA is {event['time_to_tca']:.1f} days after its newest message.", None, None
-    if pd.notna(event["tca"]):
-        when = f"Deadline {format_time(event['deadline'])}, TCA {format_time(event['tca'])}."
-        tca, deadline = (f"{event[name]:%Y-%m-%dT%H:%M:%S}Z" for name in ("tca", "deadline"))
-    subject = ("Simulated: " if event["simulated"] else "") + (subject or f"Event {event['event_id']}")
-    text = f"{subject}: {event['band']}, Pc {format_pc(event['pc'])}{in_3d}. {when} {reason}"
-    pc = float(event["pc"]) if pd.notna(event["pc"]) else None
-    facts = EventFacts(objects, event["band"], pc, tca, deadline, reason, bool(event["simulated"]))
-    return Alert(headline, text, event["event_id"], facts)
-
-
-def _why_it_alarms(kind: AlarmKind, red: Mapping[str, Any]) -> str:
-    if kind is AlarmKind.UNDECIDED and red["quality_flag"]:
-        return f"It is {describe_quality_flag(red['quality_flag'], red['band'])}. Nobody has decided on it."
+def _why_it_alarms(kind: AlarmKind, event: Mapping[str, Any]) -> str:
+    if kind is AlarmKind.PC_UNREAD:
+        return "A message has a Pc that could not be read, so it may be red."
+    if kind is AlarmKind.UNDECIDED and event["quality_flag"]:
+        return f"It is {describe_quality_flag(event['quality_flag'], event['band'])}. Nobody has decided on it."
     if kind is AlarmKind.UNDECIDED:
         return "It has become red, and nobody has decided on it."
     if kind is AlarmKind.REOPENED:
-        return f"Since {red['decided_by']} decided: {red['reason']}."
-    return f"Its status is {red['status']}, by {red['decided_by']}, and its {red['reason']}. Decide again."
+        return f"Since {event['decided_by']} decided: {event['reason']}."
+    return f"Its status is {event['status']}, by {event['decided_by']}, and its {event['reason']}. Decide again."

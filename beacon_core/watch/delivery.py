@@ -1,234 +1,172 @@
-"""Send the stored alerts to every destination, and retry those that fail.
+"""Send each destination the standing alarms that it has not been told of.
 
-`Notifier` is the entry point. It keeps a `_Sender` for each destination, which tracks what is still to be sent there.
-The sender's `_Formatter` fits alerts into messages of the size that the destination takes.
+`Notifier` is the entry point. It has a `_Sender` for each destination, which works in a thread of its own, so that one
+that hangs delays no other.
 """
 
-import re
-from collections import Counter
+import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
-from urllib.parse import urlencode
 
 import pandas as pd
 
-from beacon_core.formatting import CONTROL_CHARACTERS, format_count, format_pc
-from beacon_core.store.alerts import Alert, AlertLog
+from beacon_core.service.jobs import Job
+from beacon_core.store.alerts import AlarmKey, AlertLog, Told
 from beacon_core.store.connection import STORE_ERRORS
 from beacon_core.store.workspace import Workspace
-from beacon_core.watch.destinations import Destination, Message, Refusal, parse_destinations
+from beacon_core.triage.alarms import AlarmKind
+from beacon_core.watch.alerts import Alert, StandingAlarms
+from beacon_core.watch.destinations import ANSWER_SECONDS, Destination, parse_destinations
 
-_MAX_IN_A_DIGEST = 100
-_SMS_CHARACTERS = 160
-# In characters. Some services count the title as part of the body.
-_ROOM_FOR_TITLE, _ROOM_FOR_WORDS, _LONGEST_BRIEF_NAME = 150, 250, 20
-# A chat service would turn these into links, mentions and emphasis. Their look-alikes do nothing.
-_INERT = str.maketrans("<>[]*`~|@", "\u2039\u203a()\u2217'\u223c\u00a6\uff20")
-
+# A chat, a pager or an SMS gets this many messages at a time, and then one that counts the remaining alerts.
+MAX_MESSAGES = 20
+_MAX_FAILURES_RUNNING = 3
+_FIRST_PAUSE, _LONGEST_PAUSE = pd.Timedelta(seconds=30), pd.Timedelta(minutes=10)
+# A server that answers a byte at a time never times out, so a delivery that takes this long counts as failed.
+LONGEST_SECONDS = 300.0
 _DEFAULT_PORT = 8501
-_FIRST_PAUSE, _LONGEST_PAUSE = pd.Timedelta(seconds=30), pd.Timedelta(hours=1)
-# Limits for one round. After MAX_SMS, one more SMS counts the remaining alerts. After _MAX_REFUSED_ALONE single alerts
-# are refused, the destination is taken to be at fault, and the rest are not tried.
-MAX_SMS, _MAX_REFUSED_ALONE = 20, 5
-
-
-@dataclass(frozen=True)
-class _Formatter:
-    """Writes alerts as messages for one destination, with links to the app at `app_url`."""
-
-    destination: Destination
-    app_url: str
-
-    @property
-    def is_sms(self) -> bool:
-        """Whether the service takes too little for a whole alert, so that each goes alone and in brief."""
-        return self.destination.max_characters < _ROOM_FOR_TITLE + _ROOM_FOR_WORDS
-
-    def count_that_fit(self, alerts: Sequence[Alert]) -> int:
-        """Return how many of the first alerts one message can hold, which is at least one."""
-        if self.is_sms:
-            return 1
-        room, count = self.destination.max_characters - _ROOM_FOR_TITLE, 0
-        for alert in alerts[:_MAX_IN_A_DIGEST]:
-            room -= len(self._entry(alert)) + 2
-            count += room >= 0
-        return max(count, 1)
-
-    def digest(self, alerts: Sequence[Alert]) -> Message:
-        """Return one message that holds all these alerts."""
-        if self.is_sms:
-            return self.brief(alerts[0])
-        kinds = ", ".join(f"{headline}: {count}" for headline, count in Counter(a.headline for a in alerts).items())
-        title = alerts[0].headline if len(alerts) == 1 else f"{format_count(len(alerts), 'alert')} ({kinds})"
-        events = [fields for alert in alerts if (fields := self._fields(alert))]
-        return Message(f"BEACON: {title}", "\n\n".join(map(self._entry, alerts)), events)
-
-    def brief(self, alert: Alert) -> Message:
-        """Return an alert as short as an SMS: the Pc, the deadline, the objects, and the link if there is room."""
-        text = alert.text
-        if facts := alert.facts:
-            deadline = f", deadline {facts.deadline[:16].replace('T', ' ')} UTC" if facts.deadline else ""
-            named = [f"{name[:_LONGEST_BRIEF_NAME]} ({number})".strip() for number, name in facts.objects if number]
-            pc = "unknown" if facts.pc is None else format_pc(facts.pc)
-            text = f"{'Simulated ' if facts.simulated else ''}Pc {pc}{deadline}. {' / '.join(named) or alert.event_id}"
-        room = min(self.destination.max_characters, _SMS_CHARACTERS)
-        body = self._as_text(f"BEACON: {alert.headline}. {text}")[:room]
-        linked = f"{body}\n{self._link(alert)}"
-        return Message("", linked if len(linked) <= room else body, [])
-
-    def remainder(self, alerts: Sequence[Alert]) -> Message:
-        """Return a message that only counts these alerts."""
-        return Message("", f"BEACON: and {format_count(len(alerts), 'more alert')}.\n{self.app_url}/", [])
-
-    def _entry(self, alert: Alert) -> str:
-        link = f"\n{self._link(alert)}"
-        room = max(self.destination.max_characters - _ROOM_FOR_TITLE - len(link), _ROOM_FOR_WORDS)
-        return f"{alert.headline}. {self._as_text(alert.text)}"[:room] + link
-
-    def _fields(self, alert: Alert) -> dict[str, Any] | None:
-        """Return the event's fields for a JSON webhook, or None if the alert is not about an event."""
-        if (facts := alert.facts) is None:
-            return None
-        return {
-            "id": alert.event_id,
-            "objects": [{"id": number, "name": name} for number, name in facts.objects],
-            **{name: getattr(facts, name) for name in ("band", "pc", "tca", "deadline", "reason", "simulated")},
-            "link": self._link(alert),
-        }
-
-    def _link(self, alert: Alert) -> str:
-        if not alert.event_id:
-            return f"{self.app_url}/"
-        return f"{self.app_url}/event?{urlencode({'event': alert.event_id, 'data': 'Workspace'})}"
-
-    def _as_text(self, text: str) -> str:
-        """Replace the characters that a chat service would read as markup. Apprise escapes text for e-mail itself."""
-        text = re.sub(CONTROL_CHARACTERS, "?", text)
-        return text.translate(_INERT).replace("://", ":/\u2060/") if self.destination.is_chat else text
 
 
 @dataclass
 class Delivery:
-    """What one destination took or refused in a round. It is `behind` if any alert is still to be sent to it."""
+    """How many alerts a destination took, whether it refused any, and whether it is `behind` with any."""
 
     taken: int = 0
-    refusal: Refusal | None = None
+    has_failed: bool = False
     behind: bool = False
 
 
 @dataclass
 class _Sender:
-    """Delivers to one destination. It remembers any success or failure that could not be written to the workspace."""
+    """Delivers to one destination. What it was told is also kept in memory, in case the workspace fails."""
 
-    formatter: _Formatter
-    taken_unrecorded: set[Alert] = field(default_factory=set)
-    failed_unrecorded: set[Alert] = field(default_factory=set)
-    pause: pd.Timedelta = _FIRST_PAUSE / 2
-    retry_at: pd.Timestamp | None = None
+    destination: Destination
+    job: Job[Delivery] | None = None
+    _told: dict[AlarmKey, Told] = field(default_factory=dict)
+    _unrecorded: dict[AlarmKey, Told | None] = field(default_factory=dict)
+    # After a failure, the alerts that were then due wait for a pause that doubles. A new one goes at once.
+    _waiting: frozenset[AlarmKey] = frozenset()
+    _pause: pd.Timedelta = _FIRST_PAUSE
+    _retry_at: pd.Timestamp | None = None
 
-    def deliver(self, alert_log: AlertLog, unstored: Sequence[Alert], now: pd.Timestamp) -> Delivery:
-        """Send new alerts at once. Retry failed ones separately, after a pause that doubles with each refusal."""
-        key, delivery = self.formatter.destination.key, Delivery()
-        owed = [(alert, False) for alert in unstored]
-        with suppress(*STORE_ERRORS):
-            alert_log.add_destination(key)
-        with suppress(*STORE_ERRORS):
-            owed += alert_log.owed_to(key, now)
-        fresh, failed, taken = list[Alert](), list[Alert](), list[Alert]()
-        for alert, has_failed in owed:
-            is_retry = has_failed or alert in self.failed_unrecorded
-            (taken if alert in self.taken_unrecorded else failed if is_retry else fresh).append(alert)
-        self._note_taken(alert_log, taken, now)
+    def start(self, store: Workspace, standing: StandingAlarms) -> None:
+        self.job = Job(lambda progress: self._deliver(store, standing))
 
-        self._send(alert_log, fresh, delivery, now)
-        if delivery.taken or self.retry_at is None or now >= self.retry_at:
-            self._send(alert_log, failed, delivery, now, is_retry=True)
-        delivery.behind = delivery.taken < len(fresh) + len(failed)
-        if delivery.refusal is not None:
-            self.pause = min(2 * self.pause, _LONGEST_PAUSE)
-            self.retry_at = now + self.pause
-        elif not delivery.behind:
-            self.pause, self.retry_at = _FIRST_PAUSE / 2, None
+    def _deliver(self, store: Workspace, standing: StandingAlarms) -> Delivery:
+        with store.lock_if_possible(f"alerts-{self.destination.key}"):
+            self._record(store.alerts, {})
+            with suppress(*STORE_ERRORS):
+                self._told = self._with_unrecorded(store.alerts.told(self.destination.key))
+            # Another process may since have sent an alarm that is newer than these.
+            ended = [key for key, told in self._told.items() if standing.has_ended(key) and told.at <= standing.at]
+            self._record(store.alerts, dict.fromkeys(ended))
+            due = self._due(standing)
+            if due and self._retry_at is not None and standing.at < self._retry_at and due.keys() <= self._waiting:
+                return Delivery(behind=True)
+            delivery = self._send(store.alerts, due, standing.at)
+        self._waiting, self._retry_at = frozenset(due), standing.at + self._pause if delivery.has_failed else None
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE) if delivery.has_failed else _FIRST_PAUSE
         return delivery
 
-    def _send(
-        self, alert_log: AlertLog, alerts: list[Alert], delivery: Delivery, now: pd.Timestamp, *, is_retry: bool = False
-    ) -> None:
-        """Send alerts as digests, and record in `delivery` how that went.
+    def _due(self, standing: StandingAlarms) -> dict[AlarmKey, Alert]:
+        """Return the alerts that it lacks, events first. Those tried last go last, so a refused one blocks none."""
+        due = {}
+        untried = sorted((key for key in standing.alerts if key not in self._told), key=lambda key: not key.event_id)
+        for key in [*untried, *self._told]:
+            told = self._told[key].urgency if key in self._told else None
+            if key in standing.alerts and (alert := standing.alerts[key].news_since(told)):
+                due[key] = alert
+        # It is sent the alarm about its own failure only if there is nothing else by which to see that it works again.
+        own_failure = AlarmKey("", AlarmKind.UNDELIVERED.name, sending_to(self.destination.name))
+        return {key: alert for key, alert in due.items() if key != own_failure or len(due) == 1}
 
-        A digest that is refused as too large is halved, and a single alert that is refused is sent in brief. A service
-        may refuse a large message with any status, so a digest that fails on a retry is sent one alert at a time.
-        """
-        formatter, send = self.formatter, self.formatter.destination.send
-        most, refused_alone = _MAX_IN_A_DIGEST, 0
-        while alerts:
-            if formatter.is_sms and delivery.taken >= MAX_SMS:
-                count, refusal = len(alerts), send(formatter.remainder(alerts))
+    def _send(self, log: AlertLog, due: dict[AlarmKey, Alert], now: pd.Timestamp) -> Delivery:
+        """Send the alerts as digests. Once a digest has failed, they go one at a time."""
+        destination, keys, delivery = self.destination, list(due), Delivery()
+        messages, failures_running, one_at_a_time = 0, 0, False
+        while keys and failures_running < _MAX_FAILURES_RUNNING:
+            alerts, started = [due[key] for key in keys], time.monotonic()
+            if destination.is_small and messages >= MAX_MESSAGES:
+                count, is_taken = len(keys), destination.send_count(alerts)
             else:
-                count = formatter.count_that_fit(alerts[:most])
-                refusal = send(formatter.digest(alerts[:count]))
-                if refusal is not None and (refusal.is_about_the_message or is_retry) and count > 1:
-                    most = count // 2 if refusal.is_about_the_message else 1
-                    continue
-                if refusal is not None and refusal.is_about_the_message and not formatter.is_sms:
-                    refusal = send(formatter.brief(alerts[0]))
+                count = 1 if one_at_a_time else destination.count_that_fit(alerts)
+                is_taken = destination.send(alerts[:count])
+            hangs = not is_taken and time.monotonic() - started >= ANSWER_SECONDS
+            if not (is_taken or hangs or one_at_a_time) and count > 1:
+                one_at_a_time = True
+                continue
+            self._note(log, {key: due[key] for key in keys[:count]}, is_taken, now)
+            keys, messages = keys[count:], messages + is_taken
+            failures_running = _MAX_FAILURES_RUNNING if hangs else 0 if is_taken else failures_running + 1
+            delivery.taken += count * is_taken
+        delivery.has_failed = delivery.behind = delivery.taken < len(due)
+        return delivery
 
-            if refusal is None:
-                delivery.taken += count
-                self._note_taken(alert_log, alerts[:count], now)
-            else:
-                refused_alone += 1
-                if not refusal.is_about_the_message or refused_alone >= _MAX_REFUSED_ALONE:
-                    count = len(alerts)
-                delivery.refusal = refusal
-                self._note_failed(alert_log, alerts[:count], refusal)
-            alerts = alerts[count:]
-
-    def _note_taken(self, alert_log: AlertLog, alerts: list[Alert], now: pd.Timestamp) -> None:
-        self.taken_unrecorded.update(alerts)
-        self.failed_unrecorded.difference_update(alerts)
-        if stored := [alert for alert in alerts if alert.number is not None]:
+    def _note(self, log: AlertLog, tried: dict[AlarmKey, Alert], is_taken: bool, now: pd.Timestamp) -> None:
+        before = {key: told.urgency for key, told in self._told.items()}
+        self._record(
+            log, {key: Told(now, alert.urgency if is_taken else before.get(key)) for key, alert in tried.items()}
+        )
+        if is_taken:
             with suppress(*STORE_ERRORS):
-                alert_log.record_sent(stored, self.formatter.destination.key, now)
-                self.taken_unrecorded.difference_update(stored)
-
-    def _note_failed(self, alert_log: AlertLog, alerts: list[Alert], refusal: Refusal) -> None:
-        destination = self.formatter.destination
-        self.failed_unrecorded.update(alerts)
-        if stored := [alert for alert in alerts if alert.number is not None]:
-            with suppress(*STORE_ERRORS):
-                alert_log.record_failed(
-                    stored, destination.key, f"{destination.name} did not take it: {refusal.cause}."
+                log.log(
+                    self.destination.name, ((each.headline, str(each), each.event_id) for each in tried.values()), now
                 )
-                self.failed_unrecorded.difference_update(stored)
+
+    def _record(self, log: AlertLog, changes: Mapping[AlarmKey, Told | None]) -> None:
+        self._unrecorded |= changes
+        self._told = self._with_unrecorded(self._told)
+        if self._unrecorded:
+            with suppress(*STORE_ERRORS):
+                log.record(self.destination.key, self._unrecorded)
+                self._unrecorded = {}
+
+    def _with_unrecorded(self, told: Mapping[AlarmKey, Told]) -> dict[AlarmKey, Told]:
+        kept = {key: each for key, each in told.items() if key not in self._unrecorded}
+        return kept | {key: each for key, each in self._unrecorded.items() if each is not None}
 
 
 class Notifier:
-    """Sends alerts to all the destinations, in parallel."""
+    """Sends alerts to all the destinations."""
 
-    def __init__(self, destinations: Sequence[Destination], app_url: str) -> None:
+    def __init__(self, destinations: Sequence[Destination]) -> None:
         self.destinations = tuple(destinations)
-        self._senders = [_Sender(_Formatter(destination, app_url)) for destination in destinations]
+        self._senders = [_Sender(destination) for destination in destinations]
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str], port: int = _DEFAULT_PORT) -> "Notifier":
         """Return a notifier for the addresses in BEACON_NOTIFY. Links go to BEACON_URL, or else to that local port."""
         app_url = (environment.get("BEACON_URL") or f"http://localhost:{port}").rstrip("/")
-        return cls(parse_destinations(environment.get("BEACON_NOTIFY", "")), app_url)
+        return cls(parse_destinations(environment.get("BEACON_NOTIFY", ""), app_url))
 
-    def deliver(self, store: Workspace, now: pd.Timestamp, unstored: Sequence[Alert] = ()) -> dict[str, Delivery]:
-        """Send the waiting alerts, and any that could not be stored. Return what each destination did, by name."""
-        if not self._senders:
-            return {}
-        with store.lock_if_possible("alerts"), ThreadPoolExecutor(len(self._senders)) as pool:
-            deliveries = pool.map(lambda sender: sender.deliver(store.alerts, unstored, now), self._senders)
-            return dict(zip((each.name for each in self.destinations), deliveries, strict=True))
+    def deliver(
+        self, store: Workspace, standing: StandingAlarms, wait_s: float = LONGEST_SECONDS
+    ) -> dict[str, Delivery]:
+        """Send what each destination lacks, and return by name how that went.
 
-    def send_test(self) -> dict[str, Refusal | None]:
-        """Send a test to each destination. Return by name its refusal, or None if it took the test."""
+        A delivery that takes more than `wait_s` goes on in the background, and a later call returns its result.
+        """
+        for sender in self._senders:
+            if sender.job is None:
+                sender.start(store, standing)
+        deliveries = {}
+        for sender in self._senders:
+            if (job := sender.job) is not None:
+                job.wait(max(wait_s - job.age_seconds, 0))
+                delivery = Delivery(has_failed=job.age_seconds >= LONGEST_SECONDS, behind=True)
+                if not job.running:
+                    sender.job = None
+                    delivery = Delivery(has_failed=True, behind=True) if job.failed else job.result()
+                deliveries[sender.destination.name] = delivery
+        return deliveries
+
+    def send_test(self) -> dict[str, bool]:
+        """Send a test to each destination, and return by name whether it took it."""
         test = Alert("Test", "This is a test of BEACON's alerts. Nothing is wrong.")
-        formatters = [sender.formatter for sender in self._senders]
-        return {each.destination.name: each.destination.send(each.digest([test])) for each in formatters}
+        return {destination.name: destination.send([test]) for destination in self.destinations}
+
+
+def sending_to(destination: str) -> str:
+    """Return the name of the watcher's work for a destination, under which its failures are recorded."""
+    return f"Sending to {destination}"

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 
 import pandas as pd
 
@@ -37,7 +38,8 @@ _PAUSES = {
     PullOutcome.FORBIDDEN: _FULL_PULL_EVERY,
     PullOutcome.REFUSED: pd.Timedelta(days=1),
 }
-_LOOK_BACK = max(_PAUSES.values())
+# Long enough to hold a run of outages whose pause has doubled to the longest.
+_LOOK_BACK = pd.Timedelta(days=3)
 _LONG_AGO = pd.Timestamp(0, tz="UTC")
 
 _log = logging.getLogger("beacon")
@@ -175,9 +177,18 @@ class Puller:
 
 
 def next_full_pull(pulls: list[Pull], feed: Feed, mark: int | None) -> pd.Timestamp:
-    """Return when all that is new may next be pulled. An attempt counts even if it failed."""
-    attempts = [pull.started for pull in pulls if pull.feed is feed and pull.asked and not pull.event_id]
-    return max(max(attempts, default=_LONG_AGO) + _FULL_PULL_EVERY, _paused_until(pulls, feed, mark))
+    """Return when all that is new may next be pulled. The pause after an outage doubles with each one in a row."""
+    full = [pull for pull in pulls if pull.feed is feed and not pull.event_id]
+    earliest = [pull.started + _FULL_PULL_EVERY for pull in full if _has_used_its_turn(pull)]
+    if outages := list(takewhile(lambda pull: pull.outcome is PullOutcome.OUTAGE, reversed(full))):
+        doublings = min(len(outages) - 1, 10)
+        earliest.append(outages[0].started + min(_PAUSES[PullOutcome.OUTAGE] * 2**doublings, _FULL_PULL_EVERY))
+    return max([*earliest, _paused_until(pulls, feed, mark)])
+
+
+def _has_used_its_turn(pull: Pull) -> bool:
+    """Tell whether a pull counts toward Space-Track's 8 hours or its hour. A full pull that met an outage does not."""
+    return pull.asked and (bool(pull.event_id) or pull.outcome is not PullOutcome.OUTAGE)
 
 
 def _login_hash(account: Account) -> int:
@@ -202,7 +213,11 @@ def _paused_until(pulls: list[Pull], feed: Feed, mark: int | None) -> pd.Timesta
 
 def _next_refresh(pulls: list[Pull], feed: Feed, event_id: str) -> pd.Timestamp:
     """Return when one event may next be pulled. A full pull counts as a pull of every event."""
-    attempts = [pull.started for pull in pulls if pull.feed is feed and pull.asked and pull.event_id in ("", event_id)]
+    attempts = [
+        pull.started
+        for pull in pulls
+        if pull.feed is feed and _has_used_its_turn(pull) and pull.event_id in ("", event_id)
+    ]
     return max(attempts, default=_LONG_AGO) + _EVENT_EVERY
 
 

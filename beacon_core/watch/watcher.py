@@ -1,4 +1,4 @@
-"""One round of `beacon watch`: import new messages, then raise and send the alerts that are due.
+"""One round of `beacon watch`: import new messages, then send each destination the alarms that it lacks.
 
 `Watcher` runs the steps of a round. After a round in which all went well, it pings the `Heartbeat`, so that an outside
 monitor can tell when the watcher has stopped.
@@ -16,14 +16,15 @@ import requests
 
 from beacon_core.errors import BeaconError, describe_error
 from beacon_core.formatting import format_count, format_time
+from beacon_core.readers.notes import FileStatus, with_status
 from beacon_core.service.clock import Clock
-from beacon_core.service.context import open_workspace, team_store
+from beacon_core.service.context import Context, open_workspace, team_store
 from beacon_core.service.imports.importing import ImportOptions
 from beacon_core.store.connection import STORE_ERRORS
 from beacon_core.store.watcher_log import Feed
-from beacon_core.triage.alarms import Alarm, AlarmKind, Failure, failure_alarms
-from beacon_core.watch.alerts import AlertRaiser, watched_queue
-from beacon_core.watch.delivery import Notifier
+from beacon_core.triage.alarms import Alarm, AlarmKind, Failure, failure_alarms, import_alarms
+from beacon_core.watch.alerts import StandingAlarms, watched_queue
+from beacon_core.watch.delivery import LONGEST_SECONDS, Notifier, sending_to
 from beacon_core.watch.feed import Puller
 from beacon_core.watch.inbox import import_inbox
 from beacon_core.watch.spacetrack import Account, FeedError
@@ -31,6 +32,9 @@ from beacon_core.watch.spacetrack import Account, FeedError
 _log = logging.getLogger("beacon")
 _PING_EVERY = pd.Timedelta(minutes=1)
 _ANSWER_SECONDS = 10
+SHORT_WAIT_S = 3.0
+_FAILURES = (AlarmKind.FAILED_PULLS, AlarmKind.FAILED_STEP, AlarmKind.UNDELIVERED)
+_DELETED = "The workspace was deleted while the watcher ran, with its fleet, settings and decisions. Restore a backup"
 
 
 @dataclass
@@ -64,7 +68,8 @@ class Heartbeat:
 class Watcher:
     """Runs the rounds.
 
-    A step that raises any exception does not stop the others, and raises an alarm if it keeps failing.
+    A step that raises any exception does not stop the others, and raises an alarm if it keeps failing. A round waits
+    `wait_s` for the destinations, and a slower one goes on in the background.
     """
 
     notifier: Notifier
@@ -73,33 +78,61 @@ class Watcher:
     heartbeat: Heartbeat | None = None
     clock: Clock = field(default_factory=Clock)
     options: ImportOptions = field(default_factory=ImportOptions)
-    _raiser: AlertRaiser = field(default_factory=AlertRaiser)
+    wait_s: float = LONGEST_SECONDS
+    _workspaces_seen: set[int] = field(default_factory=set)
+    _next_pull: pd.Timestamp | None = None  # kept here too, so that a deleted workspace does not break the 8 hours
     _unrecorded: dict[str, Failure] = field(default_factory=dict)
     _last_logged: dict[str, str] = field(default_factory=dict)
     _went_well: bool = True
+    _is_behind: bool = False
 
     def run_once(self) -> bool:
         """Do one round, and return whether all is well."""
         self._went_well = True
+        with suppress(*STORE_ERRORS):  # the later steps raise the alarm for a workspace that cannot be used
+            self._notice_deletion()
         if (inbox := self.inbox) is not None:
             work = f"Importing {inbox.absolute()}"
             self._step(work, lambda: import_inbox(open_workspace(self.clock), inbox, self.options))
-        self._alert()
-        # Space-Track may keep us waiting, so what is already here has been sent first.
         if self.feed is not None:
+            # Space-Track may keep us waiting, so what is already here is sent first.
+            self._alert(SHORT_WAIT_S, has_looked=False)
             self._step(f"Pulling {self.feed[0]}", partial(self._pull, *self.feed))
-            self._alert()
+            self._alert(SHORT_WAIT_S)
             self._step(f"Refreshing {self.feed[0]}", partial(self._refresh, *self.feed))
-            self._alert()
-        if self._went_well and self.heartbeat is not None and self.heartbeat.is_due(self.clock.real()):
+        standing = self._alert(self.wait_s)
+        self._went_well &= not self._is_behind
+        with suppress(*STORE_ERRORS):
+            self._notice_deletion()  # this round may have made the workspace
+        is_untold = bool(standing.alerts) and not self.notifier.destinations
+        self._log_once(
+            "untold", "Alarms stand, and nobody is told: BEACON_NOTIFY is not set." * is_untold, logging.WARNING
+        )
+        if (
+            self._went_well
+            and not is_untold
+            and self.heartbeat is not None
+            and self.heartbeat.is_due(self.clock.real())
+        ):
             self._step("The heartbeat", partial(self.heartbeat.ping, self.clock.real()))
         return self._went_well
 
+    def _notice_deletion(self) -> None:
+        """Raise an alarm if the workspace is gone or is another one. An empty one would look calm."""
+        store = team_store()
+        if self._workspaces_seen and store.identity() not in self._workspaces_seen:
+            store.imports.add_alarm("the deleted workspace", _DELETED, self.clock.real())
+        if (identity := store.identity()) is not None:
+            self._workspaces_seen.add(identity)
+
     def _pull(self, feed: Feed, account: Account) -> None:
+        if self._next_pull is not None and self.clock.real() < self._next_pull:
+            return
         puller = Puller(open_workspace(self.clock), feed, account)
         with suppress(FeedError):  # the record of pulls has it, and raises its alarm
             puller.pull()
-        self._log_once("next pull", f"The next pull of {feed} is allowed from {format_time(puller.next_pull())}.")
+        self._next_pull = puller.next_pull()
+        self._log_once("next pull", f"The next pull of {feed} is allowed from {format_time(self._next_pull)}.")
 
     def _refresh(self, feed: Feed, account: Account) -> None:
         context = open_workspace(self.clock)
@@ -108,35 +141,47 @@ class Watcher:
             puller.refresh(watched_queue(context).table())
         self._note_trouble("feed", puller.why_paused())
 
-    def _alert(self) -> None:
-        store = team_store()
-        # Under a lock, so that a slower process never puts back an alarm that a quicker one saw cleared.
-        with store.lock_if_possible("alerts"):
-            if not self._step("Raising alerts", self._raise_alerts):
-                failures = self._unrecorded_alarms()
-                with suppress(*STORE_ERRORS):
-                    failures += failure_alarms(store.failures.read(), self.clock.real())
-                self._raiser.raise_only(store.alerts, failures, self.clock.real())
-        self._step("Delivering alerts", self._deliver)
+    def _alert(self, wait_s: float, *, has_looked: bool = True) -> StandingAlarms:
+        """Work out the standing alarms, and send them. Silence is judged only once the round `has_looked`."""
+        standing = StandingAlarms(self.clock.real())
+        self._step("Raising alerts", lambda: self._add_alarms(standing, has_looked))
+        if self._deliver(standing, wait_s):
+            self._deliver(standing, wait_s)  # one may have been busy with older alarms, or the others must hear of it
+        return standing
 
-    def _raise_alerts(self) -> None:
-        queue = watched_queue(open_workspace(self.clock))
+    def _add_alarms(self, standing: StandingAlarms, has_looked: bool) -> None:
+        """Add the alarms of the imports, the feed and the events, in that order, as each needs more to work."""
+        context = open_workspace(self.clock)
+        standing.add_system_alarms(_import_alarms(context), AlarmKind.IMPORT)
+        # Pulls that fail have an alarm of their own, and one fault gets one alert.
+        if has_looked and not failure_alarms(context.store.pulls.failures(standing.at), standing.at):
+            standing.add_system_alarms(context.feed_alarms(context.now()), AlarmKind.QUIET_FEED)
+        queue = watched_queue(context)
         self._note_trouble("model", queue.models.failure)
-        self._raiser.raise_all(queue, self._unrecorded_alarms())
+        standing.add_system_alarms(queue.model_alarms(), AlarmKind.NO_MODEL)
+        standing.add_event_alarms(queue)
+        standing.add_escalations(queue)
 
-    def _deliver(self) -> None:
-        deliveries = self.notifier.deliver(team_store(), self.clock.real(), list(self._raiser.unstored.values()))
+    def _deliver(self, standing: StandingAlarms, wait_s: float) -> bool:
+        """Send these alarms and those of failing work, and return whether any destination took or refused any."""
+        store, standing = (
+            team_store(),
+            replace(standing, alerts=dict(standing.alerts), kinds_known=set(standing.kinds_known)),
+        )
+        standing.add_system_alarms(failure_alarms(self._unrecorded.values(), standing.at))
+        with suppress(*STORE_ERRORS):
+            recorded = store.pulls.failures(standing.at) + store.failures.read()
+            standing.add_system_alarms(failure_alarms(recorded, standing.at), *_FAILURES)
+        deliveries = self.notifier.deliver(store, standing, wait_s)
         for name, delivery in deliveries.items():
-            work = f"Sending to {name}"
             if delivery.taken:
                 _log.info("Sent %s to %s.", format_count(delivery.taken, "alert"), name)
-            if delivery.refusal is not None:
-                cause = f"It did not take the alerts: {delivery.refusal.cause}. They are kept, and tried again."
-                self._failed(AlarmKind.UNDELIVERED, work, cause)
-            elif delivery.behind:
-                self._went_well = False
-            else:
-                self._worked(work)
+            if delivery.has_failed:
+                self._failed(AlarmKind.UNDELIVERED, sending_to(name), "It did not take the alerts, and is tried again.")
+            elif not delivery.behind:
+                self._worked(sending_to(name))
+        self._is_behind = any(delivery.behind for delivery in deliveries.values())
+        return any(delivery.taken or delivery.has_failed for delivery in deliveries.values())
 
     def _step(self, work: str, do: Callable[[], None]) -> bool:
         """Do one step, put its failure or recovery on record, and return whether it worked."""
@@ -168,9 +213,6 @@ class Watcher:
         with suppress(*STORE_ERRORS):
             team_store().failures.clear(work)
 
-    def _unrecorded_alarms(self) -> list[Alarm]:
-        return failure_alarms(self._unrecorded.values(), self.clock.real())
-
     def _note_trouble(self, subject: str, text: str) -> None:
         """If there is any text, log it and mark this round as failed, without raising a second alarm."""
         self._went_well &= not text
@@ -181,3 +223,15 @@ class Watcher:
         if text and self._last_logged.get(subject) != text:
             _log.log(level, "%s", text, exc_info=fault)
         self._last_logged[subject] = text
+
+
+def _import_alarms(context: Context) -> list[Alarm]:
+    """Return an alarm for each import with a problem, which names its first cause."""
+    alarms = []
+    for record in context.store.imports.records(only_alarming=True):
+        skipped = with_status(context.store.imports.notes(record.number), FileStatus.SKIPPED)
+        cause = f"{skipped[0].file}: {skipped[0].detail}" if skipped else record.failure
+        alarms += [
+            replace(each, words=f"{each.words} {cause.removesuffix('.')}.") for each in import_alarms([record.number])
+        ]
+    return alarms

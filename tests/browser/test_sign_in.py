@@ -116,3 +116,14 @@ def test_with_the_provider_down_the_error_page_leads_back(command, tmp_path, mon
         page.get_by_role("link", name="Back to BEACON").click()
         expect(page.get_by_text("Sign in to see")).to_be_visible()
         assert page.url == url + LINK
+
+
+def test_a_sign_in_that_the_provider_refuses_says_so_and_leads_back(team, context):
+    page = context.new_page()
+    page.goto(team + LINK)
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("button", name="Deny").click()
+    expect(page.get_by_text("The identity provider refused")).to_be_visible()
+    page.get_by_role("link", name="Back to BEACON").click()
+    expect(page.get_by_text("Sign in to see")).to_be_visible()
+    assert page.url == team + LINK

@@ -532,3 +532,11 @@ def test_a_red_that_space_track_no_longer_reports_says_why_and_stays_red(in_memo
     queue = in_memory.open_queue()
     assert bool(assess(queue, queue.table().iloc[0]).why_it_may_be_silent) == is_said
     assert in_memory.alarms() == ["UNDECIDED"]
+
+
+def test_a_first_unreadable_pc_reopens_a_decision_and_a_second_does_not(in_memory):
+    in_memory.receive(cdm(6e-6, at(0), **SMALL))
+    for hour, reason in ((1, "a message came whose Pc could not be read"), (2, "")):
+        in_memory.decide("dismiss")
+        in_memory.receive(cdm("1 in 250", at(hour), **SMALL))
+        assert (in_memory.event()["reason"], in_memory.alarms()) == (reason, ["PC_UNREAD"] * bool(reason))

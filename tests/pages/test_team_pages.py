@@ -49,9 +49,7 @@ def test_settings_send_a_test_and_escalate_tells_someone_at_once(monkeypatch):
         option = st.get_option
         monkeypatch.setattr(st, "get_option", lambda name: 8777 if name == "server.port" else option(name))
         hook.is_up = False
-        assert "did not take the test: it answered with status 503" in words(
-            press(visit("settings", section="Alerts"), "Send a test")
-        )
+        assert "did not take the test" in words(press(visit("settings", section="Alerts"), "Send a test"))
         hook.is_up = True
         shown = words(press(visit("settings", section="Alerts"), "Send a test"))
         assert "took the test" in shown

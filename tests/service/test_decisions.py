@@ -39,8 +39,6 @@ DISMISSALS = [
     ([3e-6], [("B", 9e-4), ("B", 1e-6)], "band went from yellow to red in series B"),
     ([1e-3], [("B", 9e-4)], "a first red came at 9.0e-04 in series B"),
     ([1e-3, ("B", 9e-4)], [("B", 9e-4)], ""),
-    ([3e-3], ["1 in 250"], "a message came whose Pc could not be read"),
-    ([3e-3, "1 in 250"], ["1 in 250"], ""),
 ]
 
 

@@ -14,7 +14,6 @@ from beacon_core.service.demo import demo_messages
 from beacon_core.service.models import open_models
 from beacon_core.service.queue import open_queue
 from beacon_core.triage.decisions import RemarkKind, Status
-from beacon_core.watch.alerts import escalation
 from tests.support import as_models, beacon, cdm, hand_over, summary
 
 A, B, C = ((f"{number}.kvn", cdm(3e-4, pair=(number, 9))) for number in (1, 2, 3))
@@ -28,7 +27,7 @@ def page_of(analyst, name):
 
     def press(button, note=""):
         if isinstance(button, Status):
-            return decisions.decide(queue, seen, button, note, make_alert=escalation)
+            return decisions.decide(queue, seen, button, note)
         return decisions.remark(queue, seen, button, note)
 
     return press

@@ -25,13 +25,13 @@ from beacon_core.service.past_events import open_past
 from beacon_core.service.queue import open_queue
 from beacon_core.service.training import TrainingOptions, compare, train_candidate
 from beacon_core.simulation.traffic import simulate_messages
-from beacon_core.store.alerts import AlarmKey, Urgency
+from beacon_core.store.alerts import Urgency
 from beacon_core.triage.columns import MESSAGE_COLUMNS, PUBLIC_COLUMNS
 from beacon_core.triage.decisions import RemarkKind, Stage, Status
 from beacon_core.triage.flags import RESTS_ON_NO_BURN
 from beacon_core.triage.handover import ChangeKind
 from beacon_core.triage.settings import Settings
-from beacon_core.watch.alerts import due_alerts, escalation, watched_queue
+from beacon_core.watch.alerts import Alert, escalations, watched_queue
 from tests.support import as_files, beacon, cdm, hand_over, utc
 
 
@@ -42,7 +42,7 @@ def queue_of(context):
 
 def decide_first(queue, status=Status.ESCALATE):
     seen = decisions.on_screen(queue, queue.table().head(1))
-    return decisions.decide(queue, seen, status, "", make_alert=escalation)
+    return decisions.decide(queue, seen, status, "")
 
 
 def scored(capsys, *arguments):
@@ -118,7 +118,7 @@ def test_a_dismissal_that_summed_passes_would_reopen_is_refused(analyst):
     seen = decisions.on_screen(screen, screen.table().head(1))
     analyst.receive(two_passes(7e-5, 6e-5, "2025-03-01T05:00:00")[1])
     with pytest.raises(StaleScreenError, match=r"passes now add up to 1\.3e-04"):
-        decisions.decide(screen, seen, Status.DISMISS, "", make_alert=escalation)
+        decisions.decide(screen, seen, Status.DISMISS, "")
     assert analyst.decide("dismiss", "rank == 1") == 1
     assert analyst.queue()["status"].iloc[0] == "dismiss"
 
@@ -129,10 +129,9 @@ def test_a_decision_reopens_and_an_alert_repeats_at_the_same_tenfold(analyst, pc
     analyst.receive(cdm(3e-4))
     analyst.decide("dismiss")
     analyst.receive(cdm(pc, "2025-03-01T05:00:00"))
-    event, key = analyst.event(), AlarmKey("", "", "")
-    alert = replace(escalation(event, "A", ""), urgency=Urgency(pc))
+    event = analyst.event()
     assert (event["status"] == "reopened") is is_worse
-    assert bool(due_alerts({key: alert}, {key: Urgency(3e-4)})) is is_worse
+    assert bool(Alert("", "", event, Urgency(pc)).news_since(Urgency(3e-4))) is is_worse
 
 
 def test_a_preview_can_neither_decide_nor_save(home):
@@ -162,11 +161,10 @@ def test_the_demo_keeps_its_own_work_never_alerts_and_can_be_reset(analyst):
     assert demo.settings.deadline_hours == Settings().deadline_hours
     assert team.settings.reviews_a_day == Settings().reviews_a_day
     assert team.store.decisions.whole_log().empty
-    assert demo.store.alerts.latest(9).empty
-    assert team.store.alerts.latest(9).empty
+    assert not escalations(analyst.open_queue()).alerts
 
     analyst.decide("escalate")
-    assert len(team.store.alerts.latest(9)) == 1
+    assert len(escalations(analyst.open_queue()).alerts) == 1
     demo.reset_demo()
     assert set(queue_of(open_demo()).table()["status"]) == {"undecided"}
     assert open_demo().settings.reviews_a_day == Settings().reviews_a_day

@@ -11,7 +11,6 @@ from beacon_core.reports.handover import to_html
 from beacon_core.service import decisions
 from beacon_core.service.access import Role, SignIn, check_host, display_name
 from beacon_core.triage.decisions import RemarkKind, Status
-from beacon_core.watch.alerts import escalation
 from tests.support import SIGN_IN, as_files, beacon, cdm, hand_over, summary, utc
 
 CLEAN = "number,name,radius_m,manoeuvrable,deadline_hours,red_pc\n222,Ours,2.5,yes,36,1e-5\n7,,,,,\n"
@@ -143,7 +142,7 @@ def test_every_change_asks_the_guard_first(analyst):
         context.store.revision(),
     )
     changes = [
-        lambda: decisions.decide(screen, seen, Status.DISMISS, "", make_alert=escalation),
+        lambda: decisions.decide(screen, seen, Status.DISMISS, ""),
         lambda: decisions.remark(screen, seen, RemarkKind.TAKE, ""),
         lambda: hand_over(screen, handover),
         lambda: context.accept_handover(context.period().opened_by),

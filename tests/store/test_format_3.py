@@ -15,6 +15,7 @@ from beacon_core.service.clock import Clock
 from beacon_core.service.context import open_demo, open_workspace, restore_workspace
 from beacon_core.service.models import open_models
 from beacon_core.service.queue import open_queue
+from beacon_core.watch.alerts import StandingAlarms, watched_queue
 from tests.support import queue_of, read
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -52,9 +53,13 @@ def test_the_workspace_keeps_its_decisions_plans_settings_and_owed_alerts(team):
     assert {name: getattr(team.settings, name) for name in RELEASED["settings"]} == RELEASED["settings"]
     assert list(map(asdict, team.settings.fleet)) == RELEASED["fleet"]
     assert json.loads(json.dumps(team.settings.headings)) == RELEASED["headings"]
+    standing, queue = StandingAlarms(NOW), watched_queue(team)
+    standing.add_event_alarms(queue)
+    standing.add_escalations(queue)
     for owed in RELEASED["owed_alerts"]:
-        numbers = [alert.number for alert, _ in team.store.alerts.owed_to(owed["destination"], NOW)]
-        assert numbers == [alert["number"] for alert in owed["alerts"]]
+        told = team.store.alerts.told(owed["destination"])
+        lacking = {(alert.headline, alert.event_id) for key, alert in standing.alerts.items() if key not in told}
+        assert lacking == {(alert["headline"], alert["event_id"]) for alert in owed["alerts"]}
 
 
 def test_the_demos_decisions_move_to_its_workspace_and_those_on_files_stay_in_the_log(team):

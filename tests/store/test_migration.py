@@ -179,14 +179,13 @@ def test_a_workspace_of_format_2_still_opens_whole(upgraded):
     assert (context.settings.reviews_a_day, context.settings.headings) == (9, ((("pc", "Probability"),),))
     assert context.period().opened_by == HandoverRecord(utc("2025-03-01 14:00"), 4, "A", "Quiet shift.")
     assert [record.state for record in context.store.imports.records()] == ["done"] * 3 + ["undone"]
-    assert context.store.alerts.latest(9)["delivered"].notna().tolist() == [False, True, True, True]
+    assert context.store.alerts.latest(9)["sent_to"].tolist() == ["nobody", "", "", ""]
     assert decisions_on_files(context)["note"].tolist() == ["On a file."]
 
 
 def test_an_upgrade_repeats_no_alert_and_remembers_how_each_red_stood(upgraded):
-    box = upgraded.context.store.alerts
-    assert [alert.headline for alert, _ in box.owed_to("a destination", utc(upgraded.time))] == ["Escalated"]
-    assert {key.event_id: urgency for key, urgency in box.alerted().items()} == {
+    told = upgraded.context.store.alerts.told("a destination")
+    assert {key.event_id: each.urgency for key, each in told.items()} == {
         "SPELT": (4e-3, True, False),
         "COMMAS": (4e-4, True, False),
         "WATCHED": (3e-4, True, False),

@@ -4,6 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -21,7 +22,6 @@ from beacon_core.store.staging import open_staging
 from beacon_core.store.workspace import Workspace
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.settings import Settings
-from beacon_core.watch.alerts import escalation
 from tests.support import beacon, cdm, utc
 
 
@@ -105,7 +105,7 @@ def test_of_people_deciding_at_once_one_is_recorded_and_the_others_are_told(anal
     def decide(name):
         with suppress(WriteConflictError):
             own = replace(screen, context=replace(screen.context, user=name))
-            return decisions.decide(own, seen, Status.WATCH, "", make_alert=escalation) and name
+            return decisions.decide(own, seen, Status.WATCH, "") and name
 
     with ThreadPoolExecutor(8) as pool:
         (first,) = filter(None, pool.map(decide, "abcdefgh"))
@@ -195,7 +195,7 @@ def test_a_full_disk_or_a_read_only_folder_is_not_called_damage(analyst, monkeyp
 
     monkeypatch.setattr(connection, "_connect", hampered)
     with pytest.raises(StoreError) as raised:
-        analyst.receive(*(cdm(pair=(number, 900)) for number in range(1, 50)))
+        analyst.receive(*(cdm(pair=(number, 900)) for number in range(1, 200)))
     assert raised.value.fault == trouble
     assert "damage" not in str(raised.value)
     assert len(analyst.messages()) == 1
@@ -206,3 +206,38 @@ def test_a_locked_workspace_is_called_busy(analyst, monkeypatch):
     monkeypatch.setattr(connection, "WAIT_SECONDS", 0)
     with connection.transaction(paths.workspace_file(), write=True), pytest.raises(StoreError, match="busy"):
         analyst.change_settings(reviews_a_day=1)
+
+
+@pytest.mark.parametrize("command", [("watch", "--once"), ("app",), ("score", "--demo")])
+def test_too_old_an_sqlite_is_refused_at_the_start_by_name(capsys, monkeypatch, command):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.31.1")
+    code, _, message = beacon(capsys, *command)
+    assert code == 2
+    assert "SQLite 3.31.1. BEACON needs 3.35" in message
+
+
+def test_a_checkpoint_runs_only_while_no_other_connection_can_commit(analyst, monkeypatch):
+    """That keeps clear of SQLite's WAL-reset bug. The log still does not grow while someone always has it open."""
+    analyst.receive(cdm())
+    path, could_commit, connect = paths.workspace_file(), [], connection._connect
+
+    def before_each(statement):
+        if "wal_checkpoint" in statement:
+            with closing(sqlite3.connect(path, 0)) as rival, suppress(sqlite3.OperationalError):
+                could_commit.append(False)
+                could_commit[-1] = bool(rival.execute("BEGIN IMMEDIATE"))
+
+    def traced(where):
+        db = connect(where)
+        db.set_trace_callback(before_each)
+        return db
+
+    monkeypatch.setattr(connection, "_connect", traced)
+    monkeypatch.setattr(connection, "_LOG_KEPT_BYTES", 2**19)
+    with connection.connected(path) as bystander:
+        assert bystander.execute("PRAGMA wal_autocheckpoint").fetchone() == (0,)
+        for number in range(100):
+            analyst.context.store.pulls.record_request(pd.Timestamp(number, tz="UTC"))
+        assert Path(f"{path}-wal").stat().st_size < 2**20
+    assert set(could_commit) == {False}

@@ -5,7 +5,7 @@ import pandas as pd
 from beacon_core.service.clock import Clock
 from beacon_core.watch.delivery import Notifier
 from beacon_core.watch.watcher import Watcher
-from tests.support import utc
+from tests.support import as_record, cdm, utc
 
 
 def watcher(analyst, *destinations, **options):
@@ -38,3 +38,7 @@ def titles(hook):
 
 def said(hook):
     return "\n".join(post["message"] for post in hook.posts)
+
+
+def full(number, pc=1e-12, **changes):
+    return as_record(cdm(pc, **{"pair": (number, 900)} | changes)) | {"CDM_ID": str(1000 + number)}

@@ -4,10 +4,12 @@ import pytest
 
 from beacon_core import paths
 from beacon_core.events.fleet import Satellite
+from beacon_core.triage.alarms import AlarmKind
+from beacon_core.watch.alerts import StandingAlarms, escalations
 from beacon_core.watch.delivery import Notifier
 from beacon_core.watch.destinations import Destination
 from tests.support import HOSTILE, beacon, cdm, soon, summary
-from tests.watch.driving import later, said, titles, watch
+from tests.watch.driving import later, said, titles, watch, watcher
 
 
 def test_one_alert_for_each_change_that_raises_an_alarm(analyst, hook):
@@ -67,19 +69,20 @@ def test_a_destination_that_fails_loses_nothing_and_the_other_is_not_told_twice(
     analyst.receive(cdm(3e-4))
     assert not watch(analyst, hook, box)
     assert not watch(analyst, hook, box)
-    assert len(hook.posts) + len(box.mails) == 1
-    assert "did not take it" in analyst.context.store.alerts.latest(1)["failure"][0]
+    assert analyst.context.store.alerts.latest(9)["headline"].tolist() == ["Alerts failing", "New red"]
+    assert (len(hook.posts), len(box.mails)) == ((0, 2) if down is hook else (2, 0))
     down.is_up = True
     assert watch(analyst, hook, box) and watch(analyst, hook, box)
-    assert (len(hook.posts), len(box.mails), analyst.context.store.alerts.latest(1)["failure"][0]) == (1, 1, "")
+    assert (len(hook.posts), len(box.mails)) == ((1, 2) if down is hook else (2, 1))
+    assert analyst.alarms() == ["UNDECIDED"]
     assert b"t0ps3cret" not in paths.workspace_file().read_bytes()
 
 
 def test_a_crash_before_sending_loses_no_alert(analyst, hook, monkeypatch):
     analyst.receive(cdm(3e-4))
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Destination, "send", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
-        watch(analyst, hook)
+    with monkeypatch.context() as patch:
+        patch.setattr(Destination, "send", lambda *_: 1 / 0)
+        assert not watch(analyst, hook)
     watch(analyst, hook)
     assert titles(hook) == ["New red"]
 
@@ -114,10 +117,9 @@ def test_users_text_stays_text(analyst, box):
 
 
 def test_a_chat_service_gets_no_mention_link_or_emphasis(analyst, hook):
-    notifier = Notifier.from_environment({"BEACON_NOTIFY": hook.url + "?format=markdown"})
     analyst.receive(cdm(2e-6))
     analyst.decide("escalate", note=f"<!channel> @here {HOSTILE}")
-    notifier.deliver(analyst.context.store, analyst.context.now())
+    watch(analyst, hook.url + "?format=markdown")
     text = hook.posts[0]["message"].partition("\n")[0]
     assert not [mark for mark in ("<", "@", "**", "![", "://") if mark in text]
 
@@ -189,3 +191,39 @@ def test_a_full_message_after_a_lapsed_summary_alerts(analyst, hook, pc):
     assert watch(analyst, hook) and watch(analyst, hook)
     assert titles(hook) == ["New red", "Red in a full message"]
     assert f"Pc {pc:.1e}" in said(hook)
+
+
+def test_an_escalation_alerts_until_it_is_decided_again_and_is_no_alarm(analyst, hook, other_hook):
+    analyst.receive(cdm(2e-6, **{"COMMENT HBR": 1}))
+    analyst.decide("escalate")
+    watch(analyst, hook)
+    assert (titles(hook), analyst.alarms()) == (["Escalated"], [])
+    later(analyst, minutes=1)
+    analyst.decide("dismiss")
+    watch(analyst, hook, other_hook)
+    assert (len(hook.posts), other_hook.posts) == (1, [])
+
+
+def test_a_red_that_clears_and_returns_alerts_again(analyst, hook):
+    for hour, pc in enumerate((3e-4, 1e-9, 3e-4)):
+        analyst.receive(cdm(pc, f"2025-03-01T0{hour}:00:00"))
+        watch(analyst, hook)
+    assert titles(hook) == ["New red", "New red"]
+
+
+def test_an_unreadable_pc_alerts(analyst, hook):
+    analyst.receive("t_id,c_id,created,tca,pc\n1,2,2025-03-01,2025-03-04,1 in 250\n1,3,2025-03-01,2025-03-04,1e-9\n")
+    assert watch(analyst, hook) and watch(analyst, hook)
+    assert titles(hook) == ["Unreadable Pc"]
+    assert hook.posts[0]["events"][0]["pc"] is None
+
+
+def test_an_escalation_that_a_page_sent_is_not_sent_again_by_a_watcher_that_had_not_seen_it(analyst, hook):
+    analyst.receive(cdm(2e-6, **{"COMMENT HBR": 1}))
+    stale, store = StandingAlarms(analyst.context.now(), kinds_known=set(AlarmKind)), analyst.context.store
+    later(analyst, seconds=1)
+    analyst.decide("escalate")
+    watcher(analyst, hook).notifier.deliver(store, escalations(analyst.open_queue()))
+    watcher(analyst, hook).notifier.deliver(store, stale)
+    watch(analyst, hook)
+    assert titles(hook) == ["Escalated"]

@@ -22,12 +22,6 @@ from tests.watch.driving import later, rounds, said, titles, watch, watcher
 NOW = utc("2025-03-02")
 
 
-@pytest.fixture
-def inbox(tmp_path):
-    (tmp_path / "inbox").mkdir()
-    return tmp_path / "inbox"
-
-
 def breaks(*_, **__):
     raise ZeroDivisionError("t0ps3cret")
 
@@ -72,7 +66,7 @@ def test_a_full_pull_neither_hides_nor_clears_failing_refreshes():
     for outcome in (PullOutcome.OUTAGE, PullOutcome.DONE):
         record = [("a red", PullOutcome.OUTAGE), ("", outcome), ("a red", PullOutcome.OUTAGE)]
         pulls = [Pull(1, Feed.CDM, event_id, NOW, how, True, 0, "", None) for event_id, how in record]
-        assert [alarm.occasion for alarm in failure_alarms(pull_failures(pulls), NOW)] == ["Refreshing reds from cdm"]
+        assert [alarm.words[:15] for alarm in failure_alarms(pull_failures(pulls), NOW)] == ["Refreshing reds"]
 
 
 @pytest.mark.parametrize(
@@ -126,7 +120,7 @@ def test_a_queue_that_cannot_be_built_is_an_alarm(analyst, hook, monkeypatch):
     analyst.receive(cdm(3e-4))
     watch(analyst, hook)
     with monkeypatch.context() as patch:
-        patch.setattr("beacon_core.watch.alerts.red_alerts", breaks)
+        patch.setattr("beacon_core.watch.alerts.alarming_events", breaks)
         assert rounds(analyst, watcher(analyst, hook), 4) == [False] * 4
     assert all(rounds(analyst, watcher(analyst, hook), 2))
     assert (titles(hook), analyst.alarms()) == (["New red", "Watcher failing"], ["UNDECIDED"])

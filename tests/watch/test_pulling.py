@@ -16,28 +16,13 @@ from beacon_core.store.watcher_log import Feed, PullOutcome
 from beacon_core.watch import spacetrack
 from beacon_core.watch.feed import Puller
 from beacon_core.watch.spacetrack import Account
-from tests.servers import SpaceTrack, answering
-from tests.support import as_record, beacon, cdm, soon, summary, utc
-from tests.watch.driving import later, said, titles, watch
+from tests.servers import SpaceTrack
+from tests.support import beacon, soon, summary, utc
+from tests.watch.driving import full, later, said, titles, watch
 
 RATE_LIMIT = json.dumps(
     [{"error": "You've violated your query rate limit. Please refer to our Acceptable Use guidelines"}]
 )
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setattr(spacetrack, "PAGE_ROWS", 4)
-    with answering(SpaceTrack()) as served:
-        login = {"IDENTITY": served.IDENTITY, "PASSWORD": served.PASSWORD, "URL": f"http://127.0.0.1:{served.port}"}
-        for name, value in login.items():
-            monkeypatch.setenv(f"SPACETRACK_{name}", value)
-        yield served
-        served.released.set()
-
-
-def full(number, pc=1e-12, **changes):
-    return as_record(cdm(pc, **{"pair": (number, 900)} | changes)) | {"CDM_ID": str(1000 + number)}
 
 
 def public(number, **changes):
@@ -113,9 +98,7 @@ def test_rows_under_data_and_an_expired_session(server, analyst):
     ],
     ids=["500", "limit in a 200", "error", "5xx", "redirect", "HTML", "cut", "no list", "hang", "no rights"],
 )
-def test_a_failure_in_mid_pull_is_recorded_counts_as_an_attempt_and_is_caught_up(
-    server, analyst, monkeypatch, replies, outcome
-):
+def test_a_failure_in_mid_pull_is_recorded_and_is_caught_up(server, analyst, monkeypatch, replies, outcome):
     monkeypatch.setattr(spacetrack, "SILENT_SECONDS", 1.0)
     server.rows, server.script = [full(number) for number in range(1, 7)], [None, *replies]
     with pytest.raises(BeaconError) as failure:
@@ -126,10 +109,10 @@ def test_a_failure_in_mid_pull_is_recorded_counts_as_an_attempt_and_is_caught_up
     assert SpaceTrack.IDENTITY.encode() not in written
 
     asked = len(server.queries)
-    later(analyst, hours=7)
+    later(analyst, minutes=14 if outcome is PullOutcome.OUTAGE else 479)
     puller(analyst).pull()
     assert len(server.queries) == asked
-    later(analyst, hours=1)
+    later(analyst, minutes=1)
     puller(analyst).pull()
     assert (
         len(analyst.messages())
@@ -224,23 +207,32 @@ def test_the_first_pull_leaves_out_events_that_are_long_past(server, analyst):
     assert "TCA" not in server.queries[-1]
 
 
-def test_a_full_pull_that_keeps_failing_alarms_once_although_refreshes_work(server, analyst, hook):
+def test_an_outage_is_tried_again_at_doubling_pauses_and_alerts_once_at_its_second_failure(server, analyst, hook):
     server.rows, feed = [full(1, 3e-4, tca="2025-03-07T00:00:00")], (Feed.CDM, Account.from_environment(os.environ))
     assert watch(analyst, hook, feed=feed)
-    for number in range(2, 6):
-        later(analyst, hours=8)
-        server.script = [(503, "")]
+    server.script, pauses, alerts = [(502, "")] * 99, [], []
+    for _ in range(9):
+        analyst.time = str(puller(analyst).next_pull().tz_localize(None))
         assert not watch(analyst, hook, feed=feed)
-        later(analyst, hours=1)
-        server.rows.append(full(number, 3e-4, pair=(1, 900), tca="2025-03-07T00:00:00", created=analyst.time))
-        assert not watch(analyst, hook, feed=feed)
-        assert (last_pull(analyst).outcome, last_pull(analyst).new_messages) == (PullOutcome.DONE, 1)
-    assert [title for title in titles(hook) if title != "Quiet feed"] == ["New red", "Feed failing"]
+        pauses.append((puller(analyst).next_pull() - utc(analyst.time)) / pd.Timedelta(minutes=1))
+        alerts.append(len(hook.posts))
+    assert pauses == [15, 30, 60, 120, 240, 480, 480, 480, 480]
+    assert alerts == [1] + [2] * 8
     assert "The full pull of cdm has failed" in said(hook)
-    assert "FAILED_PULLS" in analyst.alarms()
+
+    server.script = []
     later(analyst, hours=8)
+    server.rows.append(full(2, created=analyst.time, tca="2025-03-07T00:00:00"))
     assert watch(analyst, hook, feed=feed)
-    assert analyst.alarms() == ["UNDECIDED"]
+    assert (titles(hook), analyst.handover().alarms[1:]) == (["New red", "Feed failing"], [])
+
+
+def test_a_watcher_that_starts_after_a_long_stop_pulls_before_it_judges_silence(server, analyst, hook):
+    for number in (1, 2):
+        server.rows.append(full(number, created=analyst.time))
+        assert watch(analyst, hook, feed=(Feed.CDM, Account.from_environment(os.environ)))
+        later(analyst, hours=20)
+    assert hook.posts == []
 
 
 @pytest.mark.parametrize("failing", ["login", "query"])
@@ -288,3 +280,14 @@ def test_without_an_account_it_says_how_to_get_one(capsys, monkeypatch):
     code, _, message = beacon(capsys, "watch", "--feed", "cdm_public", "--once")
     assert code == 2
     assert "free account" in message
+
+
+@pytest.mark.parametrize(("hours_late", "alerts"), [(0, ["Quiet feed"]), (1, [])])
+def test_a_feed_that_has_come_late_may_be_silent_for_four_hours_more(server, analyst, hook, hours_late, alerts):
+    feed = (Feed.CDM, Account.from_environment(os.environ))
+    watch(analyst, hook, feed=feed)
+    server.rows = [full(1, created=f"2025-03-01T0{6 - hours_late}:30:00"), full(2, created="2025-03-01T09:00:00")]
+    for _ in range(2):
+        later(analyst, hours=8)
+        watch(analyst, hook, feed=feed)
+    assert titles(hook) == alerts

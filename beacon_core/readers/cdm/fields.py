@@ -137,8 +137,8 @@ def add_fault(faults: np.ndarray, rows: np.ndarray, fault: str | list[str]) -> N
         faults[rows] = np.where(faults[rows] == "", "", faults[rows] + "; ") + np.array(fault, dtype=object)
 
 
-def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, list[tuple[int, str]]]:
-    """Parse raw fields. Return the usable messages, and the file and cause of each one that is refused.
+def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, list[tuple[int, str, str]]]:
+    """Parse raw fields. Return the usable messages, and the file, cause and text of each that is refused.
 
     A message is refused if it lacks a valid TCA or creation time, gives a keyword two values, or is truncated before
     it says anything. The others have all FIELDS, in the standard's units, and name any bad values in `faults`.
@@ -189,7 +189,7 @@ def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, l
     found = {"pc_unread": pc_unread, "orbit_unread": orbit_unread, "orbits_named": orbits_named, "faults": faults}
     usable = pd.DataFrame(fields | found)
     usable = usable[~refused].reset_index(drop=True) if refused.any() else usable
-    return usable, list(zip(raw["file"][refused], causes, strict=True))
+    return usable, list(zip(raw["file"][refused], causes, texts(raw, "text")[refused], strict=True))
 
 
 def _report_bad_values(faults: np.ndarray, raw: pd.DataFrame, name: str, bad: np.ndarray, problem: str) -> None:

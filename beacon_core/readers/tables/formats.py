@@ -63,6 +63,7 @@ class Table:
     sample: list[list[str]] = field(default_factory=list)
     sheet: str = ""
     ragged_note: str = ""
+    ragged_rows: tuple[str, ...] = ()
     own_headings: Mapping[str, str] = field(default_factory=dict)
     day_first: bool | None = None
 
@@ -262,11 +263,18 @@ def _read_csv(source: Source, select: ColumnSelector, header_hints: frozenset[st
     )
     parse = partial(_parse_csv, source, layout, separator, decimal, has_quotes=has_quotes)
     try:
-        cells, ragged_note = parse(kept)
+        cells, ragged_note, ragged = parse(kept)
     except pa.ArrowInvalid:  # some cell is not a plain number, so return text for the caller to clean or report
-        cells, ragged_note = parse(dict.fromkeys(kept, ReadAs.TEXT))
+        cells, ragged_note, ragged = parse(dict.fromkeys(kept, ReadAs.TEXT))
     cells = _numbered(cells.set_axis([names[column] for column in kept], axis=1))
-    return Table(cells, names, decimal, [row for row in body if len(row) == len(names)], ragged_note=ragged_note)
+    return Table(
+        cells,
+        names,
+        decimal,
+        [row for row in body if len(row) == len(names)],
+        ragged_note=ragged_note,
+        ragged_rows=ragged,
+    )
 
 
 def _scan_for_quotes(source: Source) -> bool:
@@ -306,14 +314,14 @@ def _parse_csv(
     kept: dict[int, ReadAs],
     *,
     has_quotes: bool,
-) -> tuple[pd.DataFrame, str]:
-    """Return the selected columns, and a note on any rows that were dropped for having too few or too many cells."""
-    ragged = []
+) -> tuple[pd.DataFrame, str, tuple[str, ...]]:
+    """Return the selected columns, a note on any rows that have too few or too many cells, and those rows' text."""
+    ragged: list[pcsv.InvalidRow] = []
 
     def on_ragged_row(row: pcsv.InvalidRow) -> str:
         is_comment = row.text.startswith("#") and row.actual_columns <= row.expected_columns / 2
         if not (is_comment or row.text.startswith(("# ", "```"))) and row.text.strip(separator + ' \t"'):
-            ragged.append(f"the row '{row.text[:60]}' has {row.actual_columns} cells, not {row.expected_columns}")
+            ragged.append(row)
         return "skip"
 
     types = {str(column): pa.float64() if how is ReadAs.NUMBER else pa.large_string() for column, how in kept.items()}
@@ -324,7 +332,10 @@ def _parse_csv(
     with file:
         table = pcsv.read_csv(file, layout, parsing, converting)
     _check_rows(len(table) + len(ragged))
-    ragged_note = ragged[0] if ragged else ""
+    ragged_note = ""
+    if ragged:
+        first = ragged[0]
+        ragged_note = f"the row '{first.text[:60]}' has {first.actual_columns} cells, not {first.expected_columns}"
     if len(ragged) > 1:
         ragged_note += f" ({len(ragged):,} rows like it)"
     if len(ragged) > len(table):  # the rows that do fit may do so by chance
@@ -335,4 +346,4 @@ def _parse_csv(
     for name in types:  # one at a time, so that a large table is never held twice
         cells[name] = columns.pop(name).to_pandas()
         pa.default_memory_pool().release_unused()
-    return pd.DataFrame(cells, copy=False), ragged_note
+    return pd.DataFrame(cells, copy=False), ragged_note, tuple(row.text for row in ragged)

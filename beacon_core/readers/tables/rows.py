@@ -7,6 +7,7 @@ left out. The whole table is refused only when a column as a whole looks wrong.
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -69,12 +70,20 @@ _NOT_A_TIME = "is not a time; write it as 2025-06-14T08:00:00"
 _TWO_DATES = "could be two dates; say whether the day comes first, or write it as 2025-06-14T08:00:00"
 
 
+class Problem(NamedTuple):
+    """The parts of a FileNote about some rows."""
+
+    status: FileStatus
+    detail: str
+    bad_rows: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class ParsedRows:
     """A table's messages (or outcomes), indexed by data row, and the problems that were found in its rows."""
 
     messages: pd.DataFrame
-    problems: list[tuple[FileStatus, str]]
+    problems: list[Problem]
 
 
 class ColumnParser:
@@ -90,13 +99,13 @@ class ColumnParser:
         self.cells = _rows_with_content(table)
         # The user's own headings, which may name a unit, a time zone or an order of dates.
         self._heading_text = {name: own for name, own in table.own_headings.items() if heading_key(own) != name}
-        self.problems: list[tuple[FileStatus, str]] = []
+        self.problems: list[Problem] = []
         if units := _units_row(self.cells):
             for name, unit in units.items():
                 self._heading_text[name] = f"{self._heading_text.get(name, '')} ({unit})".strip()
             self.cells = self.cells[1:]
             row = ", ".join(units.values())[:60]
-            self.problems.append((FileStatus.FLAGGED, f"the row '{row}' has no number, and was taken for units"))
+            self.problems.append(Problem(FileStatus.FLAGGED, f"the row '{row}' has no number, and was taken for units"))
         self.not_a_number = f"is not a plain number with the decimal mark '{table.decimal}'"
         self._left_out = np.zeros(len(self.cells), dtype=bool)
         self._faults: list[tuple[np.ndarray, str]] = []
@@ -150,7 +159,7 @@ class ColumnParser:
             cause = self._cause(name, bad, problem)
             if bad.mean() > refuse_above:
                 raise BeaconError(cause)
-            self.problems.append((FileStatus.FLAGGED, f"{cause}. The rest of the row was read"))
+            self.problems.append(Problem(FileStatus.FLAGGED, f"{cause}. The rest of the row was read"))
             self._faults.append((bad.to_numpy(), name))
 
     def flagged_in(self, names: Collection[str]) -> np.ndarray:
@@ -171,7 +180,8 @@ class ColumnParser:
             self._left_out |= bad.to_numpy()
             if bad.mean() > refuse_above or self._left_out.all():
                 self.refuse(name, bad, problem)
-            self.problems.append((status, self._cause(name, bad, problem)))
+            rows = tuple(map(str, self.cells[bad].astype("str").to_numpy().tolist()))
+            self.problems.append(Problem(status, self._cause(name, bad, problem), rows))
 
     def refuse(self, name: str, bad: pd.Series, problem: str) -> None:
         """Raise BeaconError, which refuses the table, if any row is bad."""

@@ -84,7 +84,7 @@ class TableReader:
         table = kinds.apply_choice(original, choice)
         kind = kinds.kind_of(table)
         if table.ragged_note:
-            note(FileStatus.SKIPPED, table.ragged_note)
+            note(FileStatus.SKIPPED, table.ragged_note, bad_rows=table.ragged_rows)
         if kind in (TableKind.RECORDS, TableKind.MESSAGES) and _ends_in_a_cut_pc(source, table):
             note(FileStatus.SKIPPED, _CUT_PC)
             table = replace(table, cells=table.cells[:-1])
@@ -109,7 +109,7 @@ class TableReader:
     def _messages(self, original: Table, table: Table, choice: Choice, note: AddNote) -> pd.DataFrame:
         rows = messages_from_table(table)
         for problem in rows.problems:
-            note(*problem)
+            note(**problem._asdict())
         if overlooked := kinds.overlooked_headings(table.headings, choice):
             note(FileStatus.FLAGGED, _describe_overlooked(overlooked))
         if unused := absent_headings(self._choices.given, original.heading_keys):
@@ -157,7 +157,7 @@ def _records(table: Table, note: AddNote) -> pd.DataFrame:
 def _outcomes(table: Table, note: AddNote) -> pd.DataFrame:
     rows = outcomes_from_table(table)
     for problem in rows.problems:
-        note(*problem)
+        note(**problem._asdict())
     note(FileStatus.READ, format_count(len(rows.messages), "outcome"))
     return rows.messages
 

@@ -197,7 +197,7 @@ class _Import:
 
     def _note_read(self, found: _FoundFile, origin: str) -> None:
         name = PurePath(found.name).name
-        self._read.add((origin, name))
+        self._read.add((origin, found.name))
         if not self._is_asked(found):
             self._unasked.add(origin)
         if isinstance(found, UnopenedFile):
@@ -248,8 +248,8 @@ class _Import:
             already_there = added.already_there + held
             counts = ImportCounts(added.messages, already_there, added.events, len(checked.outcomes), len(skipped))
             unsettled = {note.origin for note in skipped} | set(added.held_back)
-            alarming = any(note.origin not in self._reported_before for note in skipped)
-            self._staging.finish(counts, alarming, notes, self._file_records(notes, unsettled))
+            self._staging.finish(counts, notes, self._file_records(notes, unsettled))
+            self._staging.update_alarms(notes, self._read, self._reported_before)
             if self._options.page is not None:
                 self._staging.move_cursor(self._options.page)
         return ImportReport(
@@ -270,7 +270,7 @@ class _Import:
             messages[note.origin] += note.messages
         return [
             FileRecord(origin, name, READER_VERSION, messages[origin], origin not in unsettled)
-            for origin, name in self._read
+            for origin, name in {(origin, PurePath(name).name) for origin, name in self._read}
         ]
 
     def _failure(self, notes: list[FileNote]) -> str | None:

@@ -126,8 +126,8 @@ def _previewed(table: Table, pairs: dict[str, str]) -> Choice | None:
         preview[f"Row {number}, in the file"] = [chosen.cells.at[number, name] for name in names]
         preview[f"Row {number}, as read"] = [_as_read(name, row[name]) for name in names]
     st.dataframe(pd.DataFrame(preview), hide_index=True, row_height=26, height="content", alt="Preview")
-    for _, problem in rows.problems:
-        st.caption(f":orange-badge[Check] {escape(problem)}.")
+    for problem in rows.problems:
+        st.caption(f":orange-badge[Check] {escape(problem.detail)}.")
     return choice
 
 

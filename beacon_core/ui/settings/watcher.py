@@ -1,12 +1,13 @@
-"""The Feed and Alerts tabs: what the watcher has pulled from Space-Track, and the alerts that it has raised."""
+"""The Feed and Alerts tabs: what the watcher has pulled from Space-Track, and the alerts that it has sent."""
 
 import os
 
 import pandas as pd
 import streamlit as st
 
-from beacon_core.formatting import escape, format_count, format_time
+from beacon_core.formatting import escape, format_time
 from beacon_core.service.context import Context
+from beacon_core.triage.alarms import AlarmKind
 from beacon_core.ui import access, background, widgets
 from beacon_core.watch.delivery import Notifier
 from beacon_core.watch.feed import next_full_pull
@@ -60,22 +61,19 @@ def alerts_section(context: Context) -> None:
     notifier = app_notifier()
     if notifier.destinations:
         st.markdown(f"Alerts go to {escape(', '.join(each.name for each in notifier.destinations))}.")
+        widgets.warnings([alarm.words for alarm in context.watcher_alarms() if alarm.kind is AlarmKind.UNDELIVERED])
         _test_control(context, notifier)
     else:
-        st.info(
-            "No destination is set. Put one or more Apprise addresses in BEACON_NOTIFY, for both the app and the "
-            "watcher. They can be e-mail, Slack, Teams or any webhook. Until then, alerts wait here."
+        st.warning(
+            "No destination is set, so nobody is told of any alarm. Put one or more Apprise addresses in "
+            "`BEACON_NOTIFY`, for both the app and the watcher. They can be e-mail, Slack, Teams or any webhook."
         )
-    st.caption("`beacon watch` raises the alerts for alarms, and tries again with any that could not be delivered.")
+    st.caption("`beacon watch` sends each destination the standing alarms that it has not been told of.")
 
     alerts = context.store.alerts.latest(_ALERTS_SHOWN)
     if len(alerts):
-        if waiting := int(alerts["delivered"].isna().sum()):
-            st.warning(f"Not yet delivered: {format_count(waiting, 'alert')}.")
-        columns = {"raised": widgets.time_column("Raised"), "delivered": widgets.time_column("Delivered")}
-        shown = alerts[["raised", "headline", "delivered", "failure", "text"]]
-        names = {"headline": "What", "failure": "Last try", "text": "Text"}
-        widgets.table(shown, "alerts", columns | names, compact=True)
+        columns = {"at": widgets.time_column("When"), "sent_to": "To", "headline": "What", "text": "Text"}
+        widgets.table(alerts, "alerts", columns, compact=True)
 
 
 def _test_control(context: Context, notifier: Notifier) -> None:
@@ -89,8 +87,8 @@ def _test_control(context: Context, notifier: Notifier) -> None:
         job = background.start(name, lambda progress: notifier.send_test())
     with st.spinner("Sending"):
         job.wait()
-    for destination, refusal in job.result().items():
-        if refusal is None:
+    for destination, is_taken in job.result().items():
+        if is_taken:
             st.info(f"{escape(destination)} took the test.")
         else:
-            st.error(f"{escape(destination)} did not take the test: {refusal.cause}.")
+            st.error(f"{escape(destination)} did not take the test. Check its address, and that it can be reached.")
