@@ -79,6 +79,11 @@ class ImportLog(StorePart):
         """Return the numbers of the imports with a problem that nobody has acknowledged."""
         return [record.number for record in self.records(only_alarming=True)]
 
+    def cause_of_alarm(self, record: ImportRecord) -> str:
+        """Return the first problem that was new in an import, or else why it failed."""
+        query = "SELECT description FROM import_problems WHERE import = ? ORDER BY rowid"
+        return self._value(query, record.number) or record.failure
+
     def add_alarm(self, source: str, failure: str, now: pd.Timestamp) -> None:
         with transaction(self.path, write=True) as db:
             add_failed_import(db, source, failure, now)

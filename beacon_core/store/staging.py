@@ -22,7 +22,7 @@ from beacon_core.schema import is_summary, times
 from beacon_core.store import events
 from beacon_core.store.connection import begin, connected
 from beacon_core.store.events import regroup, regroup_all, renew_versions
-from beacon_core.store.import_alarms import update_import_alarms
+from beacon_core.store.import_alarms import FileRead, end_causes, files_with_problems, record_causes
 from beacon_core.store.imports import ACTIVE_DELIVERIES, INTERRUPTED, ImportCounts, import_lock
 from beacon_core.store.messages import read_received
 from beacon_core.store.rows import Layout, fill_temp_table, microseconds, scalar, sql_values
@@ -120,6 +120,9 @@ class Staging:
     def truncated_files(self, name: str) -> list[TruncatedFile]:
         rows = self._db.execute("SELECT name, size, digest FROM open_ends WHERE name = ?", (name,))
         return [TruncatedFile(*row) for row in rows]
+
+    def files_with_problems(self) -> list[FileRead]:
+        return files_with_problems(self._db)
 
     def begin(
         self,
@@ -348,6 +351,7 @@ class Staging:
         db.executemany(statement, ((self.number, *file) for file in files))
 
     def update_alarms(
-        self, notes: list[FileNote], files: Collection[tuple[str, str]], reported_before: Collection[str]
+        self, notes: list[FileNote], files: Collection[FileRead], reported_before: Collection[str]
     ) -> None:
-        update_import_alarms(self._db, self.number, notes, files, reported_before)
+        record_causes(self._db, self.number, notes, files, reported_before)
+        end_causes(self._db, self.number, notes, files)

@@ -4,6 +4,7 @@ Every process reads the same records, so Space-Track's rate limits are kept acro
 """
 
 import sqlite3
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -55,6 +56,11 @@ class Pull:
     new_messages: int
     detail: str
     login_mark: int | None
+
+    @property
+    def has_used_its_turn(self) -> bool:
+        """Whether it counts toward Space-Track's 8 hours or its hour. A full pull that met an outage does not."""
+        return self.asked and (bool(self.event_id) or self.outcome is not PullOutcome.OUTAGE)
 
 
 @dataclass(frozen=True)
@@ -132,6 +138,12 @@ class FailureLog(StorePart):
         if self._value("SELECT 1 FROM failures WHERE work = ?", work):
             self._write("DELETE FROM failures WHERE work = ?", work)
 
+    def clear_other_destinations(self, works: Collection[str]) -> None:
+        """End the failures to deliver that are not of these works, as their destinations have been removed."""
+        for failure in self.read():
+            if failure.kind is AlarmKind.UNDELIVERED and failure.work not in works:
+                self.clear(failure.work)
+
 
 _NEED_A_PERSON = (PullOutcome.REFUSED, PullOutcome.FORBIDDEN)
 
@@ -158,6 +170,7 @@ def pull_failures(pulls: list[Pull]) -> list[Failure]:
     for (feed, is_full), run in runs.items():
         work = f"The full pull of {feed}" if is_full else f"Refreshing reds from {feed}"
         since, last = run[0].started, run[-1]
-        urgent = last.outcome in _NEED_A_PERSON
+        # A full pull that has used its 8 hours will not fail a second time before then.
+        urgent = last.outcome in _NEED_A_PERSON or (is_full and last.has_used_its_turn)
         failures.append(Failure(AlarmKind.FAILED_PULLS, work, last.detail, since, last.started, len(run), urgent))
     return failures

@@ -135,7 +135,7 @@ def feed_alarms(feed: FeedState, now: pd.Timestamp) -> list[Alarm]:
     words = f"No message has arrived for {hours:,.0f} hours: the newest is from {format_time(fresh)}."
     if pulled is not None and now - pulled >= QUIET_FEED:
         words += f" The last pull that worked was at {format_time(pulled)}; check that the watcher runs."
-    return [Alarm(AlarmKind.QUIET_FEED, words, str(fresh))]
+    return [Alarm(AlarmKind.QUIET_FEED, words)]
 
 
 def import_alarms(numbers: list[int]) -> list[Alarm]:

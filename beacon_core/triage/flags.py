@@ -88,7 +88,9 @@ FLAG_TEXTS = {
         "The provider states the highest Pc that any covariance could give. The true one may be far lower.",
     ),
     Flag.LOWER_BOUND: FlagText(
-        "one object's radius", "Only one object has a radius, and that alone gives a red. The true Pc is higher."
+        "one object's radius",
+        "Only one object has a radius, and that alone gives a red. The true Pc is higher. Set a default radius in "
+        "Settings, so that a later message can clear it.",
     ),
     Flag.GUESSED_RADIUS: FlagText(
         "radius from area", "The message states no Pc, and BEACON's own rests on a radius that is guessed from AREA_PC."

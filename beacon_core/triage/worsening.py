@@ -248,8 +248,7 @@ def _of_the_event(history: EventHistory, baseline: Baseline, is_new: np.ndarray)
     # Under the earlier model, a rising chance might have reopened this red. A change of model must not hide that.
     pc |= baseline.other_model & has_new_message & is_red & (risk > baseline.risk + RISK_TOLERANCE)
     is_current = ~(is_new & baseline.outdated)[now["governing_row"]] | np.isnan(risk)
-    timeline = history.timelines.timeline
-    seen_unread = timeline.event[baseline.seen & (timeline.validation.quality_flag == QualityFlag.PC_UNREAD)]
+    is_unread = (now["quality_flag"] == QualityFlag.PC_UNREAD).to_numpy()
     # The first that applies is the cause.
     causes = {
         Cause.RECALCULATED: is_current & (band | pc) & ~has_new_message,
@@ -258,8 +257,7 @@ def _of_the_event(history: EventHistory, baseline: Baseline, is_new: np.ndarray)
         Cause.THRESHOLD: is_current & (severity > baseline.severity),
         Cause.RETURNED: is_current & baseline.lapsed & has_new_message & ~now["lapsed"].to_numpy() & is_red,
         Cause.CHANCE: is_current & (chance - baseline.chance >= MARKED_CHANCE_RISE),
-        Cause.PC_UNREAD: (now["quality_flag"] == QualityFlag.PC_UNREAD).to_numpy()
-        & ~np.isin(baseline.event, seen_unread),
+        Cause.PC_UNREAD: is_unread & np.isin(baseline.event, _newly_unread(history.timelines, baseline.seen)),
         Cause.WITHDRAWN: baseline.withdrawn & is_not_green,
         Cause.JOINED: baseline.joined & is_not_green,
         Cause.RED_CANDIDATE: baseline.manoeuvred & np.logical_not(baseline.confirmed) & now["red_candidate"].to_numpy(),
@@ -280,6 +278,17 @@ def _of_the_event(history: EventHistory, baseline: Baseline, is_new: np.ndarray)
         how = Worsening(cause, before, after, band_before, Band.of_severity(severity[at]), row, chance_of=chance_of)
         found[int(baseline.event[at])] = how
     return found
+
+
+def _newly_unread(timelines: Timelines, seen: np.ndarray) -> np.ndarray:
+    """Return the events with a new message whose Pc could not be read, after one of its series whose Pc could.
+
+    So a provider whose Pcs are never readable reopens an event only once.
+    """
+    timeline, rows = timelines.timeline, np.flatnonzero(timelines.known)
+    is_unread = timeline.validation.quality_flag[rows] == QualityFlag.PC_UNREAD
+    follows_unread = np.roll(is_unread, 1) & (np.diff(timeline.series[rows], prepend=-1) == 0)
+    return timeline.event[rows[is_unread & ~follows_unread & ~seen[rows]]]
 
 
 def _passes_got_worse(now: pd.DataFrame, seen_risk: np.ndarray | None) -> np.ndarray:

@@ -100,6 +100,9 @@ class StandingAlarms:
     kinds_known: set[AlarmKind] = field(default_factory=set)
     lapsed: set[str] = field(default_factory=set)
 
+    def copy(self) -> "StandingAlarms":
+        return replace(self, alerts=dict(self.alerts), kinds_known=set(self.kinds_known))
+
     def has_ended(self, key: AlarmKey) -> bool:
         return key not in self.alerts and AlarmKind[key.kind] in self.kinds_known and key.event_id not in self.lapsed
 

@@ -93,13 +93,18 @@ class _Sender:
                 count = 1 if one_at_a_time else destination.count_that_fit(alerts)
                 is_taken = destination.send(alerts[:count])
             hangs = not is_taken and time.monotonic() - started >= ANSWER_SECONDS
-            if not (is_taken or hangs or one_at_a_time) and count > 1:
+            if count > 1 and not (is_taken or hangs or one_at_a_time):
                 one_at_a_time = True
                 continue
             self._note(log, {key: due[key] for key in keys[:count]}, is_taken, now)
-            keys, messages = keys[count:], messages + is_taken
-            failures_running = _MAX_FAILURES_RUNNING if hangs else 0 if is_taken else failures_running + 1
-            delivery.taken += count * is_taken
+            keys = keys[count:]
+            if hangs:
+                break
+            if is_taken:
+                delivery.taken += count
+                messages, failures_running = messages + 1, 0
+            else:
+                failures_running += 1
         delivery.has_failed = delivery.behind = delivery.taken < len(due)
         return delivery
 

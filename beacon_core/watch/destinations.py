@@ -125,9 +125,11 @@ class Destination:
     def _inert(self, text: str) -> str:
         """Replace what a chat service would read as markup. Apprise escapes the text of a mail itself."""
         text = re.sub(CONTROL_CHARACTERS, "?", text)
-        if not self.is_small:
-            return text
-        return _OPENS_EMPHASIS.sub("\uff3f", _IN_A_LINK.sub("\u2060", text.translate(_INERT)))
+        if not _is_mail(self.service):  # a webhook may pass it on to a chat
+            text = text.translate(_INERT)
+        if self.is_small:
+            text = _OPENS_EMPHASIS.sub("\uff3f", _IN_A_LINK.sub("\u2060", text))
+        return text
 
 
 def parse_destinations(addresses: str, app_url: str) -> tuple[Destination, ...]:

@@ -179,16 +179,11 @@ class Puller:
 def next_full_pull(pulls: list[Pull], feed: Feed, mark: int | None) -> pd.Timestamp:
     """Return when all that is new may next be pulled. The pause after an outage doubles with each one in a row."""
     full = [pull for pull in pulls if pull.feed is feed and not pull.event_id]
-    earliest = [pull.started + _FULL_PULL_EVERY for pull in full if _has_used_its_turn(pull)]
+    earliest = [pull.started + _FULL_PULL_EVERY for pull in full if pull.has_used_its_turn]
     if outages := list(takewhile(lambda pull: pull.outcome is PullOutcome.OUTAGE, reversed(full))):
         doublings = min(len(outages) - 1, 10)
         earliest.append(outages[0].started + min(_PAUSES[PullOutcome.OUTAGE] * 2**doublings, _FULL_PULL_EVERY))
     return max([*earliest, _paused_until(pulls, feed, mark)])
-
-
-def _has_used_its_turn(pull: Pull) -> bool:
-    """Tell whether a pull counts toward Space-Track's 8 hours or its hour. A full pull that met an outage does not."""
-    return pull.asked and (bool(pull.event_id) or pull.outcome is not PullOutcome.OUTAGE)
 
 
 def _login_hash(account: Account) -> int:
@@ -216,7 +211,7 @@ def _next_refresh(pulls: list[Pull], feed: Feed, event_id: str) -> pd.Timestamp:
     attempts = [
         pull.started
         for pull in pulls
-        if pull.feed is feed and _has_used_its_turn(pull) and pull.event_id in ("", event_id)
+        if pull.feed is feed and pull.has_used_its_turn and pull.event_id in ("", event_id)
     ]
     return max(attempts, default=_LONG_AGO) + _EVENT_EVERY
 

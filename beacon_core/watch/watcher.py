@@ -16,11 +16,11 @@ import requests
 
 from beacon_core.errors import BeaconError, describe_error
 from beacon_core.formatting import format_count, format_time
-from beacon_core.readers.notes import FileStatus, with_status
 from beacon_core.service.clock import Clock
-from beacon_core.service.context import Context, open_workspace, team_store
+from beacon_core.service.context import open_workspace, team_store
 from beacon_core.service.imports.importing import ImportOptions
 from beacon_core.store.connection import STORE_ERRORS
+from beacon_core.store.imports import ImportLog
 from beacon_core.store.watcher_log import Feed
 from beacon_core.triage.alarms import Alarm, AlarmKind, Failure, failure_alarms, import_alarms
 from beacon_core.watch.alerts import StandingAlarms, watched_queue
@@ -34,6 +34,7 @@ _PING_EVERY = pd.Timedelta(minutes=1)
 _ANSWER_SECONDS = 10
 SHORT_WAIT_S = 3.0
 _FAILURES = (AlarmKind.FAILED_PULLS, AlarmKind.FAILED_STEP, AlarmKind.UNDELIVERED)
+_UNTOLD = "Alarms stand, and nobody is told: BEACON_NOTIFY is not set."
 _DELETED = "The workspace was deleted while the watcher ran, with its fleet, settings and decisions. Restore a backup"
 
 
@@ -95,9 +96,10 @@ class Watcher:
             work = f"Importing {inbox.absolute()}"
             self._step(work, lambda: import_inbox(open_workspace(self.clock), inbox, self.options))
         if self.feed is not None:
-            # Space-Track may keep us waiting, so what is already here is sent first.
-            self._alert(SHORT_WAIT_S, has_looked=False)
-            self._step(f"Pulling {self.feed[0]}", partial(self._pull, *self.feed))
+            # Space-Track may keep us waiting, so what is already here is sent before each request.
+            if self._next_pull is None or self.clock.real() >= self._next_pull:
+                self._alert(SHORT_WAIT_S, has_looked=False)
+                self._step(f"Pulling {self.feed[0]}", partial(self._pull, *self.feed))
             self._alert(SHORT_WAIT_S)
             self._step(f"Refreshing {self.feed[0]}", partial(self._refresh, *self.feed))
         standing = self._alert(self.wait_s)
@@ -105,17 +107,15 @@ class Watcher:
         with suppress(*STORE_ERRORS):
             self._notice_deletion()  # this round may have made the workspace
         is_untold = bool(standing.alerts) and not self.notifier.destinations
-        self._log_once(
-            "untold", "Alarms stand, and nobody is told: BEACON_NOTIFY is not set." * is_untold, logging.WARNING
-        )
-        if (
-            self._went_well
-            and not is_untold
-            and self.heartbeat is not None
-            and self.heartbeat.is_due(self.clock.real())
-        ):
-            self._step("The heartbeat", partial(self.heartbeat.ping, self.clock.real()))
+        self._log_once("untold", _UNTOLD if is_untold else "", logging.WARNING)
+        if self._went_well and not is_untold:
+            self._ping()
         return self._went_well
+
+    def _ping(self) -> None:
+        now = self.clock.real()
+        if self.heartbeat is not None and self.heartbeat.is_due(now):
+            self._step("The heartbeat", partial(self.heartbeat.ping, now))
 
     def _notice_deletion(self) -> None:
         """Raise an alarm if the workspace is gone or is another one. An empty one would look calm."""
@@ -126,8 +126,6 @@ class Watcher:
             self._workspaces_seen.add(identity)
 
     def _pull(self, feed: Feed, account: Account) -> None:
-        if self._next_pull is not None and self.clock.real() < self._next_pull:
-            return
         puller = Puller(open_workspace(self.clock), feed, account)
         with suppress(FeedError):  # the record of pulls has it, and raises its alarm
             puller.pull()
@@ -152,7 +150,7 @@ class Watcher:
     def _add_alarms(self, standing: StandingAlarms, has_looked: bool) -> None:
         """Add the alarms of the imports, the feed and the events, in that order, as each needs more to work."""
         context = open_workspace(self.clock)
-        standing.add_system_alarms(_import_alarms(context), AlarmKind.IMPORT)
+        standing.add_system_alarms(_import_alarms(context.store.imports), AlarmKind.IMPORT)
         # Pulls that fail have an alarm of their own, and one fault gets one alert.
         if has_looked and not failure_alarms(context.store.pulls.failures(standing.at), standing.at):
             standing.add_system_alarms(context.feed_alarms(context.now()), AlarmKind.QUIET_FEED)
@@ -164,12 +162,10 @@ class Watcher:
 
     def _deliver(self, standing: StandingAlarms, wait_s: float) -> bool:
         """Send these alarms and those of failing work, and return whether any destination took or refused any."""
-        store, standing = (
-            team_store(),
-            replace(standing, alerts=dict(standing.alerts), kinds_known=set(standing.kinds_known)),
-        )
+        store, standing = team_store(), standing.copy()  # a slow destination may still be reading the last one
         standing.add_system_alarms(failure_alarms(self._unrecorded.values(), standing.at))
         with suppress(*STORE_ERRORS):
+            store.failures.clear_other_destinations([sending_to(each.name) for each in self.notifier.destinations])
             recorded = store.pulls.failures(standing.at) + store.failures.read()
             standing.add_system_alarms(failure_alarms(recorded, standing.at), *_FAILURES)
         deliveries = self.notifier.deliver(store, standing, wait_s)
@@ -183,16 +179,15 @@ class Watcher:
         self._is_behind = any(delivery.behind for delivery in deliveries.values())
         return any(delivery.taken or delivery.has_failed for delivery in deliveries.values())
 
-    def _step(self, work: str, do: Callable[[], None]) -> bool:
-        """Do one step, put its failure or recovery on record, and return whether it worked."""
+    def _step(self, work: str, do: Callable[[], None]) -> None:
+        """Do one step, and put its failure or recovery on record."""
         try:
             do()
         except Exception as error:
             is_expected = isinstance(error, BeaconError | OSError)
             self._failed(AlarmKind.FAILED_STEP, work, describe_error(error), None if is_expected else error)
-            return False
-        self._worked(work)
-        return True
+        else:
+            self._worked(work)
 
     def _failed(self, kind: AlarmKind, work: str, cause: str, fault: Exception | None = None) -> None:
         """Log and store a step's failure. If it cannot be stored, it is kept in memory and alarms at once."""
@@ -225,13 +220,10 @@ class Watcher:
         self._last_logged[subject] = text
 
 
-def _import_alarms(context: Context) -> list[Alarm]:
-    """Return an alarm for each import with a problem, which names its first cause."""
-    alarms = []
-    for record in context.store.imports.records(only_alarming=True):
-        skipped = with_status(context.store.imports.notes(record.number), FileStatus.SKIPPED)
-        cause = f"{skipped[0].file}: {skipped[0].detail}" if skipped else record.failure
-        alarms += [
-            replace(each, words=f"{each.words} {cause.removesuffix('.')}.") for each in import_alarms([record.number])
-        ]
-    return alarms
+def _import_alarms(imports: ImportLog) -> list[Alarm]:
+    """Return an alarm for each import with a problem. Its text begins with the cause."""
+    return [
+        replace(alarm, words=f"{imports.cause_of_alarm(record).removesuffix('.')}. See import {record.number}.")
+        for record in imports.records(only_alarming=True)
+        for alarm in import_alarms([record.number])
+    ]

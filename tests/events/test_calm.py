@@ -100,11 +100,17 @@ CALM = {
         for heading, values in (
             ("originator", "AB"),
             ("Data Source", "AB"),
+            ("SSA provider", "AB"),
+            ("Originator (org)", "AB"),
+            ("Screened by", "AB"),
+            ("Source", ("north.csv", "south.csv")),
             ("ephemeris_name", ("NONE", "OURS")),
             ("Secondary ephemeris", "AB"),
         )
     },
     "one originator": ([table("originator", "A", "A")], [("green", 1e-9)], ""),
+    "numbered files": ([table("Source", "cdm_1.kvn", "cdm_2.kvn")], [("green", 1e-9)], ""),
+    "no ephemeris": ([table("Ephemeris", "no", "catalog")], [("green", 1e-9)], ""),
     "a provider in a CDM": (
         [cdm(pc, at(n), ORIGINATOR=None, PROVIDER=f"P{n}") for n, pc in enumerate((1e-2, 1e-9))],
         [("red", 1e-2)],
@@ -540,3 +546,10 @@ def test_a_first_unreadable_pc_reopens_a_decision_and_a_second_does_not(in_memor
         in_memory.decide("dismiss")
         in_memory.receive(cdm("1 in 250", at(hour), **SMALL))
         assert (in_memory.event()["reason"], in_memory.alarms()) == (reason, ["PC_UNREAD"] * bool(reason))
+
+
+def test_an_unreadable_pc_reopens_a_decision_again_after_a_readable_one(in_memory):
+    in_memory.receive(cdm("1 in 250", at(0), **SMALL), cdm(6e-6, at(1), **SMALL))
+    in_memory.decide("dismiss")
+    in_memory.receive(cdm("1 in 250", at(2), **SMALL))
+    assert in_memory.alarms() == ["PC_UNREAD"]

@@ -60,3 +60,33 @@ def test_an_unreadable_file_alarms_again_if_it_changes_after_it_was_acknowledged
     assert analyst.alarms() == []
     analyst.receive(("latest.csv", "goodbye"), message(4))
     assert analyst.alarms() == ["IMPORT"]
+
+
+def test_a_good_message_under_the_name_of_a_skipped_one_ends_nothing(analyst):
+    analyst.receive(("latest.kvn", message(2, "TBD")))
+    analyst.receive(("latest.kvn", message(3)))
+    assert analyst.alarms() == ["IMPORT"]
+
+
+def test_a_part_that_is_renamed_when_it_is_whole_ends_its_alarm(analyst):
+    whole = message(2)
+    analyst.receive(("day.kvn.1", whole[:60]))
+    assert analyst.alarms() == ["IMPORT"]
+    analyst.receive(("day.kvn", whole))
+    assert analyst.alarms() == []
+
+
+def test_an_alert_names_the_new_cause(analyst, hook, inbox):
+    log = message(5, "TBD") + message(6)
+    for text in (log, log + message(7, "soon")):
+        (inbox / "log").write_text(text)
+        watch(analyst, hook, inbox=inbox)
+    assert ["soon" in post["message"] for post in hook.posts] == [False, True]
+
+
+def test_a_bad_row_is_the_same_when_a_later_cell_changes_its_column_to_text(analyst, hook, inbox):
+    log = "t_id,c_id,created,tca,pc,miss_distance\n" + (row(5, "TBD") + row(6)).replace("\n", ",100\n")
+    for text in (log, log + row(7).replace("\n", ",far\n")):
+        (inbox / "log").write_text(text)
+        watch(analyst, hook, inbox=inbox)
+    assert len(hook.posts) == 1

@@ -81,3 +81,18 @@ def test_an_old_bad_row_in_a_growing_log_alerts_once(analyst, hook, inbox):
         (inbox / "log.csv").write_text(log)
         watch(analyst, hook, inbox=inbox)
     assert titles(hook) == ["Import problem"]
+
+
+def test_a_pull_that_fails_and_has_used_its_8_hours_alerts_at_once(server, analyst, hook):
+    server.script = [(500, "You've violated your query rate limit")]
+    watch(analyst, hook, feed=(Feed.CDM, Account.from_environment(os.environ)))
+    assert titles(hook) == ["Feed failing"]
+
+
+def test_a_failing_destination_that_is_removed_alarms_no_more(analyst, hook, other_hook):
+    analyst.receive(cdm(3e-4))
+    other_hook.is_up = False
+    rounds(analyst, watcher(analyst, hook, other_hook), 2, seconds=60)
+    assert "UNDELIVERED" in analyst.alarms()
+    watch(analyst, hook)
+    assert "UNDELIVERED" not in analyst.alarms()

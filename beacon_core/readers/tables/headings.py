@@ -73,7 +73,9 @@ FORM_COLUMNS = {
 
 # Rows of two providers or ephemerides must not clear each other, so these columns are read under any likely heading.
 _OTHER_HEADINGS = {
-    "provider": r"^((cdm|data|pc|message|screening) )?(provider|originator|issuer|issued by|source)( name| id)?$",
+    "provider": r"\b(provider|originator|issuer|agency|(issued|screened) by)\b"
+    r"(?!.*\b(pc|prob|message|ref|time|date|note))"
+    r"|^(?!(radius|hbr|ephem|cov))(\w+ )?source( name| id)?$",
     "c_ephemeris": rf"^(?=.*\b(?:{_SECOND}|c)\b).*\bephem\w*(?: name| file\w*| id| used| {_SECOND})?$",
     "t_ephemeris": rf"\bephem\w*(?: name| file\w*| id| used| {_FIRST})?$",
     "pc_method": r"\b(?:pc|poc|prob\w*) method$",

@@ -62,6 +62,8 @@ _RISK_TOLERANCE = 0.05
 _MAX_SHARE_OUT_OF_RANGE = 0.1
 _ORBIT_COLUMNS = {*INPUT_COLUMNS, *PLANE_COLUMNS} - {"radius", "miss_distance"}
 _TOTAL = r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?"
+_FILE_NAME = r"\.(?:kvn|xml|json|csv|txt|cdm|xlsx)$"
+_CATALOGUE_ORBIT = r"no|false|0|none|catalog(?:ue)?"
 _AS_DIGIT = {word: str(int(meaning)) for word, meaning in YES_NO.items()}
 _NO_VALUE = "has no usable value"
 _BELOW, _ABOVE = "^ *(?:<=?|[\u2264~\u2248]) *", "^ *(?:>=?|\u2265) *"
@@ -180,8 +182,7 @@ class ColumnParser:
             self._left_out |= bad.to_numpy()
             if bad.mean() > refuse_above or self._left_out.all():
                 self.refuse(name, bad, problem)
-            rows = tuple(map(str, self.cells[bad].astype("str").to_numpy().tolist()))
-            self.problems.append(Problem(status, self._cause(name, bad, problem), rows))
+            self.problems.append(Problem(status, self._cause(name, bad, problem), _row_texts(self.cells[bad])))
 
     def refuse(self, name: str, bad: pd.Series, problem: str) -> None:
         """Raise BeaconError, which refuses the table, if any row is bad."""
@@ -234,6 +235,13 @@ class ColumnParser:
         return next((said for said in (by_cells, self._table.day_first, *by_headings) if said is not None), None)
 
 
+def _row_texts(rows: pd.DataFrame) -> tuple[str, ...]:
+    """Return a text that identifies each row, the same whether its columns were read as numbers or as text."""
+    cells = rows.astype("str").fillna("")
+    as_numbers = cells.apply(pd.to_numeric, errors="coerce").astype(float)
+    return tuple(map(",".join, cells.mask(as_numbers.notna(), as_numbers.astype("str")).to_numpy()))
+
+
 def _units_row(cells: pd.DataFrame) -> dict[str, str]:
     """Return the first row's text by column, if it has no number or time and so is taken for a row of units."""
     if len(cells) < 2:
@@ -278,6 +286,10 @@ def messages_from_table(table: Table) -> ParsedRows:
     columns = {SCHEMA_NAMES[name]: parser.parse(name, is_needed=name in needed) for name in others}
     for heading in sorted(filter(column_meant, set(names))):
         name, values = column_meant(heading), parser.text(heading)
+        if name == "provider":  # a column named Source may hold each row's file, whose number names no provider
+            values = values.mask(values.str.contains(_FILE_NAME, case=False), values.str.replace(r"\d", "", regex=True))
+        else:
+            values = values.mask(values.str.fullmatch(_CATALOGUE_ORBIT, case=False))
         columns[name] = join_text([columns[name], values], " / ") if name in columns else values
     if (orbit_unread := parser.flagged_in(_ORBIT_COLUMNS)).any():
         columns["orbit_unread"] = pd.Series(1.0, parser.cells.index).where(orbit_unread, columns.get("orbit_unread"))

@@ -118,7 +118,9 @@ class TableReader:
         known = {"", *SCHEMA_NAMES, *pc_headings(headings), *filter(column_meant, headings)}
         unknown = tuple(sorted(headings - known))
         sample = _sample_of(original, choice, needs_choice=bool(overlooked))
-        note(FileStatus.READ, format_count(count, "message"), messages=count, ignored_columns=unknown, sample=sample)
+        renamed = [f"{own[:40]} is read as {column_meant(own)}" for own in table.headings if column_meant(own)]
+        detail = "; ".join([format_count(count, "message"), *renamed])
+        note(FileStatus.READ, detail, messages=count, ignored_columns=unknown, sample=sample)
         return rows.messages
 
     def _select_column(self, name: str, headings: list[str]) -> ReadAs | None:

@@ -19,6 +19,7 @@ from beacon_core.service.clock import Clock
 from beacon_core.service.imports.early_checks import EarlyChecks
 from beacon_core.service.imports.tables import IncomingTables
 from beacon_core.store.connection import STORE_ERRORS
+from beacon_core.store.import_alarms import FileRead
 from beacon_core.store.imports import INTERRUPTED, ImportCounts
 from beacon_core.store.messages import add_checks, update_checks
 from beacon_core.store.staging import FileRecord, LastImport, Staging, TruncatedFile, open_staging
@@ -114,7 +115,8 @@ class _Import:
         self._staging, self._items, self._options, self._clock = staging, items, options, clock
         self._reader = Reader(keep_text=True, choices=options.choices)
         self._tables = IncomingTables(staging, options.prefix, clock.real())
-        self._read: set[tuple[str, str]] = set()  # origins with their names
+        self._read: set[FileRead] = set()
+        self._with_problems = staging.files_with_problems()
         self._reported_before: set[str] = set()
         self._unasked: set[str] = set()
         self._not_reread: list[LastImport] = []
@@ -197,15 +199,19 @@ class _Import:
 
     def _note_read(self, found: _FoundFile, origin: str) -> None:
         name = PurePath(found.name).name
-        self._read.add((origin, found.name))
         if not self._is_asked(found):
             self._unasked.add(origin)
         if isinstance(found, UnopenedFile):
+            self._read.add(FileRead(origin, found.name))
             return
+        # While it is uploaded, a file may have a longer name, such as day.zip.part.
+        namesakes = [old for old in self._with_problems if old.name.startswith(found.name)]
+        grown_from = tuple(old.origin for old in namesakes if _has_grown_from(found, old.size, old.origin))
+        self._read.add(FileRead(origin, found.name, found.size, grown_from))
         if found.may_be_truncated():
             self._truncated_files[origin] = TruncatedFile(name, found.size, origin)
         for old in self._staging.truncated_files(name):
-            if old.size < found.size and file_digest(Source(found.name, found.read(old.size))) == old.digest:
+            if _has_grown_from(found, old.size, old.digest):
                 self._grown.append((origin, old))
 
     def _must_include(self, origin: str, last: LastImport, asked: bool) -> bool:
@@ -270,7 +276,7 @@ class _Import:
             messages[note.origin] += note.messages
         return [
             FileRecord(origin, name, READER_VERSION, messages[origin], origin not in unsettled)
-            for origin, name in {(origin, PurePath(name).name) for origin, name in self._read}
+            for origin, name in {(file.origin, PurePath(file.name).name) for file in self._read}
         ]
 
     def _failure(self, notes: list[FileNote]) -> str | None:
@@ -279,6 +285,11 @@ class _Import:
         if with_status(notes, FileStatus.READ) or any(last.settled for last in self._not_reread):
             return None
         return describe_nothing_read(notes)
+
+
+def _has_grown_from(file: Source, size: int, origin: str) -> bool:
+    """Tell whether a file begins with the bytes of an earlier one, of that size and origin."""
+    return size < file.size and file_digest(Source(file.name, file.read(size))) == origin
 
 
 def file_digest(found: _FoundFile) -> str:

@@ -14,13 +14,15 @@ _STATEMENTS = (
     """INSERT OR IGNORE INTO told SELECT '', event_id, kind, occasion, 0, pc, has_full_message, in_alarm_window
         FROM raised WHERE alert IS NULL AND NOT EXISTS (SELECT 1 FROM alerts
             WHERE event_id = raised.event_id AND delivered IS NULL AND headline != 'Escalated')""",
+    "UPDATE OR IGNORE told SET occasion = '' WHERE kind = 'QUIET_FEED'",
     # From now on `alerts` is only a log of what was sent.
     "ALTER TABLE alerts ADD COLUMN sent_to TEXT NOT NULL DEFAULT ''",
     "UPDATE alerts SET sent_to = 'nobody' WHERE delivered IS NULL",
     # The bad rows and files that imports have met. `import` raised the alarm, and `last_import` last met the cause.
-    """CREATE TABLE import_problems (cause TEXT PRIMARY KEY, name TEXT NOT NULL, digest TEXT NOT NULL,
-        import INTEGER NOT NULL, last_import INTEGER NOT NULL)""",
-    """INSERT OR IGNORE INTO import_problems SELECT name, name, digest, import, import
+    """CREATE TABLE import_problems (cause TEXT PRIMARY KEY, description TEXT NOT NULL, is_row INTEGER NOT NULL,
+        name TEXT NOT NULL, digest TEXT NOT NULL, size INTEGER NOT NULL, import INTEGER NOT NULL,
+        last_import INTEGER NOT NULL)""",
+    """INSERT OR IGNORE INTO import_problems SELECT name, name, 1, name, digest, 0, import, import
         FROM import_files JOIN imports ON id = import WHERE alarming AND acknowledged IS NULL AND NOT settled""",
     # By this a running watcher notices that its workspace was deleted, and another made in its place.
     "CREATE TABLE identity AS SELECT random() AS id",
