@@ -149,6 +149,8 @@ COLUMNS: dict[str, Column] = {
     "orbit_unread": Column("", "1 where something that it gives for a state or a covariance could not be read"),
     "pc_method": Column("", "the provider's method for its Pc", "text"),
     "lower_bound_pc": Column("", "BEACON's own 2D Pc at one object's radius, where the other object has none"),
+    "t_observation_age": Column("d", "time from the target's last observation to the message"),
+    "c_observation_age": Column("d", "time from the chaser's last observation to the message"),
 }
 # Only a workspace's table has these.
 ARRIVAL_COLUMNS: dict[str, Column] = {

@@ -6,11 +6,39 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, kills, live, parsing, pc_3d, policy, scale, scoring, study, team, tricks, workspace
+from benchmarks import (
+    app,
+    burn_search,
+    kills,
+    live,
+    parsing,
+    pc_3d,
+    policy,
+    scale,
+    scoring,
+    study,
+    team,
+    tricks,
+    workspace,
+)
 
 BENCHMARKS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (app, scoring, policy, pc_3d, parsing, study, workspace, scale, live, kills, team, tricks)
+    for module in (
+        app,
+        scoring,
+        burn_search,
+        policy,
+        pc_3d,
+        parsing,
+        study,
+        workspace,
+        scale,
+        live,
+        kills,
+        team,
+        tricks,
+    )
 }
 
 if __name__ == "__main__":

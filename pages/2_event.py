@@ -1,13 +1,11 @@
 """One close approach: wait or act, then how it got there."""
 
-from functools import partial
-
 import streamlit as st
 
 from beacon_core.service.event import assess, ending_of
 from beacon_core.ui import widgets
-from beacon_core.ui.decisions import decision_form, decision_problem, plan_form
-from beacon_core.ui.event import burn, head, sections
+from beacon_core.ui.decisions import decision_form, decision_problem
+from beacon_core.ui.event import head, sections
 
 widgets.follow_click()
 queue, horizon, row = head.choose_event()
@@ -15,14 +13,13 @@ event = row.iloc[0]
 assessment = assess(queue, event, horizon)
 
 head.first_screen(assessment)
+head.burn_line(queue, assessment, horizon)
 decision_problem()
 decision_form(queue, row, horizon, note_key=f"note on {event['event_id']}")
 
 sections.forecast_section(assessment)
 sections.passes_section(assessment)
 sections.series_table(assessment)
-trade_space = burn.trade_space_for(assessment)
-burn.brief_section(trade_space, burn.burn_section(trade_space, partial(plan_form, queue, event, horizon)))
 sections.reasons_section(assessment)
 sections.objects_section(assessment)
 sections.geometry_section(assessment)

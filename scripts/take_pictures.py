@@ -15,7 +15,8 @@ VIEWS = {
     "queue": "",
     "handover": "handover",
     "event": "event?event=SIM59-00642",
-    "burn": "event?event=SIM59-00642",
+    "manoeuvre": "manoeuvre?satellite=900006",
+    "burn": "manoeuvre?satellite=900006",
     "policy": "policy",
     "leak_honest": "leakage",
     "leak_naive": "leakage?leak=100",
@@ -34,7 +35,7 @@ def main() -> None:
                 page.goto(f"{url}/{view}")
                 settled(page).wait_for_timeout(_DRAWING_MS)
                 if name == "burn":
-                    page.get_by_role("heading", name="The burn").evaluate("heading => heading.scrollIntoView()")
+                    page.get_by_text("Size a new burn").evaluate("label => label.scrollIntoView()")
                 page.screenshot(path=FOLDER / f"{name}.png")
 
 

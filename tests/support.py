@@ -17,6 +17,8 @@ import pandas as pd
 from beacon_core.cli.main import main
 from beacon_core.events.assembly import group_messages
 from beacon_core.events.fleet import apply_fleet
+from beacon_core.manoeuvres.brief import make_brief
+from beacon_core.manoeuvres.search import TrialBurn
 from beacon_core.model.labels import label_for
 from beacon_core.model.model_set import Models
 from beacon_core.model.target import PredictionTarget
@@ -24,17 +26,19 @@ from beacon_core.readers.cdm.fields import COVARIANCE
 from beacon_core.readers.reader import Reader
 from beacon_core.readers.sources import Source, find_files
 from beacon_core.reports.handover import as_files as report_files
-from beacon_core.service import decisions, loading
+from beacon_core.service import burns, decisions, loading
 from beacon_core.service.clock import Clock
 from beacon_core.service.context import Context, open_preview, open_workspace
+from beacon_core.service.event import assess
 from beacon_core.service.imports.importing import ImportOptions
+from beacon_core.service.manoeuvres import open_trade_space
 from beacon_core.service.queue import open_queue
 from beacon_core.service.sources import Dataset
 from beacon_core.service.training import TrainingOptions, train
 from beacon_core.store.decisions import DecisionLog
 from beacon_core.store.workspace import Workspace
 from beacon_core.triage.alarms import event_alarms
-from beacon_core.triage.decisions import Status
+from beacon_core.triage.decisions import Stage, Status
 from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.queue import rank_events
 from beacon_core.triage.settings import Settings
@@ -213,6 +217,37 @@ class Analyst:
         seen = decisions.on_screen(screen, screen.table().query(where))
         return decisions.decide(replace(screen, context=self.context), seen, Status(status), note)
 
+    def row(self, secondary=None, screen=None):
+        """The event with that secondary, or the only one."""
+        table = (screen or self.open_queue()).table()
+        (row,) = (row for _, row in table.iterrows() if secondary is None or row["c_id"] == str(secondary))
+        return row
+
+    def trade_space(self, secondary=None):
+        screen = self.open_queue()
+        return open_trade_space(screen, self.row(secondary, screen))
+
+    def situation(self, secondary=None):
+        screen = self.open_queue()
+        return assess(screen, self.row(secondary, screen)).situation
+
+    def brief(self, secondary=None, picked=None):
+        screen = self.open_queue()
+        row = self.row(secondary, screen)
+        return make_brief(assess(screen, row), open_trade_space(screen, row), picked)
+
+    def burn(self, at=None, dv_m_s=None, stage=None, *, ephemeris=None, secondary=None, note="", screen=None, name="A"):
+        """As `beacon decide EVENT manoeuvred` with its options."""
+        screen = screen or self.open_queue()
+        row = self.row(secondary, screen)
+        space, trial = open_trade_space(screen, row), at and TrialBurn(utc(at), dv_m_s)
+        changed = burns.changes_for_event(space, row, stage and Stage(stage), trial, [ephemeris] if ephemeris else [])
+        seen, signed = (
+            decisions.on_screen(screen, space.events),
+            replace(screen, context=replace(self.context, user=name)),
+        )
+        return burns.record_burn(signed, space, seen, changed, [row["event_id"]], note)
+
     def handover(self, since=None, mark=False):
         screen = self.open_queue()
         handover = screen.handover(self.context.period(since and utc(since)))
@@ -261,16 +296,22 @@ class _ContextInMemory(Context):
 @dataclass(frozen=True, eq=False)
 class _DecisionsInMemory(DecisionLog):
     appended: list = field(default_factory=list)
+    entries: list = field(default_factory=list)
 
     def newest(self):
-        return (len(self.appended), None), (0, None)
+        return (len(self.appended), None), (0, None), (len(self.entries), None)
 
     def read(self, *, open_at=None):
-        return pd.concat(self.appended, ignore_index=True) if self.appended else super().read()
+        return pd.concat([super().read(), *self.appended], ignore_index=True)
 
-    def append(self, rows):
+    def read_burns(self):
+        decided = self.read()
+        return pd.concat([super().read_burns()[0], *self.entries], ignore_index=True), decided.dropna(subset="burn")
+
+    def append(self, rows, burn_entries=None):
         self.appended.append(rows)
-        return len(rows)
+        self.entries.extend([] if burn_entries is None else [burn_entries])
+        return max(len(rows), 1)
 
 
 class _StoreInMemory:

@@ -108,7 +108,7 @@ def test_only_errors_that_the_app_cannot_reach_cite_a_flag():
         for definition in nodes(path)[0].body
         if any(re.search(r"(?<![\w-])--[a-z]+\b(?![.:])", text) for text in texts_of(definition))
     }
-    only_for_beacon_burn = {("trade_space", "burn_grid"), ("trade_space", "governing_message")}
+    only_for_beacon_burn = {("manoeuvres", "one_event"), ("manoeuvres", "size_burns")}
     modules = {module for module, _ in citing - only_for_beacon_burn}
     assert modules <= {"splits", "access", "launcher", "feed", "watcher"}  # the last two show a command
 

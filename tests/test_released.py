@@ -28,6 +28,7 @@ BURN = "hours_before,dv_m_s,miss_distance,pc"
 ROUTES = {
     "": "Queue",
     "event": "Event",
+    "manoeuvre": "Manoeuvre",
     "handover": "Handover",
     "budget": "Review budget",
     "precision_recall": "Precision-recall",

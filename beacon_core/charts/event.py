@@ -15,12 +15,10 @@ from beacon_core.charts import style
 from beacon_core.charts.style import BAND_COLOURS, BLUE, Trace, axis, escape_label, faded, figure, line, markers
 from beacon_core.encounter.probability_2d import collision_probability
 from beacon_core.events.geometry import plane_of
-from beacon_core.formatting import format_chance, format_pc, round_two_digits
-from beacon_core.manoeuvres.search import Burn
+from beacon_core.formatting import format_chance, format_pc
 from beacon_core.model.target import PredictionTarget
-from beacon_core.schema import AXIS_NAMES, RISK_FLOOR, RTN, numbers, risk_from_pc
+from beacon_core.schema import AXIS_NAMES, RISK_FLOOR, RTN, numbers
 from beacon_core.triage.event_detail import is_red_ending
-from beacon_core.triage.settings import Settings
 
 _HEIGHT = 310
 _LEGEND_LINE, _MAX_LEGEND_LINES = 20, 8
@@ -28,7 +26,6 @@ _LOWEST_PC = 1e-12
 _CIRCLE = np.linspace(0, 2 * np.pi, 181)
 _DOTS = {"mode": "lines+markers"}
 _SYMBOLS = ("circle", "square", "diamond", "cross")
-_LOWEST_RISK, _HIGHEST_RISK = -10.0, -2.0
 
 
 def _days_axis(messages: pd.DataFrame) -> Trace:
@@ -53,7 +50,7 @@ def _series_layout(messages: pd.DataFrame) -> Trace:
     return {"height": _HEIGHT + extra, "legend": legend, "margin": margin}
 
 
-def _pc_axis(title: str, lowest: float, highest: float) -> Trace:
+def pc_axis(title: str, lowest: float, highest: float) -> Trace:
     low, high = np.floor(np.log10(lowest)), np.ceil(np.log10(highest))
     ticks = 10.0 ** np.arange(high, low - 1, -max(1, (high - low) // 5))
     labels = [f"{tick:.0e}" for tick in ticks]
@@ -74,7 +71,7 @@ def pc_history(messages: pd.DataFrame, red_pc: float, yellow_pc: float, deadline
         words = list(map(format_pc, rows["pc"]))
         traces.append(line(rows["time_to_tca"], rows["pc"].clip(lower=floor), **look, text=words, hoverinfo="x+text"))
     drawn = messages["pc"]
-    y = _pc_axis("Pc", max(np.nanmin([*drawn, yellow_pc / 10]), floor), np.nanmax([*drawn, red_pc * 10]))
+    y = pc_axis("Pc", max(np.nanmin([*drawn, yellow_pc / 10]), floor), np.nanmax([*drawn, red_pc * 10]))
     label = {"text": "deadline", "textposition": "end", "textangle": 0, "xanchor": "right", "yanchor": "top"}
     deadline = style.vertical_line(deadline_days) | {"label": label}
     return figure(traces, x, y, shapes=[deadline], **_series_layout(messages))
@@ -124,20 +121,15 @@ def encounter_plane(series: pd.DataFrame, *, true_scale: bool) -> go.Figure:
     series = series.dropna(subset="plane_sigma_major")
     plane = plane_of(series)
 
-    def ellipse(at: int, sigmas: float) -> tuple[np.ndarray, np.ndarray]:
-        points = sigmas * (plane.sigma_major[at] * np.cos(_CIRCLE) + 1j * plane.sigma_minor[at] * np.sin(_CIRCLE))
-        points = points * np.exp(1j * np.radians(plane.angle[at])) + plane.miss_x[at] + 1j * plane.miss_y[at]
-        return points.real, points.imag
-
     earlier = np.unique(np.linspace(0, len(series) - 1, 6).astype(int))[:-1]
     quiet = {"hoverinfo": "skip"}
     traces = [
-        line(*ellipse(at, 1), name="earlier 1 sigma", showlegend=order == 0, legendgroup="earlier", **quiet)
+        line(*plane.ellipse(at, 1), name="earlier 1 sigma", showlegend=order == 0, legendgroup="earlier", **quiet)
         | {"line": {"color": faded(style.GREY, 0.3 + 0.1 * order), "width": 1}}
         for order, at in enumerate(earlier)
     ]
     traces += [
-        line(*ellipse(-1, sigmas), name=f"{sigmas} sigma", line={"color": BLUE, "dash": dash}, **quiet)
+        line(*plane.ellipse(-1, sigmas), name=f"{sigmas} sigma", line={"color": BLUE, "dash": dash}, **quiet)
         for sigmas, dash in ((1, "solid"), (3, "dash"))
     ]
     words = [f"{days:.2f} days before TCA" for days in series["time_to_tca"]]
@@ -160,7 +152,7 @@ def pc_against_scale(series: pd.DataFrame) -> go.Figure:
     factor = np.logspace(-2, 2, 121)
     pc = np.maximum(collision_probability(plane_of(message).scaled(factor), numbers(message, "radius")), 10**RISK_FLOOR)
     peak, now = int(pc.argmax()), len(factor) // 2
-    y = _pc_axis("BEACON's own Pc", max(min(pc[now], pc[-1]) / 10, pc[peak] * 1e-12), pc[peak])
+    y = pc_axis("BEACON's own Pc", max(min(pc[now], pc[-1]) / 10, pc[peak] * 1e-12), pc[peak])
     curve = line(factor, pc, line={"color": style.ORANGE}, showlegend=False, text=list(map(format_pc, pc)))
     curve["hovertemplate"] = "%{x:.2f}: %{text}<extra></extra>"
     reported = style.reference_line([1, 1], 10 ** np.array(y["range"]), f"as reported, {format_pc(pc[now])}")
@@ -185,51 +177,3 @@ def odds_factors(shares: pd.DataFrame) -> go.Figure:
     x = axis("Lowers or raises the odds, against a typical event", showticklabels=False, showgrid=False, zeroline=True)
     x["range"] = [min(log_factor.min(), 0) - room, max(log_factor.max(), 0) + room]
     return style.horizontal_bars(bars, x, height=_HEIGHT)
-
-
-def pc_by_burn(grid: pd.DataFrame, smallest: list[Burn], chosen: Burn | None, settings: Settings) -> go.Figure:
-    """Plot a heat map of the Pc after a burn, by its time in hours and size in cm/s. A click selects a burn.
-
-    Each band has its own colour, which deepens with the Pc. The `smallest` safe burns and the `chosen` one are marked.
-    """
-    pc = grid.pivot(index="dv_m_s", columns="hours_before", values="pc")
-    low, high = min(_LOWEST_RISK, settings.yellow_risk - 1), max(_HIGHEST_RISK, settings.red_risk + 1)
-    yellow, red = ((risk - low) / (high - low) for risk in (settings.yellow_risk, settings.red_risk))
-    stops = [(0, "green", 0.08), (yellow, "green", 0.3), (yellow, "yellow", 0.25), (red, "yellow", 0.8)]
-    stops += [(red, "red", 0.7), (1, "red", 1)]
-    ticks = np.arange(np.ceil(low), high + 1, 2)
-    cells = {
-        "type": "heatmap",
-        "x": pc.columns.to_numpy(),
-        "y": 100 * pc.index.to_numpy(),
-        "z": risk_from_pc(pc.to_numpy()),
-        "zmin": low,
-        "zmax": high,
-        "colorscale": [[at, faded(BAND_COLOURS[band], depth)] for at, band, depth in stops],
-        "colorbar": {"title": {"text": "Pc"}, "tickvals": ticks, "ticktext": [f"{10**tick:.0e}" for tick in ticks]}
-        | {"thickness": 12, "outlinewidth": 0},
-        "hoverinfo": "skip",
-    }
-    # A heat map's cells cannot be selected, so each has an invisible point.
-    flyable = grid[grid["pc"].notna() & (grid["dv_m_s"] != 0)]
-    points = markers(flyable["hours_before"], 100 * flyable["dv_m_s"], showlegend=False)
-    points |= {
-        "marker": {"color": faded(BLUE, 0)},
-        "text": [format_pc(round_two_digits(pc, up=True)) for pc in flyable["pc"]],
-    }
-    points["hovertemplate"] = "%{y:.4~g} cm/s, %{x:.1f} h before TCA: Pc %{text}<extra></extra>"
-    shown = [burn for burn in smallest if 0 < abs(burn.dv_m_s) <= pc.index.max()]
-    marks = _burn_markers(shown, name=f"Smallest burn that reaches {format_pc(settings.safe_pc)}", showlegend=True)
-    marks["hovertemplate"] = "%{y:.4~g} cm/s, %{x:.1f} h before TCA<extra></extra>"
-    marks["marker"] = {"color": BLUE, "symbol": "diamond", "size": 9}
-    ring = _burn_markers([chosen] if chosen else [], name="Picked", hoverinfo="skip")
-    ring["marker"] = {"color": style.PURPLE, "symbol": "circle-open", "size": 20, "line": {"width": 3}}
-    x = axis("Burn time, hours before TCA", autorange="reversed", fixedrange=True)
-    y = axis("Burn, cm/s (forward is +)", showgrid=False, fixedrange=True)
-    margin = {"l": 72, "r": 84, "t": 36, "b": 56, "autoexpand": False}
-    return figure([cells, points, marks, ring], x, y, height=340, margin=margin, hovermode="closest", hoverdistance=60)
-
-
-def _burn_markers(burns: list[Burn], **options: object) -> Trace:
-    hours, cm_s = [burn.hours_before for burn in burns], [100 * burn.dv_m_s for burn in burns]
-    return markers(hours, cm_s, unselected={"marker": {"opacity": 1}}, **options)

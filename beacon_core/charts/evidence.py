@@ -153,8 +153,8 @@ def probability_against_uncertainty(queue: pd.DataFrame, chance_of: str) -> go.F
     return figure(traces, x, axis("Uncertainty, percentage points", rangemode="tozero"), height=420, showlegend=True)
 
 
-def burns_against_risk(grid: pd.DataFrame, present: Policy, chosen: Policy) -> go.Figure:
-    """Plot the risk that each policy leaves against the burns that it costs, with one line for each commit time.
+def burns_against_reds(grid: pd.DataFrame, present: Policy, chosen: Policy) -> go.Figure:
+    """Plot how many of the events that ended red each policy burns, against its burns. Each commit time has a line.
 
     `grid` is a replay's table, one row a policy. The x axis is a square root, which spreads small counts and has a 0.
     """
@@ -168,10 +168,8 @@ def burns_against_risk(grid: pd.DataFrame, present: Policy, chosen: Policy) -> g
 
     def marked(policy: Policy, name: str, symbol: str) -> Trace:
         row = grid[(grid["threshold"] == policy.threshold) & (grid["commit_hours"] == policy.commit_hours)]
-        low, high = row["risk_left_low"], row["risk_left_high"]
-        errors = error_bars(row["risk_left"], low, high, color=style.GREY, thickness=1.2)
         marker = {"symbol": symbol, "size": 15, "color": style.GREY, "line": {"width": 2.5}}
-        return _policy_points(row, name, mode="markers", marker=marker, error_y=errors)
+        return _policy_points(row, name, mode="markers", marker=marker)
 
     traces.append(marked(present, "Present policy", "diamond-open"))
     if chosen != present:
@@ -180,7 +178,11 @@ def burns_against_risk(grid: pd.DataFrame, present: Policy, chosen: Policy) -> g
     ticks = np.append(0, ticks[ticks >= grid["cost"].max() / 200])
     title = "Burns a year" if is_dated else "Burns"
     x = axis(title, tickvals=np.sqrt(ticks), ticktext=[f"{tick:,g}" for tick in ticks])
-    return figure(traces, x, _risk_left_axis(grid["risk_left"].to_numpy()), height=360)
+    reds = int(grid["ended_red"].max())
+    y = axis(
+        f"Burnt, of the {reds:,} that ended red", range=[-0.06 * max(reds, 1), 1.08 * max(reds, 1)], tickformat=",d"
+    )
+    return figure(traces, x, y | ({"dtick": 1} if reds < 8 else {}), height=360)
 
 
 def _policy_points(rows: pd.DataFrame, name: str, **options: object) -> Trace:
@@ -188,14 +190,7 @@ def _policy_points(rows: pd.DataFrame, name: str, **options: object) -> Trace:
         f"{format_limit(row.threshold)} at {row.commit_hours:g} h: {row.burns:,} burnt, {row.late:,} late"
         for row in rows.itertuples()
     ]
-    return line(np.sqrt(rows["cost"]), rows["risk_left"], name=name, hovertext=hover, hoverinfo="text", **options)
-
-
-def _risk_left_axis(values: np.ndarray) -> Trace:
-    shown = np.log10(values[values > 0] if (values > 0).any() else [1e-6])
-    low, high = np.floor(shown.min()), np.ceil(shown.max())
-    ticks = np.outer(10 ** np.arange(low, high + 1), [1, 2, 5] if high - low <= 3 else [1]).ravel()
-    return axis("Risk left, over the record", type="log", tickvals=ticks, ticktext=list(map(format_limit, ticks)))
+    return line(np.sqrt(rows["cost"]), rows["ended_red_burnt"], name=name, hovertext=hover, hoverinfo="text", **options)
 
 
 def expected_against_seen(months: pd.DataFrame, target: PredictionTarget) -> go.Figure:

@@ -83,7 +83,7 @@ def sd_band(x: Any, mean: np.ndarray, sd: np.ndarray, style: Trace) -> list[Trac
     return [line(x, np.clip(mean - sd, 0, 1), **shared), line(x, np.clip(mean + sd, 0, 1), **shared, **fill)]
 
 
-def vertical_line(x: float) -> Trace:
+def vertical_line(x: float | pd.Timestamp) -> Trace:
     """Return a layout shape: a vertical line over the chart's full height."""
     return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": {"color": GREY, "width": 1.5}}
 

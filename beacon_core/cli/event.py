@@ -31,41 +31,46 @@ def burn(
     column: options.Columns = None,
 ) -> None:
     """Write the miss and Pc after along-track burns of the primary."""
-    from beacon_core.manoeuvres.trade_space import burn_grid, governing_message
+    from beacon_core.service.manoeuvres import one_event, size_burns
 
     times, sizes = options.number_list(hours, "--hours"), options.number_list(dv, "--dv")
     context, data = options.read(paths, column, workspace=workspace, radius_m=radius)
-    stored = context.store.find_event(event) if event else None
-    message = governing_message(data.messages, stored.event_id if stored else event, context.settings)
-    grid = burn_grid(message, context.settings, context.now(), times, sizes)
-    say(f"Burns of {message['t_id'].iloc[0]}, in event {message['event_id'].iloc[0]}. The Pc is BEACON's own.")
+    timelines = one_event(context, data.messages, event)
+    grid, warnings = size_burns(context, timelines, times, sizes)
+    satellite, event_id = timelines.events[["t_id", "event_id"]].iloc[0]
+    say(f"Burns of {satellite}, in event {event_id}. The Pc is BEACON's own, in the event's worst series.")
     say("This sizes a burn. The provider must screen it before it is flown.")
-    if grid.empty:
-        warn(["The satellite's lead time leaves no time for a burn. To see one all the same, give --hours."])
+    warn(warnings)
     write_table(grid, output)
 
 
 def brief(
     event: EventName,
-    output: Annotated[Path, Option(help="A .html page, or a .json request for flight dynamics.")],
+    output: Annotated[
+        Path, Option(help="A .html page, a .json request for flight dynamics, or an .opm notification for Space-Track.")
+    ],
     paths: options.Paths = None,
     workspace: options.UseWorkspace = False,
     as_of: options.AsOf = None,
     model: options.ModelName = None,
     radius: options.Radius = None,
     column: options.Columns = None,
+    originator: Annotated[
+        str | None, Option(metavar="NAME", help="For an .opm: your CDM account. By default, that in Settings.")
+    ] = None,
 ) -> None:
-    """Write one event on one page, with its burn. Without PATH, it is the workspace's."""
+    """Write one event on one page, with its satellite's plan. Without PATH, it is the workspace's."""
     from beacon_core.manoeuvres.brief import make_brief
-    from beacon_core.manoeuvres.trade_space import TradeSpace
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.reports.brief import to_html_page, to_json_request
     from beacon_core.reports.files import write_file
+    from beacon_core.reports.opm import to_opm
     from beacon_core.service.event import assess, find_event
+    from beacon_core.service.manoeuvres import open_trade_space
 
-    writers = {".html": to_html_page, ".htm": to_html_page, ".json": to_json_request}
-    if output.suffix.lower() not in writers:
-        raise BeaconError(f"{output}: a brief is written as .html or .json.")
+    kind = output.suffix.lower()
+    if kind not in (".html", ".htm", ".json", ".opm"):
+        raise BeaconError(f"{output}: a brief is written as .html, .json or .opm.")
     import_lightgbm_alone()
     workspace = workspace or not paths
     if workspace and not paths and not column and radius is None:
@@ -73,10 +78,16 @@ def brief(
     else:
         context, data = options.read(paths, column, workspace=workspace, as_of=as_of, radius_m=radius)
         queue = options.queue_with_model(context, data.with_3d_checks(), model, use_clock=workspace or data.has_dates)
-    result = make_brief(TradeSpace(assess(queue, find_event(queue, event).iloc[0])))
-    write_file(output, writers[output.suffix.lower()](result))
-    say(result.assessment.situation.sentence())
-    if result.request is None:
+    row = find_event(queue, event).iloc[0]
+    result = make_brief(assess(queue, row), open_trade_space(queue, row))
+    if kind == ".opm":
+        if not (originator or queue.settings.originator).strip():
+            raise BeaconError("A notification needs its originator. Give --originator NAME, or set it in Settings.")
+        write_file(output, to_opm(result, originator or queue.settings.originator, queue.context.clock.real()))
+    else:
+        write_file(output, to_json_request(result) if kind == ".json" else to_html_page(result))
+    say(result.summary())
+    if result.request is None and kind != ".opm":
         say(f"It asks for no burn: {result.why_no_burn}.")
 
 
@@ -90,35 +101,49 @@ def decide(
     ] = None,
     burn_at: Annotated[str | None, Option(metavar="TIME", help="The burn's UTC time, unless it is on record.")] = None,
     dv: Annotated[float | None, Option(metavar="M_S", help="Its size along the track. Forward is positive.")] = None,
+    ephemeris: Annotated[list[str] | None, Option(metavar="NAME", help="An ephemeris that includes the burn.")] = None,
 ) -> None:
     """Record a decision in the workspace, on the event as it stands."""
-    from beacon_core.manoeuvres.plan import STEPS, Plan
+    from beacon_core.manoeuvres.plan import STEPS
+    from beacon_core.manoeuvres.search import TrialBurn
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.readers.values import to_time
-    from beacon_core.service import decisions
+    from beacon_core.service import burns, decisions
     from beacon_core.service.event import find_event
+    from beacon_core.service.manoeuvres import open_trade_space
     from beacon_core.triage.decisions import CHOICES, Stage, Status
 
     status = _one_of(CHOICES, decision.lower().replace("maneuvered", Status.MANOEUVRED), "A decision")
-    has_plan = (stage, burn_at, dv) != (None, None, None)
-    if (has_plan and status is not Status.MANOEUVRED) or (burn_at is None) != (dv is None):
-        raise BeaconError("--stage, --burn-at and --dv go with manoeuvred, and the last two go together.")
+    has_burn = (stage, burn_at, dv) != (None, None, None) or bool(ephemeris)
+    if (has_burn and status is not Status.MANOEUVRED) or (burn_at is None) != (dv is None):
+        raise BeaconError("--stage, --ephemeris, --burn-at and --dv go with manoeuvred, and the last two go together.")
+    step = None if stage is None else _one_of((*STEPS, Stage.DROPPED), stage.lower(), "A stage")
+    trial = None if burn_at is None or dv is None else TrialBurn(to_time(burn_at), dv)
     import_lightgbm_alone()
     queue = _workspace_queue(replace(options.open_team(), user=name), event)
     row = find_event(queue, event)
-    seen, shown = decisions.on_screen(queue, row), row.iloc[0]
-    if has_plan:
-        step = _one_of((*STEPS, Stage.DROPPED), (stage or Stage.PLANNED).lower(), "A stage")
-        plan = Plan(step, "t", to_time(burn_at), dv) if burn_at else replace(shown["plan"] or Plan(step), stage=step)
-        is_new = decisions.record_plan(queue, seen, plan, note)
+    if has_burn:
+        trade_space = open_trade_space(queue, row.iloc[0])
+        changed = burns.changes_for_event(trade_space, row.iloc[0], step, trial, ephemeris or [])
+        seen = decisions.on_screen(queue, trade_space.events)
+        is_new = burns.record_burn(queue, trade_space, seen, changed, row["event_id"].tolist(), note)
     else:
-        is_new = decisions.decide(queue, seen, status, note)
-    now = find_event(replace(queue), event).iloc[0]  # a new queue reads the decisions again
-    about = f"Event {now['event_id']} is {now['band']}, at {format_pc(now['pc'])}, and its status is {now['status']}"
-    plan_on_record = f" {now['plan']}." if now["plan"] else ""
-    say(f"{'Recorded' if is_new else 'Already recorded'}. {about}.{plan_on_record}")
+        is_new = decisions.decide(queue, decisions.on_screen(queue, row), status, note)
+    _say_outcome(replace(queue), event, "Recorded" if is_new else "Already recorded")
     if status is Status.ESCALATE:
         _send_escalations(queue)
+
+
+def _say_outcome(queue: "Queue", event: str, what_was_done: str) -> None:
+    """Say how the event now stands, and give the verdict on its satellite's plan. `queue` must be a new one."""
+    from beacon_core.service.event import find_event
+    from beacon_core.service.manoeuvres import open_trade_space
+
+    row = find_event(queue, event).iloc[0]
+    about = f"Event {row['event_id']} is {row['band']}, at {format_pc(row['pc'])}, and its status is {row['status']}"
+    say(f"{what_was_done}. {about}{row['reason'] and ': '}{row['reason']}.")
+    if row["plan_key"] and (trade_space := open_trade_space(queue, row)).verdict:
+        say(" ".join([*(f"{burn}." for burn in trade_space.plan), str(trade_space.verdict)]))
 
 
 def _one_of(choices: tuple[_Choice, ...], given: str, what: str) -> _Choice:

@@ -50,15 +50,15 @@ def score(
     column: options.Columns = None,
 ) -> None:
     """Write the ranked queue, one row an event."""
+    from beacon_core.manoeuvres.effect import BURN_COLUMNS
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.reports.queue import list_queue
     from beacon_core.service.models import stored_model_warnings
     from beacon_core.triage.columns import MESSAGE_COLUMNS
 
     import_lightgbm_alone()
-    context, data = options.read(
-        paths, column, workspace=workspace, as_of=as_of, radius_m=radius, columns=MESSAGE_COLUMNS
-    )
+    columns = BURN_COLUMNS if workspace else MESSAGE_COLUMNS
+    context, data = options.read(paths, column, workspace=workspace, as_of=as_of, radius_m=radius, columns=columns)
     warn([] if model else stored_model_warnings(context.settings))
     listing = list_queue(context, data, model=model, horizon=horizon, base_rate=base_rate, use_clock=as_of is not None)
     for note in listing.notes:
@@ -68,7 +68,7 @@ def score(
 
 
 def report(
-    output: Annotated[Path, Option(help="A .html or .csv file.")],
+    output: Annotated[Path, Option(help="A .html, .csv or .json file.")],
     as_of: options.AsOf = None,
     since: Annotated[
         str | None, Option(metavar="TIME", help="By default the last handover, or else a day back.")
@@ -83,15 +83,15 @@ def report(
     """Write the handover of the workspace."""
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.reports.files import write_file
-    from beacon_core.reports.handover import as_files
+    from beacon_core.reports.handover import as_files, as_json
     from beacon_core.service.clock import Clock
     from beacon_core.service.context import open_demo
     from beacon_core.service.models import stored_model_warnings
     from beacon_core.store.connection import StoreError
     from beacon_core.triage.alarms import AlarmKind
 
-    if output.suffix.lower() not in (".html", ".htm", ".csv"):
-        raise BeaconError(f"{output}: a report is written as .html or .csv.")
+    if output.suffix.lower() not in (".html", ".htm", ".csv", ".json"):
+        raise BeaconError(f"{output}: a report is written as .html, .csv or .json.")
     import_lightgbm_alone()
     context = open_demo(Clock.parse(as_of or None)) if demo else options.open_team(as_of or None)
     if not (demo or context.store.has_messages() or context.import_alarms() or context.watcher_alarms()):
@@ -102,7 +102,7 @@ def report(
     warn([] if model else stored_model_warnings(context.settings))
     handover = queue.handover(period)
     files = as_files(handover)
-    write_file(output, files.csv if output.suffix.lower() == ".csv" else files.html)
+    write_file(output, {".csv": files.csv, ".json": as_json(handover)}.get(output.suffix.lower(), files.html))
     if mark:
         queue.mark_handed_over(handover, files)
     warn(handover.warnings)

@@ -6,7 +6,7 @@ the orbit's elements, so that a long drift bends with the track. The covariances
 
 import numpy as np
 
-from beacon_core.encounter import geometry
+from beacon_core.encounter import geometry, j2
 from beacon_core.encounter.elements import Orbits
 from beacon_core.encounter.geometry import Pairs
 from beacon_core.encounter.probability_2d import collision_probability, is_2d_doubtful
@@ -14,9 +14,8 @@ from beacon_core.encounter.probability_3d import collisions_3d
 
 # Beyond these, a first-order change of the orbit is not enough.
 MAX_BURN_M_S, MAX_BURN_LEAD_HOURS = 2.0, 240.0
-# A complex step this small gives a derivative that is exact to rounding.
-_COMPLEX_STEP = 1e-30
-EARTH_J2 = 1.08262668e-3
+# A burn's effect is the derivative between burns of this size each way.
+_TRIAL_M_S = 1e-3
 _MAX_ITERATIONS = 40
 
 
@@ -25,24 +24,23 @@ def period_s(state: np.ndarray) -> float:
     return float(2 * np.pi / Orbits.of(state[None]).elements[0, 0])
 
 
-def burn_effects(state: np.ndarray, burn_s: np.ndarray, seen_s: np.ndarray) -> np.ndarray:
-    """Return the change of state, in RTN, that an along-track burn of 1 m/s at each `burn_s` causes by each `seen_s`.
+def burn_effects(states: np.ndarray, seconds_before: np.ndarray) -> np.ndarray:
+    """Return the change of each state, (n, 6) in its RTN frame, from an along-track burn of 1 m/s that long before it.
 
-    Times are in seconds from the epoch of `state`. The shape is (burns, times seen, 6), with zeros before a burn.
+    It is 0 where the burn does not come before the state.
     """
-    states, transitions = _propagate(state, np.concatenate([burn_s, seen_s]))
-    axes = geometry.rtn_axes(states[:, :3], states[:, 3:])
-    burns = len(burn_s)
-    impulses = np.hstack([np.zeros((burns, 3)), axes[:burns, 1]])
-    at_start = np.linalg.solve(transitions[:burns], impulses[:, :, None])[:, :, 0]
-    inertial = np.einsum("sij,bj->bsi", transitions[burns:], at_start).reshape(burns, -1, 2, 3)
-    return (inertial @ axes[burns:].mT).reshape(burns, -1, 6) * (seen_s > burn_s[:, None])[:, :, None]
+    at_burn = j2.propagate(states, -seconds_before)
+    along_track = geometry.rtn_axes(at_burn[:, :3], at_burn[:, 3:])[:, 1]
+    impulse = _TRIAL_M_S * np.hstack([np.zeros_like(along_track), along_track])
+    faster, slower = (j2.propagate(at_burn + way * impulse, seconds_before) for way in (1, -1))
+    middle, change = (faster + slower) / 2, (faster - slower) / (2 * _TRIAL_M_S)
+    in_rtn = change.reshape(-1, 2, 3) @ geometry.rtn_axes(middle[:, :3], middle[:, 3:]).mT
+    return np.where(seconds_before[:, None] > 0, in_rtn.reshape(-1, 6), 0)
 
 
-def apply_state_change(pairs: Pairs, change_rtn: np.ndarray) -> Pairs:
-    """Add `change_rtn`, (n, 6), to the first object's state, and return the pairs at their new closest approach."""
-    first, second = Orbits.of(pairs.first), Orbits.of(pairs.second)
-    first = first.moved(geometry.rotate(first.rtn_jacobian(), change_rtn))
+def apply_state_changes(pairs: Pairs, changes_rtn: np.ndarray) -> Pairs:
+    """Add `changes_rtn`, (n, 2, 6), to the two objects' states, and return the pairs at their new closest approach."""
+    first, second = _changed_orbits(pairs.first, changes_rtn[:, 0]), _changed_orbits(pairs.second, changes_rtn[:, 1])
     seconds = np.zeros(len(pairs))
     longest_step = 0.1 / first.elements[:, 0]  # a tenth of a radian of orbit
     for _ in range(_MAX_ITERATIONS):
@@ -74,29 +72,10 @@ def conservative_pc(pairs: Pairs, radius_m: np.ndarray) -> np.ndarray:
     """Return the 2D Pc, or the 3D Pc where the 2D one is doubtful and the 3D one is higher."""
     doubtful = pairs.is_complete()
     doubtful[doubtful] = is_2d_doubtful(pairs.take(doubtful), radius_m[doubtful])
-    in_3d = collisions_3d(pairs, np.where(doubtful, radius_m, np.nan)).pc
+    in_3d = collisions_3d(pairs, np.where(doubtful, radius_m, np.nan))
     return np.fmax(collision_probability(pairs.plane(), radius_m), in_3d)
 
 
-def _propagate(state: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the state at each time, (n, 6), and the state transition matrices, (n, 6, 6)."""
-    from scipy.integrate import solve_ivp  # slow to import, and only burns need it
-
-    start = (state[:, None] + 1j * _COMPLEX_STEP * np.eye(6)).ravel()
-    found = np.tile(start, (len(seconds), 1))
-    for chosen, end in ((seconds < 0, seconds.min()), (seconds > 0, seconds.max())):
-        if chosen.any():
-            path = solve_ivp(_equations_of_motion, (0, end), start, "DOP853", dense_output=True, rtol=1e-8, atol=1e-3)
-            found[chosen] = path.sol(seconds[chosen]).T
-    perturbed = found.reshape(-1, 6, 6)
-    return perturbed[:, :, 0].real, perturbed.imag / _COMPLEX_STEP
-
-
-def _equations_of_motion(seconds: float, flat: np.ndarray) -> np.ndarray:
-    """Return the time derivative of six flattened states, under two-body gravity and J2."""
-    position, velocity = flat.reshape(2, 3, -1)
-    squared = (position * position).sum(axis=0)
-    j2_term = 1.5 * EARTH_J2 * geometry.EARTH_RADIUS_M**2 / squared
-    pull = position * (1 + j2_term * (1 - 5 * position[2] ** 2 / squared))
-    pull[2] += 2 * j2_term * position[2]
-    return np.concatenate([velocity, -geometry.EARTH_MU * pull / (squared * np.sqrt(squared))]).ravel()
+def _changed_orbits(states: np.ndarray, change_rtn: np.ndarray) -> Orbits:
+    orbits = Orbits.of(states)
+    return orbits.moved(geometry.rotate(orbits.rtn_jacobian(), change_rtn)) if change_rtn.any() else orbits

@@ -36,6 +36,13 @@ class Plane(NamedTuple):
         major, minor = self.miss_on_axes()
         return (major / self.sigma_major) ** 2 + (minor / self.sigma_minor) ** 2
 
+    def ellipse(self, at: int, sigmas: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the x and y of points around one encounter's covariance ellipse, which is centred on its miss."""
+        turn = np.linspace(0, 2 * np.pi, 181)
+        points = sigmas * (self.sigma_major[at] * np.cos(turn) + 1j * self.sigma_minor[at] * np.sin(turn))
+        points = points * np.exp(1j * np.radians(self.angle[at])) + self.miss_x[at] + 1j * self.miss_y[at]
+        return points.real, points.imag
+
     def scaled(self, factor: np.ndarray) -> "Plane":
         """Return the same miss with both sigmas multiplied by `factor`."""
         return self._replace(sigma_major=self.sigma_major * factor, sigma_minor=self.sigma_minor * factor)

@@ -10,7 +10,6 @@ and over time.
 
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -20,14 +19,11 @@ from beacon_core.encounter.elements import Orbits
 from beacon_core.encounter.geometry import (
     EARTH_MU,
     Pairs,
-    Plane,
     determinant,
     inverse,
     length,
-    project,
     rotate,
     rotate_covariance,
-    rtn_axes,
 )
 
 # A collision this many sigmas away has a probability below 1e-14, so an error in it changes nothing.
@@ -143,39 +139,18 @@ def is_slow(pairs: Pairs, radius_m: np.ndarray | float) -> np.ndarray:
     return seconds_in_reach(pairs, radius_m) * radians_per_second > SLOW_RADIANS
 
 
-class Collisions(NamedTuple):
-    """`pc` is NaN where the method fails. `peak_seconds` is when, from TCA, the rate is highest."""
-
-    pc: np.ndarray
-    peak_seconds: np.ndarray
-
-
-def collisions_3d(pairs: Pairs, radius_m: np.ndarray) -> Collisions:
-    """Return the 3D Pc of each pair. A pair that is incomplete, or whose radius is NaN, is skipped and gets NaN."""
-    pc, peak_seconds = np.full((2, len(pairs)), np.nan)
+def collisions_3d(pairs: Pairs, radius_m: np.ndarray) -> np.ndarray:
+    """Return the 3D Pc of each pair. It is NaN if the pair is incomplete, its radius is NaN, or the method fails."""
+    pc = np.full(len(pairs), np.nan)
     usable = np.flatnonzero(pairs.is_complete() & (radius_m > 0))
     with np.errstate(all="ignore"):  # far from any overlap the iteration may run off, and is then not used
         for start in range(0, len(usable), _PAIRS_PER_BATCH):
             rows = usable[start : start + _PAIRS_PER_BATCH]
-            pc[rows], peak_seconds[rows] = _integrate(pairs.take(rows), radius_m[rows])
-    return Collisions(pc, peak_seconds)
+            pc[rows] = _integrate(pairs.take(rows), radius_m[rows])
+    return pc
 
 
-def plane_at_peak(pairs: Pairs, radius_m: np.ndarray) -> Plane:
-    """Return the encounter plane at the time of the highest collision rate.
-
-    Its 2D Pc is close to the 3D Pc, unless the encounter is slow.
-    """
-    with np.errstate(all="ignore"):
-        overlap = find_overlap(
-            OrbitDistributions.of(pairs), np.arange(len(pairs)), collisions_3d(pairs, radius_m).peak_seconds
-        )
-        axes = rtn_axes(pairs.first[:, :3], pairs.first[:, 3:])
-        covariance = axes @ overlap.covariance[:, :3, :3] @ axes.mT
-        return project(rotate(axes, overlap.mean[:, :3]), rotate(axes, overlap.meeting_velocity()), covariance)
-
-
-def _integrate(pairs: Pairs, radius_m: np.ndarray) -> Collisions:
+def _integrate(pairs: Pairs, radius_m: np.ndarray) -> np.ndarray:
     """Integrate the collision rate over time, on an adaptive grid.
 
     A wide window is divided into cells, and each cell in which a collision is plausible is split until it is fine
@@ -187,7 +162,7 @@ def _integrate(pairs: Pairs, radius_m: np.ndarray) -> Collisions:
     window_s = 2 * np.where(slow, np.pi / mean_motion, seconds_in_reach(pairs, radius_m))
     cells = np.where(slow, _SLOW_SCAN_CELLS, _SCAN_CELLS)
     rows, seconds, widths = _split(np.arange(len(pairs)), np.zeros(len(pairs)), window_s, cells)
-    hits, top_rate, peak_seconds = np.zeros((3, len(pairs)))
+    hits = np.zeros(len(pairs))
     least, failed = np.full(len(pairs), np.inf), np.zeros(len(pairs), dtype=bool)
 
     for _ in range(_MAX_LEVELS):
@@ -203,9 +178,6 @@ def _integrate(pairs: Pairs, radius_m: np.ndarray) -> Collisions:
         rate = _rate(overlap.take(fine), radius_m[rows[fine]], radius_sigmas[fine])
         hits += np.bincount(rows[fine], rate * widths[fine], len(pairs))
         failed[rows[fine & ~overlap.converged]] = True
-        np.fmax.at(top_rate, rows[fine], rate)
-        at_top = rate == top_rate[rows[fine]]
-        peak_seconds[rows[fine][at_top]] = seconds[fine][at_top]
 
         coarse = matters & ~fine
         parts = np.minimum(np.ceil(1.1 * crossed[coarse] / _FINE_SIGMAS), _MAX_PARTS).astype(int)
@@ -214,7 +186,7 @@ def _integrate(pairs: Pairs, radius_m: np.ndarray) -> Collisions:
             break
 
     failed[rows] = True
-    return Collisions(np.where(failed | np.isinf(least), np.nan, np.minimum(hits, 1.0)), peak_seconds)
+    return np.where(failed | np.isinf(least), np.nan, np.minimum(hits, 1.0))
 
 
 def _split(rows: np.ndarray, centres: np.ndarray, widths: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, ...]:

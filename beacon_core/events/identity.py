@@ -77,6 +77,12 @@ def object_keys(messages: pd.DataFrame, side: str) -> pd.Series:
     return keys.mask(unknown, _UNKNOWN + names.mask(names.isin(UNKNOWN_DESIGNATORS), ""))
 
 
+def object_numbers(messages: pd.DataFrame, side: str) -> pd.Series:
+    """Return the key of one side's object where it has a number, and else an empty text."""
+    keys = object_keys(messages, side)
+    return keys.mask(keys.str.startswith(_UNKNOWN), "")
+
+
 def has_unidentified_object(messages: pd.DataFrame) -> np.ndarray:
     """Mark the messages that give an object's designator as unknown. An empty designator does not count."""
     if "t_id" not in messages or "c_id" not in messages:

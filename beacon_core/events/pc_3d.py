@@ -82,7 +82,7 @@ def _check(messages: pd.DataFrame, given_pc: np.ndarray) -> tuple[np.ndarray, np
     doubtful = np.zeros(len(messages), dtype=bool)
     doubtful[testable] = is_2d_doubtful(assumed.take(testable), radius[testable])
     radius_3d = np.where(doubtful, radius, np.nan)
-    pc = collisions_3d(pairs, radius_3d).pc
+    pc = collisions_3d(pairs, radius_3d)
     # A table may hold a 3D Pc without the inputs to compute it again. That Pc is kept.
     return doubtful, radius_3d, np.where(pairs.is_complete(), pc, given_pc)
 

@@ -74,7 +74,7 @@ def joined_series(messages: pd.DataFrame) -> pd.Series:
 
 def is_candidate(messages: pd.DataFrame) -> np.ndarray:
     """Mark the messages that screen a candidate burn of the primary. A candidate of the secondary does not count."""
-    return _is_special(texts(messages, "t_ephemeris"))
+    return is_special(texts(messages, "t_ephemeris"))
 
 
 def is_from_space_force(messages: pd.DataFrame) -> np.ndarray:
@@ -84,8 +84,9 @@ def is_from_space_force(messages: pd.DataFrame) -> np.ndarray:
 
 def _orbit_kind(ephemeris: pd.Series) -> np.ndarray:
     """Return 0 for the catalogue's orbit, 1 for an operator's ephemeris and 2 for a candidate burn."""
-    return (ephemeris != "").to_numpy().astype(int) + _is_special(ephemeris)
+    return (ephemeris != "").to_numpy().astype(int) + is_special(ephemeris)
 
 
-def _is_special(ephemeris: pd.Series) -> np.ndarray:
+def is_special(ephemeris: pd.Series) -> np.ndarray:
+    """Mark the names of Special ephemerides, which are candidate burns."""
     return matches(ephemeris, _SPECIAL) & ~matches(ephemeris, _STANDARD_OPERATIONAL)

@@ -1,185 +1,199 @@
-"""The burn that is on record for an event, and which messages cannot know of it.
+"""The burns on record, and the events on which each one bears.
 
-A plan is part of a decision, so it is only ever appended, and follows its event as a decision does.
+A burn belongs to a satellite, since it changes all of that satellite's events. Its history is a list of entries, which
+are only appended. A satellite's plan is all its burns that are not dropped.
 """
 
+import json
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from beacon_core.events.series import own_series
-from beacon_core.events.validation import QualityFlag
-from beacon_core.formatting import format_burn, format_speed, format_time
-from beacon_core.manoeuvres.search import is_too_small
-from beacon_core.schema import TIME_DTYPE, numbers, texts, times
-from beacon_core.triage.decisions import Burns, Stage, Status
-from beacon_core.triage.timelines import Timelines
-from beacon_core.triage.worsening import EventHistory
-
-_COLUMNS = {"stage": "str", "mover": "str", "burn_at": TIME_DTYPE, "dv_m_s": float}
-_ROLES = {"t": "primary", "c": "secondary"}
-
+from beacon_core.encounter.burn import MAX_BURN_LEAD_HOURS
+from beacon_core.events.identity import object_numbers
+from beacon_core.formatting import format_burn, format_time
+from beacon_core.schema import seconds, texts
+from beacon_core.triage.decisions import Stage
 
 STEPS = (Stage.PLANNED, Stage.SCREENED, Stage.FLOWN)
+# An object without a catalogue number goes by its role. Its burn then bears only on the events that it is meant for.
+ROLES = {"t": "primary", "c": "secondary"}
+
+
+class Ephemeris(NamedTuple):
+    """The name of an ephemeris that includes a burn. Names get reused, so it covers only messages from `since` on."""
+
+    name: str
+    since: pd.Timestamp | None = None
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A burn that was decided on.
+class Burn:
+    """A burn along a satellite's track. A positive `dv_m_s` is forward, and the time or the size may be unknown.
 
-    `side` is "t" if the primary moves, and "c" if the secondary does. A positive `dv_m_s` is forward.
-
-    A stored plan also has the other fields. `name` is that of the object that moves, and `may_be_flown` the earliest
-    time at which the burn can have happened. `after` is when the newest message was written as the plan was first
-    recorded, so only later messages may include the burn. `earlier` is a burn that was flown before this one was
-    planned.
+    `satellite` is a catalogue number. `events` are the ids of those that it was meant for. It was first recorded at
+    `recorded_at`, and got its present stage at `stage_at`, from the person `by`.
     """
 
+    key: str
+    satellite: str
     stage: Stage
-    side: str = "t"
-    burn_at: pd.Timestamp | None = None
-    dv_m_s: float | None = None
-    name: str = ""
-    may_be_flown: pd.Timestamp | None = None
-    after: pd.Timestamp | None = None
-    earlier: "Plan | None" = None
+    at: pd.Timestamp | None
+    dv_m_s: float | None
+    recorded_at: pd.Timestamp
+    stage_at: pd.Timestamp
+    events: frozenset[str] = frozenset()
+    ephemerides: tuple[Ephemeris, ...] = ()
+    satellite_name: str = ""
+    by: str = ""
 
     def __str__(self) -> str:
         size = [format_burn(self.dv_m_s)] if self.dv_m_s else []
-        when = format_time(self.burn_at) if self.burn_at else "no time on record"
-        return f"Burn {self.stage}: {', '.join([self.name, *size, when])}" + (
-            f". {self.earlier}" if self.earlier else ""
-        )
+        when = format_time(self.at) if self.at else "no time on record"
+        return f"Burn {self.stage}: {', '.join([self.satellite_name or self.satellite, *size, when])}"
 
     @property
     def is_ahead(self) -> bool:
-        """Whether it is planned or screened, and so has still to be flown."""
-        return self.stage in (Stage.PLANNED, Stage.SCREENED)
-
-    def is_overdue(self, now: pd.Timestamp) -> bool:
-        return self.is_ahead and self.burn_at is not None and self.burn_at <= now
+        """Whether it has still to be flown."""
+        return self.stage not in (Stage.FLOWN, Stage.DROPPED)
 
     @property
-    def current(self) -> "Plan | None":
-        """The plan that now applies: this one or, if it was dropped, the burn before it."""
-        return self.earlier if self.stage is Stage.DROPPED else self
+    def is_sized(self) -> bool:
+        """Whether it has a time and a size, without which it cannot be applied to a message."""
+        return self.at is not None and self.dv_m_s is not None
+
+    def is_overdue(self, now: pd.Timestamp) -> bool:
+        return self.is_ahead and self.at is not None and self.at <= now
+
+    def at_stage(self, stage: Stage, now: pd.Timestamp) -> "Burn":
+        return self if stage is self.stage else replace(self, stage=stage, stage_at=now)
 
 
-def why_not_flyable(burn_at: pd.Timestamp, dv_m_s: float | None, now: pd.Timestamp, event: pd.Series) -> str:
-    """Return which of the primary's limits a burn breaks, if it is decided now; empty if it breaks none."""
-    earliest = now + pd.Timedelta(hours=event["lead_hours"])
-    if burn_at < earliest:
-        lead = f"{event['lead_hours']:g} h from a decision to a burn"
-        return f"the satellite needs {lead}, so the earliest is at {format_time(earliest.ceil('min'))}"
-    if dv_m_s and is_too_small(np.array(dv_m_s), event["min_dv_m_s"]):
-        return f"the satellite's least burn is {format_speed(event['min_dv_m_s'])}"
-    return "its size is 0" if dv_m_s == 0 else ""
+Burns = tuple[Burn, ...]
 
 
-def with_plan(decisions: pd.DataFrame, plan: Plan | None) -> pd.DataFrame:
-    """Add the columns that store a plan. The mover goes by its number, since a fleet list can swap the two objects."""
-    if plan is None:
-        return decisions.reindex(columns=[*decisions, *_COLUMNS]).astype(_COLUMNS)
-    mover = decisions[f"{plan.side}_id"].replace("", _ROLES[plan.side])
-    return decisions.assign(stage=plan.stage.value, mover=mover, burn_at=plan.burn_at, dv_m_s=plan.dv_m_s).astype(
-        _COLUMNS
-    )
+def new_burn(
+    satellite: str, stage: Stage, at: pd.Timestamp | None, dv_m_s: float | None, events: set[str], now: pd.Timestamp
+) -> Burn:
+    """Return a burn that is recorded now.
 
-
-def burns_on_record(history: EventHistory, decisions: pd.DataFrame) -> Burns:
-    """Return what the burns in these decisions, which are oldest first, mean for their events."""
-    timelines = history.timelines
-    is_of_a_burn = (decisions["status"] == Status.MANOEUVRED) | (texts(decisions, "stage") != "")
-    if not is_of_a_burn.any():
-        return Burns({}, [], np.zeros(len(timelines.messages), dtype=bool))
-    plans = _last_plans(decisions[is_of_a_burn], history.events)
-    current = {event: plan.current for event, plan in plans.items() if plan.current}
-    last_status = history.events["event_id"].map(decisions.groupby("event_id")["status"].last())
-    still_wanted = {event: plan for event, plan in current.items() if last_status[event] == Status.MANOEUVRED}
-    relied_on = [
-        event
-        for event, plan in plans.items()
-        if _rests_on_a_burn(timelines.messages.iloc[[history.events.at[event, "governing_row"]]], plan)
-    ]
-    return Burns(current, relied_on, _outdated_by_burns(timelines, still_wanted))
-
-
-def may_hold_the_burn(messages: pd.DataFrame, plan: Plan) -> np.ndarray:
-    """Mark the messages on the mover's own ephemeris that were written after the plan was made."""
-    is_own = texts(messages, f"{plan.side}_ephemeris") != ""
-    return (is_own & (times(messages, "created") > (plan.after or pd.NaT))).to_numpy()
-
-
-def is_red_with_the_burn(messages: pd.DataFrame, plan: Plan | None, red_pc: float) -> bool:
-    """Tell whether the newest message of any series that may hold the burn is red. The messages have a `pc`."""
-    if plan is None:
-        return False
-    newest = messages[may_hold_the_burn(messages, plan)].drop_duplicates("series", keep="last")
-    return bool((newest["pc"] >= red_pc).any())
-
-
-def _last_plans(burns: pd.DataFrame, events: pd.DataFrame) -> dict[int, Plan]:
-    """Return each event's last plan, by event number. `burns` are the decisions about a burn, oldest first.
-
-    For a dropped plan, `may_be_flown` is the time at which it was dropped.
+    Its key comes from its content, so the same burn cannot be on record twice and be applied twice.
     """
-    about = events[["event_id", "c_id", "satellite", "secondary", "lead_hours"]].reset_index()
-    entries = burns.reindex(columns=["event_id", "decided_at", "seen_created", *_COLUMNS]).merge(about).astype(object)
-    plans: dict[int, Plan] = {}
-    for entry in entries.where(entries.notna(), None).to_dict("records"):
-        before = plans[entry["event"]].current if entry["event"] in plans else None
-        if entry["stage"] != Stage.DROPPED and (entry["stage"] or before is None):
-            plans[entry["event"]] = _updated(before, entry)
-        elif entry["stage"] and before is not None:
-            plans[entry["event"]] = replace(before, stage=Stage.DROPPED, may_be_flown=entry["decided_at"])
-    return plans
+    is_identified = at is not None and satellite not in ROLES.values()
+    key = f"{satellite} {at and at.isoformat()} {dv_m_s} {'' if is_identified else min(events)}".strip()
+    return Burn(key, satellite, stage, at, dv_m_s, now, now, frozenset(events))
 
 
-def _updated(before: Plan | None, entry: dict) -> Plan:
-    stage, at, burn_at = Stage(entry["stage"] or Stage.ORDERED), entry["decided_at"], entry["burn_at"]
-    side = "c" if entry["mover"] in (entry["c_id"], _ROLES["c"]) else "t"
-    # Without a time, our own burn cannot come sooner than its lead. Nothing is known of another operator's.
-    flown, after = burn_at or at + pd.Timedelta(hours=entry["lead_hours"] * (side == "t")), entry["seen_created"]
-    earlier = before if before is None or before.stage is Stage.FLOWN else before.earlier
-    if before is not None and (before.side, before.burn_at, before.dv_m_s) == (side, burn_at, entry["dv_m_s"]):
-        flown, after, earlier = before.may_be_flown, before.after, before.earlier
-    name = entry["satellite" if side == "t" else "secondary"] or f"the {_ROLES[side]}"
-    return Plan(
-        stage, side, burn_at, entry["dv_m_s"], name, min(flown, at) if stage is Stage.FLOWN else flown, after, earlier
-    )
+def with_changes(burns: Burns, changed: Burns) -> Burns:
+    """Return the burns as they would be with some added or changed."""
+    return tuple({burn.key: burn for burn in (*burns, *changed)}.values())
 
 
-def _predates_the_burn(messages: pd.DataFrame, plan: Plan) -> np.ndarray:
-    """Mark the messages that say that the mover's orbit is the catalogue's, and were written before it could burn."""
-    says_so = (numbers(messages, "orbits_named") == 2) | (numbers(messages, "summary_only") == 1)
-    is_catalogue = says_so & (texts(messages, f"{plan.side}_ephemeris") == "")
-    return (is_catalogue & (times(messages, "created") < plan.may_be_flown)).to_numpy()
+def not_dropped(burns: Burns) -> Burns:
+    """Return the plan, in the order of its times. Burns without a time come last."""
+    kept = [burn for burn in burns if burn.stage is not Stage.DROPPED]
+    return tuple(sorted(kept, key=lambda burn: (burn.at is None, burn.at or burn.recorded_at)))
 
 
-def _rests_on_a_burn(message: pd.DataFrame, plan: Plan) -> bool:
-    """Tell whether one message may hold a burn that has not been flown. One written after it was dropped does not."""
-    is_current = plan.is_ahead or (
-        plan.stage is Stage.DROPPED and times(message, "created").iloc[0] < plan.may_be_flown
-    )
-    return bool(is_current and may_hold_the_burn(message, plan)[0])
+def last_overdue(burns: Burns, now: pd.Timestamp) -> pd.Timestamp:
+    """Return the clock set back to the last burn that is overdue, which is all that a plan's effect needs of it.
 
-
-def _outdated_by_burns(timelines: Timelines, plans: dict[int, Plan]) -> np.ndarray:
-    """Mark the messages on the catalogue's orbit that a burn has made irrelevant.
-
-    That applies only if the burn is shown to work: the newest message on each of the mover's own ephemerides since the
-    plan must be usable, free of quality flags and below red.
+    So a cached result lasts while the clock runs.
     """
-    timeline = timelines.timeline
-    is_clear = timeline.usable & ~timeline.is_red & (timeline.validation.quality_flag == QualityFlag.NONE)
-    outdated = np.zeros(len(is_clear), dtype=bool)
-    for event, plan in plans.items():
-        rows = np.flatnonzero(timelines.known & (timeline.event == event))
-        messages = timelines.messages.iloc[rows]
-        own = pd.DataFrame({"series": own_series(messages), "written": timeline.written_s[rows], "row": rows})
-        own = own[may_hold_the_burn(messages, plan)]
-        newest = own["row"][own["written"] == own.groupby("series")["written"].transform("max")]
-        if len(newest) and is_clear[newest].all():
-            outdated[rows] = _predates_the_burn(messages, plan) & timeline.usable[rows]
-    return outdated
+    return max((burn.at for burn in burns if burn.at and burn.is_overdue(now)), default=pd.Timestamp(0, tz="UTC"))
+
+
+def satellites_of(events: pd.DataFrame, side: str) -> pd.Series:
+    """Return one object of each event as a burn names it. `side` is "t" for the primary or "c" for the secondary."""
+    return object_numbers(events, side).replace("", ROLES[side])
+
+
+def events_of(events: pd.DataFrame, satellites: Collection[str]) -> pd.Series:
+    """Mark the events that have one of these catalogue numbers as either object."""
+    numbers = set(satellites) - set(ROLES.values())
+    return satellites_of(events, "t").isin(numbers) | satellites_of(events, "c").isin(numbers)
+
+
+def read_burns(entries: pd.DataFrame, decisions: pd.DataFrame, events: pd.DataFrame) -> Burns:
+    """Return the burns that the stored entries, which are oldest first, add up to.
+
+    A burn is meant for the events whose `decisions` name it. `events` are rows of a queue, which give the satellites'
+    names, and the number of any that an earlier release recorded only by its role.
+    """
+    meant_for = decisions.groupby("burn")["event_id"].agg(frozenset)
+    burns: dict[str, Burn] = {}
+    for entry in entries.astype(object).where(entries.notna(), None).to_dict("records"):
+        key, stage, at = entry["burn"], Stage(entry["stage"]), entry["at"]
+        first = Burn(key, entry["satellite"], stage, entry["burn_at"], entry["dv_m_s"], at, at)
+        burns[key] = replace(
+            burns.get(key, first).at_stage(stage, at),
+            events=meant_for.get(key, frozenset()),
+            ephemerides=parse_ephemerides(entry["ephemerides"]),
+            by=entry["name"],
+        )
+    objects = _objects_of(events)
+    names = dict(zip(objects["satellite"], objects["name"], strict=True))
+    return tuple(_identified(burn, objects, names) for burn in burns.values())
+
+
+def as_entry(burn: Burn) -> dict[str, Any]:
+    """Return the columns that store a burn's present state."""
+    ephemerides = json.dumps({name: since and since.isoformat() for name, since in burn.ephemerides})
+    state = {"stage": burn.stage.value, "burn_at": burn.at, "dv_m_s": burn.dv_m_s, "ephemerides": ephemerides}
+    return {"burn": burn.key, "satellite": burn.satellite, **state}
+
+
+def bearing(burns: Burns, events: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each event and each burn that can change it, dropped ones included.
+
+    The columns are `event_id`, `burn` (its position in `burns`), `side` ("t" or "c": which object moves) and
+    `is_meant`. A burn bears on its satellite's events from its time until MAX_BURN_LEAD_HOURS later. One without a time
+    counts from when it was recorded.
+    """
+    starts = pd.Series([burn.at or burn.recorded_at for burn in burns], dtype=events["tca"].dtype)
+    of_burns = pd.DataFrame({"satellite": [burn.satellite for burn in burns], "start_s": seconds(starts)})
+    links = _objects_of(events).merge(of_burns.astype({"satellite": "str"}).reset_index(names="burn"))
+    linked = [burns[number] for number in links["burn"]]
+    is_meant = np.array([event in burn.events for event, burn in zip(links["event_id"], linked, strict=True)], bool)
+    has_no_time = np.array([burn.at is None for burn in linked], bool)
+
+    hours = (links["tca_s"] - links["start_s"]) / 3600
+    is_in_reach = (hours > 0) & (hours <= MAX_BURN_LEAD_HOURS)
+    is_same_object = is_meant | ~links["satellite"].isin(ROLES.values())
+    bears = is_same_object & (is_in_reach | (is_meant & has_no_time))
+    return links.assign(is_meant=is_meant).loc[bears, ["event_id", "burn", "side", "is_meant"]]
+
+
+def burns_of(burns: Burns, events: pd.DataFrame) -> Burns:
+    """Return the burns that bear on any of these events, or were meant for one."""
+    numbers, ids = set(bearing(burns, events)["burn"]), set(events["event_id"])
+    return tuple(burn for number, burn in enumerate(burns) if number in numbers or burn.events & ids)
+
+
+def _objects_of(events: pd.DataFrame) -> pd.DataFrame:
+    """Return two rows for each event, one for each object."""
+    shared = pd.DataFrame({"event_id": events["event_id"], "tca_s": seconds(events["tca"].fillna(events["ends"]))})
+    return pd.concat(
+        [
+            shared.assign(side=side, satellite=satellites_of(events, side), name=texts(events, column))
+            for side, column in (("t", "satellite"), ("c", "secondary"))
+        ],
+        ignore_index=True,
+    )
+
+
+def _identified(burn: Burn, objects: pd.DataFrame, names: dict[str, str]) -> Burn:
+    """Return a burn with its satellite's name and, if it has only a role, the number that its event gives for that."""
+    for side, role in ROLES.items():
+        if burn.satellite == role:
+            own = objects[objects["event_id"].isin(burn.events) & (objects["side"] == side)]
+            number, name = own[["satellite", "name"]].iloc[0] if len(own) else (role, "")
+            return replace(burn, satellite=number, satellite_name=name or f"the {role}")
+    return replace(burn, satellite_name=names.get(burn.satellite, ""))
+
+
+def parse_ephemerides(stored: str) -> tuple[Ephemeris, ...]:
+    return tuple(Ephemeris(name, since and pd.Timestamp(since)) for name, since in json.loads(stored).items())

@@ -1,330 +1,324 @@
-"""The burns that an event's primary can fly, and what one of them would do."""
+"""One satellite's open events and its plan, the burns that it could fly, and what each would do."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from beacon_core.encounter.burn import MAX_BURN_LEAD_HOURS, MAX_BURN_M_S
-from beacon_core.errors import BeaconError
-from beacon_core.events.pc_3d import with_3d_pc
-from beacon_core.formatting import format_pc, format_time, round_two_digits
-from beacon_core.manoeuvres import search
-from beacon_core.manoeuvres.effect import BurnEffect, OtherEventsEffect, burn_radius, governing_radius
-from beacon_core.manoeuvres.plan import Plan, may_hold_the_burn, why_not_flyable
-from beacon_core.manoeuvres.search import Burn
-from beacon_core.schema import numbers, times
-from beacon_core.triage.assessment import Advice, Assessment, Mobility
-from beacon_core.triage.decisions import Stage
-from beacon_core.triage.flags import Flag
-from beacon_core.triage.queue import event_labels
+from beacon_core.encounter.burn import MAX_BURN_LEAD_HOURS, MAX_BURN_M_S, period_s
+from beacon_core.formatting import format_burn, format_count, format_pc, format_speed, format_time
+from beacon_core.manoeuvres.effect import Readings, apply_plan, pcs_with_plan
+from beacon_core.manoeuvres.inclusion import ephemeris_key, recent_ephemerides
+from beacon_core.manoeuvres.limits import BurnLimits
+from beacon_core.manoeuvres.plan import (
+    Burn,
+    Burns,
+    Ephemeris,
+    last_overdue,
+    new_burn,
+    not_dropped,
+    satellites_of,
+    with_changes,
+)
+from beacon_core.manoeuvres.search import BurnSearch, TrialBurn, candidate_sizes, candidate_times, is_too_small
+from beacon_core.manoeuvres.verdict import Verdict, is_red_with_plan, judge_plan, name_events
+from beacon_core.schema import risk_from_pc
+from beacon_core.triage.decisions import PlanEffect, Stage
 from beacon_core.triage.settings import Band, Settings
-from beacon_core.triage.timelines import Moment, Timelines, build_timelines
+from beacon_core.triage.timelines import Timelines
 
-_HOUR = pd.Timedelta(hours=1)
-# Times to burn are counted from the next multiple of this, so that a cached search lasts while the clock runs.
-_ROUNDED_HOURS = 0.25
+# The earliest time to burn is rounded up to this, so that a cached search lasts while the clock runs.
+_ROUNDED_TO = "15min"
 # A later burn may be smaller, but leaves no time to try again. It is offered only if no other is left.
-LAST_RESORT_HOURS = 6.0
-_OWN_PC = Flag.PC_3D | Flag.AT_USERS_RADIUS
+LAST_RESORT = pd.Timedelta(hours=6)
+# Flight dynamics has yet to make a proposed burn's ephemeris, so no candidate that was screened is that burn's.
+_NOT_YET_MADE = (Ephemeris("not yet made"),)
 
 
-class BurnOptions(NamedTuple):
-    """`by_time` has the smallest safe burn at each time. `grid` has no Pc for a burn that is too small to fly."""
+class Suggestion(NamedTuple):
+    """The smallest burn at each time that clears the events in `clears`. If there is none, `why_none` says why."""
 
-    by_time: list[Burn]
-    grid: pd.DataFrame
+    by_time: list[TrialBurn]
+    clears: frozenset[str] = frozenset()
+    why_none: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class TradeSpace:
-    """The possible burns for one event. `tried_safe_pc`, if given, replaces the team's safe Pc."""
+    """A satellite with its open events, which have columns.DECIDED. `service.manoeuvres.open_trade_space` makes it.
 
-    assessment: Assessment
-    tried_safe_pc: float | None = None
+    `burns` are those that bear on the events, whichever object flies them. A new burn takes the place of `replaced`.
+    `next_message` is when its first red's next message is expected, and `should_wait` whether to wait for that.
+    """
+
+    satellite: str
+    name: str
+    events: pd.DataFrame
+    timelines: Timelines
+    burns: Burns
+    now: pd.Timestamp
+    settings: Settings
+    limits: BurnLimits
+    replaced: Burn | None = None
+    next_message: pd.Timestamp | None = None
+    should_wait: bool = False
+
+    @property
+    def plan(self) -> Burns:
+        return not_dropped(self.burns)
+
+    @property
+    def own_burns_ahead(self) -> Burns:
+        return tuple(burn for burn in self.plan if burn.is_ahead and burn.satellite == self.satellite)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The verdict on the plan; None if no burn is ahead, and the messages already include any that was flown."""
+        is_open = any(burn.is_ahead for burn in self.plan) or (self.events["plan_effect"] != PlanEffect.NONE).any()
+        return judge_plan(self.events, self.plan, self.now) if is_open else None
+
+    @property
+    def reds(self) -> pd.DataFrame:
+        """The events that are red with the plan, the earliest first."""
+        return self.events[is_red_with_plan(self.events) & ~self.events["past"]].sort_values("tca")
+
+    def total_pc(self) -> tuple[float, float]:
+        """Return the sum of the events' Pcs: as their messages give them, and with the plan."""
+        return min(self.events["pc"].sum(), 1), min(self.events["pc_with_plan"].sum(), 1)
+
+    def describe_total(self) -> str:
+        before, after = map(format_pc, self.total_pc())
+        events = format_count(len(self.events), "open event")
+        words = f"Over its {events}, the satellite's total Pc goes from {before} to {after}."
+        if unknown := int((self.events["plan_effect"] == PlanEffect.UNKNOWN).sum()):
+            words += (
+                f" The effect on {format_count(unknown, 'event')} cannot be worked out, and is not counted as a gain."
+            )
+        return words
+
+    def after(self, *changed: Burn) -> "TradeSpace":
+        """Return it as it would be once some burns were added or changed."""
+        burns = with_changes(self.burns, changed)
+        found = _cached_pcs(self.timelines, burns, last_overdue(burns, self.now)).loc[self.events["event_id"]]
+        events = self.events.assign(**found.set_axis(self.events.index))
+        is_accepted = events["plan_accepted"] & (events["plan_key"] == self.events["plan_key"])
+        return replace(self, events=events.assign(plan_accepted=is_accepted), burns=burns)
+
+    def as_burns(self, trial: TrialBurn, events: set[str]) -> Burns:
+        """Return the changes that put a burn on record: the replaced one dropped, and the new one."""
+        burn = self.burn_for(self.satellite, trial.at, trial.dv_m_s, events)
+        return (*(each for each in self._dropping if each.key != burn.key), burn)
+
+    def burn_for(self, satellite: str, at: pd.Timestamp | None, dv_m_s: float | None, events: set[str]) -> Burn:
+        """Return a planned burn that is meant for some events. If it is on record already, it keeps its stage."""
+        for burn in self.plan:
+            if at is not None and (burn.satellite, burn.at, burn.dv_m_s) == (satellite, at, dv_m_s):
+                return replace(burn, events=burn.events | events)
+        name = self.name if satellite == self.satellite else ""
+        return replace(new_burn(satellite, Stage.PLANNED, at, dv_m_s, events, self.now), satellite_name=name)
+
+    def proposing(self, trial: TrialBurn, events: set[str]) -> "TradeSpace":
+        """Return it as it would be with a burn that is only proposed."""
+        *dropped, burn = self.as_burns(trial, events)
+        return self.after(*dropped, replace(burn, ephemerides=burn.ephemerides or _NOT_YET_MADE))
+
+    @cached_property
+    def recent_ephemerides(self) -> list[Ephemeris]:
+        return recent_ephemerides(self.timelines, self._sides)
+
+    def with_ephemeris(self, burn: Burn, name: str) -> Burn:
+        """Return a burn that also names an ephemeris, from its latest screening if it has had one."""
+        key = ephemeris_key(name)
+        if any(ephemeris_key(each.name) == key for each in burn.ephemerides):
+            return burn
+        screened = [each for each in self.recent_ephemerides if ephemeris_key(each.name) == key]
+        return replace(burn, ephemerides=(*burn.ephemerides, screened[0] if screened else Ephemeris(name.strip())))
+
+    def decide_by(self, burn_at: pd.Timestamp) -> pd.Timestamp:
+        """Return when a burn must be decided: its lead before it, or at the first red's deadline if that is sooner."""
+        reds = self.events[(self.events["band"] == Band.RED) & (self.events["tca"] > burn_at)]
+        return min([burn_at - self.limits.lead, *reds["deadline"]])
+
+    @cached_property
+    def suggestion(self) -> Suggestion:
+        """The burns that clear all the reds that one can or, failing that, the earliest red without making another."""
+        readings = self._readings.table
+        is_red = risk_from_pc(readings["pc"].to_numpy()) >= readings["red_risk"]
+        reds = self.events[self.events["event_id"].isin(readings["event_id"][is_red]) & ~self.events["past"]]
+        if reds.empty:
+            return Suggestion([], why_none="no event is red")
+        if not self.limits.can_manoeuvre:
+            return Suggestion([], why_none="the satellite cannot manoeuvre")
+        obstacles = {event_id: self.obstacle(event_id) for event_id in reds.sort_values("tca")["event_id"]}
+        targets = [event_id for event_id, obstacle in obstacles.items() if not obstacle]
+        if not targets:
+            return Suggestion([], why_none=next(iter(obstacles.values())))
+        for clears, is_strict in ((frozenset(targets), True), (frozenset(targets[:1]), False)):
+            if found := _smallest(self._search, clears, is_strict, self.settings, self.limits.least_m_s):
+                return Suggestion(found, clears)
+        safe = format_pc(self.safe_pc)
+        return Suggestion([], why_none=f"none of up to {MAX_BURN_M_S:g} m/s reaches {safe} without making a new red")
 
     @property
     def safe_pc(self) -> float:
-        return round_two_digits(self.tried_safe_pc or self.assessment.settings.safe_pc, up=False)
+        """The lowest of its events' safe Pcs."""
+        return float(self.settings.safe_pcs(self.events["red_risk"].to_numpy()).min())
 
-    @cached_property
-    def radius_m(self) -> float:
-        return float(
-            burn_radius(
-                self.assessment.detail.governing, np.array(bool(self.assessment.event["flag_bits"] & _OWN_PC.value))
-            )[0]
+    def smallest(self, decided_at: pd.Timestamp | None) -> TrialBurn | None:
+        """Return the smallest burn that is left if it is decided at a time. Of equal ones, it is the latest."""
+        if decided_at is None or pd.isna(decided_at):
+            return None
+        possible = [each for each in self.suggestion.by_time if each.at >= decided_at + self.limits.lead]
+        in_good_time = [each for each in possible if each.at <= self.first_tca - LAST_RESORT]
+        return min(reversed(in_good_time or possible), key=lambda each: abs(each.dv_m_s), default=None)
+
+    @property
+    def suggested(self) -> TrialBurn | None:
+        """The smallest burn. While the advice is to wait, it is one that waiting does not rule out."""
+        return (self.smallest(self.next_message) if self.should_wait else None) or self.smallest(self.now)
+
+    def describe_suggestion(self) -> str:
+        """Return a sentence or two on the suggested burn, and on any red that it leaves."""
+        burn, clears = self.suggested, self.suggestion.clears
+        if burn is None:
+            return f"No burn is offered: {self.suggestion.why_none}."
+        cleared = self.events[self.events["event_id"].isin(clears)]
+        left = self.proposing(burn, set(clears)).reds
+        which = name_events(cleared) if len(left) else "its red" if len(clears) == 1 else f"its {len(clears)} reds"
+        decide_by = self.decide_by(burn.at)
+        when = f"by {format_time(decide_by)}" if decide_by > self.now else "now"
+        remains = f" It leaves {format_count(len(left), 'red')}: {name_events(left)}." if len(left) else ""
+        return (
+            f"The smallest burn of {self.name} that clears {which} is {format_burn(burn.dv_m_s)} at "
+            f"{format_time(burn.at)}, and it must be decided {when}.{remains}"
         )
 
-    def why_not_sizable(self) -> str:
-        """Return why no burn can be sized; empty if one can. A burn is never sized while ignoring another one."""
-        plan = self.assessment.plan
-        if plan is not None and plan.stage is Stage.FLOWN and not self.includes_planned_burn:
-            return "the governing message was written before the last burn was flown"
-        return self._why_no_geometry() or self.why_no_second_burn()
-
-    def why_no_second_burn(self) -> str:
-        """Return why the satellite's burn for another event rules out one for this event; empty if there is none."""
-        if self.assessment.plan is not None or not self.other_plans:
+    def describe_waiting(self) -> str:
+        """Return what waiting for the next message does to the burn; empty if that does not arise."""
+        now, later = self.smallest(self.now), self.smallest(self.next_message)
+        if now is None or self.next_message is None:
             return ""
-        other = next(iter(self.other_plans))
-        return f"the satellite already has one, for event {other}. Change that one, or wait for a message that holds it"
+        if later is None:
+            return "After the next message, no burn is enough."
+        cost = round(abs(later.dv_m_s) - abs(now.dv_m_s), 6)
+        return f"Waiting for the next message adds {format_speed(cost) if cost > 0 else 'nothing'} to the burn."
 
-    def _why_no_geometry(self) -> str:
-        assessment, message = self.assessment, self.assessment.detail.governing
-        if assessment.situation.is_over:
-            return "TCA has passed"
-        if not search.can_be_sized(message)[0] or pd.isna(self._tca):
-            return "the message lacks the states or a usable covariance"
-        if Flag.CANDIDATE in Flag(int(assessment.event["flag_bits"])):
-            return "only a candidate burn has been screened, and not the orbit that is being flown"
-        if np.isnan(self.radius_m):
-            has_radius = np.isfinite(numbers(message, "radius")[0])
-            return "the message's geometry does not explain its Pc" if has_radius else "it has no hard-body radius"
-        return ""
+    def why_not_flyable(self, burn: TrialBurn) -> str:
+        """Return why a new burn cannot be flown, or would be of no use; empty if it can."""
+        hours = (self.events["tca"] - burn.at) / pd.Timedelta(hours=1)
+        if not ((hours > 0) & (hours <= MAX_BURN_LEAD_HOURS)).any():
+            return f"a burn comes before an event's TCA, by at most {MAX_BURN_LEAD_HOURS:g} h"
+        return self.limits.why_not_flyable(burn.at, burn.dv_m_s, self.now)
 
-    @property
-    def includes_planned_burn(self) -> bool:
-        """Whether the governing message may already include the burn on record."""
-        plan = self.assessment.plan
-        if plan is None:
-            return False
-        return self.assessment.situation.has_message_after_burn or bool(
-            may_hold_the_burn(self.assessment.detail.governing, plan)
+    def grid(self) -> pd.DataFrame:
+        """Return `burn_at`, `dv_m_s` and the satellite's `total_pc` for round sizes at each time.
+
+        The total is NaN for a burn that is too small to fly. There is no row if no burn can be sized.
+        """
+        sizes = candidate_sizes(self.suggestion.by_time, self.limits.least_m_s)
+        grid = _totals(self._readings, self._search, tuple(sizes), self.settings.yellow_pc)
+        return grid.assign(
+            total_pc=grid["total_pc"].mask(is_too_small(grid["dv_m_s"].to_numpy(), self.limits.least_m_s))
         )
 
-    def options(self) -> BurnOptions:
-        return _options(
-            self._history, self.radius_m, self._chart_hours, self.safe_pc, self.assessment.event["min_dv_m_s"]
-        )
-
-    @cached_property
-    def if_decided_now(self) -> Burn | None:
-        """The smallest safe burn that can be flown if it is decided now."""
-        return self._smallest_within(self._spans_h[0])
-
-    @cached_property
-    def after_waiting(self) -> Burn | None:
-        """Return the smallest burn that is left if the decision waits for the next message."""
-        return self._smallest_within(self._spans_h[1]) if len(self._spans_h) > 1 else None
-
     @property
-    def cost_of_waiting_m_s(self) -> float | None:
-        """How much larger the burn is after the next message. None if there is no burn now, or none then."""
-        if self.if_decided_now is None or self.after_waiting is None:
-            return None
-        return max(abs(self.after_waiting.dv_m_s) - abs(self.if_decided_now.dv_m_s), 0)
+    def first_tca(self) -> pd.Timestamp:
+        """The TCA that burns are timed for: that of the first red that one could clear, or else of the worst event."""
+        readings = self._readings.table
+        readings = readings[~readings["event_id"].map(self.obstacle).astype(bool)]
+        reds = readings[risk_from_pc(readings["pc"].to_numpy()) >= readings["red_risk"]]
+        chosen = reds.sort_values("tca_s") if len(reds) else readings.sort_values("pc", ascending=False)
+        return pd.to_datetime(chosen["tca_s"][:1].min(), unit="s", utc=True).round("us")
 
-    def suggested(self) -> Burn | None:
-        """Return the smallest burn. While the advice is to wait, it is one that waiting does not rule out."""
-        return (self.after_waiting if self.assessment.situation.advice is Advice.WAIT else None) or self.if_decided_now
-
-    def offered(self, span_h: float = np.inf) -> list[Burn]:
-        """Return the smallest burn at each time within `span_h` of TCA. Very late ones come only as a last resort."""
-        possible = [each for each in self.options().by_time if each.hours_before <= span_h + 1e-6]
-        return [each for each in possible if each.hours_before >= LAST_RESORT_HOURS] or possible
-
-    def _smallest_within(self, span_h: float) -> Burn | None:
-        """Return the smallest that turns no other event red, if one does. Of equal ones, the latest."""
-        tries = [
-            Burn(each.hours_before, math.copysign(round_two_digits(factor * abs(each.dv_m_s), up=True), each.dv_m_s))
-            for each in self.offered(span_h)
-            for factor in (1, 1.4, search.SAFE_UP_TO)
-            if factor * abs(each.dv_m_s) <= MAX_BURN_M_S
+    @cached_property
+    def _earliest(self) -> list[pd.Timestamp]:
+        """The earliest times to burn: if it is decided now, and if at the next message."""
+        return [
+            (time + self.limits.lead).ceil(_ROUNDED_TO) for time in (self.now, self.next_message) if time is not None
         ]
-        tries.sort(key=lambda each: (abs(each.dv_m_s), each.hours_before))
-        return next(chain(filter(self._is_harmless, tries), tries), None)
-
-    def _is_harmless(self, burn: Burn) -> bool:
-        effect = self.effect(burn)
-        return effect.pc <= self.safe_pc and not effect.leaves_a_red
 
     @cached_property
-    def _spans_h(self) -> tuple[float, ...]:
-        """The most hours before TCA that a burn can come: if it is decided now, and if at the next message."""
-        hours = np.append((self._tca - self.assessment.now) / _HOUR, 24 * self.assessment.situation.schedule.days[:1])
-        return tuple(np.floor((hours - self.assessment.event["lead_hours"]) / _ROUNDED_HOURS) * _ROUNDED_HOURS)
-
-    def why_no_burn_suffices(self) -> str:
-        if self.options().grid.empty:
-            return (
-                f"TCA is too near for a satellite that needs {self.assessment.event['lead_hours']:g} h to make a burn"
-            )
-        return f"no burn of up to {MAX_BURN_M_S:g} m/s reaches {format_pc(self.safe_pc)} in the time that is left"
-
-    def why_not_flyable(self, burn: Burn) -> str:
-        """Return why the primary cannot fly a burn; empty if it can."""
-        if not 0 < burn.hours_before <= MAX_BURN_LEAD_HOURS:
-            return f"a burn comes before TCA, by at most {MAX_BURN_LEAD_HOURS:g} h"
-        if self.assessment.situation.mobility[0] is Mobility.CANNOT:
-            return "the primary cannot manoeuvre"
-        return why_not_flyable(self.epoch(burn), burn.dv_m_s, self.assessment.now, self.assessment.event)
-
-    def on_record(self) -> Burn | None:
-        """Return the primary's burn that is still to be flown, if its time and size are on record."""
-        plan = self.assessment.plan
-        if plan is None or not plan.is_ahead or plan.burn_at is None or plan.dv_m_s is None or plan.side != "t":
-            return None
-        return self.burn_at(plan.burn_at, plan.dv_m_s)
-
-    def epoch(self, burn: Burn) -> pd.Timestamp:
-        return (self._tca - burn.hours_before * _HOUR).round("min")
-
-    def burn_at(self, epoch: pd.Timestamp, dv_m_s: float) -> Burn:
-        return Burn(round((self._tca - epoch) / _HOUR, 6), dv_m_s)
-
-    def effect(self, burn: Burn) -> BurnEffect:
-        """Return what a burn does to each of the satellite's open events."""
-        assessment, events = self.assessment, self.satellite_events
-        own_pcs = frozenset(events["event_id"][events["flag_bits"] & _OWN_PC.value != 0])
-        # One propagation serves all the times on the chart.
-        hours = self._chart_hours if burn.hours_before in self._chart_hours else (burn.hours_before,)
-        found = _effect(self._history, assessment.timelines(sorted(events["event_id"])), own_pcs, hours, burn)
-        rows = events[["event_id", "tca", "pc", "band", "red_risk"]].assign(objects=event_labels(events))
-        return BurnEffect.of(
-            rows.join(found, "event_id"), assessment.event["event_id"], self.epoch(burn), assessment.settings
+    def _obstacles(self) -> dict[str, str]:
+        readings = self._readings.table
+        is_too_near = readings["tca_s"] < (self._earliest[0] + pd.Timedelta(minutes=7)).value / 1e9
+        too_near = f"TCA is too near for a satellite that needs {self.limits.lead_hours:g} h to make a burn"
+        obstacle = readings["obstacle"].mask((readings["obstacle"] == "") & is_too_near, too_near)
+        # A reading that is already safe needs no clearing.
+        matters = ~(readings["pc"] <= self.safe_pc) | (
+            readings["pc"] == readings.groupby("event_id")["pc"].transform("max")
         )
+        return obstacle[matters & (obstacle != "")].groupby(readings["event_id"]).first().to_dict()
 
-    @cached_property
-    def _chart_hours(self) -> tuple[float, ...]:
-        return tuple(search.candidate_hours(self.assessment.detail.governing, *self._spans_h).round(6).tolist())
-
-    @cached_property
-    def satellite_events(self) -> pd.DataFrame:
-        """Return the open events of the primary, as either object. This one is among them."""
-        event, table = self.assessment.event, self.assessment.all_events
-        involved = ((table["t_id"] == event["t_id"]) | (table["c_id"] == event["t_id"])) & (event["t_id"] != "")
-        return table[(involved & ~table["past"]) | (table["event_id"] == event["event_id"])]
-
-    @cached_property
-    def other_plans(self) -> dict[str, Plan]:
-        """The primary's burns for other events, by event id, which the governing message cannot include."""
-        event, events, message = self.assessment.event, self.satellite_events, self.assessment.detail.governing
-        others = events[events["plan"].notna() & (events["event_id"] != event["event_id"])].to_dict("records")
-        plans = {each["event_id"]: each["plan"] for each in others if each[f"{each['plan'].side}_id"] == event["t_id"]}
-        return {
-            event_id: plan
-            for event_id, plan in plans.items()
-            if not (plan.burn_at and plan.burn_at >= self._tca)
-            and (plan.is_ahead or not event["governing_since"] >= plan.may_be_flown)
-            and not may_hold_the_burn(message, replace(plan, side="t"))[0]
-        }
-
-    def describe_other_plans(self) -> list[str]:
-        """Return a sentence for each of `other_plans`, with what that burn alone does to this event."""
-        lines = []
-        for event_id, plan in self.other_plans.items():
-            lines.append(f"{plan}, for event {event_id}.")
-            if plan.burn_at and plan.dv_m_s and not self._why_no_geometry():
-                lines[-1] += f" {self.effect(self.burn_at(plan.burn_at, plan.dv_m_s)).own_sentence()}"
-        return lines
+    def obstacle(self, event_id: str) -> str:
+        """Return why no burn can be sized for an event; empty if one can."""
+        return self._obstacles.get(event_id, "")
 
     @property
-    def is_needed(self) -> bool:
-        return self.assessment.event["band"] == Band.RED and not self.assessment.situation.is_over
+    def _dropping(self) -> Burns:
+        return () if self.replaced is None else (self.replaced.at_stage(Stage.DROPPED, self.now.ceil(_ROUNDED_TO)),)
 
-    @property
-    def _tca(self) -> pd.Timestamp:
-        return times(self.assessment.detail.governing, "tca").iloc[0]
+    @cached_property
+    def _sides(self) -> pd.Series:
+        is_primary = satellites_of(self.events, "t") == self.satellite
+        return pd.Series(np.where(is_primary, "t", "c"), self.events["event_id"])
 
-    @property
-    def _history(self) -> Timelines:
-        return self.assessment.timelines([self.assessment.event["event_id"]])
+    @cached_property
+    def _readings(self) -> Readings:
+        """The readings of the plan that a new burn is added to."""
+        burns = with_changes(self.burns, self._dropping)
+        return _cached_readings(self.timelines, burns, last_overdue(burns, self.now))
 
-
-def check_plan(plan: Plan, trade_space: TradeSpace, now: pd.Timestamp) -> None:
-    """Raise if a burn cannot be recorded. One that is only planned must also be within the satellite's limits."""
-    event = trade_space.assessment.event
-    if plan.dv_m_s is not None and not 0 < abs(plan.dv_m_s) <= MAX_BURN_M_S:
-        raise BeaconError(f"A burn's size is above 0, and at most {MAX_BURN_M_S:g} m/s either way.")
-    is_our_new_plan = plan.stage is Stage.PLANNED and plan.side == "t"
-    if is_our_new_plan:
-        if trade_space.assessment.situation.mobility[0] is Mobility.CANNOT:
-            raise BeaconError("Not recorded: the primary cannot manoeuvre.")
-        other_burns = [(each.burn_at, each.dv_m_s) for each in trade_space.other_plans.values()]
-        if (plan.burn_at, plan.dv_m_s) not in other_burns and (problem := trade_space.why_no_second_burn()):
-            raise BeaconError(f"No second burn is recorded: {problem}.")
-    if plan.burn_at is None:
-        return
-    if pd.isna(event["ends"]):
-        raise BeaconError("This event has no dates, so leave the burn's time empty.")
-    if not pd.Timedelta(0) < event["ends"] - plan.burn_at <= pd.Timedelta(hours=MAX_BURN_LEAD_HOURS):
-        raise BeaconError(
-            f"A burn comes within {MAX_BURN_LEAD_HOURS:g} h before TCA, which is at {format_time(event['ends'])}."
-        )
-    if plan.stage is Stage.FLOWN and plan.burn_at > now:
-        raise BeaconError("That burn's time is still ahead. If it was flown sooner, change its time first.")
-    if plan.stage is Stage.SCREENED and plan.burn_at <= now:
-        raise BeaconError("That burn's time has passed. Mark it flown, change it or drop it.")
-    if is_our_new_plan and (problem := why_not_flyable(plan.burn_at, plan.dv_m_s, now, event)):
-        raise BeaconError(f"Not recorded: {problem}.")
+    @cached_property
+    def _search(self) -> BurnSearch:
+        can_be_timed = pd.notna(self.first_tca) and self.limits.can_manoeuvre
+        earliest = tuple(self._earliest) if can_be_timed else ()
+        return _prepare_search(self._readings, tuple(self._sides.items()), self.first_tca, earliest)
 
 
-def governing_message(messages: pd.DataFrame, event_id: str | None, settings: Settings) -> pd.DataFrame:
-    """Return the governing message of an event, or of the only event, as a table of one row."""
-    ids = messages["event_id"].unique().tolist()
-    if (event_id is None and len(ids) > 1) or (event_id is not None and event_id not in ids):
-        problem = f"There are {len(ids):,} events" if event_id is None else f"There is no event {event_id}"
-        raise BeaconError(f"{problem}. Name one with --event, such as {', '.join(ids[:3])}.")
-    messages = with_3d_pc(messages[messages["event_id"] == (event_id or ids[0])].reset_index(drop=True))
-    return build_timelines(messages, Moment(bands=settings.bands)).governing_messages()
-
-
-def burn_grid(
-    message: pd.DataFrame, settings: Settings, now: pd.Timestamp, hours: list[float] | None, dv_m_s: list[float] | None
-) -> pd.DataFrame:
-    """Return the miss and BEACON's own Pc after each burn. By default, only burns that can be flown.
-
-    It uses the message's radius or, without one, that which gives the stated Pc.
-    """
-    event_id = message["event_id"].iloc[0]
-    if not search.can_be_sized(message)[0]:
-        raise BeaconError(f"No burn can be sized for event {event_id}: its message lacks the states or a covariance.")
-    radius_m = numbers(message, "radius")[0]
-    radius_m = governing_radius(message)[0] if np.isnan(radius_m) else radius_m
-    if np.isnan(radius_m):
-        raise BeaconError(f"Event {event_id} has no hard-body radius. Give one with --radius.")
-
-    lead_hours, least_m_s = settings.own_limits(message)[["lead_hours", "min_dv_m_s"]].iloc[0]
-    spans = 24 * float(message["time_to_tca"].iloc[0]), (times(message, "tca").iloc[0] - now) / pd.Timedelta(hours=1)
-    hours_left = min((span for span in spans if span > 0), default=24.0)
-    when = search.candidate_hours(message, hours_left - lead_hours) if hours is None else np.array(hours)
-    if len(when) == 0:
-        return pd.DataFrame(columns=["hours_before", "dv_m_s", "miss_distance", "pc"], dtype=float)
-    burn_search = search.prepare_search(message, radius_m, when)
-    if dv_m_s is not None:
-        return burn_search.grid(np.array(dv_m_s))
-    sizes = search.candidate_sizes(burn_search.smallest(settings.safe_pc, least_m_s))
-    return burn_search.grid(sizes[~search.is_too_small(sizes, least_m_s)])
-
-
-@lru_cache(maxsize=16)
-def _options(
-    history: Timelines, radius_m: float, hours: tuple[float, ...], safe_pc: float, least_m_s: float
-) -> BurnOptions:
-    if not hours:
-        return BurnOptions([], pd.DataFrame())
-    burn_search = search.prepare_search(history.governing_messages(), radius_m, np.array(hours))
-    by_time = burn_search.smallest(safe_pc, least_m_s)
-    grid = burn_search.grid(search.candidate_sizes(by_time))
-    grid.loc[search.is_too_small(grid["dv_m_s"].to_numpy(), least_m_s), ["miss_distance", "pc"]] = np.nan
-    return BurnOptions(by_time, grid)
+_cached_readings, _cached_pcs = lru_cache(maxsize=8)(apply_plan), lru_cache(maxsize=32)(pcs_with_plan)
 
 
 @lru_cache(maxsize=8)
-def _other_events_effect(
-    history: Timelines, events: Timelines, own_pcs: frozenset[str], hours: tuple[float, ...]
-) -> OtherEventsEffect:
-    messages = events.governing_messages()
-    messages = messages.assign(radius=burn_radius(messages, messages["event_id"].isin(own_pcs).to_numpy()))
-    return OtherEventsEffect(history.governing_messages(), hours, messages)
+def _prepare_search(
+    readings: Readings, sides: tuple[tuple[str, str], ...], tca: pd.Timestamp, earliest: tuple[pd.Timestamp, ...]
+) -> BurnSearch:
+    search = BurnSearch.of(readings, pd.Series(dict(sides)), pd.DatetimeIndex([], tz="UTC"))
+    if not earliest:
+        return search
+    row = int(np.abs(search.table["tca_s"] - tca.timestamp()).argmin())
+    state = (search.pairs.first, search.pairs.second)[search.table["side"][row]][row]
+    return replace(search, epochs=candidate_times(tca, period_s(state), *earliest))
 
 
-@lru_cache(maxsize=256)
-def _effect(
-    history: Timelines, events: Timelines, own_pcs: frozenset[str], hours: tuple[float, ...], burn: Burn
-) -> pd.DataFrame:
-    return _other_events_effect(history, events, own_pcs, hours).after(burn)
+@lru_cache(maxsize=16)
+def _smallest(
+    search: BurnSearch, clears: frozenset[str], is_strict: bool, settings: Settings, least_m_s: float
+) -> list[TrialBurn]:
+    """Return the smallest burn at each time that brings some events to their safe Pc, and turns no other one red.
+
+    If it `is_strict`, no other event may end above both its safe Pc and its present one.
+    """
+    table = search.table
+    safe, below_red = settings.safe_pcs(table["red_risk"].to_numpy()), 10 ** table["red_risk"] * (1 - 1e-9)
+    # BEACON's own Pc can be above the stated one. A burn is not blamed for that.
+    present = np.fmax(table["pc"], search.pc_without).groupby(table["event_id"]).transform("max")
+    if_not_red = np.minimum(np.maximum(safe, present), below_red) if is_strict else below_red
+    others = np.where(present <= below_red, if_not_red, present if is_strict else 1)
+    return search.smallest(np.where(table["event_id"].isin(clears), safe, others), least_m_s)
+
+
+@lru_cache(maxsize=8)
+def _totals(readings: Readings, search: BurnSearch, sizes: tuple[float, ...], matters: float) -> pd.DataFrame:
+    cells = pd.MultiIndex.from_product([range(len(search.epochs)), sizes], names=["time", "dv_m_s"]).to_frame(
+        index=False
+    )
+    cell, rows = (each.ravel() for each in np.meshgrid(cells.index, search.table.index))
+    pc = search.pc(rows, cells["time"].to_numpy()[cell], cells["dv_m_s"].to_numpy()[cell], matters)
+    by_event = pd.DataFrame(pc.reshape(len(search.table), len(cells))).groupby(search.table["event_id"]).max()
+    # A message that a burn cannot be trusted to clear keeps its Pc.
+    table = readings.table
+    floors = table["pc"].where(table["obstacle"] != "", 0).fillna(0).groupby(table["event_id"]).max()
+    total = by_event.reindex(floors.index, fill_value=0).clip(lower=floors, axis=0).sum().clip(upper=1)
+    return pd.DataFrame({"burn_at": search.epochs[cells["time"]], "dv_m_s": cells["dv_m_s"], "total_pc": total})

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaincinv
+from scipy.special import betaincinv, gammaincinv
 
 from beacon_core.encounter.burn import MAX_BURN_LEAD_HOURS, shift_per_m_s
 from beacon_core.encounter.geometry import Plane, project
@@ -22,7 +22,9 @@ from beacon_core.events.geometry import plane_of
 from beacon_core.events.governing import GoverningTimeline, limit_risk
 from beacon_core.formatting import format_count, format_limit, format_pc, format_speed, round_two_digits
 from beacon_core.schema import RTN, numbers
+from beacon_core.triage.assessment import Mobility, mobilities
 from beacon_core.triage.satellites import with_consistent_names
+from beacon_core.triage.settings import SAFE_SHARE
 from beacon_core.triage.timelines import Timelines
 
 THRESHOLDS = (1e-6, 2e-6, 5e-6, 1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 1e-3)
@@ -30,8 +32,8 @@ COMMIT_HOURS = (6.0, 12.0, 24.0, 36.0, 48.0, 72.0)
 MAX_THRESHOLDS, MAX_COMMIT_TIMES = 100, 25
 # A Pc that is older than this at the commit time is not acted on.
 OLDEST_DAYS = 2.5
-# A burn brings the Pc down to this share of the threshold.
-LEFT_BY_A_BURN = 0.03
+# An event whose messages stop sooner than this before TCA has no known ending.
+_LAST_DAY = 1.0
 DAYS_A_YEAR = 365.25
 _LEVELS = (0.025, 0.975)
 # Only the events with the highest Pcs are resampled. The others would move the risk by next to nothing.
@@ -72,6 +74,9 @@ class PolicyFigures(NamedTuple):
     simulated: bool
     stale: int
     burns_unchecked: int
+    ended_red: int
+    ended_red_burnt: int
+    cannot_burn: int
 
 
 class EventResults(NamedTuple):
@@ -79,7 +84,7 @@ class EventResults(NamedTuple):
 
     A burn is `needless` if its event ended below the threshold anyway, and `unchecked` if there was no later Pc. An
     event is `late` if it reached the threshold only after the commit time. It is `stale` if it was at the threshold by
-    a Pc too old to act on.
+    a Pc too old to act on. `cannot_burn` marks those that were due a burn, but whose satellite cannot manoeuvre.
     """
 
     burnt: np.ndarray
@@ -87,13 +92,15 @@ class EventResults(NamedTuple):
     late: np.ndarray
     stale: np.ndarray
     unchecked: np.ndarray
+    cannot_burn: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Replay:
     """Finished events, with their state at each commit time. All its tables share one index.
 
-    `events` has the columns of columns.TIMELINE that name an event, with `final_risk`, `final_days` and `manoeuvred`.
+    `events` has the columns of columns.TIMELINE that name an event, with `final_risk`, `final_days`, `ended_red`,
+    `manoeuvred` and `can_burn`.
     `at` has a table for each commit time, in hours. It holds the `governing_risk`, the same as `risk` if it is recent
     enough to act on, the `peak_risk` until then, and the `slope` and `curve` of `_burn_terms`.
     """
@@ -115,21 +122,23 @@ class Replay:
 
     def results(self, policy: Policy) -> EventResults:
         limit, final_risk = limit_risk(policy.threshold), self.events["final_risk"].to_numpy()
-        burnt = self.at[policy.commit_hours]["risk"].to_numpy() >= limit
+        is_due = self.at[policy.commit_hours]["risk"].to_numpy() >= limit
+        burnt = is_due & self.events["can_burn"].to_numpy()
         came_later = self.events["final_days"].to_numpy() < policy.commit_hours / 24
-        late = ~burnt & came_later & (final_risk >= limit)
+        late = ~is_due & came_later & (final_risk >= limit)
         return EventResults(
             burnt,
             needless=burnt & (final_risk < limit) & ~self.events["manoeuvred"].to_numpy(),
             late=late,
-            stale=~burnt & ~late & (self.at[policy.commit_hours]["governing_risk"].to_numpy() >= limit),
+            stale=~is_due & ~late & (self.at[policy.commit_hours]["governing_risk"].to_numpy() >= limit),
             unchecked=burnt & ~came_later,
+            cannot_burn=is_due & ~burnt,
         )
 
     def figures(self, policy: Policy) -> PolicyFigures:
         """Return a policy's burns, risk and cost, with 95% intervals."""
         then, results = self.at[policy.commit_hours], self.results(policy)
-        pc, pc_after_burn = np.nan_to_num(10 ** then["risk"].to_numpy()), LEFT_BY_A_BURN * policy.threshold
+        pc, pc_after_burn = np.nan_to_num(10 ** then["risk"].to_numpy()), SAFE_SHARE * policy.threshold
         without, left = self._risks(policy.commit_hours, pc, np.where(results.burnt, pc_after_burn, pc))
         removed = 1 - left / np.where(without > 0, without, np.nan)
         burns, dv_m_s = int(results.burnt.sum()), _burn_sizes(then[results.burnt], pc_after_burn)
@@ -161,6 +170,9 @@ class Replay:
             simulated=bool(self.events["simulated"].any()),
             stale=int(results.stale.sum()),
             burns_unchecked=int(results.unchecked.sum()),
+            ended_red=int(self.events["ended_red"].sum()),
+            ended_red_burnt=int((self.events["ended_red"] & results.burnt).sum()),
+            cannot_burn=int(results.cannot_burn.sum()),
         )
 
     def table(self, thresholds: Sequence[float]) -> pd.DataFrame:
@@ -200,6 +212,12 @@ def count_interval(count: int) -> tuple[float, float]:
     return low, float(gammaincinv(count + 1, _LEVELS[1]))
 
 
+def share_interval(count: int, total: int) -> tuple[float, float]:
+    """Return the exact (Clopper-Pearson) 95% interval of a share."""
+    low = float(betaincinv(count, total - count + 1, _LEVELS[0])) if count else 0.0
+    return low, float(betaincinv(count + 1, total - count, _LEVELS[1])) if count < total else 1.0
+
+
 def replay_events(
     at_tca: Timelines,
     commit_hours: Sequence[float],
@@ -219,46 +237,55 @@ def replay_events(
     )
     final_days = pd.Series(at_tca.timeline.days[events["governing_row"]], events.index)
     kept = ["event_id", "satellite", "secondary", "t_id", "tca", "simulated", "only_summaries"]
+    final_risk = given["final_risk"].fillna(events["governing_risk"])
+    final_days = final_days.mask(given["final_risk"].notna(), given["time_to_tca"].fillna(0))
+    mobility = mobilities(at_tca.messages, "t")
     events = with_consistent_names(events)[kept].assign(
-        final_risk=given["final_risk"].fillna(events["governing_risk"]),
-        final_days=final_days.mask(given["final_risk"].notna(), given["time_to_tca"].fillna(0)),
+        final_risk=final_risk,
+        ended_red=(final_risk >= at_tca.timeline.red_risk[events["governing_row"]]) & (final_days < _LAST_DAY),
+        can_burn=~events["event_id"].isin(mobility.index[mobility.isin([Mobility.CANNOT])]),
+        final_days=final_days,
         manoeuvred=events["event_id"].isin(manoeuvred),
     )
     return Replay(events, {hours: _at_commit_time(at_tca, hours).reindex(events.index) for hours in commit_hours})
 
 
 def policy_sentence(figures: PolicyFigures) -> str:
-    """Return the headline: how often the policy burns, how much risk that removes, and what it gets wrong."""
+    """Return the headline: how often the policy burns, and how many of the events that ended red it burnt."""
     start = f"At {format_limit(figures.threshold)} and {format_count(figures.commit_hours, 'hour')} you would"
     span = _format_years(figures.years) if figures.years > 0 else f"a record of {format_count(figures.events, 'event')}"
-    late = f"{format_count(figures.late, 'event')} turned red too late."
     if figures.burns == 0:
-        return f"{start} never have burnt in {span}. {late}"
+        return f"{start} never have burnt in {span}. {format_count(figures.ended_red, 'event')} ended red."
     times = "once" if figures.burns == 1 else f"{figures.burns:,} times"
-    needless = f"{figures.needless:,} of those burns {'was' if figures.needless == 1 else 'were'} needless"
-    if figures.burns == 1:
-        needless = "That burn was needless" if figures.needless else "No burn proved needless"
-    removed = _format_share(figures.removed)
-    return f"{start} have burnt {times} in {span} and removed {removed} of the risk. {needless}, and {late}"
+    rate = f", or {_format_rate(figures.burns_a_year)} a year" if figures.years > 0 else ""
+    caught = (
+        f"That covers {figures.ended_red_burnt:,} of the {format_count(figures.ended_red, 'event')} that ended red."
+    )
+    caught = caught if figures.ended_red else "No event is known to have ended red."
+    return f"{start} have burnt {times} in {span}{rate}. {caught}"
 
 
 def interval_sentence(figures: PolicyFigures) -> str:
-    """Return the 95% intervals of the headline's figures, and the risk that is left."""
-
-    def count(number: int, noun: str) -> str:
-        low, high = count_interval(number)
-        return f"{low:,.0f} to {high:,.0f} {noun}"
-
-    parts = [count(figures.burns, "burns")]
+    """Return what the policy gets wrong, and the 95% intervals of the headline's figures."""
+    parts = ["{:,.0f} to {:,.0f} burns".format(*count_interval(figures.burns))]
     if figures.years > 0:
         parts = [f"{_format_rate(figures.burns_a_year_low)} to {_format_rate(figures.burns_a_year_high)} burns a year"]
-    if figures.burns:
-        shares = dict.fromkeys(map(_format_share, (figures.removed_low, figures.removed_high)))
-        parts += [f"{' to '.join(shares)} removed", count(figures.needless, "needless")]
+    if figures.burns and figures.ended_red:
+        low, high = share_interval(figures.ended_red_burnt, figures.ended_red)
+        parts.append(f"{low:.0%} to {high:.0%} of the events that end red")
+    wrong = f"Needless burns: {figures.needless:,}. Events that reached the threshold too late: {figures.late:,}."
+    return f"95% intervals: {', and '.join(parts)}. {wrong}"
+
+
+def risk_sentence(figures: PolicyFigures) -> str:
+    """Return the share of the risk that the burns remove, and why it cannot be compared between commit times."""
+    if figures.burns == 0:
+        return ""
+    shares = " to ".join(dict.fromkeys(map(_format_share, (figures.removed_low, figures.removed_high))))
     left = f"{format_pc(figures.risk_left)} ({format_pc(figures.risk_left_low)} to {format_pc(figures.risk_left_high)})"
     return (
-        f"95% intervals: {', '.join(parts)}, {count(figures.late, 'late')}. The risk left is {left}, by the Pcs at the "
-        "commit time, so without what came late."
+        f"The burns remove {_format_share(figures.removed)} ({shares}) of the risk known at the commit time, and leave "
+        f"{left}. Less is known at an earlier time, so do not compare that share between commit times."
     )
 
 
@@ -284,6 +311,10 @@ def policy_cautions(replay: Replay, figures: PolicyFigures) -> list[str]:
     elif _has_gaps(replay):
         found.append(
             "The satellites' records cover different years, which lowers the yearly rates. Take one at a time."
+        )
+    if figures.cannot_burn:
+        found.append(
+            f"No burn is counted for {format_count(figures.cannot_burn, 'event')} whose satellite cannot manoeuvre."
         )
     if figures.stale:
         found.append(

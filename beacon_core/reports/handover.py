@@ -1,13 +1,12 @@
-"""The handover as one printable HTML file, and as CSV."""
+"""The handover as one printable HTML file, as CSV and as JSON."""
 
 import pandas as pd
 
-from beacon_core.formatting import format_chance, format_durations, format_pc, format_time
+from beacon_core.formatting import format_burn, format_chance, format_durations, format_pc, format_speed, format_time
 from beacon_core.model.model_set import Models, chance_sentence
-from beacon_core.reports.files import render, to_csv
+from beacon_core.reports.files import render, to_csv, to_json
 from beacon_core.triage.decisions import describe_notes
-from beacon_core.triage.handover import CSV_COLUMNS, Handover, HandoverRecord, ReportFiles, Section
-from beacon_core.triage.settings import Band
+from beacon_core.triage.handover import CSV_COLUMNS, BurnRecord, Handover, HandoverRecord, ReportFiles, Section
 
 ROWS_ON_ONE_PAGE = 14
 
@@ -42,16 +41,64 @@ def as_files(handover: Handover) -> ReportFiles:
     return ReportFiles(to_html(handover), to_csv(handover.rows[CSV_COLUMNS]))
 
 
+def as_json(handover: Handover) -> bytes:
+    """Return the handover with its alarms and the period's burns, for another system to read."""
+    return to_json(
+        {
+            "since": handover.period.since,
+            "until": handover.period.until,
+            "simulated": handover.simulated,
+            "open_events": handover.open_events,
+            "counts": {kind.value: count for kind, count in handover.counts.items()},
+            "alarms": [{"kind": alarm.kind.name.lower(), "text": alarm.words} for alarm in handover.alarms],
+            "warnings": handover.warnings,
+            "events": handover.rows[CSV_COLUMNS].to_dict("records"),
+            "burns": handover.burns.burns.to_dict("records"),
+            "burn_totals": handover.burns.totals.to_dict("records"),
+        }
+    )
+
+
+def format_burns(record: BurnRecord) -> BurnRecord:
+    """Return a record of burns as two tables of text, under the report's headings."""
+
+    def names(rows: pd.DataFrame) -> list[str]:
+        pairs = rows[["satellite_name", "satellite"]].to_numpy()
+        return [f"{name} ({number})" if name not in ("", number) else number for name, number in pairs]
+
+    def pcs(rows: pd.DataFrame) -> dict[str, list[str]]:
+        return {
+            f"Pc {when}": ["" if pd.isna(pc) else format_pc(pc) for pc in rows[f"pc_{when}"]]
+            for when in ("before", "after")
+        }
+
+    burns, totals = record
+    of_burns = {
+        "Satellite": names(burns),
+        "Time (UTC)": burns["burn_at"].dt.strftime("%Y-%m-%d %H:%M").fillna(""),
+        "Size": ["" if pd.isna(size) else format_burn(size) for size in burns["dv_m_s"]],
+        "Stage": burns["stage"],
+        "Events": list(map(", ".join, burns["events"])),
+    }
+    of_totals = {
+        "Total for": names(totals),
+        "Burns": totals["burns"],
+        "Size": ["" if pd.isna(size) else format_speed(size) for size in totals["dv_m_s"]],
+    }
+    return BurnRecord(pd.DataFrame(of_burns | pcs(burns)), pd.DataFrame(of_totals | pcs(totals)))
+
+
 def to_html(handover: Handover) -> bytes:
     """Return the handover as HTML. If the open decisions overflow the first page, all the reds stay on it."""
     action = format_rows(handover, handover.section(Section.ACTION))
-    red = action["Band"] == Band.RED
+    red = handover.section(Section.ACTION)["counts_as_red"]
     first_page = red | ((~red).cumsum() <= ROWS_ON_ONE_PAGE - red.sum())
     tables = {
         "action": action[first_page],
         "overflow": action[~first_page],
         "appendix": format_rows(handover, handover.section(Section.APPENDIX)),
     }
+    tables["burns"], tables["burn_totals"] = format_burns(handover.burns)
     records = {name: rows.to_dict("records") for name, rows in tables.items()}
     last_shift = handover.period.opened_by and last_shift_sentence(handover.period.opened_by)
     return render(

@@ -1,15 +1,15 @@
-"""Record a decision, a burn or a remark. Each covers only what its author saw."""
+"""Record a decision or a remark. Each covers only what its author saw."""
 
 from dataclasses import replace
 
 import pandas as pd
 
 from beacon_core.errors import BeaconError, WriteConflictError
-from beacon_core.manoeuvres.plan import Plan, with_plan
-from beacon_core.manoeuvres.trade_space import TradeSpace, check_plan
-from beacon_core.service.context import MAX_NOTE, ONLY_A_PREVIEW
-from beacon_core.service.event import assess, find_event
+from beacon_core.manoeuvres.plan import ROLES, Burn, Burns, as_entry, bearing, new_burn, not_dropped, satellites_of
+from beacon_core.schema import TIME_DTYPE
+from beacon_core.service.context import ONLY_A_PREVIEW
 from beacon_core.service.queue import Queue, open_queue
+from beacon_core.triage.assessment import Mobility, mobilities
 from beacon_core.triage.decisions import CHOICES, RemarkKind, Stage, Status, decision_basis
 from beacon_core.triage.worsening import Cause, Worsening
 
@@ -42,8 +42,8 @@ def why_no_decision(queue: Queue, horizon: str = "latest") -> str | None:
 
 def on_screen(queue: Queue, rows: pd.DataFrame) -> pd.DataFrame:
     """Return what the analyst sees of these rows of the queue. Pass it to `decide` when they click."""
-    decision_id, remark_id = queue.newest_ids
-    return decision_basis(rows, queue.now).assign(seen_decision=decision_id, seen_remark=remark_id)
+    decision_id, remark_id, burn_id = queue.newest_ids
+    return decision_basis(rows, queue.now).assign(seen_decision=decision_id, seen_remark=remark_id, seen_burn=burn_id)
 
 
 def decide(
@@ -57,46 +57,65 @@ def decide(
     """Record a decision on each event, and return how many were new. A double click counts once.
 
     `seen` comes from `on_screen`. A page may redraw itself while a note is being typed, so `first_seen` is what it
-    showed when the analyst began.
+    showed when the analyst began. A note accepts an event that is red with the plan, unless it is escalated.
     """
     if status not in CHOICES:
         raise BeaconError(f"A decision is one of: {', '.join(CHOICES)}.")
-    decisions = _checked_decisions(queue, seen, first_seen, status, note)
-    return queue.context.store.decisions.append(with_plan(decisions, None))
-
-
-def record_plan(
-    queue: Queue, seen: pd.DataFrame, plan: Plan, note: str, *, first_seen: pd.DataFrame | None = None
-) -> int:
-    """Record one event's burn, and return 1 if that was new. The other arguments are those of `decide`.
-
-    The event becomes manoeuvred, or watched if its burn is dropped. Without a note, the plan keeps the one that it has.
-    """
-    event = find_event(queue, seen["event_id"].iloc[0]).iloc[0]
-    if plan.stage is Stage.DROPPED:
-        if event["plan"] is None:
-            raise BeaconError("This event has no burn on record to drop.")
-        status = Status.WATCH
-    else:
-        check_plan(plan, TradeSpace(assess(queue, event)), queue.now)
-        status = Status.MANOEUVRED
-        if event["plan"] is not None and event["note"] and not note.strip():
-            is_own = event["decided_by"] == queue.context.user.strip()
-            note = event["note"] if is_own else f"{event['decided_by']}: {event['note']}"[:MAX_NOTE]
-    decisions = _checked_decisions(queue, seen, first_seen, status, note)
-    return queue.context.store.decisions.append(with_plan(decisions, plan))
+    decisions = checked_decisions(queue, seen, first_seen, status, note)
+    if status is Status.ESCALATE or not note.strip():
+        decisions = decisions.assign(accepted_plan="")
+    if status is not Status.MANOEUVRED:
+        return queue.context.store.decisions.append(decisions)
+    burns = _ordered_burns(queue, seen["event_id"].tolist())
+    ordered = tuple({burn.key: burn for burn in burns.values() if burn not in queue.burns}.values())
+    decisions = decisions.assign(burn=[burns[event_id].key for event_id in seen["event_id"]])
+    return queue.context.store.decisions.append(
+        decisions, burn_entries(queue, ordered, seen if first_seen is None else first_seen, note)
+    )
 
 
 def remark(queue: Queue, seen: pd.DataFrame, kind: RemarkKind, note: str) -> None:
     """Take the events, release them, or add a note. Their status does not change."""
-    name = _author(queue, note)
+    name = author(queue, note)
     if kind is RemarkKind.NOTE and not note.strip():
         raise BeaconError("Type the note first.")
     remarks = seen.assign(kind=kind.value, name=name, note=note.strip(), at=queue.context.now())
     queue.context.store.decisions.append_remarks(remarks)
 
 
-def _author(queue: Queue, note: str) -> str:
+def _ordered_burns(queue: Queue, ids: list[str]) -> dict[str, Burn]:
+    """Return by event id the burn that Manoeuvred refers to: one on record, or else a new one without a time."""
+    table, plan = queue.table(with_past=True), not_dropped(queue.burns)
+    events = table[table["event_id"].isin(ids)].set_index("event_id", drop=False)
+    links = bearing(plan, events.reset_index(drop=True)).sort_values(["is_meant", "burn"], ascending=[True, False])
+    found = {link.event_id: plan[link.burn] for link in links.itertuples() if link.is_meant or plan[link.burn].is_ahead}
+
+    messages = queue.messages_of(sorted(ids)).messages
+    can_move = {side: mobilities(messages, side) != Mobility.CANNOT for side in "tc"}
+    movers = satellites_of(events, "t").where(can_move["t"], satellites_of(events, "c"))
+    ordered: dict[str, Burn] = {}
+    for event_id in events.index.difference(list(found)):
+        if not (can_move["t"][event_id] or can_move["c"][event_id]):
+            raise BeaconError(f"Not recorded: neither object of event {event_id} can manoeuvre.")
+        mover = movers[event_id]
+        burn = new_burn(mover, Stage.ORDERED, None, None, {event_id}, queue.now)
+        # One order covers all the chosen events of its satellite.
+        found[event_id] = burn if mover in ROLES.values() else ordered.setdefault(mover, burn)
+    return found
+
+
+def burn_entries(queue: Queue, burns: Burns, seen: pd.DataFrame, note: str) -> pd.DataFrame | None:
+    """Return the rows that store these burns, or None if there are none."""
+    if not burns:
+        return None
+    entries = pd.DataFrame(map(as_entry, burns)).astype({"burn_at": TIME_DTYPE, "dv_m_s": float})
+    seen_burn = seen["seen_burn"].min()
+    return entries.assign(
+        name=queue.context.user.strip(), note=note.strip(), at=queue.context.now(), seen_burn=seen_burn
+    )
+
+
+def author(queue: Queue, note: str) -> str:
     """Return the user's name, or raise if they may not record anything here."""
     queue.context.guard()
     if refusal := why_no_decision(queue):
@@ -104,12 +123,12 @@ def _author(queue: Queue, note: str) -> str:
     return queue.context.signature(note)
 
 
-def _checked_decisions(
+def checked_decisions(
     queue: Queue, seen: pd.DataFrame, first_seen: pd.DataFrame | None, status: Status, note: str
 ) -> pd.DataFrame:
     """Return the decisions as rows to store, once it is certain that no event is worse than its author saw it."""
-    name, context = _author(queue, note), queue.context
-    current = _current_queue(queue)
+    name, context = author(queue, note), queue.context
+    current = current_queue(queue)
     if first_seen is not None:
         _refuse_if_worse(current, first_seen.assign(status=status.value))
         seen = seen.assign(seen_decision=first_seen["seen_decision"].min())
@@ -119,7 +138,7 @@ def _checked_decisions(
     )
 
 
-def _current_queue(queue: Queue) -> Queue:
+def current_queue(queue: Queue) -> Queue:
     """Return the queue with the latest messages and limits, but the base rates that its page assumed."""
     shown, context = queue.settings, queue.context
     stored = context.store.settings.read()
@@ -130,11 +149,13 @@ def _current_queue(queue: Queue) -> Queue:
 
 def _refuse_if_worse(current: Queue, drafts: pd.DataFrame) -> None:
     """Raise if any of these decisions would be reopened at the moment that it is stored."""
+    if drafts.empty:
+        return
     ids = current.source.current_ids(drafts)
     if None in ids:
         raise BeaconError("Not recorded. The import of the message shown was undone. Look again, then decide.")
     states = current.states_after(drafts.assign(event_id=pd.array(ids, dtype="str")))
-    # Marking a manoeuvre is what raises the alarm for a red candidate burn, so that must not refuse it.
-    worse = {event: how for event, how in states.reopenings.items() if how.cause is not Cause.RED_CANDIDATE}
+    # The drafts come without the burn that may be stored with them, so its lack must not refuse them.
+    worse = {event: how for event, how in states.reopenings.items() if how.cause is not Cause.BURN_DROPPED}
     if worse:
         raise StaleScreenError({states.last.at[event, "event_id"]: how for event, how in worse.items()})

@@ -1,11 +1,10 @@
 """One event of a queue: find it, assess it for a decision, and tell how it ended."""
 
-from functools import partial
-
 import pandas as pd
 
 from beacon_core.errors import BeaconError
-from beacon_core.manoeuvres.plan import is_red_with_the_burn
+from beacon_core.manoeuvres.plan import burns_of, events_of, not_dropped
+from beacon_core.manoeuvres.verdict import Verdict, judge_plan
 from beacon_core.model.labels import label_events, label_summaries
 from beacon_core.model.model_set import Models
 from beacon_core.model.target import PUBLISHED_FROM_RISK, PredictionTarget
@@ -13,9 +12,11 @@ from beacon_core.schema import DEFAULT_THRESHOLD, is_summary, texts
 from beacon_core.service.jobs import shared_cache
 from beacon_core.service.queue import Queue
 from beacon_core.service.sources import Dataset
-from beacon_core.triage.assessment import Assessment, Situation, expected_messages, mobility_of
+from beacon_core.triage.assessment import Advice, Assessment, Situation, expected_messages, mobilities
 from beacon_core.triage.columns import MESSAGE_COLUMNS
+from beacon_core.triage.decisions import PlanEffect, Stage
 from beacon_core.triage.event_detail import EventDetail, build_event_detail, endings
+from beacon_core.triage.settings import Band
 
 _DAY = pd.Timedelta(days=1)
 
@@ -57,9 +58,9 @@ def assess(queue: Queue, event: pd.Series, horizon: str = "latest") -> Assessmen
         now_days,
         deadline_days,
         schedule=expected_messages(own_series["time_to_tca"].to_numpy(), now_days, deadline_days),
-        mobility=(mobility_of(messages, "t"), mobility_of(messages, "c")),
+        mobility=(mobilities(messages, "t").iloc[0], mobilities(messages, "c").iloc[0]),
         is_history=queue.all_past,
-        burn_fails=is_red_with_the_burn(messages, event["plan"], settings.red_pc),
+        verdict=_verdict(queue, event, horizon),
     )
     return Assessment(
         detail=detail,
@@ -69,8 +70,23 @@ def assess(queue: Queue, event: pd.Series, horizon: str = "latest") -> Assessmen
         now=now,
         is_timed=is_timed,
         all_events=queue.table(horizon, with_past=True),
-        timelines=partial(queue.timelines, horizon=horizon),
     )
+
+
+def _verdict(queue: Queue, event: pd.Series, horizon: str) -> Verdict | None:
+    """Return the verdict on the plan, if the advice on an event depends on it."""
+    effect, stage, is_red = event["plan_effect"], event["burn_stage"], event["band"] == Band.RED
+    has_own_burn = stage != "" and (stage != Stage.FLOWN or is_red or event["recalled"])
+    if not (has_own_burn or effect == PlanEffect.RED or (is_red and effect == PlanEffect.CLEAR)):
+        return None
+    table = queue.table(horizon, with_past=True)
+    is_this = table["event_id"] == event["event_id"]
+    movers = {burn.satellite for burn in not_dropped(burns_of(queue.burns, table[is_this]))}
+    events = table[is_this | (events_of(table, movers) & ~table["past"])]
+    verdict = judge_plan(events, not_dropped(burns_of(queue.burns, events)), queue.now)
+    if event["recalled"] and verdict.advice not in (Advice.CHECK_PLAN, Advice.CHANGE_PLAN):
+        return Verdict(Advice.CHECK_PLAN, f"the event is back under review: {event['reason']}")
+    return verdict
 
 
 def all_endings(queue: Queue) -> pd.DataFrame:

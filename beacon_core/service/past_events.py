@@ -103,6 +103,20 @@ def present_policy(settings: Settings, satellite_number: str = "") -> Policy:
     return Policy(red_pc, float(deadline_hours))
 
 
+def describe_lead(settings: Settings, policy: Policy) -> str:
+    """Return what making a policy the team's would do to the lead, or the lead to its deadline; empty if nothing."""
+    any_event = pd.DataFrame({"t_id": [""], "c_id": [""]}, dtype="str")
+    now, then = (
+        replace(settings, fleet=(), deadline_hours=hours).own_limits(any_event).iloc[0]
+        for hours in (settings.deadline_hours, policy.commit_hours)
+    )
+    if then["deadline_hours"] > policy.commit_hours:
+        return f"The lead is {then['lead_hours']:g} h, so the deadline is {then['deadline_hours']:g} h before TCA."
+    if then["lead_hours"] != now["lead_hours"]:
+        return f"The lead from a decision to its burn goes from {now['lead_hours']:g} h to {then['lead_hours']:g} h."
+    return ""
+
+
 def with_present(values: Sequence[float], present: float) -> tuple[float, ...]:
     """Return a grid's sorted values, with the present policy's among them."""
     return tuple(sorted({*values, present}))

@@ -1,7 +1,8 @@
 """Build the queue. The pages, the commands, the Python interface and the watcher all use `open_queue`.
 
-The stages are: forecast each event, rank the events, check whether earlier decisions still hold, and apply those to the
-ranking. Each stage is cached by its inputs, so a control that changes only a later stage scores nothing again.
+The stages are: forecast each event, rank the events, apply the burns on record, check whether earlier decisions still
+hold, and apply those to the ranking. Each stage is cached by its inputs, so a control that changes only a later stage
+scores nothing again.
 """
 
 from collections.abc import Iterable
@@ -14,15 +15,17 @@ from beacon_core.errors import BeaconError
 from beacon_core.events.pc_3d import needs_3d_check
 from beacon_core.events.timeline import describe_horizon
 from beacon_core.formatting import format_count
-from beacon_core.manoeuvres.plan import burns_on_record
+from beacon_core.manoeuvres.effect import BURN_COLUMNS, pcs_with_plan
+from beacon_core.manoeuvres.plan import Burns, bearing, last_overdue, read_burns
 from beacon_core.model.model_set import Models
+from beacon_core.service.burn_record import burns_of_period
 from beacon_core.service.context import Context
 from beacon_core.service.event_cache import Tables, cache_for
 from beacon_core.service.jobs import shared_cache
 from beacon_core.service.sources import Dataset, MessageSource
 from beacon_core.store.workspace import Workspace
 from beacon_core.triage.alarms import Alarm, AlarmKind, event_alarms
-from beacon_core.triage.columns import MESSAGE_COLUMNS
+from beacon_core.triage.columns import MESSAGE_COLUMNS, WITH_PLAN
 from beacon_core.triage.decisions import (
     DecisionStates,
     apply_decisions,
@@ -46,11 +49,26 @@ _BEFORE_ANY_MESSAGE = pd.Timestamp("1900-01-01", tz="UTC")
 
 @dataclass(frozen=True, eq=False)
 class _Records:
-    """The decisions and remarks at one revision of the store. `newest_ids` has the id of the newest of each."""
+    """The decisions, remarks and entries of burns at one revision of the store, with the id of the newest of each.
 
-    newest_ids: tuple[int, int]
+    `burn_decisions` are all that name a burn, even for events that are over.
+    """
+
+    newest_ids: tuple[int, ...]
     decisions: pd.DataFrame
     remarks: pd.DataFrame
+    burn_entries: pd.DataFrame
+    burn_decisions: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class _WithPlan:
+    """A table of columns.WITH_PLAN by event id, wrapped so that it can be a cache's key."""
+
+    table: pd.DataFrame
+
+
+_WITHOUT_BURNS = _WithPlan(pd.DataFrame(columns=list(WITH_PLAN)))
 
 
 @dataclass(frozen=True)
@@ -118,7 +136,8 @@ class Queue:
         if now is not None and self.live:
             now = now.floor(_TABLE_LASTS)
         counts = len(self.decisions), len(self.remarks)
-        return _decided(self.source, self.moment(horizon), self.ranking(horizon, order), self._records, counts, now)
+        ranking, with_plan = self.ranking(horizon, order), self._with_plan(horizon)
+        return _decided(self.source, self.moment(horizon), ranking, with_plan, self._records, counts, now)
 
     def table(self, horizon: str = "latest", order: str = "model", *, with_past: bool = False) -> pd.DataFrame:
         """Return the open events, ranked from 1, with columns.DECIDED. `with_past` lists the others after them."""
@@ -130,7 +149,28 @@ class Queue:
     def states_after(self, decisions: pd.DataFrame) -> DecisionStates:
         """Return the state that some events would be in after these decisions, which need not be stored."""
         ids = decisions["event_id"].tolist()
-        return _decision_states(_queue_timelines(self.source, ids, self.moment()), self.ranking(), decisions)
+        history = EventHistory(_queue_timelines(self.source, ids, self.moment()), self.ranking())
+        return decision_states(history, decisions, self._with_plan().table)
+
+    @cached_property
+    def burns(self) -> Burns:
+        """The burns that were on record by the clock's time, dropped ones included."""
+        entries = self.burn_entries
+        if entries.empty:
+            return ()
+        decided = self._made_by_now(self._records.burn_decisions, "decided_at")
+        return _burns(self._records, len(entries), len(decided), self.forecast())
+
+    @cached_property
+    def burn_entries(self) -> pd.DataFrame:
+        """The history of those burns, oldest first."""
+        return self._made_by_now(self._records.burn_entries, "at")
+
+    def _with_plan(self, horizon: str = "latest") -> _WithPlan:
+        if not self.burns:
+            return _WITHOUT_BURNS
+        overdue_at = last_overdue(self.burns, self.now)
+        return _with_plan(self.source, self.moment(horizon), self.forecast(horizon), self.burns, overdue_at)
 
     def messages_of(self, ids: Iterable[str]) -> Dataset:
         """Return the messages of a few events, with all their columns."""
@@ -159,8 +199,8 @@ class Queue:
         return _read_records(store, since, store.decisions.newest(), self.source)
 
     @property
-    def newest_ids(self) -> tuple[int, int]:
-        """The ids of the newest decision and the newest remark that this queue knows of."""
+    def newest_ids(self) -> tuple[int, ...]:
+        """The ids of the newest decision, remark and entry of a burn that this queue knows of."""
         return self._records.newest_ids
 
     def reviews_used(self) -> int:
@@ -174,13 +214,28 @@ class Queue:
 
     def warnings(self, horizon: str = "latest") -> list[str]:
         """Return the warnings to show above the queue."""
-        found = [*self.forecast(horizon).warnings, *self.future_warnings(), *self._silent_satellites()]
+        found = [*self.forecast(horizon).warnings, *self._general_warnings()]
         if self.is_look_back(horizon):
             found.append(
                 f"This is a look-back {describe_horizon(horizon)}. Newer messages, and any red that they bring, are "
                 "hidden. To see events as they stand, set Horizon to latest, under More or in the sidebar."
             )
         return found
+
+    def _general_warnings(self) -> list[str]:
+        return [*self.future_warnings(), *self._silent_satellites(), *self._unconfirmed_burns()]
+
+    def _unconfirmed_burns(self) -> list[str]:
+        """Return a warning for each overdue burn that bears on open events. One alarms only while its own are open."""
+        overdue = tuple(burn for burn in self.burns if burn.is_overdue(self.now))
+        if not overdue:
+            return []
+        links = bearing(overdue, self.table())
+        return [
+            f"{overdue[number]}. Its time has passed, so mark it flown or drop it, on the Manoeuvre page."
+            for number, is_meant in links.groupby("burn")["is_meant"].any().items()
+            if not is_meant
+        ]
 
     def future_warnings(self) -> list[str]:
         """Return a warning if any message is dated after the real time."""
@@ -223,15 +278,17 @@ class Queue:
         whole, store = self.source.whole(MESSAGE_COLUMNS), self.context.store
         timelines, forecast = _scored_whole(whole, self.models, replace(self, source=whole).moment())
         ranking = _ranking(forecast, self.settings, "model", self._ranked_at)
-        states = _decision_states(timelines, ranking, self.decisions)
-        events = apply_decisions(ranking, states.by_id(), self.remarks, period.until)
+        with_plan = self._with_plan().table
+        states = decision_states(EventHistory(timelines, ranking), self.decisions, with_plan)
+        events = apply_decisions(ranking, with_plan, states.by_id(), self.remarks, period.until)
         return build_handover(
             states,
             events,
             period,
             last_arrival=whole.last_arrival,
+            burns=burns_of_period(self.context, self.source, self.moment(), period),
             alarms=event_alarms(events) + self.system_alarms() + self.context.import_alarms(),
-            warnings=[*forecast.warnings, *self.future_warnings(), *self._silent_satellites()],
+            warnings=[*forecast.warnings, *self._general_warnings()],
             handovers_before=store.decisions.count_handovers(),
             risk_before_upgrade=store.risk_before_upgrade(),
         )
@@ -261,20 +318,17 @@ def _queue_timelines(source: MessageSource, ids: list[str], moment: Moment) -> T
     return build(source, frozenset(ids), moment)
 
 
-def _read_timelines(source: MessageSource, ids: frozenset[str], moment: Moment) -> Timelines:
+def _read_timelines(
+    source: MessageSource, ids: frozenset[str], moment: Moment, columns: frozenset[str] = MESSAGE_COLUMNS
+) -> Timelines:
     """Read some events and build their timelines. A message is checked in 3D only if its Pc could govern."""
-    data = source.of_events(ids, MESSAGE_COLUMNS)
+    data = source.of_events(ids, columns)
     if needs_3d_check(data.messages).any():
         data = data.with_3d_checks(could_govern(data.messages, moment))
     return build_timelines(data.messages, moment, data.feed)
 
 
 _cached_timelines = shared_cache(4)(_read_timelines)
-
-
-def _decision_states(timelines: Timelines, ranking: Ranking, decisions: pd.DataFrame) -> DecisionStates:
-    history = EventHistory(timelines, ranking)
-    return decision_states(history, decisions, burns_on_record(history, decisions))
 
 
 @shared_cache(4)
@@ -290,21 +344,46 @@ _ranking = shared_cache(4)(rank_events)
 
 
 @shared_cache(4)
+def _burns(records: _Records, entries: int, decisions: int, forecast: Forecast) -> Burns:
+    """Return the burns of the first so many entries and decisions."""
+    return read_burns(records.burn_entries[:entries], records.burn_decisions[:decisions], forecast.events)
+
+
+@shared_cache(4)
+def _with_plan(source: MessageSource, moment: Moment, forecast: Forecast, burns: Burns, now: pd.Timestamp) -> _WithPlan:
+    """Apply the burns to the events on which they bear, working out only those whose messages or burns have changed."""
+    links = bearing(burns, forecast.events)
+    if links.empty:
+        return _WITHOUT_BURNS
+
+    def compute(ids: list[str]) -> Tables:
+        return (pcs_with_plan(_read_timelines(source, frozenset(ids), moment, BURN_COLUMNS), burns, now),)
+
+    states = pd.Series([hash((burn, burn.is_overdue(now))) for burn in burns])
+    of_burns = pd.util.hash_pandas_object(links["burn"].map(states), index=False).groupby(links["event_id"]).sum()
+    cache = cache_for(source, pcs_with_plan, moment.live, moment.horizon, moment.bands)
+    return _WithPlan(cache.refresh(of_burns ^ source.versions(moment.as_of)[of_burns.index], compute)[0])
+
+
+@shared_cache(4)
 def _decided(
     source: MessageSource,
     moment: Moment,
     ranking: Ranking,
+    with_plan: _WithPlan,
     records: _Records,
     counts: tuple[int, int],
     now: pd.Timestamp | None,
 ) -> pd.DataFrame:
     """Return the ranking with its decisions. `counts` says how many of the decisions and remarks the clock shows."""
-    states = _states(source, moment, ranking, records, counts[0])
-    return apply_decisions(ranking, states, records.remarks[: counts[1]], now)
+    states = _states(source, moment, ranking, with_plan, records, counts[0])
+    return apply_decisions(ranking, with_plan.table, states, records.remarks[: counts[1]], now)
 
 
 @shared_cache(4)
-def _states(source: MessageSource, moment: Moment, ranking: Ranking, records: _Records, count: int) -> pd.DataFrame:
+def _states(
+    source: MessageSource, moment: Moment, ranking: Ranking, with_plan: _WithPlan, records: _Records, count: int
+) -> pd.DataFrame:
     """Return `DecisionStates.by_id` for the first `count` decisions, weighing only events that have changed."""
     decisions = records.decisions[:count]
     if decisions.empty:
@@ -312,14 +391,16 @@ def _states(source: MessageSource, moment: Moment, ranking: Ranking, records: _R
 
     def compute(ids: list[str]) -> Tables:
         own = decisions[decisions["event_id"].isin(ids)]
-        return (_decision_states(_queue_timelines(source, ids, moment), ranking, own).by_id(),)
+        history = EventHistory(_queue_timelines(source, ids, moment), ranking)
+        return (decision_states(history, own, with_plan.table).by_id(),)
 
-    # An event's state depends on its decisions, its messages, and the sum over its pair's passes.
+    # An event's state depends on its decisions, its messages, the sum over its pair's passes, and the plan.
     of_decisions = pd.util.hash_pandas_object(decisions, index=False).groupby(decisions["event_id"]).sum()
     passes = ranking.queue[["passes_pc", "leads_passes"]].set_axis(ranking.queue["event_id"])
     decided = of_decisions.index.intersection(passes.index)
     of_passes = pd.util.hash_pandas_object(passes.loc[decided], index=False)
-    versions = of_decisions[decided] ^ source.versions(moment.as_of)[decided] ^ of_passes
+    of_plan = pd.util.hash_pandas_object(with_plan.table, index=False).reindex(decided, fill_value=0)
+    versions = of_decisions[decided] ^ source.versions(moment.as_of)[decided] ^ of_passes ^ of_plan
     cache = cache_for(source, ranking.forecast.models, moment.live, moment.horizon, ranking.settings)
     return cache.refresh(versions, compute)[0]
 
@@ -342,9 +423,9 @@ def _timelines(data: Dataset, moment: Moment) -> Timelines:
 
 @shared_cache(4)
 def _read_records(store: Workspace, since: pd.Timestamp, newest: tuple, source: MessageSource) -> _Records:
-    """Read the decisions and remarks. The last two arguments are only keys: a new message can join two events."""
-    (decision_id, _), (remark_id, _) = newest
-    return _Records((decision_id, remark_id), store.decisions.read(open_at=since), store.decisions.remarks())
+    """Read the decisions, remarks and burns. The last argument is only a key: a new message can join two events."""
+    ids, log = tuple(number for number, _ in newest), store.decisions
+    return _Records(ids, log.read(open_at=since), log.remarks(), *log.read_burns())
 
 
 @shared_cache(4)

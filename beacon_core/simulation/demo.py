@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core import paths
-from beacon_core.encounter.burn import apply_state_change, burn_effects, miss_m, period_s
+from beacon_core.encounter.burn import apply_state_changes, burn_effects, miss_m
 from beacon_core.events.geometry import with_own_pc
 from beacon_core.events.pc_3d import pairs_of
 from beacon_core.readers.cdm.fields import COVARIANCE, OBJECTS, STATE
@@ -34,7 +34,11 @@ _FIXED = {"CATALOG_NAME": "SATCAT", "INTERNATIONAL_DESIGNATOR": "UNKNOWN", "COVA
 DEMO_EVENTS, DEMO_SEED = 1050, 59  # a seed that has red events open at the clock
 # The demo alone holds too few high-risk events to grade a model on.
 PAST_DAYS, PAST_SEED = 182, 60
-_CANDIDATE_BURNS_M_S, _BURN_ORBITS = (0.02, 0.05), 4.5
+# The time and the size in m/s of the burn that has been screened for each satellite with a red. BEACON suggests these.
+CANDIDATE_BURNS = {
+    "SIM-ROWAN": (pd.Timestamp("2025-06-13 11:12", tz="UTC"), 0.11),
+    "SIM-BIRCH": (pd.Timestamp("2025-06-12 17:35", tz="UTC"), 0.037),
+}
 DEMO_START = pd.Timestamp("2025-06-01", tz="UTC")
 DEMO_CLOCK = pd.Timestamp("2025-06-12 08:00", tz="UTC")
 
@@ -59,15 +63,15 @@ def demo_traffic() -> pd.DataFrame:
 
 
 def demo_fields() -> pd.DataFrame:
-    """Simulate the demo's CDM fields. Each red that is open at DEMO_CLOCK also gets two candidate burns."""
+    """Simulate the demo's CDM fields. Each red that is open at DEMO_CLOCK is also screened on a candidate burn."""
     fields = simulate_fields(DEMO_EVENTS, seed=DEMO_SEED, start=DEMO_START)
     known = fields[(fields["CREATION_DATE"] <= DEMO_CLOCK) & (fields["TCA"] > DEMO_CLOCK)]
     newest = known.drop_duplicates("CONJUNCTION_ID", keep="last").reset_index(drop=True)
     messages = with_own_pc(messages_from_fields(newest))
     is_red = messages["computed_pc"] >= RED_PC
     candidates = [
-        _with_burn(newest[is_red], messages[is_red], number, burn_m_s)
-        for number, burn_m_s in enumerate(_CANDIDATE_BURNS_M_S, 1)
+        _with_burn(newest[is_red & (messages["t_name"] == name)], messages, *burn)
+        for name, burn in CANDIDATE_BURNS.items()
     ]
     return pd.concat([fields, *candidates], ignore_index=True)
 
@@ -95,18 +99,19 @@ def _lines(key: str, values: pd.Series) -> list[str]:
     return (f"{key} = " + text + (f" [{_UNITS[key]}]\n" if key in _UNITS else "\n")).fillna("").tolist()
 
 
-def _with_burn(fields: pd.DataFrame, messages: pd.DataFrame, number: int, burn_m_s: float) -> pd.DataFrame:
-    """Return the same CDMs as they would be screened with a candidate burn, _BURN_ORBITS before TCA."""
-    pairs = pairs_of(messages)
-    tca = np.zeros(1)
-    changes = [burn_effects(state, -_BURN_ORBITS * np.array([period_s(state)]), tca)[0, 0] for state in pairs.first]
-    burned = apply_state_change(pairs, burn_m_s * np.array(changes))
+def _with_burn(fields: pd.DataFrame, messages: pd.DataFrame, at: pd.Timestamp, burn_m_s: float) -> pd.DataFrame:
+    """Return some CDMs as one screening of a candidate burn would give them. `messages` has their rows."""
+    pairs = pairs_of(messages.loc[fields.index])
+    changes = np.zeros((len(pairs), 2, 6))
+    changes[:, 0] = burn_m_s * burn_effects(pairs.first, (fields["TCA"] - at).dt.total_seconds().to_numpy())
+    burned = apply_state_changes(pairs, changes)
     states = np.hstack([burned.first, burned.second]) / 1000
     return fields.assign(
         **dict(zip((f"{side}_{key}" for side in OBJECTS for key in STATE), states.round(9).T, strict=True)),
         MISS_DISTANCE=miss_m(burned).round(),
-        MESSAGE_ID=fields["MESSAGE_ID"] + f"-burn{number}",
-        SAT1_EPHEMERIS_NAME=f"SIM_special_{100 * burn_m_s:g}cm_s",
+        MESSAGE_ID=fields["MESSAGE_ID"] + "-burn",
+        CREATION_DATE=fields["CREATION_DATE"].max(),
+        SAT1_EPHEMERIS_NAME=fields["SAT1_OBJECT_NAME"] + "_special",
     )
 
 

@@ -1,4 +1,4 @@
-"""Stored decisions, remarks and handovers. All are only ever appended, though a handover is later accepted.
+"""Stored decisions, burns, remarks and handovers. All are only ever appended, though a handover is later accepted.
 
 Each row has a scope: "workspace" in the team's file, and "demo" in the demo's. Up to format 3 the team's file also held
 the demo's rows, and rows about files that were never imported. Those stay in it.
@@ -12,6 +12,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from beacon_core.errors import WriteConflictError
+from beacon_core.store.burns import append_entries, read_entries
 from beacon_core.store.connection import transaction
 from beacon_core.store.rows import ColumnKind, StorePart, as_frame, as_time, insert, microseconds, scalar
 from beacon_core.triage.decisions import RemarkKind
@@ -35,6 +36,8 @@ _COLUMNS: dict[str, ColumnKind] = {
     **dict.fromkeys(("stage", "mover"), "text"),
     "burn_at": "time",
     "dv_m_s": "number",
+    **dict.fromkeys(("burn", "accepted_plan"), "text"),
+    "pc_with_plan": "number",
 }
 # Whether the message that was decided on has since been undone, and whether its event has been joined with another.
 _DERIVED_COLUMNS: dict[str, ColumnKind] = {"withdrawn": "number", "joined": "number"}
@@ -44,7 +47,7 @@ _SELECT = f"""SELECT coalesce(m.event_id, d.event_id), {", ".join(f"d.{name}" fo
     FROM decisions d LEFT JOIN messages m ON m.id = d.stored_as LEFT JOIN events e ON e.event_id = m.event_id"""
 # The second half of a double click may wait this long for a busy server.
 _SAME_CLICK, _SAME_HANDOVER = pd.Timedelta(seconds=5), pd.Timedelta(seconds=30)
-_SAME_BASIS = ["status", "name", "seen_arrival", "time_to_tca", "band", "stage", "mover", "burn_at", "dv_m_s"]
+_SAME_BASIS = ["status", "name", "seen_arrival", "time_to_tca", "band", "burn", "stage"]
 _REMARK_COLUMNS: dict[str, ColumnKind] = {
     **dict.fromkeys(("event_id", "scope", "kind", "name", "note"), "text"),
     "at": "time",
@@ -70,6 +73,12 @@ class DecisionLog(StorePart):
             return self._select("scope = ?")
         return self._select("scope = ?1 AND (decided_at >= ?2 OR coalesce(e.ends >= ?2, 1))", microseconds(open_at))
 
+    def read_burns(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the entries of all burns, and the decisions that name a burn. Both are oldest first."""
+        with transaction(self.path) as db:
+            entries = read_entries(db, self.scope)
+        return entries, self._select("scope = ? AND burn NOTNULL")
+
     def whole_log(self) -> pd.DataFrame:
         """Return every decision, with the decisions and notes that earlier releases recorded on files."""
         decisions = self._select(f"scope = ? OR {_OF_FILES}")
@@ -77,12 +86,12 @@ class DecisionLog(StorePart):
         return pd.concat([decisions, notes], ignore_index=True).sort_values("decided_at", kind="stable")
 
     def newest(self) -> tuple:
-        """Return the id and time of the newest decision, and of the newest remark."""
+        """Return the id and time of the newest decision, of the newest remark and of the newest entry of a burn."""
         with transaction(self.path) as db:
             return newest_entries(db)
 
-    def append(self, rows: pd.DataFrame) -> int:
-        """Store decisions, and return how many were new.
+    def append(self, rows: pd.DataFrame, burn_entries: pd.DataFrame | None = None) -> int:
+        """Store decisions and entries of burns in one write. Return how many decisions were new, or else entries.
 
         Each row's `seen_decision` is the id of the newest decision that its author's page knew of. If a colleague has
         decided on any of the events since, it raises and stores nothing.
@@ -92,15 +101,16 @@ class DecisionLog(StorePart):
             for _, row in rows.iterrows():
                 if unseen := _colleagues_entry(db, "decisions", "status", row, row["seen_decision"]):
                     raise _changed_meanwhile(row, f"{unseen[0]} decided {unseen[1]} on", unseen[2])
-            fresh = rows[[not _repeats_a_decision(db, row) for _, row in rows.iterrows()]]
-            insert(db, "decisions", fresh[list(_COLUMNS)])
-        return len(fresh)
+            fresh = rows.loc[[not _repeats_a_decision(db, row) for _, row in rows.iterrows()]]
+            insert(db, "decisions", fresh.reindex(columns=list(_COLUMNS)))
+            entries = 0 if burn_entries is None else append_entries(db, burn_entries.assign(scope=self.scope))
+        return len(fresh) or entries
 
     def copy_from(self, other: Path) -> None:
         """Copy this scope's rows from another workspace, except those that are already here."""
         with transaction(other) as db:
             found = {}
-            for table in ("decisions", "remarks", "handovers", "reports"):
+            for table in ("decisions", "burns", "remarks", "handovers", "reports"):
                 names = [name for _, name, *_ in db.execute(f"PRAGMA table_info({table})") if name != "id"]
                 query = f"SELECT {', '.join(names)} FROM {table} WHERE scope = ? ORDER BY rowid"
                 found[table, tuple(names)] = db.execute(query, (self.scope,)).fetchall()
@@ -179,10 +189,11 @@ class DecisionLog(StorePart):
 
 
 def newest_entries(db: sqlite3.Connection) -> tuple:
-    """Return the id and time of the newest decision, and of the newest remark. The id is 0 if there is none."""
+    """Return the id and time of the newest decision, remark and entry of a burn. The id is 0 if there is none."""
     decision = db.execute("SELECT coalesce(max(id), 0), recorded_at FROM decisions").fetchone()
     remark = db.execute("SELECT coalesce(max(id), 0), at FROM remarks").fetchone()
-    return decision, remark
+    burn = db.execute("SELECT coalesce(max(id), 0), at FROM burns").fetchone()
+    return decision, remark, burn
 
 
 def _colleagues_entry(db: sqlite3.Connection, table: str, what: str, row: pd.Series, seen: int) -> tuple | None:
@@ -217,9 +228,7 @@ def _repeats_a_handover(db: sqlite3.Connection, scope: str, handed: HandoverReco
 
 
 def _as_stored(value: object) -> object:
-    if pd.isna(value):
-        return None
-    return microseconds(value) if isinstance(value, pd.Timestamp) else value
+    return None if pd.isna(value) else value
 
 
 def _repeats_a_decision(db: sqlite3.Connection, row: pd.Series) -> bool:
@@ -230,6 +239,6 @@ def _repeats_a_decision(db: sqlite3.Connection, row: pd.Series) -> bool:
     if last is None:
         return False
     *basis, note, decided_at, recorded_at = last
-    same_basis = basis == [_as_stored(value) for value in row[_SAME_BASIS]]
+    same_basis = basis == [_as_stored(value) for value in row.reindex(_SAME_BASIS)]
     gaps = (row["decided_at"] - as_time(decided_at), row["recorded_at"] - as_time(recorded_at))
     return same_basis and row["note"] in ("", note) and all(abs(gap) <= _SAME_CLICK for gap in gaps)

@@ -12,8 +12,7 @@ import pandas as pd
 
 from beacon_core.events.validation import QualityFlag
 from beacon_core.formatting import format_count, format_time
-from beacon_core.triage.decisions import Status
-from beacon_core.triage.settings import Band
+from beacon_core.triage.decisions import PlanEffect, Status
 
 QUIET_FEED = pd.Timedelta(hours=12)
 # A message can take this long to appear on Space-Track after it was written.
@@ -28,6 +27,7 @@ class AlarmKind(Enum):
     UNDECIDED = auto()
     REOPENED = auto()
     OVERDUE = auto()
+    RED_WITH_PLAN = auto()
     PC_UNREAD = auto()
     ESCALATED = auto()  # this one only alerts
     QUIET_FEED = auto()
@@ -90,13 +90,15 @@ def alarming_events(queue: pd.DataFrame) -> dict[AlarmKind, pd.Series]:
     A lapsed red raises none. Its Pc has probably fallen, and it will alarm again if it returns.
     """
     matters = ~queue["past"] & ~queue["lapsed"] & concerns_the_team(queue)
-    is_red = (queue["band"] == Band.RED) | (queue["red_candidate"] & queue["manoeuvred"]) | queue["burn_missed"]
-    is_unread = ~is_red & (queue["quality_flag"] == QualityFlag.PC_UNREAD)
+    fails_plan = (queue["plan_effect"] == PlanEffect.RED) & ~queue["plan_accepted"] & ~queue["burn_overdue"]
+    is_red = (queue["counts_as_red"] | queue["burn_overdue"]) & ~fails_plan
+    is_unread = ~queue["counts_as_red"] & (queue["quality_flag"] == QualityFlag.PC_UNREAD)
     is_undecided, is_reopened = queue["status"] == Status.UNDECIDED, queue["status"] == Status.REOPENED
     return {
         AlarmKind.UNDECIDED: matters & is_red & is_undecided,
         AlarmKind.REOPENED: matters & is_red & is_reopened,
         AlarmKind.OVERDUE: matters & is_red & queue["overdue"],
+        AlarmKind.RED_WITH_PLAN: matters & fails_plan,
         AlarmKind.PC_UNREAD: matters & is_unread & (is_undecided | is_reopened),
     }
 
@@ -106,7 +108,8 @@ def event_alarms(queue: pd.DataFrame) -> list[Alarm]:
     sentences = {
         AlarmKind.UNDECIDED: "No decision yet on {reds}.",
         AlarmKind.REOPENED: "Worse since the last decision: {reds}.",
-        AlarmKind.OVERDUE: "Near or past the deadline, or past the time of a planned burn: {reds}. Decide again.",
+        AlarmKind.OVERDUE: "Near or past the deadline, or past the time of a planned burn: {events}. Decide again.",
+        AlarmKind.RED_WITH_PLAN: "Red with the plan: {events}. Change the plan, or accept it by deciding with a note.",
         AlarmKind.PC_UNREAD: "The Pc of {events} could not be read, and may be red. Read the message, then decide.",
     }
     counts = {kind: int(rows.sum()) for kind, rows in alarming_events(queue).items() if rows.any()}

@@ -5,10 +5,8 @@ A `Situation` holds the facts that the advice depends on, and turns them into an
 the two objects.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,12 +18,11 @@ from beacon_core.formatting import format_chance, format_count, format_duration,
 from beacon_core.model.bundle import Model
 from beacon_core.model.model_set import Models
 from beacon_core.model.target import PredictionTarget
-from beacon_core.schema import RTN, has_placeholder, is_summary, numbers, texts, times
-from beacon_core.triage.decisions import Stage, Status
+from beacon_core.schema import RTN, has_placeholder, is_summary, matches, numbers, texts, times
+from beacon_core.triage.decisions import PlanEffect
 from beacon_core.triage.event_detail import EventDetail
-from beacon_core.triage.flags import CATALOGUE_IS_BEHIND, RESTS_ON_NO_BURN, Flag, describe_withheld
+from beacon_core.triage.flags import RESTS_ON_NO_BURN, Flag, describe_withheld
 from beacon_core.triage.settings import Band, Settings
-from beacon_core.triage.timelines import Timelines
 
 USUAL_GAP_DAYS = 8 / 24
 # A series that has missed this many screenings is not waited for.
@@ -41,6 +38,8 @@ _DISTRUST_REASONS = {
     Flag.DOUBTFUL_2D: "a 2D Pc of it is doubtful",
     Flag.UNDERSTATED: "BEACON's own Pc is in a worse band",
 }
+# The catalogue's names say so too, as in COSMOS 2251 DEB or DELTA 2 R/B(1).
+_INERT_TYPE, _INERT_NAME = r"^(?:DEB(?:RIS)?|ROCKET BODY|R/B)$", r" (?:DEB|R/B)(?: ?\(.*)?$"
 _LAST_OBSERVED_TEXT = {0: "under a day before", 1: "1 to 2 days before", 2: "2 days before, or more"}
 
 
@@ -56,6 +55,7 @@ class Advice(Enum):
     KEEP_TO_PLAN = "Keep to the plan"
     AWAIT_TRACKING = "Wait for tracking"
     CHECK_PLAN = "Check the plan"
+    CHANGE_PLAN = "Change the plan"
     CONFIRM = "Ask for the full message"
     ASK = "Ask for data"
     WATCH = "Watch"
@@ -82,8 +82,8 @@ class Situation:
     """The facts that the advice on an event depends on. Times are in days before TCA.
 
     `event` is its row of the queue, and `mobility` is that of the primary and the secondary. `is_history` means that it
-    is shown as it was at its last message, although TCA has since passed. `burn_fails` means that it is red on an
-    ephemeris that may already include the burn on record.
+    is shown as it was at its last message, although TCA has since passed. `verdict` is the advice and its
+    reason if the burns on record determine them.
     """
 
     event: pd.Series
@@ -92,7 +92,7 @@ class Situation:
     schedule: MessageSchedule
     mobility: tuple[Mobility, Mobility]
     is_history: bool = False
-    burn_fails: bool = False
+    verdict: tuple[Advice, str] | None = None
 
     @property
     def is_over(self) -> bool:
@@ -106,41 +106,14 @@ class Situation:
     def advice(self) -> Advice:
         if self.is_over:
             return Advice.OVER
-        if plan_advice := self._plan_advice():
-            return plan_advice[0]
+        if self.verdict is not None:
+            return self.verdict[0]
         if self.event["band"] == Band.RED:
             return self._red_advice()
         if self._why_untrusted():
             return Advice.ASK
         could_worsen = Flag.DILUTION in Flag(int(self.event["flag_bits"])) or self._red_chance >= POSSIBLY_RED
         return Advice.WATCH if self.event["band"] == Band.YELLOW or could_worsen else Advice.NOTHING
-
-    def _plan_advice(self) -> tuple[Advice, str] | None:
-        """Return the advice and its reason if a burn on record determines them, or else None."""
-        event, plan = self.event, self.event["plan"]
-        if plan is None or not (plan.is_ahead or event["band"] == Band.RED or event["status"] == Status.REOPENED):
-            return None
-        if event["status"] == Status.REOPENED:
-            return Advice.CHECK_PLAN, "a burn is on record, and the event has been reopened since"
-        if event["recalled"]:
-            return Advice.CHECK_PLAN, f"its {event['reason']}"
-        if self.burn_fails:
-            return Advice.CHECK_PLAN, "it is red on the operator's own ephemeris, which may already hold the burn"
-        advice = Advice.AWAIT_TRACKING if plan.stage is Stage.FLOWN else Advice.KEEP_TO_PLAN
-        if event["awaits_burn"]:
-            return advice, f"it is below red on the operator's own ephemeris, and {CATALOGUE_IS_BEHIND}"
-        if plan.stage is Stage.FLOWN and self.has_message_after_burn:
-            return Advice.CHECK_PLAN, "it is still red in a message that was written after the burn"
-        if plan.stage is Stage.FLOWN:
-            return advice, "the burn has been flown, and no message has cleared it yet"
-        if plan.stage is Stage.SCREENED:
-            return advice, "its burn has been screened, and is still to be flown"
-        return Advice.RESCREEN, f"a burn is {plan.stage}, and is not marked as screened"
-
-    @property
-    def has_message_after_burn(self) -> bool:
-        """Whether the governing message was written after the time of the burn on record."""
-        return bool(self.event["governing_since"] >= self.event["plan"].may_be_flown)
 
     def _red_advice(self) -> Advice:
         primary, secondary = self.mobility
@@ -174,6 +147,8 @@ class Situation:
         how_bad = f"{event['band'].capitalize()} at {format_pc(event['pc'])}"
         if event["band"] == Band.UNKNOWN:
             how_bad = "Risk unknown"
+        if event["plan_effect"] in (PlanEffect.CLEAR, PlanEffect.RED):
+            how_bad += f" ({format_pc(event['pc_with_plan'])} with the plan)"
         if self.is_over:
             return f"{how_bad}, and TCA has passed."
         if self.days_to_deadline > 0:
@@ -181,7 +156,7 @@ class Situation:
         else:
             left = f"past the deadline, with {format_duration(self.now_days)} to TCA"
         knows_mobility = set(self.mobility) != {Mobility.UNKNOWN}
-        movers = f"; {self.movers_sentence()}" if knows_mobility and event["plan"] is None else ""
+        movers = f"; {self.movers_sentence()}" if knows_mobility and self.verdict is None else ""
         if self.is_history:
             how_bad = f"TCA has passed. At its last message it was {how_bad[0].lower()}{how_bad[1:]}"
         return f"{how_bad}, {left}: {self.advice.value.lower()}, as {self.reason()}{movers}."
@@ -190,8 +165,8 @@ class Situation:
         """Return the reason for the advice, as a clause to follow "as"."""
         if self.advice is Advice.CONFIRM:
             return "the public feed has stopped reporting it"
-        if plan_advice := self._plan_advice():
-            return plan_advice[1]
+        if self.verdict is not None:
+            return self.verdict[1]
         if self.advice is Advice.ASK:
             return self._why_untrusted()
         if self.schedule.has_stopped:
@@ -239,17 +214,11 @@ class Assessment:
     now: pd.Timestamp  # the clock if it `is_timed`, else the time of the newest message; NaT without dates
     is_timed: bool
     all_events: pd.DataFrame  # the queue that it is in, with the past events
-    timelines: Callable[[list[str]], Timelines]  # gives the messages of any of those events
 
     @property
     def event(self) -> pd.Series:
         """Its row of the queue."""
         return self.situation.event
-
-    @property
-    def plan(self) -> Any:
-        """Its manoeuvres.plan.Plan, or None if no burn is on record."""
-        return self.event["plan"]
 
     @property
     def model(self) -> Model:
@@ -301,16 +270,22 @@ def expected_messages(series_days: np.ndarray, now_days: float, deadline_days: f
     return MessageSchedule(days[days <= now_days])
 
 
-def mobility_of(messages: pd.DataFrame, side: str) -> Mobility:
-    """Return whether an object can manoeuvre. `side` is "t" for the primary or "c" for the secondary.
+def mobilities(messages: pd.DataFrame, side: str) -> pd.Series:
+    """Return by event id an object's Mobility. `side` is "t" for the primary or "c" for the secondary.
 
     The newest message that states it decides. If none does, debris and rocket bodies cannot, and others are unknown.
     """
-    column = f"{side}_manoeuvrable"
-    if stated := newest_text(messages[texts(messages, column).isin(["YES", "NO"])], column):
-        return Mobility.CAN if stated == "YES" else Mobility.CANNOT
-    is_inert = newest_text(messages, f"{side}_object_type").upper() in ("DEBRIS", "ROCKET BODY")
-    return Mobility.CANNOT if is_inert else Mobility.UNKNOWN
+    stated = texts(messages, f"{side}_manoeuvrable").map({"YES": Mobility.CAN, "NO": Mobility.CANNOT})
+    newest = stated.iloc[np.argsort(numbers(messages, "time_to_tca"))].groupby(messages["event_id"]).first()
+    by_kind = is_inert(messages, side).map({True: Mobility.CANNOT, False: Mobility.UNKNOWN})
+    return newest.astype(object).where(newest.notna(), by_kind)
+
+
+def is_inert(messages: pd.DataFrame, side: str) -> pd.Series:
+    """Tell by event id whether an object is debris or a rocket body, which has no operator."""
+    by_type = matches(texts(messages, f"{side}_object_type"), _INERT_TYPE)
+    by_name = matches(texts(messages, f"{side}_name"), _INERT_NAME)
+    return pd.Series(by_type | by_name, messages.index).groupby(messages["event_id"]).any()
 
 
 def newest_text(messages: pd.DataFrame, name: str) -> str:
@@ -355,7 +330,7 @@ def _describe_object(messages: pd.DataFrame, governing: pd.DataFrame, side: str)
         "Type": joined(text("object_type"), text("size_class")).lower(),
         "Operator": text("operator"),
         "Contact": contacts_of(messages, side),
-        "Can manoeuvre": _MOBILITY_TEXT[mobility_of(messages, side)],
+        "Can manoeuvre": _MOBILITY_TEXT[mobilities(messages, side).iloc[0]],
         "Orbit used": newest_text(governing, f"{side}_ephemeris"),
         "Orbit fit": joined(
             number("weighted_rms", "weighted RMS {:.2f}"),

@@ -11,7 +11,6 @@ from beacon_core.model.order import ReviewRule
 from beacon_core.triage import columns
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.event_detail import Ending
-from beacon_core.triage.settings import Band
 
 
 def mark_review(queue: pd.DataFrame, slots: int, *, uncertain_share: float = 0.0) -> pd.DataFrame:
@@ -44,9 +43,9 @@ def mark_review(queue: pd.DataFrame, slots: int, *, uncertain_share: float = 0.0
 
 def summarise_queue(queue: pd.DataFrame, now: pd.Timestamp | None, slots: int) -> tuple[str, str]:
     """Return a sentence on the reds that need a decision, and one on the rest. `slots` are the reviews left."""
-    needed = ["band", "lapsed", "review", "recalled", "must_see", "needs_data", "deadline", "burn_missed"]
+    needed = ["counts_as_red", "lapsed", "review", "recalled", "must_see", "needs_data", "deadline"]
     events = queue.loc[~queue["past"], needed]
-    is_red = (events["band"] == Band.RED) | events["burn_missed"]
+    is_red = events["counts_as_red"]
     is_forced = events["review"] & (events["must_see"] | events["recalled"])
     urgent = is_red & is_forced
     count, first = int(urgent.sum()), events["deadline"][urgent].min()

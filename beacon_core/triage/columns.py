@@ -1,7 +1,7 @@
 """The queue's columns, and the message columns that it reads.
 
-The queue is a table with one row for each event. It is built in stages: timelines, forecast, ranking, decisions and
-the budget. Each stage adds exactly the columns that are declared for it here, and fails otherwise.
+The queue is a table with one row for each event. It is built in stages: timelines, forecast, ranking, the plan,
+decisions and the budget. Each stage adds exactly the columns that are declared for it here, and fails otherwise.
 
 To add a column, declare it under its stage and compute it there. One that is copied from the message needs only its
 name in FROM_THE_MESSAGE. Then add it to PUBLIC_COLUMNS, DOWNLOAD_COLUMNS or GRID_COLUMNS, as it should be seen.
@@ -122,23 +122,38 @@ RANKED = FORECAST | {
     "flags": "the reason for no chance, the faults and the flags, in words",
 }
 
+# Computed in manoeuvres.effect.pcs_with_plan, for the events on which a burn bears.
+WITH_PLAN = {
+    "pc_with_plan": "its Pc once the burns on record are flown; without any, the governing Pc",
+    "miss_with_plan": "the miss distance that goes with that Pc",
+    "radial_miss_with_plan": "the radial part of it; empty without a burn on record",
+    "series_with_plan": "the series that gives that Pc; empty without a burn on record",
+    "plan_effect": "a decisions.PlanEffect",
+    "why_not_applied": "why that effect is unknown, if it is",
+    "on_candidate": "whether a candidate ephemeris counts as the screening of its burn",
+    "burn_missed": "whether it is not red only by a message that may include a burn that was dropped or is overdue",
+    "plan": "the burns that bear on it, in words",
+    "plan_key": "the keys of those burns",
+    "burn_stage": "the stage of the burn that was meant for it; empty if none was",
+    "burn_overdue": "whether the time of such a burn has passed, and it is not marked flown",
+}
+
 # Computed in decisions.apply_decisions.
-DECIDED = RANKED | {
+DECIDED = RANKED | WITH_PLAN
+DECIDED |= {
     "status": "a decisions.Status",
-    "manoeuvred": "whether its last decision says so, even if it has since been reopened",
     "decided_by": "who decided last",
     "decided_at": "when",
     "note": "what they wrote",
-    "plan": "its manoeuvres.plan.Plan; None if no burn is on record",
-    "awaits_burn": "whether its red is from a catalogue that cannot know of that burn yet",
-    "burn_missed": "whether it is not red only by an ephemeris that may hold a burn that was dropped or is overdue",
+    "plan_accepted": "whether it is red with the plan, and someone has accepted that",
+    "counts_as_red": "whether it is red by its messages, or with the plan, or without a burn that was missed",
     "taken_by": "who has taken it",
     "remark": "the latest note that came with no decision, after its author's name",
     "reason": "why a decided event is back, in words",
     "deadline": "when the decision is due",
     "past": "whether it is over",
     "overdue": "whether it has not been decided again since its alarm window opened, or since its burn was due",
-    "recalled": "whether a decided event is back under review, whatever the budget",
+    "recalled": "whether a decision or the plan has put it back under review, whatever the budget",
     "pending": "whether it is open, and undecided or recalled",
     "set_aside": "whether it is below the floor, and nobody has decided on it or taken it",
 }
@@ -151,10 +166,13 @@ _FIRST_RELEASE = [
     *("rank", "event_id", "time_to_tca", "risk", "probability", "uncertainty", "flags", "pc", "band", "rule"),
     *("mission_id", "t_id", "t_name", "c_id", "c_name", "tca", "created", "series", "miss_distance", "simulated"),
 ]
-PUBLIC_COLUMNS = [*_FIRST_RELEASE, "threshold", "model", "probability_red", "set_aside", "deadline", "status"]
+PUBLIC_COLUMNS = [
+    *_FIRST_RELEASE,
+    *("threshold", "model", "probability_red", "set_aside", "deadline", "status", "pc_with_plan"),
+]
 DOWNLOAD_COLUMNS = [
     *(*_FIRST_RELEASE, "review", "status", "reason", "decided_by", "note", "deadline"),
-    *("threshold", "model", "taken_by", "probability_red", "set_aside", "plan"),
+    *("threshold", "model", "taken_by", "probability_red", "set_aside", "plan", "pc_with_plan"),
 ]
 # Plain columns at the right of the Queue page's grid, with their headings. Each is shown if any row has a value.
 GRID_COLUMNS = {"mission_id": "Mission"}

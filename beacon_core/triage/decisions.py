@@ -1,35 +1,49 @@
 """What earlier decisions and remarks mean for today's queue.
 
 `decision_states` takes each event's last decision, and asks `worsening` whether it still holds. `apply_decisions` adds
-the result to a ranked queue, and recalls the events whose deadline or burn has come near.
+the result to a ranked queue, and recalls the events whose deadline has come near. Both take `with_plan`, which has
+columns.WITH_PLAN by event id for the events on which a burn bears.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from beacon_core.events.governing import RISK_TOLERANCE
 from beacon_core.events.public_feed import has_lapsed
+from beacon_core.formatting import format_pc
+from beacon_core.model.order import ReviewRule, Tier
 from beacon_core.schema import TIME_DTYPE, numbers, risk_from_pc, seconds, texts, times, with_columns
 from beacon_core.triage import columns
-from beacon_core.triage.flags import CATALOGUE_IS_BEHIND, RESTS_ON_NO_BURN
-from beacon_core.triage.queue import Ranking
+from beacon_core.triage.flags import RESTS_ON_NO_BURN
+from beacon_core.triage.queue import Ranking, renumber
 from beacon_core.triage.settings import Band, Settings, deadlines
-from beacon_core.triage.worsening import Baseline, EventHistory, Worsening, find_worsenings
+from beacon_core.triage.worsening import (
+    Baseline,
+    Cause,
+    EventHistory,
+    Worsening,
+    describe_red_with_plan,
+    find_worsenings,
+    has_risen_tenfold,
+)
 
 NEAR_DEADLINE = pd.Timedelta(hours=24)
 _SAME_MOMENT_DAYS = 1e-9
 _STATE_COLUMNS = dict.fromkeys(("status", "name", "note", "band", "reason"), "str") | {
     "decided_at": TIME_DTYPE,
     "decisions": int,
-    "plan": object,
-    "awaits_burn": bool,
-    "rests_on_burn": bool,
+    "plan_accepted": bool,
+}
+_WITHOUT_PLAN: dict[str, Any] = {
+    **dict.fromkeys(("series_with_plan", "plan_effect", "why_not_applied", "plan", "plan_key", "burn_stage"), ""),
+    **dict.fromkeys(("on_candidate", "burn_missed", "burn_overdue"), False),
+    "radial_miss_with_plan": np.nan,
 }
 
 
@@ -66,12 +80,13 @@ class RemarkKind(StrEnum):
     NOTE = "note"
 
 
-class Burns(NamedTuple):
-    """What the burns on record mean for some events. `manoeuvres.plan.burns_on_record` makes it."""
+class PlanEffect(StrEnum):
+    """What the burns on record do to an event."""
 
-    plans: dict[int, Any]  # each event's Plan, by its number
-    relied_on: list[int]  # the events whose governing message may hold a burn that has not been flown
-    outdated: np.ndarray  # marks the messages that cannot know of a burn that has been shown to clear their event
+    NONE = ""  # no burn bears on it, or its messages already include them all
+    CLEAR = "clear"  # it is below red with them
+    RED = "red"
+    UNKNOWN = "unknown"  # they cannot be applied to one of its messages
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +110,14 @@ def no_decision_states() -> pd.DataFrame:
 
 
 def decision_basis(rows: pd.DataFrame, at: pd.Timestamp) -> pd.DataFrame:
-    """Return what is stored with a decision on these rows of the queue, to record what its author saw."""
+    """Return what is stored with a decision on these rows of the queue, to record what its author saw.
+
+    `accepted_plan` names a plan with which the event is red. It is stored only with a decision that accepts that.
+    """
     shown = ["event_id", "stored_as", "message_id", "created", "time_to_tca", "series", "band", "pc", "probability"]
     return rows[[*shown, "t_id", "c_id", "base_rate", "passes_pc"]].assign(
+        pc_with_plan=rows["pc_with_plan"],
+        accepted_plan=rows["plan_key"].where(rows["plan_effect"] == PlanEffect.RED, ""),
         seen_arrival=rows["last_arrival"],
         seen_created=rows["newest_created"],
         model=rows["model_version"],
@@ -105,7 +125,7 @@ def decision_basis(rows: pd.DataFrame, at: pd.Timestamp) -> pd.DataFrame:
     )
 
 
-def decision_states(history: EventHistory, decisions: pd.DataFrame, burns: Burns) -> DecisionStates:
+def decision_states(history: EventHistory, decisions: pd.DataFrame, with_plan: pd.DataFrame) -> DecisionStates:
     """Return each event's last decision, and whether the event has got worse since.
 
     `decisions` are oldest first, with a `status` and the columns of `decision_basis`.
@@ -113,13 +133,8 @@ def decision_states(history: EventHistory, decisions: pd.DataFrame, burns: Burns
     last = decisions.drop_duplicates("event_id", keep="last")
     last = last.assign(decisions=last["event_id"].map(decisions["event_id"].value_counts()))
     last = last.merge(history.events["event_id"].reset_index(), on="event_id").set_index("event")
-    now = history.events.loc[last.index]
-    is_red = now["band"] == Band.RED
-    last = last.assign(
-        plan=pd.Series([burns.plans.get(event) for event in last.index], last.index, dtype=object),
-        awaits_burn=is_red & burns.outdated[now["governing_row"]],
-        rests_on_burn=~is_red & last.index.isin(burns.relied_on),
-    )
+    now = add_plan(history.events.loc[last.index], with_plan)
+    last = last.assign(plan_accepted=_is_accepted(now, decisions))
     if last.empty:
         return DecisionStates(history, last, {})
 
@@ -128,7 +143,6 @@ def decision_states(history: EventHistory, decisions: pd.DataFrame, burns: Burns
     # Chances are compared within one model and at today's base rate, so that changing either reopens nothing.
     chance = expit(logit(last["probability"]) - logit(last["base_rate"]) + logit(now["base_rate"]))
     is_same_model = last["model"] == now["model_version"]
-    times_manoeuvred = decisions["event_id"][decisions["status"] == Status.MANOEUVRED].value_counts()
     baseline = Baseline(
         seen=was_seen(timelines.messages, last, timelines.timeline.event),
         event=last.index.to_numpy(),
@@ -137,15 +151,65 @@ def decision_states(history: EventHistory, decisions: pd.DataFrame, burns: Burns
         chance=chance.where(is_same_model).to_numpy(),
         lapsed=has_lapsed(silence, now["only_summaries"].to_numpy()),
         passes_risk=risk_from_pc(np.fmax(numbers(last, "passes_pc"), numbers(last, "pc"))),
-        manoeuvred=(last["status"] == Status.MANOEUVRED).to_numpy(),
-        confirmed=(last["event_id"].map(times_manoeuvred) > 1).to_numpy(),
+        manoeuvred=((last["status"] == Status.MANOEUVRED) & ~last["plan_accepted"]).to_numpy(),
         withdrawn=numbers(last, "withdrawn") == 1,
         joined=numbers(last, "joined") == 1,
         other_model=~is_same_model.to_numpy(),
-        dropped=(last["rests_on_burn"] & (texts(last, "stage") == Stage.DROPPED)).to_numpy(),
-        outdated=burns.outdated,
     )
-    return DecisionStates(history, last, find_worsenings(history, baseline))
+    reopenings = _judged_with_plan(find_worsenings(history, baseline), last, now, history.ranking.settings)
+    return DecisionStates(history, last, reopenings)
+
+
+def add_plan(events: pd.DataFrame, with_plan: pd.DataFrame) -> pd.DataFrame:
+    """Return some ranked events with columns.WITH_PLAN."""
+    found = pd.DataFrame(_WITHOUT_PLAN | {"pc_with_plan": events["pc"], "miss_with_plan": events["miss_distance"]})
+    if (has_burn := events["event_id"].isin(with_plan.index)).any():
+        own = with_plan.loc[events["event_id"][has_burn]].set_axis(events.index[has_burn])
+        found = pd.concat([found[~has_burn], own]).loc[events.index]
+    return pd.concat([events, found], axis=1)
+
+
+def _is_accepted(now: pd.DataFrame, decisions: pd.DataFrame) -> np.ndarray:
+    """Mark the events whose red with the plan has been accepted, under the same burns and at over a tenth of its Pc."""
+    accepting = decisions[texts(decisions, "accepted_plan") != ""].drop_duplicates("event_id", keep="last")
+    accepted = accepting.set_index("event_id").reindex(now["event_id"])
+    has_risen = has_risen_tenfold(*(risk_from_pc(numbers(each, "pc_with_plan")) for each in (accepted, now)))
+    is_same_plan = texts(accepted, "accepted_plan").to_numpy() == now["plan_key"].to_numpy()
+    return (now["plan_effect"] == PlanEffect.RED).to_numpy() & is_same_plan & ~has_risen
+
+
+def _judged_with_plan(
+    by_messages: dict[int, Worsening], last: pd.DataFrame, now: pd.DataFrame, settings: Settings
+) -> dict[int, Worsening]:
+    """Return the reopenings once the plan is allowed for. `last` and `now` are each event's decision and its row."""
+    effect, red_risk = now["plan_effect"], now["red_risk"].to_numpy()
+    pc_seen = last["pc_with_plan"].fillna(last["pc"])
+    seen, risk = risk_from_pc(pc_seen.to_numpy()), risk_from_pc(now["pc_with_plan"].to_numpy())
+    is_red, was_red, is_manoeuvred = risk >= red_risk, seen >= red_risk, last["status"] == Status.MANOEUVRED
+
+    # Whatever its messages say, a red that was decided on and that the plan clears is judged by its Pc with the plan.
+    is_covered = (effect == PlanEffect.CLEAR) & (is_manoeuvred | (last["band"] == Band.RED))
+    found = {event: how for event, how in by_messages.items() if not is_covered[event]}
+
+    rests_on_plan = (effect != PlanEffect.NONE) | (seen < risk_from_pc(last["pc"].to_numpy()) - RISK_TOLERANCE)
+    is_unsafe = now["pc_with_plan"] > settings.safe_pcs(red_risk)
+    is_news = ~was_red | (texts(last, "stage") == Stage.DROPPED)
+    # The first that applies is the cause. Only the first takes the place of a cause that the messages give.
+    causes = {
+        Cause.RED_WITH_PLAN: (effect == PlanEffect.RED) & ~last["plan_accepted"] & ~now["burn_overdue"],
+        Cause.BURN_DROPPED: (is_red & is_manoeuvred & (now["burn_stage"] == "") & (effect == PlanEffect.NONE))
+        | (now["burn_missed"] & (effect == PlanEffect.NONE) & is_news),
+        Cause.WORSE_WITH_PLAN: rests_on_plan
+        & is_unsafe
+        & ~now["burn_overdue"]
+        & (has_risen_tenfold(seen, risk) | (is_red & ~was_red)),
+    }
+    for cause, applies in causes.items():
+        for event in last.index[applies]:
+            if cause is Cause.RED_WITH_PLAN or event not in found:
+                band = Band(now.at[event, "band"])
+                found[event] = Worsening(cause, pc_seen[event], now.at[event, "pc_with_plan"], band, band)
+    return found
 
 
 def was_seen(messages: pd.DataFrame, decisions: pd.DataFrame, keys: np.ndarray | pd.Series) -> np.ndarray:
@@ -172,28 +236,27 @@ def reviews_used(decisions: pd.DataFrame, now: pd.Timestamp, settings: Settings)
 
 
 def apply_decisions(
-    ranking: Ranking, states: pd.DataFrame, remarks: pd.DataFrame, now: pd.Timestamp | None
+    ranking: Ranking, with_plan: pd.DataFrame, states: pd.DataFrame, remarks: pd.DataFrame, now: pd.Timestamp | None
 ) -> pd.DataFrame:
     """Return the ranked queue with columns.DECIDED.
 
     `states` is from `DecisionStates.by_id`. If `now` is None, no event is past or due.
     """
-    queue = ranking.queue
+    queue = _with_plans_reds(add_plan(ranking.queue, with_plan))
     deadline = deadlines(queue)
     past = pd.Series(False, index=queue.index) if now is None else queue["ends"] < now
     is_decided = states.index.get_indexer(queue["event_id"]) >= 0
     undecided: dict[str, Any] = dict.fromkeys(("decided_by", "note", "reason"), "")
-    undecided |= {"status": Status.UNDECIDED.value, "plan": None}
-    undecided |= dict.fromkeys(("manoeuvred", "awaits_burn", "burn_missed", "overdue", "recalled"), False)
-    undecided["decided_at"] = pd.Series(pd.NaT, queue.index, TIME_DTYPE)
-    found, flags = pd.DataFrame(undecided, queue.index), queue["flags"]
+    undecided |= dict.fromkeys(("plan_accepted", "overdue", "recalled"), False)
+    undecided |= {"status": Status.UNDECIDED.value, "decided_at": pd.Series(pd.NaT, queue.index, TIME_DTYPE)}
+    found = pd.DataFrame(undecided, queue.index)
+    if (is_red_with_plan := (queue["plan_effect"] == PlanEffect.RED) & ~past).any():
+        reasons = queue["pc_with_plan"][is_red_with_plan].map(describe_red_with_plan)
+        found = found.assign(recalled=is_red_with_plan, reason=found["reason"].mask(is_red_with_plan, reasons))
     if is_decided.any():
         last = states.loc[queue["event_id"][is_decided]].set_axis(queue.index[is_decided])
-        decided = _decided_columns(last.assign(deadline=deadline, past=past), now, ranking.settings)
-        found = pd.concat([found[~is_decided], decided]).sort_index()
-        for words, name in ((CATALOGUE_IS_BEHIND, "awaits_burn"), (RESTS_ON_NO_BURN, "burn_missed")):
-            if found[name].any():
-                flags = flags.mask(found[name], (f"{words}; " + flags[found[name]]).str.removesuffix("; "))
+        last = last.join(queue[["plan_effect", "burn_overdue"]]).assign(deadline=deadline, past=past)
+        found = pd.concat([found[~is_decided], _decided_columns(last, now, ranking.settings)]).sort_index()
     taken_by, remark = _remark_columns(queue["event_id"], remarks)
     is_waiting = ~is_decided & ~past
     found = with_columns(
@@ -205,36 +268,63 @@ def apply_decisions(
         remark=remark,
         set_aside=queue["below_floor"] & is_waiting & (taken_by == ""),
     )
-    return columns.declared(pd.concat([queue.assign(flags=flags), found], axis=1), columns.DECIDED)
+    return columns.declared(pd.concat([queue, found], axis=1), columns.DECIDED)
+
+
+def _with_plans_reds(queue: pd.DataFrame) -> pd.DataFrame:
+    """Add `counts_as_red` and the plan's flags. An event that the plan makes red moves up, to just below the reds."""
+    is_red, effect = queue["band"] == Band.RED, queue["plan_effect"]
+    is_made_red = ~is_red & ((effect == PlanEffect.RED) | queue["burn_missed"])
+    queue = queue.assign(counts_as_red=is_red | is_made_red)
+    if not (is_made_red | (effect != PlanEffect.NONE)).any():
+        return queue
+    is_of_note = queue["counts_as_red"] | (queue["burn_stage"] != "")
+    with_plan = queue["pc_with_plan"][is_of_note].map(format_pc).astype("str").reindex(queue.index, fill_value="")
+    of_plan = np.select(
+        [~is_of_note, queue["burn_missed"], effect == PlanEffect.UNKNOWN, effect == PlanEffect.RED],
+        [
+            "",
+            RESTS_ON_NO_BURN,
+            "burn not applied, as " + queue["why_not_applied"],
+            "red with the plan, at " + with_plan,
+        ],
+        "",
+    )
+    queue = queue.assign(
+        flags=(pd.Series(of_plan, queue.index, "str") + "; " + queue["flags"]).str.strip("; "),
+        plan=queue["plan"].where(is_of_note, ""),
+        tier=queue["tier"].mask(is_made_red, Tier.RED.value),
+        rule=queue["rule"].mask(is_made_red, ReviewRule.RED.value),
+        must_see=queue["must_see"] | is_made_red,
+        needs_data=queue["needs_data"] & ~is_made_red,
+        below_floor=queue["below_floor"] & ~is_made_red,
+    )
+    last_red = queue["rank"][is_red & queue["must_see"]].to_numpy().max(initial=0)
+    return renumber(queue.iloc[queue["rank"].mask(is_made_red, last_red + 0.5).argsort(kind="stable")])
 
 
 def _decided_columns(last: pd.DataFrame, now: pd.Timestamp | None, settings: Settings) -> pd.DataFrame:
-    """Return the queue's columns for the decided events, whose states also have `deadline` and `past`."""
+    """Return the queue's columns for the decided events.
 
-    def has_plan(holds: Callable[[Any], bool]) -> pd.Series:
-        return pd.Series([plan is not None and holds(plan) for plan in last["plan"]], last.index, dtype=bool)
-
+    Their states also have the queue's `plan_effect`, `burn_overdue`, `deadline` and `past`.
+    """
     reason, is_open = last["reason"], ~last["past"]
     reopened = reason != ""
-    near = overdue = is_late = pd.Series(False, index=last.index)
+    near = overdue = pd.Series(False, index=last.index)
     if now is not None:
-        # A burn without a time cannot fall due, so its event is followed as a watched one is.
-        is_untimed = has_plan(lambda plan: plan.is_ahead and plan.burn_at is None)
-        followed = (last["status"].isin(FOLLOWED) | is_untimed) & is_open & ~reopened
+        # Where a burn cannot be applied, nothing shows that it works, so its event is followed as a watched one is.
+        is_unproven = (last["status"] == Status.MANOEUVRED) & (last["plan_effect"] == PlanEffect.UNKNOWN)
+        followed = (last["status"].isin(FOLLOWED) | is_unproven) & is_open & ~reopened
         near, overdue = followed & _near_deadline(last, now, settings), followed & _overdue(last, now, settings)
         timing = np.where(last["deadline"] < now, "deadline has passed", "deadline is near")
         reason = reason.mask(near | overdue, timing)
-        is_late = has_plan(lambda plan: plan.is_overdue(now))
-        with_late_burn = ("burn was due, and is not marked flown; " + last["reason"]).str.strip("; ")
-        reason = reason.mask(is_late & is_open, with_late_burn)
-        overdue = overdue | (is_late & is_open & ~reopened)
-    is_to_come = has_plan(lambda plan: plan.is_ahead) & ~is_late
-    return last[["note", "decided_at", "plan", "awaits_burn"]].assign(
+        is_late = last["burn_overdue"] & is_open
+        reason = reason.mask(is_late, ("burn was due, and is not marked flown; " + last["reason"]).str.strip("; "))
+        overdue = overdue | (is_late & ~reopened)
+    return last[["note", "decided_at", "plan_accepted"]].assign(
         status=last["status"].mask(reopened, Status.REOPENED.value),
         decided_by=last["name"],
         reason=reason,
-        manoeuvred=last["status"] == Status.MANOEUVRED,
-        burn_missed=last["rests_on_burn"] & ~is_to_come,
         overdue=overdue,
         recalled=(reopened | near | overdue) & is_open,
     )
@@ -266,8 +356,8 @@ def _remark_columns(event_ids: pd.Series, remarks: pd.DataFrame) -> tuple[pd.Ser
 
 def describe_notes(events: pd.DataFrame) -> list[str]:
     """Return for each row of the queue its plan, who has taken it, its decision's note and its latest other note."""
-    plans = ["" if plan is None else str(plan) for plan in events["plan"]]
     taken = ("Taken by " + events["taken_by"]).where(events["taken_by"] != "", "")
     decided = (events["decided_by"] + ": " + events["note"]).where(events["note"] != "", "By " + events["decided_by"])
     decided = decided.where(events["decided_by"] != "", "")
-    return ["; ".join(filter(None, parts)) for parts in zip(plans, taken, decided, events["remark"], strict=True)]
+    parts = zip(events["plan"], taken, decided, events["remark"], strict=True)
+    return ["; ".join(filter(None, own)) for own in parts]

@@ -28,8 +28,7 @@ RMS_LIMITS = {"PAYLOAD": 1.5, "ROCKET BODY": 2.0}
 DEBRIS_RMS_LIMIT = 5.0
 MIN_RESIDUALS_PERCENT = 80
 LOW_ORBIT_RADIANS_A_SECOND = 0.0011
-# The flags that a burn on record can put on an event.
-CATALOGUE_IS_BEHIND = "the catalogue cannot know of the burn yet"
+# The flag that a burn which was dropped, or is overdue, can put on an event.
 RESTS_ON_NO_BURN = "clear only on an ephemeris that may hold a burn that was not flown"
 
 

@@ -14,12 +14,13 @@ import pandas as pd
 
 from beacon_core.errors import BeaconError
 from beacon_core.events.public_feed import PublicFeed
+from beacon_core.formatting import format_pc
 from beacon_core.model.model_set import Models
 from beacon_core.schema import numbers, risk_from_pc, times
 from beacon_core.triage import columns
 from beacon_core.triage.alarms import Alarm, concerns_the_team
-from beacon_core.triage.decisions import FOLLOWED, DecisionStates, Status
-from beacon_core.triage.flags import CATALOGUE_IS_BEHIND, band_marks, describe_quality_flag
+from beacon_core.triage.decisions import FOLLOWED, DecisionStates, PlanEffect, Stage, Status
+from beacon_core.triage.flags import band_marks, describe_quality_flag
 from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.queue import rank_events
 from beacon_core.triage.settings import Band
@@ -34,7 +35,7 @@ LIKELY = 0.25
 CSV_COLUMNS = [
     *("section", "event_id", "t_name", "c_name", "change", "detail", "band", "worst_band", "pc", "probability"),
     *("rule", "status", "decided_by", "note", "deadline", "tca", "flags", "simulated"),
-    *("threshold", "model", "taken_by", "remark", "plan"),
+    *("threshold", "model", "taken_by", "remark", "plan", "pc_with_plan"),
 ]
 ROW_COLUMNS = columns.DECIDED | {
     "section": "a Section",
@@ -42,7 +43,10 @@ ROW_COLUMNS = columns.DECIDED | {
     "detail": "why it is back, or how it worsened or eased, in words",
     "story": "all that has changed, in words",
 }
-_STORY_COLUMNS = ["event", "reason", "awaits_burn", "band", "worst_band", "flag_bits", "needs_data", "quality_flag"]
+_STORY_COLUMNS = [
+    *("event", "reason", "band", "worst_band", "flag_bits", "needs_data", "quality_flag"),
+    *("plan_effect", "pc_with_plan"),
+]
 
 
 class ChangeKind(Enum):
@@ -125,6 +129,13 @@ class Section(StrEnum):
     APPENDIX = "appendix"
 
 
+class BurnRecord(NamedTuple):
+    """A table of `burns`, and one of `totals` by satellite. `manoeuvres.record.record_of_burns` makes it."""
+
+    burns: pd.DataFrame
+    totals: pd.DataFrame
+
+
 class ReportFiles(NamedTuple):
     html: bytes
     csv: bytes
@@ -145,6 +156,7 @@ class Handover:
     open_events: int
     counts: dict[ChangeKind, int]
     rows: pd.DataFrame
+    burns: BurnRecord
     alarms: list[Alarm]
     warnings: list[str]
     handovers_before: int
@@ -211,6 +223,7 @@ def build_handover(
     period: Period,
     *,
     last_arrival: int,
+    burns: BurnRecord,
     alarms: list[Alarm],
     warnings: list[str],
     handovers_before: int,
@@ -245,6 +258,7 @@ def build_handover(
         open_events=int((~queue["past"]).sum()),
         counts={kind: counts[kind] for kind in ChangeKind},
         rows=columns.declared(rows.drop(columns="event"), ROW_COLUMNS),
+        burns=burns,
         alarms=alarms,
         warnings=warnings,
         handovers_before=handovers_before,
@@ -284,11 +298,11 @@ def _chances_at_start(history: EventHistory, seen: np.ndarray, feed: PublicFeed)
 
 
 def _needs_action(queue: pd.DataFrame) -> pd.Series:
-    red = (queue["band"] == Band.RED) & ~queue["lapsed"]
+    red = queue["counts_as_red"] & ~queue["lapsed"]
     not_routine = queue["must_see"] | (queue["probability"] >= LIKELY)
     undecided = queue["status"] == Status.UNDECIDED
     still_open = queue["status"].isin([Status.REOPENED, *FOLLOWED])
-    still_open |= np.array([plan is not None and plan.is_ahead for plan in queue["plan"]], dtype=bool)
+    still_open |= queue["burn_stage"].isin([Stage.PLANNED, Stage.SCREENED])
     is_taken = undecided & (queue["taken_by"] != "")
     is_serious = concerns_the_team(queue) & (red | (undecided & not_routine))
     return ~queue["past"] & (still_open | is_taken | is_serious)
@@ -306,8 +320,8 @@ def _describe_changes(rows: pd.DataFrame, changes: list[Change]) -> dict[str, pd
         details = list(dict.fromkeys(filter(None, details)))
         story = [", ".join(change.kind.label for change in own), *details]
         story += band_marks(event["flag_bits"])
-        if event["awaits_burn"]:
-            story.append(CATALOGUE_IS_BEHIND)
+        if event["plan_effect"] == PlanEffect.CLEAR:
+            story.append(f"{format_pc(event['pc_with_plan'])} with the plan")
         if event["needs_data"]:
             story.append("needs data")
         story.append(describe_quality_flag(event["quality_flag"], event["band"]))

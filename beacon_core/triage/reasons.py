@@ -14,7 +14,7 @@ from beacon_core.events.governing import CLOSE_MISS_M
 from beacon_core.formatting import format_chance, format_duration, format_pc
 from beacon_core.model.order import ReviewRule, Tier
 from beacon_core.model.target import PredictionTarget
-from beacon_core.triage.decisions import Stage, Status
+from beacon_core.triage.decisions import PlanEffect, Stage, Status
 from beacon_core.triage.event_detail import EventDetail
 from beacon_core.triage.flags import FLAG_TEXTS, Flag
 from beacon_core.triage.handover import LIKELY
@@ -41,6 +41,7 @@ class Reason(StrEnum):
     """Why an event has its place in the queue. The values are shown to users."""
 
     PAST = "Past"
+    RED_WITH_PLAN = "Red with plan"
     REOPENED = "Reopened"
     DUE = "Due again"
     BURN_PLANNED = "Burn planned"
@@ -79,10 +80,10 @@ class RankExplanation:
 def queue_reasons(queue: pd.DataFrame) -> pd.Series:
     """Return the first Reason that applies to each row. `queue` has columns.REVIEWED."""
     status, tier = queue["status"], queue["tier"]
-    stage = pd.Series([plan and plan.stage for plan in queue["plan"]], queue.index, dtype=object)
-    stage = stage.where(status == Status.MANOEUVRED)
+    stage = queue["burn_stage"].where(status == Status.MANOEUVRED)
     applies = {
         Reason.PAST: queue["past"],
+        Reason.RED_WITH_PLAN: (queue["plan_effect"] == PlanEffect.RED) & ~queue["burn_overdue"],
         Reason.REOPENED: status == Status.REOPENED,
         Reason.DUE: queue["recalled"],
         Reason.BURN_PLANNED: stage == Stage.PLANNED,

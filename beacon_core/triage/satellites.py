@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.events.fleet import Fleet
-from beacon_core.events.identity import object_keys
+from beacon_core.events.identity import object_keys, object_numbers
 from beacon_core.formatting import format_pc, format_time
 from beacon_core.schema import DAY_S, RISK_FLOOR, seconds
 from beacon_core.triage.settings import Band
@@ -49,21 +49,31 @@ def satellite_names(events: pd.DataFrame, fleet: Fleet) -> list[str]:
 
 
 def by_satellite(queue: pd.DataFrame, names: list[str], now: pd.Timestamp | None) -> pd.DataFrame:
-    """Return a row for each named satellite that has an open event, the worst first.
+    """Return a row for each named satellite that has an open event, by falling total Pc.
 
     `queue` has columns.DECIDED. A deadline that has passed is still the next while its red awaits a decision.
     """
-    events = queue.loc[~queue["past"], ["satellite", "secondary", "band", "pc", "deadline", "pending"]]
+    names_and_numbers = ["satellite", "secondary", "t_id", "c_id"]
+    events = queue.loc[
+        ~queue["past"], [*names_and_numbers, "band", "counts_as_red", "pc", "pc_with_plan", "deadline", "pending"]
+    ]
     second = events["secondary"]
-    events = pd.concat([events, events.assign(satellite=second)[second != events["satellite"]]])
+    as_secondary = events.assign(satellite=second, number=object_numbers(events, "c"))[second != events["satellite"]]
+    events = pd.concat([events.assign(number=object_numbers(events, "t")), as_secondary])
     events = events[events["satellite"].isin(names)]
-    counts = {"events": True, "reds": events["band"] == Band.RED, "unknown": events["band"] == Band.UNKNOWN}
+    counts = {"events": True, "reds": events["counts_as_red"], "unknown": events["band"] == Band.UNKNOWN}
     is_due = (events["deadline"] >= (now or events["deadline"])) | (counts["reds"] & events["pending"])
     groups = events.assign(**counts, due=events["deadline"].where(is_due)).groupby("satellite")
     rows = groups[list(counts)].sum()
     rows["summed_pc"] = groups["pc"].sum(min_count=1).clip(upper=1)
     rows["next_deadline"] = groups["due"].min().fillna(groups["deadline"].max())
-    return rows.sort_values(["reds", "summed_pc", "unknown"], ascending=False).reset_index()
+    rows["pc_with_plan"] = groups["pc_with_plan"].sum(min_count=1).clip(upper=1)
+    rows["number"] = groups["number"].max()
+    # The higher of the two totals counts, so that a plan neither hides a satellite nor makes it worse unseen.
+    worst = rows[["summed_pc", "pc_with_plan"]].max(axis=1)
+    return (
+        rows.assign(worst=worst).sort_values(["worst", "unknown"], ascending=False).drop(columns="worst").reset_index()
+    )
 
 
 def link_passes(events: pd.DataFrame, now: pd.Timestamp | None) -> pd.DataFrame:

@@ -26,6 +26,8 @@ MAX_REVIEWS = 5000
 BURN_TAKES_HOURS = 1.0
 # The time for one screening of the burn by the provider.
 USUAL_LEAD_HOURS = 8.0
+# Unless the team sets a safe Pc, a burn must reach this share of the red limit, as NASA asks.
+SAFE_SHARE = 0.03
 BASE_RATE_FIELDS = {PredictionTarget.FINAL_RISK: "base_rate", PredictionTarget.STILL_RED: "public_base_rate"}
 MODEL_FIELDS = {PredictionTarget.FINAL_RISK: "model", PredictionTarget.STILL_RED: "public_model"}
 
@@ -70,10 +72,11 @@ class Settings:
 
     A burn is sized to reach `safe_pc`, comes `lead_hours` or more after its decision, and is at least `min_dv_m_s`. A
     satellite of the `fleet` may have its own red limit, deadline and burn limits. `headings` say how to read the user's
-    own tables, newest first. `model` and `public_model` name the team's bundles.
+    own tables, newest first. `model` and `public_model` name the team's bundles, and `originator` its account at
+    Space-Track.
 
-    The budget and the models' names are left out of comparisons, so that changing them does not empty the caches that
-    are keyed by the settings.
+    The budget and those names are left out of comparisons, so that changing them does not empty the caches that are
+    keyed by the settings.
     """
 
     red_pc: float = RED_PC
@@ -85,7 +88,7 @@ class Settings:
     day_starts_hour: int = 0
     alarm_hours: float = 6.0
     public_base_rate: float | None = None
-    safe_pc: float = 3e-6
+    safe_pc: float | None = None
     lead_hours: float | None = None
     min_dv_m_s: float = 0.005
     fleet: Fleet = ()
@@ -94,6 +97,7 @@ class Settings:
     budget_unit: str | None = field(default=None, compare=False)
     model: str | None = field(default=None, compare=False)
     public_model: str | None = field(default=None, compare=False)
+    originator: str = field(default="", compare=False)
 
     def __post_init__(self) -> None:
         if not 0 < self.yellow_pc < self.red_pc <= 1:
@@ -146,15 +150,14 @@ class Settings:
         )
 
     def for_event(self, event: pd.Series) -> "Settings":
-        """Return the settings with one event's own red limit and deadline, and a safe Pc below that limit."""
+        """Return the settings with one event's own red limit and deadline."""
         red_pc = float(f"{10 ** event['red_risk']:.9g}")
-        return replace(
-            self,
-            red_pc=red_pc,
-            safe_pc=self.safe_pc if self.safe_pc < red_pc else red_pc / 10,
-            deadline_hours=float(event["deadline_hours"]),
-            fleet=(),
-        )
+        return replace(self, red_pc=red_pc, deadline_hours=float(event["deadline_hours"]), fleet=())
+
+    def safe_pcs(self, red_risk: np.ndarray) -> np.ndarray:
+        """Return the Pc that a burn must reach, for each red limit (log10 Pc). A set one counts if it is below that."""
+        red_pc, chosen = 10**red_risk, self.safe_pc or np.nan
+        return np.where(chosen < red_pc, chosen, SAFE_SHARE * red_pc)
 
     def changed_limits(self) -> list[str]:
         """Return a phrase for each limit that is not the default, such as "red from 1e-05 (default 1e-04)"."""
@@ -170,7 +173,7 @@ class Settings:
         return found
 
     def check_safe_pc(self) -> None:
-        if self.safe_pc >= self.red_pc:
+        if self.safe_pc is not None and self.safe_pc >= self.red_pc:
             raise BeaconError(f"The safe Pc must be below the red limit, {format_pc(self.red_pc)}.")
 
     def base_rate_for(self, card: Card) -> float:

@@ -2,7 +2,8 @@
 
 It compares an event now with a baseline, which is what someone saw of it earlier. Reopening a decision, refusing one
 that was made on a stale screen, the handover and repeated alerts all use it. To add a cause, name it in `Cause`, give
-it a sentence in `Worsening`, and test for it in `_of_the_event` or `_in_any_series`.
+it a sentence in `Worsening`, and test for it in `_of_the_event` or `_in_any_series`. Those about a plan apply only to
+decisions, and are tested in `decisions`.
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,6 @@ from beacon_core.events.series import own_series
 from beacon_core.events.validation import QualityFlag
 from beacon_core.formatting import format_pc
 from beacon_core.schema import risk_from_pc
-from beacon_core.triage.flags import RESTS_ON_NO_BURN
 from beacon_core.triage.queue import Ranking
 from beacon_core.triage.settings import Band
 from beacon_core.triage.timelines import Timelines
@@ -42,9 +42,11 @@ class Cause(Enum):
     RECALCULATED = auto()
     WITHDRAWN = auto()
     JOINED = auto()
-    RED_CANDIDATE = auto()
-    BURN_DROPPED = auto()
     PASSES = auto()
+    # These are about the Pc with the plan.
+    RED_WITH_PLAN = auto()
+    BURN_DROPPED = auto()
+    WORSE_WITH_PLAN = auto()
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,9 @@ class Worsening:
             Cause.RECALCULATED: f"{change} with no new message, through a radius, regrouping or an undone import",
             Cause.WITHDRAWN: "the message that was decided on has been undone, or was cut short",
             Cause.JOINED: "it has been joined with an event that was decided differently, or not at all",
-            Cause.RED_CANDIDATE: "a candidate burn is red; if another was flown, mark it manoeuvred again",
-            Cause.BURN_DROPPED: f"it is {RESTS_ON_NO_BURN}; have the true orbit screened",
+            Cause.RED_WITH_PLAN: describe_red_with_plan(self.after),
+            Cause.BURN_DROPPED: f"its burn is dropped or too late, and without it the Pc is {format_pc(self.after)}",
+            Cause.WORSE_WITH_PLAN: f"with the plan its {pcs}",
             Cause.PASSES: f"its pair's passes now add up to {format_pc(self.after)}",
         }[self.cause]
         return f"{words} in series {self.series}" if self.series else words
@@ -112,7 +115,7 @@ class EventHistory:
 class Baseline:
     """What someone saw of some events.
 
-    `seen` and `outdated` have an entry for each message, and the other fields have one for each event.
+    `seen` has an entry for each message, and the other fields have one for each event.
     """
 
     seen: np.ndarray
@@ -123,13 +126,14 @@ class Baseline:
     lapsed: np.ndarray
     # The rest apply only to a decision.
     passes_risk: np.ndarray | None = None  # log10 of the summed Pc of the pair's passes
-    manoeuvred: np.ndarray | bool = False
-    confirmed: np.ndarray | bool = False  # it was marked manoeuvred twice
+    manoeuvred: np.ndarray | bool = False  # any later red is news
     withdrawn: np.ndarray | bool = False  # the message that was seen has been undone
     joined: np.ndarray | bool = False  # it has been joined with an event that was decided differently
     other_model: np.ndarray | bool = False  # its chance came from a model that is no longer in use
-    dropped: np.ndarray | bool = False  # it is clear only through a burn that has just been dropped
-    outdated: np.ndarray | bool = False  # the message cannot know of a burn that has been shown to clear its event
+
+
+def describe_red_with_plan(pc: float) -> str:
+    return f"it is red with the plan, at {format_pc(pc)}; change the plan, or accept it by deciding with a note"
 
 
 def has_risen_tenfold(risk_before: np.ndarray, risk: np.ndarray) -> np.ndarray:
@@ -141,8 +145,7 @@ def find_worsenings(history: EventHistory, baseline: Baseline) -> dict[int, Wors
     """Return by event number how each event has got worse since its baseline, even if it has eased again."""
     timelines = history.timelines
     is_new = timelines.known & ~baseline.seen & np.isin(timelines.timeline.event, baseline.event)
-    is_relevant = is_new & np.logical_not(baseline.outdated)
-    return _of_the_event(history, baseline, is_new) | _in_any_series(history, baseline, is_relevant)
+    return _of_the_event(history, baseline, is_new) | _in_any_series(history, baseline, is_new)
 
 
 class _Steps(NamedTuple):
@@ -247,21 +250,18 @@ def _of_the_event(history: EventHistory, baseline: Baseline, is_new: np.ndarray)
     _, pc = _is_worse(_Steps(baseline.risk, baseline.risk, risk), baseline.risk, history, baseline.event)
     # Under the earlier model, a rising chance might have reopened this red. A change of model must not hide that.
     pc |= baseline.other_model & has_new_message & is_red & (risk > baseline.risk + RISK_TOLERANCE)
-    is_current = ~(is_new & baseline.outdated)[now["governing_row"]] | np.isnan(risk)
     is_unread = (now["quality_flag"] == QualityFlag.PC_UNREAD).to_numpy()
     # The first that applies is the cause.
     causes = {
-        Cause.RECALCULATED: is_current & (band | pc) & ~has_new_message,
-        Cause.BAND: is_current & band,
-        Cause.PC: is_current & pc,
-        Cause.THRESHOLD: is_current & (severity > baseline.severity),
-        Cause.RETURNED: is_current & baseline.lapsed & has_new_message & ~now["lapsed"].to_numpy() & is_red,
-        Cause.CHANCE: is_current & (chance - baseline.chance >= MARKED_CHANCE_RISE),
+        Cause.RECALCULATED: (band | pc) & ~has_new_message,
+        Cause.BAND: band,
+        Cause.PC: pc,
+        Cause.THRESHOLD: severity > baseline.severity,
+        Cause.RETURNED: baseline.lapsed & has_new_message & ~now["lapsed"].to_numpy() & is_red,
+        Cause.CHANCE: chance - baseline.chance >= MARKED_CHANCE_RISE,
         Cause.PC_UNREAD: is_unread & np.isin(baseline.event, _newly_unread(history.timelines, baseline.seen)),
         Cause.WITHDRAWN: baseline.withdrawn & is_not_green,
         Cause.JOINED: baseline.joined & is_not_green,
-        Cause.RED_CANDIDATE: baseline.manoeuvred & np.logical_not(baseline.confirmed) & now["red_candidate"].to_numpy(),
-        Cause.BURN_DROPPED: np.broadcast_to(baseline.dropped, risk.shape),
         Cause.PASSES: _passes_got_worse(now, baseline.passes_risk),
     }
     found = {}

@@ -1,10 +1,9 @@
-"""The forms that record a decision, a note or a burn plan, on the Queue and Event pages.
+"""The forms that record a decision or a note, on the Queue and Event pages.
 
 Each button carries the events as they are on the screen (`seen`) and as they were when the form first appeared
 (`first_seen`). The service refuses a decision if they have changed since, and `decision_problem` then says so.
 """
 
-from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +12,6 @@ import streamlit as st
 
 from beacon_core.errors import BeaconError, WriteConflictError
 from beacon_core.formatting import escape, format_count
-from beacon_core.manoeuvres.plan import Plan
 from beacon_core.service import decisions
 from beacon_core.service.context import MAX_NAME, MAX_NOTE, Context
 from beacon_core.service.queue import Queue
@@ -31,7 +29,7 @@ def decision_form(queue: Queue, rows: pd.DataFrame, horizon: str, *, note_key: s
         st.caption("You may view, but not decide.")
         return
     seen = decisions.on_screen(queue, rows)
-    first_seen = _first_seen(queue, seen)
+    first_seen = as_first_seen(queue, seen)
     _keep_note_with_its_events(note_key, frozenset(rows["event_id"]))
     # After a warning the buttons are new ones, so that the rest of a double click cannot answer it.
     attempt = st.session_state.get("decision_warnings", 0)
@@ -57,42 +55,6 @@ def show_refusal(queue: Queue, reason: str) -> None:
         if queue.context.is_preview:
             add_button()
         st.caption(reason)
-
-
-def plan_form(
-    queue: Queue, event: pd.Series, horizon: str, place: str, plans: dict[str, Plan], fields: Collection[str] = ()
-) -> None:
-    """Draw a name, a note and a button for each plan. `fields` are the keys of the inputs that the plans came from."""
-    if refusal := decisions.why_no_decision(queue, horizon):
-        st.caption(refusal)
-        return
-    if not access.may_change():
-        return
-    state, table = st.session_state, queue.table(horizon, with_past=True)
-    seen = decisions.on_screen(queue, table[table["event_id"] == event["event_id"]])
-    first_seen = _first_seen(queue, seen)
-    note_key, name_key = f"note {place} {event['event_id']}", f"name {place}"
-    drawn = {key: state.get(key) for key in fields}
-
-    def record(plan: Plan) -> None:
-        state["analyst"] = state.get(name_key, "")
-        # What is typed arrives with the click, and its figures have not been shown yet.
-        if drawn != {key: state.get(key) for key in fields}:
-            _refuse(
-                WriteConflictError("Not recorded, as the burn has just changed. Check it, and press again."), note_key
-            )
-        else:
-            _record(queue, seen, first_seen, plan, note_key)
-
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        if state.get("analyst") and not state.get(name_key):
-            state[name_key] = state["analyst"]
-        name_field(queue.context, name_key, "Recorded by")
-        widgets.text_field("About this burn", note_key, MAX_NOTE)
-        for label, plan in plans.items():
-            key = f"{label} {state.get('decision_warnings', 0)} {event['plan']}"
-            st.button(label, on_click=record, args=(plan,), key=key, disabled=plan == event["plan"])
-    decision_problem(place=note_key)
 
 
 def form_without_events(context: Context) -> None:
@@ -141,7 +103,7 @@ def _name_and_note(context: Context, note_key: str) -> None:
     widgets.text_field("Note", note_key, MAX_NOTE)
 
 
-def _first_seen(queue: Queue, seen: pd.DataFrame) -> pd.DataFrame:
+def as_first_seen(queue: Queue, seen: pd.DataFrame) -> pd.DataFrame:
     """Return these events as they were when the form first showed them.
 
     The page redraws itself when an import lands, so the analyst may not have noticed what is on the screen now.
@@ -153,21 +115,17 @@ def _first_seen(queue: Queue, seen: pd.DataFrame) -> pd.DataFrame:
     return first[1]
 
 
-def _record(queue: Queue, seen: pd.DataFrame, first_seen: pd.DataFrame, choice: Status | Plan, note_key: str) -> None:
+def _record(queue: Queue, seen: pd.DataFrame, first_seen: pd.DataFrame, status: Status, note_key: str) -> None:
     queue, note = replace(queue, context=with_typed_name(queue.context)), st.session_state[note_key]
     try:
-        if isinstance(choice, Plan):
-            recorded = decisions.record_plan(queue, seen, choice, note, first_seen=first_seen)
-        else:
-            recorded = decisions.decide(queue, seen, choice, note, first_seen=first_seen)
+        recorded = decisions.decide(queue, seen, status, note, first_seen=first_seen)
     except (BeaconError, OSError) as error:
-        _refuse(error, note_key if isinstance(choice, Plan) else "")
+        refuse(error)
         return
-    _clear_form(note_key)
-    what = f"burn {choice.stage}" if isinstance(choice, Plan) else choice
-    confirmation = f"Recorded: {what}, for {format_count(recorded, 'event')}."
+    clear_form(note_key)
+    confirmation = f"Recorded: {status}, for {format_count(recorded, 'event')}."
     widgets.announce(confirmation if recorded else "That is already recorded.")
-    if choice is Status.ESCALATE and queue.context.is_team:
+    if status is Status.ESCALATE and queue.context.is_team:
         _send_escalations(queue)
 
 
@@ -178,13 +136,13 @@ def _remark(queue: Queue, seen: pd.DataFrame, note_key: str, kind: RemarkKind) -
     try:
         decisions.remark(replace(queue, context=with_typed_name(queue.context)), seen, kind, st.session_state[note_key])
     except (BeaconError, OSError) as error:
-        _refuse(error)
+        refuse(error)
         return
-    _clear_form(note_key)
+    clear_form(note_key)
     widgets.announce(f"Recorded: {kind}, for {format_count(len(seen), 'event')}.")
 
 
-def _refuse(error: Exception, place: str = "") -> None:
+def refuse(error: Exception, place: str = "") -> None:
     """Keep the error for `decision_problem`. After a conflict, the next click counts as having seen the change."""
     state = st.session_state
     state["decision_problem"] = {place: error}
@@ -205,7 +163,7 @@ def _keep_note_with_its_events(note_key: str, events: frozenset[str]) -> None:
         about[note_key] = events
 
 
-def _clear_form(note_key: str) -> None:
+def clear_form(note_key: str) -> None:
     clear_warnings()
     st.session_state[note_key] = ""
     st.session_state["selected"] = {}

@@ -8,13 +8,12 @@ import streamlit as st
 
 from beacon_core.errors import BeaconError
 from beacon_core.formatting import escape, format_time, to_hours
-from beacon_core.reports.handover import as_files, format_rows, last_shift_sentence, to_html
+from beacon_core.reports.handover import as_files, format_burns, format_rows, last_shift_sentence, to_html
 from beacon_core.service.context import MAX_NOTE
 from beacon_core.service.queue import Queue
 from beacon_core.store.decisions import StoredReport
 from beacon_core.triage.decisions import Status
-from beacon_core.triage.handover import Handover, HandoverRecord, Period, Section
-from beacon_core.triage.settings import Band
+from beacon_core.triage.handover import BurnRecord, Handover, HandoverRecord, Period, Section
 from beacon_core.ui import access, widgets
 from beacon_core.ui.decisions import name_field, show_refusal, with_typed_name
 from beacon_core.ui.session import clocked_context, session_queue
@@ -90,7 +89,7 @@ def draft_downloads(handover: Handover) -> None:
 def open_decisions(handover: Handover) -> None:
     """List the events that need action in full, the reds first. Any beyond the first 40 go in a table."""
     events = handover.section(Section.ACTION)
-    order = 2 * (events["band"] != Band.RED) + ~events["recalled"]  # within each group, recalled events lead
+    order = 2 * ~events["counts_as_red"] + ~events["recalled"]  # within each group, recalled events lead
     events = events.iloc[order.to_numpy().argsort(kind="stable")]
     if events.empty:
         st.caption("Nothing needs action.")
@@ -100,6 +99,21 @@ def open_decisions(handover: Handover) -> None:
             _in_full(row)
     if len(events) > len(listed):
         event_grid(handover, events[len(listed) :], "more open decisions")
+
+
+def burn_tables(record: BurnRecord) -> None:
+    """Draw the burns of a period or a month, and each satellite's total."""
+    if record.burns.empty:
+        return
+    st.subheader("Burns", anchor=False)
+    shown, joined = format_burns(record), {name: record.burns[name].map(" ".join) for name in ("events", "ephemerides")}
+    widgets.table(shown.burns, "burns", file=record.burns.assign(**joined), max_height=350)
+    st.caption(
+        "A Pc is the sum over the events that the burn was meant for: before, as they stood when it was decided on, "
+        "and after, with the plan. After is empty if the burn was dropped, or its effect is not known."
+    )
+    if len(record.totals):
+        widgets.table(shown.totals, "burns_by_satellite", file=record.totals, max_height=350)
 
 
 def event_grid(handover: Handover, events: pd.DataFrame, name: str) -> None:

@@ -7,7 +7,7 @@ import streamlit as st
 from beacon_core.paths import APP_ROOT
 
 SECTIONS = {
-    "Triage": {"queue": "Queue", "event": "Event", "handover": "Handover"},
+    "Triage": {"queue": "Queue", "event": "Event", "manoeuvre": "Manoeuvre", "handover": "Handover"},
     "Evidence": {
         "budget": "Review budget",
         "precision_recall": "Precision-recall",

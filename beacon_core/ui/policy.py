@@ -13,12 +13,13 @@ import streamlit as st
 from streamlit import column_config as column
 from streamlit.delta_generator import DeltaGenerator
 
-from beacon_core.charts.evidence import burns_against_risk
+from beacon_core.charts.evidence import burns_against_reds
 from beacon_core.formatting import format_count, format_limit
 from beacon_core.policy import replay as policies
 from beacon_core.policy.monthly_review import MonthlyReview
 from beacon_core.policy.replay import COMMIT_HOURS, THRESHOLDS, Policy, Replay
 from beacon_core.service import past_events
+from beacon_core.service.burn_record import burns_of_month, months_with_burns
 from beacon_core.service.context import Context
 from beacon_core.service.past_events import PastEvents, present_policy, with_present
 from beacon_core.triage.columns import DECISION_COLUMNS
@@ -26,6 +27,7 @@ from beacon_core.triage.queue import event_labels
 from beacon_core.triage.satellites import involving
 from beacon_core.ui import access, widgets
 from beacon_core.ui.data.uploads import add_button
+from beacon_core.ui.handover import burn_tables
 from beacon_core.ui.widgets import pc_column
 
 _MAX_LISTED = 200
@@ -35,8 +37,12 @@ _POLICY_COLUMNS = {
     "commit_hours": column.NumberColumn("Commit, h", format="%g"),
     "burns": "Burns",
     "burns_a_year": column.NumberColumn("A year", format="%.2f"),
+    "ended_red_burnt": "Reds burnt",
     "risk_without": pc_column("Risk without"),
     "risk_left": pc_column("Risk left"),
+    "removed": column.NumberColumn(
+        "Risk removed", format="percent", step=0.01, help="Not comparable between commit times."
+    ),
     "needless": "Needless",
     "late": "Late",
     "reviews_a_day": column.NumberColumn("Reviews a day", format="%.2f"),
@@ -81,10 +87,10 @@ def replay_section(context: Context, past: PastEvents, head: DeltaGenerator) -> 
 
 
 def review_section(context: Context, past: PastEvents) -> None:
-    """Draw the monthly review: the reds that were decided in time, and the dismissed events that later turned red."""
+    """Draw the monthly review: the reds decided in time, the burns, and the dismissed events that later turned red."""
     whole, decisions = past_events.monthly_review(context, past), context.store.decisions.whole_log()
     with st.container(horizontal=True, vertical_alignment="center"):
-        months = whole.months()
+        months = sorted({*whole.months(), *months_with_burns(context)}, reverse=True)
         month = st.selectbox(
             "Month of TCA", months, None, key="month", placeholder="All", width=160, bind="query-params"
         )
@@ -103,6 +109,7 @@ def review_section(context: Context, past: PastEvents) -> None:
     with right:
         _reds_table(whole.by("month")[::-1], "month")
 
+    burn_tables(burns_of_month(context, context.source(context.now()), month))
     if len(review.dismissed):
         st.subheader("Dismissed, and later red", anchor=False)
         columns = {
@@ -139,7 +146,8 @@ def _chosen_policy(replay: Replay, present: Policy, context: Context) -> None:
                 on_click=_apply,
                 args=(context, chosen),
                 disabled=chosen == team or present != team or not access.may_change(),
-                help="It sets the red limit and the deadline in Settings. A satellite that has its own keeps those.",
+                help="It sets the red limit and the deadline in Settings. A satellite that has its own keeps those. "
+                "The default lead shortens to fit the deadline, and a lead that you have set is kept.",
             )
     figures = replay.figures(chosen)
     answer.markdown(f"**{policies.policy_sentence(figures)}**")
@@ -149,11 +157,15 @@ def _chosen_policy(replay: Replay, present: Policy, context: Context) -> None:
         cautions.append("Some satellites have limits of their own. Choose one to replay it under those.")
     if not context.is_preview and (cleared := past_events.count_reds_cleared(context, chosen.threshold)):
         cautions.append(f"Applying this would take {format_count(cleared, 'open event')} out of red.")
+    if not context.is_preview and chosen != team and (lead := past_events.describe_lead(context.settings, chosen)):
+        cautions.append(f"If you apply this: {lead}")
     answer.caption(policies.interval_sentence(figures))
     if cautions:
         answer.markdown(f":orange-badge[Caution] :small[{' '.join(cautions)}]")
-    widgets.chart(burns_against_risk(grid, present, chosen), "Burns against the risk left, for each commit time")
-    st.caption(policies.cost_sentence(figures))
+    widgets.chart(
+        burns_against_reds(grid, present, chosen), "Burns against the reds that they cover, for each commit time"
+    )
+    st.caption(f"{policies.cost_sentence(figures)} {policies.risk_sentence(figures)}")
 
     results, then = replay.results(chosen), replay.at[chosen.commit_hours]
     fate = np.select([results.late, results.needless, results.stale], ["late", "needless", "too old to act on"], "")
@@ -180,6 +192,7 @@ def _late_and_needless(events: pd.DataFrame) -> None:
 def _apply(context: Context, policy: Policy) -> None:
     deadline = f"the deadline is {format_count(policy.commit_hours, 'hour')} before TCA"
     confirmation = f"For {context.owner}, red now starts at {format_limit(policy.threshold)}, and {deadline}."
+    confirmation += f" {past_events.describe_lead(context.settings, policy) or 'The lead stays as it is.'}"
     widgets.save_settings(context, confirmation, red_pc=policy.threshold, deadline_hours=policy.commit_hours)
     st.session_state["redraw_page"] = True
 

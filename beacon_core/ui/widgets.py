@@ -27,7 +27,7 @@ _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown":
 # The theme's badge colours are too pale in a grid for a red to stand out.
 _CELL_COLOURS = ["#d92d20", "#fbe38e", "#bfe8d2", "#d5dae0"]
 _MARK_COLOURS = ["#d5dae0", "#f7b267"]
-_MEDIA_TYPES = {"csv": "text/csv", "html": "text/html", "json": "application/json"}
+_MEDIA_TYPES = {"csv": "text/csv", "html": "text/html", "json": "application/json", "opm": "text/plain"}
 _HEADER_PX, _COMPACT_ROW_PX = 38, 31
 EARLIEST, LATEST = datetime(1957, 1, 1), datetime(2200, 1, 1)
 
@@ -101,7 +101,9 @@ def table(
     download(rows if file is None else file, name)
 
 
-def event_table(rows: pd.DataFrame, ids: pd.Series, name: str, columns: dict[str, Any], **on_open: str) -> None:
+def event_table(
+    rows: pd.DataFrame, ids: pd.Series, name: str, columns: dict[str, Any], *, max_height: int = 500, **on_open: str
+) -> None:
     """Draw a table with an Open button on each row. `on_open` is put in the session state when one is clicked."""
 
     def open_event() -> None:
@@ -109,7 +111,7 @@ def event_table(rows: pd.DataFrame, ids: pd.Series, name: str, columns: dict[str
 
     opener = st.column_config.ButtonColumn("", width=58, type="tertiary", on_click=open_event, key=f"open {name}")
     shown = rows.assign(open="Open")[["open", *rows]]
-    grid(shown, {"open": opener} | columns, max_height=500, alt=name.capitalize())
+    grid(shown, {"open": opener} | columns, max_height=max_height, alt=name.capitalize())
 
 
 def download(rows: pd.DataFrame, name: str, label: str = "Download CSV", columns: list[str] | None = None) -> None:
@@ -189,15 +191,20 @@ def toggle_value(key: str) -> bool:
 
 
 def follow_click() -> None:
-    """Go to the event whose Open button was clicked. A callback cannot change page itself."""
+    """Go to the event or the satellite whose button was clicked. A callback cannot change page itself."""
+    if "open_satellite" in st.session_state:
+        # The queue's filter owns `satellite` in the URL until its page is left, so the session carries the choice.
+        choice = st.session_state.pop("open_satellite")
+        st.session_state["manoeuvre_of"] = choice.pop("satellite")
+        go_to("manoeuvre", **choice)
     if "open_event" in st.session_state:
         st.session_state["event"] = st.session_state.pop("open_event")
         go_to("event", event=st.session_state["event"])
 
 
 def rerun_for_click() -> None:
-    """From inside a fragment, rerun the whole page if a click opened an event or asked for a redraw."""
-    if "open_event" in st.session_state or st.session_state.pop("redraw_page", False):
+    """From inside a fragment, rerun the whole page if a click opened another or asked for a redraw."""
+    if {"open_event", "open_satellite"} & set(st.session_state) or st.session_state.pop("redraw_page", False):
         st.rerun()
 
 

@@ -21,14 +21,15 @@ from beacon_core.service.queue import Queue, open_queue
 from beacon_core.store.alerts import AlarmKey, Urgency
 from beacon_core.triage.alarms import Alarm, AlarmKind, alarming_events
 from beacon_core.triage.decisions import Status
-from beacon_core.triage.flags import Flag, describe_quality_flag
-from beacon_core.triage.worsening import has_risen_tenfold
+from beacon_core.triage.flags import RESTS_ON_NO_BURN, Flag, describe_quality_flag
+from beacon_core.triage.worsening import describe_red_with_plan, has_risen_tenfold
 
 # A headline becomes a subject line, so it holds no text from messages or users.
 _HEADLINES = {
     AlarmKind.UNDECIDED: "New red",
     AlarmKind.REOPENED: "Red reopened",
     AlarmKind.OVERDUE: "Red near its deadline",
+    AlarmKind.RED_WITH_PLAN: "Red with the plan",
     AlarmKind.PC_UNREAD: "Unreadable Pc",
     AlarmKind.ESCALATED: "Escalated",
     AlarmKind.QUIET_FEED: "Quiet feed",
@@ -129,7 +130,7 @@ class StandingAlarms:
         window_reaches = queue.now + pd.Timedelta(hours=queue.settings.alarm_hours)
         for kind, rows in alarming_events(table).items():
             for event in _records(table[rows & gets_alerts(table)]):
-                pc = event["pc"] if pd.notna(event["pc"]) else 0.0
+                pc = float(np.nan_to_num(event["pc_with_plan" if kind is AlarmKind.RED_WITH_PLAN else "pc"]))
                 urgency = Urgency(pc, not event["only_summaries"], bool(event["deadline"] <= window_reaches))
                 self._add(
                     kind, event, _why_it_alarms(kind, event), Urgency() if kind is AlarmKind.PC_UNREAD else urgency
@@ -174,6 +175,10 @@ def _records(events: pd.DataFrame) -> list[Any]:
 def _why_it_alarms(kind: AlarmKind, event: Mapping[str, Any]) -> str:
     if kind is AlarmKind.PC_UNREAD:
         return "A message has a Pc that could not be read, so it may be red."
+    if kind is AlarmKind.RED_WITH_PLAN:
+        return f"{describe_red_with_plan(event['pc_with_plan']).capitalize()}."
+    if kind is AlarmKind.UNDECIDED and event["burn_missed"]:
+        return f"It is {RESTS_ON_NO_BURN}. Nobody has decided on it."
     if kind is AlarmKind.UNDECIDED and event["quality_flag"]:
         return f"It is {describe_quality_flag(event['quality_flag'], event['band'])}. Nobody has decided on it."
     if kind is AlarmKind.UNDECIDED:

@@ -20,6 +20,7 @@ from tests.browser.driving import (
     downloaded,
     expect_budget,
     expect_words,
+    go,
     metric,
     upload,
 )
@@ -164,13 +165,13 @@ def test_an_import_that_lands_during_a_decision(app, page, arrives, redrawn):
     assert decisions() == [["escalate", "burn planned", "red"]]
 
 
-def test_a_click_on_a_satellite_filters_the_queue(app, page):
+def test_a_click_on_a_satellite_opens_its_plan(app, page):
     page.goto(app())
     settled(page).get_by_role("tab", name="Satellites").click()
     expect(page.get_by_text("Click a satellite")).to_be_visible()
     click_grid(page, 100, FIRST_ROW_Y)
-    expect(page).to_have_url(re.compile("satellite=SIM-"))
-    assert pd.read_csv(io.StringIO(downloaded(page)))["t_name"].nunique() == 1
+    expect(page).to_have_url(re.compile("manoeuvre.*satellite=900006"))
+    expect_words(page, "SIM-ROWAN has 2 reds")
 
 
 def test_the_first_screen_has_fifteen_rows_and_room_to_decide(app, page):
@@ -193,7 +194,7 @@ def test_back_keeps_the_horizon_and_the_search(app, page):
 
 
 def test_a_burn_is_picked_on_the_chart_and_goes_into_the_brief(app, page):
-    page.goto(f"{app()}/event?event=SIM59-00681")
+    page.goto(f"{app()}/manoeuvre?satellite=900002")
     size = settled(page).get_by_role("spinbutton", name="Size, cm/s")
     suggested, chart = size.input_value(), page.locator(".js-plotly-plot", has_text="Burn time")
     chart.hover(position={"x": 200, "y": 60})
@@ -202,6 +203,32 @@ def test_a_burn_is_picked_on_the_chart_and_goes_into_the_brief(app, page):
     expect(size).not_to_have_value(suggested)
     burn = json.loads(downloaded(page, "Brief as JSON"))["burn"]
     assert 100 * burn["dv_rtn_m_s"][1] == pytest.approx(float(size.input_value()))
+
+
+def test_from_two_reds_to_a_flown_burn(app, page):
+    url = app()
+    page.goto(f"{url}/settings")
+    settled(page).get_by_role("textbox", name="Originator").fill("ACME")
+    page.get_by_role("button", name="Save settings").click()
+    expect(page.get_by_text("Settings saved")).to_be_visible()
+    go(page, "Event").get_by_role("button", name="Manoeuvre and brief").click()
+    expect_words(page, "SIM-ROWAN has 2 reds")
+    settled(page).get_by_placeholder("Recorded by").first.fill("Kim")
+    page.get_by_role("button", name="Record the burn").click()
+    expect_words(page, "Burn planned: SIM-ROWAN, 11 cm/s forward")
+    settled(page).get_by_role("button", name="SIM-ROWAN_special").click()
+    expect(page.get_by_text("Until one is")).to_have_count(0)
+    settled(page).get_by_role("button", name="Mark screened").click()
+    expect_words(page, "Burn screened: SIM-ROWAN")
+    expect_words(page, "submit it again as Operational")
+    assert "MAN_DV_2 = 0.00011" in downloaded(page, "Notification (OPM)")
+
+    page.goto(f"{url}/manoeuvre?satellite=900006&clock=2025-06-13T12:00")
+    expect_words(page, "is not marked flown")
+    settled(page).get_by_placeholder("Recorded by").first.fill("Kim")
+    page.get_by_role("button", name="Mark flown").click()
+    expect_words(page, "Burn flown: SIM-ROWAN")
+    expect_words(go(page, "Handover"), "11 cm/s forwardflown")
 
 
 def test_a_table_with_only_a_header_is_not_audited(app, page):
@@ -228,9 +255,10 @@ def test_a_tick_stays_on_its_event_while_the_line_races_past_and_opens_by_keyboa
 
 def test_the_longest_advice_is_not_cut_off_on_a_small_screen(app, page):
     page.set_viewport_size({"width": 1024, "height": 800})
-    page.goto(f"{app()}/event")
-    settled(page).get_by_placeholder("Your name").fill("A")
-    page.get_by_role("button", name="Manoeuvred").click()
-    advice = metric(page, "Wait or act")
+    page.goto(f"{app()}/manoeuvre")
+    settled(page).get_by_placeholder("Recorded by").first.fill("A")
+    page.get_by_role("button", name="Record the burn").click()
+    expect_words(page, "Burn planned")
+    advice = metric(go(page, "Event"), "Wait or act")
     expect(advice).to_have_text("Have the burn screened")
     assert advice.evaluate("box => [box, ...box.querySelectorAll('*')].every(e => e.scrollWidth <= e.clientWidth + 1)")

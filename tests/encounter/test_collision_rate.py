@@ -37,7 +37,7 @@ def test_elements_follow_a_numerical_orbit_and_their_derivatives_are_exact(monke
 @pytest.mark.slow
 def test_nasas_messages_are_within_15_percent_of_monte_carlo(nasa):
     messages, published = nasa
-    pc = collisions_3d(pairs_of(messages), messages["radius"].to_numpy()).pc
+    pc = collisions_3d(pairs_of(messages), messages["radius"].to_numpy())
     assert len(pc) == 35
     np.testing.assert_allclose(pc, published["pc_monte_carlo"], rtol=0.15)
 
@@ -65,7 +65,7 @@ def test_where_the_cheap_test_passes_the_two_methods_agree(doubtful_traffic):
     messages = doubtful_traffic.messages
     messages = messages[~has_placeholder(messages) & (messages["risk"] > -12)][::3]
     pairs, radius = pairs_of(messages), messages["radius"].to_numpy()
-    error = np.abs(collisions_3d(pairs, radius).pc / messages["computed_pc"].to_numpy() - 1)
+    error = np.abs(collisions_3d(pairs, radius) / messages["computed_pc"].to_numpy() - 1)
     doubtful = is_2d_doubtful(pairs, radius)
     assert len(messages) > 200
     assert 0.05 < doubtful.mean() < 0.5
@@ -82,7 +82,7 @@ def assert_monte_carlo_agrees(pair, radius_m, span_s, steps, draws):
     second = orbits.drawn_states(pair.second[0], pair.second_covariance[0], draws, random)
     counted, pc = (
         orbits.monte_carlo(first, second, radius_m, span_s, steps),
-        collisions_3d(pair, np.array([radius_m])).pc,
+        collisions_3d(pair, np.array([radius_m])),
     )
     assert counted * draws > 100
     assert pc[0] == pytest.approx(counted, abs=3.5 * np.sqrt(counted / draws))

@@ -421,12 +421,11 @@ def test_the_fleet_says_whose_special_ephemeris_is_a_candidate(analyst):
 def test_a_red_candidate_alarms_once_the_event_is_marked_manoeuvred(in_memory):
     in_memory.receive(cdm(1e-9, at(0)), cdm(3e-4, at(1), SAT1_EPHEMERIS_NAME="special_1"))
     assert in_memory.alarms() == []
-    for minute, alarms in ((1, ["REOPENED"]), (2, [])):
-        in_memory.time = f"2025-03-01 06:0{minute}"
-        in_memory.decide("manoeuvred")
+    for note, alarms in (("", ["RED_WITH_PLAN"]), ("", ["RED_WITH_PLAN"]), ("that one was not flown", [])):
+        in_memory.decide("manoeuvred", note=note)
         assert in_memory.alarms() == alarms
-    in_memory.receive(cdm(3e-4, at(2), SAT1_EPHEMERIS_NAME="special_2"))
-    assert in_memory.alarms() == ["REOPENED"]
+    in_memory.receive(cdm(3e-3, at(2), SAT1_EPHEMERIS_NAME="special_2"))
+    assert in_memory.alarms() == ["RED_WITH_PLAN"]
 
 
 def test_proof_is_asked_at_a_satellites_own_red_limit(in_memory):

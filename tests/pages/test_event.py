@@ -2,8 +2,7 @@ import re
 
 import pytest
 
-from beacon_core.service.context import open_demo, open_workspace
-from tests.pages.driving import metric, press, sound, visit, words
+from tests.pages.driving import metric, visit, words
 from tests.support import HOSTILE, SLOW, cdm, load, read, soon, summary
 
 CARDS = ["Deadline in", "Wait or act", "Who can move"]
@@ -24,24 +23,11 @@ def test_the_demos_red_answers_in_order_and_shows_everything():
         r"\*\*Red at .*, with .* to the deadline: .*; only the primary can manoeuvre\.\*\*", sentence(app)
     )
     assert [each.label for each in app.metric][1:4] == CARDS
-    for part in (
-        "middle 80% of the model's members",
-        "smallest burn that reaches 3.0e-06",
-        "must screen",
-        "total Pc goes from",
-    ):
-        assert part in words(app)
-    assert app.dataframe[1].value["Series"].str.contains("SPECIAL").tolist() == [True, True]
+    assert "middle 80% of the model's members" in words(app)
+    assert "The smallest burn of SIM-ROWAN that clears its 2 reds is" in words(app)
+    assert app.dataframe[0].value["Series"].str.contains("SPECIAL").tolist() == [False, True]
     assert {"Operator", "Can manoeuvre", "Orbit fit", "Radius"} <= set(app.table[0].value.index)
     assert "CONJUNCTION_ID = SIM59-00642" in app.code[-1].value
-
-
-def test_the_safe_pc_is_a_what_if():
-    app = visit("event", event="SIM59-00681")
-    assert "reaches 1.0e-08" in words(sound(app.text_input(key="safe_pc").set_value("1e-8").run()))
-    assert "not below the red limit" in words(sound(app.text_input(key="safe_pc").set_value("2e-4").run()))
-    assert open_demo().settings.safe_pc == 3e-6
-    assert open_workspace().settings.safe_pc == 3e-6
 
 
 @pytest.mark.parametrize(
@@ -93,7 +79,7 @@ def test_a_message_without_states_has_no_empty_card(launch, content):
     app = event(launch, content)
     assert [each.label for each in app.metric][1:3] == CARDS[:2]
     assert not {"none", "not given", "not known", ""} & {each.value.lower() for each in app.metric}
-    assert "The burn" not in [each.value for each in app.subheader]
+    assert "The smallest burn" not in words(app)
 
 
 def test_an_operators_text_stays_text(launch):
@@ -123,23 +109,3 @@ def test_a_quality_flag_in_a_milder_series_is_not_lost(launch):
 
 def test_a_past_event_in_files_says_so_first(launch):
     assert sentence(event(launch, cdm(6e-4))).startswith("**TCA has passed.")
-
-
-def test_a_picked_burn_goes_on_record_and_then_no_other_is_offered(present):
-    present.receive(cdm(6e-4, soon(hours=-1), soon(hours=60)))
-    app = visit("event")
-    assert "cannot be flown: the satellite's least" in words(sound(app.number_input("burn_cm_s").set_value(0.1).run()))
-    sound(app.number_input("burn_cm_s").set_value(2.5).run())
-    app.text_input("name new").set_value("Kim")
-    next(each for each in app.text_input if each.key.startswith("note new")).set_value("agreed")
-    # A size that comes with the click has had no figures shown.
-    app.number_input("burn_cm_s").set_value(3.0)
-    assert "has just changed" in words(press(app, "Record the plan"))
-    said = words(press(app, "Record the plan"))
-    assert "Burn planned: SAT 111, 3 cm/s forward" in said
-    assert "Kim: agreed" in said
-    assert "smallest burn" not in said
-    assert metric(app, "Wait or act") == "Have the burn screened"
-    assert metric(press(app, "Mark screened"), "Wait or act") == "Keep to the plan"
-    assert "Burn screened: SAT 111" in visit("queue").dataframe[0].value["flags"][0]
-    assert "smallest burn" in words(press(app, "Drop the plan"))

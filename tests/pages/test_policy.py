@@ -7,13 +7,23 @@ from tests.support import as_files, cdm, read, soon
 def test_it_opens_on_the_present_settings_and_only_the_button_changes_them(reference):
     open_workspace().import_files([reference / "nasa_series" / name for name in ("hubble.csv.gz", "icesat2.csv.gz")])
     app = sound(visit("policy").selectbox(key="of_satellite").select("20580").run())
-    assert "At 1e-04 and 24 hours you would have burnt 5 times in 9.9 years and removed 74%" in words(app)
+    assert "At 1e-04 and 24 hours you would have burnt 5 times in 9.9 years, or 0.5 a year" in words(app)
+    assert "remove 74%" in words(app)
+    assert "equals ours only at 24 hours" in words(app)
     assert app.dataframe[0].value["fate"].tolist() == ["late"] * 4 + ["needless"] * 4 + ["too old to act on"] * 2
     app.select_slider(key="threshold").set_value(1e-5)
     assert "burnt 48 times" in words(sound(app.select_slider(key="commit_hours").set_value(48.0).run()))
     assert open_workspace().settings.red_pc == 1e-4
     press(app, "Apply for the team")
     assert (open_workspace().settings.red_pc, open_workspace().settings.deadline_hours) == (1e-5, 48)
+
+
+def test_apply_says_what_it_does_to_the_lead():
+    open_workspace().import_files(as_files(cdm(3e-4)))
+    app = sound(visit("policy").select_slider(key="commit_hours").set_value(6.0).run())
+    assert "The lead from a decision to its burn goes from 8 h to 5 h" in words(app)
+    open_workspace().change_settings(lead_hours=12)
+    assert "The lead is 12 h, so the deadline is 13 h before TCA" in words(sound(app.run()))
 
 
 def test_the_first_run_shows_the_demos_past_whose_events_open():

@@ -136,9 +136,10 @@ def test_a_fleet_or_a_setting_that_a_colleague_changed_is_not_overwritten(analys
 def test_the_safe_pc_is_below_the_red_limit(analyst):
     with pytest.raises(BeaconError, match="below the red limit"):
         analyst.change_settings(safe_pc=2e-4)
+    analyst.change_settings(safe_pc=3e-6)
     analyst.context.save_fleet((Satellite("111", red_pc=1e-6),))
     analyst.receive(cdm(3e-4))
-    assert analyst.context.settings.for_event(analyst.queue().iloc[0]).safe_pc == pytest.approx(1e-7)
+    assert analyst.trade_space().safe_pc == pytest.approx(3e-8)
 
 
 def test_each_kind_of_message_keeps_its_model_and_a_simulated_one_ranks_nothing_real(analyst):

@@ -9,7 +9,8 @@ import pytest
 
 from beacon_core.errors import BeaconError
 from beacon_core.events.fleet import Satellite
-from beacon_core.manoeuvres.plan import burns_on_record
+from beacon_core.manoeuvres.effect import pcs_with_plan
+from beacon_core.manoeuvres.plan import bearing
 from beacon_core.schema import SIMULATED_PROVIDER
 from beacon_core.service import past_events
 from beacon_core.service.clock import Clock
@@ -95,6 +96,13 @@ class Shift(Analyst):
     def decide_on_some(self):
         self.decide(self.random.choice(["watch", "dismiss", "manoeuvred"]), f"rank % 3 == {self.random.randint(0, 2)}")
 
+    def plan_a_burn(self):
+        screen, pick = self.open_queue(), self.random.choice
+        if len(table := screen.table().query("c_id != ''").drop_duplicates("c_id", keep=False)):
+            at = str(utc(self.time).tz_localize(None) + pd.Timedelta(hours=9))
+            burn = pick([(at, 0.005), (at, -0.02), (None, None, "flown"), (None, None, "dropped")])
+            self.burn(*burn, secondary=pick(table["c_id"].tolist()), screen=screen)
+
     def back_up_or_restore(self):
         if self.backup.exists():
             self.context.store.restore(self.backup, utc(self.time))
@@ -104,6 +112,7 @@ class Shift(Analyst):
 
     def step(self):
         often = [self.import_full, self.import_summary, self.wait, self.decide_on_some, self.undo, self.import_again]
+        often.append(self.plan_a_burn)
         seldom = [self.set_the_clock, self.change_the_fleet, self.change_the_model, self.change_a_setting]
         action = self.random.choice([self.import_full, *often * 2, *seldom, self.import_rows, self.back_up_or_restore])
         with suppress(BeaconError):  # such as a second undo, or a decision while the clock is set back
@@ -118,8 +127,10 @@ def rescored(screen, horizon):
     ranked_at = screen.now.ceil("min") if screen.live else screen.now
     ranking = rank_events(forecast_events(timelines, screen.models), screen.settings, now=ranked_at)
     history = EventHistory(timelines, ranking)
-    states = decision_states(history, screen.decisions, burns_on_record(history, screen.decisions))
-    queue = apply_decisions(ranking, states.by_id(), screen.remarks, screen.now)
+    with_plan = pcs_with_plan(timelines, screen.burns, screen.now)
+    with_plan = with_plan.loc[bearing(screen.burns, timelines.events)["event_id"].unique()]
+    states = decision_states(history, screen.decisions, with_plan)
+    queue = apply_decisions(ranking, with_plan, states.by_id(), screen.remarks, screen.now)
     return renumber(queue.sort_values("past", kind="stable")), ranking.forecast.absent
 
 

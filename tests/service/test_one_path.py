@@ -11,7 +11,6 @@ import pytest
 from beacon_core import api, paths
 from beacon_core.errors import BeaconError
 from beacon_core.events.fleet import Satellite
-from beacon_core.manoeuvres.plan import Plan
 from beacon_core.model.bundle import available_bundles
 from beacon_core.model.model_set import null_model
 from beacon_core.model.target import PredictionTarget
@@ -27,7 +26,7 @@ from beacon_core.service.training import TrainingOptions, compare, train_candida
 from beacon_core.simulation.traffic import simulate_messages
 from beacon_core.store.alerts import Urgency
 from beacon_core.triage.columns import MESSAGE_COLUMNS, PUBLIC_COLUMNS
-from beacon_core.triage.decisions import RemarkKind, Stage, Status
+from beacon_core.triage.decisions import RemarkKind, Status
 from beacon_core.triage.flags import RESTS_ON_NO_BURN
 from beacon_core.triage.handover import ChangeKind
 from beacon_core.triage.settings import Settings
@@ -53,9 +52,7 @@ def scored(capsys, *arguments):
 
 def test_the_page_the_command_and_the_watcher_all_flag_an_overdue_burn(analyst, capsys):
     analyst.receive(cdm(3e-4, SAT1_EPHEMERIS_NAME="before"))
-    queue = analyst.open_queue()
-    plan = Plan(Stage.PLANNED, "t", utc("2025-03-02 00:00"), 0.02)
-    decisions.record_plan(queue, decisions.on_screen(queue, queue.table()), plan, "")
+    analyst.burn("2025-03-02 00:00", 0.02)
     analyst.time = "2025-03-01 12:00"
     analyst.receive(cdm(1e-9, "2025-03-01T11:00:00", SAT1_EPHEMERIS_NAME="with the burn"))
     analyst.time = "2025-03-02 06:00"

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -38,7 +40,7 @@ def assert_shows(context, expected):
         for name in ("band", "status", "decided_by", "note", "reason", "taken_by", "remark"):
             assert row[name] == event[name], (event["event_id"], name)
         assert row["pc"] == pytest.approx(event["pc"])
-        assert (row["plan"] and str(row["plan"])) == event["plan"]
+        assert (row["plan"] if row["burn_stage"] else None) == event["plan"]
 
 
 def last_handover(context):
@@ -60,6 +62,30 @@ def test_the_workspace_keeps_its_decisions_plans_settings_and_owed_alerts(team):
         told = team.store.alerts.told(owed["destination"])
         lacking = {(alert.headline, alert.event_id) for key, alert in standing.alerts.items() if key not in told}
         assert lacking == {(alert["headline"], alert["event_id"]) for alert in owed["alerts"]}
+
+
+def test_plans_become_burns_with_their_history(team):
+    entries, decided = team.store.decisions.read_burns()
+    history = entries.groupby("burn")[["stage", "name"]].agg(list)
+    by_event = {event_id: history.loc[burn].tolist() for event_id, burn in decided[["event_id", "burn"]].to_numpy()}
+    assert by_event["FLOWN"] == [["planned", "screened", "flown"], ["Analyst A"] * 3]
+    assert by_event["DROPPED"] == [["planned", "dropped"], ["Analyst A", "Analyst B"]]
+    assert len(by_event) == 6
+    assert "Not needed." in entries["note"].tolist()
+
+
+def test_a_plan_that_two_events_shared_becomes_one_burn_and_a_replaced_one_is_dropped(home):
+    home.mkdir()
+    shutil.copy(STORED / "workspace_3.sqlite", paths.workspace_file())
+    insert = """INSERT INTO decisions (scope, event_id, status, name, note, decided_at, recorded_at, stage, mover,
+        burn_at, dv_m_s)
+        VALUES ('workspace', ?, 'manoeuvred', 'A', '', 1740838900000000, 0, ?, '0999', 1740981600000000, ?)"""
+    plans = [("X", "planned", 0.01), ("Y", "planned", 0.01), ("X", "dropped", 0.01), ("Z", "planned", 0.02)]
+    with closing(sqlite3.connect(paths.workspace_file())) as db, db:
+        db.executemany(insert, [*plans, ("Z", "planned", 0.03)])
+    entries = open_workspace(Clock(real=lambda: NOW)).store.decisions.read_burns()[0].query("satellite == '999'")
+    last = entries.drop_duplicates("burn", keep="last")
+    assert dict(last[["dv_m_s", "stage"]].to_numpy()) == {0.01: "planned", 0.02: "dropped", 0.03: "planned"}
 
 
 def test_the_demos_decisions_move_to_its_workspace_and_those_on_files_stay_in_the_log(team):

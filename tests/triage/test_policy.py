@@ -3,13 +3,15 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import chi2
+from scipy.stats import binomtest, chi2
 
 from beacon_core import api
+from beacon_core.encounter.burn import period_s
 from beacon_core.events.governing import Bands
-from beacon_core.manoeuvres import search
-from beacon_core.policy.replay import Policy, count_interval, policy_cautions
+from beacon_core.manoeuvres.search import WEAKEST, BurnSearch, candidate_times
+from beacon_core.policy.replay import Policy, count_interval, policy_cautions, share_interval
 from beacon_core.service.past_events import open_past, replay_past
+from tests.manoeuvres.world import readings_of
 from tests.support import beacon, cdm, load, preview_of, read, soon
 
 COLUMNS = "threshold,commit_hours,events,years,burns,burns_a_year,risk_without,risk_left,needless,late,"
@@ -39,9 +41,9 @@ def test_nasas_published_hubble_example(reference, capsys):
     assert 1.3 * row["burns_a_year"] == pytest.approx(0.71, abs=0.06)  # NASA adds noise to each Pc
     counts = rows.loc[[USUAL, (1e-5, 24), (1e-4, 48)], ["events", "burns", "needless", "late"]]
     assert counts.to_numpy().tolist() == [[997, 5, 4, 4], [997, 37, 12, 3], [1070, 10, 8, 4]]
-    assert (
-        "burnt 5 times in 9.9 years and removed 74% of the risk. 4 of those burns were needless, and 4 events" in said
-    )
+    assert "burnt 5 times in 9.9 years, or 0.5 a year. That covers 0 of the 4 events that ended red." in said
+    assert table["ended_red"].nunique() == 1
+    assert f"{row['removed']:.0%}" == "74%"
     assert row["risk_left_low"] < row["risk_left"] < row["risk_left_high"]
     assert row["removed_low"] < 0.4
 
@@ -132,10 +134,29 @@ def test_the_quick_size_of_a_burn_agrees_with_the_full_one(traffic):
     burnt, ratios = replay.events["event_id"][replay.results(policy).burnt], []
     for event_id in burnt[:5]:
         message = traffic.messages.query("event_id == @event_id and time_to_tca >= 1").tail(1)
-        study = search.prepare_search(message, message["radius"].iloc[0], search.candidate_hours(message, 24)[:1])
+        readings, tca = readings_of(message), message["tca"].iloc[0]
+        epochs = candidate_times(tca, period_s(readings.pairs.first[0]), tca - pd.Timedelta(hours=24))[:1]
+        (burn,) = BurnSearch.of(readings, pd.Series(), epochs).smallest(np.array([9e-8]), 0)
         quick = replay.where(replay.events["event_id"] == event_id).figures(policy).dv_m_s
-        ratios.append(quick / abs(study.smallest(9e-8)[0].dv_m_s))
+        ratios.append(quick / abs(WEAKEST * burn.dv_m_s))
     assert ratios == pytest.approx([1] * 5, abs=0.15)
+
+
+def test_no_burn_is_counted_for_a_satellite_that_cannot_manoeuvre():
+    written = "2025-03-03T11:00:00"
+    cannot = [{"SAT1_MANEUVERABLE": "NO"}, {"SAT1_OBJECT_TYPE": "DEBRIS"}]
+    replay = replayed(
+        read(cdm(3e-4, written), *(cdm(3e-4, written, pair=(n, 9), **own) for n, own in enumerate(cannot, 1)))
+    )
+    figures = replay.figures(USUAL)
+    assert (figures.burns, figures.cannot_burn) == (1, 2)
+    assert figures.risk_left == pytest.approx(6.03e-4, rel=1e-3)
+    assert any("2 events whose satellite cannot" in caution for caution in policy_cautions(replay, figures))
+
+
+@pytest.mark.parametrize("count", [0, 1, 5])
+def test_a_shares_interval_is_clopper_and_pearsons(count):
+    assert share_interval(count, 5) == pytest.approx(tuple(binomtest(count, 5).proportion_ci()))
 
 
 def test_a_counts_interval_is_garwoods():

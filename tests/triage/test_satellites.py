@@ -75,7 +75,7 @@ def test_a_satellite_has_one_row_by_its_number_which_shows_an_overdue_red(in_mem
     assert (row["satellite"], row["events"], row["next_deadline"]) == ("SAT 111", 2, utc("2025-02-28 18:00"))
 
 
-def test_one_row_a_satellite_worst_first(in_memory):
+def test_one_row_a_satellite_by_total_pc(in_memory):
     in_memory.change_settings(fleet=tuple(Satellite(number) for number in "1234"))
     in_memory.receive(
         cdm(9e-5, pair=(1, 11)), cdm(9e-5, tca="2025-03-03T00:00:00", pair=(1, 12)), cdm(1e-4, pair=(2, 13))
@@ -83,8 +83,16 @@ def test_one_row_a_satellite_worst_first(in_memory):
     in_memory.receive(cdm(1e-6, pair=(1, 4)), cdm(None, pair=(3, 14), **{"COMMENT HBR": None}))
     screen = in_memory.open_queue()
     rows = by_satellite(screen.table(), screen.ranking().satellites, screen.now).set_index("satellite")
-    assert rows.index.tolist() == ["SAT 2", "SAT 1", "SAT 4", "SAT 3"]
-    assert rows.loc["SAT 1"].tolist() == [3, 0, 0, pytest.approx(1.81e-4), utc("2025-03-02")]
+    assert rows.index.tolist() == ["SAT 1", "SAT 2", "SAT 4", "SAT 3"]
+    assert rows.loc["SAT 1"].tolist() == [
+        3,
+        0,
+        0,
+        pytest.approx(1.81e-4),
+        utc("2025-03-02"),
+        pytest.approx(1.81e-4),
+        "1",
+    ]
     assert rows.loc["SAT 3", "unknown"] == 1
     assert pd.isna(rows.loc["SAT 3", "summed_pc"])
     assert [len(queues.of_satellites(screen.table(), [name])) for name in rows.index] == rows["events"].tolist()

@@ -190,6 +190,7 @@ def _object_metadata(fields: pd.DataFrame, side: str, faults: np.ndarray) -> dic
         "manoeuvrable": fields[f"{side}_MANEUVERABLE"].str.upper(),
         "time_lastob_start": min_age_days.map({0: 1.0, 1: 2.0, 2: 180.0}),  # ESA's bins: 0-1, 1-2, 2-180 days
         "time_lastob_end": min_age_days,
+        "observation_age": age_days,
         "rcs_estimate": fields[f"{side}_AREA_PC"],
         "size_class": fields[f"{side}_SIZE_CLASS"].str.upper(),
         "exclusion_radius": fields[f"{side}_EXCLUSION_VOLUME_RADIUS"],

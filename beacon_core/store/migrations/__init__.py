@@ -7,13 +7,13 @@ from beacon_core.store.migrations import (
     m001_first_release,
     m002_messages_as_received,
     m003_reading_again,
-    m004_standing_alarms,
+    m004_alarms_and_burns,
 )
 
 STEPS = (
     m001_first_release.apply,
     m002_messages_as_received.apply,
     m003_reading_again.apply,
-    m004_standing_alarms.apply,
+    m004_alarms_and_burns.apply,
 )
 FORMAT_VERSION = len(STEPS)

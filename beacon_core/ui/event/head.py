@@ -5,9 +5,10 @@ import streamlit as st
 
 from beacon_core.events.timeline import describe_horizon
 from beacon_core.events.validation import SEVERE_FLAGS
-from beacon_core.formatting import escape, format_chance, format_duration, format_pc, format_speed
-from beacon_core.manoeuvres.trade_space import TradeSpace
+from beacon_core.formatting import escape, format_chance, format_duration, format_pc
+from beacon_core.manoeuvres.plan import satellites_of
 from beacon_core.schema import numbers
+from beacon_core.service.manoeuvres import open_trade_space
 from beacon_core.service.queue import Queue
 from beacon_core.triage.assessment import Advice, Assessment, Mobility, contacts_of, newest_text
 from beacon_core.triage.decisions import Status
@@ -99,8 +100,6 @@ def first_screen(assessment: Assessment) -> None:
         notes.append("**Set aside** until its next message: few events that ended high-risk ever stood this low.")
     if event["leads_passes"] and event["band"] != Band.RED:
         notes.append(f"**Under review as the {describe_passes(event['passes'], event['passes_pc'], True)}.**")
-    if event["plan"] is not None:
-        notes.append(f"**{escape(event['plan'])}.**")
     if event["status"] != Status.UNDECIDED:
         reason = f": {escape(event['reason'])}" if event["reason"] else ""
         note = f": {escape(event['note'])}" if event["note"] else "."
@@ -111,6 +110,26 @@ def first_screen(assessment: Assessment) -> None:
     slot = st.empty()  # always there, so that the form below keeps its place and what is being typed in it
     if notes:
         slot.markdown("\n".join(f"- {note}" for note in notes))
+
+
+def burn_line(queue: Queue, assessment: Assessment, horizon: str) -> None:
+    """Draw one sentence on the satellite's plan, or the burn that would clear it, and a link to the Manoeuvre page."""
+    event = assessment.event
+    if event["plan"]:
+        text = f"{event['plan']}."
+    elif event["band"] == Band.RED and not assessment.situation.is_over:
+        text = open_trade_space(queue, event, horizon).describe_suggestion()
+    else:
+        text = "No burn is on record for it."
+    choice = {"satellite": satellites_of(event.to_frame().T, "t").iloc[0], "event": event["event_id"]}
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.markdown(escape(text))
+        st.button(
+            ":primary[Manoeuvre and brief]",
+            on_click=st.session_state.update,
+            args=({"open_satellite": choice},),
+            type="tertiary",
+        )
 
 
 def describe_age(assessment: Assessment, lead_days: float) -> str:
@@ -197,14 +216,7 @@ def _wait_or_act(assessment: Assessment) -> None:
     if situation.advice is Advice.ASK and not assessment.event["usable"]:
         _lines(f"{remedies(assessment.event.to_frame().T).iloc[0]}.")
         return
-    cost = None
-    if situation.advice in (Advice.WAIT, Advice.PLAN):
-        trade_space = TradeSpace(assessment)
-        cost = None if trade_space.why_not_sizable() else trade_space.cost_of_waiting_m_s
-    waiting = (
-        "" if cost is None else f"Waiting for the next adds {format_speed(cost) if cost else 'nothing'} to the burn."
-    )
-    _lines(_sentence(situation.reason()), waiting)
+    _lines(_sentence(situation.reason()))
 
 
 def _who_can_move(assessment: Assessment) -> None:

@@ -1,4 +1,4 @@
-"""The Event page below its first screen, apart from the burn.
+"""The Event page below its first screen.
 
 There is a function for each section: the forecast and its reasons, repeated passes, series, the two objects, the
 geometry, the messages, the decisions and the outcome. A section draws nothing if the event lacks its data.
@@ -15,7 +15,7 @@ from beacon_core.schema import ARRIVAL_COLUMNS, AXIS_NAMES, RTN, numbers, risk_f
 from beacon_core.service.queue import Queue
 from beacon_core.triage.assessment import Assessment, contacts_of, object_table
 from beacon_core.triage.columns import DECISION_COLUMNS, DOWNLOAD_COLUMNS
-from beacon_core.triage.event_detail import Ending, SeriesRole, forecast_sentence
+from beacon_core.triage.event_detail import Ending, forecast_sentence
 from beacon_core.triage.satellites import describe_passes
 from beacon_core.ui import widgets
 from beacon_core.ui.event.head import describe_age, describe_governing_message
@@ -42,24 +42,23 @@ def passes_section(assessment: Assessment) -> None:
 
 
 def series_table(assessment: Assessment) -> None:
-    """List the event's series if it has several, leaving out those of candidate burns."""
-    rows = assessment.detail.by_series[assessment.detail.by_series["role"] != SeriesRole.CANDIDATE]
-    if len(rows) > 1:
-        st.subheader("Series", anchor=False)
-        series_rows(assessment, rows, "series")
-
-
-def series_rows(assessment: Assessment, rows: pd.DataFrame, name: str) -> None:
-    """Draw rows of `detail.by_series` as a table, which downloads under that name."""
-    shown = rows.reindex(columns=["series", "role"]).dropna(axis=1).rename(columns=str.capitalize)
-    shown = shown.assign(
-        Band=[[band] for band in assessment.settings.band(risk_from_pc(rows["pc"].to_numpy()))],
-        Pc=rows["pc"],
-        miss=rows["miss_distance"],
-        Written=[describe_age(assessment, days) for days in rows["time_to_tca"]],
+    """List the event's series and candidate burns, if it has several."""
+    rows = assessment.detail.by_series
+    if len(rows) == 1:
+        return
+    st.subheader("Series", anchor=False)
+    shown = (
+        rows[["series", "role"]]
+        .rename(columns=str.capitalize)
+        .assign(
+            Band=[[band] for band in assessment.settings.band(risk_from_pc(rows["pc"].to_numpy()))],
+            Pc=rows["pc"],
+            miss=rows["miss_distance"],
+            Written=[describe_age(assessment, days) for days in rows["time_to_tca"]],
+        )
     )
     columns = {"Band": widgets.band_column(), "Pc": pc_column(), "miss": widgets.miss_column()}
-    widgets.table(shown, name, columns, file=rows, compact=True)
+    widgets.table(shown, "series", columns, file=rows, compact=True)
 
 
 def objects_section(assessment: Assessment) -> None:

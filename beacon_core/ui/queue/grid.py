@@ -15,7 +15,7 @@ from beacon_core.formatting import to_hours
 from beacon_core.model.model_set import chance_sentence
 from beacon_core.service.queue import Queue
 from beacon_core.triage.columns import GRID_COLUMNS
-from beacon_core.triage.decisions import describe_notes
+from beacon_core.triage.decisions import PlanEffect, describe_notes
 from beacon_core.triage.event_detail import Ending
 from beacon_core.triage.queue import event_labels
 from beacon_core.triage.reasons import Reason, queue_reasons
@@ -28,7 +28,7 @@ _BUDGET_ENDS, _LINE = "Budget ends here", "\u2501" * 60
 _NO_EVENT = ("", "")
 _WHY_COLOURS: dict[str, str] = {
     **dict.fromkeys(Reason, "gray"),
-    **dict.fromkeys((Reason.RED, Reason.REOPENED), "red"),
+    **dict.fromkeys((Reason.RED, Reason.RED_WITH_PLAN, Reason.REOPENED), "red"),
     **dict.fromkeys(
         (Reason.DUE, Reason.RED_TOGETHER, Reason.CLOSE_MISS, Reason.IN_DOUBT, Reason.HIGH_PC, Reason.LAPSED), "orange"
     ),
@@ -119,8 +119,9 @@ def _with_line(cells: pd.DataFrame, place: int, *, is_drawn: bool) -> pd.DataFra
 
 
 def _versions(table: pd.DataFrame) -> list[str]:
-    """Return a text for each event that changes whenever it gets a new message."""
-    return [" ".join(map(str, state)) for state in table[["last_arrival", "time_to_tca", "pc"]].to_numpy().tolist()]
+    """Return a text for each event that changes whenever it gets a new message, or a burn changes it."""
+    states = table[["last_arrival", "time_to_tca", "pc", "pc_with_plan"]].to_numpy().tolist()
+    return [" ".join(map(str, state)) for state in states]
 
 
 def _cells(table: pd.DataFrame, queue: Queue, outcomes: pd.DataFrame | None) -> pd.DataFrame:
@@ -133,6 +134,8 @@ def _cells(table: pd.DataFrame, queue: Queue, outcomes: pd.DataFrame | None) -> 
         cells["ended"] = _badges(table["event_id"].map(outcomes["ended"]))
     cells |= {"objects": event_labels(table)} if named else {"event_id": table["event_id"]}
     cells |= {"band": _lists(widgets.band_cells(table), table.index), "pc": table["pc"]}
+    if (has_plan := table["plan_effect"].isin([PlanEffect.CLEAR, PlanEffect.RED])).any():
+        cells["pc_with_plan"] = table["pc_with_plan"].where(has_plan)
     cells |= {"probability": table["probability"], "uncertainty": table["uncertainty"] * 100}
     if len(queue.models) > 1:
         cells["chance_of"] = widgets.chance_of_cells(table, queue.models)
@@ -187,6 +190,7 @@ def _columns(queue: Queue, table: pd.DataFrame) -> dict:
             "To TCA", format="%.2f d", width=68, help="From the message shown to closest approach."
         ),
         "pc": widgets.pc_column(width=84 if (table["pc"] < 1.01e-30).any() else 64),
+        "pc_with_plan": widgets.pc_column("With plan", width=84),
         "miss_distance": widgets.miss_column(),
         "band": widgets.band_column(cells=widgets.band_cells(table)),
         "history": column.LineChartColumn(

@@ -127,7 +127,7 @@ def hidden_by_fleet(table: pd.DataFrame) -> None:
     hidden = table[table["of_others"] & ~table["past"]]
     if hidden.empty:
         return
-    reds = hidden[hidden["band"] == Band.RED]
+    reds = hidden[hidden["counts_as_red"]]
     full = int((~reds["only_summaries"]).sum())
     text = f"The fleet's view hides {format_count(len(hidden), 'event')} of other objects, {len(reds):,} of them red."
     badge = f":red-badge[{format_count(full, 'red')} from full messages] " if full else ""
@@ -160,7 +160,7 @@ def view_line(queue: Queue, view: QueueView, shown: pd.DataFrame, ours: pd.DataF
     """Say how the table differs from the plain queue."""
     parts = []
     if len(shown) < len(ours):
-        reds = int(((ours["band"] == Band.RED) & ~ours["past"]).drop(shown.index).sum())
+        reds = int((ours["counts_as_red"] & ~ours["past"]).drop(shown.index).sum())
         hidden = f", which hides {format_count(reds, 'red')}" if reds else ""
         parts.append(f":blue-badge[Filtered] Showing {len(shown):,} of {len(ours):,} events{hidden}.")
     if view.order != "model":

@@ -13,18 +13,19 @@ from beacon_core.service.event import event_detail
 from beacon_core.service.queue import Queue
 from beacon_core.triage.budget import budget_line, expected_high_risk
 from beacon_core.triage.columns import DOWNLOAD_COLUMNS
-from beacon_core.triage.decisions import Status, describe_notes
+from beacon_core.triage.decisions import PlanEffect, Status, describe_notes
 from beacon_core.triage.flags import remedies
 from beacon_core.triage.queue import event_labels
 from beacon_core.triage.reasons import split_flags, why_above
 from beacon_core.triage.satellites import by_satellite
-from beacon_core.triage.settings import Band
 from beacon_core.ui import access, widgets
 from beacon_core.ui.decisions import decision_form, decision_problem, form_without_events, show_refusal
 from beacon_core.ui.queue import grid
 from beacon_core.ui.queue.head import QueueView
 
 _PAGE_ROWS, _MAX_LINES, _MAX_NAMED = 200, 3, 8
+# Only the plan recalls an event that nobody has decided on.
+_RECALL_BADGES = {Status.REOPENED: ":red-badge[Reopened]", Status.UNDECIDED: ":red-badge[Red with plan]"}
 
 
 def draw(
@@ -38,7 +39,7 @@ def draw(
             _chart_tab(queue, table)
     elif satellites_tab.open:
         with satellites_tab:
-            _satellites_tab(queue, table, view.satellites or queue.ranking(view.horizon, view.order).satellites)
+            _satellites_tab(queue, table, shown, view.satellites or queue.ranking(view.horizon, view.order).satellites)
     elif data_tab.open:
         with data_tab:
             _needs_data_tab(shown[shown["needs_data"]], queue)
@@ -109,15 +110,15 @@ def _one_page(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _recalled_lines(table: pd.DataFrame) -> None:
-    """Say why each decided event is back. Reds come first, and only the others fold away."""
+    """Say why each recalled event is back. Reds come first, and only the others fold away."""
     if not table["recalled"].any():
         return
-    events = table[table["recalled"]].sort_values("band", key=lambda band: band != Band.RED, kind="stable")
+    events = table[table["recalled"]].sort_values("counts_as_red", ascending=False, kind="stable")
     lines = []
     for name, event in zip(event_labels(events), events[["status", "band", "reason"]].itertuples(), strict=True):
-        badge = ":red-badge[Reopened]" if event.status == Status.REOPENED else ":orange-badge[Due again]"
+        badge = _RECALL_BADGES.get(event.status, ":orange-badge[Due again]")
         lines.append(f"{badge} {escape(name)}, {event.band}: {escape(event.reason)}.")
-    shown = max(_MAX_LINES, int((events["band"] == Band.RED).sum()))
+    shown = max(_MAX_LINES, int(events["counts_as_red"].sum()))
     st.markdown("  \n".join(lines[:shown]))
     if lines[shown:]:
         st.expander(f"{len(lines) - shown:,} more, not red").markdown("  \n".join(lines[shown:]))
@@ -148,37 +149,44 @@ def _why_above_lines(queue: Queue, two: pd.DataFrame, horizon: str, order: str) 
     st.markdown("\n".join([f"**{escape(found.sentence)}**", *inputs]))
 
 
-def _satellites_tab(queue: Queue, table: pd.DataFrame, names: list[str]) -> None:
-    now = None if queue.all_past else queue.as_of
-    rows = by_satellite(table, names, now)
+def _satellites_tab(queue: Queue, table: pd.DataFrame, shown: pd.DataFrame, names: list[str]) -> None:
+    """List the satellites that have a `shown` event. Their totals are over all their events in `table`."""
+    found = {*shown["satellite"], *shown["secondary"]}
+    rows = by_satellite(table, [name for name in names if name in found], None if queue.all_past else queue.as_of)
     if rows.empty:
         st.info(
             "No open event names its satellite. Load messages with the objects, or a table with t_id or mission_id."
         )
         return
 
-    def show_its_events() -> None:
+    def open_satellite() -> None:
         for row, _ in st.session_state["satellite grid"]["selection"]["cells"]:
-            st.session_state.update(satellite=[rows["satellite"].iloc[row]], view="Table", redraw_page=True)
+            name, number = rows[["satellite", "number"]].iloc[row]
+            if number:
+                st.session_state["open_satellite"] = {"satellite": number}
+            else:
+                st.session_state.update(satellite=[name], view="Table", redraw_page=True)
 
     columns = {
         "satellite": "Satellite",
         "events": column.ProgressColumn("Open events", format="%d", max_value=int(rows["events"].max()), color="gray"),
         "reds": "Reds",
         "unknown": column.NumberColumn("Risk unknown", help="Events without a usable Pc. The sum leaves them out."),
-        "summed_pc": widgets.pc_column("Summed Pc"),
+        "summed_pc": widgets.pc_column("Total Pc"),
+        "pc_with_plan": widgets.pc_column("With the plan"),
         "next_deadline": widgets.time_column("Next deadline"),
     }
+    has_plans = (table["plan_effect"] != PlanEffect.NONE).any()
     widgets.grid(
-        rows,
+        rows[[name for name in columns if has_plans or name != "pc_with_plan"]],
         columns,
         max_height=500,
         key="satellite grid",
-        on_select=show_its_events,
+        on_select=open_satellite,
         selection_mode="single-cell",
         alt="Open events by satellite, the worst first",
     )
-    st.caption("Click a satellite to see its events.")
+    st.caption("Click a satellite to see its events and its plan.")
     widgets.download(rows, "satellites")
 
 

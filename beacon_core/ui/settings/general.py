@@ -8,8 +8,9 @@ from beacon_core.encounter.burn import MAX_BURN_M_S
 from beacon_core.errors import BeaconError
 from beacon_core.events.geometry import MAX_RADIUS_M
 from beacon_core.formatting import escape, format_limit
+from beacon_core.reports.opm import MAX_ORIGINATOR, check_originator
 from beacon_core.service.context import Context
-from beacon_core.triage.settings import BASE_RATE_FIELDS, MAX_REVIEWS, USUAL_LEAD_HOURS, Settings
+from beacon_core.triage.settings import BASE_RATE_FIELDS, MAX_REVIEWS, SAFE_SHARE, USUAL_LEAD_HOURS, Settings
 from beacon_core.ui import access, sidebar
 from beacon_core.ui.budget import A_DAY, PERCENT
 from beacon_core.ui.widgets import parse_pc
@@ -18,14 +19,14 @@ _IN_PERCENT = tuple(BASE_RATE_FIELDS.values())
 _HOURS = ("deadline_hours", "alarm_hours", "day_starts_hour", "lead_hours")
 _HOURS_RANGE = {"min_value": 0.0, "max_value": 168.0, "step": 1.0, "format": "%g"}
 _PCS = {"red_pc": "Red from a Pc of", "yellow_pc": "Yellow from a Pc of", "safe_pc": "Safe Pc"}
-_FIELDS = (*_PCS, "min_dv_m_s", "default_radius_m", "reviews_a_day", *_HOURS, *_IN_PERCENT)
+_FIELDS = (*_PCS, "min_dv_m_s", "default_radius_m", "reviews_a_day", "originator", *_HOURS, *_IN_PERCENT)
 
 
 def settings_form(context: Context) -> None:
     _fill_fields(context)
     rates = (sidebar.LOWEST_PERCENT, sidebar.HIGHEST_PERCENT, None, 0.1, "%g")
     with st.form(_key(context, "form"), border=False):
-        cells = iter([cell for _ in range(4) for cell in st.columns(3)])
+        cells = iter([cell for _ in range(5) for cell in st.columns(3)])
 
         def pc_field(name: str, **options: Any) -> None:
             next(cells).text_input(_PCS[name], key=_key(context, name), **options)
@@ -46,12 +47,15 @@ def settings_form(context: Context) -> None:
         for target, name in BASE_RATE_FIELDS.items():
             about = sidebar.BASE_RATE_HELP[target]
             number_field(name, f"Base rate for {target.data}, %", *rates, placeholder="the model's", help=about)
-        pc_field("safe_pc", help="A burn is sized to bring an event's Pc down to this.")
+        about = "A burn is sized to bring an event's Pc down to this."
+        pc_field("safe_pc", help=about, placeholder=f"{SAFE_SHARE:.0%} of the red limit")
         about = "From a decision to its burn: to plan, screen and send it. A deadline is at least an hour more."
         usual = f"up to {USUAL_LEAD_HOURS:g}"
         number_field("lead_hours", "Lead, hours", value=None, placeholder=usual, help=about, **_HOURS_RANGE)
         about = "No smaller burn is offered."
         number_field("min_dv_m_s", "Least burn, m/s", 0.0, MAX_BURN_M_S, step=0.001, format="%g", help=about)
+        about = "The name of your CDM account at Space-Track, for manoeuvre notifications."
+        next(cells).text_input("Originator", key=_key(context, "originator"), max_chars=MAX_ORIGINATOR, help=about)
         st.form_submit_button("Save settings", on_click=_save, args=(context,), disabled=not access.may_change())
 
     if context.settings.budget_unit == PERCENT:
@@ -71,7 +75,7 @@ def _key(context: Context, name: str) -> str:
 def _as_shown(settings: Settings) -> dict[str, float | str | None]:
     """Return the settings as the form's fields hold them: Pcs as text, and base rates in percent."""
     shown = {name: value for name, value in vars(settings).items() if name in _FIELDS}
-    shown |= {name: format_limit(shown[name]) for name in _PCS}
+    shown |= {name: format_limit(shown[name]) if shown[name] else "" for name in _PCS}
     return shown | {name: shown[name] and round(100 * shown[name], 10) for name in _IN_PERCENT}
 
 
@@ -99,7 +103,10 @@ def _save(context: Context) -> None:
     if "reviews_a_day" in changes:
         changes["budget_unit"] = A_DAY
     try:
-        changes |= {name: parse_pc(changes[name], label) for name, label in _PCS.items() if name in changes}
+        for name in _PCS.keys() & changes.keys():
+            is_unset = name == "safe_pc" and not changes[name].strip()
+            changes[name] = None if is_unset else parse_pc(changes[name], _PCS[name])
+        check_originator(changes.get("originator", ""))
         context.change_settings(vars(seen), **changes)
     except (BeaconError, OSError) as error:
         st.session_state["settings_problem"] = error

@@ -37,6 +37,7 @@ with st.container():  # its place is kept, so that a colleague's handover wipes 
     widgets.warnings([alarm.words for alarm in handover.alarms] + handover.warnings)
 parts.hand_over_form(queue, handover)
 parts.open_decisions(handover)
+parts.burn_tables(handover.burns)
 
 if len(appendix):
     title = f"{format_count(len(appendix), 'other event')}: worsened, decided, without a Pc, or once red or yellow"

@@ -1,10 +1,9 @@
-"""The burn that is offered, and the brief that hands it on."""
+"""The brief, the notification and the record that hand a burn on."""
 
+import configparser
 import json
 import re
-from dataclasses import astuple
 
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -12,28 +11,23 @@ from hypothesis import strategies as st
 
 from beacon_core.events.fleet import Satellite
 from beacon_core.events.geometry import state_of
-from beacon_core.formatting import format_burn, format_pc, round_two_digits
-from beacon_core.manoeuvres import search
-from beacon_core.manoeuvres.brief import make_brief
-from beacon_core.manoeuvres.search import Burn
-from beacon_core.manoeuvres.trade_space import TradeSpace
+from beacon_core.formatting import format_pc, format_time, round_two_digits
+from beacon_core.manoeuvres.search import TrialBurn
 from beacon_core.readers.tables.fleet import read_fleet
 from beacon_core.reports.brief import to_html_page, to_json_request
-from beacon_core.service.context import open_demo
-from beacon_core.service.event import assess, find_event
-from beacon_core.service.models import open_models
-from beacon_core.service.queue import open_queue
+from beacon_core.service.burn_record import burns_of_month
+from beacon_core.service.context import open_workspace
+from beacon_core.service.event import assess
 from beacon_core.triage.assessment import Advice
 from tests.encounter import orbits
-from tests.support import HOSTILE, as_files, beacon, cdm, read, soon, summary, utc
+from tests.support import HOSTILE, as_files, beacon, cdm, soon, summary, utc
 
 URL = "https://example.org/query/object/~~15331/orderby/ORG_NAME,INFO_ID/show/"
 
 
-def trade_space_of(analyst, *messages):
+def brief_of(analyst, *messages):
     analyst.receive(*messages)
-    screen = analyst.open_queue()
-    return TradeSpace(assess(screen, screen.table().iloc[0], "latest"))
+    return analyst.brief()
 
 
 @given(st.floats(1e-25, 1e3))
@@ -41,38 +35,6 @@ def test_rounding_is_to_the_side_asked_for_and_to_what_is_printed(value):
     down, up = round_two_digits(value, up=False), round_two_digits(value, up=True)
     assert down * (1 - 1e-11) <= value <= up * (1 + 1e-11) <= 1.11 * down
     assert (float(format_pc(up)), round_two_digits(up, up=True)) == (up, up)
-
-
-@pytest.mark.parametrize(("lead", "least"), [(0, 0), (8, 0.005), (30, 0.0123), (61.5, 0.3)])
-def test_every_offered_burn_can_be_flown_and_is_safe_as_printed(in_memory, lead, least):
-    in_memory.change_settings(fleet=(Satellite("111", lead_hours=lead, min_dv_m_s=least),))
-    trade_space = trade_space_of(in_memory, cdm(6e-4, tca="2025-03-04T12:00:47.3"))
-    grid = trade_space.options().grid.dropna().query("dv_m_s != 0")
-    offered = [*trade_space.offered(), *map(Burn, grid["hours_before"], grid["dv_m_s"])]
-    assert min(map(trade_space.epoch, offered)) >= utc(in_memory.time) + pd.Timedelta(hours=lead)
-    assert min(abs(burn.dv_m_s) for burn in offered) >= least
-    assert min(burn.hours_before for burn in trade_space.offered()) >= 6
-    as_printed = []
-    for burn in trade_space.offered():
-        size = float(format_burn(burn.dv_m_s).split()[0]) / 100 * np.sign(burn.dv_m_s)
-        as_printed += [Burn(round(burn.hours_before, 1), size), trade_space.burn_at(trade_space.epoch(burn), size)]
-    # One propagation gives every size at every time. Each burn's own are on the diagonal.
-    hours, sizes = np.array([astuple(burn) for burn in as_printed]).T
-    study = search.prepare_search(trade_space.assessment.detail.governing, trade_space.radius_m, hours)
-    assert study.grid(sizes)["pc"].to_numpy().reshape(len(hours), -1).diagonal().max() <= 3e-6
-
-
-def test_the_smallest_burn_is_safe_a_minute_early_or_late():
-    message, hours = read(cdm(6e-4)).messages, np.arange(0.5, 4, 0.1)
-    for burn in search.prepare_search(message, 10, hours).smallest(3e-6):
-        slipped = search.prepare_search(message, 10, burn.hours_before + np.array([-1, 1]) / 60)
-        assert (slipped.grid(np.array([burn.dv_m_s]))["pc"] <= 3e-6).all()
-
-
-def test_while_the_advice_is_to_wait_the_burn_is_one_that_waiting_leaves(in_memory):
-    trade_space = trade_space_of(in_memory, cdm(6e-4))
-    assert trade_space.assessment.situation.advice is Advice.WAIT
-    assert trade_space.epoch(trade_space.suggested()) >= utc("2025-03-01 08:00") + pd.Timedelta(hours=8)
 
 
 def test_a_long_lead_brings_the_deadline_forward_and_ends_the_waiting(analyst):
@@ -93,11 +55,11 @@ def test_a_burn_can_always_follow_the_deadline(in_memory, changes, hours):
 
 
 def test_the_request_does_what_it_says_by_an_independent_propagation(in_memory):
-    trade_space = trade_space_of(in_memory, cdm(6e-4))
-    request = json.loads(to_json_request(make_brief(trade_space)))
+    brief = brief_of(in_memory, cdm(6e-4))
+    request = json.loads(to_json_request(brief))
     burn = request["burn"]
     hours = (pd.Timestamp(request["tca"]) - pd.Timestamp(burn["epoch"])) / pd.Timedelta(hours=1)
-    states = (state_of(trade_space.assessment.detail.governing, side)[0] for side in "tc")
+    states = (state_of(brief.assessment.detail.governing, side)[0] for side in "tc")
     assert burn["miss_after"] == pytest.approx(orbits.miss_after_burn(*states, hours, burn["dv_rtn_m_s"][1]), rel=0.02)
     assert burn["satellite"] == "111"
     assert burn["dv_rtn_m_s"][::2] == [0, 0]
@@ -119,7 +81,7 @@ def test_the_request_does_what_it_says_by_an_independent_propagation(in_memory):
 )
 def test_a_brief_without_a_burn_says_why_and_a_red_one_warns(analyst, in_memory, message, why, warns):
     is_undated = message.startswith("event_id")  # only a workspace knows when such an event ends
-    brief = make_brief(trade_space_of(analyst if is_undated else in_memory, message))
+    brief = brief_of(analyst if is_undated else in_memory, message)
     request, page = json.loads(to_json_request(brief)), to_html_page(brief).decode()
     assert request["burn"] is None
     assert why in request["why_no_burn"]
@@ -129,35 +91,114 @@ def test_a_brief_without_a_burn_says_why_and_a_red_one_warns(analyst, in_memory,
 
 
 def test_a_picked_burn_that_cannot_be_flown_is_not_asked_for(in_memory):
-    trade_space = trade_space_of(in_memory, cdm(6e-4))
-    assert make_brief(trade_space, Burn(30, 0.02)).request.dv_m_s == 0.02
-    assert [make_brief(trade_space, burn).request for burn in (Burn(77, 0.02), Burn(30, 0.001), Burn(-1, 0.02))] == [
-        None
-    ] * 3
-
-
-def test_the_total_counts_every_open_event_and_the_suggestion_makes_no_new_red():
-    demo = open_demo()
-    screen = open_queue(demo, demo.source(), open_models(None, demo.source()))
-    trade_space = TradeSpace(assess(screen, find_event(screen, "SIM59-00642").iloc[0], "latest"))
-    smallest = min(trade_space.offered(), key=lambda burn: (abs(burn.dv_m_s), burn.hours_before))
-    outcome, own = trade_space.effect(smallest), screen.table().query("satellite == 'SIM-ROWAN'")
-    assert outcome.leaves_a_red
-    assert not trade_space.effect(trade_space.suggested()).leaves_a_red
-    assert "(red)" in outcome.others_sentences()[1]
-    assert outcome.total_before == pytest.approx(own["pc"].sum())
-    after = outcome.others["pc_after"].fillna(outcome.others["pc"]).sum() + outcome.pc
-    assert outcome.total_after == pytest.approx(after, rel=0.1)
-    assert trade_space.effect(Burn(10, 0)).total_after == pytest.approx(outcome.total_before, rel=0.1)
-
-
-def test_a_burn_on_record_for_another_event_of_the_satellite_is_named(in_memory):
-    in_memory.receive(cdm(6e-4, pair=(111, 333), tca="2025-03-04T18:00:00"))
-    in_memory.decide("manoeuvred")
     in_memory.receive(cdm(6e-4))
-    screen = in_memory.open_queue()
-    trade_space = TradeSpace(assess(screen, screen.table().query("c_id == '222'").iloc[0], "latest"))
-    assert "Burn ordered: SAT 111" in json.loads(to_json_request(make_brief(trade_space)))["warnings"][0]
+    picks = [("03-03 06:00", 0.02), ("03-01 07:00", 0.02), ("03-03 06:00", 0.001), ("03-04 13:00", 0.02)]
+    requests = [in_memory.brief(picked=TrialBurn(utc(f"2025-{time}"), size)).request for time, size in picks]
+    assert [request and request.dv_m_s for request in requests] == [0.02, None, None, None]
+
+
+@pytest.mark.parametrize("is_on_record", [False, True])
+def test_nobody_is_asked_to_reply_after_the_burn(in_memory, is_on_record):
+    in_memory.receive(cdm(6e-4, tca="2025-03-07T12:00:00"))
+    if is_on_record:
+        in_memory.burn("2025-03-03 00:00", 0.02)
+    brief = in_memory.brief()
+    request = json.loads(to_json_request(brief))
+    decide_by = pd.Timestamp(request["burn"]["epoch"]) - pd.Timedelta(hours=8)
+    assert pd.Timestamp(request["decide_by"]) == decide_by < pd.Timestamp(request["deadline"])
+    assert f"tell us by {format_time(decide_by)}" in request["draft_note"]
+    assert to_html_page(brief).decode().count(format_time(decide_by)) == (2 if is_on_record else 3)
+
+
+def test_the_brief_covers_the_satellites_whole_plan(in_memory):
+    in_memory.receive(cdm(6e-4), cdm(6e-4, tca="2025-03-04T18:00:00", pair=(111, 333), SAT2_OBJECT_TYPE="DEBRIS"))
+    in_memory.burn("2025-03-03 00:00", 0.02, secondary=222)
+    in_memory.burn("2025-03-03 06:00", 0.01, secondary=333, ephemeris="both_special")
+    brief = in_memory.brief(333)
+    request, page = json.loads(to_json_request(brief)), to_html_page(brief).decode()
+    assert [burn["dv_rtn_m_s"][1] for burn in request["burns"]] == [0.02, 0.01]
+    assert (request["plan"]["ephemerides"], request["radial_miss"]) == (["both_special"], pytest.approx(100))
+    assert request["burn"]["total_pc_after"] == pytest.approx(sum(event["pc_after"] for event in request["events"]))
+    assert "no operator" in request["draft_note"]
+    assert all(words in page for words in ("2 cm/s forward", "SAT 222", "Encounter plane", "Radial miss"))
+
+
+def test_the_notification_reads_back_with_another_kvn_reader(capsys, tmp_path):
+    tca, burn_at, file = soon(hours=60), soon(hours=20), tmp_path / "burn.opm"
+    (tmp_path / "a.kvn").write_text(
+        cdm(6e-4, soon(hours=-1), tca, CONJUNCTION_ID="E1", SAT1_OBJECT_NAME="SAT\u00c9"), "utf-8"
+    )
+    beacon(capsys, "import", tmp_path / "a.kvn")
+    decide = ["decide", "E1", "manoeuvred", "--name", "A"]
+
+    def written(*options):
+        code, _, said = beacon(capsys, "brief", "E1", "--output", file, *options)
+        if code:
+            return said
+        parser = configparser.ConfigParser(interpolation=None, delimiters="=")
+        parser.optionxform = str
+        parser.read_string(f"[opm]\n{file.read_text('ascii')}")
+        return dict(parser["opm"])
+
+    assert "has none" in written("--originator", "ACME")
+    beacon(capsys, *decide, "--burn-at", burn_at, "--dv", "-0.0125", "--ephemeris", "a_special")
+    assert "--originator" in written()
+    assert "one line" in written("--originator", "ACME\nMAN_DV_1 = 1")
+    assert not file.exists()
+    open_workspace().change_settings(originator="ACME")
+    fields = written()
+    assert abs(utc(fields.pop("CREATION_DATE")) - utc(soon(hours=0))) < pd.Timedelta(minutes=5)
+    assert re.fullmatch(r"[\w-]{1,30}", fields.pop("USER_DEFINED_MAN_ID"))
+    assert [float(fields.pop(f"MAN_{name}")) for name in ("DURATION", "DV_1", "DV_2", "DV_3")] == [0, 0, -1.25e-5, 0]
+    assert list(fields.items()) == [
+        ("CCSDS_OPM_VERS", "2.0"),
+        ("ORIGINATOR", "ACME"),
+        ("USER_DEFINED_CLASSIFICATION", "UNCLASSIFIED"),
+        ("OBJECT_NAME", "SAT?"),
+        ("USER_DEFINED_NORAD_CAT_ID", "00111"),
+        ("CENTER_NAME", "EARTH"),
+        ("TIME_SYSTEM", "UTC"),
+        ("MAN_EPOCH_IGNITION", f"{burn_at}.000"),
+        ("MAN_REF_FRAME", "RTN"),
+        ("USER_DEFINED_EPHEM", "a_special"),
+        ("USER_DEFINED_MAN_PURPOSE", "COLA"),
+        ("USER_DEFINED_TCA", f"{tca}.000"),
+        ("USER_DEFINED_MAN_STATUS", "PREDICTED"),
+    ]
+    beacon(capsys, *decide, "--stage", "dropped")
+    cancelled = written("--originator", "OTHER")
+    assert (cancelled["ORIGINATOR"], cancelled["USER_DEFINED_MAN_STATUS"]) == ("OTHER", "CANCELLED")
+
+
+def test_the_report_and_the_monthly_review_list_the_burns(capsys, tmp_path, analyst):
+    analyst.receive(cdm(6e-4, CONJUNCTION_ID="E1"), cdm(2e-4, tca="2025-03-02T18:00:00", pair=(111, 333)))
+    analyst.burn("2025-03-02 00:00", -0.01, secondary=222)
+    analyst.burn("2025-03-02 01:00", 0.006, secondary=222)
+    analyst.burn("2025-03-02 01:00", 0.006, secondary=333)
+    after = analyst.queue()["pc_with_plan"].sum()
+    for kind in ("json", "html"):
+        assert beacon(capsys, "report", "--as-of", "2025-03-01T07:00", "--output", tmp_path / f"report.{kind}")[0] == 0
+    report = json.loads((tmp_path / "report.json").read_text())
+    dropped, planned = report["burns"]
+    assert (dropped["stage"], dropped["events"], dropped["pc_after"]) == ("dropped", ["E1"], None)
+    assert (planned["satellite"], planned["burn_at"], planned["dv_m_s"]) == ("111", "2025-03-02T01:00:00Z", 0.006)
+    assert [planned["pc_before"], planned["pc_after"]] == pytest.approx([8e-4, after])
+    (total,) = report["burn_totals"]
+    assert [total[name] for name in ("burns", "dv_m_s", "pc_before", "pc_after")] == pytest.approx(
+        [1, 0.006, 8e-4, after]
+    )
+    assert {"alarms", "events"} <= set(report)
+    assert "0.6 cm/s forward" in (tmp_path / "report.html").read_text()
+
+    analyst.time = "2025-03-02 02:00"
+    analyst.burn(stage="flown", secondary=222)
+    analyst.time = "2025-04-20 00:00"
+    context = analyst.context
+    march, april = (burns_of_month(context, context.source(context.now()), month) for month in ("2025-03", "2025-04"))
+    assert march.burns["stage"].tolist() == ["dropped", "flown"]
+    assert march.totals["pc_after"].item() == pytest.approx(after)
+    assert april.burns.empty
+    assert analyst.handover().burns.burns.empty
 
 
 def test_the_page_is_self_contained_and_contacts_are_links_and_text(analyst):
@@ -166,7 +207,7 @@ def test_the_page_is_self_contained_and_contacts_are_links_and_text(analyst):
     messages = [cdm(6e-4, f"2025-02-2{day}T00:00:00", **contact) for day in range(1, 9)]
     analyst.receive(*messages)
     analyst.decide("watch", note="<script>our own note")
-    brief = make_brief(trade_space_of(analyst, *messages))
+    brief = analyst.brief()
     page = to_html_page(brief).decode()
     assert re.findall('href="([^"]*)"', page) == [URL, "mailto:ops@example.org"]
     assert not re.search("<(img|script|link)|\u2060", page)
@@ -220,7 +261,9 @@ def test_a_script_goes_from_the_queue_to_a_plan_and_its_brief(capsys, tmp_path):
         (["decide", "E1", "watch", "--name", " "], "Give your name"),
         (["decide", "E1", "watch", "--name", "A", "--stage", "flown"], "go with manoeuvred"),
         (["decide", "E1", "manoeuvred", "--name", "A", "--dv", "0.01"], "go together"),
-        (["brief", "E1", "--output", "brief.opm"], ".html or .json"),
+        (["decide", "E1", "watch", "--name", "A", "--ephemeris", "a"], "go with manoeuvred"),
+        (["decide", "E1", "manoeuvred", "--name", "A", "--ephemeris", " "], "1 to 200 characters"),
+        (["brief", "E1", "--output", "brief.pdf"], ".html, .json or .opm"),
     ],
 )
 def test_the_commands_name_what_is_wrong_and_record_nothing(capsys, analyst, arguments, words):
