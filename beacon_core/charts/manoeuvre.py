@@ -69,7 +69,7 @@ def satellite_timeline(space: TradeSpace, settings: Settings) -> go.Figure:
         flag = {"symbol": "triangle-down", "size": 10, "color": style.PURPLE}
         traces.append(
             markers(
-                reds["deadline"].clip(lower=span[0]),
+                reds["deadline"].clip(lower=space.now),
                 [top] * len(reds),
                 name="A red's deadline",
                 text=hover,

@@ -84,6 +84,11 @@ class TradeSpace:
         """The events that are red with the plan, the earliest first."""
         return self.events[is_red_with_plan(self.events) & ~self.events["past"]].sort_values("tca")
 
+    def other_objects(self) -> pd.Series:
+        """Return the name of each event's other object, or else the event's id."""
+        names = self.events["secondary"].where(self._sides.to_numpy() == "t", self.events["satellite"])
+        return names.mask(names == "", self.events["event_id"])
+
     def total_pc(self) -> tuple[float, float]:
         """Return the sum of the events' Pcs: as their messages give them, and with the plan."""
         return min(self.events["pc"].sum(), 1), min(self.events["pc_with_plan"].sum(), 1)
@@ -137,9 +142,9 @@ class TradeSpace:
         return replace(burn, ephemerides=(*burn.ephemerides, screened[0] if screened else Ephemeris(name.strip())))
 
     def decide_by(self, burn_at: pd.Timestamp) -> pd.Timestamp:
-        """Return when a burn must be decided: its lead before it, or at the first red's deadline if that is sooner."""
+        """Return when a burn must be decided: its lead before it, or at a red's deadline if that is sooner."""
         reds = self.events[(self.events["band"] == Band.RED) & (self.events["tca"] > burn_at)]
-        return min([burn_at - self.limits.lead, *reds["deadline"]])
+        return min([burn_at - self.limits.lead, *reds["deadline"][reds["deadline"] > self.now]])
 
     @cached_property
     def suggestion(self) -> Suggestion:
@@ -187,12 +192,10 @@ class TradeSpace:
         cleared = self.events[self.events["event_id"].isin(clears)]
         left = self.proposing(burn, set(clears)).reds
         which = name_events(cleared) if len(left) else "its red" if len(clears) == 1 else f"its {len(clears)} reds"
-        decide_by = self.decide_by(burn.at)
-        when = f"by {format_time(decide_by)}" if decide_by > self.now else "now"
         remains = f" It leaves {format_count(len(left), 'red')}: {name_events(left)}." if len(left) else ""
         return (
             f"The smallest burn of {self.name} that clears {which} is {format_burn(burn.dv_m_s)} at "
-            f"{format_time(burn.at)}, and it must be decided {when}.{remains}"
+            f"{format_time(burn.at)}, and it must be decided by {format_time(self.decide_by(burn.at))}.{remains}"
         )
 
     def describe_waiting(self) -> str:

@@ -38,7 +38,9 @@ def judge_plan(events: pd.DataFrame, plan: Burns, now: pd.Timestamp) -> Verdict:
     reds = events[is_red & ~is_unknown]
     is_untouched = reds["plan_effect"] == PlanEffect.NONE
     if len(open_reds := reds[reds["pending"].where(is_untouched, ~reds["plan_accepted"])]):
-        return Verdict(Advice.CHANGE_PLAN, f"with it {_describe_reds(open_reds)}")
+        is_in_doubt = open_reds["on_candidate"].any() and any(not burn.ephemerides for burn in plan)
+        doubt = ". Every candidate counts until the burn names its own ephemeris" if is_in_doubt else ""
+        return Verdict(Advice.CHANGE_PLAN, f"with it {_describe_reds(open_reds)}{doubt}")
     if len(reds):
         return Verdict(Advice.CHECK_PLAN, f"with it {_describe_reds(reds)}, though that has been accepted")
     if len(unknown := events[is_unknown & (is_red | (events["band"] == Band.RED) | (events["burn_stage"] != ""))]):

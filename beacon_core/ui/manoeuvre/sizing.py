@@ -10,6 +10,7 @@ from streamlit import column_config as column
 from beacon_core.charts.manoeuvre import total_pc_by_burn
 from beacon_core.encounter.burn import MAX_BURN_M_S
 from beacon_core.formatting import escape, format_burn, format_pc, format_speed, format_time
+from beacon_core.manoeuvres.limits import MAX_EPHEMERIS_NAME
 from beacon_core.manoeuvres.plan import STEPS, Burn
 from beacon_core.manoeuvres.search import TrialBurn
 from beacon_core.manoeuvres.trade_space import TradeSpace
@@ -18,7 +19,6 @@ from beacon_core.schema import risk_from_pc
 from beacon_core.service.queue import Queue
 from beacon_core.triage.assessment import Advice
 from beacon_core.triage.decisions import PlanEffect
-from beacon_core.triage.queue import event_labels
 from beacon_core.ui import widgets
 from beacon_core.ui.manoeuvre.form import BurnForm, Change
 
@@ -70,7 +70,7 @@ def before_and_after(space: TradeSpace, *, is_proposal: bool) -> None:
     bands = space.settings.band(risk_from_pc(events["pc_with_plan"].to_numpy()), events["red_risk"].to_numpy())
     rows = pd.DataFrame(
         {
-            "objects": event_labels(events),
+            "objects": space.other_objects()[events.index],
             "tca": events["tca"],
             "band": pd.Series(widgets.band_cells(events), events.index),
             "pc": events["pc"],
@@ -85,7 +85,7 @@ def before_and_after(space: TradeSpace, *, is_proposal: bool) -> None:
     if not space.plan:
         rows = rows.drop(columns=["band_after", "pc_after", "miss_after", "why"])
     columns = {
-        "objects": "Objects",
+        "objects": "Other object",
         "tca": widgets.time_column("TCA"),
         "band": widgets.band_column(cells=rows["band"]),
         "pc": widgets.pc_column(),
@@ -154,12 +154,14 @@ def _picked_burn(queue: Queue, horizon: str, space: TradeSpace, burn: TrialBurn 
         st.warning(f"It cannot be flown: {space.why_not_flyable(burn)}.")
         return space
     result, key = st.empty(), f"{space.satellite} {hash(space.burns)}"
-    labels = dict(zip(later["event_id"], event_labels(later), strict=True))
+    labels = dict(zip(later["event_id"], space.other_objects()[later.index], strict=True))
     usual = later["event_id"][later["counts_as_red"] | (later["burn_stage"] != "")].tolist() or list(labels)[:1]
     with st.container(horizontal=True):
         meant = st.multiselect("Meant for", list(labels), usual, labels.__getitem__, f"meant {key} {usual}")
         stage = st.selectbox("The burn is", STEPS, key=f"stage {key}", width=130)
+        name = st.text_input("Its ephemeris, if named", key=f"ephemeris {key}", max_chars=MAX_EPHEMERIS_NAME, width=220)
     *dropped, new = space.as_burns(burn, set(meant or usual))
+    new = space.with_ephemeris(new, name) if name.strip() else new
     changed = (*dropped, new.at_stage(stage, space.now))
     outcome = space.after(*changed)
 
@@ -169,7 +171,7 @@ def _picked_burn(queue: Queue, horizon: str, space: TradeSpace, burn: TrialBurn 
     text += f"{timing if changed[-1].is_ahead else ''} {outcome.describe_total()}"
     (result.error if problem or len(outcome.reds) else result.markdown)(text)
 
-    fields = ("burn_time", "burn_cm_s", f"meant {key} {usual}", f"stage {key}")
+    fields = ("burn_time", "burn_cm_s", f"meant {key} {usual}", f"stage {key}", f"ephemeris {key}")
     label = "Record in its place" if dropped else "Record the burn"
     BurnForm(queue, horizon, space, "new", fields).row({label: Change(changed, meant or usual)})
     return outcome
