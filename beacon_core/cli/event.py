@@ -64,7 +64,7 @@ def brief(
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.reports.brief import to_html_page, to_json_request
     from beacon_core.reports.files import write_file
-    from beacon_core.reports.opm import to_opm
+    from beacon_core.reports.opm import burns_to_notify, to_opm
     from beacon_core.service.event import assess, find_event
     from beacon_core.service.manoeuvres import open_trade_space
 
@@ -83,7 +83,9 @@ def brief(
     if kind == ".opm":
         if not (originator or queue.settings.originator).strip():
             raise BeaconError("A notification needs its originator. Give --originator NAME, or set it in Settings.")
-        write_file(output, to_opm(result, originator or queue.settings.originator, queue.context.clock.real()))
+        notified = burns_to_notify(result)[0]
+        write_file(output, to_opm(notified, row, originator or queue.settings.originator, queue.context.clock.real()))
+        say(f"{notified}.")
     else:
         write_file(output, to_json_request(result) if kind == ".json" else to_html_page(result))
     say(result.summary())

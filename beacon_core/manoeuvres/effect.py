@@ -212,7 +212,9 @@ def _possible_readings(of_messages: pd.DataFrame, links: pd.DataFrame) -> tuple[
     """
     links = links.reset_index(drop=True)
     of_row = links.groupby("row").indices
-    included, is_dropped, is_sized = (links[name].tolist() for name in ("included", "is_dropped", "is_sized"))
+    included, is_dropped, is_sized, swap = (
+        links[name].tolist() for name in ("included", "is_dropped", "is_sized", "swap")
+    )
     places: list[int] = []
     steps = []
     for place, (row, obstacle) in enumerate(zip(of_messages["row"], of_messages["obstacle"], strict=True)):
@@ -222,7 +224,10 @@ def _possible_readings(of_messages: pd.DataFrame, links: pd.DataFrame) -> tuple[
         choices = [
             each if is_sized[link] and not obstacle else each[-1:] for link, each in zip(own, choices, strict=True)
         ]
-        for reading in product(*choices):
+        readings = list(product(*choices))
+        if any(swap[link] for link in own):
+            readings.append(tuple(swap[link] or each[-1] for link, each in zip(own, choices, strict=True)))
+        for reading in readings:
             steps += [(len(places), link, count) for link, count in zip(own, reading, strict=True) if count]
             places.append(place)
     return places, pd.DataFrame(steps, columns=["reading", "link", "times"], dtype=int).join(links, on="link")

@@ -34,6 +34,7 @@ def inclusions(timelines: Timelines, burns: Burns, now: pd.Timestamp) -> pd.Data
     - `included`: an Included.
     - `is_its_screening`: the message is on a candidate ephemeris that counts as this burn's.
     - `may_be_missed`: the message may include the burn, and that was dropped or is overdue.
+    - `swap`: for a candidate that may have been made for the burn that this one replaced, 1; for that burn, -1; else 0.
     """
     links = bearing(burns, timelines.events).merge(_message_facts(timelines)).join(_burn_facts(burns, now), on="burn")
     links = links.assign(is_named=_is_named(links, burns))
@@ -45,15 +46,20 @@ def inclusions(timelines: Timelines, burns: Burns, now: pd.Timestamp) -> pd.Data
     # A candidate that no burn names may be the screening of any burn that names none.
     is_unclaimed = ~is_for_dropped & ~_any_of_the_message(links, links["is_named"] & ~is_dropped)
     is_taken_as_stated = links["is_candidate"] & is_unclaimed & links["names_none"]
+    # An operational name is reused, so a message that came before the burn was recorded may be of its last version.
+    may_predate = ~links["is_candidate"] & _had_arrived(links) & ~(links["written_s"] > links["flown_s"])
+    is_attached = links["is_named"] & ~is_for_dropped
     of_planned = np.select(
-        [is_taken_as_stated, links["is_overdue"], links["is_named"] & ~is_for_dropped],
+        [is_taken_as_stated, links["is_overdue"] | (is_attached & may_predate), is_attached],
         [Included.YES, Included.UNKNOWN, Included.YES],
         _includes_by_its_time(links),
     )
     may_hold_overdue = links["is_overdue"] & ~links["is_catalogue"] & (links["is_named"] | ~_had_arrived(links))
+    is_its_screening = links["is_candidate"] & ~is_dropped & (links["is_named"] | is_taken_as_stated)
     return links.assign(
         included=np.where(is_dropped, of_dropped, of_planned),
-        is_its_screening=links["is_candidate"] & ~is_dropped & (links["is_named"] | is_taken_as_stated),
+        is_its_screening=is_its_screening,
+        swap=_swaps(links, is_its_screening & (of_planned == Included.YES)),
         may_be_missed=np.where(is_dropped, of_dropped != Included.NO, may_hold_overdue),
     )
 
@@ -97,6 +103,16 @@ def _includes_dropped_burn(links: pd.DataFrame) -> np.ndarray:
     may = links["is_named"] | (is_operational & is_before_the_drop & ~_had_arrived(links))
     surely = links["is_named"] & is_before_the_drop
     return np.select([surely, may & ~is_for_another], [Included.YES, Included.UNKNOWN], Included.NO)
+
+
+def _swaps(links: pd.DataFrame, is_as_stated: pd.Series) -> pd.Series:
+    """Return `swap`. It concerns a candidate that once counted as the screening of a burn that named no ephemeris."""
+    is_earlier_burn = links["is_dropped"] & links["names_none"] & links["is_sized"]
+    dropped_s = links["stage_s"].where(is_earlier_burn & (links["arrived_s"] <= links["stage_s"]))
+    is_old = dropped_s == dropped_s.groupby([links["row"], links["side"]]).transform("min")
+    is_new = is_as_stated & _had_arrived(links)
+    is_in_doubt = _any_of_the_message(links, is_old) & _any_of_the_message(links, is_new)
+    return (is_new.astype(int) - is_old).where(is_in_doubt, 0)
 
 
 def _had_arrived(links: pd.DataFrame) -> pd.Series:

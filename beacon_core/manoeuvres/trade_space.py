@@ -16,6 +16,7 @@ from beacon_core.manoeuvres.plan import (
     Burn,
     Burns,
     Ephemeris,
+    events_of,
     last_overdue,
     new_burn,
     not_dropped,
@@ -33,6 +34,8 @@ from beacon_core.triage.timelines import Timelines
 _ROUNDED_TO = "15min"
 # A later burn may be smaller, but leaves no time to try again. It is offered only if no other is left.
 LAST_RESORT = pd.Timedelta(hours=6)
+# A burn that is entered this near to a flown one is a correction of it.
+_SAME_BURN_WITHIN = pd.Timedelta(minutes=30)
 # Flight dynamics has yet to make a proposed burn's ephemeris, so no candidate that was screened is that burn's.
 _NOT_YET_MADE = (Ephemeris("not yet made"),)
 
@@ -50,6 +53,7 @@ class TradeSpace:
     """A satellite with its open events, which have columns.DECIDED. `service.manoeuvres.open_trade_space` makes it.
 
     `burns` are those that bear on the events, whichever object flies them. A new burn takes the place of `replaced`.
+    `elsewhere` are the other open events of any other satellite that flies one of them.
     `next_message` is when its first red's next message is expected, and `should_wait` whether to wait for that.
     """
 
@@ -61,6 +65,7 @@ class TradeSpace:
     now: pd.Timestamp
     settings: Settings
     limits: BurnLimits
+    elsewhere: pd.DataFrame
     replaced: Burn | None = None
     next_message: pd.Timestamp | None = None
     should_wait: bool = False
@@ -77,7 +82,10 @@ class TradeSpace:
     def verdict(self) -> Verdict | None:
         """The verdict on the plan; None if no burn is ahead, and the messages already include any that was flown."""
         is_open = any(burn.is_ahead for burn in self.plan) or (self.events["plan_effect"] != PlanEffect.NONE).any()
-        return judge_plan(self.events, self.plan, self.now) if is_open else None
+        if not is_open:
+            return None
+        moved = self.elsewhere[events_of(self.elsewhere, {burn.satellite for burn in self.plan})]
+        return judge_plan(pd.concat([self.events, moved], ignore_index=True), self.plan, self.now)
 
     @property
     def reds(self) -> pd.DataFrame:
@@ -97,10 +105,8 @@ class TradeSpace:
         before, after = map(format_pc, self.total_pc())
         events = format_count(len(self.events), "open event")
         words = f"Over its {events}, the satellite's total Pc goes from {before} to {after}."
-        if unknown := int((self.events["plan_effect"] == PlanEffect.UNKNOWN).sum()):
-            words += (
-                f" The effect on {format_count(unknown, 'event')} cannot be worked out, and is not counted as a gain."
-            )
+        if (self.events["plan_effect"] == PlanEffect.UNKNOWN).any():
+            words += " An effect that cannot be worked out is not counted as a gain."
         return words
 
     def after(self, *changed: Burn) -> "TradeSpace":
@@ -112,9 +118,12 @@ class TradeSpace:
         return replace(self, events=events.assign(plan_accepted=is_accepted), burns=burns)
 
     def as_burns(self, trial: TrialBurn, events: set[str]) -> Burns:
-        """Return the changes that put a burn on record: the replaced one dropped, and the new one."""
+        """Return the changes that put a burn on record: any that it replaces or corrects dropped, and the new one."""
         burn = self.burn_for(self.satellite, trial.at, trial.dv_m_s, events)
-        return (*(each for each in self._dropping if each.key != burn.key), burn)
+        flown = [each for each in self.plan if each.satellite == self.satellite and each.stage is Stage.FLOWN]
+        corrected = [each for each in flown if each.at and abs(each.at - trial.at) <= _SAME_BURN_WITHIN]
+        dropped = (*self._dropping, *(each.at_stage(Stage.DROPPED, self.now) for each in corrected))
+        return (*(each for each in dropped if each.key != burn.key), burn)
 
     def burn_for(self, satellite: str, at: pd.Timestamp | None, dv_m_s: float | None, events: set[str]) -> Burn:
         """Return a planned burn that is meant for some events. If it is on record already, it keeps its stage."""
@@ -247,7 +256,8 @@ class TradeSpace:
         readings = self._readings.table
         is_too_near = readings["tca_s"] < (self._earliest[0] + pd.Timedelta(minutes=7)).value / 1e9
         too_near = f"TCA is too near for a satellite that needs {self.limits.lead_hours:g} h to make a burn"
-        obstacle = readings["obstacle"].mask((readings["obstacle"] == "") & is_too_near, too_near)
+        obstacle = readings["obstacle"].mask(readings["obstacle"] == "", readings["why_unknown"])
+        obstacle = obstacle.mask((obstacle == "") & is_too_near, too_near)
         # A reading that is already safe needs no clearing.
         matters = ~(readings["pc"] <= self.safe_pc) | (
             readings["pc"] == readings.groupby("event_id")["pc"].transform("max")

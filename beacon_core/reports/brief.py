@@ -247,7 +247,10 @@ def _plan_lines(brief: Brief) -> list[str]:
             f"{format_burn(request.dv_m_s)} at {format_time(request.at)}. In RTN that is (0, {request.dv_m_s:g}, 0) "
             f"m/s. {MUST_BE_SCREENED}"
         )
-    return [*lines, brief.outcome.describe_total()] if brief.outcome.plan else lines
+    if not brief.outcome.plan:
+        return lines
+    shown = f" The table has the {_EVENTS_SHOWN} worst." if len(brief.outcome.events) > _EVENTS_SHOWN else ""
+    return [*lines, brief.outcome.describe_total() + shown]
 
 
 def _plane(message: pd.DataFrame) -> dict[str, object] | None:

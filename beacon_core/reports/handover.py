@@ -5,6 +5,7 @@ import pandas as pd
 from beacon_core.formatting import format_burn, format_chance, format_durations, format_pc, format_speed, format_time
 from beacon_core.model.model_set import Models, chance_sentence
 from beacon_core.reports.files import render, to_csv, to_json
+from beacon_core.schema import RISK_FLOOR
 from beacon_core.triage.decisions import describe_notes
 from beacon_core.triage.handover import CSV_COLUMNS, BurnRecord, Handover, HandoverRecord, ReportFiles, Section
 
@@ -67,10 +68,10 @@ def format_burns(record: BurnRecord) -> BurnRecord:
         return [f"{name} ({number})" if name not in ("", number) else number for name, number in pairs]
 
     def pcs(rows: pd.DataFrame) -> dict[str, list[str]]:
-        return {
-            f"Pc {when}": ["" if pd.isna(pc) else format_pc(pc) for pc in rows[f"pc_{when}"]]
-            for when in ("before", "after")
-        }
+        def written(column: str) -> list[str]:
+            return ["" if pd.isna(pc) else format_pc(max(pc, 10.0**RISK_FLOOR)) for pc in rows[column]]
+
+        return {"Pc before": written("pc_before"), "Pc after": written("pc_after")}
 
     burns, totals = record
     of_burns = {

@@ -17,9 +17,10 @@ _STATUSES = {Stage.FLOWN: "DETERMINED", Stage.DROPPED: "CANCELLED"}
 _NOT_PRINTABLE = r"[^ -~]"
 
 
-def to_opm(brief: Brief, originator: str, created: pd.Timestamp) -> bytes:
-    """Return the notification of the event's burn on record. Raise if there is none, or if it lacks anything."""
-    burn, event = notified_burn(brief), brief.assessment.event
+def to_opm(burn: Burn, event: pd.Series, originator: str, created: pd.Timestamp) -> bytes:
+    """Return the notification of a burn for an event. Raise if it lacks anything."""
+    if not burn.is_sized:
+        raise BeaconError("The burn on record has no time or size. Record those first.")
     check_originator(originator)
     if not originator.strip():
         raise BeaconError(
@@ -52,21 +53,23 @@ def to_opm(brief: Brief, originator: str, created: pd.Timestamp) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode("ascii")
 
 
-def notified_burn(brief: Brief) -> Burn:
-    """Return the primary's burn on record for the event, or else its last dropped one, which is then cancelled."""
+def burns_to_notify(brief: Brief) -> list[Burn]:
+    """Return the primary's burns that were meant for the event: the one in the plan, then the dropped ones to cancel.
+
+    Without any, it is the satellite's burn before the event. Raise if there is none.
+    """
     space, event_id = brief.trade_space, brief.assessment.event["event_id"]
-    dropped = [burn for burn in space.burns if event_id in burn.events and burn.stage is Stage.DROPPED]
-    burn = brief.burn_on_record or max(reversed(dropped), key=lambda each: each.stage_at, default=None)
-    if burn is None or burn.satellite != space.satellite:
+    dropped = [burn for burn in space.burns if burn.stage is Stage.DROPPED and burn.is_sized]
+    found = [*filter(None, [brief.burn_on_record]), *sorted(dropped, key=lambda burn: burn.stage_at)[::-1]]
+    meant = [burn for burn in found if event_id in burn.events] or list(filter(None, [brief.burn_on_record]))
+    if not (own := [burn for burn in meant if burn.satellite == space.satellite]):
         raise BeaconError("A notification is of a burn on record, and this event's primary has none. Record one first.")
-    if not burn.is_sized:
-        raise BeaconError("The burn on record has no time or size. Record those first.")
-    return burn
+    return own
 
 
-def file_name(brief: Brief, originator: str) -> str:
+def file_name(burn: Burn, originator: str) -> str:
     """Return the name that Space-Track asks for, without its ending."""
-    return f"{re.sub(r'[^A-Za-z0-9-]', '-', originator.strip())}_{_burn_id(notified_burn(brief))}"
+    return f"{re.sub(r'[^A-Za-z0-9-]', '-', originator.strip())}_{_burn_id(burn)}"
 
 
 def check_originator(originator: str) -> None:

@@ -68,7 +68,7 @@ def changes_for_event(
         *dropped, burn = replace(trade_space, replaced=burn if is_replaced else None).as_burns(trial, {event_id})
     elif burn is None:
         burn = trade_space.burn_for(trade_space.satellite, None, None, {event_id})
-    if stage is Stage.DROPPED and burn.key not in {each.key for each in trade_space.plan}:
+    if stage is Stage.DROPPED and burn.key not in {each.key for each in trade_space.plan if event_id in each.events}:
         raise BeaconError("This event has no such burn on record to drop.")
     burn = replace(burn.at_stage(stage or burn.stage, trade_space.now), events=burn.events | {event_id})
     for name in ephemerides:

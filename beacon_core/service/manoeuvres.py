@@ -33,12 +33,16 @@ def open_trade_space(queue: Queue, event: pd.Series, horizon: str = "latest", si
     now = queue.now if is_timed else event["tca"] - pd.Timedelta(days=event["time_to_tca"])
     events = table[is_this | (events_of(table, [satellite]) & (table["ends"] >= now))].reset_index(drop=True)
     timelines = queue.timelines(sorted(events["event_id"]), horizon)
+    burns = burns_of(queue.burns, events)
+    other_movers = {burn.satellite for burn in not_dropped(burns)} - {satellite}
+    is_elsewhere = events_of(table, other_movers) & ~table["past"] & ~table["event_id"].isin(events["event_id"])
     space = TradeSpace(
         satellite=satellite,
         name=event["satellite" if side == "t" else "secondary"] or f"the {satellite}",
         events=events,
         timelines=timelines,
-        burns=burns_of(queue.burns, events),
+        burns=burns,
+        elsewhere=table[is_elsewhere],
         now=now,
         settings=queue.settings,
         limits=BurnLimits.of(satellite, queue.settings, can_manoeuvre=_can_manoeuvre(timelines, satellite)),
@@ -88,8 +92,8 @@ def size_burns(
     safe_pc = float(context.settings.safe_pcs(context.settings.bands.red_risk(events))[0])
     grid = burn_grid(readings, limits, safe_pc, min((span for span in spans if span > 0), default=24.0), hours, dv_m_s)
 
-    warnings = [f"These take the place of this: {burn}." for burn in replaced]
-    warnings += [f"These are added to this: {burn}." for burn in not_dropped(burns)]
+    warnings = [f"{burn}. The burns listed take its place." for burn in replaced]
+    warnings += [f"{burn}. The burns listed come on top of it." for burn in not_dropped(burns)]
     obstacles = set(readings.table["obstacle"]) - {""}
     warnings += [f"The queue would not take a burn to clear this event, as {why}." for why in sorted(obstacles)]
     if not limits.can_manoeuvre:

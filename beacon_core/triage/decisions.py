@@ -171,7 +171,9 @@ def add_plan(events: pd.DataFrame, with_plan: pd.DataFrame) -> pd.DataFrame:
 
 def _is_accepted(now: pd.DataFrame, decisions: pd.DataFrame) -> np.ndarray:
     """Mark the events whose red with the plan has been accepted, under the same burns and at over a tenth of its Pc."""
-    accepting = decisions[texts(decisions, "accepted_plan") != ""].drop_duplicates("event_id", keep="last")
+    # Escalating accepts nothing, and withdraws an earlier acceptance.
+    has_a_say = (texts(decisions, "accepted_plan") != "") | (decisions["status"] == Status.ESCALATE)
+    accepting = decisions[has_a_say].drop_duplicates("event_id", keep="last")
     accepted = accepting.set_index("event_id").reindex(now["event_id"])
     has_risen = has_risen_tenfold(*(risk_from_pc(numbers(each, "pc_with_plan")) for each in (accepted, now)))
     is_same_plan = texts(accepted, "accepted_plan").to_numpy() == now["plan_key"].to_numpy()

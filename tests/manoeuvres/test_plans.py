@@ -9,6 +9,7 @@ from beacon_core.events.fleet import Satellite
 from beacon_core.manoeuvres.search import TrialBurn
 from beacon_core.service import burns
 from beacon_core.service.decisions import on_screen
+from beacon_core.service.manoeuvres import open_trade_space
 from beacon_core.triage.assessment import Advice
 from beacon_core.triage.budget import mark_review
 from beacon_core.triage.flags import RESTS_ON_NO_BURN
@@ -56,7 +57,7 @@ def test_a_screening_that_returns_a_new_red_fails_the_plan(planned):
     planned.burn(stage="screened", secondary=222)
     assert planned.alarms() == ["RED_WITH_PLAN"]
     assert planned.situation(222).advice is Advice.CHANGE_PLAN
-    assert "SAT 333 is red" in planned.situation(222).sentence()
+    assert "SAT 333 red" in planned.situation(222).sentence()
 
 
 @pytest.mark.parametrize("is_sized", [True, False])
@@ -419,3 +420,76 @@ def test_a_picked_burn_is_shown_in_place_of_the_one_that_it_replaces(planned):
     space = planned.trade_space()
     outcome = replace(space, replaced=space.plan[0]).proposing(TrialBurn(utc(at(WEAK[0])), WEAK[1]), set())
     assert outcome.events["pc_with_plan"].item() == close_to(WORLD.pc(222, [WEAK]))
+
+
+def test_the_size_that_was_achieved_corrects_a_flown_burn(red):
+    later(red, 1, WORLD.message(333, 0))
+    plan(red, (12, 0.0195))
+    later(red, 13)
+    red.burn(stage="flown", secondary=222)
+    plan(red, GOOD, "flown")
+    assert [burn.dv_m_s for burn in red.trade_space(222).plan] == [GOOD[1]]
+    assert red.row(333)["pc_with_plan"] == close_to(WORLD.pc(333, [GOOD]))
+    assert "RED_WITH_PLAN" in red.alarms()
+
+
+@pytest.mark.parametrize("options", [{"ephemeris": "a_special"}, {"stage": "screened"}])
+def test_a_new_burn_is_not_cleared_by_the_screening_of_the_one_that_it_replaces(red, options):
+    plan(red, OTHER)
+    later(red, 3, *(WORLD.message(number, 2, [OTHER], "a_special") for number in (222, 333)))
+    plan(red, GOOD, **options)
+    assert red.row(333)["pc_with_plan"] == close_to(WORLD.pc(333, [GOOD]))
+    assert red.trade_space(222).verdict.advice is Advice.CHANGE_PLAN
+
+
+def test_naming_an_operational_ephemeris_before_it_is_screened_again_hides_no_red(red):
+    later(red, 1, WORLD.message(333, 0, ephemeris="ops"))
+    later(red, 2)
+    plan(red, GOOD, "screened", ephemeris="ops")
+    assert red.row(333)["pc_with_plan"] == close_to(WORLD.pc(333, [GOOD]))
+
+
+def test_the_other_satellite_is_not_told_to_keep_to_a_burn_that_makes_a_red(red):
+    later(red, 1, WORLD.message(333, 0))
+    plan(red, GOOD, "screened")
+    other = open_trade_space(red.open_queue(), red.row(222), side="c")
+    assert other.verdict.advice is Advice.CHANGE_PLAN
+
+
+def test_escalating_withdraws_the_acceptance_of_a_red(planned):
+    later(planned, 2, WORLD.message(333, 0))
+    planned.decide("watch", "c_id == '333'", note="accepted")
+    assert planned.alarms() == []
+    planned.decide("escalate", "c_id == '333'", note="not acceptable")
+    assert planned.alarms() == ["RED_WITH_PLAN"]
+
+
+def test_a_red_of_a_rejected_candidate_is_settled_by_dismissing_it(planned):
+    later(planned, 2, *(WORLD.message(number, 1.5, [GOOD], "a_special") for number in (222, 333)))
+    planned.burn(secondary=222, ephemeris="a_special")
+    plan(planned, OTHER)
+    later(planned, 4, WORLD.message(222, 3.5, [OTHER], "b_special"))
+    planned.burn(stage="screened", secondary=222, ephemeris="b_special")
+    assert planned.trade_space(222).verdict.advice is Advice.CHECK_PLAN
+    planned.decide("dismiss", "c_id == '333'", note="only on the first option")
+    verdict = planned.trade_space(222).verdict
+    assert verdict.advice is Advice.KEEP_TO_PLAN
+    assert "SAT 333 cannot be worked out" in verdict.reason
+
+
+def test_a_red_soon_after_a_flown_burn_says_that_the_catalogue_may_not_know(planned):
+    later(planned, 13)
+    planned.burn(stage="flown", secondary=222)
+    later(planned, 16, WORLD.message(222, 15))
+    assert "may not include the flown burn" in planned.trade_space().verdict.reason
+
+
+def test_a_burn_is_dropped_only_through_an_event_that_it_was_meant_for(planned):
+    later(planned, 2, WORLD.message(444, 0))
+    with pytest.raises(BeaconError, match="no such burn"):
+        planned.burn(stage="dropped", secondary=444)
+
+
+def test_no_burn_is_offered_on_top_of_one_of_unknown_size(red):
+    red.decide("manoeuvred")
+    assert red.trade_space().suggested is None

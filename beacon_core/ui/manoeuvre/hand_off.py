@@ -1,6 +1,7 @@
 """The Manoeuvre page's downloads: the brief, the request, the notification, and a draft for the other operator."""
 
 import re
+from functools import partial
 
 import streamlit as st
 
@@ -15,6 +16,7 @@ from beacon_core.service.event import assess
 from beacon_core.service.manoeuvres import open_trade_space
 from beacon_core.service.queue import Queue
 from beacon_core.triage.assessment import contacts_of, is_inert
+from beacon_core.triage.decisions import Stage
 from beacon_core.triage.queue import event_labels
 from beacon_core.ui import widgets
 from beacon_core.ui.manoeuvre.sizing import Picked
@@ -41,7 +43,7 @@ def hand_off(queue: Queue, horizon: str, space: TradeSpace, picked: Picked) -> N
     with st.container(horizontal=True, vertical_alignment="center"):
         widgets.download_button(lambda: to_html_page(brief()), name, "Brief to print", "html", quiet=False)
         widgets.download_button(lambda: to_json_request(brief()), name, "Brief as JSON", "json", quiet=False)
-        problem = _notification(queue, shown)
+        problem = _notifications(queue, shown)
     if shown.request is None:
         st.caption(f"The brief asks for no burn: {escape(shown.why_no_burn)}. {problem}")
     else:
@@ -55,13 +57,19 @@ def hand_off(queue: Queue, horizon: str, space: TradeSpace, picked: Picked) -> N
             st.code(shown.draft_note(), language=None, wrap_lines=True)
 
 
-def _notification(queue: Queue, brief: Brief) -> str:
-    """Draw the button for Space-Track's notification, and return why it is disabled, if it is."""
-    label, originator = "Notification (OPM)", queue.settings.originator
+def _notifications(queue: Queue, brief: Brief) -> str:
+    """Draw the buttons for Space-Track's notification and any cancellation. Return why there is none, if so."""
+    label, originator, now = "Notification (OPM)", queue.settings.originator, queue.context.clock.real()
     try:
-        content = opm.to_opm(brief, originator, queue.context.clock.real())
+        contents = {
+            burn: opm.to_opm(burn, brief.assessment.event, originator, now) for burn in opm.burns_to_notify(brief)
+        }
     except BeaconError as error:
         st.button(label, icon=":material/download:", disabled=True)
         return escape(error)
-    widgets.download_button(lambda: content, opm.file_name(brief, originator), label, "opm", quiet=False)
+    # Space-Track knows a burn by its minute, so a cancellation must not undo a later burn at the same time.
+    by_name = {opm.file_name(burn, originator): burn for burn in reversed(contents)}
+    for name, burn in reversed(by_name.items()):
+        words = f"Cancel the burn of {format_time(burn.at)} (OPM)" if burn.stage is Stage.DROPPED else label
+        widgets.download_button(partial(bytes, contents[burn]), name, words, "opm", quiet=False)
     return ""

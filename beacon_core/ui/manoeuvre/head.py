@@ -71,7 +71,7 @@ def choose_satellite() -> tuple[Queue, str, TradeSpace]:
 
 def verdict(space: TradeSpace) -> None:
     """Draw the verdict on the plan or, without one, say whether the satellite needs a burn."""
-    slot, reds, total = st.empty(), len(space.reds), format_pc(space.total_pc()[0])
+    slot, reds, total = st.empty(), len(space.reds), format_pc(space.total_pc()[1])
     if space.verdict is not None:
         burns = " ".join(f"{burn}." for burn in space.plan)
         text = f"**{escape(space.verdict)}**  \n{escape(burns)} {space.describe_total()}"

@@ -94,7 +94,7 @@ def before_and_after(space: TradeSpace, *, is_proposal: bool) -> None:
         "miss_distance": widgets.miss_column(),
         "miss_after": widgets.miss_column("After, m"),
         "status": "Status",
-        "why": column.TextColumn("Not applied, as"),
+        "why": column.TextColumn("Why the effect is not known"),
     }
     widgets.event_table(rows, events["event_id"], "events of the satellite", columns, max_height=255)
     file = ["event_id", "tca", "band", "pc", "pc_with_plan", "miss_distance", "miss_with_plan", "why_not_applied"]

@@ -6,7 +6,7 @@ import streamlit as st
 
 from beacon_core.formatting import escape
 from beacon_core.manoeuvres.inclusion import ephemeris_key
-from beacon_core.manoeuvres.plan import Burn, parse_ephemerides, satellites_of
+from beacon_core.manoeuvres.plan import Burn, Ephemeris, parse_ephemerides, satellites_of
 from beacon_core.manoeuvres.trade_space import TradeSpace
 from beacon_core.service.queue import Queue
 from beacon_core.triage.assessment import Advice, Mobility, mobilities
@@ -25,6 +25,10 @@ def stages(queue: Queue, horizon: str, space: TradeSpace) -> None:
     for burn in space.plan:
         with st.container(border=True):
             _one_burn(BurnForm(queue, horizon, space, burn.key), space, burn)
+    for burn in space.burns:
+        if burn.stage is Stage.DROPPED and burn.ephemerides and space.events["burn_missed"].any():
+            with st.container(border=True):
+                _dropped_burn(BurnForm(queue, horizon, space, burn.key), burn)
     if space.burns:
         _history(queue, space)
     _promise(queue, horizon, space)
@@ -53,6 +57,16 @@ def _one_burn(form: BurnForm, space: TradeSpace, burn: Burn) -> None:
     form.row(changes | {_LABELS[Stage.DROPPED]: dropping})
 
 
+def _dropped_burn(form: BurnForm, burn: Burn) -> None:
+    """Draw a button for each ephemeris that a dropped burn names, to say that it has been sent again without it."""
+    st.markdown(f"**{escape(burn)}.** Messages on its ephemerides clear nothing, since they may still include it.")
+    form.row({f"{escape(each.name)} was sent again without it": _detaching(burn, each) for each in burn.ephemerides})
+
+
+def _detaching(burn: Burn, ephemeris: Ephemeris) -> Change:
+    return Change((replace(burn, ephemerides=tuple(each for each in burn.ephemerides if each != ephemeris)),))
+
+
 def _ephemerides(form: BurnForm, space: TradeSpace, burn: Burn) -> None:
     """Draw a button for each ephemeris that the burn names, which removes it, and one for each recent one to attach."""
     named = {ephemeris_key(each.name) for each in burn.ephemerides}
@@ -66,8 +80,7 @@ def _ephemerides(form: BurnForm, space: TradeSpace, burn: Burn) -> None:
     )
     with st.container(horizontal=True, gap="xsmall"):
         for each in burn.ephemerides:
-            without = replace(burn, ephemerides=tuple(other for other in burn.ephemerides if other != each))
-            form.button(escape(each.name), Change((without,)), icon=":material/check:")
+            form.button(escape(each.name), _detaching(burn, each), icon=":material/check:")
         for each in recent[:_RECENT_EPHEMERIDES]:
             form.button(escape(each.name), Change((space.with_ephemeris(burn, each.name),)), icon=":material/add:")
 
