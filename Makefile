@@ -31,7 +31,7 @@ lint: .venv/installed
 model-esa: .venv/installed
 	$(BIN)/beacon train $(ESA)/test_data.csv.gz --outcomes $(ESA)/test_data_private.csv --base-rate 0.021 \
 		--also $(NASA)/hubble.csv.gz --also $(NASA)/icesat2.csv.gz --names "ESA,NASA Hubble,NASA ICESat-2" \
-		--description "Trained on an extract of ESA's Collision Avoidance Challenge test set (14 of its 103 columns, nothing inside 2 days, enriched with high-risk events), and on the series of Hubble and ICESat-2 from NASA's CARA Analysis Tools, which reach TCA and hold only Pcs and heights." \
+		--description "Trained on an extract of ESA's Collision Avoidance Challenge test set (14 of its 103 columns, nothing inside 2 days, enriched with high-risk events), and on the series of Hubble and ICESat-2 from NASA's CARA Analysis Tools, which reach TCA and hold only Pcs and heights. A public audit of ESA's archive (MinhXorbit/conjunction-pc-audit, citing Uriot and others) says that ESA removed the events that needed a manoeuvre. If so, this model has seen too few of the worst." \
 		--output models/esa
 
 model-public: .venv/installed

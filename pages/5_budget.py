@@ -1,88 +1,28 @@
 """How many reviews does it take?"""
 
 import streamlit as st
-from streamlit import column_config as column
 
-from beacon_core.charts import evidence as charts
-from beacon_core.evaluation import wording
-from beacon_core.evaluation.metrics import review_count, uncertainty_shares
-from beacon_core.formatting import escape, format_count
-from beacon_core.model.target import PredictionTarget
-from beacon_core.ui import budget, sources, widgets
-from beacon_core.ui.evidence_view import basis_line, open_view
+from beacon_core.formatting import escape
+from beacon_core.service.budget import describe_missing_scores, stored_scores
+from beacon_core.ui import evidence_view, models, widgets
+from beacon_core.ui.review_budget.at_one_horizon import at_one_horizon
+from beacon_core.ui.review_budget.day_by_day import day_by_day
+from beacon_core.ui.session import open_context, open_source
 
-UNDATED_A_DAY, MAX_A_DAY = 200, 100_000
+context = open_context()
+source = open_source(context)
+choice = evidence_view.results_control(context, source)
+head = widgets.title_row("Review budget")
 
-view = open_view("Review budget")
-context = sources.shown_context()
-own_daily = context.events_a_day()
-daily = st.sidebar.number_input(
-    "Events a day",
-    1,
-    MAX_A_DAY,
-    min(own_daily or UNDATED_A_DAY, MAX_A_DAY),
-    key="daily",
-    help="It starts from the loaded data's own." if own_daily else "The loaded data has no dates, so give your own.",
-    bind="query-params",
-)
-own_rate = st.sidebar.toggle("At the data's own base rate", key="own_rate", bind="query-params")
-if not own_rate:
-    view.base_rate_control()
-curves = view.budget(None if own_rate else view.base_rate)
+if choice != evidence_view.BACKTEST and not stored_scores(bundle := models.bundle_named(choice)):
+    st.info(f"{escape(describe_missing_scores(bundle))} Or choose your backtest in the sidebar.")
+    at_one_horizon(context, evidence_view.choose_view(context, source, choice, head))
+    st.stop()
 
-
-@st.fragment
-def chosen_budget() -> None:
-    """Draw the results at the slider's share. It is a fragment, so that the slider redraws nothing else."""
-    headline = st.empty()
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        label = f"Share reviewed, of {format_count(daily, 'event')} a day (set in the sidebar)"
-        percent = st.slider(label, 0.5, 50.0, 10.0, 0.5, "%g%%", key="k", bind="query-params")
-        budget.apply_button(int(review_count(percent / 100, daily)), "apply the share", context)
-    headline.markdown(f"**{wording.budget_sentence(curves, percent, view.positive)}**")
-    figure = charts.recall_against_budget(curves, percent, view.positive)
-    widgets.chart(figure, "Recall against the share of events reviewed")
-    st.caption(escape(wording.budget_caveats(curves, percent, None if own_rate else view.bundle_name)))
-    if view.evidence.question is PredictionTarget.FINAL_RISK:
-        st.markdown(wording.floor_sentence(view.scores(), view.horizon, view.positive))
-    fractions = dict.fromkeys(("Caught a day", "Missed a day", "Reviews per catch"), column.NumberColumn(format="%.2f"))
-    widgets.table(wording.budget_table(curves, percent, daily), "budget", fractions)
-
-
-chosen_budget()
-basis_line(view)
-
-st.subheader("The budget that a target needs", anchor=False)
-answer = st.empty()
-left, right = st.columns([1, 2], gap="large")
-target = left.slider(
-    f"{view.positive.capitalize()} events to catch", 50, 100, 90, format="%d%%", key="target", bind="query-params"
-)
-answer.markdown(f"**{wording.recall_goal_sentence(curves, target, daily, view.positive)}**")
-with left:
-    needed = curves.needed(target / 100, daily)["reviews"][curves.headline]
-    budget.apply_button(int(needed), "apply the target", context)
-with right:
-    widgets.table(wording.needed_table(curves, target, daily), "budget_needed")
-
-left, right = st.columns(2, gap="large")
-with left:
-    st.subheader(f"Escalation: the share of {view.positive} events caught", anchor=False)
-    widgets.table(wording.escalation_table(curves), "escalation")
-with right:
-    st.subheader(f"Uncertainty of {view.positive} and routine events", anchor=False)
-    shares = uncertainty_shares(view.scores(), view.positive)
-    widgets.chart(charts.uncertainty_distribution(shares), "The distribution of uncertainty")
-
-st.expander("Method").markdown("""
-- **Queue** is the order that the analyst gets: reds first, and events that need data last. **Model alone** ranks
-  every event by its chance.
-- Reweighting gives high-risk and routine events weights that make the base rate the assumed one. The number of reviews
-  rounds up, and tied events count by their expected value. Bands are one sd over splits.
-- The interval of the gain is corrected for overlapping splits (Nadeau and Bengio). A backtest's, and that of a
-  test forward in time, comes from resampling pairs of objects.
-- The budget to be 95% sure comes from how far down the ranking each high-risk event stood (Wilks's tolerance bound).
-  The floor is the same bound for 90%, on the model's score, for each day before TCA. Only greens are set aside.
-- Uncertainty is the members' disagreement. It largely follows the chance, so escalating by it finds much the same
-  events.
-""")
+daily_tab, horizon_tab = st.tabs(["Day by day", "At one horizon"], key="part", on_change="rerun", bind="query-params")
+if horizon_tab.open:
+    with horizon_tab:
+        at_one_horizon(context, evidence_view.choose_view(context, source, choice, head))
+else:
+    with daily_tab:
+        day_by_day(context, source, choice, head)

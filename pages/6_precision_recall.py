@@ -10,7 +10,7 @@ from beacon_core.ui.evidence_view import all_tests_section, basis_line, open_vie
 
 view = open_view("Precision-recall")
 scores = view.scores()
-st.markdown(f"**{wording.ranking_sentence(view.evidence, view.horizon)}**")
+st.markdown(view.opening(wording.ranking_sentence(view.evidence, view.horizon)))
 other_test_line(view, wording.ranking_sentence)
 
 with st.container(horizontal=True, vertical_alignment="bottom"):

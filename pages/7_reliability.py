@@ -14,7 +14,8 @@ from beacon_core.ui.evidence_view import all_tests_section, basis_line, open_vie
 
 view = open_view("Reliability")
 scores = view.scores()
-show_verdict(reliability.CalibrationVerdict.of(scores, view.horizon), view.evidence.question, view.evidence.red_risk)
+verdict = reliability.CalibrationVerdict.of(scores, view.horizon)
+show_verdict(verdict, view.data, view.evidence.question, view.evidence.red_risk)
 if view.evidence.kind is EvidenceKind.BACKTEST:
     view.base_rate_control()
     if mismatch := reliability.base_rate_sentence(scores, view.base_rate, view.positive):

@@ -15,12 +15,12 @@ with widgets.title_row("Split leakage"):
 
 if subject == "Video example":
     st.caption(f":orange-badge[Simulated] {leakage.describe_example()}")
-    leakage.audit_section(leakage.example_audit(), video.GROUP)
+    leakage.audit_section(leakage.example_audit(), "the simulated video table", video.GROUP)
     widgets.download(leakage.example_table(), "simulated_video_tracks", "Download this table")
     st.stop()
 if subject == "Your table":
     audit, group = leakage.own_table()
-    leakage.audit_section(audit, group)
+    leakage.audit_section(audit, "your table", group)
     st.stop()
 
 context = open_context()
@@ -30,13 +30,14 @@ is_backtest = choice == evidence_view.BACKTEST
 bundle = models.bundle_named(evidence_view.default_results(context, source) if is_backtest else choice)
 rerun = leakage.rerun_control(context, bundle.card, choice)
 if rerun:
-    lab, evidence = rerun.lab, None
+    lab, evidence, data = rerun.lab, None, rerun.data_name
     st.caption(f"Rerun on {escape(rerun.data_name)}.")
 else:
     if evidence_view.stored_lab(bundle) is None:
         bundle = evidence_view.fall_back_to_shipped(bundle, "no stored leakage results")
     lab = evidence_view.stored_lab(bundle)
     evidence = next((test for test in evidence_view.stored_tests(bundle) if test.kind is EvidenceKind.STUDY), None)
+    data = wording.data_name(bundle, next((name for name, _, _ in bundle.card.data_sets), ""))
     evidence_view.bundle_line(bundle, first_source=True)
     if is_backtest:
         st.caption("A backtest splits nothing. To see the leak on your data, press Rerun in the sidebar.")
@@ -44,7 +45,7 @@ if lab is None:
     st.info("There are no leakage results here. They need splits, and at least five resolved high-risk events.")
     st.stop()
 
-leakage.slider_section(lab, "event", "message")
+leakage.slider_section(lab, data, "event", "message")
 leakage.plain_comparison(lab, "event", "event_id")
 
 st.subheader("Other ways to fool yourself", anchor=False)

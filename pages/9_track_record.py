@@ -5,6 +5,7 @@ import streamlit as st
 from beacon_core.evaluation import reliability
 from beacon_core.evaluation.reliability import MIN_POSITIVES
 from beacon_core.evaluation.track_record import decision_horizon
+from beacon_core.evaluation.wording import own_data_name
 from beacon_core.service import past_events
 from beacon_core.ui import models, sidebar, track_record, widgets
 from beacon_core.ui.evidence_view import horizon_control, past_line, session_past
@@ -16,18 +17,19 @@ past_line(f"Model {model.name}", source, past)
 
 horizons = past.horizons(model)
 if not horizons:
-    events_needed = MIN_POSITIVES / context.settings.base_rate_for(model.card)
+    events_needed = MIN_POSITIVES / context.settings.base_rate_for(model)
     st.info(
         f"No event is finished yet. Each needs {model.target.needs}. To judge the model takes {MIN_POSITIVES} more "
         f"{model.target.positive} events: roughly {events_needed:,.0f} in all."
     )
     st.stop()
-sidebar.base_rate_control(context.settings, [model.card])
-with head:
+sidebar.base_rate_control(context.settings, [model])
+with head.container(horizontal=True, gap="xxsmall", width="content"):
     horizon = horizon_control(horizons, decision_horizon(horizons), key="graded_at")
 with st.spinner("Grading"):
     record = past_events.track_record(context, past, model, horizon)
-    track_record.grade_section(record)
+    finished = past.labelled(model.target, model.card.threshold).finished
+    track_record.grade_section(record, own_data_name(source.simulated), finished)
 track_record.remedies(context, record)
 track_record.months_section(record)
 

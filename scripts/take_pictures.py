@@ -17,6 +17,7 @@ VIEWS = {
     "event": "event?event=SIM59-00642",
     "manoeuvre": "manoeuvre?satellite=900006",
     "burn": "manoeuvre?satellite=900006",
+    "budget": "budget?daily=50",
     "policy": "policy",
     "leak_honest": "leakage",
     "leak_naive": "leakage?leak=100",

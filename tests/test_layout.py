@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from beacon_core.evaluation.evidence import read_all_evidence
+from beacon_core.evaluation.wording import overview_table
+from beacon_core.service.models import open_bundle
 from beacon_core.store.migrations import FORMAT_VERSION
 
 ROOT = Path(__file__).parents[1]
@@ -118,3 +121,11 @@ def test_pages_and_commands_change_the_store_only_through_the_service_layer():
     writes = r"store\.\w+\.(append|accept|change|save|set|undo|acknowledge)\w*\(|open_staging"
     outside = [path for path in SOURCES if folder_of(path) in ("ui", "pages", "cli", "reports")]
     assert [path.name for path in outside if re.search(writes, path.read_text(encoding="utf-8"))] == []
+
+
+@pytest.mark.parametrize("name", ["esa", "public"])
+def test_the_results_page_has_each_stored_verdict_and_gain(name):
+    lines = (ROOT / "docs" / "results.md").read_text(encoding="utf-8").splitlines()
+    for _, row in overview_table(read_all_evidence(open_bundle(name))).iterrows():
+        cells = [f"| {row[column]} |" for column in ("Horizon", "The chances", "Queue", "Gain (95%)")]
+        assert any(all(cell in line for cell in cells) for line in lines), row.tolist()

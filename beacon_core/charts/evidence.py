@@ -13,6 +13,8 @@ from beacon_core.evaluation.evidence import FORECAST_LABELS, RULE_LABELS, Eviden
 from beacon_core.events.timeline import HORIZON_LABELS
 from beacon_core.formatting import format_limit
 from beacon_core.model.target import PredictionTarget
+from beacon_core.policy.budget_replay import BudgetReplay
+from beacon_core.policy.budget_wording import METHOD_OF
 from beacon_core.policy.replay import Policy
 
 _UNIT_RANGE = [0, 1.02]
@@ -20,6 +22,27 @@ _MAX_POINTS = 5000
 _MONTHS_HEIGHT = 300
 _COMMIT_TIME_COLOURS = (style.SKY, style.PURPLE, style.BLUE, style.ORANGE, style.VERMILION, style.GREY)
 _COMMIT_TIME_DASHES = ("dot", "dashdot", "solid", "dash", "longdash", "dot")
+
+
+def caught_and_notice(replay: BudgetReplay, reviews: int, positive: str) -> go.Figure:
+    """Plot the share that each order catches, and beside it their notice, with a line at a budget of `reviews`."""
+    caught, notice = [], []
+    for order, method in METHOD_OF.items():
+        rows, look = replay.table[replay.table["order"] == order], method_style(method)
+        caught.append(line(rows["reviews_a_day"], rows["caught"], **look, hovertemplate="%{y:.0%}"))
+        on_the_right = {"xaxis": "x2", "yaxis": "y2", "showlegend": False, "hovertemplate": "%{y:.1f} days"}
+        notice.append(line(rows["reviews_a_day"], rows["notice_days"], **look, **on_the_right))
+    x = axis("Reviews a day", range=[0, max(replay.budgets)])
+    return figure(
+        caught + notice,
+        x | {"domain": [0, 0.55]},
+        axis(f"{positive.capitalize()} events caught", tickformat=".0%", range=_UNIT_RANGE),
+        height=340,
+        xaxis2=x | {"domain": [0.65, 1], "anchor": "y2"},
+        yaxis2=axis("Mean notice, days before TCA", anchor="x2", rangemode="tozero"),
+        shapes=[style.vertical_line(reviews), style.vertical_line(reviews) | {"xref": "x2"}],
+        hovermode="x unified",
+    )
 
 
 def recall_against_budget(curves: BudgetCurves, percent: float, positive: str) -> go.Figure:

@@ -29,6 +29,7 @@ _METHODS = {
     "ablation": (PURPLE, "dot", "x"),
     **dict.fromkeys(("risk", "risk_isotonic", "risk_sigmoid"), (ORANGE, "dash", "square")),
     **dict.fromkeys(("fair", "fair_isotonic"), (VERMILION, "longdashdot", "diamond")),
+    "pc_at_deadline": (VERMILION, "dashdot", "square-open"),
     "uncertainty": (PURPLE, "longdash", "diamond"),
     "random": (GREY, "dot", "star"),
 }

@@ -95,7 +95,7 @@ def evaluate(
         tested, *others = models
         labelled = context.labelled(data, tested.target, tested.card.threshold)
         warn([f"For the {other.target.data} here, add --model {other.name}." for other in others])
-        rate = settings.base_rate_for(tested.card)
+        rate = settings.base_rate_for(tested)
         backtest = run_backtest(tested, labelled, base_rate=rate, limits=settings.limits)
         tests = [backtest]
         warn(model_warnings(tested.card, backtest.simulated))

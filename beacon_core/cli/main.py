@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from beacon_core.cli import data, event, evidence, triage, workspace
+from beacon_core.cli import budget, data, event, evidence, triage, workspace
 from beacon_core.cli.console import AlarmExit, say
 from beacon_core.errors import BeaconError, describe_error
 from beacon_core.store.sqlite_version import check_sqlite
@@ -33,6 +33,7 @@ app.command()(data.fetch)
 app.command()(data.simulate)
 app.command()(evidence.train)
 app.command()(evidence.evaluate)
+app.command()(budget.budget)
 app.command()(evidence.policy)
 app.command()(evidence.audit)
 

@@ -87,7 +87,7 @@ def settings_for_files() -> "Settings":
     except (BeaconError, OSError) as error:
         warn([f"The team's limits and fleet could not be read, so the defaults are used. {error}"])
         return Settings()
-    return replace(stored, model=None, public_model=None, base_rate=None, public_base_rate=None)
+    return replace(stored, model=None, public_model=None, base_rates=())
 
 
 def name_limits(settings: "Settings") -> None:

@@ -26,6 +26,7 @@ METHOD_LABELS = {
     "ensemble": "Model alone",
     "fair": "Fair rule",
     "risk": "Pc",
+    "pc_at_deadline": "Pc at the deadline",
     "single": "One LightGBM",
     "ablation": "Model without the Pc",
     "uncertainty": "Uncertainty",
@@ -90,7 +91,7 @@ class Evidence:
     """The results of one test of a model. The field names are stored in bundles.
 
     `question` is the model's target. `tested` has the dates of a forward test. `source` names the data, if the model
-    has several sources. The tables have these columns:
+    has several sources. `finished` is `Labelled.finished`, if it is known. The tables have these columns:
     - horizons: horizon, events, positives, seen (in training), and a reason and remedy if it cannot be measured. A
       backtest adds withheld, the number of events that get no chance.
     - per_split: horizon, split, method, metric, value.
@@ -113,6 +114,7 @@ class Evidence:
     tested: str = ""
     source: str = ""
     red_risk: float = Limits.red_risk
+    finished: tuple[int, int] | None = None
 
     @property
     def title(self) -> str:

@@ -117,6 +117,15 @@ class OutcomeTally:
         return "too high" if self.expected > self.seen else "too low"
 
     @property
+    def finding(self) -> str:
+        """The finding on the chances, such as "too high" or "fit"."""
+        if self.is_clearly_off:
+            return self.direction
+        if not self.is_conclusive:
+            return "too few to tell"
+        return f"a little {self.direction}" if self.is_outside_interval else "fit"
+
+    @property
     def counts(self) -> str:
         return f"{format_amount(self.expected)} expected, {self.seen:,.0f} seen"
 
@@ -160,6 +169,14 @@ class CalibrationVerdict:
             if tally.is_clearly_off:
                 return f"{subject} are {tally.direction} ({tally.counts})"
         return ""
+
+    @property
+    def in_brief(self) -> str:
+        """The finding of `sentence` in a few words, for a table."""
+        if self.fault and not self.whole.is_clearly_off:
+            name, part = next((name, part) for name, part in self.parts.items() if part.is_clearly_off)
+            return f"{name}: {part.direction}"
+        return self.whole.finding
 
     def sentence(self, positive: str) -> str:
         """Say whether the chances fit what happened. `positive` is the adjective for a positive event."""
@@ -206,13 +223,9 @@ def format_amount(events: float) -> str:
 
 
 def _finding(subject: str, tally: OutcomeTally) -> str:
-    if tally.is_clearly_off:
-        return f"The {subject} are {tally.direction}"
     if not tally.is_conclusive:
         return f"There are too few to tell whether the {subject} fit"
-    if tally.is_outside_interval:
-        return f"The {subject} are a little {tally.direction}"
-    return f"The {subject} fit what happened"
+    return f"The {subject} are {tally.finding}" if tally.is_outside_interval else f"The {subject} fit what happened"
 
 
 def _expected_and_seen(tally: OutcomeTally, kind: str) -> str:

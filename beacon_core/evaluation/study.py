@@ -222,7 +222,7 @@ def run_backtest(
     if len(examples.label) == 0:
         raise BeaconError(f"No event is finished: each needs {model.target.needs}.")
     found = backtest(model.predictor, examples, base_rate or model.card.base_rate, limits or Limits())
-    return replace(found, simulated=bool(is_simulated(labelled.messages).any()))
+    return replace(found, simulated=bool(is_simulated(labelled.messages).any()), finished=labelled.finished)
 
 
 def backtest(predictor: Predictor, examples: Examples, base_rate: float, limits: Limits) -> Evidence:

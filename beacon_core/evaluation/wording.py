@@ -16,6 +16,7 @@ from beacon_core.evaluation.metrics import calibration_slope
 from beacon_core.evaluation.reliability import CalibrationVerdict, OutcomeTally, event_weights, format_amount
 from beacon_core.events.timeline import HORIZON_LABELS, describe_horizon
 from beacon_core.formatting import format_count
+from beacon_core.model.bundle import Bundle, Model
 
 RANKING_METRICS = {"pr_auc": "PR-AUC"} | {
     f"{kind}_{percent}": f"{kind.capitalize()}, top {percent}%"
@@ -35,13 +36,45 @@ _POSSESSIVES = {
 }
 
 
+def data_name(model: Model | Bundle, source: str = "") -> str:
+    """Return a name for the data of a model's stored test, to follow "on". `source` is the test's, if it has one."""
+    if model.card.simulated:
+        return f"simulated traffic{source and ', '}{source}"
+    if source:
+        return f"{source}'s data"
+    return f"the {model.card.target.data} that model {model.name} was tested on"
+
+
+def own_data_name(is_simulated: bool) -> str:
+    """Return a name for the user's finished events, to follow "on"."""
+    return "simulated traffic" if is_simulated else "your own events"
+
+
+def on_data(name: str, sentence: str) -> str:
+    """Return a sentence so that it begins by naming its data. Its first word must not be a name."""
+    return f"On {name}, {sentence[0].lower()}{sentence[1:]}"
+
+
+def left_out_sentence(
+    finished: tuple[int, int] | None, events: int, positives: int, horizon: str, positive: str
+) -> str:
+    """Say how many of the `finished` events and positives are not among those at a horizon. Empty if none is."""
+    if finished is None or finished[0] == events:
+        return ""
+    when = "before the one that settled them" if horizon == "early" else describe_horizon(horizon)
+    return (
+        f"{finished[0] - events:,} of the {finished[0]:,} finished events had no message {when}, and are left out. "
+        f"That includes {finished[1] - positives:,} of the {finished[1]:,} {positive} ones."
+    )
+
+
 def judge_gain(mean: float, low: float, high: float, rival: str = RULE_LABELS["risk"]) -> str:
     """Return a phrase such as "a clear gain" or "the Pc wins". A positive gain must mean that the rival did worse."""
     ahead = f"{rival} is ahead, " if mean < 0 else ""
     if np.isnan(low):
         return f"{ahead}on too little data for an interval"
     if _lacks_interval(low, high):
-        return f"{ahead}the same in every test, which gives no interval"
+        return "a tie" if abs(mean) < 1e-9 else f"{ahead}the same in every test, which gives no interval"
     if high < 0:
         return f"{rival} wins"
     if low > 0:
@@ -184,7 +217,13 @@ def needed_table(curves: BudgetCurves, target_percent: float, events_a_day: int)
 
 
 def basis_sentence(evidence: Evidence, horizon: str) -> str:
-    """Say how many events and positives a horizon's figures are based on, and how they were tested."""
+    """Say how many events and positives a horizon's figures are based on, how they were tested, and which are not."""
+    events, positives = evidence.counts(horizon)[["events", "positives"]]
+    left_out = left_out_sentence(evidence.finished, events, positives, horizon, evidence.question.positive)
+    return f"{_describe_test(evidence, horizon)} {left_out}".strip()
+
+
+def _describe_test(evidence: Evidence, horizon: str) -> str:
     counts, mean = evidence.counts(horizon), evidence.summary(horizon)["mean"]
     positive = evidence.question.positive
     whole = (
@@ -192,26 +231,32 @@ def basis_sentence(evidence: Evidence, horizon: str) -> str:
         f"({evidence.question.chance_of(evidence.threshold)})"
     )
     whole = f"{evidence.source}: {whole}" if evidence.source else whole
-    if evidence.kind is EvidenceKind.LEFT_OUT:
-        return f"{whole}. Everything was fitted on the other sources."
-    if evidence.kind is EvidenceKind.FORWARD:
-        return f"{whole}, with TCAs from {evidence.tested}. Everything was fitted on earlier events."
-    if evidence.kind is EvidenceKind.BACKTEST:
-        sentences = [f"{whole}.", training_sentence(counts["seen"])]
-        if counts["withheld"]:
-            sentences.append(f"The figures include {counts['withheld']:,} to which the queue gives no chance.")
-        return " ".join(filter(None, sentences))
-    return (
-        f"{whole}. Mean ± sd over {format_count(evidence.splits, 'split')}, "
-        f"each testing about {mean['all', 'events']:,.0f} events with {mean['all', 'positives']:.0f} {positive}."
-    )
+    how = {
+        EvidenceKind.LEFT_OUT: "Everything was fitted on the other sources.",
+        EvidenceKind.FORWARD: f"Their TCAs are from {evidence.tested}, and everything was fitted on earlier events.",
+        EvidenceKind.BACKTEST: training_sentence(counts["seen"]),
+        EvidenceKind.STUDY: (
+            f"Mean ± sd over {format_count(evidence.splits, 'split')}, "
+            f"each testing about {mean['all', 'events']:,.0f} events with {mean['all', 'positives']:.0f} {positive}."
+        ),
+    }[evidence.kind]
+    return " ".join(filter(None, [f"{whole}.", how, _why_counts_differ(evidence, horizon)]))
+
+
+def _why_counts_differ(evidence: Evidence, horizon: str) -> str:
+    """Explain why fewer positives may be seen than the data has. Return "" if all are."""
+    scores, total = evidence.scores_at(horizon), evidence.counts(horizon)["positives"]
+    tested, seen = scores["event"][scores["label"]].nunique(), round(CalibrationVerdict.of(scores, horizon).whole.seen)
+    steps = [f"{tested:,} fell in a split's test set"] if tested < total else []
+    steps += [f"{seen:,} had a chance from the queue, and so count as seen"] if seen < tested else []
+    return f"Of the {total:,} {evidence.question.positive} events, {', and '.join(steps)}." if steps else ""
 
 
 def training_sentence(events: int) -> str:
     """Say how the events that the model was trained on are scored. Return "" if there are none."""
     if not events:
         return ""
-    return f"The model was trained on {events:,} of them. Each is scored by the members that never saw it."
+    return f"The model was trained on {events:,} of them. Each is scored by the trees that never saw it."
 
 
 def bins_sentence(bins: pd.DataFrame, events: int, calibration_slope: float, *, quantile: bool) -> str:
@@ -238,6 +283,7 @@ def overview_table(tests: Iterable[Evidence]) -> pd.DataFrame:
             found, mean = CalibrationVerdict.of(test.scores_at(horizon), horizon), test.summary(horizon)["mean"]
             line = {"Test": test.title, "Horizon": HORIZON_LABELS[horizon], "Events": test.counts(horizon)["events"]}
             line["Expected / seen (95%)"] = _tally_cell(found.whole)
+            line["The chances"] = found.in_brief
             if found.ending_red.events:
                 line["Ending red"] = _tally_cell(found.ending_red)
             line[METHOD_LABELS[test.headline]] = f"{mean[test.headline, 'pr_auc']:.3f}"
@@ -254,8 +300,9 @@ def format_gain(gain: float, low: float, high: float) -> str:
     """Format a gain and its interval for a cell of a table."""
     if np.isnan(gain):
         return ""
-    interval = "too few for an interval" if _lacks_interval(low, high) else f"{low:+.3f} to {high:+.3f}"
-    return f"{gain:+.3f} ({interval})"
+    if _lacks_interval(low, high):
+        return f"{gain:+.3f} ({'too few for an interval' if np.isnan(low) else 'the same in every test'})"
+    return f"{gain:+.3f} ({low:+.3f} to {high:+.3f})"
 
 
 def format_mean_sd(mean: float, sd: float, style: str = ".3f") -> str:

@@ -156,10 +156,15 @@ class Timeline:
         rows = self._best_rows(rows, np.nan_to_num(self.governing_risk[rows], nan=-np.inf))
         return np.where(self.usable[rows] & known[self.source[rows]], self.source[rows], rows)
 
-    def snapshots_at(self, rows: np.ndarray, horizon: str, known: np.ndarray) -> Snapshots:
-        """Return those messages as snapshots at the horizon. `known` marks all messages that had arrived by then."""
+    def snapshots_at(self, rows: np.ndarray, horizon: str | np.ndarray, known: np.ndarray) -> Snapshots:
+        """Return those messages as snapshots at the horizon. `known` marks all messages that had arrived by then.
+
+        An array gives each event a horizon of its own, in days.
+        """
         written_s = np.where(self.summary[rows], self.created_s[rows], np.nan)
-        if horizon == "early":
+        if not isinstance(horizon, str):
+            at_s = written_s + (self.days[rows] - horizon[self.event[rows]]) * DAY_S
+        elif horizon == "early":
             at_s = written_s
         elif horizon == "latest":
             at_s = np.full(len(rows), np.inf)

@@ -6,20 +6,31 @@ The arguments `group` and `row` are the nouns to use for them, such as "event" a
 import numpy as np
 import pandas as pd
 
+from beacon_core.evaluation.metrics import corrected_interval
 from beacon_core.evaluation.wording import format_mean_sd
 from beacon_core.leakage.audit import Audit, format_metric
-from beacon_core.leakage.experiment import Leakage
+from beacon_core.leakage.experiment import TEST_SHARE, Leakage
 from beacon_core.leakage.lab import Lab
 
-# A change of seed alone can move a score this much, so a smaller rise is not called a leak.
+# A smaller rise does not matter, however sure it is.
 _MIN_LEAK = 0.03
 
 
 def finds_a_leak(leakage: Leakage) -> bool:
-    """Return whether the score rises with the leak, on the slider or from a split by group to one by row."""
-    metric = leakage.main_metric
-    on_the_slider = leakage.mean(metric, leak=100) - leakage.mean(metric, leak=0)
-    return not max(on_the_slider, leakage.mean(metric, "row") - leakage.mean(metric, "group")) < _MIN_LEAK
+    """Return whether the score clearly rises with the leak, on the slider or from a split by group to one by row."""
+    return any(mean >= _MIN_LEAK and low > 0 for mean, low, _ in _gaps(leakage))
+
+
+def _gaps(leakage: Leakage) -> list[tuple[float, float, float]]:
+    """Return the mean and the 95% interval of each of those two rises, paired by seed.
+
+    The seeds share their data, so the intervals allow for that. Each is above zero on noise one time in forty.
+    """
+    rows = leakage.results[leakage.results["metric"] == leakage.main_metric]
+    scores = rows.pivot(index="seed", columns=["split", "leak"], values="value")
+    pairs = ((("slider", 100), ("slider", 0)), (("row", 0), ("group", 0)))
+    gaps = [(scores[leaky] - scores[honest]).dropna() for leaky, honest in pairs]
+    return [(gap.mean(), *corrected_interval(gap.to_numpy(), TEST_SHARE)) for gap in gaps]
 
 
 def headline(leakage: Leakage, group: str, row: str) -> str:
@@ -27,15 +38,17 @@ def headline(leakage: Leakage, group: str, row: str) -> str:
     metric = format_metric(leakage.main_metric)
     if isinstance(leakage, Audit) and leakage.learnt_nothing:
         return (
-            f"The model learnt nothing from these {leakage.rows:,} rows, so this audit cannot say whether they leak. "
+            f"The model learnt nothing from these {leakage.rows:,} rows, so this audit cannot tell whether they leak. "
             f"Split by row, its {metric} is {leakage.mean(leakage.main_metric, 'row'):.2f}, where guessing gets "
             f"{leakage.guessing_score:.2f}. It needs more rows, or inputs that say more."
         )
     honest, naive = (leakage.mean(leakage.main_metric, leak=leak) for leak in (0, 100))
     if not finds_a_leak(leakage):
+        _, low, high = _gaps(leakage)[0]
+        interval = "" if np.isnan(low) else f" (95% interval of the gap {low:+.2f} to {high:+.2f})"
         return (
-            f"No leak between {group}s was found. The {metric} is {honest:.2f} when {group}s are kept whole, and "
-            f"{naive:.2f} when their other {row}s are in training."
+            f"No leak stands clear of the spread, so the test cannot tell whether {group}s leak. The {metric} is "
+            f"{honest:.2f} when they are kept whole, and {naive:.2f} when their other {row}s are in training{interval}."
         )
     return (
         f"The same model on the same test {row}s has a {metric} of {honest:.2f} when {group}s are kept whole, "

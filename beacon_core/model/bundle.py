@@ -20,14 +20,15 @@ import pandas as pd
 from beacon_core import paths
 from beacon_core.errors import BeaconError
 from beacon_core.model.calibration import Sigmoid
+from beacon_core.model.curves import BaselineCurve
 from beacon_core.model.domain import Domain
-from beacon_core.model.ensemble import MEMBERS, BaselineCurve, Ensemble, lightgbm
+from beacon_core.model.ensemble import MEMBERS, Ensemble, lightgbm
 from beacon_core.model.features import FEATURES, sum_clipped_copies
 from beacon_core.model.order import Floors
 from beacon_core.model.predictor import ExceedanceModel, Predictor
 from beacon_core.model.target import PredictionTarget
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_BYTES = 8_000_000
 REAL_MODEL, SIMULATED_MODEL, PUBLIC_MODEL = "esa", "simulated", "public"
 _MANIFEST = "manifest.json"
@@ -112,8 +113,13 @@ def model_files(card: Card, ensemble: Ensemble) -> dict[str, bytes]:
     seen = np.empty(len(ensemble.keys), dtype=[("key", "<u8"), ("members", "<u4")])
     seen["key"] = ensemble.keys
     seen["members"] = ensemble.in_bag @ (1 << np.arange(len(members)))  # one bit for each member
-    curves = [asdict(curve) for curve in ensemble.baseline_curves]
-    stored = {"features": ensemble.features, "members": members, "reach": ensemble.nearest_days, "starts": curves}
+    stored = {
+        "features": ensemble.features,
+        "members": members,
+        "reach": ensemble.nearest_days,
+        "starts": [asdict(curve) for curve in ensemble.baseline_curves],
+        "last_day": [asdict(curve) for curve in ensemble.last_day_curves],
+    }
     buffer = io.BytesIO()
     np.save(buffer, seen, allow_pickle=False)
     return {
@@ -199,8 +205,8 @@ def load_model(bundle: Bundle) -> Model:
     members = [lightgbm().Booster(model_str=text) for text in stored["members"]]
     seen = np.load(io.BytesIO(gzip.decompress(bundle.files["seen.npy.gz"])), allow_pickle=False)
     in_bag = (seen["members"][:, None] >> np.arange(len(members))) & 1 == 1
-    curves = [BaselineCurve(**fields) for fields in stored.get("starts", [])]
-    ensemble = Ensemble(stored["features"], members, seen["key"].copy(), in_bag, stored.get("reach", {}), curves)
+    curves = [[BaselineCurve(**fields) for fields in stored.get(name, [])] for name in ("starts", "last_day")]
+    ensemble = Ensemble(stored["features"], members, seen["key"].copy(), in_bag, stored.get("reach", {}), *curves)
     return Model(bundle.name, bundle.version, bundle.card, bundle.card.predictor(ensemble))
 
 

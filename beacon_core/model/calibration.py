@@ -53,16 +53,23 @@ def fit_sigmoid(
 
 
 def fit_logistic(
-    terms: np.ndarray, label: np.ndarray, weight: np.ndarray, *, rising: tuple[int, ...], prior_sigma: float
+    terms: np.ndarray,
+    label: np.ndarray,
+    weight: np.ndarray,
+    *,
+    rising: tuple[int, ...],
+    prior_sigma: float,
+    offset: np.ndarray | float = 0.0,
 ) -> np.ndarray:
     """Fit a weighted logistic regression, and return one coefficient for each column of `terms`.
 
     Each coefficient has a normal prior with mean 0 and sd `prior_sigma`. Those of the `rising` columns are at least 0.
+    `offset` is a known term of each row's log-odds.
     """
     from scipy.optimize import minimize
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        odds = (terms * weights).sum(axis=1)
+        odds = (terms * weights).sum(axis=1) + offset
         value = (weight * (np.logaddexp(0, odds) - label * odds)).sum() + (weights**2).sum() / (2 * prior_sigma**2)
         return float(value), (terms.T * (weight * (expit(odds) - label))).sum(axis=1) + weights / prior_sigma**2
 

@@ -1,7 +1,7 @@
 """The bootstrap ensemble: LightGBM members, each fitted on its own resample of the events.
 
-Each member starts from a baseline curve of the Pc and the lead time, and its trees correct that curve. The ensemble
-records which members saw each event, so that a training event is scored only by the others (out of bag).
+Each member has its trees, and the two curves of the Pc that `curves` describes. The ensemble records which members saw
+each event, so that a training event is scored only by the others (out of bag).
 """
 
 import sys
@@ -12,18 +12,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
 from beacon_core.errors import BeaconError
-from beacon_core.model.calibration import fit_logistic
+from beacon_core.model.curves import BaselineCurve, fit_baseline_curve, fit_last_day_curve, is_last_day
 from beacon_core.model.domain import floor_to_six_hours
-from beacon_core.model.examples import LAST_DAY_HORIZONS, Examples
+from beacon_core.model.examples import Examples
 from beacon_core.model.features import MONOTONE_CONSTRAINTS, OPTIONAL
 from beacon_core.model.fingerprints import NO_HASH, keys_to_store
+from beacon_core.model.target import PredictionTarget
 
 MEMBERS = 20
 MIN_OUT_OF_BAG = 4
-ROUNDS = 120
+ROUNDS = 50
 # Each member sees this share of events without their optional features, so it can score a message with only a Pc.
 BLANKED_SHARE = 0.15
 # A model helps most at an event's first message, which is outnumbered by about five later snapshots.
@@ -32,8 +32,8 @@ FIRST_MESSAGE_WEIGHT = 3.0
 DETERMINISTIC_SETTINGS = {"deterministic": True, "force_row_wise": True, "num_threads": 1, "verbose": -1}
 _SETTINGS = {
     "objective": "binary",
-    "learning_rate": 0.05,
-    "num_leaves": 31,
+    "learning_rate": 0.12,
+    "num_leaves": 8,
     "extra_trees": True,
     "feature_fraction": 0.5,
     "lambda_l2": 5.0,
@@ -41,9 +41,6 @@ _SETTINGS = {
     "feature_pre_filter": False,
     **DETERMINISTIC_SETTINGS,
 }
-# The baseline curve is flat where the Pc is more than this many decades from the threshold.
-_DECADES_BELOW, _DECADES_ABOVE = 4.0, 2.0
-_PRIOR_SIGMA = 10.0
 
 
 def lightgbm() -> ModuleType:
@@ -74,49 +71,6 @@ def import_lightgbm_alone() -> None:
 
 
 @dataclass(frozen=True)
-class BaselineCurve:
-    """The log-odds that a member starts from: a logistic curve of the Pc and the lead time.
-
-    Trees alone are underconfident in the last hours, where events are few and the Pc nearly decides the outcome. So the
-    curve counts in full inside a day, and is divided by the lead time further out: at 4 days it counts a quarter.
-    `level` is the log-odds of the training base rate, and `weights` are the curve's coefficients.
-    """
-
-    threshold: float
-    level: float
-    weights: list[float]
-
-    def lift(self, features: pd.DataFrame) -> np.ndarray:
-        """Return each row's starting log-odds minus `level`."""
-        curve = (_curve_terms(features, self.threshold) * self.weights).sum(axis=1)
-        return (curve - self.level) / np.maximum(features["time_to_tca"].to_numpy(), 1)
-
-
-def fit_baseline_curve(
-    examples: Examples, rows: np.ndarray, weight: np.ndarray, *, with_risk: bool = True
-) -> tuple[BaselineCurve, np.ndarray]:
-    """Return the curve of the first source, and each snapshot's offset in log-odds for its own source.
-
-    The offsets absorb the sources' different base rates, so the trees need not learn to tell the sources apart.
-    """
-    event = examples.event[rows]
-    label, source = examples.label[event], examples.source[event]
-    is_used = [True, True, with_risk, with_risk]
-    terms = _curve_terms(examples.features[["time_to_tca", "risk"]].iloc[rows], examples.threshold) * is_used
-    source_dummies = source[:, None] == np.unique(source[source > 0])
-    fitted = fit_logistic(np.hstack([terms, source_dummies]), label, weight, rising=(2, 3), prior_sigma=_PRIOR_SIGMA)
-    curve, offsets = np.split(fitted, [terms.shape[1]])
-    level = float(logit(examples.positive_share(rows)))
-    return BaselineCurve(examples.threshold, level, (curve * is_used).tolist()), source_dummies @ offsets
-
-
-def _curve_terms(features: pd.DataFrame, threshold: float) -> np.ndarray:
-    days = np.maximum(features["time_to_tca"].to_numpy(), float(LAST_DAY_HORIZONS[0]))
-    over = np.clip(features["risk"].to_numpy() - threshold, -_DECADES_BELOW, _DECADES_ABOVE)
-    return np.column_stack([np.ones(len(days)), np.log(days), over, over / days])
-
-
-@dataclass(frozen=True)
 class Ensemble:
     """The fitted members, with a record of the events that each was fitted on.
 
@@ -125,6 +79,7 @@ class Ensemble:
 
     `nearest_days` has, for each optional feature, the shortest lead time at which training had it. Nearer to TCA the
     feature is treated as missing. `baseline_curves` has one curve for each member, or none in bundle formats 1 and 2.
+    `last_day_curves` are missing before format 4, and from a model of public summaries.
     """
 
     features: list[str]
@@ -133,10 +88,16 @@ class Ensemble:
     in_bag: np.ndarray
     nearest_days: dict[str, float]
     baseline_curves: list[BaselineCurve]
+    last_day_curves: list[BaselineCurve]
+
+    def goes_by_pc(self, days: np.ndarray) -> np.ndarray:
+        """Return a mask of the lead times at which the score is a curve of the Pc alone."""
+        return is_last_day(days) & bool(self.last_day_curves)
 
     def is_read(self, name: str, days: np.ndarray) -> np.ndarray:
         """Return a mask of the lead times at which the members use a feature."""
-        return ~(days < self.nearest_days.get(name, -np.inf)) & (name in self.features)
+        is_known = ~(days < self.nearest_days.get(name, -np.inf)) & (name in self.features)
+        return is_known & ((name == "risk") | ~self.goes_by_pc(days))
 
     def inputs(self, features: pd.DataFrame) -> np.ndarray:
         """Return the matrix that the members read."""
@@ -149,18 +110,26 @@ class Ensemble:
         return self._key_indices(keys) >= 0
 
     def member_scores(self, features: pd.DataFrame, keys: np.ndarray, *, threads: int = 0) -> np.ndarray:
-        """Return log-odds with shape (rows, members). They are NaN where the member saw the row's event in training."""
-        matrix = self.inputs(features)
+        """Return log-odds with shape (rows, members). They are NaN where the member saw the row's event in training.
+
+        In the last day every member scores every row, so that the order is exactly the Pc's. A curve with two
+        coefficients cannot memorise an event.
+        """
+        matrix, by_pc = self.inputs(features), self.goes_by_pc(features["time_to_tca"].to_numpy())
         scores = np.full((len(matrix), len(self.members)), np.nan)
-        for index, rows in enumerate(self._out_of_bag(keys).T):
+        for index, rows in enumerate(self._out_of_bag(keys).T & ~by_pc):
             if rows.any():
                 scores[rows, index] = self.members[index].predict(matrix[rows], raw_score=True, num_threads=threads)
         for index, curve in enumerate(self.baseline_curves):
             scores[:, index] += curve.level + curve.lift(features)
+        for index, curve in enumerate(self.last_day_curves):
+            scores[by_pc, index] = curve.level + curve.lift(features[by_pc])
         return scores
 
     def contributions(self, features: pd.DataFrame, key: np.ndarray) -> pd.Series:
         """Return how much each feature of a single row adds to its mean log-odds."""
+        if self.goes_by_pc(features["time_to_tca"].to_numpy())[0]:
+            return pd.Series({"risk": np.mean([curve.lift(features) for curve in self.last_day_curves])})
         matrix = self.inputs(features)
         unseen = np.flatnonzero(self._out_of_bag(np.array([key]))[0])
         by_member = [self.members[index].predict(matrix, pred_contrib=True)[0, :-1] for index in unseen]
@@ -220,12 +189,14 @@ def fit_ensemble(
     optional = np.array([name in OPTIONAL for name in features])
     settings = _SETTINGS | {"monotone_constraints": [MONOTONE_CONSTRAINTS.get(name, 0) for name in features]}
 
-    members, curves = [], []
+    members, curves, last_day_curves = [], [], []
     for weight in weights.T:
         drawn = weight > 0
         blanked = (random.random(len(keys)) < BLANKED_SHARE)[key_of_row[drawn]]
         curve, offset = fit_baseline_curve(examples, rows, weight, with_risk="risk" in features)
         curves.append(curve)
+        if examples.target is PredictionTarget.FINAL_RISK and "risk" in features:
+            last_day_curves.append(fit_last_day_curve(examples, rows, weight, curve, offset))
         data = lightgbm().Dataset(
             np.where(blanked[:, None] & optional, np.nan, matrix[drawn]),
             examples.label[event[drawn]],
@@ -245,4 +216,6 @@ def fit_ensemble(
     kept = keys_to_store(examples.key[event[first_row]])
     stored_keys, flat_index = np.unique(kept, return_index=True)
     row_of_stored_key = first_row[flat_index // kept.shape[1]]
-    return Ensemble(features, members, stored_keys, weights[row_of_stored_key] > 0, nearest_days, curves)
+    return Ensemble(
+        features, members, stored_keys, weights[row_of_stored_key] > 0, nearest_days, curves, last_day_curves
+    )

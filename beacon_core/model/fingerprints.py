@@ -22,7 +22,8 @@ NO_HASH = np.uint64(0)
 
 def event_keys(messages: pd.DataFrame, timeline: Timeline) -> np.ndarray:
     """Return uint64 hashes with shape (events, 34): the two exact ones, and then the fuzzy ones padded with NO_HASH."""
-    return np.hstack([_exact_hashes(timeline), _fuzzy_hashes(timeline, numbers(messages, "miss_distance"))])
+    miss_m = numbers(messages, "miss_distance")
+    return np.hstack([_exact_hashes(timeline, miss_m), _fuzzy_hashes(timeline, miss_m)])
 
 
 def keys_to_store(keys: np.ndarray) -> np.ndarray:
@@ -31,18 +32,19 @@ def keys_to_store(keys: np.ndarray) -> np.ndarray:
     return keys[:, [0, *range(2, 2 + fuzzy_count)]]
 
 
-def _exact_hashes(timeline: Timeline) -> np.ndarray:
+def _exact_hashes(timeline: Timeline, miss_m: np.ndarray) -> np.ndarray:
     """Return two hashes of each event's first message.
 
-    The second is of the lead time and the risk, and is the one that bundle format 1 stores. Many events at the risk
-    floor share those values, so for them the first hash adds the creation time, if there is one.
+    The second is of the lead time and the risk, and is the one that older bundles store. Many events at the risk floor
+    share those values, so for them the first hash adds the creation time or, without one, the miss distance.
     """
-    first = timeline.first_rows()
+    facts = np.column_stack([timeline.days, timeline.risk, timeline.created_s, miss_m])[timeline.first_rows()]
     digests = []
-    for days, risk, created_s in np.column_stack([timeline.days, timeline.risk, timeline.created_s])[first].tolist():
+    for days, risk, created_s, miss in facts.tolist():
         plain = f"{days:.6f} {risk:.6f}"
-        dated = f"{plain} {created_s:.0f}" if risk <= RISK_FLOOR and not math.isnan(created_s) else plain
-        digests += [hashlib.blake2b(text.encode(), digest_size=8).digest() for text in (dated, plain)]
+        detail = f"miss {miss:.0f}" if math.isnan(created_s) else f"{created_s:.0f}"
+        full = f"{plain} {detail}" if risk <= RISK_FLOOR else plain
+        digests += [hashlib.blake2b(text.encode(), digest_size=8).digest() for text in (full, plain)]
     return np.frombuffer(b"".join(digests), dtype="<u8").reshape(-1, 2)
 
 
@@ -55,7 +57,8 @@ def _fuzzy_hashes(timeline: Timeline, miss_m: np.ndarray) -> np.ndarray:
     day, miss = np.floor(timeline.created_s / DAY_S), np.rint(miss_m)
     fine = _hash_rows(day, np.rint(100 * timeline.days), np.rint(100 * timeline.risk))
     coarse = _hash_rows(day, np.rint(10 * timeline.days), miss)
-    one = np.flatnonzero(np.isfinite(miss))
+    # One undated message at the risk floor is too common to identify its event.
+    one = np.flatnonzero(np.isfinite(miss) & (np.isfinite(day) | (timeline.risk > RISK_FLOOR)))
     two = np.flatnonzero((timeline.series[:-1] == timeline.series[1:]) & np.isfinite(miss[:-1] + miss[1:]))
     three = np.flatnonzero(timeline.series[:-2] == timeline.series[2:])
     three = three[np.any([timeline.risk[three + step] > RISK_FLOOR for step in range(3)], axis=0)]

@@ -29,6 +29,18 @@ class Labelled:
     messages: pd.DataFrame
     labels: pd.DataFrame
 
+    @property
+    def finished(self) -> tuple[int, int]:
+        """The number of resolved events, and of the positives among them."""
+        outcomes = self.labels["high_risk"][self.labels["resolved"]]
+        return len(outcomes), int(outcomes.sum())
+
+    def of_events(self, chosen: np.ndarray) -> "Labelled":
+        """Return only the events in a mask over `labels`."""
+        labels = self.labels[chosen].reset_index(drop=True)
+        messages = self.messages[self.messages["event_id"].isin(labels["event_id"])].reset_index(drop=True)
+        return Labelled(self.target, self.threshold, messages, labels)
+
 
 def label_for(
     target: PredictionTarget,

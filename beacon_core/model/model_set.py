@@ -90,5 +90,5 @@ def null_model(target: PredictionTarget) -> Model:
     domain, sigmoid = Domain(0.0, np.inf, None, None, target), Sigmoid(1.0, 0.0)
     threshold = DEFAULT_THRESHOLD if target is PredictionTarget.FINAL_RISK else PUBLISHED_FROM_RISK
     card = Card("", [], False, False, 0, threshold, 0.5, 0.5, 0, 0, 0, 0, {}, domain, sigmoid)
-    ensemble = Ensemble([], [], np.empty(0, np.uint64), np.empty((0, 0), bool), {}, [])
+    ensemble = Ensemble([], [], np.empty(0, np.uint64), np.empty((0, 0), bool), {}, [], [])
     return Model("none", "none", card, card.predictor(ensemble))

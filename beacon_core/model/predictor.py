@@ -11,8 +11,9 @@ import pandas as pd
 from scipy.special import expit
 
 from beacon_core.model.calibration import Sigmoid, base_rate_shift, fit_logistic, fit_sigmoid
+from beacon_core.model.curves import fit_baseline_curve
 from beacon_core.model.domain import Domain, fit_domain
-from beacon_core.model.ensemble import Ensemble, fit_baseline_curve, fit_ensemble, member_weights
+from beacon_core.model.ensemble import Ensemble, fit_ensemble, member_weights
 from beacon_core.model.examples import Examples
 from beacon_core.model.features import sum_clipped_copies
 from beacon_core.model.order import Floors, fit_floors
@@ -22,6 +23,7 @@ MIN_EVENTS_PER_CLASS = 10
 
 MIN_POSITIVES = 10
 
+# Four coefficients for each member of the ensemble. It is empty if there was too little to fit it on.
 ExceedanceModel = list[list[float]]
 
 HIGHEST_RISK = -3.0
@@ -127,9 +129,6 @@ def explain(predictor: Predictor, features: pd.DataFrame, key: np.ndarray) -> pd
     shares = sum_clipped_copies(predictor.ensemble.contributions(features, key)) * predictor.sigmoid.slope
     shares = shares.sort_values(key=abs, ascending=False)
     return pd.DataFrame({"value": features.iloc[0][shares.index], "factor": np.exp(shares)})
-
-
-# Four coefficients for each member of the ensemble. It is empty if there was too little to fit it on.
 
 
 def fit_exceedance_model(examples: Examples, rows: np.ndarray, weights: np.ndarray) -> ExceedanceModel:

@@ -56,7 +56,7 @@ def list_queue(
 def _notes(queue: Queue, table: pd.DataFrame, not_listed: dict[str, int]) -> list[str]:
     notes = []
     for model, own in () if queue.models.failure else queue.models.event_masks(table):
-        events, rate = int(own.sum()), queue.settings.base_rate_for(model.card)
+        events, rate = int(own.sum()), queue.settings.base_rate_for(model)
         notes.append(
             f"{format_count(events, 'event')} ranked by model {model.name}, assuming a base rate of {rate:.2%}. "
             f"Its probability is the chance of {model.card.chance_of}."

@@ -39,6 +39,7 @@ MAX_NAME, MAX_NOTE = 100, 2000
 ONLY_A_PREVIEW = "These files are only a preview. Add them to the workspace to decide on them."
 # An empty file reads as a workspace that holds nothing.
 _NO_WORKSPACE = Workspace(Path(os.devnull))
+_RECENT_DAYS = 21
 
 
 @dataclass(frozen=True)
@@ -97,16 +98,18 @@ class Context:
         return WorkspaceReader(self.store, self.settings.fleet, self.settings.default_radius_m)
 
     def events_a_day(self) -> int | None:
-        """Return the mean number of events a day, from the first TCA to the last. None if there are no dates."""
+        """Return how many events a usual day has, among the latest days that have any. None if there are no dates.
+
+        It is the median over events, so that a day with one stray message, or one that is only partly known, hardly
+        counts.
+        """
         if self.is_team:
-            tcas = self.store.ends_of_events()
+            tcas = self.store.ends_of_dated_events()
         else:
             messages = self.dataset().messages
             tcas = times(messages, "tca").groupby(messages["event_id"]).first().dropna()
-        if tcas.empty:
-            return None
-        days = (tcas.max() - tcas.min()) / pd.Timedelta(days=1)
-        return max(round(len(tcas) / max(days, 1)), 1)
+        by_day = tcas.dt.floor("D").value_counts().sort_index().tail(_RECENT_DAYS)
+        return round(by_day.repeat(by_day).median()) if len(by_day) else None
 
     def manoeuvred(self) -> frozenset[str]:
         """Return the ids of the events that were ever marked manoeuvred."""

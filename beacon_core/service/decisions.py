@@ -142,7 +142,7 @@ def current_queue(queue: Queue) -> Queue:
     """Return the queue with the latest messages and limits, but the base rates that its page assumed."""
     shown, context = queue.settings, queue.context
     stored = context.store.settings.read()
-    settings = replace(stored, base_rate=shown.base_rate, public_base_rate=shown.public_base_rate)
+    settings = replace(stored, base_rates=shown.base_rates)
     context = replace(context, settings=settings)
     return open_queue(context, context.source(queue.source.open_at), queue.models)
 

@@ -17,6 +17,7 @@ from beacon_core.model.bundle import (
     load_model,
     read_bundle,
 )
+from beacon_core.model.calibration import check_base_rate
 from beacon_core.model.model_set import Models, null_model
 from beacon_core.model.target import PredictionTarget
 from beacon_core.service.jobs import shared_cache
@@ -28,11 +29,14 @@ Name = TypeVar("Name", bound=str | Path)
 
 def names_in_use(data: MessageSource, chosen: Mapping[PredictionTarget, Name]) -> list[Name | str]:
     """Return a model's name for each kind of message in the data: the chosen one, or else the shipped one."""
-    defaults = {
-        PredictionTarget.STILL_RED: PUBLIC_MODEL,
-        PredictionTarget.FINAL_RISK: SIMULATED_MODEL if data.simulated else REAL_MODEL,
-    }
-    return [chosen.get(target, defaults[target]) for target in data.targets]
+    return [chosen.get(target, shipped_name(target, data)) for target in data.targets]
+
+
+def shipped_name(target: PredictionTarget, data: MessageSource) -> str:
+    """Return the name of the shipped model for one kind of message in the data."""
+    if target is PredictionTarget.STILL_RED:
+        return PUBLIC_MODEL
+    return SIMULATED_MODEL if data.simulated else REAL_MODEL
 
 
 def open_models(name: str | Path | None, data: MessageSource, settings: Settings | None = None) -> Models:
@@ -111,7 +115,11 @@ def with_base_rate(base_rate: float | None, settings: Settings, models: Models, 
     """
     if base_rate is None:
         return settings
-    return settings.with_base_rate(models.each[0].target if named else PredictionTarget.FINAL_RISK, base_rate)
+    check_base_rate(base_rate)
+    for model in models:
+        if named or model.target is PredictionTarget.FINAL_RISK:
+            settings = settings.with_base_rate(model.name, base_rate)
+    return settings
 
 
 @shared_cache(16)

@@ -51,8 +51,7 @@ class PastEvents:
         return track_record_horizons(model, self.examples(model.target, model.card.threshold))
 
     def labelled(self, target: PredictionTarget, threshold: float) -> Labelled:
-        messages, outcomes = self.data.messages, self.data.loaded.outcomes
-        return label_for(target, messages, outcomes, threshold, manoeuvred=self.manoeuvred, now=self.until)
+        return _labelled(self, target, threshold)
 
     def examples(self, target: PredictionTarget, threshold: float) -> Examples:
         return _examples(self, target, threshold)
@@ -79,7 +78,7 @@ def without_simulated(data: Dataset, all_are_simulated: bool) -> Dataset:
 
 def track_record(context: Context, past: PastEvents, model: Model, horizon: str) -> TrackRecord:
     """Return how a model did on past events at one horizon, under the team's limits and base rate."""
-    return _record(past, model, horizon, context.settings.base_rate_for(model.card), context.settings.limits)
+    return _record(past, model, horizon, context.settings.base_rate_for(model), context.settings.limits)
 
 
 def record_warnings(context: Context, source: MessageSource, models: Models) -> list[str]:
@@ -159,6 +158,12 @@ def monthly_review(context: Context, past: PastEvents) -> MonthlyReview:
 def _graded_until(context: Context) -> pd.Timestamp:
     """Return the clock's time. A running clock counts whole hours, so that cached results last."""
     return min(context.now(), context.clock.real().floor("h"))
+
+
+@lru_cache(maxsize=2)
+def _labelled(past: PastEvents, target: PredictionTarget, threshold: float) -> Labelled:
+    messages, outcomes = past.data.messages, past.data.loaded.outcomes
+    return label_for(target, messages, outcomes, threshold, manoeuvred=past.manoeuvred, now=past.until)
 
 
 @lru_cache(maxsize=2)

@@ -15,7 +15,7 @@ import pandas as pd
 
 from beacon_core import paths
 from beacon_core.errors import BeaconError, Progress, no_progress
-from beacon_core.evaluation.evidence import Evidence, evidence_files
+from beacon_core.evaluation.evidence import Evidence, EvidenceKind, evidence_files
 from beacon_core.evaluation.splits import FORWARD_SHARE, forward_cutoff, stratified_test_mask
 from beacon_core.evaluation.study import run_forward, run_left_out, run_study
 from beacon_core.evaluation.track_record import TrackRecord, decision_horizon, make_track_record, track_record_horizons
@@ -37,6 +37,7 @@ from beacon_core.model.examples import Examples, build_examples, join_examples
 from beacon_core.model.labels import Labelled
 from beacon_core.model.predictor import describe_shortfall, fit_predictor
 from beacon_core.model.target import PredictionTarget
+from beacon_core.policy.daily_scores import daily_score_files, score_out_of_fold
 from beacon_core.schema import is_simulated
 from beacon_core.service.context import Context
 from beacon_core.service.jobs import in_own_process
@@ -149,10 +150,14 @@ def train(
     if options.splits:
         lab = run_lab(labelled, repeats=min(options.splits, REPEATS), seed=options.seed, jobs=jobs, progress=progress)
         files |= {} if lab is None else lab_files(lab)
+        for source, scores in score_out_of_fold(everything, examples, card, jobs, progress).items():
+            files |= daily_score_files(replace(scores, source=options.names[source] if options.names else ""), source)
         tests = _run_tests(examples, card, options, jobs, progress)
         for done, (source, evidence) in enumerate(tests):
             name = options.names[source] if options.names else ""
             evidence = replace(evidence, simulated=card.simulated, leaky=card.leaky, source=name)
+            if evidence.kind is not EvidenceKind.FORWARD:
+                evidence = replace(evidence, finished=everything[source].finished)
             room_bytes = MAX_BYTES - _MANIFEST_BYTES - sum(map(len, files.values()))
             files |= evidence_files(evidence, source, room_bytes // (len(tests) - done))
     write_bundle(folder, files)
@@ -200,7 +205,7 @@ def compare(candidate: Candidate, settings: Settings) -> tuple[TrackRecord, Trac
     """Return the records of the present model and of the new one, on the test events."""
     present, new, horizon = candidate.present, candidate.model, candidate.horizon()
     return (
-        make_track_record(present, candidate.test, horizon, settings.base_rate_for(present.card), settings.limits),
+        make_track_record(present, candidate.test, horizon, settings.base_rate_for(present), settings.limits),
         make_track_record(new, candidate.test, horizon, new.card.base_rate, settings.limits),
     )
 

@@ -31,7 +31,7 @@ class SettingsStore(StorePart):
             stored = _read_settings(db)
             for name in seen.keys() & changes.keys():
                 if (now := getattr(stored, name)) not in (seen[name], changes[name]):
-                    value = "its default" if now is None else now
+                    value = "other values" if isinstance(now, tuple) else "its default" if now is None else now
                     raise WriteConflictError(
                         f"Not saved. Meanwhile a colleague set {name.replace('_', ' ')} to {value}. "
                         "Save again to replace that."
@@ -39,7 +39,8 @@ class SettingsStore(StorePart):
             changed = replace(stored, **changes)  # raises if they do not fit the others
             if "safe_pc" in changes:
                 changed.check_safe_pc()
-            db.executemany(_SAVE, changes.items())
+            for name, value in changes.items():
+                db.execute(_SAVE, (name, json.dumps(dict(value)) if name == "base_rates" else value))
 
     def save_fleet(self, fleet: Fleet, seen: Fleet | None) -> None:
         """Replace the fleet list. It raises if a colleague has changed it from `seen`."""
@@ -70,6 +71,7 @@ class SettingsStore(StorePart):
 def _read_settings(db: sqlite3.Connection) -> Settings:
     values = dict(db.execute("SELECT name, value FROM settings"))
     values["headings"] = tuple(tuple(map(tuple, choice)) for choice in json.loads(values.get("headings", "[]")))
+    values["base_rates"] = tuple(sorted(json.loads(values.get("base_rates", "{}")).items()))
     values["fleet"] = tuple(
         Satellite(number, name, radius, None if can is None else bool(can), *limits)
         for number, name, radius, can, *limits in db.execute("SELECT * FROM fleet ORDER BY rowid")

@@ -136,9 +136,9 @@ class Workspace(StorePart):
         query = "SELECT total(messages), count(*), total(ends < ?) FROM events WHERE messages"
         return WorkspaceCounts(*map(int, self._rows(query, microseconds(now))[0]))
 
-    def ends_of_events(self) -> pd.Series:
-        """Return the time at which each event is over."""
-        rows = self._rows("SELECT ends FROM events WHERE messages AND ends IS NOT NULL")
+    def ends_of_dated_events(self) -> pd.Series:
+        """Return the time at which each event that has a TCA is over."""
+        rows = self._rows("SELECT ends FROM events WHERE messages AND dated AND ends IS NOT NULL")
         return as_frame(rows, {"ends": "time"})["ends"]
 
     def feed_state(self, by: pd.Timestamp) -> FeedState:

@@ -128,7 +128,7 @@ def _chances(
     risk, days = (forecast.events[name].to_numpy() for name in ("governing_risk", "time_to_tca"))
     below_floor = np.zeros(len(risk), dtype=bool)
     for model, own in forecast.models.event_masks(forecast.events):
-        rate = settings.base_rate_for(model.card)
+        rate = settings.base_rate_for(model)
         predictor, members = model.predictor, forecast.members[own]
         chance[own], spread[own] = predictor.summarise(members, rate)
         red_share[own] = mean_of_members(predictor.exceedance_shares(red_risk[own], members, risk[own], days[own]))

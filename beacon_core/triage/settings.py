@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from beacon_core.events.geometry import check_radius
 from beacon_core.events.governing import Bands, limit_risk
 from beacon_core.events.identity import object_keys
 from beacon_core.formatting import format_limit, format_pc
-from beacon_core.model.bundle import Card
+from beacon_core.model.bundle import Bundle, Model
 from beacon_core.model.calibration import check_base_rate
 from beacon_core.model.order import Limits
 from beacon_core.model.target import PredictionTarget
@@ -28,7 +27,6 @@ BURN_TAKES_HOURS = 1.0
 USUAL_LEAD_HOURS = 8.0
 # Unless the team sets a safe Pc, a burn must reach this share of the red limit, as NASA asks.
 SAFE_SHARE = 0.03
-BASE_RATE_FIELDS = {PredictionTarget.FINAL_RISK: "base_rate", PredictionTarget.STILL_RED: "public_base_rate"}
 MODEL_FIELDS = {PredictionTarget.FINAL_RISK: "model", PredictionTarget.STILL_RED: "public_model"}
 
 
@@ -67,8 +65,8 @@ class Band(StrEnum):
 class Settings:
     """All that a team can set.
 
-    A red event that is watched or escalated alarms from `alarm_hours` before its deadline. `base_rate` is for full
-    messages and `public_base_rate` for public summaries, and None means the model's own.
+    A red event that is watched or escalated alarms from `alarm_hours` before its deadline. `base_rates` has
+    pairs of a model's name and the rate to assume with it. Any other model assumes its own.
 
     A burn is sized to reach `safe_pc`, comes `lead_hours` or more after its decision, and is at least `min_dv_m_s`. A
     satellite of the `fleet` may have its own red limit, deadline and burn limits. `headings` say how to read the user's
@@ -82,12 +80,11 @@ class Settings:
     red_pc: float = RED_PC
     yellow_pc: float = YELLOW_PC
     reviews_a_day: int = field(default=20, compare=False)
-    base_rate: float | None = None
+    base_rates: tuple[tuple[str, float], ...] = ()
     default_radius_m: float | None = None
     deadline_hours: float = 24.0
     day_starts_hour: int = 0
     alarm_hours: float = 6.0
-    public_base_rate: float | None = None
     safe_pc: float | None = None
     lead_hours: float | None = None
     min_dv_m_s: float = 0.005
@@ -102,9 +99,8 @@ class Settings:
     def __post_init__(self) -> None:
         if not 0 < self.yellow_pc < self.red_pc <= 1:
             raise BeaconError("The yellow Pc must be above 0 and below the red one, and the red one at most 1.")
-        for rate in (self.base_rate, self.public_base_rate):
-            if rate is not None:
-                check_base_rate(rate)
+        for _, rate in self.base_rates:
+            check_base_rate(rate)
         check_radius(self.default_radius_m)
         for satellite in self.fleet:
             if satellite.red_pc is not None and satellite.red_pc <= self.yellow_pc:
@@ -176,13 +172,14 @@ class Settings:
         if self.safe_pc is not None and self.safe_pc >= self.red_pc:
             raise BeaconError(f"The safe Pc must be below the red limit, {format_pc(self.red_pc)}.")
 
-    def base_rate_for(self, card: Card) -> float:
-        """Return the base rate to assume for a model: the team's, or else the model's own."""
-        return getattr(self, BASE_RATE_FIELDS[card.target]) or card.base_rate
+    def base_rate_for(self, model: Model | Bundle) -> float:
+        """Return the base rate to assume with a model: the one that was set for it, or else its own."""
+        return dict(self.base_rates).get(model.name, model.card.base_rate)
 
-    def with_base_rate(self, target: PredictionTarget, rate: float | None) -> "Settings":
-        change: dict[str, Any] = {BASE_RATE_FIELDS[target]: rate}
-        return replace(self, **change)
+    def with_base_rate(self, model_name: str, rate: float | None) -> "Settings":
+        """Return the settings with a rate for one model. None returns that model to its own."""
+        rates = dict(self.base_rates) | {model_name: rate}
+        return replace(self, base_rates=tuple((name, each) for name, each in sorted(rates.items()) if each is not None))
 
     def severity(self, risk: np.ndarray, red_risk: np.ndarray | None = None) -> np.ndarray:
         """Return the Band.severity of each risk (log10 Pc). `red_risk` gives each its own red limit."""

@@ -89,6 +89,15 @@ def build_timelines(messages: pd.DataFrame, moment: Moment, feed: PublicFeed | N
     return Timelines(messages, moment, timeline, known, events, pd.DataFrame(absent, index=ids))
 
 
+def timelines_before_tca(
+    messages: pd.DataFrame, everything: GoverningTimeline, allowed: np.ndarray, days: np.ndarray
+) -> Timelines:
+    """Return each event as it was known some `days` before its TCA, from the `allowed` messages. Each has its own."""
+    known = allowed & (everything.days >= days[everything.event])
+    timeline = everything.limited_to(known)
+    return Timelines(messages, Moment(), timeline, known, _events(messages, timeline, known, days), pd.DataFrame())
+
+
 def could_govern(messages: pd.DataFrame, moment: Moment) -> np.ndarray:
     """Mark the messages whose Pcs a queue of files at that moment may show."""
     timeline, present = GoverningTimeline(messages, bands=moment.bands), written_by(messages, moment.as_of)
@@ -147,7 +156,9 @@ def _trends(timeline: GoverningTimeline, known: np.ndarray, rows: np.ndarray) ->
     return pd.arrays.ArrowExtensionArray(by_series.take(timeline.series[rows]))
 
 
-def _events(messages: pd.DataFrame, timeline: GoverningTimeline, known: np.ndarray, horizon: str) -> pd.DataFrame:
+def _events(
+    messages: pd.DataFrame, timeline: GoverningTimeline, known: np.ndarray, horizon: str | np.ndarray
+) -> pd.DataFrame:
     """Return one row for each event that has a known message, with columns.TIMELINE."""
     rows, governing_row, governing_risk, quality_flag, may_hide_red = timeline.governing_pc(known)
     snapshots = timeline.snapshots_at(rows, horizon, known)

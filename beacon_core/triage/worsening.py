@@ -20,7 +20,7 @@ from beacon_core.events.validation import QualityFlag
 from beacon_core.formatting import format_pc
 from beacon_core.schema import risk_from_pc
 from beacon_core.triage.queue import Ranking
-from beacon_core.triage.settings import Band
+from beacon_core.triage.settings import Band, Settings
 from beacon_core.triage.timelines import Timelines
 
 # A chance that rises by this much, such as from 5% to 15%, makes its event worse.
@@ -148,7 +148,7 @@ def find_worsenings(history: EventHistory, baseline: Baseline) -> dict[int, Wors
     return _of_the_event(history, baseline, is_new) | _in_any_series(history, baseline, is_new)
 
 
-class _Steps(NamedTuple):
+class Steps(NamedTuple):
     """For each of some new messages, its series' risk (log10 Pc): at the baseline, just before it, and after it."""
 
     start: np.ndarray
@@ -156,21 +156,21 @@ class _Steps(NamedTuple):
     risk: np.ndarray
 
 
-def _is_worse(
-    steps: _Steps, accepted: np.ndarray, history: EventHistory, event: np.ndarray
+def is_worse(
+    steps: Steps, accepted: np.ndarray, settings: Settings, red_risk: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return whether each step worsened the band, and whether it left the Pc at ten times its start.
 
     Unless it turns red, a rise counts only if it reaches a tenth of the yellow limit, and a tenth of the Pc that was
     `accepted`. So after a decision at 1e-5, another series that rises from 1e-9 to 1e-7 reopens nothing.
     """
-    now, before = history.severity(steps.risk, event), history.severity(steps.previous, event)
-    matters = steps.risk >= np.fmax(history.ranking.settings.yellow_risk, accepted - RISK_TOLERANCE) - 1
+    now, before = settings.severity(steps.risk, red_risk), settings.severity(steps.previous, red_risk)
+    matters = steps.risk >= np.fmax(settings.yellow_risk, accepted - RISK_TOLERANCE) - 1
     band_worsened = (now > before) & (matters | (now == Band.RED.severity))
     return band_worsened, matters & has_risen_tenfold(steps.start, steps.risk)
 
 
-def _steps(timelines: Timelines, seen: np.ndarray, rows: np.ndarray, accepted: np.ndarray) -> _Steps:
+def _steps(timelines: Timelines, seen: np.ndarray, rows: np.ndarray, accepted: np.ndarray) -> Steps:
     """Return the step that each of these new messages made in its series."""
     timeline, seen = timelines.timeline, seen & timelines.known
     series, seen_rows = timeline.series[rows], timeline.newest_rows(seen)
@@ -183,7 +183,7 @@ def _steps(timelines: Timelines, seen: np.ndarray, rows: np.ndarray, accepted: n
     is_late = rows < last_seen
     risk = np.where(is_late, timeline.checked_risk[rows], timeline.governing_risk[rows])
     follows_a_step = (np.diff(series, prepend=-1) == 0) & ~np.roll(is_late, 1)
-    return _Steps(start, np.where(follows_a_step, np.roll(risk, 1), start), risk)
+    return Steps(start, np.where(follows_a_step, np.roll(risk, 1), start), risk)
 
 
 def _is_first_red(timelines: Timelines, seen: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -208,7 +208,7 @@ def _in_any_series(history: EventHistory, baseline: Baseline, is_new: np.ndarray
     event = timeline.event[rows]
     place = pd.Index(baseline.event).get_indexer(event)
     steps = _steps(timelines, baseline.seen, rows, baseline.risk[place])
-    band, pc = _is_worse(steps, baseline.risk[place], history, event)
+    band, pc = is_worse(steps, baseline.risk[place], history.ranking.settings, history.red_risk(event))
     was_manoeuvred = np.broadcast_to(baseline.manoeuvred, baseline.event.shape)[place]
     after_burn = was_manoeuvred & (timeline.checked_risk[rows] >= history.red_risk(event))
     is_first_red = _is_first_red(timelines, baseline.seen, rows)
@@ -247,7 +247,8 @@ def _of_the_event(history: EventHistory, baseline: Baseline, is_new: np.ndarray)
     is_red, is_not_green = severity == Band.RED.severity, severity > Band.GREEN.severity
     has_new_message = np.isin(baseline.event, history.timelines.timeline.event[is_new])
     band = severity > severity_then
-    _, pc = _is_worse(_Steps(baseline.risk, baseline.risk, risk), baseline.risk, history, baseline.event)
+    whole_step = Steps(baseline.risk, baseline.risk, risk)
+    _, pc = is_worse(whole_step, baseline.risk, history.ranking.settings, history.red_risk(baseline.event))
     # Under the earlier model, a rising chance might have reopened this red. A change of model must not hide that.
     pc |= baseline.other_model & has_new_message & is_red & (risk > baseline.risk + RISK_TOLERANCE)
     is_unread = (now["quality_flag"] == QualityFlag.PC_UNREAD).to_numpy()

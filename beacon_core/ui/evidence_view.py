@@ -4,9 +4,11 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from beacon_core.errors import BeaconError
 from beacon_core.evaluation import wording
@@ -19,7 +21,7 @@ from beacon_core.evaluation.track_record import decision_horizon
 from beacon_core.events.timeline import HORIZON_LABELS, STUDY_HORIZONS
 from beacon_core.formatting import escape, format_time
 from beacon_core.leakage.lab import read_lab
-from beacon_core.model.bundle import PUBLIC_MODEL, REAL_MODEL, Bundle, Card, Model
+from beacon_core.model.bundle import PUBLIC_MODEL, REAL_MODEL, Bundle, Model
 from beacon_core.model.order import Limits
 from beacon_core.model.target import PredictionTarget
 from beacon_core.service.context import Context
@@ -45,13 +47,14 @@ _budget = lru_cache(maxsize=32)(budget_curves)
 class View:
     """One test of a model at one horizon, as an evidence page shows it. Its methods cache their results.
 
-    `tests` are all the model's tests. `other_test` is another one on the same source at this horizon, if there is one.
+    `data` names the test's events. `tests` are all the model's tests.
+    `other_test` is another one on the same source at this horizon, if there is one.
     """
 
     evidence: Evidence
     horizon: str
-    bundle_name: str
-    card: Card
+    model: Model | Bundle
+    data: str
     settings: Settings
     tests: list[Evidence]
     other_test: Evidence | None
@@ -59,14 +62,18 @@ class View:
     @property
     def base_rate(self) -> float:
         """The base rate that the queue assumes with this model."""
-        return self.settings.base_rate_for(self.card)
+        return self.settings.base_rate_for(self.model)
 
     def base_rate_control(self) -> None:
-        sidebar.base_rate_control(self.settings, [self.card])
+        sidebar.base_rate_control(self.settings, [self.model])
 
     @property
     def positive(self) -> str:
         return self.evidence.question.positive
+
+    def opening(self, sentence: str) -> str:
+        """Return Markdown for a page's first sentence, which names its data."""
+        return opening_sentence(self.data, sentence)
 
     def scores(self) -> pd.DataFrame:
         return _scores(self.evidence, self.horizon)
@@ -117,33 +124,39 @@ def bundle_line(bundle: Bundle, *, first_source: bool = False) -> None:
         st.warning("Leaky: stale labels were kept in, so these figures flatter every method.")
 
 
+def backtest_line(model: Model, source: MessageSource) -> None:
+    """Draw a line that says which model is tested on which of the user's events, and any warning about that."""
+    st.caption(f"Backtest of model {escape(model.name)} on {escape(source.describe_past())}.")
+    for warning in model_warnings(model.card, source.simulated):
+        st.warning(warning)
+
+
 def open_view(title: str) -> View:
-    """Draw the page's title and controls, and return their choice. If no test has that horizon, say why and stop."""
+    """Draw the page's title and controls, and return their choice."""
     context = open_context()
     source = open_source(context)
     choice = results_control(context, source)
-    head = widgets.title_row(title)
-    name, card, tests = _chosen_tests(context, source, choice)
+    return choose_view(context, source, choice, widgets.title_row(title))
 
-    supported = tests[0].supported()
-    usual = "2" if "2" in supported and tests[0].kind is not EvidenceKind.BACKTEST else decision_horizon(supported)
-    test_place = head.container(width="content")
-    with head:
-        horizon = horizon_control(STUDY_HORIZONS, usual, key="at")
-    fitting = {test.title: test for test in tests if horizon in test.supported()}
-    if not fitting:
-        st.info(f"{tests[0].counts(horizon)['reason']} {tests[0].counts(horizon)['remedy']}")
-        st.stop()
-    evidence = next(iter(fitting.values()))
-    if len(tests) > 1:
-        chosen = test_place.selectbox(
-            "Test", list(fitting), key="test", label_visibility="collapsed", width=290, bind="query-params"
-        )
-        evidence = fitting[chosen]
+
+def choose_view(context: Context, source: MessageSource, choice: str, row: DeltaGenerator) -> View:
+    """Draw the pickers of a test and a horizon in a row. `choice` is from `results_control`."""
+    model, tests = _chosen_tests(context, source, choice)
+    by_title, evidence = {test.title: test for test in tests}, tests[0]
+    with row:
+        if len(tests) > 1:
+            options: dict[str, Any] = {"label_visibility": "collapsed", "width": 290, "bind": "query-params"}
+            evidence = by_title[st.selectbox("Test", list(by_title), key="test", **options)]
+        supported, is_backtest = evidence.supported(), evidence.kind is EvidenceKind.BACKTEST
+        usual = "2" if "2" in supported and not is_backtest else decision_horizon(supported)
+        with st.container(horizontal=True, gap="xxsmall", width="content"):
+            horizon = horizon_control(supported, usual, key="at")
     if evidence.is_of_first_release:
         st.info(wording.FIRST_RELEASE_NOTE)
-    other = next((test for test in fitting.values() if test is not evidence and test.source == evidence.source), None)
-    return View(evidence, horizon, name, card, context.settings, tests, other)
+    others = [test for test in tests if test is not evidence and test.source == evidence.source]
+    other = next((test for test in others if horizon in test.supported()), None)
+    data = wording.own_data_name(source.simulated) if is_backtest else wording.data_name(model, evidence.source)
+    return View(evidence, horizon, model, data, context.settings, tests, other)
 
 
 def fall_back_to_shipped(bundle: Bundle, lack: str) -> Bundle:
@@ -169,11 +182,18 @@ def past_line(subject: str, source: MessageSource, past: PastEvents) -> None:
 
 
 def horizon_control(horizons: Sequence[str], default: str, key: str) -> str:
+    """Draw the horizons that can be chosen, and before them any others, disabled. Return the chosen one."""
+    if lacking := [HORIZON_LABELS[horizon] for horizon in STUDY_HORIZONS if horizon not in horizons]:
+        st.segmented_control("Horizons that this data lacks", lacking, disabled=True, label_visibility="collapsed")
     return widgets.switch("Horizon", horizons, default, key, format_func=HORIZON_LABELS.__getitem__)
 
 
-def show_verdict(verdict: CalibrationVerdict, target: PredictionTarget, red_risk: float) -> None:
-    st.markdown(f"**{verdict.sentence(target.positive)}**")
+def opening_sentence(data: str, sentence: str) -> str:
+    return f"**{wording.on_data(escape(data), sentence)}**"
+
+
+def show_verdict(verdict: CalibrationVerdict, data: str, target: PredictionTarget, red_risk: float) -> None:
+    st.markdown(opening_sentence(data, verdict.sentence(target.positive)))
     if lines := list(filter(None, [verdict.interval_sentence(), verdict.red_sentence(red_risk)])):
         st.caption(" ".join(lines))
 
@@ -200,8 +220,8 @@ def basis_line(view: View) -> None:
     st.caption(text)
 
 
-def _chosen_tests(context: Context, source: MessageSource, choice: str) -> tuple[str, Card, list[Evidence]]:
-    """Return a model's name, card and tests.
+def _chosen_tests(context: Context, source: MessageSource, choice: str) -> tuple[Model | Bundle, list[Evidence]]:
+    """Return a model and its tests.
 
     Without stored tests it is backtested, or failing that a shipped one is used.
     """
@@ -214,18 +234,18 @@ def _chosen_tests(context: Context, source: MessageSource, choice: str) -> tuple
         except BeaconError:
             bundle = fall_back_to_shipped(bundle, "no stored study, and the loaded events are too few for a backtest")
     bundle_line(bundle)
-    return bundle.name, bundle.card, stored_tests(bundle)
+    return bundle, stored_tests(bundle)
 
 
-def _backtest_of_loaded_data(context: Context, source: MessageSource, model: Model) -> tuple[str, Card, list[Evidence]]:
-    """Backtest the model on the same events as the Track record page uses. Return its name, card and that one test."""
+def _backtest_of_loaded_data(
+    context: Context, source: MessageSource, model: Model
+) -> tuple[Model | Bundle, list[Evidence]]:
+    """Backtest the model on the same events as the Track record page uses. Return it with that one test."""
     with st.spinner("Backtesting"):
         past = open_past(context, source)
-        evidence = _backtest(past, model, context.settings.base_rate_for(model.card), context.settings.limits)
-    st.caption(f"Backtest of model {escape(model.name)} on {escape(source.describe_past())}.")
-    for warning in model_warnings(model.card, source.simulated):
-        st.warning(warning)
-    return model.name, model.card, [evidence]
+        evidence = _backtest(past, model, context.settings.base_rate_for(model), context.settings.limits)
+    backtest_line(model, source)
+    return model, [evidence]
 
 
 @lru_cache(maxsize=3)

@@ -28,6 +28,7 @@ from beacon_core.service.context import Context
 from beacon_core.service.jobs import in_own_process
 from beacon_core.simulation import video
 from beacon_core.ui import background, widgets
+from beacon_core.ui.evidence_view import opening_sentence
 
 
 @dataclass(frozen=True)
@@ -116,9 +117,12 @@ def rerun_control(context: Context, card: Card, results: str) -> Rerun | None:
 
 
 @st.fragment
-def slider_section(leakage: Leakage, group: str, row: str) -> None:
-    """Draw the scores as test groups leak into training. `group` and `row` are nouns, such as "event" and "message"."""
-    st.markdown(f"**{summaries.headline(leakage, group, row)}**")
+def slider_section(leakage: Leakage, data: str, group: str, row: str) -> None:
+    """Draw the scores as test groups leak into training.
+
+    `data` names the data. `group` and `row` are nouns, such as "event" and "message".
+    """
+    st.markdown(opening_sentence(data, summaries.headline(leakage, group, row)))
     if summaries.finds_a_leak(leakage):
         st.caption(summaries.leak_explanation(group, row))
     controls = st.columns([3, 1, 1, 1], vertical_alignment="center", gap="medium")
@@ -157,13 +161,13 @@ def plain_comparison(leakage: Leakage, group: str, group_column: str) -> None:
         widgets.download(leakage.definitions, "split_definitions", "Download each split's definition and seed")
 
 
-def audit_section(audit: Audit, group_column: str) -> None:
-    """Draw the whole audit of a table."""
+def audit_section(audit: Audit, data: str, group_column: str) -> None:
+    """Draw the whole audit of a table, which `data` names."""
     widgets.warnings(audit.doubts)
     if audit.learnt_nothing:  # its gap of zero would read as an all-clear
         st.markdown(f"**{summaries.headline(audit, 'group', 'row')}**")
     else:
-        slider_section(audit, "group", "row")
+        slider_section(audit, data, "group", "row")
     for note in audit.notes:
         st.caption(escape(note))
     plain_comparison(audit, "group", group_column)

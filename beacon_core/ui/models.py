@@ -15,7 +15,7 @@ from beacon_core.model.target import PredictionTarget
 from beacon_core.service import models as service
 from beacon_core.service.context import Context, team_store
 from beacon_core.service.sources import MessageSource
-from beacon_core.triage.settings import BASE_RATE_FIELDS, MODEL_FIELDS
+from beacon_core.triage.settings import MODEL_FIELDS
 from beacon_core.ui import access, sources, widgets
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import keep_in_url
@@ -97,7 +97,7 @@ def team_control(context: Context, source: MessageSource) -> None:
                     on_click=widgets.showing_errors(_use_for_the_team),
                     args=(context, name, target),
                     disabled=not access.may_change(),
-                    help="The watcher uses it too. The base rate goes back to the model's own.",
+                    help="The watcher uses it too. Each model has a base rate of its own.",
                 )
 
 
@@ -121,14 +121,12 @@ def missing_notice() -> None:
 
 
 def _use_for_the_team(context: Context, name: str, target: PredictionTarget) -> None:
-    """Store a choice of model. Any base rate is cleared with it, as it may have been fitted to the former model."""
-    field, rate_field = MODEL_FIELDS[target], BASE_RATE_FIELDS[target]
+    field = MODEL_FIELDS[target]
     is_default = name in (bundles.REAL_MODEL, bundles.PUBLIC_MODEL)
-    changes = {field: None if is_default else name, rate_field: None}
+    changes = {field: None if is_default else name}
     context.change_settings({field: getattr(context.settings, field)}, **changes)
     _drop_from_session(target)
-    st.session_state[rate_field] = None
-    st.toast(f"The team now uses model {escape(name)} for {target.data}, at the model's own base rate.")
+    st.toast(f"The team now uses model {escape(name)} for {target.data}.")
 
 
 def _session_choices() -> dict[DataChoice, list[str]]:

@@ -18,7 +18,7 @@ SECTIONS = {
     },
     "Setup": {"data": "Data", "model": "Model", "settings": "Settings"},
 }
-_SHARED = ("data", "model", "clock", "horizon", "base_rate", "public_base_rate")
+_SHARED = ("data", "model", "clock", "horizon", "base_rate")
 
 
 def page_path(name: str) -> Path:

@@ -14,6 +14,7 @@ from streamlit import column_config as column
 from streamlit.delta_generator import DeltaGenerator
 
 from beacon_core.charts.evidence import burns_against_reds
+from beacon_core.evaluation.wording import own_data_name
 from beacon_core.formatting import format_count, format_limit
 from beacon_core.policy import replay as policies
 from beacon_core.policy.monthly_review import MonthlyReview
@@ -27,6 +28,7 @@ from beacon_core.triage.queue import event_labels
 from beacon_core.triage.satellites import involving
 from beacon_core.ui import access, widgets
 from beacon_core.ui.data.uploads import add_button
+from beacon_core.ui.evidence_view import opening_sentence
 from beacon_core.ui.handover import burn_tables
 from beacon_core.ui.widgets import pc_column
 
@@ -80,7 +82,7 @@ def replay_section(context: Context, past: PastEvents, head: DeltaGenerator) -> 
     )
     present = present_policy(settings, numbers.get(satellite, ""))
     replay = _of_satellite(whole, satellite)
-    _chosen_policy(replay, present, context)
+    _chosen_policy(replay, own_data_name(past.data.simulated), present, context)
     with st.expander("Every policy"):
         grid = _policy_table(replay, present)
         widgets.table(grid[list(_POLICY_COLUMNS)], "policies", _POLICY_COLUMNS, file=grid, compact=True)
@@ -126,7 +128,7 @@ def review_section(context: Context, past: PastEvents) -> None:
 
 
 @st.fragment
-def _chosen_policy(replay: Replay, present: Policy, context: Context) -> None:
+def _chosen_policy(replay: Replay, data: str, present: Policy, context: Context) -> None:
     """Draw the sliders and the results of their policy. It is a fragment, so that they redraw nothing else."""
     widgets.rerun_for_click()
     widgets.show_announcements()
@@ -150,7 +152,7 @@ def _chosen_policy(replay: Replay, present: Policy, context: Context) -> None:
                 "The default lead shortens to fit the deadline, and a lead that you have set is kept.",
             )
     figures = replay.figures(chosen)
-    answer.markdown(f"**{policies.policy_sentence(figures)}**")
+    answer.markdown(opening_sentence(data, policies.policy_sentence(figures)))
     cautions = policies.policy_cautions(replay, figures)
     has_own_limits = any(present_policy(context.settings, each.number) != team for each in context.settings.fleet)
     if present == team and has_own_limits:

@@ -52,7 +52,7 @@ def session_queue(
     if queue.as_of is not None:
         clock_control(context)
     if not queue.models.failure:
-        sidebar.base_rate_control(context.settings, [model.card for model in queue.models.each])
+        sidebar.base_rate_control(context.settings, queue.models.each)
     st.session_state["drawn"] = revisions, queue.now if queue.live else None
     _keep_current()
     return queue

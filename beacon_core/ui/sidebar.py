@@ -11,11 +11,12 @@ import pandas as pd
 import streamlit as st
 
 from beacon_core.evaluation.track_record import HIGHEST_RATE, LOWEST_RATE
-from beacon_core.model.bundle import Card
+from beacon_core.formatting import escape
+from beacon_core.model.bundle import REAL_MODEL, SIMULATED_MODEL, Bundle, Model
 from beacon_core.model.target import PredictionTarget
 from beacon_core.service.clock import Clock
 from beacon_core.service.context import Context
-from beacon_core.triage.settings import BASE_RATE_FIELDS, Settings
+from beacon_core.triage.settings import Settings
 from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.widgets import EARLIEST, LATEST, time_field
 
@@ -60,36 +61,58 @@ def clock_control(context: Context) -> None:
 
 def with_session_rates(settings: Settings) -> Settings:
     """Return the settings with any base rates that were typed in the sidebar or given in the URL."""
-    for target, key in BASE_RATE_FIELDS.items():
-        if key not in st.session_state:
-            linked = pd.to_numeric(st.query_params.get(key, ""), errors="coerce")
-            st.session_state[key] = float(linked) if LOWEST_PERCENT <= linked <= HIGHEST_PERCENT else None
-        if (percent := st.session_state[key]) is not None:
-            settings = settings.with_base_rate(target, percent / 100)
+    for name, percent in _session_percents().items():
+        settings = settings.with_base_rate(name, percent / 100)
     return settings
 
 
-def base_rate_control(settings: Settings, cards: Iterable[Card]) -> None:
+def base_rate_control(settings: Settings, models: Iterable[Model | Bundle]) -> None:
     """Draw a field for each model's base rate, in percent. An empty one leaves the rate in the settings."""
-    box = st.sidebar.expander("Base rate")
-    for card in cards:
-        percent = box.number_input(
-            f"{card.target.positive.capitalize()} events, %",
+    box, state = st.sidebar.expander("Base rate"), st.session_state
+    for model in models:
+        key = f"base rate of {model.name}"
+        state[key] = _session_percents().get(model.name)
+        box.number_input(
+            f"{model.card.target.positive.capitalize()} events, %",
             LOWEST_PERCENT,
             HIGHEST_PERCENT,
             None,
             0.1,
-            key=BASE_RATE_FIELDS[card.target],
-            placeholder=f"{settings.base_rate_for(card) * 100:.3g}",
-            help=BASE_RATE_HELP[card.target],
-            persist_state="session",
+            key=key,
+            placeholder=f"{settings.base_rate_for(model) * 100:.3g}",
+            help=f"{BASE_RATE_HELP[model.card.target]} It applies to model {escape(model.name)} alone.",
+            on_change=lambda name, key: _set_session_percent(name, state[key]),
+            args=(model.name, key),
         )
-        keep_in_url(BASE_RATE_FIELDS[card.target], None if percent is None else f"{percent:g}")
+    keep_in_url("base_rate", ",".join(f"{name}:{each:g}" for name, each in _session_percents().items()) or None)
 
 
-def assume_base_rate(context: Context, target: PredictionTarget, rate: float) -> None:
-    """Save a base rate in the context's workspace. On a preview it lasts only for this session."""
-    field = BASE_RATE_FIELDS[target]
+def assume_base_rate(context: Context, model_name: str, rate: float) -> None:
+    """Save a model's base rate in the context's workspace. On a preview it lasts only for this session."""
     if not context.is_preview:
-        context.change_settings(None, **{field: rate})
-    st.session_state[field] = 100 * rate if context.is_preview else None
+        stored = context.store.settings.read()
+        context.change_settings(vars(stored), base_rates=stored.with_base_rate(model_name, rate).base_rates)
+    _set_session_percent(model_name, 100 * rate if context.is_preview else None)
+
+
+def _session_percents() -> dict[str, float]:
+    """Return this session's base rates by model.
+
+    They start from a link such as `base_rate=esa:2.5,public:40`. A rate without a name is for the shipped models of
+    full messages.
+    """
+    if "base_rates" not in st.session_state:
+        linked: dict[str, float] = {}
+        for part in st.query_params.get("base_rate", "").split(","):
+            name, _, text = part.rpartition(":")
+            if LOWEST_PERCENT <= (percent := float(pd.to_numeric(text, errors="coerce"))) <= HIGHEST_PERCENT:
+                linked |= dict.fromkeys([name] if name else [REAL_MODEL, SIMULATED_MODEL], percent)
+        st.session_state["base_rates"] = linked
+    return st.session_state["base_rates"]
+
+
+def _set_session_percent(model_name: str, percent: float | None) -> None:
+    if percent is None:
+        _session_percents().pop(model_name, None)
+    else:
+        _session_percents()[model_name] = percent

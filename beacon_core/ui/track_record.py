@@ -5,13 +5,18 @@ import streamlit as st
 from beacon_core.charts import evidence as charts
 from beacon_core.evaluation import track_record as wording
 from beacon_core.evaluation.track_record import TrackRecord
+from beacon_core.evaluation.wording import left_out_sentence
 from beacon_core.service.context import Context
 from beacon_core.ui import access, sidebar, widgets
 from beacon_core.ui.evidence_view import show_verdict
 
 
-def grade_section(record: TrackRecord) -> None:
-    show_verdict(record.verdict, record.model.target, record.red_risk)
+def grade_section(record: TrackRecord, data: str, finished: tuple[int, int]) -> None:
+    """Draw the verdict on some `data`. `finished` is `Labelled.finished`, which counts the events left out too."""
+    target = record.model.target
+    show_verdict(record.verdict, data, target, record.red_risk)
+    if left_out := left_out_sentence(finished, len(record.rows), record.positives, record.horizon, target.positive):
+        (st.warning if finished[1] > record.positives else st.caption)(left_out)
     st.markdown("  \n".join(wording.ranking_sentences(record)))
     if shortfall := wording.shortfall_sentence(record):
         st.info(shortfall)
@@ -37,8 +42,8 @@ def remedies(context: Context, record: TrackRecord) -> None:
             st.button(
                 f"Assume a base rate of {rate:.2%}, {for_whom}",
                 on_click=widgets.showing_errors(sidebar.assume_base_rate),
-                args=(context, record.model.target, rate),
+                args=(context, record.model.name, rate),
                 disabled=rate == record.base_rate or not access.may_change(),
-                help="At this rate the chances fit what was seen. It moves every chance of this model.",
+                help="At this rate the chances fit what was seen. It moves every chance of this model, and no other.",
             )
         widgets.link("model", "Train a model on these events")

@@ -109,7 +109,7 @@ def test_a_view_survives_a_click_and_a_reload(app, page):
     click_grid(page, OPEN_X, FIRST_ROW_Y)
     expect(page).to_have_url(re.compile(r"/event\?.*event=SIM"))
     title = settled(page).locator("h1").inner_text()
-    expect(page).to_have_url(re.compile("base_rate=5"))
+    expect(page).to_have_url(re.compile("base_rate=.*simulated(:|%3A)5"))
     page.reload()
     expect(page.locator("h1")).to_have_text(title)
     expect(page.get_by_text("2025-06-13 08:00 UTC")).to_be_visible()

@@ -61,7 +61,7 @@ def test_the_model_follows_the_data(capsys):
         ("train red.kvn --output m --outcomes red.kvn", "needs the column event_id"),
         ("evaluate red.kvn", "No event is finished"),
         ("report --output r.html", "no messages yet"),
-        ("report --demo --output r.pdf", ".html or .csv"),
+        ("report --demo --output r.pdf", ".html, .csv or .json"),
         ("report --demo --since 2030-01-01 --output r.csv", "after its end"),
         ("audit red.kvn --label a --group b", "no column"),
         ("app nowhere.csv", "no such file"),

@@ -107,7 +107,7 @@ def test_stored_scores_hold_no_ids_and_shrink_to_fit(serial):
 def test_the_shipped_model_is_calibrated_and_beats_calibrated_risk(extract, esa_model, horizon):
     """The model is run as the queue runs it. Each event is scored only by the members that never saw it."""
     labels = label_events(extract.messages, extract.outcomes, -6).set_index("event_id")["high_risk"] == 1
-    own_rate = Settings(base_rate=labels.mean())
+    own_rate = Settings().with_base_rate("esa", labels.mean())
     queue = queue_of(extract.messages, esa_model, own_rate, horizon=horizon).dropna(subset="probability")
     label, chance, risk = labels[queue["event_id"]].to_numpy(), queue["probability"].to_numpy(), queue[["risk"]]
     assert chance.sum() == pytest.approx(label.sum(), rel=0.2)

@@ -7,7 +7,7 @@ import pytest
 from beacon_core.errors import BeaconError
 from beacon_core.leakage import summaries
 from beacon_core.leakage.audit import audit_input, run_audit
-from beacon_core.leakage.experiment import split_rows
+from beacon_core.leakage.experiment import GroupedRows, run_leakage, split_rows
 from beacon_core.readers.tables.formats import read_any_table
 from tests.support import as_files
 
@@ -85,9 +85,28 @@ def test_a_group_in_two_letter_cases_is_one():
     assert len(np.unique(audit_input(table, "diagnosis", "patient").data.group)) == 60
 
 
-def test_an_audit_that_finds_no_leak_says_so(leaky_audit):
+def test_an_audit_that_finds_no_leak_says_that_it_cannot_tell(leaky_audit):
     random = np.random.default_rng(2)
     table = patients(120).assign(age=random.uniform(20, 80, 960).round(1))
     table["marker"] += 3 * (table["diagnosis"] == "ill")
-    assert summaries.headline(audited(table), "group", "row").startswith("No leak between groups was found")
+    assert "cannot tell" in summaries.headline(audited(table), "group", "row")
     assert "No leak" not in summaries.headline(leaky_audit, "group", "row")
+
+
+def test_the_case_of_one_noisy_input_is_no_leak(reference):
+    table = pd.read_csv(reference.parent / "cases" / "noise_audit.csv")
+    audit = run_audit(table, label="y", group="subject")
+    assert not summaries.finds_a_leak(audit)
+    assert "cannot tell" in summaries.headline(audit, "group", "row")
+
+
+@pytest.mark.slow
+def test_pure_noise_is_called_a_leak_at_most_one_time_in_twenty():
+    found = []
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        group = np.repeat(np.arange(30), 8)
+        label = (random.permutation(30) < 8)[group].astype(int)
+        noise = GroupedRows(random.normal(size=(len(group), 1)), label, group, ["no", "yes"])
+        found.append(summaries.finds_a_leak(run_leakage(noise, seed=seed)))
+    assert np.mean(found) <= 0.05

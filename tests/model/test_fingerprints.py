@@ -5,6 +5,7 @@ import pytest
 
 from beacon_core.events.timeline import Timeline
 from beacon_core.model.fingerprints import event_keys
+from beacon_core.schema import RISK_FLOOR
 from tests.support import load
 
 COPIES = {
@@ -36,6 +37,15 @@ def test_a_rounded_copy_is_scored_by_the_same_members(esa_model, extract):
 
 
 def test_other_events_are_not_taken_for_training_events(esa_model, public_model, public_month, reference, traffic):
-    assert known(esa_model, load([reference / "esa" / "train_part.csv.gz"]).messages).mean() < 0.01
+    # One event of that file is a copy of a training event, to within two seconds and a hundredth in risk.
+    assert known(esa_model, load([reference / "esa" / "train_part.csv.gz"]).messages).sum() == 1
     assert not known(public_model, public_month.messages).any()
     assert not known(esa_model, traffic.messages).any()
+
+
+def test_two_undated_events_at_the_risk_floor_are_told_apart(esa_model, extract):
+    firsts = extract.messages.drop_duplicates("event_id")
+    at_floor = firsts[(firsts["risk"] == RISK_FLOOR) & firsts["miss_distance"].notna()]
+    assert known(esa_model, at_floor).all()
+    assert not known(esa_model, at_floor.assign(miss_distance=at_floor["miss_distance"] + 7)).any()
+    assert not known(esa_model, at_floor.assign(time_to_tca=at_floor["time_to_tca"] + 1e-4)).any()

@@ -2,17 +2,21 @@
 
 import json
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 
 from beacon_core import paths
+from beacon_core.service import budget
+from beacon_core.service.context import open_demo
 from beacon_core.ui.evidence_view import BACKTEST
-from tests.pages.driving import sound, visit, words
+from tests.pages.driving import buttons, press, sound, visit, words
 from tests.support import LOW_THRESHOLD, beacon, cdm, load, read, train_on
 
 
 def verdict(text):
-    return re.search(r"(The chances|There are too few).*?and saw [\d,]+\.", " ".join(text.split()))[0]
+    return re.search(r"(?<=[Tt])(he chances|here are too few).*?and saw [\d,]+\.", " ".join(text.split()))[0]
 
 
 @pytest.mark.parametrize(("name", "finding"), [("hubble", "fit what happened"), ("icesat2", "too few to tell")])
@@ -25,17 +29,55 @@ def test_one_verdict_on_both_pages_and_in_the_terminal(launch, reference, capsys
     assert on_record in " ".join(beacon(capsys, "evaluate", path)[1].split())
 
 
-def test_one_day_is_measured_on_nasas_events_and_says_so():
-    app = visit("reliability", at="1")
-    assert all("NASA" in title for title in app.selectbox(key="test").options)
-    assert "chances of ending red" in words(app)
+def test_a_horizon_that_the_test_lacks_is_disabled_and_the_sentence_names_the_data():
+    app = visit("reliability")
+    lacking, offered = app.get("button_group")[:2]
+    assert lacking.disabled
+    assert (lacking.options, offered.options) == (["6 hours", "1 day"], ["2 days", "3 days", "early"])
+    assert "On ESA's data, the chances" in words(app)
+    assert re.search(r"Of the 150 high-risk events, \d+ fell in a split's test set, and \d+ had a chance", words(app))
+
+    app = visit("reliability", test="NASA Hubble, splits by event", at="1")
+    assert re.search(r"On NASA Hubble's data, .* at 1 day", words(app))
 
 
-def test_the_budget_starts_from_the_datas_own_events_a_day_and_shows_the_floor():
+def test_the_budget_opens_with_the_replay_and_its_slider_computes_nothing(monkeypatch):
     app = visit("budget")
     assert app.number_input(key="daily").value == pytest.approx(50, abs=5)
-    assert "floor" in words(app)
-    assert "95%" in words(app)
+    assert "stop 2 days before TCA, so a deadline of 24 h cannot be replayed" in words(app)
+    monkeypatch.setattr(budget, "replay_budgets", None)
+    sound(app.slider(key="reviews").set_value(5).run())
+    assert re.search(r"On ESA's data, with 5 reviews a day the queue catches \d+% .* against \d+% by Pc", words(app))
+    press(app, "Apply 5 a day")
+    assert open_demo().settings.reviews_a_day == 5
+
+
+def test_the_second_tab_has_one_horizon_with_the_floor_and_the_escalation_table():
+    app = visit("budget", part="At one horizon")
+    assert "The floor sets aside" in words(app)
+    assert any("Escalate by" in table.value for table in app.dataframe)
+
+
+def test_without_dates_the_budget_asks_for_the_events_a_day(launch, extract):
+    launch(extract)
+    app = visit("budget")
+    assert not [label for label in buttons(app) if label.startswith("Apply")]
+    assert "enter your own" in words(app)
+    assert any(label.startswith("Apply") for label in buttons(sound(app.number_input(key="daily").set_value(80).run())))
+
+
+def test_the_users_own_dated_events_are_replayed_on_their_calendar(launch, reference):
+    launch(load([reference / "nasa_series" / "icesat2.csv.gz"]))
+    text = words(visit("budget", results_chosen=BACKTEST))
+    assert "own calendar" in text
+    assert "37 of the 38 high-risk events first appeared after their deadline" in text
+
+
+def test_an_older_bundle_keeps_the_view_at_one_horizon_and_says_how_to_get_the_replay():
+    shutil.copytree(Path(__file__).parents[1] / "stored" / "bundle_3", paths.saved_models() / "old")
+    app = visit("budget", results_chosen="old")
+    assert "train it again" in words(app)
+    assert app.slider(key="k")
 
 
 @pytest.mark.parametrize("page", ["precision_recall", "reliability"])

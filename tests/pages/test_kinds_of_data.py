@@ -16,7 +16,7 @@ ADD = "Add to the workspace"
 # The pages on which something is decided or saved, each with a button that does so in a workspace.
 WRITING_PAGES = {"queue": "Save for the team", "event": "Dismiss", "handover": "Mark as handed over", "policy": "Apply"}
 # These change only what the session shows.
-VIEW_BUTTONS = {"-8 h", "+8 h", "Now", "Previous", "Next", "Open"}
+VIEW_BUTTONS = {"-8 h", "+8 h", "Now", "Previous", "Next", "Open", ":primary[Manoeuvre and brief]"}
 FIRST, SECOND = "RED-1", "YELLOW-2"
 
 

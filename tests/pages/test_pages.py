@@ -46,7 +46,11 @@ def test_controls_change_the_queue_without_rescoring(monkeypatch):
     assert "37 more to review" in words(sound(app.slider(key="budget").set_value(40).run()))
     before = app.dataframe[0].value["probability"].sum()
     assert (
-        sound(app.number_input(key="base_rate").set_value(5.0).run()).dataframe[0].value["probability"].sum() > before
+        sound(app.number_input(key="base rate of simulated").set_value(5.0).run())
+        .dataframe[0]
+        .value["probability"]
+        .sum()
+        > before
     )
     assert "That is 4 over the budget" in words(sound(app.slider(key="budget").set_value(0).run()))
     sound(app.selectbox(key="order").select("uncertainty").run())
@@ -196,8 +200,8 @@ def test_an_event_opens_by_its_alias_with_its_series_and_its_text(present):
     app = visit("event", event="S-9", received=True)
     assert (app.session_state["event"], app.code[-1].value.strip()) == ("N-5", first.strip())
     assert "From an older message of 1 d 06 h ago" in words(app)
-    assert app.dataframe[0].value["Role"].tolist() == ["sets the band", "not the worst"]
-    assert app.dataframe[1].value["Series"].tolist() == ["ALPHA / A_SPECIAL_1"]
+    assert app.dataframe[0].value["Role"].tolist() == ["sets the band", "not the worst", "candidate burn"]
+    assert app.dataframe[0].value["Series"].iloc[-1] == "ALPHA / A_SPECIAL_1"
 
 
 def test_imports_are_listed_acknowledged_and_undone(present):

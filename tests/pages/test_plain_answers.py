@@ -106,7 +106,7 @@ def test_a_backtest_at_the_wrong_base_rate_says_so(launch, extract):
     sound(app.selectbox(key="results").select(BACKTEST).run())
     assert "The chances are too low" in words(app)
     assert "assume that 2.1% of events end high-risk, and 6.9% of these did" in words(app)
-    assert "base rates differ" not in words(sound(app.number_input(key="base_rate").set_value(6.9).run()))
+    assert "base rates differ" not in words(sound(app.number_input(key="base rate of esa").set_value(6.9).run()))
     assert {"start", "end"} <= set(app.dataframe[0].value)
 
 

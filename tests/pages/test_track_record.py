@@ -1,10 +1,13 @@
+import shutil
 from datetime import datetime
 from pathlib import Path
 
+from beacon_core import paths
+from beacon_core.model.bundle import find_bundle
 from beacon_core.service.context import open_workspace
 from beacon_core.ui.launcher import LAUNCH
 from tests.pages.driving import finished, go, press, sound, visit, words
-from tests.support import as_files, cdm, read, soon, summary
+from tests.support import as_files, beacon, cdm, load, read, soon, summary
 
 
 def test_the_demo_has_a_record_and_a_monthly_review():
@@ -25,13 +28,13 @@ def test_the_queue_warns_and_one_click_fits_the_base_rate_for_files_only(launch,
     assert "its chances are too low" in words(app)
     assert "The chances fit what happened" in words(press(finished(go(app, "track_record")), "Assume a base rate"))
     assert "too low" not in words(finished(go(app, "queue")))
-    assert open_workspace().settings.base_rate is None
+    assert open_workspace().settings.base_rates == ()
 
 
 def test_in_the_workspace_a_fitted_base_rate_lasts_and_a_link_leads_to_training(reference):
     open_workspace().import_files([reference / "cdm" / "spacetrack" / "cdm_public.json"])
     app = press(visit("track_record"), "Assume a base rate")
-    assert 0.2 < open_workspace().settings.public_base_rate < 0.7
+    assert 0.2 < dict(open_workspace().settings.base_rates)["public"] < 0.7
     links = {link.proto.label: link.proto.page for link in app.get("page_link")}
     assert links[":primary[Train a model on these events]"] == "model"
 
@@ -73,3 +76,19 @@ def test_a_trend_never_leaves_its_scale(launch):
 def test_the_model_page_opens_on_a_bundle_of_format_1(monkeypatch):
     monkeypatch.setattr(LAUNCH, "model", Path(__file__).parents[1].resolve() / "stored" / "bundle_1")
     assert visit("model").number_input[0].value == -14
+
+
+def test_a_base_rate_that_is_fitted_for_a_model_on_trial_leaves_the_teams_alone(reference):
+    shutil.copytree(find_bundle("public"), paths.saved_models() / "other")
+    open_workspace().import_files([reference / "cdm" / "spacetrack" / "cdm_public.json"])
+    app = visit("model").selectbox(key="model for still red").select("other").run()
+    press(go(app, "track_record"), "Assume a base rate")
+    assert list(dict(open_workspace().settings.base_rates)) == ["other"]
+
+
+def test_the_events_without_a_message_at_the_horizon_are_counted(launch, reference, capsys):
+    path = reference / "nasa_series" / "icesat2.csv.gz"
+    launch(load([path]))
+    left_out = "That includes 37 of the 38 high-risk ones."
+    assert left_out in visit("track_record").warning[0].value
+    assert left_out in " ".join(beacon(capsys, "evaluate", path)[1].split())

@@ -11,9 +11,10 @@ from beacon_core.formatting import escape
 from beacon_core.model.bundle import find_bundle
 from beacon_core.service.access import SignIn
 from beacon_core.service.context import open_workspace
+from beacon_core.service.models import open_model
 from beacon_core.ui import access
 from tests.pages.driving import buttons, finished, go, press, sound, visit, words
-from tests.support import SIGN_IN, as_files, cdm, soon
+from tests.support import SIGN_IN, as_files, cdm, soon, train_on
 
 
 def start_training(app):
@@ -33,10 +34,10 @@ def assert_compared_with(app, present):
     assert re.search(r"With the new model the queue's PR-AUC is 0\.\d\d, against 0\.\d\d now", words(app))
 
 
-def test_dated_events_are_compared_on_the_latest_and_adopting_the_model_drops_the_old_rate(reference):
+def test_dated_events_are_compared_on_the_latest_and_the_new_model_keeps_its_own_rate(reference):
     """All these events are past, so it is they, and not the open ones, that say which kind of model to train."""
     open_workspace().import_files([reference / "cdm" / "spacetrack" / "cdm_public.json"])
-    open_workspace().change_settings(public_base_rate=0.4)
+    open_workspace().change_settings(base_rates=(("public", 0.4),))
     before = open_workspace().settings
     app = start_training(visit("model"))
     finished(go(app, "settings"))  # leaving the page does not cancel it
@@ -47,7 +48,18 @@ def test_dated_events_are_compared_on_the_latest_and_adopting_the_model_drops_th
 
     press(app, f"Use {escape('my-model')} for the whole team")
     assert "Model my-model" in words(visit("model"))
-    assert open_workspace().settings.public_base_rate is None
+    new = open_model("my-model")
+    assert open_workspace().settings.base_rate_for(new) == new.card.base_rate
+
+
+def test_real_dated_messages_that_the_model_has_not_seen_are_compared_on_the_latest(reference, extract):
+    train_on(extract, paths.saved_models() / "esa-alone", splits=0)
+    open_workspace().import_files([reference / "nasa_series" / "hubble.csv.gz"])
+    open_workspace().change_settings(model="esa-alone")
+    app = finished(start_training(visit("model")))
+    assert_compared_with(app, "esa-alone")
+    assert re.search(r"on events from 20\d\d-\d\d-01 on", words(app))
+    assert "The other was trained on some of them" not in words(app)
 
 
 def test_undated_events_are_compared_on_a_random_quarter(launch, extract):
@@ -72,7 +84,7 @@ def test_a_refused_use_for_the_whole_team_saves_nothing(monkeypatch, cause):
     for name in ("mine", "theirs"):
         shutil.copytree(find_bundle("esa"), paths.saved_models() / name)
     open_workspace().import_files(as_files(cdm(3e-4, soon(hours=-1), soon(days=3))))
-    open_workspace().change_settings(base_rate=0.05)
+    open_workspace().change_settings(base_rates=(("esa", 0.05),))
     app = sound(visit("model").selectbox(key="model for final risk").select("mine").run())
 
     if cause == "a colleague chose another":

@@ -106,7 +106,7 @@ def test_a_rising_chance_reopens_but_a_new_base_rate_or_model_does_not(in_memory
     in_memory.time, tca = "2025-03-05 12:00", "2025-03-07T12:00:00"
     in_memory.receive(cdm(5e-5, at(0), tca))
     in_memory.decide("dismiss")
-    in_memory.change_settings(base_rate=0.04)
+    in_memory.change_settings(base_rates=(("esa", 0.04),))
     assert in_memory.event()["status"] == "dismiss"
     in_memory.receive(cdm(5e-5, at(100), tca))
     assert in_memory.event()["reason"].startswith("chance of ending at a Pc of 1e-06 or more rose from")

@@ -66,7 +66,7 @@ def test_an_undecided_yellow_needs_action_from_a_chance_of_a_quarter(in_memory):
     chance, rate = in_memory.event()["probability"], in_memory.model.card.base_rate
     for wanted, section in ((0.24, "appendix"), (0.26, "action")):
         odds = rate / (1 - rate) * (wanted / (1 - wanted)) / (chance / (1 - chance))
-        in_memory.change_settings(base_rate=odds / (1 + odds))
+        in_memory.change_settings(base_rates=(("esa", odds / (1 + odds)),))
         row = in_memory.handover().rows.iloc[0]
         assert (row["probability"], row["band"], row["section"]) == (pytest.approx(wanted), "yellow", section)
 

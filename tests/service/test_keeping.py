@@ -163,7 +163,7 @@ def test_evaluate_uses_the_saved_base_rate_and_says_so(analyst, traffic, capsys)
         beacon(capsys, "evaluate", "--workspace")[1],
         beacon(capsys, "evaluate", "--workspace", "--base-rate", 0.2)[1],
     )
-    analyst.change_settings(base_rate=0.2)
+    analyst.change_settings(base_rates=(("esa", 0.2), ("simulated", 0.2)))
     saved = beacon(capsys, "evaluate", "--workspace")[1]
     assert "base rate of 20.00%, saved in the workspace" in saved
     assert saved.splitlines()[2:] == given.splitlines()[2:] != usual.splitlines()[2:]

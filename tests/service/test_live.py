@@ -89,7 +89,11 @@ class Shift(Analyst):
         self.model = self.random.choice([None, "esa", "simulated"])
 
     def change_a_setting(self):
-        choices = {"red_pc": [1e-4, 1e-3], "base_rate": [None, 0.2], "default_radius_m": [None, 15.0]}
+        choices = {
+            "red_pc": [1e-4, 1e-3],
+            "base_rates": [(), (("esa", 0.2), ("simulated", 0.2))],
+            "default_radius_m": [None, 15.0],
+        }
         name = self.random.choice(list(choices))
         self.change_settings(**{name: self.random.choice(choices[name])})
 

@@ -119,3 +119,13 @@ def test_the_bundle_scores_as_it_did():
     assert event[["probability", "uncertainty"]].tolist() == pytest.approx([0.098353, 0.077613], abs=1e-6)
     assert event["probability_red"] == pytest.approx(2.99058e-5, rel=1e-4)
     assert len(read_all_evidence(stored)[0].scores_at("2")) > 0
+
+
+@pytest.mark.parametrize(("model", "owner"), [(None, "esa"), ("mine", "mine")])
+def test_a_stored_base_rate_goes_to_the_model_that_was_the_teams(home, model, owner):
+    home.mkdir()
+    shutil.copy(STORED / "workspace_3.sqlite", paths.workspace_file())
+    with closing(sqlite3.connect(paths.workspace_file())) as db, db:
+        saved = {"base_rate": 0.05, "public_base_rate": 0.3, "model": model}
+        db.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", saved.items())
+    assert dict(open_workspace().settings.base_rates) == {owner: 0.05, "public": 0.3}

@@ -114,7 +114,7 @@ def test_other_orders_and_base_rates(traffic, esa_model):
     for order, column in queues.ORDERS.items():
         queue = queues.rank_events(scored, Settings(), order=order).queue
         assert queue[column or "probability"][queue["rule"] == ""].dropna().is_monotonic_decreasing
-    rare, common = (queues.rank_events(scored, Settings(base_rate=rate)).queue for rate in (0.005, 0.1))
+    rare, common = (queues.rank_events(scored, Settings().with_base_rate("esa", rate)).queue for rate in (0.005, 0.1))
     assert rare["event_id"].equals(common["event_id"])
     assert (rare["probability"].dropna() < common["probability"].dropna()).all()
 

@@ -1,5 +1,6 @@
-"""Format 4: what each destination has been told, the causes of import alarms, and burns as a satellite's record."""
+"""Format 4: what destinations were told, the causes of import alarms, satellites' burns, and models' base rates."""
 
+import json
 import sqlite3
 from datetime import UTC, datetime, timedelta
 
@@ -58,12 +59,25 @@ def apply(db: sqlite3.Connection) -> None:
         db.execute(statement, (destination, event_id, occasion))
     for table in ("raised", "destinations", "alerts_sent", "alerts_failed"):
         db.execute(f"DROP TABLE {table}")
+    _base_rates_by_model(db)
     db.execute("DROP TRIGGER no_update")
     _plans_become_burns(db)
     db.execute(
         "CREATE TRIGGER no_update BEFORE update ON decisions "
         "BEGIN SELECT RAISE(ABORT, 'decisions are only appended'); END"
     )
+
+
+def _base_rates_by_model(db: sqlite3.Connection) -> None:
+    """Give each stored base rate to the model that was the team's."""
+    stored = dict(db.execute("SELECT name, value FROM settings"))
+    has_real_messages = db.execute("SELECT 1 FROM events WHERE messages AND NOT simulated").fetchone()
+    shipped = ["esa"] if has_real_messages else ["esa", "simulated"]
+    rates = dict.fromkeys([stored["model"]] if stored.get("model") else shipped, stored.get("base_rate"))
+    rates[stored.get("public_model") or "public"] = stored.get("public_base_rate")
+    db.execute("DELETE FROM settings WHERE name IN ('base_rate', 'public_base_rate')")
+    if kept := {name: rate for name, rate in rates.items() if rate is not None}:
+        db.execute("INSERT INTO settings VALUES ('base_rates', ?)", (json.dumps(kept),))
 
 
 def _plans_become_burns(db: sqlite3.Connection) -> None:

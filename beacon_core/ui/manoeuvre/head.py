@@ -78,7 +78,7 @@ def verdict(space: TradeSpace) -> None:
         {Advice.CHANGE_PLAN: slot.error, Advice.CHECK_PLAN: slot.warning}.get(space.verdict.advice, slot.markdown)(text)
     elif reds:
         start = f"{escape(space.name)} has {format_count(reds, 'red')}, a total Pc of {total}, and no burn planned."
-        slot.error(f"**{start}**  \n{escape(space.describe_suggestion())} {space.describe_waiting()}")
+        slot.markdown(f":red[**{start}**]  \n{escape(space.describe_suggestion())} {space.describe_waiting()}")
     else:
         unknown = int(space.events["pc"].isna().sum())
         doubt = f" The risk of {unknown:,} of them is not known." if unknown else ""

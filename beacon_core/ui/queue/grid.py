@@ -104,7 +104,7 @@ def describe_unticked(table: pd.DataFrame) -> str:
 
 def chance_help(queue: Queue) -> str:
     """Return the text that says what the chances are of, and which base rate they assume."""
-    rates = " and ".join(f"{queue.settings.base_rate_for(model.card):.2%}" for model in queue.models)
+    rates = " and ".join(f"{queue.settings.base_rate_for(model):.2%}" for model in queue.models)
     assumed = "" if queue.models.failure else f" It assumes a base rate of {rates}."
     return chance_sentence(queue.models) + assumed
 

@@ -8,18 +8,20 @@ from beacon_core.encounter.burn import MAX_BURN_M_S
 from beacon_core.errors import BeaconError
 from beacon_core.events.geometry import MAX_RADIUS_M
 from beacon_core.formatting import escape, format_limit
+from beacon_core.model.target import PredictionTarget
 from beacon_core.reports.opm import MAX_ORIGINATOR, check_originator
 from beacon_core.service.context import Context
-from beacon_core.triage.settings import BASE_RATE_FIELDS, MAX_REVIEWS, SAFE_SHARE, USUAL_LEAD_HOURS, Settings
+from beacon_core.service.models import shipped_name, team_choice
+from beacon_core.triage.settings import MAX_REVIEWS, SAFE_SHARE, USUAL_LEAD_HOURS, Settings
 from beacon_core.ui import access, sidebar
 from beacon_core.ui.budget import A_DAY, PERCENT
 from beacon_core.ui.widgets import parse_pc
 
-_IN_PERCENT = tuple(BASE_RATE_FIELDS.values())
+_BASE_RATES = {"base_rate": PredictionTarget.FINAL_RISK, "public_base_rate": PredictionTarget.STILL_RED}
 _HOURS = ("deadline_hours", "alarm_hours", "day_starts_hour", "lead_hours")
 _HOURS_RANGE = {"min_value": 0.0, "max_value": 168.0, "step": 1.0, "format": "%g"}
 _PCS = {"red_pc": "Red from a Pc of", "yellow_pc": "Yellow from a Pc of", "safe_pc": "Safe Pc"}
-_FIELDS = (*_PCS, "min_dv_m_s", "default_radius_m", "reviews_a_day", "originator", *_HOURS, *_IN_PERCENT)
+_FIELDS = (*_PCS, "min_dv_m_s", "default_radius_m", "reviews_a_day", "originator", *_HOURS)
 
 
 def settings_form(context: Context) -> None:
@@ -44,8 +46,8 @@ def settings_form(context: Context) -> None:
         number_field("alarm_hours", "Alarm, hours before deadline", help=about, **_HOURS_RANGE)
         number_field("day_starts_hour", "The day starts at, hour UTC", 0, 23)
         number_field("reviews_a_day", "Reviews a day", 0, MAX_REVIEWS)
-        for target, name in BASE_RATE_FIELDS.items():
-            about = sidebar.BASE_RATE_HELP[target]
+        for name, target in _BASE_RATES.items():
+            about = f"{sidebar.BASE_RATE_HELP[target]} It applies to model {escape(_model_for(context, target))} alone."
             number_field(name, f"Base rate for {target.data}, %", *rates, placeholder="the model's", help=about)
         about = "A burn is sized to bring an event's Pc down to this."
         pc_field("safe_pc", help=about, placeholder=f"{SAFE_SHARE:.0%} of the red limit")
@@ -72,11 +74,18 @@ def _key(context: Context, name: str) -> str:
     return f"demo setting {name}" if context.is_demo else f"setting {name}"
 
 
-def _as_shown(settings: Settings) -> dict[str, float | str | None]:
+def _model_for(context: Context, target: PredictionTarget) -> str:
+    """Return the name of the team's model for one kind of message."""
+    source = context.source()
+    return team_choice(context.settings, source).get(target, shipped_name(target, source))
+
+
+def _as_shown(context: Context, settings: Settings) -> dict[str, float | str | None]:
     """Return the settings as the form's fields hold them: Pcs as text, and base rates in percent."""
     shown = {name: value for name, value in vars(settings).items() if name in _FIELDS}
     shown |= {name: format_limit(shown[name]) if shown[name] else "" for name in _PCS}
-    return shown | {name: shown[name] and round(100 * shown[name], 10) for name in _IN_PERCENT}
+    rates = {name: dict(settings.base_rates).get(_model_for(context, target)) for name, target in _BASE_RATES.items()}
+    return shown | {name: rate and round(100 * rate, 10) for name, rate in rates.items()}
 
 
 def _fill_fields(context: Context) -> None:
@@ -84,8 +93,8 @@ def _fill_fields(context: Context) -> None:
 
     They go through the session state, since a field that is given a new `value` is a new widget and loses its text.
     """
-    state, shown, seen_key = st.session_state, _as_shown(context.settings), _key(context, "seen")
-    before = _as_shown(state[seen_key]) if seen_key in state and _key(context, "red_pc") in state else None
+    state, shown, seen_key = st.session_state, _as_shown(context, context.settings), _key(context, "seen")
+    before = _as_shown(context, state[seen_key]) if seen_key in state and _key(context, "red_pc") in state else None
     for name, value in shown.items():
         # What was typed and not saved stays.
         if before is None or (value != before[name] and state[_key(context, name)] == before[name]):
@@ -96,10 +105,15 @@ def _fill_fields(context: Context) -> None:
 def _save(context: Context) -> None:
     """Save only the fields that were edited, so that a page that was opened earlier undoes no colleague's change."""
     changes, seen = {}, context.settings
-    for name, before in _as_shown(seen).items():
+    for name, before in _as_shown(context, seen).items():
         if (value := st.session_state[_key(context, name)]) != before:
-            changes[name] = value / 100 if value and name in _IN_PERCENT else value
+            changes[name] = value
 
+    with_rates = seen
+    for name in _BASE_RATES.keys() & changes.keys():
+        percent = changes.pop(name)
+        with_rates = with_rates.with_base_rate(_model_for(context, _BASE_RATES[name]), percent and percent / 100)
+        changes["base_rates"] = with_rates.base_rates
     if "reviews_a_day" in changes:
         changes["budget_unit"] = A_DAY
     try:

@@ -1,0 +1,1 @@
+"""The two tabs of the Review budget page."""
