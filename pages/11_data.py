@@ -4,7 +4,7 @@ import streamlit as st
 
 from beacon_core.formatting import escape
 from beacon_core.ui import access, session, widgets
-from beacon_core.ui.data import headings, imports, uploads
+from beacon_core.ui.data import description, imports, uploads
 
 team = access.team_context()
 with widgets.title_row("Data"):
@@ -17,6 +17,8 @@ with left:
     uploads.upload_control(team)
     uploads.columns_control()
 with problems:
+    if "imported" in st.session_state:
+        imports.show_report(st.session_state["imported"])
     uploads.upload_problems(team)
 
 context = session.open_context()
@@ -39,4 +41,4 @@ if not context.is_team:
     st.subheader("What was read", anchor=False)
     imports.file_report(loaded.notes, "files")
 imports.imports_section(team)
-headings.remembered_choices(team)
+description.remembered_descriptions(team)

@@ -22,7 +22,8 @@ if choice != evidence_view.BACKTEST and not stored_scores(bundle := models.bundl
 daily_tab, horizon_tab = st.tabs(["Day by day", "At one horizon"], key="part", on_change="rerun", bind="query-params")
 if horizon_tab.open:
     with horizon_tab:
-        at_one_horizon(context, evidence_view.choose_view(context, source, choice, head))
+        same_data = st.session_state.pop("replayed_source", "")
+        at_one_horizon(context, evidence_view.choose_view(context, source, choice, head, same_data))
 else:
     with daily_tab:
         day_by_day(context, source, choice, head)

@@ -30,7 +30,7 @@ with st.spinner("Grading"):
     record = past_events.track_record(context, past, model, horizon)
     finished = past.labelled(model.target, model.card.threshold).finished
     track_record.grade_section(record, own_data_name(source.simulated), finished)
-track_record.remedies(context, record)
+track_record.remedies(context, record, finished)
 track_record.months_section(record)
 
 st.expander("Method").markdown(f"""

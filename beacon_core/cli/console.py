@@ -60,22 +60,22 @@ def column_advice(notes: "Sequence[FileNote]") -> str:
     import pandas as pd
 
     from beacon_core.readers.notes import tables_needing_choice
-    from beacon_core.readers.tables.headings import DATE_ORDER, FORM_COLUMNS, guess_headings
-    from beacon_core.readers.values import heading_key, is_ambiguous_date, is_day_first
+    from beacon_core.readers.tables.guessing import guess_description, still_to_choose
+    from beacon_core.readers.values import heading_key, is_ambiguous_date
 
     for sample in tables_needing_choice(notes):
-        guessed = guess_headings(sample.headings)
-        cells = pd.Series([cell for row in sample.rows for cell in row], dtype="str")
-        wanted = [name for name, asked in FORM_COLUMNS.items() if asked.needed or name in guessed]
-        pairs = {name: guessed.get(name, "HEADING") for name in wanted}
-        if sample.choice or "time_to_tca" in map(heading_key, sample.headings):
-            pairs = {name: own for name, own in guessed.items() if name not in dict(sample.choice)}
-        pairs = {name: own for name, own in pairs.items() if heading_key(own) != name}
-        if is_ambiguous_date(cells).any() and is_day_first(cells) is None and DATE_ORDER not in dict(sample.choice):
-            pairs[DATE_ORDER] = "day-first"
-        if pairs:
-            options = " ".join(f"--column {shlex.quote(f'{name}={own}')}" for name, own in pairs.items())
-            return f"To read a table under its own headings, say which is which. A guess, to be checked: {options}"
+        guess = guess_description(sample)
+        pairs = dict(guess.parts())
+        if "time_to_tca" not in pairs:
+            pairs |= dict.fromkeys(still_to_choose(guess), "HEADING")
+        if not guess.dates and is_ambiguous_date(pd.Series([cell for row in sample.rows for cell in row])).any():
+            pairs["dates"] = "day-first"
+        news = [
+            pair for pair in pairs.items() if heading_key(pair[1]) != pair[0] and pair not in sample.description.parts()
+        ]
+        options = " ".join(f"--column {shlex.quote('='.join(pair))}" for pair in news)
+        guessed = f"A guess, to be checked: {options}" if news else "It also takes decimal=, dates= and zone=."
+        return f"To read a table as it is written, describe it with --column. {guessed}"
     return ""
 
 

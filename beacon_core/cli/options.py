@@ -30,7 +30,9 @@ Radius = Annotated[float | None, Option(metavar="METRES", help="The combined har
 Columns = Annotated[
     list[str] | None,
     Option(
-        "--column", metavar="NAME=HEADING", help="Read a table under its own headings, as in pc=Probability. Repeat it."
+        "--column",
+        metavar="NAME=HEADING",
+        help="How a table is written: pc=Probability, tca=Date+Time, decimal=comma, zone=Europe/Berlin. Repeat it.",
     ),
 ]
 AsOf = Annotated[str | None, Option(metavar="TIME", help="A UTC time such as 2025-06-14T08:00, or now.")]
@@ -54,10 +56,10 @@ def number_list(text: str | None, option: str) -> list[float] | None:
 
 def import_options(headings: list[str] | None, **options: Any) -> "ImportOptions":
     """Return the options of an import, with the headings that `--column` names."""
-    from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
+    from beacon_core.readers.tables.description import Descriptions, parse_description
     from beacon_core.service.imports.importing import ImportOptions
 
-    return ImportOptions(choices=HeadingChoices(parse_choice(headings or ())), **options)
+    return ImportOptions(descriptions=Descriptions(parse_description(headings or ())), **options)
 
 
 def queue_with_model(context: "Context", source: "MessageSource", model: str | None, **options: bool) -> "Queue":
@@ -139,15 +141,17 @@ def read_files(
 ) -> "LoadedFiles":
     """Read what PATH names, and report its problems on standard error."""
     from beacon_core.readers.notes import NothingReadError
-    from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
+    from beacon_core.readers.tables.description import Descriptions, parse_description
     from beacon_core.schema import COLUMNS
     from beacon_core.service.loading import load
 
     if not paths:
         raise BeaconError("Give a PATH: a file, a folder or an archive.")
-    choices = HeadingChoices(parse_choice(headings or ()), settings.headings)
+    descriptions = Descriptions(parse_description(headings or ()), settings.headings)
     try:
-        loaded = load(paths, outcomes=outcomes, radius_m=radius_m, columns=columns or COLUMNS, choices=choices)
+        loaded = load(
+            paths, outcomes=outcomes, radius_m=radius_m, columns=columns or COLUMNS, descriptions=descriptions
+        )
     except NothingReadError as error:
         raise BeaconError(f"{error}\n{column_advice(error.notes)}".strip()) from error
     report_files(loaded.notes)

@@ -51,7 +51,7 @@ def import_(
     if list_:
         _print_imports(context)
     elif undo is not None:
-        say(f"Undid import {undo}: {format_count(context.undo_import(undo), 'message')} taken out. Decisions are kept.")
+        say(f"Undid import {undo}: {context.undo_import(undo)}. Decisions are kept.")
     elif acknowledge:
         say(f"Acknowledged {format_count(context.acknowledge_imports(), 'import')}.")
     else:
@@ -140,6 +140,8 @@ def _print_report(report: "ImportReport") -> None:
         report_files(report.notes)
         warn(report.warnings)
         say(str(report))
+        for description in report.described:
+            say(f"Remembered for tables with these headings: {description}.")
     if report.kept_out:
         count = format_count(report.kept_out, "message")
         say(f"Left out, as their import was undone: {count}. --again brings them back.")

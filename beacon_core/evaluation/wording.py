@@ -72,7 +72,7 @@ def judge_gain(mean: float, low: float, high: float, rival: str = RULE_LABELS["r
     """Return a phrase such as "a clear gain" or "the Pc wins". A positive gain must mean that the rival did worse."""
     ahead = f"{rival} is ahead, " if mean < 0 else ""
     if np.isnan(low):
-        return f"{ahead}on too little data for an interval"
+        return f"{ahead}on too little data for an interval" if ahead else "too little data for an interval"
     if _lacks_interval(low, high):
         return "a tie" if abs(mean) < 1e-9 else f"{ahead}the same in every test, which gives no interval"
     if high < 0:

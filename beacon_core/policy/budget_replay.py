@@ -55,13 +55,16 @@ class BudgetReplay:
     - queue_gain, queue_notice_gain: the queue's `caught` and `notice_days`, less this order's.
     - The _low and _high ends of the 95% intervals of `caught` and of both gains. They are NaN with too few positives.
 
-    `late` is how many of the `positives` had no message by their deadline. `base_rate` is that of drawn traffic, and
-    None on the events' own calendar.
+    `positives` of the record's `all_positives` were replayed, which is all of them unless the traffic is thin. `late`
+    is how many had no message by their deadline, and `reachable` the share that had one by their last morning before
+    it. `base_rate` is that of drawn traffic, and None on the events' own calendar.
     """
 
     table: pd.DataFrame
     positives: int
+    all_positives: int
     late: int
+    reachable: float
     events_a_day: float
     days: int
     deadline_days: float
@@ -158,10 +161,13 @@ def replay_budgets(
     outcomes = {order: _run_desk(order, mornings, traffic, reviews_a_day, card, settings) for order in Order}
     positives = events[(events["label"] == 1) & events["last_day"].isin(traffic.days)]
     is_late = ~(positives.groupby("event")["first_days"].first() >= deadline_days)
+    is_reachable = positives.index.to_series().isin(mornings["place"])
     return BudgetReplay(
         table=_summarise(outcomes, positives, reviews_a_day),
         positives=len(is_late),
+        all_positives=scores.tracks["event"][scores.tracks["label"] == 1].nunique(),
         late=int(is_late.sum()),
+        reachable=float(is_reachable.groupby(positives["event"]).mean().mean()),
         events_a_day=float(a_day),
         days=len(traffic.days),
         deadline_days=deadline_days,
@@ -230,7 +236,7 @@ def _run_desk(
     used, reopened = np.zeros((2, len(budgets)))
     random, counted_days = np.random.default_rng(0), set(traffic.days.tolist())
 
-    starts = np.flatnonzero(np.diff(columns["day"], prepend=-np.inf, append=np.inf))
+    starts = np.flatnonzero(np.diff(columns["day"].astype(float), prepend=-np.inf, append=np.inf))
     for start, end in pairwise(starts):
         today = {name: values[start:end] for name, values in columns.items()}
         places, must_see, may_use_a_slot = _rank(today, threshold, settings)

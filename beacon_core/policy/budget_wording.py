@@ -3,6 +3,8 @@
 `positive` is the adjective for an event that is to be caught, such as "high-risk".
 """
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -32,6 +34,9 @@ def gain_sentences(replay: BudgetReplay, reviews: int) -> str:
     rows = replay.at(reviews)
 
     def gain(order: Order, rival: str) -> str:
+        used, rival_used = rows.loc[[Order.QUEUE, order], "reviews_used"]
+        if used >= max(reviews, rival_used) + _OVER_BUDGET:
+            return f"no fair comparison, as that takes {rival_used:,.1f} reviews a day and the queue {used:,.1f}"
         figures = rows.loc[order, ["queue_gain", "queue_gain_low", "queue_gain_high"]]
         return describe_gain(figures, rival, "+.1f", 100, " points")
 
@@ -39,8 +44,8 @@ def gain_sentences(replay: BudgetReplay, reviews: int) -> str:
     sooner = waiting["queue_notice_gain"]
     notice = "" if np.isnan(sooner) else f", {abs(sooner):.1f} days {'later' if sooner >= 0 else 'sooner'}"
     return (
-        f"Against the Pc: {gain(Order.PC, 'the Pc')}. Waiting for the deadline catches "
-        f"{waiting['caught']:.0%}{notice}: {gain(Order.PC_AT_DEADLINE, 'waiting')}."
+        f"The queue against the Pc: {gain(Order.PC, 'the Pc')}. Waiting for the deadline catches "
+        f"{waiting['caught']:.0%}{notice}. The queue against that: {gain(Order.PC_AT_DEADLINE, 'waiting')}."
     )
 
 
@@ -52,6 +57,8 @@ def cautions(replay: BudgetReplay, reviews: int, positive: str) -> list[str]:
             f"{replay.late:,} of the {replay.positives:,} {positive} events first appeared after their deadline. "
             "No budget catches those, and they count as missed."
         )
+    if (between := 1 - replay.late / replay.positives - replay.reachable) >= 0.005:
+        found.append(f"{between:.0%} appeared between their last morning and their deadline, and are missed too.")
     if used >= reviews + _OVER_BUDGET:
         found.append(f"Reds and reopened events are reviewed whatever the budget, so it takes {used:,.1f} a day.")
     return found
@@ -59,7 +66,9 @@ def cautions(replay: BudgetReplay, reviews: int, positive: str) -> list[str]:
 
 def basis_sentence(replay: BudgetReplay, positive: str) -> str:
     """Say what traffic was replayed."""
-    positives = format_count(replay.positives, f"{positive} event")
+    positives = format_count(replay.all_positives, f"{positive} event")
+    if replay.positives < replay.all_positives:
+        positives += f", of which {replay.positives:,} were drawn"
     deadline = f"The deadline is {24 * replay.deadline_days:g} h before TCA."
     if replay.base_rate is None:
         return (
@@ -79,9 +88,9 @@ def target_sentence(replay: BudgetReplay, percent: int, positive: str) -> str:
         reviews = replay.needed(order, percent / 100)
         return f"over {max(replay.budgets):,}" if reviews is None else f"{reviews:,}"
 
-    in_time = 1 - replay.late / replay.positives
-    if percent / 100 > in_time:
-        return f"No budget catches {percent}% of the {positive} events, since only {in_time:.0%} appeared in time."
+    if percent / 100 > replay.reachable + 1e-9:
+        in_time = f"{math.floor(100 * replay.reachable)}% had appeared by their last morning"
+        return f"No budget catches {percent}% of the {positive} events, since only {in_time}."
     return (
         f"To catch {percent}% of the {positive} events, the reviews a day are {needed(Order.QUEUE)} with the queue, "
         f"{needed(Order.PC)} by Pc, and {needed(Order.PC_AT_DEADLINE)} by waiting for the deadline."

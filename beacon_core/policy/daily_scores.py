@@ -42,6 +42,10 @@ _LAST_MORNINGS = (1 / 6, 1 / 2, 5 / 6)
 _MAX_POSITIVES, _MAX_ROUTINE = 500, 3000
 # The data reaches as near to TCA as this share of its events do.
 _REACHING_SHARE = 0.1
+_MORNING_COLUMNS = [
+    *("track", "days_earlier", "risk", "peak_risk", "chance"),
+    *("below_floor", "miss_m", "lapsed", "may_hide_red"),
+]
 _FILES = ("replay_{}.json.gz", "replay_mornings_{}.parquet")
 
 
@@ -185,7 +189,9 @@ def _score(
         if (allowed & (everything.days >= last_morning[everything.event] + back)).any()
     ]
     nearest_days = _nearest_days(everything, allowed, is_resolved)
-    every_morning = pd.concat(mornings, ignore_index=True) if mornings else pd.DataFrame({"track": []}, dtype=int)
+    every_morning = (
+        pd.concat(mornings, ignore_index=True) if mornings else pd.DataFrame(columns=_MORNING_COLUMNS, dtype=int)
+    )
     return DailyScores(tracks, every_morning, settings.base_rate_for(model), nearest_days)
 
 

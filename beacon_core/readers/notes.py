@@ -7,6 +7,7 @@ from enum import StrEnum
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.readers.tables.description import Description
 
 _MAX_COLUMNS_NAMED, _MAX_FILES_NAMED = 10, 50
 
@@ -26,16 +27,15 @@ class FileStatus(StrEnum):
 
 @dataclass(frozen=True)
 class TableSample:
-    """The first rows of a table as text, for the form in which the user says which column is which.
+    """The first rows of a table as text, for the form in which the user says how it is written.
 
-    `choice` is the choice of headings that the table was read with. `needs_choice` is true if the table was refused, or
+    `description` is the one that the table was read with. `needs_choice` is true if the table was refused, or
     if columns that look useful were not read.
     """
 
     headings: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
-    decimal: str
-    choice: tuple[tuple[str, str], ...] = ()
+    description: Description
     needs_choice: bool = True
 
 

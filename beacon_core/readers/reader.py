@@ -8,7 +8,7 @@ import io
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -19,15 +19,16 @@ from beacon_core.errors import BeaconError
 from beacon_core.formatting import format_count
 from beacon_core.readers.cdm import ccsds, flat
 from beacon_core.readers.cdm.fields import check_fields
-from beacon_core.readers.cdm.json_replies import flat_records, parse_json, read_reply
+from beacon_core.readers.cdm.json_replies import flat_records, holds_cdms, parse_json, read_reply
 from beacon_core.readers.cdm.messages import copy_columns, messages_from_fields
 from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.readers.sources import Source, UnopenedFile, decode, unpack
 from beacon_core.readers.tables import formats
-from beacon_core.readers.tables.formats import Table, decimal_mark
-from beacon_core.readers.tables.headings import HeadingChoices
+from beacon_core.readers.tables.description import Description, Descriptions
+from beacon_core.readers.tables.formats import Table
 from beacon_core.readers.tables.kinds import TableKind
 from beacon_core.readers.tables.table_reader import BINARY_TABLES, TableReader, rows_as_text
+from beacon_core.readers.values import decimal_mark
 from beacon_core.schema import COLUMNS
 
 # Raise this when a message may be read or grouped differently. A workspace then parses its stored messages again.
@@ -49,11 +50,13 @@ class Batch:
     """Messages with their providers' own event ids, from one `table` or from any number of CDM files.
 
     Beside the message table's columns, they have `file` (an index into `Reader.files`) and `position` (in that file,
-    from 1). CDMs also have `copies.COPY_COLUMNS`, and their original `text` if the reader keeps it.
+    from 1). CDMs also have `copies.COPY_COLUMNS`, and their original `text` if the reader keeps it. A table has
+    the whole `description` by which it was read.
     """
 
     messages: pd.DataFrame
     table: FileRef | None = None
+    description: Description = field(default_factory=Description)
 
 
 class Reader:
@@ -61,17 +64,18 @@ class Reader:
 
     CDMs are small and many, so they are held back and parsed together: a file's messages may come from a later call.
     `notes` and `outcomes` (tables of known final risks) fill up along the way. `columns` limits what is read from
-    tables, and `choices` maps a user's headings to BEACON's columns.
+    tables, and `descriptions` say how the user's own tables are written.
     """
 
     def __init__(
-        self, columns: Collection[str] = COLUMNS, *, keep_text: bool = False, choices: HeadingChoices | None = None
+        self, columns: Collection[str] = COLUMNS, *, keep_text: bool = False, descriptions: Descriptions | None = None
     ) -> None:
         self.files: list[FileRef] = []
         self.notes: list[FileNote] = []
         self.outcomes: list[tuple[FileRef, pd.DataFrame]] = []
         self.has_empty_reply = False
-        self._tables = TableReader(columns, choices or HeadingChoices())
+        self._descriptions = descriptions or Descriptions()
+        self._tables = TableReader(columns, self._descriptions)
         self._keep_text = keep_text
         self._kvn: list[tuple[int, str, str]] = []  # the file, the message as KVN, and as it was received
         self._kvn_characters = 0
@@ -108,6 +112,8 @@ class Reader:
             self._note(file, FileStatus.READ, format_count(count, "message"), messages=count)
         for file in sorted(self._kvn_files - set(self._kvn_found)):
             self._note(file, FileStatus.SKIPPED, "it holds no message")
+        if self._descriptions.given and self._cdms_read and not any(note.sample for note in self.notes):
+            self._note(min(self._cdms_read), FileStatus.FLAGGED, "it holds CDMs, to which --column does not apply")
 
     def read_outcomes(self, source: Source) -> None:
         """Add to `outcomes` a file that the user says holds them. Raise BeaconError if it cannot be read."""
@@ -139,11 +145,12 @@ class Reader:
         except BeaconError as error:
             self._note(file, FileStatus.SKIPPED, str(error))
         except Exception as error:
-            self._skip_as_damaged(file, error)
+            self._skip_for_our_fault(file, error)
 
-    def _skip_as_damaged(self, file: int, error: Exception) -> None:
-        """Note an unexpected error from a parsing library, so that the other files are still read."""
-        self._note(file, FileStatus.SKIPPED, f"it is damaged or not a message ({type(error).__name__})")
+    def _skip_for_our_fault(self, file: int, error: Exception) -> None:
+        """Note an unexpected error, so that the other files are still read."""
+        cause = f"{type(error).__name__}: {str(error)[:100]}"
+        self._note(file, FileStatus.SKIPPED, f"BEACON failed while reading it, by a fault of its own ({cause})")
 
     def _read_file(self, source: Source, file: int) -> Iterator[Batch]:
         first_bytes = source.head()
@@ -167,7 +174,7 @@ class Reader:
 
     def _add_json(self, source: Source, file: int, text: str) -> Iterator[Batch]:
         documents = parse_json(text)
-        table = self._tables.table_of_json(flat_records(documents), partial(self._note, file))
+        table = self._tables.table_of_json(partial(flat_records, documents), holds_cdms=holds_cdms(documents))
         if table is None:
             return self._add_reply(file, documents, text)
         return iter(self._from_table(source, table, file))
@@ -194,8 +201,7 @@ class Reader:
     def _add_records(self, file: int, records: list[dict]) -> Iterator[Batch]:
         table = flat.as_table(records)
         raw = self._raw_fields(file, table, map(flat.record_text, records))
-        first_cells = table.head(_RECORDS_SAMPLED).to_numpy().ravel()
-        if decimal_mark(map(str, first_cells)) == ",":  # it cannot share a batch with files that use a point
+        if decimal_mark(table.head(_RECORDS_SAMPLED)) == ",":  # it cannot share a batch with files that use a point
             yield from self._cdm_batches(raw, ",")
             return
         self._records.append((file, raw))
@@ -222,7 +228,7 @@ class Reader:
             batches = list(self._cdm_batches(to_fields(pending))) if pending else []
         except Exception as error:
             if len(pending) == 1:
-                self._skip_as_damaged(pending[0][0], error)
+                self._skip_for_our_fault(pending[0][0], error)
                 return
             middle = len(pending) // 2
             batches = list(self._parse_together(pending[:middle], to_fields))
@@ -274,15 +280,17 @@ class Reader:
         content = self._tables.read(source, table, partial(self._note, file))
         if content is None:
             return []
-        kind, rows = content
+        kind, rows, description = content
         if kind is TableKind.RECORDS:
             texts = rows_as_text(source, table.sheet, rows.index)
-            return list(self._cdm_batches(self._raw_fields(file, rows, texts), table.decimal))
+            return list(
+                self._cdm_batches(self._raw_fields(file, rows, texts), decimal_mark(rows.head(_RECORDS_SAMPLED)))
+            )
         if kind is TableKind.OUTCOMES:
             self.outcomes.append((self.files[file], rows))
             return []
         places = pd.DataFrame({"file": file, "position": rows.index}, index=rows.index)
-        return [Batch(pd.concat([rows, places], axis=1), self.files[file])]
+        return [Batch(pd.concat([rows, places], axis=1), self.files[file], description)]
 
 
 def _text_in_parts(source: Source) -> Iterator[str]:

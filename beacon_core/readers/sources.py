@@ -12,7 +12,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -35,11 +35,16 @@ _RAW_DATA_CAUSE = "ESA's raw_data folder repeats the competition files"
 
 @dataclass(frozen=True)
 class Source:
-    """A named file, on disk or in memory. `in_folder` is true if it was found in a folder, not asked for by name."""
+    """A named file, on disk or in memory. `in_folder` is true if it was found in a folder, not asked for by name.
+
+    `path` is absolute, and is empty for an upload. `changed` is when the file was last written, in seconds since 1970.
+    """
 
     name: str
     content: Path | bytes
     in_folder: bool = False
+    path: str = field(default="", compare=False)
+    changed: float = field(default=0.0, compare=False)
 
     def open(self) -> IO[bytes]:
         return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
@@ -65,10 +70,6 @@ class Source:
         with self.open() as stream:
             blocks = iter(lambda: stream.read(2**20) + stream.readline(2**20), b"")
             return decode(next((block for block in blocks if not block.isascii()), head)).encoding
-
-    def may_be_truncated(self) -> bool:
-        """Tell whether the file lacks a final line end, which suggests that it is still being written."""
-        return not self.tail(2).rstrip(b"\0").endswith((b"\n", b"\r"))
 
     def tail(self, size: int) -> bytes:
         with self.open() as stream:
@@ -172,10 +173,13 @@ def _open_file(path: Path | str, opener: Callable[[str, int], int] | None = None
     name = name_of(path)
     try:
         with open(path, "rb", buffering=0, opener=opener) as stream:
-            size = os.fstat(stream.fileno()).st_size
-            if size > MAX_FILE_BYTES:
+            facts = os.fstat(stream.fileno())
+            if facts.st_size > MAX_FILE_BYTES:
                 return UnopenedFile(name, f"it is larger than the limit of {MAX_FILE_BYTES >> 30} GB; split it")
-            return Source(name, stream.read() if size <= SMALL_FILE_BYTES else Path(path), in_folder=True)
+            content = stream.read() if facts.st_size <= SMALL_FILE_BYTES else Path(path)
+            # A link such as latest.csv is one file, whatever it leads to today.
+            whole_path = Path(path).parent.resolve() / Path(path).name
+            return Source(name, content, in_folder=True, path=name_of(whole_path), changed=facts.st_mtime)
     except OSError as error:
         return UnopenedFile(name, f"it could not be opened ({error.strerror})")
 

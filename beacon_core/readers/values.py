@@ -6,6 +6,7 @@ but is not bad.
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from functools import lru_cache
 
@@ -23,6 +24,7 @@ _NO_TEXT = pa.scalar(None, pa.large_string())
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 _DAY_OF_YEAR = r"^(\d{4})-(\d{3})(?!\d)"
 _YEAR_LAST = r"^(\d{1,2})([/.-])(\d{1,2})[/.-]\d{2}"
+_ANY_UNIT = r" *(%|\[.*\]|[a-z/]{1,4})? *"
 _CONTROL = r"[\x00-\x1f\x7f-\x9f]+"
 YES_NO = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True) | dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
 _LEAP_SECOND = r"(23:59):60"
@@ -51,6 +53,12 @@ _WITH_UNIT = r"^\s*([-+\u2212]?[\d.,]+(?:[eE][-+\u2212]?\d+)?|[Nn][Aa][Nn]|)\s*(
 def heading_key(text: object) -> str:
     """Normalise a column heading or JSON key for comparison: `Time to TCA ` becomes `time_to_tca`."""
     return re.sub(r"[\s-]+", "_", str(text).strip("\ufeff\"' \t\xa0")).lower()
+
+
+def normalised_heading(heading: str) -> str:
+    """Return a heading in lower case, with plain dashes, and with a space between any words that it joins."""
+    plain = re.sub("[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", heading[:100]))
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_", " ", plain).lower()
 
 
 def clean_text(values: pd.Series) -> pd.Series:
@@ -102,6 +110,8 @@ def to_numbers(values: pd.Series, *, decimal: str = ".") -> tuple[pd.Series, pd.
     if pd.api.types.is_numeric_dtype(values):
         return values.astype(float), pd.Series(False, index=values.index)
     text = as_strings(values)
+    if decimal == "," and values.dtype == object:  # a workbook's own numbers
+        text = text.where([isinstance(cell, str) for cell in values], text.str.replace(".", ","))
     if decimal == ",":  # a point is then a thousands mark, which must not pass as a decimal one
         text = text.str.replace(".", "_").str.replace(",", ".")
     try:
@@ -110,6 +120,18 @@ def to_numbers(values: pd.Series, *, decimal: str = ".") -> tuple[pd.Series, pd.
         text = clean_text(text).str.replace("\u2212", "-")
         readable = text.str.fullmatch(_NUMBER, case=False)
         return _cast(text.where(readable)), text.notna() & ~readable
+
+
+def decimal_mark(cells: pd.DataFrame) -> str:
+    """Return the decimal mark that most cells of text use, or "" if none shows it. 1,234 and 1.234 may be thousands."""
+    votes = dict.fromkeys(".,", 0)
+    for _, column in cells.select_dtypes(exclude=["number", "datetime", "datetimetz"]).items():
+        # In a workbook, a number that is stored as one has no mark.
+        text = as_strings(column[[isinstance(cell, str) for cell in column]] if column.dtype == object else column)
+        text = text[~text.str.fullmatch(rf"\W?[1-9]\d{{0,2}}[.,]\d{{3}}{_ANY_UNIT}")]
+        for mark in votes:
+            votes[mark] += text.str.fullmatch(rf"[^\w.,]*\d*[{mark}]\d+([eE][-+]?\d+)?{_ANY_UNIT}").sum()
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else ""
 
 
 def _cast(text: pd.Series) -> pd.Series:
@@ -151,7 +173,8 @@ def _unusual_times(text: pd.Series, day_first: bool | None) -> pd.Series:
     text = text.str.upper().str.replace(_LEAP_SECOND, r"\1:59", regex=True)
     text = text.str.replace(r"(?:UTC|GMT)\s*([+-])", r"\1", regex=True)  # the parser takes UTC+9 as nine hours behind
     text = text.str.replace(_DAY_OF_YEAR, _calendar_date, regex=True)
-    text = text.where(text.str.contains(r"\d{4}") & text.str.contains(r"\d:\d\d"))
+    has_year = text.str.contains(r"\d{4}|^\d\d?[-/. ]\w+[-/. ]\d\d[ T,]")
+    text = text.where(has_year & text.str.contains(r"\d:\d\d"))
     day_first = is_day_first(text) if day_first is None else day_first
     first, second = _day_and_month(text)
     month = second if day_first else first
@@ -172,6 +195,17 @@ def is_ambiguous_date(values: pd.Series) -> pd.Series:
     """Mark the dates whose meaning depends on the order of day and month: 01/02/26, but not 02/02/26."""
     first, second = _day_and_month(clean_text(values))
     return first.notna() & (first != second)
+
+
+def has_time_of_day(values: pd.Series) -> pd.Series:
+    """Mark the cells that give more than a date."""
+    return clean_text(values).str.contains(r"\d:\d\d|\dT\d\d")
+
+
+def is_time_of_day(values: pd.Series) -> bool:
+    """Tell whether a column holds times of day without dates."""
+    text = clean_text(values).dropna()
+    return bool(len(text) and text.str.fullmatch(r"\d\d?:\d\d[\d:.,]* ?[A-Za-z]{0,3}").mean() > 0.5)
 
 
 def has_time_zone(values: pd.Series) -> pd.Series:

@@ -18,7 +18,7 @@ from beacon_core.events.fleet import Fleet
 from beacon_core.model.labels import Labelled, label_for
 from beacon_core.model.target import PredictionTarget
 from beacon_core.readers.sources import Source
-from beacon_core.readers.tables.headings import Choice, HeadingChoices
+from beacon_core.readers.tables.description import Description, Descriptions
 from beacon_core.schema import COLUMNS, times
 from beacon_core.service.clock import Clock
 from beacon_core.service.demo import demo_messages, demo_store
@@ -28,6 +28,7 @@ from beacon_core.service.loading import LoadedFiles
 from beacon_core.service.sources import Dataset, MessageSource, WorkspaceReader, files_dataset, with_all_checked
 from beacon_core.simulation.demo import DEMO_CLOCK
 from beacon_core.store.decisions import DEMO_SCOPE
+from beacon_core.store.imports import Undone
 from beacon_core.store.messages import update_checks
 from beacon_core.store.workspace import Workspace
 from beacon_core.triage.alarms import Alarm, failure_alarms, feed_alarms, import_alarms
@@ -100,8 +101,8 @@ class Context:
     def events_a_day(self) -> int | None:
         """Return how many events a usual day has, among the latest days that have any. None if there are no dates.
 
-        It is the median over events, so that a day with one stray message, or one that is only partly known, hardly
-        counts.
+        It is the median. A day that has under a fifth as many as a typical event's day is left out, since it has only a
+        stray message, or is only partly known.
         """
         if self.is_team:
             tcas = self.store.ends_of_dated_events()
@@ -109,7 +110,7 @@ class Context:
             messages = self.dataset().messages
             tcas = times(messages, "tca").groupby(messages["event_id"]).first().dropna()
         by_day = tcas.dt.floor("D").value_counts().sort_index().tail(_RECENT_DAYS)
-        return round(by_day.repeat(by_day).median()) if len(by_day) else None
+        return round(by_day[by_day >= by_day.repeat(by_day).median() / 5].median()) if len(by_day) else None
 
     def manoeuvred(self) -> frozenset[str]:
         """Return the ids of the events that were ever marked manoeuvred."""
@@ -141,17 +142,20 @@ class Context:
             raise BeaconError(f"A name has at most {MAX_NAME} characters and a note {MAX_NOTE:,}.")
         return self.user.strip()
 
-    def set_headings(self, choice: Choice, *, remembered: bool) -> None:
-        """Remember or forget how to read tables that have the user's own headings."""
+    def set_headings(self, description: Description, *, remembered: bool) -> None:
+        """Remember or forget how the tables with some headings are written."""
         self.guard()
-        self.store.settings.set_headings(choice, remembered=remembered)
+        self.store.settings.set_headings(description, remembered=remembered)
 
     def import_files(self, items: Sequence[Path | Source], options: ImportOptions | None = None) -> ImportReport:
-        """Add files to the workspace, reading tables by any remembered headings. A bad file is skipped and reported."""
+        """Add files to the workspace, and remember any description given. A bad file is skipped and reported."""
         self.guard()
         options = options or ImportOptions()
-        choices = HeadingChoices(options.choices.given, self.settings.headings)
-        return import_files(self.store, items, replace(options, choices=choices), self.clock)
+        descriptions = Descriptions(options.descriptions.given, self.settings.headings)
+        report = import_files(self.store, items, replace(options, descriptions=descriptions), self.clock)
+        for description in report.described:
+            self.set_headings(description, remembered=True)
+        return report
 
     def import_alarms(self) -> list[Alarm]:
         """Return the alarm for imports that failed or skipped something, if nobody has acknowledged them."""
@@ -173,7 +177,7 @@ class Context:
         self.store.imports.acknowledge(alarming, self.clock.real())
         return len(alarming)
 
-    def undo_import(self, number: int) -> int:
+    def undo_import(self, number: int) -> Undone:
         """Undo an import, and return how many messages that removed."""
         self.guard()
         return self.store.imports.undo(number, self.clock.real())

@@ -17,8 +17,9 @@ from beacon_core.readers.archive import has_part_prefix, part_of_archive, with_p
 from beacon_core.readers.notes import FileNote, FileStatus, NothingReadError, with_status
 from beacon_core.readers.reader import Batch, FileRef, Reader
 from beacon_core.readers.sources import Source, check_present, find_files, single_file
+from beacon_core.readers.tables.description import Description, Descriptions
 from beacon_core.readers.tables.formats import Table
-from beacon_core.readers.tables.headings import HeadingChoices
+from beacon_core.readers.tables.kinds import described
 from beacon_core.readers.tables.rows import messages_from_table
 from beacon_core.schema import (
     COLUMNS,
@@ -64,13 +65,13 @@ def load(
     outcomes: Path | Source | None = None,
     radius_m: float | None = None,
     columns: Collection[str] = COLUMNS,
-    choices: HeadingChoices | None = None,
+    descriptions: Descriptions | None = None,
 ) -> LoadedFiles:
     """Read everything that can be read, and report the rest. `columns` limits what is parsed from tables."""
     items = list(items)
     check_present(items)
     check_radius(radius_m)
-    reader = Reader(columns, choices=choices)
+    reader = Reader(columns, descriptions=descriptions)
     batches = [batch for found in find_files(items) for batch in reader.read(found)]
     batches += reader.finish()
     if outcomes is not None:
@@ -109,7 +110,7 @@ def checked_table(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.empty and set(REQUIRED_COLUMNS) <= set(frame):
         return empty_messages()
     try:
-        rows = messages_from_table(Table.of(frame))
+        rows = messages_from_table(described(Table.of(frame), Description()))
         if skipped := [each.detail for each in rows.problems if each.status is FileStatus.SKIPPED]:
             raise BeaconError(skipped[0])  # there is no report in which to name a row that was left out
     except BeaconError as error:

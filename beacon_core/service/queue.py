@@ -51,7 +51,8 @@ _BEFORE_ANY_MESSAGE = pd.Timestamp("1900-01-01", tz="UTC")
 class _Records:
     """The decisions, remarks and entries of burns at one revision of the store, with the id of the newest of each.
 
-    `burn_decisions` are all that name a burn, even for events that are over.
+    `burn_decisions` are all that name a burn, even for events that are over. `withdrawn` are the rows that corrected
+    files have taken out.
     """
 
     newest_ids: tuple[int, ...]
@@ -59,6 +60,7 @@ class _Records:
     remarks: pd.DataFrame
     burn_entries: pd.DataFrame
     burn_decisions: pd.DataFrame
+    withdrawn: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -280,7 +282,9 @@ class Queue:
         ranking = _ranking(forecast, self.settings, "model", self._ranked_at)
         with_plan = self._with_plan().table
         states = decision_states(EventHistory(timelines, ranking), self.decisions, with_plan)
-        events = apply_decisions(ranking, with_plan, states.by_id(), self.remarks, period.until)
+        events = apply_decisions(
+            ranking, with_plan, states.by_id(), self.remarks, self._records.withdrawn, period.until
+        )
         return build_handover(
             states,
             events,
@@ -377,7 +381,7 @@ def _decided(
 ) -> pd.DataFrame:
     """Return the ranking with its decisions. `counts` says how many of the decisions and remarks the clock shows."""
     states = _states(source, moment, ranking, with_plan, records, counts[0])
-    return apply_decisions(ranking, with_plan.table, states, records.remarks[: counts[1]], now)
+    return apply_decisions(ranking, with_plan.table, states, records.remarks[: counts[1]], records.withdrawn, now)
 
 
 @shared_cache(4)
@@ -425,7 +429,7 @@ def _timelines(data: Dataset, moment: Moment) -> Timelines:
 def _read_records(store: Workspace, since: pd.Timestamp, newest: tuple, source: MessageSource) -> _Records:
     """Read the decisions, remarks and burns. The last argument is only a key: a new message can join two events."""
     ids, log = tuple(number for number, _ in newest), store.decisions
-    return _Records(ids, log.read(open_at=since), log.remarks(), *log.read_burns())
+    return _Records(ids, log.read(open_at=since), log.remarks(), *log.read_burns(), store.withdrawn_rows())
 
 
 @shared_cache(4)

@@ -39,11 +39,13 @@ _COLUMNS: dict[str, ColumnKind] = {
     **dict.fromkeys(("burn", "accepted_plan"), "text"),
     "pc_with_plan": "number",
 }
-# Whether the message that was decided on has since been undone, and whether its event has been joined with another.
+# Whether the message that was decided on has since gone with none in its place, and whether its event was joined.
 _DERIVED_COLUMNS: dict[str, ColumnKind] = {"withdrawn": "number", "joined": "number"}
 # A decision follows the message that it was made on, through every join and split of events.
 _SELECT = f"""SELECT coalesce(m.event_id, d.event_id), {", ".join(f"d.{name}" for name in list(_COLUMNS)[1:])},
-    NOT m.live OR m.superseded, d.id <= e.joined_after
+    m.superseded OR (NOT m.live AND NOT EXISTS (
+        SELECT 1 FROM withdrawn JOIN messages new ON new.id = successor WHERE message = m.id AND new.live)),
+    d.id <= e.joined_after
     FROM decisions d LEFT JOIN messages m ON m.id = d.stored_as LEFT JOIN events e ON e.event_id = m.event_id"""
 # The second half of a double click may wait this long for a busy server.
 _SAME_CLICK, _SAME_HANDOVER = pd.Timedelta(seconds=5), pd.Timedelta(seconds=30)

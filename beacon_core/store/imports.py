@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -16,7 +17,8 @@ from beacon_core.store.events import regroup
 from beacon_core.store.rows import StorePart, as_time, fill_temp_table, microseconds, scalar
 
 INTERRUPTED = "It was stopped before it finished, and added nothing."
-ACTIVE_DELIVERIES = "FROM deliveries JOIN imports ON imports.id = import WHERE message = messages.id AND undone IS NULL"
+ACTIVE_DELIVERIES = """FROM deliveries JOIN imports ON imports.id = import
+    WHERE message = messages.id AND undone IS NULL AND withdrawn_by IS NULL"""
 _NEEDS_ATTENTION = "acknowledged IS NULL AND (alarming OR state = 'running')"
 
 
@@ -29,17 +31,33 @@ class ImportState(StrEnum):
 
 @dataclass(frozen=True)
 class ImportCounts:
-    """What an import added. `skipped` counts the files and messages that could not be read."""
+    """What an import added. `skipped` counts the files and messages that could not be read.
+
+    `withdrawn` counts the earlier rows that its tables have corrected.
+    """
 
     new_messages: int = 0
     already_there: int = 0
     new_events: int = 0
     outcomes: int = 0
     skipped: int = 0
+    withdrawn: int = 0
 
     def __str__(self) -> str:
         added = f"{format_count(self.new_messages, 'message')}, {format_count(self.new_events, 'new event')}"
-        return f"{added} and {format_count(self.outcomes, 'outcome')}"
+        withdrew = f", and withdrew {format_count(self.withdrawn, 'earlier row')}" if self.withdrawn else ""
+        return f"{added} and {format_count(self.outcomes, 'outcome')}{withdrew}"
+
+
+class Undone(NamedTuple):
+    """How many messages an undo took out, and how many withdrawn rows it brought back."""
+
+    taken_out: int
+    brought_back: int
+
+    def __str__(self) -> str:
+        back = f", and {format_count(self.brought_back, 'withdrawn row')} brought back" if self.brought_back else ""
+        return f"{format_count(self.taken_out, 'message')} taken out{back}"
 
 
 @dataclass(frozen=True)
@@ -99,10 +117,10 @@ class ImportLog(StorePart):
                 rows = ((microseconds(now), number) for number in numbers)
                 db.executemany("UPDATE imports SET acknowledged = ? WHERE id = ?", rows)
 
-    def undo(self, number: int, now: pd.Timestamp) -> int:
-        """Remove the messages that only this import brought, and return how many.
+    def undo(self, number: int, now: pd.Timestamp) -> Undone:
+        """Remove the messages that only this import brought, and bring back those that it withdrew.
 
-        Their rows stay, marked as not live.
+        Removed rows stay, marked as not live.
         """
         check_exists(self.path)
         with import_lock(self.path), transaction(self.path, write=True) as db:
@@ -123,7 +141,8 @@ def import_lock(path: Path) -> AbstractContextManager[None]:
 def list_imports(db: sqlite3.Connection, path: Path, *, only_alarming: bool = False) -> list[ImportRecord]:
     """Return the imports, oldest first."""
     query = f"""SELECT id, started, source, state, failure, undone, {_NEEDS_ATTENTION}, new_messages, already_there,
-        new_events, outcomes, skipped FROM imports WHERE {_NEEDS_ATTENTION if only_alarming else 1} ORDER BY id"""
+        new_events, outcomes, skipped, withdrawn FROM imports
+        WHERE {_NEEDS_ATTENTION if only_alarming else 1} ORDER BY id"""
     rows = db.execute(query).fetchall()
     records = []
     for number, started, source, stored_state, failure, undone, needs_attention, *numbers in rows:
@@ -158,7 +177,7 @@ def _was_killed(path: Path, number: int) -> bool:
         return scalar(db, "SELECT state FROM imports WHERE id = ?", number) == ImportState.RUNNING
 
 
-def _undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
+def _undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> Undone:
     found = db.execute("SELECT state, undone FROM imports WHERE id = ?", (min(number, 2**62),)).fetchone()
     if found is None:
         raise BeaconError(f"There is no import {number}.")
@@ -170,7 +189,15 @@ def _undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
     statement = "UPDATE imports SET undone = ?1, acknowledged = coalesce(acknowledged, ?1) WHERE id = ?2"
     db.execute(statement, (microseconds(now), number))
     fill_temp_table(db, "changed", [])
-    db.execute("INSERT INTO temp.changed SELECT message FROM deliveries WHERE import = ?", (number,))
+    statement = (
+        "INSERT OR IGNORE INTO temp.changed SELECT message FROM deliveries WHERE import = ?1 OR withdrawn_by = ?1"
+    )
+    db.execute(statement, (number,))
+    db.execute("UPDATE deliveries SET withdrawn_by = NULL WHERE withdrawn_by = ?", (number,))
+    query = f"""SELECT count(*) FROM messages WHERE id IN temp.changed AND NOT live
+        AND EXISTS (SELECT 1 {ACTIVE_DELIVERIES})"""
+    brought_back = scalar(db, query)
+    db.execute("DELETE FROM withdrawn WHERE import = ?", (number,))
     db.execute(
         f"""UPDATE messages SET live = EXISTS (SELECT 1 {ACTIVE_DELIVERIES}),
         (chosen_radius, radius_import) = (
@@ -180,4 +207,4 @@ def _undo(db: sqlite3.Connection, number: int, now: pd.Timestamp) -> int:
     regroup(db)
     # A table that clashed with this import may fit now, so it must not pass as already read.
     db.execute("UPDATE import_files SET reader = 0 WHERE NOT settled")
-    return before - scalar(db, total_query)
+    return Undone(max(before - scalar(db, total_query) + brought_back, 0), brought_back)

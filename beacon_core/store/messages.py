@@ -30,7 +30,8 @@ _KEPT_BESIDE: dict[str, ColumnKind] = {
     **dict.fromkeys(RESULT_COLUMNS, "number"),
 }
 _TABLES_OF_A_ROW = """SELECT group_concat(coalesce(tables, import), ' ') FROM deliveries
-    JOIN imports ON imports.id = import WHERE deliveries.message = messages.id AND undone IS NULL"""
+    JOIN imports ON imports.id = import WHERE deliveries.message = messages.id AND undone IS NULL
+    AND withdrawn_by IS NULL"""
 CHECKED_COLUMNS = for_both_objects({*REQUIRED_COLUMNS, *INPUT_COLUMNS, *PLANE_COLUMNS, *fleet.COLUMNS_READ})
 # The messages that were never checked, and those with a doubtful 2D Pc whose radius may have changed.
 _DUE_FOR_A_CHECK = """SELECT id FROM messages LEFT JOIN checks ON message = id

@@ -8,7 +8,7 @@ from typing import Any
 
 from beacon_core.errors import WriteConflictError
 from beacon_core.events.fleet import Fleet, Satellite, describe_fleet_change
-from beacon_core.readers.tables.headings import Choice
+from beacon_core.readers.tables.description import Description
 from beacon_core.store.connection import transaction
 from beacon_core.store.rows import StorePart
 from beacon_core.triage.settings import Settings
@@ -52,11 +52,16 @@ class SettingsStore(StorePart):
             db.execute("DELETE FROM fleet")
             db.executemany("INSERT INTO fleet VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, fleet))
 
-    def set_headings(self, choice: Choice, *, remembered: bool) -> None:
-        """Remember or forget one way to read a table's headings."""
+    def set_headings(self, description: Description, *, remembered: bool) -> None:
+        """Remember or forget a table's description. It takes the place of any other for the same headings."""
         with transaction(self.path, write=True) as db:
-            others = [other for other in _read_settings(db).headings if other != choice]
-            db.execute(_SAVE, ("headings", json.dumps([choice, *others] if remembered else others)))
+            kept = [other for other in _read_settings(db).headings if other != description]
+            if remembered:
+                kept = [
+                    description,
+                    *(other for other in kept if not other.headings or other.headings != description.headings),
+                ]
+            db.execute(_SAVE, ("headings", json.dumps([each.pairs() for each in kept])))
 
     def sign_out(self, address: str, issued: float) -> None:
         """End a person's sign-ins that were issued up to a time, in seconds since 1970."""
@@ -70,7 +75,7 @@ class SettingsStore(StorePart):
 
 def _read_settings(db: sqlite3.Connection) -> Settings:
     values = dict(db.execute("SELECT name, value FROM settings"))
-    values["headings"] = tuple(tuple(map(tuple, choice)) for choice in json.loads(values.get("headings", "[]")))
+    values["headings"] = tuple(map(Description.of_pairs, json.loads(values.get("headings", "[]"))))
     values["base_rates"] = tuple(sorted(json.loads(values.get("base_rates", "{}")).items()))
     values["fleet"] = tuple(
         Satellite(number, name, radius, None if can is None else bool(can), *limits)

@@ -19,11 +19,12 @@ from beacon_core.events.identity import pair_keys
 from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.readers.reader import READER_VERSION, FileRef
 from beacon_core.schema import is_summary, times
-from beacon_core.store import events
+from beacon_core.store import corrections, events
 from beacon_core.store.connection import begin, connected
+from beacon_core.store.corrections import Corrections, TableFile, TableRead
 from beacon_core.store.events import regroup, regroup_all, renew_versions
 from beacon_core.store.import_alarms import FileRead, end_causes, files_with_problems, record_causes
-from beacon_core.store.imports import ACTIVE_DELIVERIES, INTERRUPTED, ImportCounts, import_lock
+from beacon_core.store.imports import INTERRUPTED, ImportCounts, import_lock
 from beacon_core.store.messages import read_received
 from beacon_core.store.rows import Layout, fill_temp_table, microseconds, scalar, sql_values
 from beacon_core.store.watcher_log import Page, record_page
@@ -46,14 +47,6 @@ class FileRecord(NamedTuple):
     settled: bool
 
 
-class TruncatedFile(NamedTuple):
-    """A file that does not end with a line end. If it is later seen to have grown, its last row was cut short."""
-
-    name: str
-    size: int
-    digest: str
-
-
 @dataclass(frozen=True)
 class LastImport:
     """How a file with this content was last imported. It is `undone` if every import of it has been undone."""
@@ -74,6 +67,7 @@ class AddedCounts:
     messages: int
     already_there: int
     events: int
+    withdrawn: int
     held_back: dict[str, int]
 
 
@@ -117,9 +111,14 @@ class Staging:
             WHERE digest = ? AND source = ? AND undone IS NULL"""
         return bool(scalar(self._db, query, digest, source))
 
-    def truncated_files(self, name: str) -> list[TruncatedFile]:
-        rows = self._db.execute("SELECT name, size, digest FROM open_ends WHERE name = ?", (name,))
-        return [TruncatedFile(*row) for row in rows]
+    def tables_read(self, origin: str) -> list[TableRead]:
+        return corrections.tables_read(self._db, origin)
+
+    def last_origin_at(self, path: str) -> str | None:
+        return corrections.last_origin_at(self._db, path)
+
+    def rows_of_earlier_versions(self, table: TableFile) -> tuple[set[int], set[int]]:
+        return corrections.rows_of_earlier_versions(self._db, table)
 
     def files_with_problems(self) -> list[FileRead]:
         return files_with_problems(self._db)
@@ -213,60 +212,41 @@ class Staging:
         *,
         refused: Collection[FileRef],
         unasked: Collection[str],
-        grown: Collection[tuple[str, TruncatedFile]] = (),
+        tables: Mapping[FileRef, TableFile],
     ) -> AddedCounts:
         """Move the staged messages into the workspace, except those of refused files, and group them into events.
 
         `unasked` has the origins of files that were only found in a folder. They do not bring back messages that were
-        undone. `grown` pairs a file's origin with the truncated file that it was earlier.
+        undone. The files that are `tables` correct their earlier versions.
         """
-        db = self._db
-        db.execute("CREATE TEMP TABLE files (file INTEGER PRIMARY KEY, name, origin, asked)")
+        db, corrected = self._db, Corrections(self._db, self.number)
+        db.execute("CREATE TEMP TABLE files (file INTEGER PRIMARY KEY, name, origin, asked, table_file)")
         for place, file in enumerate(files):
             if file not in refused:
-                values = (place, file.name, file.origin, file.origin not in unasked)
-                db.execute("INSERT INTO temp.files VALUES (?, ?, ?, ?)", values)
+                table_file = corrected.record(tables[file]) if file in tables else None
+                values = (place, file.name, file.origin, file.origin not in unasked, table_file)
+                db.execute("INSERT INTO temp.files VALUES (?, ?, ?, ?, ?)", values)
         self._store_new_copies()
-        may_enter = "(live OR asked OR arrival IS NULL)"
+        last_event = scalar(db, "SELECT coalesce(max(age), 0) FROM events")
+        corrected.replace_same_bytes()
+        may_enter = "(live OR asked OR arrival IS NULL OR id IN (SELECT message FROM withdrawn))"
         db.execute(
-            f"""INSERT OR IGNORE INTO deliveries SELECT id, ?1, iif(messages.tca IS NULL,
-            group_concat(?1 || '.' || file, ' '), NULL) FROM {_MATCHED} WHERE {may_enter} GROUP BY id""",
+            f"""INSERT OR IGNORE INTO deliveries SELECT id, ?1,
+            iif(messages.tca IS NULL, group_concat(?1 || '.' || file, ' '), NULL),
+            iif(count(DISTINCT file) > 1, 0, min(table_file)), min(position), NULL
+            FROM {_MATCHED} WHERE {may_enter} GROUP BY id""",
             (self.number,),
         )
         held_back = dict(db.execute(f"SELECT origin, count(*) FROM {_MATCHED} WHERE NOT {may_enter} GROUP BY origin"))
         offered = scalar(db, f"SELECT count(*) FROM {_TAKEN}") - sum(held_back.values())
 
-        arrival, last_event = self._mark_arrived(now), scalar(db, "SELECT coalesce(max(age), 0) FROM events")
-        for origin, truncated in grown:
-            self._replace_cut_row(origin, truncated)
-        touched = regroup(db)
+        arrival = self._mark_arrived(now)
+        db.execute("DELETE FROM withdrawn WHERE message IN temp.changed")
+        new = int((regroup(db)["arrival"] == arrival).sum())
+        corrected.replace_older_rows()
         renew_versions(db, self.number)
-        new = int((touched["arrival"] == arrival).sum())
         new_events = scalar(db, "SELECT count(*) FROM events WHERE age > ?", last_event)
-        return AddedCounts(new, offered - new, new_events, held_back)
-
-    def record_truncated_files(self, by_origin: Mapping[str, TruncatedFile]) -> None:
-        """Remember the last row of each of these files that is a table, to replace it if the file grows."""
-        query = f"SELECT origin, id, max(position) FROM {_MATCHED} WHERE text IS NULL GROUP BY origin"
-        for origin, *last_row in self._db.execute(query).fetchall() if by_origin else ():
-            if origin in by_origin:
-                values = (*by_origin[origin], self.number, *last_row)
-                self._db.execute("INSERT INTO open_ends VALUES (?, ?, ?, ?, ?, ?)", values)
-
-    def _replace_cut_row(self, origin: str, truncated: TruncatedFile) -> None:
-        """Replace a row that was cut short by the whole row, as if the earlier import had brought that."""
-        db = self._db
-        query = f"""SELECT open_ends.message, import, messages.id FROM open_ends JOIN imports ON imports.id = import
-            CROSS JOIN {_TAKEN} CROSS JOIN messages ON messages.digest = staged.digest
-            WHERE (open_ends.name, size, open_ends.digest) = (?, ?, ?) AND origin = ?
-            AND staged.position = open_ends.position AND prefix = (SELECT prefix FROM imports WHERE id = ?5)
-            AND open_ends.message NOT IN (SELECT message FROM deliveries WHERE import = ?5)"""
-        for cut, earlier, whole in db.execute(query, (*truncated, origin, self.number)).fetchall():
-            statement = "UPDATE OR REPLACE deliveries SET message = ? WHERE message = ? AND import = ?"
-            db.execute(statement, (whole, cut, earlier))
-            db.execute(f"UPDATE messages SET live = EXISTS (SELECT 1 {ACTIVE_DELIVERIES}) WHERE id = ?", (cut,))
-            db.execute("INSERT OR IGNORE INTO temp.changed VALUES (?)", (cut,))
-        db.execute("DELETE FROM open_ends WHERE (name, size, digest) = (?, ?, ?)", truncated)
+        return AddedCounts(new, offered - new, new_events, corrected.count, held_back)
 
     def _store_new_copies(self) -> None:
         """Store the messages that are new. They have no arrival number yet, which tells them from the others."""

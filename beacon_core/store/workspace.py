@@ -17,7 +17,7 @@ from beacon_core.events.fleet import Fleet
 from beacon_core.events.outcomes import one_per_event
 from beacon_core.readers.reader import READER_VERSION
 from beacon_core.schema import COLUMNS, mark_loaded
-from beacon_core.store import backups, connection
+from beacon_core.store import backups, connection, corrections
 from beacon_core.store.alerts import AlertLog
 from beacon_core.store.connection import STORE_ERRORS, transaction
 from beacon_core.store.decisions import TEAM_SCOPE, DecisionLog, newest_entries
@@ -193,6 +193,15 @@ class Workspace(StorePart):
     def count_outdated(self) -> int:
         """Return how many messages an older reader read."""
         return self._value("SELECT count(*) FROM messages WHERE reader < ?", READER_VERSION)
+
+    def withdrawn_rows(self) -> pd.DataFrame:
+        with transaction(self.path) as db:
+            return corrections.withdrawn_rows(db)
+
+    def find_namesake(self, name: str, headings: tuple[str, ...]) -> corrections.Namesake | None:
+        """Return the last table that was imported under a name and these headings, which an upload may correct."""
+        with transaction(self.path) as db:
+            return corrections.find_namesake(db, name, headings)
 
     def risk_before_upgrade(self) -> pd.Series:
         """Return by event id the governing risk before an upgrade, for the events whose band the upgrade lowered."""

@@ -29,6 +29,7 @@ class AlarmKind(Enum):
     OVERDUE = auto()
     RED_WITH_PLAN = auto()
     PC_UNREAD = auto()
+    RED_WITHDRAWN = auto()
     ESCALATED = auto()  # this one only alerts
     QUIET_FEED = auto()
     IMPORT = auto()
@@ -100,6 +101,7 @@ def alarming_events(queue: pd.DataFrame) -> dict[AlarmKind, pd.Series]:
         AlarmKind.OVERDUE: matters & is_red & queue["overdue"],
         AlarmKind.RED_WITH_PLAN: matters & fails_plan,
         AlarmKind.PC_UNREAD: matters & is_unread & (is_undecided | is_reopened),
+        AlarmKind.RED_WITHDRAWN: matters & queue["withdrawn_pc"].notna(),
     }
 
 
@@ -111,6 +113,7 @@ def event_alarms(queue: pd.DataFrame) -> list[Alarm]:
         AlarmKind.OVERDUE: "Near or past the deadline, or past the time of a planned burn: {events}. Decide again.",
         AlarmKind.RED_WITH_PLAN: "Red with the plan: {events}. Change the plan, or accept it by deciding with a note.",
         AlarmKind.PC_UNREAD: "The Pc of {events} could not be read, and may be red. Read the message, then decide.",
+        AlarmKind.RED_WITHDRAWN: "A corrected file has withdrawn a red row of {events}. Decide, or undo its import.",
     }
     counts = {kind: int(rows.sum()) for kind, rows in alarming_events(queue).items() if rows.any()}
     return [

@@ -19,7 +19,7 @@ from beacon_core.model.bundle import Model
 from beacon_core.model.model_set import Models
 from beacon_core.model.target import PredictionTarget
 from beacon_core.schema import RTN, has_placeholder, is_summary, matches, numbers, texts, times
-from beacon_core.triage.decisions import PlanEffect
+from beacon_core.triage.decisions import PlanEffect, describe_withdrawn_red
 from beacon_core.triage.event_detail import EventDetail
 from beacon_core.triage.flags import RESTS_ON_NO_BURN, Flag, describe_withheld
 from beacon_core.triage.settings import Band, Settings
@@ -134,6 +134,8 @@ class Situation:
         """Return why a Pc that is not red cannot be trusted; empty if it can."""
         if self.event["burn_missed"]:
             return f"it is {RESTS_ON_NO_BURN}"
+        if self.event["withdrawn_pc"] > 0:
+            return describe_withdrawn_red(self.event["withdrawn_pc"])
         if self.event["quality_flag"]:
             return f"a message {QUALITY_FLAG_TEXT[QualityFlag(self.event['quality_flag'])]}"
         for flag, reason in _DISTRUST_REASONS.items():

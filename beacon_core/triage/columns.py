@@ -147,6 +147,7 @@ DECIDED |= {
     "note": "what they wrote",
     "plan_accepted": "whether it is red with the plan, and someone has accepted that",
     "counts_as_red": "whether it is red by its messages, or with the plan, or without a burn that was missed",
+    "withdrawn_pc": "the Pc of a red row that its file has withdrawn, unless it is still red or has been decided since",
     "taken_by": "who has taken it",
     "remark": "the latest note that came with no decision, after its author's name",
     "reason": "why a decided event is back, in words",

@@ -238,11 +238,17 @@ def reviews_used(decisions: pd.DataFrame, now: pd.Timestamp, settings: Settings)
 
 
 def apply_decisions(
-    ranking: Ranking, with_plan: pd.DataFrame, states: pd.DataFrame, remarks: pd.DataFrame, now: pd.Timestamp | None
+    ranking: Ranking,
+    with_plan: pd.DataFrame,
+    states: pd.DataFrame,
+    remarks: pd.DataFrame,
+    withdrawn: pd.DataFrame,
+    now: pd.Timestamp | None,
 ) -> pd.DataFrame:
     """Return the ranked queue with columns.DECIDED.
 
-    `states` is from `DecisionStates.by_id`. If `now` is None, no event is past or due.
+    `states` is from `DecisionStates.by_id`, and `withdrawn` from the workspace's `withdrawn_rows`. If `now` is None, no
+    event is past or due.
     """
     queue = _with_plans_reds(add_plan(ranking.queue, with_plan))
     deadline = deadlines(queue)
@@ -259,18 +265,36 @@ def apply_decisions(
         last = states.loc[queue["event_id"][is_decided]].set_axis(queue.index[is_decided])
         last = last.join(queue[["plan_effect", "burn_overdue"]]).assign(deadline=deadline, past=past)
         found = pd.concat([found[~is_decided], _decided_columns(last, now, ranking.settings)]).sort_index()
+    withdrawn_pc = _withdrawn_reds(queue, withdrawn).mask(past)
+    if (lost_a_red := withdrawn_pc.notna()).any():
+        reasons = withdrawn_pc[lost_a_red].map(describe_withdrawn_red)
+        found = found.assign(recalled=found["recalled"] | lost_a_red, reason=found["reason"].mask(lost_a_red, reasons))
     taken_by, remark = _remark_columns(queue["event_id"], remarks)
     is_waiting = ~is_decided & ~past
     found = with_columns(
         found,
         deadline=deadline,
         past=past,
+        withdrawn_pc=withdrawn_pc,
         pending=is_waiting | found["recalled"],
         taken_by=taken_by,
         remark=remark,
-        set_aside=queue["below_floor"] & is_waiting & (taken_by == ""),
+        set_aside=queue["below_floor"] & is_waiting & (taken_by == "") & ~lost_a_red,
     )
     return columns.declared(pd.concat([queue, found], axis=1), columns.DECIDED)
+
+
+def describe_withdrawn_red(pc: float) -> str:
+    return f"its file has withdrawn a red row, at {format_pc(pc)}"
+
+
+def _withdrawn_reds(queue: pd.DataFrame, withdrawn: pd.DataFrame) -> pd.Series:
+    """Return `withdrawn_pc`. A red row does not count if the row in its place is red too."""
+    if withdrawn.empty:
+        return pd.Series(np.nan, queue.index)
+    rows = withdrawn.merge(queue.loc[~queue["counts_as_red"], ["event_id", "red_risk"]])
+    reds = rows[(rows["risk"] >= rows["red_risk"]) & ~(rows["successor_risk"] >= rows["red_risk"])]
+    return 10 ** queue["event_id"].map(reds.groupby("event_id")["risk"].max()).astype(float)
 
 
 def _with_plans_reds(queue: pd.DataFrame) -> pd.DataFrame:

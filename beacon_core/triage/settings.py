@@ -17,7 +17,7 @@ from beacon_core.model.bundle import Bundle, Model
 from beacon_core.model.calibration import check_base_rate
 from beacon_core.model.order import Limits
 from beacon_core.model.target import PredictionTarget
-from beacon_core.readers.tables.headings import Choice
+from beacon_core.readers.tables.description import Description
 from beacon_core.schema import RED_PC, YELLOW_PC
 
 MAX_REVIEWS = 5000
@@ -69,8 +69,8 @@ class Settings:
     pairs of a model's name and the rate to assume with it. Any other model assumes its own.
 
     A burn is sized to reach `safe_pc`, comes `lead_hours` or more after its decision, and is at least `min_dv_m_s`. A
-    satellite of the `fleet` may have its own red limit, deadline and burn limits. `headings` say how to read the user's
-    own tables, newest first. `model` and `public_model` name the team's bundles, and `originator` its account at
+    satellite of the `fleet` may have its own red limit, deadline and burn limits. `headings` describe the user's own
+    tables, newest first. `model` and `public_model` name the team's bundles, and `originator` its account at
     Space-Track.
 
     The budget and those names are left out of comparisons, so that changing them does not empty the caches that are
@@ -89,7 +89,7 @@ class Settings:
     lead_hours: float | None = None
     min_dv_m_s: float = 0.005
     fleet: Fleet = ()
-    headings: tuple[Choice, ...] = ()
+    headings: tuple[Description, ...] = ()
     review_percent: int = field(default=10, compare=False)
     budget_unit: str | None = field(default=None, compare=False)
     model: str | None = field(default=None, compare=False)

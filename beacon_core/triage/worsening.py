@@ -79,7 +79,7 @@ class Worsening:
             Cause.CHANCE: f"chance of {self.chance_of} rose from {self.before:.0%} to {self.after:.0%}",
             Cause.THRESHOLD: f"a changed threshold makes it {self.band_after}, where it was {self.band_before}",
             Cause.RECALCULATED: f"{change} with no new message, through a radius, regrouping or an undone import",
-            Cause.WITHDRAWN: "the message that was decided on has been undone, or was cut short",
+            Cause.WITHDRAWN: "the message that was decided on has been undone, or withdrawn from its file",
             Cause.JOINED: "it has been joined with an event that was decided differently, or not at all",
             Cause.RED_WITH_PLAN: describe_red_with_plan(self.after),
             Cause.BURN_DROPPED: f"its burn is dropped or too late, and without it the Pc is {format_pc(self.after)}",

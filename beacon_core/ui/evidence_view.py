@@ -139,10 +139,15 @@ def open_view(title: str) -> View:
     return choose_view(context, source, choice, widgets.title_row(title))
 
 
-def choose_view(context: Context, source: MessageSource, choice: str, row: DeltaGenerator) -> View:
-    """Draw the pickers of a test and a horizon in a row. `choice` is from `results_control`."""
+def choose_view(context: Context, source: MessageSource, choice: str, row: DeltaGenerator, start_on: str = "") -> View:
+    """Draw the pickers of a test and a horizon in a row. `choice` is from `results_control`.
+
+    If `start_on` names one of the model's sources, the picker moves to its first test.
+    """
     model, tests = _chosen_tests(context, source, choice)
     by_title, evidence = {test.title: test for test in tests}, tests[0]
+    if start_on and (titles := [test.title for test in tests if test.source == start_on]):
+        st.session_state["test"] = titles[0]
     with row:
         if len(tests) > 1:
             options: dict[str, Any] = {"label_visibility": "collapsed", "width": 290, "bind": "query-params"}

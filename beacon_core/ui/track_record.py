@@ -33,10 +33,13 @@ def months_section(record: TrackRecord) -> None:
     st.caption(wording.basis_sentence(record))
 
 
-def remedies(context: Context, record: TrackRecord) -> None:
-    """Offer the two remedies for a poor record: another base rate, or another model."""
+def remedies(context: Context, record: TrackRecord, finished: tuple[int, int]) -> None:
+    """Offer the two remedies for a poor record: another base rate, or another model.
+
+    A rate moves the chances at every horizon, so none is offered from a horizon that lacks most of the positives.
+    """
     with st.container(horizontal=True, vertical_alignment="center"):
-        if record.tally.is_conclusive:
+        if record.tally.is_conclusive and 2 * record.positives >= finished[1]:
             rate = record.fit_base_rate()
             for_whom = "in this tab only (not saved)" if context.is_preview else f"for {context.owner}"
             st.button(

@@ -20,7 +20,7 @@ from beacon_core.service.models import null_models, open_models
 from beacon_core.service.queue import Queue, open_queue
 from beacon_core.store.alerts import AlarmKey, Urgency
 from beacon_core.triage.alarms import Alarm, AlarmKind, alarming_events
-from beacon_core.triage.decisions import Status
+from beacon_core.triage.decisions import Status, describe_withdrawn_red
 from beacon_core.triage.flags import RESTS_ON_NO_BURN, Flag, describe_quality_flag
 from beacon_core.triage.worsening import describe_red_with_plan, has_risen_tenfold
 
@@ -31,6 +31,7 @@ _HEADLINES = {
     AlarmKind.OVERDUE: "Red near its deadline",
     AlarmKind.RED_WITH_PLAN: "Red with the plan",
     AlarmKind.PC_UNREAD: "Unreadable Pc",
+    AlarmKind.RED_WITHDRAWN: "Red withdrawn",
     AlarmKind.ESCALATED: "Escalated",
     AlarmKind.QUIET_FEED: "Quiet feed",
     AlarmKind.IMPORT: "Import problem",
@@ -132,9 +133,8 @@ class StandingAlarms:
             for event in _records(table[rows & gets_alerts(table)]):
                 pc = float(np.nan_to_num(event["pc_with_plan" if kind is AlarmKind.RED_WITH_PLAN else "pc"]))
                 urgency = Urgency(pc, not event["only_summaries"], bool(event["deadline"] <= window_reaches))
-                self._add(
-                    kind, event, _why_it_alarms(kind, event), Urgency() if kind is AlarmKind.PC_UNREAD else urgency
-                )
+                is_red = kind not in (AlarmKind.PC_UNREAD, AlarmKind.RED_WITHDRAWN)
+                self._add(kind, event, _why_it_alarms(kind, event), urgency if is_red else Urgency())
             self.kinds_known.add(kind)
         self.lapsed = set(table["event_id"][table["lapsed"]])
 
@@ -175,6 +175,8 @@ def _records(events: pd.DataFrame) -> list[Any]:
 def _why_it_alarms(kind: AlarmKind, event: Mapping[str, Any]) -> str:
     if kind is AlarmKind.PC_UNREAD:
         return "A message has a Pc that could not be read, so it may be red."
+    if kind is AlarmKind.RED_WITHDRAWN:
+        return f"{describe_withdrawn_red(event['withdrawn_pc']).capitalize()}. Check that this was meant."
     if kind is AlarmKind.RED_WITH_PLAN:
         return f"{describe_red_with_plan(event['pc_with_plan']).capitalize()}."
     if kind is AlarmKind.UNDECIDED and event["burn_missed"]:

@@ -20,7 +20,7 @@ def import_inbox(context: Context, folder: Path, options: ImportOptions) -> None
     if next(find_files([folder]), None) is None:
         return
     # This is retried every round, so a failure raises the watcher's alarm instead of recording a failed import.
-    options = replace(options, records_failure=False)
+    options = replace(options, records_failure=False, waits_for_writers=True)
     try:
         _import(context, folder, options)
     except Exception as error:

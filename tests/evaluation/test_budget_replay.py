@@ -201,3 +201,15 @@ def test_in_the_last_day_the_chance_follows_the_pc_alone(reference, esa_model):
     by_risk = pd.Series(scores, features["risk"]).sort_index()
     assert by_risk.is_monotonic_increasing
     assert by_risk.groupby(level=0).nunique().max() == 1
+
+
+def test_events_that_come_after_their_last_morning_are_missed_and_that_is_said(tmp_path, capsys):
+    rows = [
+        f"{pc},2025-03-0{day},2025-03-04T20:00,1,{other}"
+        for other, pc in ((2, 1e-3), (3, 1e-9))
+        for day in ("3T04:00", "4T10:00")
+    ]
+    (path := tmp_path / "log.csv").write_text("\n".join(["pc,created,tca,t_id,c_id", *rows, ""]))
+    assert "100% appeared between their last morning and their deadline" in beacon(capsys, "budget", path)[2]
+    path.write_text(path.read_text().replace("03T04", "04T04"))
+    assert "1 of the 1 high-risk events first appeared after" in beacon(capsys, "budget", path)[2]

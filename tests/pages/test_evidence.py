@@ -46,7 +46,7 @@ def test_the_budget_opens_with_the_replay_and_its_slider_computes_nothing(monkey
     assert app.number_input(key="daily").value == pytest.approx(50, abs=5)
     assert "stop 2 days before TCA, so a deadline of 24 h cannot be replayed" in words(app)
     monkeypatch.setattr(budget, "replay_budgets", None)
-    sound(app.slider(key="reviews").set_value(5).run())
+    sound(app.slider[0].set_value(5).run())
     assert re.search(r"On ESA's data, with 5 reviews a day the queue catches \d+% .* against \d+% by Pc", words(app))
     press(app, "Apply 5 a day")
     assert open_demo().settings.reviews_a_day == 5

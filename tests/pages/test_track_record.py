@@ -90,5 +90,7 @@ def test_the_events_without_a_message_at_the_horizon_are_counted(launch, referen
     path = reference / "nasa_series" / "icesat2.csv.gz"
     launch(load([path]))
     left_out = "That includes 37 of the 38 high-risk ones."
-    assert left_out in visit("track_record").warning[0].value
+    app = visit("track_record")
+    assert left_out in app.warning[0].value
+    assert not [button for button in app.button if button.label.startswith("Assume")]
     assert left_out in " ".join(beacon(capsys, "evaluate", path)[1].split())

@@ -12,16 +12,10 @@ from beacon_core.errors import BeaconError
 from beacon_core.readers import sources
 from beacon_core.readers.cdm import ccsds
 from beacon_core.readers.notes import notes_table, tables_needing_choice
-from beacon_core.readers.sources import Source
-from beacon_core.readers.tables.headings import (
-    EVEN_IF_READABLE,
-    IGNORED,
-    HeadingChoices,
-    guess_headings,
-    heading_unit_factor,
-    heading_utc_offset,
-    make_choice,
-)
+from beacon_core.readers.tables.description import Description, Descriptions, checked_description
+from beacon_core.readers.tables.guessing import guess_description, guess_headings
+from beacon_core.readers.tables.headings import heading_unit_factor
+from beacon_core.readers.tables.zones import find_zone, heading_zone
 from tests.support import beacon, cdm, load, queue_of, read, summary, utc
 
 HEADER = "pc,created,tca,t_id,c_id,miss_distance\n"
@@ -36,7 +30,8 @@ def as_guessed(content, **more):
     except BeaconError as error:
         notes = error.notes
     (sample,) = tables_needing_choice(notes)
-    return read(content, choices=HeadingChoices(make_choice(guess_headings(sample.headings) | more))).messages
+    guess = dict(guess_description(sample).parts()) | more
+    return read(content, descriptions=Descriptions(checked_description(guess.items()))).messages
 
 
 def sheet(rows, formats=(), merged=()):
@@ -93,6 +88,8 @@ def test_a_unit_anywhere_in_a_heading_is_applied_or_refused(standard, factor, he
     ("hours", "headings"),
     [
         (0, ("TCA", "TCA (UTC)", "Created at", "tca_utc", "TCA (dd/mm/yyyy hh:mm)", "TCA [yyyy-mm-dd]", "TCA (Z)")),
+        (0, ("Creation Date (CSpOC)", "TCA (nominal)", "Last sent", "DATE SENT")),
+        (2, ("TCA Europe/Paris",)),
         (9, ("TCA (JST)", "JST time of TCA", "tca_jst", "TcaJST", "TCA UTC+9", "TCA (local, UTC+09:00)")),
         (-3.5, ("TCA (UTC\u20133.5)", "TCA (GMT-3:30)", "TCA (-0330)")),
         (
@@ -102,7 +99,7 @@ def test_a_unit_anywhere_in_a_heading_is_applied_or_refused(standard, factor, he
                 "tca_est",
                 "Local TCA",
                 "TCA (Tokyo)",
-                "TCA Europe/Paris",
+                "tca_sgt",
                 "TCA (GPS)",
                 "TCA Beijing time",
                 "TCA New York",
@@ -114,13 +111,14 @@ def test_a_unit_anywhere_in_a_heading_is_applied_or_refused(standard, factor, he
         ),
     ],
 )
-def test_a_zone_anywhere_in_a_heading_is_applied_or_refused(hours, headings):
+def test_a_zone_anywhere_in_a_heading_is_applied_or_must_be_confirmed(hours, headings):
     for heading in headings:
         if hours is None:
-            with pytest.raises(BeaconError, match="time zone"):
-                heading_utc_offset(heading)
+            assert not heading_zone(heading).is_sure, heading
         else:
-            assert (heading, heading_utc_offset(heading)) == (heading, pd.Timedelta(hours=hours))
+            name, is_sure = heading_zone(heading) or ("UTC", True)
+            assert is_sure, heading
+            assert datetime(2025, 7, 1, tzinfo=find_zone(name)).utcoffset() == pd.Timedelta(hours=hours), heading
 
 
 def test_a_cells_own_zone_or_unit_wins_over_its_headings():
@@ -175,16 +173,18 @@ def test_a_json_message_is_not_taken_for_the_wrapper_of_its_history():
 
 def test_a_choice_for_one_table_takes_nothing_from_another():
     dated = {"event_id": "event_id", "created": "Created", "tca": "TCA", "pc": "Prob"}
-    undated = (("event_id", "event_id"), (IGNORED, "Range to station"), EVEN_IF_READABLE)
-    choices = HeadingChoices(remembered=(undated, make_choice(dated)))
-    red = read("event_id,Created,TCA,Prob\nA,2025-03-01 00:00,2025-03-04 12:00,3e-4\n", choices=choices)
+    undated = Description.of_pairs([("event_id", "event_id"), ("ignored", "Range to station"), ("applies", "always")])
+    descriptions = Descriptions(remembered=(undated, checked_description(dated.items())))
+    red = read("event_id,Created,TCA,Prob\nA,2025-03-01 00:00,2025-03-04 12:00,3e-4\n", descriptions=descriptions)
     assert red.messages["stated_pc"].item() == 3e-4
     assert (
-        read("event_id,time_to_tca,risk,miss_distance\n1,3,-5,90\n", choices=choices).messages["miss_distance"].item()
+        read("event_id,time_to_tca,risk,miss_distance\n1,3,-5,90\n", descriptions=descriptions)
+        .messages["miss_distance"]
+        .item()
         == 90
     )
     assert not tables_needing_choice(
-        read("event_id,time_to_tca,risk,Range to station\n1,3,-5,90\n", choices=choices).notes
+        read("event_id,time_to_tca,risk,Range to station\n1,3,-5,90\n", descriptions=descriptions).notes
     )
 
 
@@ -204,7 +204,6 @@ def test_merged_cells_are_filled():
         ("900", "far", ["red", "green"], "flagged"),
         ("2025-03-04T18:00", "soon", ["red"], "skipped"),
         ("2025-03-04T18:00", "", ["red"], "skipped"),
-        ("900", "900,extra", ["red"], "skipped"),
         ("111", "Total", ["red"], "flagged"),
     ],
 )
@@ -231,18 +230,16 @@ def test_an_owners_grades_of_risk_give_way_to_the_pc(grades):
 
 def test_one_date_settles_day_against_month_for_the_file_and_else_the_user_does():
     table = "Received,TCA time,PoC,Sat 1,Sat 2\n28/12/2026 19:00,02/01/2027 08:00,0.0003,1,2\n"
-    assert (
-        as_guessed(table)["tca"].item()
-        == as_guessed(table, dates="month-first")["tca"].item()
-        == utc("2027-01-02 08:00")
-    )
+    assert as_guessed(table)["tca"].item() == utc("2027-01-02 08:00")
+    with pytest.raises(BeaconError, match="is not month-first"):
+        as_guessed(table, dates="month-first")
     table = table.replace("28/12/2026", "01/01/2027")
     with pytest.raises(BeaconError, match="could be two dates"):
         as_guessed(table)
     assert as_guessed(table, dates="day-first")["tca"].item() == utc("2027-01-02 08:00")
     assert as_guessed(table.replace("TCA time", "TCA (mm/dd/yyyy)"))["tca"].item() == utc("2027-02-01 08:00")
     ours = HEADER + "3e-3,01/03/2025 00:00,04/03/2025 12:00,1,2,250\n"
-    assert read(ours, choices=HeadingChoices(make_choice({"dates": "day-first"}))).messages["time_to_tca"].item() == 3.5
+    assert read(ours, descriptions=Descriptions(Description(dates="day-first"))).messages["time_to_tca"].item() == 3.5
 
 
 def test_the_form_is_asked_for_until_objects_and_miss_are_kept_or_declined():
@@ -251,8 +248,8 @@ def test_the_form_is_asked_for_until_objects_and_miss_are_kept_or_declined():
     assert "were not read: Primary, Secondary, Miss (km)" in read(table).notes[0].detail
 
     def remembering(text, **changes):
-        choice = (*make_choice(guess_headings(sample.headings) | changes), EVEN_IF_READABLE)
-        return read(text, choices=HeadingChoices(remembered=(choice,)))
+        choice = Description.of_pairs((guess_headings(sample.headings) | changes | {"applies": "always"}).items())
+        return read(text, descriptions=Descriptions(remembered=(choice,)))
 
     assert remembering(table).messages[["event_id", "c_id", "miss_distance"]].to_numpy().tolist() == [["E1", "2", 100]]
     without_miss = table.replace(",Miss (km)", "").replace(",0.1", "")
@@ -292,21 +289,3 @@ def test_a_message_past_the_limit_is_refused(monkeypatch):
 def test_gcrs_is_an_inertial_frame():
     frames = dict.fromkeys(("SAT1_REF_FRAME", "SAT2_REF_FRAME"), "GCRS")
     assert read(cdm(None, **frames)).messages["risk"].item() == read(cdm(None)).messages["risk"].item() > -4
-
-
-def test_a_row_that_was_caught_half_written_gives_way_to_the_whole_one(analyst):
-    whole = "t_id,c_id,tca,created,pc\n1,3,2025-03-04T18:00,2025-03-01T00:00,3e-4\n"
-    whole += "1,2,2025-03-04T12:00,2025-03-01T00:00,3e-12\n"
-    analyst.receive(("log.csv", whole[:-2]))
-    assert sorted(analyst.queue()["pc"]) == [3e-4, 0.3]
-    analyst.context.import_files([Source("log.csv", whole.encode())])
-    assert sorted(analyst.queue()["pc"]) == [3e-12, 3e-4]
-    analyst.context.undo_import(2)
-    assert sorted(analyst.queue()["pc"]) == [3e-12, 3e-4]
-
-
-def test_a_last_row_that_was_whole_stays_when_its_file_grows_or_is_replaced(analyst):
-    analyst.receive(("log.csv", HEADER + RED.strip()))
-    analyst.receive(("log.csv", HEADER + RED + OTHER.strip()))
-    analyst.receive(("log.csv", HEADER + RED.replace("222", "444") + OTHER.replace("333", "555") + "\n" * 9))
-    assert analyst.queue()["band"].tolist() == ["red", "red", "green", "green"]

@@ -148,7 +148,7 @@ def test_an_empty_reply_is_no_error(reply, tmp_path, capsys):
         ('[{"error": "You have violated your query rate limit."}]', "violated your query rate limit"),
         ('{"errors": ["token expired"], "data": []}', "token expired"),
         ('{"Login": "Failed"}', 'It begins: {"Login": "Failed"}'),
-        ('{"approach": {"when": "soon", "prob": 0.01}, "warnings": []}', "holds no conjunction message"),
+        ('{"approach": {"when": "soon", "prob": 0.01}, "warnings": []}', "begins: approach.when, approach.prob"),
         ('{"page": {"rows": [{"when": "soon"}]}, "warnings": []}', "holds no conjunction message"),
         (
             "NORAD_CAT_ID_1,NORAD_CAT_ID_2,TCA,TCA_RANGE,MAX_PROB\n1,2,2025-05-05 06:00,0.1,2e-3\n",

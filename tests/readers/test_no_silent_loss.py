@@ -9,7 +9,7 @@ import pytest
 from beacon_core import api
 from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import FileStatus, with_status
-from beacon_core.readers.tables.headings import HeadingChoices, parse_choice
+from beacon_core.readers.tables.description import Descriptions, parse_description
 from tests.readers.test_dialects import nested
 from tests.support import as_record, cdm, read, utc
 
@@ -103,7 +103,7 @@ def test_a_row_that_starts_with_a_hash_is_no_comment():
     skipped, taken = read(f"Ref,{HEADER}\n#1,{ROW}\n#2,{ROW},see note\n").notes
     assert skipped.status == "skipped"
     assert "has 7 cells" in skipped.detail
-    assert taken.messages == 1
+    assert taken.messages == 2  # one stands for the row that was skipped
 
 
 def test_a_blank_risk_does_not_hide_the_pc():
@@ -124,8 +124,8 @@ def test_sheets_that_start_low_or_have_strange_headings():
 
 def test_time_zones():
     assert read(f"{HEADER}\n{ROW.replace(':00', ':00 UTC+9')}\n").messages["tca"][0] == utc("2025-03-03 21:00")
-    choices = HeadingChoices(parse_choice(["tca=TCA (UTC-8)"]))
-    behind = read(f"{HEADER.replace('tca', 'TCA (UTC-8)')}\n{ROW}\n", choices=choices)
+    descriptions = Descriptions(parse_description(["tca=TCA (UTC-8)"]))
+    behind = read(f"{HEADER.replace('tca', 'TCA (UTC-8)')}\n{ROW}\n", descriptions=descriptions)
     assert behind.messages["tca"][0] == utc("2025-03-04 14:00")
 
 

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from beacon_core import api
 from beacon_core.errors import BeaconError
 from beacon_core.readers.notes import NothingReadError, notes_table
-from beacon_core.readers.tables.headings import HeadingChoices, guess_headings, make_choice, parse_choice
+from beacon_core.readers.tables.description import Descriptions, checked_description, parse_description
+from beacon_core.readers.tables.guessing import guess_headings
 from beacon_core.service.context import open_workspace
 from tests.support import beacon, cdm, queue_of, read
 
@@ -27,7 +28,7 @@ OURS = pd.DataFrame(
 HEADINGS = {"created": "Issued", "tca": "Closest approach", "t_id": "Primary NORAD", "c_id": "Secondary NORAD"}
 HEADINGS |= {"pc": "Probability", "miss_distance": "Miss (km)"}
 THEIRS = OURS.assign(miss_distance=OURS["miss_distance"] / 1000, Risk="HIGH").rename(columns=HEADINGS)
-GIVEN = HeadingChoices(make_choice(HEADINGS))
+GIVEN = Descriptions(checked_description(HEADINGS.items()))
 OPTIONS = [part for name, own in HEADINGS.items() for part in ("--column", f"{name}={own}")]
 
 
@@ -71,7 +72,7 @@ def test_rows_are_grouped_as_messages_are(our_table, esa_model):
 
 @pytest.mark.parametrize("saved", SAVED)
 def test_own_headings_give_the_same_table(our_table, saved):
-    pd.testing.assert_frame_equal(read(SAVED[saved], choices=GIVEN).messages, our_table)
+    pd.testing.assert_frame_equal(read(SAVED[saved], descriptions=GIVEN).messages, our_table)
 
 
 @pytest.mark.parametrize("saved", SAVED)
@@ -89,7 +90,7 @@ def test_guesses_pass_over_what_only_sounds_alike():
     offered = ["Max Pc", "Time to TCA", "Sat 1 Name", "Sat 1 ID", "Sat 2 ID", "PoC", "TCA (UTC)", "CreationDate"]
     assert guess_headings(offered) == {
         **{"pc": "PoC", "tca": "TCA (UTC)", "created": "CreationDate"},
-        **{"t_id": "Sat 1 ID", "c_id": "Sat 2 ID", "t_name": "Sat 1 Name"},
+        **{"t_id": "Sat 1 ID", "c_id": "Sat 2 ID", "t_name": "Sat 1 Name", "time_to_tca": "Time to TCA"},
     }
 
 
@@ -127,7 +128,7 @@ def test_what_cannot_be_read_names_its_cause(table, cause):
 )
 def test_a_bad_choice_is_refused(texts, cause):
     with pytest.raises(BeaconError, match=cause):
-        parse_choice(texts)
+        parse_description(texts)
 
 
 @settings(max_examples=60)
@@ -135,9 +136,9 @@ def test_a_bad_choice_is_refused(texts, cause):
 def test_a_damaged_table_gives_a_queue_or_our_error(esa_model, at, length, junk):
     at %= len(text := SAVED["CSV"])
     try:
-        queue = queue_of(read(text[:at] + junk + text[at + length :], choices=GIVEN).messages, esa_model)
+        queue = queue_of(read(text[:at] + junk + text[at + length :], descriptions=GIVEN).messages, esa_model)
     except NothingReadError as error:
-        assert "damaged or not a message" not in str(error)
+        assert "fault of its own" not in str(error)
     else:
         assert (queue["pc"].notna() | (queue["rule"] == "unscored")).all()
 

@@ -99,7 +99,7 @@ NAMED = {
     "data row 3, event_id has no usable": (CLEAN.replace("\n12,", "\n,"), 2),
     "is a total": (CLEAN + "Total,10.5,-43.75,33016.5,\n", 3),
     "time_to_tca has no usable": (CLEAN.replace("3.75", ""), 2),
-    "has 6 cells, not 5": (CLEAN.replace("4.25", "4,25"), 2),
+    "has 6 cells, not 5": (CLEAN.replace("4.25", "4,25"), 3),
 }
 
 

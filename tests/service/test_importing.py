@@ -118,7 +118,7 @@ def test_undo_takes_back_only_what_no_other_import_brought(analyst):
     first = analyst.receive(cdm() + cdm(pair=(5, 6)), "event_id,true_risk\n111-222-20250304T120000,-9\n")
     analyst.receive(cdm() + cdm(pair=(7, 8)))
     analyst.decide("dismiss")
-    assert analyst.context.undo_import(first.number) == 1
+    assert analyst.context.undo_import(first.number).taken_out == 1
     assert sorted(analyst.messages()["t_id"]) == ["111", "7"]
     assert analyst.context.dataset().loaded.outcomes.empty
     assert len(analyst.open_queue().decisions) == 3

@@ -36,8 +36,8 @@ def page_of(analyst, name):
 def test_an_undo_leaves_what_a_later_import_also_holds(analyst):
     analyst.receive(A, B)
     assert analyst.receive(A, C).counts.already_there == 1
-    assert (analyst.context.undo_import(1), sorted(analyst.queue()["t_id"])) == (1, ["1", "3"])
-    assert (analyst.context.undo_import(2), len(analyst.queue())) == (2, 0)
+    assert (analyst.context.undo_import(1).taken_out, sorted(analyst.queue()["t_id"])) == (1, ["1", "3"])
+    assert (analyst.context.undo_import(2).taken_out, len(analyst.queue())) == (2, 0)
 
 
 @pytest.mark.parametrize(("second_folder", "left"), [("tuesday", ["1", "3"]), ("monday", ["3"])])

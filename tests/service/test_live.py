@@ -134,7 +134,9 @@ def rescored(screen, horizon):
     with_plan = pcs_with_plan(timelines, screen.burns, screen.now)
     with_plan = with_plan.loc[bearing(screen.burns, timelines.events)["event_id"].unique()]
     states = decision_states(history, screen.decisions, with_plan)
-    queue = apply_decisions(ranking, with_plan, states.by_id(), screen.remarks, screen.now)
+    queue = apply_decisions(
+        ranking, with_plan, states.by_id(), screen.remarks, screen.context.store.withdrawn_rows(), screen.now
+    )
     return renumber(queue.sort_values("past", kind="stable")), ranking.forecast.absent
 
 

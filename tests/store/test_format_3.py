@@ -52,9 +52,10 @@ def test_the_workspace_keeps_its_decisions_plans_settings_and_owed_alerts(team):
     assert {event["plan_stage"] for event in RELEASED["queue"]} >= {"ordered", "planned", "screened", "flown"}
     assert_shows(team, RELEASED["queue"])
     assert last_handover(team) == RELEASED["handover"]
-    assert {name: getattr(team.settings, name) for name in RELEASED["settings"]} == RELEASED["settings"]
+    were_set = {name: value for name, value in RELEASED["settings"].items() if value is not None}
+    assert {name: getattr(team.settings, name) for name in were_set} == were_set
     assert list(map(asdict, team.settings.fleet)) == RELEASED["fleet"]
-    assert json.loads(json.dumps(team.settings.headings)) == RELEASED["headings"]
+    assert json.loads(json.dumps([each.pairs() for each in team.settings.headings])) == RELEASED["headings"]
     standing, queue = StandingAlarms(NOW), watched_queue(team)
     standing.add_event_alarms(queue)
     standing.add_escalations(queue)

@@ -35,7 +35,9 @@ def mixed():
 
 def undecided(messages, model):
     ranking, store = queues.rank_events(forecast_of(messages, model), Settings()), open_workspace().store
-    return apply_decisions(ranking, pd.DataFrame(), no_decision_states(), store.decisions.remarks(), None)
+    return apply_decisions(
+        ranking, pd.DataFrame(), no_decision_states(), store.decisions.remarks(), pd.DataFrame(), None
+    )
 
 
 def test_the_served_order(mixed, esa_model):

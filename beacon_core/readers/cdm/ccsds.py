@@ -19,6 +19,7 @@ from beacon_core.readers.cdm.fields import (
     ENDS_IN_ZERO,
     FIELDS,
     LIKE_A_PC,
+    LIKE_AN_ORBIT,
     LOOKALIKES,
     NUMBER_FIELDS,
     OBJECTS,
@@ -146,6 +147,13 @@ def _kvn_lines(element: Element) -> list[str]:
     return lines
 
 
+def _orbit_keywords(text: str) -> str:
+    """Return a message's unknown keywords that look like an orbit's. JSON gives them as values of LIKE_AN_ORBIT."""
+    lines = (line.partition("=") for line in text.splitlines())
+    keys = [value if key.strip() == LIKE_AN_ORBIT else key for key, _, value in lines]
+    return ", ".join(dict.fromkeys(key.strip() for key in keys if field_name(key.strip(), 0) == LIKE_AN_ORBIT))
+
+
 def parse_kvn(texts: list[str]) -> pd.DataFrame:
     """Return the raw fields of each text that holds a message, indexed by its position in `texts`.
 
@@ -170,6 +178,10 @@ def parse_kvn(texts: list[str]) -> pd.DataFrame:
     repeated = np.full(len(raw), None, dtype=object)
     is_repeated = overwritten & ~np.isin(position, [_POSITIONS[name] for name in (PC, *LOOKALIKES)])
     repeated[message[is_repeated]] = np.array(FIELDS)[position[is_repeated]]
+
+    if LIKE_AN_ORBIT in raw:
+        has_some = raw[LIKE_AN_ORBIT].notna()
+        raw.loc[has_some, LIKE_AN_ORBIT] = [_orbit_keywords(texts[at]) for at in np.flatnonzero(has_some)]
 
     no_line_end = np.array([not text.rstrip("\ufeff \t").endswith(("\n", "\r")) for text in texts])
     cut_short = _stops_early(raw, value_at) & np.array([not text.endswith(END_MARK) for text in texts])

@@ -5,6 +5,7 @@ either a fault, which is recorded on the message, or a refusal, which drops the 
 """
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -34,6 +35,7 @@ PC = "COLLISION_PROBABILITY"
 # The field for any unknown keyword whose name suggests that it holds a Pc.
 LIKE_A_PC = "LIKE_A_PC"
 # The same for a state or a covariance, and for the provider. These matter only if the standard's keywords are absent.
+# LIKE_AN_ORBIT holds the keywords' names, since their values are of no use.
 LIKE_AN_ORBIT, LIKE_AN_ORIGINATOR = "LIKE_AN_ORBIT", "LIKE_AN_ORIGINATOR"
 LOOKALIKES = (LIKE_A_PC, LIKE_AN_ORBIT, LIKE_AN_ORIGINATOR)
 # PC and LIKE_A_PC may occur several times in one message. Its values are then joined by this character.
@@ -105,6 +107,7 @@ _ORBIT_WORDS = re.compile(
 )
 # Two Pcs within this factor may be one, printed twice.
 _PC_ROUNDING_FACTOR = 1.01
+_KEYS_NAMED = 8
 _A_NUMBER = r"\d*[.,]?\d+(?:[eE][-+]?\d+)?(?![-\d])"
 
 
@@ -129,6 +132,19 @@ def _lookalike(words: str) -> str:
     if words in ("PROVIDER", "ISSUER"):
         return LIKE_AN_ORIGINATOR
     return LIKE_AN_ORBIT if _ORBIT_WORDS.search(words) else ""
+
+
+def looks_like_an_orbit(key: str) -> bool:
+    """Tell whether a key, or the last part of a dotted one, is named like a part of a state or a covariance."""
+    return any(field_name(part, 1) in (LIKE_AN_ORBIT, *_ORBIT_FIELDS) for part in (key, key.rpartition(".")[2]))
+
+
+def describe_unknown_orbit(keys: Iterable[str]) -> str:
+    named = list(dict.fromkeys(key.strip()[:40] for key in keys))
+    more = f" and {len(named) - _KEYS_NAMED} more" if len(named) > _KEYS_NAMED else ""
+    return (
+        f"these keys look like a state or a covariance, and were not understood: {', '.join(named[:_KEYS_NAMED])}{more}"
+    )
 
 
 def add_fault(faults: np.ndarray, rows: np.ndarray, fault: str | list[str]) -> None:

@@ -12,8 +12,8 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from beacon_core.readers.cdm.fields import LIKE_A_PC, NUMBER_FIELDS, PC, PC_SEPARATOR, field_name
-from beacon_core.readers.values import can_ignore_unit, clean_text, heading_key
+from beacon_core.readers.cdm.fields import LIKE_A_PC, LIKE_AN_ORBIT, NUMBER_FIELDS, PC, PC_SEPARATOR, field_name
+from beacon_core.readers.values import can_ignore_unit, clean_text, heading_key, join_text
 from beacon_core.schema import texts
 
 _PUBLIC_KEYS = {
@@ -102,7 +102,10 @@ def raw_fields(records: pd.DataFrame) -> pd.DataFrame:
             values = values.astype("str").str.replace(r"^[^=:]*[=:]", "", regex=True)
         if field in NUMBER_FIELDS and name in units:
             values = _with_units(values, texts(by_heading, units[name]), NUMBER_FIELDS[field])
-        if field in (PC, LIKE_A_PC) and field in columns:
+        if field == LIKE_AN_ORBIT:
+            named = pd.Series(name, values.index, "str").where(clean_text(values).notna())
+            columns[field] = join_text([columns[field], named], ", ") if field in columns else named
+        elif field in (PC, LIKE_A_PC) and field in columns:
             first, second = columns[field].astype("str"), values.astype("str")
             columns[field] = (first + PC_SEPARATOR + second).fillna(first).fillna(second)
         elif field:

@@ -13,11 +13,12 @@ from typing import Any
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.cdm import ccsds, flat
-from beacon_core.readers.cdm.fields import LIKE_A_PC, LOOKALIKES, PC, field_name
+from beacon_core.readers.cdm.fields import LIKE_A_PC, LIKE_AN_ORBIT, LOOKALIKES, PC, field_name
 
 MAX_DEPTH = 32
 _SHORTEST_MESSAGE = 100
 _MAX_QUOTED = 200
+_MESSAGES_SAMPLED = 50
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
 _SECOND_OBJECT = re.compile(r"2|second|chaser", re.I)
 _FIRST_OBJECT = re.compile(r"1|primary|target", re.I)
@@ -63,12 +64,24 @@ def parse_json(text: str) -> list:
 
 
 def flat_records(documents: list) -> list[dict]:
-    """Return the rows of a reply that is a plain table, perhaps in a wrapper. Any other reply has none."""
+    """Return the rows of a reply that is a table, perhaps in a wrapper. Any other reply has none.
+
+    Nested keys become dotted ones: `{"primary": {"id": 7}}` gives `{"primary.id": 7}`.
+    """
     rows = documents[0] if len(documents) == 1 else documents
     if isinstance(rows, dict):
         lists = [value for value in rows.values() if isinstance(value, list) and value]
         rows = lists[0] if len(lists) == 1 and _only_wraps(rows, lists[0]) else [rows]
-    return rows if isinstance(rows, list) and all(map(_is_flat, rows)) else []
+    if not (isinstance(rows, list) and all(isinstance(row, dict) for row in rows)):
+        return []
+    return [dict(_dotted(row, ())) for row in rows]
+
+
+def holds_cdms(documents: list) -> bool:
+    """Tell whether a reply has a message that names its objects by the standard's keywords, or reports an error."""
+    first = [each[:_MESSAGES_SAMPLED] if isinstance(each, list) else each for each in documents[:_MESSAGES_SAMPLED]]
+    found = _find(first, 0)
+    return any(each.is_complete or _OBJECT in _keywords(each.content) for each in found) or bool(_provider_error(first))
 
 
 def _only_wraps(node: dict, rows: list) -> bool:
@@ -77,11 +90,18 @@ def _only_wraps(node: dict, rows: list) -> bool:
     return not (_find(rest, 0) or _pc_lines(rest) or _provider_error([node]))
 
 
-def _is_flat(row: Any) -> bool:
-    return isinstance(row, dict) and not any(
-        isinstance(value, dict | list) or (isinstance(value, str) and _could_hold_a_message(value))
-        for value in row.values()
-    )
+def _dotted(node: Any, keys: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    """Yield each value below a node with its dotted key. A quantity, or a list of plain values, is one value."""
+    if len(keys) > MAX_DEPTH:
+        raise BeaconError("the JSON is nested too deeply")
+    if isinstance(node, dict) and not (keys and flat.is_quantity(node)):
+        for key, value in node.items():
+            yield from _dotted(value, (*keys, key))
+    elif isinstance(node, list) and any(isinstance(item, dict) for item in node):
+        for place, item in enumerate(node):
+            yield from _dotted(item, (*keys, str(place)))
+    else:
+        yield ".".join(keys), flat.as_text(node) if isinstance(node, dict | list) else node
 
 
 def read_reply(documents: list, text: str) -> Reply:
@@ -277,7 +297,7 @@ def _kvn_lines(node: Any, key: str) -> list[str]:
         elif known := field_name(name, 1):
             unit = f" [{_one_line(units[known])}]" if units.get(known) else ""
             keyword = known if known in LOOKALIKES else name.upper().replace("COMMENT_", "COMMENT ")
-            lines.append(f"{keyword} = {words}{unit}")
+            lines.append(f"{keyword} = {_one_line(name) if known == LIKE_AN_ORBIT else words + unit}")
     return lines
 
 

@@ -21,6 +21,7 @@ from beacon_core.readers.cdm.fields import (
     RELATIVE_STATE,
     STATE,
     add_fault,
+    describe_unknown_orbit,
 )
 from beacon_core.readers.values import join_text
 from beacon_core.schema import STATE_AXES, STATE_COLUMNS, normalise_text, numbers, risk_from_pc, with_columns
@@ -121,7 +122,8 @@ def _has_unread_orbit(
     is_used = np.array([np.isfinite(position[:, 0]) for position, _ in states])
     has_covariances = fields[[f"{side}_CR_R" for side in OBJECTS]].notna().all(axis=1).to_numpy()
     has_unknown_keyword = fields[LIKE_AN_ORBIT].notna().to_numpy() & ~(is_given.all(axis=0) & has_covariances)
-    add_fault(faults, has_unknown_keyword, "a field that BEACON does not know looks like a state or a covariance")
+    unknown_keys = fields[LIKE_AN_ORBIT][has_unknown_keyword]
+    add_fault(faults, has_unknown_keyword, [describe_unknown_orbit(keys.split(", ")) for keys in unknown_keys])
     is_dropped = (is_given & ~is_used).any(axis=0) | (is_used.all(axis=0) & _frames_differ(ref_frames))
     return (numbers(fields, "orbit_unread") == 1) | is_dropped | has_unknown_keyword
 

@@ -20,6 +20,7 @@ from beacon_core.readers.tables.headings import heading_unit_factor, split_words
 from beacon_core.readers.values import (
     YES_NO,
     clean_text,
+    decimal_mark,
     heading_key,
     to_ids,
     to_names,
@@ -32,7 +33,7 @@ _SPELLINGS = {
     "number": "(norad_?)?(cat(alog(ue)?)?_?)?(number|no|id)|norad|satcat(_id)?|object_designator",
     "name": "((sat(ellite)?|object)_)?name|satellite",
     "radius_m": "(hard_body_)?radius(_m)?|hbr(_m)?",
-    "manoeuvrable": "(can_)?man(oeu|eu)v(re|er|rable|erable)",
+    "manoeuvrable": "(can_)?man(oeu|eu)v(re|er|rable|erable)|can_move",
     "deadline_hours": "deadline(_h(ours)?)?",
     "red_pc": "red(_pc|_threshold|_from)?",
     "lead_hours": "lead(_time)?(_h(ours)?)?",
@@ -98,6 +99,7 @@ def fleet_from_table(table: Table) -> Fleet:
             value = cells.at[bad.idxmax(), name]
             raise BeaconError(f"in row {bad.idxmax()}, {name} '{'' if pd.isna(value) else value[:40]}' {problem}")
 
+    decimal = decimal_mark(cells[list(_RANGES)]) or "."
     found = {"number": catalogue_numbers(to_ids(cells["number"]).str.upper().str.lstrip("0"))}
     found["name"] = unescape_formulas(to_names(cells["name"]).fillna(""))
     refuse(~found["number"].str.fullmatch(r"[A-Z]?[0-9]{1,9}"), "number", "is not a catalogue number")
@@ -106,8 +108,8 @@ def fleet_from_table(table: Table) -> Fleet:
     refuse(cells["manoeuvrable"].notna() & found["manoeuvrable"].isna(), "manoeuvrable", "is not yes or no")
     factors = {name: heading_unit_factor(own, _RANGES[name][0]) for own, name in known.items() if name in _RANGES}
     for name, (unit, low, high) in _RANGES.items():
-        found[name], bad = to_scaled_quantities(cells[name], unit, factors.get(name, 1), table.decimal)
-        refuse(bad, name, f"is not a plain number with the decimal mark '{table.decimal}'")
+        found[name], bad = to_scaled_quantities(cells[name], unit, factors.get(name, 1), decimal)
+        refuse(bad, name, f"is not a plain number with the decimal mark '{decimal}'")
         refuse((found[name] <= low) | (found[name] > high), name, f"is not between {max(low, 0):g} and {high:g}")
     rows = pd.DataFrame(found).astype(object)
     return tuple(Satellite(**row) for row in rows.where(rows.notna(), None).to_dict("records"))

@@ -1,4 +1,4 @@
-"""Read the cells of a CSV, Parquet or xlsx table into a DataFrame, finding its header row, separator and decimal mark.
+"""Read the cells of a CSV, Parquet or xlsx table into a DataFrame, finding its header row and separator.
 
 What the columns mean is left to the callers, which pass a `ColumnSelector` to say which ones to read.
 """
@@ -8,7 +8,7 @@ import io
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -26,13 +26,15 @@ import pyarrow.parquet as pq
 
 from beacon_core.errors import BeaconError
 from beacon_core.readers.sources import Source, decode, single_file
+from beacon_core.readers.tables.description import Description
 from beacon_core.readers.tables.workbook import find_merged_cells, shown_rows
-from beacon_core.readers.values import SHEET_ERRORS, heading_key, to_ids, to_quantities
+from beacon_core.readers.values import SHEET_ERRORS, decimal_mark, heading_key, to_ids, to_quantities
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
 _LAYOUT_CHARACTERS, _BLOCK_BYTES = 2**18, 2**23
 _HEADER_WITHIN_ROWS = 50
+_FEWEST_COLUMNS, _MAX_LONG_ROWS = 4, 1000
 _SEPARATORS = ",;\t|"
 # The first four bytes of Parquet, xlsx and old xls files.
 BINARY_TABLES = _PARQUET, _XLSX, _XLS = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -53,19 +55,18 @@ class Table:
     """The selected columns of a table, under their original headings and indexed by data row from 1.
 
     `headings` and `sample` (the first rows, as text) cover all columns, selected or not. `ragged_note` describes any
-    rows that were dropped for having the wrong number of cells. `kinds.apply_choice` sets `own_headings`, which maps
-    BEACON's names to the user's headings, and `day_first`, which is the order of dates that the user chose.
+    rows that were dropped for having the wrong number of cells. `long_rows` has the cells of those that have too many.
+    `kinds.described` sets `description`.
     """
 
     cells: pd.DataFrame
     headings: list[str]
-    decimal: str = "."
     sample: list[list[str]] = field(default_factory=list)
     sheet: str = ""
     ragged_note: str = ""
     ragged_rows: tuple[str, ...] = ()
-    own_headings: Mapping[str, str] = field(default_factory=dict)
-    day_first: bool | None = None
+    long_rows: tuple[list[str], ...] = ()
+    description: Description = field(default_factory=Description)
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "Table":
@@ -91,7 +92,7 @@ def read_tables(source: Source, select: ColumnSelector, header_hints: frozenset[
         if magic == _XLS:
             raise BeaconError("it is an old .xls workbook; save it as .xlsx or CSV")
         return [_read_csv(source, select, header_hints)]
-    except (ValueError, KeyError, OSError, csv.Error, pa.ArrowException, zipfile.BadZipFile, ParseError) as error:
+    except (UnicodeError, OSError, csv.Error, pa.ArrowException, zipfile.BadZipFile, ParseError) as error:
         raise BeaconError(f"it is damaged or not a table ({str(error).strip()})") from error
 
 
@@ -116,10 +117,10 @@ def read_any_table(item: Path | Source) -> pd.DataFrame:
         table = read_text_table(source)
     except BeaconError as error:
         raise BeaconError(f"{item.name}: {error}.") from error
-    columns = {}
+    columns, decimal = {}, decimal_mark(table.cells)
     for name, cells in table.cells.items():
         text = cells.astype("str").str.strip().replace(SHEET_ERRORS.to_pylist(), "")
-        parsed, bad = to_quantities(text, "", decimal=table.decimal)
+        parsed, bad = to_quantities(cells.where(text != ""), "", decimal=decimal)
         # As numbers, 007 and 7 would be one group, and so would 1.10 and 1.1.
         merges = parsed.nunique() < to_ids(text[parsed.notna()]).nunique()
         is_id = merges or text.str.fullmatch(r"0\d+|\d{16,}").any()
@@ -141,8 +142,7 @@ def table_of_records(records: list[dict]) -> Table:
     # JSON can hold a lone surrogate, which is not valid UTF-8.
     header, *body = ([cell.encode(errors="replace").decode() for cell in row] for row in [kept, *rows])
     cells = pd.DataFrame(body, columns=header, dtype="str")
-    sample = body[:_HEADER_WITHIN_ROWS]
-    return Table(_numbered(cells), header, decimal_mark(cell for row in sample for cell in row), sample)
+    return Table(_numbered(cells), header, body[:_HEADER_WITHIN_ROWS])
 
 
 def _numbered(cells: pd.DataFrame) -> pd.DataFrame:
@@ -202,8 +202,11 @@ def _as_text(row: Sequence) -> list[str]:
 def _read_workbook(source: Source, select: ColumnSelector, header_hints: frozenset[str]) -> list[Table]:
     import openpyxl  # slow to import, and only workbooks need it
 
-    with source.open() as stream, closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
-        tables = [table for sheet in book.worksheets if (table := _read_sheet(sheet, select, header_hints))]
+    try:
+        with source.open() as stream, closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
+            tables = [table for sheet in book.worksheets if (table := _read_sheet(sheet, select, header_hints))]
+    except (ValueError, KeyError) as error:  # openpyxl has no error of its own for a missing part or a bad cell
+        raise BeaconError(f"the workbook is damaged ({error})") from error
     if not tables:
         raise BeaconError("the workbook is empty")
     return tables
@@ -244,9 +247,10 @@ def _read_csv(source: Source, select: ColumnSelector, header_hints: frozenset[st
     names, body = rows[position], [row for row in rows[position + 1 :] if any(row)]
     if not any(name.strip() for name in names):
         raise BeaconError("it is empty")
-    if not body or (header_hints and score < MAX_COLUMNS):  # with no known heading, a sample is all that is needed
-        cells = pd.DataFrame(columns=[names[column] for column in _kept_columns(names, select)])
-        return Table(cells, names, decimal_mark([cell.strip() for row in body for cell in row]), body)
+    known = [names[column] for column in _kept_columns(names, select)]
+    is_unknown = not known or (header_hints and score < MAX_COLUMNS and len(known) < _FEWEST_COLUMNS)
+    if not body or is_unknown:  # then a sample is all that is needed
+        return Table(pd.DataFrame(columns=known), names, body)
     if not any(cell.strip() for row in body for cell in row[len(names) :]):
         names = names + [""] * (len(body[0]) - len(names))  # a separator at the end of each row
 
@@ -254,14 +258,16 @@ def _read_csv(source: Source, select: ColumnSelector, header_hints: frozenset[st
     if has_quotes := _scan_for_quotes(source):
         _check_quotes(source, encoding, separator, len(names))
     kept = _kept_columns(names, select)
-    decimal = decimal_mark([row[column].strip() for row in body for column in kept if column < len(row)])
+    sample = [row for row in body if len(row) == len(names)]
+    if decimal_mark(pd.DataFrame(sample, dtype="str")) == ",":  # 1.250 must not pass as a plain number
+        kept = dict.fromkeys(kept, ReadAs.TEXT)
     layout = pcsv.ReadOptions(
         skip_rows=position + 1,
         column_names=[str(i) for i in range(len(names))],
         encoding=encoding,
         block_size=_BLOCK_BYTES,
     )
-    parse = partial(_parse_csv, source, layout, separator, decimal, has_quotes=has_quotes)
+    parse = partial(_parse_csv, source, layout, separator, has_quotes=has_quotes)
     try:
         cells, ragged_note, ragged = parse(kept)
     except pa.ArrowInvalid:  # some cell is not a plain number, so return text for the caller to clean or report
@@ -270,10 +276,12 @@ def _read_csv(source: Source, select: ColumnSelector, header_hints: frozenset[st
     return Table(
         cells,
         names,
-        decimal,
-        [row for row in body if len(row) == len(names)],
+        sample,
         ragged_note=ragged_note,
         ragged_rows=ragged,
+        long_rows=tuple(
+            row for row in csv.reader(ragged[:_MAX_LONG_ROWS], delimiter=separator) if len(row) > len(names)
+        ),
     )
 
 
@@ -299,18 +307,10 @@ def _check_quotes(source: Source, encoding: str, separator: str, width: int) -> 
             line = rows.line_num + 1
 
 
-def decimal_mark(cells: Iterable[str]) -> str:
-    """Return the decimal mark that most cells use. 1,234 and 1.234 could be thousands, so they do not count."""
-    plain = [re.fullmatch(r"[-+\u2212]?\d*([.,])\d+(e[-+]?\d+)?", cell, re.I) for cell in cells]
-    marks = [found[1] for found in plain if found and not re.fullmatch(r"\W?[1-9]\d{0,2}[.,]\d{3}", found[0])]
-    return "," if marks.count(",") > marks.count(".") else "."
-
-
 def _parse_csv(
     source: Source,
     layout: pcsv.ReadOptions,
     separator: str,
-    decimal: str,
     kept: dict[int, ReadAs],
     *,
     has_quotes: bool,
@@ -326,7 +326,7 @@ def _parse_csv(
 
     types = {str(column): pa.float64() if how is ReadAs.NUMBER else pa.large_string() for column, how in kept.items()}
     parsing = pcsv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, invalid_row_handler=on_ragged_row)
-    converting = pcsv.ConvertOptions(include_columns=list(types), column_types=types, decimal_point=decimal)
+    converting = pcsv.ConvertOptions(include_columns=list(types), column_types=types)
     content = source.content
     file = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(os.fsencode(content))
     with file:

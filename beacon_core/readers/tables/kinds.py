@@ -1,26 +1,27 @@
-"""Decide from its headings what a table holds, and which choice of headings applies to it."""
+"""Decide from its headings what a table holds, and put it under BEACON's names by its description."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from enum import Enum, auto
 
+import pandas as pd
+
 from beacon_core.errors import BeaconError
 from beacon_core.readers.cdm import flat
-from beacon_core.readers.tables.formats import Table
-from beacon_core.readers.tables.headings import (
-    DATE_ORDER,
+from beacon_core.readers.tables.description import (
     DAY_FIRST,
-    IGNORED,
+    DECIMAL_MARKS,
+    MONTH_FIRST,
     SCHEMA_NAMES,
-    Choice,
-    HeadingChoices,
-    absent_headings,
-    chosen_headings,
-    column_meant,
-    guess_headings,
+    Description,
+    Descriptions,
+    find_headings,
 )
-from beacon_core.readers.values import heading_key
-from beacon_core.schema import REQUIRED_COLUMNS
+from beacon_core.readers.tables.formats import Table
+from beacon_core.readers.tables.guessing import guess_headings
+from beacon_core.readers.tables.headings import column_meant, heading_date_order, standard_name
+from beacon_core.readers.values import clean_text, decimal_mark, heading_key, is_day_first
+from beacon_core.schema import COLUMNS, REQUIRED_COLUMNS
 
 PC_HEADINGS = frozenset({"risk", "pc", "stated_pc"})
 _OUTCOMES = frozenset({"true_risk", "high_risk"})
@@ -90,62 +91,94 @@ def describe_refusal(table: Table) -> str:
     return f"it has no column {' or '.join(missing_columns(table.heading_keys))} (its columns begin: {seen})"
 
 
-def choice_for(table: Table, choices: HeadingChoices) -> Choice:
-    """Return the given choice if it concerns this table, else the best remembered one that fits, else an empty one."""
-    headings, kind = table.heading_keys, kind_of(table)
-    given = chosen_headings(choices.given)
-    names_no_heading = choices.given and not given  # it may only set the order of dates
-    if headings.intersection(map(heading_key, given.values())) or (names_no_heading and kind is TableKind.MESSAGES):
-        missing = absent_headings(choices.given, headings)
-        if missing and kind_of(apply_choice(table, choices.given)) is not TableKind.OUTCOMES:
-            raise BeaconError(f"it has no heading '{missing[0]}'")
-        return choices.given
-    if kind in (TableKind.UNKNOWN, TableKind.MESSAGES):
-        for choice in choices.fitting(headings, is_readable=kind is TableKind.MESSAGES):
-            if kind_of(apply_choice(table, choice)) is not TableKind.UNKNOWN:
-                return choice
-    return ()
+def description_for(table: Table, descriptions: Descriptions) -> Description:
+    """Return what the user has said of a table. Raise BeaconError if that names a heading that it lacks."""
+    headings, given = table.heading_keys, descriptions.given
+    is_given = descriptions.is_given_for(headings)
+    if kind_of(table) in (TableKind.RECORDS, TableKind.OUTCOMES, TableKind.SOCRATES):
+        found = given if is_given and given.own_headings() else Description()
+    else:
+        found = descriptions.for_table(
+            headings, is_readable=not missing_columns([*headings, *map(standard_name, headings)])
+        )
+    if (
+        is_given
+        and (absent := given.absent_from(headings))
+        and kind_of(renamed(table, found)) is not TableKind.OUTCOMES
+    ):
+        raise BeaconError(f"it has no heading '{absent[0]}'")
+    return found
 
 
-def apply_choice(table: Table, choice: Choice) -> Table:
-    """Return the table with its chosen columns renamed to BEACON's names.
+def described(table: Table, stated: Description) -> Table:
+    """Return the table under BEACON's names, with a description that is complete.
 
-    A column that already had one of those names is dropped. If the Pc is renamed, the other Pc and risk columns are
-    dropped too: with `pc=Probability`, a column "Risk" is not read.
+    That has what was `stated`, the columns that are headed by CCSDS keywords, and the decimal mark and the order of
+    dates that all the cells show. Raise BeaconError if the cells contradict what was stated.
     """
-    if not choice:
+    if not stated and kind_of(table) in (TableKind.RECORDS, TableKind.SOCRATES):
         return table
-    present = table.heading_keys
-    chosen = {name: own for name, own in chosen_headings(choice).items() if heading_key(own) in present}
-    names = {heading_key(own): name for name, own in chosen.items()}
-    taken = {*chosen, *_declined(choice)}
-    if any(heading_key(chosen[name]) != name for name in PC_HEADINGS & set(chosen)):
-        taken |= PC_HEADINGS
+    stated = replace(stated, headings=tuple(sorted(table.heading_keys)), applies_always=False)
+    taken = {*table.heading_keys, *dict(stated.columns)}
+    used = {*stated.own_headings(), *map(heading_key, stated.ignored), *SCHEMA_NAMES}
+    standard = [(standard_name(own), own) for own in reversed(table.headings) if heading_key(own) not in used]
+    columns = {name: own for name, own in standard if name and name not in taken} | dict(stated.columns)
+    table = renamed(table, replace(stated, columns=tuple(sorted(columns.items()))), set(dict(stated.columns)))
+
+    cells = table.cells.rename(columns=heading_key)
+    kinds = cells.columns.map(lambda name: COLUMNS[SCHEMA_NAMES[name]].kind if name in SCHEMA_NAMES else "")
+    mark = decimal_mark(cells.loc[:, (kinds == "number") | cells.columns.isin(["pc", *_OUTCOMES])])
+    decimal = next((name for name, each in DECIMAL_MARKS.items() if each == mark), "")
+    if stated.decimal and decimal not in ("", stated.decimal):
+        raise BeaconError(f"its decimal mark is said to be a {stated.decimal}, but its cells have a {decimal}")
+    times = [clean_text(column) for _, column in cells.loc[:, kinds == "time"].select_dtypes(["str", object]).items()]
+    day_first = is_day_first(pd.concat(times, ignore_index=True)) if times else None
+    by_cells = "" if day_first is None else DAY_FIRST if day_first else MONTH_FIRST
+    by_headings = [heading_date_order(columns.get(name, "")) for name in _DATED]
+    dates = next(filter(None, [stated.dates, *by_headings, by_cells]), "")
+    return replace(table, description=replace(table.description, decimal=stated.decimal or decimal, dates=dates))
+
+
+def renamed(table: Table, description: Description, stated: Collection[str] | None = None) -> Table:
+    """Return the table with the described columns under BEACON's names, and each time that is split joined.
+
+    A column that already had one of those names is dropped. If the user has `stated` the Pc's column, the other Pc and
+    risk columns are dropped too: with `pc=Probability`, a column "Risk" is not read.
+    """
+    own_heading = {heading_key(own): own for own in table.headings}
+    found = {name: find_headings(own, own_heading) for name, own in description.columns}
+    columns = {name: "+".join(own_heading[key] for key in keys) for name, keys in found.items() if keys}
+    columns |= {name: "" for name, own in description.columns if not own}
+    stated = set(columns).intersection(columns if stated is None else stated)
+    has_own_pc = any(found[name] != [name] for name in PC_HEADINGS & stated if found[name])
+    dropped = {*columns, *(PC_HEADINGS if has_own_pc else ()), *(flat.HEADER_HINTS if stated else ())}
+    names = {key: "" for keys in found.values() for key in keys[1:]} | {
+        keys[0]: name for name, keys in found.items() if keys
+    }
 
     def new_name(own: str) -> str:
-        is_dropped = heading_key(own) in taken | flat.HEADER_HINTS or column_meant(own) in taken
-        return names.get(heading_key(own), "" if is_dropped else own)
+        is_dropped = heading_key(own) in dropped or column_meant(own) in dropped
+        return names.get(heading_key(own), "" if is_dropped or (has_own_pc and standard_name(own) == "pc") else own)
 
-    cells = table.cells.rename(columns=new_name)
+    cells = table.cells
+    for date, clock in ([own_heading[key] for key in keys] for keys in found.values() if len(keys) == 2):
+        if date in cells and clock in cells:
+            day = clean_text(cells[date]).str.replace(r"[ T]00:00(:00)?$", "", regex=True)
+            cells = cells.assign(**{date: (day + " " + clean_text(cells[clock])).fillna(day)})
+    cells = cells.rename(columns=new_name)
     return replace(
         table,
         cells=cells.loc[:, cells.columns != ""],
         headings=list(filter(None, map(new_name, table.headings))),
-        own_headings={names[heading_key(own)]: own for own in table.headings if heading_key(own) in names},
-        day_first=DAY_FIRST.get(dict(choice).get(DATE_ORDER, "")),
+        description=replace(description, columns=tuple(sorted(columns.items()))),
     )
 
 
-def overlooked_headings(headings: Collection[str], choice: Choice) -> list[str]:
+def overlooked_headings(headings: Collection[str], description: Description) -> list[str]:
     """Return the headings that seem to identify the objects or give the miss distance, but are not read."""
-    read = {*map(heading_key, headings), *_declined(choice)}
-    settled = {*SCHEMA_NAMES, *(heading_key(own) for name, own in choice if name == IGNORED)}
+    read = {*map(heading_key, headings), *dict(description.columns)}
+    settled = {*SCHEMA_NAMES, *map(heading_key, description.ignored)}
     guessed = guess_headings(own for own in headings if heading_key(own) not in settled)
     lost = [name for name in ("t_id", "c_id", "miss_distance") if name not in read]
     lost += [f"{side}_name" for side in "tc" if f"{side}_id" in lost and f"{side}_name" not in read]
     return [guessed[name] for name in lost if name in guessed]
-
-
-def _declined(choice: Choice) -> set[str]:
-    """Return the columns that the user said the table does not have."""
-    return {name for name, own in choice if not own}

@@ -6,7 +6,6 @@ left out. The whole table is refused only when a column as a whole looks wrong.
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,25 +15,28 @@ from beacon_core.errors import BeaconError
 from beacon_core.events.geometry import PLANE_COLUMNS
 from beacon_core.events.outcomes import OUTCOME_COLUMNS
 from beacon_core.events.pc_3d import INPUT_COLUMNS
-from beacon_core.readers.cdm.fields import PC, add_fault, field_name
+from beacon_core.readers.cdm.fields import add_fault
 from beacon_core.readers.notes import FileStatus
-from beacon_core.readers.tables.formats import Table
-from beacon_core.readers.tables.headings import (
+from beacon_core.readers.tables.description import (
+    DAY_FIRST,
+    DECIMAL_MARKS,
     OUTCOME_HEADINGS,
     SCHEMA_NAMES,
-    column_meant,
-    heading_day_first,
-    heading_unit_factor,
-    heading_utc_offset,
+    YEAR_FIRST,
+    unit_factor,
 )
+from beacon_core.readers.tables.formats import Table
+from beacon_core.readers.tables.headings import column_meant, heading_unit_factor, standard_name
 from beacon_core.readers.tables.kinds import describe_refusal, missing_columns
+from beacon_core.readers.tables.zones import find_zone, heading_zone
 from beacon_core.readers.values import (
     YES_NO,
     clean_text,
+    has_time_of_day,
     has_time_zone,
     heading_key,
     is_ambiguous_date,
-    is_day_first,
+    is_time_of_day,
     join_text,
     to_ids,
     to_names,
@@ -70,6 +72,8 @@ _BELOW, _ABOVE = "^ *(?:<=?|[\u2264~\u2248]) *", "^ *(?:>=?|\u2265) *"
 _NOT_A_PC = "is not a probability from 0 to 1; a logarithm belongs under risk"
 _NOT_A_TIME = "is not a time; write it as 2025-06-14T08:00:00"
 _TWO_DATES = "could be two dates; say whether the day comes first, or write it as 2025-06-14T08:00:00"
+_NO_TIME_OF_DAY = "has no time of day; if that is in another column, name both, as in {}=Date+Time"
+_THREE_NUMBERS = r"^(\d\d)[-/.](\d\d?)[-/.](\d\d?)(?!\d)"
 
 
 class Problem(NamedTuple):
@@ -97,10 +101,17 @@ class ColumnParser:
     """
 
     def __init__(self, table: Table) -> None:
-        self._table = table
+        self._description = table.description
+        self._decimal = DECIMAL_MARKS.get(table.description.decimal, ".")
         self.cells = _rows_with_content(table)
-        # The user's own headings, which may name a unit, a time zone or an order of dates.
-        self._heading_text = {name: own for name, own in table.own_headings.items() if heading_key(own) != name}
+        # The user's own headings, which may name a unit or a time zone.
+        self._heading_text = {name: own for name, own in table.description.columns if heading_key(own) != name}
+        others = [own for own in table.headings if heading_key(own) not in (*SCHEMA_NAMES, "pc")]
+        self._heading_text |= {heading_key(own): own for own in others if standard_name(own) == "pc"}
+        sample = pd.DataFrame(table.sample, dtype="str")
+        self._has_unused_clock = sum(is_time_of_day(sample[column]) for column in sample) > sum(
+            "+" in own for _, own in table.description.columns
+        )
         self.problems: list[Problem] = []
         if units := _units_row(self.cells):
             for name, unit in units.items():
@@ -108,7 +119,7 @@ class ColumnParser:
             self.cells = self.cells[1:]
             row = ", ".join(units.values())[:60]
             self.problems.append(Problem(FileStatus.FLAGGED, f"the row '{row}' has no number, and was taken for units"))
-        self.not_a_number = f"is not a plain number with the decimal mark '{table.decimal}'"
+        self.not_a_number = f"is not a plain number with the decimal mark '{self._decimal}'"
         self._left_out = np.zeros(len(self.cells), dtype=bool)
         self._faults: list[tuple[np.ndarray, str]] = []
 
@@ -129,7 +140,7 @@ class ColumnParser:
 
     def bare_numbers(self, name: str) -> pd.Series:
         """Return a column's plain numbers, without converting units or recording problems."""
-        return to_numbers(self.cells[name], decimal=self._table.decimal)[0]
+        return to_numbers(self.cells[name], decimal=self._decimal)[0]
 
     def numbers(self, name: str, unit: str, *, is_needed: bool = False) -> tuple[pd.Series, pd.Series]:
         """Return a column converted to `unit`, and a mask of its bad cells."""
@@ -211,28 +222,60 @@ class ColumnParser:
         return f"in data row {row}{others}, {name}{value} {problem}"
 
     def _quantities(self, name: str, cells: pd.Series, unit: str) -> tuple[pd.Series, pd.Series]:
-        may_name_unit = name in self._heading_text and not name.endswith("risk")
-        factor = heading_unit_factor(self._heading_text[name], unit) if may_name_unit else 1.0
-        return to_scaled_quantities(cells, unit, factor, self._table.decimal)
+        factor = 1.0
+        if (stated := dict(self._description.units).get(name)) is not None:
+            factor = unit_factor(name, stated) or 1.0
+        elif name in self._heading_text and not name.endswith("risk"):
+            factor = heading_unit_factor(self._heading_text[name], unit)
+        return to_scaled_quantities(cells, unit, factor, self._decimal)
 
     def _times(self, name: str, is_needed: bool) -> pd.Series:
-        cells = self.cells[name]
-        parsed, is_bad = to_times(cells)
-        if is_bad.any():
-            if self._day_first is None:
-                self.refuse(name, is_ambiguous_date(cells) & is_bad, _TWO_DATES)
-            parsed, is_bad = to_times(cells, day_first=self._day_first)
-        (self.leave_out if is_needed else self.flag)(name, is_bad, _NOT_A_TIME)
-        offset = name in self._heading_text and heading_utc_offset(self._heading_text[name])
-        return (parsed - offset).mask(has_time_zone(cells), parsed) if offset else parsed
+        cells, order = self.cells[name], self._description.dates
+        if order == YEAR_FIRST:
+            cells = clean_text(cells).str.replace(_THREE_NUMBERS, r"20\1-\2-\3", regex=True)
+        parsed, is_bad = to_times(cells, day_first=order == DAY_FIRST if order else None)
+        if is_bad.any() and not order:
+            self.refuse(name, is_ambiguous_date(cells) & is_bad, _TWO_DATES)
+        elif is_bad.any():  # if the other order reads one date, it is also right for those that both can read
+            self.refuse(name, is_bad & ~to_times(cells, day_first=order != DAY_FIRST)[1], f"is not {order}")
+        reject = self.leave_out if is_needed else self.flag
+        if name == "tca" or (name == "created" and self._has_unused_clock):
+            is_bare = self._is_bare_date(cells, parsed, is_bad)
+            reject(name, is_bare, _NO_TIME_OF_DAY.format(name))
+            parsed, is_bad = parsed.mask(is_bare), is_bad & ~is_bare
+        reject(name, is_bad, _NOT_A_TIME)
+        return self._in_utc(name, parsed)
 
-    @cached_property
-    def _day_first(self) -> bool | None:
-        """Whether dates start with the day, by the table's dates, else the user's choice, else a heading."""
-        names = [name for name in self.cells if name in SCHEMA_NAMES and COLUMNS[SCHEMA_NAMES[name]].kind == "time"]
-        by_cells = is_day_first(pd.concat([clean_text(self.cells[name]) for name in names], ignore_index=True))
-        by_headings = (heading_day_first(self._heading_text.get(name, "")) for name in names)
-        return next((said for said in (by_cells, self._table.day_first, *by_headings) if said is not None), None)
+    def _is_bare_date(self, cells: pd.Series, parsed: pd.Series, is_bad: pd.Series) -> pd.Series:
+        """Mark the dates without a time of day. A database writes those as midnight, beside a column of times."""
+        is_suspect = (parsed == parsed.dt.floor("D")) | is_bad
+        if self._has_unused_clock and is_suspect.all() and not is_bad.any():
+            return is_suspect
+        if not is_suspect.any() or pd.api.types.is_datetime64_any_dtype(cells):
+            return pd.Series(False, cells.index)
+        return is_suspect & ~has_time_of_day(cells) & clean_text(cells).str.contains(r"\d[-/. ]\w+[-/. ]\d|^\d{4}-\d")
+
+    def _in_utc(self, name: str, parsed: pd.Series) -> pd.Series:
+        """Convert the times that were read as UTC, and have no zone of their own, from the column's zone."""
+        headings = {
+            each: heading_zone(self._heading_text[each])
+            for each in ("created", "tca", name)
+            if each in self._heading_text
+        }
+        own, stated = headings.get(name), self._description.zone
+        if not (own or stated) or (is_local := parsed.notna() & ~has_time_zone(self.cells[name])).sum() == 0:
+            return parsed
+        # With "Issued (UTC)" beside "TCA (local)", the stated zone is that of the second alone.
+        if own and own.is_sure and (not stated or headings.get("created") != headings.get("tca")):
+            stated = own.name
+        if not stated:
+            raise BeaconError(f"the heading '{self._heading_text[name]}' names a time zone that must be confirmed")
+        zone, local = find_zone(stated), parsed.dt.tz_localize(None)
+        is_unclear = is_local & local.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").isna()
+        self.flag(name, is_unclear, "falls in the hour in which the clocks change, and is taken at its earliest")
+        summer = np.ones(len(local), dtype=bool)
+        in_zone = local.dt.tz_localize(zone, ambiguous=summer, nonexistent=pd.Timedelta(hours=-1))
+        return in_zone.dt.tz_convert("UTC").astype(parsed.dtype).where(is_local, parsed)
 
 
 def _row_texts(rows: pd.DataFrame) -> tuple[str, ...]:
@@ -356,12 +399,16 @@ def _stated_risk(parser: ColumnParser, name: str, is_certain: np.ndarray | bool 
 
 def pc_headings(headings: Iterable[str]) -> list[str]:
     """Return the headings that are a spelling of the Pc, such as `pc` or `collision_probability`."""
-    return [name for name in headings if field_name(name, 0) == PC]
+    return [name for name in headings if standard_name(name) == "pc"]
 
 
 def _from_dates(parser: ColumnParser, columns: dict[str, pd.Series]) -> dict[str, pd.Series]:
     """Derive `time_to_tca` from the two dates, and fill in the ids by which rows are later grouped into events."""
     days = (columns["tca"] - columns["created"]) / pd.Timedelta(days=1)
+    # Read in the wrong order, the days of 26/12/31 and 27/01/02 become years.
+    if (is_far := days.abs() > MAX_DAYS_TO_TCA).any():
+        has_short_year = clean_text(parser.cells["tca"]).str.contains(_THREE_NUMBERS)
+        parser.refuse("tca", is_far & has_short_year, "is far from its creation time; say in which order the dates are")
     if days.max() < 0:
         parser.refuse("tca", days < -1, "is before the creation time, as in every row; are the two swapped?")
     derived = {"time_to_tca": days, "event_id": columns.get("event_id", pd.Series(index=days.index, dtype="str"))}

@@ -6,11 +6,12 @@ stored only in its first row.
 
 import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, time, tzinfo
 from functools import lru_cache
 from typing import Any
 
-from beacon_core.readers.tables.headings import heading_utc_offset
+from beacon_core.errors import BeaconError
+from beacon_core.readers.tables.zones import find_zone, heading_zone
 from beacon_core.readers.values import is_unit
 
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)')
@@ -38,8 +39,10 @@ def _as_shown(cell: Any) -> Any:
     if type(value) not in (int, float, datetime) or not cell._style_id:
         return value
     if isinstance(value, datetime):
-        offset = _zone_of(cell.number_format)
-        return value.replace(tzinfo=timezone(offset)).isoformat(" ") if offset else value
+        if value.time() == time.min and "h" not in cell.number_format.lower():
+            return value.date()
+        zone = _zone_of(cell.number_format)
+        return value.replace(tzinfo=zone).isoformat(" ") if zone else value
     scale, decimals, unit = _parse_number_format(cell.number_format)
     if not unit:
         return value
@@ -61,8 +64,12 @@ def _parse_number_format(number_format: str) -> tuple[float, int, str]:
 
 
 @lru_cache(maxsize=256)
-def _zone_of(number_format: str) -> timedelta:
-    return heading_utc_offset(_literal_text(number_format))
+def _zone_of(number_format: str) -> tzinfo | None:
+    """Return the zone that a format prints. One that is unclear is refused, since it hides in the format."""
+    zone = heading_zone(_literal_text(number_format))
+    if zone and not zone.is_sure:
+        raise BeaconError(f"its cells' format, {number_format}, shows an unclear time zone; put that in the heading")
+    return find_zone(zone.name) if zone else None
 
 
 def _literal_text(number_format: str) -> str:

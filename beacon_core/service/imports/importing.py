@@ -12,22 +12,24 @@ from beacon_core.events.geometry import check_radius
 from beacon_core.formatting import format_count
 from beacon_core.readers.archive import part_of_archive
 from beacon_core.readers.notes import FileNote, FileStatus, describe_nothing_read, with_status
-from beacon_core.readers.reader import READER_VERSION, Batch, Reader
+from beacon_core.readers.reader import READER_VERSION, Batch, FileRef, Reader
 from beacon_core.readers.sources import Source, UnopenedFile, find_files, is_missing, name_of
-from beacon_core.readers.tables.headings import HeadingChoices
+from beacon_core.readers.tables.description import Description, Descriptions
 from beacon_core.service.clock import Clock
 from beacon_core.service.imports.early_checks import EarlyChecks
 from beacon_core.service.imports.tables import IncomingTables
 from beacon_core.store.connection import STORE_ERRORS
+from beacon_core.store.corrections import TableFile
 from beacon_core.store.import_alarms import FileRead
 from beacon_core.store.imports import INTERRUPTED, ImportCounts
 from beacon_core.store.messages import add_checks, update_checks
-from beacon_core.store.staging import FileRecord, LastImport, Staging, TruncatedFile, open_staging
+from beacon_core.store.staging import FileRecord, LastImport, Staging, open_staging
 from beacon_core.store.watcher_log import Page
 from beacon_core.store.workspace import Workspace
 
 MAX_PREFIX = 40
 _NAMES_KEPT = 3
+_STILL_AFTER_S = 60
 _Items = Sequence[Path | Source]
 _FoundFile = Source | UnopenedFile
 
@@ -39,6 +41,9 @@ class ImportOptions:
     `prefix` goes before the ids in tables. `again` reads every file, even one that is unchanged or was undone. `page`
     is the page of a feed that these files hold, and `is_refresh` says that they answer a query for one event. Without
     `records_failure`, an import that raises leaves no record and no alarm.
+
+    With `waits_for_writers`, a table withdraws rows only once its file has stopped changing. An upload has no path, so
+    `corrects` gives by its table's name the path of the earlier table that the user says it corrects.
     """
 
     page: Page | None = None
@@ -47,7 +52,9 @@ class ImportOptions:
     radius_m: float | None = None
     prefix: str = ""
     again: bool = False
-    choices: HeadingChoices = field(default_factory=HeadingChoices)
+    waits_for_writers: bool = False
+    corrects: tuple[tuple[str, str], ...] = ()
+    descriptions: Descriptions = field(default_factory=Descriptions)
 
     def __post_init__(self) -> None:
         check_radius(self.radius_m)
@@ -61,6 +68,7 @@ class ImportReport:
 
     `kept_out` counts the messages that stay out because their import was undone. `id_clash` says that a table was
     refused for its ids, which a prefix would mend. `failure` is why the import as a whole did not do what was asked.
+    `described` are the whole descriptions of the tables for which one was given.
     """
 
     number: int | None
@@ -72,15 +80,19 @@ class ImportReport:
     warnings: tuple[str, ...] = ()
     id_clash: bool = False
     failure: str | None = None
+    described: tuple[Description, ...] = ()
 
-    def refused_whole(self) -> set[str]:
-        """Return the origins of the files of which nothing was taken."""
+    def unfinished(self) -> set[str]:
+        """Return the origins of the files of which nothing was taken, or that hold a table that needs describing."""
         skipped, read = (with_status(self.notes, status) for status in (FileStatus.SKIPPED, FileStatus.READ))
-        return {note.origin for note in skipped} - {note.origin for note in read}
+        undescribed = {note.origin for note in self.notes if note.sample and note.sample.needs_choice}
+        return undescribed | ({note.origin for note in skipped} - {note.origin for note in read})
 
     def __str__(self) -> str:
         already_there = format_count(self.counts.already_there, "message")
         parts = [f"Added {self.counts}.", f"Already in the workspace: {already_there}."]
+        if self.counts.withdrawn:
+            parts.append("To bring back what it withdrew, undo this import.")
         if self.unchanged_files:
             parts.append(f"Unchanged, so not read again: {format_count(self.unchanged_files, 'file')}.")
         if self.stray_outcomes:
@@ -113,7 +125,7 @@ class _Import:
     ) -> None:
         self._checks = checks
         self._staging, self._items, self._options, self._clock = staging, items, options, clock
-        self._reader = Reader(keep_text=True, choices=options.choices)
+        self._reader = Reader(keep_text=True, descriptions=options.descriptions)
         self._tables = IncomingTables(staging, options.prefix, clock.real())
         self._read: set[FileRead] = set()
         self._with_problems = staging.files_with_problems()
@@ -121,8 +133,8 @@ class _Import:
         self._unasked: set[str] = set()
         self._not_reread: list[LastImport] = []
         self._also_included: list[tuple[_FoundFile, str, LastImport]] = []
-        self._truncated_files: dict[str, TruncatedFile] = {}
-        self._grown: list[tuple[str, TruncatedFile]] = []
+        self._table_files: dict[FileRef, TableFile] = {}
+        self._reading: _FoundFile | None = None
         more = f" and {len(items) - _NAMES_KEPT:,} more" if len(items) > _NAMES_KEPT else ""
         self._source = ", ".join(map(name_of, items[:_NAMES_KEPT])) + more
 
@@ -141,7 +153,10 @@ class _Import:
 
     def _read_and_commit(self) -> ImportReport:
         for batch in self._batches():
-            messages = self._tables.admit(batch.table, batch.messages) if batch.table else batch.messages
+            messages = batch.messages
+            if batch.table and isinstance(self._reading, Source):
+                table = self._table_files[batch.table] = self._table_file(self._reading, batch.table, batch.description)
+                messages = self._tables.admit(batch.table, table, messages)
             self._checks.start(messages, self._staging.stage(messages))
         unchanged = [last for last in self._not_reread if not last.undone]
         held = sum(last.messages for last in unchanged)
@@ -169,11 +184,27 @@ class _Import:
             raise
         yield from self._reader.finish()
 
+    def _table_file(self, found: Source, file: FileRef, description: Description) -> TableFile:
+        member = file.name.removeprefix(found.name)
+        path = found.path or dict(self._options.corrects).get(file.name, "")
+        is_still = (
+            not self._options.waits_for_writers
+            or self._clock.real().timestamp() - found.changed > _STILL_AFTER_S
+            or any(table.waits for table in self._staging.tables_read(file.origin))  # it has not changed for a round
+        )
+        name = PurePath(found.name).name + member
+        return TableFile(file.origin, file.name, name, path, member, description, not found.path, is_still)
+
     def _begin(self) -> None:
         if self._staging.number is None:
             options, now = self._options, self._clock.real()
             self._staging.begin(
-                self._source, now, options.radius_m, options.prefix, options.choices.key, is_refresh=options.is_refresh
+                self._source,
+                now,
+                options.radius_m,
+                options.prefix,
+                options.descriptions.key,
+                is_refresh=options.is_refresh,
             )
 
     def _origin_if_due(self, found: _FoundFile) -> str | None:
@@ -183,7 +214,7 @@ class _Import:
         # A path that cannot be opened has no content to be unchanged, so it is a failure every time.
         is_failure = isinstance(found, UnopenedFile) and not found.in_folder
         last = None if is_failure or self._options.page else self._staging.last_import(origin, name)
-        if last is not None and not self._is_due(last, asked):
+        if last is not None and not (self._is_due(last, asked) or self._has_news(found, origin, last)):
             self._not_reread.append(last)
             if self._must_include(origin, last, asked):
                 self._also_included.append((found, origin, last))
@@ -198,7 +229,7 @@ class _Import:
         return self._options.again or not found.in_folder
 
     def _note_read(self, found: _FoundFile, origin: str) -> None:
-        name = PurePath(found.name).name
+        self._reading = found
         if not self._is_asked(found):
             self._unasked.add(origin)
         if isinstance(found, UnopenedFile):
@@ -208,20 +239,13 @@ class _Import:
         namesakes = [old for old in self._with_problems if old.name.startswith(found.name)]
         grown_from = tuple(old.origin for old in namesakes if _has_grown_from(found, old.size, old.origin))
         self._read.add(FileRead(origin, found.name, found.size, grown_from))
-        if found.may_be_truncated():
-            self._truncated_files[origin] = TruncatedFile(name, found.size, origin)
-        for old in self._staging.truncated_files(name):
-            if _has_grown_from(found, old.size, old.digest):
-                self._grown.append((origin, old))
 
     def _must_include(self, origin: str, last: LastImport, asked: bool) -> bool:
         """Tell whether an unchanged file also belongs to this import, so that it stays if the earlier one is undone.
 
         A file that merely still lies in the same folder does not. Otherwise no file in an inbox could ever be undone.
         """
-        options = self._options
-        same_headings = last.headings == options.choices.key or not HeadingChoices.had_given(last.headings)
-        is_read_alike = last.prefix == options.prefix and same_headings
+        is_read_alike = last.prefix == self._options.prefix and not self._differs_in_description(origin)
         is_brought_again = asked or not self._staging.came_from(origin, self._source)
         return last.settled and not last.undone and is_read_alike and is_brought_again
 
@@ -232,12 +256,34 @@ class _Import:
         options = self._options
         if options.again or last.reader != READER_VERSION or options.radius_m not in (None, last.radius_m):
             return True
-        # In a folder, a new prefix or new headings apply only to refused tables. The others would come in twice.
+        # In a folder, a new prefix applies only to refused tables. The others would come in twice.
         other_prefix = options.prefix not in ("", last.prefix)
-        other_headings = options.choices.key not in ("", last.headings)
+        other_headings = options.descriptions.key not in ("", last.headings)
         if last.settled:
-            return asked and (other_prefix or (other_headings and bool(options.choices.given)))
+            return asked and other_prefix
         return asked or other_prefix or other_headings
+
+    def _has_news(self, found: _FoundFile, origin: str, last: LastImport) -> bool:
+        """Tell whether an unchanged file may have something to correct, and so must be read again."""
+        if last.undone or not isinstance(found, Source):
+            return False
+        descriptions, tables = self._options.descriptions, self._staging.tables_read(origin)
+        has_other_descriptions = descriptions.key != last.headings
+        if not tables:  # it was read as CDMs, or by an earlier release
+            return has_other_descriptions and self._is_asked(found) and bool(descriptions.key)
+        if any(table.waits for table in tables) or (found.path and self._staging.last_origin_at(found.path) != origin):
+            return True
+        # What is only remembered does not reach back to the old files of a folder, which may be from someone else.
+        is_meant = self._is_asked(found) or any(descriptions.is_given_for(each.description.headings) for each in tables)
+        return has_other_descriptions and is_meant and self._differs_in_description(origin)
+
+    def _differs_in_description(self, origin: str) -> bool:
+        """Tell whether one of a file's tables may now be read in another way than before."""
+        for table in self._staging.tables_read(origin):
+            stated = self._options.descriptions.for_table(table.description.headings, is_readable=True)
+            if stated and stated.parts() != table.description.parts():
+                return True
+        return False
 
     def _commit(self, unchanged_files: int, held: int, undone: int) -> ImportReport:
         checked = self._tables.check(self._reader.outcomes)
@@ -247,17 +293,20 @@ class _Import:
         with self._staging.committing():
             files, now = self._reader.files, self._clock.real()
             added = self._staging.add_messages(
-                files, now, refused=checked.refused, unasked=self._unasked, grown=self._grown
+                files, now, refused=checked.refused, unasked=self._unasked, tables=self._table_files
             )
-            self._staging.record_truncated_files(self._truncated_files)
             strays = self._staging.add_outcomes(checked.outcomes)
             already_there = added.already_there + held
-            counts = ImportCounts(added.messages, already_there, added.events, len(checked.outcomes), len(skipped))
+            counts = ImportCounts(
+                added.messages, already_there, added.events, len(checked.outcomes), len(skipped), added.withdrawn
+            )
             unsettled = {note.origin for note in skipped} | set(added.held_back)
             self._staging.finish(counts, notes, self._file_records(notes, unsettled))
             self._staging.update_alarms(notes, self._read, self._reported_before)
             if self._options.page is not None:
                 self._staging.move_cursor(self._options.page)
+        taken = [table.description for file, table in self._table_files.items() if file not in checked.refused]
+        described = [each for each in taken if self._options.descriptions.is_given_for(each.headings)]
         return ImportReport(
             number=self._staging.number,
             counts=counts,
@@ -268,6 +317,7 @@ class _Import:
             warnings=tuple(checked.warnings),
             id_clash=bool(checked.refused),
             failure=self._failure(notes),
+            described=tuple(dict.fromkeys(described)),
         )
 
     def _file_records(self, notes: list[FileNote], unsettled: set[str]) -> list[FileRecord]:

@@ -16,6 +16,7 @@ from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.readers.reader import FileRef
 from beacon_core.schema import empty_messages, sort_messages, times
 from beacon_core.service.loading import merge_outcomes
+from beacon_core.store.corrections import TableFile
 from beacon_core.store.staging import Staging
 
 
@@ -39,7 +40,7 @@ class IncomingTables:
         self._refused: dict[FileRef, IdConflict] = {}
         self._continued: dict[FileRef, list[str]] = {}
 
-    def admit(self, file: FileRef, messages: pd.DataFrame) -> pd.DataFrame:
+    def admit(self, file: FileRef, table: TableFile, messages: pd.DataFrame) -> pd.DataFrame:
         """Return a table's messages under the ids that they get in the workspace. `check` may still refuse them."""
         messages = with_part_prefix(file.name, messages)
         self._ids += messages["event_id"].dropna().unique().tolist()
@@ -47,6 +48,7 @@ class IncomingTables:
         undated = id_conflicts.undated_rows(messages)
         if len(undated):
             stored = self._staging.messages_with_ids(undated["event_id"])
+            stored = self._without_corrected(stored, table, undated)
             if conflict := self._find_conflict(stored, undated):
                 self._refused[file] = conflict
             self._continued[file] = stored["event_id"].unique().tolist()
@@ -80,6 +82,15 @@ class IncomingTables:
             if ids and file not in self._refused:
                 warnings.append(_describe_continuation(file, ids))
         return CheckedTables(set(self._refused), outcomes, notes, warnings)
+
+    def _without_corrected(self, stored: pd.DataFrame, table: TableFile, undated: pd.DataFrame) -> pd.DataFrame:
+        """Leave out the stored rows that this table corrects, as they are no contradiction of it."""
+        if stored.empty:
+            return stored
+        same_bytes, same_file = map(stored["stored_as"].isin, self._staging.rows_of_earlier_versions(table))
+        keys = ["event_id", "time_to_tca"]
+        is_restated = pd.MultiIndex.from_frame(stored[keys]).isin(pd.MultiIndex.from_frame(undated[keys]))
+        return stored[~(same_bytes | (same_file & is_restated))]
 
     def _prefix_warnings(self, outcomes: pd.DataFrame) -> list[str]:
         """Return warnings if outcomes that came alone would also fit a table that was imported with a prefix."""
@@ -124,7 +135,7 @@ def _describe_refusal(conflict: IdConflict) -> str:
     return (
         f"nothing of it was added, because it contradicts what is already held under {conflict}. "
         "If these are other events, import it with a prefix for its ids. "
-        "If it corrects an earlier import, undo that first"
+        "If it corrects another file, undo the import of that one first"
     )
 
 

@@ -1,4 +1,4 @@
-"""Format 4: what destinations were told, the causes of import alarms, satellites' burns, and models' base rates."""
+"""Format 4: what destinations were told, the causes of import alarms, burns, base rates by model, and corrections."""
 
 import json
 import sqlite3
@@ -39,6 +39,19 @@ _STATEMENTS = (
     # The burn that a decision went with, a plan whose red it accepted, and the Pc with the plan that its author saw.
     *(f"ALTER TABLE decisions ADD COLUMN {name}" for name in ("burn TEXT", "accepted_plan TEXT", "pc_with_plan REAL")),
     "CREATE INDEX decisions_by_burn ON decisions (burn) WHERE burn NOTNULL",
+    # Each table of each import. `member` is its place in an archive or a workbook. Its headings are JSON.
+    # It `waits` if it would have withdrawn rows, but its file might still have been growing.
+    """CREATE TABLE table_files (id INTEGER PRIMARY KEY, import INTEGER NOT NULL, origin TEXT NOT NULL,
+        name TEXT NOT NULL, path TEXT NOT NULL, member TEXT NOT NULL, is_upload INTEGER NOT NULL,
+        headings TEXT NOT NULL, description TEXT NOT NULL, waits INTEGER NOT NULL DEFAULT 0)""",
+    *(f"CREATE INDEX table_files_by_{name} ON table_files ({name})" for name in ("origin", "path", "name")),
+    # The table and row that brought a message, or 0 if two tables did, and the later import that withdrew it.
+    *(f"ALTER TABLE deliveries ADD COLUMN {name} INTEGER" for name in ("table_file", "data_row", "withdrawn_by")),
+    "CREATE INDEX withdrawn_deliveries ON deliveries (withdrawn_by) WHERE withdrawn_by NOTNULL",
+    # A row that an import took out, its risk, the row that took its place, and the newest decision at that time.
+    """CREATE TABLE withdrawn (message INTEGER PRIMARY KEY, import INTEGER NOT NULL, risk REAL, successor INTEGER,
+        successor_risk REAL, after_decision INTEGER NOT NULL)""",
+    "ALTER TABLE imports ADD COLUMN withdrawn INTEGER NOT NULL DEFAULT 0",
 )
 _ESCALATIONS_SENT = """SELECT coalesce(destination, ''), alerts.event_id, decided_at FROM alerts
     JOIN decisions ON recorded_at = alerts.raised AND decisions.event_id = alerts.event_id
@@ -57,7 +70,7 @@ def apply(db: sqlite3.Connection) -> None:
         occasion = str(datetime.fromtimestamp(0, UTC) + timedelta(microseconds=decided_at))
         statement = "INSERT OR IGNORE INTO told VALUES (?, ?, 'ESCALATED', ?, 0, 0, 0, 0)"
         db.execute(statement, (destination, event_id, occasion))
-    for table in ("raised", "destinations", "alerts_sent", "alerts_failed"):
+    for table in ("raised", "destinations", "alerts_sent", "alerts_failed", "open_ends"):
         db.execute(f"DROP TABLE {table}")
     _base_rates_by_model(db)
     db.execute("DROP TRIGGER no_update")

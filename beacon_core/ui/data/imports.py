@@ -11,7 +11,7 @@ import pandas as pd
 import streamlit as st
 
 from beacon_core import paths
-from beacon_core.formatting import escape, format_count
+from beacon_core.formatting import escape
 from beacon_core.readers.notes import FileNote, FileStatus, notes_table, with_status
 from beacon_core.service.context import Context
 from beacon_core.service.imports.importing import ImportReport
@@ -63,10 +63,11 @@ def imports_section(context: Context) -> None:
         # Once the import is undone this is another popover, which starts closed.
         key = f"undo {number} {can_undo}"
         with st.popover(f"Undo import {number}", disabled=not can_undo, key=key, on_change="rerun"):
-            st.markdown("This takes out the messages and outcomes that only this import brought. Decisions stay.")
+            st.markdown(
+                "This takes out what only this import brought, and brings back what it withdrew. Decisions stay."
+            )
             if st.button("Take it back", key=f"undo {number}", disabled=not can_undo):
-                removed = format_count(context.undo_import(number), "message")
-                st.session_state["undone"] = f"Undid import {number}: {removed} taken out."
+                st.session_state["undone"] = f"Undid import {number}: {context.undo_import(number)}."
                 st.session_state.pop("imported", None)
                 st.rerun()
     if undone := st.session_state.pop("undone", None):

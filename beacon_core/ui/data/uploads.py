@@ -1,7 +1,7 @@
 """The Data page's uploader. Uploads are previewed at once, and enter the workspace only when the user adds them."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import streamlit as st
 
@@ -9,15 +9,16 @@ from beacon_core.errors import BeaconError, describe_error
 from beacon_core.formatting import escape, format_count
 from beacon_core.readers.notes import FileNote, NothingReadError
 from beacon_core.readers.sources import Source
-from beacon_core.readers.tables.headings import HeadingChoices
+from beacon_core.readers.tables.description import Descriptions
 from beacon_core.service.context import Context
 from beacon_core.service.imports.importing import MAX_PREFIX, ImportOptions, ImportReport, file_digest
 from beacon_core.service.loading import OutcomesOnlyError, load
+from beacon_core.store.corrections import Namesake
 from beacon_core.store.imports import ImportCounts
 from beacon_core.ui import access, sources, widgets
 from beacon_core.ui.budget import PERCENT
-from beacon_core.ui.data.headings import headings_form, session_choices
-from beacon_core.ui.data.imports import file_report, show_report
+from beacon_core.ui.data.description import description_form, session_descriptions
+from beacon_core.ui.data.imports import file_report
 from beacon_core.ui.launcher import LAUNCH
 from beacon_core.ui.navigation import go_to
 from beacon_core.ui.sources import DataChoice
@@ -37,19 +38,20 @@ class Uploads:
 
     earlier: dict[str, Source] = field(default_factory=dict)
     present: dict[str, Source] = field(default_factory=dict)
-    read_as: tuple[tuple[str, ...], HeadingChoices | None] = ((), None)
+    read_as: tuple[tuple[str, ...], Descriptions | None] = ((), None)
     notes: tuple[FileNote, ...] = ()
     error: BeaconError | None = None
+    digests: frozenset[str] = frozenset()
     edition: int = 0  # part of the uploader's key, so that raising it empties the uploader
 
     def files(self) -> dict[str, Source]:
         """Return each file once. Two that share a name and differ are two files."""
         return self.earlier | {key: file for key, file in self.present.items() if file not in self.earlier.values()}
 
-    def reading(self, choices: HeadingChoices) -> tuple[tuple[str, ...], HeadingChoices | None]:
-        """Return the upload ids and the choice of headings. The files are read again when these change."""
+    def reading(self, descriptions: Descriptions) -> tuple[tuple[str, ...], Descriptions | None]:
+        """Return the upload ids and the descriptions. The files are read again when these change."""
         keys = tuple(self.files())
-        return keys, choices if keys else None
+        return keys, descriptions if keys else None
 
 
 def upload_control(context: Context) -> None:
@@ -63,9 +65,9 @@ def upload_control(context: Context) -> None:
     uploads.present = {upload.file_id: Source(upload.name, upload.getvalue()) for upload in uploaded}
     _earlier_files(uploads)
 
-    choices = session_choices(context)
-    if uploads.reading(choices) != uploads.read_as:
-        _read(uploads, choices)
+    descriptions = session_descriptions(context)
+    if uploads.reading(descriptions) != uploads.read_as:
+        _read(uploads, descriptions)
         st.session_state.pop("imported", None)
         st.rerun()
     _add_control(uploads)
@@ -79,9 +81,11 @@ def upload_problems(context: Context) -> None:
     opened = [note for note in tables if note.file == st.session_state.get("columns_of")] or asking
     if opened and opened[0].sample is not None:
         with st.container(border=True):
-            headings_form(context, opened[0], opened[0].sample)
-        if len(uploads.notes) == 1:
+            description_form(context, opened[0], opened[0].sample)
+        if len(uploads.notes) == len(tables):
             return
+    if "imported" in st.session_state:  # its report leads the page, and what is still open was left out of it
+        return
     if isinstance(uploads.error, OutcomesOnlyError):
         st.info("These are outcomes. Upload their messages too, or add them to the workspace if it has those.")
     elif isinstance(uploads.error, NothingReadError) and len(uploads.notes) > _MAX_NAMED:
@@ -109,9 +113,18 @@ def add_button() -> None:
         event_id = state.get("event")
         has_own_view = state.get("horizon", "latest") != "latest" or state.get("unit") == PERCENT
         has_own_view |= not set(st.query_params) <= {"data", "event", "clock"}
-        report = _add_to_workspace("")
+        if _namesakes(_session_uploads()):  # the Data page asks whether they are corrections
+            go_to("data")
+        report = _add_to_workspace()
         state["event"] = event_id
-        if has_own_view or report.failure or report.id_clash or report.counts.skipped or report.warnings:
+        if (
+            has_own_view
+            or report.failure
+            or report.id_clash
+            or report.counts.skipped
+            or report.counts.withdrawn
+            or report.warnings
+        ):
             go_to("data")
         widgets.announce(str(report))
         st.rerun()
@@ -119,10 +132,19 @@ def add_button() -> None:
 
 def _add_control(uploads: Uploads) -> None:
     """Draw the Data page's form of that button, which also takes a prefix for ids, and the result of pressing it."""
-    count = len(_files_to_add(uploads))
+    count, answers = len(_files_to_add(uploads)), {}
+    for name, earlier in _namesakes(uploads).items():
+        question = (
+            f"Import {earlier.number} had a table named {escape(name)}, with these headings. Is this the same file?"
+        )
+        choices = {earlier.path: "Yes. Let it correct what that one said", "": "No. Keep all the rows of both"}
+        answers[name] = st.radio(
+            question, list(choices), None, choices.__getitem__, f"corrects {name} {earlier.number}"
+        )
+    may_add = count and access.may_change() and None not in answers.values()
     with st.container(horizontal=True, vertical_alignment="center"):
         label = f"Add {format_count(count, 'file')} to the workspace" if uploads.files() else "Add to the workspace"
-        asked = st.button(label, disabled=not (count and access.may_change()), help=_WHY_ADD)
+        asked = st.button(label, disabled=not may_add, help=_WHY_ADD)
         prefix = st.text_input(
             "Prefix for the ids in tables",
             placeholder="Id prefix (optional)",
@@ -134,10 +156,22 @@ def _add_control(uploads: Uploads) -> None:
         )
         widgets.link("queue", "Go to the queue")
     if asked:
-        _add_to_workspace(prefix)
+        _add_to_workspace(prefix, tuple((name, path) for name, path in answers.items() if path))
         st.rerun()
-    if "imported" in st.session_state:
-        show_report(st.session_state["imported"])
+
+
+def _namesakes(uploads: Uploads) -> dict[str, Namesake]:
+    """Return by an uploaded table's name the earlier one that it may correct. An upload has no path to tell by."""
+    store, found = access.team_context().store, {}
+    for note in uploads.notes:
+        if note.sample is not None and note.messages:
+            name = next(file.name for file in uploads.files().values() if note.file.startswith(file.name))
+            earlier = store.find_namesake(
+                PurePath(name).name + note.file[len(name) :], note.sample.description.headings
+            )
+            if earlier is not None and earlier.origin not in uploads.digests:
+                found[note.file] = earlier
+    return found
 
 
 def _files_to_add(uploads: Uploads) -> list[Path | Source]:
@@ -145,21 +179,21 @@ def _files_to_add(uploads: Uploads) -> list[Path | Source]:
     return list(uploads.files().values()) or list(LAUNCH.loaded.items if LAUNCH.loaded else ())
 
 
-def _add_to_workspace(prefix: str) -> ImportReport:
-    """Import the open files, and show the workspace. Uploads that were refused whole stay open."""
+def _add_to_workspace(prefix: str = "", corrects: tuple[tuple[str, str], ...] = ()) -> ImportReport:
+    """Import the open files, and show the workspace. Uploads that were refused, or need describing, stay open."""
     uploads, team = _session_uploads(), access.team_context()
     options = ImportOptions() if uploads.files() else LAUNCH.import_options
     try:
         with st.spinner("Importing"):
-            report = team.import_files(_files_to_add(uploads), replace(options, prefix=prefix))
+            report = team.import_files(_files_to_add(uploads), replace(options, prefix=prefix, corrects=corrects))
     except (BeaconError, OSError) as error:
         report = ImportReport(number=None, counts=ImportCounts(), failure=describe_error(error))
     st.session_state["imported"] = report
     if report.failure is None:
-        refused = report.refused_whole()
-        uploads.earlier = {key: file for key, file in uploads.files().items() if file_digest(file) in refused}
+        unfinished = report.unfinished()
+        uploads.earlier = {key: file for key, file in uploads.files().items() if file_digest(file) in unfinished}
         uploads.present, uploads.edition = {}, uploads.edition + 1
-        _read(uploads, session_choices(team))
+        _read(uploads, session_descriptions(team))
         sources.switch_to(DataChoice.WORKSPACE)
     return report
 
@@ -181,17 +215,18 @@ def _earlier_files(uploads: Uploads) -> None:
             st.rerun()
 
 
-def _read(uploads: Uploads, choices: HeadingChoices) -> None:
+def _read(uploads: Uploads, descriptions: Descriptions) -> None:
     """Read the uploaded files and show them, or keep the reason why they could not be read."""
     loaded = None
     try:
         if uploads.files():
             with st.spinner("Reading"):
-                loaded = load(uploads.files().values(), choices=choices)
+                loaded = load(uploads.files().values(), descriptions=descriptions)
         uploads.notes = () if loaded is None else loaded.notes
         uploads.error = None
     except BeaconError as error:
         uploads.notes = error.notes if isinstance(error, NothingReadError) else ()
         uploads.error = error
-    uploads.read_as = uploads.reading(choices)
+    uploads.read_as = uploads.reading(descriptions)
+    uploads.digests = frozenset(map(file_digest, uploads.files().values()))
     sources.show_uploads(loaded)

@@ -108,7 +108,8 @@ def notices(queue: Queue, horizon: str, table: pd.DataFrame) -> None:
 
     Undecided and reopened reds are left out, as they lead the table.
     """
-    of_events = [alarm for alarm in event_alarms(table) if alarm.kind in (AlarmKind.OVERDUE, AlarmKind.PC_UNREAD)]
+    shown_kinds = (AlarmKind.OVERDUE, AlarmKind.PC_UNREAD, AlarmKind.RED_WITHDRAWN)
+    of_events = [alarm for alarm in event_alarms(table) if alarm.kind in shown_kinds]
     widgets.warnings([alarm.words for alarm in of_events + queue.system_alarms()] + queue.warnings(horizon))
     problems = [alarm.words for alarm in access.team_context().import_alarms()]
     if (loaded := queue.context.files) is not None:

@@ -69,6 +69,7 @@ def _chosen_scores(
     chosen = next(iter(by_source))
     if len(by_source) > 1:
         chosen = head.selectbox("Tested on", list(by_source), key="source", width=180, bind="query-params")
+    st.session_state["replayed_source"] = chosen
     return bundle, by_source[chosen], data_name(bundle, chosen)
 
 
@@ -78,7 +79,9 @@ def _chosen_budget(context: Context, replay: BudgetReplay, data: str, positive: 
     answer, budgets = st.container(gap="xsmall"), replay.budgets
     usual = replay.usual_budget(context.settings)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        reviews = st.slider("Reviews a day", 0, budgets[-1], usual, budgets[1], key="reviews", bind="query-params")
+        # Another size of traffic has another slider, since a budget for one means nothing for the other.
+        key = f"reviews_of_{daily.events}"
+        reviews = st.slider("Reviews a day", 0, budgets[-1], usual, budgets[1], key=key, bind="query-params")
         reviews = replay.nearest_budget(reviews)  # a link may ask for one between two steps
         daily.apply_button(reviews, "apply the budget", context)
     answer.markdown(evidence_view.opening_sentence(data, wording.caught_sentence(replay, reviews, positive)))
