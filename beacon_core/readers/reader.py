@@ -19,13 +19,14 @@ from beacon_core.errors import BeaconError
 from beacon_core.formatting import format_count
 from beacon_core.readers.cdm import ccsds, flat
 from beacon_core.readers.cdm.fields import check_fields
-from beacon_core.readers.cdm.json_replies import flat_records, holds_cdms, parse_json, read_reply
+from beacon_core.readers.cdm.json_replies import holds_cdms, parse_json, read_reply
 from beacon_core.readers.cdm.messages import copy_columns, messages_from_fields
 from beacon_core.readers.notes import FileNote, FileStatus
 from beacon_core.readers.sources import Source, UnopenedFile, decode, unpack
 from beacon_core.readers.tables import formats
 from beacon_core.readers.tables.description import Description, Descriptions
 from beacon_core.readers.tables.formats import Table
+from beacon_core.readers.tables.json_rows import json_rows
 from beacon_core.readers.tables.kinds import TableKind
 from beacon_core.readers.tables.table_reader import BINARY_TABLES, TableReader, rows_as_text
 from beacon_core.readers.values import decimal_mark
@@ -51,12 +52,15 @@ class Batch:
 
     Beside the message table's columns, they have `file` (an index into `Reader.files`) and `position` (in that file,
     from 1). CDMs also have `copies.COPY_COLUMNS`, and their original `text` if the reader keeps it. A table has
-    the whole `description` by which it was read.
+    the whole `description` by which it was read, and in a workbook its `sheet`. Unlike other tables, one that `is_json`
+    has only the headings that its rows happen to use.
     """
 
     messages: pd.DataFrame
     table: FileRef | None = None
     description: Description = field(default_factory=Description)
+    sheet: str = ""
+    is_json: bool = False
 
 
 class Reader:
@@ -113,7 +117,11 @@ class Reader:
         for file in sorted(self._kvn_files - set(self._kvn_found)):
             self._note(file, FileStatus.SKIPPED, "it holds no message")
         if self._descriptions.given and self._cdms_read and not any(note.sample for note in self.notes):
-            self._note(min(self._cdms_read), FileStatus.FLAGGED, "it holds CDMs, to which --column does not apply")
+            self._note(
+                min(self._cdms_read),
+                FileStatus.FLAGGED,
+                "it holds CDMs, and the columns that were given are for tables",
+            )
 
     def read_outcomes(self, source: Source) -> None:
         """Add to `outcomes` a file that the user says holds them. Raise BeaconError if it cannot be read."""
@@ -174,10 +182,10 @@ class Reader:
 
     def _add_json(self, source: Source, file: int, text: str) -> Iterator[Batch]:
         documents = parse_json(text)
-        table = self._tables.table_of_json(partial(flat_records, documents), holds_cdms=holds_cdms(documents))
+        table = self._tables.table_of_json(partial(json_rows, documents), holds_cdms=holds_cdms(documents))
         if table is None:
             return self._add_reply(file, documents, text)
-        return iter(self._from_table(source, table, file))
+        return iter(self._from_table(source, table, file, is_json=True))
 
     def _add_reply(self, file: int, documents: list, text: str) -> Iterator[Batch]:
         reply = read_reply(documents, text)
@@ -276,7 +284,7 @@ class Reader:
             except BeaconError as error:
                 self._note(file, FileStatus.SKIPPED, str(error))
 
-    def _from_table(self, source: Source, table: Table, file: int) -> list[Batch]:
+    def _from_table(self, source: Source, table: Table, file: int, *, is_json: bool = False) -> list[Batch]:
         content = self._tables.read(source, table, partial(self._note, file))
         if content is None:
             return []
@@ -290,7 +298,7 @@ class Reader:
             self.outcomes.append((self.files[file], rows))
             return []
         places = pd.DataFrame({"file": file, "position": rows.index}, index=rows.index)
-        return [Batch(pd.concat([rows, places], axis=1), self.files[file], description)]
+        return [Batch(pd.concat([rows, places], axis=1), self.files[file], description, table.sheet, is_json)]
 
 
 def _text_in_parts(source: Source) -> Iterator[str]:

@@ -178,9 +178,13 @@ class Context:
         return len(alarming)
 
     def undo_import(self, number: int) -> Undone:
-        """Undo an import, and return how many messages that removed."""
+        """Undo an import, and return what that changed. A description that it replaced is remembered again."""
         self.guard()
-        return self.store.imports.undo(number, self.clock.real())
+        undone = self.store.imports.undo(number, self.clock.real())
+        for own, earlier in self.store.imports.descriptions_replaced(number):
+            if own in self.store.settings.read().headings:
+                self.set_headings(earlier, remembered=True)
+        return undone
 
     def change_settings(self, seen: Mapping[str, Any] | None = None, **changes: Any) -> None:
         """Save some settings. It raises if a colleague has changed one of them from its value in `seen`."""

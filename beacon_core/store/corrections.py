@@ -34,10 +34,11 @@ _EARLIER = f"""FROM deliveries d JOIN imports i ON i.id = d.import JOIN original
     WHERE i.undone IS NULL AND d.withdrawn_by IS NULL AND d.import != :import AND d.message NOT IN ({_OWN_ROWS})
     AND i.prefix = (SELECT prefix FROM imports WHERE id = :import)"""
 _OF_THE_SAME_BYTES = f"""SELECT d.message, coalesce(d.data_row, o.position), t.path {_EARLIER}
-    AND d.import IN (SELECT import FROM import_files WHERE digest = :origin)
-    AND iif(d.table_file IS NULL, substr(o.file, -length(:name)) = :name, (t.origin, t.member) = (:origin, :member))"""
+    AND d.import IN (SELECT import FROM import_files WHERE digest IN (:origin, :grown_from))
+    AND iif(d.table_file IS NULL, substr(o.file, -length(:name)) = :name,
+        t.origin IN (:origin, :grown_from) AND t.member = :member)"""
 _OF_THE_SAME_FILE = f"""{_EARLIER} AND iif(d.table_file IS NULL, o.text IS NULL AND o.file = :named AND NOT :is_upload,
-    (t.path, t.member, t.headings) = (:path, :member, :headings))"""
+    (t.path, t.member) = (:path, :member) AND (t.headings = :headings OR :is_json))"""
 _CONTENT = [name for name in COLUMNS if name not in RESULT_COLUMNS]
 _WITHDRAWN_COLUMNS: dict[str, ColumnKind] = {"event_id": "text", "risk": "number", "successor_risk": "number"}
 
@@ -48,7 +49,8 @@ class TableFile:
 
     `named` is its name as it was given, and `name` the same without folders. `member` is its place in an archive or a
     workbook. An upload has no `path`, unless the user says that it corrects an earlier file. Unless its file
-    `is_still`, it may be half written, and so withdraws nothing yet.
+    `is_still`, it may be half written, and so withdraws nothing yet. If it has only grown, and is now described in
+    another way, `grown_from` is the origin of its earlier version. Headings do not identify a table that `is_json`.
     """
 
     origin: str
@@ -59,6 +61,9 @@ class TableFile:
     description: Description
     is_upload: bool = False
     is_still: bool = True
+    size: int = 0
+    grown_from: str = ""
+    is_json: bool = False
 
 
 class TableRead(NamedTuple):
@@ -66,6 +71,14 @@ class TableRead(NamedTuple):
 
     description: Description
     waits: bool
+
+
+class Version(NamedTuple):
+    """A table as it was once read. `size` is that of its file, in bytes."""
+
+    origin: str
+    size: int
+    description: Description
 
 
 class Namesake(NamedTuple):
@@ -77,9 +90,21 @@ class Namesake(NamedTuple):
 
 
 def tables_read(db: sqlite3.Connection, origin: str) -> list[TableRead]:
-    """Return how each table of a file with this content was last read."""
-    rows = db.execute(f"SELECT description, waits, max(import) {_IN_FORCE} AND origin = ? GROUP BY member", (origin,))
-    return [TableRead(Description.of_pairs(json.loads(pairs)), bool(waits)) for pairs, waits, _ in rows]
+    """Return how each table of a file with this content was last read. There is none for one that was then refused."""
+    query = """SELECT description, waits FROM table_files WHERE origin = ?1 AND import = (
+        SELECT max(import) FROM import_files JOIN imports ON id = import WHERE digest = ?1 AND undone IS NULL)"""
+    return [TableRead(_description(pairs), bool(waits)) for pairs, waits in db.execute(query, (origin,))]
+
+
+def last_version(db: sqlite3.Connection, path: str, member: str) -> Version | None:
+    """Return the table that was last read from a path."""
+    query = f"SELECT origin, size, description {_IN_FORCE} AND path = ? AND member = ? ORDER BY import DESC"
+    row = db.execute(query, (path, member)).fetchone()
+    return None if row is None else Version(row[0], row[1], _description(row[2]))
+
+
+def _description(stored: str) -> Description:
+    return Description.of_pairs(json.loads(stored))
 
 
 def last_origin_at(db: sqlite3.Connection, path: str) -> str | None:
@@ -126,7 +151,7 @@ class Corrections:
         """Store a table of this import, and return its id."""
         values = _values(table) | {"import": self._number, "description": json.dumps(table.description.pairs())}
         values["path"] = table.path or f"upload {self._number}/{table.origin}"
-        names = ("import", "origin", "name", "path", "member", "is_upload", "headings", "description")
+        names = ("import", "origin", "name", "path", "member", "is_upload", "headings", "description", "size")
         statement = f"INSERT INTO table_files ({', '.join(names)}) VALUES (:{', :'.join(names)})"
         number = self._db.execute(statement, values).lastrowid
         self._tables[number] = table
@@ -171,7 +196,8 @@ class Corrections:
                 db.executemany(statement, ((self._number, *each) for each in deliveries if each[0] in successors))
                 self._take_out(successors)
         # Decisions and notes follow their rows.
-        statement = """UPDATE messages SET event_id = new.event_id FROM withdrawn JOIN messages new ON new.id = successor
+        statement = """UPDATE messages SET event_id = new.event_id
+            FROM withdrawn JOIN messages new ON new.id = successor
             WHERE message = messages.id AND import = ? AND NOT messages.live"""
         db.execute(statement, (self._number,))
 

@@ -1,5 +1,6 @@
 """The record of imports: list them, undo one, and acknowledge their problems."""
 
+import json
 import sqlite3
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import pandas as pd
 from beacon_core.errors import BeaconError
 from beacon_core.formatting import format_count
 from beacon_core.readers.notes import FileNote, FileStatus
+from beacon_core.readers.tables.description import Description
 from beacon_core.store.connection import check_exists, locked, transaction
 from beacon_core.store.events import regroup
 from beacon_core.store.rows import StorePart, as_time, fill_temp_table, microseconds, scalar
@@ -116,6 +118,15 @@ class ImportLog(StorePart):
             with transaction(self.path, write=True) as db:
                 rows = ((microseconds(now), number) for number in numbers)
                 db.executemany("UPDATE imports SET acknowledged = ? WHERE id = ?", rows)
+
+    def descriptions_replaced(self, number: int) -> list[tuple[Description, Description]]:
+        """Return the description of each table of an import, with the last one before it for the same headings."""
+        query = """SELECT description, (SELECT t.description FROM table_files t JOIN imports i ON i.id = t.import
+            WHERE i.undone IS NULL AND t.headings = own.headings AND t.import < own.import ORDER BY t.import DESC
+            ) AS earlier FROM table_files own WHERE import = ? AND earlier NOTNULL"""
+        with transaction(self.path) as db:
+            rows = db.execute(query, (number,)).fetchall()
+        return [(Description.of_pairs(json.loads(own)), Description.of_pairs(json.loads(old))) for own, old in rows]
 
     def undo(self, number: int, now: pd.Timestamp) -> Undone:
         """Remove the messages that only this import brought, and bring back those that it withdrew.

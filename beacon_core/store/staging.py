@@ -114,6 +114,9 @@ class Staging:
     def tables_read(self, origin: str) -> list[TableRead]:
         return corrections.tables_read(self._db, origin)
 
+    def last_version(self, path: str, member: str) -> corrections.Version | None:
+        return corrections.last_version(self._db, path, member)
+
     def last_origin_at(self, path: str) -> str | None:
         return corrections.last_origin_at(self._db, path)
 

@@ -40,7 +40,8 @@ def test_a_training_event_is_scored_only_by_members_that_never_saw_it(fitted):
     keys = examples.key[examples.event]
     scores = predictor.ensemble.member_scores(examples.features, keys)
     saw = predictor.ensemble.in_bag[np.searchsorted(predictor.ensemble.keys, keys[:, 0])]
-    np.testing.assert_array_equal(np.isnan(scores), saw)
+    by_trees = ~predictor.ensemble.goes_by_pc(examples.features["time_to_tca"].to_numpy())
+    np.testing.assert_array_equal(np.isnan(scores), saw & by_trees[:, None])
     assert np.isfinite(predictor.ensemble.member_scores(examples.features, keys + 1)).all()
 
 

@@ -5,6 +5,7 @@ import json
 import shlex
 from datetime import date, time
 
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -87,7 +88,7 @@ def test_keys_that_look_like_an_orbit_are_named(files, capsys, name, key):
 
 def test_an_option_that_applies_to_nothing_is_named():
     notes = read(cdm(), descriptions=Descriptions(parse_description(["zone=Asia/Tokyo"]))).notes
-    assert "--column does not apply" in notes_table(notes)["detail"][0]
+    assert "the columns that were given are for tables" in notes_table(notes)["detail"][0]
 
 
 @pytest.mark.parametrize("written", ["31.12.26", "31-Dec-26", "12/31/26", "31 Dec 26", "31/12/26"])
@@ -215,3 +216,97 @@ def test_any_dialect_is_read_back_equal_or_gets_the_form(
         messages = read(content, descriptions=Descriptions(checked_description(stated.items()))).messages
     found = messages.assign(pc=messages["stated_pc"]).sort_values("c_id", ignore_index=True)[list(TRUTH)]
     pd.testing.assert_frame_equal(found, TRUTH, check_dtype=False, rtol=1e-9, atol=0)
+
+
+def record(pc, hour, **others):
+    return {"creation_date": f"2025-03-01T0{hour}:00", "tca": "2025-03-04T12:00", "collision_probability": pc} | others
+
+
+OBJECTS = {"primary": {"norad_id": 1}, "secondary": {"norad_id": 2}}
+GREEN_RECORD, RED_RECORD = record(1e-9, 0, **OBJECTS), record(3e-3, 4, **OBJECTS)
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"data": {"items": [GREEN_RECORD, RED_RECORD]}},
+        {"warnings": ["x"], "created": "2025-03-02T00:00", "data": [GREEN_RECORD, RED_RECORD]},
+        {"a": GREEN_RECORD, "b": RED_RECORD},
+        {"previous": GREEN_RECORD, "current": RED_RECORD},
+        [OBJECTS | {"conjunctions": [record(1e-9, 0), record(3e-3, 4)]}],
+        [GREEN_RECORD | {"updates": [{"creation_date": "2025-03-01T04:00", "pc": 3e-3}]}],
+        [GREEN_RECORD | {"previous": {"collision_probability": 0.1}}, RED_RECORD],
+    ],
+)
+def test_each_message_in_json_is_a_row_wherever_it_lies(document):
+    messages = read(json.dumps(document)).messages
+    assert messages[["c_id", "stated_pc"]].to_numpy().tolist() == [["2", 1e-9], ["2", 3e-3]]
+    assert messages["created"].dt.hour.tolist() == [0, 4]
+
+
+def test_rows_under_unknown_keys_are_found_in_their_wrapper():
+    rows = [
+        dict(zip(OWN.values(), [pc, "2025-03-01 04:00", "2025-03-04 12:00", 1, c], strict=True))
+        for pc, c in [(1e-9, 2), (3e-3, 3)]
+    ]
+    assert as_guessed(json.dumps({"daten": {"liste": rows}}))["stated_pc"].tolist() == [1e-9, 3e-3]
+
+
+def test_a_number_in_json_has_no_decimal_mark():
+    messages = read(json.dumps([RED_RECORD | {"miss_distance": "12,5"}])).messages
+    assert messages[["stated_pc", "miss_distance"]].to_numpy().tolist() == [[3e-3, 12.5]]
+
+
+def test_a_sheet_under_unknown_headings_gets_the_form_beside_one_that_is_read():
+    book = openpyxl.Workbook()
+    for page, header in ((book.active, OWN), (book.create_sheet("B"), OWN.values())):
+        page.append(list(header))
+        page.append([3e-3, "2025-03-01 04:00", "2025-03-04 12:00", 1, 2])
+    book.save(saved := io.BytesIO())
+    assert len(tables_needing_choice(read(saved.getvalue()).notes)) == 1
+
+
+def test_a_date_that_is_near_today_if_its_year_comes_first_is_asked_about():
+    days = pd.date_range(pd.Timestamp.now(), periods=2)
+    day = next(each for each in days if each.day != each.year % 100)
+    table = f"{HEADER}3e-4,{day:%y-%m-%d} 04:00,{day:%y-%m-%d} 23:00,1,2,9\n"
+    with pytest.raises(BeaconError, match="in which order"):
+        read(table)
+    assert described(table, "dates=year-first")["tca"].item().date() == day.date()
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "cause"),
+    [
+        (HEADER.replace(",", ";") + "3E-04;2025-03-01T00:00;2025-03-04T12:00;1;2;1.250\n", [], "could be 1250"),
+        (HEADER + RED.replace("04T12", "04T00") + RED.replace("04T12", "05T00"), [], "no time of day"),
+        (HEADER + RED, ["zone="], "needs a value"),
+        (
+            HEADER.replace("created,tca", "Made (UTC),TCA (JST)") + RED,
+            ["created=Made (UTC)", "tca=TCA (JST)", "zone=UTC+1"],
+            "cannot apply",
+        ),
+    ],
+)
+def test_what_is_unclear_or_cannot_apply_is_refused(table, options, cause):
+    with pytest.raises(BeaconError, match=cause):
+        described(table, *options)
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "options"),
+    [
+        ("Date,Made,Time", "2025-03-04,01:00,12:00", ["created=Date+Made", "tca=Date+Time"]),
+        ("created,tca", "2025-03-04 02:00 CET,2025-03-04 13:00 CET", ["zone=Europe/Berlin"]),
+        ("created,tca,Shift start", "2025-03-04,2025-03-04 12:00,06:00", ["created=created"]),
+    ],
+)
+def test_other_ways_to_write_the_two_times(headings, cells, options):
+    assert described(f"pc,t_id,c_id,{headings}\n3e-4,1,2,{cells}\n", *options)["tca"].item() == utc("2025-03-04 12:00")
+
+
+def test_a_repeated_heading_is_no_fault_of_beacons(tmp_path, capsys):
+    (path := tmp_path / "a.csv").write_text(
+        "Own ID,Other ID,Made,When,Note,Note,Prob\n1,2,2025-03-01 04:00,2025-03-04 12:00,a,b,3e-4\n"
+    )
+    assert beacon(capsys, "score", path, *advised(capsys, path))[0] == 0

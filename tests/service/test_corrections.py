@@ -1,7 +1,9 @@
 """A table that comes again corrects itself."""
 
+import json
 import random
 
+import openpyxl
 import pytest
 
 from beacon_core.readers.tables.description import Descriptions, parse_description
@@ -149,3 +151,57 @@ def test_an_honest_export_never_loses_a_message(analyst, save, kind, seed):
 def test_a_first_bad_cell_in_a_growing_log_withdraws_nothing(save):
     save(RED)
     assert save(RED, row("TBD", 4)).counts.withdrawn == 0
+
+
+def test_a_mistyped_heading_is_refused_though_the_file_is_unchanged(save):
+    save(RED)
+    assert save(RED, columns=["pc=Probnow"]).failure == "No table here has the heading 'Probnow'."
+
+
+def test_undo_brings_back_the_earlier_description(analyst, save):
+    header = HEADER.replace("pc", "A,B")
+    save(row("3e-3,1e-9", 0), header=header, columns=["pc=A"])
+    analyst.context.undo_import(save(row("3e-3,1e-9", 0), header=header, columns=["pc=B"]).number)
+    save(row("4e-3,1e-9", 0, 3), header=header, name="next.csv")
+    assert stored(analyst) == [3e-3, 4e-3]
+
+
+def test_a_new_zone_corrects_a_log_that_has_grown(analyst, save):
+    save(RED)
+    save(RED, row(1e-5, 4), columns=["zone=Asia/Tokyo"])
+    assert analyst.context.dataset().messages["tca"].dt.hour.tolist() == [3, 3]
+
+
+def test_a_remembered_decimal_mark_gives_way_to_the_cells(analyst, save):
+    save(row(0.001, 0), columns=["zone=UTC"])
+    save(row('"0,031%"', 0, 3), name="next.csv")
+    assert stored(analyst) == pytest.approx([3.1e-4, 1e-3])
+
+
+def test_json_is_the_same_file_when_a_key_goes_with_its_row(analyst, save):
+    red, typo = (dict(zip(HEADER.strip().split(","), each.strip().split(","), strict=True)) for each in (RED, TYPO))
+    save(header=json.dumps([red, typo | {"remark": "x"}]))
+    assert save(header=json.dumps([red])).counts.withdrawn == 1
+
+
+def test_a_workbook_is_the_same_file_when_it_gains_a_sheet(analyst, tmp_path):
+    book = openpyxl.Workbook()
+    for line in (HEADER, RED, TYPO):
+        book.active.append(line.strip().split(","))
+    book.save(path := tmp_path / "log.xlsx")
+    analyst.context.import_files([path])
+    book.active.delete_rows(3)
+    book.create_sheet("Notes").append(["a typo was deleted"])
+    book.save(path)
+    assert analyst.context.import_files([path]).counts.withdrawn == 1
+
+
+def test_a_table_that_is_due_again_and_refused_is_recorded_once(analyst, save):
+    save(row(0.0001, 0))
+    save(row(0.0001, 0), TYPO)
+    inbox = save(row(0.0001, 0), imports=False)
+    for _ in range(3):
+        import_inbox(
+            analyst.context, inbox, ImportOptions(descriptions=Descriptions(parse_description(["decimal=comma"])))
+        )
+    assert len(analyst.context.store.imports.records()) == 3

@@ -46,7 +46,7 @@ def test_the_base_rate_that_fits_clears_the_warning(extract, esa_model):
     """The extract is enriched to three times the rate that the model assumes."""
     record = record_of(extract, esa_model, "2")
     assert "its chances are too low" in queue_warning(record)
-    fitted = record_of(extract, esa_model, "2", base_rate=record.fit_base_rate())
+    fitted = record_of(extract, esa_model, "2", base_rates=((esa_model.name, record.fit_base_rate()),))
     assert fitted.tally.expected == pytest.approx(fitted.tally.seen, rel=0.01)
     assert queue_warning(fitted) is None
 

@@ -63,45 +63,11 @@ def parse_json(text: str) -> list:
     return documents
 
 
-def flat_records(documents: list) -> list[dict]:
-    """Return the rows of a reply that is a table, perhaps in a wrapper. Any other reply has none.
-
-    Nested keys become dotted ones: `{"primary": {"id": 7}}` gives `{"primary.id": 7}`.
-    """
-    rows = documents[0] if len(documents) == 1 else documents
-    if isinstance(rows, dict):
-        lists = [value for value in rows.values() if isinstance(value, list) and value]
-        rows = lists[0] if len(lists) == 1 and _only_wraps(rows, lists[0]) else [rows]
-    if not (isinstance(rows, list) and all(isinstance(row, dict) for row in rows)):
-        return []
-    return [dict(_dotted(row, ())) for row in rows]
-
-
 def holds_cdms(documents: list) -> bool:
     """Tell whether a reply has a message that names its objects by the standard's keywords, or reports an error."""
     first = [each[:_MESSAGES_SAMPLED] if isinstance(each, list) else each for each in documents[:_MESSAGES_SAMPLED]]
     found = _find(first, 0)
-    return any(each.is_complete or _OBJECT in _keywords(each.content) for each in found) or bool(_provider_error(first))
-
-
-def _only_wraps(node: dict, rows: list) -> bool:
-    """Tell whether an object is only a wrapper: apart from `rows`, it holds no message, Pc or error."""
-    rest = {key: value for key, value in node.items() if value is not rows}
-    return not (_find(rest, 0) or _pc_lines(rest) or _provider_error([node]))
-
-
-def _dotted(node: Any, keys: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
-    """Yield each value below a node with its dotted key. A quantity, or a list of plain values, is one value."""
-    if len(keys) > MAX_DEPTH:
-        raise BeaconError("the JSON is nested too deeply")
-    if isinstance(node, dict) and not (keys and flat.is_quantity(node)):
-        for key, value in node.items():
-            yield from _dotted(value, (*keys, key))
-    elif isinstance(node, list) and any(isinstance(item, dict) for item in node):
-        for place, item in enumerate(node):
-            yield from _dotted(item, (*keys, str(place)))
-    else:
-        yield ".".join(keys), flat.as_text(node) if isinstance(node, dict | list) else node
+    return any(each.is_complete or _OBJECT in _keywords(each.content) for each in found) or bool(provider_error(first))
 
 
 def read_reply(documents: list, text: str) -> Reply:
@@ -116,7 +82,7 @@ def read_reply(documents: list, text: str) -> Reply:
     if not any(each.is_complete or each.has_tca for each in found):
         _refuse_unless_empty(documents, text)
     reply = Reply()
-    if failure := _provider_error([document for document in documents if isinstance(document, dict)]):
+    if failure := provider_error([document for document in documents if isinstance(document, dict)]):
         reply.refusals.append(f"beside its messages it has {failure}")
     for each in found:
         try:
@@ -198,25 +164,25 @@ def _find_in_object(node: dict, depth: int) -> list[_Candidate]:
 
 def _is_message_itself(node: dict) -> bool:
     """Tell whether an object has a creation time, a Pc and two object designators of its own."""
-    fields = [flat.field_for(key) or field_name(key, 1) for key, _ in _leaves(node)]
+    fields = [flat.field_for(key) or field_name(key, 1) for key, _ in leaves_of(node)]
     return {_CREATED, PC} <= set(fields) and sum(name.endswith("OBJECT_DESIGNATOR") for name in fields) >= 2
 
 
-def _leaves(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+def leaves_of(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:
     """Yield each value with the nearest key above it. A quantity, or a list of numbers or of nothing, is one value."""
     if isinstance(node, dict) and not flat.is_quantity(node):
         for name, value in node.items():
-            yield from _leaves(value, name)
+            yield from leaves_of(value, name)
     elif isinstance(node, list) and node and not all(isinstance(item, int | float) for item in node):
         for item in node:
-            yield from _leaves(item, key)
+            yield from leaves_of(item, key)
     elif node is not None:
         yield key, node
 
 
 def _keywords(node: Any) -> list[str]:
     """Return the field name of each leaf, as if it stood under object 1."""
-    return [field_name(key, 1) for key, _ in _leaves(node)]
+    return [field_name(key, 1) for key, _ in leaves_of(node)]
 
 
 def _add_candidate(reply: Reply, found: _Candidate) -> None:
@@ -246,14 +212,14 @@ def _one_line(value: Any) -> str:
 
 def _pc_lines(node: dict) -> list[str]:
     """Return a line of KVN for each value in the node that is a Pc, or is named like one."""
-    found = ((flat.field_for(key), _one_line(value)) for key, value in _leaves(node))
+    found = ((flat.field_for(key), _one_line(value)) for key, value in leaves_of(node))
     return [f"{name} = {text}\n" for name, text in found if name in (PC, LIKE_A_PC) and len(text) < _SHORTEST_MESSAGE]
 
 
 def _with_inner_pc(record: dict) -> dict:
     """Copy any Pc in a record's nested objects to its top level, unless the record already has that key."""
     parts = [value for value in record.values() if isinstance(value, dict) and not flat.is_quantity(value)]
-    inner = {key: value for key, value in _leaves(parts) if flat.field_for(key) in (PC, LIKE_A_PC)}
+    inner = {key: value for key, value in leaves_of(parts) if flat.field_for(key) in (PC, LIKE_A_PC)}
     return inner | record
 
 
@@ -281,14 +247,14 @@ def _sort_into_sections(sections: list[list[str]], node: Any, key: str) -> None:
 
 def _object_number(node: Any, key: str, *, first_is_taken: bool) -> int:
     """Return 1 or 2 for an object, by its OBJECT value or its key, or failing that by its order."""
-    name = next((str(value) for inner, value in _leaves(node) if inner.upper() == "OBJECT"), key)
+    name = next((str(value) for inner, value in leaves_of(node) if inner.upper() == "OBJECT"), key)
     if _SECOND_OBJECT.search(name):
         return 2
     return 1 if _FIRST_OBJECT.search(name) or not first_is_taken else 2
 
 
 def _kvn_lines(node: Any, key: str) -> list[str]:
-    lines, leaves = [], list(_leaves(node, key))
+    lines, leaves = [], list(leaves_of(node, key))
     units = {field_name(flat.unit_subject(name), 1): unit for name, unit in leaves if flat.unit_subject(name)}
     for name, value in leaves:
         words = _one_line(value)
@@ -301,7 +267,7 @@ def _kvn_lines(node: Any, key: str) -> list[str]:
     return lines
 
 
-def _provider_error(documents: list) -> str:
+def provider_error(documents: list) -> str:
     """Describe the error that a reply reports, as in `{"error": ...}` or `{"success": false}`; empty if none."""
     parts = chain.from_iterable(document if isinstance(document, list) else [document] for document in documents)
     for part in parts:
@@ -309,14 +275,14 @@ def _provider_error(documents: list) -> str:
             has_failed = key.lower() in ("success", "ok") and value is False
             if has_failed or (value and key.lower() in ("error", "errors")):
                 details = [each for each in part.values() if isinstance(each, str)] if has_failed else value
-                text = " ".join(flat.as_text(leaf) for _, leaf in _leaves(details) if leaf)
+                text = " ".join(flat.as_text(leaf) for _, leaf in leaves_of(details) if leaf)
                 return f'an error from the provider: "{text[:_MAX_QUOTED].rstrip(".")}"'
     return ""
 
 
 def _refuse_unless_empty(documents: list, text: str) -> None:
-    wrapped = [{key: value} for key, value in _leaves(documents)]
-    if error := _provider_error([*documents, *wrapped]):
+    wrapped = [{key: value} for key, value in leaves_of(documents)]
+    if error := provider_error([*documents, *wrapped]):
         raise BeaconError(f"it is {error}")
     if not all(map(_is_empty_reply, documents)):
         raise BeaconError(f"the JSON holds no conjunction message. It begins: {' '.join(text[:_MAX_QUOTED].split())}")
@@ -329,7 +295,7 @@ def _is_empty_reply(document: Any) -> bool:
     """
     if not isinstance(document, dict):
         return document == []
-    leaves = list(_leaves(document))
+    leaves = list(leaves_of(document))
     has_content = _has_full_list(document) or any(
         re.search("tca|prob|^pc|miss", key, re.I) or len(str(value)) >= 3 * _SHORTEST_MESSAGE for key, value in leaves
     )

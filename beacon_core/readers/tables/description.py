@@ -183,7 +183,9 @@ def checked_description(pairs: Iterable[tuple[str, str]]) -> Description:
 def parse_description(texts: Iterable[str]) -> Description:
     """Return the description that texts such as `pc=Probability` give."""
     parts = [text.partition("=") for text in texts]
-    for text, equals, _ in parts:
+    for name, equals, value in parts:
         if not equals:
-            raise BeaconError(f"A column is given as NAME=HEADING, such as pc=Probability, not '{text}'.")
+            raise BeaconError(f"A column is given as NAME=HEADING, such as pc=Probability, not '{name}'.")
+        if not value.strip() and heading_key(name) in ("decimal", "dates", "zone"):
+            raise BeaconError(f"'{name}=' needs a value, as in zone=UTC, decimal=point or dates=day-first.")
     return checked_description((name, value) for name, _, value in parts)

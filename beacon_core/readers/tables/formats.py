@@ -56,7 +56,7 @@ class Table:
 
     `headings` and `sample` (the first rows, as text) cover all columns, selected or not. `ragged_note` describes any
     rows that were dropped for having the wrong number of cells. `long_rows` has the cells of those that have too many.
-    `kinds.described` sets `description`.
+    A table with `semicolons` between its cells is likely to have a decimal comma. `kinds.described` sets `description`.
     """
 
     cells: pd.DataFrame
@@ -66,6 +66,7 @@ class Table:
     ragged_note: str = ""
     ragged_rows: tuple[str, ...] = ()
     long_rows: tuple[list[str], ...] = ()
+    semicolons: bool = False
     description: Description = field(default_factory=Description)
 
     @classmethod
@@ -134,15 +135,18 @@ def read_any_table(item: Path | Source) -> pd.DataFrame:
 
 
 def table_of_records(records: list[dict]) -> Table:
-    """Return flat JSON records as a table of text."""
+    """Return flat JSON records as a table."""
     _check_rows(len(records))
     names = list(dict.fromkeys(key for record in records for key in record))
     kept = [names[position] for position in _kept_columns(names, lambda name, _: ReadAs.FIRST_AS_TEXT)]
-    rows = [_as_text([record.get(name) for name in kept]) for record in records]
-    # JSON can hold a lone surrogate, which is not valid UTF-8.
-    header, *body = ([cell.encode(errors="replace").decode() for cell in row] for row in [kept, *rows])
-    cells = pd.DataFrame(body, columns=header, dtype="str")
-    return Table(_numbered(cells), header, body[:_HEADER_WITHIN_ROWS])
+    header, *body = (list(map(_json_cell, row)) for row in [kept, *(map(record.get, kept) for record in records)])
+    cells = pd.DataFrame(body, columns=header, dtype=object)
+    return Table(_numbered(cells), header, list(map(_as_text, body[:_HEADER_WITHIN_ROWS])))
+
+
+def _json_cell(value: Any) -> Any:
+    """Return a float as it is, since it has no decimal mark, and anything else as text without lone surrogates."""
+    return value if value is None or isinstance(value, float) else str(value).encode(errors="replace").decode()
 
 
 def _numbered(cells: pd.DataFrame) -> pd.DataFrame:
@@ -259,7 +263,8 @@ def _read_csv(source: Source, select: ColumnSelector, header_hints: frozenset[st
         _check_quotes(source, encoding, separator, len(names))
     kept = _kept_columns(names, select)
     sample = [row for row in body if len(row) == len(names)]
-    if decimal_mark(pd.DataFrame(sample, dtype="str")) == ",":  # 1.250 must not pass as a plain number
+    mark = decimal_mark(pd.DataFrame(sample, dtype="str"))
+    if mark == "," or (separator == ";" and not mark):  # 1.250 must not pass as a plain number
         kept = dict.fromkeys(kept, ReadAs.TEXT)
     layout = pcsv.ReadOptions(
         skip_rows=position + 1,
@@ -279,6 +284,7 @@ def _read_csv(source: Source, select: ColumnSelector, header_hints: frozenset[st
         sample,
         ragged_note=ragged_note,
         ragged_rows=ragged,
+        semicolons=separator == ";",
         long_rows=tuple(
             row for row in csv.reader(ragged[:_MAX_LONG_ROWS], delimiter=separator) if len(row) > len(names)
         ),

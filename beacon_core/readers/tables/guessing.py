@@ -83,7 +83,7 @@ def guess_description(sample: TableSample) -> Description:
     cells = pd.DataFrame(sample.rows, columns=sample.headings, dtype="str").apply(clean_text)
     cells = cells.loc[:, ~cells.columns.duplicated()].dropna(how="all", axis=1)
     clocks = [own for own in cells if is_time_of_day(cells[own])]
-    free = [own for own in sample.headings if heading_key(own) not in taken and own not in clocks]
+    free = [own for own in dict.fromkeys(sample.headings) if heading_key(own) not in taken and own not in clocks]
     chosen = guess_headings(free) | chosen
     if "time_to_tca" not in chosen:
         unused = [own for own in free if own in cells and own not in chosen.values() and own not in SCHEMA_NAMES]

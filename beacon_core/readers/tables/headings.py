@@ -40,7 +40,7 @@ _NOT_CONVERTED = re.compile(
 def standard_name(heading: str) -> str:
     """Return the column that a CCSDS keyword stands for, or "". It may follow its object, and end in a unit."""
     text = re.sub(r"[_( \[]+(k?m([/_]s)?|utc|%)[)\]]?$", "", heading_key(heading))
-    if re.search(r"(^|\.)\d+\.", text):  # an item of a list in JSON, such as an earlier message
+    if re.search(r"(^|\.)(\d+|prev\w*|prior|earlier|history)\.", text):  # in JSON, a part of an earlier message
         return ""
     *parents, key = re.sub("^(primary|secondary)_", r"\1.", text).split(".")
     sections = [number for number, side in ((1, FIRST_OBJECT), (2, SECOND_OBJECT)) if _names(side, parents)]

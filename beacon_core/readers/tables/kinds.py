@@ -28,6 +28,9 @@ _OUTCOMES = frozenset({"true_risk", "high_risk"})
 _DATED = frozenset({"created", "tca"})
 _OBJECTS = frozenset({"t_id", "c_id"})
 _SOCRATES = frozenset({"max_prob", "tca_range"})
+SHORT_DATE = r"^(\d\d)[-/.](\d\d?)[-/.](\d\d?)(?!\d)"
+_THOUSANDS = r"[1-9]\d{0,2}\.\d{3}"
+_RECENT = pd.Timedelta(days=60)
 # Headings by which a table's header row is recognised.
 HEADER_HINTS = frozenset({*REQUIRED_COLUMNS, "pc"}) | _OUTCOMES | _DATED | _OBJECTS | _SOCRATES | flat.HEADER_HINTS
 
@@ -110,11 +113,12 @@ def description_for(table: Table, descriptions: Descriptions) -> Description:
     return found
 
 
-def described(table: Table, stated: Description) -> Table:
+def described(table: Table, stated: Description, *, firm_decimal: bool = True) -> Table:
     """Return the table under BEACON's names, with a description that is complete.
 
     That has what was `stated`, the columns that are headed by CCSDS keywords, and the decimal mark and the order of
-    dates that all the cells show. Raise BeaconError if the cells contradict what was stated.
+    dates that all the cells show. Raise BeaconError if the cells leave one of those open, or contradict a
+    `firm_decimal` mark. One that is only remembered gives way to the cells.
     """
     if not stated and kind_of(table) in (TableKind.RECORDS, TableKind.SOCRATES):
         return table
@@ -127,16 +131,33 @@ def described(table: Table, stated: Description) -> Table:
 
     cells = table.cells.rename(columns=heading_key)
     kinds = cells.columns.map(lambda name: COLUMNS[SCHEMA_NAMES[name]].kind if name in SCHEMA_NAMES else "")
-    mark = decimal_mark(cells.loc[:, (kinds == "number") | cells.columns.isin(["pc", *_OUTCOMES])])
-    decimal = next((name for name, each in DECIMAL_MARKS.items() if each == mark), "")
-    if stated.decimal and decimal not in ("", stated.decimal):
-        raise BeaconError(f"its decimal mark is said to be a {stated.decimal}, but its cells have a {decimal}")
-    times = [clean_text(column) for _, column in cells.loc[:, kinds == "time"].select_dtypes(["str", object]).items()]
-    day_first = is_day_first(pd.concat(times, ignore_index=True)) if times else None
-    by_cells = "" if day_first is None else DAY_FIRST if day_first else MONTH_FIRST
+    numbers = cells.loc[:, (kinds == "number") | cells.columns.isin(["pc", *_OUTCOMES])]
+    shown = {mark: name for name, mark in DECIMAL_MARKS.items()}.get(decimal_mark(numbers), "")
+    if firm_decimal and stated.decimal and shown not in ("", stated.decimal):
+        raise BeaconError(f"its decimal mark is said to be a {stated.decimal}, but its cells have a {shown}")
+    decimal = shown or stated.decimal
+    may_be_thousands = (clean_text(column).str.fullmatch(_THOUSANDS).any() for _, column in numbers.items())
+    if table.semicolons and not decimal and any(may_be_thousands):
+        raise BeaconError("a number such as 1.250 could be 1250; say whether the decimal mark is a point or a comma")
     by_headings = [heading_date_order(columns.get(name, "")) for name in _DATED]
-    dates = next(filter(None, [stated.dates, *by_headings, by_cells]), "")
-    return replace(table, description=replace(table.description, decimal=stated.decimal or decimal, dates=dates))
+    dates = next(filter(None, [stated.dates, *by_headings]), "") or _order_of_dates(cells.loc[:, kinds == "time"])
+    return replace(table, description=replace(table.description, decimal=decimal, dates=dates))
+
+
+def _order_of_dates(times: pd.DataFrame) -> str:
+    """Return the order of day and month that the cells show, or "". Raise BeaconError if the year may come first."""
+    columns = [clean_text(column) for _, column in times.select_dtypes(["str", object]).items()]
+    if not columns:
+        return ""
+    text = pd.concat(columns, ignore_index=True)
+    # 27-01-02 is more likely 2 January 2027, if that is near today, than a day of 2002.
+    short = text.str.extract(SHORT_DATE).dropna().astype(int).set_axis(["year", "month", "day"], axis=1)
+    short = short[short["year"] != short["day"]].drop_duplicates()
+    year_first = pd.to_datetime(short.assign(year=short["year"] + 2000), errors="coerce")
+    if len(short) and ((year_first - pd.Timestamp.now()).abs() < _RECENT).any():
+        raise BeaconError("its dates could begin with the year or end with it; say in which order the dates are")
+    day_first = is_day_first(text)
+    return "" if day_first is None else DAY_FIRST if day_first else MONTH_FIRST
 
 
 def renamed(table: Table, description: Description, stated: Collection[str] | None = None) -> Table:
@@ -152,9 +173,8 @@ def renamed(table: Table, description: Description, stated: Collection[str] | No
     stated = set(columns).intersection(columns if stated is None else stated)
     has_own_pc = any(found[name] != [name] for name in PC_HEADINGS & stated if found[name])
     dropped = {*columns, *(PC_HEADINGS if has_own_pc else ()), *(flat.HEADER_HINTS if stated else ())}
-    names = {key: "" for keys in found.values() for key in keys[1:]} | {
-        keys[0]: name for name, keys in found.items() if keys
-    }
+    # A time that is split takes the place of its time of day, since two times may share one column of dates.
+    names = {keys[0]: "" for keys in found.values() if keys} | {keys[-1]: name for name, keys in found.items() if keys}
 
     def new_name(own: str) -> str:
         is_dropped = heading_key(own) in dropped or column_meant(own) in dropped
@@ -163,8 +183,8 @@ def renamed(table: Table, description: Description, stated: Collection[str] | No
     cells = table.cells
     for date, clock in ([own_heading[key] for key in keys] for keys in found.values() if len(keys) == 2):
         if date in cells and clock in cells:
-            day = clean_text(cells[date]).str.replace(r"[ T]00:00(:00)?$", "", regex=True)
-            cells = cells.assign(**{date: (day + " " + clean_text(cells[clock])).fillna(day)})
+            day = clean_text(table.cells[date]).str.replace(r"[ T]00:00(:00)?$", "", regex=True)
+            cells = cells.assign(**{clock: (day + " " + clean_text(cells[clock])).fillna(day)})
     cells = cells.rename(columns=new_name)
     return replace(
         table,

@@ -27,8 +27,8 @@ from beacon_core.readers.tables.description import (
 )
 from beacon_core.readers.tables.formats import Table
 from beacon_core.readers.tables.headings import column_meant, heading_unit_factor, standard_name
-from beacon_core.readers.tables.kinds import describe_refusal, missing_columns
-from beacon_core.readers.tables.zones import find_zone, heading_zone
+from beacon_core.readers.tables.kinds import SHORT_DATE, describe_refusal, missing_columns
+from beacon_core.readers.tables.zones import abbreviations, find_zone, heading_zone
 from beacon_core.readers.values import (
     YES_NO,
     clean_text,
@@ -73,7 +73,6 @@ _NOT_A_PC = "is not a probability from 0 to 1; a logarithm belongs under risk"
 _NOT_A_TIME = "is not a time; write it as 2025-06-14T08:00:00"
 _TWO_DATES = "could be two dates; say whether the day comes first, or write it as 2025-06-14T08:00:00"
 _NO_TIME_OF_DAY = "has no time of day; if that is in another column, name both, as in {}=Date+Time"
-_THREE_NUMBERS = r"^(\d\d)[-/.](\d\d?)[-/.](\d\d?)(?!\d)"
 
 
 class Problem(NamedTuple):
@@ -155,9 +154,10 @@ class ColumnParser:
         """
         cells, is_above = self.cells[name], pd.Series(False, self.cells.index)
         if not pd.api.types.is_numeric_dtype(cells):
-            cells = cells.astype("str")
-            is_above = cells.str.contains(_ABOVE)
-            cells = cells.str.replace(f"{_BELOW}|{_ABOVE}", "", regex=True)
+            text = cells.astype("str")
+            is_above = text.str.contains(_ABOVE)
+            is_bound = is_above | text.str.contains(_BELOW)
+            cells = cells.mask(is_bound, text.str.replace(f"{_BELOW}|{_ABOVE}", "", regex=True))
         pcs, is_bad = self._quantities(name, cells, "")
         out_of_range = (pcs < 0) | (pcs > 1)
         self.refuse_if_all(name, is_bad, self.not_a_number)
@@ -231,25 +231,32 @@ class ColumnParser:
 
     def _times(self, name: str, is_needed: bool) -> pd.Series:
         cells, order = self.cells[name], self._description.dates
+        if self._description.zone and not pd.api.types.is_datetime64_any_dtype(cells):
+            cells = clean_text(cells).str.replace(abbreviations(self._description.zone), "", regex=True)
         if order == YEAR_FIRST:
-            cells = clean_text(cells).str.replace(_THREE_NUMBERS, r"20\1-\2-\3", regex=True)
+            cells = clean_text(cells).str.replace(SHORT_DATE, r"20\1-\2-\3", regex=True)
         parsed, is_bad = to_times(cells, day_first=order == DAY_FIRST if order else None)
         if is_bad.any() and not order:
             self.refuse(name, is_ambiguous_date(cells) & is_bad, _TWO_DATES)
         elif is_bad.any():  # if the other order reads one date, it is also right for those that both can read
             self.refuse(name, is_bad & ~to_times(cells, day_first=order != DAY_FIRST)[1], f"is not {order}")
         reject = self.leave_out if is_needed else self.flag
-        if name == "tca" or (name == "created" and self._has_unused_clock):
+        is_chosen = dict(self._description.columns).get(name) == name  # with `created=created`, dates alone are meant
+        if name == "tca" or (name == "created" and self._has_unused_clock and not is_chosen):
             is_bare = self._is_bare_date(cells, parsed, is_bad)
             reject(name, is_bare, _NO_TIME_OF_DAY.format(name))
             parsed, is_bad = parsed.mask(is_bare), is_bad & ~is_bare
         reject(name, is_bad, _NOT_A_TIME)
+        if name == "tca" and parsed.notna().all() and (parsed == parsed.dt.floor("D")).all():
+            self.problems.append(
+                Problem(FileStatus.FLAGGED, "its one TCA is at midnight; check that it has a time of day")
+            )
         return self._in_utc(name, parsed)
 
     def _is_bare_date(self, cells: pd.Series, parsed: pd.Series, is_bad: pd.Series) -> pd.Series:
-        """Mark the dates without a time of day. A database writes those as midnight, beside a column of times."""
+        """Mark the dates without a time of day. Databases write those as midnight, which no two TCAs are."""
         is_suspect = (parsed == parsed.dt.floor("D")) | is_bad
-        if self._has_unused_clock and is_suspect.all() and not is_bad.any():
+        if (self._has_unused_clock or parsed.nunique() > 1) and is_suspect.all() and not is_bad.any():
             return is_suspect
         if not is_suspect.any() or pd.api.types.is_datetime64_any_dtype(cells):
             return pd.Series(False, cells.index)
@@ -263,10 +270,13 @@ class ColumnParser:
             if each in self._heading_text
         }
         own, stated = headings.get(name), self._description.zone
+        both = headings.get("created"), headings.get("tca")
         if not (own or stated) or (is_local := parsed.notna() & ~has_time_zone(self.cells[name])).sum() == 0:
             return parsed
         # With "Issued (UTC)" beside "TCA (local)", the stated zone is that of the second alone.
-        if own and own.is_sure and (not stated or headings.get("created") != headings.get("tca")):
+        if stated and all(each and each.is_sure for each in both) and both[0] != both[1]:
+            raise BeaconError(f"its two times' headings name their own zones, so the zone {stated} cannot apply")
+        if own and own.is_sure and (not stated or both[0] != both[1]):
             stated = own.name
         if not stated:
             raise BeaconError(f"the heading '{self._heading_text[name]}' names a time zone that must be confirmed")
@@ -407,7 +417,7 @@ def _from_dates(parser: ColumnParser, columns: dict[str, pd.Series]) -> dict[str
     days = (columns["tca"] - columns["created"]) / pd.Timedelta(days=1)
     # Read in the wrong order, the days of 26/12/31 and 27/01/02 become years.
     if (is_far := days.abs() > MAX_DAYS_TO_TCA).any():
-        has_short_year = clean_text(parser.cells["tca"]).str.contains(_THREE_NUMBERS)
+        has_short_year = clean_text(parser.cells["tca"]).str.match(SHORT_DATE)
         parser.refuse("tca", is_far & has_short_year, "is far from its creation time; say in which order the dates are")
     if days.max() < 0:
         parser.refuse("tca", days < -1, "is before the creation time, as in every row; are the two swapped?")

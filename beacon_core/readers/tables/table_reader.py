@@ -17,7 +17,7 @@ from beacon_core.readers.sources import Source
 from beacon_core.readers.tables import kinds
 from beacon_core.readers.tables.description import OUTCOME_HEADINGS, SCHEMA_NAMES, Description, Descriptions
 from beacon_core.readers.tables.formats import BINARY_TABLES, ReadAs, Table, read_tables, table_of_records
-from beacon_core.readers.tables.guessing import guess_headings
+from beacon_core.readers.tables.guessing import guess_description, guess_headings
 from beacon_core.readers.tables.headings import column_meant, standard_name
 from beacon_core.readers.tables.kinds import TableKind
 from beacon_core.readers.tables.rows import messages_from_table, outcomes_from_table, pc_headings
@@ -56,7 +56,8 @@ class TableReader:
         """Tell whether a sheet seems to hold messages or outcomes, so that a failure to read it must be reported."""
         has_hints = len(self._header_hints & table.heading_keys) > 1
         has_pc = "pc" in guess_headings(table.headings) and len(table.headings) >= _MIN_COLUMNS
-        return has_hints or has_pc or kinds.kind_of(table) is not TableKind.UNKNOWN
+        is_known = has_hints or has_pc or kinds.kind_of(table) is not TableKind.UNKNOWN
+        return is_known or {"pc", "created"} <= _guessed_columns(table)
 
     def table_of_json(self, flatten: Callable[[], list[dict]], *, holds_cdms: bool) -> Table | None:
         """Return flattened JSON records as a table, if the user has described it, or if it looks like one of messages.
@@ -67,9 +68,11 @@ class TableReader:
             return None
         first = table_of_records(records[:_ROWS_SAMPLED])
         is_described = bool(kinds.description_for(first, self._descriptions).own_headings())
-        has_dates = sum(has_time_of_day(cells).any() for _, cells in first.cells.items()) > 1
-        is_relevant = not holds_cdms and (has_dates or self.looks_relevant(first))
-        return table_of_records(records) if is_described or is_relevant else None
+        if is_described or holds_cdms:
+            return table_of_records(records) if is_described else None
+        # Messages that name neither their objects nor their event cannot be a table, but can be CDMs.
+        is_unnamed = "tca" in first.heading_keys and _guessed_columns(first).isdisjoint({"c_id", "event_id"})
+        return table_of_records(records) if self.looks_relevant(first) and not is_unnamed else None
 
     def read(self, source: Source, original: Table, note: AddNote) -> TableContent | None:
         """Return a table's content.
@@ -80,7 +83,7 @@ class TableReader:
             note(FileStatus.SKIPPED, original.ragged_note, bad_rows=original.ragged_rows)
         table = replace(original, description=kinds.description_for(original, self._descriptions))
         try:
-            table = kinds.described(original, table.description)
+            table = kinds.described(original, table.description, firm_decimal=bool(self._descriptions.given.decimal))
             kind = kinds.kind_of(table)
             if kind in (TableKind.RECORDS, TableKind.MESSAGES) and _ends_in_a_cut_pc(source, table):
                 note(FileStatus.SKIPPED, _CUT_PC)
@@ -111,6 +114,8 @@ class TableReader:
             note(FileStatus.FLAGGED, _describe_overlooked(overlooked))
         if unused := self._descriptions.given.absent_from(original.heading_keys):
             note(FileStatus.FLAGGED, f"it has no heading '{unused[0]}', and was read without it")
+        if unused := [name for name, _ in self._descriptions.given.units if name not in table.heading_keys]:
+            note(FileStatus.FLAGGED, f"it has no column {unused[0]}, so the unit that was given for it was not used")
         headings, count = table.heading_keys, len(rows.messages)
         known = {"", *SCHEMA_NAMES, *pc_headings(headings), *filter(column_meant, headings)}
         unknown = [own for own in table.headings if heading_key(own) not in known]
@@ -186,6 +191,12 @@ def _sample_of(table: Table, description: Description, *, needs_choice: bool = T
         return None
     rows = tuple(tuple([*row, *[""] * width][:width]) for row in table.sample[:_ROWS_SAMPLED])
     return TableSample(tuple(table.headings), rows, description, needs_choice)
+
+
+def _guessed_columns(table: Table) -> set[str]:
+    """Return the columns that a table seems to have, by its headings and its cells."""
+    sample = _sample_of(table, Description())
+    return set() if sample is None else set(dict(guess_description(sample).columns))
 
 
 def _with_long_rows(original: Table, table: Table) -> Table:

@@ -44,6 +44,12 @@ def find_zone(name: str) -> tzinfo:
     raise BeaconError(f"There is no time zone '{name}'. Write it like Europe/Berlin, or UTC+1.")
 
 
+def abbreviations(name: str) -> str:
+    """Return a pattern for the words, such as CET and CEST, that may end a time in a zone. UTC is not among them."""
+    words = {str(datetime(2025, month, 15, tzinfo=find_zone(name)).tzname()) for month in (1, 7)}
+    return rf" (?:{'|'.join(word for word in words if word.isalpha() and word.lower() not in _UTC)})$"
+
+
 def heading_zone(heading: str) -> HeadingZone | None:
     """Return the zone that a heading names, or None if it names none.
 

@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
 from beacon_core.errors import BeaconError
@@ -134,6 +134,7 @@ class _Import:
         self._not_reread: list[LastImport] = []
         self._also_included: list[tuple[_FoundFile, str, LastImport]] = []
         self._table_files: dict[FileRef, TableFile] = {}
+        self._headings_seen: set[tuple[str, ...]] = set()  # of the tables that were read before
         self._reading: _FoundFile | None = None
         more = f" and {len(items) - _NAMES_KEPT:,} more" if len(items) > _NAMES_KEPT else ""
         self._source = ", ".join(map(name_of, items[:_NAMES_KEPT])) + more
@@ -155,7 +156,7 @@ class _Import:
         for batch in self._batches():
             messages = batch.messages
             if batch.table and isinstance(self._reading, Source):
-                table = self._table_files[batch.table] = self._table_file(self._reading, batch.table, batch.description)
+                table = self._table_files[batch.table] = self._table_file(self._reading, batch.table, batch)
                 messages = self._tables.admit(batch.table, table, messages)
             self._checks.start(messages, self._staging.stage(messages))
         unchanged = [last for last in self._not_reread if not last.undone]
@@ -166,7 +167,15 @@ class _Import:
         if not self._not_reread:
             raise BeaconError(describe_nothing_read([]))
         counts = ImportCounts(already_there=held)
-        return ImportReport(number=None, counts=counts, unchanged_files=len(unchanged), kept_out=undone)
+        report = ImportReport(number=None, counts=counts, unchanged_files=len(unchanged), kept_out=undone)
+        descriptions = self._options.descriptions
+        is_unused = descriptions.given and not any(map(descriptions.is_given_for, self._headings_seen))
+        if is_unused and self._headings_seen and not self._options.waits_for_writers:
+            return replace(
+                report,
+                failure=f"No table here has the heading '{next(own for _, own in descriptions.given.columns if own)}'.",
+            )
+        return report
 
     def _batches(self) -> Iterator[Batch]:
         try:
@@ -184,16 +193,32 @@ class _Import:
             raise
         yield from self._reader.finish()
 
-    def _table_file(self, found: Source, file: FileRef, description: Description) -> TableFile:
-        member = file.name.removeprefix(found.name)
+    def _table_file(self, found: Source, file: FileRef, batch: Batch) -> TableFile:
+        inner = file.name.removeprefix(found.name)
+        member = f"{inner.removesuffix(f', sheet {batch.sheet}')}/{batch.sheet}"  # the same if it gains other sheets
         path = found.path or dict(self._options.corrects).get(file.name, "")
         is_still = (
             not self._options.waits_for_writers
             or self._clock.real().timestamp() - found.changed > _STILL_AFTER_S
             or any(table.waits for table in self._staging.tables_read(file.origin))  # it has not changed for a round
         )
-        name = PurePath(found.name).name + member
-        return TableFile(file.origin, file.name, name, path, member, description, not found.path, is_still)
+        last = self._staging.last_version(path, member)
+        is_redescribed = last is not None and last.description.parts() != batch.description.parts()
+        return TableFile(
+            origin=file.origin,
+            named=file.name,
+            name=PurePath(found.name).name + inner,
+            path=path,
+            member=member,
+            description=batch.description,
+            is_upload=not found.path,
+            is_still=is_still,
+            size=found.size,
+            grown_from=last.origin
+            if last and is_redescribed and _has_grown_from(found, last.size, last.origin)
+            else "",
+            is_json=batch.is_json,
+        )
 
     def _begin(self) -> None:
         if self._staging.number is None:
@@ -268,6 +293,7 @@ class _Import:
         if last.undone or not isinstance(found, Source):
             return False
         descriptions, tables = self._options.descriptions, self._staging.tables_read(origin)
+        self._headings_seen |= {table.description.headings for table in tables}
         has_other_descriptions = descriptions.key != last.headings
         if not tables:  # it was read as CDMs, or by an earlier release
             return has_other_descriptions and self._is_asked(found) and bool(descriptions.key)

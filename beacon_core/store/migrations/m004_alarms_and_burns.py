@@ -43,7 +43,7 @@ _STATEMENTS = (
     # It `waits` if it would have withdrawn rows, but its file might still have been growing.
     """CREATE TABLE table_files (id INTEGER PRIMARY KEY, import INTEGER NOT NULL, origin TEXT NOT NULL,
         name TEXT NOT NULL, path TEXT NOT NULL, member TEXT NOT NULL, is_upload INTEGER NOT NULL,
-        headings TEXT NOT NULL, description TEXT NOT NULL, waits INTEGER NOT NULL DEFAULT 0)""",
+        headings TEXT NOT NULL, description TEXT NOT NULL, size INTEGER NOT NULL, waits INTEGER NOT NULL DEFAULT 0)""",
     *(f"CREATE INDEX table_files_by_{name} ON table_files ({name})" for name in ("origin", "path", "name")),
     # The table and row that brought a message, or 0 if two tables did, and the later import that withdrew it.
     *(f"ALTER TABLE deliveries ADD COLUMN {name} INTEGER" for name in ("table_file", "data_row", "withdrawn_by")),

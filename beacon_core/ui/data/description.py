@@ -30,7 +30,7 @@ from beacon_core.readers.values import heading_key
 from beacon_core.service.context import Context
 from beacon_core.ui import access
 
-_BOXES_A_ROW = 3
+_BOXES_A_ROW = 2
 _FIRST_COLUMNS = (*NEEDED_COLUMNS, "miss_distance", "provider")
 _LENGTHS = ["m", "km", "ft", "mi", "nmi"]
 _UNITS = {
@@ -51,7 +51,7 @@ def description_form(context: Context, note: FileNote, sample: TableSample) -> N
     """Draw the form for one table, beside a preview of its first row as it would be read."""
     st.subheader("Which column is which?", anchor=False)
     st.caption(f"Check how BEACON reads {escape(note.file)}. Each part is a guess that you can change.")
-    left, right = st.columns([3, 2], gap="medium")
+    left, right = st.columns([1, 1], gap="medium")
     with left:
         pairs = _Boxes(sample).draw()
     with right:
@@ -144,8 +144,15 @@ def _places() -> Iterator[DeltaGenerator]:
 def _previewed(sample: TableSample, pairs: dict[str, str]) -> Description | None:
     """Show the first row as it would be read, and return the whole description if the rows can be."""
     cells = pd.DataFrame(sample.rows, columns=sample.headings, dtype="str")
+    cells = cells.loc[:, ~cells.columns.duplicated()]
     try:
         stated = checked_description(pairs.items())
+        if twice := [
+            own
+            for own in sample.headings
+            if sample.headings.count(own) > 1 and heading_key(own) in stated.own_headings()
+        ]:
+            raise BeaconError(f"it has two columns named {twice[0]}; rename one")
         table = described(replace(Table.of(cells), sample=list(map(list, sample.rows))), stated)
         if missing := missing_columns(table.heading_keys):
             needed = [FORM_COLUMNS[name].label for name in still_to_choose(stated)]
