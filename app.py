@@ -5,7 +5,7 @@ import streamlit as st
 from beacon_core.errors import BeaconError
 from beacon_core.formatting import escape
 from beacon_core.store.sqlite_version import check_sqlite
-from beacon_core.ui import access, background, models, widgets
+from beacon_core.ui import access, background, models, sidebar, widgets
 from beacon_core.ui.navigation import SECTIONS, add_style_and_script, page_path
 from beacon_core.ui.server import server_options
 
@@ -22,10 +22,11 @@ def main() -> None:
     st.set_page_config(page_title=f"{page.title} · BEACON")
     if not is_admitted:
         return
+    sidebar.begin()
+    access.account_box()
     st.sidebar.caption("**BEACON** is research software, not validated for operations. Times are UTC.")
     with st.sidebar:
         add_style_and_script()
-    access.account_box()
     try:
         background.finish_upgrade()
         models.missing_notice()

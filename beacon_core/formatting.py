@@ -16,12 +16,18 @@ CONTROL_CHARACTERS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
 def format_pc(pc: float) -> str:
-    """Return a Pc with two digits, such as `1.2e-05`."""
+    """Return a Pc with two digits, such as `1.2e-05`.
+
+    One that would round up to a round number, which may be a band's limit, gets three: `9.97e-05`.
+    """
     if math.isnan(pc):
         return "not known"
     if pc < 1.01e-30:  # risks are floored there
         return "0" if pc == 0 else "under 1e-30"
-    return f"{pc:.1e}"
+    text = f"{pc:.1e}"
+    if text[2:3] == "0" and float(text) > pc * (1 + 1e-6):
+        return f"{float(Context(prec=3, rounding=ROUND_FLOOR).create_decimal(f'{pc:.9g}')):.2e}"
+    return text
 
 
 def format_limit(pc: float) -> str:
@@ -56,6 +62,11 @@ def format_chance(chance: float) -> str:
     if math.isnan(chance):
         return "not given"
     return "<0.1%" if chance < 0.001 else f"{chance:.1%}"
+
+
+def format_points(chance: float) -> str:
+    """Return a difference of two chances in percentage points, such as `+12.0 points`."""
+    return f"{100 * chance:+.{1 if abs(chance) >= 0.01 else 2}f} points"
 
 
 def format_count(number: float, noun: str) -> str:

@@ -4,10 +4,11 @@ import streamlit as st
 
 from beacon_core.service.event import all_endings
 from beacon_core.triage import queue as queues
-from beacon_core.triage.budget import count_caught, mark_review
+from beacon_core.triage.budget import count_caught
 from beacon_core.ui import budget, widgets
 from beacon_core.ui.decisions import set_subject
 from beacon_core.ui.queue import head, tabs
+from beacon_core.ui.queue.width import content_width
 from beacon_core.ui.session import (
     clocked_context,
     redraw_if_outdated,
@@ -30,9 +31,8 @@ headline, notices = top.container(gap=None), top.container(gap="xsmall")
 
 choices, slider_place = head.controls(queue)
 whole = queue.table(choices.horizon, choices.order, with_past=choices.with_past)
-ours = whole[~whole["of_others"]] if choices.only_fleet else whole
-listed = queues.of_satellites(ours, choices.satellites)
-used = queue.reviews_used()
+used = queue.reviews_used(choices.horizon, choices.order)
+width = content_width()
 
 with notices:
     head.notices(queue, choices.horizon, whole)
@@ -47,19 +47,20 @@ def within_the_budget() -> None:
     redraw_if_outdated()
     widgets.show_announcements()
     with slider_place:
-        slots = budget.slider(queue, choices.budget_unit, used, open_events=int((~listed["past"]).sum())) - used
-    table = mark_review(listed, slots, uncertain_share=choices.uncertain_share)
-    shown = queues.search(queues.with_status(table, choices.statuses), choices.search)
+        budget.slider(queue, choices.budget_unit, used)
+    # The budget comes before the filters, so that these never change what is under review.
+    table, excess = budget.under_review(queue, whole, used, choices.uncertain_share)
+    ours = table[~table["of_others"]] if choices.only_fleet else table
+    shown = queues.of_satellites(ours, choices.satellites)
+    shown = queues.search(queues.with_status(shown, choices.statuses), choices.search)
     outcomes = all_endings(queue) if choices.reveal else None
     with headline:
-        head.headline(queue, choices, table, whole, slots)
+        head.headline(queue, choices, ours, whole, excess)
         head.view_line(queue, choices, shown, ours)
         if outcomes is not None and len(shown):
-            head.outcome_line(count_caught(table, outcomes), queue.models)
-    if len(shown):
-        tabs.draw(queue, choices, table, shown, outcomes)
-    elif len(ours):
-        st.info("No event matches. Clear the search or the filters.")
+            head.outcome_line(count_caught(ours, outcomes), queue.models)
+    if len(ours):
+        tabs.draw(queue, choices, ours, shown, outcomes, width)
     elif len(whole):
         st.info("None of the open events is the fleet's.")
     else:

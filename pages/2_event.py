@@ -15,17 +15,31 @@ assessment = assess(queue, event, horizon)
 head.first_screen(assessment)
 head.burn_line(queue, assessment, horizon)
 decision_problem()
-decision_form(queue, row, horizon, note_key=f"note on {event['event_id']}")
+decision_form(queue, row, horizon, place=f"note on {event['event_id']}")
+head.next_event(queue, event, horizon)
+sections.history_and_plane(assessment)
 
-sections.forecast_section(assessment)
-sections.passes_section(assessment)
-sections.series_table(assessment)
-sections.reasons_section(assessment)
-sections.objects_section(assessment)
-sections.geometry_section(assessment)
-
-st.subheader("Messages", anchor=False)
-sections.message_table(assessment.detail.messages)
-sections.as_received(queue, assessment)
-sections.decision_history(queue, event["event_id"])
-sections.outcome(ending_of(queue, event["event_id"]))
+titles = ["Advice", "Chance", "Miss", "Objects", "Messages", "Decisions"]
+advice, chance, miss, objects, messages, decisions = st.tabs(titles, key="tab", on_change="rerun", bind="query-params")
+if chance.open:
+    with chance:
+        sections.forecast_section(assessment)
+elif miss.open:
+    with miss:
+        sections.geometry_section(assessment)
+elif objects.open:
+    with objects:
+        sections.objects_section(assessment)
+elif messages.open:
+    with messages:
+        sections.series_table(assessment)
+        sections.message_table(assessment.detail.messages)
+        sections.as_received(queue, assessment)
+elif decisions.open:
+    with decisions:
+        sections.decision_history(queue, event["event_id"])
+        sections.outcome(ending_of(queue, event["event_id"]))
+else:
+    with advice:
+        head.cards(assessment)
+        sections.passes_section(assessment)

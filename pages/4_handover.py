@@ -3,6 +3,7 @@
 import streamlit as st
 
 from beacon_core.formatting import format_count, format_time
+from beacon_core.triage.alarms import AlarmKind
 from beacon_core.triage.handover import Section
 from beacon_core.ui import handover as parts
 from beacon_core.ui import widgets
@@ -26,17 +27,19 @@ if queue.as_of is None:
     st.stop()
 
 handover = queue.handover(period)
-action, appendix = handover.section(Section.ACTION), handover.section(Section.APPENDIX)
+appendix = handover.section(Section.APPENDIX)
+reds_decided, others = handover.decided()["counts_as_red"].sum(), (~handover.undecided()["counts_as_red"]).sum()
 changes = ", ".join(f"{count:,} {kind.label}" for kind, count in handover.counts.items() if count)
 st.markdown(
-    f"**{format_count(len(action), 'open decision')}, among {format_count(handover.open_events, 'open event')}.** "
-    f"Since {format_time(period.since)}: {changes or 'no change'}."
+    f"**{handover.sentence()}** Of {format_count(handover.open_events, 'open event')}: {reds_decided:,} red and "
+    f"decided, {others:,} undecided and not routine. Since {format_time(period.since)}: {changes or 'no change'}."
 )
 with st.container():  # its place is kept, so that a colleague's handover wipes no note that is being typed
     parts.last_shift(queue, period)
-    widgets.warnings([alarm.words for alarm in handover.alarms] + handover.warnings)
+    in_the_sentence = (AlarmKind.UNDECIDED, AlarmKind.REOPENED)
+    widgets.warnings([each.words for each in handover.alarms if each.kind not in in_the_sentence] + handover.warnings)
 parts.hand_over_form(queue, handover)
-parts.open_decisions(handover)
+parts.event_lists(handover)
 parts.burn_tables(handover.burns)
 
 if len(appendix):

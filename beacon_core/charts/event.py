@@ -15,7 +15,7 @@ from beacon_core.charts import style
 from beacon_core.charts.style import BAND_COLOURS, BLUE, Trace, axis, escape_label, faded, figure, line, markers
 from beacon_core.encounter.probability_2d import collision_probability
 from beacon_core.events.geometry import plane_of
-from beacon_core.formatting import format_chance, format_pc
+from beacon_core.formatting import format_chance, format_pc, format_points
 from beacon_core.model.target import PredictionTarget
 from beacon_core.schema import AXIS_NAMES, RISK_FLOOR, RTN, numbers
 from beacon_core.triage.event_detail import is_red_ending
@@ -143,7 +143,7 @@ def encounter_plane(series: pd.DataFrame, *, true_scale: bool) -> go.Figure:
         traces.append(line(radius * np.cos(_CIRCLE), radius * np.sin(_CIRCLE), **disc, **quiet))
     traces.append(markers([0], [0], name="primary", marker={"color": red, "symbol": "cross-thin-open", "size": 11}))
     y = axis("Upward, m", tickformat="~s") | ({"scaleanchor": "x"} if true_scale else {})
-    return figure(traces, axis("Sideways, m", tickformat="~s"), y, height=360)
+    return figure(traces, axis("Sideways, m", tickformat="~s"), y, height=_HEIGHT)
 
 
 def pc_against_scale(series: pd.DataFrame) -> go.Figure:
@@ -161,19 +161,19 @@ def pc_against_scale(series: pd.DataFrame) -> go.Figure:
     return figure([curve, reported, highest], axis("Every sigma multiplied by", type="log", dtick=1), y, height=360)
 
 
-def odds_factors(shares: pd.DataFrame) -> go.Figure:
-    """Plot the factor by which each feature changes the odds. `shares` has `words`, `value` and `factor`."""
-    log_factor = np.log10(shares["factor"].to_numpy(dtype=float))
+def chance_shares(shares: pd.DataFrame) -> go.Figure:
+    """Plot how much each feature adds to the chance. `shares` has `words`, `value` and `points`."""
+    points = shares["points"].to_numpy(dtype=float)
     bars = {
-        "x": log_factor,
+        "x": points,
         "y": (shares["words"] + ": " + shares["value"]).tolist(),
-        "text": [f"odds \u00d7 {factor:.2f}" for factor in shares["factor"]],
+        "text": list(map(format_points, points)),
         "textposition": "outside",
         "cliponaxis": False,
         "hoverinfo": "skip",
-        "marker": {"color": np.where(log_factor > 0, style.VERMILION, style.SKY).tolist()},
+        "marker": {"color": np.where(points > 0, style.VERMILION, style.SKY).tolist()},
     }
-    room = 0.3 * max(np.ptp(np.append(log_factor, 0)), 0.01)
-    x = axis("Lowers or raises the odds, against a typical event", showticklabels=False, showgrid=False, zeroline=True)
-    x["range"] = [min(log_factor.min(), 0) - room, max(log_factor.max(), 0) + room]
+    room = 0.3 * max(np.ptp(np.append(points, 0)), 1e-6)
+    x = axis("Points of chance, against a typical event", showticklabels=False, showgrid=False, zeroline=True)
+    x["range"] = [min(points.min(), 0) - room, max(points.max(), 0) + room]
     return style.horizontal_bars(bars, x, height=_HEIGHT)

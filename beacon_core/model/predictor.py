@@ -124,11 +124,11 @@ def fit_predictor(examples: Examples, rows: np.ndarray, seed: int) -> Predictor:
 def explain(predictor: Predictor, features: pd.DataFrame, key: np.ndarray) -> pd.DataFrame:
     """Explain the score of a single row, the most influential feature first.
 
-    The result is indexed by feature, and has its `value` and the `factor` by which it multiplies the calibrated odds.
+    The result is indexed by feature, and has its `value` and its share of the calibrated `log_odds`.
     """
     shares = sum_clipped_copies(predictor.ensemble.contributions(features, key)) * predictor.sigmoid.slope
     shares = shares.sort_values(key=abs, ascending=False)
-    return pd.DataFrame({"value": features.iloc[0][shares.index], "factor": np.exp(shares)})
+    return pd.DataFrame({"value": features.iloc[0][shares.index], "log_odds": shares})
 
 
 def fit_exceedance_model(examples: Examples, rows: np.ndarray, weights: np.ndarray) -> ExceedanceModel:

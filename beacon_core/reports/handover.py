@@ -7,16 +7,21 @@ from beacon_core.model.model_set import Models, chance_sentence
 from beacon_core.reports.files import render, to_csv, to_json
 from beacon_core.schema import RISK_FLOOR
 from beacon_core.triage.decisions import describe_notes
+from beacon_core.triage.flags import flags_of_the_event
 from beacon_core.triage.handover import CSV_COLUMNS, BurnRecord, Handover, HandoverRecord, ReportFiles, Section
 
 ROWS_ON_ONE_PAGE = 14
 
 
 def format_rows(handover: Handover, rows: pd.DataFrame) -> pd.DataFrame:
-    """Return some of the handover's rows as a table of text, under the report's headings."""
+    """Return some of the handover's rows as a table of text, with no deadline for a decided event."""
+    flags = [
+        "; ".join(flag for flag in own.split("; ") if flag not in story)
+        for own, story in zip(flags_of_the_event(rows["flags"]), rows["story"], strict=True)
+    ]
     return pd.DataFrame(
         {
-            "Deadline in": format_durations(rows["deadline"] - handover.period.until),
+            "Deadline in": format_durations(rows["deadline"] - handover.period.until).where(rows["pending"], ""),
             "TCA (UTC)": rows["tca"].dt.strftime("%m-%d %H:%M").fillna(""),
             "Objects": (rows["t_name"] + " / " + rows["c_name"]).str.strip(" /"),
             "Band": rows["band"],
@@ -26,7 +31,7 @@ def format_rows(handover: Handover, rows: pd.DataFrame) -> pd.DataFrame:
             "Status": rows["status"],
             "What changed": rows["story"],
             "Note": describe_notes(rows),
-            "Flags": rows["flags"],
+            "Flags": flags,
             "Event": rows["event_id"],
         }
     )
@@ -91,12 +96,12 @@ def format_burns(record: BurnRecord) -> BurnRecord:
 
 def to_html(handover: Handover) -> bytes:
     """Return the handover as HTML. If the open decisions overflow the first page, all the reds stay on it."""
-    action = format_rows(handover, handover.section(Section.ACTION))
-    red = handover.section(Section.ACTION)["counts_as_red"]
+    action, red = format_rows(handover, handover.undecided()), handover.undecided()["counts_as_red"]
     first_page = red | ((~red).cumsum() <= ROWS_ON_ONE_PAGE - red.sum())
     tables = {
         "action": action[first_page],
         "overflow": action[~first_page],
+        "decided": format_rows(handover, handover.decided()),
         "appendix": format_rows(handover, handover.section(Section.APPENDIX)),
     }
     tables["burns"], tables["burn_totals"] = format_burns(handover.burns)

@@ -13,7 +13,6 @@ from beacon_core.manoeuvres.search import TrialBurn
 from beacon_core.manoeuvres.trade_space import TradeSpace
 from beacon_core.manoeuvres.verdict import name_events
 from beacon_core.schema import TIME_DTYPE
-from beacon_core.service.context import MAX_NOTE
 from beacon_core.service.decisions import author, burn_entries, checked_decisions, current_queue, on_screen
 from beacon_core.service.manoeuvres import open_trade_space
 from beacon_core.service.queue import Queue
@@ -46,8 +45,6 @@ def record_burn(
         accepted_plan="",
         pc_with_plan=after.events["pc_with_plan"][is_decided],
     )
-    if not note.strip() and status is Status.MANOEUVRED:
-        decisions["note"] = [_kept_note(queue, event) for _, event in events[is_decided].iterrows()]
     return queue.context.store.decisions.append(decisions, burn_entries(queue, changed, seen, note))
 
 
@@ -74,14 +71,6 @@ def changes_for_event(
     for name in ephemerides:
         burn = trade_space.with_ephemeris(burn, name)
     return (burn,) if stage is Stage.DROPPED else (*dropped, burn)
-
-
-def _kept_note(queue: Queue, event: pd.Series) -> str:
-    """Return the note of an event that already has a burn, with its author's name if that is someone else."""
-    if not (event["burn_stage"] and event["note"]):
-        return ""
-    is_own = event["decided_by"] == queue.context.user.strip()
-    return event["note"] if is_own else f"{event['decided_by']}: {event['note']}"[:MAX_NOTE]
 
 
 def _check_changes(queue: Queue, before: TradeSpace, after: TradeSpace, changed: Burns) -> None:

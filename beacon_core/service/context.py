@@ -137,7 +137,9 @@ class Context:
     def signature(self, note: str = "") -> str:
         """Return the user's name, to record with a note. It raises if there is no name, or if either is too long."""
         if not self.user.strip():
-            raise BeaconError("Give your name, so that the next shift knows whom to ask.")
+            raise BeaconError(
+                "Give your name, so that the next shift knows whom to ask. In the app it is in the sidebar."
+            )
         if len(self.user) > MAX_NAME or len(note) > MAX_NOTE:
             raise BeaconError(f"A name has at most {MAX_NAME} characters and a note {MAX_NOTE:,}.")
         return self.user.strip()

@@ -36,7 +36,7 @@ from beacon_core.triage.decisions import (
 from beacon_core.triage.forecast import Forecast, forecast_events
 from beacon_core.triage.handover import Handover, HandoverRecord, Period, ReportFiles, build_handover
 from beacon_core.triage.queue import Ranking, rank_events, renumber
-from beacon_core.triage.satellites import SILENCE_WINDOW, silent_satellites
+from beacon_core.triage.satellites import SILENCE_WINDOW, Silence, describe_silences, silent_satellites
 from beacon_core.triage.settings import Settings
 from beacon_core.triage.timelines import MAX_CLOCK_SKEW, Moment, Timelines, build_timelines, could_govern
 from beacon_core.triage.worsening import EventHistory
@@ -205,9 +205,9 @@ class Queue:
         """The ids of the newest decision, remark and entry of a burn that this queue knows of."""
         return self._records.newest_ids
 
-    def reviews_used(self) -> int:
-        """Count the events that have been decided today."""
-        return reviews_used(self.decisions, self.now, self.settings)
+    def reviews_used(self, horizon: str = "latest", order: str = "model") -> int:
+        """Count the events that have been decided today, and are not back under review."""
+        return reviews_used(self.decisions, self.all_events(horizon, order), self.now, self.settings)
 
     def count_past(self, horizon: str) -> int:
         if self.context.is_team:
@@ -220,12 +220,12 @@ class Queue:
         if self.is_look_back(horizon):
             found.append(
                 f"This is a look-back {describe_horizon(horizon)}. Newer messages, and any red that they bring, are "
-                "hidden. To see events as they stand, set Horizon to latest, under More or in the sidebar."
+                "hidden. To see events as they stand, set Horizon to latest in the sidebar."
             )
         return found
 
     def _general_warnings(self) -> list[str]:
-        return [*self.future_warnings(), *self._silent_satellites(), *self._unconfirmed_burns()]
+        return [*self.future_warnings(), *describe_silences(self.silences()), *self._unconfirmed_burns()]
 
     def _unconfirmed_burns(self) -> list[str]:
         """Return a warning for each overdue burn that bears on open events. One alarms only while its own are open."""
@@ -253,8 +253,17 @@ class Queue:
         count = format_count(len(ids), "message")
         return [f"{count} dated in the future, such as for event {ids.iloc[0]}. Each {effect}."]
 
-    def _silent_satellites(self) -> list[str]:
-        """Return a warning for each satellite whose messages have stopped.
+    def silences(self) -> list[Silence]:
+        """Return the satellites whose messages have stopped, unless that has been acknowledged."""
+        acknowledged = self.settings.acknowledged_silences.split()
+        return [each for each in self._all_silences() if each.key not in acknowledged]
+
+    def acknowledge_silences(self) -> None:
+        """End the warning of the present silences, for everyone."""
+        self.context.change_settings(acknowledged_silences=" ".join(each.key for each in self._all_silences()))
+
+    def _all_silences(self) -> list[Silence]:
+        """Return the satellites whose messages have stopped.
 
         This reads a month of messages. A silence takes hours to begin, so it is looked for once an hour. One message
         ends it, so while there is one it is checked after every import.
@@ -433,6 +442,6 @@ def _read_records(store: Workspace, since: pd.Timestamp, newest: tuple, source: 
 
 
 @shared_cache(4)
-def _silent_satellites(context: Context, now: pd.Timestamp, key: object) -> list[str]:
+def _silent_satellites(context: Context, now: pd.Timestamp, key: object) -> list[Silence]:
     fleet = context.settings.fleet
     return silent_satellites(fleet, context.store.message_hours(fleet, now - SILENCE_WINDOW, now))

@@ -47,6 +47,7 @@ class Advice(Enum):
     """What the analyst should do next. The values are shown to users."""
 
     ACT = "Decide now"
+    DECIDED = "Keep to the decision"
     PLAN = "Plan the burn"
     WAIT = "Wait and prepare"
     CALL = "Call the other operator"
@@ -122,7 +123,7 @@ class Situation:
         if primary is Mobility.CANNOT:
             return Advice.RIDE_OUT if secondary is Mobility.CANNOT else Advice.CALL
         if len(self.schedule.days) == 0:
-            return Advice.ACT
+            return Advice.ACT if self.event["pending"] else Advice.DECIDED
         return Advice.PLAN if self._red_chance >= LIKELY_RED else Advice.WAIT
 
     @property
@@ -171,6 +172,8 @@ class Situation:
             return self.verdict[1]
         if self.advice is Advice.ASK:
             return self._why_untrusted()
+        if self.advice is Advice.DECIDED:
+            return "nothing has got worse since it was made"
         if self.schedule.has_stopped:
             stopped = "the governing series has stopped sending messages"
             return stopped if self.event["band"] == Band.RED else f"it is not red, though {stopped}"
@@ -178,7 +181,8 @@ class Situation:
         if count == 0 and self.days_to_deadline > 0:
             return "no more message is expected in time"
         if count == 0:
-            return "the decision is overdue" if self.event["band"] == Band.RED else "it is not red"
+            overdue = "the decision is overdue" if self.event["pending"] else "it is still red"
+            return overdue if self.event["band"] == Band.RED else "it is not red"
         expected = f"{format_count(count, 'more message')} {'is' if count == 1 else 'are'} expected in time"
         if np.isnan(self._red_chance):
             return expected
@@ -259,13 +263,18 @@ _MOBILITY_TEXT = {Mobility.CAN: "yes", Mobility.CANNOT: "no", Mobility.UNKNOWN: 
 
 
 def expected_messages(series_days: np.ndarray, now_days: float, deadline_days: float) -> MessageSchedule:
-    """Return when a series' next messages are expected, assuming that it keeps its median gap.
+    """Return when a series' next messages are expected, assuming that it keeps its usual gap.
 
+    The usual gap is the median by time, so a message out of its cycle, which splits one gap in two, does not halve it.
     All times are in days before TCA, and `series_days` are those of its messages so far.
     """
     gaps = np.diff(np.sort(series_days))
-    gaps = gaps[gaps > _LEAST_GAP_DAYS]
-    gap = float(np.median(gaps)) if len(gaps) >= 2 else USUAL_GAP_DAYS
+    gaps = np.sort(gaps[gaps > _LEAST_GAP_DAYS])
+    if len(gaps) < 3:
+        gap = max(float(np.median(gaps)), USUAL_GAP_DAYS) if len(gaps) == 2 else USUAL_GAP_DAYS
+    else:
+        gaps = gaps.clip(max=2 * np.median(gaps))  # nor may one long silence double it
+        gap = float(gaps[np.searchsorted(gaps.cumsum(), gaps.sum() / 2 * (1 + 1e-6))])
     if series_days.min() - now_days > MAX_MISSED_SCREENINGS * gap:
         return MessageSchedule(np.array([]), has_stopped=True)
     days = np.arange(series_days.min() - gap, deadline_days - 1e-9, -gap)

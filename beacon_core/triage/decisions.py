@@ -132,6 +132,7 @@ def decision_states(history: EventHistory, decisions: pd.DataFrame, with_plan: p
     """
     last = decisions.drop_duplicates("event_id", keep="last")
     last = last.assign(decisions=last["event_id"].map(decisions["event_id"].value_counts()))
+    last = last.assign(note=_last_notes(decisions, last))
     last = last.merge(history.events["event_id"].reset_index(), on="event_id").set_index("event")
     now = add_plan(history.events.loc[last.index], with_plan)
     last = last.assign(plan_accepted=_is_accepted(now, decisions))
@@ -158,6 +159,15 @@ def decision_states(history: EventHistory, decisions: pd.DataFrame, with_plan: p
     )
     reopenings = _judged_with_plan(find_worsenings(history, baseline), last, now, history.ranking.settings)
     return DecisionStates(history, last, reopenings)
+
+
+def _last_notes(decisions: pd.DataFrame, last: pd.DataFrame) -> pd.Series:
+    """Return for each `last` decision its event's newest note. One from someone else's earlier decision says so."""
+    noted = decisions[texts(decisions, "note") != ""].drop_duplicates("event_id", keep="last")
+    note, name = (
+        last["event_id"].map(texts(noted, each).set_axis(noted["event_id"])).astype("str") for each in ("note", "name")
+    )
+    return note.where(name == texts(last, "name"), note + " (earlier, by " + name + ")").fillna("")
 
 
 def add_plan(events: pd.DataFrame, with_plan: pd.DataFrame) -> pd.DataFrame:
@@ -232,9 +242,20 @@ def start_of_day(now: pd.Timestamp, settings: Settings) -> pd.Timestamp:
     return (now - offset).floor("D") + offset
 
 
-def reviews_used(decisions: pd.DataFrame, now: pd.Timestamp, settings: Settings) -> int:
-    """Count the events that have been decided since the start of the team's day."""
-    return decisions["event_id"][decisions["decided_at"] >= start_of_day(now, settings)].nunique()
+def reviews_used(decisions: pd.DataFrame, queue: pd.DataFrame, now: pd.Timestamp, settings: Settings) -> int:
+    """Count the events decided since the start of the team's day, except those that are back and so count as to do."""
+    decided = decisions["event_id"][decisions["decided_at"] >= start_of_day(now, settings)]
+    return decided[~decided.isin(queue["event_id"][queue["recalled"]])].nunique()
+
+
+def recall_times(queue: pd.DataFrame, now: pd.Timestamp, settings: Settings) -> pd.Series:
+    """Return when the clock will next recall each watched or escalated event, for those that it will recall."""
+    events = queue[queue["status"].isin(FOLLOWED) & ~queue["recalled"]]
+    tomorrow = start_of_day(now, settings) + pd.Timedelta(days=1)
+    near = (events["deadline"] - NEAR_DEADLINE).clip(lower=tomorrow).where(events["decided_at"] < events["deadline"])
+    alarm = events["deadline"] - pd.Timedelta(hours=settings.alarm_hours)
+    first = pd.concat([near, alarm.where(alarm > now)], axis=1).min(axis=1)
+    return first[first < events["ends"]]
 
 
 def apply_decisions(

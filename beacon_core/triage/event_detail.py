@@ -5,6 +5,7 @@ from enum import StrEnum
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from beacon_core.events.geometry import with_esa_geometry
 from beacon_core.events.governing import RISK_TOLERANCE
@@ -51,8 +52,9 @@ class EventDetail:
 
     `endings` has a row for each risk limit, the highest first: `limit` (log10 Pc), the `chance` of ending at or above
     it, and the members' range from `low` to `high`. `reasons` has a row for each model input, the most influential
-    first: `words`, `value` and its `factor` on the odds. `by_series` has a row for each series and candidate burn:
-    `series`, `role`, `pc`, `miss_distance`, `time_to_tca` and `created`.
+    first: `words`, `value`, its share of the `log_odds`, and the `points` of chance (0 to 1) that it adds to that of a
+    typical event. `by_series` has a row for each series and candidate burn: `series`,
+    `role`, `pc`, `miss_distance`, `time_to_tca` and `created`.
     """
 
     messages: pd.DataFrame
@@ -98,7 +100,7 @@ def build_event_detail(history: Timelines, model: Model, base_rate: float, red_r
     probability, uncertainty = predictor.summarise(members, base_rate)
     members_now = score_rows(model, messages, timeline, history.snapshots()).members[0]
 
-    reasons = pd.DataFrame(columns=["words", "value", "factor"])
+    reasons = pd.DataFrame(columns=["words", "value", "log_odds", "points"])
     if np.isfinite(members_now).any():
         features = build_features(model.target, messages, timeline, history.snapshots())
         shares = explain(predictor, features, event_keys(messages, timeline)[0])
@@ -108,6 +110,7 @@ def build_event_detail(history: Timelines, model: Model, base_rate: float, red_r
             for name, value in shares["value"].items()
         ]
         reasons = shares.assign(words=[FEATURES[name].meaning for name in shares.index], value=values)
+        reasons["points"] = in_points(shares["log_odds"], predictor.summarise(members_now[None], base_rate)[0][0])
     shown = with_columns(
         with_esa_geometry(messages.iloc[rows].reset_index(drop=True)),
         series=texts(messages, "series").iloc[rows].array,
@@ -117,6 +120,13 @@ def build_event_detail(history: Timelines, model: Model, base_rate: float, red_r
     )
     likely = _likely_endings(predictor, members_now, history.events.iloc[0], base_rate, red_risk)
     return EventDetail(shown, current, likely, reasons, _by_series(history))
+
+
+def in_points(log_odds: pd.Series, chance: float) -> pd.Series:
+    """Return shares of the log-odds as parts of the chance. They add up to all that the inputs change it by."""
+    total = log_odds.sum()
+    typical = expit(logit(chance) - total)
+    return log_odds * ((chance - typical) / total if abs(total) > 1e-9 else chance * (1 - chance))
 
 
 def forecast_sentence(likely: pd.DataFrame, target: PredictionTarget, red_risk: float) -> str:

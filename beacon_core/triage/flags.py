@@ -65,6 +65,7 @@ class FlagText(NamedTuple):
 # These come before the reason for no chance.
 _LEADING = Flag.LAPSED | Flag.DISAGREE | Flag.PC_3D | Flag.AT_USERS_RADIUS | Flag.DOUBTFUL_2D
 # These are shown beside the band, since they change what it means.
+ABOUT_THE_MODEL = Flag.MISSING_INPUTS | Flag.IN_TRAINING
 BAND_MARKS = {Flag.LAPSED: "lapsed", Flag.DOUBTFUL_2D: "doubtful"}
 FLAG_TEXTS = {
     Flag.LAPSED: FlagText(
@@ -244,10 +245,16 @@ def remedies(events: pd.DataFrame) -> pd.Series:
     return pd.Series(list(map(remedy, *parts)), index=events.index, dtype="str")
 
 
+def flags_of_the_event(flags: pd.Series) -> pd.Series:
+    """Return each row's `flags` without those that are about the model, and say nothing of the event itself."""
+    labels = "|".join(FLAG_TEXTS[flag].label for flag in ABOUT_THE_MODEL)
+    return flags.str.replace(f"(^|; )({labels})", "", regex=True).str.strip("; ")
+
+
 def flag_sentences(event: pd.Series) -> list[str]:
-    """Return sentences that explain the faults and flags of one row of the queue."""
+    """Return sentences that explain the faults and flags of one row of the queue, except those about the model."""
     quality = describe_quality_flag(event["quality_flag"], event["band"]) if event["band"] != Band.UNKNOWN else ""
     sentences = [f"{quality[0].upper()}{quality[1:]}."] if quality else []
     if event["faults"]:
         sentences.append(f"In the message, {event['faults']}.")
-    return sentences + [FLAG_TEXTS[flag].meaning for flag in Flag(int(event["flag_bits"]))]
+    return sentences + [FLAG_TEXTS[flag].meaning for flag in Flag(int(event["flag_bits"])) & ~ABOUT_THE_MODEL]

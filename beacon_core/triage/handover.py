@@ -19,6 +19,7 @@ from beacon_core.model.model_set import Models
 from beacon_core.schema import numbers, risk_from_pc, times
 from beacon_core.triage import columns
 from beacon_core.triage.alarms import Alarm, concerns_the_team
+from beacon_core.triage.budget import describe_reds_to_decide
 from beacon_core.triage.decisions import FOLLOWED, DecisionStates, PlanEffect, Stage, Status
 from beacon_core.triage.flags import band_marks, describe_quality_flag
 from beacon_core.triage.forecast import forecast_events
@@ -31,6 +32,8 @@ SILENT_AFTER = pd.Timedelta(hours=24)
 DEFAULT_PERIOD = pd.Timedelta(hours=24)
 # An undecided event with this chance of ending high-risk is not routine, whatever its band.
 LIKELY = 0.25
+# A tenfold rise reopens a decision. A dismissed red that has risen by this factor is pointed out.
+_NOTABLE_RISE = 3
 # This is public. New columns go at the end.
 CSV_COLUMNS = [
     *("section", "event_id", "t_name", "c_name", "change", "detail", "band", "worst_band", "pc", "probability"),
@@ -42,10 +45,11 @@ ROW_COLUMNS = columns.DECIDED | {
     "change": "the values of its ChangeKinds",
     "detail": "why it is back, or how it worsened or eased, in words",
     "story": "all that has changed, in words",
+    "pc_when_dismissed": "the Pc at which a red was dismissed, if it has since risen threefold",
 }
 _STORY_COLUMNS = [
     *("event", "reason", "band", "worst_band", "flag_bits", "needs_data", "quality_flag"),
-    *("plan_effect", "pc_with_plan"),
+    *("plan_effect", "pc_with_plan", "pc", "pc_when_dismissed", "status"),
 ]
 
 
@@ -166,6 +170,20 @@ class Handover:
     def section(self, section: Section) -> pd.DataFrame:
         return self.rows[self.rows["section"] == section]
 
+    def undecided(self) -> pd.DataFrame:
+        """Return the events that need a decision: reds first, and within each group those that are back."""
+        events = self.section(Section.ACTION).query("pending")
+        return events.sort_values(["counts_as_red", "recalled"], ascending=False, kind="stable")
+
+    def decided(self) -> pd.DataFrame:
+        """Return the decided events that the next shift should know of, with any dismissed red that has risen first."""
+        events = self.section(Section.ACTION).query("not pending")
+        return events.iloc[np.lexsort((~events["counts_as_red"], events["pc_when_dismissed"].isna()))]
+
+    def sentence(self) -> str:
+        """Say how many reds need a decision."""
+        return f"{describe_reds_to_decide(int(self.undecided()['counts_as_red'].sum()))}."
+
     def figures(self) -> dict[str, int]:
         """Return the headline counts by label: each kind of change, routine yellow, needs data and lapsed red."""
         appendix = self.section(Section.APPENDIX)
@@ -244,6 +262,9 @@ def build_handover(
     was_handled = (queue["status"] != Status.UNDECIDED) | (queue["remark"] != "")
     listed = action | worsened | was_high | was_handled | (queue["needs_data"] & ~queue["past"])
     rows = queue.assign(section=np.where(action, Section.ACTION.value, Section.APPENDIX.value))[listed]
+    pc_then = rows["event"].map(states.last["pc"])
+    has_risen = (rows["band"] == Band.RED) & (rows["pc"] >= _NOTABLE_RISE * pc_then * (1 - 1e-9)) & ~rows["past"]
+    rows = rows.assign(pc_when_dismissed=pc_then.where(has_risen & (rows["status"] == Status.DISMISS)))
     rows = rows.assign(
         t_name=rows["t_name"].mask(rows["t_name"] == "", rows["t_id"]),
         c_name=rows["c_name"].mask(rows["c_name"] == "", rows["c_id"]),
@@ -308,6 +329,10 @@ def _needs_action(queue: pd.DataFrame) -> pd.Series:
     return ~queue["past"] & (still_open | is_taken | is_serious)
 
 
+def _without_repeats(parts: list[str]) -> str:
+    return "; ".join(dict.fromkeys(filter(None, "; ".join(parts).split("; "))))
+
+
 def _describe_changes(rows: pd.DataFrame, changes: list[Change]) -> dict[str, pd.Series]:
     """Return the columns `change`, `detail` and `story` for these rows."""
     by_event = defaultdict(list)
@@ -318,7 +343,12 @@ def _describe_changes(rows: pd.DataFrame, changes: list[Change]) -> dict[str, pd
         own = by_event[event["event"]]
         details = [event["reason"], *(str(change.detail) for change in own if change.detail)]
         details = list(dict.fromkeys(filter(None, details)))
-        story = [", ".join(change.kind.label for change in own), *details]
+        # A reopened event's status says so already.
+        story = [", ".join(change.kind.label for change in own if change.kind.label != event["status"]), *details]
+        if event["pc_when_dismissed"] > 0:
+            story.append(
+                f"dismissed at {format_pc(event['pc_when_dismissed'])}, and has since risen to {format_pc(event['pc'])}"
+            )
         story += band_marks(event["flag_bits"])
         if event["plan_effect"] == PlanEffect.CLEAR:
             story.append(f"{format_pc(event['pc_with_plan'])} with the plan")
@@ -328,5 +358,5 @@ def _describe_changes(rows: pd.DataFrame, changes: list[Change]) -> dict[str, pd
         if event["worst_band"] in (Band.YELLOW, Band.RED) and event["worst_band"] != event["band"]:
             story.append(f"was {event['worst_band']}")
         kinds = ", ".join(change.kind.value for change in own)
-        lines.append((kinds, details[0] if details else "", "; ".join(filter(None, story))))
+        lines.append((kinds, details[0] if details else "", _without_repeats(story)))
     return dict(pd.DataFrame(lines, rows.index, ["change", "detail", "story"], dtype="str").items())

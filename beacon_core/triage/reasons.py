@@ -1,7 +1,6 @@
 """Explain the queue to an operator.
 
 `queue_reasons` gives a short reason for each row's place, and `why_above` a sentence on why one row outranks another.
-`split_flags` takes the flags that every row shares out of the grid.
 """
 
 from dataclasses import dataclass, field
@@ -16,13 +15,11 @@ from beacon_core.model.order import ReviewRule, Tier
 from beacon_core.model.target import PredictionTarget
 from beacon_core.triage.decisions import PlanEffect, Stage, Status
 from beacon_core.triage.event_detail import EventDetail
-from beacon_core.triage.flags import FLAG_TEXTS, Flag
 from beacon_core.triage.handover import LIKELY
 from beacon_core.triage.settings import Band
 
-_FLAGS_OF_A_CHANCE = [FLAG_TEXTS[flag].label for flag in (Flag.IN_TRAINING, Flag.MISSING_INPUTS)]
 _INPUTS_SHOWN = 3
-_MIN_FACTOR = 1.05
+_MIN_SHARE = 0.05  # of the log-odds
 _TIER_TEXT = {
     Tier.RED_DUE: "is red, with its deadline within a day",
     Tier.RED: "is red, with more time left",
@@ -70,7 +67,7 @@ class RankExplanation:
     """Why one event is above another.
 
     `inputs` are the model inputs that do most to separate their chances. Each has a name, the two events' values, and
-    its factor on the odds.
+    its part of the difference between the two chances.
     """
 
     sentence: str
@@ -106,24 +103,6 @@ def queue_reasons(queue: pd.DataFrame) -> pd.Series:
         Reason.POSSIBLE: queue["probability"] > queue["base_rate"],
     }
     return pd.Series(np.select(list(applies.values()), list(map(str, applies)), str(Reason.NEXT)), queue.index)
-
-
-def split_flags(queue: pd.DataFrame) -> tuple[str, pd.Series]:
-    """Return a sentence on the flags that all rows share, and each row's other flags. A single row shares none."""
-    each = {text: text.split("; ") for text in queue["flags"].unique()}
-
-    def common_to(flags: pd.Series) -> list[str]:
-        lists = [each[text] for text in flags.unique()] if len(flags) > 1 else [[]]
-        return [flag for flag in lists[0] if flag and all(flag in own for own in lists)]
-
-    of_all = common_to(queue["flags"])
-    of_chances = [
-        flag for flag in common_to(queue["flags"][queue["probability"].notna()]) if flag in _FLAGS_OF_A_CHANCE
-    ]
-    groups = {"Every row": of_all, "Every row with a chance": [flag for flag in of_chances if flag not in of_all]}
-    sentence = " ".join(f"{rows} is flagged: {'; '.join(flags)}." for rows, flags in groups.items() if flags)
-    rest = {text: "; ".join(flag for flag in own if flag not in of_all + of_chances) for text, own in each.items()}
-    return sentence, queue["flags"].map(rest)
 
 
 def why_above(
@@ -175,7 +154,8 @@ def _by_score(
         return RankExplanation("by rule: a red without a forecast stands just above those with a lower Pc.")
     if not ours > theirs:
         return None
-    inputs = _separating_inputs(*details, has_higher_pc=upper["pc"] > lower["pc"])
+    difference = upper["probability"] - lower["probability"]
+    inputs = _separating_inputs(*details, difference, has_higher_pc=upper["pc"] > lower["pc"])
     chances = f"{format_chance(ours)} against {format_chance(theirs)}"
     if are_red and upper["target"] == PredictionTarget.FINAL_RISK:
         parts = (f"{format_chance(row['probability'])} at a Pc of {format_pc(row['pc'])}" for row in (upper, lower))
@@ -185,13 +165,16 @@ def _by_score(
 
 
 def _separating_inputs(
-    upper: EventDetail, lower: EventDetail, *, has_higher_pc: bool
+    upper: EventDetail, lower: EventDetail, difference: float, *, has_higher_pc: bool
 ) -> list[tuple[str, str, str, float]]:
     both = upper.reasons.join(lower.reasons.add_suffix("_below"), how="inner")
-    both["factor"] = both["factor"] / both["factor_below"]
+    both["log_odds"] -= both["log_odds_below"]
     if not has_higher_pc and {"risk", "time_to_tca"} <= set(both.index):
         # A Pc weighs more the nearer it is to TCA. So where the lower Pc weighs more, credit that to the lead time.
-        both.loc["time_to_tca", "factor"] *= max(both.loc["risk", "factor"], 1)
+        both.loc["time_to_tca", "log_odds"] += max(both.loc["risk", "log_odds"], 0)
         both = both.drop(index="risk")
-    most = both[both["factor"] >= _MIN_FACTOR].nlargest(_INPUTS_SHOWN, "factor")
-    return list(most[["words", "value", "value_below", "factor"]].itertuples(index=False, name=None))
+    if not (total := both["log_odds"].sum()) > 0:
+        return []
+    both["points"] = both["log_odds"] / total * difference
+    most = both[both["log_odds"] >= _MIN_SHARE].nlargest(_INPUTS_SHOWN, "log_odds")
+    return list(most[["words", "value", "value_below", "points"]].itertuples(index=False, name=None))

@@ -5,11 +5,12 @@
 """
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from beacon_core.events.fleet import Fleet
+from beacon_core.events.fleet import Fleet, Satellite
 from beacon_core.events.identity import object_keys, object_numbers
 from beacon_core.formatting import format_pc, format_time
 from beacon_core.schema import DAY_S, RISK_FLOOR, seconds
@@ -20,6 +21,7 @@ PASSES_WITHIN_DAYS = 7
 SILENT_SATELLITE = pd.Timedelta(hours=24)
 
 
+_SILENCES_NAMED = 4
 SILENCE_WINDOW = pd.Timedelta(days=30)
 
 
@@ -107,8 +109,30 @@ def describe_passes(passes: int, passes_pc: float, leads_passes: bool) -> str:
     return f"worst of {passes} passes, red {together}" if leads_passes else f"one of {passes} passes, {together}"
 
 
-def silent_satellites(fleet: Fleet, heard: pd.DataFrame) -> list[str]:
-    """Return a warning for each satellite of the fleet whose messages have stopped while the others' go on.
+class Silence(NamedTuple):
+    """A satellite of the fleet about which no message has come `since` a time."""
+
+    satellite: Satellite
+    since: pd.Timestamp
+
+    @property
+    def key(self) -> str:
+        """What is stored when it is acknowledged. A later silence of the same satellite has another."""
+        return f"{self.satellite.number}@{self.since:%Y%m%d%H}"
+
+
+def describe_silences(silences: list[Silence]) -> list[str]:
+    """Return one warning for all the silences, or none if there are none."""
+    if not silences:
+        return []
+    names = ", ".join(each.satellite.label for each in silences[:_SILENCES_NAMED])
+    more = f" and {len(silences) - _SILENCES_NAMED} more" if len(silences) > _SILENCES_NAMED else ""
+    since, which = format_time(max(each.since for each in silences)), "it is" if len(silences) == 1 else "they are"
+    return [f"No message about {names}{more} since about {since}. Check that {which} still being screened."]
+
+
+def silent_satellites(fleet: Fleet, heard: pd.DataFrame) -> list[Silence]:
+    """Return the satellites of the fleet whose messages have stopped while the others' go on.
 
     The silence must last a day, and be longer than any gap that the satellite has had. `heard` is from
     `Workspace.message_hours`.
@@ -117,9 +141,4 @@ def silent_satellites(fleet: Fleet, heard: pd.DataFrame) -> list[str]:
     last, newest = heard.groupby("number")["heard"].max(), heard["heard"].max()
     longest_gap = heard.groupby("number")["heard"].diff().groupby(heard["number"]).max()
     stopped = last[(newest - last >= SILENT_SATELLITE) & ~(newest - last <= longest_gap)]
-    return [
-        f"No message about {satellite.label} since about {format_time(stopped[satellite.number])}, while other "
-        "satellites' go on. Check that it is still being screened."
-        for satellite in fleet
-        if satellite.number in stopped.index
-    ]
+    return [Silence(satellite, stopped[satellite.number]) for satellite in fleet if satellite.number in stopped.index]

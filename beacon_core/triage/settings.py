@@ -71,7 +71,7 @@ class Settings:
     A burn is sized to reach `safe_pc`, comes `lead_hours` or more after its decision, and is at least `min_dv_m_s`. A
     satellite of the `fleet` may have its own red limit, deadline and burn limits. `headings` describe the user's own
     tables, newest first. `model` and `public_model` name the team's bundles, and `originator` its account at
-    Space-Track.
+    Space-Track. `acknowledged_silences` has the keys of those that no longer warn.
 
     The budget and those names are left out of comparisons, so that changing them does not empty the caches that are
     keyed by the settings.
@@ -95,6 +95,7 @@ class Settings:
     model: str | None = field(default=None, compare=False)
     public_model: str | None = field(default=None, compare=False)
     originator: str = field(default="", compare=False)
+    acknowledged_silences: str = field(default="", compare=False)
 
     def __post_init__(self) -> None:
         if not 0 < self.yellow_pc < self.red_pc <= 1:

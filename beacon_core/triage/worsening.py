@@ -54,6 +54,7 @@ class Worsening:
     """How an event has got worse. `before` and `after` are Pcs, or chances where those are the cause.
 
     `row` is the position of the message that brought it, if one did. `series` is named only if the event has several.
+    `band_now` is given if that series has since eased to a milder band.
     """
 
     cause: Cause
@@ -64,6 +65,7 @@ class Worsening:
     row: int | None = None
     series: str = ""
     chance_of: str = ""
+    band_now: Band | None = None
 
     def __str__(self) -> str:
         bands = f"band went from {self.band_before} to {self.band_after}"
@@ -86,6 +88,8 @@ class Worsening:
             Cause.WORSE_WITH_PLAN: f"with the plan its {pcs}",
             Cause.PASSES: f"its pair's passes now add up to {format_pc(self.after)}",
         }[self.cause]
+        if self.band_now is not None:
+            words = f"Pc reached {format_pc(self.after)}, and has since eased to {self.band_now}"
         return f"{words} in series {self.series}" if self.series else words
 
 
@@ -217,6 +221,8 @@ def _in_any_series(history: EventHistory, baseline: Baseline, is_new: np.ndarray
     if not is_hit.any():
         return {}
     before = np.where(band, steps.previous, steps.start)
+    newest = timeline.newest_rows(timelines.known)
+    risk_now = pd.Series(timeline.governing_risk[newest], timeline.series[newest])[timeline.series[rows]].to_numpy()
     hits = pd.DataFrame(
         {
             "event": event,
@@ -227,15 +233,17 @@ def _in_any_series(history: EventHistory, baseline: Baseline, is_new: np.ndarray
             "band_before": history.severity(before, event),
             "band_after": history.severity(steps.risk, event),
             "changes_band": band,
+            "band_now": history.severity(np.where(np.isnan(risk_now), steps.risk, risk_now), event),
         }
     )[is_hit]
     worst = hits.sort_values(["band_after", "changes_band", "after"]).drop_duplicates("event", keep="last")
-    series_count = np.bincount(timeline.event[timeline.newest_rows(timelines.known)])
+    series_count = np.bincount(timeline.event[newest])
     names = own_series(timelines.messages.iloc[worst["row"]]).where(series_count[worst["event"]] > 1, "")
     found = {}
     for hit, name in zip(worst.itertuples(), names.tolist(), strict=True):
         bands = Band.of_severity(hit.band_before), Band.of_severity(hit.band_after)
-        found[hit.event] = Worsening(Cause(hit.cause), hit.before, hit.after, *bands, hit.row, name)
+        eased = Band.of_severity(hit.band_now) if hit.band_now < hit.band_after else None
+        found[hit.event] = Worsening(Cause(hit.cause), hit.before, hit.after, *bands, hit.row, name, band_now=eased)
     return found
 
 

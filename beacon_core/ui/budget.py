@@ -7,12 +7,14 @@ with the Save or Apply button.
 import math
 import re
 
+import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from beacon_core.evaluation.metrics import review_count
 from beacon_core.service.context import Context
 from beacon_core.service.queue import Queue
+from beacon_core.triage.budget import count_forced, mark_review
 from beacon_core.triage.settings import MAX_REVIEWS
 from beacon_core.ui import access, widgets
 from beacon_core.ui.navigation import go_to, keep_in_url
@@ -21,18 +23,27 @@ A_DAY, PERCENT = "a day", "%"
 _SETTING_OF_CONTROL = {"unit": "budget_unit", "budget": "reviews_a_day", "percent": "review_percent"}
 
 
-def unit_control(queue: Queue, place: DeltaGenerator) -> str:
+def unit_control(place: DeltaGenerator) -> str:
     """Draw the picker of the budget's unit, and return A_DAY or PERCENT."""
-    _follow_the_team(_team_values(queue))
     return place.selectbox("Budget in", [A_DAY, PERCENT], width=92, key="unit", persist_state="session")
 
 
-def slider(queue: Queue, unit: str, used: int, open_events: int) -> int:
-    """Draw the slider, and return its budget as a number of reviews.
+def under_review(
+    queue: Queue, table: pd.DataFrame, used: int, uncertain_share: float = 0.0
+) -> tuple[pd.DataFrame, int]:
+    """Apply this session's budget to the whole queue. Return that, and how many reviews it is over the budget.
 
-    `used` is how many events have been decided since the start of the day. A budget in percent is a share of
-    `open_events`.
+    `used` is how many events have been decided since the start of the day. A budget in percent is a share of the
+    fleet's open events.
     """
+    state, open_events = st.session_state, int((~table["past"] & ~table["of_others"]).sum())
+    reviews = state["budget"] if state["unit"] == A_DAY else int(review_count(state["percent"] / 100, open_events))
+    slots = max(reviews - used, 0)
+    return mark_review(table, slots, uncertain_share=uncertain_share), count_forced(table) - slots
+
+
+def slider(queue: Queue, unit: str, used: int) -> None:
+    """Draw the budget's slider, and a button that saves it."""
     state, team_values = st.session_state, _team_values(queue)
     so_far = f", {used:,} used today" if used else ""
     control = "percent" if unit == PERCENT else "budget"
@@ -48,7 +59,6 @@ def slider(queue: Queue, unit: str, used: int, open_events: int) -> int:
         label = f"Save for {queue.context.owner}"
         is_saved = (unit, amount) == (team_values["unit"], team_values[control])
         st.button(label, on_click=_save, args=(queue.context, control), disabled=is_saved, type="tertiary")
-    return amount if unit == A_DAY else int(review_count(amount / 100, open_events))
 
 
 def apply_button(reviews: int, key: str, context: Context) -> None:
@@ -71,10 +81,10 @@ def _team_values(queue: Queue) -> dict[str, str | int]:
     return stored | {"unit": stored["unit"] or (PERCENT if queue.as_of is None else A_DAY)}
 
 
-def _follow_the_team(team_values: dict[str, str | int]) -> None:
-    """Start each control from the link, or else the team's value, which it follows until it is moved."""
+def follow_the_team(queue: Queue) -> None:
+    """Start each control from the link, or else the team's value, which it follows until it is moved. Call it first."""
     state = st.session_state
-    for control, value in team_values.items():
+    for control, value in _team_values(queue).items():
         if control not in state:
             linked = _value_in_url(control)
             state[control] = value if linked is None else linked

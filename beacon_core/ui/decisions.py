@@ -6,6 +6,7 @@ Each button carries the events as they are on the screen (`seen`) and as they we
 
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import pandas as pd
 import streamlit as st
@@ -13,38 +14,46 @@ import streamlit as st
 from beacon_core.errors import BeaconError, WriteConflictError
 from beacon_core.formatting import escape, format_count
 from beacon_core.service import decisions
-from beacon_core.service.context import MAX_NAME, MAX_NOTE, Context
+from beacon_core.service.context import MAX_NOTE, Context
 from beacon_core.service.queue import Queue
 from beacon_core.triage.decisions import CHOICES, RemarkKind, Status
 from beacon_core.ui import access, background, widgets
 from beacon_core.ui.data.uploads import add_button
 
 
-def decision_form(queue: Queue, rows: pd.DataFrame, horizon: str, *, note_key: str = "note") -> None:
-    """Draw a name, a note and the buttons that decide on these rows of the queue, or else say why there are none."""
+def decision_form(queue: Queue, rows: pd.DataFrame, horizon: str, *, place: str = "note") -> None:
+    """Draw a note and the buttons that decide on these rows of the queue, or else say why there are none.
+
+    Without rows the buttons are disabled, and the note keeps what is typed. `place` names the form.
+    """
     if refusal := decisions.why_no_decision(queue, horizon):
         show_refusal(queue, refusal)
         return
     if not access.may_change():
         st.caption("You may view, but not decide.")
         return
-    seen = decisions.on_screen(queue, rows)
-    first_seen = as_first_seen(queue, seen)
-    _keep_note_with_its_events(note_key, frozenset(rows["event_id"]))
+    note_key, is_idle = note_key_of(place), rows.empty
+    seen = first_seen = rows
+    if not is_idle:
+        seen = decisions.on_screen(queue, rows)
+        first_seen = as_first_seen(queue, seen)
+        _keep_note_with_its_events(note_key, frozenset(rows["event_id"]))
     # After a warning the buttons are new ones, so that the rest of a double click cannot answer it.
     attempt = st.session_state.get("decision_warnings", 0)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        _name_and_note(queue.context, note_key)
+        widgets.text_field("Note", note_key, MAX_NOTE)
         for status in CHOICES:
-            arguments = (queue, seen, first_seen, status, note_key)
-            st.button(status.capitalize(), on_click=_record, args=arguments, key=f"decide {status} {attempt}")
+            arguments, key = (queue, seen, first_seen, status, note_key), f"decide {status} {attempt}"
+            st.button(status.capitalize(), on_click=_record, args=arguments, key=key, disabled=is_idle)
         name = with_typed_name(queue.context).user.strip()
-        is_mine = bool(name and (rows["taken_by"] == name).all())
+        is_mine = bool(name and not is_idle and (rows["taken_by"] == name).all())
         remark = partial(_remark, queue, seen, note_key)
-        st.button("Add note", on_click=remark, args=(RemarkKind.NOTE,), type="tertiary")
+        st.button("Add note", on_click=remark, args=(RemarkKind.NOTE,), type="tertiary", disabled=is_idle)
         # Release has a place of its own, where the rest of a double click on Take cannot reach it.
         about = "Shows the team who is working on it."
-        st.button("Take", on_click=remark, args=(RemarkKind.TAKE,), type="tertiary", help=about, disabled=is_mine)
+        st.button(
+            "Take", on_click=remark, args=(RemarkKind.TAKE,), type="tertiary", help=about, disabled=is_mine or is_idle
+        )
         if is_mine:
             st.button("Release", on_click=remark, args=(RemarkKind.RELEASE,), type="tertiary")
 
@@ -57,30 +66,25 @@ def show_refusal(queue: Queue, reason: str) -> None:
         st.caption(reason)
 
 
-def form_without_events(context: Context) -> None:
-    """Draw only the name and the note, after a tick was taken off, so that text that is being typed is not lost."""
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        _name_and_note(context, "note")
-
-
-def name_field(context: Context, key: str = "analyst", label: str = "Your name") -> None:
-    """Ask for the user's name, unless they have signed in. A second field on a page needs a key of its own."""
-    if not context.user:
-        widgets.text_field(label, key, MAX_NAME, width=130)
+def note_key_of(place: str) -> str:
+    """Return the key of a form's note. Each recorded note retires its field, so the browser cannot send it again."""
+    notes = st.session_state.get("recorded notes", set())
+    return next(key for number in count() if (key := f"{place} {number}") not in notes)
 
 
 def with_typed_name(context: Context) -> Context:
-    """Return the context under the name in `name_field`, unless the user has signed in."""
+    """Return the context under the name in the sidebar, unless the user has signed in."""
     return replace(context, user=context.user or st.session_state.get("analyst", ""))
 
 
 def decision_problem(otherwise: str = "", *, place: str = "") -> None:
     """Draw why the last click in the form at `place` recorded nothing, or else the warning `otherwise`."""
-    slot, problem = st.empty(), st.session_state.get("decision_problem", {}).get(place)
+    slot, problems = st.empty(), st.session_state.get("decision_problem", {})
+    problem = problems.get(place)
     if isinstance(problem, WriteConflictError):
         slot.warning(escape(problem))
     elif problem is not None:
-        slot.error(escape(problem))
+        slot.error(escape(problems.pop(place)))  # whatever the analyst does next may mend its cause
     elif otherwise:
         slot.warning(escape(otherwise))
 
@@ -96,11 +100,6 @@ def clear_warnings() -> None:
     """Forget the last refusal, and the state in which the events were first seen."""
     st.session_state.pop("decision_problem", None)
     st.session_state.pop("first_seen", None)
-
-
-def _name_and_note(context: Context, note_key: str) -> None:
-    name_field(context)
-    widgets.text_field("Note", note_key, MAX_NOTE)
 
 
 def as_first_seen(queue: Queue, seen: pd.DataFrame) -> pd.DataFrame:
@@ -165,7 +164,8 @@ def _keep_note_with_its_events(note_key: str, events: frozenset[str]) -> None:
 
 def clear_form(note_key: str) -> None:
     clear_warnings()
-    st.session_state[note_key] = ""
+    if st.session_state.get(note_key):
+        st.session_state.setdefault("recorded notes", set()).add(note_key)
     st.session_state["selected"] = {}
 
 

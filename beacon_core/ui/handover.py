@@ -13,9 +13,9 @@ from beacon_core.service.context import MAX_NOTE
 from beacon_core.service.queue import Queue
 from beacon_core.store.decisions import StoredReport
 from beacon_core.triage.decisions import Status
-from beacon_core.triage.handover import BurnRecord, Handover, HandoverRecord, Period, Section
+from beacon_core.triage.handover import BurnRecord, Handover, HandoverRecord, Period
 from beacon_core.ui import access, widgets
-from beacon_core.ui.decisions import name_field, show_refusal, with_typed_name
+from beacon_core.ui.decisions import show_refusal, with_typed_name
 from beacon_core.ui.session import clocked_context, session_queue
 
 _MAX_IN_FULL = 40
@@ -45,7 +45,10 @@ def last_shift(queue: Queue, period: Period) -> None:
             if handed is not None:
                 st.markdown(escape(last_shift_sentence(handed)))
                 if not handed.accepted_by and access.may_change():
-                    st.button("Accept", on_click=widgets.showing_errors(_accept), args=(queue, handed), size="small")
+                    name = with_typed_name(queue.context).user.strip()
+                    label = f"Accept as {escape(name)}" if name else "Accept"
+                    accept = widgets.showing_errors(_accept)
+                    st.button(label, key="accept", on_click=accept, args=(queue, handed), size="small")
         if handed is not None and handed.note:
             st.markdown(f"**Shift note:** {escape(handed.note)}")
         if reports:
@@ -67,7 +70,6 @@ def hand_over_form(queue: Queue, handover: Handover) -> None:
         obstacle = "Clear Since first. The changes before it would be in no report."
     # A form sends the note with the click, however soon after typing that comes.
     with st.form("hand over", border=False, enter_to_submit=False), st.container(horizontal=True, gap="xsmall"):
-        name_field(queue.context)
         widgets.text_field("A note for the next shift", "shift_note", MAX_NOTE)
         st.form_submit_button(
             "Mark as handed over",
@@ -86,19 +88,27 @@ def draft_downloads(handover: Handover) -> None:
         widgets.download_button(lambda: as_files(handover).csv, "draft", "Draft as CSV")
 
 
-def open_decisions(handover: Handover) -> None:
-    """List the events that need action in full, the reds first. Any beyond the first 40 go in a table."""
-    events = handover.section(Section.ACTION)
-    order = 2 * ~events["counts_as_red"] + ~events["recalled"]  # within each group, recalled events lead
-    events = events.iloc[order.to_numpy().argsort(kind="stable")]
+def event_lists(handover: Handover) -> None:
+    """List the reds that need a decision, then the other events that do, and then the decided ones."""
+    undecided, decided = handover.undecided(), handover.decided()
+    is_red = undecided["counts_as_red"]
+    _event_list(handover, "Reds to decide", undecided[is_red], in_full=True)
+    _event_list(handover, "Undecided and not routine", undecided[~is_red], in_full=undecided["recalled"][~is_red])
+    is_followed = (decided["status"] != Status.DISMISS) | decided["pc_when_dismissed"].notna()
+    _event_list(handover, "Decided", decided, in_full=is_followed)
+
+
+def _event_list(handover: Handover, title: str, events: pd.DataFrame, *, in_full: pd.Series | bool) -> None:
+    """Draw a heading, a line for each of the first 40 events that are wanted `in_full`, and a table of the rest."""
     if events.empty:
-        st.caption("Nothing needs action.")
-    listed = events[:_MAX_IN_FULL]
+        return
+    st.subheader(f"{title} ({len(events):,})", anchor=False)
+    listed = events[pd.Series(in_full, events.index)][:_MAX_IN_FULL]
     with st.container(gap="xsmall"):
         for row in format_rows(handover, listed).to_dict("records"):
             _in_full(row)
     if len(events) > len(listed):
-        event_grid(handover, events[len(listed) :], "more open decisions")
+        event_grid(handover, events.drop(listed.index), title.lower())
 
 
 def burn_tables(record: BurnRecord) -> None:
@@ -120,14 +130,23 @@ def event_grid(handover: Handover, events: pd.DataFrame, name: str) -> None:
     """Draw some of the handover's events as a table, with an Open button on each row."""
     # Numbers in place of the report's text, so that they sort as numbers.
     shown = format_rows(handover, events).assign(Band=widgets.band_cells(events), Pc=events["pc"])
-    shown["Deadline in"] = to_hours(events["deadline"] - handover.period.until)
+    shown["Deadline in"] = to_hours(events["deadline"] - handover.period.until).where(events["pending"])
+    parts = shown[["What changed", "Note", "Flags"]].to_numpy()
+    shown["Changes, notes and flags"] = ["; ".join(filter(None, own)) for own in parts]
     columns = {
         "Deadline in": widgets.deadline_column(),
         "Band": widgets.band_column(cells=shown["Band"]),
         "Pc": widgets.pc_column(),
-        **{heading: st.column_config.TextColumn(width=200) for heading in ("What changed", "Note")},
     }
-    order = ["Deadline in", "Objects", "Band", "Pc", "Status", "What changed", "Note", "Flags", "Event"]
+    shown["Objects"] = shown["Objects"].where(shown["Objects"] != "", shown["Event"])
+    order = [
+        "Objects",
+        "Band",
+        "Pc",
+        *["Deadline in"] * bool(events["pending"].any()),
+        "Status",
+        "Changes, notes and flags",
+    ]
     widgets.event_table(shown[order], events["event_id"], name, columns, horizon="latest")
 
 
@@ -152,19 +171,19 @@ def _hand_over(queue: Queue, on_screen: Handover) -> None:
     note = st.session_state.get("shift_note", "").strip()
     handover = replace(on_screen, given_by=with_typed_name(queue.context).signature(note), note=note)
     queue.mark_handed_over(handover, as_files(handover))
-    st.session_state.update(since=None, shift_note="")
+    st.session_state.update(
+        since=None, shift_note="", analyst=""
+    )  # on a shared console, the next to act is someone else
     st.toast(f"Handed over. The report is kept, and changes now count from {handover.period.until:%H:%M} UTC.")
 
 
 def _in_full(row: dict[str, str]) -> None:
-    name, story = st.container(border=True).columns([2, 3], gap="small")
-    with name.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
+    due = {"": "", "passed": ", deadline passed"}.get(row["Deadline in"], f", decide in {row['Deadline in']}")
+    colour = "red" if row["Status"] == Status.REOPENED else "gray"
+    status = "" if row["Status"] == Status.UNDECIDED else f" :{colour}-badge[{row['Status']}]"
+    story = "; ".join(filter(None, [row["What changed"], row["Note"], row["Flags"]]))
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
         choices = {"open_event": row["Event"], "horizon": "latest"}
         st.button("Open", key=f"open {row['Event']}", on_click=st.session_state.update, args=(choices,), size="small")
-        due = {"": "no date", "passed": "deadline passed"}.get(row["Deadline in"], f"decide in {row['Deadline in']}")
-        st.markdown(
-            f"**{escape(row['Objects'] or row['Event'])}**  \n{widgets.band_badge(row['Band'])} {row['Pc']}, {due}"
-        )
-    status = ":red-badge[reopened]" if row["Status"] == Status.REOPENED else f":gray-badge[{row['Status']}]"
-    flags = row["Flags"] and f":gray[{escape(row['Flags'])}]"
-    story.markdown("  \n".join(filter(None, [f"{status} {escape(row['What changed'])}", escape(row["Note"]), flags])))
+        name, band = escape(row["Objects"] or row["Event"]), widgets.band_badge(row["Band"])
+        st.markdown(f"{band} **{name}**, {row['Pc']}{due}.{status} {escape(story[:1].upper() + story[1:])}")

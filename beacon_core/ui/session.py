@@ -59,7 +59,7 @@ def session_queue(
 
 
 def horizon_choice(queue: Queue) -> str:
-    """Draw the horizon's picker, and return the choice.
+    """Draw the horizon's picker in the sidebar, and return the choice.
 
     A table of finished events starts at 2 days before TCA, since its latest messages would give away the outcomes.
     """
@@ -68,13 +68,12 @@ def horizon_choice(queue: Queue) -> str:
         linked = st.query_params.get("horizon")
         state["horizon"] = next((name for name in QUEUE_HORIZONS if linked in (name, HORIZON_LABELS[name])), default)
     about = "A look-back: each event as it stood that long before its TCA. Early is its first message."
-    horizon = st.selectbox(
+    horizon = sidebar.view_box().selectbox(
         "Horizon",
         list(QUEUE_HORIZONS),
         format_func=HORIZON_LABELS.__getitem__,
         key="horizon",
         help=about,
-        width=100,
         persist_state="session",
     )
     keep_in_url("horizon", None if horizon == default else HORIZON_LABELS[horizon])

@@ -1,7 +1,7 @@
-"""The sidebar's two controls: the clock, and the base rate that each model assumes.
+"""The sidebar's controls: the analyst's name and, under one expander, the clock, the horizon and the base rates.
 
-Both apply only to this session, and are kept in the URL. A page needs their values before it can draw them, so
-`read_clock` and `with_session_rates` read the values, and the `_control` functions draw the widgets.
+All apply only to this session, and all but the name are kept in the URL. A page needs their values before it can draw
+them, so `read_clock` and `with_session_rates` read the values, and the `_control` functions draw the widgets.
 """
 
 from collections.abc import Iterable
@@ -9,16 +9,18 @@ from datetime import timedelta
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from beacon_core.evaluation.track_record import HIGHEST_RATE, LOWEST_RATE
 from beacon_core.formatting import escape
 from beacon_core.model.bundle import REAL_MODEL, SIMULATED_MODEL, Bundle, Model
 from beacon_core.model.target import PredictionTarget
 from beacon_core.service.clock import Clock
-from beacon_core.service.context import Context
+from beacon_core.service.context import MAX_NAME, Context
 from beacon_core.triage.settings import Settings
+from beacon_core.ui import access
 from beacon_core.ui.navigation import keep_in_url
-from beacon_core.ui.widgets import EARLIEST, LATEST, time_field
+from beacon_core.ui.widgets import EARLIEST, LATEST, text_field, time_field
 
 _STEP = timedelta(hours=8)
 
@@ -30,6 +32,21 @@ BASE_RATE_HELP = {
     ),
     PredictionTarget.STILL_RED: "The share of public reds that are still reported red in their last day.",
 }
+
+
+def begin() -> None:
+    """Start the sidebar of a page. It asks for the analyst's name, unless they have signed in."""
+    st.session_state.pop("sidebar box", None)
+    if access.visitor().sign_in is None:
+        with st.sidebar:
+            text_field("Your name", "analyst", MAX_NAME, icon=":material/person:")
+
+
+def view_box() -> DeltaGenerator:
+    """Return the expander that holds the clock, the horizon and the base rates."""
+    if "sidebar box" not in st.session_state:
+        st.session_state["sidebar box"] = st.sidebar.expander("Clock, horizon, base rate")
+    return st.session_state["sidebar box"]
 
 
 def read_clock() -> Clock:
@@ -49,7 +66,7 @@ def set_clock(moment: pd.Timestamp | None) -> None:
 
 def clock_control(context: Context) -> None:
     now, is_set = context.now(), context.clock.set_to is not None
-    with st.sidebar:
+    with view_box():
         chosen = time_field("Clock (UTC)", "clock", persist_state="session")
         keep_in_url("clock", None if chosen is None else f"{chosen:%Y-%m-%dT%H:%M}")
         with st.container(horizontal=True, gap="xsmall"):
@@ -68,12 +85,12 @@ def with_session_rates(settings: Settings) -> Settings:
 
 def base_rate_control(settings: Settings, models: Iterable[Model | Bundle]) -> None:
     """Draw a field for each model's base rate, in percent. An empty one leaves the rate in the settings."""
-    box, state = st.sidebar.expander("Base rate"), st.session_state
+    box, state = view_box(), st.session_state
     for model in models:
         key = f"base rate of {model.name}"
         state[key] = _session_percents().get(model.name)
         box.number_input(
-            f"{model.card.target.positive.capitalize()} events, %",
+            f"Base rate of {model.card.target.positive} events, %",
             LOWEST_PERCENT,
             HIGHEST_PERCENT,
             None,

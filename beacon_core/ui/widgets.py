@@ -25,8 +25,8 @@ from beacon_core.ui.navigation import go_to, page_path
 
 _BADGE_COLOURS = {"red": "red", "yellow": "yellow", "green": "green", "unknown": "gray"}
 # The theme's badge colours are too pale in a grid for a red to stand out.
-_CELL_COLOURS = ["#d92d20", "#fbe38e", "#bfe8d2", "#d5dae0"]
-_MARK_COLOURS = ["#d5dae0", "#f7b267"]
+BAND_COLOURS = {"red": "#d92d20", "yellow": "#fbe38e", "green": "#bfe8d2", "unknown": "#d5dae0"}
+BAND_COLOURS |= zip(BAND_MARKS.values(), ["#d5dae0", "#f7b267"], strict=True)
 _MEDIA_TYPES = {"csv": "text/csv", "html": "text/html", "json": "application/json", "opm": "text/plain"}
 _HEADER_PX, _COMPACT_ROW_PX = 38, 31
 EARLIEST, LATEST = datetime(1957, 1, 1), datetime(2200, 1, 1)
@@ -167,7 +167,7 @@ def chance_of_cells(events: pd.DataFrame, models: Models) -> pd.Series:
 
 def band_column(label: str = "Band", cells: Iterable[list[str]] = ()) -> Any:
     """Return the configuration of a column of `band_cells`, wide enough for the longest of `cells`."""
-    options, colours = [*_BADGE_COLOURS, *BAND_MARKS.values()], [*_CELL_COLOURS, *_MARK_COLOURS]
+    options, colours = list(BAND_COLOURS), list(BAND_COLOURS.values())
     width = 76 + 56 * (max(map(len, cells), default=1) - 1)
     return st.column_config.MultiselectColumn(label, options=options, color=colours, width=width)
 
@@ -266,7 +266,8 @@ def grid(
         shown = rows[[*formatters, *(name for name in rows if name not in formatters)]].reset_index(drop=True)
         shown = shown.style.format(formatters, subset=list(formatters))
     plain: Any = {name: dict(each) if name in formatters else each for name, each in columns.items()}
-    st.dataframe(shown, hide_index=True, placeholder="", column_order=list(rows), column_config=plain, **options)
+    options.setdefault("column_order", list(rows))
+    st.dataframe(shown, hide_index=True, placeholder="", column_config=plain, **options)
 
 
 def parse_pc(text: str, label: str) -> float:

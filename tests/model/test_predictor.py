@@ -67,7 +67,7 @@ def test_probability_and_uncertainty(fitted):
 def test_contributions_account_for_the_difference_between_two_events(fitted):
     examples, predictor = fitted
     rows, unseen = examples.features.iloc[[0, examples.features["risk"].argmax()]], np.ones(2, dtype="u8")
-    factors = [explain(predictor, rows.iloc[[i]], unseen)["factor"].prod() for i in (0, 1)]
+    factors = [np.exp(explain(predictor, rows.iloc[[i]], unseen)["log_odds"].sum()) for i in (0, 1)]
     scores = predictor.ensemble.member_scores(rows, np.array([unseen] * 2)).mean(axis=1)
     assert np.log(factors[1] / factors[0]) == pytest.approx(predictor.sigmoid.slope * (scores[1] - scores[0]))
 

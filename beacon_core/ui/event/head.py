@@ -1,4 +1,4 @@
-"""The top of the Event page: the event's picker, and cards for its Pc, the time left, the advice and who can move."""
+"""The top of the Event page: the picker, the event's sentence and notes, and cards for the facts behind them."""
 
 import pandas as pd
 import streamlit as st
@@ -8,15 +8,18 @@ from beacon_core.events.validation import SEVERE_FLAGS
 from beacon_core.formatting import escape, format_chance, format_duration, format_pc
 from beacon_core.manoeuvres.plan import satellites_of
 from beacon_core.schema import numbers
+from beacon_core.service.decisions import why_no_decision
 from beacon_core.service.manoeuvres import open_trade_space
+from beacon_core.service.next_due import describe_next_due
 from beacon_core.service.queue import Queue
+from beacon_core.triage.alarms import concerns_the_team
 from beacon_core.triage.assessment import Advice, Assessment, Mobility, contacts_of, newest_text
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.flags import band_marks, describe_withheld, flag_sentences, remedies
-from beacon_core.triage.queue import object_names
+from beacon_core.triage.queue import event_labels, object_names
 from beacon_core.triage.satellites import describe_passes
 from beacon_core.triage.settings import Band
-from beacon_core.ui import widgets
+from beacon_core.ui import budget, widgets
 from beacon_core.ui.decisions import set_subject
 from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.session import clocked_context, horizon_choice, session_queue, source_line
@@ -36,8 +39,7 @@ def choose_event() -> tuple[Queue, str, pd.DataFrame]:
     queue = session_queue(context, open_at=stored.ends if stored else None, event_id=wanted or "")
     head = st.container(horizontal=True, vertical_alignment="bottom")
     title, picker = head.container(), head.container(width=330)
-    with head if queue.source.finished else st.sidebar:
-        horizon = horizon_choice(queue)
+    horizon = horizon_choice(queue)
     table = queue.table(horizon, with_past=True)
     ahead = table[~table["past"]]
     if wanted and not (table["event_id"] == wanted).any():
@@ -81,18 +83,9 @@ def choose_event() -> tuple[Queue, str, pd.DataFrame]:
 
 
 def first_screen(assessment: Assessment) -> None:
-    """Draw the one-sentence summary, the cards, and the notes on the event's status and flags."""
+    """Draw the one-sentence summary, and the notes on the event's status and flags."""
     situation, event = assessment.situation, assessment.event
     st.markdown(f"**{escape(situation.sentence())}**")
-    cards = [_how_bad, _time_left]
-    if not situation.is_over:
-        cards.append(_wait_or_act)
-    if situation.mobility != (Mobility.UNKNOWN, Mobility.UNKNOWN) or assessment.detail.has("t_x"):
-        cards.append(_who_can_move)
-    for column, card in zip(st.columns(len(cards), border=True, gap="xsmall"), cards, strict=True):
-        with column:
-            card(assessment)
-
     notes = []
     if event["taken_by"]:
         notes.append(f"**Taken by {escape(event['taken_by'])}.**")
@@ -110,6 +103,33 @@ def first_screen(assessment: Assessment) -> None:
     slot = st.empty()  # always there, so that the form below keeps its place and what is being typed in it
     if notes:
         slot.markdown("\n".join(f"- {note}" for note in notes))
+
+
+def cards(assessment: Assessment) -> None:
+    """Draw a card each for the Pc, the time left, the advice and who can move."""
+    situation = assessment.situation
+    shown = [_how_bad, _time_left]
+    if not situation.is_over:
+        shown.append(_wait_or_act)
+    if situation.mobility != (Mobility.UNKNOWN, Mobility.UNKNOWN) or assessment.detail.has("t_x"):
+        shown.append(_who_can_move)
+    for column, card in zip(st.columns(len(shown), border=True, gap="xsmall"), shown, strict=True):
+        with column:
+            card(assessment)
+
+
+def next_event(queue: Queue, event: pd.Series, horizon: str) -> None:
+    """Once this event is decided, offer the first one that is left to do."""
+    if event["pending"] or event["status"] == Status.UNDECIDED or why_no_decision(queue, horizon):
+        return
+    budget.follow_the_team(queue)
+    table, _ = budget.under_review(queue, queue.table(horizon), queue.reviews_used(horizon))
+    to_do = table[table["review"] & concerns_the_team(table)]
+    if to_do.empty:
+        st.info(f"Nothing is left to do. {escape(describe_next_due(queue, table))}")
+        return
+    label = f"Next of {len(to_do):,} to do: {escape(event_labels(to_do).iloc[0])}, {to_do['band'].iloc[0]}"
+    st.button(label, on_click=_show, args=(to_do["event_id"].iloc[0],), type="primary", key="next event")
 
 
 def burn_line(queue: Queue, assessment: Assessment, horizon: str) -> None:
@@ -148,8 +168,12 @@ def describe_governing_message(assessment: Assessment) -> str:
 
 
 def _picked() -> None:
-    st.session_state["event"] = st.session_state["event_picker"] or st.session_state["event"]
-    keep_in_url("event", st.session_state["event"])
+    _show(st.session_state["event_picker"] or st.session_state["event"])
+
+
+def _show(event_id: str) -> None:
+    st.session_state["event"] = event_id
+    keep_in_url("event", event_id)
 
 
 def _lines(*lines: str) -> None:
@@ -215,8 +239,6 @@ def _wait_or_act(assessment: Assessment) -> None:
     st.metric("Wait or act", situation.advice.value)
     if situation.advice is Advice.ASK and not assessment.event["usable"]:
         _lines(f"{remedies(assessment.event.to_frame().T).iloc[0]}.")
-        return
-    _lines(_sentence(situation.reason()))
 
 
 def _who_can_move(assessment: Assessment) -> None:

@@ -1,8 +1,4 @@
-"""The Event page below its first screen.
-
-There is a function for each section: the forecast and its reasons, repeated passes, series, the two objects, the
-geometry, the messages, the decisions and the outcome. A section draws nothing if the event lacks its data.
-"""
+"""The Event page below its decision form: the history and the encounter plane, and then the sections of its tabs."""
 
 import numpy as np
 import pandas as pd
@@ -10,12 +6,13 @@ import streamlit as st
 from streamlit import column_config as column
 
 from beacon_core.charts import event as charts
-from beacon_core.formatting import escape, format_pc, format_time
+from beacon_core.formatting import escape, format_chance, format_pc, format_time
 from beacon_core.schema import ARRIVAL_COLUMNS, AXIS_NAMES, RTN, numbers, risk_from_pc, texts
 from beacon_core.service.queue import Queue
 from beacon_core.triage.assessment import Assessment, contacts_of, object_table
 from beacon_core.triage.columns import DECISION_COLUMNS, DOWNLOAD_COLUMNS
 from beacon_core.triage.event_detail import Ending, forecast_sentence
+from beacon_core.triage.flags import ABOUT_THE_MODEL, FLAG_TEXTS, Flag
 from beacon_core.triage.satellites import describe_passes
 from beacon_core.ui import widgets
 from beacon_core.ui.event.head import describe_age, describe_governing_message
@@ -46,7 +43,6 @@ def series_table(assessment: Assessment) -> None:
     rows = assessment.detail.by_series
     if len(rows) == 1:
         return
-    st.subheader("Series", anchor=False)
     shown = (
         rows[["series", "role"]]
         .rename(columns=str.capitalize)
@@ -65,8 +61,8 @@ def objects_section(assessment: Assessment) -> None:
     governing = assessment.detail.governing
     table = object_table(assessment.detail.messages, governing)
     if table.empty:
+        st.caption("Its messages say nothing of the two objects.")
         return
-    st.subheader("The two objects", anchor=False)
     st.table(table.drop(index="Contact", errors="ignore").map(escape), border="horizontal")
     for side, role in (("t", "primary"), ("c", "secondary")):
         if contacts := contacts_of(assessment.detail.messages, side):
@@ -88,17 +84,15 @@ def geometry_section(assessment: Assessment) -> None:
     figures["Relative speed"] = numbers(detail.governing, "relative_speed")[0], "m/s"
     figures = {label: figure for label, figure in figures.items() if not np.isnan(figure[0])}
     if not figures:
+        st.caption("Its messages give no miss distance.")
         return
 
-    st.subheader("The miss", anchor=False)
     with st.container(horizontal=True, gap="large"):
         for label, (value, unit) in figures.items():
             st.metric(label, f"{value:,.{0 if abs(value) >= 10 else 2}f} {unit}", width="content")
     st.caption(f"{describe_governing_message(assessment)}. It is the secondary's place as seen from the primary.")
 
     panels = {}
-    if detail.series_has("plane_sigma_major"):
-        panels["Encounter plane"] = charts.encounter_plane(series, true_scale=widgets.toggle_value("true_scale"))
     if detail.series_has("computed_pc"):
         panels["2D Pc against covariance scale"] = charts.pc_against_scale(series)
     if detail.has("miss_distance") and len(detail.messages) > 1:
@@ -111,8 +105,6 @@ def geometry_section(assessment: Assessment) -> None:
         with cells[place]:
             st.markdown(f"**{title}**")
             widgets.chart(figure, title)
-            if place == 0 and detail.series_has("plane_sigma_major"):
-                st.toggle("True scale", key="true_scale", bind="query-params")
 
 
 def as_received(queue: Queue, assessment: Assessment) -> None:
@@ -162,8 +154,9 @@ def decision_history(queue: Queue, event_id: str) -> None:
     remarks = queue.remarks[queue.remarks["event_id"] == event_id]
     remarks = remarks.rename(columns={"at": "decided_at", "kind": "status"})
     entries = pd.concat([decisions, remarks]).sort_values("decided_at", kind="stable")
-    if len(entries):
-        st.subheader("Decisions and notes", anchor=False)
+    if entries.empty:
+        st.caption("Nothing has been decided or noted.")
+    else:
         columns = {
             "decided_at": widgets.time_column("When"),
             "status": column.TextColumn("What"),
@@ -186,33 +179,44 @@ def outcome(ending: pd.Series) -> None:
         st.markdown(f"It ended **{ending['ended']}**{final}.")
 
 
+def history_and_plane(assessment: Assessment) -> None:
+    """Draw the Pc so far, beside the encounter plane if the messages give one."""
+    detail, settings = assessment.detail, assessment.settings
+    has_plane = detail.series_has("plane_sigma_major")
+    left, right = st.columns(2, gap="medium") if has_plane else (st.container(), st.container())
+    if detail.has("pc"):
+        with left.container(gap=None):
+            st.subheader("Pc, message by message", anchor=False)
+            history = charts.pc_history(
+                detail.flown(), settings.red_pc, settings.yellow_pc, assessment.situation.deadline_days
+            )
+            widgets.chart(history, "Pc history")
+    if has_plane:
+        with right.container(gap=None):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.subheader("Encounter plane", anchor=False)
+                true_scale = st.toggle("True scale", key="true_scale", bind="query-params")
+            widgets.chart(charts.encounter_plane(detail.series(), true_scale=true_scale), "Encounter plane")
+
+
 def forecast_section(assessment: Assessment) -> None:
-    """Draw how the event is likely to end, beside its Pc so far."""
-    if not assessment.detail.has("pc"):
+    """Draw how the event is likely to end, and the features that move the model's chance most."""
+    endings, reasons, event = assessment.detail.endings, assessment.detail.reasons, assessment.event
+    if assessment.why_no_forecast or endings.empty:
+        st.caption(f"The model gives no chance ({assessment.why_no_forecast or 'it has no usable Pc'}).")
         return
-    settings = assessment.settings
-    has_forecast = not assessment.why_no_forecast and len(assessment.detail.endings) > 0
-    left, right = st.columns([3, 2], gap="medium") if has_forecast else (st.container(), st.container())
-    with left:
-        st.subheader("Pc, message by message", anchor=False)
-        flown, deadline_days = assessment.detail.flown(), assessment.situation.deadline_days
-        widgets.chart(charts.pc_history(flown, settings.red_pc, settings.yellow_pc, deadline_days), "Pc history")
-    if not has_forecast:
-        return
-    target, endings = assessment.model.target, assessment.detail.endings
-    with right:
-        st.subheader("How it is likely to end", anchor=False)
-        st.markdown(f"**{forecast_sentence(endings, target, settings.red_risk)}**")
-        widgets.chart(charts.outcome_chances(endings, target, settings.red_risk), "The chance of each ending")
-        st.caption(
-            f"At a base rate of {assessment.event['base_rate']:.2%}, and if it is tracked on into its last day. "
-            "The lines span the middle 80% of the model's members."
-        )
-
-
-def reasons_section(assessment: Assessment) -> None:
-    """Draw the features that move the model's chance most."""
-    if not assessment.why_no_forecast and len(assessment.detail.reasons):
+    target, red_risk = assessment.model.target, assessment.settings.red_risk
+    st.markdown(f"**{forecast_sentence(endings, target, red_risk)}**")
+    widgets.chart(charts.outcome_chances(endings, target, red_risk), "The chance of each ending")
+    notes = [FLAG_TEXTS[flag].meaning for flag in Flag(int(event["flag_bits"])) & ABOUT_THE_MODEL]
+    st.caption(
+        f"At a base rate of {event['base_rate']:.2%}, and if it is tracked on into its last day. "
+        f"The lines span the middle 80% of the model's members. {' '.join(notes)}"
+    )
+    if len(reasons):
         st.subheader(f"Why this chance of {assessment.model.card.chance_of}", anchor=False)
-        figure = charts.odds_factors(assessment.detail.reasons[:_REASONS_SHOWN])
-        widgets.chart(figure, "The largest contributions to the chance")
+        typical = format_chance(event["probability"] - reasons["points"].sum())
+        st.caption(
+            f"The model starts from {typical}, and its inputs bring that to {format_chance(event['probability'])}."
+        )
+        widgets.chart(charts.chance_shares(reasons[:_REASONS_SHOWN]), "The largest contributions to the chance")

@@ -13,7 +13,7 @@ from beacon_core.service import burns, decisions
 from beacon_core.service.context import MAX_NOTE
 from beacon_core.service.queue import Queue
 from beacon_core.ui import access, widgets
-from beacon_core.ui.decisions import as_first_seen, clear_form, decision_problem, name_field, refuse, with_typed_name
+from beacon_core.ui.decisions import as_first_seen, clear_form, decision_problem, note_key_of, refuse, with_typed_name
 
 
 class Change(NamedTuple):
@@ -30,7 +30,7 @@ class BurnForm:
         self._queue, self._space, self._place = queue, space, place
         self._refusal = decisions.why_no_decision(queue, horizon)
         self._first_seen = as_first_seen(queue, decisions.on_screen(queue, space.events.sort_values("event_id")))
-        self._note_key, self._name_key = f"note {place} {space.satellite}", f"name {place}"
+        self._note_key = note_key_of(f"note {place} {space.satellite}")
         self._drawn = {key: st.session_state.get(key) for key in fields}
 
     @property
@@ -38,15 +38,11 @@ class BurnForm:
         return self._refusal is None and access.may_change()
 
     def row(self, changes: dict[str, Change]) -> None:
-        """Draw the name, the note and a button for each change, or else say why nothing can be recorded."""
+        """Draw the note and a button for each change, or else say why nothing can be recorded."""
         if not self.is_open:
             st.caption(self._refusal or "You may view, but not decide.")
             return
-        state = st.session_state
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-            if state.get("analyst") and not state.get(self._name_key):
-                state[self._name_key] = state["analyst"]
-            name_field(self._queue.context, self._name_key, "Recorded by")
             widgets.text_field("About this burn", self._note_key, MAX_NOTE)
             for label, change in changes.items():
                 self.button(label, change)
@@ -59,7 +55,6 @@ class BurnForm:
 
     def _record(self, change: Change) -> None:
         state = st.session_state
-        state["analyst"] = state.get(self._name_key, "")
         queue = replace(self._queue, context=with_typed_name(self._queue.context))
         try:
             # What is typed arrives with the click, and its verdict has not been shown yet.

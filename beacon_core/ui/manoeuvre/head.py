@@ -26,8 +26,7 @@ def choose_satellite() -> tuple[Queue, str, TradeSpace]:
     stored = context.store.find_event(event_id) if event_id else None
     queue = session_queue(context, open_at=stored.ends if stored else None, event_id=event_id)
     row = widgets.title_row("Manoeuvre")
-    with st.sidebar:
-        horizon = horizon_choice(queue)
+    horizon = horizon_choice(queue)
     source_line(queue)
     stop_if_empty(queue)
     widgets.warnings(queue.warnings(horizon))

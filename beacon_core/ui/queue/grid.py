@@ -1,4 +1,4 @@
-"""The queue's table, with its tick boxes and the line at which the budget ends.
+"""The queue's table, with its tick boxes. It shows as many of its columns as fit the page.
 
 The browser reports ticks by row position. Here they are kept as (event id, version) pairs, so that a tick follows its
 event when the rows move, and comes off when the event gets a new message.
@@ -17,6 +17,7 @@ from beacon_core.service.queue import Queue
 from beacon_core.triage.columns import GRID_COLUMNS
 from beacon_core.triage.decisions import PlanEffect, describe_notes
 from beacon_core.triage.event_detail import Ending
+from beacon_core.triage.flags import flags_of_the_event
 from beacon_core.triage.queue import event_labels
 from beacon_core.triage.reasons import Reason, queue_reasons
 from beacon_core.ui import widgets
@@ -24,8 +25,24 @@ from beacon_core.ui.decisions import clear_warnings
 
 _LOWEST_DRAWN, _HIGHEST_DRAWN = -10, -2
 _ROW_PX, _HEADER_PX, _MAX_ROWS_IN_VIEW = 28, 37, 15
-_BUDGET_ENDS, _LINE = "Budget ends here", "\u2501" * 60
-_NO_EVENT = ("", "")
+_TICK_AND_SCROLLBAR_PX, _LETTER_PX, _BADGE_PX, _LEAST_NOTES_PX = 46, 5.8, 20, 105
+# If the page is too narrow for all columns, these are kept in this order. The others may be shown from the grid's menu.
+_BY_IMPORTANCE = (
+    *("rank", "open", "objects", "event_id", "band", "pc", "ended", "pc_with_plan", "deadline", "time_to_tca", "tca"),
+    *(
+        "probability",
+        "chance_of",
+        "uncertainty",
+        "flags",
+        "history",
+        "miss_distance",
+        "probability_red",
+        "age",
+        "series",
+    ),
+)
+# The band or the view says these already.
+_PLAIN_REASONS = (Reason.RED, Reason.SET_ASIDE, Reason.PAST)
 _WHY_COLOURS: dict[str, str] = {
     **dict.fromkeys(Reason, "gray"),
     **dict.fromkeys((Reason.RED, Reason.RED_WITH_PLAN, Reason.REOPENED), "red"),
@@ -34,7 +51,6 @@ _WHY_COLOURS: dict[str, str] = {
     ),
     **dict.fromkeys((Reason.LIKELY, Reason.POSSIBLE, Reason.NEXT, Reason.UNSURE), "blue"),
     **dict.fromkeys((Reason.WATCHED, Reason.ESCALATED, Reason.BURN_PLANNED, Reason.BURN_SCREENED), "violet"),
-    _BUDGET_ENDS: "#55606e",
 }
 _ENDING_COLOURS = {
     **dict.fromkeys((Ending.HIGH_RISK, Ending.STILL_RED), "red"),
@@ -43,30 +59,21 @@ _ENDING_COLOURS = {
 }
 
 
-def draw(table: pd.DataFrame, line: int | None, queue: Queue, outcomes: pd.DataFrame | None) -> pd.DataFrame:
-    """Draw the rows, with the budget's line above the row at position `line`, and return the ticked ones."""
-    state, ids = st.session_state, table["event_id"].tolist()
-    # While the slider moves, only the reasons and the line differ.
-    if state.get("grid cells", (None,))[0] is not queue or state["grid cells"][1] != ids:
-        state["grid cells"] = queue, ids, _cells(table, queue, outcomes), _columns(queue, table)
-    cells, columns = state["grid cells"][2:]
-    cells = cells.assign(why=_badges(queue_reasons(table)))
-    drawn = list(zip(ids, _versions(table), strict=True))
-    # The browser holds ticks by position, so no row may move under one. Until they are off, the line's row stays put.
+def draw(table: pd.DataFrame, queue: Queue, outcomes: pd.DataFrame | None, width: int) -> pd.DataFrame:
+    """Draw the rows on a page that is `width` pixels wide, and return the ticked ones."""
+    state = st.session_state
+    cells = _cells(table, queue, outcomes)
+    columns = _columns(queue, cells)
+    shown = _fitted(cells, columns, width)
+    drawn = list(zip(table["event_id"], _versions(table), strict=True))
     ticked = state.get("selected", {}).items() & set(drawn)
-    place = state.get("grid line") if ticked else line
-    state["grid line"] = place = None if place is None else min(place, len(ids))
-    if place is not None:
-        cells = _with_line(cells, place, is_drawn=place == line)
-        drawn.insert(place, _NO_EVENT)
 
     # Streamlit reports positions. These two are called with the rows that were on the screen.
     def open_event() -> None:
-        if (row := drawn[state["open grid"]["row"]]) != _NO_EVENT:
-            state["open_event"] = row[0]
+        state["open_event"] = drawn[state["open grid"]["row"]][0]
 
     def remember() -> None:
-        now = {drawn[row] for row in state["grid"]["selection"]["rows"] if row < len(drawn)} - {_NO_EVENT}
+        now = {drawn[row] for row in state["grid"]["selection"]["rows"] if row < len(drawn)}
         # The browser also echoes ticks that were taken off. Acting on that would remove a form that is being typed in.
         if now != ticked:
             clear_warnings()
@@ -76,11 +83,14 @@ def draw(table: pd.DataFrame, line: int | None, queue: Queue, outcomes: pd.DataF
     rows = [place for place, row in enumerate(drawn) if row in ticked]
     if state.get("grid rows") != drawn or state.get("grid", {}).get("selection", {}).get("rows", []) != rows:
         state["grid"], state["grid rows"] = {"selection": {"rows": rows}}, drawn
-    opener = column.ButtonColumn("", width=52, type="tertiary", on_click=open_event, key="open grid")
+    opener = column.ButtonColumn(
+        "", width=columns["open"]["width"], type="tertiary", on_click=open_event, key="open grid"
+    )
     widgets.grid(
         cells,
         columns | {"open": opener},
         key="grid",
+        column_order=shown,
         height=_HEADER_PX + _ROW_PX * min(len(cells), _MAX_ROWS_IN_VIEW),
         row_height=_ROW_PX,
         on_select=remember,
@@ -109,13 +119,23 @@ def chance_help(queue: Queue) -> str:
     return chance_sentence(queue.models) + assumed
 
 
-def _with_line(cells: pd.DataFrame, place: int, *, is_drawn: bool) -> pd.DataFrame:
-    """Insert a row for a line across the table. A grid has no other way to draw one."""
-    rows = cells.reset_index(drop=True).reindex([*range(place), -1, *range(place, len(cells))])
-    if is_drawn:
-        rows.loc[-1, rows.columns.intersection(["objects", "event_id", "flags"])] = _LINE
-        rows.at[-1, "why"] = [_BUDGET_ENDS]
-    return rows
+def _fitted(cells: pd.DataFrame, columns: dict, width: int) -> list[str]:
+    """Return the columns that fit. The notes get what is left, up to their length, and are shortened to that."""
+    room, kept = width - _TICK_AND_SCROLLBAR_PX, []
+    for name in dict.fromkeys(name for name in (*_BY_IMPORTANCE, *cells) if name in cells):
+        needed = columns[name]["width"]
+        if name == "flags" and room >= min(needed, _LEAST_NOTES_PX):
+            needed = columns[name]["width"] = min(needed, room)
+            cells[name] = [_shortened(text, int((needed - 18) / _LETTER_PX)) for text in cells[name]]
+        if needed > room:
+            break
+        room -= needed
+        kept.append(name)
+    return [name for name in cells if name in kept]
+
+
+def _shortened(text: str, letters: int) -> str:
+    return text if len(text) <= letters else text[: letters - 1].rstrip(" ;,") + "\u2026"
 
 
 def _versions(table: pd.DataFrame) -> list[str]:
@@ -125,36 +145,46 @@ def _versions(table: pd.DataFrame) -> list[str]:
 
 
 def _cells(table: pd.DataFrame, queue: Queue, outcomes: pd.DataFrame | None) -> pd.DataFrame:
-    """Return the grid's columns. Those up to the flags fit a screen of 1280 pixels."""
+    """Return the grid's columns, in the order in which they are shown."""
     named = (table["c_id"] != "").any()
     timed = queue.as_of is not None and table["tca"].notna().any()
     is_running = timed and not queue.all_past
-    cells = {"rank": table["rank"], "open": "Open", "why": None}
+    cells = {"rank": table["rank"], "open": "Open"}
+    cells |= {"objects": event_labels(table)} if named else {"event_id": table["event_id"]}
+    whys = [[] if why in _PLAIN_REASONS else [why] for why in queue_reasons(table)]
+    cells["band"] = _lists([band + why for band, why in zip(widgets.band_cells(table), whys, strict=True)], table.index)
     if outcomes is not None:
         cells["ended"] = _badges(table["event_id"].map(outcomes["ended"]))
-    cells |= {"objects": event_labels(table)} if named else {"event_id": table["event_id"]}
-    cells |= {"band": _lists(widgets.band_cells(table), table.index), "pc": table["pc"]}
+    cells["pc"] = table["pc"]
     if (has_plan := table["plan_effect"].isin([PlanEffect.CLEAR, PlanEffect.RED])).any():
         cells["pc_with_plan"] = table["pc_with_plan"].where(has_plan)
-    cells |= {"probability": table["probability"], "uncertainty": table["uncertainty"] * 100}
+    cells["probability"] = table["probability"]
+    if table["pending"].any():
+        cells["uncertainty"] = table["uncertainty"] * 100
     if len(queue.models) > 1:
         cells["chance_of"] = widgets.chance_of_cells(table, queue.models)
-    if is_running:
-        cells["deadline"] = to_hours(table["deadline"] - queue.now)
-    else:
+    if not is_running:
         cells["time_to_tca"] = table["time_to_tca"]
-    flags_and_notes = zip(table["own_flags"], describe_notes(table), strict=True)
-    cells["flags"] = ["; ".join(filter(None, parts)) for parts in flags_and_notes]
-
+    elif table["pending"].any():
+        cells["deadline"] = to_hours(table["deadline"] - queue.now)
+    if timed:
+        cells["tca"] = table["tca"]
+    cells["flags"] = describe_rows(table)
     if table["probability_red"].notna().any():
         cells["probability_red"] = table["probability_red"]
     cells["miss_distance"] = table["miss_distance"]
     cells["history"] = _lists([_sparkline(np.array(risks)) for risks in table["trend"].tolist()], table.index)
     if is_running:
         cells["age"] = to_hours(queue.now - table["governing_since"])
-    extras = {"series": table["series"].nunique() > 1, "tca": timed, "event_id": named}
+    extras = {"series": table["series"].nunique() > 1}
     extras |= {name: (table[name].notna() & (table[name] != "")).any() for name in GRID_COLUMNS}
     return pd.DataFrame(cells | {name: table[name] for name, shown in extras.items() if shown})
+
+
+def describe_rows(table: pd.DataFrame) -> list[str]:
+    """Return for each event why it is back, its notes and its flags."""
+    parts = zip(table["reason"], describe_notes(table), flags_of_the_event(table["flags"]), strict=True)
+    return ["; ".join(filter(None, own)) for own in parts]
 
 
 def _sparkline(risks: np.ndarray) -> list[float]:
@@ -178,21 +208,28 @@ def _badge_column(label: str, colours: dict[Any, str], **options: Any) -> object
     return column.MultiselectColumn(label, options=list(map(str, colours)), color=list(colours.values()), **options)
 
 
-def _columns(queue: Queue, table: pd.DataFrame) -> dict:
+def _columns(queue: Queue, cells: pd.DataFrame) -> dict:
+    """Return each column's configuration, which always has its width."""
 
+    def text(name: str, label: str, most_px: int, **options: Any) -> object:
+        letters = max([len(label), *cells.get(name, pd.Series(dtype="str")).astype("str").fillna("").str.len()])
+        return column.TextColumn(label, width=min(int(1.15 * _LETTER_PX * letters) + 18, most_px), **options)
+
+    badges_px = max(sum(_LETTER_PX * len(word) + _BADGE_PX for word in words) for words in cells["band"])
+    about = "Its band, and why it is under review or what was decided."
     return {
-        "rank": column.NumberColumn("#", format="%d", width=38 if table["rank"].max() < 1000 else 56),
-        "why": _badge_column("Why", _WHY_COLOURS, width=128, help="Why it is under review, or what was decided."),
+        "rank": column.NumberColumn("#", format="%d", width=38 if cells["rank"].max() < 1000 else 56),
+        "open": {"width": 52},
+        "band": _badge_column("Band", widgets.BAND_COLOURS | _WHY_COLOURS, width=int(badges_px) + 12, help=about),
         "ended": _badge_column("Ended", _ENDING_COLOURS, width=104),
-        "event_id": column.TextColumn("Event", width=130),
-        "objects": column.TextColumn("Objects", width=int(min(7 * event_labels(table).str.len().max() + 12, 215))),
+        "event_id": text("event_id", "Event", 230),
+        "objects": text("objects", "Objects", 230),
         "time_to_tca": column.NumberColumn(
             "To TCA", format="%.2f d", width=68, help="From the message shown to closest approach."
         ),
-        "pc": widgets.pc_column(width=84 if (table["pc"] < 1.01e-30).any() else 64),
+        "pc": widgets.pc_column(width=84 if (cells["pc"] < 1.01e-30).any() else 68),
         "pc_with_plan": widgets.pc_column("With plan", width=84),
-        "miss_distance": widgets.miss_column(),
-        "band": widgets.band_column(cells=widgets.band_cells(table)),
+        "miss_distance": widgets.miss_column() | {"width": 70},
         "history": column.LineChartColumn(
             "Trend",
             width=60,
@@ -212,8 +249,8 @@ def _columns(queue: Queue, table: pd.DataFrame) -> dict:
         ),
         "deadline": widgets.deadline_column(),
         "age": column.NumberColumn("Age", format="%.0f h", width=48, help="Since the governing message."),
-        "flags": column.TextColumn("Flags and notes", width=250, help="Tick a row to read them in full."),
-        "series": column.TextColumn("Worst series"),
-        "tca": widgets.time_column("TCA"),
-        **GRID_COLUMNS,
+        "flags": text("flags", "Notes and flags", 400, help="Tick a row to read them in full."),
+        "series": text("series", "Worst series", 160),
+        "tca": column.DatetimeColumn("TCA (UTC)", format="MM-DD HH:mm", timezone="UTC", width=88),
+        **{name: text(name, label, 160) for name, label in GRID_COLUMNS.items()},
     }

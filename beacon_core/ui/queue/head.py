@@ -20,11 +20,13 @@ from beacon_core.service.jobs import Job
 from beacon_core.service.past_events import past_version, record_warnings
 from beacon_core.service.queue import Queue
 from beacon_core.triage.alarms import AlarmKind, alarming_events, event_alarms
-from beacon_core.triage.budget import CatchCounts, summarise_queue
+from beacon_core.triage.budget import CatchCounts, View, summarise_queue
 from beacon_core.triage.decisions import Status
 from beacon_core.triage.queue import ORDERS
+from beacon_core.triage.satellites import describe_silences
 from beacon_core.triage.settings import Band
 from beacon_core.ui import access, background, budget, widgets
+from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.session import horizon_choice, is_fragment_run, redraw_if_outdated
 from beacon_core.ui.sidebar import set_clock
 
@@ -65,10 +67,10 @@ def controls(queue: Queue) -> tuple[QueueView, DeltaGenerator]:
     more = row.popover("More")
     # Only a study of finished events looks back or compares orders often.
     study_place = filters if queue.source.finished else more
-    unit = budget.unit_control(queue, study_place)
+    budget.follow_the_team(queue)
+    unit = budget.unit_control(study_place)
     order = study_place.selectbox("Order by", list(ORDERS), key="order", width=120, bind="query-params")
-    with study_place:
-        horizon = horizon_choice(queue)
+    horizon = horizon_choice(queue)
     names = queue.ranking(horizon, order).satellites
     satellites = filters.multiselect(
         "Satellite",
@@ -93,7 +95,7 @@ def controls(queue: Queue) -> tuple[QueueView, DeltaGenerator]:
         st.sidebar.caption(f"The clock hides {format_count(hidden, 'later message')}.")
     timed = queue.as_of is not None and not queue.all_past
     with_past = timed and st.sidebar.toggle(
-        f"Past events ({queue.count_past(horizon):,})", key="past", bind="query-params"
+        f"Past events ({queue.count_past(horizon):,})", key="past", bind="query-params", on_change=_show_past
     )
     has_fleet = bool(queue.settings.fleet)
     only_fleet = has_fleet and st.sidebar.toggle("Only the fleet's events", True, key="fleet", bind="query-params")
@@ -103,6 +105,10 @@ def controls(queue: Queue) -> tuple[QueueView, DeltaGenerator]:
     return view, slider_place
 
 
+def _show_past() -> None:
+    keep_in_url("view", View.PAST if st.session_state["past"] else None)
+
+
 def notices(queue: Queue, horizon: str, table: pd.DataFrame) -> None:
     """Draw the alarms and the warnings about the data.
 
@@ -110,7 +116,13 @@ def notices(queue: Queue, horizon: str, table: pd.DataFrame) -> None:
     """
     shown_kinds = (AlarmKind.OVERDUE, AlarmKind.PC_UNREAD, AlarmKind.RED_WITHDRAWN)
     of_events = [alarm for alarm in event_alarms(table) if alarm.kind in shown_kinds]
-    widgets.warnings([alarm.words for alarm in of_events + queue.system_alarms()] + queue.warnings(horizon))
+    silence = describe_silences(queue.silences())
+    warnings = [text for text in queue.warnings(horizon) if text not in silence]
+    widgets.warnings([alarm.words for alarm in of_events + queue.system_alarms()] + warnings)
+    for text in silence:
+        with widgets.text_row(f":orange-badge[Silent] {escape(text)}", gap="xsmall"):
+            acknowledge = widgets.showing_errors(queue.acknowledge_silences)
+            st.button("Acknowledge", on_click=acknowledge, size="small", disabled=not access.may_change())
     problems = [alarm.words for alarm in access.team_context().import_alarms()]
     if (loaded := queue.context.files) is not None:
         if skipped := with_status(loaded.notes, FileStatus.SKIPPED):
@@ -144,13 +156,13 @@ def replay_offer(queue: Queue, consequence: str) -> None:
             st.button("Replay from the start", on_click=set_clock, args=(start,), size="small")
 
 
-def headline(queue: Queue, view: QueueView, table: pd.DataFrame, whole: pd.DataFrame, slots: int) -> None:
+def headline(queue: Queue, view: QueueView, table: pd.DataFrame, whole: pd.DataFrame, excess: int) -> None:
     """Draw the line that says what needs the analyst now. It counts the alarming reds that the view leaves out."""
     if queue.all_past:
         reds = format_count((table["band"] == Band.RED).sum(), "red")
         st.markdown(f"**{reds}, among {format_count(len(table), 'past event')}.** {table['review'].sum():,} to review.")
         return
-    reds, others = summarise_queue(table, queue.as_of if view.horizon == "latest" else None, slots)
+    reds, others = summarise_queue(table, queue.as_of if view.horizon == "latest" else None, excess)
     is_alarming = np.any(list(alarming_events(whole).values()), axis=0) if len(table) < len(whole) else []
     if outside := len(whole.index[is_alarming].difference(table.index)):
         reds = f"{reds[:-1]} here, and {outside:,} outside this view {'does' if outside == 1 else 'do'}."

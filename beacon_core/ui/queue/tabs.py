@@ -1,4 +1,4 @@
-"""The Queue page's tabs: the table with its decision form, the satellites, the events that need data, and a chart."""
+"""The Queue page's tabs: the lists of events with their decision bar, the satellites, and a chart."""
 
 import pandas as pd
 import streamlit as st
@@ -6,94 +6,130 @@ from streamlit import column_config as column
 
 from beacon_core.charts.evidence import probability_against_uncertainty
 from beacon_core.events.governing import CLOSE_MISS_M
-from beacon_core.formatting import escape, format_count
+from beacon_core.formatting import escape, format_count, format_points
 from beacon_core.model.order import describe_set_aside
-from beacon_core.service.context import ONLY_A_PREVIEW
-from beacon_core.service.event import event_detail
+from beacon_core.service.event import assess, event_detail
+from beacon_core.service.next_due import describe_next_due
 from beacon_core.service.queue import Queue
-from beacon_core.triage.budget import budget_line, expected_high_risk
+from beacon_core.triage.budget import View, expected_high_risk, views
 from beacon_core.triage.columns import DOWNLOAD_COLUMNS
-from beacon_core.triage.decisions import PlanEffect, Status, describe_notes
+from beacon_core.triage.decisions import PlanEffect
 from beacon_core.triage.flags import remedies
 from beacon_core.triage.queue import event_labels
-from beacon_core.triage.reasons import split_flags, why_above
+from beacon_core.triage.reasons import why_above
 from beacon_core.triage.satellites import by_satellite
-from beacon_core.ui import access, widgets
-from beacon_core.ui.decisions import decision_form, decision_problem, form_without_events, show_refusal
+from beacon_core.ui import widgets
+from beacon_core.ui.decisions import decision_form, decision_problem
+from beacon_core.ui.navigation import keep_in_url
 from beacon_core.ui.queue import grid
 from beacon_core.ui.queue.head import QueueView
 
-_PAGE_ROWS, _MAX_LINES, _MAX_NAMED = 200, 3, 8
-# Only the plan recalls an event that nobody has decided on.
-_RECALL_BADGES = {Status.REOPENED: ":red-badge[Reopened]", Status.UNDECIDED: ":red-badge[Red with plan]"}
+_PAGE_ROWS, _MAX_NAMED = 200, 4
+_SATELLITES, _CHART = "Satellites", "Chance against uncertainty"
 
 
 def draw(
-    queue: Queue, view: QueueView, table: pd.DataFrame, shown: pd.DataFrame, outcomes: pd.DataFrame | None
+    queue: Queue, view: QueueView, table: pd.DataFrame, shown: pd.DataFrame, outcomes: pd.DataFrame | None, width: int
 ) -> None:
-    """Draw only the open tab, since the chart is slow. `shown` are the rows of `table` that passed the filters."""
-    titles = ["Table", "Satellites", "Needs data", "Chance against uncertainty"]
-    table_tab, satellites_tab, data_tab, chart_tab = st.tabs(titles, key="view", on_change="rerun", bind="query-params")
-    if chart_tab.open:
-        with chart_tab:
-            _chart_tab(queue, table)
-    elif satellites_tab.open:
-        with satellites_tab:
-            _satellites_tab(queue, table, shown, view.satellites or queue.ranking(view.horizon, view.order).satellites)
-    elif data_tab.open:
-        with data_tab:
-            _needs_data_tab(shown[shown["needs_data"]], queue)
+    """Draw only the open tab. `shown` are the rows of `table` that passed the filters."""
+    listed_in = views(shown)
+    counts = listed_in.value_counts()
+    always = (View.TO_DO, View.DECIDED, View.SET_ASIDE)
+    lists = [each for each in View if each in always or (each in counts and each is not View.BEYOND_BUDGET)]
+    labels = {str(each): f"{each} ({counts.get(each, 0):,})" for each in lists}
+    tab = _choose_tab(labels | {_SATELLITES: _SATELLITES, _CHART: _CHART})
+    if tab == _CHART:
+        _chart_tab(queue, table)
+    elif tab == _SATELLITES:
+        _satellites_tab(queue, table, shown, view.satellites or queue.ranking(view.horizon, view.order).satellites)
+    elif tab == View.NEEDS_DATA:
+        _needs_data_tab(shown[listed_in == tab], queue)
     else:
-        with table_tab:
-            _table_tab(queue, view, shown, outcomes)
+        parts = st.container(gap="xsmall")
+        rows, below = parts.container(gap="xsmall"), parts.container(horizontal=True, vertical_alignment="center")
+        with below:
+            events = _listed(queue, view, shown, listed_in, View(tab))
+            page = _one_page(events)
+            widgets.download(shown, "queue", columns=DOWNLOAD_COLUMNS)
+        with rows:
+            if tab not in counts:
+                st.info(_why_empty(queue, table, shown, View(tab)))
+            selected = grid.draw(page, queue, outcomes, width) if len(page) else page
+        st.caption(grid.chance_help(queue))
+        with st.bottom, st.container(gap="xsmall"):
+            _decision_bar(queue, view, table, selected)
 
 
-def _table_tab(queue: Queue, view: QueueView, shown: pd.DataFrame, outcomes: pd.DataFrame | None) -> None:
-    is_listed = ~shown["needs_data"] | shown["recalled"]
-    # Events that need data nearly always come last. A slice then drops them without copying the table.
-    reviewable = shown[: is_listed.sum()] if is_listed.is_monotonic_decreasing else shown[is_listed]
-    if reviewable.empty:
-        st.warning("None of these events has a usable Pc, so their risk is not known. They are under Needs data.")
-        return
-    parts = st.container(gap="xsmall")
-    reasons, rows, form = parts.container(), parts.container(), parts.container()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        widgets.download(shown, "queue", columns=DOWNLOAD_COLUMNS)
-        page = _one_page(_folded(reviewable, view))
-    if page.empty:
-        rows.info("Nothing is left to review. Every event with a Pc is set aside.")
-        return
-    with reasons:
-        _recalled_lines(reviewable)
-        shared, flags = split_flags(page)
-        if shared:
-            st.caption(escape(shared))
-    with rows:
-        line = budget_line(page) if page.index[0] == reviewable.index[0] or page["review"].any() else None
-        selected = grid.draw(page.assign(own_flags=flags), line, queue, outcomes)
-    with form:
-        decision_problem(grid.describe_unticked(page))
-        if len(selected):
-            decision_form(queue, selected, view.horizon)
-            _ticked_lines(selected)
-            if len(selected) == 2:
-                _why_above_lines(queue, selected, view.horizon, view.order)
-        elif queue.context.is_preview:
-            show_refusal(queue, ONLY_A_PREVIEW)
-            st.caption(f"Tick two events to compare them. {grid.chance_help(queue)}")
-        else:
-            if st.session_state.get("selected") and access.may_change():
-                form_without_events(queue.context)
-            st.caption(f"Tick events to decide on them, or two to compare. {grid.chance_help(queue)}")
+def _choose_tab(labels: dict[str, str]) -> str:
+    """Draw the tabs, and return the name of the open one. `labels` are by name, and the name is kept in the URL.
+
+    A label changes with its count, and Streamlit then makes new tabs. So nothing is drawn inside them.
+    """
+    names, key = {label: name for name, label in labels.items()}, f"tabs {list(labels.values())}"
+
+    def remember() -> None:
+        name = names[st.session_state[key]]
+        keep_in_url("view", None if name == View.TO_DO else name)
+
+    chosen = linked if (linked := st.query_params.get("view", "")) in labels else View.TO_DO.value
+    st.session_state[key] = labels[chosen]
+    st.container(key="queue_tabs").tabs(list(names), key=key, on_change=remember)
+    return chosen
 
 
-def _folded(events: pd.DataFrame, view: QueueView) -> pd.DataFrame:
-    """Return the events that are not set aside, and count the rest in one line. A search or a toggle lists them too."""
-    aside = int(events["set_aside"].sum())
-    if not aside or view.search.strip():
+def _listed(queue: Queue, view: QueueView, shown: pd.DataFrame, listed_in: pd.Series, tab: View) -> pd.DataFrame:
+    """Return a tab's events, and draw the line that goes below them. To do may go on beyond the budget."""
+    events, beyond = shown[listed_in == tab], shown[listed_in == View.BEYOND_BUDGET]
+    if tab is View.SET_ASIDE and len(events):
+        st.markdown(describe_set_aside(len(events)), width="content")
+    if tab is not View.TO_DO or beyond.empty:
         return events
-    st.markdown(describe_set_aside(aside), width="content")
-    return events if st.toggle("List them", key="set_aside", bind="query-params") else events[~events["set_aside"]]
+    st.markdown(f"**Beyond the budget: {format_count(len(beyond), 'more event')}.**", width="content")
+    is_wanted = view.search.strip() or st.toggle(
+        "List them", queue.context.is_preview, key="beyond", bind="query-params"
+    )
+    return pd.concat([events, beyond]) if is_wanted else events
+
+
+def _why_empty(queue: Queue, table: pd.DataFrame, shown: pd.DataFrame, tab: View) -> str:
+    """Say why a tab lists nothing. If all is done, say what is due next."""
+    if shown.empty:
+        return "No event matches. Clear the search or the filters."
+    if (views(table) == tab).any():
+        return f"No event under {tab} matches. Look in the other tabs, or clear the search and the filters."
+    if tab is not View.TO_DO:
+        return "No open event has been decided." if tab is View.DECIDED else "No event is low enough to be set aside."
+    without_pc = int((views(table) == View.NEEDS_DATA).sum())
+    unknown = f" The risk of {format_count(without_pc, 'event')} is not known; see Needs data." if without_pc else ""
+    return f"**Nothing is left to do.** {escape(describe_next_due(queue, table))}{unknown}"
+
+
+def _decision_bar(queue: Queue, view: QueueView, table: pd.DataFrame, selected: pd.DataFrame) -> None:
+    """Draw what the ticked events are, and the form that decides on them. It stays at the foot of the window."""
+    decision_problem(grid.describe_unticked(table))
+    with st.container(gap=None):
+        if len(selected) == 1:
+            _ticked_event(queue, selected, view.horizon)
+        elif len(selected):
+            names = ", ".join(event_labels(selected)[:_MAX_NAMED])
+            more = f" and {len(selected) - _MAX_NAMED:,} more" if len(selected) > _MAX_NAMED else ""
+            reds = int(selected["counts_as_red"].sum())
+            st.markdown(f"**Deciding on {len(selected):,} events, {reds:,} of them red:** {escape(names)}{more}.")
+        else:
+            st.caption("Tick events to decide on them, or two to compare.")
+        if len(selected) == 2:
+            _why_above_lines(queue, selected, view.horizon, view.order)
+    decision_form(queue, selected, view.horizon)
+
+
+def _ticked_event(queue: Queue, row: pd.DataFrame, horizon: str) -> None:
+    sentence = assess(queue, row.iloc[0], horizon).situation.sentence()
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.markdown(f"**{escape(event_labels(row).iloc[0])}.** {escape(sentence)}")
+        choice = {"open_event": row["event_id"].iloc[0]}  # the grid's own button cannot be pressed by keyboard
+        st.button(":primary[Open the event]", on_click=st.session_state.update, args=(choice,), type="tertiary")
+    if notes := grid.describe_rows(row)[0]:
+        st.caption(escape(notes))
 
 
 def _one_page(table: pd.DataFrame) -> pd.DataFrame:
@@ -109,44 +145,15 @@ def _one_page(table: pd.DataFrame) -> pd.DataFrame:
     return table.iloc[start : start + _PAGE_ROWS]
 
 
-def _recalled_lines(table: pd.DataFrame) -> None:
-    """Say why each recalled event is back. Reds come first, and only the others fold away."""
-    if not table["recalled"].any():
-        return
-    events = table[table["recalled"]].sort_values("counts_as_red", ascending=False, kind="stable")
-    lines = []
-    for name, event in zip(event_labels(events), events[["status", "band", "reason"]].itertuples(), strict=True):
-        badge = _RECALL_BADGES.get(event.status, ":orange-badge[Due again]")
-        lines.append(f"{badge} {escape(name)}, {event.band}: {escape(event.reason)}.")
-    shown = max(_MAX_LINES, int(events["counts_as_red"].sum()))
-    st.markdown("  \n".join(lines[:shown]))
-    if lines[shown:]:
-        st.expander(f"{len(lines) - shown:,} more, not red").markdown("  \n".join(lines[shown:]))
-
-
-def _ticked_lines(selected: pd.DataFrame) -> None:
-    first = selected.head(_MAX_NAMED)
-    lines = [
-        escape(f"{name} ({'; '.join(filter(None, parts))})")
-        for name, *parts in zip(event_labels(first), first["band"], first["flags"], describe_notes(first), strict=True)
-    ]
-    if len(selected) > len(first):
-        lines.append(f"and {len(selected) - len(first):,} more")
-    st.caption("  \n".join([f"Deciding on {format_count(len(selected), 'event')}:", *lines]))
-    if len(selected) == 1:  # the grid's own button cannot be pressed by keyboard
-        choice = {"open_event": selected["event_id"].iloc[0]}
-        st.button("Open the ticked event", on_click=st.session_state.update, args=(choice,), type="tertiary")
-
-
 def _why_above_lines(queue: Queue, two: pd.DataFrame, horizon: str, order: str) -> None:
     """Say why one of two events ranks above the other, with the inputs that differ most."""
     upper, lower = (event for _, event in two.sort_values("rank").iterrows())
     found = why_above(upper, lower, (event_detail(queue, upper, horizon), event_detail(queue, lower, horizon)), order)
     inputs = [
-        f"- {name[:1].upper()}{name[1:]}: {escape(ours)} against {escape(theirs)}, odds \u00d7 {factor:.1f}"
-        for name, ours, theirs, factor in found.inputs
+        f"- {name[:1].upper()}{name[1:]}: {escape(ours)} against {escape(theirs)}, {format_points(points)}"
+        for name, ours, theirs, points in found.inputs
     ]
-    st.markdown("\n".join([f"**{escape(found.sentence)}**", *inputs]))
+    st.caption("\n".join([escape(found.sentence), *inputs]))
 
 
 def _satellites_tab(queue: Queue, table: pd.DataFrame, shown: pd.DataFrame, names: list[str]) -> None:
@@ -165,7 +172,8 @@ def _satellites_tab(queue: Queue, table: pd.DataFrame, shown: pd.DataFrame, name
             if number:
                 st.session_state["open_satellite"] = {"satellite": number}
             else:
-                st.session_state.update(satellite=[name], view="Table", redraw_page=True)
+                st.session_state.update(satellite=[name], redraw_page=True)
+                keep_in_url("view", None)
 
     columns = {
         "satellite": "Satellite",
@@ -191,9 +199,6 @@ def _satellites_tab(queue: Queue, table: pd.DataFrame, shown: pd.DataFrame, name
 
 
 def _needs_data_tab(events: pd.DataFrame, queue: Queue) -> None:
-    if events.empty:
-        st.info("No event listed needs data.")
-        return
     st.caption(
         "These have no usable Pc, so their risk is not known. They take no review slot, and the nearest miss comes "
         f"first. Any that passes within {CLOSE_MISS_M:,.0f} m is in the queue instead."
