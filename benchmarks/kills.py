@@ -45,8 +45,8 @@ def run(folder: Path) -> None:
     from dataclasses import replace
 
     from beacon_core import paths
+    from beacon_core.real_time import real_time
     from beacon_core.service import decisions
-    from beacon_core.service.clock import real_time
     from beacon_core.service.context import open_workspace, team_store
     from beacon_core.simulation.demo import to_kvn
     from beacon_core.triage.decisions import Status

@@ -76,7 +76,7 @@ def test_only_the_store_connects_to_its_file():
 
 def test_only_the_clock_module_reads_the_real_time():
     readers = [path for path in SOURCES if re.search(r"Timestamp\.now|datetime\.now|time\.time\(", path.read_text())]
-    assert readers == [ROOT / "beacon_core" / "service" / "clock.py"]
+    assert readers == [ROOT / "beacon_core" / "real_time.py"]
 
 
 def test_a_migration_imports_nothing_that_can_change():

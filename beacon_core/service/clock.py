@@ -1,4 +1,4 @@
-"""The clock. This is the only module that reads the real time, so tests and replays can move it."""
+"""The clock, which a user can set and a test can move."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,10 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from beacon_core.readers.values import to_time
-
-
-def real_time() -> pd.Timestamp:
-    return pd.Timestamp.now("UTC")
+from beacon_core.real_time import real_time
 
 
 @dataclass(frozen=True)

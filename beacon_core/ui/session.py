@@ -10,7 +10,8 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from beacon_core.events.timeline import HORIZON_LABELS, QUEUE_HORIZONS
 from beacon_core.formatting import escape, format_duration, format_time
-from beacon_core.service.clock import Clock, real_time
+from beacon_core.real_time import real_time
+from beacon_core.service.clock import Clock
 from beacon_core.service.context import Context, team_store
 from beacon_core.service.queue import Queue, open_queue
 from beacon_core.service.sources import MessageSource

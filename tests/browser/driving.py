@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from benchmarks.driving import settled
 
 # The grid is a canvas, so it is clicked by position.
-TICK_X, OPEN_X, OBJECTS_X, HEADER_Y, FIRST_ROW_Y = 18, 98, 300, 17, 50
+TICK_X, OPEN_X, OBJECTS_X, HEADER_Y, FIRST_ROW_Y = 18, 98, 200, 17, 50
 
 
 def click_grid(page, x, y):

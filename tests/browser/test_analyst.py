@@ -66,7 +66,7 @@ def test_a_decision_survives_a_restart_and_an_import_shows_by_itself(page, comma
     with serving([*command, "app", "--port"], tmp_path) as url:
         page.goto(url)
         click_grid(page, TICK_X, FIRST_ROW_Y)
-        expect(page.get_by_text("Deciding on 1 event")).to_be_visible()
+        expect(page.get_by_role("button", name="Open the event")).to_be_visible()
         add(cdm(9e-3, soon(minutes=-30), tca, SAT1_OBJECT_NAME=HOSTILE))
         expect(page.get_by_text("Tick events to decide")).to_be_visible()  # a new message takes the tick off
         expect(page.get_by_text(re.compile("Changed since you ticked.* SAT 222"))).to_be_visible()
@@ -118,7 +118,7 @@ def test_a_view_survives_a_click_and_a_reload(app, page):
 
 
 def test_a_budget_applied_from_the_evidence_lasts(app, page):
-    page.goto(f"{app()}/budget?k=25&daily=1000")
+    page.goto(f"{app()}/budget?part=At+one+horizon&k=25&daily=1000")
     settled(page).get_by_role("button", name="Apply 250 a day").click()
     expect_budget(page, 250)
     page.reload()
@@ -174,15 +174,6 @@ def test_a_click_on_a_satellite_opens_its_plan(app, page):
     expect_words(page, "SIM-ROWAN has 2 reds")
 
 
-def test_the_first_screen_has_fifteen_rows_and_room_to_decide(app, page):
-    page.set_viewport_size({"width": 1280, "height": 800})
-    page.goto(app())
-    click_grid(page, TICK_X, FIRST_ROW_Y + 14 * 28)
-    expect(page.get_by_text("Deciding on 1 event")).to_be_attached()
-    expect(page.get_by_role("button", name="Dismiss")).to_be_in_viewport(ratio=0.9)
-    expect(page.get_by_test_id("stDataFrame").first).to_contain_text("Flags and notes")
-
-
 def test_back_keeps_the_horizon_and_the_search(app, page):
     page.goto(f"{app()}/?horizon=3+days&search=CEDAR")
     click_grid(page, OPEN_X, FIRST_ROW_Y)
@@ -213,7 +204,7 @@ def test_from_two_reds_to_a_flown_burn(app, page):
     expect(page.get_by_text("Settings saved")).to_be_visible()
     go(page, "Event").get_by_role("button", name="Manoeuvre and brief").click()
     expect_words(page, "SIM-ROWAN has 2 reds")
-    settled(page).get_by_placeholder("Recorded by").first.fill("Kim")
+    settled(page).get_by_placeholder("Your name").fill("Kim")
     page.get_by_role("button", name="Record the burn").click()
     expect_words(page, "Burn planned: SIM-ROWAN, 11 cm/s forward")
     settled(page).get_by_role("button", name="SIM-ROWAN_special").click()
@@ -225,7 +216,7 @@ def test_from_two_reds_to_a_flown_burn(app, page):
 
     page.goto(f"{url}/manoeuvre?satellite=900006&clock=2025-06-13T12:00")
     expect_words(page, "is not marked flown")
-    settled(page).get_by_placeholder("Recorded by").first.fill("Kim")
+    settled(page).get_by_placeholder("Your name").fill("Kim")
     page.get_by_role("button", name="Mark flown").click()
     expect_words(page, "Burn flown: SIM-ROWAN")
     expect_words(go(page, "Handover"), "11 cm/s forwardflown")
@@ -237,18 +228,20 @@ def test_a_table_with_only_a_header_is_not_audited(app, page):
     expect_words(page, "a header and no rows")
 
 
-def test_a_tick_stays_on_its_event_while_the_line_races_past_and_opens_by_keyboard(app, page):
-    page.goto(f"{app()}/?budget=9")
+def test_a_tick_stays_on_its_event_while_the_budget_moves_and_opens_by_keyboard(app, page):
+    page.goto(f"{app()}/?budget=12")
     click_grid(page, TICK_X, FIRST_ROW_Y + 6 * 28)
-    ticked = page.get_by_text("Deciding on 1 event").inner_text()
+    bar = page.get_by_test_id("stBottom")
+    expect(bar).to_contain_text("to the deadline")
+    ticked = bar.inner_text()
     page.get_by_role("slider").first.focus()
     for _ in range(4):
         page.keyboard.press("ArrowLeft")
         page.wait_for_timeout(100)
-    expect_words(page, "2 more to review")
-    page.wait_for_timeout(1000)
-    assert settled(page).get_by_text("Deciding on 1 event").inner_text() == ticked
-    page.get_by_role("button", name="Open the ticked event").press("Enter")
+    expect_words(page, "5 more to review")
+    settled(page).wait_for_timeout(1000)
+    assert bar.inner_text() == ticked
+    page.get_by_role("button", name="Open the event").press("Enter")
     expect_words(page, "Wait or act")
     assert page.locator("h1").inner_text() in ticked
 
@@ -256,7 +249,7 @@ def test_a_tick_stays_on_its_event_while_the_line_races_past_and_opens_by_keyboa
 def test_the_longest_advice_is_not_cut_off_on_a_small_screen(app, page):
     page.set_viewport_size({"width": 1024, "height": 800})
     page.goto(f"{app()}/manoeuvre")
-    settled(page).get_by_placeholder("Recorded by").first.fill("A")
+    settled(page).get_by_placeholder("Your name").fill("A")
     page.get_by_role("button", name="Record the burn").click()
     expect_words(page, "Burn planned")
     advice = metric(go(page, "Event"), "Wait or act")

@@ -18,7 +18,7 @@ def test_an_unknown_table_opens_a_form_and_the_choice_is_remembered(app, page):
     expect(page.get_by_role("combobox", name="Pc", exact=True)).to_have_value("Probability")
     settled(page).get_by_role("button", name="Read it this way").click()
     expect(metric(page, "Events")).to_have_text("1")
-    assert ("pc", "Probability") in open_workspace().settings.headings[0]
+    assert ("pc", "Probability") in open_workspace().settings.headings[0].columns
 
     page.reload()
     upload(page, {"tuesday.csv": EXPORT.replace(";2;", ";3;")})
@@ -67,7 +67,7 @@ def test_the_look_back_of_a_preview_does_not_follow_it_into_the_workspace(app, p
     page.goto(f"{app()}/data")
     upload(page, {"past.csv": f"event_id,time_to_tca,risk\n{rows}", "outcomes.csv": f"event_id,true_risk\n{outcomes}"})
     expect(metric(page, "Outcomes")).to_have_text("30")
-    expect(go(page, "Queue").get_by_role("combobox", name="Horizon")).to_have_value("2 days")
+    expect_words(go(page, "Queue"), "Looking back at 2 days")
     settled(page).get_by_role("button", name="Add to the workspace").click()
     expect_words(page, "Added 90 messages")
     for title in ("Queue", "Settings", "Queue"):

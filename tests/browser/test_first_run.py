@@ -20,7 +20,7 @@ def test_every_page_is_filled_without_any_data(app, page):
         expect(page).to_have_title(f"{title} · BEACON")
         expect(
             settled(page)
-            .locator("[data-testid=stDataFrame], [data-testid=stTable], [data-testid=stForm]")
+            .locator("[data-testid=stDataFrame], [data-testid=stTable], [data-testid=stForm], [data-testid=stMetric]")
             .locator("visible=true")
             .first
         ).to_be_visible()

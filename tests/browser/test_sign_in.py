@@ -61,6 +61,7 @@ def test_a_deep_link_a_signed_decision_a_download_and_the_old_tab(team, context,
     expect(page.get_by_text("Status: watch")).to_be_visible()
     assert open_workspace().store.decisions.read()["name"].tolist() == ["kim@example.org"]
 
+    page.get_by_role("tab", name="Messages").click()
     with page.expect_download() as download:
         settled(page).get_by_role("button", name="Download CSV").first.click()
     assert "SAT 111" in download.value.path().read_text()

@@ -92,7 +92,7 @@ def test_the_form_opens_for_dropped_columns_and_waits_for_a_preview_that_works(a
     expect(page.get_by_text("could be two dates")).to_be_visible()
     expect(button(page, "Read it this way")).to_be_disabled()
     page.get_by_role("combobox", name="Dates such as").click()
-    page.get_by_role("option", name="Day first").click()
+    page.get_by_role("option", name="day-first").click()
     expect(page.get_by_text("04 Mar 2025, 02:00:00 UTC")).to_be_attached()
     button(settled(page), "Read it this way").click()
     expect(metric(page, "Events")).to_have_text("1")
@@ -100,7 +100,7 @@ def test_the_form_opens_for_dropped_columns_and_waits_for_a_preview_that_works(a
 
     settled(page).get_by_role("combobox", name="Choose the columns").click()
     page.get_by_role("option", name="log.csv").click()
-    expect(page.get_by_role("combobox", name="Miss distance")).to_have_value("Miss (km)")
+    expect(page.get_by_role("combobox", name="Miss distance", exact=True)).to_have_value("Miss (km)")
     button(settled(page), "Add 1 file to the workspace").click()
     expect(page.get_by_text("This is import 1")).to_be_visible()
     assert open_workspace().dataset().messages[["c_id", "miss_distance"]].to_numpy().tolist() == [["2", 100]]
@@ -138,7 +138,7 @@ def test_a_sort_a_tick_and_a_half_typed_note_survive_an_unrelated_message(app, p
     page.goto(app())
     click_grid(page, OBJECTS_X, HEADER_Y)
     click_grid(page, TICK_X, FIRST_ROW_Y)
-    expect_words(page, "SAT 2 / SAT 900 (yellow")
+    expect(page.get_by_text("SAT 2 / SAT 900. Yellow")).to_be_visible()
     page.get_by_placeholder("Your name").fill("A")
     page.get_by_placeholder("Note").press_sequentially("Half of")
 
@@ -146,7 +146,7 @@ def test_a_sort_a_tick_and_a_half_typed_note_survive_an_unrelated_message(app, p
     news = message(9e-3, (7, 900)), message(1e-9, (1, 900)), cdm(4e-5, soon(hours=-1), soon(hours=9), (8, 900))
     open_workspace().import_files(as_files(*news))
     expect_words(page, "Of 6 open events")
-    expect_words(page, "SAT 2 / SAT 900 (yellow")
+    expect(page.get_by_text("SAT 2 / SAT 900. Yellow")).to_be_visible()
     settled(page).keyboard.type(" a note")
     expect(page.get_by_placeholder("Note")).to_have_value("Half of a note")
     rows = page.get_by_test_id("stDataFrame").first.locator("tbody tr")
@@ -160,11 +160,12 @@ def test_a_sort_a_tick_and_a_half_typed_note_survive_an_unrelated_message(app, p
     assert (sorted(decided["event_id"].str[0]), set(decided["note"])) == (["1", "2"], {"Half of a note"})
 
     click_grid(page, TICK_X, FIRST_ROW_Y)
+    expect(page.get_by_text("SAT 3 / SAT 900. Red")).to_be_visible()
     page.get_by_placeholder("Note").press_sequentially("Not yet sent")
-    open_workspace().import_files(as_files(message(2e-9, (1, 900), hours=-1)))
+    open_workspace().import_files(as_files(message(4e-4, (3, 900), hours=-1)))
     expect(page.get_by_text("Changed since you ticked")).to_be_visible()
     click_grid(page, TICK_X, FIRST_ROW_Y)
-    expect(page.get_by_text("Deciding on 1 event")).to_be_visible()
+    expect(button(page, "Open the event")).to_be_visible()
     expect(page.get_by_placeholder("Note")).to_have_value("Not yet sent")
 
 

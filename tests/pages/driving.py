@@ -18,9 +18,10 @@ def visit(name, **choices):
     app = AppTest.from_string("from app import main; main()", default_timeout=120)
     with patch.object(StreamlitPage, "run", lambda page: None):
         app.run()
+    app.switch_page(str(page_path(name)))
     for key, value in choices.items():
-        app.session_state[key] = value
-    return sound(app.switch_page(str(page_path(name))).run())
+        (app.query_params if key == "view" else app.session_state)[key] = value
+    return sound(app.run())
 
 
 def sound(app):
@@ -40,6 +41,15 @@ def words(app):
 
 def metric(app, label):
     return next(element.value for element in app.metric if element.label == label)
+
+
+def field(app, label):
+    return next(element for element in app.text_input if element.label == label)
+
+
+def listed(app, column):
+    """A column of the queue's grid."""
+    return [list(cell) if column == "band" else cell for cell in app.dataframe[0].value[column]]
 
 
 def budget_of(app):

@@ -18,15 +18,19 @@ def sentence(app):
 
 
 def test_the_demos_red_answers_in_order_and_shows_everything():
-    app = visit("event", event="SIM59-00642", received=True)
+    app = visit("event", event="SIM59-00642")
     assert re.fullmatch(
         r"\*\*Red at .*, with .* to the deadline: .*; only the primary can manoeuvre\.\*\*", sentence(app)
     )
     assert [each.label for each in app.metric][1:4] == CARDS
-    assert "middle 80% of the model's members" in words(app)
     assert "The smallest burn of SIM-ROWAN that clears its 2 reds is" in words(app)
+    assert len(app.get("plotly_chart")) == 2
+    assert len(words(app).split()) < 250
+    assert "middle 80% of the model's members" in words(visit("event", event="SIM59-00642", tab="Chance"))
+    objects = visit("event", event="SIM59-00642", tab="Objects").table[0].value
+    app = visit("event", event="SIM59-00642", tab="Messages", received=True)
     assert app.dataframe[0].value["Series"].str.contains("SPECIAL").tolist() == [False, True]
-    assert {"Operator", "Can manoeuvre", "Orbit fit", "Radius"} <= set(app.table[0].value.index)
+    assert {"Operator", "Can manoeuvre", "Orbit fit", "Radius"} <= set(objects.index)
     assert "CONJUNCTION_ID = SIM59-00642" in app.code[-1].value
 
 
@@ -52,24 +56,25 @@ def test_wait_or_act(launch, changes, hours, advice):
 def test_a_quality_flag_shows_beside_the_band_in_the_queue_too(launch):
     app = event(launch, cdm(1e-9, soon(hours=-1), soon(hours=60), **SLOW))
     assert "doubtful" in app.metric[0].label
-    assert list(visit("queue").dataframe[0].value["band"][0]) == ["green", "doubtful"]
+    assert list(visit("queue").dataframe[0].value["band"][0]) == ["green", "doubtful", "Next in line"]
 
 
 def test_a_governing_pc_is_shown_with_its_own_age_and_figures(launch):
     tca = soon(days=4)
     older = cdm(4e-7, soon(hours=-20, minutes=-1), tca)
     app = event(launch, older, cdm(1e-14, soon(hours=-2), tca, SAT2_CT_T=4e15, MISS_DISTANCE=5000, SAT2_X=7005))
-    assert (app.metric[0].value, metric(app, "Miss distance")) == ("4.0e-07", "100 m")
+    assert app.metric[0].value == "4.0e-07"
+    assert metric(visit("event", tab="Miss"), "Miss distance") == "100 m"
     assert "From an older message of 20 h" in words(app)
     assert "means nothing" not in words(app)
 
 
 def test_the_page_shows_both_pcs_and_why(launch, reference):
     launch(load((reference / "cdm" / "nasa_real").glob("000035946_conj_000030648*")))
-    app = visit("event", received=True)
+    app = visit("event")
     assert app.metric[0].value == "1.5e-04"
     assert re.search(r"assumes straight lines.*Stated 4\.5e-23.*3D 1\.5e-04", words(app), re.S)
-    assert "000035946" in app.code[-1].value
+    assert "000035946" in visit("event", tab="Messages", received=True).code[-1].value
 
 
 @pytest.mark.parametrize(
@@ -85,7 +90,9 @@ def test_a_message_without_states_has_no_empty_card(launch, content):
 def test_an_operators_text_stays_text(launch):
     described = {"SAT2_OPERATOR_ORGANIZATION": HOSTILE.replace("=", ""), "SAT2_MANEUVERABLE": "YES"}
     app = event(launch, cdm(1e-9, soon(hours=-1), soon(hours=60), **described))
-    rendered = " ".join([*(each.value for each in app.caption), *app.table[0].value["Secondary"]])
+    rendered = " ".join(
+        [*(each.value for each in app.caption), *visit("event", tab="Objects").table[0].value["Secondary"]]
+    )
     assert rendered.count("bold") == 1
     assert "**bold**" not in rendered
     assert "![" not in rendered

@@ -118,13 +118,13 @@ def test_a_file_that_is_skipped_while_adding_is_reported_on_the_data_page():
 
 def test_a_budget_applied_on_a_preview_is_only_a_view(start_app):
     start_app(three_events())
-    app = visit("budget", k=5.0, daily=3000)
+    app = visit("budget", part="At one horizon", k=5.0, daily=3000)
     assert budget_of(press(app, "Apply 150 a day to the queue")) == 150
     assert not paths.workspace_file().exists()
 
 
 def test_a_budget_applied_on_the_demo_is_the_demos():
-    app = visit("budget", k=5.0, daily=3000)
+    app = visit("budget", part="At one horizon", k=5.0, daily=3000)
     press(app, "Apply 150 a day to the queue, for the demo")
     assert open_demo().settings.reviews_a_day == 150
     assert open_workspace().settings == Settings()

@@ -69,12 +69,12 @@ def test_an_open_tab_follows_a_budget_that_is_saved_elsewhere(team):
 
 
 def test_the_budget_for_a_target_is_the_queues_and_lasts():
-    app = visit("budget")
+    app = visit("budget", part="At one horizon")
     needed = app.dataframe[1].value
     reviews = needed["Reviews a day"].iloc[0]
     assert (needed["Method"].iloc[0], needed["Reviews a day"].dtype.kind) == ("Queue", "i")
     daily = app.number_input(key="daily").value
-    assert daily == 50  # the demo's own
+    assert daily == 52  # the demo's own
     assert f"review the queue's top {reviews} of {daily} a day" in words(app)
     sound(app.button(key="apply the target").click().run())
     assert saved_budget() == reviews

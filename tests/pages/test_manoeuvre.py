@@ -1,18 +1,18 @@
 import pytest
 
 from beacon_core.service.context import open_workspace
-from tests.pages.driving import buttons, go, metric, press, sound, visit, words
+from tests.pages.driving import buttons, field, go, metric, press, sound, visit, words
 from tests.support import HOSTILE, cdm, read, soon, summary
 
 
 def test_a_picked_burn_goes_on_record_and_through_its_stages(present):
     present.receive(cdm(6e-4, soon(hours=-1), soon(hours=60)))
     app = visit("manoeuvre")
-    assert app.error[0].value.startswith("**SAT 111 has 1 red")
+    assert "**SAT 111 has 1 red" in words(app)
     assert "cannot be flown: the satellite's least" in words(sound(app.number_input("burn_cm_s").set_value(0.1).run()))
     sound(app.number_input("burn_cm_s").set_value(2.5).run())
-    app.text_input("name new").set_value("Kim")
-    app.text_input("note new 111").set_value("agreed")
+    app.text_input("analyst").set_value("Kim")
+    field(app, "About this burn").set_value("agreed")
     # A size that comes with the click has had no verdict shown.
     app.number_input("burn_cm_s").set_value(3.0)
     assert "has just changed" in words(press(app, "Record the burn"))
@@ -23,8 +23,8 @@ def test_a_picked_burn_goes_on_record_and_through_its_stages(present):
     press(app, "Mark screened")
     assert metric(go(app, "event"), "Wait or act") == "Keep to the plan"
     assert "Kim: agreed" in words(app)
-    row = visit("queue").dataframe[0].value.iloc[0]
-    assert "Burn screened: SAT 111" in row["flags"]
+    row = visit("queue", view="Decided").dataframe[0].value.iloc[0]
+    assert list(row["band"]) == ["red", "Burn screened"]
     assert row["pc_with_plan"] < 3e-6
     assert visit("policy", part="Monthly review").dataframe[-2].value["Stage"].tolist() == ["screened"]
     assert "smallest burn" in words(press(go(app, "manoeuvre"), "Drop the burn"))

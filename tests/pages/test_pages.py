@@ -4,7 +4,7 @@ from beacon_core import paths
 from beacon_core.service.context import open_demo, open_workspace
 from beacon_core.triage import forecast
 from beacon_core.ui.navigation import SECTIONS
-from tests.pages.driving import PAGES, budget_of, finished, go, open_events, press, sound, visit, words
+from tests.pages.driving import PAGES, budget_of, finished, go, listed, open_events, press, sound, visit, words
 from tests.support import LOW_THRESHOLD, as_files, cdm, load, read, soon
 
 STORED_RESULTS = set(SECTIONS["Evidence"]) - {"track_record", "policy"}
@@ -17,7 +17,7 @@ def test_every_page_is_filled_on_the_first_run(name, home):
     assert not app.error
     notices = [notice.value.split(".")[0] for notice in app.info]
     assert notices == (["These are the simulated demo's own settings"] if name == "settings" else [])
-    assert len(app.dataframe) + len(app.table) + len(app.number_input) * (name == "settings")
+    assert len(app.dataframe) + len(app.table) + len(app.metric) + len(app.number_input) * (name == "settings")
     assert ("Results on real data" if name in STORED_RESULTS else "simulated") in words(app)
     assert not home.exists()
 
@@ -55,7 +55,8 @@ def test_controls_change_the_queue_without_rescoring(monkeypatch):
     assert "That is 4 over the budget" in words(sound(app.slider(key="budget").set_value(0).run()))
     sound(app.selectbox(key="order").select("uncertainty").run())
     sound(app.multiselect(key="satellite").select("SIM-CEDAR").run())
-    assert app.dataframe[0].value.dropna(subset="rank")["objects"].str.startswith("SIM-CEDAR").all()
+    sound(app.toggle(key="beyond").set_value(True).run())
+    assert app.dataframe[0].value["objects"].str.startswith("SIM-CEDAR").all()
     assert "No event matches" in words(sound(app.text_input(key="search").input("(nothing").run()))
 
 
@@ -64,8 +65,9 @@ def test_the_demo_replays_and_reveals():
     assert "ended" not in app.dataframe[0].value
     assert "ended high-risk, and the review set holds" in words(sound(app.toggle(key="reveal").set_value(True).run()))
     assert "2025-06-12 16:00" in words(press(app, "+8 h"))
-    rows = len(app.dataframe[0].value)
-    assert len(sound(app.toggle(key="past").set_value(True).run()).dataframe[0].value) > rows
+    to_do = listed(app, "objects")
+    assert listed(sound(app.toggle(key="past").set_value(True).run()), "objects") != to_do
+    assert app.query_params["view"] in ("Past", ["Past"])
 
 
 def test_a_finished_table_opens_at_two_days(launch):
@@ -73,10 +75,11 @@ def test_a_finished_table_opens_at_two_days(launch):
     app = visit("queue")
     assert app.selectbox(key="horizon").value == "2"
     assert "leaves out 1 event" in words(app)
-    app = visit("event", event="1")
+    app = visit("event", event="1", tab="Messages")
     assert len(app.dataframe[0].value) == 1
+    app = visit("event", event="1", tab="Decisions")
     assert "It ended" not in words(app)
-    assert "It ended **high-risk**" in words(sound(app.toggle(key="reveal 1").set_value(True).run()))
+    assert "It ended **high-risk**" in words(visit("event", event="1", tab="Decisions", **{"reveal 1": True}))
 
 
 def test_files_that_are_all_past_are_listed_and_can_be_replayed(launch):
@@ -89,7 +92,7 @@ def test_files_that_are_all_past_are_listed_and_can_be_replayed(launch):
 def test_a_decision_on_the_demo_needs_a_name_and_stays_out_of_the_teams_workspace():
     app = visit("event")
     assert "Give your name" in words(press(app, "Watch"))
-    app.text_input(key="analyst").input("A")
+    assert "Give your name" not in words(sound(app.text_input(key="analyst").input("A").run()))
     assert "Status: watch" in words(press(app, "Watch"))
     assert len(open_demo().store.decisions.read()) == 1
     assert open_workspace().store.decisions.read().empty
@@ -114,9 +117,10 @@ def test_a_damaged_workspace_gets_a_message(home):
 
 @pytest.mark.parametrize("name", ["budget", "precision_recall", "reliability"])
 def test_evidence_by_horizon_bundle_and_backtest(name):
-    app = visit(name)
-    assert "NASA" in words(sound(app.segmented_control(key="at").set_value("1").run()))
+    assert "3 days" in words(visit(name, at="3", part="At one horizon"))
     for results in ("simulated", "backtest on the loaded data"):
+        app = visit(name, part="At one horizon")
+        app.session_state["part"] = "At one horizon"
         sound(app.selectbox(key="results").select(results).run())
         assert "simulated" in words(app)
         assert "Results on real data" not in words(app)
@@ -128,10 +132,8 @@ def test_evidence_controls():
     assert "no gain is shown" in words(app)
     sound(app.selectbox(key="split").select(3).run())
     assert "Equal-width bins put" in words(sound(visit("reliability").toggle(key="equal_width").set_value(True).run()))
-    app = visit("budget")
-    app.slider(key="k").set_value(5.0)
-    app.toggle(key="own_rate").set_value(True)
-    assert "no ranking catches more than 7" in words(sound(app.number_input(key="daily").set_value(3000).run()))
+    app = visit("budget", k=5.0, own_rate=True, daily=3000, part="At one horizon")
+    assert "no ranking catches more than 7" in words(app)
     assert budget_of(press(app, "Apply 150 a day")) == 150
 
 
@@ -170,15 +172,9 @@ def test_a_look_back_on_live_events_warns_and_takes_no_decision():
 
 
 def test_past_events_take_no_slot():
-    def under_review(app):
-        rows = app.dataframe[0].value
-        return rows["event_id"][: rows["why"].str[0].tolist().index("Budget ends here")].tolist()
-
-    app = sound(visit("queue").slider(key="budget").set_value(60).run())
-    before = under_review(app)
-    sound(app.toggle(key="past").set_value(True).run())
+    before, app = listed(visit("queue", budget=60), "objects"), visit("queue", budget=60, past=True)
     assert len(before) == 60
-    assert under_review(app) == before
+    assert listed(app, "objects") == before
     assert "57 more to review" in words(app)
 
 
@@ -189,7 +185,8 @@ def test_a_reopened_event_below_the_cut_is_counted_and_under_review(present):
     present.receive(cdm(2e-7, soon(hours=-2), tca))
     app = sound(visit("queue").slider(key="budget").set_value(0).run())
     assert "1 to review" in words(app)
-    assert app.dataframe[0].value["why"].str[0].tolist() == ["Reopened", "Budget ends here", "Beyond budget"]
+    assert listed(app, "band") == [["yellow", "Reopened"]]
+    assert listed(sound(app.toggle(key="beyond").set_value(True).run()), "band")[1] == ["yellow", "Beyond budget"]
 
 
 def test_an_event_opens_by_its_alias_with_its_series_and_its_text(present):
@@ -197,9 +194,9 @@ def test_an_event_opens_by_its_alias_with_its_series_and_its_text(present):
     first = cdm(3e-4, soon(hours=-30), tca, CONJUNCTION_ID="N-5")
     present.receive(first, cdm(1e-9, soon(hours=-1), tca, CONJUNCTION_ID="S-9", ORIGINATOR="BETA"))
     present.receive(cdm(1e-12, soon(hours=-2), tca, SAT1_EPHEMERIS_NAME="a_special_1"))
-    app = visit("event", event="S-9", received=True)
+    app = visit("event", event="S-9", tab="Messages", received=True)
     assert (app.session_state["event"], app.code[-1].value.strip()) == ("N-5", first.strip())
-    assert "From an older message of 1 d 06 h ago" in words(app)
+    assert "From an older message of 1 d 06 h ago" in words(visit("event", event="S-9"))
     assert app.dataframe[0].value["Role"].tolist() == ["sets the band", "not the worst", "candidate burn"]
     assert app.dataframe[0].value["Series"].iloc[-1] == "ALPHA / A_SPECIAL_1"
 

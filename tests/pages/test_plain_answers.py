@@ -1,7 +1,5 @@
 """A page states its answer, and leaves nothing to be worked out or cut off."""
 
-import re
-
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -9,8 +7,9 @@ import pytest
 from beacon_core.evaluation import wording
 from beacon_core.events.fleet import Satellite
 from beacon_core.reports.handover import to_html
+from beacon_core.triage.flags import FLAG_TEXTS, Flag
 from beacon_core.ui.evidence_view import BACKTEST
-from tests.pages.driving import sound, visit, words
+from tests.pages.driving import listed, press, sound, visit, words
 from tests.support import cdm, soon
 
 
@@ -23,15 +22,12 @@ def test_times_and_pcs_sort_as_numbers_and_a_pc_is_written_as_in_the_text(presen
     assert (grid.value["pc"].tolist(), shown["pc"].tolist()) == ([1.6e-4, 3e-4], ["1.6e-04", "3.0e-04"])
 
 
-def test_each_row_says_why_it_is_there_and_a_shared_flag_is_said_once(present):
+def test_each_row_says_why_it_is_there(present):
     written, tca, poor = soon(hours=-1), soon(days=3), {"SAT1_WEIGHTED_RMS": 9}
     present.receive(cdm(3e-4, written, tca, **poor), cdm(5e-5, written, soon(hours=1), (5, 6), **poor))
     present.receive(cdm(None, written, tca, (7, 8), SAT2_CR_R=None, **poor))
     app = visit("queue")
-    rows = app.dataframe[0].value
-    assert rows["why"].str[0].tolist() == ["Red", "High Pc", "No Pc, close miss"]
-    assert "Every row is flagged: high RMS." in words(app)
-    assert not rows["flags"].str.contains("RMS").any()
+    assert listed(app, "band") == [["red"], ["yellow", "High Pc"], ["unknown", "No Pc, close miss"]]
     assert "**1 red needs a decision within 1 d 23 h.** Of 3 open events: 2 more to review." in words(app)
 
 
@@ -49,15 +45,14 @@ def test_the_first_line_is_not_calm_while_the_fleets_view_hides_a_red(present):
     assert "**No red needs a decision here, and 1 outside this view does.**" in words(visit("queue"))
 
 
-def test_a_flag_that_every_chance_has_is_said_once(launch, extract):
+def test_flags_about_the_model_are_on_the_events_page_and_not_in_the_queue(launch, extract):
     launch(extract)
     app = visit("queue")
-    assert re.search("Every row.* is flagged: seen in training", words(app))
-    assert not app.dataframe[0].value["flags"].str.contains("training").any()
+    assert FLAG_TEXTS[Flag.IN_TRAINING].meaning in words(visit("event", tab="Chance"))
+    assert not app.dataframe[0].value["flags"].str.contains("training|missing inputs").any()
 
 
-@pytest.mark.parametrize("name", ["queue", "handover"])
-def test_a_reopened_red_is_named_first_and_never_folded_away(present, name):
+def test_a_reopened_red_is_named_first_and_never_folded_away(present):
     def each(pc, hours, numbers, days):
         return [cdm(pc, soon(hours=hours), tcas[days], (number, 900)) for number in numbers]
 
@@ -65,13 +60,14 @@ def test_a_reopened_red_is_named_first_and_never_folded_away(present, name):
     present.receive(*each(1e-12, -3, range(1, 5), 2), *each(2e-7, -3, range(5, 10), 4))
     present.decide("dismiss", note="a note that stays in view")
     present.receive(*each(2e-5, -2, range(1, 5), 2), *each(2e-4, -2, range(5, 10), 4))
-    app = visit(name)
+    assert listed(visit("queue"), "band") == [["red", "Reopened"]] * 5 + [["yellow", "Reopened"]] * 4
+    app = visit("handover")
     said, folded = words(app), " ".join(each.value for box in app.expander for each in box.markdown)
     assert max(said.index(f"SAT {red} /") for red in range(5, 10)) < said.index("SAT 1 /")
     assert "yellow to red" in said
     assert "yellow to red" not in folded
     assert "Rank" not in said
-    assert name == "queue" or said.count("a note that stays in view") == 9
+    assert said.count("a note that stays in view") == 9
 
 
 def test_the_printed_handover_has_the_miss_and_the_flags(analyst):
@@ -104,7 +100,7 @@ def test_a_backtest_at_the_wrong_base_rate_says_so(launch, extract):
     assert "base rates differ" not in words(app)
     assert not app.number_input
     sound(app.selectbox(key="results").select(BACKTEST).run())
-    assert "The chances are too low" in words(app)
+    assert "the chances are too low" in words(app)
     assert "assume that 2.1% of events end high-risk, and 6.9% of these did" in words(app)
     assert "base rates differ" not in words(sound(app.number_input(key="base rate of esa").set_value(6.9).run()))
     assert {"start", "end"} <= set(app.dataframe[0].value)
@@ -112,9 +108,9 @@ def test_a_backtest_at_the_wrong_base_rate_says_so(launch, extract):
 
 def test_a_base_rate_is_offered_only_where_it_counts_and_is_named_by_its_model():
     assert not visit("precision_recall").number_input
-    app = visit("budget")
+    app = visit("budget", part="At one horizon")
     assert "base rate of 2.10% that is assumed with model esa" in words(app)
-    assert [box.key for box in sound(app.toggle(key="own_rate").set_value(True).run()).number_input] == ["daily"]
+    assert [box.key for box in visit("budget", own_rate=True, part="At one horizon").number_input] == ["daily"]
 
 
 @pytest.mark.parametrize("gain", [0.0, 0.05])
@@ -122,3 +118,16 @@ def test_splits_that_agree_exactly_give_no_interval(gain):
     said = wording.describe_gain((gain, gain, gain), "current risk", "+.1f")
     assert "95%" not in said
     assert "clear gain" not in said
+
+
+def test_a_filter_changes_what_is_shown_and_never_what_is_under_review():
+    everything, filtered = visit("queue"), visit("queue", satellite=["SIM-CEDAR"])
+    assert listed(filtered, "objects") == [name for name in listed(everything, "objects") if "SIM-CEDAR" in name]
+    assert "17 more to review" in words(filtered)
+
+
+def test_deciding_on_event_offers_the_next_and_then_says_that_all_is_done(present):
+    present.receive(cdm(3e-3, soon(hours=-1), soon(days=3)), cdm(3e-4, soon(hours=-1), soon(days=3), (5, 6)))
+    app = press(press(visit("event", analyst="A"), "Dismiss"), "Next of 1 to do")
+    assert words(app).startswith("SAT 5 / SAT 6")
+    assert "Nothing is left to do. Nothing is due until a new message comes." in words(press(app, "Dismiss"))

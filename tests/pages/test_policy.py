@@ -7,7 +7,7 @@ from tests.support import as_files, cdm, read, soon
 def test_it_opens_on_the_present_settings_and_only_the_button_changes_them(reference):
     open_workspace().import_files([reference / "nasa_series" / name for name in ("hubble.csv.gz", "icesat2.csv.gz")])
     app = sound(visit("policy").selectbox(key="of_satellite").select("20580").run())
-    assert "At 1e-04 and 24 hours you would have burnt 5 times in 9.9 years, or 0.5 a year" in words(app)
+    assert "at 1e-04 and 24 hours you would have burnt 5 times in 9.9 years, or 0.5 a year" in words(app)
     assert "remove 74%" in words(app)
     assert "equals ours only at 24 hours" in words(app)
     assert app.dataframe[0].value["fate"].tolist() == ["late"] * 4 + ["needless"] * 4 + ["too old to act on"] * 2
@@ -30,7 +30,7 @@ def test_the_first_run_shows_the_demos_past_whose_events_open():
     app = visit("policy")
     assert all(part in words(app) for part in ("Simulated", "too short", "reviews a day", "in all"))
     event_id = next(name for name in app.dataframe[0].value["event_id"] if name.startswith("SIM60"))
-    page = visit("event", event=event_id, received=True)
+    page = visit("event", event=event_id, tab="Messages", received=True)
     assert "TCA has passed" in words(page)
     assert f"CONJUNCTION_ID = {event_id}" in page.code[-1].value
 
@@ -45,9 +45,9 @@ def test_a_satellites_own_policy_is_shown_and_never_applied_to_the_team():
     open_workspace().import_files(as_files(cdm(3e-4), cdm(3e-4, pair=(5, 6))))
     app = visit("policy")
     assert "limits of their own" in words(app)
-    assert "At 3e-05 and 30 hours" in words(sound(app.selectbox(key="of_satellite").select("SAT 111").run()))
+    assert "at 3e-05 and 30 hours" in words(sound(app.selectbox(key="of_satellite").select("SAT 111").run()))
     assert [button.disabled for button in app.button if button.label.startswith("Apply")] == [True]
-    assert "At 1e-04 and 24 hours" in words(sound(app.selectbox(key="of_satellite").select("SAT 5").run()))
+    assert "at 1e-04 and 24 hours" in words(sound(app.selectbox(key="of_satellite").select("SAT 5").run()))
 
 
 def test_it_says_how_many_open_reds_a_higher_limit_would_calm(analyst):

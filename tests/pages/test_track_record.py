@@ -6,13 +6,13 @@ from beacon_core import paths
 from beacon_core.model.bundle import find_bundle
 from beacon_core.service.context import open_workspace
 from beacon_core.ui.launcher import LAUNCH
-from tests.pages.driving import finished, go, press, sound, visit, words
+from tests.pages.driving import finished, go, press, visit, words
 from tests.support import as_files, beacon, cdm, load, read, soon, summary
 
 
 def test_the_demo_has_a_record_and_a_monthly_review():
     app = visit("track_record")
-    assert "The chances fit what happened: at 1 day" in words(app)
+    assert "the chances fit what happened: at 1 day" in words(app)
     assert len(app.dataframe[0].value) == 8
     assert "Red at some point" in words(visit("policy", part="Monthly review"))
 
@@ -26,7 +26,7 @@ def test_the_queue_warns_and_one_click_fits_the_base_rate_for_files_only(launch,
     launch(extract)
     app = finished(visit("queue"))
     assert "its chances are too low" in words(app)
-    assert "The chances fit what happened" in words(press(finished(go(app, "track_record")), "Assume a base rate"))
+    assert "the chances fit what happened" in words(press(finished(go(app, "track_record")), "Assume a base rate"))
     assert "too low" not in words(finished(go(app, "queue")))
     assert open_workspace().settings.base_rates == ()
 
@@ -54,10 +54,8 @@ def test_a_mixed_queue_says_what_each_chance_is_of_and_lists_what_needs_data(lau
 def test_public_summaries_open_the_public_evidence(launch, public_month):
     launch(public_month)
     for name in ("budget", "precision_recall", "reliability"):
-        app = visit(name)
-        assert "fair rule" in words(app)
-        app = sound(app.selectbox(key="test").select("Forward in time").run())
-        assert "TCAs from 2025-11-01" in words(sound(app.segmented_control(key="at").set_value("1").run()))
+        assert "fair rule" in words(visit(name, part="At one horizon"))
+        assert "TCAs are from 2025-11-01" in words(visit(name, test="Forward in time", at="1", part="At one horizon"))
     assert "Split by time" in visit("leakage").dataframe[0].value
 
 

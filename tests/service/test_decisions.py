@@ -69,7 +69,10 @@ def test_what_arrives_later_is_news_whatever_its_creation_time(analyst):
     analyst.receive(cdm(1e-9, at(5)))
     analyst.decide("dismiss")
     analyst.receive(cdm(3e-4, at(1)))
-    assert (analyst.event()["band"], analyst.event()["reason"]) == ("green", "band went from green to red")
+    assert (analyst.event()["band"], analyst.event()["reason"]) == (
+        "green",
+        "Pc reached 3.0e-04, and has since eased to green",
+    )
 
 
 def test_a_late_green_does_not_make_a_governing_red_look_new(in_memory):

@@ -74,7 +74,8 @@ def test_an_undecided_yellow_needs_action_from_a_chance_of_a_quarter(in_memory):
 def test_what_overflows_the_first_page_follows_and_no_red_is_among_it(in_memory):
     yellows = [cdm(2e-7, pair=(number, 900)) for number in range(1, ROWS_ON_ONE_PAGE + 3)]
     in_memory.receive(*yellows, cdm(3e-4, tca="2025-03-06T00:00:00", pair=(99, 900)))
-    in_memory.decide("watch")
+    in_memory.decide("watch", "t_id != '99'")
+    in_memory.time = "2025-03-03 06:00"  # their deadline is near, so they are back
     first_page, rest = to_html(in_memory.handover()).decode().split("Open decisions, continued")
     assert first_page.count("SAT 900") == ROWS_ON_ONE_PAGE
     assert rest.count("SAT 900") == 3

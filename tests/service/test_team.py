@@ -93,6 +93,12 @@ def test_a_satellite_whose_messages_stop_is_named(analyst):
     analyst.receive(cdm(created="2025-03-02T08:00:00", pair=(2, 900)))
     (warning,) = analyst.handover().warnings
     assert warning.startswith("No message about Quiet (1) since")
+    analyst.open_queue().acknowledge_silences()
+    assert analyst.open_queue().warnings() == []
+    analyst.time = "2025-03-05 09:00"
+    analyst.receive(cdm(created="2025-03-05T08:00:00", tca="2025-03-08T00:00:00", pair=(3, 900)))
+    (warning,) = analyst.open_queue().warnings()
+    assert warning.startswith("No message about 2 since")
 
 
 def test_the_fleet_reaches_files_on_the_command_line(capsys, tmp_path):

@@ -105,8 +105,10 @@ def test_the_budget(mixed, esa_model):
     assert budget.mark_review(queue, 0)["review"].tolist() == [True] * 3 + [False] * 8
     four = budget.mark_review(queue, 4)
     assert four["rule"][3:5].tolist() == ["budget", ""]
-    assert [budget.budget_line(budget.mark_review(queue, slots)) for slots in (0, 4, 99)] == [3, 4, None]
-    assert budget.summarise_queue(budget.mark_review(queue, 1), None, 1)[1].endswith("That is 2 over the budget.")
+    assert budget.views(four)[:5].tolist() == ["To do"] * 4 + ["Beyond budget"]
+    assert budget.summarise_queue(budget.mark_review(queue, 1), None, budget.count_forced(queue) - 1)[1].endswith(
+        "That is 2 over the budget."
+    )
     assert budget.expected_high_risk(four) == pytest.approx((queue["probability"][:4].sum(), queue["probability"][4]))
     assert budget.mark_review(queue, 0, uncertain_share=1)["rule"][3:9].tolist() == ["uncertain"] * 2 + [""] * 4
 

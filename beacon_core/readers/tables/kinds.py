@@ -21,6 +21,7 @@ from beacon_core.readers.tables.formats import Table
 from beacon_core.readers.tables.guessing import guess_headings
 from beacon_core.readers.tables.headings import column_meant, heading_date_order, standard_name
 from beacon_core.readers.values import clean_text, decimal_mark, heading_key, is_day_first
+from beacon_core.real_time import real_time
 from beacon_core.schema import COLUMNS, REQUIRED_COLUMNS
 
 PC_HEADINGS = frozenset({"risk", "pc", "stated_pc"})
@@ -154,7 +155,7 @@ def _order_of_dates(times: pd.DataFrame) -> str:
     short = text.str.extract(SHORT_DATE).dropna().astype(int).set_axis(["year", "month", "day"], axis=1)
     short = short[short["year"] != short["day"]].drop_duplicates()
     year_first = pd.to_datetime(short.assign(year=short["year"] + 2000), errors="coerce")
-    if len(short) and ((year_first - pd.Timestamp.now()).abs() < _RECENT).any():
+    if len(short) and ((year_first - real_time().tz_localize(None)).abs() < _RECENT).any():
         raise BeaconError("its dates could begin with the year or end with it; say in which order the dates are")
     day_first = is_day_first(text)
     return "" if day_first is None else DAY_FIRST if day_first else MONTH_FIRST

@@ -178,8 +178,11 @@ def view_line(queue: Queue, view: QueueView, shown: pd.DataFrame, ours: pd.DataF
         parts.append(f":blue-badge[Filtered] Showing {len(shown):,} of {len(ours):,} events{hidden}.")
     if view.order != "model":
         parts.append(f":blue-badge[Reordered] By {view.order}, and not by chance.")
-    if left_out := queue.forecast(view.horizon).absent["left_out"].sum():
-        parts.append(f"Looking back {describe_horizon(view.horizon)} leaves out {format_count(left_out, 'event')}.")
+    if view.horizon != "latest":
+        left_out = format_count(queue.forecast(view.horizon).absent["left_out"].sum(), "event")
+        parts.append(
+            f"Looking back {describe_horizon(view.horizon)} leaves out {left_out}. The horizon is in the sidebar."
+        )
     if parts:
         st.caption(" ".join(parts))
 
