@@ -15,7 +15,7 @@ assessment = assess(queue, event, horizon)
 head.first_screen(assessment)
 head.burn_line(queue, assessment, horizon)
 decision_problem()
-decision_form(queue, row, horizon, place=f"note on {event['event_id']}")
+decision_form(queue, row, horizon)
 head.next_event(queue, event, horizon)
 sections.history_and_plane(assessment)
 

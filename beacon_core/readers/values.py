@@ -124,13 +124,14 @@ def to_numbers(values: pd.Series, *, decimal: str = ".") -> tuple[pd.Series, pd.
 
 def decimal_mark(cells: pd.DataFrame) -> str:
     """Return the decimal mark that most cells of text use, or "" if none shows it. 1,234 and 1.234 may be thousands."""
-    votes = dict.fromkeys(".,", 0)
-    for _, column in cells.select_dtypes(exclude=["number", "datetime", "datetimetz"]).items():
-        # In a workbook, a number that is stored as one has no mark.
-        text = as_strings(column[[isinstance(cell, str) for cell in column]] if column.dtype == object else column)
-        text = text[~text.str.fullmatch(rf"\W?[1-9]\d{{0,2}}[.,]\d{{3}}{_ANY_UNIT}")]
-        for mark in votes:
-            votes[mark] += text.str.fullmatch(rf"[^\w.,]*\d*[{mark}]\d+([eE][-+]?\d+)?{_ANY_UNIT}").sum()
+    # In a workbook, a number that is stored as one has no mark.
+    columns = [
+        as_strings(column[[isinstance(cell, str) for cell in column]] if column.dtype == object else column)
+        for _, column in cells.select_dtypes(exclude=["number", "datetime", "datetimetz"]).items()
+    ]
+    text = pd.concat([pd.Series(dtype="str"), *columns], ignore_index=True)
+    text = text[~text.str.fullmatch(rf"\W?[1-9]\d{{0,2}}[.,]\d{{3}}{_ANY_UNIT}")]
+    votes = {mark: text.str.fullmatch(rf"[^\w.,]*\d*[{mark}]\d+([eE][-+]?\d+)?{_ANY_UNIT}").sum() for mark in ".,"}
     return max(votes, key=votes.__getitem__) if any(votes.values()) else ""
 
 

@@ -42,7 +42,7 @@ from beacon_core.triage.timelines import MAX_CLOCK_SKEW, Moment, Timelines, buil
 from beacon_core.triage.worsening import EventHistory
 
 # While the clock runs, a table this old is still used. So an alarm for a deadline may come this much later.
-_TABLE_LASTS = "10s"
+TABLE_LASTS = pd.Timedelta(seconds=10)
 _MAX_EVENTS_CACHED = 100
 _BEFORE_ANY_MESSAGE = pd.Timestamp("1900-01-01", tz="UTC")
 
@@ -136,7 +136,7 @@ class Queue:
         """Return one row for each event, past or open, in ranked order, with columns.DECIDED."""
         now = None if self.all_past else self.as_of
         if now is not None and self.live:
-            now = now.floor(_TABLE_LASTS)
+            now = now.floor(TABLE_LASTS)
         counts = len(self.decisions), len(self.remarks)
         ranking, with_plan = self.ranking(horizon, order), self._with_plan(horizon)
         return _decided(self.source, self.moment(horizon), ranking, with_plan, self._records, counts, now)

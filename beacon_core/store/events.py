@@ -91,9 +91,11 @@ class EventIndex(StorePart):
         return as_time(self._value(query, microseconds(by)))
 
     def written_after(self, time: pd.Timestamp) -> pd.DataFrame:
-        """Return `event_id` and `summary` for each message that is dated after a time."""
-        query = "SELECT event_id, summary FROM messages WHERE +live AND created > ?"
-        return as_frame(self._rows(query, microseconds(time)), {"event_id": "text", "summary": "number"})
+        """Return `event_id`, `summary` and `created` for each message that is dated after a time."""
+        query = "SELECT event_id, summary, created FROM messages WHERE +live AND created > ?"
+        return as_frame(
+            self._rows(query, microseconds(time)), {"event_id": "text", "summary": "number", "created": "time"}
+        )
 
     def gradable(self, by: pd.Timestamp) -> list[str]:
         """Return the ids of the events that a track record up to a time needs."""

@@ -47,7 +47,7 @@ class Advice(Enum):
     """What the analyst should do next. The values are shown to users."""
 
     ACT = "Decide now"
-    DECIDED = "Keep to the decision"
+    DECIDED = "Follow it to TCA"
     PLAN = "Plan the burn"
     WAIT = "Wait and prepare"
     CALL = "Call the other operator"
@@ -162,7 +162,8 @@ class Situation:
         movers = f"; {self.movers_sentence()}" if knows_mobility and self.verdict is None else ""
         if self.is_history:
             how_bad = f"TCA has passed. At its last message it was {how_bad[0].lower()}{how_bad[1:]}"
-        return f"{how_bad}, {left}: {self.advice.value.lower()}, as {self.reason()}{movers}."
+        advice = self.advice.value[0].lower() + self.advice.value[1:]
+        return f"{how_bad}, {left}: {advice}, as {self.reason()}{movers}."
 
     def reason(self) -> str:
         """Return the reason for the advice, as a clause to follow "as"."""
@@ -173,7 +174,7 @@ class Situation:
         if self.advice is Advice.ASK:
             return self._why_untrusted()
         if self.advice is Advice.DECIDED:
-            return "nothing has got worse since it was made"
+            return "it has been decided on, and no more message is expected in time"
         if self.schedule.has_stopped:
             stopped = "the governing series has stopped sending messages"
             return stopped if self.event["band"] == Band.RED else f"it is not red, though {stopped}"

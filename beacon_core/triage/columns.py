@@ -144,6 +144,7 @@ DECIDED |= {
     "status": "a decisions.Status",
     "decided_by": "who decided last",
     "decided_at": "when",
+    "decided_pc": "its Pc then",
     "note": "the newest note that came with a decision",
     "plan_accepted": "whether it is red with the plan, and someone has accepted that",
     "counts_as_red": "whether it is red by its messages, or with the plan, or without a burn that was missed",

@@ -35,9 +35,11 @@ from beacon_core.triage.worsening import (
 
 NEAR_DEADLINE = pd.Timedelta(hours=24)
 _SAME_MOMENT_DAYS = 1e-9
+_NOTABLE_RISE = 3  # a tenfold one reopens the decision
 _STATE_COLUMNS = dict.fromkeys(("status", "name", "note", "band", "reason"), "str") | {
     "decided_at": TIME_DTYPE,
     "decisions": int,
+    "pc": float,
     "plan_accepted": bool,
 }
 _WITHOUT_PLAN: dict[str, Any] = {
@@ -167,7 +169,7 @@ def _last_notes(decisions: pd.DataFrame, last: pd.DataFrame) -> pd.Series:
     note, name = (
         last["event_id"].map(texts(noted, each).set_axis(noted["event_id"])).astype("str") for each in ("note", "name")
     )
-    return note.where(name == texts(last, "name"), note + " (earlier, by " + name + ")").fillna("")
+    return note.where(name == texts(last, "name"), "earlier, " + name + " wrote: " + note).fillna("")
 
 
 def add_plan(events: pd.DataFrame, with_plan: pd.DataFrame) -> pd.DataFrame:
@@ -277,7 +279,11 @@ def apply_decisions(
     is_decided = states.index.get_indexer(queue["event_id"]) >= 0
     undecided: dict[str, Any] = dict.fromkeys(("decided_by", "note", "reason"), "")
     undecided |= dict.fromkeys(("plan_accepted", "overdue", "recalled"), False)
-    undecided |= {"status": Status.UNDECIDED.value, "decided_at": pd.Series(pd.NaT, queue.index, TIME_DTYPE)}
+    undecided |= {
+        "decided_pc": np.nan,
+        "status": Status.UNDECIDED.value,
+        "decided_at": pd.Series(pd.NaT, queue.index, TIME_DTYPE),
+    }
     found = pd.DataFrame(undecided, queue.index)
     if (is_red_with_plan := (queue["plan_effect"] == PlanEffect.RED) & ~past).any():
         reasons = queue["pc_with_plan"][is_red_with_plan].map(describe_red_with_plan)
@@ -371,6 +377,7 @@ def _decided_columns(last: pd.DataFrame, now: pd.Timestamp | None, settings: Set
     return last[["note", "decided_at", "plan_accepted"]].assign(
         status=last["status"].mask(reopened, Status.REOPENED.value),
         decided_by=last["name"],
+        decided_pc=last["pc"],
         reason=reason,
         overdue=overdue,
         recalled=(reopened | near | overdue) & is_open,
@@ -399,6 +406,16 @@ def _remark_columns(event_ids: pd.Series, remarks: pd.DataFrame) -> tuple[pd.Ser
         if note:
             notes[event_id] = f"{name}: {note}"
     return event_ids.map(taken_by).astype("str").fillna(""), event_ids.map(notes).astype("str").fillna("")
+
+
+def describe_rises(events: pd.DataFrame) -> list[str]:
+    """Return a clause for each dismissed red whose Pc has since risen threefold, and "" for any other row."""
+    has_risen = (events["band"] == Band.RED) & (events["pc"] >= _NOTABLE_RISE * events["decided_pc"] * (1 - 1e-9))
+    parts = zip(has_risen & (events["status"] == Status.DISMISS), events["decided_pc"], events["pc"], strict=True)
+    return [
+        f"dismissed at {format_pc(then)}, and has since risen to {format_pc(pc)}" if rose else ""
+        for rose, then, pc in parts
+    ]
 
 
 def describe_notes(events: pd.DataFrame) -> list[str]:

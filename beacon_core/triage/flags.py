@@ -6,7 +6,6 @@ a Pc unusable are the quality flags of `events.validation`, which are only descr
 
 import enum
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -210,7 +209,6 @@ def describe_flags(events: pd.DataFrame, models: Models) -> pd.Series:
     It joins each event's quality flag, the reason for no chance, its message's faults, its flags and its linked passes.
     """
 
-    @cache
     def describe(target: str, simulated: bool, quality: int, band: str, withheld: int, faults: str, bits: int) -> str:
         leading = [FLAG_TEXTS[flag].label for flag in Flag(bits) & _LEADING]
         others = [FLAG_TEXTS[flag].label for flag in Flag(bits) & ~_LEADING]
@@ -220,7 +218,12 @@ def describe_flags(events: pd.DataFrame, models: Models) -> pd.Series:
         return "; ".join(filter(None, [*leading, no_chance, faults, *others]))
 
     names = ("target", "simulated", "quality_flag", "band", "withheld", "faults", "flag_bits")
-    found = pd.Series(list(map(describe, *(events[name].tolist() for name in names))), events.index, dtype="str")
+    # Thousands of events share a few combinations.
+    combination = events.groupby(list(names), sort=False, dropna=False).ngroup().to_numpy()
+    examples = events[list(names)].iloc[np.unique(combination, return_index=True)[1]]
+    found = pd.Series(
+        pd.array([describe(*row) for row in examples.itertuples(index=False)], dtype="str")[combination], events.index
+    )
     linked = events.loc[events["passes"] > 1, ["passes", "passes_pc", "leads_passes"]].assign(others=found)
     with_passes = []
     for count, pc, leads, others in linked.itertuples(index=False):

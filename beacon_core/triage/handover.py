@@ -20,7 +20,7 @@ from beacon_core.schema import numbers, risk_from_pc, times
 from beacon_core.triage import columns
 from beacon_core.triage.alarms import Alarm, concerns_the_team
 from beacon_core.triage.budget import describe_reds_to_decide
-from beacon_core.triage.decisions import FOLLOWED, DecisionStates, PlanEffect, Stage, Status
+from beacon_core.triage.decisions import FOLLOWED, DecisionStates, PlanEffect, Stage, Status, describe_rises
 from beacon_core.triage.flags import band_marks, describe_quality_flag
 from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.queue import rank_events
@@ -32,8 +32,6 @@ SILENT_AFTER = pd.Timedelta(hours=24)
 DEFAULT_PERIOD = pd.Timedelta(hours=24)
 # An undecided event with this chance of ending high-risk is not routine, whatever its band.
 LIKELY = 0.25
-# A tenfold rise reopens a decision. A dismissed red that has risen by this factor is pointed out.
-_NOTABLE_RISE = 3
 # This is public. New columns go at the end.
 CSV_COLUMNS = [
     *("section", "event_id", "t_name", "c_name", "change", "detail", "band", "worst_band", "pc", "probability"),
@@ -45,11 +43,11 @@ ROW_COLUMNS = columns.DECIDED | {
     "change": "the values of its ChangeKinds",
     "detail": "why it is back, or how it worsened or eased, in words",
     "story": "all that has changed, in words",
-    "pc_when_dismissed": "the Pc at which a red was dismissed, if it has since risen threefold",
+    "rise": "for a dismissed red that has since risen threefold, that in words",
 }
 _STORY_COLUMNS = [
     *("event", "reason", "band", "worst_band", "flag_bits", "needs_data", "quality_flag"),
-    *("plan_effect", "pc_with_plan", "pc", "pc_when_dismissed", "status"),
+    *("plan_effect", "pc_with_plan", "rise", "status"),
 ]
 
 
@@ -178,7 +176,7 @@ class Handover:
     def decided(self) -> pd.DataFrame:
         """Return the decided events that the next shift should know of, with any dismissed red that has risen first."""
         events = self.section(Section.ACTION).query("not pending")
-        return events.iloc[np.lexsort((~events["counts_as_red"], events["pc_when_dismissed"].isna()))]
+        return events.iloc[np.lexsort((~events["counts_as_red"], events["rise"] == ""))]
 
     def sentence(self) -> str:
         """Say how many reds need a decision."""
@@ -262,9 +260,7 @@ def build_handover(
     was_handled = (queue["status"] != Status.UNDECIDED) | (queue["remark"] != "")
     listed = action | worsened | was_high | was_handled | (queue["needs_data"] & ~queue["past"])
     rows = queue.assign(section=np.where(action, Section.ACTION.value, Section.APPENDIX.value))[listed]
-    pc_then = rows["event"].map(states.last["pc"])
-    has_risen = (rows["band"] == Band.RED) & (rows["pc"] >= _NOTABLE_RISE * pc_then * (1 - 1e-9)) & ~rows["past"]
-    rows = rows.assign(pc_when_dismissed=pc_then.where(has_risen & (rows["status"] == Status.DISMISS)))
+    rows = rows.assign(rise=pd.array(describe_rises(rows), dtype="str"))
     rows = rows.assign(
         t_name=rows["t_name"].mask(rows["t_name"] == "", rows["t_id"]),
         c_name=rows["c_name"].mask(rows["c_name"] == "", rows["c_id"]),
@@ -341,14 +337,13 @@ def _describe_changes(rows: pd.DataFrame, changes: list[Change]) -> dict[str, pd
     lines = []
     for event in rows[_STORY_COLUMNS].to_dict("records"):
         own = by_event[event["event"]]
-        details = [event["reason"], *(str(change.detail) for change in own if change.detail)]
+        # A rise since the decision and the same rise since the period began are told once, as the first.
+        by_cause = {getattr(each.detail, "cause", None): each.detail for each in own if each.detail}
+        details = [event["reason"], *map(str, by_cause.values())]
         details = list(dict.fromkeys(filter(None, details)))
         # A reopened event's status says so already.
         story = [", ".join(change.kind.label for change in own if change.kind.label != event["status"]), *details]
-        if event["pc_when_dismissed"] > 0:
-            story.append(
-                f"dismissed at {format_pc(event['pc_when_dismissed'])}, and has since risen to {format_pc(event['pc'])}"
-            )
+        story.append(event["rise"])
         story += band_marks(event["flag_bits"])
         if event["plan_effect"] == PlanEffect.CLEAR:
             story.append(f"{format_pc(event['pc_with_plan'])} with the plan")

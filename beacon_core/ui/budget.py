@@ -38,8 +38,8 @@ def under_review(
     """
     state, open_events = st.session_state, int((~table["past"] & ~table["of_others"]).sum())
     reviews = state["budget"] if state["unit"] == A_DAY else int(review_count(state["percent"] / 100, open_events))
-    slots = max(reviews - used, 0)
-    return mark_review(table, slots, uncertain_share=uncertain_share), count_forced(table) - slots
+    forced = count_forced(table)
+    return mark_review(table, reviews - used, uncertain_share=uncertain_share), forced and forced + used - reviews
 
 
 def slider(queue: Queue, unit: str, used: int) -> None:

@@ -21,10 +21,10 @@ from beacon_core.ui import access, background, widgets
 from beacon_core.ui.data.uploads import add_button
 
 
-def decision_form(queue: Queue, rows: pd.DataFrame, horizon: str, *, place: str = "note") -> None:
+def decision_form(queue: Queue, rows: pd.DataFrame, horizon: str) -> None:
     """Draw a note and the buttons that decide on these rows of the queue, or else say why there are none.
 
-    Without rows the buttons are disabled, and the note keeps what is typed. `place` names the form.
+    Without rows the buttons are disabled, and the note keeps what is typed.
     """
     if refusal := decisions.why_no_decision(queue, horizon):
         show_refusal(queue, refusal)
@@ -32,12 +32,14 @@ def decision_form(queue: Queue, rows: pd.DataFrame, horizon: str, *, place: str 
     if not access.may_change():
         st.caption("You may view, but not decide.")
         return
-    note_key, is_idle = note_key_of(place), rows.empty
+    note_key, is_idle = note_key_of("note"), rows.empty
     seen = first_seen = rows
     if not is_idle:
         seen = decisions.on_screen(queue, rows)
         first_seen = as_first_seen(queue, seen)
         _keep_note_with_its_events(note_key, frozenset(rows["event_id"]))
+    elif not st.session_state.get(note_key):  # what is typed next is for the events that are ticked next
+        st.session_state.get("note_about", {}).pop(note_key, None)
     # After a warning the buttons are new ones, so that the rest of a double click cannot answer it.
     attempt = st.session_state.get("decision_warnings", 0)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -167,6 +169,7 @@ def clear_form(note_key: str) -> None:
     if st.session_state.get(note_key):
         st.session_state.setdefault("recorded notes", set()).add(note_key)
     st.session_state["selected"] = {}
+    st.session_state["forms sent"] = st.session_state.get("forms sent", 0) + 1
 
 
 def _send_escalations(queue: Queue) -> None:

@@ -94,7 +94,7 @@ def event_lists(handover: Handover) -> None:
     is_red = undecided["counts_as_red"]
     _event_list(handover, "Reds to decide", undecided[is_red], in_full=True)
     _event_list(handover, "Undecided and not routine", undecided[~is_red], in_full=undecided["recalled"][~is_red])
-    is_followed = (decided["status"] != Status.DISMISS) | decided["pc_when_dismissed"].notna()
+    is_followed = (decided["status"] != Status.DISMISS) | (decided["rise"] != "")
     _event_list(handover, "Decided", decided, in_full=is_followed)
 
 

@@ -40,12 +40,13 @@ def begin() -> None:
     if access.visitor().sign_in is None:
         with st.sidebar:
             text_field("Your name", "analyst", MAX_NAME, icon=":material/person:")
+    st.session_state["sidebar place"] = st.sidebar.container()
 
 
 def view_box() -> DeltaGenerator:
     """Return the expander that holds the clock, the horizon and the base rates."""
     if "sidebar box" not in st.session_state:
-        st.session_state["sidebar box"] = st.sidebar.expander("Clock, horizon, base rate")
+        st.session_state["sidebar box"] = st.session_state["sidebar place"].expander("Clock, horizon, base rate")
     return st.session_state["sidebar box"]
 
 

@@ -14,13 +14,13 @@ import pandas as pd
 
 from beacon_core.errors import describe_error
 from beacon_core.formatting import format_pc, format_time
-from beacon_core.schema import risk_from_pc
+from beacon_core.schema import TIME_DTYPE, risk_from_pc
 from beacon_core.service.context import Context
 from beacon_core.service.models import null_models, open_models
-from beacon_core.service.queue import Queue, open_queue
+from beacon_core.service.queue import TABLE_LASTS, Queue, open_queue
 from beacon_core.store.alerts import AlarmKey, Urgency
 from beacon_core.triage.alarms import Alarm, AlarmKind, alarming_events
-from beacon_core.triage.decisions import Status, describe_withdrawn_red
+from beacon_core.triage.decisions import NEAR_DEADLINE, Status, describe_withdrawn_red, start_of_day
 from beacon_core.triage.flags import RESTS_ON_NO_BURN, Flag, describe_quality_flag
 from beacon_core.triage.worsening import describe_red_with_plan, has_risen_tenfold
 
@@ -41,6 +41,8 @@ _HEADLINES = {
     AlarmKind.NO_MODEL: "No usable model",
 }
 _LONGEST_NAME = 60
+# A model's files can change without the workspace knowing, so alarms are worked out at least this often.
+_LONGEST_KEPT = pd.Timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,11 @@ class StandingAlarms:
     def copy(self) -> "StandingAlarms":
         return replace(self, alerts=dict(self.alerts), kinds_known=set(self.kinds_known))
 
+    def add(self, other: "StandingAlarms") -> None:
+        self.alerts |= other.alerts
+        self.kinds_known |= other.kinds_known
+        self.lapsed |= other.lapsed
+
     def has_ended(self, key: AlarmKey) -> bool:
         return key not in self.alerts and AlarmKind[key.kind] in self.kinds_known and key.event_id not in self.lapsed
 
@@ -142,6 +149,58 @@ class StandingAlarms:
         # The key has the last decision's time, so an alarm after a decision is new even if no round saw it end.
         key = AlarmKey(event["event_id"], kind.name, str(event["decided_at"]))
         self.alerts[key] = Alert(_HEADLINES[kind], reason, event, urgency)
+
+
+@dataclass(frozen=True)
+class EventAlarms:
+    """The alarms of a queue's events, which hold `until` a time unless their `basis` changes.
+
+    The watcher keeps them, so that a round in which nothing has happened does no work for each event. `reds` are the
+    rows that the feed may have to refresh.
+    """
+
+    basis: tuple
+    standing: StandingAlarms
+    until: pd.Timestamp
+    reds: pd.DataFrame
+    model_failure: str
+
+    @classmethod
+    def current(cls, context: Context, last: "EventAlarms | None") -> "EventAlarms":
+        """Return the `last` ones if they still hold, and otherwise work them out."""
+        now, basis = context.clock.real(), (context.store.revision(), context.settings)
+        if last is not None and last.basis == basis and last.standing.at <= now < last.until:
+            return last
+        queue, standing = watched_queue(context), StandingAlarms(now)
+        standing.add_system_alarms(queue.model_alarms(), AlarmKind.NO_MODEL)
+        standing.add_event_alarms(queue)
+        standing.add_escalations(queue)
+        until = now if queue.models.failure else min(next_change(queue), now + _LONGEST_KEPT)
+        table = queue.table()
+        return cls(basis, standing, until, table[table["counts_as_red"]], queue.models.failure)
+
+
+def next_change(queue: Queue) -> pd.Timestamp:
+    """Return the first time at which the clock alone could start, end or change an event's alarm.
+
+    A queue may be TABLE_LASTS behind the clock, so the answer is now if such a time has only just passed.
+    """
+    table, since = queue.table(), queue.now - TABLE_LASTS
+    is_handled = (table["status"] != Status.UNDECIDED) | (table["plan_effect"] != "") | (table["passes"] > 1)
+    events = table[is_handled | table["counts_as_red"] | np.any(list(alarming_events(table).values()), axis=0)]
+    deadline, tomorrow = events["deadline"], start_of_day(since, queue.settings) + pd.Timedelta(days=1)
+    times = pd.concat(
+        [
+            deadline - pd.Timedelta(hours=queue.settings.alarm_hours),
+            deadline - NEAR_DEADLINE,
+            deadline,
+            events["ends"],
+            events["ends"].dt.floor("min"),  # the sum over a pair's passes drops one at the start of its last minute
+            queue.context.store.index.written_after(queue.now)["created"],
+            pd.Series([tomorrow, *(burn.at for burn in queue.burns)], dtype=TIME_DTYPE),
+        ]
+    )
+    return max(times[times >= since].min(), queue.now)
 
 
 def escalations(queue: Queue) -> StandingAlarms:

@@ -23,7 +23,7 @@ from beacon_core.store.connection import STORE_ERRORS
 from beacon_core.store.imports import ImportLog
 from beacon_core.store.watcher_log import Feed
 from beacon_core.triage.alarms import Alarm, AlarmKind, Failure, failure_alarms, import_alarms
-from beacon_core.watch.alerts import StandingAlarms, watched_queue
+from beacon_core.watch.alerts import EventAlarms, StandingAlarms
 from beacon_core.watch.delivery import LONGEST_SECONDS, Notifier, sending_to
 from beacon_core.watch.feed import Puller
 from beacon_core.watch.inbox import import_inbox
@@ -84,6 +84,7 @@ class Watcher:
     _next_pull: pd.Timestamp | None = None  # kept here too, so that a deleted workspace does not break the 8 hours
     _unrecorded: dict[str, Failure] = field(default_factory=dict)
     _last_logged: dict[str, str] = field(default_factory=dict)
+    _of_events: EventAlarms | None = None
     _went_well: bool = True
     _is_behind: bool = False
 
@@ -135,8 +136,9 @@ class Watcher:
     def _refresh(self, feed: Feed, account: Account) -> None:
         context = open_workspace(self.clock)
         puller = Puller(context, feed, account)
+        self._of_events = EventAlarms.current(context, self._of_events)
         with suppress(FeedError):
-            puller.refresh(watched_queue(context).table())
+            puller.refresh(self._of_events.reds)
         self._note_trouble("feed", puller.why_paused())
 
     def _alert(self, wait_s: float, *, has_looked: bool = True) -> StandingAlarms:
@@ -154,11 +156,9 @@ class Watcher:
         # Pulls that fail have an alarm of their own, and one fault gets one alert.
         if has_looked and not failure_alarms(context.store.pulls.failures(standing.at), standing.at):
             standing.add_system_alarms(context.feed_alarms(context.now()), AlarmKind.QUIET_FEED)
-        queue = watched_queue(context)
-        self._note_trouble("model", queue.models.failure)
-        standing.add_system_alarms(queue.model_alarms(), AlarmKind.NO_MODEL)
-        standing.add_event_alarms(queue)
-        standing.add_escalations(queue)
+        self._of_events = EventAlarms.current(context, self._of_events)
+        self._note_trouble("model", self._of_events.model_failure)
+        standing.add(self._of_events.standing)
 
     def _deliver(self, standing: StandingAlarms, wait_s: float) -> bool:
         """Send these alarms and those of failing work, and return whether any destination took or refused any."""

@@ -160,9 +160,9 @@ def test_a_sort_a_tick_and_a_half_typed_note_survive_an_unrelated_message(app, p
     assert (sorted(decided["event_id"].str[0]), set(decided["note"])) == (["1", "2"], {"Half of a note"})
 
     click_grid(page, TICK_X, FIRST_ROW_Y)
-    expect(page.get_by_text("SAT 3 / SAT 900. Red")).to_be_visible()
+    expect(page.get_by_text("SAT 7 / SAT 900. Red")).to_be_visible()
     page.get_by_placeholder("Note").press_sequentially("Not yet sent")
-    open_workspace().import_files(as_files(message(4e-4, (3, 900), hours=-1)))
+    open_workspace().import_files(as_files(message(8e-3, (7, 900), hours=-1)))
     expect(page.get_by_text("Changed since you ticked")).to_be_visible()
     click_grid(page, TICK_X, FIRST_ROW_Y)
     expect(button(page, "Open the event")).to_be_visible()
@@ -201,3 +201,34 @@ def test_a_second_save_of_the_fleet_keeps_both_edits(app, page):
     button(settled(page), "Save the fleet").click()
     expect(page.get_by_text("The fleet now has 2")).to_be_visible()
     assert [satellite.name for satellite in open_workspace().settings.fleet] == ["MINE", "THEIRS"]
+
+
+def test_a_quick_tick_after_a_decision_never_brings_another_event_with_it(app, page):
+    open_workspace().import_files(as_files(*(message(3e-4, (number, 900)) for number in range(1, 13))))
+    signed(page, app(), "A")
+    for done, pause_ms in enumerate((0, 300, 500, 600)):
+        expect(page.get_by_role("tab", name=f"To do ({12 - done})")).to_be_visible()
+        click_grid(page, TICK_X, FIRST_ROW_Y)
+        expect(button(page, "Open the event")).to_be_visible()
+        box = page.get_by_test_id("stDataFrame").first.bounding_box()
+        button(page, "Dismiss").click()
+        page.wait_for_timeout(pause_ms)
+        page.mouse.click(box["x"] + TICK_X, box["y"] + FIRST_ROW_Y + 3 * 28, delay=40)
+        settled(page).wait_for_timeout(1500)
+        expect(page.get_by_text("Deciding on 2 events")).to_have_count(0, timeout=100)
+        page.reload()
+        settled(page).get_by_placeholder("Your name").fill("A")
+    assert len(open_workspace().store.decisions.read()) == 4
+
+
+def test_a_note_that_is_typed_before_the_tick_stays_for_it_and_follows_it_to_its_page(app, page):
+    open_workspace().import_files(as_files(message(3e-3), message(3e-4, (5, 6))))
+    click_grid(signed(page, app(), "A"), TICK_X, FIRST_ROW_Y)
+    button(page, "Dismiss").click()
+    expect(page.get_by_role("tab", name="To do (1)")).to_be_visible()
+    settled(page).get_by_placeholder("Note").fill("For the second.")
+    page.keyboard.press("Enter")
+    click_grid(page, TICK_X, FIRST_ROW_Y)
+    button(page, "Open the event").click()
+    expect(page.locator("h1")).to_have_text("SAT 5 / SAT 6")
+    expect(settled(page).get_by_placeholder("Note")).to_have_value("For the second.")

@@ -68,7 +68,7 @@ def test_the_handover_lists_undecided_reds_first_and_says_nothing_is_due_of_the_
     assert decided["What changed"].str.contains("dismissed at").tolist() == [True, False]
     assert to_html(handover).count(b"dismissed at 2.0e-04, and has since risen to 7.0e-04") == 1
     assert "decide now" in sentence_of(in_memory, "3")
-    assert "keep to the decision" in sentence_of(in_memory, "1")
+    assert "follow it to TCA" in sentence_of(in_memory, "1")
 
 
 def sentence_of(analyst, number):

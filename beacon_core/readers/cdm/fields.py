@@ -174,16 +174,13 @@ def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, l
     fields[PC], pc_unread = _stated_pcs(raw, faults, decimal)
 
     orbit_unread = np.zeros(len(raw), dtype=bool)
-    for name, unit in NUMBER_FIELDS.items():
-        if name in given and name != PC:
-            parsed, unreadable = to_quantities(raw[name], unit, decimal=decimal, ignore_wrong_unit=True)
-            bad = unreadable.to_numpy() | (np.abs(parsed.to_numpy()) > 1e60)
-            fields[name] = np.where(bad, np.nan, parsed.to_numpy())
-            if bad.any():
-                orbit_unread |= bad & (name in _ORBIT_FIELDS)
-                has_unit = raw[name].astype("str").str.contains("[", regex=False).to_numpy()
-                _report_bad_values(faults, raw, name, bad & ~has_unit, "is not a number")
-                _report_bad_values(faults, raw, name, bad & has_unit, f"cannot be converted to {unit or 'a number'}")
+    for name, (parsed, bad) in _parsed_numbers(raw, given, decimal).items():
+        fields[name] = np.where(bad, np.nan, parsed)
+        if bad.any():
+            orbit_unread |= bad & (name in _ORBIT_FIELDS)
+            has_unit, unit = raw[name].astype("str").str.contains("[", regex=False).to_numpy(), NUMBER_FIELDS[name]
+            _report_bad_values(faults, raw, name, bad & ~has_unit, "is not a number")
+            _report_bad_values(faults, raw, name, bad & has_unit, f"cannot be converted to {unit or 'a number'}")
     for name in TIME_FIELDS:
         fields[name], unreadable = to_times(raw[name])
         bad = unreadable.to_numpy()
@@ -206,6 +203,22 @@ def check_fields(raw: pd.DataFrame, decimal: str = ".") -> tuple[pd.DataFrame, l
     usable = pd.DataFrame(fields | found)
     usable = usable[~refused].reset_index(drop=True) if refused.any() else usable
     return usable, list(zip(raw["file"][refused], causes, texts(raw, "text")[refused], strict=True))
+
+
+def _parsed_numbers(raw: pd.DataFrame, given: set[str], decimal: str) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Return the values and the bad cells of each given field of numbers but the Pc, in the standard's order.
+
+    Fields of one unit are parsed together, since each call costs more than the few messages of a live feed do.
+    """
+    names, found = [name for name in NUMBER_FIELDS if name in given and name != PC], {}
+    for unit in {NUMBER_FIELDS[name] for name in names}:
+        alike = [name for name in names if NUMBER_FIELDS[name] == unit]
+        cells = pd.concat([raw[name] for name in alike], ignore_index=True)
+        parsed, unreadable = to_quantities(cells, unit, decimal=decimal, ignore_wrong_unit=True)
+        values = parsed.to_numpy().reshape(len(alike), -1)
+        bad = unreadable.to_numpy().reshape(len(alike), -1) | (np.abs(values) > 1e60)
+        found |= {name: (values[place], bad[place]) for place, name in enumerate(alike)}
+    return {name: found[name] for name in names}
 
 
 def _report_bad_values(faults: np.ndarray, raw: pd.DataFrame, name: str, bad: np.ndarray, problem: str) -> None:

@@ -151,6 +151,7 @@ def _order_of_dates(times: pd.DataFrame) -> str:
     if not columns:
         return ""
     text = pd.concat(columns, ignore_index=True)
+    text = text[text.str.match(r"\d\d?[-/.]")]  # the others begin with a whole year, and say nothing
     # 27-01-02 is more likely 2 January 2027, if that is near today, than a day of 2002.
     short = text.str.extract(SHORT_DATE).dropna().astype(int).set_axis(["year", "month", "day"], axis=1)
     short = short[short["year"] != short["day"]].drop_duplicates()

@@ -14,7 +14,7 @@ from beacon_core.service.next_due import describe_next_due
 from beacon_core.service.queue import Queue
 from beacon_core.triage.alarms import concerns_the_team
 from beacon_core.triage.assessment import Advice, Assessment, Mobility, contacts_of, newest_text
-from beacon_core.triage.decisions import Status
+from beacon_core.triage.decisions import Status, describe_rises
 from beacon_core.triage.flags import band_marks, describe_withheld, flag_sentences, remedies
 from beacon_core.triage.queue import event_labels, object_names
 from beacon_core.triage.satellites import describe_passes
@@ -49,7 +49,7 @@ def choose_event() -> tuple[Queue, str, pd.DataFrame]:
             "Choose another, or move the clock."
         )
     options = pd.concat([ahead, table[table["event_id"] == wanted]]).drop_duplicates("event_id")
-    names = (options["event_id"] + "  " + object_names(options)).str.strip()
+    names = (object_names(options) + "  " + options["event_id"]).str.strip()
     labels = dict(zip(options["event_id"], names, strict=True))
     if not labels:
         if not wanted:
@@ -94,7 +94,8 @@ def first_screen(assessment: Assessment) -> None:
     if event["leads_passes"] and event["band"] != Band.RED:
         notes.append(f"**Under review as the {describe_passes(event['passes'], event['passes_pc'], True)}.**")
     if event["status"] != Status.UNDECIDED:
-        reason = f": {escape(event['reason'])}" if event["reason"] else ""
+        why = event["reason"] or describe_rises(event.to_frame().T)[0]
+        reason = f": {escape(why)}" if why else ""
         note = f": {escape(event['note'])}" if event["note"] else "."
         notes.append(f"**Status: {event['status']}**{reason}. Last decided by {escape(event['decided_by'])}{note}")
     notes += filter(None, [assessment.why_it_may_be_silent, *map(escape, flag_sentences(event))])
@@ -126,7 +127,7 @@ def next_event(queue: Queue, event: pd.Series, horizon: str) -> None:
     table, _ = budget.under_review(queue, queue.table(horizon), queue.reviews_used(horizon))
     to_do = table[table["review"] & concerns_the_team(table)]
     if to_do.empty:
-        st.info(f"Nothing is left to do. {escape(describe_next_due(queue, table))}")
+        st.info(escape(describe_next_due(queue, table)))
         return
     label = f"Next of {len(to_do):,} to do: {escape(event_labels(to_do).iloc[0])}, {to_do['band'].iloc[0]}"
     st.button(label, on_click=_show, args=(to_do["event_id"].iloc[0],), type="primary", key="next event")

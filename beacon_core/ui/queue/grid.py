@@ -15,7 +15,7 @@ from beacon_core.formatting import to_hours
 from beacon_core.model.model_set import chance_sentence
 from beacon_core.service.queue import Queue
 from beacon_core.triage.columns import GRID_COLUMNS
-from beacon_core.triage.decisions import PlanEffect, describe_notes
+from beacon_core.triage.decisions import PlanEffect, describe_notes, describe_rises
 from beacon_core.triage.event_detail import Ending
 from beacon_core.triage.flags import flags_of_the_event
 from beacon_core.triage.queue import event_labels
@@ -68,28 +68,31 @@ def draw(table: pd.DataFrame, queue: Queue, outcomes: pd.DataFrame | None, width
     drawn = list(zip(table["event_id"], _versions(table), strict=True))
     ticked = state.get("selected", {}).items() & set(drawn)
 
+    # After a decision it is a new grid. The old one may still report the decided row's tick, where another now stands.
+    key = f"grid {state.get('forms sent', 0)}"
+
     # Streamlit reports positions. These two are called with the rows that were on the screen.
     def open_event() -> None:
         state["open_event"] = drawn[state["open grid"]["row"]][0]
 
     def remember() -> None:
-        now = {drawn[row] for row in state["grid"]["selection"]["rows"] if row < len(drawn)}
+        now = {drawn[row] for row in state[key]["selection"]["rows"] if row < len(drawn)}
         # The browser also echoes ticks that were taken off. Acting on that would remove a form that is being typed in.
         if now != ticked:
             clear_warnings()
             state["selected"] = dict(now)
 
-    # The grid stays the same one, and so keeps its sort. Its ticks are put back on their events when the rows move.
+    # Otherwise the grid stays the same one, and keeps its sort. Ticks are put back on their events when rows move.
     rows = [place for place, row in enumerate(drawn) if row in ticked]
-    if state.get("grid rows") != drawn or state.get("grid", {}).get("selection", {}).get("rows", []) != rows:
-        state["grid"], state["grid rows"] = {"selection": {"rows": rows}}, drawn
+    if state.get("grid rows") != drawn or state.get(key, {}).get("selection", {}).get("rows", []) != rows:
+        state[key], state["grid rows"] = {"selection": {"rows": rows}}, drawn
     opener = column.ButtonColumn(
         "", width=columns["open"]["width"], type="tertiary", on_click=open_event, key="open grid"
     )
     widgets.grid(
         cells,
         columns | {"open": opener},
-        key="grid",
+        key=key,
         column_order=shown,
         height=_HEADER_PX + _ROW_PX * min(len(cells), _MAX_ROWS_IN_VIEW),
         row_height=_ROW_PX,
@@ -122,7 +125,13 @@ def chance_help(queue: Queue) -> str:
 def _fitted(cells: pd.DataFrame, columns: dict, width: int) -> list[str]:
     """Return the columns that fit. The notes get what is left, up to their length, and are shortened to that."""
     room, kept = width - _TICK_AND_SCROLLBAR_PX, []
-    for name in dict.fromkeys(name for name in (*_BY_IMPORTANCE, *cells) if name in cells):
+    # Of a decided event, which has no uncertainty shown, the notes matter more than the figures.
+    first = (
+        ()
+        if "uncertainty" in cells
+        else ("rank", "open", "objects", "event_id", "band", "pc", "pc_with_plan", "ended", "flags")
+    )
+    for name in dict.fromkeys(name for name in (*first, *_BY_IMPORTANCE, *cells) if name in cells):
         needed = columns[name]["width"]
         if name == "flags" and room >= min(needed, _LEAST_NOTES_PX):
             needed = columns[name]["width"] = min(needed, room)
@@ -183,7 +192,9 @@ def _cells(table: pd.DataFrame, queue: Queue, outcomes: pd.DataFrame | None) -> 
 
 def describe_rows(table: pd.DataFrame) -> list[str]:
     """Return for each event why it is back, its notes and its flags."""
-    parts = zip(table["reason"], describe_notes(table), flags_of_the_event(table["flags"]), strict=True)
+    parts = zip(
+        table["reason"], describe_rises(table), describe_notes(table), flags_of_the_event(table["flags"]), strict=True
+    )
     return ["; ".join(filter(None, own)) for own in parts]
 
 
@@ -249,7 +260,7 @@ def _columns(queue: Queue, cells: pd.DataFrame) -> dict:
         ),
         "deadline": widgets.deadline_column(),
         "age": column.NumberColumn("Age", format="%.0f h", width=48, help="Since the governing message."),
-        "flags": text("flags", "Notes and flags", 400, help="Tick a row to read them in full."),
+        "flags": text("flags", "Notes and flags", 900, help="Tick a row to read them in full."),
         "series": text("series", "Worst series", 160),
         "tca": column.DatetimeColumn("TCA (UTC)", format="MM-DD HH:mm", timezone="UTC", width=88),
         **{name: text(name, label, 160) for name, label in GRID_COLUMNS.items()},

@@ -99,9 +99,7 @@ def _why_empty(queue: Queue, table: pd.DataFrame, shown: pd.DataFrame, tab: View
         return f"No event under {tab} matches. Look in the other tabs, or clear the search and the filters."
     if tab is not View.TO_DO:
         return "No open event has been decided." if tab is View.DECIDED else "No event is low enough to be set aside."
-    without_pc = int((views(table) == View.NEEDS_DATA).sum())
-    unknown = f" The risk of {format_count(without_pc, 'event')} is not known; see Needs data." if without_pc else ""
-    return f"**Nothing is left to do.** {escape(describe_next_due(queue, table))}{unknown}"
+    return escape(describe_next_due(queue, table))
 
 
 def _decision_bar(queue: Queue, view: QueueView, table: pd.DataFrame, selected: pd.DataFrame) -> None:
