@@ -11,6 +11,7 @@ from beacon_core.evaluation.evidence import FORECASTS, METHOD_LABELS, EvidenceKi
 from beacon_core.evaluation.reliability import reliability_bins
 from beacon_core.ui import widgets
 from beacon_core.ui.evidence_view import all_tests_section, basis_line, open_view, show_verdict
+from beacon_core.ui.live_chart import live_chart
 
 view = open_view("Reliability")
 scores = view.scores()
@@ -38,7 +39,7 @@ def binned() -> None:
     bins_of = partial(reliability_bins, label, event=event, bins=count, quantile=not equal_width)
     bins = {method: bins_of(scores[FORECASTS[method]].to_numpy(dtype=float)) for method in methods}
     chance_of = view.evidence.question.chance_of(view.evidence.threshold)
-    widgets.chart(charts.reliability(bins, chance_of, log=log), "Observed against predicted chance, by bin")
+    live_chart(charts.reliability(bins, chance_of, log=log), "Observed against predicted chance, by bin")
     events = view.evidence.counts(view.horizon)["events"]
     st.caption(wording.bins_sentence(bins["ensemble"], events, view.slope(), quantile=not equal_width))
 

@@ -18,6 +18,7 @@ from beacon_core.policy.budget_wording import METHOD_OF
 from beacon_core.policy.replay import Policy
 
 _UNIT_RANGE = [0, 1.02]
+_HOVERED = ("threshold", "commit_hours", "burns", "late")
 _MAX_POINTS = 5000
 _MONTHS_HEIGHT = 300
 _COMMIT_TIME_COLOURS = (style.SKY, style.PURPLE, style.BLUE, style.ORANGE, style.VERMILION, style.GREY)
@@ -182,7 +183,7 @@ def burns_against_reds(grid: pd.DataFrame, present: Policy, chosen: Policy) -> g
     `grid` is a replay's table, one row a policy. The x axis is a square root, which spreads small counts and has a 0.
     """
     is_dated = grid["burns_a_year"].notna().all()
-    grid = grid.assign(cost=grid["burns_a_year" if is_dated else "burns"])
+    grid = grid[[*_HOVERED, "ended_red", "ended_red_burnt"]].assign(cost=grid["burns_a_year" if is_dated else "burns"])
     traces = []
     looks = zip(cycle(_COMMIT_TIME_COLOURS), cycle(_COMMIT_TIME_DASHES))
     for (hours, rows), (colour, dash) in zip(grid.groupby("commit_hours"), looks, strict=False):
@@ -210,8 +211,8 @@ def burns_against_reds(grid: pd.DataFrame, present: Policy, chosen: Policy) -> g
 
 def _policy_points(rows: pd.DataFrame, name: str, **options: object) -> Trace:
     hover = [
-        f"{format_limit(row.threshold)} at {row.commit_hours:g} h: {row.burns:,} burnt, {row.late:,} late"
-        for row in rows.itertuples()
+        f"{format_limit(threshold)} at {hours:g} h: {burns:,} burnt, {late:,} late"
+        for threshold, hours, burns, late in zip(*(rows[name].tolist() for name in _HOVERED), strict=True)
     ]
     return line(np.sqrt(rows["cost"]), rows["ended_red_burnt"], name=name, hovertext=hover, hoverinfo="text", **options)
 

@@ -1,5 +1,6 @@
 """The `beacon` command. Commands import what they need when they run, so that `--help` and `score` start quickly."""
 
+import gc
 import sys
 import traceback
 
@@ -40,6 +41,7 @@ app.command()(evidence.audit)
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Exit 0 if all is well, 1 for an alarm, 2 for bad input or an expected failure, and 3 for a bug."""
+    gc.set_threshold(50_000)  # the default sweeps hundreds of times while the libraries load, and finds nothing
     try:
         check_sqlite()
         app(arguments, prog_name="beacon")

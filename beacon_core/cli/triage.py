@@ -24,12 +24,10 @@ def app(
     column: options.Columns = None,
 ) -> None:
     """Open the dashboard: on PATH, else on the workspace, else on simulated traffic."""
-    from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.service.access import SignIn, check_host
     from beacon_core.ui.launcher import LAUNCH, serve
 
     check_host("localhost" if host is None else host, SignIn.from_environment(os.environ))
-    import_lightgbm_alone()
     if paths:
         LAUNCH.loaded = options.read_files(options.settings_for_files(), paths, column, radius_m=radius)
         LAUNCH.import_options = options.import_options(column, radius_m=radius)

@@ -13,6 +13,7 @@ from beacon_core.errors import BeaconError
 _PROVIDER = ("BEACON_OIDC_URL", "BEACON_OIDC_CLIENT_ID", "BEACON_OIDC_CLIENT_SECRET", "BEACON_COOKIE_SECRET")
 _LISTS = ("BEACON_ANALYSTS", "BEACON_VIEWERS")
 _SHORTEST_COOKIE_SECRET = 32
+COOKIE_PREFIX = "_streamlit_user"
 SIGN_IN_HOURS = 12
 _DISCOVERY = "/.well-known/openid-configuration"
 

@@ -13,12 +13,11 @@ import streamlit as st
 
 from beacon_core.errors import BeaconError
 from beacon_core.formatting import escape
-from beacon_core.service.access import SIGN_IN_HOURS, Role, SignIn, display_name, verified_address
+from beacon_core.service.access import COOKIE_PREFIX, SIGN_IN_HOURS, Role, SignIn, display_name, verified_address
 from beacon_core.service.clock import Clock
 from beacon_core.service.context import Context, open_workspace, team_store
 
 _CHECK_SECONDS = 3
-COOKIE_PREFIX = "_streamlit_user"
 # The visitors who were admitted, by their sign-in cookie, so that the server can check their requests for files.
 _ADMITTED: dict[tuple, "Visitor"] = {}
 

@@ -1,23 +1,25 @@
 """Start the server in this process, so that what the command has read is not read again."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from beacon_core.model.bundle import find_bundle, read_bundle
 from beacon_core.paths import APP_ROOT
 from beacon_core.service.access import SignIn
-from beacon_core.service.imports.importing import ImportOptions
-from beacon_core.service.loading import LoadedFiles
+
+if TYPE_CHECKING:  # these are slow to import, and the server starts without them
+    from beacon_core.service.imports.importing import ImportOptions
+    from beacon_core.service.loading import LoadedFiles
 
 
 @dataclass
 class Launch:
     """What `beacon app` was given. Empty under `streamlit run`."""
 
-    loaded: LoadedFiles | None = None
-    import_options: ImportOptions = field(default_factory=ImportOptions)  # with which to add those files
+    loaded: "LoadedFiles | None" = None
+    import_options: "ImportOptions | None" = None  # with which to add those files
     model: Path | None = None
 
 
@@ -27,6 +29,8 @@ LAUNCH = Launch()
 def serve(model: str | None, port: int | None, host: str | None) -> None:
     """Run the Streamlit server until it is stopped."""
     if model is not None:
+        from beacon_core.model.bundle import find_bundle, read_bundle
+
         LAUNCH.model = find_bundle(model).resolve()
         read_bundle(LAUNCH.model)  # a damaged one is refused here, in the terminal
 

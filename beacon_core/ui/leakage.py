@@ -29,6 +29,7 @@ from beacon_core.service.jobs import in_own_process
 from beacon_core.simulation import video
 from beacon_core.ui import background, widgets
 from beacon_core.ui.evidence_view import opening_sentence
+from beacon_core.ui.live_chart import live_chart
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,7 @@ def slider_section(leakage: Leakage, data: str, group: str, row: str) -> None:
     sketch = charts.schematic(schematic_dots(leak))
     left.image(sketch, f"A sketch: one line per {group}, one dot per {row}.", width="stretch")
     with right:
-        widgets.chart(charts.scores_at(leakage, leak), "Scores against the leak; the honest and the reported result")
+        live_chart(charts.scores_at(leakage, leak), "Scores against the leak; the honest and the reported result")
     seeds = leakage.definitions["seed"].nunique()
     st.caption(f"Each position is {format_count(seeds, 'real fit')}; bands are one sd.")
 

@@ -30,6 +30,7 @@ from beacon_core.ui import access, widgets
 from beacon_core.ui.data.uploads import add_button
 from beacon_core.ui.evidence_view import opening_sentence
 from beacon_core.ui.handover import burn_tables
+from beacon_core.ui.live_chart import live_chart
 from beacon_core.ui.widgets import pc_column
 
 _MAX_LISTED = 200
@@ -164,7 +165,7 @@ def _chosen_policy(replay: Replay, data: str, present: Policy, context: Context)
     answer.caption(policies.interval_sentence(figures))
     if cautions:
         answer.markdown(f":orange-badge[Caution] :small[{' '.join(cautions)}]")
-    widgets.chart(
+    live_chart(
         burns_against_reds(grid, present, chosen), "Burns against the reds that they cover, for each commit time"
     )
     st.caption(f"{policies.cost_sentence(figures)} {policies.risk_sentence(figures)}")

@@ -11,8 +11,8 @@ from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoin
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
-from beacon_core.service.access import SignIn
-from beacon_core.ui.access import COOKIE_PREFIX, is_admitted
+from beacon_core.service.access import COOKIE_PREFIX, SignIn
+from beacon_core.ui import warm_up
 
 _FILES = ("/media/", "/_stcore/upload_file/")
 _WANTED_COOKIE, _WANTED_SECONDS = "beacon_wanted", 900
@@ -32,10 +32,17 @@ def server_options() -> dict[str, Any]:
     return {"secrets": {"auth": sign_in.auth}, "middleware": [Middleware(BaseHTTPMiddleware, dispatch=_guard)]}
 
 
+def _is_admitted(cookies: dict[str, str]) -> bool:
+    warm_up.wait()
+    from beacon_core.ui.access import is_admitted  # slow to import
+
+    return is_admitted(cookies)
+
+
 async def _guard(request: Request, call_next: RequestResponseEndpoint) -> Response:
     path = request.scope["path"]
     is_a_file = any(part in path for part in _FILES) and not path.startswith("/static/")
-    if is_a_file and not await run_in_threadpool(is_admitted, request.cookies):
+    if is_a_file and not await run_in_threadpool(_is_admitted, request.cookies):
         return PlainTextResponse("Sign in first.", 403)
 
     if path in (_LOGIN, _CALLBACK):
@@ -56,7 +63,7 @@ async def _signing_in(request: Request, call_next: RequestResponseEndpoint) -> R
         return HTMLResponse(_FAILED.format(cause="The identity provider may be down.", back=escape(back)), 502)
     # Streamlit answers a failed sign-in as it does a good one, but sets no cookie. A sign-out comes back with no code.
     is_an_answer = not is_login and ("code" in request.query_params or "error" in request.query_params)
-    if is_an_answer and not _signs_in(response) and not await run_in_threadpool(is_admitted, request.cookies):
+    if is_an_answer and not _signs_in(response) and not await run_in_threadpool(_is_admitted, request.cookies):
         cause = "The identity provider refused, or BEACON could not use its answer. The server's log says why."
         return HTMLResponse(_FAILED.format(cause=cause, back=escape(back)), 401)
     if is_login:

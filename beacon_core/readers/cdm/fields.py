@@ -210,7 +210,8 @@ def _parsed_numbers(raw: pd.DataFrame, given: set[str], decimal: str) -> dict[st
 
     Fields of one unit are parsed together, since each call costs more than the few messages of a live feed do.
     """
-    names, found = [name for name in NUMBER_FIELDS if name in given and name != PC], {}
+    names = [name for name in NUMBER_FIELDS if name in given and name != PC]
+    found: dict[str, tuple[np.ndarray, np.ndarray]] = {}
     for unit in {NUMBER_FIELDS[name] for name in names}:
         alike = [name for name in names if NUMBER_FIELDS[name] == unit]
         cells = pd.concat([raw[name] for name in alike], ignore_index=True)

@@ -182,7 +182,7 @@ def _files_to_add(uploads: Uploads) -> list[Path | Source]:
 def _add_to_workspace(prefix: str = "", corrects: tuple[tuple[str, str], ...] = ()) -> ImportReport:
     """Import the open files, and show the workspace. Uploads that were refused, or need describing, stay open."""
     uploads, team = _session_uploads(), access.team_context()
-    options = ImportOptions() if uploads.files() else LAUNCH.import_options
+    options = ImportOptions() if uploads.files() or LAUNCH.import_options is None else LAUNCH.import_options
     try:
         with st.spinner("Importing"):
             report = team.import_files(_files_to_add(uploads), replace(options, prefix=prefix, corrects=corrects))

@@ -15,6 +15,7 @@ from beacon_core.service.context import Context
 from beacon_core.service.past_events import open_past
 from beacon_core.service.sources import MessageSource
 from beacon_core.ui import evidence_view, models, sidebar, widgets
+from beacon_core.ui.live_chart import live_chart
 from beacon_core.ui.review_budget.events_a_day import EventsADay, events_a_day_field
 
 _METHOD = f"""
@@ -86,7 +87,7 @@ def _chosen_budget(context: Context, replay: BudgetReplay, data: str, positive: 
         daily.apply_button(reviews, "apply the budget", context)
     answer.markdown(evidence_view.opening_sentence(data, wording.caught_sentence(replay, reviews, positive)))
     answer.caption(" ".join([wording.gain_sentences(replay, reviews), *wording.cautions(replay, reviews, positive)]))
-    widgets.chart(caught_and_notice(replay, reviews, positive), "Events caught, and their notice, by reviews a day")
+    live_chart(caught_and_notice(replay, reviews, positive), "Events caught, and their notice, by reviews a day")
     widgets.table(wording.order_table(replay, reviews), "budget_by_day", file=wording.written_table(replay, data))
 
 
