@@ -81,8 +81,13 @@ def run(folder: Path) -> None:
     with sync_playwright() as playwright:
         chromium = shutil.which(os.environ.get("BEACON_CHROMIUM", "chromium"))
         browser = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
-        starts = [[first_table(browser, command, folder) for command in (demo, trivial(300))] for _ in range(3)]
-        report("Start to first queue", *map(statistics.median, zip(*starts, strict=True)))
+        starts = []
+        for attempt in range(5):
+            os.environ["BEACON_HOME"] = str(folder / f"home {attempt}")
+            starts.append([first_table(browser, command, folder) for command in (demo, demo, trivial(300))])
+        first, again, baseline = map(statistics.median, zip(*starts, strict=True))
+        report("Start to first queue, the first time", first, baseline)
+        report("Start to first queue, again", again, baseline)
 
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.set_default_timeout(120_000)

@@ -22,6 +22,13 @@ def free_port() -> int:
 @contextmanager
 def serving(command: list[str], folder: Path, port: int | None = None) -> Iterator[str]:
     """Run a command that ends in its port option, and give its address once it listens."""
+    with server_process(command, folder, port) as (url, _):
+        yield url
+
+
+@contextmanager
+def server_process(command: list[str], folder: Path, port: int | None = None) -> Iterator[tuple[str, int]]:
+    """Like `serving`, but give the process id too."""
     port = port or free_port()
     environment = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true", "STREAMLIT_LOGGER_LEVEL": "warning"}
     server = subprocess.Popen([*command, str(port)], cwd=folder, env=environment, stdout=subprocess.DEVNULL)
@@ -31,7 +38,7 @@ def serving(command: list[str], folder: Path, port: int | None = None) -> Iterat
                 if server.poll() is not None or probe.connect_ex(("127.0.0.1", port)) == 0:
                     break
             time.sleep(0.02)
-        yield f"http://127.0.0.1:{port}"
+        yield f"http://127.0.0.1:{port}", server.pid
     finally:
         server.kill()
         server.wait()

@@ -1,4 +1,4 @@
-"""One new red, from the inbox to a webhook: a watcher with 20,000 open events against one with 2,000."""
+"""One new red, from the inbox to a webhook: with 10,000 open events against 1,000, and against the last release."""
 
 import os
 import statistics
@@ -16,10 +16,23 @@ from benchmarks.scale import open_fields
 from benchmarks.timing import BEACON, report
 
 MESSAGES, DECIDED = 50, 150
+IDLE_ROUNDS, ROUND_SECONDS = 5, 10  # so one message comes each minute
+RELEASE = "ebef9fa"
+# The release's own copy of this benchmark fills and watches its workspace.
+_IN_THE_RELEASE = """
+import pathlib, sys
+from benchmarks import live
+folder = pathlib.Path(sys.argv[1])
+live.in_a_new_process(live.fill_workspace, folder, int(sys.argv[2]))
+print(live.in_a_new_process(live.watch, folder).seconds)
+"""
 
 
 class Watched(NamedTuple):
-    """The median seconds of a round with one new message, and the memory in use after each round and at most."""
+    """What one watcher cost, and the memory in use after each message and at most.
+
+    `seconds` is the median time of a round with a message. `cpu_seconds` is the mean for one with its idle rounds.
+    """
 
     seconds: float
     cpu_seconds: float
@@ -74,7 +87,10 @@ def fill_workspace(folder: Path, events: int) -> None:
 
 
 def watch(folder: Path) -> Watched:
+    import pandas as pd
+
     from beacon_core.model.ensemble import import_lightgbm_alone
+    from beacon_core.service.clock import Clock
     from beacon_core.watch.delivery import Notifier
     from beacon_core.watch.watcher import Watcher
 
@@ -82,20 +98,37 @@ def watch(folder: Path) -> Watched:
     server, inbox = HTTPServer(("127.0.0.1", 0), Webhook), folder / "inbox"
     threading.Thread(target=server.serve_forever, daemon=True).start()
     inbox.mkdir()
-    watcher = Watcher(Notifier.from_environment({"BEACON_NOTIFY": f"json://127.0.0.1:{server.server_port}/"}), inbox)
+    notifier = Notifier.from_environment({"BEACON_NOTIFY": f"json://127.0.0.1:{server.server_port}/"})
+    skipped = pd.Timedelta(0)  # the waits between rounds
+    watcher = Watcher(notifier, inbox, clock=Clock(real=lambda: pd.Timestamp.now("UTC") + skipped))
     watcher.run_once()
-    spans, memory = [], []
+    spans, memory, cpu_start = [], [], time.process_time()
     for update in sorted(folder.glob("*.update")):
         Webhook.posts.clear()
         update.rename(inbox / f"{update.stem}.kvn")
-        start, cpu_start = time.perf_counter(), time.process_time()
-        watcher.run_once()
-        spans.append((time.perf_counter() - start, time.process_time() - cpu_start))
+        for number in range(1 + IDLE_ROUNDS):
+            skipped += pd.Timedelta(seconds=ROUND_SECONDS)
+            start = time.perf_counter()
+            watcher.run_once()
+            if number == 0:
+                spans.append(time.perf_counter() - start)
         if not any(update.stem.encode() in post for post in Webhook.posts):
             sys.exit(f"No alert came for {update.stem}.")
         memory.append(gigabytes("VmRSS"))
-    seconds, cpu_seconds = map(statistics.median, zip(*spans, strict=True))
-    return Watched(seconds, cpu_seconds, memory, gigabytes("VmHWM"))
+    cpu_seconds = (time.process_time() - cpu_start) / len(spans)
+    return Watched(statistics.median(spans), cpu_seconds, memory, gigabytes("VmHWM"))
+
+
+def seconds_in_the_release(folder: Path, events: int) -> float:
+    """Return the median time from a message to its alert, in a copy of the last release."""
+    copy = folder / "release"
+    copy.mkdir()
+    archive = subprocess.run(
+        ["git", "archive", RELEASE], cwd=Path(__file__).parents[1], check=True, capture_output=True
+    )
+    subprocess.run(["tar", "-x"], cwd=copy, input=archive.stdout, check=True)
+    os.environ["BEACON_HOME"] = str(copy / "home")
+    return float(subprocess.check_output([sys.executable, "-c", _IN_THE_RELEASE, copy, str(events)], cwd=copy))
 
 
 def gigabytes(measure: str) -> float:
@@ -105,14 +138,16 @@ def gigabytes(measure: str) -> float:
 
 def run(folder: Path) -> None:
     found = []
-    for events in (20_000, 2_000):
+    for events in (10_000, 1_000):
         own = folder / str(events)
         own.mkdir()
         os.environ["BEACON_HOME"] = str(own / "home")
         in_a_new_process(fill_workspace, own, events)
         found.append(in_a_new_process(watch, own))
     large, small = found
-    report("One new message to its alert, 20,000 open events against 2,000", large.seconds, small.seconds)
-    report("The same in CPU time", large.cpu_seconds, small.cpu_seconds)
+    report(
+        "CPU for a message with its idle rounds, 10,000 open events against 1,000", large.cpu_seconds, small.cpu_seconds
+    )
+    report(f"One message to its alert, against {RELEASE}", large.seconds, seconds_in_the_release(folder, 10_000))
     report(f"Memory after {len(large.gigabytes)} messages, against 10", large.gigabytes[-1], large.gigabytes[9], "GB")
     print(f"Its peak, with the first scoring: {large.peak_gigabytes:.2f} GB")

@@ -8,15 +8,18 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+import psutil
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.app import TIME_ONE_RUN
-from benchmarks.driving import BROWSER_FLAGS, serving, settled
-from benchmarks.timing import BEACON, report
+from benchmarks.driving import BROWSER_FLAGS, server_process, settled
+from benchmarks.timing import BEACON, report, seconds
 
-EVENTS, PEOPLE, MOVES, DECISIONS = 5400, 5, 20, 2  # about 5,000 of the events have begun
+EVENTS, PEOPLE, MOVES, DECISIONS = 5400, 5, 20, 3  # about 5,000 of the events have begun
 # Each person pauses this long between two uses of a control, and a new file is imported this often.
 PAUSE_SECONDS, IMPORT_EVERY_SECONDS = (1.0, 4.0), 10
 
@@ -40,8 +43,37 @@ def write_traffic(folder: Path) -> list[Path]:
     return [folder / f"{number}.parquet" for number in range(len(parts))]
 
 
-def work(url: str, person: int, events: list[str], together: threading.Barrier) -> dict[float, float]:
-    """The seconds that each move of the budget slider took, by its start. Then the person decides on some events."""
+class Shift(NamedTuple):
+    """The seconds that each move of the budget slider took, by its start, and those of each opening and decision."""
+
+    moves: dict[float, float]
+    decisions: list[float]
+
+
+class Meeting:
+    """Where people wait for each other: before the moves, before the decisions and after them.
+
+    `cpu_seconds` has the server's CPU time at each of those.
+    """
+
+    def __init__(self, people: int, server_id: int) -> None:
+        self.cpu_seconds: list[float] = []
+        self.has_begun = threading.Event()
+        self._server = psutil.Process(server_id)
+        self.wait = threading.Barrier(people, self._note).wait
+
+    def _note(self) -> None:
+        self.cpu_seconds.append(sum(self._server.cpu_times()[:2]))
+        self.has_begun.set()
+
+    def cpu_for_each(self, people: int) -> tuple[float, float]:
+        """Return the server's CPU seconds for one move, and for one opening and decision."""
+        start, moved, decided = self.cpu_seconds
+        return (moved - start) / (people * MOVES), (decided - moved) / (people * DECISIONS)
+
+
+def work(url: str, person: int, events: list[str], together: Meeting) -> Shift:
+    """Move the budget slider now and then, and afterwards decide on some events."""
     with sync_playwright() as playwright:
         chromium = shutil.which(os.environ.get("BEACON_CHROMIUM", "chromium"))
         page = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS).new_page()
@@ -56,9 +88,13 @@ def work(url: str, person: int, events: list[str], together: threading.Barrier) 
             started = time.monotonic()
             page.get_by_role("slider").first.press("ArrowLeft" if move % 2 else "ArrowRight")
             spans[started] = page.evaluate("window.timed")
+        together.wait()
+        decisions = []
         for event in events[person * DECISIONS : (person + 1) * DECISIONS]:
-            decide(page, f"{url}/event?event={event}", f"Person {person}")
-    return {started: span / 1000 for started, span in spans.items() if span and span > 0}
+            time.sleep(pauses.uniform(*PAUSE_SECONDS))
+            decisions.append(seconds(partial(decide, page, f"{url}/event?event={event}", f"Person {person}"), 1))
+        together.wait()
+    return Shift({started: span / 1000 for started, span in spans.items() if span and span > 0}, decisions)
 
 
 def decide(page: Page, link: str, name: str) -> None:
@@ -80,9 +116,9 @@ def run(folder: Path) -> None:
     past = folder / "past.kvn"
     subprocess.run([*BEACON, "simulate", "--events", "2000", "--start", "2025-01-01", "--output", past], check=True)
 
-    def keep_importing(together: threading.Barrier) -> float:
+    def keep_importing(together: Meeting) -> float:
         """Returns when the long import ended."""
-        together.wait()
+        together.has_begun.wait()
         subprocess.run([*BEACON, "import", past], check=True, stderr=subprocess.DEVNULL)
         ended = time.monotonic()
         for part in later:
@@ -91,19 +127,25 @@ def run(folder: Path) -> None:
                 break
         return ended
 
-    with serving([*BEACON, "app", "--port"], folder) as url, ThreadPoolExecutor(PEOPLE + 1) as pool:
-        alone = statistics.median(work(url, PEOPLE, events, threading.Barrier(1)).values())
-        together = threading.Barrier(PEOPLE + 1)
+    with server_process([*BEACON, "app", "--port"], folder) as (url, server), ThreadPoolExecutor(PEOPLE + 1) as pool:
+        by_oneself, together = Meeting(1, server), Meeting(PEOPLE, server)
+        alone = work(url, PEOPLE, events, by_oneself)
         importing = pool.submit(keep_importing, together)
-        by_person = pool.map(lambda person: work(url, person, events, together), range(PEOPLE))
-        spans = {started: span for own in by_person for started, span in own.items()}
+        shifts = list(pool.map(lambda person: work(url, person, events, together), range(PEOPLE)))
         done.set()
         ended = importing.result()
 
-    during = [span for started, span in spans.items() if started < ended]
-    after = [span for started, span in spans.items() if started >= ended]
-    report(f"The budget slider while one import runs ({len(during)} moves)", statistics.median(during), alone)
-    report(f"The same while an import lands every few seconds ({len(after)} moves)", statistics.median(after), alone)
+    moves = {started: span for shift in shifts for started, span in shift.moves.items()}
+    during = [span for started, span in moves.items() if started < ended]
+    after = [span for started, span in moves.items() if started >= ended]
+    one_move, decisions = statistics.median(alone.moves.values()), [span for each in shifts for span in each.decisions]
+    report(f"The budget slider while one import runs ({len(during)} moves)", statistics.median(during), one_move)
+    report(f"The same while an import lands every few seconds ({len(after)} moves)", statistics.median(after), one_move)
+    report("Opening an event and deciding", statistics.median(decisions), statistics.median(alone.decisions))
+    for what, ours, baseline in zip(
+        ("a move", "a decision"), together.cpu_for_each(PEOPLE), by_oneself.cpu_for_each(1), strict=True
+    ):
+        report(f"The server's CPU time for {what}, with its redraws", ours, baseline)
     context = open_workspace()
     counts = context.store.counts(context.now())
     print(

@@ -41,34 +41,41 @@ class MonthlyReview:
         return groups[["due", "in_time"]].sum().assign(reds=groups.size())[["reds", "due", "in_time"]].reset_index()
 
 
-def review_events(
-    timelines: Timelines, decisions: pd.DataFrame, settings: Settings, now: pd.Timestamp, since: pd.Timestamp | None
-) -> MonthlyReview:
-    """Compare the team's decisions with the events that were red.
+def red_events(timelines: Timelines, decisions: pd.DataFrame) -> pd.DataFrame:
+    """Return by id the events that were ever red, with `month`, `objects`, `first_red` and `later_pc`.
 
-    An event counts as red only from when its red message arrived, and never before `since`.
+    `first_red` is when a red message was first at hand. `later_pc` is the highest red Pc after a dismissal, if any.
     """
     timeline, events = timelines.timeline, timelines.events
-    is_red = timeline.without_candidates(timelines.known) & timeline.is_red
-    red_messages = timelines.messages[is_red]
-    events = events.assign(month=month_of(events["tca"]), objects=object_names(events))
-
+    red_messages = timelines.messages[timeline.without_candidates(timelines.known) & timeline.is_red]
     created, arrived = times(red_messages, "created"), times(red_messages, "arrived")
-    first_red = created.mask(arrived > created, arrived).clip(lower=since).groupby(red_messages["event_id"]).min()
-    first_decided = decisions[decisions["band"] == Band.RED].groupby("event_id")["decided_at"].min()
+    first_red = created.mask(arrived > created, arrived).groupby(red_messages["event_id"]).min()
+
+    dismissals = _first_dismissals(decisions)
+    dismissed = red_messages[red_messages["event_id"].isin(dismissals.index)]
+    unseen = dismissed[~was_seen(dismissed, dismissals, dismissed["event_id"])]
+    later_pc = np.power(10.0, unseen.groupby("event_id")["risk"].max())
+
+    events = events.assign(month=month_of(events["tca"]), objects=object_names(events))
     reds = events[events["event_id"].isin(first_red.index)].set_index("event_id")
+    return reds.assign(first_red=first_red.reindex(reds.index), later_pc=later_pc.reindex(reds.index))
+
+
+def review_events(
+    reds: pd.DataFrame, decisions: pd.DataFrame, settings: Settings, now: pd.Timestamp, since: pd.Timestamp | None
+) -> MonthlyReview:
+    """Compare the team's decisions with the `red_events`. An event counts as red no earlier than `since`."""
+    first_decided = decisions[decisions["band"] == Band.RED].groupby("event_id")["decided_at"].min()
     deadline = deadlines(reds.join(settings.own_limits(reds)))
-    due = (first_red.reindex(reds.index) < deadline) & (deadline <= now)
-    reds = reds[["month", "satellite"]].assign(due=due, in_time=due & (first_decided.reindex(reds.index) <= deadline))
+    due = (reds["first_red"].clip(lower=since) < deadline) & (deadline <= now)
+    in_time = due & (first_decided.reindex(reds.index) <= deadline)
 
-    dismissed = _later_red(red_messages, decisions).merge(events[["event_id", "month", "objects"]], on="event_id")
-    return MonthlyReview(reds, dismissed)
+    later_red = reds.loc[reds["later_pc"].notna(), ["later_pc", "month", "objects"]]
+    dismissed = _first_dismissals(decisions)[["decided_at", "name", "note", "band", "pc"]].join(later_red, how="inner")
+    return MonthlyReview(
+        reds[["month", "satellite"]].assign(due=due, in_time=in_time), dismissed.reset_index(names="event_id")
+    )
 
 
-def _later_red(red_messages: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
-    """Return the first dismissal of each event that later had a red message, with the highest such Pc."""
-    dismissals = decisions[decisions["status"] == Status.DISMISS].drop_duplicates("event_id").set_index("event_id")
-    messages = red_messages[red_messages["event_id"].isin(dismissals.index)]
-    unseen = messages[~was_seen(messages, dismissals, messages["event_id"])]
-    later_pc = np.power(10.0, unseen.groupby("event_id")["risk"].max()).rename("later_pc")
-    return dismissals[["decided_at", "name", "note", "band", "pc"]].join(later_pc, how="inner").reset_index()
+def _first_dismissals(decisions: pd.DataFrame) -> pd.DataFrame:
+    return decisions[decisions["status"] == Status.DISMISS].drop_duplicates("event_id").set_index("event_id")

@@ -45,12 +45,18 @@ class EventCache:
             return self._tables
 
 
+def hash_by_event(table: pd.DataFrame, ids: pd.Index) -> pd.Series:
+    """Return for each event a hash of its rows in a table that is indexed by event id; 0 if it has none."""
+    hashes = pd.util.hash_pandas_object(table, index=False)
+    return hashes.groupby(level=0, sort=False).sum().reindex(ids, fill_value=0)
+
+
 def cache_for(source: MessageSource, *shared_inputs: object) -> EventCache:
     """Return the cache of a source's events, for results that also depend on these inputs."""
     return _cache(source.events_a_batch, source.cache_key, *shared_inputs)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=12)
 def _cache(events_a_batch: int, *key: object) -> EventCache:
     return EventCache(events_a_batch)
 

@@ -26,10 +26,11 @@ from beacon_core.model.labels import Labelled, label_for
 from beacon_core.model.model_set import Models
 from beacon_core.model.order import Limits
 from beacon_core.model.target import PredictionTarget
-from beacon_core.policy.monthly_review import MonthlyReview, review_events
+from beacon_core.policy.monthly_review import MonthlyReview, red_events, review_events
 from beacon_core.policy.replay import Policy, Replay, replay_events
 from beacon_core.schema import is_simulated
 from beacon_core.service.context import Context
+from beacon_core.service.event_cache import Tables, cache_for, hash_by_event
 from beacon_core.service.jobs import shared_cache
 from beacon_core.service.sources import Dataset, MessageSource
 from beacon_core.simulation.demo import DEMO_START
@@ -151,8 +152,19 @@ def count_reds_cleared(context: Context, red_pc: float) -> int:
 
 def monthly_review(context: Context, past: PastEvents) -> MonthlyReview:
     """Return how promptly reds were decided. In the team's workspace it covers the open events too."""
-    data = context.dataset(MESSAGE_COLUMNS) if context.is_team else past.data
-    return _review(context, data, context.now().floor("min"), context.store.decisions.newest())
+    source, now = context.source() if context.is_team else past.data, context.now()
+    moment, decisions = Moment(now, bands=context.settings.bands), context.store.decisions.read()
+    if not context.clock.is_running:
+        decisions = decisions[decisions["decided_at"] <= now]
+
+    def compute(ids: list[str]) -> Tables:
+        data = source.of_events(ids, MESSAGE_COLUMNS)
+        return (red_events(build_timelines(data.messages, moment, data.feed), decisions),)
+
+    versions = source.versions(now)
+    versions ^= hash_by_event(decisions.set_index("event_id"), versions.index)
+    (reds,) = cache_for(source, red_events, moment.bands).refresh(versions, compute)
+    return review_events(reds, decisions, context.settings, now, DEMO_START if context.is_demo else None)
 
 
 def _graded_until(context: Context) -> pd.Timestamp:
@@ -179,12 +191,3 @@ def _record(past: PastEvents, model: Model, horizon: str, base_rate: float, limi
 @shared_cache(1)
 def _events_at(data: Dataset, moment: Moment) -> pd.DataFrame:
     return build_timelines(data.messages, moment, data.feed).events
-
-
-@lru_cache(maxsize=1)
-def _review(context: Context, data: Dataset, now: pd.Timestamp, newest_decision: object) -> MonthlyReview:
-    decisions = context.store.decisions.read()
-    if not context.clock.is_running:
-        decisions = decisions[decisions["decided_at"] <= now]
-    timelines = build_timelines(data.messages, Moment(context.now(), bands=context.settings.bands), data.feed)
-    return review_events(timelines, decisions, context.settings, now, DEMO_START if context.is_demo else None)

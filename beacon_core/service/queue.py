@@ -6,7 +6,7 @@ scores nothing again.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
@@ -20,7 +20,7 @@ from beacon_core.manoeuvres.plan import Burns, bearing, last_overdue, read_burns
 from beacon_core.model.model_set import Models
 from beacon_core.service.burn_record import burns_of_period
 from beacon_core.service.context import Context
-from beacon_core.service.event_cache import Tables, cache_for
+from beacon_core.service.event_cache import Tables, cache_for, hash_by_event
 from beacon_core.service.jobs import shared_cache
 from beacon_core.service.sources import Dataset, MessageSource
 from beacon_core.store.workspace import Workspace
@@ -34,7 +34,14 @@ from beacon_core.triage.decisions import (
     reviews_used,
 )
 from beacon_core.triage.forecast import Forecast, forecast_events
-from beacon_core.triage.handover import Handover, HandoverRecord, Period, ReportFiles, build_handover
+from beacon_core.triage.handover import (
+    Handover,
+    HandoverRecord,
+    Period,
+    ReportFiles,
+    build_handover,
+    compare_with_start,
+)
 from beacon_core.triage.queue import Ranking, rank_events, renumber
 from beacon_core.triage.satellites import SILENCE_WINDOW, Silence, describe_silences, silent_satellites
 from beacon_core.triage.settings import Settings
@@ -151,8 +158,7 @@ class Queue:
     def states_after(self, decisions: pd.DataFrame) -> DecisionStates:
         """Return the state that some events would be in after these decisions, which need not be stored."""
         ids = decisions["event_id"].tolist()
-        history = EventHistory(_queue_timelines(self.source, ids, self.moment()), self.ranking())
-        return decision_states(history, decisions, self._with_plan().table)
+        return _decision_states(self.source, ids, self.moment(), self.ranking(), self._with_plan(), decisions)
 
     @cached_property
     def burns(self) -> Burns:
@@ -285,26 +291,37 @@ class Queue:
 
     def handover(self, period: Period) -> Handover:
         """Return the handover. The source must hold all events that were open at the period's start."""
-        # All of it comes from one read, so that it says exactly which arrivals it has taken into account.
-        whole, store = self.source.whole(MESSAGE_COLUMNS), self.context.store
-        timelines, forecast = _scored_whole(whole, self.models, replace(self, source=whole).moment())
-        ranking = _ranking(forecast, self.settings, "model", self._ranked_at)
-        with_plan = self._with_plan().table
-        states = decision_states(EventHistory(timelines, ranking), self.decisions, with_plan)
-        events = apply_decisions(
-            ranking, with_plan, states.by_id(), self.remarks, self._records.withdrawn, period.until
-        )
+        ranking, with_plan, store = self.ranking(), self._with_plan(), self.context.store
+        states = _states(self.source, self.moment(), ranking, with_plan, self._records, len(self.decisions))
+        events = apply_decisions(ranking, with_plan.table, states, self.remarks, self._records.withdrawn, period.until)
         return build_handover(
-            states,
             events,
+            self._compared_with_start(period, events["event_id"][~events["past"]]),
             period,
-            last_arrival=whole.last_arrival,
+            models=self.models,
+            settings=self.settings,
+            # A message that has come since the source was listed may be in this report, and is in the next one too.
+            last_arrival=self.source.last_arrival,
             burns=burns_of_period(self.context, self.source, self.moment(), period),
             alarms=event_alarms(events) + self.system_alarms() + self.context.import_alarms(),
-            warnings=[*forecast.warnings, *self._general_warnings()],
+            warnings=self.warnings(),
             handovers_before=store.decisions.count_handovers(),
             risk_before_upgrade=store.risk_before_upgrade(),
         )
+
+    def _compared_with_start(self, period: Period, ids: pd.Series) -> pd.DataFrame:
+        """Return `compare_with_start` for some events, reading only those that have changed since it was last asked."""
+        source, moment, ranking, with_plan = self.source, self.moment(), self.ranking(), self._with_plan()
+        is_imported_later = source.is_imported_after(period.since)
+
+        def compute(changed: list[str]) -> Tables:
+            states = _decision_states(source, changed, moment, ranking, with_plan, self.decisions)
+            return (compare_with_start(states, period, is_imported_later=is_imported_later),)
+
+        start = period.since, period.opened_by, is_imported_later
+        cache = cache_for(source, self.models, moment.live, self.settings, start)
+        versions = _state_versions(source, pd.Index(ids), moment, ranking, with_plan, self.decisions)
+        return cache.refresh(versions, compute)[0]
 
     def mark_handed_over(self, handover: Handover, files: ReportFiles) -> None:
         """Store a handover with its report.
@@ -403,25 +420,39 @@ def _states(
         return no_decision_states()
 
     def compute(ids: list[str]) -> Tables:
-        own = decisions[decisions["event_id"].isin(ids)]
-        history = EventHistory(_queue_timelines(source, ids, moment), ranking)
-        return (decision_states(history, own, with_plan.table).by_id(),)
+        return (_decision_states(source, ids, moment, ranking, with_plan, decisions).by_id(),)
 
-    # An event's state depends on its decisions, its messages, the sum over its pair's passes, and the plan.
-    of_decisions = pd.util.hash_pandas_object(decisions, index=False).groupby(decisions["event_id"]).sum()
-    passes = ranking.queue[["passes_pc", "leads_passes"]].set_axis(ranking.queue["event_id"])
-    decided = of_decisions.index.intersection(passes.index)
-    of_passes = pd.util.hash_pandas_object(passes.loc[decided], index=False)
-    of_plan = pd.util.hash_pandas_object(with_plan.table, index=False).reindex(decided, fill_value=0)
-    versions = of_decisions[decided] ^ source.versions(moment.as_of)[decided] ^ of_passes ^ of_plan
+    decided = pd.Index(decisions["event_id"].unique()).intersection(pd.Index(ranking.queue["event_id"]))
     cache = cache_for(source, ranking.forecast.models, moment.live, moment.horizon, ranking.settings)
-    return cache.refresh(versions, compute)[0]
+    return cache.refresh(_state_versions(source, decided, moment, ranking, with_plan, decisions), compute)[0]
 
 
-@shared_cache(2)
-def _scored_whole(data: Dataset, models: Models, moment: Moment) -> tuple[Timelines, Forecast]:
-    timelines = build_timelines(data.messages, moment, data.feed)
-    return timelines, forecast_events(timelines, models)
+def _decision_states(
+    source: MessageSource,
+    ids: list[str],
+    moment: Moment,
+    ranking: Ranking,
+    with_plan: _WithPlan,
+    decisions: pd.DataFrame,
+) -> DecisionStates:
+    history = EventHistory(_queue_timelines(source, ids, moment), ranking)
+    return decision_states(history, decisions[decisions["event_id"].isin(ids)], with_plan.table)
+
+
+def _state_versions(
+    source: MessageSource,
+    ids: pd.Index,
+    moment: Moment,
+    ranking: Ranking,
+    with_plan: _WithPlan,
+    decisions: pd.DataFrame,
+) -> pd.Series:
+    """Return for some events a version that changes with their messages, decisions, summed passes or plan."""
+    passes = ranking.queue[["passes_pc", "leads_passes"]].set_axis(ranking.queue["event_id"])
+    versions = source.versions(moment.as_of)[ids]
+    for table in (decisions.set_index("event_id"), passes.loc[ids], with_plan.table):
+        versions ^= hash_by_event(table, ids)
+    return versions
 
 
 @shared_cache(8)

@@ -33,6 +33,8 @@ class MessageSource(ABC):
     """The events that a queue ranks. A source never changes, so caches use the object itself as their key."""
 
     name: str
+    # The number of the newest import that it holds; 0 outside a workspace.
+    last_arrival: int
     # How many events are scored together, which bounds the memory that scoring takes.
     events_a_batch: ClassVar[int] = 20_000
 
@@ -61,6 +63,10 @@ class MessageSource(ABC):
     @abstractmethod
     def written_after(self, time: pd.Timestamp) -> pd.Series:
         """Return the event id of each message that is dated after a time."""
+
+    @abstractmethod
+    def is_imported_after(self, time: pd.Timestamp) -> bool:
+        """Tell whether all its messages came into a workspace after a time."""
 
     @abstractmethod
     def of_events(self, ids: Collection[str], columns: Collection[str] = COLUMNS) -> "Dataset":
@@ -130,7 +136,7 @@ class MessageSource(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Dataset(MessageSource):
-    """A source whose messages are all in memory. `last_arrival` is 0 unless they were read from a workspace."""
+    """A source whose messages are all in memory."""
 
     loaded: LoadedFiles
     name: str = "the table"
@@ -173,6 +179,9 @@ class Dataset(MessageSource):
 
     def written_after(self, time: pd.Timestamp) -> pd.Series:
         return self.messages["event_id"][times(self.messages, "created") > time]
+
+    def is_imported_after(self, time: pd.Timestamp) -> bool:
+        return bool((times(self.messages, "arrived") > time).all())
 
     def of_events(self, ids: Collection[str], columns: Collection[str] = COLUMNS) -> "Dataset":
         wanted = self.messages["event_id"].isin(ids)
@@ -245,7 +254,7 @@ class WorkspaceReader:
             del stored, messages
             return self.read({*columns, *INPUT_COLUMNS}, **which)
         loaded = LoadedFiles(with_3d_pc(messages), stored.outcomes, summary_times=stored.summary_times)
-        return Dataset(loaded, _WORKSPACE, stored.last_arrival)
+        return Dataset(loaded, _WORKSPACE)
 
     def whole(self, open_at: pd.Timestamp | None, columns: Collection[str]) -> Dataset:
         """Return the events that are not over at a time, or all. They are read again only after a change."""
@@ -264,6 +273,7 @@ class StoredMessages(MessageSource):
     reader: WorkspaceReader
     has_past: bool
     listed: EventList
+    last_arrival: int
     open_at: pd.Timestamp | None = None
 
     name = _WORKSPACE
@@ -292,6 +302,9 @@ class StoredMessages(MessageSource):
     def written_after(self, time: pd.Timestamp) -> pd.Series:
         ids = self.reader.store.index.written_after(time)["event_id"]
         return ids[self.listed.events.index.get_indexer(ids) >= 0]
+
+    def is_imported_after(self, time: pd.Timestamp) -> bool:
+        return not self.reader.store.index.any_arrived_by(time, self.open_at)
 
     def of_events(self, ids: Collection[str], columns: Collection[str] = COLUMNS) -> Dataset:
         return self.reader.read(columns, event_ids=ids)
@@ -331,7 +344,8 @@ def _versions(events: pd.DataFrame, hidden: pd.Series, feed_version: int) -> pd.
 def _stored_messages(
     reader: WorkspaceReader, version: object, open_at: pd.Timestamp | None, has_past: bool
 ) -> StoredMessages:
-    return StoredMessages(reader, has_past, reader.store.index.listed(open_at), open_at)
+    listed = reader.store.index.listed(open_at)
+    return StoredMessages(reader, has_past, listed, listed.last_arrival, open_at)
 
 
 @shared_cache(2)

@@ -60,6 +60,7 @@ class EventList:
     counts: MessageCounts
     first_end: pd.Timestamp | None
     feed_version: int
+    last_arrival: int
 
 
 class EventIndex(StorePart):
@@ -74,6 +75,7 @@ class EventIndex(StorePart):
         with transaction(self.path) as db:
             row = db.execute(query, (_NO_LIMIT if open_at is None else microseconds(open_at),)).fetchone()
             feed_version = int(scalar(db, "SELECT total(version) FROM events WHERE summaries"))
+            last_arrival = scalar(db, "SELECT coalesce(max(arrival), 0) FROM messages")
         ids, versions, summaries = (
             pc.split_pattern(pa.array([text], pa.large_string()), "\x1f").flatten() for text in row[:3]
         )
@@ -83,7 +85,7 @@ class EventIndex(StorePart):
         index = pd.Index(pd.array(ids, dtype="str"))
         events = pd.DataFrame({"version": version, "has_summaries": summary_count > 0}, index).take(order)
         first_end, *counts = row[3:]
-        return EventList(events, MessageCounts(*map(int, counts)), as_time(first_end), feed_version)
+        return EventList(events, MessageCounts(*map(int, counts)), as_time(first_end), feed_version, last_arrival)
 
     def newest_written(self, by: pd.Timestamp) -> pd.Timestamp | None:
         """Return when the last message before a time was written."""
@@ -96,6 +98,12 @@ class EventIndex(StorePart):
         return as_frame(
             self._rows(query, microseconds(time)), {"event_id": "text", "summary": "number", "created": "time"}
         )
+
+    def any_arrived_by(self, time: pd.Timestamp, open_at: pd.Timestamp | None) -> bool:
+        """Tell whether a message had been imported by a time, of any event that is not over at `open_at`."""
+        query = """SELECT 1 FROM events CROSS JOIN messages USING (event_id)
+            WHERE events.ends >= ? AND live AND arrived <= ? LIMIT 1"""
+        return bool(self._value(query, _NO_LIMIT if open_at is None else microseconds(open_at), microseconds(time)))
 
     def gradable(self, by: pd.Timestamp) -> list[str]:
         """Return the ids of the events that a track record up to a time needs."""

@@ -56,12 +56,11 @@ class WorkspaceCounts:
 
 
 class LoadedEvents(NamedTuple):
-    """Some of a workspace's events. `summary_times` and `last_arrival` are those of the whole workspace."""
+    """Some of a workspace's events. `summary_times` are those of the whole workspace."""
 
     messages: pd.DataFrame
     outcomes: pd.DataFrame
     summary_times: pd.Series | None
-    last_arrival: int
 
 
 @dataclass(frozen=True)
@@ -186,9 +185,8 @@ class Workspace(StorePart):
                 condition = "event_id IN (SELECT event_id FROM events WHERE ends >= ?)"
                 parameters = (microseconds(open_at),)
             outcomes = one_per_event(read_outcomes(db, condition, parameters))
-            last_arrival = scalar(db, "SELECT coalesce(max(arrival), 0) FROM messages")
             messages = mark_loaded(assemble(read_received(db, condition, parameters, columns)), columns)
-            return LoadedEvents(messages, outcomes, read_summary_times(db, messages), last_arrival)
+            return LoadedEvents(messages, outcomes, read_summary_times(db, messages))
 
     def count_outdated(self) -> int:
         """Return how many messages an older reader read."""

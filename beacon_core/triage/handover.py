@@ -1,7 +1,8 @@
 """The shift handover: what has changed since the last shift, and which events need action.
 
-`find_changes` compares each event with what was known at the start of a `Period`. `build_handover` adds those changes
-to the queue, chooses the events to list, and returns the `Handover` that the page and the reports show.
+`compare_with_start` compares events with what was known at the start of a `Period`. It is the only step that needs
+their messages. `build_handover` adds the changes to the queue, chooses the events to list, and returns the `Handover`
+that the page and the reports show.
 """
 
 from collections import Counter, defaultdict
@@ -24,7 +25,7 @@ from beacon_core.triage.decisions import FOLLOWED, DecisionStates, PlanEffect, S
 from beacon_core.triage.flags import band_marks, describe_quality_flag
 from beacon_core.triage.forecast import forecast_events
 from beacon_core.triage.queue import rank_events
-from beacon_core.triage.settings import Band
+from beacon_core.triage.settings import Band, Settings
 from beacon_core.triage.timelines import Moment, build_timelines, written_by
 from beacon_core.triage.worsening import MARKED_CHANCE_RISE, Baseline, EventHistory, Worsening, find_worsenings
 
@@ -46,7 +47,7 @@ ROW_COLUMNS = columns.DECIDED | {
     "rise": "for a dismissed red that has since risen threefold, that in words",
 }
 _STORY_COLUMNS = [
-    *("event", "reason", "band", "worst_band", "flag_bits", "needs_data", "quality_flag"),
+    *("event_id", "reason", "band", "worst_band", "flag_bits", "needs_data", "quality_flag"),
     *("plan_effect", "pc_with_plan", "rise", "status"),
 ]
 
@@ -82,9 +83,9 @@ class Easing:
 
 @dataclass(frozen=True)
 class Change:
-    """One change to an event, which is given by its number in the timelines."""
+    """One change to an event."""
 
-    event: int
+    event_id: str
     kind: ChangeKind
     detail: Worsening | Easing | None = None
 
@@ -113,17 +114,16 @@ class Period:
             since, until = (f"{time:%Y-%m-%d %H:%M}" for time in (self.since, self.until))
             raise BeaconError(f"The handover would start at {since}, after its end at {until}.")
 
-    def seen(self, messages: pd.DataFrame) -> np.ndarray:
-        """Mark the messages that were already known at the start of the period."""
+    def seen(self, messages: pd.DataFrame, *, is_imported_later: bool) -> np.ndarray:
+        """Mark the messages that were already known at the start of the period.
+
+        A source may have been imported only afterwards, as for a replay. Then only the dates show what was seen.
+        """
         written = written_by(messages, self.since)
         if self.opened_by is not None:
             return written & ~(numbers(messages, "arrival") > self.opened_by.last_arrival)
-        arrived = times(messages, "arrived")
-        came_later = (arrived > self.since).to_numpy()
-        if came_later.all():
-            # All of it was imported afterwards, as for a replay, so only the messages' own dates show what was seen.
-            came_later = times(messages, "created").isna().to_numpy()
-        return written & ~came_later
+        came_later = times(messages, "created").isna() if is_imported_later else times(messages, "arrived") > self.since
+        return written & ~came_later.to_numpy()
 
 
 class Section(StrEnum):
@@ -194,50 +194,59 @@ class Handover:
         return figures
 
 
-def find_changes(states: DecisionStates, period: Period) -> list[Change]:
-    """Return the changes during a period, in the order of ChangeKind.
-
-    An event that ended during the period has only the change PAST. One that ended before it has none.
-    """
-    history = states.history
-    queue = history.events
-    ahead = queue[~(queue["ends"] < period.until)]
-    baseline = _baseline_at_start(history, period, ahead.index.to_numpy())
-    severity = history.severity(risk_from_pc(ahead["pc"][baseline.event].to_numpy()), baseline.event)
+def compare_with_start(states: DecisionStates, period: Period, *, is_imported_later: bool) -> pd.DataFrame:
+    """Return by event id the `changes` that messages and decisions have brought since the period began, as a list."""
+    history, ids = states.history, states.history.events["event_id"]
+    seen = period.seen(history.timelines.messages, is_imported_later=is_imported_later) & history.timelines.known
+    baseline = _baseline_at_start(history, period, seen)
+    severity = history.severity(risk_from_pc(history.events["pc"][baseline.event].to_numpy()), baseline.event)
     is_known = (severity != Band.UNKNOWN.severity) & (baseline.severity != Band.UNKNOWN.severity)
-    eased = np.flatnonzero((severity < baseline.severity) & is_known)
-    silent = (ahead["newest_created"] + SILENT_AFTER).between(period.since, period.until)
-    past = queue["ends"].between(period.since, period.until, inclusive="left")
 
-    changes = [Change(event, ChangeKind.NEW) for event in ahead.index.difference(baseline.event)]
-    changes += [Change(event, ChangeKind.WORSENED, how) for event, how in find_worsenings(history, baseline).items()]
-    for at in eased:
+    found: dict[str, list[Change]] = defaultdict(list)
+
+    def add(event: int, kind: ChangeKind, detail: Worsening | Easing | None = None) -> None:
+        found[ids[event]].append(Change(ids[event], kind, detail))
+
+    for event in ids.index.difference(baseline.event):
+        add(event, ChangeKind.NEW)
+    for event, how in find_worsenings(history, baseline).items():
+        add(event, ChangeKind.WORSENED, how)
+    for at in np.flatnonzero((severity < baseline.severity) & is_known):
         easing = Easing(Band.of_severity(baseline.severity[at]), Band.of_severity(severity[at]))
-        changes.append(Change(int(baseline.event[at]), ChangeKind.EASED, easing))
-    changes += [Change(event, ChangeKind.SILENT) for event in ahead.index[silent]]
+        add(baseline.event[at], ChangeKind.EASED, easing)
     for event, how in states.reopenings.items():
-        is_news = how.row is None or not baseline.seen[how.row] or states.last.at[event, "decided_at"] > period.since
-        if is_news and event in ahead.index:
-            changes.append(Change(event, ChangeKind.REOPENED, how))
-    return changes + [Change(event, ChangeKind.PAST) for event in queue.index[past]]
+        if how.row is None or not seen[how.row] or states.last.at[event, "decided_at"] > period.since:
+            add(event, ChangeKind.REOPENED, how)
+    return pd.Series(list(found.values()), pd.Index(list(found), dtype="str"), object).to_frame("changes")
 
 
-def eased_by_upgrade(history: EventHistory, risk_before: pd.Series) -> list[Change]:
-    """Return a change for each event whose band is milder than before an upgrade. `risk_before` is by event id."""
-    queue = history.events[history.events["event_id"].isin(risk_before.index)].reset_index()
-    before = history.severity(risk_before[queue["event_id"]].to_numpy(), queue["event"].to_numpy())
+def _changes_by_clock(queue: pd.DataFrame, period: Period) -> list[Change]:
+    """Return the events that went quiet or passed their TCA during a period."""
+    is_ahead = ~(queue["ends"] < period.until)
+    silent = is_ahead & (queue["newest_created"] + SILENT_AFTER).between(period.since, period.until)
+    past = queue["ends"].between(period.since, period.until, inclusive="left")
+    changes = [Change(event_id, ChangeKind.SILENT) for event_id in queue["event_id"][silent]]
+    return changes + [Change(event_id, ChangeKind.PAST) for event_id in queue["event_id"][past]]
+
+
+def _eased_by_upgrade(queue: pd.DataFrame, settings: Settings, risk_before: pd.Series) -> list[Change]:
+    """Return a change for each open event whose band is milder than before an upgrade. `risk_before` is by event id."""
+    queue = queue[queue["event_id"].isin(risk_before.index) & ~queue["past"]]
+    before = settings.severity(risk_before[queue["event_id"]].to_numpy(), queue["red_risk"].to_numpy())
     return [
-        Change(event, ChangeKind.EASED, Easing(Band.of_severity(severity), Band(band), by_upgrade=True))
-        for event, band, severity in zip(queue["event"], queue["band"], before, strict=True)
+        Change(event_id, ChangeKind.EASED, Easing(Band.of_severity(severity), Band(band), by_upgrade=True))
+        for event_id, band, severity in zip(queue["event_id"], queue["band"], before, strict=True)
         if Band(band).severity < severity
     ]
 
 
 def build_handover(
-    states: DecisionStates,
     queue: pd.DataFrame,
+    compared: pd.DataFrame,
     period: Period,
     *,
+    models: Models,
+    settings: Settings,
     last_arrival: int,
     burns: BurnRecord,
     alarms: list[Alarm],
@@ -245,16 +254,19 @@ def build_handover(
     handovers_before: int,
     risk_before_upgrade: pd.Series,
 ) -> Handover:
-    """Return the handover for a period. `queue` has columns.DECIDED, as of the period's end."""
-    history, changes = states.history, find_changes(states, period)
-    queue = queue[~(queue["ends"] < period.since)].merge(history.timelines.events[["event_id", "event"]])
-    ahead = set(queue["event"][~queue["past"]])
-    upgraded = [change for change in eased_by_upgrade(history, risk_before_upgrade) if change.event in ahead]
-    eased_events = {change.event for change in upgraded}
-    others = [change for change in changes if change.kind is not ChangeKind.EASED or change.event not in eased_events]
+    """Return the handover for a period.
+
+    `queue` has columns.DECIDED, as of the period's end. `compared` is from `compare_with_start`, for the open events.
+    """
+    queue = queue[~(queue["ends"] < period.since)].reset_index(drop=True)
+    changes = [change for own in compared["changes"] for change in own] + _changes_by_clock(queue, period)
+    changes.sort(key=lambda change: list(ChangeKind).index(change.kind))
+    upgraded = _eased_by_upgrade(queue, settings, risk_before_upgrade)
+    eased_ids = {change.event_id for change in upgraded}
+    others = [change for change in changes if change.kind is not ChangeKind.EASED or change.event_id not in eased_ids]
     changes = upgraded + others
-    action = _needs_action(queue) | (queue["event"].isin(eased_events) & (queue["status"] == Status.UNDECIDED))
-    worsened = queue["event"].isin([change.event for change in changes if change.kind is ChangeKind.WORSENED])
+    action = _needs_action(queue) | (queue["event_id"].isin(eased_ids) & (queue["status"] == Status.UNDECIDED))
+    worsened = queue["event_id"].isin([change.event_id for change in changes if change.kind is ChangeKind.WORSENED])
     # An event that was ever red or yellow stays on the report until its TCA.
     was_high = queue["worst_band"].isin([Band.YELLOW, Band.RED])
     was_handled = (queue["status"] != Status.UNDECIDED) | (queue["remark"] != "")
@@ -270,11 +282,11 @@ def build_handover(
     return Handover(
         period=period,
         last_arrival=last_arrival,
-        models=history.ranking.forecast.models,
+        models=models,
         simulated=bool(queue["simulated"].any()),
         open_events=int((~queue["past"]).sum()),
         counts={kind: counts[kind] for kind in ChangeKind},
-        rows=columns.declared(rows.drop(columns="event"), ROW_COLUMNS),
+        rows=columns.declared(rows, ROW_COLUMNS),
         burns=burns,
         alarms=alarms,
         warnings=warnings,
@@ -282,13 +294,12 @@ def build_handover(
     )
 
 
-def _baseline_at_start(history: EventHistory, period: Period, events: np.ndarray) -> Baseline:
-    """Return the baseline of those of these events that were known at the start of the period."""
+def _baseline_at_start(history: EventHistory, period: Period, seen: np.ndarray) -> Baseline:
+    """Return the baseline of the events that were known at the start of the period, when these messages were `seen`."""
     timelines = history.timelines
-    seen = period.seen(timelines.messages) & timelines.known
     then, feed = timelines.timeline.limited_to(seen), timelines.timeline.feed.until(period.since)
     governing = then.governing_pc(seen)
-    is_wanted = np.isin(then.event[governing.rows], events)
+    is_wanted = np.isin(then.event[governing.rows], history.events.index)
     rows, risk = governing.rows[is_wanted], governing.risk[is_wanted]
     event, lapsed = then.event[rows], then.with_feed(feed).snapshots_at(rows, "latest", seen).lapsed
     chance = _chances_at_start(history, seen, feed).reindex(event).to_numpy()
@@ -333,10 +344,10 @@ def _describe_changes(rows: pd.DataFrame, changes: list[Change]) -> dict[str, pd
     """Return the columns `change`, `detail` and `story` for these rows."""
     by_event = defaultdict(list)
     for change in changes:
-        by_event[change.event].append(change)
+        by_event[change.event_id].append(change)
     lines = []
     for event in rows[_STORY_COLUMNS].to_dict("records"):
-        own = by_event[event["event"]]
+        own = by_event[event["event_id"]]
         # A rise since the decision and the same rise since the period began are told once, as the first.
         by_cause = {getattr(each.detail, "cause", None): each.detail for each in own if each.detail}
         details = [event["reason"], *map(str, by_cause.values())]

@@ -32,6 +32,9 @@ def open_period() -> tuple[Queue, Period]:
     except BeaconError:
         session_queue(context)  # this draws the clock, which the user may need to correct
         raise
+    if since is None and period.opened_by is None and context.clock.is_running:
+        # A start that moved with the clock would have every event compared again at each redraw.
+        period = replace(period, since=period.since.floor("10min"))
     return session_queue(context, open_at=period.since), period
 
 
@@ -93,7 +96,7 @@ def event_lists(handover: Handover) -> None:
     undecided, decided = handover.undecided(), handover.decided()
     is_red = undecided["counts_as_red"]
     _event_list(handover, "Reds to decide", undecided[is_red], in_full=True)
-    _event_list(handover, "Undecided and not routine", undecided[~is_red], in_full=undecided["recalled"][~is_red])
+    _event_list(handover, "Undecided and not routine", undecided[~is_red], in_full=True)
     is_followed = (decided["status"] != Status.DISMISS) | (decided["rise"] != "")
     _event_list(handover, "Decided", decided, in_full=is_followed)
 

@@ -1,3 +1,4 @@
+import json
 import socket
 import sys
 
@@ -55,6 +56,22 @@ def test_dragging_the_leakage_slider_raises_the_score(app, page):
     expect(reported).not_to_have_text(honest)
     assert float(reported.inner_text()) - float(honest) == pytest.approx(0.48, abs=0.1)
     assert "leak=100" in page.url
+
+
+@pytest.mark.parametrize("route", ["leakage", "budget", "reliability", "policy"])
+def test_a_chart_that_follows_a_slider_is_the_one_that_a_reload_draws(app, page, route):
+    drawn = "JSON.stringify((plot => [plot.data, plot.layout.shapes])(document.querySelector('.js-plotly-plot')))"
+    has_chart = "document.querySelector('.js-plotly-plot')?.data"
+    page.goto(f"{app()}/{route}")
+    settled(page).wait_for_function(has_chart)
+    before = page.evaluate(drawn)
+    page.get_by_role("slider").first.press("ArrowRight")
+    page.wait_for_function(f"before => {drawn} !== before", arg=before)
+    settled(page)
+    moved = page.evaluate(drawn)
+    page.reload()
+    settled(page).wait_for_function(has_chart)
+    assert json.loads(moved) == json.loads(page.evaluate(drawn))
 
 
 def test_every_released_route_opens_its_page(app, page):
