@@ -79,7 +79,7 @@ def held_out_scores(
     """
     limits = limits or Limits()
     event, facts = examples.event[rows], examples.facts.iloc[rows]
-    members = predictor.ensemble.member_scores(examples.features.iloc[rows], examples.key[event], threads=1)
+    members = predictor.ensemble.member_scores(examples.features.iloc[rows], examples.key[event])
     score = mean_of_members(members)
     label, final_risk = examples.label[event], examples.final_risk[event]
     governing, days = facts["governing_risk"].to_numpy(), facts["days"].to_numpy()

@@ -197,7 +197,7 @@ def _score_horizon(
     part = held_out.held_out_scores(predictor, examples, rows, base_rate)
     for name, variant in variants.items():
         no_keys = np.zeros((len(rows), 2), dtype=np.uint64)  # so that every member scores every row
-        scores = variant.member_scores(examples.features.iloc[rows], no_keys, threads=1)
+        scores = variant.member_scores(examples.features.iloc[rows], no_keys)
         part[name] = held_out.to_stored_precision(scores.mean(axis=1))
     label = examples.label[examples.event[fitted]]
     for rule, known in held_out.rule_scores(examples, fitted).items():

@@ -109,17 +109,19 @@ class Ensemble:
         """Return a mask of the events that were in the training data."""
         return self._key_indices(keys) >= 0
 
-    def member_scores(self, features: pd.DataFrame, keys: np.ndarray, *, threads: int = 0) -> np.ndarray:
+    def member_scores(self, features: pd.DataFrame, keys: np.ndarray) -> np.ndarray:
         """Return log-odds with shape (rows, members). They are NaN where the member saw the row's event in training.
 
         In the last day every member scores every row, so that the order is exactly the Pc's. A curve with two
         coefficients cannot memorise an event.
+
+        It uses one thread. The trees are small, and on a busy machine LightGBM's threads mostly wait for each other.
         """
         matrix, by_pc = self.inputs(features), self.goes_by_pc(features["time_to_tca"].to_numpy())
         scores = np.full((len(matrix), len(self.members)), np.nan)
         for index, rows in enumerate(self._out_of_bag(keys).T & ~by_pc):
             if rows.any():
-                scores[rows, index] = self.members[index].predict(matrix[rows], raw_score=True, num_threads=threads)
+                scores[rows, index] = self.members[index].predict(matrix[rows], raw_score=True, num_threads=1)
         for index, curve in enumerate(self.baseline_curves):
             scores[:, index] += curve.level + curve.lift(features)
         for index, curve in enumerate(self.last_day_curves):
@@ -132,7 +134,7 @@ class Ensemble:
             return pd.Series({"risk": np.mean([curve.lift(features) for curve in self.last_day_curves])})
         matrix = self.inputs(features)
         unseen = np.flatnonzero(self._out_of_bag(np.array([key]))[0])
-        by_member = [self.members[index].predict(matrix, pred_contrib=True)[0, :-1] for index in unseen]
+        by_member = [self.members[index].predict(matrix, pred_contrib=True, num_threads=1)[0, :-1] for index in unseen]
         shares = pd.Series(np.mean(by_member, axis=0), index=self.features)
         if self.baseline_curves:
             shares["risk"] += np.mean([self.baseline_curves[index].lift(features) for index in unseen])

@@ -101,7 +101,7 @@ def fit_predictor(examples: Examples, rows: np.ndarray, seed: int) -> Predictor:
     """Fit a predictor on the snapshots in `rows`. The calibration and the floors use their out-of-bag scores."""
     ensemble = fit_ensemble(examples, rows, examples.usable_features(), seed)
     event, facts = examples.event[rows], examples.facts.iloc[rows]
-    score = mean_of_members(ensemble.member_scores(examples.features.iloc[rows], examples.key[event], threads=1))
+    score = mean_of_members(ensemble.member_scores(examples.features.iloc[rows], examples.key[event]))
     label = examples.label[event]
     exceedance: ExceedanceModel = []
     floors: Floors = []

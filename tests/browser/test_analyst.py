@@ -191,6 +191,7 @@ def test_a_burn_is_picked_on_the_chart_and_goes_into_the_brief(app, page):
     chart.hover(position={"x": 200, "y": 60})
     page.wait_for_timeout(400)
     chart.click(position={"x": 200, "y": 60})
+    expect(page.get_by_role("button", name="Undo my pick")).to_be_visible()
     expect(size).not_to_have_value(suggested)
     burn = json.loads(downloaded(page, "Brief as JSON"))["burn"]
     assert 100 * burn["dv_rtn_m_s"][1] == pytest.approx(float(size.input_value()))

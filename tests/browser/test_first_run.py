@@ -30,6 +30,17 @@ def test_every_page_is_filled_without_any_data(app, page):
         expect(page.locator("[data-testid=stAlertContentError], [data-testid=stException]")).to_have_count(0)
 
 
+def test_leaving_the_queue_at_once_does_not_restart_the_next_page(app, page):
+    """The queue measures the window, and stays on the screen while the next page is drawn."""
+    sent = []
+    page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
+    page.goto(app())
+    page.get_by_text("trained on simulated data").wait_for()
+    page.get_by_test_id("stSidebarNav").get_by_role("link", name="Manoeuvre").click()
+    expect(page.get_by_text("The hand-off")).to_be_visible()
+    assert len([frame for frame in sent if b"content_width" in frame]) < 4
+
+
 def test_streamlit_run_serves_a_deep_link_on_loopback_only(page, tmp_path):
     with serving(
         [sys.executable, "-m", "streamlit", "run", str(APP_ROOT / "app.py"), "--server.port"], tmp_path

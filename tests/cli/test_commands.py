@@ -127,7 +127,7 @@ def test_the_alarm_and_the_last_handover(capsys, analyst):
     assert code == 1
     assert "No message has arrived" in err
     assert report("2026-01-01")[0] == 0
-    assert "Nothing needs action" in Path("r.html").read_text()
+    assert "No red needs a decision" in Path("r.html").read_text()
 
 
 def test_real_files(capsys, reference):

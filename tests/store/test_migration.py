@@ -176,7 +176,8 @@ def test_a_workspace_of_format_2_still_opens_whole(upgraded):
     assert upgraded.messages().query("event_id == 'RADIUS'")["radius"].item() == 1
     assert context.dataset().loaded.outcomes["final_risk"].tolist() == [-8]
     assert context.settings.fleet == (Satellite("111", "ONE", 4, True, 30, 5e-5), Satellite("100417", "LARK"))
-    assert (context.settings.reviews_a_day, context.settings.headings) == (9, ((("pc", "Probability"),),))
+    assert context.settings.reviews_a_day == 9
+    assert [each.columns for each in context.settings.headings] == [(("pc", "Probability"),)]
     assert context.period().opened_by == HandoverRecord(utc("2025-03-01 14:00"), 4, "A", "Quiet shift.")
     assert [record.state for record in context.store.imports.records()] == ["done"] * 3 + ["undone"]
     assert context.store.alerts.latest(9)["sent_to"].tolist() == ["nobody", "", "", ""]

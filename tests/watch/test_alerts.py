@@ -212,7 +212,8 @@ def test_a_red_that_clears_and_returns_alerts_again(analyst, hook):
 
 
 def test_an_unreadable_pc_alerts(analyst, hook):
-    analyst.receive("t_id,c_id,created,tca,pc\n1,2,2025-03-01,2025-03-04,1 in 250\n1,3,2025-03-01,2025-03-04,1e-9\n")
+    times = "2025-03-01 00:00,2025-03-04 12:00"
+    analyst.receive(f"t_id,c_id,created,tca,pc\n1,2,{times},1 in 250\n1,3,{times},1e-9\n")
     assert watch(analyst, hook) and watch(analyst, hook)
     assert titles(hook) == ["Unreadable Pc"]
     assert hook.posts[0]["events"][0]["pc"] is None

@@ -182,6 +182,7 @@ def test_a_report_sees_a_full_disk_that_nothing_could_record(capsys, monkeypatch
     with sqlite3.connect(paths.workspace_file(), isolation_level=None) as busy:
         busy.execute("BEGIN IMMEDIATE")
         assert beacon(capsys, *report)[0] == 0
+        busy.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")  # free pages would be room
     leave_room(monkeypatch, 0)
     code, _, words = beacon(capsys, *report)
     assert code == 1

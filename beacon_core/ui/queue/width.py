@@ -6,9 +6,12 @@ import streamlit as st
 _USUAL_PX = 988
 _SCRIPT = """export default function ({ data, parentElement, setStateValue }) {
     const place = parentElement.closest('[data-testid="stVerticalBlock"]');
+    let known = data;  // so that it answers once: it also runs while the next page is drawn, and would restart that
     const observer = new ResizeObserver(() => {
-        const spare = place.clientWidth - data;
-        if (place.clientWidth > 0 && (spare < 0 || spare > 60)) setStateValue("width", place.clientWidth - 20);
+        const spare = place.clientWidth - known;
+        if (place.clientWidth === 0 || (spare >= 0 && spare <= 60)) return;
+        known = place.clientWidth - 20;
+        setStateValue("width", known);
     });
     observer.observe(place);
     return () => observer.disconnect();
