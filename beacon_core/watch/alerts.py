@@ -126,24 +126,25 @@ class StandingAlarms:
     def add_escalations(self, queue: Queue) -> None:
         """Add each open event whose last decision is Escalate."""
         last = queue.decisions.drop_duplicates("event_id", keep="last")
-        table = queue.table()
-        for event in _records(table[table["event_id"].isin(last["event_id"][last["status"] == Status.ESCALATE])]):
+        table = queue.all_events()
+        is_escalated = table["event_id"].isin(last["event_id"][last["status"] == Status.ESCALATE])
+        for event in _records(table, is_escalated & ~table["past"]):
             said = f": {' '.join(event['note'].split())}" if event["note"] else "."
             self._add(AlarmKind.ESCALATED, event, f"Escalated by {event['decided_by']}{said}", Urgency())
         self.kinds_known.add(AlarmKind.ESCALATED)
 
     def add_event_alarms(self, queue: Queue) -> None:
         """Add each event that alarms. There are about 19 new public reds a day, so only the fleet's are added."""
-        table = queue.table()
+        table = queue.all_events()
         window_reaches = queue.now + pd.Timedelta(hours=queue.settings.alarm_hours)
         for kind, rows in alarming_events(table).items():
-            for event in _records(table[rows & gets_alerts(table)]):
+            for event in _records(table, rows & gets_alerts(table)):
                 pc = float(np.nan_to_num(event["pc_with_plan" if kind is AlarmKind.RED_WITH_PLAN else "pc"]))
                 urgency = Urgency(pc, not event["only_summaries"], bool(event["deadline"] <= window_reaches))
                 is_red = kind not in (AlarmKind.PC_UNREAD, AlarmKind.RED_WITHDRAWN)
                 self._add(kind, event, _why_it_alarms(kind, event), urgency if is_red else Urgency())
             self.kinds_known.add(kind)
-        self.lapsed = set(table["event_id"][table["lapsed"]])
+        self.lapsed = set(table["event_id"][table["lapsed"] & ~table["past"]])
 
     def _add(self, kind: AlarmKind, event: Mapping[str, Any], reason: str, urgency: Urgency) -> None:
         # The key has the last decision's time, so an alarm after a decision is new even if no round saw it end.
@@ -176,8 +177,8 @@ class EventAlarms:
         standing.add_event_alarms(queue)
         standing.add_escalations(queue)
         until = now if queue.models.failure else min(next_change(queue), now + _LONGEST_KEPT)
-        table = queue.table()
-        return cls(basis, standing, until, table[table["counts_as_red"]], queue.models.failure)
+        table = queue.all_events()
+        return cls(basis, standing, until, table[table["counts_as_red"] & ~table["past"]], queue.models.failure)
 
 
 def next_change(queue: Queue) -> pd.Timestamp:
@@ -185,9 +186,10 @@ def next_change(queue: Queue) -> pd.Timestamp:
 
     A queue may be TABLE_LASTS behind the clock, so the answer is now if such a time has only just passed.
     """
-    table, since = queue.table(), queue.now - TABLE_LASTS
+    table, since = queue.all_events(), queue.now - TABLE_LASTS
     is_handled = (table["status"] != Status.UNDECIDED) | (table["plan_effect"] != "") | (table["passes"] > 1)
-    events = table[is_handled | table["counts_as_red"] | np.any(list(alarming_events(table).values()), axis=0)]
+    could_alarm = is_handled | table["counts_as_red"] | np.any(list(alarming_events(table).values()), axis=0)
+    events = table.loc[could_alarm & ~table["past"], ["deadline", "ends"]]
     deadline, tomorrow = events["deadline"], start_of_day(since, queue.settings) + pd.Timedelta(days=1)
     times = pd.concat(
         [
@@ -227,8 +229,8 @@ def watched_queue(context: Context) -> Queue:
     return queue
 
 
-def _records(events: pd.DataFrame) -> list[Any]:
-    return events.to_dict("records") if len(events) else []
+def _records(events: pd.DataFrame, rows: pd.Series) -> list[Any]:
+    return events[rows].to_dict("records") if rows.any() else []
 
 
 def _why_it_alarms(kind: AlarmKind, event: Mapping[str, Any]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from beacon_core.errors import BeaconError
+from beacon_core.events.geometry import SWAP_COLUMNS, for_both_objects
 from beacon_core.events.pc_3d import INPUT_COLUMNS
 from beacon_core.formatting import format_count
 from beacon_core.readers.cdm import flat
@@ -26,6 +27,9 @@ from beacon_core.schema import COLUMNS
 
 _MIN_COLUMNS, _ROWS_SAMPLED = 3, 50
 _COLUMNS_NEEDING_GEOMETRY = ("plane_sigma_major", "t_id", "c_id", "t_name", "c_name")
+# A queue loads the states and the relative motion only for their geometry. These few have other uses.
+_OTHERWISE_USED = {"t_j2k_sma", "c_j2k_sma", "relative_position_r"}
+_ONLY_FOR_GEOMETRY = for_both_objects({*SWAP_COLUMNS, "t_sigma_ndot"}) - _OTHERWISE_USED
 _KEYS = ("event_id", "t_id", "c_id", "created", "tca", "time_to_tca", "provider", "t_ephemeris", "c_ephemeris")
 _CUT_PC = "its last row ends in a Pc of 0 with no line end, so it may be cut short; end the line if it is whole"
 # Adds a note about the table's file. It takes a status, a detail, and any other fields of FileNote as keywords.
@@ -44,7 +48,9 @@ class TableReader:
     """Reads tables for `Reader`. It loads the schema's `columns`, and any geometry that later steps need."""
 
     def __init__(self, columns: Collection[str], descriptions: Descriptions) -> None:
-        self._columns, self._descriptions = columns, descriptions
+        # Unless the whole geometry is asked for, most of it is loaded only from a table that `_needs_geometry`.
+        self._columns = set(columns) if INPUT_COLUMNS.issubset(columns) else set(columns) - _ONLY_FOR_GEOMETRY
+        self._descriptions = descriptions
         self._own_headings = descriptions.own_headings()
         self._may_have_commas = any(each.decimal == "comma" for each in (descriptions.given, *descriptions.remembered))
         self._header_hints = kinds.HEADER_HINTS | self._own_headings
@@ -135,7 +141,7 @@ class TableReader:
             return ReadAs.TEXT
         if column in self._columns or (column in INPUT_COLUMNS and self._needs_geometry(headings)):
             return ReadAs.NUMBER if COLUMNS[column].kind == "number" and not self._may_have_commas else ReadAs.TEXT
-        if name in INPUT_COLUMNS and "risk" in headings:  # Space-Track's records, which have no risk, share some names
+        if column and "risk" in headings:  # Space-Track's records, which have no risk, share some names
             return None
         return ReadAs.TEXT if name in OUTCOME_HEADINGS or flat.is_used(name) else None
 
