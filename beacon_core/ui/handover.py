@@ -111,6 +111,8 @@ def _event_list(handover: Handover, title: str, events: pd.DataFrame, *, in_full
         for row in format_rows(handover, listed).to_dict("records"):
             _in_full(row)
     if len(events) > len(listed):
+        if len(listed):
+            st.caption(f"And {len(events) - len(listed):,} more:")
         event_grid(handover, events.drop(listed.index), title.lower())
 
 

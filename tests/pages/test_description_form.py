@@ -1,7 +1,10 @@
 """The Data page's form reads each case's table, and an upload asks before it corrects another."""
 
+import re
+
 import pytest
 
+from beacon_core.paths import APP_ROOT
 from beacon_core.service.context import open_workspace
 from tests.pages.driving import buttons, press, sound, visit, words
 from tests.support import cdm, utc, zipped
@@ -43,6 +46,21 @@ def test_the_guess_of_the_form_is_right(files, name, pc, miss, tca):
     worst = stored().sort_values("risk").iloc[-1]
     assert (worst["stated_pc"], worst["miss_distance"]) == pytest.approx((pc, miss))
     assert worst["tca"] == utc(tca)
+
+
+def test_the_spreadsheet_in_the_guide_is_guessed_right():
+    table = re.search(r"```text\n(Satellite;.*?)```", (APP_ROOT / "docs" / "guide.md").read_text(), re.S)[1]
+    press(press(upload(visit("data"), ("log.csv", table.encode())), "Read it this way"), "Add 1 file")
+    rows = stored().sort_values("tca")
+    assert rows[["t_id", "c_id"]].to_numpy().tolist() == [["900001", "910001"], ["900001", "910002"]]
+    assert rows["stated_pc"].tolist() == pytest.approx([3.1e-4, 2.5e-6])
+
+
+def test_a_guess_that_is_out_of_sight_gives_way_to_a_choice():
+    table = b"Satellite,Other no,Issued,TCA,Prob\nLARK,22,2030-01-14 06:00,2030-01-17 11:20,3e-4\n"
+    app = choose(upload(visit("data"), ("log.csv", table)), "Primary's number", "Satellite")
+    press(press(app, "Read it this way"), "Add 1 file")
+    assert stored()["t_id"].tolist() == ["LARK"]
 
 
 def test_the_order_of_dates_is_remembered_with_the_columns(files):

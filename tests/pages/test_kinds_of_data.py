@@ -57,7 +57,7 @@ def start_app(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize("name", PAGES)
 def test_every_page_draws_on_an_empty_workspace(name, home):
     app = visit("data")
-    sound(app.segmented_control(key="source").set_value(DataChoice.WORKSPACE).run())
+    sound(app.segmented_control(key="data_shown").set_value(DataChoice.WORKSPACE).run())
     assert metric(app, "Messages") == "0"
     go(app, name)
     assert not app.error

@@ -223,3 +223,9 @@ def test_the_handover_says_worsened():
     said = words(visit("handover"))
     assert "7 worsened" in said
     assert "escalated" not in said
+
+
+def test_no_page_leaves_state_that_breaks_another():
+    app = visit("policy", part="Monthly review")
+    for name in (*reversed(PAGES), *PAGES):
+        assert not go(app, name).error, name

@@ -176,7 +176,8 @@ def checked_description(pairs: Iterable[tuple[str, str]]) -> Description:
             raise BeaconError(f"BEACON cannot convert {name} from '{unit}' to {standard_unit(name) or 'a number'}.")
     used = [heading_key(own) for _, own in found.columns if own]
     if twice := [own for _, own in found.columns if used.count(heading_key(own)) > 1]:
-        raise BeaconError(f"The heading '{twice[0]}' is chosen for two columns.")
+        names = [name for name, own in found.columns if heading_key(own) == heading_key(twice[0])]
+        raise BeaconError(f"The heading '{twice[0]}' is chosen for two columns, {names[0]} and {names[1]}.")
     return found
 
 

@@ -84,7 +84,12 @@ def guess_description(sample: TableSample) -> Description:
     cells = cells.loc[:, ~cells.columns.duplicated()].dropna(how="all", axis=1)
     clocks = [own for own in cells if is_time_of_day(cells[own])]
     free = [own for own in dict.fromkeys(sample.headings) if heading_key(own) not in taken and own not in clocks]
-    chosen = guess_headings(free) | chosen
+    guessed = guess_headings(free)
+    for side in "tc":  # a column such as "Satellite" may hold names or numbers
+        name = guessed.get(f"{side}_name")
+        if name in cells and f"{side}_id" not in guessed | chosen and _holds_numbers(cells[name]):
+            guessed[f"{side}_id"] = guessed.pop(f"{side}_name")
+    chosen = guessed | chosen
     if "time_to_tca" not in chosen:
         unused = [own for own in free if own in cells and own not in chosen.values() and own not in SCHEMA_NAMES]
         chosen = _guess_by_cells(cells[unused], set(chosen)) | chosen
@@ -117,13 +122,18 @@ def _guess_by_cells(cells: pd.DataFrame, known: set[str]) -> dict[str, str]:
     times = sorted((own for own in cells if dates[own].notna().any()), key=lambda own: dates[own].max())
     lengths = [own for own in cells if re.search(r"\bk?m$", split_words(own))]
     others = [own for own in cells if own not in (*times, *lengths)]
-    ids = [own for own in others if cells[own].dropna().str.fullmatch(r"\d{1,9}").all()]
+    ids = [own for own in others if _holds_numbers(cells[own])]
     pcs = [own for own in others if own not in ids and to_quantities(cells[own], "", decimal=decimal)[0].max() <= 1]
     kinds = {("created", "tca"): times, ("t_id", "c_id"): ids, ("pc",): pcs, ("miss_distance",): lengths}
     guessed: dict[str, str] = {}
     for names, headings in kinds.items():
         guessed |= zip([name for name in names if name not in known], headings, strict=False)
     return guessed
+
+
+def _holds_numbers(cells: pd.Series) -> bool:
+    """Tell whether every cell could be a catalogue number."""
+    return bool(cells.dropna().str.fullmatch(r"\d{1,9}").all())
 
 
 def still_to_choose(description: Description) -> list[str]:

@@ -99,10 +99,15 @@ class _Boxes:
         self._part("dates", "Dates such as 01/02", list(DATE_ORDERS), "As the cells show", next(places))
         self._part("zone", "Time zone", zones, "As stated, or UTC", next(places))
         others = [name for name in FORM_COLUMNS if name not in _FIRST_COLUMNS]
+        in_sight = {self._pairs.get(name) for name in _FIRST_COLUMNS}
         with st.expander("Ephemerides, names and other columns"):
             places = _places()
             for name in others:
                 self._column(name, places)
+        # These boxes may be out of sight, so a guess in one gives way to a choice above.
+        for name in others:
+            if (own := self._pairs.get(name)) and own == self._guess.get(name) and own in in_sight:
+                self._pairs[name] = ""
         # A description from `--column` may name columns that the form does not ask for.
         asked = {*FORM_COLUMNS, "decimal", "dates", "zone"}
         unasked = {name: value for name, value in self._guess.items() if name.removesuffix("_unit") not in asked}

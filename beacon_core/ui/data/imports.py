@@ -89,13 +89,13 @@ def file_report(notes: list[FileNote] | tuple[FileNote, ...], name: str) -> None
 
 def data_control() -> None:
     """Draw the switch between the open files, the workspace and the demo."""
-    st.session_state["source"] = sources.current_choice()
+    st.session_state["data_shown"] = sources.current_choice()
     st.segmented_control(
         "Show",
         sources.available_choices(),
         required=True,
-        key="source",
-        on_change=lambda: sources.switch_to(st.session_state["source"]),
+        key="data_shown",
+        on_change=lambda: sources.switch_to(st.session_state["data_shown"]),
         label_visibility="collapsed",
     )
 
