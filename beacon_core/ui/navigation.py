@@ -37,6 +37,11 @@ def keep_in_url(name: str, value: str | None) -> None:
         st.query_params[name] = value
 
 
+def carry_over(key: str) -> None:
+    """Send a shared control's value to the browser. One that came from a link would be lost on the next page."""
+    st.session_state[key] = st.session_state.get(key)
+
+
 def go_to(page: str, **choices: str) -> None:
     """Switch to a page, keeping the URL's data, model, clock, horizon and base rates. `choices` are added to it."""
     shared = {name: st.query_params[name] for name in _SHARED if name in st.query_params}

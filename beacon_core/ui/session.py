@@ -17,7 +17,7 @@ from beacon_core.service.queue import Queue, open_queue
 from beacon_core.service.sources import MessageSource
 from beacon_core.store.connection import STORE_ERRORS
 from beacon_core.ui import models, sidebar, sources, widgets
-from beacon_core.ui.navigation import keep_in_url
+from beacon_core.ui.navigation import carry_over, keep_in_url
 from beacon_core.ui.sidebar import clock_control, read_clock
 
 _WATCH_SECONDS = 5
@@ -68,6 +68,7 @@ def horizon_choice(queue: Queue) -> str:
     if "horizon" not in state:
         linked = st.query_params.get("horizon")
         state["horizon"] = next((name for name in QUEUE_HORIZONS if linked in (name, HORIZON_LABELS[name])), default)
+    carry_over("horizon")
     about = "A look-back: each event as it stood that long before its TCA. Early is its first message."
     horizon = sidebar.view_box().selectbox(
         "Horizon",

@@ -19,7 +19,7 @@ from beacon_core.service.clock import Clock
 from beacon_core.service.context import MAX_NAME, Context
 from beacon_core.triage.settings import Settings
 from beacon_core.ui import access
-from beacon_core.ui.navigation import keep_in_url
+from beacon_core.ui.navigation import carry_over, keep_in_url
 from beacon_core.ui.widgets import EARLIEST, LATEST, text_field, time_field
 
 _STEP = timedelta(hours=8)
@@ -67,6 +67,7 @@ def set_clock(moment: pd.Timestamp | None) -> None:
 
 def clock_control(context: Context) -> None:
     now, is_set = context.now(), context.clock.set_to is not None
+    carry_over("clock")
     with view_box():
         chosen = time_field("Clock (UTC)", "clock", persist_state="session")
         keep_in_url("clock", None if chosen is None else f"{chosen:%Y-%m-%dT%H:%M}")

@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import sys
 
@@ -10,6 +11,7 @@ from playwright.sync_api import expect
 from beacon_core.paths import APP_ROOT
 from beacon_core.ui.navigation import SECTIONS
 from benchmarks.driving import serving, settled
+from tests.browser.driving import go
 from tests.test_released import ROUTES
 
 
@@ -104,3 +106,15 @@ def test_a_public_file_gives_real_reds_ranked_by_chance_with_the_lapsed_ones_mar
     assert live["probability"].notna().sum() > 10
     assert live["probability"].dropna().is_monotonic_decreasing
     assert lapsed["rank"].min() > live["rank"].max()
+
+
+def test_a_view_from_a_link_lasts_through_other_pages(app, page):
+    page.set_viewport_size({"width": 1280, "height": 800})  # at this width the queue is drawn only once
+    page.goto(f"{app()}/?clock=2025-06-12T16:00&horizon=2+days&budget=8")
+    go(page, "Event").get_by_role("tab", name="Messages").click()
+    expect(page).to_have_url(re.compile("tab=Messages"))
+    go(page, "Queue").get_by_role("tab", name="Decided").click()
+    expect(page).to_have_url(re.compile("view=Decided"))
+    expect(settled(page).get_by_text("The demo at 2025-06-12 16:00")).to_be_visible()
+    expect(page.get_by_text("This is a look-back")).to_be_visible()
+    expect(page.get_by_test_id("stSliderThumbValue")).to_have_text("8")
