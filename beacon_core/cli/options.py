@@ -102,14 +102,28 @@ def read(
     paths: list[Path] | None,
     headings: list[str] | None,
     *,
+    radius_m: float | None = None,
+    columns: Collection[str] | None = None,
+    **options: Any,
+) -> "tuple[Context, Dataset]":
+    """Return what `open_data` does, with all its messages in memory."""
+    from beacon_core.schema import COLUMNS
+
+    context = open_data(paths, headings, radius_m=radius_m, columns=columns, **options)
+    return context, context.dataset(columns or COLUMNS, radius_m)
+
+
+def open_data(
+    paths: list[Path] | None,
+    headings: list[str] | None,
+    *,
     workspace: bool = False,
     as_of: str | None = None,
     outcomes: Path | None = None,
     radius_m: float | None = None,
     columns: Collection[str] | None = None,
-) -> "tuple[Context, Dataset]":
-    """Return the context and the messages that PATH or --workspace names."""
-    from beacon_core.schema import COLUMNS
+) -> "Context":
+    """Return the context that PATH or --workspace names."""
     from beacon_core.service.clock import Clock
     from beacon_core.service.context import open_preview
 
@@ -127,7 +141,7 @@ def read(
         context = open_team(as_of)
         require_messages(context)
     name_limits(context.settings)
-    return context, context.dataset(columns or COLUMNS, radius_m)
+    return context
 
 
 def read_files(

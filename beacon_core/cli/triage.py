@@ -48,15 +48,16 @@ def score(
     column: options.Columns = None,
 ) -> None:
     """Write the ranked queue, one row an event."""
-    from beacon_core.manoeuvres.effect import BURN_COLUMNS
     from beacon_core.model.ensemble import import_lightgbm_alone
     from beacon_core.reports.queue import list_queue
     from beacon_core.service.models import stored_model_warnings
     from beacon_core.triage.columns import MESSAGE_COLUMNS
 
     import_lightgbm_alone()
-    columns = BURN_COLUMNS if workspace else MESSAGE_COLUMNS
-    context, data = options.read(paths, column, workspace=workspace, as_of=as_of, radius_m=radius, columns=columns)
+    context = options.open_data(
+        paths, column, workspace=workspace, as_of=as_of, radius_m=radius, columns=MESSAGE_COLUMNS
+    )
+    data = context.source(radius_m=radius) if workspace else context.dataset()
     warn([] if model else stored_model_warnings(context.settings))
     listing = list_queue(context, data, model=model, horizon=horizon, base_rate=base_rate, use_clock=as_of is not None)
     for note in listing.notes:

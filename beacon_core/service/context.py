@@ -77,10 +77,10 @@ class Context:
     def now(self) -> pd.Timestamp:
         return self.clock.now()
 
-    def source(self, open_at: pd.Timestamp | None = None) -> MessageSource:
+    def source(self, open_at: pd.Timestamp | None = None, radius_m: float | None = None) -> MessageSource:
         """Return its messages, ready for a queue. A workspace leaves out events that ended before `open_at`'s day."""
         if self.is_team:
-            return self._reader.source(open_at and open_at.floor("D"), self.now())
+            return replace(self._reader, radius_m=radius_m).source(open_at and open_at.floor("D"), self.now())
         return self.dataset() if self.is_demo else with_all_checked(self.dataset())
 
     def dataset(self, columns: Collection[str] = COLUMNS, radius_m: float | None = None) -> Dataset:

@@ -105,3 +105,9 @@ def test_one_message_out_of_its_cycle_leaves_the_expected_gap(hours):
 )
 def test_a_pc_never_rounds_up_to_a_round_limit(pc, text):
     assert format_pc(pc) == text
+
+
+def test_a_red_is_to_do_whatever_the_budget(in_memory):
+    in_memory.receive(cdm(3e-4, pair=(1, 2)), cdm(3e-6, pair=(1, 3)))
+    marked = mark_review(in_memory.queue(), 0)
+    assert marked.set_index("band")["review"].to_dict() == {"red": True, "yellow": False}
