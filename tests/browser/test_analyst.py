@@ -232,16 +232,15 @@ def test_a_table_with_only_a_header_is_not_audited(app, page):
 def test_a_tick_stays_on_its_event_while_the_budget_moves_and_opens_by_keyboard(app, page):
     page.goto(f"{app()}/?budget=12")
     click_grid(page, TICK_X, FIRST_ROW_Y + 6 * 28)
-    bar = page.get_by_test_id("stBottom")
-    expect(bar).to_contain_text("to the deadline")
-    ticked = bar.inner_text()
+    sentence = page.get_by_test_id("stBottom").get_by_text("to the deadline")
+    ticked = sentence.inner_text()
     page.get_by_role("slider").first.focus()
     for _ in range(4):
         page.keyboard.press("ArrowLeft")
         page.wait_for_timeout(100)
     expect_words(page, "5 more to review")
     settled(page).wait_for_timeout(1000)
-    assert bar.inner_text() == ticked
+    assert sentence.inner_text() == ticked
     page.get_by_role("button", name="Open the event").press("Enter")
     expect_words(page, "Wait or act")
     assert page.locator("h1").inner_text() in ticked
